@@ -1,0 +1,76 @@
+cmake_minimum_required(VERSION 3.26)
+include(cmake/Toolchain.cmake)
+project(mlirjit LANGUAGES C CXX)
+
+option(MLIRJIT_WERROR "Treat compiler warnings as errors" OFF)
+set(MLIRJIT_SANITIZE "" CACHE STRING "Sanitizers for the runtime and the call path, as for -fsanitize=")
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+include(cmake/StaticMLIR.cmake)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN")
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
+# Time goes to MLIR's and LLVM's code, which is built already; ours should build quickly.
+set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+add_compile_options(-ffunction-sections -fdata-sections)
+add_link_options(-fuse-ld=lld -B${MLIR_LINKER_FOLDER} -static-libgcc LINKER:--gc-sections)
+include_directories(native)
+
+set(warnings -Wall -Wextra $<$<BOOL:${MLIRJIT_WERROR}>:-Werror>)
+set(package mlirjit/_native)
+
+function(sanitize target)
+  if(MLIRJIT_SANITIZE)
+    target_compile_options(${target} PRIVATE -fsanitize=${MLIRJIT_SANITIZE} -fno-sanitize-recover=all -g)
+  endif()
+endfunction()
+
+# The runtime: C with no LLVM and no Python, shared by the extension modules.
+file(GLOB runtime_sources CONFIGURE_DEPENDS native/runtime/*.c)
+add_library(mlirjit_runtime SHARED ${runtime_sources})
+target_compile_options(mlirjit_runtime PRIVATE ${warnings})
+target_link_libraries(mlirjit_runtime PRIVATE m pthread)
+sanitize(mlirjit_runtime)
+install(TARGETS mlirjit_runtime DESTINATION ${package})
+
+# The compiler and the loader.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS native/*.cpp)
+add_library(core OBJECT ${core_sources})
+target_compile_options(core PRIVATE ${warnings} -Wno-unused-parameter -fno-exceptions)
+target_link_libraries(core PUBLIC static_mlir)
+target_precompile_headers(core PRIVATE native/support/Precompiled.h)
+
+function(add_cython_module name language)
+  set(source ${CMAKE_SOURCE_DIR}/src/${package}/${name}.pyx)
+  set(generated ${CMAKE_BINARY_DIR}/${name}.${language})
+  add_custom_command(
+    OUTPUT ${generated}
+    COMMAND Python::Interpreter -m cython -3 -M $<$<STREQUAL:${language},cpp>:--cplus>
+            -I ${CMAKE_SOURCE_DIR}/src ${source} -o ${generated}
+    DEPENDS ${source}
+    DEPFILE ${generated}.dep
+    COMMAND_EXPAND_LISTS VERBATIM)
+  python_add_library(${name} MODULE WITH_SOABI ${generated})
+  target_include_directories(${name} PRIVATE src/${package})
+  target_link_libraries(${name} PRIVATE mlirjit_runtime)
+  target_link_options(${name} PRIVATE LINKER:--version-script=${CMAKE_SOURCE_DIR}/cmake/python_module.map)
+  install(TARGETS ${name} DESTINATION ${package})
+endfunction()
+
+add_cython_module(engine cpp)
+target_link_libraries(engine PRIVATE core)
+target_link_options(engine PRIVATE -static-libstdc++)
+
+foreach(name IN ITEMS values function host)
+  add_cython_module(${name} c)
+  target_link_libraries(${name} PRIVATE Python::NumPy)
+  sanitize(${name})
+endforeach()

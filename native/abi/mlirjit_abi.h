@@ -1,0 +1,116 @@
+/* The contract between generated code and the runtime. It depends on nothing but C99. */
+#ifndef MLIRJIT_ABI_H
+#define MLIRJIT_ABI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define MLIRJIT_ABI_VERSION 1
+
+#ifndef MLIRJIT_API
+#define MLIRJIT_API __attribute__((visibility("default")))
+#endif
+
+/* Arguments and results travel in 8-byte slots. Each scalar of the lowered signature starts a new
+ * slot and lies at its start; a wider one takes as many slots as it needs. So a complex number
+ * takes two slots, and a memref is one of the two structs below. */
+typedef union mlirjit_slot {
+  int64_t i64;
+  double f64;
+  float f32;
+  void *pointer;
+} mlirjit_slot;
+
+/* `rank` sizes follow, then `rank` strides. Offset and strides count elements. */
+typedef struct mlirjit_memref {
+  void *allocated;
+  char *aligned;
+  int64_t offset;
+} mlirjit_memref;
+
+typedef struct mlirjit_unranked_memref {
+  int64_t rank;
+  mlirjit_memref *descriptor;
+} mlirjit_unranked_memref;
+
+/* What MLIR puts in `allocated` for a memref.global. */
+#define MLIRJIT_GLOBAL_STORAGE ((void *)0xdeadbeef)
+
+typedef enum mlirjit_status {
+  MLIRJIT_OK = 0,
+  MLIRJIT_FAULT_ASSERTION = 1,
+  MLIRJIT_FAULT_INDEX = 2,
+  MLIRJIT_FAULT_VALUE = 3,
+  MLIRJIT_FAULT_ZERO_DIVISION = 4,
+  MLIRJIT_FAULT_OVERFLOW = 5,
+  MLIRJIT_FAULT_MEMORY = 6,
+  MLIRJIT_FAULT_RECURSION = 7,
+  /* The host stopped the call, and knows why: Ctrl-C, or an error in a callback. */
+  MLIRJIT_STOPPED = 8
+} mlirjit_status;
+
+/* Where a fault can happen, as two strings in a row: "LINE:COLUMN:FILE\0MESSAGE\0". Except in an
+ * assertion, "{0}" and "{1}" in the message stand for the two numbers reported with the fault. */
+typedef const char *mlirjit_site;
+
+/* One thread's share of one call. The runtime keeps more after these fields. */
+typedef struct mlirjit_frame {
+  /* Loops count this down, and call mlirjit_poll when it is negative. */
+  int64_t fuel;
+  /* A function that would take the stack below this address faults instead. */
+  uintptr_t stack_limit;
+} mlirjit_frame;
+
+/* Function NAME is entered through the symbol "mlirjit_entry_NAME". */
+#define MLIRJIT_ENTRY_PREFIX "mlirjit_entry_"
+typedef void (*mlirjit_entry)(mlirjit_frame *frame, const mlirjit_slot *arguments,
+                              mlirjit_slot *results);
+
+/* Runs iterations [begin, end) of a parallel loop. */
+typedef void (*mlirjit_task)(mlirjit_frame *frame, void *captures, int64_t begin, int64_t end);
+
+/* Below about this many simple operations, waking a thread costs more than it saves. */
+#define MLIRJIT_MIN_PARALLEL_WORK 131072
+
+/* ---- What generated code imports ---- */
+
+MLIRJIT_API mlirjit_frame *mlirjit_current_frame(void);
+
+/* Records the fault in the call and leaves the generated code. */
+MLIRJIT_API __attribute__((noreturn)) void mlirjit_fault(int32_t status, mlirjit_site site,
+                                                         int64_t first, int64_t second);
+
+/* Leaves the generated code if the call has been stopped; otherwise returns new fuel. */
+MLIRJIT_API int64_t mlirjit_poll(mlirjit_frame *frame);
+
+/* `work` estimates the whole loop, in simple operations. */
+MLIRJIT_API void mlirjit_parallel_for(mlirjit_task task, void *captures, int64_t count,
+                                      int64_t work);
+
+/* Memory that the call owns, and frees when it ends. It comes from malloc. Failure is a fault. */
+MLIRJIT_API void *mlirjit_alloc(int64_t bytes, mlirjit_site site);
+
+/* The call now owns what malloc or aligned_alloc has just returned. Null is a fault. */
+MLIRJIT_API void mlirjit_own(void *allocated, int64_t bytes, mlirjit_site site);
+
+/* Frees memory from mlirjit_alloc or malloc. Ignores the call's arguments, and globals. */
+MLIRJIT_API void mlirjit_free(void *allocated);
+
+/* The allocation around `address` now outlives the call, until the program frees it. */
+MLIRJIT_API void mlirjit_disown(uintptr_t address);
+
+/* mlirjit_sweep frees what this thread has allocated since the mark, except the allocations around
+ * the addresses given to mlirjit_retain since the last sweep. */
+MLIRJIT_API int64_t mlirjit_mark(void);
+MLIRJIT_API void mlirjit_retain(int64_t mark, uintptr_t address);
+MLIRJIT_API void mlirjit_sweep(int64_t mark);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/SymbolTable.h"
+
+namespace mlirjit {
+
+/// What may happen to the memory behind each memref of a module, through views, control flow, calls
+/// and raw pointers. External functions are taken to write their arguments but not to keep them.
+class BufferUses {
+public:
+  enum Use : unsigned {
+    Written = 1,
+    Freed = 2,
+    /// Passed on by a terminator, so it may outlive the block that made it.
+    Yielded = 4,
+    /// Its address goes where we cannot follow it, so it may outlive the call.
+    Escapes = 8,
+  };
+
+  explicit BufferUses(mlir::ModuleOp module);
+
+  bool mayBe(mlir::Value buffer, unsigned uses) const { return known.lookup(buffer) & uses; }
+
+  /// The memref operands at which an address escapes.
+  llvm::ArrayRef<mlir::OpOperand *> escapes() const { return escaping; }
+
+  /// Whether `op` turns a memref into a plain number or pointer.
+  static bool exposesAddress(mlir::Operation *op);
+
+private:
+  void visit(mlir::OpOperand &use);
+  void visitCall(mlir::OpOperand &use, mlir::Operation *callee, unsigned position);
+  void visitTerminator(mlir::OpOperand &use);
+  unsigned usesOfAddress(mlir::Value address);
+  void record(mlir::OpOperand &use, unsigned uses);
+  void flowsTo(mlir::Value from, mlir::ValueRange targets);
+  void flowsThrough(mlir::Value from, mlir::Operation *regionOp);
+
+  mlir::SymbolTable symbols;
+  llvm::DenseMap<mlir::Value, unsigned> known;
+  llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value, 1>> sources;
+  llvm::DenseMap<mlir::Operation *, llvm::SmallVector<mlir::Operation *, 1>> callers;
+  llvm::SmallVector<mlir::OpOperand *> escaping;
+};
+
+inline bool isMemRef(mlir::Value value) { return llvm::isa<mlir::BaseMemRefType>(value.getType()); }
+
+} // namespace mlirjit

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/SymbolTable.h"
+
+namespace mlirjit {
+
+/// Finds the ops that match a predicate themselves, or call a function in which one does.
+class Reaches {
+public:
+  using Predicate = std::function<bool(mlir::Operation *)>;
+  Reaches(mlir::ModuleOp module, Predicate matches);
+
+  /// Whether running `root` may run a matching op.
+  bool operator()(mlir::Operation *root) const;
+
+private:
+  Predicate matches;
+  llvm::DenseSet<mlir::Attribute> functions;
+};
+
+/// The name of the function that `op` calls directly, or null.
+mlir::StringAttr calleeName(mlir::Operation *op);
+
+} // namespace mlirjit

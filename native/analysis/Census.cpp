@@ -1,0 +1,42 @@
+#include "analysis/Census.h"
+
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+
+Census::Census(Operation *root) {
+  DenseSet<OperationName> kinds;
+  DenseSet<Type> types;
+  root->walk([&](Operation *op) {
+    ++operations;
+    kinds.insert(op->getName());
+    types.insert_range(op->getResultTypes());
+    if (auto function = dyn_cast<FunctionOpInterface>(op)) {
+      types.insert_range(function.getArgumentTypes());
+      types.insert_range(function.getResultTypes());
+    }
+  });
+  for (OperationName kind : kinds) {
+    names.insert(kind.getStringRef());
+    names.insert(kind.getDialectNamespace());
+  }
+  for (Type type : types)
+    note(type);
+}
+
+void Census::note(Type type) {
+  hasTensors |= isa<TensorType>(type);
+  if (auto tensor = dyn_cast<RankedTensorType>(type); tensor && tensor.getEncoding())
+    hasSparseTensors |= tensor.getEncoding().getDialect().getNamespace() == "sparse_tensor";
+  if (auto memref = dyn_cast<MemRefType>(type))
+    hasUnstridedMemRefs |= !memref.isStrided();
+}
+
+bool Census::hasAny(std::initializer_list<StringRef> candidates) const {
+  return llvm::any_of(candidates, [&](StringRef name) { return has(name); });
+}
+
+} // namespace mlirjit

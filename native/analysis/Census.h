@@ -1,0 +1,28 @@
+#pragma once
+
+#include "mlir/IR/Operation.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace mlirjit {
+
+/// What a module is made of, so that passes with nothing to do are not even set up.
+class Census {
+public:
+  explicit Census(mlir::Operation *root);
+
+  /// `name` is a dialect or an op.
+  bool has(llvm::StringRef name) const { return names.contains(name); }
+  bool hasAny(std::initializer_list<llvm::StringRef> candidates) const;
+
+  size_t operations = 0;
+  bool hasTensors = false;
+  bool hasSparseTensors = false;
+  bool hasUnstridedMemRefs = false;
+
+private:
+  void note(mlir::Type type);
+
+  llvm::StringSet<> names;
+};
+
+} // namespace mlirjit

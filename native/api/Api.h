@@ -1,0 +1,111 @@
+// All that the Python side sees of the compiler and the loader. No MLIR or LLVM type crosses it,
+// and nothing here throws or ends the process.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace mlirjit {
+
+/// The forms that a program takes, in order.
+enum class Stage {
+  Input,
+  Simplified,
+  Fused,
+  Buffers,
+  Loops,
+  Lowered,
+  Translated,
+  /// With entries added, and ready for any LLVM to optimise.
+  Prepared,
+  Optimized,
+  Assembly,
+  Object,
+};
+
+struct Options {
+  int optLevel = 3;
+  std::string pipeline;
+  bool checks = true;
+  bool fastmath = false;
+  bool parallel = true;
+  bool debug = false;
+  /// Whether the source is LLVM IR, not MLIR.
+  bool isLlvm = false;
+  /// As under mlir-runner: no host to poll, and only the top module's functions count.
+  bool standalone = false;
+  bool implicitModule = true;
+  /// Keep the program's own symbols, under their own names, for a linker to use.
+  bool exportSymbols = false;
+  /// Added to the host's, as in "+avx2,-fma".
+  std::string features;
+};
+
+struct Diagnostic {
+  enum Severity { Note, Warning, Error } severity;
+  std::string message, file;
+  unsigned line = 0, column = 0;
+};
+
+class Compilation {
+public:
+  Compilation(std::string source, std::string name, Options options);
+  ~Compilation();
+
+  /// Goes on to a later stage. After a failure, only the diagnostics are of use.
+  bool advance(Stage stage);
+  /// Sets `output` to the current stage as text; at Object, to the bytes of the file.
+  bool print(std::string &output);
+  /// Carries on from `text` as the given stage: Input, or Translated.
+  bool resume(Stage stage, std::string text);
+
+  /// JSON for what the object exports and imports. Complete from Prepared on.
+  std::string interface() const;
+  const std::vector<Diagnostic> &diagnostics() const;
+
+  struct State;
+
+private:
+  std::unique_ptr<State> state;
+};
+
+/// An object file, loaded. Its code and data live as long as this does.
+class Library {
+public:
+  Library();
+  ~Library();
+
+  /// Sets `names` to the symbols that `object` needs. Returns an error message, or nothing.
+  static std::string imports(const std::string &object, std::vector<std::string> &names);
+
+  /// Returns an error message, or nothing. Nothing but `symbols` is ever bound.
+  std::string load(const std::string &object, const std::map<std::string, uintptr_t> &symbols,
+                   bool debug);
+
+  /// Zero if there is no such export.
+  uintptr_t address(const std::string &name) const;
+  /// Whether `address` is in this library's memory and must not be written.
+  bool isReadOnly(uintptr_t address) const;
+
+private:
+  struct State;
+  std::unique_ptr<State> state;
+};
+
+struct Host {
+  std::string llvmVersion, triple, cpu, features;
+};
+Host describeHost();
+
+/// The part of the standard runtime that needs LLVM's or MLIR's own code.
+struct SupportSymbol {
+  std::string name;
+  uintptr_t address;
+  std::string signature;
+};
+std::vector<SupportSymbol> supportSymbols();
+
+} // namespace mlirjit

@@ -1,0 +1,181 @@
+#include "api/Api.h"
+
+#include "compiler/Codegen.h"
+#include "compiler/Guard.h"
+#include "compiler/Interface.h"
+#include "compiler/Parse.h"
+#include "compiler/Pipeline.h"
+#include "compiler/Prepare.h"
+#include "compiler/Registry.h"
+
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LLVMContext.h"
+#include "llvm/IR/Module.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+/// All that is made of MLIR and LLVM objects. After a fatal error it is leaked, not destroyed.
+struct Work {
+  std::unique_ptr<MLIRContext> mlirContext;
+  OwningOpRef<ModuleOp> module;
+  std::unique_ptr<Pipeline> pipeline;
+  std::unique_ptr<llvm::LLVMContext> llvmContext;
+  std::unique_ptr<llvm::Module> llvmModule;
+  std::unique_ptr<llvm::TargetMachine> machine;
+
+  void dropMlir() {
+    pipeline.reset();
+    module = nullptr;
+    mlirContext.reset();
+  }
+};
+
+} // namespace
+
+struct Compilation::State {
+  Source source;
+  Options options;
+  Diagnostics diagnostics;
+  Interface interface;
+  std::optional<Stage> stage;
+  std::string output;
+  std::unique_ptr<Work> work = std::make_unique<Work>();
+
+  bool guarded(llvm::function_ref<bool()> step) {
+    if (!work)
+      return false;
+    bool succeeded = false;
+    std::string fatal = runGuarded([&] {
+      succeeded = step() && !diagnostics.hasErrors();
+      if (!succeeded || stage >= Stage::Assembly)
+        work.reset();
+    });
+    if (!fatal.empty()) {
+      (void)work.release();
+      diagnostics.error(fatal);
+    }
+    return succeeded && fatal.empty();
+  }
+
+  bool start() {
+    work->machine = createTargetMachine(options, diagnostics);
+    if (!work->machine)
+      return false;
+    if (!options.isLlvm)
+      return readMlir();
+    stage = Stage::Translated;
+    return readLlvm(source) && interface.describe(*work->llvmModule);
+  }
+
+  bool readMlir() {
+    work->dropMlir();
+    work->mlirContext = createContext();
+    diagnostics.listenTo(*work->mlirContext);
+    work->module = parseMlir(source, options, *work->mlirContext);
+    stage = Stage::Input;
+    return bool(work->module);
+  }
+
+  void resetLlvm() {
+    work->llvmModule.reset();
+    work->llvmContext = std::make_unique<llvm::LLVMContext>();
+    diagnostics.listenTo(*work->llvmContext);
+  }
+
+  bool readLlvm(const Source &text) {
+    resetLlvm();
+    work->llvmModule = parseLlvm(text, *work->llvmContext, *work->machine, diagnostics);
+    return bool(work->llvmModule);
+  }
+
+  bool translate() {
+    resetLlvm();
+    work->pipeline->prepareTranslation(*work->machine);
+    work->llvmModule = translateModuleToLLVMIR(*work->module, *work->llvmContext, source.name);
+    work->dropMlir();
+    return bool(work->llvmModule);
+  }
+
+  bool enter(Stage next) {
+    if (next <= Stage::Lowered) {
+      if (!work->pipeline)
+        work->pipeline = std::make_unique<Pipeline>(*work->module, source, options,
+                                                    describeCpu(*work->machine), interface);
+      return succeeded(work->pipeline->run(next));
+    }
+    if (next == Stage::Translated)
+      return translate();
+    if (next == Stage::Prepared)
+      return prepare(*work->llvmModule, *work->machine, options, interface, diagnostics);
+    if (next == Stage::Optimized) {
+      optimize(*work->llvmModule, *work->machine, options);
+      return true;
+    }
+    output = emit(*work->llvmModule, *work->machine, next == Stage::Assembly);
+    return true;
+  }
+
+  bool advance(Stage target) {
+    if (!stage && !start())
+      return false;
+    while (*stage < target && !diagnostics.hasErrors()) {
+      // Assembly is a dead end beside the road to the object.
+      Stage next = *stage == Stage::Optimized ? target : Stage(int(*stage) + 1);
+      if (!enter(next))
+        return false;
+      stage = next;
+    }
+    return true;
+  }
+};
+
+Compilation::Compilation(std::string source, std::string name, Options options)
+    : state(std::make_unique<State>()) {
+  state->source = {std::move(source), std::move(name)};
+  state->options = std::move(options);
+}
+
+Compilation::~Compilation() {
+  // Deeply nested IR needs the large stack to be destroyed, too.
+  state->guarded([] { return false; });
+}
+
+bool Compilation::advance(Stage stage) {
+  return state->guarded([&] { return state->advance(stage); });
+}
+
+bool Compilation::print(std::string &output) {
+  if (state->stage >= Stage::Assembly) {
+    output = state->output;
+    return true;
+  }
+  return state->guarded([&] {
+    llvm::raw_string_ostream out(output);
+    if (state->work->module)
+      state->work->module->print(out, OpPrintingFlags().assumeVerified());
+    else
+      state->work->llvmModule->print(out, nullptr);
+    return true;
+  });
+}
+
+bool Compilation::resume(Stage stage, std::string text) {
+  return state->guarded([&] {
+    if (stage == Stage::Input) {
+      state->source = {std::move(text), "<transformed>"};
+      return state->readMlir();
+    }
+    state->work->dropMlir();
+    state->stage = Stage::Translated;
+    return state->readLlvm({std::move(text), "<transformed>"});
+  });
+}
+
+std::string Compilation::interface() const { return state->interface.toJson(); }
+
+const std::vector<Diagnostic> &Compilation::diagnostics() const { return state->diagnostics.all(); }
+
+} // namespace mlirjit

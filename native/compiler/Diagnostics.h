@@ -1,0 +1,31 @@
+#pragma once
+
+#include "api/Api.h"
+
+namespace llvm {
+class LLVMContext;
+}
+namespace mlir {
+class MLIRContext;
+}
+
+namespace mlirjit {
+
+/// Collects what MLIR and LLVM have to say, which they would otherwise print or exit on.
+class Diagnostics {
+public:
+  void listenTo(mlir::MLIRContext &context);
+  void listenTo(llvm::LLVMContext &context);
+
+  void add(Diagnostic diagnostic);
+  void error(std::string message) { add({Diagnostic::Error, std::move(message), {}}); }
+
+  bool hasErrors() const { return failed; }
+  const std::vector<Diagnostic> &all() const { return collected; }
+
+private:
+  std::vector<Diagnostic> collected;
+  bool failed = false;
+};
+
+} // namespace mlirjit

@@ -1,0 +1,233 @@
+#include "compiler/Entries.h"
+
+#include "abi/mlirjit_abi.h"
+
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+
+using namespace llvm;
+
+namespace mlirjit {
+namespace {
+
+/// Reads or writes values in the order that the ABI lays them out.
+class Slots {
+public:
+  Slots(IRBuilder<> &builder, Value *base) : builder(builder), base(base) {}
+
+  Value *read(Type *type) {
+    if (type->isAggregateType()) {
+      Value *whole = PoisonValue::get(type);
+      for (unsigned i = 0; i < memberCount(type); ++i)
+        whole = builder.CreateInsertValue(whole, read(ExtractValueInst::getIndexedType(type, i)), i);
+      return whole;
+    }
+    Type *stored = isNarrow(type) ? builder.getInt64Ty() : type;
+    return builder.CreateTrunc(builder.CreateAlignedLoad(stored, next(type), Align(8)), type);
+  }
+
+  void write(Value *value) {
+    Type *type = value->getType();
+    if (type->isAggregateType()) {
+      for (unsigned i = 0; i < memberCount(type); ++i)
+        write(builder.CreateExtractValue(value, i));
+      return;
+    }
+    if (isNarrow(type))
+      value = builder.CreateSExt(value, builder.getInt64Ty());
+    builder.CreateAlignedStore(value, next(type), Align(8));
+  }
+
+  void seek(uint64_t slot) { position = slot; }
+
+  static uint64_t count(Type *type) {
+    if (!type->isAggregateType())
+      return type->isVoidTy() ? 0 : type->isPointerTy() ? 1 : divideCeil(type->getPrimitiveSizeInBits().getKnownMinValue(), 64);
+    uint64_t total = 0;
+    for (unsigned i = 0; i < memberCount(type); ++i)
+      total += count(ExtractValueInst::getIndexedType(type, i));
+    return total;
+  }
+
+private:
+  static bool isNarrow(Type *type) { return type->isIntegerTy() && type->getIntegerBitWidth() < 64; }
+  static unsigned memberCount(Type *type) {
+    return type->isStructTy() ? type->getStructNumElements() : type->getArrayNumElements();
+  }
+
+  Value *next(Type *type) {
+    Value *slot = builder.CreateConstInBoundsGEP1_64(builder.getInt64Ty(), base, position);
+    position += count(type);
+    return slot;
+  }
+
+  IRBuilder<> &builder;
+  Value *base;
+  uint64_t position = 0;
+};
+
+StringRef kindOf(const json::Value &description) { return *description.getAsObject()->getString("kind"); }
+
+bool isArray(const json::Value &description) {
+  return kindOf(description) == "memref" || kindOf(description) == "tensor";
+}
+
+uint64_t slotCount(const json::Value &description) {
+  const json::Object &fields = *description.getAsObject();
+  if (isArray(description)) {
+    const json::Array *shape = fields.getArray("shape");
+    return shape ? 3 + 2 * shape->size() : 2;
+  }
+  return fields.getString("element").value_or("").starts_with("complex") ? 2 : 1;
+}
+
+uint64_t slotCount(const json::Array &descriptions) {
+  uint64_t total = 0;
+  for (const json::Value &description : descriptions)
+    total += slotCount(description);
+  return total;
+}
+
+/// The user's passes may have made each memref a bare pointer.
+bool takesBarePointers(const Function &function, const Signature &signature) {
+  return any_of(signature.arguments, isArray) && function.arg_size() == signature.arguments.size();
+}
+
+std::string findObstacle(const Function *function, const Signature &signature) {
+  if (!function || function->isDeclaration())
+    return "the pipeline removed it";
+  if (function->isVarArg())
+    return "it is variadic";
+  for (const json::Array *list : {&signature.arguments, &signature.results})
+    for (const json::Value &description : *list)
+      if (kindOf(description) == "other")
+        return ("Python has nothing to stand for " + *description.getAsObject()->getString("text")).str();
+  uint64_t slots = 0;
+  for (const Argument &argument : function->args())
+    slots += Slots::count(argument.getType());
+  if ((slots != slotCount(signature.arguments) && !takesBarePointers(*function, signature)) ||
+      Slots::count(function->getReturnType()) != slotCount(signature.results))
+    return "once lowered, it takes or returns values that Python cannot pass";
+  return "";
+}
+
+bool mayBeWritten(Argument &pointer) {
+  SetVector<Value *> derived;
+  derived.insert(&pointer);
+  for (size_t i = 0; i < derived.size(); ++i) {
+    for (Use &use : derived[i]->uses()) {
+      User *user = use.getUser();
+      auto *call = dyn_cast<CallBase>(user);
+      Function *callee = call && call->isArgOperand(&use) ? call->getCalledFunction() : nullptr;
+      if (isa<GetElementPtrInst, PHINode, SelectInst, BitCastInst>(user))
+        derived.insert(user);
+      else if (callee && !callee->isDeclaration() && use.getOperandNo() < callee->arg_size())
+        derived.insert(callee->getArg(use.getOperandNo()));
+      else if (callee ? !call->onlyReadsMemory(use.getOperandNo()) : !isa<LoadInst, ICmpInst>(user))
+        return true;
+    }
+  }
+  return false;
+}
+
+Function *startEntry(Module &module, const Twine &name, IRBuilder<> &builder) {
+  Type *pointer = builder.getPtrTy();
+  auto *type = FunctionType::get(builder.getVoidTy(), {pointer, pointer, pointer}, false);
+  Function *entry = Function::Create(type, GlobalValue::ExternalLinkage, name, module);
+  entry->addFnAttr("mlirjit.entry");
+  entry->addFnAttr("probe-stack", "inline-asm");
+  entry->setDoesNotThrow();
+  builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", entry));
+  return entry;
+}
+
+void addEntry(Function &function, Signature &signature, const Options &options) {
+  IRBuilder<> builder(function.getContext());
+  Function *entry = startEntry(*function.getParent(), MLIRJIT_ENTRY_PREFIX + signature.name, builder);
+  if (options.debug)
+    entry->setUWTableKind(UWTableKind::Async);
+  Slots arguments(builder, entry->getArg(1));
+  bool isBare = takesBarePointers(function, signature);
+  SmallVector<Value *> values;
+  uint64_t start = 0;
+  for (Argument &parameter : function.args()) {
+    if (function.arg_size() == signature.arguments.size()) {
+      json::Value &description = signature.arguments[parameter.getArgNo()];
+      arguments.seek(start + (isBare && isArray(description)));
+      start += slotCount(description);
+    }
+    values.push_back(arguments.read(parameter.getType()));
+  }
+
+  CallInst *call = builder.CreateCall(&function, values);
+  call->setCallingConv(function.getCallingConv());
+  call->setAttributes(function.getAttributes().removeFnAttributes(function.getContext()));
+  if (!call->getType()->isVoidTy())
+    Slots(builder, entry->getArg(2)).write(call);
+  builder.CreateRetVoid();
+
+  if (options.debug) {
+    // The user's function keeps a frame and a name of its own.
+    call->setIsNoInline();
+    call->setTailCallKind(CallInst::TCK_NoTail);
+  } else if (function.hasOneUse() && function.hasLocalLinkage() && !function.getSubprogram() &&
+             !function.isPresplitCoroutine()) {
+    // Otherwise LLVM would optimise the body twice: alone, and again once inlined.
+    InlineFunctionInfo info;
+    if (InlineFunction(*call, info, /*MergeAttributes=*/true).isSuccess())
+      function.eraseFromParent();
+  }
+}
+
+void describePointers(Function &function, Signature &signature) {
+  unsigned parameter = 0;
+  bool isBare = takesBarePointers(function, signature);
+  for (json::Value &description : signature.arguments) {
+    if (kindOf(description) == "pointer")
+      (*description.getAsObject())["written"] = mayBeWritten(*function.getArg(parameter));
+    parameter += isArray(description) && !isBare ? slotCount(description) : 1;
+  }
+}
+
+/// Turns `llvm.global_ctors` or `llvm.global_dtors` into an entry. Lower priorities run first in both.
+bool addListEntry(Module &module, StringRef listName, StringRef entryName) {
+  GlobalVariable *list = module.getNamedGlobal(listName);
+  auto *items = list && list->hasInitializer() ? dyn_cast<ConstantArray>(list->getInitializer()) : nullptr;
+  if (!items)
+    return false;
+  std::multimap<uint64_t, Constant *> calls;
+  for (Value *item : items->operands()) {
+    auto *fields = cast<Constant>(item);
+    if (!fields->getAggregateElement(1)->isNullValue())
+      calls.emplace(cast<ConstantInt>(fields->getAggregateElement(0u))->getZExtValue(),
+                         fields->getAggregateElement(1));
+  }
+  IRBuilder<> builder(module.getContext());
+  startEntry(module, entryName, builder);
+  for (Constant *callee : make_second_range(calls))
+    builder.CreateCall(FunctionType::get(builder.getVoidTy(), false), callee);
+  builder.CreateRetVoid();
+  list->eraseFromParent();
+  return true;
+}
+
+} // namespace
+
+void addEntries(Module &module, const Options &options, Interface &interface) {
+  if (options.exportSymbols)
+    return;
+  interface.hasConstructors = addListEntry(module, "llvm.global_ctors", "mlirjit_construct");
+  interface.hasDestructors = addListEntry(module, "llvm.global_dtors", "mlirjit_destruct");
+  for (Signature &signature : interface.functions) {
+    Function *function = module.getFunction(signature.symbol);
+    signature.obstacle = findObstacle(function, signature);
+    if (!signature.obstacle.empty())
+      continue;
+    describePointers(*function, signature);
+    addEntry(*function, signature, options);
+  }
+}
+
+} // namespace mlirjit

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "llvm/ADT/STLFunctionalExtras.h"
+
+#include <string>
+
+namespace mlirjit {
+
+/// Runs `work` on a stack large enough for MLIR's recursion. Where LLVM would end the process,
+/// abandons `work` without running any destructor, and returns the reason. Otherwise returns "".
+std::string runGuarded(llvm::function_ref<void()> work);
+
+} // namespace mlirjit

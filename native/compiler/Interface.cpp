@@ -1,0 +1,218 @@
+#include "compiler/Interface.h"
+
+#include "analysis/BufferUses.h"
+#include "support/Names.h"
+#include "support/Runtime.h"
+#include "transforms/import/Import.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+namespace json = llvm::json;
+
+namespace mlirjit {
+namespace {
+
+template <typename T> std::string toText(const T &printable) {
+  std::string text;
+  llvm::raw_string_ostream(text) << printable;
+  return json::isUTF8(text) ? text : json::fixUTF8(text);
+}
+
+json::Value orNull(int64_t number) {
+  return ShapedType::isDynamic(number) ? json::Value(nullptr) : json::Value(number);
+}
+
+json::Array listOf(ArrayRef<int64_t> numbers) { return json::Array(llvm::map_range(numbers, orNull)); }
+
+json::Object describeType(Type written) {
+  Type type = boundaryType(written);
+  json::Object description{{"text", toText(written)}, {"kind", "other"}};
+  if (type.isIntOrIndexOrFloat() || isa<ComplexType>(type)) {
+    description["kind"] = "scalar";
+    description["element"] = toText(type);
+  } else if (isa<LLVM::LLVMPointerType>(type)) {
+    description["kind"] = "pointer";
+  }
+  auto shaped = dyn_cast<ShapedType>(type);
+  auto memref = dyn_cast<MemRefType>(type);
+  if (!shaped || isa<VectorType>(type) || (memref && !memref.isStrided()))
+    return description;
+  description["kind"] = isa<TensorType>(type) ? "tensor" : "memref";
+  description["element"] = toText(shaped.getElementType());
+  if (shaped.hasRank())
+    description["shape"] = listOf(shaped.getShape());
+  if (memref && !memref.getLayout().isIdentity()) {
+    auto [strides, offset] = memref.getStridesAndOffset();
+    description["strides"] = listOf(strides);
+    description["offset"] = orNull(offset);
+  }
+  return description;
+}
+
+Signature describeFunction(FunctionOpInterface function, const BufferUses &uses) {
+  Signature signature;
+  signature.symbol = function.getName();
+  signature.name = userName(signature.symbol);
+  signature.text = toText(
+      FunctionType::get(function.getContext(), function.getArgumentTypes(), function.getResultTypes()));
+  for (auto [position, type] : llvm::enumerate(function.getArgumentTypes())) {
+    json::Object argument = describeType(type);
+    if (isa<BaseMemRefType>(type) && !function.isExternal()) {
+      argument["written"] = uses.mayBe(function.getArgument(position), BufferUses::Written);
+      argument["kept"] = uses.mayBe(function.getArgument(position), BufferUses::Escapes);
+    }
+    signature.arguments.push_back(std::move(argument));
+  }
+  for (Type type : function.getResultTypes())
+    signature.results.push_back(describeType(type));
+  return signature;
+}
+
+/// MLIR does not keep the names of values, but an argument's location points at its name.
+void addArgumentNames(Signature &signature, FunctionOpInterface function, llvm::SourceMgr &files,
+                      StringRef file) {
+  for (auto [argument, description] : llvm::zip(function.getArguments(), signature.arguments)) {
+    auto position = dyn_cast<FileLineColLoc>(argument.getLoc());
+    if (!position || position.getFilename() != file)
+      continue;
+    llvm::SMLoc start = files.FindLocForLineAndColumn(1, position.getLine(), position.getColumn());
+    if (!start.isValid() || *start.getPointer() != '%')
+      continue;
+    size_t length = 1;
+    while (llvm::isAlnum(start.getPointer()[length]) || StringRef("_.$-").contains(start.getPointer()[length]))
+      ++length;
+    (*description.getAsObject())["name"] = std::string(start.getPointer(), length);
+  }
+}
+
+bool isExported(FunctionOpInterface function) {
+  auto lowered = dyn_cast<LLVM::LLVMFuncOp>(*function);
+  if (lowered && (lowered.getLinkage() == LLVM::Linkage::Internal ||
+                  lowered.getLinkage() == LLVM::Linkage::Private))
+    return false;
+  return !function.isExternal() && function.isPublic();
+}
+
+json::Object describeType(llvm::Type *type) {
+  const char *element = type->isHalfTy()     ? "f16"
+                        : type->isBFloatTy() ? "bf16"
+                        : type->isFloatTy()  ? "f32"
+                        : type->isDoubleTy() ? "f64"
+                                             : nullptr;
+  std::string text = toText(*type);
+  json::Object description{{"text", text}, {"kind", type->isPointerTy() ? "pointer" : "other"}};
+  if (element || type->isIntegerTy()) {
+    description["kind"] = "scalar";
+    description["element"] = element ? element : text;
+  }
+  return description;
+}
+
+Signature describeFunction(llvm::Function &function) {
+  Signature signature;
+  signature.symbol = function.getName();
+  signature.name = userName(signature.symbol);
+  signature.text = toText(*function.getFunctionType());
+  for (llvm::Argument &argument : function.args()) {
+    json::Object description = describeType(argument.getType());
+    if (argument.hasName())
+      description["name"] = toText("%" + argument.getName());
+    signature.arguments.push_back(std::move(description));
+  }
+  if (llvm::Type *result = function.getReturnType(); !result->isVoidTy())
+    signature.results.push_back(describeType(result));
+  return signature;
+}
+
+json::Value toJson(const Signature &signature) {
+  return json::Object{{"name", toText(signature.name)},
+                      {"text", signature.text},
+                      {"arguments", json::Array(signature.arguments)},
+                      {"results", json::Array(signature.results)},
+                      {"obstacle", signature.obstacle}};
+}
+
+} // namespace
+
+void Interface::describe(ModuleOp module, const Source &source) {
+  BufferUses uses(module);
+  llvm::SourceMgr files;
+  files.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source.text), {});
+  for (auto function : module.getOps<FunctionOpInterface>()) {
+    if (function.isExternal()) {
+      bool usesCInterface = isa<func::FuncOp>(function) && function->hasAttr("llvm.emit_c_interface");
+      std::string symbol = (usesCInterface ? cInterfacePrefix.str() : "") + function.getName().str();
+      externals[symbol] = describeFunction(function, uses);
+      declared.insert(symbol);
+    } else if (isExported(function) && function->getName().getDialectNamespace() != "transform") {
+      functions.push_back(describeFunction(function, uses));
+      addArgumentNames(functions.back(), function, files, source.name);
+    }
+  }
+  for (auto global : module.getOps<LLVM::GlobalOp>())
+    declared.insert(global.getSymName());
+  for (auto global : module.getOps<memref::GlobalOp>()) {
+    if (global.isExternal())
+      declared.insert(global.getSymName());
+    else if (!global.isPublic())
+      continue;
+    json::Object description = describeType(global.getType());
+    description["name"] = toText(userName(global.getSymName()));
+    description["symbol"] = toText(global.getSymName());
+    description["written"] = !global.getConstant();
+    description["external"] = global.isExternal();
+    globals.push_back(std::move(description));
+  }
+}
+
+void Interface::update(ModuleOp module) {
+  SymbolTable symbols(module);
+  std::optional<BufferUses> uses;
+  for (Signature &signature : functions) {
+    auto function = symbols.lookup<func::FuncOp>(signature.symbol);
+    // With as many arguments and results, at most a tensor has become a memref.
+    if (!function || (function.getNumArguments() == signature.arguments.size() &&
+                      function.getNumResults() == signature.results.size()))
+      continue;
+    if (!uses)
+      uses.emplace(module);
+    signature = describeFunction(function, *uses);
+  }
+}
+
+bool Interface::describe(llvm::Module &module) {
+  for (llvm::GlobalValue &value : module.global_values()) {
+    if (value.getName().starts_with("llvm."))
+      continue;
+    value.setName(linkName(value.getName()));
+    auto *function = dyn_cast<llvm::Function>(&value);
+    if (value.isDeclaration())
+      declared.insert(value.getName());
+    if (function && function->isDeclaration())
+      externals[value.getName().str()] = describeFunction(*function);
+    else if (function && !function->hasLocalLinkage() && function->hasName())
+      functions.push_back(describeFunction(*function));
+  }
+  return true;
+}
+
+std::string Interface::toJson() const {
+  json::Object external;
+  for (const auto &[symbol, signature] : externals)
+    external[toText(symbol)] = mlirjit::toJson(signature);
+  return toText(json::Value(json::Object{
+      {"functions", json::Array(llvm::map_range(functions, [](const Signature &signature) {
+         return mlirjit::toJson(signature);
+       }))},
+      {"externals", std::move(external)},
+      {"globals", json::Array(globals)},
+      {"imports", json::Array(imports)},
+      {"constructors", hasConstructors},
+      {"destructors", hasDestructors}}));
+}
+
+} // namespace mlirjit

@@ -1,0 +1,46 @@
+// What a program offers and needs, in the terms of its source.
+#pragma once
+
+#include "compiler/Parse.h"
+
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/JSON.h"
+
+namespace mlirjit {
+
+class BufferUses;
+
+struct Signature {
+  /// The user's name, and the symbol that is called.
+  std::string name, symbol;
+  std::string text;
+  /// One JSON object for each argument and each result.
+  llvm::json::Array arguments, results;
+  /// Why there is no entry, if there is none.
+  std::string obstacle;
+};
+
+struct Interface {
+  /// Public functions; and external ones, by the name that the object file needs.
+  std::vector<Signature> functions;
+  std::map<std::string, Signature> externals;
+  /// Public and external memref globals.
+  llvm::json::Array globals;
+  /// Every symbol of the user's that is not defined, with its LLVM type if it is a function.
+  llvm::json::Array imports;
+  /// The link names of those symbols, as the source has them.
+  llvm::StringSet<> declared;
+  bool hasConstructors = false, hasDestructors = false;
+
+  /// For a module that has been given its link names.
+  void describe(mlir::ModuleOp module, const Source &source);
+  /// Follows a pass that may have changed what a function takes and gives.
+  void update(mlir::ModuleOp module);
+  /// Also gives the module its link names.
+  bool describe(llvm::Module &module);
+
+  std::string toJson() const;
+};
+
+} // namespace mlirjit

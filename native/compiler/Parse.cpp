@@ -1,0 +1,92 @@
+#include "compiler/Parse.h"
+
+#include "support/Runtime.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/AsmParser/AsmParserState.h"
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IRReader/IRReader.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+
+/// An exporter's `loc(unknown)` or `loc("name")` replaces the only line that we could report.
+static void restoreLines(const AsmParserState &parsed, llvm::SourceMgr &files, StringAttr name) {
+  for (const AsmParserState::OperationDefinition &definition : parsed.getOpDefs()) {
+    if (sourcePosition(definition.op->getLoc()))
+      continue;
+    auto [line, column] = files.getLineAndColumn(definition.loc.Start);
+    definition.op->setLoc(FileLineColLoc::get(name, line, column));
+  }
+}
+
+static LogicalResult parseInto(Block &block, const Source &source, MLIRContext &context) {
+  ParserConfig config(&context, /*verifyAfterParse=*/false);
+  llvm::MemoryBufferRef buffer(source.text, source.name);
+  llvm::SourceMgr files;
+  if (isBytecode(buffer)) {
+    // Resources in bytecode need more alignment than a string has.
+    auto aligned = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(source.text.size(), source.name,
+                                                                    llvm::Align(4096));
+    llvm::copy(source.text, aligned->getBufferStart());
+    return readBytecodeFile(aligned->getMemBufferRef(), &block, config);
+  }
+  files.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(buffer), {});
+  if (!StringRef(source.text).contains("loc("))
+    return parseAsmSourceFile(files, &block, config);
+  AsmParserState parsed;
+  if (failed(parseAsmSourceFile(files, &block, config, &parsed)))
+    return failure();
+  restoreLines(parsed, files, StringAttr::get(&context, source.name));
+  return success();
+}
+
+OwningOpRef<ModuleOp> parseMlir(const Source &source, const Options &options, MLIRContext &context) {
+  Block block;
+  if (failed(parseInto(block, source, context)))
+    return nullptr;
+  Location start = FileLineColLoc::get(&context, source.name, 0, 0);
+  if (!options.implicitModule && block.getOperations().size() != 1) {
+    emitError(start) << "source must contain a single top-level operation, found: "
+                     << block.getOperations().size();
+    return nullptr;
+  }
+  if (!options.implicitModule && !isa<ModuleOp>(block.front())) {
+    emitError(UnknownLoc::get(&context), "top-level op must be a symbol table.");
+    return nullptr;
+  }
+  auto module = detail::constructContainerOpForParserIfNecessary<ModuleOp>(&block, &context, start);
+  if (!module || failed(verify(*module)))
+    return nullptr;
+  return module;
+}
+
+std::unique_ptr<llvm::Module> parseLlvm(const Source &source, llvm::LLVMContext &context,
+                                        const llvm::TargetMachine &machine,
+                                        Diagnostics &diagnostics) {
+  llvm::SMDiagnostic error;
+  std::string layout = machine.createDataLayout().getStringRepresentation();
+  llvm::ParserCallbacks callbacks([&](StringRef, StringRef) { return layout; });
+  auto module = llvm::parseIR({source.text, source.name}, error, context, callbacks);
+  if (!module) {
+    diagnostics.add({Diagnostic::Error, error.getMessage().str(), source.name,
+                     unsigned(std::max(error.getLineNo(), 0)), unsigned(error.getColumnNo() + 1)});
+    return nullptr;
+  }
+  const llvm::Triple &written = module->getTargetTriple(), &ours = machine.getTargetTriple();
+  if ((written.getArch() != llvm::Triple::UnknownArch && written.getArch() != ours.getArch()) ||
+      (written.getOS() != llvm::Triple::UnknownOS && written.getOS() != ours.getOS())) {
+    diagnostics.error("the module is for " + written.str() + ", but this machine is " + ours.str());
+    return nullptr;
+  }
+  module->setTargetTriple(ours);
+  return module;
+}
+
+} // namespace mlirjit

@@ -1,0 +1,252 @@
+#include "compiler/Pipeline.h"
+
+#include "analysis/BufferUses.h"
+#include "analysis/Census.h"
+#include "compiler/UserPasses.h"
+#include "support/Marks.h"
+#include "support/Walk.h"
+#include "transforms/checks/Checks.h"
+#include "transforms/fusion/Fusion.h"
+#include "transforms/import/Import.h"
+#include "transforms/llvm/ToLLVM.h"
+#include "transforms/loops/Loops.h"
+#include "transforms/math/Math.h"
+#include "transforms/memory/Memory.h"
+#include "transforms/threads/Threads.h"
+
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SparseTensor/Transforms/Passes.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+
+Pipeline::Pipeline(ModuleOp module, const Source &source, const Options &options, Cpu cpu,
+                   Interface &interface)
+    : module(module), source(source), options(options), cpu(cpu), interface(interface),
+      optimize(options.optLevel > 0) {
+  module.getContext()
+      ->loadDialect<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
+                    LLVM::LLVMDialect, memref::MemRefDialect, scf::SCFDialect>();
+}
+
+LogicalResult Pipeline::run(Stage stage) {
+  switch (stage) {
+  case Stage::Simplified:
+    return success(import() && simplify());
+  case Stage::Fused:
+    return success(fuse());
+  case Stage::Buffers:
+    return success(bufferize());
+  case Stage::Loops:
+    return success(makeLoops());
+  default:
+    return success(lower());
+  }
+}
+
+bool Pipeline::passes(StringRef pipeline) {
+  PassManager manager(module->getName());
+  manager.enableVerifier(false);
+  if (failed(parsePassPipeline(pipeline, manager, llvm::nulls())))
+    llvm::report_fatal_error("this MLIR lacks one of the passes " + pipeline);
+  return succeeded(manager.run(module));
+}
+
+bool Pipeline::verified() { return succeeded(verify(module)); }
+
+static bool rejectUnknownOps(ModuleOp module) {
+  return !module
+              .walk<WalkOrder::PreOrder>([](Operation *op) {
+                if (op->isRegistered())
+                  return WalkResult::advance();
+                emitError(op->getLoc()) << "cannot lower '" << op->getName() << "': it is not an upstream op";
+                return WalkResult::interrupt();
+              })
+              .wasInterrupted();
+}
+
+bool Pipeline::import() {
+  if (!options.standalone && failed(flattenModules(module)))
+    return false;
+  if (!rejectUnknownOps(module) || (Census(module).has("ml_program") && failed(lowerMLProgram(module))))
+    return false;
+  renameReservedSymbols(module);
+  protectArguments(module);
+  interface.describe(module, source);
+  if (!options.pipeline.empty() && !runUserPasses())
+    return false;
+  eraseTransformScripts(module);
+  for (auto nested : llvm::make_early_inc_range(module.getOps<ModuleOp>()))
+    nested.erase();
+
+  SymbolTable symbols(module);
+  auto differs = [](Type type) { return boundaryType(type) != type; };
+  for (Signature &signature : interface.functions) {
+    auto function = symbols.lookup<func::FuncOp>(signature.symbol);
+    if (function && !options.standalone &&
+        (llvm::any_of(function.getArgumentTypes(), differs) ||
+         llvm::any_of(function.getResultTypes(), differs)))
+      signature.symbol = addBoundaryWrapper(function).getName();
+  }
+  return true;
+}
+
+bool Pipeline::runUserPasses() {
+  bool buffersEscape = !BufferUses(module).escapes().empty();
+  if (!runUserPipeline(module, options.pipeline, [&] { interface.update(module); }))
+    return false;
+  if (!buffersEscape)
+    ownLoweredAllocations(module);
+  return true;
+}
+
+bool Pipeline::simplify() {
+  Census written(module);
+  if (!passesIf(written.has("tosa"),
+                "tosa-to-mlprogram,func.func(tosa-optional-decompositions,canonicalize,"
+                "tosa-make-broadcastable,tosa-to-scf,tosa-to-linalg-named,tosa-to-linalg,"
+                "tosa-to-arith{include-apply-rescale},tosa-to-tensor,canonicalize)") ||
+      (written.has("tosa.variable") && failed(lowerMLProgram(module))) ||
+      !passesIf(written.has("quant"), "func.func(lower-quant-ops),strip-func-quant-types") ||
+      !passesIf(written.has("shape"), "shape-to-shape-lowering,convert-shape-constraints,convert-shape-to-std") ||
+      !passesIf(written.hasUnstridedMemRefs, "normalize-memrefs") ||
+      !passesIf(written.has("affine"), "lower-affine") ||
+      !passesIf(written.hasTensors, "convert-elementwise-to-linalg"))
+    return false;
+  if (options.checks)
+    checkShapes(module);
+  if (options.fastmath)
+    allowFastMath(module);
+  if (failed(prepareForBufferization(module)))
+    return false;
+  if (!written.hasTensors && !written.has("linalg.softmax"))
+    return true;
+  if (optimize)
+    inlineTensorFunctions(module);
+  return passesIf(optimize && !written.hasSparseTensors,
+                  "symbol-dce,resolve-shaped-type-result-dims,canonicalize{region-simplify=disabled},cse");
+}
+
+bool Pipeline::fuse() {
+  Census present(module);
+  if (optimize && present.hasTensors && present.has("linalg") && !present.hasSparseTensors)
+    fuseElementwise(module);
+  return true;
+}
+
+bool Pipeline::bufferizeSparse() {
+  auto settings = getBufferizationOptionsForSparsification(/*analysisOnly=*/false);
+  settings.allowReturnAllocsFromLoops = true;
+  SparsificationOptions sparsification(SparseParallelizationStrategy::kNone,
+                                       SparseEmitStrategy::kFunctional, /*enableRT=*/false);
+  PassManager manager(module->getName());
+  manager.addPass(createSparsificationAndBufferizationPass(
+      settings, sparsification, /*createSparseDeallocs=*/false, /*enableRuntimeLibrary=*/false,
+      /*enableBufferInitialization=*/false, /*vectorLength=*/0, false, false, false,
+      SparseEmitStrategy::kFunctional, SparseParallelizationStrategy::kNone));
+  return passes("func.func(linalg-generalize-named-ops,linalg-fuse-elementwise-ops)") &&
+         succeeded(manager.run(module)) &&
+         passes("sparse-storage-specifier-to-llvm,canonicalize{region-simplify=disabled}");
+}
+
+bool Pipeline::bufferize() {
+  Census present(module);
+  if (!passesIf(present.has("vector.mask"), "func.func(lower-vector-mask)"))
+    return false;
+  if (present.hasSparseTensors) {
+    if (!bufferizeSparse())
+      return false;
+  } else if (present.hasTensors) {
+    if (!passesIf(present.has("tensor.pad"), "convert-tensor-to-linalg"))
+      return false;
+    module.walk([](linalg::LinalgOp op) {
+      if (op.hasPureTensorSemantics())
+        op->setAttr(marks::fromTensors, UnitAttr::get(op.getContext()));
+    });
+    if (!passes("one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops "
+                "function-boundary-type-conversion=identity-layout-map}") ||
+        !verified() || !passesIf(optimize, "cse,canonicalize{region-simplify=disabled}"))
+      return false;
+  }
+  Census left(module);
+  return passesIf(left.has("bufferization.dealloc"), "bufferization-lower-deallocations") &&
+         passesIf(left.has("bufferization.clone"), "convert-bufferization-to-memref") &&
+         passesIf(left.has("memref.realloc"), "expand-realloc") &&
+         passesIf(left.has("memref.reshape"), "memref-expand");
+}
+
+/// Leaves only transfers of a single row, which is what the checks understand.
+bool Pipeline::lowerVectors() {
+  Census present(module);
+  if (present.has("vector.scan")) {
+    RewritePatternSet patterns(module.getContext());
+    vector::populateVectorScanLoweringPatterns(patterns);
+    (void)applyOpPatternsGreedily(
+        llvm::to_vector_of<Operation *>(collect<vector::ScanOp>(module)), std::move(patterns));
+  }
+  return passesIf(present.has("vector.multi_reduction"), "func.func(lower-vector-multi-reduction)") &&
+         passesIf(present.hasAny({"vector.transfer_read", "vector.transfer_write", "vector.print"}),
+                  "convert-vector-to-scf");
+}
+
+bool Pipeline::makeLoops() {
+  Census present(module);
+  if (present.has("linalg"))
+    module.getContext()->loadDialect<vector::VectorDialect>();
+  if (failed(lowerLinalgToLoops(module, cpu, optimize)) ||
+      !passesIf(present.has("scf.forall"), "scf-forall-to-parallel") ||
+      !passesIf(present.has("complex"), "convert-complex-to-standard"))
+    return false;
+  emulateTinyFloats(module);
+  if (failed(expandMath(module)) || !passesIf(present.has("math.ipowi"), "convert-math-to-funcs") ||
+      !lowerVectors() || !passesIf(Census(module).has("affine"), "lower-affine") ||
+      !passesIf(optimize && contains<scf::ParallelOp>(module), "loop-invariant-code-motion"))
+    return false;
+  if (options.checks) {
+    checkDivisions(module);
+    checkAccesses(module);
+  }
+  lowerParallelLoops(module, options.parallel && optimize);
+  planMemory(module);
+  if (optimize)
+    inlineElementaryFunctions(module, cpu);
+  return verified() && passesIf(optimize, "cse");
+}
+
+bool Pipeline::lower() {
+  Census present(module);
+  if (!passesIf(present.has("async"), "async-func-to-async-runtime,async-to-async-runtime,"
+                                      "async-runtime-ref-counting,convert-async-to-llvm"))
+    return false;
+  lowerAsserts(module);
+  annotateLoops(module);
+  bool hasViews = present.hasAny({"memref.subview", "memref.collapse_shape", "memref.expand_shape"});
+  return passesIf(hasViews, "expand-strided-metadata,lower-affine") &&
+         passesIf(contains<scf::YieldOp>(module), "convert-scf-to-cf") &&
+         passesIf(present.has("vector"), "convert-vector-to-llvm{force-32bit-vector-indices=false "
+                                         "vector-contract-lowering=outerproduct}") &&
+         succeeded(convertToLLVM(module)) && (launchTasks(module), verified());
+}
+
+void Pipeline::prepareTranslation(const llvm::TargetMachine &machine) {
+  Builder builder(module.getLoc(), module.getContext());
+  module->setAttr(LLVM::LLVMDialect::getTargetTripleAttrName(),
+                  builder.getStringAttr(machine.getTargetTriple().str()));
+  module->setAttr(LLVM::LLVMDialect::getDataLayoutAttrName(),
+                  builder.getStringAttr(machine.createDataLayout().getStringRepresentation()));
+  (void)passesIf(options.debug, "ensure-debug-info-scope-on-llvm-func");
+}
+
+} // namespace mlirjit

@@ -1,0 +1,170 @@
+#include "compiler/Prepare.h"
+
+#include "compiler/Entries.h"
+#include "support/Names.h"
+
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace llvm;
+
+namespace mlirjit {
+namespace {
+
+void relaxPromises(Instruction &instruction, const DataLayout &layout) {
+  auto elementAlignment = [&](Type *type, Align promised) {
+    return type->isVectorTy() ? std::min(promised, layout.getABITypeAlign(type->getScalarType())) : promised;
+  };
+  // Upstream takes strides to be positive, and a reversed view's are not.
+  if (auto *address = dyn_cast<GetElementPtrInst>(&instruction)) {
+    address->setNoWrapFlags(address->getNoWrapFlags().withoutNoUnsignedWrap());
+  } else if (isa<OverflowingBinaryOperator>(instruction)) {
+    instruction.setHasNoUnsignedWrap(false);
+  } else if (auto *load = dyn_cast<LoadInst>(&instruction); load && load->isSimple()) {
+    load->setAlignment(elementAlignment(load->getType(), load->getAlign()));
+  } else if (auto *store = dyn_cast<StoreInst>(&instruction); store && store->isSimple()) {
+    store->setAlignment(elementAlignment(store->getValueOperand()->getType(), store->getAlign()));
+  } else if (auto *copy = dyn_cast<MemCpyInst>(&instruction); copy && !copy->isForceInlined()) {
+    copy->setCalledFunction(Intrinsic::getOrInsertDeclaration(
+        copy->getModule(), Intrinsic::memmove,
+        {copy->getRawDest()->getType(), copy->getRawSource()->getType(), copy->getLength()->getType()}));
+  }
+}
+
+/// Our independent loops name an access group that is still empty.
+void fillAccessGroups(Function &function) {
+  bool hasLoops = false;
+  for (Instruction &instruction : instructions(function)) {
+    if (instruction.hasMetadata(LLVMContext::MD_access_group))
+      return;
+    hasLoops |= instruction.hasMetadata(LLVMContext::MD_loop);
+  }
+  if (!hasLoops)
+    return;
+  DominatorTree dominators(function);
+  LoopInfo loops(dominators);
+  for (Loop *loop : loops.getLoopsInPreorder()) {
+    MDNode *groups = findOptionMDForLoop(loop, "llvm.loop.parallel_accesses");
+    if (!groups || groups->getNumOperands() != 2 || !loop->isInnermost())
+      continue;
+    for (BasicBlock *block : loop->blocks())
+      for (Instruction &instruction : *block)
+        if (isa<LoadInst, StoreInst>(instruction))
+          instruction.setMetadata(LLVMContext::MD_access_group, cast<MDNode>(groups->getOperand(1)));
+  }
+}
+
+void describeRuntime(Module &module) {
+  if (Function *fault = module.getFunction("mlirjit_fault")) {
+    fault->setDoesNotReturn();
+    fault->addFnAttr(Attribute::Cold);
+  }
+  if (Function *alloc = module.getFunction("mlirjit_alloc")) {
+    alloc->addRetAttr(Attribute::NoAlias);
+    alloc->addRetAttr(Attribute::NonNull);
+  }
+}
+
+void adaptFunction(Function &function, const Options &options) {
+  // A frame larger than the guard page must touch each page on its way down.
+  function.addFnAttr("probe-stack", "inline-asm");
+  if (!function.hasPersonalityFn())
+    function.setDoesNotThrow();
+  if (options.debug) {
+    function.setUWTableKind(UWTableKind::Async);
+    function.addFnAttr("frame-pointer", "all");
+  }
+  if (options.isLlvm) {
+    for (StringRef forItsFirstMachine : {"target-cpu", "target-features", "tune-cpu"})
+      function.removeFnAttr(forItsFirstMachine);
+    return;
+  }
+  for (Instruction &instruction : instructions(function))
+    relaxPromises(instruction, function.getDataLayout());
+  fillAccessGroups(function);
+}
+
+void listImports(Module &module, Interface &interface) {
+  for (GlobalValue &value : module.global_values()) {
+    if (!value.isDeclaration() || !interface.declared.contains(value.getName()) ||
+        value.getName().starts_with("llvm."))
+      continue;
+    std::string type;
+    if (auto *function = dyn_cast<Function>(&value))
+      raw_string_ostream(type) << *function->getFunctionType();
+    interface.imports.push_back(json::Object{{"symbol", json::fixUTF8(value.getName())},
+                                             {"name", json::fixUTF8(userName(value.getName()))},
+                                             {"type", type},
+                                             {"weak", value.hasExternalWeakLinkage()}});
+  }
+}
+
+/// An object for a linker goes back to the user's names, where they are free.
+void restoreNames(Module &module) {
+  for (GlobalValue &value : make_early_inc_range(module.global_values())) {
+    std::string name = userName(value.getName()).str();
+    GlobalValue *holder = module.getNamedValue(name);
+    if (!holder) {
+      value.setName(name);
+    } else if (holder != &value && holder->isDeclaration() && value.isDeclaration()) {
+      value.replaceAllUsesWith(holder);
+      value.eraseFromParent();
+    }
+  }
+}
+
+void hideSymbols(Module &module, const Interface &interface) {
+  StringSet<> exported;
+  for (const json::Value &global : interface.globals)
+    exported.insert(*global.getAsObject()->getString("symbol"));
+  for (GlobalObject &value : module.global_objects()) {
+    if (value.isDeclarationForLinker() || value.getName().starts_with("llvm.") ||
+        value.hasLocalLinkage() || exported.contains(value.getName()))
+      continue;
+    value.setComdat(nullptr);
+    value.setVisibility(GlobalValue::DefaultVisibility);
+    value.setLinkage(GlobalValue::InternalLinkage);
+  }
+}
+
+} // namespace
+
+bool prepare(Module &module, const TargetMachine &machine, const Options &options,
+             Interface &interface, Diagnostics &diagnostics) {
+  module.setTargetTriple(machine.getTargetTriple());
+  module.setDataLayout(machine.createDataLayout());
+  std::string problem;
+  if (raw_string_ostream out(problem); verifyModule(module, &out)) {
+    diagnostics.error("invalid LLVM IR: " + StringRef(problem).rtrim().str());
+    return false;
+  }
+
+  for (GlobalValue &value : module.global_values()) {
+    // An import may lie anywhere in the address space.
+    if (value.isDeclaration()) {
+      value.setVisibility(GlobalValue::DefaultVisibility);
+      value.setDSOLocal(false);
+    }
+  }
+  for (GlobalVariable &global : module.globals())
+    if (global.hasInitializer() && isa<UndefValue>(global.getInitializer()))
+      global.setInitializer(Constant::getNullValue(global.getValueType()));
+  describeRuntime(module);
+  listImports(module, interface);
+  if (!options.exportSymbols)
+    hideSymbols(module, interface);
+  for (Function &function : module)
+    if (!function.isDeclaration())
+      adaptFunction(function, options);
+  addEntries(module, options, interface);
+  if (options.exportSymbols)
+    restoreNames(module);
+  return true;
+}
+
+} // namespace mlirjit

@@ -1,0 +1,180 @@
+/* The life of a call: starting it, polling, and leaving it on a fault. */
+#define _GNU_SOURCE
+#include "runtime/internal.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+/* In instructions: some tens of microseconds. */
+#define FUEL 200000
+#define STOP_CHECK_NANOSECONDS 50000000
+/* Left for the runtime, libm and callbacks below the deepest generated frame. */
+#define STACK_RESERVE (128 * 1024)
+
+typedef struct {
+  mlirjit_thread *current;
+  uintptr_t stack_limit, stack_top;
+  /* For generated code that a foreign thread runs outside any call. */
+  mlirjit_frame lone_frame;
+} thread_state;
+
+static _Thread_local thread_state this_thread;
+
+static __attribute__((noinline)) void measure_stack(thread_state *state) {
+  pthread_attr_t attributes;
+  void *bottom = NULL;
+  size_t size = 0;
+  state->stack_top = UINTPTR_MAX;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+    return;
+  if (pthread_attr_getstack(&attributes, &bottom, &size) == 0) {
+    state->stack_top = (uintptr_t)bottom + size;
+    /* Under `ulimit -s unlimited` the main thread's stack is said to reach the next mapping. */
+    const size_t most = (size_t)1 << 30;
+    size = size < most ? size : most;
+    size_t reserve = size / 4 < STACK_RESERVE ? size / 4 : STACK_RESERVE;
+    state->stack_limit = state->stack_top - size + reserve;
+  }
+  pthread_attr_destroy(&attributes);
+}
+
+static inline void start_thread(mlirjit_thread *thread, mlirjit_call *call, thread_state *state) {
+  if (__builtin_expect(!state->stack_top, 0))
+    measure_stack(state);
+  /* A coroutine library may have switched to a stack that we know nothing about. */
+  uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+  bool known_stack = here < state->stack_top && here + STACK_RESERVE > state->stack_limit;
+  thread->frame.fuel = FUEL;
+  thread->frame.stack_limit = known_stack ? state->stack_limit : 0;
+  thread->call = call;
+  thread->sibling = NULL;
+  thread->lock = 0;
+  thread->blocks = thread->inline_blocks;
+  thread->block_count = 0;
+  thread->block_capacity = MLIRJIT_INLINE_BLOCKS;
+  thread->next_serial = 0;
+}
+
+int32_t mlirjit_run(mlirjit_call *call, const mlirjit_host *host, mlirjit_entry entry,
+                    const mlirjit_slot *arguments, size_t argument_slots, mlirjit_slot *results) {
+  thread_state *volatile state = &this_thread;
+  mlirjit_thread *volatile outer = state->current;
+  call->status = MLIRJIT_OK;
+  call->host_data[0] = call->host_data[1] = NULL;
+  call->host = host;
+  call->arguments = arguments;
+  call->argument_slots = argument_slots;
+  call->is_long = false;
+  call->lock = 0;
+  call->async_tasks = 0;
+  start_thread(&call->root, call, state);
+  call->root.is_caller = true;
+  state->current = &call->root;
+  if (!_setjmp(call->root.unwind)) {
+    entry(&call->root.frame, arguments, results);
+    if (ATOMIC_LOAD(call->async_tasks))
+      mlirjit_await_async_tasks(&call->root);
+  }
+  state->current = outer;
+  return call->status;
+}
+
+void mlirjit_work_for(mlirjit_call *call, void (*work)(mlirjit_thread *, void *), void *data) {
+  mlirjit_thread *volatile outer = this_thread.current;
+  mlirjit_thread thread;
+  start_thread(&thread, call, &this_thread);
+  thread.is_caller = outer && outer->call == call && outer->is_caller;
+  mlirjit_join_call(&thread);
+  this_thread.current = &thread;
+  if (!_setjmp(thread.unwind))
+    work(&thread, data);
+  this_thread.current = outer;
+  mlirjit_leave_call(&thread);
+}
+
+size_t mlirjit_call_size(void) { return sizeof(mlirjit_call); }
+
+mlirjit_thread *mlirjit_current_thread(void) { return this_thread.current; }
+
+mlirjit_call *mlirjit_current_call(void) {
+  return this_thread.current ? this_thread.current->call : NULL;
+}
+
+mlirjit_frame *mlirjit_current_frame(void) {
+  return this_thread.current ? &this_thread.current->frame : &this_thread.lone_frame;
+}
+
+static bool set_status(mlirjit_call *call, int32_t status) {
+  int32_t expected = MLIRJIT_OK;
+  return __atomic_compare_exchange_n(&call->status, &expected, status, false, __ATOMIC_SEQ_CST,
+                                     __ATOMIC_SEQ_CST);
+}
+
+bool mlirjit_stop(mlirjit_call *call) { return set_status(call, MLIRJIT_STOPPED); }
+
+static __attribute__((noreturn)) void unwind(mlirjit_thread *thread) {
+  /* Tasks may point into the frames that we are about to leave. */
+  if (thread == &thread->call->root && ATOMIC_LOAD(thread->call->async_tasks))
+    mlirjit_await_async_tasks(thread);
+  _longjmp(thread->unwind, 1);
+}
+
+void mlirjit_unwind_if_stopped(mlirjit_thread *thread) {
+  if (thread && ATOMIC_LOAD(thread->call->status) != MLIRJIT_OK)
+    unwind(thread);
+}
+
+void mlirjit_leave_if_stopped(void) { mlirjit_unwind_if_stopped(this_thread.current); }
+
+void mlirjit_fault(int32_t status, mlirjit_site site, int64_t first, int64_t second) {
+  mlirjit_thread *thread = this_thread.current;
+  if (!thread) {
+    fprintf(stderr, "mlirjit: fault on a thread that no call owns, at %s: %s\n", site,
+            site + strlen(site) + 1);
+    abort();
+  }
+  if (set_status(thread->call, status)) {
+    thread->call->site = site;
+    thread->call->details[0] = first;
+    thread->call->details[1] = second;
+  }
+  unwind(thread);
+}
+
+int64_t mlirjit_nanoseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+void mlirjit_mark_long(mlirjit_thread *thread) {
+  mlirjit_call *call = thread->call;
+  if (!thread->is_caller || call->is_long || !call->host)
+    return;
+  call->is_long = true;
+  call->next_stop_check = mlirjit_nanoseconds() + STOP_CHECK_NANOSECONDS;
+  call->host->on_long_call(call);
+}
+
+void mlirjit_consult_host(mlirjit_thread *thread) {
+  mlirjit_call *call = thread->call;
+  if (!thread->is_caller || !call->host || ATOMIC_LOAD(call->status) != MLIRJIT_OK)
+    return;
+  mlirjit_mark_long(thread);
+  if (mlirjit_nanoseconds() < call->next_stop_check)
+    return;
+  if (call->host->should_stop(call))
+    mlirjit_stop(call);
+  call->next_stop_check = mlirjit_nanoseconds() + STOP_CHECK_NANOSECONDS;
+}
+
+int64_t mlirjit_poll(mlirjit_frame *frame) {
+  if (frame != &this_thread.lone_frame) {
+    mlirjit_thread *thread = (mlirjit_thread *)frame;
+    mlirjit_consult_host(thread);
+    mlirjit_unwind_if_stopped(thread);
+  }
+  return FUEL;
+}

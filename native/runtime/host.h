@@ -1,0 +1,117 @@
+/* The runtime as its host sees it: how to make a call, and what to do with what it leaves. */
+#ifndef MLIRJIT_HOST_H
+#define MLIRJIT_HOST_H
+
+#include "abi/mlirjit_abi.h"
+
+#include <setjmp.h>
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct mlirjit_call mlirjit_call;
+
+/* Both run on the thread that made the call. */
+typedef struct mlirjit_host {
+  /* Once, when a call turns out to be long or is about to use other threads. */
+  void (*on_long_call)(mlirjit_call *call);
+  /* Several times a second after that. True stops the call. */
+  bool (*should_stop)(mlirjit_call *call);
+} mlirjit_host;
+
+typedef struct mlirjit_block {
+  char *base;
+  size_t bytes;
+  int64_t serial;
+  bool retained;
+} mlirjit_block;
+
+#define MLIRJIT_INLINE_BLOCKS 8
+
+/* The fields are the runtime's own; they are here so that a host can keep a call on its stack. */
+typedef struct mlirjit_thread {
+  mlirjit_frame frame;
+  mlirjit_call *call;
+  struct mlirjit_thread *sibling; /* the call's next thread */
+  bool is_caller;
+  int lock;              /* guards the blocks */
+  mlirjit_block *blocks; /* oldest first */
+  size_t block_count, block_capacity;
+  int64_t next_serial;
+  mlirjit_block inline_blocks[MLIRJIT_INLINE_BLOCKS];
+  jmp_buf unwind;
+} mlirjit_thread;
+
+struct mlirjit_call {
+  /* The first fault. The host reads these after mlirjit_run. */
+  int32_t status;
+  mlirjit_site site;
+  int64_t details[2];
+  /* The host's own; null when the call starts. */
+  void *host_data[2];
+
+  const mlirjit_host *host;
+  const mlirjit_slot *arguments;
+  size_t argument_slots;
+  bool is_long;
+  int64_t next_stop_check;
+  int lock; /* guards the list of threads */
+  int64_t async_tasks;
+  mlirjit_thread root;
+};
+
+/* Calls `entry` and returns the status. `host` may be null. Follow it with mlirjit_finish. */
+MLIRJIT_API int32_t mlirjit_run(mlirjit_call *call, const mlirjit_host *host, mlirjit_entry entry,
+                                const mlirjit_slot *arguments, size_t argument_slots,
+                                mlirjit_slot *results);
+
+/* If the call owns `allocated`, hands it to the host, which frees it with mlirjit_release. */
+MLIRJIT_API bool mlirjit_adopt(mlirjit_call *call, void *allocated);
+MLIRJIT_API void mlirjit_release(void *allocated);
+
+/* Frees all that the call still owns. */
+MLIRJIT_API void mlirjit_finish(mlirjit_call *call);
+
+/* sizeof(mlirjit_call), for hosts that cannot read this header. */
+MLIRJIT_API size_t mlirjit_call_size(void);
+
+/* The call that this thread is working for, or null. */
+MLIRJIT_API mlirjit_call *mlirjit_current_call(void);
+
+/* Stops the call from any thread. False if it had already ended with another status. */
+MLIRJIT_API bool mlirjit_stop(mlirjit_call *call);
+
+/* Leaves the generated code that called us, if its call has been stopped. */
+MLIRJIT_API void mlirjit_leave_if_stopped(void);
+
+/* Sends what programs print to `writer` instead of C's streams. Stream 1 is stdout, 2 stderr. */
+typedef void (*mlirjit_writer)(int stream, const char *text, size_t length);
+MLIRJIT_API void mlirjit_set_writer(mlirjit_writer writer);
+
+#define MLIRJIT_MAX_THREADS 256
+MLIRJIT_API void mlirjit_set_num_threads(int count);
+MLIRJIT_API int mlirjit_get_num_threads(void);
+
+MLIRJIT_API float mlirjit_f16_to_float(uint16_t bits);
+MLIRJIT_API float mlirjit_bf16_to_float(uint16_t bits);
+MLIRJIT_API uint16_t mlirjit_double_to_f16(double value);
+MLIRJIT_API uint16_t mlirjit_double_to_bf16(double value);
+
+/* What generated code can import. The signature is an LLVM function type; a name without one is
+ * for the compiler's use alone. */
+typedef struct mlirjit_symbol {
+  const char *name;
+  void (*address)(void);
+  const char *signature;
+} mlirjit_symbol;
+
+/* Null past the end. */
+MLIRJIT_API const mlirjit_symbol *mlirjit_runtime_symbol(size_t index);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

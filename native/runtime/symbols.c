@@ -1,0 +1,70 @@
+/* The table of all that generated code can import from the runtime. */
+#include "runtime/internal.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Helpers that LLVM's code generator calls, which libgcc and compiler-rt both define. Python does
+ * not load either into the global scope, so we link them and hand out their addresses. */
+#define COMMON_HELPERS(DO)                                                                         \
+  DO(divti3) DO(udivti3) DO(modti3) DO(umodti3) DO(multi3) DO(ashlti3) DO(ashrti3) DO(lshrti3)     \
+  DO(floattisf) DO(floattidf) DO(floatuntisf) DO(floatuntidf) DO(fixsfti) DO(fixdfti)              \
+  DO(fixunssfti) DO(fixunsdfti) DO(powisf2) DO(powidf2) DO(powitf2) DO(mulsc3) DO(muldc3)          \
+  DO(divsc3) DO(divdc3) DO(addtf3) DO(subtf3) DO(multf3) DO(divtf3) DO(eqtf2) DO(netf2) DO(lttf2)  \
+  DO(letf2) DO(gttf2) DO(getf2) DO(unordtf2) DO(extendsftf2) DO(extenddftf2) DO(trunctfsf2)        \
+  DO(trunctfdf2) DO(floatsitf) DO(floatditf) DO(floattitf) DO(floatunsitf) DO(floatunditf)         \
+  DO(floatuntitf) DO(fixtfsi) DO(fixtfdi) DO(fixtfti) DO(fixunstfsi) DO(fixunstfdi)                \
+  DO(fixunstfti) DO(emutls_get_address)
+#if defined(__x86_64__)
+#define HELPERS(DO)                                                                                \
+  COMMON_HELPERS(DO) DO(extendxftf2) DO(trunctfxf2) DO(powixf2) DO(floattixf) DO(floatuntixf)      \
+  DO(fixxfti) DO(fixunsxfti)
+#else
+#define HELPERS COMMON_HELPERS
+#endif
+
+#define DECLARE_HELPER(name) void helper_##name(void) __asm__("__" #name);
+#define LIST_HELPER(name) SYMBOL_AS("__" #name, helper_##name, NULL),
+HELPERS(DECLARE_HELPER)
+
+static double reciprocal_sqrt(double x) { return 1 / sqrt(x); }
+static float reciprocal_sqrtf(float x) { return (float)(1 / sqrt(x)); }
+
+/* For a program that hands a memref's memory to libc. */
+static void *reallocate(void *allocated, size_t bytes) {
+  mlirjit_disown((uintptr_t)allocated);
+  return realloc(allocated, bytes);
+}
+
+static const mlirjit_symbol core_symbols[] = {
+    HELPERS(LIST_HELPER) //
+    SYMBOL(mlirjit_current_frame, NULL),
+    SYMBOL(mlirjit_fault, NULL),
+    SYMBOL(mlirjit_poll, NULL),
+    SYMBOL(mlirjit_parallel_for, NULL),
+    SYMBOL(mlirjit_alloc, NULL),
+    SYMBOL(mlirjit_own, NULL),
+    SYMBOL(mlirjit_free, NULL),
+    SYMBOL(mlirjit_disown, NULL),
+    SYMBOL(mlirjit_mark, NULL),
+    SYMBOL(mlirjit_retain, NULL),
+    SYMBOL(mlirjit_sweep, NULL),
+    SYMBOL_AS("free", mlirjit_free, "void (ptr)"),
+    SYMBOL_AS("realloc", reallocate, "ptr (ptr, i64)"),
+    SYMBOL_AS("rsqrt", reciprocal_sqrt, "double (double)"),
+    SYMBOL_AS("rsqrtf", reciprocal_sqrtf, "float (float)"),
+    {0}};
+
+extern const mlirjit_symbol mlirjit_async_symbols[], mlirjit_memref_symbols[],
+    mlirjit_output_symbols[], mlirjit_small_float_symbols[];
+
+const mlirjit_symbol *mlirjit_runtime_symbol(size_t index) {
+  const mlirjit_symbol *const tables[] = {core_symbols, mlirjit_async_symbols,
+                                          mlirjit_memref_symbols, mlirjit_output_symbols,
+                                          mlirjit_small_float_symbols};
+  for (size_t i = 0; i < sizeof tables / sizeof *tables; ++i)
+    for (const mlirjit_symbol *symbol = tables[i]; symbol->name; ++symbol)
+      if (index-- == 0)
+        return symbol;
+  return NULL;
+}

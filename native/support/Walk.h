@@ -1,0 +1,31 @@
+#pragma once
+
+#include "mlir/IR/Operation.h"
+
+namespace mlirjit {
+
+/// The ops of one kind under `root`, inner ones first, so that they can be rewritten one by one.
+template <typename Op> llvm::SmallVector<Op> collect(mlir::Operation *root) {
+  llvm::SmallVector<Op> found;
+  root->walk([&](Op op) { found.push_back(op); });
+  return found;
+}
+
+template <typename Predicate> bool anyOp(mlir::Operation *root, Predicate matches) {
+  return root
+      ->walk([&](mlir::Operation *op) {
+        return matches(op) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+template <typename... Ops> bool contains(mlir::Operation *root) {
+  return anyOp(root, [](mlir::Operation *op) { return llvm::isa<Ops...>(op); });
+}
+
+inline void replace(mlir::Operation *op, mlir::ValueRange results) {
+  op->replaceAllUsesWith(results);
+  op->erase();
+}
+
+} // namespace mlirjit

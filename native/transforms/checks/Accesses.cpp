@@ -1,0 +1,365 @@
+#include "transforms/checks/Checks.h"
+
+#include "support/Marks.h"
+#include "support/Runtime.h"
+#include "support/Walk.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+/// `index` must lie in [0, limit) when `before` is reached, unless `skip` is true.
+struct Bound {
+  Value index, limit, skip;
+  Operation *before;
+};
+
+/// How a value changes with one induction variable.
+enum class Trend { Fixed, Linear, Monotonic, Unknown };
+
+bool isDefinedOutside(Value value, Operation *loop) {
+  return !loop->isAncestor(value.getParentRegion()->getParentOp());
+}
+
+/// Whether `op` may be computed ahead of its loop.
+bool isArithmetic(Operation *op) {
+  return op && op->getName().getDialectNamespace() == "arith" && isPure(op);
+}
+
+Trend trendOf(Value value, LoopLikeOpInterface loop, Value variable, int &budget) {
+  if (value == variable)
+    return Trend::Linear;
+  if (isDefinedOutside(value, loop) || llvm::is_contained(*loop.getLoopInductionVars(), value))
+    return Trend::Fixed;
+  Operation *op = value.getDefiningOp();
+  if (--budget < 0 || !isArithmetic(op))
+    return Trend::Unknown;
+  SmallVector<Trend> moving;
+  for (Value operand : op->getOperands())
+    if (Trend trend = trendOf(operand, loop, variable, budget); trend != Trend::Fixed)
+      moving.push_back(trend);
+  if (moving.empty())
+    return Trend::Fixed;
+  Trend worst = *llvm::max_element(moving);
+  if (isa<arith::AddIOp, arith::SubIOp>(op))
+    return moving.size() == 1 || worst == Trend::Linear ? worst : Trend::Unknown;
+  if (moving.size() > 1)
+    return Trend::Unknown;
+  bool widens = isa<arith::ExtSIOp>(op) || (isa<arith::IndexCastOp>(op) && (value.getType().isIndex() || value.getType().isInteger(64)));
+  // In narrower integers, a product could wrap around and be back in range by the last iteration.
+  bool isWide = value.getType().isIndex() || value.getType().isInteger(64);
+  if (widens || (isa<arith::MulIOp>(op) && isWide))
+    return worst;
+  bool isMonotonic = isa<arith::MinSIOp, arith::MaxSIOp>(op) ||
+                     (isa<arith::DivSIOp>(op) && getConstantIntValue(op->getOperand(1)));
+  return isMonotonic ? std::max(worst, Trend::Monotonic) : Trend::Unknown;
+}
+
+Trend trendOf(Value value, LoopLikeOpInterface loop, Value variable) {
+  int budget = 64;
+  return trendOf(value, loop, variable, budget);
+}
+
+Value recompute(Builder &builder, Value value, Operation *loop, IRMapping &mapping) {
+  if (Value known = mapping.lookupOrNull(value))
+    return known;
+  if (isDefinedOutside(value, loop))
+    return value;
+  Operation *op = value.getDefiningOp();
+  for (Value operand : op->getOperands())
+    recompute(builder, operand, loop, mapping);
+  Operation *copy = builder.clone(*op, mapping);
+  if (SmallVector<Value> folded; succeeded(builder.tryFold(copy, folded)) && !folded.empty())
+    mapping.map(op->getResults(), folded);
+  return mapping.lookup(value);
+}
+
+class Checker {
+public:
+  explicit Checker(ModuleOp module) : runtime(module) {
+    // Leaving early, or doing something visible, must not be overtaken by a later iteration's fault.
+    module.walk([&](Operation *op) {
+      if (isFault(op) || !isa<CallOpInterface, cf::AssertOp, vector::PrintOp>(op))
+        return;
+      while ((op = op->getParentOp()) && observable.insert(op).second) {
+      }
+    });
+  }
+
+  void check(Operation *op) {
+    access = op;
+    llvm::TypeSwitch<Operation *>(op)
+        .Case<memref::LoadOp, memref::StoreOp, memref::AtomicRMWOp, memref::GenericAtomicRMWOp>(
+            [&](auto scalar) { checkIndices(scalar.getMemref(), scalar.getIndices()); })
+        .Case<vector::LoadOp, vector::StoreOp>([&](auto whole) {
+          checkVector(whole.getBase(), whole.getIndices(), whole.getVectorType());
+        })
+        .Case<vector::MaskedLoadOp, vector::MaskedStoreOp>([&](auto masked) {
+          checkLanes(masked.getBase(), masked.getIndices(), masked.getMask(), nullptr);
+        })
+        .Case<vector::GatherOp, vector::ScatterOp>([&](auto indexed) {
+          checkLanes(indexed.getBase(), indexed.getOffsets(), indexed.getMask(), indexed.getIndices());
+        })
+        .Case<vector::ExpandLoadOp, vector::CompressStoreOp>([&](auto packed) {
+          checkPacked(packed.getBase(), packed.getIndices(), packed.getMask());
+        })
+        .Case([&](VectorTransferOpInterface transfer) { checkTransfer(transfer); })
+        .Case([&](vector::ExtractOp extract) {
+          checkPosition(extract.getSourceVectorType(), extract.getMixedPosition());
+        })
+        .Case([&](vector::InsertOp insert) {
+          checkPosition(insert.getDestVectorType(), insert.getMixedPosition());
+        });
+  }
+
+private:
+  Builder here() { return Builder(access->getLoc(), access); }
+
+  /// Computed where the buffer is defined, so that it is known in any loop that the buffer is.
+  Value size(Value buffer, int64_t axis) {
+    Value &known = sizes[{buffer, axis}];
+    if (!known) {
+      Builder builder(access->getLoc(), access->getContext());
+      builder.setInsertionPointAfterValue(buffer);
+      known = Expr::dim(builder, buffer, axis);
+    }
+    return known;
+  }
+
+  void checkIndex(Value buffer, int64_t axis, Value index) {
+    place({index, size(buffer, axis), nullptr, access},
+          ("index {0} is out of bounds for axis " + Twine(axis) + " of size {1}").str());
+  }
+
+  void checkIndices(Value buffer, ValueRange indices) {
+    for (auto [axis, index] : llvm::enumerate(indices))
+      checkIndex(buffer, axis, index);
+  }
+
+  /// The position of `indices` in the memory that a vector may run through, and where that ends.
+  /// Upstream lets a vector run on into the next row, which is sound in a dense memref.
+  std::pair<Expr, Expr> run(Builder &builder, Value buffer, ValueRange indices) {
+    int64_t last = indices.size() - 1;
+    bool isDense = cast<MemRefType>(buffer.getType()).getLayout().isIdentity();
+    int64_t first = isDense ? 0 : last;
+    checkIndices(buffer, indices.take_front(first));
+    Expr position(builder, indices[first]), end(builder, size(buffer, first));
+    for (int64_t axis = first + 1; axis <= last; ++axis) {
+      position = position * Expr(builder, size(buffer, axis)) + Expr(builder, indices[axis]);
+      end = end * Expr(builder, size(buffer, axis));
+    }
+    return {position, end};
+  }
+
+  static constexpr llvm::StringLiteral pastTheEnd = "element {0} is out of bounds for size {1}";
+
+  void checkVector(Value buffer, ValueRange indices, VectorType type) {
+    checkIndices(buffer, indices);
+    if (indices.empty() || type.getRank() == 0 || type.isScalable() ||
+        isa<VectorType>(cast<MemRefType>(buffer.getType()).getElementType()))
+      return;
+    Builder builder = here();
+    for (int64_t i = 2; i <= std::min<int64_t>(type.getRank(), indices.size()); ++i) {
+      int64_t axis = indices.size() - i;
+      checkIndex(buffer, axis, Expr(builder, indices[axis]) + (type.getDimSize(type.getRank() - i) - 1));
+    }
+    auto [position, end] = run(builder, buffer, indices);
+    place({position + (type.getShape().back() - 1), end, nullptr, access}, pastTheEnd);
+  }
+
+  /// Finds the lowest and highest element that an active lane touches.
+  void checkLanes(Value buffer, ValueRange indices, Value mask, Value offsets) {
+    auto maskType = cast<VectorType>(mask.getType());
+    if (indices.empty() || maskType.isScalable() || (maskType.getRank() != 1 && !offsets))
+      return;
+    Builder builder = here();
+    auto flat = [&](Value lanes) {
+      auto type = VectorType::get(maskType.getNumElements(), getElementTypeOrSelf(lanes));
+      return Expr(builder, builder.createOrFold<vector::ShapeCastOp>(type, lanes));
+    };
+    Type index = builder.getIndexType();
+    Expr lanes = offsets ? flat(offsets).cast(index)
+                         : Expr(builder, vector::StepOp::create(builder, maskType.clone(index)));
+    auto extreme = [&](vector::CombiningKind kind, int64_t inactive) {
+      Value candidates = flat(mask).select(lanes, lanes.integer(inactive));
+      return Expr(builder, vector::ReductionOp::create(builder, kind, candidates));
+    };
+    Expr lowest = extreme(vector::CombiningKind::MINSI, INT64_MAX);
+    Expr highest = extreme(vector::CombiningKind::MAXSI, INT64_MIN);
+    auto [position, end] = run(builder, buffer, indices);
+    for (Expr lane : {lowest, highest})
+      place({position + lane, end, highest < lowest, access}, pastTheEnd);
+  }
+
+  void checkPacked(Value buffer, ValueRange indices, Value mask) {
+    auto maskType = cast<VectorType>(mask.getType());
+    if (indices.empty() || maskType.getRank() != 1 || maskType.isScalable())
+      return;
+    Builder builder = here();
+    Value ones = arith::IndexCastUIOp::create(builder, maskType.clone(builder.getIndexType()), mask);
+    Expr count(builder, vector::ReductionOp::create(builder, vector::CombiningKind::ADD, ones));
+    auto [position, end] = run(builder, buffer, indices);
+    for (Expr element : {position, position + (count - 1)})
+      place({element, end, count == 0, access}, pastTheEnd);
+  }
+
+  /// By now a transfer is a row at most, along the last axis. It may run past the end unless it says
+  /// otherwise, but never before the start.
+  void checkTransfer(VectorTransferOpInterface transfer) {
+    Value buffer = transfer.getBase();
+    ValueRange indices = transfer.getIndices();
+    VectorType type = transfer.getVectorType();
+    if (!isa<MemRefType>(buffer.getType()) || type.getRank() > 1)
+      return;
+    if (type.getRank() == 0 || indices.empty() || !transfer.getPermutationMap().isMinorIdentity())
+      return checkIndices(buffer, indices);
+    if (transfer.isDimInBounds(0))
+      return transfer.getMask() ? checkLanes(buffer, indices, transfer.getMask(), nullptr)
+                                : checkVector(buffer, indices, type);
+    Builder builder = here();
+    checkIndices(buffer, indices.drop_back());
+    if (!transfer.getMask())
+      place({indices.back(), Expr::index(builder, INT64_MAX), nullptr, access}, "index {0} is negative");
+  }
+
+  void checkPosition(VectorType type, ArrayRef<OpFoldResult> position) {
+    Builder builder = here();
+    for (auto [axis, at] : llvm::enumerate(position))
+      if (auto index = dyn_cast<Value>(at); index && !type.isScalable())
+        place({index, Expr::index(builder, type.getDimSize(axis)), nullptr, access}, pastTheEnd);
+  }
+
+  static bool isSameNumber(Value a, Value b) {
+    auto x = a.getDefiningOp<memref::DimOp>(), y = b.getDefiningOp<memref::DimOp>();
+    return a == b || (x && y && x.getSource() == y.getSource() && x.getConstantIndex() &&
+                      x.getConstantIndex() == y.getConstantIndex());
+  }
+
+  /// A loop's own variable, against the size that the loop runs up to.
+  static bool isPlainlyInside(Value index, Value limit) {
+    auto variable = dyn_cast<BlockArgument>(index);
+    Operation *owner = variable ? variable.getOwner()->getParentOp() : nullptr;
+    if (!isa_and_nonnull<scf::ForOp, scf::ParallelOp>(owner))
+      return false;
+    auto loop = cast<LoopLikeOpInterface>(owner);
+    unsigned axis = variable.getArgNumber();
+    if (axis >= loop.getLoopInductionVars()->size() ||
+        getConstantIntValue((*loop.getLoopLowerBounds())[axis]).value_or(-1) < 0)
+      return false;
+    Value upper = cast<Value>((*loop.getLoopUpperBounds())[axis]);
+    return isSameNumber(upper, limit) ||
+           getConstantIntValue(upper).value_or(INT64_MAX) <= getConstantIntValue(limit).value_or(-1);
+  }
+
+  void place(Bound bound, StringRef message, int copiesLeft = 16) {
+    if (isPlainlyInside(bound.index, bound.limit) ||
+        !placed.insert({bound.before->getBlock(), bound.index, bound.limit, bound.skip}).second)
+      return;
+    SmallVector<Bound> ends = hoist(bound, copiesLeft);
+    for (Bound end : ends)
+      place(end, message, copiesLeft / ends.size());
+    if (!ends.empty())
+      return;
+    Builder builder(access->getLoc(), bound.before);
+    Expr inside = Expr(builder, bound.index).below({builder, bound.limit});
+    runtime.require(builder, bound.skip ? inside | Expr(builder, bound.skip) : inside,
+                    MLIRJIT_FAULT_INDEX, (access->getName().getStringRef() + ": " + message).str(),
+                    {bound.index, bound.limit});
+  }
+
+  /// The same bound at the corners of the loop around it; nothing if that would not be the same.
+  SmallVector<Bound> hoist(Bound bound, int mostCopies) {
+    Operation *parent = bound.before->getParentOp();
+    auto plain = dyn_cast<scf::ForOp>(parent);
+    if (!isa<scf::ForOp, scf::ParallelOp>(parent) || observable.contains(parent) ||
+        (plain && plain.getUnsignedCmp()))
+      return {};
+    auto loop = cast<LoopLikeOpInterface>(parent);
+    SmallVector<Value> variables = *loop.getLoopInductionVars();
+    SmallVector<bool> moves;
+    for (Value variable : variables) {
+      Trend trend = trendOf(bound.index, loop, variable);
+      if (trend == Trend::Unknown || trendOf(bound.limit, loop, variable) != Trend::Fixed ||
+          (bound.skip && trendOf(bound.skip, loop, variable) != Trend::Fixed))
+        return {};
+      moves.push_back(trend != Trend::Fixed);
+    }
+    if (int count = llvm::count(moves, true); count > 4 || 1 << count > mostCopies)
+      return {};
+
+    const Corners &ends = cornersOf(loop);
+    Builder builder(access->getLoc(), parent);
+    SmallVector<IRMapping, 2> corners(1);
+    for (auto [axis, variable] : llvm::enumerate(variables)) {
+      if (!moves[axis])
+        continue;
+      for (size_t i = 0, count = corners.size(); i < count; ++i) {
+        corners.push_back(IRMapping(corners[i]));
+        corners[i].map(variable, ends.first[axis]);
+        corners.back().map(variable, ends.last[axis]);
+      }
+    }
+    IRMapping fixed;
+    Value limit = recompute(builder, bound.limit, parent, fixed), skip = ends.isEmpty;
+    if (bound.skip)
+      skip = Expr(builder, skip) | Expr(builder, recompute(builder, bound.skip, parent, fixed));
+    return llvm::map_to_vector(corners, [&](IRMapping &corner) {
+      return Bound{recompute(builder, bound.index, parent, corner), limit, skip, parent};
+    });
+  }
+
+  struct Corners {
+    SmallVector<Value> first, last;
+    Value isEmpty;
+  };
+
+  const Corners &cornersOf(LoopLikeOpInterface loop) {
+    Corners &ends = corners[loop];
+    if (ends.isEmpty)
+      return ends;
+    Builder builder(loop.getLoc(), loop);
+    Expr isEmpty = Expr::boolean(builder, false);
+    auto lowers = *loop.getLoopLowerBounds(), uppers = *loop.getLoopUpperBounds(),
+         steps = *loop.getLoopSteps();
+    for (auto [from, to, by] : llvm::zip(lowers, uppers, steps)) {
+      Expr lower = Expr::index(builder, from), upper = Expr::index(builder, to);
+      Expr step = Expr::index(builder, by);
+      step = step.max(step.integer(1));
+      Expr last = upper - 1;
+      if (step.constant() != 1)
+        last = lower + step.apply<arith::DivUIOp>((last - lower).get(), step.get()) * step;
+      isEmpty = isEmpty | (upper <= lower);
+      ends.first.push_back(lower);
+      ends.last.push_back(last);
+    }
+    ends.isEmpty = isEmpty;
+    return ends;
+  }
+
+  Runtime runtime;
+  Operation *access = nullptr;
+  DenseSet<Operation *> observable;
+  DenseMap<std::pair<Value, int64_t>, Value> sizes;
+  DenseMap<Operation *, Corners> corners;
+  DenseSet<std::tuple<Block *, Value, Value, Value>> placed;
+};
+
+} // namespace
+
+void checkAccesses(ModuleOp module) {
+  Checker checker(module);
+  for (Operation *op : collect<Operation *>(module))
+    if (!op->hasAttr(marks::safe))
+      checker.check(op);
+}
+
+} // namespace mlirjit

@@ -1,0 +1,22 @@
+// Run-time checks. Each one that fails reports a fault at the location of the op it guards.
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlirjit {
+
+/// Sizes, slices, casts, loop steps and writes to constants. This runs before simplification,
+/// which takes all of them on trust.
+void checkShapes(mlir::ModuleOp module);
+
+/// The indices of loads and stores. Where an index moves steadily with its loop, only the first and
+/// last iterations are checked, ahead of the loop, which can then be vectorised.
+void checkAccesses(mlir::ModuleOp module);
+
+/// Integer division by zero, and of the lowest value by -1.
+void checkDivisions(mlir::ModuleOp module);
+
+/// Makes a failed cf.assert a fault, also where the user's passes have lowered it to `abort`.
+void lowerAsserts(mlir::ModuleOp module);
+
+} // namespace mlirjit

@@ -1,0 +1,363 @@
+#include "transforms/checks/Checks.h"
+
+#include "analysis/BufferUses.h"
+#include "analysis/LoopSizes.h"
+#include "support/Runtime.h"
+#include "support/Walk.h"
+
+#include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+/// The sign with which each loop index enters a sum of multiples.
+void collectSigns(AffineExpr expression, int sign, MutableArrayRef<int> signs) {
+  if (auto dim = dyn_cast<AffineDimExpr>(expression))
+    signs[dim.getPosition()] = sign;
+  auto binary = dyn_cast<AffineBinaryOpExpr>(expression);
+  if (!binary)
+    return;
+  auto factor = dyn_cast<AffineConstantExpr>(binary.getRHS());
+  bool flips = binary.getKind() == AffineExprKind::Mul && factor && factor.getValue() < 0;
+  collectSigns(binary.getLHS(), flips ? -sign : sign, signs);
+  collectSigns(binary.getRHS(), sign, signs);
+}
+
+class Checker {
+public:
+  Checker(Runtime &runtime, Operation *op)
+      : runtime(runtime), op(op),
+        builder(op->getLoc(), isa<scf::InParallelOp>(op->getParentOp()) ? op->getParentOp() : op) {}
+
+  void run() {
+    llvm::TypeSwitch<Operation *>(op)
+        .Case([&](linalg::LinalgOp linalg) { checkOperands(linalg); })
+        .Case<tensor::CastOp, memref::CastOp>([&](auto cast) { checkCast(cast.getSource(), cast.getType()); })
+        .Case<memref::CopyOp, bufferization::MaterializeInDestinationOp, linalg::SoftmaxOp>(
+            [&](auto) { checkSameShape(op->getOperand(0), op->getOperand(1)); })
+        .Case<memref::SubViewOp, tensor::ExtractSliceOp>([&](auto slice) { checkSlice(slice.getSource()); })
+        .Case<tensor::InsertSliceOp, tensor::ParallelInsertSliceOp>([&](auto insert) {
+          checkSlice(insert.getDest());
+          checkInserted(insert.getSource(), insert.getMixedSizes(), insert.getDroppedDims());
+        })
+        .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>([&](auto expand) {
+          checkExpansion(expand.getSrc(), expand.getReassociationIndices(), expand.getMixedOutputShape());
+        })
+        .Case([&](memref::CollapseShapeOp collapse) { checkCollapse(collapse); })
+        .Case<tensor::ReshapeOp, memref::ReshapeOp>([&](auto reshape) { checkReshape(reshape.getSource()); })
+        .Case([&](memref::ViewOp view) { checkView(view); })
+        .Case([&](tensor::ConcatOp concat) {
+          for (Value input : concat.getInputs().drop_front())
+            checkSameShape(concat.getInputs().front(), input, concat.getDim());
+        })
+        .Case([&](tensor::PadOp pad) {
+          checkNotNegative(pad.getMixedLowPad(), "padding");
+          checkNotNegative(pad.getMixedHighPad(), "padding");
+        })
+        .Case<memref::AllocOp, memref::AllocaOp, tensor::EmptyOp, bufferization::AllocTensorOp,
+              tensor::SplatOp>([&](auto alloc) {
+          checkNotNegative(getAsOpFoldResult(ValueRange(alloc.getDynamicSizes())), "size");
+        })
+        .Case([&](tensor::GenerateOp generate) {
+          checkNotNegative(getAsOpFoldResult(ValueRange(generate.getDynamicExtents())), "size");
+        })
+        .Case<memref::DimOp, tensor::DimOp>([&](auto dim) { checkAxis(dim.getSource(), dim.getIndex()); })
+        .Case<scf::ForOp, scf::ParallelOp, scf::ForallOp>([&](auto loop) { checkSteps(loop); });
+  }
+
+private:
+  Expr index(OpFoldResult value) { return Expr::index(builder, value); }
+  Expr index(int64_t value) { return Expr::index(builder, value); }
+  Expr dim(Value shaped, int64_t axis) { return Expr::dim(builder, shaped, axis); }
+  static ShapedType typeOf(Value shaped) { return cast<ShapedType>(shaped.getType()); }
+
+  void require(Expr condition, const Twine &message, ValueRange details,
+               mlirjit_status status = MLIRJIT_FAULT_VALUE) {
+    runtime.require(builder, condition, status,
+                    (op->getName().getStringRef() + ": " + message).str(), details);
+  }
+
+  void requireEqual(Expr actual, Expr expected, const Twine &what) {
+    require(actual == expected, what + " is {0}, expected {1}", {actual.get(), expected.get()});
+  }
+
+  Expr rankOf(Value shaped) {
+    if (isMemRef(shaped))
+      return {builder, builder.createOrFold<memref::RankOp>(shaped)};
+    return {builder, builder.createOrFold<tensor::RankOp>(shaped)};
+  }
+
+  void checkOperands(linalg::LinalgOp linalg) {
+    SmallVector<AffineMap> maps = linalg.getIndexingMapsArray();
+    if (!linalg.hasDynamicShape() &&
+        llvm::all_of(maps, [](AffineMap map) { return map.isProjectedPermutation(); }))
+      return;
+    SmallVector<Expr> sizes;
+    Expr isEmpty = Expr::boolean(builder, false);
+    for (unsigned loop = 0; loop < linalg.getNumLoops(); ++loop) {
+      sizes.push_back(loopSize(builder, linalg, loop));
+      isEmpty = isEmpty | (sizes.back() == 0);
+    }
+    for (auto [position, operand, map] : llvm::enumerate(op->getOperands(), maps)) {
+      for (auto [axis, expression] : llvm::enumerate(map.getResults())) {
+        std::string what = llvm::formatv("size {0} of operand {1}", axis, position);
+        Expr size = dim(operand, axis);
+        if (auto loop = dyn_cast<AffineDimExpr>(expression)) {
+          requireEqual(size, sizes[loop.getPosition()], what);
+          continue;
+        }
+        SmallVector<int> signs(sizes.size());
+        collectSigns(expression, 1, signs);
+        for (int end : {-1, 1}) {
+          SmallVector<Value> corner;
+          for (auto [sign, count] : llvm::zip(signs, sizes))
+            corner.push_back(sign == end ? count - 1 : index(0));
+          Expr reached = evaluate(expression, corner);
+          require(isEmpty | reached.below(size), what + " is {0}, but index {1} is needed",
+                  {size.get(), reached.get()});
+        }
+      }
+    }
+  }
+
+  Expr evaluate(AffineExpr expression, ValueRange point) {
+    auto map = AffineMap::get(point.size(), 0, expression);
+    return index(affine::makeComposedFoldedAffineApply(builder, op->getLoc(), map, getAsOpFoldResult(point)));
+  }
+
+  void checkSameShape(Value source, Value target, int64_t freeAxis = -1) {
+    if (!typeOf(source).hasRank() || !typeOf(target).hasRank())
+      return checkSameUnrankedShape(source, target);
+    for (int64_t axis = 0; axis < typeOf(source).getRank(); ++axis)
+      if (axis != freeAxis)
+        requireEqual(dim(target, axis), dim(source, axis), "size " + Twine(axis));
+  }
+
+  void checkSameUnrankedShape(Value source, Value target) {
+    Expr rank = rankOf(source);
+    requireEqual(rankOf(target), rank, "the rank");
+    if (!isMemRef(source) || !isMemRef(target))
+      return;
+    scf::ForOp::create(builder, index(0).get(), rank.get(), index(1).get(), ValueRange(),
+                       [&](OpBuilder &, Location, Value axis, ValueRange) {
+                         requireEqual({builder, memref::DimOp::create(builder, target, axis)},
+                                      {builder, memref::DimOp::create(builder, source, axis)}, "a size");
+                         scf::YieldOp::create(builder);
+                       });
+  }
+
+  void checkCast(Value source, ShapedType type) {
+    if (!type.hasRank())
+      return;
+    SmallVector<int64_t> unknown(type.getRank(), ShapedType::kDynamic);
+    auto memref = dyn_cast<MemRefType>(type);
+    if (!typeOf(source).hasRank()) {
+      requireEqual(rankOf(source), index(type.getRank()), "the rank");
+      if (memref)
+        source = memref::CastOp::create(
+            builder,
+            MemRefType::get(unknown, type.getElementType(),
+                            builder.getAttr<StridedLayoutAttr>(ShapedType::kDynamic, unknown),
+                            memref.getMemorySpace()),
+            source);
+      else
+        source = tensor::CastOp::create(builder, type.clone(unknown), source);
+    }
+    for (int64_t axis = 0; axis < type.getRank(); ++axis)
+      if (!type.isDynamicDim(axis))
+        requireEqual(dim(source, axis), index(type.getDimSize(axis)), "size " + Twine(axis));
+    if (memref && memref.isStrided() && memref.getLayout() != cast<MemRefType>(source.getType()).getLayout())
+      checkLayout(source, memref);
+  }
+
+  void checkLayout(Value source, MemRefType type) {
+    auto actual = memref::ExtractStridedMetadataOp::create(builder, source);
+    auto [strides, offset] = type.getStridesAndOffset();
+    Expr isEmpty = Expr::boolean(builder, false), dense = index(1);
+    for (int64_t axis = 0; axis < type.getRank(); ++axis)
+      isEmpty = isEmpty | (dim(source, axis) == 0);
+    auto expect = [&](Expr irrelevant, Expr found, Expr wanted, const Twine &what) {
+      require(irrelevant | (found == wanted), what + " is {0}, expected {1}", {found.get(), wanted.get()});
+    };
+    for (int64_t axis = type.getRank(); axis-- > 0; dense = dense * dim(source, axis))
+      if (type.getLayout().isIdentity() || ShapedType::isStatic(strides[axis]))
+        expect(isEmpty | (dim(source, axis) == 1), index(actual.getConstifiedMixedStrides()[axis]),
+               type.getLayout().isIdentity() ? dense : index(strides[axis]), "stride " + Twine(axis));
+    if (ShapedType::isStatic(offset))
+      expect(isEmpty, index(actual.getConstifiedMixedOffset()), index(offset), "the offset");
+  }
+
+  void checkSlice(Value whole) {
+    auto slice = cast<OffsetSizeAndStrideOpInterface>(op);
+    checkNotNegative(slice.getMixedSizes(), "size");
+    for (auto [axis, offset, size, stride] :
+         llvm::enumerate(slice.getMixedOffsets(), slice.getMixedSizes(), slice.getMixedStrides())) {
+      Expr limit = dim(whole, axis), first = index(offset), count = index(size);
+      for (Expr end : {first, first + (count - 1) * index(stride)})
+        require((count == 0) | end.below(limit),
+                "index {0} is out of bounds for axis " + Twine(axis) + " of size {1}",
+                {end.get(), limit.get()}, MLIRJIT_FAULT_INDEX);
+    }
+  }
+
+  void checkInserted(Value source, ArrayRef<OpFoldResult> sizes, const llvm::SmallBitVector &dropped) {
+    int64_t axis = 0;
+    for (auto [position, size] : llvm::enumerate(sizes)) {
+      if (dropped[position])
+        continue;
+      requireEqual(dim(source, axis), index(size), "size " + Twine(axis) + " of the source");
+      ++axis;
+    }
+  }
+
+  void checkExpansion(Value source, ArrayRef<ReassociationIndices> groups, ArrayRef<OpFoldResult> sizes) {
+    checkNotNegative(sizes, "size");
+    for (auto [axis, group] : llvm::enumerate(groups)) {
+      Expr product = index(1);
+      for (int64_t part : group)
+        product = product * index(sizes[part]);
+      requireEqual(dim(source, axis), product, "size " + Twine(axis) + " of the source");
+    }
+  }
+
+  void checkCollapse(memref::CollapseShapeOp collapse) {
+    Value source = collapse.getSrc();
+    if (collapse.getSrcType().getLayout().isIdentity())
+      return;
+    auto strides = memref::ExtractStridedMetadataOp::create(builder, source).getConstifiedMixedStrides();
+    for (const ReassociationIndices &group : collapse.getReassociationIndices()) {
+      Expr elements = index(1), step = index(0);
+      for (int64_t axis : llvm::reverse(group)) {
+        Expr size = dim(source, axis), stride = index(strides[axis]);
+        require((size <= 1) | (elements <= 1) | (stride == step * elements),
+                "stride " + Twine(axis) + " is {0}, expected {1}", {stride.get(), (step * elements).get()});
+        step = (elements <= 1).select(stride, step);
+        elements = elements * size;
+      }
+    }
+  }
+
+  Expr elementCount(Value shaped) {
+    Expr count = index(1);
+    for (int64_t axis = 0; axis < typeOf(shaped).getRank(); ++axis)
+      count = count * dim(shaped, axis);
+    return count;
+  }
+
+  void checkReshape(Value source) {
+    Value result = op->getResult(0), shape = op->getOperand(1);
+    if (!typeOf(source).hasRank() || !typeOf(result).hasRank())
+      return;
+    Expr count = index(1);
+    for (auto [axis, fixed] : llvm::enumerate(typeOf(result).getShape())) {
+      Expr size = index(fixed);
+      if (ShapedType::isDynamic(fixed)) {
+        Value at = index(int64_t(axis));
+        Value given = isMemRef(shape) ? Value(memref::LoadOp::create(builder, shape, at))
+                                      : Value(tensor::ExtractOp::create(builder, shape, at));
+        size = Expr(builder, given).cast(builder.getIndexType());
+        checkNotNegative(OpFoldResult(size.get()), "size");
+      }
+      count = count * size;
+    }
+    requireEqual(elementCount(source), count, "the number of elements");
+  }
+
+  void checkView(memref::ViewOp view) {
+    Expr bytes = index(DataLayout().getTypeSize(view.getType().getElementType()).getFixedValue());
+    auto sizes = getMixedValues(view.getType().getShape(), view.getSizes(), builder);
+    checkNotNegative(sizes, "size");
+    for (OpFoldResult size : sizes)
+      bytes = bytes * index(size);
+    Expr start(builder, view.getByteShift()), limit = dim(view.getSource(), 0);
+    require((start >= 0) & (start + bytes <= limit), "the view ends at byte {0} of {1}",
+            {(start + bytes).get(), limit.get()}, MLIRJIT_FAULT_INDEX);
+  }
+
+  void checkNotNegative(ArrayRef<OpFoldResult> numbers, StringRef what) {
+    for (OpFoldResult number : numbers) {
+      auto value = dyn_cast<Value>(number);
+      if (!value || !isa_and_nonnull<memref::DimOp, tensor::DimOp>(value.getDefiningOp()))
+        require(index(number) >= 0, what + " {0} is negative", index(number).get());
+    }
+  }
+
+  void checkAxis(Value shaped, Value axis) {
+    std::optional<int64_t> fixed = getConstantIntValue(axis);
+    if (fixed && typeOf(shaped).hasRank() && *fixed >= 0 && *fixed < typeOf(shaped).getRank())
+      return;
+    Expr rank = rankOf(shaped);
+    require(Expr(builder, axis).below(rank), "axis {0} is out of bounds for rank {1}",
+            {axis, rank.get()}, MLIRJIT_FAULT_INDEX);
+  }
+
+  void checkSteps(LoopLikeOpInterface loop) {
+    auto plain = dyn_cast<scf::ForOp>(op);
+    for (OpFoldResult written : loop.getLoopSteps().value_or(SmallVector<OpFoldResult>())) {
+      if (getConstantIntValue(written).value_or(0) > 0)
+        continue;
+      Expr step = index(written);
+      require(plain && plain.getUnsignedCmp() ? step != 0 : step > 0,
+              "the step is {0}, but must be positive", step.get());
+    }
+  }
+
+  Runtime &runtime;
+  Operation *op;
+  Builder builder;
+};
+
+/// Only modules in which a constant can reach a write pay for this.
+void checkWritesToConstants(ModuleOp module, Runtime &runtime) {
+  SymbolTable symbols(module);
+  auto reads = collect<memref::GetGlobalOp>(module);
+  llvm::erase_if(reads, [&](memref::GetGlobalOp read) {
+    return !symbols.lookup<memref::GlobalOp>(read.getName()).getConstant();
+  });
+  if (reads.empty())
+    return;
+  BufferUses uses(module);
+  SetVector<memref::GlobalOp> endangered;
+  for (memref::GetGlobalOp read : reads)
+    if (uses.mayBe(read, BufferUses::Written))
+      endangered.insert(symbols.lookup<memref::GlobalOp>(read.getName()));
+  if (endangered.empty())
+    return;
+
+  for (auto op : collect<MemoryEffectOpInterface>(module)) {
+    for (Value buffer : llvm::make_filter_range(op->getOperands(), isMemRef)) {
+      if (!op.getEffectOnValue<MemoryEffects::Write>(buffer))
+        continue;
+      Builder builder(op.getLoc(), op);
+      auto address = [&](Value memref) {
+        return Expr(builder, memref::ExtractAlignedPointerAsIndexOp::create(builder, memref));
+      };
+      for (memref::GlobalOp global : endangered) {
+        Value constant = memref::GetGlobalOp::create(builder, global.getType(), global.getName());
+        runtime.require(builder, address(buffer) != address(constant), MLIRJIT_FAULT_VALUE,
+                        (op->getName().getStringRef() + ": @" + global.getName() + " is constant").str());
+      }
+    }
+  }
+}
+
+} // namespace
+
+void checkShapes(ModuleOp module) {
+  Runtime runtime(module);
+  for (Operation *op : collect<Operation *>(module))
+    if (op != module)
+      Checker(runtime, op).run();
+  checkWritesToConstants(module, runtime);
+}
+
+} // namespace mlirjit

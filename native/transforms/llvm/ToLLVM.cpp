@@ -1,0 +1,179 @@
+#include "transforms/llvm/ToLLVM.h"
+
+#include "support/Marks.h"
+#include "support/Names.h"
+#include "support/Runtime.h"
+#include "support/Walk.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/OpenMPToLLVM/ConvertOpenMPToLLVM.h"
+#include "mlir/Conversion/PtrToLLVM/PtrToLLVM.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+constexpr int64_t heapAlignment = 64;
+
+/// Allocates through the runtime, with a byte count that cannot wrap around.
+class AllocLowering : public ConvertOpToLLVMPattern<memref::AllocOp> {
+public:
+  AllocLowering(const LLVMTypeConverter &converter, Runtime &runtime)
+      : ConvertOpToLLVMPattern(converter, /*benefit=*/2), runtime(runtime) {}
+
+  LogicalResult matchAndRewrite(memref::AllocOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    MemRefType type = op.getType();
+    FailureOr<unsigned> space = getTypeConverter()->getMemRefAddressSpace(type);
+    if (!isConvertibleAndHasIdentityMaps(type) || failed(space))
+      return failure();
+    SmallVector<Value> sizes, strides;
+    Value wrappingBytes;
+    getMemRefDescriptorSizes(op.getLoc(), type, adaptor.getDynamicSizes(), rewriter, sizes, strides,
+                             wrappingBytes);
+    Value bytes = getSizeInBytes(op.getLoc(), type.getElementType(), rewriter);
+
+    Builder builder(op.getLoc(), rewriter);
+    Type i64 = builder.getI64Type();
+    auto number = [&](int64_t value) -> Value { return LLVM::ConstantOp::create(builder, i64, value); };
+    int64_t alignment = std::max<int64_t>(op.getAlignment().value_or(0), heapAlignment);
+    if (auto vector = dyn_cast<VectorType>(type.getElementType()); vector && !vector.isScalable())
+      alignment = std::max<int64_t>(alignment, DataLayout().getTypeABIAlignment(vector));
+    for (Value size : sizes)
+      bytes = saturatingProduct(builder, bytes, size);
+    bytes = LLVM::UMinOp::create(builder, bytes, number(INT64_MAX - alignment));
+    Value padded = LLVM::AddOp::create(builder, bytes, number(alignment));
+
+    Type pointer = getPtrType();
+    Value allocated = runtime.call(builder, "mlirjit_alloc",
+                                   {padded, runtime.site(builder, "cannot allocate {0} bytes")}, pointer);
+    Value negated = LLVM::SubOp::create(builder, number(0), LLVM::PtrToIntOp::create(builder, i64, allocated));
+    Value padding = LLVM::AndOp::create(builder, negated, number(alignment - 1));
+    Value aligned = LLVM::GEPOp::create(builder, pointer, builder.getI8Type(), allocated, padding);
+    if (*space) {
+      allocated = LLVM::AddrSpaceCastOp::create(builder, getPtrType(*space), allocated);
+      aligned = LLVM::AddrSpaceCastOp::create(builder, getPtrType(*space), aligned);
+    }
+    rewriter.replaceOp(op, {createMemRefDescriptor(op.getLoc(), type, allocated, aligned, sizes,
+                                                   strides, rewriter)});
+    return success();
+  }
+
+private:
+  static Value saturatingProduct(Builder &builder, Value a, Value b) {
+    Type pair = LLVM::LLVMStructType::getLiteral(builder.getContext(),
+                                                 {a.getType(), builder.getI1Type()});
+    Value product = LLVM::UMulWithOverflowOp::create(builder, pair, a, b);
+    Value overflows = LLVM::ExtractValueOp::create(builder, product, 1);
+    Value largest = LLVM::ConstantOp::create(builder, a.getType(), -1);
+    return LLVM::SelectOp::create(builder, overflows, largest,
+                                  LLVM::ExtractValueOp::create(builder, product, int64_t(0)));
+  }
+
+  Runtime &runtime;
+};
+
+LogicalResult convertOps(ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  LLVMTypeConverter converter(context);
+  LLVMConversionTarget target(*context);
+  RewritePatternSet patterns(context);
+  SymbolTableCollection symbols;
+  Runtime runtime(module);
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  populateFuncToLLVMConversionPatterns(converter, patterns, &symbols);
+  populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns, &symbols);
+  patterns.add<AllocLowering>(converter, runtime);
+  // Registering a pattern for an op of a dialect that is not loaded would slow later passes.
+  if (context->getLoadedDialect("math"))
+    populateMathToLLVMConversionPatterns(converter, patterns, /*approximateLog1p=*/false);
+  if (context->getLoadedDialect("complex"))
+    populateComplexToLLVMConversionPatterns(converter, patterns);
+  if (context->getLoadedDialect("index"))
+    index::populateIndexToLLVMConversionPatterns(converter, patterns);
+  if (context->getLoadedDialect("ub"))
+    ub::populateUBToLLVMConversionPatterns(converter, patterns);
+  if (context->getLoadedDialect("ptr"))
+    ptr::populatePtrToLLVMConversionPatterns(converter, patterns);
+  if (context->getLoadedDialect("omp")) {
+    configureOpenMPToLLVMConversionLegality(target, converter);
+    populateOpenMPToLLVMConversionPatterns(converter, patterns);
+  }
+  return applyPartialConversion(module, target, std::move(patterns));
+}
+
+LogicalResult rejectLeftovers(ModuleOp module) {
+  Operation *leftover = nullptr;
+  module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    StringRef dialect = op->getName().getDialectNamespace();
+    if (isa<ModuleOp>(op) || dialect == "llvm" || dialect == "omp" || dialect == "ptr")
+      return WalkResult::advance();
+    // A cast is mostly the symptom of another op, which makes the better message.
+    if (!leftover || !isa<UnrealizedConversionCastOp>(op))
+      leftover = op;
+    return isa<UnrealizedConversionCastOp>(op) ? WalkResult::advance() : WalkResult::interrupt();
+  });
+  if (!leftover)
+    return success();
+  InFlightDiagnostic error = emitError(leftover->getLoc())
+                             << "cannot lower '" << leftover->getName() << "'";
+  if (auto function = dyn_cast<FunctionOpInterface>(leftover))
+    error << " of type " << function.getFunctionType();
+  else if (leftover->getNumOperands() || leftover->getNumResults())
+    error << " of type "
+          << FunctionType::get(module.getContext(), leftover->getOperandTypes(),
+                               leftover->getResultTypes());
+  return error;
+}
+
+/// Lowering makes room for a descriptor or a vector wherever it needs one, also inside loops.
+void hoistNewAllocas(ModuleOp module, const DenseSet<Operation *> &written) {
+  for (auto alloca : collect<LLVM::AllocaOp>(module)) {
+    auto function = dyn_cast<LLVM::LLVMFuncOp>(alloca->getParentOp());
+    auto count = alloca.getArraySize().getDefiningOp<LLVM::ConstantOp>();
+    if (!function || !count || written.contains(alloca) || alloca->getBlock()->isEntryBlock())
+      continue;
+    alloca->moveBefore(&function.front().front());
+    alloca.getArraySizeMutable().assign(OpBuilder(alloca).clone(*count)->getResult(0));
+  }
+}
+
+bool carriesUnrankedMemRefs(ModuleOp module) {
+  return anyOp(module, [](Operation *op) {
+    return isa<BranchOpInterface>(op) &&
+           llvm::any_of(op->getOperandTypes(), llvm::IsaPred<UnrankedMemRefType>);
+  });
+}
+
+} // namespace
+
+LogicalResult convertToLLVM(ModuleOp module) {
+  DenseSet<Operation *> writtenAllocas;
+  module.walk([&](Operation *op) {
+    op->removeDiscardableAttr(marks::safe);
+    if (isa<LLVM::AllocaOp>(op))
+      writtenAllocas.insert(op);
+  });
+  // There, one iteration's descriptor may still be in use when the next is made.
+  bool mayShareDescriptors = !carriesUnrankedMemRefs(module);
+  if (failed(convertOps(module)))
+    return failure();
+  reconcileUnrealizedCasts(collect<UnrealizedConversionCastOp>(module));
+  if (mayShareDescriptors)
+    hoistNewAllocas(module, writtenAllocas);
+  return rejectLeftovers(module);
+}
+
+} // namespace mlirjit

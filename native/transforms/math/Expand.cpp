@@ -1,0 +1,81 @@
+#include "transforms/math/Math.h"
+
+#include "support/Expr.h"
+#include "support/Walk.h"
+
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+/// Repeated multiplication, which is what LLVM does, loses an ULP with each step.
+void powerThroughPow(math::FPowIOp op) {
+  Builder builder(op.getLoc(), op);
+  Type element = getElementTypeOrSelf(op.getType());
+  Type wide = element.getIntOrFloatBitWidth() < 64 ? builder.getF64Type() : element;
+  Expr base = Expr(builder, op.getLhs()).cast(wide), exponent(builder, op.getRhs());
+  // A large exponent may lose its last bit as a float, and that bit decides the sign.
+  Expr size = base.apply<math::PowFOp>(base.apply<math::AbsFOp>(base.get()).get(),
+                                       exponent.cast(wide).get());
+  Expr isOdd = (exponent & exponent.integer(1)) != 0;
+  replace(op,
+          isOdd.select(size.apply<math::CopySignOp>(size.get(), base.get()), size).cast(element).get());
+}
+
+template <typename... Ops>
+LogicalResult rewriteOnly(ModuleOp module, function_ref<void(RewritePatternSet &)> populate) {
+  SmallVector<Operation *> ops;
+  module.walk([&](Operation *op) {
+    if (isa<Ops...>(op))
+      ops.push_back(op);
+  });
+  if (ops.empty())
+    return success();
+  RewritePatternSet patterns(module.getContext());
+  populate(patterns);
+  // Which stops the driver from reaching ops of the same dialect that LLVM does better.
+  auto config = GreedyRewriteConfig().setStrictness(GreedyRewriteStrictness::ExistingAndNewOps);
+  return applyOpPatternsGreedily(ops, std::move(patterns), config);
+}
+
+} // namespace
+
+LogicalResult expandMath(ModuleOp module) {
+  module.walk(powerThroughPow);
+  auto divisions = [](RewritePatternSet &patterns) {
+    arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+    arith::populateExpandScalingExtTruncPatterns(patterns);
+  };
+  auto clamps = [](RewritePatternSet &patterns) {
+    math::populateExpansionPatterns(patterns, {"clampf"});
+  };
+  auto libm = [](RewritePatternSet &patterns) { populateMathToLibmConversionPatterns(patterns); };
+  return success(
+      succeeded(rewriteOnly<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp,
+                            arith::ScalingExtFOp, arith::ScalingTruncFOp>(module, divisions)) &&
+      succeeded(rewriteOnly<math::ClampFOp>(module, clamps)) &&
+      succeeded(rewriteOnly<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp, math::ErfOp,
+                            math::ErfcOp, math::ExpM1Op, math::Log1pOp>(module, libm)));
+}
+
+void allowFastMath(ModuleOp module) {
+  using arith::FastMathFlags;
+  module.walk([](Operation *op) {
+    if (!isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op))
+      return;
+    auto flags = cast<arith::ArithFastMathInterface>(op);
+    op->setAttr(flags.getFastMathAttrName(),
+                arith::FastMathFlagsAttr::get(op->getContext(),
+                                              flags.getFastMathFlagsAttr().getValue() |
+                                                  FastMathFlags::reassoc | FastMathFlags::contract));
+  });
+}
+
+} // namespace mlirjit

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "support/Cpu.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlirjit {
+
+/// Expands exp, log and tanh in loops and on vectors into branch-free arithmetic that vectorises.
+void inlineElementaryFunctions(mlir::ModuleOp module, const Cpu &cpu);
+
+/// Rewrites the arith and math ops that LLVM lacks, or that upstream would lower inaccurately.
+mlir::LogicalResult expandMath(mlir::ModuleOp module);
+
+/// Computes with floats of fewer than 16 bits in f64, converting through the runtime.
+void emulateTinyFloats(mlir::ModuleOp module);
+
+/// Lets LLVM reorder and fuse float arithmetic. NaN and infinity keep their meaning.
+void allowFastMath(mlir::ModuleOp module);
+
+} // namespace mlirjit

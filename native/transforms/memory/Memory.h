@@ -1,0 +1,19 @@
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlirjit {
+
+/// Decides where each buffer lives and when it is freed.
+///
+/// Small buffers that stay in their block go to the top of the stack frame; large, dynamic and
+/// returned ones go to the heap. A heap buffer is freed after its last use where that is plain to
+/// see. Otherwise the runtime frees it at the end of the loop iteration, function or call that it
+/// does not outlive. A buffer whose address escapes is left to the program.
+void planMemory(mlir::ModuleOp module);
+
+/// For a module whose allocations the user's passes have lowered: gives the call what those take
+/// from malloc, so that it is freed or returned like any other buffer.
+void ownLoweredAllocations(mlir::ModuleOp module);
+
+} // namespace mlirjit

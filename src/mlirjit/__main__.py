@@ -1,0 +1,5 @@
+import sys
+
+from mlirjit._cli.main import main
+
+sys.exit(main())

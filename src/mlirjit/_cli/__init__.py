@@ -1,0 +1,1 @@
+"""The commands. Their flags are public; these modules are not."""

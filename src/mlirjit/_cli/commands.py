@@ -1,0 +1,104 @@
+"""What each subcommand does."""
+
+from __future__ import annotations
+
+import platform
+import statistics
+import sys
+import time
+import timeit
+from argparse import Namespace
+from typing import Any
+
+import mlirjit
+from mlirjit._cli.values import UsageError, print_values, read_arguments, save_values
+from mlirjit._compiler import text_of
+from mlirjit._module import load_source
+from mlirjit._native import engine
+from mlirjit._options import Options
+from mlirjit._source import Source, from_bytes, read_file
+
+
+def _source(settings: Namespace) -> Source:
+    if settings.file == "-":
+        return from_bytes(sys.stdin.buffer.read(), "<stdin>")
+    return read_file(settings.file)
+
+
+def _options(settings: Namespace) -> Options:
+    return Options(**{k: v for k, v in vars(settings).items() if k in Options._fields})
+
+
+def _function(settings: Namespace) -> mlirjit.Function:
+    module = load_source(_source(settings), _options(settings))
+    names = list(module)
+    name = settings.entry or (names[0] if len(names) == 1 else "main")
+    if name not in names:
+        raise UsageError(
+            f"no public function {name!r}; choose one with -e: {', '.join(names) or 'there is none'}"
+        )
+    function: mlirjit.Function = module[name]
+    return function
+
+
+def run(settings: Namespace) -> None:
+    """Call a function, and print or save its results."""
+    function = _function(settings)
+    spec = function._spec
+    arguments = read_arguments(settings.arguments, spec)
+    returned = function(*arguments)
+    results: list[Any] = [returned] if len(spec.results) == 1 else list(returned or ())
+    if not results:
+        # All that such a function gives is what it wrote to its arguments.
+        results = [a for a, p in zip(arguments, spec.arguments, strict=True) if p.written]
+    if settings.output:
+        save_values(results, settings.output)
+    else:
+        print_values(results)
+
+
+def ir(settings: Namespace) -> None:
+    """Print a program after a stage of its compilation."""
+    print(text_of(settings.stage, _source(settings), _options(settings)).rstrip())
+
+
+def _duration(seconds: float) -> str:
+    for unit, scale in (("s", 1.0), ("ms", 1e-3), ("us", 1e-6)):
+        if seconds >= scale:
+            return f"{seconds / scale:.3g} {unit}"
+    return f"{seconds * 1e9:.3g} ns"
+
+
+def bench(settings: Namespace) -> None:
+    """Time the compilation of a program and calls of a function."""
+    start = time.perf_counter()
+    function = _function(settings)
+    compiling = time.perf_counter() - start
+    arguments = read_arguments(settings.arguments, function._spec)
+    timer = timeit.Timer("function(*arguments)", globals={"function": function, "arguments": tuple(arguments)})
+    timer.timeit(1)
+    calls = 1
+    while timer.timeit(calls) < 0.005:
+        calls *= 4
+    times: list[float] = []
+    deadline = time.perf_counter() + settings.seconds
+    while len(times) < 3 or time.perf_counter() < deadline:
+        times.append(timer.timeit(calls) / calls)
+    print(f"compile: {_duration(compiling)}")
+    print(
+        f"call: {_duration(min(times))} best, {_duration(statistics.median(times))} median, "
+        f"over {len(times) * calls} calls"
+    )
+
+
+def info(settings: Namespace) -> None:
+    """Show versions, and what this machine offers."""
+    host = engine.describe_host()
+    features = [feature[1:] for feature in host["features"].split(",") if feature.startswith("+")]
+    print(f"mlirjit: {mlirjit.__version__}")
+    print(f"MLIR and LLVM: {host['llvm']}")
+    print(f"Python: {platform.python_version()}")
+    print(f"triple: {host['triple']}")
+    print(f"cpu: {host['cpu']}")
+    print(f"features: {' '.join(features)}")
+    print(f"threads: {mlirjit.get_num_threads()}")

@@ -1,0 +1,109 @@
+"""The `mlirjit` command."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+
+import mlirjit
+from mlirjit._cli import commands
+from mlirjit._cli.values import UsageError
+from mlirjit._compiler import STAGES
+
+_EXAMPLES = """\
+examples:
+  mlirjit run stats.mlir -e moments '[1,2,3,6]'
+  mlirjit run model.mlir inputs.npz -o outputs.npz
+  mlirjit ir model.mlir --stage asm
+  mlirjit bench model.mlir inputs.npz
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def _parse_optional(self, arg_string: str):  # type: ignore[no-untyped-def]  # varies by Python
+        # By itself, argparse takes -1e-3 and -inf for flags.
+        if re.match(r"-(\.?\d|inf|nan)", arg_string):
+            return None
+        return super()._parse_optional(arg_string)
+
+
+def _add_source(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", help="the program, or - for standard input")
+    parser.add_argument("-O", "--opt-level", type=int, choices=range(4), default=3)
+    parser.add_argument("--pipeline", help="MLIR passes to run before automatic lowering")
+    switch = argparse.BooleanOptionalAction
+    parser.add_argument("--checks", action=switch, default=True, help="check indices and shapes")
+    parser.add_argument("--fastmath", action=switch, default=False, help="reorder float arithmetic")
+    parser.add_argument("--parallel", action=switch, default=True, help="use threads")
+
+
+def _add_call(parser: argparse.ArgumentParser) -> None:
+    _add_source(parser)
+    parser.add_argument(
+        "arguments",
+        nargs="*",
+        metavar="ARG",
+        help="a number, a list such as [1,2], a .npy file, or a .npz file of several arguments",
+    )
+    parser.add_argument("-e", "--entry", metavar="NAME", help="default: main, or the only function")
+
+
+def _add_run(parser: argparse.ArgumentParser) -> None:
+    _add_call(parser)
+    parser.add_argument("-o", "--output", metavar="FILE", help="save the results to .npy or .npz")
+
+
+def _add_bench(parser: argparse.ArgumentParser) -> None:
+    _add_call(parser)
+    parser.add_argument("--seconds", type=float, default=1.0, help="how long to keep calling")
+
+
+def _add_ir(parser: argparse.ArgumentParser) -> None:
+    _add_source(parser)
+    parser.add_argument("-s", "--stage", choices=STAGES, default="lowered")
+
+
+_COMMANDS: dict[str, tuple[Callable[..., None], Callable[[argparse.ArgumentParser], None]]] = {
+    "run": (commands.run, _add_run),
+    "ir": (commands.ir, _add_ir),
+    "bench": (commands.bench, _add_bench),
+    "info": (commands.info, lambda parser: None),
+}
+
+
+def _parse(argv: Sequence[str]) -> tuple[Callable[..., None], argparse.Namespace]:
+    top = _Parser(
+        prog="mlirjit",
+        description=mlirjit.__doc__,
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    top.add_argument("--version", action="version", version=f"mlirjit {mlirjit.__version__}")
+    subcommands = top.add_subparsers(metavar="COMMAND", required=True)
+    parsers = {}
+    for name, (command, add_arguments) in _COMMANDS.items():
+        parsers[name] = subcommands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        add_arguments(parsers[name])
+    if not argv or argv[0] not in parsers:
+        top.parse_args(argv)
+    # A parser with subcommands cannot take flags between its positional arguments.
+    return _COMMANDS[argv[0]][0], parsers[argv[0]].parse_intermixed_args(argv[1:])
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    command, settings = _parse(sys.argv[1:] if argv is None else argv)
+    try:
+        command(settings)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except (mlirjit.Error, UsageError, OSError, TypeError, ValueError, OverflowError) as error:
+        print(f"mlirjit: error: {error}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,113 @@
+"""The exceptions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+_LONGEST_EXCERPT = 160
+
+
+def located(message: str, file: str | None, line: int | None, column: int | None, text: str | None) -> str:
+    """A message in a compiler's usual form, with the source line and a caret."""
+    if not line:
+        return f"{file}: {message}" if file else message
+    heading = f"{file}:{line}:{column}: {message}"
+    if text is None:
+        return heading
+    caret = min(max((column or 1) - 1, 0), len(text))
+    start = max(0, min(caret - _LONGEST_EXCERPT // 2, len(text) - _LONGEST_EXCERPT))
+    excerpt = text[start : start + _LONGEST_EXCERPT].replace("\t", " ")
+    return f"{heading}\n  {excerpt}\n  {' ' * (caret - start)}^"
+
+
+class Error(Exception):
+    """The base of mlirjit's own exceptions."""
+
+    __module__ = "mlirjit"
+
+
+class _LocatedError(Error):
+    def __init__(
+        self,
+        message: str,
+        file: str | None = None,
+        line: int | None = None,
+        column: int | None = None,
+        source_line: str | None = None,
+        details: Sequence[str] = (),
+    ) -> None:
+        super().__init__(message, file, line, column, source_line, tuple(details))
+        self.message = message
+        self.file = file
+        self.line = line
+        self.column = column
+        self.source_line = source_line
+        self._details = tuple(details)
+
+    def __str__(self) -> str:
+        first = located(self.message, self.file, self.line, self.column, self.source_line)
+        return "\n".join([first, *self._details])
+
+
+class CompileError(_LocatedError):
+    """The source cannot be compiled.
+
+    `message` says why. `file`, `line`, `column` and `source_line` say where, or are None.
+    """
+
+    __module__ = "mlirjit"
+
+
+class LinkError(Error):
+    """A symbol that the program needs is missing, or does not match its declaration."""
+
+    __module__ = "mlirjit"
+
+
+class KernelError(_LocatedError):
+    """A fault while the program ran. It is also an instance of the builtin exception that fits.
+
+    It has the same attributes as CompileError.
+    """
+
+    __module__ = "mlirjit"
+
+
+class KernelAssertionError(KernelError, AssertionError):
+    pass
+
+
+class KernelIndexError(KernelError, IndexError):
+    pass
+
+
+class KernelValueError(KernelError, ValueError):
+    pass
+
+
+class KernelZeroDivisionError(KernelError, ZeroDivisionError):
+    pass
+
+
+class KernelOverflowError(KernelError, OverflowError):
+    pass
+
+
+class KernelMemoryError(KernelError, MemoryError):
+    pass
+
+
+class KernelRecursionError(KernelError, RecursionError):
+    pass
+
+
+# By mlirjit_status.
+FAULTS: dict[int, type[KernelError]] = {
+    1: KernelAssertionError,
+    2: KernelIndexError,
+    3: KernelValueError,
+    4: KernelZeroDivisionError,
+    5: KernelOverflowError,
+    6: KernelMemoryError,
+    7: KernelRecursionError,
+}

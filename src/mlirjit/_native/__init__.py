@@ -1,0 +1,1 @@
+"""The compiled parts of mlirjit. Nothing here is public."""

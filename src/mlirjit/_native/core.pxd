@@ -1,0 +1,48 @@
+"""Declarations from the facade of the compiler and the loader."""
+
+from libc.stdint cimport uintptr_t
+from libcpp cimport bool
+from libcpp.map cimport map
+from libcpp.string cimport string
+from libcpp.vector cimport vector
+
+
+cdef extern from "api/Api.h" namespace "mlirjit" nogil:
+    cdef enum class Stage:
+        pass
+
+    cdef cppclass Options:
+        int optLevel
+        string pipeline, features
+        bool checks, fastmath, parallel, debug
+        bool isLlvm, standalone, implicitModule, exportSymbols
+
+    cdef cppclass Diagnostic:
+        int severity
+        string message, file
+        unsigned line, column
+
+    cdef cppclass Compilation:
+        Compilation(string, string, Options) except +
+        bool advance(Stage)
+        bool print(string &)
+        bool resume(Stage, string)
+        string interface()
+        vector[Diagnostic] diagnostics()
+
+    cdef cppclass Library:
+        @staticmethod
+        string imports(const string &, vector[string] &)
+        string load(const string &, const map[string, uintptr_t] &, bool)
+        uintptr_t address(const string &)
+        bool isReadOnly(uintptr_t)
+
+    cdef cppclass Host:
+        string llvmVersion, triple, cpu, features
+
+    cdef cppclass SupportSymbol:
+        string name, signature
+        uintptr_t address
+
+    Host describeHost()
+    vector[SupportSymbol] supportSymbols()

@@ -1,0 +1,127 @@
+# cython: auto_pickle=False
+"""The compiler and the loader."""
+
+from libc.stdint cimport uintptr_t
+from libcpp.map cimport map
+from libcpp.string cimport string
+from libcpp.vector cimport vector
+
+from mlirjit._native cimport core
+
+# In the order of the C++ enum.
+STAGES = (
+    "input", "simplified", "fused", "buffers", "loops", "lowered", "translated", "prepared",
+    "llvm", "asm", "object",
+)
+SEVERITIES = ("note", "warning", "error")
+
+
+cdef bytes encode(str text):
+    return text.encode("utf-8", "surrogateescape")
+
+
+cdef str decode(bytes text):
+    return text.decode("utf-8", "replace")
+
+
+cdef class Compilation:
+    """One source on its way to an object file. A step that fails returns False or None."""
+
+    cdef core.Compilation *compilation
+
+    def __cinit__(self, bytes source, str name, options, bint is_llvm):
+        cdef core.Options settings
+        settings.optLevel = options.opt_level
+        settings.pipeline = encode(options.pipeline or "")
+        settings.checks = options.checks
+        settings.fastmath = options.fastmath
+        settings.parallel = options.parallel
+        settings.debug = options.debug
+        settings.isLlvm = is_llvm
+        settings.standalone = options.standalone
+        settings.implicitModule = options.implicit_module
+        settings.exportSymbols = options.export_symbols
+        settings.features = encode(options.features)
+        self.compilation = new core.Compilation(source, encode(name), settings)
+
+    def __dealloc__(self):
+        del self.compilation
+
+    def advance(self, str stage):
+        cdef core.Stage target = <core.Stage><int>STAGES.index(stage)
+        cdef bint succeeded
+        with nogil:
+            succeeded = self.compilation.advance(target)
+        return succeeded
+
+    def resume(self, str stage, bytes text):
+        cdef core.Stage target = <core.Stage><int>STAGES.index(stage)
+        cdef string source = text
+        cdef bint succeeded
+        with nogil:
+            succeeded = self.compilation.resume(target, source)
+        return succeeded
+
+    def output(self):
+        cdef string text
+        cdef bint succeeded
+        with nogil:
+            succeeded = self.compilation.print(text)
+        return <bytes>text if succeeded else None
+
+    def interface(self):
+        return decode(self.compilation.interface())
+
+    def diagnostics(self):
+        cdef vector[core.Diagnostic] found = self.compilation.diagnostics()
+        return [
+            (SEVERITIES[item.severity], decode(item.message),
+             (<bytes>item.file).decode("utf-8", "surrogateescape"), item.line, item.column)
+            for item in found
+        ]
+
+
+cdef class Library:
+    """An object file in memory, with its imports bound to `addresses`."""
+
+    cdef core.Library library
+
+    def __cinit__(self, bytes code, dict addresses, bint debug):
+        cdef map[string, uintptr_t] symbols
+        cdef string contents = code
+        cdef string problem
+        for name, address in addresses.items():
+            symbols[encode(name)] = address
+        with nogil:
+            problem = self.library.load(contents, symbols, debug)
+        if not problem.empty():
+            raise RuntimeError(decode(problem))
+
+    def address(self, str name):
+        return self.library.address(encode(name))
+
+    def is_read_only(self, uintptr_t address):
+        return self.library.isReadOnly(address)
+
+
+def imports(bytes code):
+    cdef vector[string] names
+    cdef string problem = core.Library.imports(code, names)
+    if not problem.empty():
+        raise RuntimeError(decode(problem))
+    return [(<bytes>name).decode("utf-8", "surrogateescape") for name in names]
+
+
+def describe_host():
+    cdef core.Host host = core.describeHost()
+    return {
+        "llvm": decode(host.llvmVersion),
+        "triple": decode(host.triple),
+        "cpu": decode(host.cpu),
+        "features": decode(host.features),
+    }
+
+
+def support_symbols():
+    cdef vector[core.SupportSymbol] table = core.supportSymbols()
+    return [(decode(row.name), row.address, decode(row.signature)) for row in table]

@@ -1,0 +1,24 @@
+from cpython.object cimport PyObject
+
+from mlirjit._native.host cimport Invocation
+from mlirjit._native.runtime cimport mlirjit_entry, mlirjit_slot
+from mlirjit._native.values cimport Plan
+
+
+cdef class Slots:
+    cdef tuple parameters
+    cdef const Plan **plans
+    cdef Py_ssize_t count, size
+
+
+cdef class Function:
+    cdef void *vectorcall
+    cdef mlirjit_entry entry
+    cdef Slots arguments, results
+    cdef bint needs_care
+    cdef readonly object _spec, _library
+    cdef object c_entry
+    cdef object __weakref__
+
+
+cdef object argument_at(Invocation *invocation, void *allocated)

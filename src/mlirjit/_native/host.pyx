@@ -1,0 +1,101 @@
+"""What Python does for the runtime: the GIL, Ctrl-C and output. Also the runtime's settings."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pystate cimport PyThreadState
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport uintptr_t
+
+from mlirjit._native cimport runtime
+from mlirjit._native.runtime cimport c_bool, mlirjit_call, mlirjit_host, mlirjit_symbol
+
+import codecs
+import sys
+
+
+cdef extern from *:
+    """
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    static int mlirjit_is_main_thread(void) { return syscall(SYS_gettid) == getpid(); }
+    """
+    bint mlirjit_is_main_thread() nogil
+    PyThreadState *PyEval_SaveThread() nogil
+
+MAX_THREADS = runtime.MLIRJIT_MAX_THREADS
+
+
+cdef void release_gil(mlirjit_call *call) noexcept nogil:
+    call.host_data[0] = PyEval_SaveThread()
+
+
+cdef c_bool check_signals(mlirjit_call *call) noexcept nogil:
+    # Python runs signal handlers on the main thread alone.
+    if mlirjit_is_main_thread():
+        with gil:
+            try:
+                PyErr_CheckSignals()
+            except BaseException as error:
+                stop_current_call(error)
+    return False
+
+
+cdef mlirjit_host host = mlirjit_host(release_gil, check_signals)
+
+
+cdef const mlirjit_host *python_host() noexcept nogil:
+    return &host
+
+
+cdef int stop_current_call(object error) except -1:
+    """Ends the call that this thread works for, which then raises `error`."""
+    cdef mlirjit_call *call = runtime.mlirjit_current_call()
+    if call == NULL:
+        raise error
+    if runtime.mlirjit_stop(call):
+        Py_INCREF(error)
+        call.host_data[1] = <void *>error
+    return 0
+
+
+# A character may arrive a byte at a time.
+cdef list decoders = [codecs.getincrementaldecoder("utf-8")("replace") for _ in range(2)]
+
+
+cdef void write(int stream, const char *text, size_t length) noexcept with gil:
+    try:
+        file = sys.stdout if stream == 1 else sys.stderr
+        if file is not None:
+            file.write(decoders[stream - 1].decode(text[:length]))
+    except BaseException as error:
+        stop_current_call(error)
+
+
+def print_through_python(bint enabled):
+    """Chooses between `sys.stdout` and C's `stdout` for what programs print."""
+    if enabled:
+        runtime.mlirjit_set_writer(write)
+    else:
+        runtime.mlirjit_set_writer(NULL)
+
+
+def set_num_threads(int count):
+    runtime.mlirjit_set_num_threads(count)
+
+
+def get_num_threads():
+    return runtime.mlirjit_get_num_threads()
+
+
+def runtime_symbols():
+    """Each name, address and signature. A symbol with no signature is not for users."""
+    cdef const mlirjit_symbol *symbol
+    table = []
+    while True:
+        symbol = runtime.mlirjit_runtime_symbol(len(table))
+        if symbol == NULL:
+            return table
+        signature = symbol.signature.decode() if symbol.signature else ""
+        table.append((symbol.name.decode(), <uintptr_t>symbol.address, signature))
+
+
+print_through_python(True)

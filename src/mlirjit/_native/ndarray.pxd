@@ -1,0 +1,53 @@
+"""The little of NumPy's C API that we use. Cython's own `numpy.pxd` would import NumPy eagerly."""
+
+from cpython.object cimport PyObject, PyTypeObject
+
+
+cdef extern from *:
+    """
+    #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+    #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+    #include <numpy/arrayobject.h>
+
+    /* Makes `array` a view of `copy`'s memory. */
+    static inline void mlirjit_repoint(PyArrayObject *array, PyArrayObject *copy) {
+      PyArrayObject_fields *fields = (PyArrayObject_fields *)array;
+      fields->data = PyArray_BYTES(copy);
+      for (int axis = 0; axis < fields->nd; ++axis)
+        fields->strides[axis] = PyArray_STRIDE(copy, axis);
+      Py_XSETREF(fields->base, Py_NewRef(copy));
+      PyArray_UpdateFlags(array, NPY_ARRAY_UPDATE_ALL);
+    }
+    """
+    ctypedef Py_ssize_t npy_intp
+
+    ctypedef struct PyArrayObject:
+        pass
+
+    ctypedef struct PyArray_Descr:
+        int type_num
+
+    enum:
+        NPY_MAXDIMS
+        NPY_CORDER
+        NPY_ARRAY_ALIGNED
+        NPY_ARRAY_C_CONTIGUOUS
+        NPY_ARRAY_F_CONTIGUOUS
+        NPY_ARRAY_WRITEABLE
+
+    PyTypeObject PyArray_Type
+
+    int _import_array() except -1
+    int PyArray_NDIM(PyArrayObject *)
+    int PyArray_FLAGS(PyArrayObject *)
+    int PyArray_TYPE(PyArrayObject *)
+    npy_intp PyArray_ITEMSIZE(PyArrayObject *)
+    bint PyArray_ISNOTSWAPPED(PyArrayObject *)
+    char *PyArray_BYTES(PyArrayObject *)
+    npy_intp *PyArray_DIMS(PyArrayObject *)
+    npy_intp *PyArray_STRIDES(PyArrayObject *)
+    object PyArray_NewCopy(PyArrayObject *, int)
+    object PyArray_NewFromDescr(PyTypeObject *, PyArray_Descr *, int, const npy_intp *,
+                                const npy_intp *, void *, int, PyObject *)
+    int PyArray_SetBaseObject(PyArrayObject *, PyObject *) except -1
+    void mlirjit_repoint(PyArrayObject *, PyArrayObject *)

@@ -1,0 +1,59 @@
+"""Declarations from the runtime's headers."""
+
+from libc.stdint cimport int32_t, int64_t, uint16_t
+
+
+cdef extern from "runtime/host.h" nogil:
+    ctypedef union mlirjit_slot:
+        int64_t i64
+        double f64
+        float f32
+        void *pointer
+
+    ctypedef struct mlirjit_frame:
+        pass
+
+    ctypedef void (*mlirjit_entry)(mlirjit_frame *, const mlirjit_slot *, mlirjit_slot *) noexcept
+    ctypedef bint c_bool "bool"
+
+    ctypedef struct mlirjit_host:
+        void (*on_long_call)(mlirjit_call *) noexcept
+        c_bool (*should_stop)(mlirjit_call *) noexcept
+
+    ctypedef struct mlirjit_call:
+        int32_t status
+        const char *site
+        int64_t details[2]
+        void *host_data[2]
+        const mlirjit_host *host
+        const mlirjit_slot *arguments
+
+    ctypedef struct mlirjit_symbol:
+        const char *name
+        void *address
+        const char *signature
+
+    void *MLIRJIT_GLOBAL_STORAGE
+    enum:
+        MLIRJIT_OK
+        MLIRJIT_STOPPED
+        MLIRJIT_MAX_THREADS
+
+    int32_t mlirjit_run(mlirjit_call *, const mlirjit_host *, mlirjit_entry,
+                        const mlirjit_slot *, size_t, mlirjit_slot *)
+    c_bool mlirjit_adopt(mlirjit_call *, void *)
+    void mlirjit_release(void *)
+    void mlirjit_finish(mlirjit_call *)
+    mlirjit_call *mlirjit_current_call()
+    mlirjit_frame *mlirjit_current_frame()
+    c_bool mlirjit_stop(mlirjit_call *)
+    void mlirjit_leave_if_stopped()
+    void mlirjit_own(void *, int64_t, const char *)
+    void mlirjit_set_writer(void (*)(int, const char *, size_t) noexcept)
+    void mlirjit_set_num_threads(int)
+    int mlirjit_get_num_threads()
+    const mlirjit_symbol *mlirjit_runtime_symbol(size_t)
+    float mlirjit_f16_to_float(uint16_t)
+    float mlirjit_bf16_to_float(uint16_t)
+    uint16_t mlirjit_double_to_f16(double)
+    uint16_t mlirjit_double_to_bf16(double)

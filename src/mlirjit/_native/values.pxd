@@ -1,0 +1,61 @@
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t, uint64_t
+
+from mlirjit._native.runtime cimport mlirjit_slot
+
+
+cdef enum Kind:
+    BOOL
+    INTEGER
+    F16
+    BF16
+    F32
+    F64
+    COMPLEX64
+    COMPLEX128
+    POINTER
+    MEMREF
+    TENSOR
+
+
+cdef struct Plan:
+    Kind kind
+    int slot
+    PyObject *parameter  # the Parameter that holds this plan
+    # Integers
+    int64_t lowest
+    uint64_t highest, result_mask
+    # Arrays
+    uint64_t dtypes  # a bit for each of NumPy's type numbers that is accepted
+    int extension_dtype
+    int item_shift
+    int rank  # -1 if unranked
+    int spare_slot  # where an unranked argument's descriptor goes
+    int required_flags
+    bint is_dense
+    int64_t offset
+    int64_t *shape
+    int64_t *strides
+
+
+cdef class Parameter:
+    cdef Plan plan
+    cdef readonly object spec
+    cdef object dtype
+
+    cdef object numpy_dtype(self)
+
+
+cdef class ArrayHolder:
+    cdef readonly object _array
+
+
+cdef int pack(const Plan *plan, PyObject *value, mlirjit_slot *slots) except -1
+cdef object pack_converted(const Plan *plan, object value, mlirjit_slot *slots)
+cdef object unpack_scalar(const Plan *plan, const mlirjit_slot *slots)
+cdef const mlirjit_slot *descriptor_of(const Plan *plan, const mlirjit_slot *slots) noexcept
+cdef object view(const Plan *plan, const mlirjit_slot *slots, object owner, bint writable)
+cdef bint is_writable(object array) noexcept
+cdef bint overlap(object a, object b) noexcept
+cdef object copy_of(object array)
+cdef int detach(object array) except -1

@@ -1,0 +1,94 @@
+"""The compiler's description of a function, as objects."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mlirjit._elements import Element, find_element
+
+_NO_ELEMENT = Element("", 0)
+
+
+class ValueSpec:
+    """An argument, a result or a global."""
+
+    def __init__(self, description: dict[str, Any], label: str) -> None:
+        self.label = label
+        self.name: str = description.get("name", "")
+        self.text: str = description["text"]
+        # One of scalar, memref, tensor, pointer and other.
+        self.kind: str = description["kind"]
+        self.element = find_element(description.get("element", "")) or _NO_ELEMENT
+        # None stands for what the type leaves dynamic; `shape` is None if it is unranked.
+        self.shape: list[int | None] | None = description.get("shape")
+        self.strides: list[int | None] | None = description.get("strides")
+        self.offset: int | None = description.get("offset", 0)
+        self.written: bool = description.get("written", False)
+        # Whether the program may hold on to it after the call.
+        self.kept: bool = description.get("kept", False)
+
+    @property
+    def is_array(self) -> bool:
+        return self.kind in ("memref", "tensor")
+
+    @property
+    def is_unranked(self) -> bool:
+        return self.is_array and self.shape is None
+
+    @property
+    def is_dense(self) -> bool:
+        return self.kind == "tensor" or (self.shape is not None and self.strides is None)
+
+    @property
+    def is_supported(self) -> bool:
+        if self.is_array:
+            return bool(self.element.dtype)
+        if self.kind == "scalar":
+            return self.element is not _NO_ELEMENT and self.element.is_scalar
+        return self.kind == "pointer"
+
+    @property
+    def slots(self) -> int:
+        if self.is_array:
+            return 2 if self.shape is None else 3 + 2 * len(self.shape)
+        return 2 if self.element.dtype.startswith("complex") else 1
+
+    def convert(self, value: object) -> Any:
+        """`value` in the form that packing takes, or an error that says what is wrong with it."""
+        from mlirjit._convert import convert
+
+        return convert(self, value)
+
+
+class FunctionSpec:
+    def __init__(self, description: dict[str, Any]) -> None:
+        self.name: str = description["name"]
+        self.text: str = description["text"]
+        self.arguments = [
+            ValueSpec(argument, self._label("argument", position, argument.get("name")))
+            for position, argument in enumerate(description["arguments"])
+        ]
+        self.results = [
+            ValueSpec(result, self._label("result", position, None))
+            for position, result in enumerate(description["results"])
+        ]
+        # Why it cannot be called, or "".
+        self.obstacle: str = description["obstacle"] or next(
+            (
+                f"Python has nothing to stand for {value.text}"
+                for value in self.arguments + self.results
+                if not value.is_supported
+            ),
+            "",
+        )
+
+    def _label(self, role: str, position: int, name: str | None) -> str:
+        return f"{self.name}() {role} {position}" + (f" ({name})" if name else "")
+
+    def wrong_count(self, given: int) -> TypeError:
+        count = len(self.arguments)
+        message = f"{self.name}() takes {count} argument{'s' * (count != 1)}, got {given}"
+        if given < count:
+            missing = self.arguments[given]
+            message += f"; missing {missing.label.partition('() ')[2]}, {missing.text}"
+        return TypeError(f"{message}\n  its type is {self.text}")

@@ -1,0 +1,21 @@
+"""The size of the thread pool."""
+
+import operator
+
+from mlirjit._native import host
+
+
+def set_num_threads(count: int) -> None:
+    """Set how many threads a call may use, the calling one included."""
+    count = operator.index(count)
+    if not 1 <= count <= host.MAX_THREADS:
+        raise ValueError(f"count: expected 1 to {host.MAX_THREADS} threads, got {count}")
+    host.set_num_threads(count)
+
+
+def get_num_threads() -> int:
+    """How many threads a call may use.
+
+    Until it is set, that is `MLIRJIT_NUM_THREADS`, or else the CPUs that the process may run on.
+    """
+    return host.get_num_threads()
