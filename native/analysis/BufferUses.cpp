@@ -13,7 +13,8 @@ using namespace mlir;
 namespace mlirjit {
 
 BufferUses::BufferUses(ModuleOp module) : symbols(module) {
-  module.walk([&](func::CallOp call) { callers[symbols.lookup(call.getCallee())].push_back(call); });
+  module.walk(
+      [&](func::CallOp call) { callers[symbols.lookup(call.getCallee())].push_back(call); });
   module.walk([&](Operation *op) {
     for (OpOperand &use : op->getOpOperands())
       if (isMemRef(use.get()))

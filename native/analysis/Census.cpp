@@ -14,6 +14,7 @@ Census::Census(Operation *root) {
     ++operations;
     kinds.insert(op->getName());
     types.insert_range(op->getResultTypes());
+    types.insert_range(op->getOperandTypes());
     if (auto function = dyn_cast<FunctionOpInterface>(op)) {
       types.insert_range(function.getArgumentTypes());
       types.insert_range(function.getResultTypes());
@@ -29,6 +30,7 @@ Census::Census(Operation *root) {
 
 void Census::note(Type type) {
   hasTensors |= isa<TensorType>(type);
+  hasVectors |= isa<VectorType>(type);
   if (auto tensor = dyn_cast<RankedTensorType>(type); tensor && tensor.getEncoding())
     hasSparseTensors |= tensor.getEncoding().getDialect().getNamespace() == "sparse_tensor";
   if (auto memref = dyn_cast<MemRefType>(type))

@@ -16,6 +16,7 @@ public:
 
   size_t operations = 0;
   bool hasTensors = false;
+  bool hasVectors = false;
   bool hasSparseTensors = false;
   bool hasUnstridedMemRefs = false;
 

@@ -24,7 +24,8 @@ static Host findHost() {
   for (const auto &feature : sys::getHostCPUFeatures())
     features.push_back((feature.second ? "+" : "-") + feature.first().str());
   sort(features);
-  return {LLVM_VERSION_STRING, sys::getProcessTriple(), sys::getHostCPUName().str(), join(features, ",")};
+  return {LLVM_VERSION_STRING, sys::getProcessTriple(), sys::getHostCPUName().str(),
+          join(features, ",")};
 }
 
 Host describeHost() {
@@ -32,7 +33,8 @@ Host describeHost() {
   return *host;
 }
 
-std::unique_ptr<TargetMachine> createTargetMachine(const Options &options, Diagnostics &diagnostics) {
+std::unique_ptr<TargetMachine> createTargetMachine(const Options &options,
+                                                   Diagnostics &diagnostics) {
   Host host = describeHost();
   Triple triple(host.triple);
   std::string problem;
@@ -44,10 +46,11 @@ std::unique_ptr<TargetMachine> createTargetMachine(const Options &options, Diagn
   TargetOptions settings;
   settings.EmulatedTLS = !options.exportSymbols;
   settings.UseInitArray = true;
-  std::string features = options.features.empty() ? host.features : host.features + "," + options.features;
+  std::string features =
+      options.features.empty() ? host.features : host.features + "," + options.features;
   return std::unique_ptr<TargetMachine>(
-      target->createTargetMachine(triple, host.cpu, features, settings, Reloc::PIC_, CodeModel::Small,
-                                  *CodeGenOpt::getLevel(options.optLevel)));
+      target->createTargetMachine(triple, host.cpu, features, settings, Reloc::PIC_,
+                                  CodeModel::Small, *CodeGenOpt::getLevel(options.optLevel)));
 }
 
 Cpu describeCpu(const TargetMachine &machine) {
@@ -86,8 +89,8 @@ std::string emit(Module &module, TargetMachine &machine, bool asText) {
   {
     legacy::PassManager passes;
     passes.add(new TargetLibraryInfoWrapperPass(machine.getTargetTriple()));
-    machine.addPassesToEmitFile(passes, out, nullptr,
-                                asText ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile);
+    machine.addPassesToEmitFile(
+        passes, out, nullptr, asText ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile);
     passes.run(module);
   }
   return std::string(bytes);

@@ -21,7 +21,8 @@ public:
     if (type->isAggregateType()) {
       Value *whole = PoisonValue::get(type);
       for (unsigned i = 0; i < memberCount(type); ++i)
-        whole = builder.CreateInsertValue(whole, read(ExtractValueInst::getIndexedType(type, i)), i);
+        whole =
+            builder.CreateInsertValue(whole, read(ExtractValueInst::getIndexedType(type, i)), i);
       return whole;
     }
     Type *stored = isNarrow(type) ? builder.getInt64Ty() : type;
@@ -44,7 +45,10 @@ public:
 
   static uint64_t count(Type *type) {
     if (!type->isAggregateType())
-      return type->isVoidTy() ? 0 : type->isPointerTy() ? 1 : divideCeil(type->getPrimitiveSizeInBits().getKnownMinValue(), 64);
+      return type->isVoidTy() ? 0
+             : type->isPointerTy()
+                 ? 1
+                 : divideCeil(type->getPrimitiveSizeInBits().getKnownMinValue(), 64);
     uint64_t total = 0;
     for (unsigned i = 0; i < memberCount(type); ++i)
       total += count(ExtractValueInst::getIndexedType(type, i));
@@ -52,7 +56,9 @@ public:
   }
 
 private:
-  static bool isNarrow(Type *type) { return type->isIntegerTy() && type->getIntegerBitWidth() < 64; }
+  static bool isNarrow(Type *type) {
+    return type->isIntegerTy() && type->getIntegerBitWidth() < 64;
+  }
   static unsigned memberCount(Type *type) {
     return type->isStructTy() ? type->getStructNumElements() : type->getArrayNumElements();
   }
@@ -68,7 +74,9 @@ private:
   uint64_t position = 0;
 };
 
-StringRef kindOf(const json::Value &description) { return *description.getAsObject()->getString("kind"); }
+StringRef kindOf(const json::Value &description) {
+  return *description.getAsObject()->getString("kind");
+}
 
 bool isArray(const json::Value &description) {
   return kindOf(description) == "memref" || kindOf(description) == "tensor";
@@ -103,7 +111,7 @@ std::string findObstacle(const Function *function, const Signature &signature) {
   for (const json::Array *list : {&signature.arguments, &signature.results})
     for (const json::Value &description : *list)
       if (kindOf(description) == "other")
-        return ("Python has nothing to stand for " + *description.getAsObject()->getString("text")).str();
+        return "it has a type that no entry can pass";
   uint64_t slots = 0;
   for (const Argument &argument : function->args())
     slots += Slots::count(argument.getType());
@@ -145,7 +153,8 @@ Function *startEntry(Module &module, const Twine &name, IRBuilder<> &builder) {
 
 void addEntry(Function &function, Signature &signature, const Options &options) {
   IRBuilder<> builder(function.getContext());
-  Function *entry = startEntry(*function.getParent(), MLIRJIT_ENTRY_PREFIX + signature.name, builder);
+  Function *entry =
+      startEntry(*function.getParent(), MLIRJIT_ENTRY_PREFIX + signature.name, builder);
   if (options.debug)
     entry->setUWTableKind(UWTableKind::Async);
   Slots arguments(builder, entry->getArg(1));
@@ -191,10 +200,12 @@ void describePointers(Function &function, Signature &signature) {
   }
 }
 
-/// Turns `llvm.global_ctors` or `llvm.global_dtors` into an entry. Lower priorities run first in both.
+/// Turns `llvm.global_ctors` or `llvm.global_dtors` into an entry. Lower priorities run first in
+/// both.
 bool addListEntry(Module &module, StringRef listName, StringRef entryName) {
   GlobalVariable *list = module.getNamedGlobal(listName);
-  auto *items = list && list->hasInitializer() ? dyn_cast<ConstantArray>(list->getInitializer()) : nullptr;
+  auto *items =
+      list && list->hasInitializer() ? dyn_cast<ConstantArray>(list->getInitializer()) : nullptr;
   if (!items)
     return false;
   std::multimap<uint64_t, Constant *> calls;
@@ -202,7 +213,7 @@ bool addListEntry(Module &module, StringRef listName, StringRef entryName) {
     auto *fields = cast<Constant>(item);
     if (!fields->getAggregateElement(1)->isNullValue())
       calls.emplace(cast<ConstantInt>(fields->getAggregateElement(0u))->getZExtValue(),
-                         fields->getAggregateElement(1));
+                    fields->getAggregateElement(1));
   }
   IRBuilder<> builder(module.getContext());
   startEntry(module, entryName, builder);

@@ -26,7 +26,9 @@ json::Value orNull(int64_t number) {
   return ShapedType::isDynamic(number) ? json::Value(nullptr) : json::Value(number);
 }
 
-json::Array listOf(ArrayRef<int64_t> numbers) { return json::Array(llvm::map_range(numbers, orNull)); }
+json::Array listOf(ArrayRef<int64_t> numbers) {
+  return json::Array(llvm::map_range(numbers, orNull));
+}
 
 json::Object describeType(Type written) {
   Type type = boundaryType(written);
@@ -57,8 +59,8 @@ Signature describeFunction(FunctionOpInterface function, const BufferUses &uses)
   Signature signature;
   signature.symbol = function.getName();
   signature.name = userName(signature.symbol);
-  signature.text = toText(
-      FunctionType::get(function.getContext(), function.getArgumentTypes(), function.getResultTypes()));
+  signature.text = toText(FunctionType::get(function.getContext(), function.getArgumentTypes(),
+                                            function.getResultTypes()));
   for (auto [position, type] : llvm::enumerate(function.getArgumentTypes())) {
     json::Object argument = describeType(type);
     if (isa<BaseMemRefType>(type) && !function.isExternal()) {
@@ -83,7 +85,8 @@ void addArgumentNames(Signature &signature, FunctionOpInterface function, llvm::
     if (!start.isValid() || *start.getPointer() != '%')
       continue;
     size_t length = 1;
-    while (llvm::isAlnum(start.getPointer()[length]) || StringRef("_.$-").contains(start.getPointer()[length]))
+    while (llvm::isAlnum(start.getPointer()[length]) ||
+           StringRef("_.$-").contains(start.getPointer()[length]))
       ++length;
     (*description.getAsObject())["name"] = std::string(start.getPointer(), length);
   }
@@ -144,8 +147,10 @@ void Interface::describe(ModuleOp module, const Source &source) {
   files.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source.text), {});
   for (auto function : module.getOps<FunctionOpInterface>()) {
     if (function.isExternal()) {
-      bool usesCInterface = isa<func::FuncOp>(function) && function->hasAttr("llvm.emit_c_interface");
-      std::string symbol = (usesCInterface ? cInterfacePrefix.str() : "") + function.getName().str();
+      bool usesCInterface =
+          isa<func::FuncOp>(function) && function->hasAttr("llvm.emit_c_interface");
+      std::string symbol =
+          (usesCInterface ? cInterfacePrefix.str() : "") + function.getName().str();
       externals[symbol] = describeFunction(function, uses);
       declared.insert(symbol);
     } else if (isExported(function) && function->getName().getDialectNamespace() != "transform") {
@@ -205,9 +210,9 @@ std::string Interface::toJson() const {
   for (const auto &[symbol, signature] : externals)
     external[toText(symbol)] = mlirjit::toJson(signature);
   return toText(json::Value(json::Object{
-      {"functions", json::Array(llvm::map_range(functions, [](const Signature &signature) {
-         return mlirjit::toJson(signature);
-       }))},
+      {"functions",
+       json::Array(llvm::map_range(
+           functions, [](const Signature &signature) { return mlirjit::toJson(signature); }))},
       {"externals", std::move(external)},
       {"globals", json::Array(globals)},
       {"imports", json::Array(imports)},

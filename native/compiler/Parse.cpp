@@ -32,8 +32,8 @@ static LogicalResult parseInto(Block &block, const Source &source, MLIRContext &
   llvm::SourceMgr files;
   if (isBytecode(buffer)) {
     // Resources in bytecode need more alignment than a string has.
-    auto aligned = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(source.text.size(), source.name,
-                                                                    llvm::Align(4096));
+    auto aligned = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
+        source.text.size(), source.name, llvm::Align(4096));
     llvm::copy(source.text, aligned->getBufferStart());
     return readBytecodeFile(aligned->getMemBufferRef(), &block, config);
   }
@@ -47,7 +47,8 @@ static LogicalResult parseInto(Block &block, const Source &source, MLIRContext &
   return success();
 }
 
-OwningOpRef<ModuleOp> parseMlir(const Source &source, const Options &options, MLIRContext &context) {
+OwningOpRef<ModuleOp> parseMlir(const Source &source, const Options &options,
+                                MLIRContext &context) {
   Block block;
   if (failed(parseInto(block, source, context)))
     return nullptr;

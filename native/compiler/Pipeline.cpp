@@ -14,6 +14,7 @@
 #include "transforms/memory/Memory.h"
 #include "transforms/threads/Threads.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -21,11 +22,11 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SparseTensor/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/Pass/PassManager.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/IR/Verifier.h"
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace mlir;
@@ -71,7 +72,8 @@ static bool rejectUnknownOps(ModuleOp module) {
               .walk<WalkOrder::PreOrder>([](Operation *op) {
                 if (op->isRegistered())
                   return WalkResult::advance();
-                emitError(op->getLoc()) << "cannot lower '" << op->getName() << "': it is not an upstream op";
+                emitError(op->getLoc())
+                    << "cannot lower '" << op->getName() << "': it is not an upstream op";
                 return WalkResult::interrupt();
               })
               .wasInterrupted();
@@ -80,7 +82,8 @@ static bool rejectUnknownOps(ModuleOp module) {
 bool Pipeline::import() {
   if (!options.standalone && failed(flattenModules(module)))
     return false;
-  if (!rejectUnknownOps(module) || (Census(module).has("ml_program") && failed(lowerMLProgram(module))))
+  if (!rejectUnknownOps(module) ||
+      (Census(module).has("ml_program") && failed(lowerMLProgram(module))))
     return false;
   renameReservedSymbols(module);
   protectArguments(module);
@@ -114,13 +117,19 @@ bool Pipeline::runUserPasses() {
 
 bool Pipeline::simplify() {
   Census written(module);
+  // Our rewrites build ops of these dialects. Loading one takes time, so we do it on demand.
+  if (written.hasTensors || written.has("linalg"))
+    module.getContext()->loadDialect<bufferization::BufferizationDialect, linalg::LinalgDialect>();
+  if (written.hasTensors || written.hasVectors || written.has("linalg"))
+    module.getContext()->loadDialect<vector::VectorDialect>();
   if (!passesIf(written.has("tosa"),
                 "tosa-to-mlprogram,func.func(tosa-optional-decompositions,canonicalize,"
                 "tosa-make-broadcastable,tosa-to-scf,tosa-to-linalg-named,tosa-to-linalg,"
                 "tosa-to-arith{include-apply-rescale},tosa-to-tensor,canonicalize)") ||
       (written.has("tosa.variable") && failed(lowerMLProgram(module))) ||
       !passesIf(written.has("quant"), "func.func(lower-quant-ops),strip-func-quant-types") ||
-      !passesIf(written.has("shape"), "shape-to-shape-lowering,convert-shape-constraints,convert-shape-to-std") ||
+      !passesIf(written.has("shape"),
+                "shape-to-shape-lowering,convert-shape-constraints,convert-shape-to-std") ||
       !passesIf(written.hasUnstridedMemRefs, "normalize-memrefs") ||
       !passesIf(written.has("affine"), "lower-affine") ||
       !passesIf(written.hasTensors, "convert-elementwise-to-linalg"))
@@ -135,8 +144,9 @@ bool Pipeline::simplify() {
     return true;
   if (optimize)
     inlineTensorFunctions(module);
-  return passesIf(optimize && !written.hasSparseTensors,
-                  "symbol-dce,resolve-shaped-type-result-dims,canonicalize{region-simplify=disabled},cse");
+  return passesIf(
+      optimize && !written.hasSparseTensors,
+      "symbol-dce,resolve-shaped-type-result-dims,canonicalize{region-simplify=disabled},cse");
 }
 
 bool Pipeline::fuse() {
@@ -165,6 +175,8 @@ bool Pipeline::bufferize() {
   Census present(module);
   if (!passesIf(present.has("vector.mask"), "func.func(lower-vector-mask)"))
     return false;
+  if (present.hasTensors)
+    guardBufferization(module);
   if (present.hasSparseTensors) {
     if (!bufferizeSparse())
       return false;
@@ -193,18 +205,17 @@ bool Pipeline::lowerVectors() {
   if (present.has("vector.scan")) {
     RewritePatternSet patterns(module.getContext());
     vector::populateVectorScanLoweringPatterns(patterns);
-    (void)applyOpPatternsGreedily(
-        llvm::to_vector_of<Operation *>(collect<vector::ScanOp>(module)), std::move(patterns));
+    (void)applyOpPatternsGreedily(llvm::to_vector_of<Operation *>(collect<vector::ScanOp>(module)),
+                                  std::move(patterns));
   }
-  return passesIf(present.has("vector.multi_reduction"), "func.func(lower-vector-multi-reduction)") &&
+  return passesIf(present.has("vector.multi_reduction"),
+                  "func.func(lower-vector-multi-reduction)") &&
          passesIf(present.hasAny({"vector.transfer_read", "vector.transfer_write", "vector.print"}),
                   "convert-vector-to-scf");
 }
 
 bool Pipeline::makeLoops() {
   Census present(module);
-  if (present.has("linalg"))
-    module.getContext()->loadDialect<vector::VectorDialect>();
   if (failed(lowerLinalgToLoops(module, cpu, optimize)) ||
       !passesIf(present.has("scf.forall"), "scf-forall-to-parallel") ||
       !passesIf(present.has("complex"), "convert-complex-to-standard"))
@@ -232,7 +243,8 @@ bool Pipeline::lower() {
     return false;
   lowerAsserts(module);
   annotateLoops(module);
-  bool hasViews = present.hasAny({"memref.subview", "memref.collapse_shape", "memref.expand_shape"});
+  bool hasViews =
+      present.hasAny({"memref.subview", "memref.collapse_shape", "memref.expand_shape"});
   return passesIf(hasViews, "expand-strided-metadata,lower-affine") &&
          passesIf(contains<scf::YieldOp>(module), "convert-scf-to-cf") &&
          passesIf(present.has("vector"), "convert-vector-to-llvm{force-32bit-vector-indices=false "
@@ -246,6 +258,8 @@ void Pipeline::prepareTranslation(const llvm::TargetMachine &machine) {
                   builder.getStringAttr(machine.getTargetTriple().str()));
   module->setAttr(LLVM::LLVMDialect::getDataLayoutAttrName(),
                   builder.getStringAttr(machine.createDataLayout().getStringRepresentation()));
+  if (options.checks)
+    markRecursion(module);
   (void)passesIf(options.debug, "ensure-debug-info-scope-on-llvm-func");
 }
 

@@ -5,11 +5,11 @@
 #include "support/Names.h"
 
 #include "llvm/ADT/SCCIterator.h"
+#include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/CallGraph.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolutionExpressions.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
-#include "llvm/Analysis/CFG.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
@@ -100,7 +100,8 @@ private:
       return any_of(*block, [&](Instruction &instruction) {
         Value *pointer = getLoadStorePointerOperand(&instruction);
         auto *walk = pointer ? dyn_cast<SCEVAddRecExpr>(evolution.getSCEV(pointer)) : nullptr;
-        return walk && walk->getLoop() == loop && isa<SCEVConstant>(walk->getStepRecurrence(evolution));
+        return walk && walk->getLoop() == loop &&
+               isa<SCEVConstant>(walk->getStepRecurrence(evolution));
       });
     });
   }
@@ -114,12 +115,13 @@ private:
     // The predecessor may also branch around the loop, when the count means nothing.
     charges.push_back({before->getTerminator(), cost, nullptr, cost});
     charges.back().count = expander.expandCodeFor(trips, nullptr, before->getTerminator());
-    if (auto *branch = dyn_cast<BranchInst>(before->getTerminator()); branch && branch->isConditional()) {
+    if (auto *branch = dyn_cast<BranchInst>(before->getTerminator());
+        branch && branch->isConditional()) {
       IRBuilder<> builder(branch);
       Value *count = charges.back().count, *zero = Constant::getNullValue(count->getType());
       bool entersIfTrue = branch->getSuccessor(0) == loop->getHeader();
-      charges.back().count = builder.CreateSelect(branch->getCondition(), entersIfTrue ? count : zero,
-                                                  entersIfTrue ? zero : count);
+      charges.back().count = builder.CreateSelect(
+          branch->getCondition(), entersIfTrue ? count : zero, entersIfTrue ? zero : count);
     }
     return true;
   }
@@ -130,9 +132,11 @@ private:
     int64_t cost = ownCost(loop, hasCalls);
     for (Loop *inner : *loop)
       cost += planLoop(inner);
-    if (int64_t trips = evolution.getSmallConstantMaxTripCount(loop); trips && trips * cost <= negligible)
+    if (int64_t trips = evolution.getSmallConstantMaxTripCount(loop);
+        trips && trips * cost <= negligible)
       return trips * cost;
-    if (loop->isInnermost() && !hasCalls && cost < 64 && walksMemory(loop) && chargeAhead(loop, cost))
+    if (loop->isInnermost() && !hasCalls && cost < 64 && walksMemory(loop) &&
+        chargeAhead(loop, cost))
       return 0;
     charges.push_back({&*loop->getHeader()->getFirstInsertionPt(), cost});
     return 0;
@@ -159,17 +163,8 @@ private:
 
 struct Plan {
   SmallVector<Charge> charges;
-  /// The stack to check for on entry, if any.
-  std::optional<uint64_t> frameBytes;
+  bool checksStack = false;
 };
-
-uint64_t frameSize(Function &function) {
-  uint64_t bytes = 0;
-  for (Instruction &instruction : function.getEntryBlock())
-    if (auto *alloca = dyn_cast<AllocaInst>(&instruction); alloca && alloca->isStaticAlloca())
-      bytes = SaturatingAdd<uint64_t>(bytes, alloca->getAllocationSize(function.getDataLayout())->getKnownMinValue());
-  return bytes;
-}
 
 class Instrumenter {
 public:
@@ -208,13 +203,15 @@ private:
     }
     if (!canTakeParameter(*function)) {
       builder.SetInsertPoint(function->getEntryBlock().getFirstInsertionPt());
-      frames[function] = builder.CreateCall(module.getOrInsertFunction("mlirjit_current_frame", builder.getPtrTy()));
+      frames[function] = builder.CreateCall(
+          module.getOrInsertFunction("mlirjit_current_frame", builder.getPtrTy()));
       return function;
     }
     SmallVector<Type *> parameters(function->getFunctionType()->params());
     parameters.push_back(builder.getPtrTy());
-    Function *wider = Function::Create(FunctionType::get(function->getReturnType(), parameters, false),
-                                       function->getLinkage(), "", module);
+    Function *wider =
+        Function::Create(FunctionType::get(function->getReturnType(), parameters, false),
+                         function->getLinkage(), "", module);
     wider->copyAttributesFrom(function);
     wider->copyMetadata(function, 0);
     wider->takeName(function);
@@ -247,12 +244,13 @@ private:
     AllocaInst *fuel = builder.CreateAlloca(i64);
     // Splitting the entry block must leave the static allocas in it.
     for (Instruction &instruction : make_early_inc_range(entry))
-      if (auto *alloca = dyn_cast<AllocaInst>(&instruction); alloca && alloca != fuel && alloca->isStaticAlloca())
+      if (auto *alloca = dyn_cast<AllocaInst>(&instruction);
+          alloca && alloca != fuel && alloca->isStaticAlloca())
         alloca->moveBefore(fuel->getIterator());
     auto *asked = dyn_cast<Instruction>(frame);
     builder.SetInsertPoint((asked ? asked : fuel)->getNextNode());
     builder.CreateStore(builder.CreateLoad(i64, frame), fuel);
-    if (plan.frameBytes)
+    if (plan.checksStack)
       checkStack(function, frame);
     for (const Charge &charge : plan.charges)
       burn(charge, fuel, frame);
@@ -262,7 +260,9 @@ private:
     PromoteMemToReg(fuel, dominators);
   }
 
-  static bool isLaunch(CallInst &call) { return call.getCalledOperand()->getName() == "mlirjit_parallel_for"; }
+  static bool isLaunch(CallInst &call) {
+    return call.getCalledOperand()->getName() == "mlirjit_parallel_for";
+  }
 
   void handOver(Instruction *handover, Value *fuel, Value *frame) {
     Type *i64 = builder.getInt64Ty();
@@ -290,7 +290,8 @@ private:
 
   void ifUnlikely(Value *condition, bool returns) {
     MDNode *weights = MDBuilder(module.getContext()).createUnlikelyBranchWeights();
-    builder.SetInsertPoint(SplitBlockAndInsertIfThen(condition, builder.GetInsertPoint(), !returns, weights));
+    builder.SetInsertPoint(
+        SplitBlockAndInsertIfThen(condition, builder.GetInsertPoint(), !returns, weights));
   }
 
   void burn(const Charge &charge, Value *fuel, Value *frame) {
@@ -298,26 +299,35 @@ private:
     builder.SetInsertPoint(charge.before);
     Value *cost = builder.getInt64(charge.fixed);
     if (charge.count) {
-      Value *count = builder.CreateBinaryIntrinsic(Intrinsic::umin, builder.CreateZExtOrTrunc(charge.count, i64), builder.getInt64(allFuel));
+      Value *count = builder.CreateBinaryIntrinsic(
+          Intrinsic::umin, builder.CreateZExtOrTrunc(charge.count, i64), builder.getInt64(allFuel));
       cost = builder.CreateAdd(builder.CreateMul(count, builder.getInt64(charge.each)), cost);
     }
     Value *left = builder.CreateSub(builder.CreateLoad(i64, fuel), cost);
     builder.CreateStore(left, fuel);
     ifUnlikely(builder.CreateIsNeg(left), /*returns=*/true);
-    CallInst *poll = builder.CreateCall(module.getOrInsertFunction("mlirjit_poll", i64, builder.getPtrTy()), frame);
+    CallInst *poll = builder.CreateCall(
+        module.getOrInsertFunction("mlirjit_poll", i64, builder.getPtrTy()), frame);
     poll->addFnAttr(Attribute::Cold);
     builder.CreateStore(poll, fuel);
   }
 
   void checkStack(Function &function, Value *frame) {
     Type *i64 = builder.getInt64Ty();
-    Value *limit = builder.CreateLoad(i64, builder.CreateConstGEP1_64(builder.getInt8Ty(), frame, offsetof(mlirjit_frame, stack_limit)));
+    Value *limit =
+        builder.CreateLoad(i64, builder.CreateConstGEP1_64(builder.getInt8Ty(), frame,
+                                                           offsetof(mlirjit_frame, stack_limit)));
     Value *here = builder.CreatePtrToInt(builder.CreateStackSave(), i64);
     Instruction *rest = &*builder.GetInsertPoint();
     ifUnlikely(builder.CreateICmpULT(here, limit), /*returns=*/false);
-    std::string site = std::string("0:0:") + '\0' + "the stack is exhausted in @" + userName(function.getName()).str();
-    builder.CreateCall(module.getOrInsertFunction("mlirjit_fault", builder.getVoidTy(), builder.getInt32Ty(), builder.getPtrTy(), i64, i64),
-                       {builder.getInt32(MLIRJIT_FAULT_RECURSION), builder.CreateGlobalString(site), builder.getInt64(0), builder.getInt64(0)});
+    StringRef position = function.getFnAttribute(marks::position).getValueAsString();
+    std::string site = (position.empty() ? "0:0:" : position.str()) + '\0' +
+                       "the recursion is too deep for the stack";
+    builder.CreateCall(module.getOrInsertFunction("mlirjit_fault", builder.getVoidTy(),
+                                                  builder.getInt32Ty(), builder.getPtrTy(), i64,
+                                                  i64),
+                       {builder.getInt32(MLIRJIT_FAULT_RECURSION), builder.CreateGlobalString(site),
+                        builder.getInt64(0), builder.getInt64(0)});
     builder.SetInsertPoint(rest);
   }
 
@@ -347,7 +357,7 @@ void insertPolls(Module &module, FunctionAnalysisManager &analyses, bool interru
           blocks |= isForeign(*call, library) || mayBlock.contains(call->getCalledFunction());
     }
     for (Function *function : functions) {
-      Plan plan{Planner(*function, analyses, interruptible).plan(), std::nullopt};
+      Plan plan{Planner(*function, analyses, interruptible).plan()};
       Instruction *start = function->getEntryBlock().getTerminator();
       for (Instruction &instruction : reverse(function->getEntryBlock()))
         if (isa<CallBase>(instruction) && !isa<IntrinsicInst>(instruction))
@@ -357,10 +367,11 @@ void insertPolls(Module &module, FunctionAnalysisManager &analyses, bool interru
       if (blocks && function->hasFnAttribute("mlirjit.entry"))
         plan.charges.push_back({start, allFuel});
       // A function whose address is taken can recurse through a pointer.
-      bool mayRecurse = component.hasCycle() || (function->hasAddressTaken() && !receivesFrame(*function));
+      bool mayRecurse =
+          component.hasCycle() || (function->hasAddressTaken() && !receivesFrame(*function));
       if (mayRecurse && interruptible) {
         plan.charges.push_back({start, int64_t(function->getInstructionCount())});
-        plan.frameBytes = frameSize(*function);
+        plan.checksStack = true;
       }
       if (!plan.charges.empty())
         instrumenter.plans[function] = std::move(plan);

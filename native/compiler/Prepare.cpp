@@ -18,7 +18,8 @@ namespace {
 
 void relaxPromises(Instruction &instruction, const DataLayout &layout) {
   auto elementAlignment = [&](Type *type, Align promised) {
-    return type->isVectorTy() ? std::min(promised, layout.getABITypeAlign(type->getScalarType())) : promised;
+    return type->isVectorTy() ? std::min(promised, layout.getABITypeAlign(type->getScalarType()))
+                              : promised;
   };
   // Upstream takes strides to be positive, and a reversed view's are not.
   if (auto *address = dyn_cast<GetElementPtrInst>(&instruction)) {
@@ -30,9 +31,10 @@ void relaxPromises(Instruction &instruction, const DataLayout &layout) {
   } else if (auto *store = dyn_cast<StoreInst>(&instruction); store && store->isSimple()) {
     store->setAlignment(elementAlignment(store->getValueOperand()->getType(), store->getAlign()));
   } else if (auto *copy = dyn_cast<MemCpyInst>(&instruction); copy && !copy->isForceInlined()) {
-    copy->setCalledFunction(Intrinsic::getOrInsertDeclaration(
-        copy->getModule(), Intrinsic::memmove,
-        {copy->getRawDest()->getType(), copy->getRawSource()->getType(), copy->getLength()->getType()}));
+    copy->setCalledFunction(Intrinsic::getOrInsertDeclaration(copy->getModule(), Intrinsic::memmove,
+                                                              {copy->getRawDest()->getType(),
+                                                               copy->getRawSource()->getType(),
+                                                               copy->getLength()->getType()}));
   }
 }
 
@@ -55,7 +57,8 @@ void fillAccessGroups(Function &function) {
     for (BasicBlock *block : loop->blocks())
       for (Instruction &instruction : *block)
         if (isa<LoadInst, StoreInst>(instruction))
-          instruction.setMetadata(LLVMContext::MD_access_group, cast<MDNode>(groups->getOperand(1)));
+          instruction.setMetadata(LLVMContext::MD_access_group,
+                                  cast<MDNode>(groups->getOperand(1)));
   }
 }
 

@@ -37,7 +37,8 @@ SmallVector<StringRef> splitSteps(StringRef pipeline) {
 /// A bare pass that is meant for functions is put inside them, as mlir-opt does with its flags.
 LogicalResult addStep(PassManager &manager, StringRef step, std::string &problem) {
   auto [name, settings] = step.split('{');
-  if (const PassInfo *pass = PassInfo::lookup(name.trim()); pass && (settings.empty() || settings.consume_back("}")))
+  if (const PassInfo *pass = PassInfo::lookup(name.trim());
+      pass && (settings.empty() || settings.consume_back("}")))
     return pass->addToPipeline(manager, settings, [&](const Twine &message) {
       problem = message.str();
       return failure();
@@ -56,7 +57,8 @@ bool runUserPipeline(ModuleOp module, StringRef pipeline, function_ref<void()> a
       StringRef reason = StringRef(problem).split('\n').first;
       if (reason.contains("error: "))
         reason = reason.split("error: ").second;
-      emitError(UnknownLoc::get(module.getContext())) << "in the pipeline, at '" << step << "': " << reason;
+      emitError(UnknownLoc::get(module.getContext()))
+          << "in the pipeline, at '" << step << "': " << reason;
       return false;
     }
   }

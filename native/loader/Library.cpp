@@ -71,7 +71,8 @@ struct Library::State {
   std::string problems;
 
   Error load(const std::string &object, const std::map<std::string, uintptr_t> &symbols) {
-    auto process = SelfExecutorProcessControl::Create(nullptr, std::make_unique<InPlaceTaskDispatcher>());
+    auto process =
+        SelfExecutorProcessControl::Create(nullptr, std::make_unique<InPlaceTaskDispatcher>());
     if (!process)
       return process.takeError();
     session = std::make_unique<ExecutionSession>(std::move(*process));
@@ -93,8 +94,10 @@ struct Library::State {
     if (Error error = linker->add(library, MemoryBuffer::getMemBufferCopy(object)))
       return error;
     // Asking for any one symbol links the whole object.
-    return session->lookup(makeJITDylibSearchOrder(&library, JITDylibLookupFlags::MatchAllSymbols),
-                           session->intern(exports.front())).takeError();
+    return session
+        ->lookup(makeJITDylibSearchOrder(&library, JITDylibLookupFlags::MatchAllSymbols),
+                 session->intern(exports.front()))
+        .takeError();
   }
 
   ~State() {
@@ -110,12 +113,15 @@ std::string Library::imports(const std::string &object, std::vector<std::string>
   return toString(listSymbols(object, /*undefined=*/true, names));
 }
 
-std::string Library::load(const std::string &object, const std::map<std::string, uintptr_t> &symbols, bool) {
+std::string Library::load(const std::string &object,
+                          const std::map<std::string, uintptr_t> &symbols, bool) {
   std::string failure = toString(state->load(object, symbols));
   return state->problems.empty() ? failure : state->problems;
 }
 
-uintptr_t Library::address(const std::string &name) const { return state->layout.exports.lookup(name); }
+uintptr_t Library::address(const std::string &name) const {
+  return state->layout.exports.lookup(name);
+}
 
 bool Library::isReadOnly(uintptr_t address) const {
   return any_of(state->layout.readOnly,

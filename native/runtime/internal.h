@@ -36,6 +36,9 @@ void mlirjit_unwind_if_stopped(mlirjit_thread *thread);
 void mlirjit_join_call(mlirjit_thread *thread);
 void mlirjit_leave_call(mlirjit_thread *thread);
 
+/* reuse.c */
+void *mlirjit_obtain(size_t bytes);
+
 /* pool.c */
 typedef struct mlirjit_errand {
   void (*run)(struct mlirjit_errand *);
@@ -56,6 +59,7 @@ void mlirjit_await_async_tasks(mlirjit_thread *thread);
 
 /* output.c */
 void mlirjit_write(int stream, const char *text, size_t length);
+void mlirjit_flush(void);
 int mlirjit_write_format(int stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #endif

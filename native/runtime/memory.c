@@ -65,7 +65,7 @@ void mlirjit_own(void *allocated, int64_t bytes, mlirjit_site site) {
 
 void *mlirjit_alloc(int64_t bytes, mlirjit_site site) {
   /* The spare byte makes a pointer just past the end one that the block holds. */
-  void *allocated = bytes < 0 || bytes == INT64_MAX ? NULL : malloc((size_t)bytes + 1);
+  void *allocated = bytes < 0 || bytes == INT64_MAX ? NULL : mlirjit_obtain((size_t)bytes + 1);
   if (!allocated)
     mlirjit_fault(MLIRJIT_FAULT_MEMORY, site, bytes, 0);
   mlirjit_own(allocated, bytes + 1, site);
@@ -83,7 +83,9 @@ void mlirjit_free(void *allocated) {
   mlirjit_thread *thread = mlirjit_current_thread();
   if (!allocated || allocated == MLIRJIT_GLOBAL_STORAGE)
     return;
-  if (!thread || forget(thread, (uintptr_t)allocated) || !is_argument(thread->call, allocated))
+  if (thread && forget(thread, (uintptr_t)allocated))
+    mlirjit_release(allocated);
+  else if (!thread || !is_argument(thread->call, allocated))
     free(allocated);
 }
 
@@ -132,7 +134,7 @@ void mlirjit_sweep(int64_t mark) {
       block.retained = false;
       thread->blocks[kept++] = block;
     } else {
-      free(block.base);
+      mlirjit_release(block.base);
     }
   }
   thread->block_count = kept;
@@ -170,11 +172,9 @@ bool mlirjit_adopt(mlirjit_call *call, void *allocated) {
   return forget_in_thread(&call->root, (uintptr_t)allocated);
 }
 
-void mlirjit_release(void *allocated) { free(allocated); }
-
 void mlirjit_finish(mlirjit_call *call) {
   for (size_t i = 0; i < call->root.block_count; ++i)
-    free(call->root.blocks[i].base);
+    mlirjit_release(call->root.blocks[i].base);
   if (call->root.blocks != call->root.inline_blocks)
     free(call->root.blocks);
 }

@@ -87,6 +87,7 @@ static void print_memref(const char *title, view m, const element_type *type) {
   }
   fputc('\n', out);
   send_message(&text, 1);
+  mlirjit_flush();
 }
 
 typedef struct {

@@ -20,6 +20,11 @@ void mlirjit_write(int stream, const char *text, size_t length) {
     fwrite(text, 1, length, stream == 1 ? stdout : stderr);
 }
 
+void mlirjit_flush(void) {
+  if (!ATOMIC_LOAD(host_writer))
+    fflush(stdout);
+}
+
 static int write_list(int stream, const char *format, va_list arguments) {
   char *text = NULL;
   int length = vasprintf(&text, format, arguments);

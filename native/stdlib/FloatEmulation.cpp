@@ -87,7 +87,8 @@ void addFloatEmulation(std::vector<SupportSymbol> &table) {
   auto offer = [&](const char *name, auto *function, const char *signature) {
     addSymbol(table, std::string("_mlir_apfloat_") + name, function, signature);
   };
-  const char *unary = "i64 (i32, i64)", *twoNumbers = "i64 (i32, i64, i64)", *test = "i1 (i32, i64)";
+  const char *unary = "i64 (i32, i64)", *twoNumbers = "i64 (i32, i64, i64)",
+             *test = "i1 (i32, i64)";
   offer("add", binary<add>, twoNumbers);
   offer("subtract", binary<subtract>, twoNumbers);
   offer("multiply", binary<multiply>, twoNumbers);

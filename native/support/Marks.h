@@ -17,10 +17,14 @@ constexpr llvm::StringLiteral independent = "mlirjit.independent";
 /// On a loop that we generated: it needs no unrolling, which is where most compile time would go.
 constexpr llvm::StringLiteral rolled = "mlirjit.rolled";
 
-/// On a loop that is short or seldom runs: vectorising or unrolling it would only cost compile time.
+/// On a loop that is short or seldom runs: vectorising or unrolling it would only cost compile
+/// time.
 constexpr llvm::StringLiteral scalar = "mlirjit.scalar";
 
 /// On a function of (begin, end, work, captures...): a call to it goes through the thread pool.
 constexpr llvm::StringLiteral task = "mlirjit.task";
+
+/// On an LLVM function that may call itself: its position in the source, as in an mlirjit_site.
+constexpr llvm::StringLiteral position = "mlirjit.position";
 
 } // namespace mlirjit::marks

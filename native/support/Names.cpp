@@ -22,7 +22,9 @@ static bool isReserved(StringRef name) {
          is_contained<std::initializer_list<StringRef>>({"erfc", "erfcf", "rsqrt", "rsqrtf"}, name);
 }
 
-std::string linkName(StringRef name) { return isReserved(name) ? (name + userSuffix).str() : name.str(); }
+std::string linkName(StringRef name) {
+  return isReserved(name) ? (name + userSuffix).str() : name.str();
+}
 
 StringRef userName(StringRef name) {
   name.consume_back(userSuffix);

@@ -37,16 +37,17 @@ FileLineColLoc sourcePosition(Location location) {
   return location->findInstanceOf<FileLineColLoc>();
 }
 
-Value Runtime::site(Builder &builder, StringRef message) {
-  std::string text;
-  llvm::raw_string_ostream out(text);
-  if (FileLineColLoc position = sourcePosition(builder.getLoc()))
-    out << position.getLine() << ':' << position.getColumn() << ':'
-        << position.getFilename().getValue();
-  else
-    out << "0:0:";
-  out << '\0' << message << '\0';
+std::string sitePosition(Location location) {
+  FileLineColLoc position = sourcePosition(location);
+  if (!position)
+    return "0:0:";
+  return (Twine(position.getLine()) + ":" + Twine(position.getColumn()) + ":" +
+          position.getFilename().getValue())
+      .str();
+}
 
+Value Runtime::site(Builder &builder, StringRef message) {
+  std::string text = sitePosition(builder.getLoc()) + '\0' + message.str() + '\0';
   StringAttr &name = sites[text];
   if (!name) {
     OpBuilder detached(module.getContext());

@@ -40,4 +40,7 @@ bool isFault(mlir::Operation *op);
 /// The place in a source file that `location` stands for, if it names one.
 mlir::FileLineColLoc sourcePosition(mlir::Location location);
 
+/// "LINE:COLUMN:FILE", as an mlirjit_site begins.
+std::string sitePosition(mlir::Location location);
+
 } // namespace mlirjit

@@ -10,7 +10,17 @@ from mlirjit._native import engine
 from mlirjit._options import Options
 from mlirjit._source import Source
 
-STAGES = ("input", "simplified", "fused", "buffers", "loops", "lowered", "translated", "llvm", "asm")
+STAGES = (
+    "input",
+    "simplified",
+    "fused",
+    "buffers",
+    "loops",
+    "lowered",
+    "translated",
+    "llvm",
+    "asm",
+)
 
 Diagnostic = tuple[str, str, str, int, int]
 

@@ -52,7 +52,9 @@ def _scalar(spec: ValueSpec, value: object) -> bool | int | float | complex:
         return integer if spec.element.bounds else bool(integer)
 
     wants_complex = spec.element.dtype.startswith("complex")
-    is_complex = isinstance(number, complex) or getattr(getattr(number, "dtype", 0), "kind", 0) == "c"
+    is_complex = (
+        isinstance(number, complex) or getattr(getattr(number, "dtype", 0), "kind", 0) == "c"
+    )
     is_real = not is_complex and (hasattr(number, "__float__") or hasattr(number, "__index__"))
     if is_array or not (is_real or (wants_complex and is_complex)):
         raise _wrong_type(spec, "a number" if wants_complex else "a real number", value)
@@ -104,7 +106,7 @@ def _array(spec: ValueSpec, value: object) -> NDArray[Any]:
         raise TypeError(_mismatch(spec, expected, str(array.dtype), remedy))
     _check_shape(spec, array)
     if is_tensor and array.dtype.isnative:
-        return np.require(array, requirements="CA")
+        return np.require(array, requirements=["C", "A"])
     _check_memory(spec, array)
     _check_layout(spec, array)
     return array
@@ -116,7 +118,9 @@ def _check_shape(spec: ValueSpec, array: NDArray[Any]) -> None:
     if array.ndim != len(spec.shape):
         got = f"rank {array.ndim}, with shape {array.shape}"
         raise ValueError(_mismatch(spec, f"rank {len(spec.shape)}", got))
-    if any(wanted not in (None, size) for wanted, size in zip(spec.shape, array.shape, strict=True)):
+    if any(
+        wanted not in (None, size) for wanted, size in zip(spec.shape, array.shape, strict=True)
+    ):
         raise ValueError(_mismatch(spec, f"shape {_pattern(spec.shape)}", str(array.shape)))
 
 

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 _LONGEST_EXCERPT = 160
 
 
-def located(message: str, file: str | None, line: int | None, column: int | None, text: str | None) -> str:
+def located(
+    message: str, file: str | None, line: int | None, column: int | None, text: str | None
+) -> str:
     """A message in a compiler's usual form, with the source line and a caret."""
     if not line:
         return f"{file}: {message}" if file else message

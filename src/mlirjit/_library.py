@@ -18,7 +18,9 @@ _LIFECYCLE = FunctionSpec(
 )
 
 
-def kernel_error(status: int, site: int, details: tuple[int, int], source: Source | None) -> KernelError:
+def kernel_error(
+    status: int, site: int, details: tuple[int, int], source: Source | None
+) -> KernelError:
     position, text = read_site(site)
     line, column, file = os.fsdecode(position).split(":", 2)
     message = text.decode(errors="replace")

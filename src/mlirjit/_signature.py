@@ -73,13 +73,13 @@ class FunctionSpec:
             for position, result in enumerate(description["results"])
         ]
         # Why it cannot be called, or "".
-        self.obstacle: str = description["obstacle"] or next(
+        self.obstacle: str = next(
             (
                 f"Python has nothing to stand for {value.text}"
                 for value in self.arguments + self.results
                 if not value.is_supported
             ),
-            "",
+            description["obstacle"],
         )
 
     def _label(self, role: str, position: int, name: str | None) -> str:

@@ -76,7 +76,11 @@ def _runtime() -> ctypes.CDLL:
 class _Call(ctypes.Structure):
     """The start of an mlirjit_call."""
 
-    _fields_ = (("status", ctypes.c_int32), ("site", ctypes.c_size_t), ("details", ctypes.c_int64 * 2))
+    _fields_ = (
+        ("status", ctypes.c_int32),
+        ("site", ctypes.c_size_t),
+        ("details", ctypes.c_int64 * 2),
+    )
 
 
 class _Jit:
@@ -103,7 +107,7 @@ class _Jit:
                 library.export_symbol(function.name)
         self.source = program.source
         self._session = llvm.create_lljit_compiler(machine, use_jit_link=True)
-        self.entries = library.link(self._session, "main")
+        self.entries = library.link(self._session, "program")
         if program.interface["constructors"]:
             _run(self, self.entries["mlirjit_construct"], [], [])
 
@@ -142,7 +146,9 @@ def _run(jit: _Jit, entry: int, slots: list[int], results: list[ValueSpec]) -> l
             fault = _Call.from_buffer(call)
             raise kernel_error(status, fault.site, tuple(fault.details), jit.source)
         remaining = iter(returned)
-        return [_unpack(spec, [next(remaining) for _ in range(spec.slots)], call) for spec in results]
+        return [
+            _unpack(spec, [next(remaining) for _ in range(spec.slots)], call) for spec in results
+        ]
     finally:
         runtime.mlirjit_finish(call)
 
@@ -187,7 +193,9 @@ def _unpack(spec: ValueSpec, slots: list[int], call: object) -> Any:
     _, aligned, offset, *layout = slots
     sizes, strides = layout[: len(layout) // 2], layout[len(layout) // 2 :]
     dtype = spec.element.numpy_dtype()
-    return view_address(aligned + offset * dtype.itemsize, sizes, dtype, strides, None, False).copy()
+    return view_address(
+        aligned + offset * dtype.itemsize, sizes, dtype, strides, None, False
+    ).copy()
 
 
 def _unpack_scalar(spec: ValueSpec, slots: list[int]) -> Any:

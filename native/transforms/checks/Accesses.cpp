@@ -54,7 +54,9 @@ Trend trendOf(Value value, LoopLikeOpInterface loop, Value variable, int &budget
     return moving.size() == 1 || worst == Trend::Linear ? worst : Trend::Unknown;
   if (moving.size() > 1)
     return Trend::Unknown;
-  bool widens = isa<arith::ExtSIOp>(op) || (isa<arith::IndexCastOp>(op) && (value.getType().isIndex() || value.getType().isInteger(64)));
+  bool widens =
+      isa<arith::ExtSIOp>(op) ||
+      (isa<arith::IndexCastOp>(op) && (value.getType().isIndex() || value.getType().isInteger(64)));
   // In narrower integers, a product could wrap around and be back in range by the last iteration.
   bool isWide = value.getType().isIndex() || value.getType().isInteger(64);
   if (widens || (isa<arith::MulIOp>(op) && isWide))
@@ -86,7 +88,8 @@ Value recompute(Builder &builder, Value value, Operation *loop, IRMapping &mappi
 class Checker {
 public:
   explicit Checker(ModuleOp module) : runtime(module) {
-    // Leaving early, or doing something visible, must not be overtaken by a later iteration's fault.
+    // Leaving early, or doing something visible, must not be overtaken by a later iteration's
+    // fault.
     module.walk([&](Operation *op) {
       if (isFault(op) || !isa<CallOpInterface, cf::AssertOp, vector::PrintOp>(op))
         return;
@@ -107,7 +110,8 @@ public:
           checkLanes(masked.getBase(), masked.getIndices(), masked.getMask(), nullptr);
         })
         .Case<vector::GatherOp, vector::ScatterOp>([&](auto indexed) {
-          checkLanes(indexed.getBase(), indexed.getOffsets(), indexed.getMask(), indexed.getIndices());
+          checkLanes(indexed.getBase(), indexed.getOffsets(), indexed.getMask(),
+                     indexed.getIndices());
         })
         .Case<vector::ExpandLoadOp, vector::CompressStoreOp>([&](auto packed) {
           checkPacked(packed.getBase(), packed.getIndices(), packed.getMask());
@@ -170,7 +174,8 @@ private:
     Builder builder = here();
     for (int64_t i = 2; i <= std::min<int64_t>(type.getRank(), indices.size()); ++i) {
       int64_t axis = indices.size() - i;
-      checkIndex(buffer, axis, Expr(builder, indices[axis]) + (type.getDimSize(type.getRank() - i) - 1));
+      checkIndex(buffer, axis,
+                 Expr(builder, indices[axis]) + (type.getDimSize(type.getRank() - i) - 1));
     }
     auto [position, end] = run(builder, buffer, indices);
     place({position + (type.getShape().back() - 1), end, nullptr, access}, pastTheEnd);
@@ -205,15 +210,16 @@ private:
     if (indices.empty() || maskType.getRank() != 1 || maskType.isScalable())
       return;
     Builder builder = here();
-    Value ones = arith::IndexCastUIOp::create(builder, maskType.clone(builder.getIndexType()), mask);
+    Value ones =
+        arith::IndexCastUIOp::create(builder, maskType.clone(builder.getIndexType()), mask);
     Expr count(builder, vector::ReductionOp::create(builder, vector::CombiningKind::ADD, ones));
     auto [position, end] = run(builder, buffer, indices);
     for (Expr element : {position, position + (count - 1)})
       place({element, end, count == 0, access}, pastTheEnd);
   }
 
-  /// By now a transfer is a row at most, along the last axis. It may run past the end unless it says
-  /// otherwise, but never before the start.
+  /// By now a transfer is a row at most, along the last axis. It may run past the end unless it
+  /// says otherwise, but never before the start.
   void checkTransfer(VectorTransferOpInterface transfer) {
     Value buffer = transfer.getBase();
     ValueRange indices = transfer.getIndices();
@@ -228,7 +234,8 @@ private:
     Builder builder = here();
     checkIndices(buffer, indices.drop_back());
     if (!transfer.getMask())
-      place({indices.back(), Expr::index(builder, INT64_MAX), nullptr, access}, "index {0} is negative");
+      place({indices.back(), Expr::index(builder, INT64_MAX), nullptr, access},
+            "index {0} is negative");
   }
 
   void checkPosition(VectorType type, ArrayRef<OpFoldResult> position) {
@@ -256,8 +263,8 @@ private:
         getConstantIntValue((*loop.getLoopLowerBounds())[axis]).value_or(-1) < 0)
       return false;
     Value upper = cast<Value>((*loop.getLoopUpperBounds())[axis]);
-    return isSameNumber(upper, limit) ||
-           getConstantIntValue(upper).value_or(INT64_MAX) <= getConstantIntValue(limit).value_or(-1);
+    return isSameNumber(upper, limit) || getConstantIntValue(upper).value_or(INT64_MAX) <=
+                                             getConstantIntValue(limit).value_or(-1);
   }
 
   void place(Bound bound, StringRef message, int copiesLeft = 16) {

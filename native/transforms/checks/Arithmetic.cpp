@@ -39,7 +39,8 @@ void checkDivision(Operation *op, Runtime &runtime) {
   Builder builder(op->getLoc(), op);
   Expr dividend(builder, op->getOperand(0)), divisor(builder, op->getOperand(1));
   std::string name = op->getName().getStringRef().str();
-  if (APInt fixed; matchPattern(divisor.get(), m_ConstantInt(&fixed)) && !fixed.isZero() && !fixed.isAllOnes())
+  if (APInt fixed;
+      matchPattern(divisor.get(), m_ConstantInt(&fixed)) && !fixed.isZero() && !fixed.isAllOnes())
     return;
   runtime.require(builder, inEveryLane(builder, divisor != 0), MLIRJIT_FAULT_ZERO_DIVISION,
                   name + ": integer division by zero");
@@ -47,7 +48,8 @@ void checkDivision(Operation *op, Runtime &runtime) {
     return;
   Type element = getElementTypeOrSelf(dividend.type());
   int64_t signBit = (element.isIndex() ? 64 : element.getIntOrFloatBitWidth()) - 1;
-  Expr lowest = dividend.apply<arith::ShLIOp>(dividend.integer(1).get(), dividend.integer(signBit).get());
+  Expr lowest =
+      dividend.apply<arith::ShLIOp>(dividend.integer(1).get(), dividend.integer(signBit).get());
   runtime.require(builder, inEveryLane(builder, (dividend != lowest) | (divisor != -1)),
                   MLIRJIT_FAULT_OVERFLOW, name + ": dividing the lowest integer by -1 overflows");
 }
@@ -75,11 +77,8 @@ std::string printedBefore(LLVM::CallOp abort, SymbolTable &symbols) {
 void checkDivisions(ModuleOp module) {
   Runtime runtime(module);
   for (Operation *op : collect<Operation *>(module)) {
-    if (!isSignedDivision(op) && !isUnsignedDivision(op))
-      continue;
-    if (isa<VectorType>(op->getResultTypes().front()))
-      module.getContext()->loadDialect<vector::VectorDialect>();
-    checkDivision(op, runtime);
+    if (isSignedDivision(op) || isUnsignedDivision(op))
+      checkDivision(op, runtime);
   }
 }
 

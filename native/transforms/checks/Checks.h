@@ -16,6 +16,10 @@ void checkAccesses(mlir::ModuleOp module);
 /// Integer division by zero, and of the lowest value by -1.
 void checkDivisions(mlir::ModuleOp module);
 
+/// In the LLVM dialect: keeps recursion from becoming a loop that never ends, and notes where each
+/// function that calls others is, for the check of the stack that LLVM's side adds.
+void markRecursion(mlir::ModuleOp module);
+
 /// Makes a failed cf.assert a fault, also where the user's passes have lowered it to `abort`.
 void lowerAsserts(mlir::ModuleOp module);
 

@@ -41,19 +41,23 @@ public:
   void run() {
     llvm::TypeSwitch<Operation *>(op)
         .Case([&](linalg::LinalgOp linalg) { checkOperands(linalg); })
-        .Case<tensor::CastOp, memref::CastOp>([&](auto cast) { checkCast(cast.getSource(), cast.getType()); })
+        .Case<tensor::CastOp, memref::CastOp>(
+            [&](auto cast) { checkCast(cast.getSource(), cast.getType()); })
         .Case<memref::CopyOp, bufferization::MaterializeInDestinationOp, linalg::SoftmaxOp>(
             [&](auto) { checkSameShape(op->getOperand(0), op->getOperand(1)); })
-        .Case<memref::SubViewOp, tensor::ExtractSliceOp>([&](auto slice) { checkSlice(slice.getSource()); })
+        .Case<memref::SubViewOp, tensor::ExtractSliceOp>(
+            [&](auto slice) { checkSlice(slice.getSource()); })
         .Case<tensor::InsertSliceOp, tensor::ParallelInsertSliceOp>([&](auto insert) {
           checkSlice(insert.getDest());
           checkInserted(insert.getSource(), insert.getMixedSizes(), insert.getDroppedDims());
         })
         .Case<tensor::ExpandShapeOp, memref::ExpandShapeOp>([&](auto expand) {
-          checkExpansion(expand.getSrc(), expand.getReassociationIndices(), expand.getMixedOutputShape());
+          checkExpansion(expand.getSrc(), expand.getReassociationIndices(),
+                         expand.getMixedOutputShape());
         })
         .Case([&](memref::CollapseShapeOp collapse) { checkCollapse(collapse); })
-        .Case<tensor::ReshapeOp, memref::ReshapeOp>([&](auto reshape) { checkReshape(reshape.getSource()); })
+        .Case<tensor::ReshapeOp, memref::ReshapeOp>(
+            [&](auto reshape) { checkReshape(reshape.getSource()); })
         .Case([&](memref::ViewOp view) { checkView(view); })
         .Case([&](tensor::ConcatOp concat) {
           for (Value input : concat.getInputs().drop_front())
@@ -70,7 +74,8 @@ public:
         .Case([&](tensor::GenerateOp generate) {
           checkNotNegative(getAsOpFoldResult(ValueRange(generate.getDynamicExtents())), "size");
         })
-        .Case<memref::DimOp, tensor::DimOp>([&](auto dim) { checkAxis(dim.getSource(), dim.getIndex()); })
+        .Case<memref::DimOp, tensor::DimOp>(
+            [&](auto dim) { checkAxis(dim.getSource(), dim.getIndex()); })
         .Case<scf::ForOp, scf::ParallelOp, scf::ForallOp>([&](auto loop) { checkSteps(loop); });
   }
 
@@ -131,7 +136,8 @@ private:
 
   Expr evaluate(AffineExpr expression, ValueRange point) {
     auto map = AffineMap::get(point.size(), 0, expression);
-    return index(affine::makeComposedFoldedAffineApply(builder, op->getLoc(), map, getAsOpFoldResult(point)));
+    return index(affine::makeComposedFoldedAffineApply(builder, op->getLoc(), map,
+                                                       getAsOpFoldResult(point)));
   }
 
   void checkSameShape(Value source, Value target, int64_t freeAxis = -1) {
@@ -150,7 +156,8 @@ private:
     scf::ForOp::create(builder, index(0).get(), rank.get(), index(1).get(), ValueRange(),
                        [&](OpBuilder &, Location, Value axis, ValueRange) {
                          requireEqual({builder, memref::DimOp::create(builder, target, axis)},
-                                      {builder, memref::DimOp::create(builder, source, axis)}, "a size");
+                                      {builder, memref::DimOp::create(builder, source, axis)},
+                                      "a size");
                          scf::YieldOp::create(builder);
                        });
   }
@@ -175,7 +182,8 @@ private:
     for (int64_t axis = 0; axis < type.getRank(); ++axis)
       if (!type.isDynamicDim(axis))
         requireEqual(dim(source, axis), index(type.getDimSize(axis)), "size " + Twine(axis));
-    if (memref && memref.isStrided() && memref.getLayout() != cast<MemRefType>(source.getType()).getLayout())
+    if (memref && memref.isStrided() &&
+        memref.getLayout() != cast<MemRefType>(source.getType()).getLayout())
       checkLayout(source, memref);
   }
 
@@ -186,12 +194,14 @@ private:
     for (int64_t axis = 0; axis < type.getRank(); ++axis)
       isEmpty = isEmpty | (dim(source, axis) == 0);
     auto expect = [&](Expr irrelevant, Expr found, Expr wanted, const Twine &what) {
-      require(irrelevant | (found == wanted), what + " is {0}, expected {1}", {found.get(), wanted.get()});
+      require(irrelevant | (found == wanted), what + " is {0}, expected {1}",
+              {found.get(), wanted.get()});
     };
     for (int64_t axis = type.getRank(); axis-- > 0; dense = dense * dim(source, axis))
       if (type.getLayout().isIdentity() || ShapedType::isStatic(strides[axis]))
         expect(isEmpty | (dim(source, axis) == 1), index(actual.getConstifiedMixedStrides()[axis]),
-               type.getLayout().isIdentity() ? dense : index(strides[axis]), "stride " + Twine(axis));
+               type.getLayout().isIdentity() ? dense : index(strides[axis]),
+               "stride " + Twine(axis));
     if (ShapedType::isStatic(offset))
       expect(isEmpty, index(actual.getConstifiedMixedOffset()), index(offset), "the offset");
   }
@@ -209,7 +219,8 @@ private:
     }
   }
 
-  void checkInserted(Value source, ArrayRef<OpFoldResult> sizes, const llvm::SmallBitVector &dropped) {
+  void checkInserted(Value source, ArrayRef<OpFoldResult> sizes,
+                     const llvm::SmallBitVector &dropped) {
     int64_t axis = 0;
     for (auto [position, size] : llvm::enumerate(sizes)) {
       if (dropped[position])
@@ -219,7 +230,8 @@ private:
     }
   }
 
-  void checkExpansion(Value source, ArrayRef<ReassociationIndices> groups, ArrayRef<OpFoldResult> sizes) {
+  void checkExpansion(Value source, ArrayRef<ReassociationIndices> groups,
+                      ArrayRef<OpFoldResult> sizes) {
     checkNotNegative(sizes, "size");
     for (auto [axis, group] : llvm::enumerate(groups)) {
       Expr product = index(1);
@@ -233,13 +245,15 @@ private:
     Value source = collapse.getSrc();
     if (collapse.getSrcType().getLayout().isIdentity())
       return;
-    auto strides = memref::ExtractStridedMetadataOp::create(builder, source).getConstifiedMixedStrides();
+    auto strides =
+        memref::ExtractStridedMetadataOp::create(builder, source).getConstifiedMixedStrides();
     for (const ReassociationIndices &group : collapse.getReassociationIndices()) {
       Expr elements = index(1), step = index(0);
       for (int64_t axis : llvm::reverse(group)) {
         Expr size = dim(source, axis), stride = index(strides[axis]);
         require((size <= 1) | (elements <= 1) | (stride == step * elements),
-                "stride " + Twine(axis) + " is {0}, expected {1}", {stride.get(), (step * elements).get()});
+                "stride " + Twine(axis) + " is {0}, expected {1}",
+                {stride.get(), (step * elements).get()});
         step = (elements <= 1).select(stride, step);
         elements = elements * size;
       }
@@ -343,8 +357,9 @@ void checkWritesToConstants(ModuleOp module, Runtime &runtime) {
       };
       for (memref::GlobalOp global : endangered) {
         Value constant = memref::GetGlobalOp::create(builder, global.getType(), global.getName());
-        runtime.require(builder, address(buffer) != address(constant), MLIRJIT_FAULT_VALUE,
-                        (op->getName().getStringRef() + ": @" + global.getName() + " is constant").str());
+        runtime.require(
+            builder, address(buffer) != address(constant), MLIRJIT_FAULT_VALUE,
+            (op->getName().getStringRef() + ": @" + global.getName() + " is constant").str());
       }
     }
   }

@@ -52,9 +52,10 @@ void fuseElementwise(ModuleOp module) {
   memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
   tensor::DimOp::getCanonicalizationPatterns(patterns, context);
   tensor::EmptyOp::getCanonicalizationPatterns(patterns, context);
-  (void)applyPatternsGreedily(module, std::move(patterns),
-                              GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(
-                                  GreedySimplifyRegionLevel::Disabled));
+  (void)applyPatternsGreedily(
+      module, std::move(patterns),
+      GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(
+          GreedySimplifyRegionLevel::Disabled));
 }
 
 } // namespace mlirjit

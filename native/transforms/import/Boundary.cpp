@@ -67,8 +67,9 @@ static Value convert(Builder &builder, Value value, Type type) {
 func::FuncOp addBoundaryWrapper(func::FuncOp function) {
   function.getContext()->loadDialect<tensor::TensorDialect, vector::VectorDialect>();
   Builder builder(function.getLoc(), function);
-  auto type = builder.getFunctionType(llvm::map_to_vector(function.getArgumentTypes(), boundaryType),
-                                      llvm::map_to_vector(function.getResultTypes(), boundaryType));
+  auto type =
+      builder.getFunctionType(llvm::map_to_vector(function.getArgumentTypes(), boundaryType),
+                              llvm::map_to_vector(function.getResultTypes(), boundaryType));
   auto wrapper = func::FuncOp::create(builder, ("mlirjit_dense_" + function.getName()).str(), type);
   builder.setInsertionPointToStart(wrapper.addEntryBlock());
   SmallVector<Value> arguments, results;

@@ -24,6 +24,9 @@ mlir::LogicalResult lowerMLProgram(mlir::ModuleOp module);
 /// Rewrites the tensor ops that one-shot bufferization refuses or gets wrong.
 mlir::LogicalResult prepareForBufferization(mlir::ModuleOp module);
 
+/// Works around two faults of one-shot bufferization. Nothing may simplify the module in between.
+void guardBufferization(mlir::ModuleOp module);
+
 /// Inlines private functions on tensors, so that their ops can fuse with the caller's.
 void inlineTensorFunctions(mlir::ModuleOp module);
 

@@ -41,9 +41,9 @@ private:
   static bool isCandidate(func::FuncOp function) {
     return function.getBody().hasOneBlock() && !function.getNoInline() &&
            isa<func::ReturnOp>(function.front().back()) &&
-           llvm::any_of(llvm::concat<const Type>(function.getArgumentTypes(),
-                                                 function.getResultTypes()),
-                        llvm::IsaPred<TensorType>);
+           llvm::any_of(
+               llvm::concat<const Type>(function.getArgumentTypes(), function.getResultTypes()),
+               llvm::IsaPred<TensorType>);
   }
 
   static void copyBody(func::FuncOp callee, func::CallOp call) {

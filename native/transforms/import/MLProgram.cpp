@@ -68,7 +68,9 @@ public:
                [&](OpBuilder &, Location) {
                  scf::YieldOp::create(builder, asTensor(builder, latest(builder)));
                },
-               [&](OpBuilder &, Location) { scf::YieldOp::create(builder, initialTensor(builder)); })
+               [&](OpBuilder &, Location) {
+                 scf::YieldOp::create(builder, initialTensor(builder));
+               })
         .getResult(0);
   }
 
@@ -127,7 +129,8 @@ private:
 
   Value initialTensor(Builder &builder) const {
     if (initial)
-      return builder.createOrFold<tensor::CastOp>(type, arith::ConstantOp::create(builder, initial));
+      return builder.createOrFold<tensor::CastOp>(type,
+                                                  arith::ConstantOp::create(builder, initial));
     SmallVector<Value> zeros(buffer.getNumDynamicDims(), Expr::index(builder, 0));
     return tensor::EmptyOp::create(builder, type, zeros);
   }
@@ -178,10 +181,12 @@ LogicalResult lowerMLProgram(ModuleOp module) {
     global.erase();
   }
   module.walk([&](Operation *op) {
-    if (!isa<ml_program::GlobalLoadOp, ml_program::GlobalLoadConstOp, ml_program::GlobalStoreOp>(op))
+    if (!isa<ml_program::GlobalLoadOp, ml_program::GlobalLoadConstOp, ml_program::GlobalStoreOp>(
+            op))
       return;
     Builder builder(op->getLoc(), op);
-    const Storage &global = storage.at(op->getAttrOfType<SymbolRefAttr>("global").getLeafReference());
+    const Storage &global =
+        storage.at(op->getAttrOfType<SymbolRefAttr>("global").getLeafReference());
     if (auto store = dyn_cast<ml_program::GlobalStoreOp>(op)) {
       global.store(builder, store.getValue());
       op->erase();

@@ -83,7 +83,8 @@ void lowerPack(linalg::PackOp op) {
             for (auto [position, axis] : llvm::enumerate(outerOrder(op, rank)))
               at[axis] = packed[position];
             Expr inside = Expr::boolean(builder, true);
-            for (auto [tile, axis, size] : llvm::enumerate(op.getInnerDimsPos(), op.getMixedTiles())) {
+            for (auto [tile, axis, size] :
+                 llvm::enumerate(op.getInnerDimsPos(), op.getMixedTiles())) {
               at[axis] = at[axis] * Expr::index(builder, size) + packed[rank + tile];
               if (op.getPaddingValue()) {
                 Expr extent = Expr::dim(builder, op.getSource(), axis);

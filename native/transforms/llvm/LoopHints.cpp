@@ -33,11 +33,12 @@ static void annotate(scf::ForOp loop) {
     groups.push_back(LLVM::AccessGroupAttr::get(context));
   else if (isInnermost && trips >= 128 && loop.getNumResults() == 1 &&
            isa<FloatType>(loop.getResultTypes().front()))
-    interleave = LLVM::LoopInterleaveAttr::get(context, mlir::Builder(context).getI32IntegerAttr(partialSums));
+    interleave = LLVM::LoopInterleaveAttr::get(
+        context, mlir::Builder(context).getI32IntegerAttr(partialSums));
   auto unroll = LLVM::LoopUnrollAttr::get(context, yes, {}, {}, {}, {}, {}, {});
   loop->setAttr("loop_annotation",
-                LLVM::LoopAnnotationAttr::get(context, {}, vectorize, interleave, unroll, {}, {}, {},
-                                              {}, {}, {}, {}, {}, {}, {}, groups));
+                LLVM::LoopAnnotationAttr::get(context, {}, vectorize, interleave, unroll, {}, {},
+                                              {}, {}, {}, {}, {}, {}, {}, {}, groups));
 }
 
 void annotateLoops(ModuleOp module) { module.walk(annotate); }

@@ -46,7 +46,9 @@ public:
 
     Builder builder(op.getLoc(), rewriter);
     Type i64 = builder.getI64Type();
-    auto number = [&](int64_t value) -> Value { return LLVM::ConstantOp::create(builder, i64, value); };
+    auto number = [&](int64_t value) -> Value {
+      return LLVM::ConstantOp::create(builder, i64, value);
+    };
     int64_t alignment = std::max<int64_t>(op.getAlignment().value_or(0), heapAlignment);
     if (auto vector = dyn_cast<VectorType>(type.getElementType()); vector && !vector.isScalable())
       alignment = std::max<int64_t>(alignment, DataLayout().getTypeABIAlignment(vector));
@@ -56,9 +58,11 @@ public:
     Value padded = LLVM::AddOp::create(builder, bytes, number(alignment));
 
     Type pointer = getPtrType();
-    Value allocated = runtime.call(builder, "mlirjit_alloc",
-                                   {padded, runtime.site(builder, "cannot allocate {0} bytes")}, pointer);
-    Value negated = LLVM::SubOp::create(builder, number(0), LLVM::PtrToIntOp::create(builder, i64, allocated));
+    Value allocated =
+        runtime.call(builder, "mlirjit_alloc",
+                     {padded, runtime.site(builder, "cannot allocate {0} bytes")}, pointer);
+    Value negated =
+        LLVM::SubOp::create(builder, number(0), LLVM::PtrToIntOp::create(builder, i64, allocated));
     Value padding = LLVM::AndOp::create(builder, negated, number(alignment - 1));
     Value aligned = LLVM::GEPOp::create(builder, pointer, builder.getI8Type(), allocated, padding);
     if (*space) {
@@ -72,8 +76,8 @@ public:
 
 private:
   static Value saturatingProduct(Builder &builder, Value a, Value b) {
-    Type pair = LLVM::LLVMStructType::getLiteral(builder.getContext(),
-                                                 {a.getType(), builder.getI1Type()});
+    Type pair =
+        LLVM::LLVMStructType::getLiteral(builder.getContext(), {a.getType(), builder.getI1Type()});
     Value product = LLVM::UMulWithOverflowOp::create(builder, pair, a, b);
     Value overflows = LLVM::ExtractValueOp::create(builder, product, 1);
     Value largest = LLVM::ConstantOp::create(builder, a.getType(), -1);

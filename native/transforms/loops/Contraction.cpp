@@ -122,7 +122,8 @@ bool chooseLoops(LoopNest &nest, Plan &plan) {
 class Kernel {
 public:
   Kernel(LoopNest &nest, const Plan &plan, const Cpu &cpu)
-      : nest(nest), builder(nest.builder), plan(plan), element(getElementTypeOrSelf(plan.c->get())) {
+      : nest(nest), builder(nest.builder), plan(plan),
+        element(getElementTypeOrSelf(plan.c->get())) {
     int64_t bits = element.getIntOrFloatBitWidth(), lanes = cpu.vectorBits / bits;
     // The accumulators take three quarters of the registers.
     columns = lanes * cpu.vectorRegisters / 8;
@@ -134,7 +135,8 @@ public:
   }
 
   void emit() {
-    Values counts = llvm::map_to_vector(plan.outer, [&](unsigned i) { return nest.sizes[i].get(); });
+    Values counts =
+        llvm::map_to_vector(plan.outer, [&](unsigned i) { return nest.sizes[i].get(); });
     counts.push_back(nest.sizes[plan.m].ceilDiv(index(blockRows)));
     counts.push_back(nest.sizes[plan.n].ceilDiv(index(columns)));
     nest.inParallel(counts, [&](ValueRange at) {
@@ -253,11 +255,13 @@ private:
     nest.repeat(rows.length, [&](Expr i) {
       nest.point[plan.m] = rows.start + i;
       auto byElement = [&] {
-        nest.repeat(n.length, [&](Expr j) {
-          nest.point[plan.n] = n.start + j;
-          Expr term(builder, safe<memref::LoadOp>(tile, Values{i, j}));
-          nest.store(c, Expr(builder, nest.load(c)) + term);
-        })->setAttr(marks::scalar, builder.getUnitAttr());
+        nest.repeat(n.length,
+                    [&](Expr j) {
+                      nest.point[plan.n] = n.start + j;
+                      Expr term(builder, safe<memref::LoadOp>(tile, Values{i, j}));
+                      nest.store(c, Expr(builder, nest.load(c)) + term);
+                    })
+            ->setAttr(marks::scalar, builder.getUnitAttr());
       };
       if (!nest.isContiguous(c, plan.n))
         return byElement();

@@ -68,10 +68,10 @@ scf::ForOp LoopNest::repeat(Expr count, ValueRange carried,
                             function_ref<Values(Expr, ValueRange)> body) const {
   Value zero = count.integer(0), one = count.integer(1);
   auto loop = scf::ForOp::create(builder, zero, count.get(), one, carried,
-                            [&](OpBuilder &, Location, Value index, ValueRange values) {
-                              Values next = body({builder, index}, values);
-                              scf::YieldOp::create(builder, next);
-                            });
+                                 [&](OpBuilder &, Location, Value index, ValueRange values) {
+                                   Values next = body({builder, index}, values);
+                                   scf::YieldOp::create(builder, next);
+                                 });
   loop->setAttr(marks::rolled, builder.getUnitAttr());
   return loop;
 }
@@ -88,9 +88,10 @@ scf::ParallelOp LoopNest::inParallel(ValueRange counts, function_ref<void(ValueR
     body({});
     return nullptr;
   }
-  Values zeros(counts.size(), Expr::index(builder, 0)), ones(counts.size(), Expr::index(builder, 1));
+  Values zeros(counts.size(), Expr::index(builder, 0)),
+      ones(counts.size(), Expr::index(builder, 1));
   auto loop = scf::ParallelOp::create(builder, zeros, counts, ones,
-                                 [&](OpBuilder &, Location, ValueRange at) { body(at); });
+                                      [&](OpBuilder &, Location, ValueRange at) { body(at); });
   loop->setAttr(marks::rolled, builder.getUnitAttr());
   return loop;
 }
@@ -156,8 +157,10 @@ Values emitAccumulating(LoopNest &nest, ArrayRef<unsigned> loops, ValueRange out
   auto step = [&](Expr index, ValueRange carried) {
     nest.point[loops.front()] = index;
     Values next = emitAccumulating(nest, loops.drop_front(), carried);
-    for (auto [accumulator, value] : llvm::zip(carried, next))
-      allowReordering(accumulator, value);
+    // A short loop gains nothing by it, and may as well give the bits that its order does.
+    if (nest.sizes[loops.front()].constant().value_or(INT64_MAX) >= 32)
+      for (auto [accumulator, value] : llvm::zip(carried, next))
+        allowReordering(accumulator, value);
     return next;
   };
   return nest.repeat(nest.sizes[loops.front()], outputs, step).getResults();

@@ -35,8 +35,9 @@ bool canReorder(linalg::LinalgOp op) {
   bool mayRead = op->hasAttr(marks::fromTensors);
   return llvm::all_of(*op.getBlock(), [&](Operation &inner) {
     return !anyOp(&inner, [&](Operation *nested) {
-      return !(nested->hasTrait<OpTrait::HasRecursiveMemoryEffects>() || isMemoryEffectFree(nested) ||
-               isa<cf::AssertOp>(nested) || (mayRead && isa<memref::LoadOp>(nested)));
+      return !(nested->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
+               isMemoryEffectFree(nested) || isa<cf::AssertOp>(nested) ||
+               (mayRead && isa<memref::LoadOp>(nested)));
     });
   });
 }

@@ -30,7 +30,8 @@ bool areKnownApart(Value a, Value b) {
   a = underlyingBuffer(a);
   b = underlyingBuffer(b);
   auto cannotBeFresh = [](Value other) {
-    return isFresh(other) || isFunctionArgument(other) || other.getDefiningOp<memref::GetGlobalOp>();
+    return isFresh(other) || isFunctionArgument(other) ||
+           other.getDefiningOp<memref::GetGlobalOp>();
   };
   return a != b && ((isFresh(a) && cannotBeFresh(b)) || (isFresh(b) && cannotBeFresh(a)));
 }

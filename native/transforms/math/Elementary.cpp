@@ -26,8 +26,8 @@ struct Format {
 };
 
 constexpr Format singleFormat{32, 23, 127, 7, 4, -104, 89, 10, 0x1.62e4p-1, 0x1.7f7d1cf79abcap-20};
-constexpr Format doubleFormat{64,  52,   1023, 13, 9, -746, 710, 20, 0x1.62e42fefa0000p-1,
-                              0x1.cf79abc9e3b3ap-40};
+constexpr Format doubleFormat{
+    64, 52, 1023, 13, 9, -746, 710, 20, 0x1.62e42fefa0000p-1, 0x1.cf79abc9e3b3ap-40};
 
 class Expander {
 public:
@@ -57,15 +57,16 @@ public:
   /// With x = 2^k (1 + f) and s = f / (2 + f), ln(1 + f) is 2 atanh s.
   Expr log() {
     Expr isSubnormal = x < real(std::ldexp(1, 1 - format.bias));
-    Expr bits = isSubnormal.select(x * real(std::ldexp(1, format.fractionBits)), x)
-                    .bitcast(integerType);
+    Expr bits =
+        isSubnormal.select(x * real(std::ldexp(1, format.fractionBits)), x).bitcast(integerType);
     Expr fromRootHalf = bits - real(std::numbers::sqrt2 / 2).bitcast(integerType);
     Expr exponentBits = fromRootHalf & bits.integer(-(int64_t(1) << format.fractionBits));
     Expr f = (bits - exponentBits).bitcast(floatType) - 1;
     // Vector units lack arithmetic on the upper half of 64-bit lanes, so move to 32 bits first.
     Expr upper = shift<arith::ShRUIOp>(exponentBits, format.width - 32).cast(i32);
-    Expr k = shift<arith::ShRSIOp>(upper, format.fractionBits - (format.width - 32)).cast(floatType) -
-             isSubnormal.select(real(format.fractionBits), real(0));
+    Expr k =
+        shift<arith::ShRSIOp>(upper, format.fractionBits - (format.width - 32)).cast(floatType) -
+        isSubnormal.select(real(format.fractionBits), real(0));
 
     Expr s = f / (f + 2), z = s * s;
     Expr series = real(2.0 / (2 * format.logTerms + 1));
@@ -90,7 +91,9 @@ private:
   }
 
   // Both keep a NaN.
-  Expr atMost(Expr value, double high) const { return (real(high) < value).select(real(high), value); }
+  Expr atMost(Expr value, double high) const {
+    return (real(high) < value).select(real(high), value);
+  }
   Expr clamp(Expr value, double low, double high) const {
     return atMost((value < real(low)).select(real(low), value), high);
   }

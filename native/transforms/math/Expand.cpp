@@ -25,8 +25,9 @@ void powerThroughPow(math::FPowIOp op) {
   Expr size = base.apply<math::PowFOp>(base.apply<math::AbsFOp>(base.get()).get(),
                                        exponent.cast(wide).get());
   Expr isOdd = (exponent & exponent.integer(1)) != 0;
-  replace(op,
-          isOdd.select(size.apply<math::CopySignOp>(size.get(), base.get()), size).cast(element).get());
+  replace(
+      op,
+      isOdd.select(size.apply<math::CopySignOp>(size.get(), base.get()), size).cast(element).get());
 }
 
 template <typename... Ops>
@@ -72,9 +73,9 @@ void allowFastMath(ModuleOp module) {
       return;
     auto flags = cast<arith::ArithFastMathInterface>(op);
     op->setAttr(flags.getFastMathAttrName(),
-                arith::FastMathFlagsAttr::get(op->getContext(),
-                                              flags.getFastMathFlagsAttr().getValue() |
-                                                  FastMathFlags::reassoc | FastMathFlags::contract));
+                arith::FastMathFlagsAttr::get(
+                    op->getContext(), flags.getFastMathFlagsAttr().getValue() |
+                                          FastMathFlags::reassoc | FastMathFlags::contract));
   });
 }
 

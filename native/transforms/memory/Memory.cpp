@@ -5,6 +5,7 @@
 #include "support/Runtime.h"
 #include "support/Walk.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -46,7 +47,8 @@ void inlineScope(memref::AllocaScopeOp scope) {
 
 class Planner {
 public:
-  explicit Planner(ModuleOp module) : module(module), uses(module), runtime(module) {}
+  explicit Planner(ModuleOp module)
+      : module(module), symbols(module), uses(module), runtime(module) {}
 
   void run() {
     for (OpOperand *use : uses.escapes()) {
@@ -89,6 +91,11 @@ private:
     uint64_t frameBytes = 0;
     Block &entry = function.front();
     for (Operation *op : collect<Operation *>(function)) {
+      // A Python callable or another module's function allocates its results for this call.
+      if (auto call = dyn_cast<func::CallOp>(op);
+          call && llvm::any_of(op->getResults(), isMemRef) &&
+          symbols.lookup<func::FuncOp>(call.getCallee()).isExternal())
+        leftovers.insert(op);
       if (!isa<memref::AllocOp, memref::AllocaOp>(op))
         continue;
       Value buffer = op->getResult(0);
@@ -141,9 +148,9 @@ private:
         if (!op || op->hasTrait<OpTrait::IsTerminator>())
           return nullptr;
         last = last->isBeforeInBlock(op) ? op : last;
-        bool carriesAddress = BufferUses::exposesAddress(op) ||
-                              (!isMemRef(aliases[i]) && isMemoryEffectFree(op) &&
-                               !isa<arith::CmpIOp>(op));
+        bool carriesAddress =
+            BufferUses::exposesAddress(op) ||
+            (!isMemRef(aliases[i]) && isMemoryEffectFree(op) && !isa<arith::CmpIOp>(op));
         for (Value result : op->getResults())
           if (isMemRef(result) || carriesAddress)
             aliases.insert(result);
@@ -193,6 +200,7 @@ private:
   }
 
   ModuleOp module;
+  SymbolTable symbols;
   BufferUses uses;
   Runtime runtime;
   /// Heap allocations with no free that is sure to run.
@@ -216,8 +224,12 @@ void ownLoweredAllocations(ModuleOp module) {
       continue;
     Builder builder(call.getLoc(), call->getNextNode());
     Value bytes = Expr(builder, call.getArgOperands().back()).cast(builder.getI64Type());
-    runtime.call(builder, "mlirjit_own",
-                 {call.getResult(), bytes, runtime.site(builder, "cannot allocate {0} bytes")});
+    Value site = runtime.site(builder, "cannot allocate {0} bytes");
+    if (call.getCallee() == "malloc")
+      replace(call,
+              runtime.call(builder, "mlirjit_alloc", {bytes, site}, call.getResult().getType()));
+    else
+      runtime.call(builder, "mlirjit_own", {call.getResult(), bytes, site});
   }
 }
 

@@ -28,7 +28,8 @@ void takeCapturesByPointer(LLVM::LLVMFuncOp task, LLVM::LLVMStructType layout) {
   entry.insertArgument(0u, pointer, task.getLoc());
   for (auto [i, type] : llvm::enumerate(layout.getBody()))
     entry.getArgument(2 + firstCapture + i)
-        .replaceAllUsesWith(LLVM::LoadOp::create(builder, type, field(builder, layout, captures, i)));
+        .replaceAllUsesWith(
+            LLVM::LoadOp::create(builder, type, field(builder, layout, captures, i)));
   entry.eraseArguments(4, entry.getNumArguments() - 4);
   task.setFunctionType(LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
                                                    llvm::to_vector(entry.getArgumentTypes())));

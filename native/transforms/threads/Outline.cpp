@@ -58,9 +58,9 @@ Values moveBody(Builder &builder, scf::ParallelOp loop, ArrayRef<Expr> merged, E
   llvm::append_range(indices, rest);
   for (auto [old, index] : llvm::zip(loop.getInductionVars(), indices))
     old.replaceAllUsesWith(index);
-  builder.getBlock()->getOperations().splice(builder.getInsertionPoint(),
-                                             loop.getBody()->getOperations(),
-                                             loop.getBody()->begin(), reduceOp(loop)->getIterator());
+  builder.getBlock()->getOperations().splice(
+      builder.getInsertionPoint(), loop.getBody()->getOperations(), loop.getBody()->begin(),
+      reduceOp(loop)->getIterator());
   return reduceOp(loop).getOperands();
 }
 
@@ -81,8 +81,8 @@ Values emitRange(Builder &builder, scf::ParallelOp loop, ArrayRef<Expr> merged, 
   scf::LoopNest nest = scf::buildLoopNest(
       builder, builder.getLoc(), lower, upper, steps, initial,
       [&](OpBuilder &, Location, ValueRange at, ValueRange carried) {
-        Values terms = moveBody(builder, loop, merged, {builder, at.front()},
-                                at.drop_front(!merged.empty()));
+        Values terms =
+            moveBody(builder, loop, merged, {builder, at.front()}, at.drop_front(!merged.empty()));
         return scf::ValueVector(combine(builder, reduceOp(loop), carried, terms));
       });
   if (Attribute mark = loop->getAttr(marks::rolled))
@@ -101,14 +101,14 @@ void serialize(scf::ParallelOp loop) {
 /// The trip counts of the leading axes that are shared out. The last axis stays a plain loop that
 /// can be vectorised, unless the threads or a reduction need it.
 SmallVector<Expr> axesToShare(Builder &builder, scf::ParallelOp loop) {
-  bool hasInnerLoop = anyOp(loop, [&](Operation *op) {
-    return op != loop && isa<LoopLikeOpInterface>(op);
-  });
+  bool hasInnerLoop =
+      anyOp(loop, [&](Operation *op) { return op != loop && isa<LoopLikeOpInterface>(op); });
   SmallVector<Expr> counts;
   std::optional<int64_t> total = 1;
   for (unsigned axis = 0; axis < loop.getNumLoops(); ++axis) {
     bool isInnermost = axis + 1 == loop.getNumLoops() && !hasInnerLoop;
-    if (axis && !loop.getNumResults() && (isInnermost ? total.value_or(2) >= 2 : total.value_or(0) >= 64))
+    if (axis && !loop.getNumResults() &&
+        (isInnermost ? total.value_or(2) >= 2 : total.value_or(0) >= 64))
       break;
     counts.push_back(tripCount({builder, loop.getLowerBound()[axis]},
                                {builder, loop.getUpperBound()[axis]},
@@ -207,18 +207,20 @@ private:
     emitTask(builder, pieces, work, [&](Expr begin, Expr end) {
       scf::ForOp::create(builder, begin.get(), end.get(), one.get(), ValueRange(),
                          [&](OpBuilder &, Location, Value piece, ValueRange) {
-        Expr first = Expr(builder, piece) * length;
-        auto peeled = cast<scf::ParallelOp>(builder.clone(*loop));
-        Values sums = moveBody(builder, peeled, counts, first, {});
-        peeled.erase();
-        sums = emitRange(builder, loop, counts, first + 1, (first + length).min(count), sums);
-        for (auto [sum, buffer] : llvm::zip(sums, partials))
-          memref::StoreOp::create(builder, sum, buffer, piece);
-        scf::YieldOp::create(builder);
-      });
+                           Expr first = Expr(builder, piece) * length;
+                           auto peeled = cast<scf::ParallelOp>(builder.clone(*loop));
+                           Values sums = moveBody(builder, peeled, counts, first, {});
+                           peeled.erase();
+                           sums = emitRange(builder, loop, counts, first + 1,
+                                            (first + length).min(count), sums);
+                           for (auto [sum, buffer] : llvm::zip(sums, partials))
+                             memref::StoreOp::create(builder, sum, buffer, piece);
+                           scf::YieldOp::create(builder);
+                         });
     });
 
-    auto gather = scf::ForOp::create(builder, zero.get(), pieces.get(), one.get(), loop.getInitVals(),
+    auto gather = scf::ForOp::create(
+        builder, zero.get(), pieces.get(), one.get(), loop.getInitVals(),
         [&](OpBuilder &, Location, Value piece, ValueRange carried) {
           Values sums;
           for (Value buffer : partials)
@@ -246,7 +248,8 @@ void lowerParallelLoops(ModuleOp module, bool useThreads) {
         return WalkResult::skip();
       }
       // OpenMP has threads of its own.
-      return op->getName().getDialectNamespace() == "omp" ? WalkResult::skip() : WalkResult::advance();
+      return op->getName().getDialectNamespace() == "omp" ? WalkResult::skip()
+                                                          : WalkResult::advance();
     });
     for (scf::ParallelOp loop : outermost)
       outliner.distribute(loop);

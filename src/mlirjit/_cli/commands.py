@@ -34,9 +34,8 @@ def _function(settings: Namespace) -> mlirjit.Function:
     names = list(module)
     name = settings.entry or (names[0] if len(names) == 1 else "main")
     if name not in names:
-        raise UsageError(
-            f"no public function {name!r}; choose one with -e: {', '.join(names) or 'there is none'}"
-        )
+        choices = ", ".join(names) or "there is none"
+        raise UsageError(f"no public function {name!r}; choose one with -e: {choices}")
     function: mlirjit.Function = module[name]
     return function
 
@@ -75,7 +74,9 @@ def bench(settings: Namespace) -> None:
     function = _function(settings)
     compiling = time.perf_counter() - start
     arguments = read_arguments(settings.arguments, function._spec)
-    timer = timeit.Timer("function(*arguments)", globals={"function": function, "arguments": tuple(arguments)})
+    timer = timeit.Timer(
+        "function(*arguments)", globals={"function": function, "arguments": tuple(arguments)}
+    )
     timer.timeit(1)
     calls = 1
     while timer.timeit(calls) < 0.005:

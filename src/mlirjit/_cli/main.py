@@ -85,7 +85,9 @@ def _parse(argv: Sequence[str]) -> tuple[Callable[..., None], argparse.Namespace
     subcommands = top.add_subparsers(metavar="COMMAND", required=True)
     parsers = {}
     for name, (command, add_arguments) in _COMMANDS.items():
-        parsers[name] = subcommands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        parsers[name] = subcommands.add_parser(
+            name, help=command.__doc__, description=command.__doc__
+        )
         add_arguments(parsers[name])
     if not argv or argv[0] not in parsers:
         top.parse_args(argv)

@@ -180,8 +180,8 @@ cdef int pack(const Plan *plan, PyObject *value, mlirjit_slot *slots) except -1:
     if plan.kind == POINTER:
         return False
     if plan.kind == BOOL:
-        slot.i64 = value == <PyObject *>True
-        return slot.i64 or value == <PyObject *>False
+        slot.i64 = <object>value is True
+        return type(<object>value) is bool
     if plan.kind == INTEGER:
         if not PyLong_Check(<object>value):
             return False

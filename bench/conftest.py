@@ -1,0 +1,83 @@
+"""Each benchmark times its contestants in turns, so that a noisy moment hurts them all alike."""
+
+import statistics
+import timeit
+
+import pytest
+
+_RATIOS = pytest.StashKey[list]()
+
+
+class Race:
+    def __init__(self, benchmark, ratios):
+        self._benchmark = benchmark
+        self._ratios = ratios
+        self._times = {}
+
+    def run(self, statements, names, rounds=15, seconds=0.02):
+        """`statements` maps contestants to code that uses `names`. The first is ours.
+
+        pytest-benchmark records ours, and each round of it is preceded by a round of the others.
+        """
+        timers = {name: timeit.Timer(code, globals=names) for name, code in statements.items()}
+        counts = {name: self._calibrate(timer, seconds) for name, timer in timers.items()}
+        self._times = {name: [] for name in timers}
+        ours, *others = timers
+
+        def time(*contestants):
+            for name in contestants:
+                self._times[name].append(timers[name].timeit(counts[name]) / counts[name])
+
+        self._benchmark.pedantic(time, setup=lambda: (time(*others) or (ours,), {}), rounds=rounds)
+        self._benchmark.extra_info["calls_per_round"] = counts[ours]
+        self._benchmark.extra_info["best_seconds"] = {k: min(t) for k, t in self._times.items()}
+
+    @staticmethod
+    def _calibrate(timer, seconds):
+        timer.timeit(1)
+        count = 1
+        while timer.timeit(count) < seconds:
+            count *= 2
+        return count
+
+    def speedup(self, peer):
+        """The median, over the rounds, of the peer's time divided by ours."""
+        ours = next(iter(self._times.values()))
+        return statistics.median(p / o for p, o in zip(self._times[peer], ours, strict=True))
+
+    def report(self, peer, target=None):
+        ours = next(iter(self._times.values()))
+        row = (
+            self._benchmark.name,
+            min(ours),
+            peer,
+            min(self._times[peer]),
+            self.speedup(peer),
+            target,
+        )
+        self._benchmark.extra_info[f"speedup_over_{peer}"] = row[4]
+        self._ratios.append(row)
+
+
+@pytest.fixture
+def race(benchmark, request):
+    return Race(benchmark, request.config.stash.setdefault(_RATIOS, []))
+
+
+def _duration(seconds):
+    scale, unit = next((s for s in ((1e-3, "ms"), (1e-6, "us")) if seconds >= s[0]), (1e-9, "ns"))
+    return f"{seconds / scale:6.1f} {unit}"
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    terminalreporter.section("best times, and the median of the peer's time over ours")
+    for name, ours, peer, theirs, speedup, target in config.stash.get(_RATIOS, []):
+        verdict = (
+            ""
+            if target is None
+            else f"target {target:g}x: {'met' if speedup >= target else 'MISSED'}"
+        )
+        terminalreporter.write_line(
+            f"{name.removeprefix('test_'):34}{_duration(ours)}   {peer:14}{_duration(theirs)}"
+            f"{speedup:9.2f}x   {verdict}"
+        )

@@ -1,0 +1,85 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import ROOT, axpy, identity
+
+import mlirjit as mj
+from mlirjit._cli.main import main
+
+MOMENTS = str(ROOT / "examples/moments.mlir")
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "axpy.mlir").write_text(axpy())
+    (tmp_path / "two.mlir").write_text(identity("f64") + identity("i8").replace("@f", "@g"))
+
+    def run(*arguments):
+        code = main(arguments)
+        return code, *capsys.readouterr()
+
+    return run
+
+
+def test_run_prints_results(cli):
+    np.save("x.npy", np.array([1, 2, 3, 6], ">f8"))
+    assert cli("run", MOMENTS, "x.npy") == cli("run", MOMENTS, "[1,2,3,6]") == (0, "3.0\n3.5\n", "")
+    assert cli("run", "two.mlir", "-e", "f", "-1e-3")[1] == "-0.001\n"
+    assert cli("run", "two.mlir", "0xff", "-e", "g")[1] == "-1\n"
+
+
+def test_run_shows_what_a_function_without_results_wrote(cli):
+    assert cli("run", "axpy.mlir", "2", "[1,2]", "[0.5,0]")[1] == "[2.5 4. ]\n"
+
+
+@pytest.mark.parametrize("names", [("y", "x"), ("in1", "in0")])
+def test_run_reads_and_saves_archives(cli, names):
+    np.savez("in.npz", **{names[0]: np.ones(2), names[1]: np.arange(2.0)})
+    assert cli("run", "axpy.mlir", "3", "in.npz", "-o", "y.npy") == (0, "", "")
+    assert np.load("y.npy").tolist() == [1, 4]
+    cli("run", MOMENTS, "y.npy", "-o", "out.npz")
+    with np.load("out.npz") as saved:
+        assert dict(saved) == {"out0": 2.5, "out1": 2.25}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["missing.mlir"], "No such file"),
+        (["two.mlir", "1"], "choose one with -e: f, g"),
+        (["two.mlir", "-e", "g", "300"], "expected -128 to 255"),
+        (["two.mlir", "-e", "g", "one"], "expected a number"),
+        (["two.mlir", "-e", "g"], "takes 1 argument"),
+        (
+            ["axpy.mlir", "2", "[1,2]", "[1]"],
+            "axpy.mlir:7:15: memref.load: index 1 is out of bounds",
+        ),
+        (["axpy.mlir", "2", "[1,[2]]", "[1]"], "argument 1 (%x)"),
+        ([MOMENTS, "damaged.npz"], "not a whole .npy or .npz file"),
+        ([MOMENTS, "[1]", "-o", "one.npy"], "use a .npz file"),
+    ],
+)
+def test_run_fails_with_a_message(cli, tmp_path, arguments, message):
+    (tmp_path / "damaged.npz").write_bytes(b"PK\x03\x04")
+    code, output, errors = cli("run", *arguments)
+    assert (code, output) == (1, "")
+    assert message in errors
+
+
+def test_ir_bench_and_info(cli):
+    assert "llvm.func @axpy" in cli("ir", "axpy.mlir")[1]
+    assert "scf.for" in cli("ir", "axpy.mlir", "--stage", "input")[1]
+    assert " best, " in cli("bench", MOMENTS, "[1,2]", "--seconds", "0")[1]
+    assert "MLIR and LLVM: 22." in cli("info")[1]
+
+
+def test_as_a_process():
+    def output(*arguments, source=None):
+        command = [sys.executable, "-m", "mlirjit", *arguments]
+        return subprocess.check_output(command, input=source, text=True)
+
+    assert output("--version") == f"mlirjit {mj.__version__}\n"
+    assert output("run", "-", "true", source=identity("i1")) == "True\n"
