@@ -6,26 +6,24 @@
 
 /* Helpers that LLVM's code generator calls, which libgcc and compiler-rt both define. Python does
  * not load either into the global scope, so we link them and hand out their addresses. */
-#define COMMON_HELPERS(DO)                                                                         \
-  DO(divti3)                                                                                       \
-  DO(udivti3)                                                                                      \
-  DO(modti3) DO(umodti3) DO(multi3) DO(ashlti3) DO(ashrti3) DO(lshrti3) DO(floattisf)              \
-      DO(floattidf) DO(floatuntisf) DO(floatuntidf) DO(fixsfti) DO(fixdfti) DO(fixunssfti)         \
-          DO(fixunsdfti) DO(powisf2) DO(powidf2) DO(powitf2) DO(mulsc3) DO(muldc3) DO(divsc3)      \
-              DO(divdc3) DO(addtf3) DO(subtf3) DO(multf3) DO(divtf3) DO(eqtf2) DO(netf2) DO(lttf2) \
-                  DO(letf2) DO(gttf2) DO(getf2) DO(unordtf2) DO(extendsftf2) DO(extenddftf2)       \
-                      DO(trunctfsf2) DO(trunctfdf2) DO(floatsitf) DO(floatditf) DO(floattitf)      \
-                          DO(floatunsitf) DO(floatunditf) DO(floatuntitf) DO(fixtfsi) DO(fixtfdi)  \
-                              DO(fixtfti) DO(fixunstfsi) DO(fixunstfdi) DO(fixunstfti)             \
-                                  DO(emutls_get_address)
+// clang-format off
+#define COMMON_HELPERS(DO)  \
+  DO(divti3) DO(udivti3) DO(modti3) DO(umodti3) DO(multi3) DO(ashlti3) DO(ashrti3) DO(lshrti3)  \
+  DO(floattisf) DO(floattidf) DO(floatuntisf) DO(floatuntidf) DO(fixsfti) DO(fixdfti)  \
+  DO(fixunssfti) DO(fixunsdfti) DO(powisf2) DO(powidf2) DO(powitf2) DO(mulsc3) DO(muldc3)  \
+  DO(divsc3) DO(divdc3) DO(addtf3) DO(subtf3) DO(multf3) DO(divtf3) DO(eqtf2) DO(netf2)  \
+  DO(lttf2) DO(letf2) DO(gttf2) DO(getf2) DO(unordtf2) DO(extendsftf2) DO(extenddftf2)  \
+  DO(trunctfsf2) DO(trunctfdf2) DO(floatsitf) DO(floatditf) DO(floattitf) DO(floatunsitf)  \
+  DO(floatunditf) DO(floatuntitf) DO(fixtfsi) DO(fixtfdi) DO(fixtfti) DO(fixunstfsi)  \
+  DO(fixunstfdi) DO(fixunstfti) DO(emutls_get_address)
 #if defined(__x86_64__)
-#define HELPERS(DO)                                                                                \
-  COMMON_HELPERS(DO)                                                                               \
-  DO(extendxftf2)                                                                                  \
-  DO(trunctfxf2) DO(powixf2) DO(floattixf) DO(floatuntixf) DO(fixxfti) DO(fixunsxfti)
+#define HELPERS(DO) COMMON_HELPERS(DO)  \
+  DO(extendxftf2) DO(trunctfxf2) DO(powixf2) DO(floattixf) DO(floatuntixf) DO(fixxfti)  \
+  DO(fixunsxfti)
 #else
 #define HELPERS COMMON_HELPERS
 #endif
+// clang-format on
 
 #define DECLARE_HELPER(name) void helper_##name(void) __asm__("__" #name);
 #define LIST_HELPER(name) SYMBOL_AS("__" #name, helper_##name, NULL),
