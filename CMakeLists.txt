@@ -43,10 +43,19 @@ install(TARGETS mlirjit_runtime DESTINATION ${package})
 
 # The compiler and the loader.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS native/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "/native/hooks/")
 add_library(core OBJECT ${core_sources})
 target_compile_options(core PRIVATE ${warnings} -Wno-unused-parameter -fno-exceptions)
 target_link_libraries(core PUBLIC static_mlir)
 target_precompile_headers(core PRIVATE native/support/Precompiled.h)
+
+add_library(mlirjit_hooks SHARED native/hooks/Hooks.cpp)
+target_compile_options(mlirjit_hooks PRIVATE ${warnings})
+target_link_libraries(mlirjit_hooks PRIVATE static_mlir)
+target_link_options(mlirjit_hooks PRIVATE -static-libstdc++ LINKER:-Bsymbolic
+                    LINKER:--undefined-glob=_ZN*4llvm13StringMapImpl*,--undefined-glob=*ABIBreakingChecks*
+                    LINKER:--version-script=${CMAKE_SOURCE_DIR}/cmake/hooks.map)
+install(TARGETS mlirjit_hooks DESTINATION ${package})
 
 function(add_cython_module name language)
   set(source ${CMAKE_SOURCE_DIR}/src/${package}/${name}.pyx)
@@ -67,9 +76,9 @@ endfunction()
 
 add_cython_module(engine cpp)
 target_link_libraries(engine PRIVATE core)
-target_link_options(engine PRIVATE -static-libstdc++)
+target_link_options(engine PRIVATE -static-libstdc++ LINKER:--wrap=exit)
 
-foreach(name IN ITEMS values function host)
+foreach(name IN ITEMS values function host callback)
   add_cython_module(${name} c)
   target_link_libraries(${name} PRIVATE Python::NumPy)
   sanitize(${name})

@@ -38,6 +38,8 @@ struct Options {
   /// As under mlir-runner: no host to poll, and only the top module's functions count.
   bool standalone = false;
   bool implicitModule = true;
+  /// A function that can be called even if it is private.
+  std::string entry;
   /// Keep the program's own symbols, under their own names, for a linker to use.
   bool exportSymbols = false;
   /// Added to the host's, as in "+avx2,-fma".
@@ -59,8 +61,8 @@ public:
   bool advance(Stage stage);
   /// Sets `output` to the current stage as text; at Object, to the bytes of the file.
   bool print(std::string &output);
-  /// Carries on from `text` as the given stage: Input, or Translated.
-  bool resume(Stage stage, std::string text);
+  /// From Lowered or Translated, carries on with this LLVM IR as the translation.
+  bool resumeFromLlvm(std::string text);
 
   /// JSON for what the object exports and imports. Complete from Prepared on.
   std::string interface() const;
@@ -99,6 +101,19 @@ struct Host {
   std::string llvmVersion, triple, cpu, features;
 };
 Host describeHost();
+
+struct RunnerFlags {
+  bool isValid = false, probe = false, implicitModule = true;
+  int optLevel = 0;
+  std::string input, entry, result, features;
+  /// Each is empty unless asked for.
+  std::string objectFile, foreignTriple;
+  std::vector<std::string> libraries;
+};
+
+/// Returns what there is to complain of. This alone may end the process: for --help and --version.
+std::string parseRunnerFlags(const std::vector<std::string> &arguments, const std::string &version,
+                             RunnerFlags &flags);
 
 /// The part of the standard runtime that needs LLVM's or MLIR's own code.
 struct SupportSymbol {

@@ -24,8 +24,10 @@ static Host findHost() {
   for (const auto &feature : sys::getHostCPUFeatures())
     features.push_back((feature.second ? "+" : "-") + feature.first().str());
   sort(features);
-  return {LLVM_VERSION_STRING, sys::getProcessTriple(), sys::getHostCPUName().str(),
-          join(features, ",")};
+  // conda-forge's LLVM calls itself the vendor.
+  Triple triple(sys::getProcessTriple());
+  triple.setVendor(triple.isX86() ? Triple::PC : Triple::UnknownVendor);
+  return {LLVM_VERSION_STRING, triple.str(), sys::getHostCPUName().str(), join(features, ",")};
 }
 
 Host describeHost() {
@@ -43,6 +45,8 @@ std::unique_ptr<TargetMachine> createTargetMachine(const Options &options,
     diagnostics.error(problem);
     return nullptr;
   }
+  // mlir-runner's -O0 does not reach the code generator either.
+  int level = options.standalone ? std::max(options.optLevel, 2) : options.optLevel;
   TargetOptions settings;
   settings.EmulatedTLS = !options.exportSymbols;
   settings.UseInitArray = true;
@@ -50,7 +54,7 @@ std::unique_ptr<TargetMachine> createTargetMachine(const Options &options,
       options.features.empty() ? host.features : host.features + "," + options.features;
   return std::unique_ptr<TargetMachine>(
       target->createTargetMachine(triple, host.cpu, features, settings, Reloc::PIC_,
-                                  CodeModel::Small, *CodeGenOpt::getLevel(options.optLevel)));
+                                  CodeModel::Small, *CodeGenOpt::getLevel(level)));
 }
 
 Cpu describeCpu(const TargetMachine &machine) {

@@ -67,12 +67,16 @@ struct Compilation::State {
     if (!options.isLlvm)
       return readMlir();
     stage = Stage::Translated;
-    return readLlvm(source) && interface.describe(*work->llvmModule);
+    if (!readLlvm(source))
+      return false;
+    interface.describe(*work->llvmModule);
+    return true;
   }
 
   bool readMlir() {
-    work->dropMlir();
     work->mlirContext = createContext();
+    // Other tools' attributes do no harm, and their ops get a better message from us.
+    work->mlirContext->allowUnregisteredDialects(!options.standalone);
     diagnostics.listenTo(*work->mlirContext);
     work->module = parseMlir(source, options, *work->mlirContext);
     stage = Stage::Input;
@@ -87,7 +91,7 @@ struct Compilation::State {
 
   bool readLlvm(const Source &text) {
     resetLlvm();
-    work->llvmModule = parseLlvm(text, *work->llvmContext, *work->machine, diagnostics);
+    work->llvmModule = parseLlvm(text, options, *work->llvmContext, *work->machine, diagnostics);
     return bool(work->llvmModule);
   }
 
@@ -162,15 +166,11 @@ bool Compilation::print(std::string &output) {
   });
 }
 
-bool Compilation::resume(Stage stage, std::string text) {
+bool Compilation::resumeFromLlvm(std::string text) {
   return state->guarded([&] {
-    if (stage == Stage::Input) {
-      state->source = {std::move(text), "<transformed>"};
-      return state->readMlir();
-    }
     state->work->dropMlir();
     state->stage = Stage::Translated;
-    return state->readLlvm({std::move(text), "<transformed>"});
+    return state->readLlvm({std::move(text), "<hook's LLVM IR>"});
   });
 }
 

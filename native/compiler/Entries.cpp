@@ -121,7 +121,14 @@ std::string findObstacle(const Function *function, const Signature &signature) {
   return "";
 }
 
-bool mayBeWritten(Argument &pointer) {
+struct PointerUses {
+  bool written = false;
+  /// The types loaded and stored; null stands for a use that we cannot follow.
+  SmallPtrSet<Type *, 2> accessed;
+};
+
+PointerUses findUses(Argument &pointer) {
+  PointerUses found;
   SetVector<Value *> derived;
   derived.insert(&pointer);
   for (size_t i = 0; i < derived.size(); ++i) {
@@ -133,11 +140,14 @@ bool mayBeWritten(Argument &pointer) {
         derived.insert(user);
       else if (callee && !callee->isDeclaration() && use.getOperandNo() < callee->arg_size())
         derived.insert(callee->getArg(use.getOperandNo()));
-      else if (callee ? !call->onlyReadsMemory(use.getOperandNo()) : !isa<LoadInst, ICmpInst>(user))
-        return true;
+      else if (!isa<ICmpInst>(user)) {
+        bool isAddress = getLoadStorePointerOperand(user) == use.get();
+        found.accessed.insert(isAddress ? getLoadStoreType(user)->getScalarType() : nullptr);
+        found.written |= callee ? !call->onlyReadsMemory(use.getOperandNo()) : !isa<LoadInst>(user);
+      }
     }
   }
-  return false;
+  return found;
 }
 
 Function *startEntry(Module &module, const Twine &name, IRBuilder<> &builder) {
@@ -194,8 +204,16 @@ void describePointers(Function &function, Signature &signature) {
   unsigned parameter = 0;
   bool isBare = takesBarePointers(function, signature);
   for (json::Value &description : signature.arguments) {
-    if (kindOf(description) == "pointer")
-      (*description.getAsObject())["written"] = mayBeWritten(*function.getArg(parameter));
+    if (kindOf(description) == "pointer") {
+      PointerUses uses = findUses(*function.getArg(parameter));
+      json::Object &fields = *description.getAsObject();
+      fields["written"] = uses.written;
+      Type *only = uses.accessed.size() == 1 ? *uses.accessed.begin() : nullptr;
+      if (only && (only->isFloatTy() || only->isDoubleTy()))
+        fields["element"] = only->isFloatTy() ? "f32" : "f64";
+      else if (only && (only->isIntegerTy(32) || only->isIntegerTy(64)))
+        fields["element"] = only->isIntegerTy(32) ? "i32" : "i64";
+    }
     parameter += isArray(description) && !isBare ? slotCount(description) : 1;
   }
 }
@@ -227,8 +245,6 @@ bool addListEntry(Module &module, StringRef listName, StringRef entryName) {
 } // namespace
 
 void addEntries(Module &module, const Options &options, Interface &interface) {
-  if (options.exportSymbols)
-    return;
   interface.hasConstructors = addListEntry(module, "llvm.global_ctors", "mlirjit_construct");
   interface.hasDestructors = addListEntry(module, "llvm.global_dtors", "mlirjit_destruct");
   for (Signature &signature : interface.functions) {

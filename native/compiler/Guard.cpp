@@ -1,5 +1,7 @@
 #include "compiler/Guard.h"
 
+#include "runtime/host.h"
+
 #include "llvm/Support/ErrorHandling.h"
 
 #include <csetjmp>
@@ -35,6 +37,17 @@ void *runJob(void *job) {
 }
 
 } // namespace
+
+// The linker sends LLVM's and MLIR's calls of `exit` here. The sparse tensor reader makes one when
+// a file is missing.
+extern "C" [[noreturn]] void __real_exit(int);
+extern "C" [[noreturn]] void __wrap_exit(int code) {
+  onFatalError(nullptr, "it tried to end the process", false);
+  if (mlirjit_current_call())
+    mlirjit_fault(MLIRJIT_FAULT_VALUE,
+                  "0:0:\0the sparse tensor runtime gave up, and has printed why", 0, 0);
+  __real_exit(code);
+}
 
 std::string runGuarded(llvm::function_ref<void()> work) {
   // These hooks belong to our own copy of LLVM, which nothing else in the process can see.

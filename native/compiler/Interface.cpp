@@ -55,6 +55,13 @@ json::Object describeType(Type written) {
   return description;
 }
 
+void nameGlobal(json::Object &description, StringRef symbol, bool isConstant, bool isExternal) {
+  description["name"] = toText(userName(symbol));
+  description["symbol"] = toText(symbol);
+  description["written"] = !isConstant;
+  description["external"] = isExternal;
+}
+
 Signature describeFunction(FunctionOpInterface function, const BufferUses &uses) {
   Signature signature;
   signature.symbol = function.getName();
@@ -69,7 +76,11 @@ Signature describeFunction(FunctionOpInterface function, const BufferUses &uses)
     }
     signature.arguments.push_back(std::move(argument));
   }
-  for (Type type : function.getResultTypes())
+  // An LLVM function returns several results as a struct.
+  ArrayRef<Type> results = function.getResultTypes();
+  if (results.size() == 1 && isa<LLVM::LLVMStructType>(results[0]) && !function.isExternal())
+    results = cast<LLVM::LLVMStructType>(results[0]).getBody();
+  for (Type type : results)
     signature.results.push_back(describeType(type));
   return signature;
 }
@@ -126,9 +137,31 @@ Signature describeFunction(llvm::Function &function) {
       description["name"] = toText("%" + argument.getName());
     signature.arguments.push_back(std::move(description));
   }
-  if (llvm::Type *result = function.getReturnType(); !result->isVoidTy())
+  llvm::Type *result = function.getReturnType();
+  if (result->isStructTy())
+    for (llvm::Type *member : result->subtypes())
+      signature.results.push_back(describeType(member));
+  else if (!result->isVoidTy())
     signature.results.push_back(describeType(result));
   return signature;
+}
+
+/// Nested arrays of one scalar are an array of that scalar; anything else is its bytes.
+json::Object describeGlobal(llvm::GlobalVariable &variable) {
+  llvm::Type *type = variable.getValueType();
+  SmallVector<int64_t> shape;
+  for (; type->isArrayTy(); type = type->getArrayElementType())
+    shape.push_back(type->getArrayNumElements());
+  json::Object description = describeType(type);
+  if (description.getString("kind") != "scalar") {
+    shape = {int64_t(variable.getDataLayout().getTypeAllocSize(variable.getValueType()))};
+    description["element"] = "i8";
+  }
+  description["kind"] = "memref";
+  description["text"] = toText(*variable.getValueType());
+  description["shape"] = listOf(shape);
+  nameGlobal(description, variable.getName(), variable.isConstant(), variable.isDeclaration());
+  return description;
 }
 
 json::Value toJson(const Signature &signature) {
@@ -156,6 +189,8 @@ void Interface::describe(ModuleOp module, const Source &source) {
     } else if (isExported(function) && function->getName().getDialectNamespace() != "transform") {
       functions.push_back(describeFunction(function, uses));
       addArgumentNames(functions.back(), function, files, source.name);
+    } else {
+      hidden.push_back(toText(userName(function.getName())));
     }
   }
   for (auto global : module.getOps<LLVM::GlobalOp>())
@@ -166,10 +201,7 @@ void Interface::describe(ModuleOp module, const Source &source) {
     else if (!global.isPublic())
       continue;
     json::Object description = describeType(global.getType());
-    description["name"] = toText(userName(global.getSymName()));
-    description["symbol"] = toText(global.getSymName());
-    description["written"] = !global.getConstant();
-    description["external"] = global.isExternal();
+    nameGlobal(description, global.getSymName(), global.getConstant(), global.isExternal());
     globals.push_back(std::move(description));
   }
 }
@@ -189,7 +221,7 @@ void Interface::update(ModuleOp module) {
   }
 }
 
-bool Interface::describe(llvm::Module &module) {
+void Interface::describe(llvm::Module &module) {
   for (llvm::GlobalValue &value : module.global_values()) {
     if (value.getName().starts_with("llvm."))
       continue;
@@ -202,7 +234,30 @@ bool Interface::describe(llvm::Module &module) {
     else if (function && !function->hasLocalLinkage() && function->hasName())
       functions.push_back(describeFunction(*function));
   }
-  return true;
+}
+
+void Interface::complete(llvm::Module &module) {
+  llvm::StringSet<> described;
+  for (const json::Value &global : globals)
+    described.insert(*global.getAsObject()->getString("symbol"));
+  for (llvm::GlobalValue &value : module.global_values()) {
+    StringRef symbol = value.getName();
+    if (symbol.starts_with("llvm."))
+      continue;
+    auto *function = dyn_cast<llvm::Function>(&value);
+    auto *variable = dyn_cast<llvm::GlobalVariable>(&value);
+    if (variable && variable->hasExternalLinkage() && !variable->isThreadLocal() &&
+        variable->getValueType()->isSized() && !described.contains(symbol))
+      globals.push_back(describeGlobal(*variable));
+    if (!value.isDeclaration() || (!declared.contains(symbol) && linkName(symbol) != symbol))
+      continue;
+    if (function && !externals.count(symbol.str()))
+      externals[symbol.str()] = describeFunction(*function);
+    imports.push_back(json::Object{{"symbol", toText(symbol)},
+                                   {"name", toText(userName(symbol))},
+                                   {"type", function ? toText(*function->getFunctionType()) : ""},
+                                   {"weak", value.hasExternalWeakLinkage()}});
+  }
 }
 
 std::string Interface::toJson() const {
@@ -214,6 +269,7 @@ std::string Interface::toJson() const {
        json::Array(llvm::map_range(
            functions, [](const Signature &signature) { return mlirjit::toJson(signature); }))},
       {"externals", std::move(external)},
+      {"hidden", json::Array(hidden)},
       {"globals", json::Array(globals)},
       {"imports", json::Array(imports)},
       {"constructors", hasConstructors},

@@ -25,7 +25,9 @@ struct Interface {
   /// Public functions; and external ones, by the name that the object file needs.
   std::vector<Signature> functions;
   std::map<std::string, Signature> externals;
-  /// Public and external memref globals.
+  /// The names of the other functions.
+  llvm::json::Array hidden;
+  /// Public and external globals.
   llvm::json::Array globals;
   /// Every symbol of the user's that is not defined, with its LLVM type if it is a function.
   llvm::json::Array imports;
@@ -38,7 +40,10 @@ struct Interface {
   /// Follows a pass that may have changed what a function takes and gives.
   void update(mlir::ModuleOp module);
   /// Also gives the module its link names.
-  bool describe(llvm::Module &module);
+  void describe(llvm::Module &module);
+  /// Adds the imports, and what only the LLVM module has: its globals, and declarations that a pass
+  /// or a hook has added.
+  void complete(llvm::Module &module);
 
   std::string toJson() const;
 };

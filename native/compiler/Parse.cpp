@@ -1,5 +1,6 @@
 #include "compiler/Parse.h"
 
+#include "compiler/LineTables.h"
 #include "support/Runtime.h"
 
 #include "mlir/AsmParser/AsmParser.h"
@@ -7,6 +8,7 @@
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/AsmParser/AsmParserContext.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Support/SourceMgr.h"
@@ -68,13 +70,17 @@ OwningOpRef<ModuleOp> parseMlir(const Source &source, const Options &options,
   return module;
 }
 
-std::unique_ptr<llvm::Module> parseLlvm(const Source &source, llvm::LLVMContext &context,
+std::unique_ptr<llvm::Module> parseLlvm(const Source &source, const Options &options,
+                                        llvm::LLVMContext &context,
                                         const llvm::TargetMachine &machine,
                                         Diagnostics &diagnostics) {
   llvm::SMDiagnostic error;
   std::string layout = machine.createDataLayout().getStringRepresentation();
   llvm::ParserCallbacks callbacks([&](StringRef, StringRef) { return layout; });
-  auto module = llvm::parseIR({source.text, source.name}, error, context, callbacks);
+  llvm::AsmParserContext positions;
+  bool wantsLines = options.debug && options.isLlvm;
+  auto module = llvm::parseIR({source.text, source.name}, error, context, callbacks,
+                              wantsLines ? &positions : nullptr);
   if (!module) {
     diagnostics.add({Diagnostic::Error, error.getMessage().str(), source.name,
                      unsigned(std::max(error.getLineNo(), 0)), unsigned(error.getColumnNo() + 1)});
@@ -87,6 +93,8 @@ std::unique_ptr<llvm::Module> parseLlvm(const Source &source, llvm::LLVMContext 
     return nullptr;
   }
   module->setTargetTriple(ours);
+  if (wantsLines)
+    addLineTables(*module, positions, source.name);
   return module;
 }
 

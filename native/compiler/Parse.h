@@ -21,7 +21,8 @@ mlir::OwningOpRef<mlir::ModuleOp> parseMlir(const Source &source, const Options 
                                             mlir::MLIRContext &context);
 
 /// Reads text or bitcode, and refuses a module for another kind of machine.
-std::unique_ptr<llvm::Module> parseLlvm(const Source &source, llvm::LLVMContext &context,
+std::unique_ptr<llvm::Module> parseLlvm(const Source &source, const Options &options,
+                                        llvm::LLVMContext &context,
                                         const llvm::TargetMachine &machine,
                                         Diagnostics &diagnostics);
 

@@ -4,6 +4,7 @@
 #include "analysis/Census.h"
 #include "compiler/UserPasses.h"
 #include "support/Marks.h"
+#include "support/Names.h"
 #include "support/Walk.h"
 #include "transforms/checks/Checks.h"
 #include "transforms/fusion/Fusion.h"
@@ -87,6 +88,9 @@ bool Pipeline::import() {
     return false;
   renameReservedSymbols(module);
   protectArguments(module);
+  if (auto entry = module.lookupSymbol<FunctionOpInterface>(linkName(options.entry));
+      entry && !entry.isExternal())
+    entry.setPublic();
   interface.describe(module, source);
   if (!options.pipeline.empty() && !runUserPasses())
     return false;

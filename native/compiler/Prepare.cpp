@@ -1,6 +1,7 @@
 #include "compiler/Prepare.h"
 
 #include "compiler/Entries.h"
+#include "compiler/Export.h"
 #include "support/Names.h"
 
 #include "llvm/Analysis/LoopInfo.h"
@@ -92,37 +93,21 @@ void adaptFunction(Function &function, const Options &options) {
   fillAccessGroups(function);
 }
 
-void listImports(Module &module, Interface &interface) {
-  for (GlobalValue &value : module.global_values()) {
-    if (!value.isDeclaration() || !interface.declared.contains(value.getName()) ||
-        value.getName().starts_with("llvm."))
-      continue;
-    std::string type;
-    if (auto *function = dyn_cast<Function>(&value))
-      raw_string_ostream(type) << *function->getFunctionType();
-    interface.imports.push_back(json::Object{{"symbol", json::fixUTF8(value.getName())},
-                                             {"name", json::fixUTF8(userName(value.getName()))},
-                                             {"type", type},
-                                             {"weak", value.hasExternalWeakLinkage()}});
+/// C code may count on its caller to have widened a narrow integer.
+void widenNarrowArguments(Function &declaration) {
+  for (Argument &argument : declaration.args()) {
+    Type *type = argument.getType();
+    if (type->isIntegerTy() && type->getIntegerBitWidth() < 32 && !argument.hasZExtAttr() &&
+        !argument.hasSExtAttr())
+      argument.addAttr(type->isIntegerTy(1) ? Attribute::ZExt : Attribute::SExt);
   }
 }
 
-/// An object for a linker goes back to the user's names, where they are free.
-void restoreNames(Module &module) {
-  for (GlobalValue &value : make_early_inc_range(module.global_values())) {
-    std::string name = userName(value.getName()).str();
-    GlobalValue *holder = module.getNamedValue(name);
-    if (!holder) {
-      value.setName(name);
-    } else if (holder != &value && holder->isDeclaration() && value.isDeclaration()) {
-      value.replaceAllUsesWith(holder);
-      value.eraseFromParent();
-    }
-  }
-}
-
-void hideSymbols(Module &module, const Interface &interface) {
+void hideSymbols(Module &module, const Interface &interface, bool keepsFunctions) {
   StringSet<> exported;
+  for (const Signature &function : interface.functions)
+    if (keepsFunctions)
+      exported.insert_range(ArrayRef{function.symbol, cInterfacePrefix.str() + function.symbol});
   for (const json::Value &global : interface.globals)
     exported.insert(*global.getAsObject()->getString("symbol"));
   for (GlobalObject &value : module.global_objects()) {
@@ -158,15 +143,18 @@ bool prepare(Module &module, const TargetMachine &machine, const Options &option
     if (global.hasInitializer() && isa<UndefValue>(global.getInitializer()))
       global.setInitializer(Constant::getNullValue(global.getValueType()));
   describeRuntime(module);
-  listImports(module, interface);
-  if (!options.exportSymbols)
-    hideSymbols(module, interface);
-  for (Function &function : module)
+  interface.complete(module);
+  hideSymbols(module, interface, options.exportSymbols);
+  for (Function &function : module) {
     if (!function.isDeclaration())
       adaptFunction(function, options);
-  addEntries(module, options, interface);
+    else if (!function.isIntrinsic())
+      widenNarrowArguments(function);
+  }
   if (options.exportSymbols)
-    restoreNames(module);
+    prepareForLinker(module, options);
+  else
+    addEntries(module, options, interface);
   return true;
 }
 

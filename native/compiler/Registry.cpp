@@ -34,8 +34,6 @@ std::unique_ptr<MLIRContext> createContext() {
   static const DialectRegistry *registry = createRegistry();
   // A context with threads hangs in a forked child.
   auto context = std::make_unique<MLIRContext>(*registry, MLIRContext::Threading::DISABLED);
-  // Other tools' attributes do no harm, and their ops get a better message from us.
-  context->allowUnregisteredDialects();
   context->printOpOnDiagnostic(false);
   return context;
 }

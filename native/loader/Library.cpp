@@ -1,6 +1,8 @@
 // The one loader: every program becomes an object file first, and comes in through here.
 #include "api/Api.h"
 
+#include "loader/Debugging.h"
+
 #include "llvm/ExecutionEngine/JITLink/JITLinkMemoryManager.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/Core.h"
@@ -17,12 +19,14 @@ namespace {
 struct Layout {
   StringMap<uintptr_t> exports;
   std::vector<ExecutorAddrRange> readOnly;
+  std::unique_ptr<DebugRegistration> debugging;
 };
 
 /// Notes where the linker has put things.
 class Surveyor : public ObjectLinkingLayer::Plugin {
 public:
-  explicit Surveyor(Layout &layout) : layout(layout) {}
+  Surveyor(Layout &layout, std::string objectToDebug)
+      : layout(layout), objectToDebug(std::move(objectToDebug)) {}
 
   void modifyPassConfig(MaterializationResponsibility &, jitlink::LinkGraph &,
                         jitlink::PassConfiguration &passes) override {
@@ -33,6 +37,8 @@ public:
       for (jitlink::Section &section : graph.sections())
         if ((section.getMemProt() & MemProt::Write) == MemProt::None)
           layout.readOnly.push_back(jitlink::SectionRange(section).getRange());
+      if (!objectToDebug.empty())
+        layout.debugging = std::make_unique<DebugRegistration>(std::move(objectToDebug), graph);
       return Error::success();
     });
   }
@@ -43,6 +49,7 @@ public:
 
 private:
   Layout &layout;
+  std::string objectToDebug;
 };
 
 Error listSymbols(const std::string &object, bool undefined, std::vector<std::string> &names) {
@@ -70,7 +77,8 @@ struct Library::State {
   Layout layout;
   std::string problems;
 
-  Error load(const std::string &object, const std::map<std::string, uintptr_t> &symbols) {
+  Error load(const std::string &object, const std::map<std::string, uintptr_t> &symbols,
+             bool debug) {
     auto process =
         SelfExecutorProcessControl::Create(nullptr, std::make_unique<InPlaceTaskDispatcher>());
     if (!process)
@@ -78,7 +86,7 @@ struct Library::State {
     session = std::make_unique<ExecutionSession>(std::move(*process));
     session->setErrorReporter([this](Error error) { problems += toString(std::move(error)); });
     linker = std::make_unique<ObjectLinkingLayer>(*session);
-    linker->addPlugin(std::make_shared<Surveyor>(layout));
+    linker->addPlugin(std::make_shared<Surveyor>(layout, debug ? object : ""));
 
     JITDylib &library = session->createBareJITDylib("main");
     SymbolMap imports;
@@ -101,6 +109,7 @@ struct Library::State {
   }
 
   ~State() {
+    layout.debugging.reset();
     if (session)
       consumeError(session->endSession());
   }
@@ -114,8 +123,8 @@ std::string Library::imports(const std::string &object, std::vector<std::string>
 }
 
 std::string Library::load(const std::string &object,
-                          const std::map<std::string, uintptr_t> &symbols, bool) {
-  std::string failure = toString(state->load(object, symbols));
+                          const std::map<std::string, uintptr_t> &symbols, bool debug) {
+  std::string failure = toString(state->load(object, symbols, debug));
   return state->problems.empty() ? failure : state->problems;
 }
 

@@ -89,6 +89,22 @@ MLIRJIT_API void mlirjit_leave_if_stopped(void);
 /* Sends what programs print to `writer` instead of C's streams. Stream 1 is stdout, 2 stderr. */
 typedef void (*mlirjit_writer)(int stream, const char *text, size_t length);
 MLIRJIT_API void mlirjit_set_writer(mlirjit_writer writer);
+MLIRJIT_API void mlirjit_write(int stream, const char *text, size_t length);
+
+/* Shows a debugger an ELF file whose sections hold their load addresses. Null if out of memory. */
+typedef struct mlirjit_debug_object mlirjit_debug_object;
+MLIRJIT_API mlirjit_debug_object *mlirjit_show_debugger(const char *bytes, size_t size);
+MLIRJIT_API void mlirjit_hide_from_debugger(mlirjit_debug_object *object);
+
+/* libomp's functions, for the "mlirjit__kmpc_" symbols that stand in for them. */
+typedef struct mlirjit_openmp {
+  void (*fork_call)(void *, int32_t, void (*)(void), ...);
+  void (*barrier)(void *, int32_t);
+  int32_t (*reduce)(void *, int32_t, int32_t, size_t, void *, void *, void *);
+  int32_t (*reduce_nowait)(void *, int32_t, int32_t, size_t, void *, void *, void *);
+  int (*team_size)(void);
+} mlirjit_openmp;
+MLIRJIT_API void mlirjit_use_openmp(const mlirjit_openmp *functions);
 
 #define MLIRJIT_MAX_THREADS 256
 MLIRJIT_API void mlirjit_set_num_threads(int count);

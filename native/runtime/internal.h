@@ -58,7 +58,6 @@ int mlirjit_default_thread_count(void);
 void mlirjit_await_async_tasks(mlirjit_thread *thread);
 
 /* output.c */
-void mlirjit_write(int stream, const char *text, size_t length);
 void mlirjit_flush(void);
 int mlirjit_write_format(int stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

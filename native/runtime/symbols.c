@@ -38,6 +38,11 @@ static void *reallocate(void *allocated, size_t bytes) {
   return realloc(allocated, bytes);
 }
 
+/* An assert that was lowered before it reached us ends in this. */
+static void abort_call(void) {
+  mlirjit_fault(MLIRJIT_FAULT_ASSERTION, "0:0:\0the program called abort", 0, 0);
+}
+
 static const mlirjit_symbol core_symbols[] = {
     HELPERS(LIST_HELPER) //
     SYMBOL(mlirjit_current_frame, NULL),
@@ -52,18 +57,26 @@ static const mlirjit_symbol core_symbols[] = {
     SYMBOL(mlirjit_retain, NULL),
     SYMBOL(mlirjit_sweep, NULL),
     SYMBOL_AS("free", mlirjit_free, "void (ptr)"),
+    SYMBOL_AS("mlirAlloc", malloc, "ptr (i64)"),
+    SYMBOL_AS("mlirAlignedAlloc", aligned_alloc, "ptr (i64, i64)"),
+    SYMBOL_AS("mlirFree", mlirjit_free, "void (ptr)"),
+    SYMBOL_AS("mlirAlignedFree", mlirjit_free, "void (ptr)"),
+    SYMBOL_AS("_mlir_memref_to_llvm_alloc", malloc, "ptr (i64)"),
+    SYMBOL_AS("_mlir_memref_to_llvm_aligned_alloc", aligned_alloc, "ptr (i64, i64)"),
+    SYMBOL_AS("_mlir_memref_to_llvm_free", mlirjit_free, "void (ptr)"),
+    SYMBOL_AS("abort", abort_call, "void ()"),
     SYMBOL_AS("realloc", reallocate, "ptr (ptr, i64)"),
     SYMBOL_AS("rsqrt", reciprocal_sqrt, "double (double)"),
     SYMBOL_AS("rsqrtf", reciprocal_sqrtf, "float (float)"),
     {0}};
 
 extern const mlirjit_symbol mlirjit_async_symbols[], mlirjit_memref_symbols[],
-    mlirjit_output_symbols[], mlirjit_small_float_symbols[];
+    mlirjit_openmp_symbols[], mlirjit_output_symbols[], mlirjit_small_float_symbols[];
 
 const mlirjit_symbol *mlirjit_runtime_symbol(size_t index) {
-  const mlirjit_symbol *const tables[] = {core_symbols, mlirjit_async_symbols,
-                                          mlirjit_memref_symbols, mlirjit_output_symbols,
-                                          mlirjit_small_float_symbols};
+  const mlirjit_symbol *const tables[] = {core_symbols,           mlirjit_async_symbols,
+                                          mlirjit_memref_symbols, mlirjit_openmp_symbols,
+                                          mlirjit_output_symbols, mlirjit_small_float_symbols};
   for (size_t i = 0; i < sizeof tables / sizeof *tables; ++i)
     for (const mlirjit_symbol *symbol = tables[i]; symbol->name; ++symbol)
       if (index-- == 0)

@@ -2,8 +2,11 @@
 // number is its format's code and its bits.
 #include "stdlib/Symbols.h"
 
+#include "runtime/host.h"
+
 #include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/APSInt.h"
+#include "llvm/Support/Format.h"
 
 using llvm::APFloat;
 
@@ -81,6 +84,12 @@ uint64_t fromInteger(int32_t format, int32_t width, bool isUnsigned, uint64_t bi
   return encode(result);
 }
 
+void print(int32_t format, uint64_t bits) {
+  std::string text;
+  llvm::raw_string_ostream(text) << llvm::format("%lg", decode(format, bits).convertToDouble());
+  mlirjit_write(1, text.data(), text.size());
+}
+
 } // namespace
 
 void addFloatEmulation(std::vector<SupportSymbol> &table) {
@@ -89,6 +98,7 @@ void addFloatEmulation(std::vector<SupportSymbol> &table) {
   };
   const char *unary = "i64 (i32, i64)", *twoNumbers = "i64 (i32, i64, i64)",
              *test = "i1 (i32, i64)";
+  addSymbol(table, "printApFloat", print, "void (i32, i64)");
   offer("add", binary<add>, twoNumbers);
   offer("subtract", binary<subtract>, twoNumbers);
   offer("multiply", binary<multiply>, twoNumbers);

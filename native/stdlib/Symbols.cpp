@@ -5,6 +5,8 @@ namespace mlirjit {
 std::vector<SupportSymbol> supportSymbols() {
   std::vector<SupportSymbol> table;
   addFloatEmulation(table);
+  addSparseTensors(table);
+  addUtilities(table);
   return table;
 }
 

@@ -11,5 +11,7 @@ void addSymbol(std::vector<SupportSymbol> &table, std::string name, Function *fu
 }
 
 void addFloatEmulation(std::vector<SupportSymbol> &table);
+void addSparseTensors(std::vector<SupportSymbol> &table);
+void addUtilities(std::vector<SupportSymbol> &table);
 
 } // namespace mlirjit

@@ -11,15 +11,19 @@ namespace mlirjit {
 
 static constexpr StringLiteral userSuffix = ".user";
 
+bool isLibraryFunction(StringRef name) {
+  static const auto *library = new TargetLibraryInfoImpl(Triple(sys::getProcessTriple()));
+  LibFunc ignored;
+  return library->getLibFunc(name, ignored) || name == "erfc" || name == "erfcf" ||
+         !RTLIB::RuntimeLibcallsInfo::lookupLibcallImplName(name).empty();
+}
+
 static bool isReserved(StringRef name) {
-  for (StringRef prefix : {"mlir", "_mlir", "__", ".L", "print", "memrefCopy", "vector_print"})
+  for (StringRef prefix :
+       {"mlir", "_mlir", "__", ".L", "print", "memrefCopy", "vector_print", "rsqrt"})
     if (name.starts_with(prefix))
       return true;
-  static const TargetLibraryInfoImpl library{Triple(sys::getProcessTriple())};
-  LibFunc ignored;
-  return name.ends_with(userSuffix) || library.getLibFunc(name, ignored) ||
-         !RTLIB::RuntimeLibcallsInfo::lookupLibcallImplName(name).empty() ||
-         is_contained<std::initializer_list<StringRef>>({"erfc", "erfcf", "rsqrt", "rsqrtf"}, name);
+  return name.ends_with(userSuffix) || isLibraryFunction(name);
 }
 
 std::string linkName(StringRef name) {

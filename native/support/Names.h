@@ -12,6 +12,9 @@ namespace mlirjit {
 std::string linkName(llvm::StringRef userName);
 llvm::StringRef userName(llvm::StringRef linkName);
 
+/// Whether LLVM may turn other code into a call of this function, or know what it does.
+bool isLibraryFunction(llvm::StringRef name);
+
 // What we know of some external functions. Each takes either form of a name.
 bool prints(llvm::StringRef function);
 bool onlyReadsMemRefs(llvm::StringRef function);

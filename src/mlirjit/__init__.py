@@ -1,8 +1,9 @@
 """Compile MLIR in process, and call it from Python at the cost of a builtin."""
 
 from mlirjit._errors import CompileError, Error, KernelError, LinkError
+from mlirjit._linking.tables import SymbolTable, default_symbols
 from mlirjit._memref import MemRef
-from mlirjit._module import Module, compile
+from mlirjit._module import Module, compile, write_object
 from mlirjit._native.function import Function
 from mlirjit._threads import get_num_threads, set_num_threads
 
@@ -20,10 +21,13 @@ __all__ = [
     "LinkError",
     "MemRef",
     "Module",
+    "SymbolTable",
     "compile",
+    "default_symbols",
     "get_num_threads",
     "reference",
     "set_num_threads",
+    "write_object",
 ]
 
 

@@ -34,13 +34,53 @@ class Program(NamedTuple):
     options: Options
 
 
+class Compilation:
+    """One source on its way through the stages. The user's hooks run between them."""
+
+    def __init__(self, source: Source, options: Options) -> None:
+        if options.transform_mlir and not source.is_llvm:
+            text = source.content if source.is_text else compile_to("input", source, Options()).code
+            changed = options.transform_mlir(text.decode(errors="replace")).encode()
+            source = source if changed == text else Source(changed, "<hook's MLIR>")
+        if source.is_llvm and (options.pipeline or options.transform_mlir or options.translate):
+            raise ValueError("pipeline, transform_mlir and translate need MLIR, but got LLVM IR")
+        self._source = self._blamed = source
+        self._options = options
+        self._native = engine.Compilation(source.content, source.name, options, source.is_llvm)
+        # Each hook, and the stage whose text it turns into LLVM IR.
+        hooks = [(options.translate, "lowered"), (options.transform_llvm, "translated")]
+        self._hooks = [(hook, stage) for hook, stage in hooks if hook]
+
+    def advance(self, stage: str) -> None:
+        while self._hooks and engine.STAGES.index(stage) >= engine.STAGES.index("translated"):
+            hook, before = self._hooks.pop(0)
+            self._check(self._native.advance(before))
+            text = hook(self._output().decode(errors="replace")).encode()
+            self._blamed = Source(text, "<hook's LLVM IR>", is_llvm=True)
+            self._check(self._native.resume_from_llvm(text))
+        self._check(self._native.advance(stage))
+
+    def interface(self) -> dict[str, Any]:
+        described: dict[str, Any] = json.loads(self._native.interface())
+        return described
+
+    def program(self, stage: str) -> Program:
+        """Stops at `stage`, whose text or bytes are then the Program's code."""
+        self.advance(stage)
+        return Program(self._output(), self.interface(), self._source, self._options)
+
+    def _output(self) -> bytes:
+        output = self._native.output()
+        self._check(output is not None)
+        return output or b""
+
+    def _check(self, succeeded: bool) -> None:
+        if not succeeded:
+            raise _compile_error(self._native.diagnostics(), self._blamed)
+
+
 def compile_to(stage: str, source: Source, options: Options) -> Program:
-    """Stops at `stage`, whose text or bytes are then the Program's code."""
-    compilation = engine.Compilation(source.content, source.name, options, source.is_llvm)
-    code = compilation.output() if compilation.advance(stage) else None
-    if code is None:
-        raise _compile_error(compilation.diagnostics(), source)
-    return Program(code, json.loads(compilation.interface()), source, options)
+    return Compilation(source, options).program(stage)
 
 
 def text_of(stage: str, source: Source, options: Options) -> str:

@@ -21,6 +21,13 @@ def convert(spec: ValueSpec, value: object) -> object:
     return _array(spec, value)
 
 
+def dense_copy(spec: ValueSpec, value: object) -> NDArray[Any]:
+    import numpy as np
+
+    is_transposed = (spec.strides or [None])[0] == 1
+    return np.asarray(_view(spec, value, "an array"), order="F" if is_transposed else "C")
+
+
 def _mismatch(spec: ValueSpec, expected: str, got: str, remedy: str = "") -> str:
     return f"{spec.label}: expected {expected} for {spec.text}, got {got}" + (
         f"; {remedy}" if remedy else ""
@@ -77,10 +84,22 @@ def _pointer(spec: ValueSpec, value: Any) -> tuple[int, object]:
         if isinstance(value, kinds) or type(value).__name__ == "CArgObject":
             return ctypes.cast(value, ctypes.c_void_p).value or 0, value
     array = _view(spec, value, "an array, an address or None")
+    _check_pointee(spec, array)
     _check_memory(spec, array)
     if not array.flags.c_contiguous:
         raise ValueError(_wrong_layout(spec, array, "a C-contiguous array"))
     return array.ctypes.data, array
+
+
+def _check_pointee(spec: ValueSpec, array: NDArray[Any]) -> None:
+    """Where all that goes through a pointer is one type. Bytes and records may hold anything."""
+    if not spec.element.dtype or array.itemsize == 1 or array.dtype.kind not in "iufc":
+        return
+    if array.real.dtype.newbyteorder("=") not in spec.element.accepted_dtypes():
+        remedy = "that is what the function reads or writes; to insist, pass a .view('uint8')"
+        raise TypeError(
+            _mismatch(spec, f"dtype {spec.element.dtype_names}", str(array.dtype), remedy)
+        )
 
 
 def _view(spec: ValueSpec, value: object, expected: str) -> NDArray[Any]:

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import atexit
 import os
+import weakref
+from typing import TYPE_CHECKING, Any
 
+from mlirjit._arrays import view_address
 from mlirjit._compiler import Program
 from mlirjit._errors import FAULTS, KernelAssertionError, KernelError, LinkError
-from mlirjit._linker import resolve
+from mlirjit._linking.resolve import Linker
 from mlirjit._native import engine
 from mlirjit._native.function import Function, read_site
-from mlirjit._signature import FunctionSpec
+from mlirjit._signature import FunctionSpec, ValueSpec
 from mlirjit._source import Source
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 ENTRY_PREFIX = "mlirjit_entry_"
 _LIFECYCLE = FunctionSpec(
@@ -35,21 +42,37 @@ def kernel_error(
 class Library:
     """Loaded code and all that it needs. Functions, and arrays on its globals, keep it alive."""
 
-    def __init__(self, program: Program) -> None:
+    _has_destructors = False
+
+    def __init__(self, program: Program, linker: Linker) -> None:
         self.source = program.source
+        self._linker = linker
         self._kept: dict[tuple[int, int], object] = {}
         try:
-            addresses = resolve(engine.imports(program.code), program.interface)
-            self._loaded = engine.Library(program.code, addresses, program.options.debug)
-        except RuntimeError as error:
-            raise LinkError(str(error)) from None
-        if program.interface["constructors"]:
-            self._run("mlirjit_construct")
+            self._loaded = engine.Library(
+                program.code, linker.resolve(program), program.options.debug
+            )
+            if program.interface["constructors"]:
+                self._run("mlirjit_construct")
+        except BaseException as error:
+            self.close()
+            if type(error) is RuntimeError and not hasattr(self, "_loaded"):
+                raise LinkError(str(error)) from None
+            raise
         self._has_destructors = program.interface["destructors"]
+        if self._has_destructors or linker.libraries:
+            _to_close_at_exit.add(self)
 
-    def __del__(self) -> None:
-        if self.__dict__.pop("_has_destructors", False):
-            self._run("mlirjit_destruct")
+    def close(self, unload: bool = True) -> None:
+        """Runs the program's destructors, then those of its shared libraries."""
+        try:
+            if self._has_destructors:
+                self._has_destructors = False
+                self._run("mlirjit_destruct")
+        finally:
+            self._linker.release(unload)
+
+    __del__ = close
 
     def _run(self, entry: str) -> None:
         Function(_LIFECYCLE, self, self._loaded.address(entry))()
@@ -57,15 +80,29 @@ class Library:
     def function(self, spec: FunctionSpec) -> Function:
         return Function(spec, self, self._loaded.address(ENTRY_PREFIX + spec.name))
 
-    def keep(self, array: object) -> None:
+    def view_global(self, symbol: str, spec: ValueSpec) -> NDArray[Any]:
+        address, dtype = self._loaded.address(symbol), spec.element.numpy_dtype()
+        shape = [size or 0 for size in spec.shape or ()]
+        return view_address(address, shape, dtype, None, self, spec.written)
+
+    def keep(self, array: NDArray[Any]) -> None:
         """Keeps an argument alive, since the program may have stored its address."""
-        interface = array.__array_interface__  # type: ignore[attr-defined]
-        self._kept.setdefault((interface["data"][0], array.nbytes), array)  # type: ignore[attr-defined]
+        self._kept.setdefault((array.ctypes.data, array.nbytes), array)
 
     def is_writable(self, address: int) -> bool:
-        return not self._loaded.is_read_only(address)
+        return not (self._loaded.is_read_only(address) or self._linker.is_read_only(address))
 
     def fault(self, status: int, site: int, first: int, second: int) -> KernelError:
         # The fault may come from another module's code, whose source we do not have.
         is_ours = self._loaded.is_read_only(site)
         return kernel_error(status, site, (first, second), self.source if is_ours else None)
+
+
+_to_close_at_exit: weakref.WeakSet[Library] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    # Daemon threads may still be running this code, so it stays in memory.
+    for library in list(_to_close_at_exit):
+        library.close(unload=False)

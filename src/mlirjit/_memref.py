@@ -92,6 +92,14 @@ class MemRef(ArrayHolder):
 
         return np.array(self._array.view(), dtype=dtype, copy=copy)
 
+    @property
+    def _as_parameter_(self) -> object:
+        """For ctypes: a pointer to the descriptor, as MLIR's C interface takes it."""
+        import ctypes
+
+        fields = (self.pointer, self.pointer, self.offset, *self.sizes, *self.strides)
+        return (ctypes.c_int64 * len(fields))(*fields)
+
     def __dlpack__(self, **options: Any) -> object:
         return self._array.__dlpack__(**options)
 

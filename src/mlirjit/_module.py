@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+import os
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from mlirjit._compiler import compile_to, text_of
+from mlirjit._exports import Exports
 from mlirjit._library import Library
-from mlirjit._options import Options
+from mlirjit._linking.resolve import Linker, PathLike
+from mlirjit._options import Hook, Options
 from mlirjit._signature import FunctionSpec
-from mlirjit._source import Source, SourceLike, read_source
+from mlirjit._source import Source, read_source
 
 
 class Module:
@@ -20,11 +24,16 @@ class Module:
     """
 
     __module__ = "mlirjit"
-    __slots__ = ("__dict__", "__functions", "__options", "__source", "__weakref__")
+    __slots__ = ("__dict__", "__functions", "__options", "__source", "__symbols", "__weakref__")
 
     def __init__(
-        self, functions: Mapping[str, Callable[..., Any]], source: Source, options: Options
+        self,
+        functions: Mapping[str, Callable[..., Any]],
+        symbols: Mapping[str, Any],
+        source: Source,
+        options: Options,
     ) -> None:
+        self.__symbols = symbols
         self.__functions = functions
         self.__source = source
         self.__options = options
@@ -37,6 +46,11 @@ class Module:
         The stages are input, simplified, fused, buffers, loops, lowered, translated, llvm and asm.
         """
         return text_of(stage, self.__source, self.__options)
+
+    @property
+    def symbols(self) -> Mapping[str, Any]:
+        """What the module exports: its Functions, and its public globals as zero-copy arrays."""
+        return self.__symbols
 
     @property
     def target(self) -> str:
@@ -73,31 +87,76 @@ def _no_such_function(name: str, functions: Mapping[str, object]) -> str:
 
 
 def compile(
-    source: SourceLike,
+    source: object,
     *,
     opt_level: int = 3,
     pipeline: str | None = None,
+    symbols: Mapping[str, Any] | None = None,
+    shared_libs: Iterable[PathLike] | None = None,
+    transform_mlir: Hook | None = None,
+    translate: Hook | None = None,
+    transform_llvm: Hook | None = None,
     checks: bool = True,
     fastmath: bool = False,
     parallel: bool = True,
+    debug: bool = False,
     cache: bool = True,
 ) -> Module:
-    """Compile MLIR text, bytecode or a path to either, for this machine.
+    """Compile a program for this machine.
 
     Args:
+        source: MLIR or LLVM IR: text, bytes, a path, or a module of llvmlite, xDSL or MLIR.
         opt_level: 0 to 3, for MLIR's passes, LLVM's passes and the code generator alike.
         pipeline: MLIR passes to run first. Automatic lowering finishes what they leave.
+        symbols: values for the program's external names; see `SymbolTable`.
+        shared_libs: paths of libraries in which to look for them next.
+        transform_mlir: rewrites the source's text before anything else.
+        translate: turns the lowered MLIR into LLVM IR, in place of the usual translation.
+        transform_llvm: rewrites the LLVM IR before it is optimised.
         checks: check indices, shapes, integer division and stack depth, and heed Ctrl-C.
         fastmath: allow float arithmetic to be reordered.
         parallel: use threads where that is safe and pays.
+        debug: add line tables, and tell gdb and perf of the code.
         cache: False forbids reusing the result of an earlier compilation.
     """
-    options = Options(opt_level, pipeline, checks, fastmath, parallel).validated()
-    return load_source(read_source(source), options)
+    hooks = (transform_mlir, translate, transform_llvm)
+    options = Options(opt_level, pipeline, checks, fastmath, parallel, debug, *hooks).validated()
+    return load_source(read_source(source), options, Linker(symbols, shared_libs))
 
 
-def load_source(source: Source, options: Options) -> Module:
-    program = compile_to("object", source, options)
-    library = Library(program)
+def load_source(source: Source, options: Options, linker: Linker) -> Module:
+    listing = _save_listing(source) if options.debug and source.name.startswith("<") else None
+    try:
+        program = compile_to("object", source._replace(name=listing or source.name), options)
+        library = Library(program, linker)
+    except BaseException:
+        if listing:
+            os.remove(listing)
+        raise
+    if listing:
+        weakref.finalize(library, os.remove, listing)
     specs = map(FunctionSpec, program.interface["functions"])
-    return Module({spec.name: library.function(spec) for spec in specs}, program.source, options)
+    functions = {spec.name: library.function(spec) for spec in specs}
+    return Module(
+        functions, Exports(functions, program.interface["globals"], library), source, options
+    )
+
+
+def _save_listing(source: Source) -> str:
+    """A debugger can show only what is in a file."""
+    import tempfile
+
+    handle, path = tempfile.mkstemp(".ll" if source.is_llvm else ".mlir", "mlirjit-")
+    with open(handle, "wb") as file:
+        file.write(source.content)
+    return path
+
+
+def write_object(module: Module, path: PathLike) -> None:
+    """Write a relocatable object for this machine, with the public functions under their names."""
+    if not isinstance(module, Module):
+        raise TypeError(f"module: expected a Module, got {type(module).__name__}")
+    options = module._Module__options._replace(export_symbols=True)
+    code = compile_to("object", module._Module__source, options).code
+    with open(path, "wb") as file:
+        file.write(code)

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
+
+Hook = Callable[[str], str]
+HOOKS = ("transform_mlir", "translate", "transform_llvm")
 
 
 class Options(NamedTuple):
@@ -12,11 +17,15 @@ class Options(NamedTuple):
     fastmath: bool = False
     parallel: bool = True
     debug: bool = False
+    transform_mlir: Hook | None = None
+    translate: Hook | None = None
+    transform_llvm: Hook | None = None
     # The rest are not the user's to set; see native/api/Api.h.
     standalone: bool = False
     implicit_module: bool = True
     export_symbols: bool = False
     features: str = ""
+    entry: str = ""
 
     def validated(self) -> Options:
         if type(self.opt_level) is not int:
@@ -25,4 +34,20 @@ class Options(NamedTuple):
             raise ValueError(f"opt_level: expected 0 to 3, got {self.opt_level}")
         if not isinstance(self.pipeline, str | None):
             raise TypeError(f"pipeline: expected a str, got {type(self.pipeline).__name__}")
-        return self
+        hooks = {name: getattr(self, name) for name in HOOKS}
+        return self._replace(**{k: _remembering(k, h) for k, h in hooks.items() if h is not None})  # type: ignore[arg-type]
+
+
+def _remembering(name: str, hook: Hook) -> Hook:
+    """Runs a hook once for each text, so that `Module.ir` shows what was compiled."""
+    if not callable(hook):
+        raise TypeError(f"{name}: expected a callable, got {type(hook).__name__}")
+
+    @functools.cache
+    def checked(text: str) -> str:
+        result = hook(text)
+        if not isinstance(result, str):
+            raise TypeError(f"{name}: expected it to return a str, got {type(result).__name__}")
+        return result
+
+    return checked

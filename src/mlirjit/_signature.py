@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlirjit._elements import Element, find_element
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _NO_ELEMENT = Element("", 0)
 
@@ -58,6 +61,12 @@ class ValueSpec:
         from mlirjit._convert import convert
 
         return convert(self, value)
+
+    def dense_copy(self, value: object) -> NDArray[Any]:
+        """A callback's result, in the layout of this type and with no gaps."""
+        from mlirjit._convert import dense_copy
+
+        return dense_copy(self, value)
 
 
 class FunctionSpec:

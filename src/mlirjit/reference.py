@@ -8,20 +8,21 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mlirjit._arrays import view_address
 from mlirjit._compiler import Program, compile_to
+from mlirjit._errors import FAULTS
 from mlirjit._library import ENTRY_PREFIX, kernel_error
-from mlirjit._linker import resolve
+from mlirjit._linking.resolve import Linker, PathLike
 from mlirjit._module import Module
 from mlirjit._native import engine
 from mlirjit._options import Options
 from mlirjit._signature import FunctionSpec, ValueSpec
-from mlirjit._source import SourceLike, read_source
+from mlirjit._source import read_source
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -30,10 +31,12 @@ __all__ = ["compile"]
 
 
 def compile(
-    source: SourceLike,
+    source: object,
     *,
     opt_level: int = 3,
     pipeline: str | None = None,
+    symbols: Mapping[str, Any] | None = None,
+    shared_libs: Iterable[PathLike] | None = None,
     checks: bool = True,
     fastmath: bool = False,
     parallel: bool = True,
@@ -45,9 +48,10 @@ def compile(
     """
     options = Options(opt_level, pipeline, checks, fastmath, parallel).validated()
     program = compile_to("prepared", read_source(source), options)
-    jit = _Jit(program)
+    jit = _Jit(program, Linker(symbols, shared_libs))
     specs = map(FunctionSpec, program.interface["functions"])
-    return Module({spec.name: _Function(spec, jit) for spec in specs}, program.source, options)
+    functions = {spec.name: _Function(spec, jit) for spec in specs}
+    return Module(functions, functions, program.source, options)
 
 
 @functools.cache
@@ -80,11 +84,14 @@ class _Call(ctypes.Structure):
         ("status", ctypes.c_int32),
         ("site", ctypes.c_size_t),
         ("details", ctypes.c_int64 * 2),
+        ("thread_state", ctypes.c_void_p),
+        ("error", ctypes.py_object),
     )
 
 
 class _Jit:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, linker: Linker) -> None:
+        self._linker = linker
         llvm = _llvm()
         level = program.options.opt_level
         machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
@@ -100,7 +107,7 @@ class _Jit:
         code = machine.emit_object(module)
 
         library = llvm.JITLibraryBuilder().add_object_img(code)
-        for name, address in resolve(engine.imports(code), program.interface).items():
+        for name, address in linker.resolve(program._replace(code=code)).items():
             library.import_symbol(name, address)
         for function in module.functions:
             if function.name.startswith((ENTRY_PREFIX, "mlirjit_construct")):
@@ -110,6 +117,9 @@ class _Jit:
         self.entries = library.link(self._session, "program")
         if program.interface["constructors"]:
             _run(self, self.entries["mlirjit_construct"], [], [])
+
+    def __del__(self) -> None:
+        self._linker.release(unload=True)
 
 
 class _Function:
@@ -144,6 +154,10 @@ def _run(jit: _Jit, entry: int, slots: list[int], results: list[ValueSpec]) -> l
     try:
         if status:
             fault = _Call.from_buffer(call)
+            if status not in FAULTS:
+                error = fault.error
+                ctypes.pythonapi.Py_DecRef(ctypes.py_object(error))
+                raise error
             raise kernel_error(status, fault.site, tuple(fault.details), jit.source)
         remaining = iter(returned)
         return [

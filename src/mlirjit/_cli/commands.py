@@ -13,6 +13,7 @@ from typing import Any
 import mlirjit
 from mlirjit._cli.values import UsageError, print_values, read_arguments, save_values
 from mlirjit._compiler import text_of
+from mlirjit._linking.resolve import Linker
 from mlirjit._module import load_source
 from mlirjit._native import engine
 from mlirjit._options import Options
@@ -30,7 +31,7 @@ def _options(settings: Namespace) -> Options:
 
 
 def _function(settings: Namespace) -> mlirjit.Function:
-    module = load_source(_source(settings), _options(settings))
+    module = load_source(_source(settings), _options(settings), Linker(None, settings.shared_libs))
     names = list(module)
     name = settings.entry or (names[0] if len(names) == 1 else "main")
     if name not in names:

@@ -38,6 +38,7 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--checks", action=switch, default=True, help="check indices and shapes")
     parser.add_argument("--fastmath", action=switch, default=False, help="reorder float arithmetic")
     parser.add_argument("--parallel", action=switch, default=True, help="use threads")
+    parser.add_argument("--debug", action="store_true", help="add line tables for gdb and perf")
 
 
 def _add_call(parser: argparse.ArgumentParser) -> None:
@@ -47,6 +48,13 @@ def _add_call(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         metavar="ARG",
         help="a number, a list such as [1,2], a .npy file, or a .npz file of several arguments",
+    )
+    parser.add_argument(
+        "--shared-libs",
+        action="extend",
+        type=lambda paths: paths.split(","),
+        metavar="PATHS",
+        help="libraries to link, with commas between",
     )
     parser.add_argument("-e", "--entry", metavar="NAME", help="default: main, or the only function")
 

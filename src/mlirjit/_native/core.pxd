@@ -13,7 +13,7 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
 
     cdef cppclass Options:
         int optLevel
-        string pipeline, features
+        string pipeline, features, entry
         bool checks, fastmath, parallel, debug
         bool isLlvm, standalone, implicitModule, exportSymbols
 
@@ -26,7 +26,7 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
         Compilation(string, string, Options) except +
         bool advance(Stage)
         bool print(string &)
-        bool resume(Stage, string)
+        bool resumeFromLlvm(string)
         string interface()
         vector[Diagnostic] diagnostics()
 
@@ -44,5 +44,12 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
         string name, signature
         uintptr_t address
 
+    cdef cppclass RunnerFlags:
+        bool isValid, probe, implicitModule
+        int optLevel
+        string input, entry, result, features, objectFile, foreignTriple
+        vector[string] libraries
+
+    string parseRunnerFlags(const vector[string] &, const string &, RunnerFlags &)
     Host describeHost()
     vector[SupportSymbol] supportSymbols()

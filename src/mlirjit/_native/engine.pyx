@@ -24,6 +24,10 @@ cdef str decode(bytes text):
     return text.decode("utf-8", "replace")
 
 
+cdef str decode_name(bytes name):
+    return name.decode("utf-8", "surrogateescape")
+
+
 cdef class Compilation:
     """One source on its way to an object file. A step that fails returns False or None."""
 
@@ -42,6 +46,7 @@ cdef class Compilation:
         settings.implicitModule = options.implicit_module
         settings.exportSymbols = options.export_symbols
         settings.features = encode(options.features)
+        settings.entry = encode(options.entry)
         self.compilation = new core.Compilation(source, encode(name), settings)
 
     def __dealloc__(self):
@@ -54,12 +59,11 @@ cdef class Compilation:
             succeeded = self.compilation.advance(target)
         return succeeded
 
-    def resume(self, str stage, bytes text):
-        cdef core.Stage target = <core.Stage><int>STAGES.index(stage)
+    def resume_from_llvm(self, bytes text):
         cdef string source = text
         cdef bint succeeded
         with nogil:
-            succeeded = self.compilation.resume(target, source)
+            succeeded = self.compilation.resumeFromLlvm(source)
         return succeeded
 
     def output(self):
@@ -75,8 +79,8 @@ cdef class Compilation:
     def diagnostics(self):
         cdef vector[core.Diagnostic] found = self.compilation.diagnostics()
         return [
-            (SEVERITIES[item.severity], decode(item.message),
-             (<bytes>item.file).decode("utf-8", "surrogateescape"), item.line, item.column)
+            (SEVERITIES[item.severity], decode(item.message), decode_name(item.file),
+             item.line, item.column)
             for item in found
         ]
 
@@ -109,7 +113,7 @@ def imports(bytes code):
     cdef string problem = core.Library.imports(code, names)
     if not problem.empty():
         raise RuntimeError(decode(problem))
-    return [(<bytes>name).decode("utf-8", "surrogateescape") for name in names]
+    return [decode_name(name) for name in names]
 
 
 def describe_host():
@@ -119,6 +123,26 @@ def describe_host():
         "triple": decode(host.triple),
         "cpu": decode(host.cpu),
         "features": decode(host.features),
+    }
+
+
+def parse_runner_flags(arguments, str version):
+    cdef core.RunnerFlags flags
+    cdef vector[string] words = [encode(argument) for argument in arguments]
+    complaint = decode(core.parseRunnerFlags(words, encode(version), flags))
+    return {
+        "complaint": complaint,
+        "is_valid": flags.isValid,
+        "probe": flags.probe,
+        "implicit_module": flags.implicitModule,
+        "opt_level": flags.optLevel,
+        "input": decode_name(flags.input),
+        "entry": decode(flags.entry),
+        "result": decode(flags.result),
+        "features": decode(flags.features),
+        "object_file": decode_name(flags.objectFile),
+        "foreign_triple": decode(flags.foreignTriple),
+        "libraries": [decode_name(path) for path in flags.libraries],
     }
 
 

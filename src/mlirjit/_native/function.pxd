@@ -1,7 +1,7 @@
 from cpython.object cimport PyObject
 
 from mlirjit._native.host cimport Invocation
-from mlirjit._native.runtime cimport mlirjit_entry, mlirjit_slot
+from mlirjit._native.runtime cimport mlirjit_call, mlirjit_entry, mlirjit_slot
 from mlirjit._native.values cimport Plan
 
 
@@ -21,4 +21,5 @@ cdef class Function:
     cdef object __weakref__
 
 
+cdef object failure(mlirjit_call *call, object library)
 cdef object argument_at(Invocation *invocation, void *allocated)

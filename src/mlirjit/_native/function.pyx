@@ -95,6 +95,15 @@ cdef class Function:
         return self._spec.text
 
     @property
+    def ctypes(self):
+        """A ctypes function that C, Numba or SciPy can call, as if it were `_mlir_ciface_NAME`."""
+        if self.c_entry is None:
+            from mlirjit._linking.c_entry import make_c_entry
+
+            self.c_entry = make_c_entry(self)
+        return self.c_entry
+
+    @property
     def _entry(self):
         return <uintptr_t>self.entry
 

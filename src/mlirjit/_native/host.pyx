@@ -4,11 +4,15 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.pystate cimport PyThreadState
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uintptr_t
+from libc.stdio cimport _IOFBF, _IOLBF, fflush, setvbuf, stdout
+from libc.stdlib cimport exit
+from posix.dlfcn cimport RTLD_LAZY, RTLD_NOW, dlclose, dlerror, dlopen, dlsym
 
 from mlirjit._native cimport runtime
 from mlirjit._native.runtime cimport c_bool, mlirjit_call, mlirjit_host, mlirjit_symbol
 
 import codecs
+import os
 import sys
 
 
@@ -19,6 +23,7 @@ cdef extern from *:
     static int mlirjit_is_main_thread(void) { return syscall(SYS_gettid) == getpid(); }
     """
     bint mlirjit_is_main_thread() nogil
+    void *RTLD_DEFAULT
     PyThreadState *PyEval_SaveThread() nogil
 
 MAX_THREADS = runtime.MLIRJIT_MAX_THREADS
@@ -76,6 +81,59 @@ def print_through_python(bint enabled):
         runtime.mlirjit_set_writer(write)
     else:
         runtime.mlirjit_set_writer(NULL)
+
+
+def use_openmp(addresses):
+    """Takes the addresses of libomp's functions, in the order of an mlirjit_openmp."""
+    cdef uintptr_t functions[5]
+    functions = addresses
+    runtime.mlirjit_use_openmp(<void *>functions)
+
+
+def open_library(str path, bint lazy):
+    """Opens it locally, and returns its handle."""
+    cdef void *handle = dlopen(os.fsencode(path), RTLD_LAZY if lazy else RTLD_NOW)
+    if handle == NULL:
+        raise OSError(os.fsdecode(dlerror()))
+    return <uintptr_t>handle
+
+
+def close_library(uintptr_t handle):
+    dlclose(<void *>handle)
+
+
+def find_in_library(uintptr_t handle, str name):
+    """The address of a symbol, or 0."""
+    return <uintptr_t>dlsym(<void *>handle, name.encode("utf-8", "surrogateescape"))
+
+
+def find_in_process(str name):
+    return find_in_library(<uintptr_t>RTLD_DEFAULT, name)
+
+
+# libm depends on libc, so this handle finds the symbols of both, and of nothing else.
+cdef object c_library = open_library("libm.so.6", True)
+
+
+def find_in_c_library(str name):
+    return find_in_library(c_library, name)
+
+
+cdef char stdout_buffer[4096]
+
+
+def buffer_c_stdout():
+    """Gives C's stdout its usual buffering, which `PYTHONUNBUFFERED` takes away."""
+    setvbuf(stdout, stdout_buffer, _IOLBF if os.isatty(1) else _IOFBF, sizeof(stdout_buffer))
+
+
+def flush_c_streams():
+    fflush(NULL)
+
+
+def exit_process(int code):
+    """Flushes C's streams and ends the process, without the time that Python takes to."""
+    exit(code)
 
 
 def set_num_threads(int count):

@@ -13,7 +13,8 @@ cdef extern from "runtime/host.h" nogil:
     ctypedef struct mlirjit_frame:
         pass
 
-    ctypedef void (*mlirjit_entry)(mlirjit_frame *, const mlirjit_slot *, mlirjit_slot *) noexcept
+    ctypedef void (*mlirjit_entry)(mlirjit_frame *,
+                                   const mlirjit_slot *, mlirjit_slot *) noexcept nogil
     ctypedef bint c_bool "bool"
 
     ctypedef struct mlirjit_host:
@@ -50,6 +51,7 @@ cdef extern from "runtime/host.h" nogil:
     void mlirjit_leave_if_stopped()
     void mlirjit_own(void *, int64_t, const char *)
     void mlirjit_set_writer(void (*)(int, const char *, size_t) noexcept)
+    void mlirjit_use_openmp(const void *)
     void mlirjit_set_num_threads(int)
     int mlirjit_get_num_threads()
     const mlirjit_symbol *mlirjit_runtime_symbol(size_t)

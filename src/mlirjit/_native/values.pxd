@@ -53,7 +53,8 @@ cdef class ArrayHolder:
 cdef int pack(const Plan *plan, PyObject *value, mlirjit_slot *slots) except -1
 cdef object pack_converted(const Plan *plan, object value, mlirjit_slot *slots)
 cdef object unpack_scalar(const Plan *plan, const mlirjit_slot *slots)
-cdef const mlirjit_slot *descriptor_of(const Plan *plan, const mlirjit_slot *slots) noexcept
+cdef const mlirjit_slot *descriptor_of(const Plan *plan,
+                                       const mlirjit_slot *slots) noexcept nogil
 cdef object view(const Plan *plan, const mlirjit_slot *slots, object owner, bint writable)
 cdef bint is_writable(object array) noexcept
 cdef bint overlap(object a, object b) noexcept

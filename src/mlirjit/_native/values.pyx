@@ -249,7 +249,8 @@ cdef object unpack_scalar(const Plan *plan, const mlirjit_slot *slots):
     return <uintptr_t>slot.pointer
 
 
-cdef const mlirjit_slot *descriptor_of(const Plan *plan, const mlirjit_slot *slots) noexcept:
+cdef const mlirjit_slot *descriptor_of(const Plan *plan,
+                                       const mlirjit_slot *slots) noexcept nogil:
     if plan.rank < 0:
         return <const mlirjit_slot *>slots[plan.slot + 1].pointer
     return slots + plan.slot

@@ -1,0 +1,1 @@
+"""Binding the names that a program needs to addresses."""

@@ -1,0 +1,96 @@
+"""Function types as LLVM spells them, which is how declarations and C functions are compared."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+# Stands for a C type that we know only by a typedef's name.
+UNKNOWN = "?"
+
+_WORDS = {
+    "void": "void",
+    "float": "float",
+    "double": "double",
+    "long double": "x86_fp80",
+    "bool": "i1",
+    "_Bool": "i1",
+    "char": "i8",
+    "short": "i16",
+    "short int": "i16",
+    "": "i32",
+    "int": "i32",
+    **dict.fromkeys(["long", "long int", "long long", "long long int", "PY_LONG_LONG"], "i64"),
+    **dict.fromkeys(
+        ["size_t", "ssize_t", "Py_ssize_t", "intptr_t", "npy_intp", "ptrdiff_t"], "i64"
+    ),
+    **{f"{sign}int{bits}_t": f"i{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    **dict.fromkeys(["double _Complex", "__pyx_t_double_complex"], "{ double, double }"),
+    # C passes this in one register, unlike MLIR's complex<f32>.
+    **dict.fromkeys(["float _Complex", "__pyx_t_float_complex"], "<2 x float>"),
+}
+
+
+class FunctionType(NamedTuple):
+    result: str
+    parameters: tuple[str, ...]
+    is_variadic: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.result} ({', '.join([*self.parameters, *['...'] * self.is_variadic])})"
+
+    def accepts(self, declared: FunctionType) -> bool:
+        """Whether calling this function as `declared` passes what it expects."""
+        fixed = (
+            declared.parameters[: len(self.parameters)] if self.is_variadic else declared.parameters
+        )
+        # As in C, a status or a pointer may be ignored.
+        ignores_result = declared.result == "void" and re.fullmatch(r"i\d+|ptr", self.result)
+        return (
+            len(fixed) == len(self.parameters)
+            and all(map(_agree, fixed, self.parameters))
+            and bool(ignores_result or _agree(declared.result, self.result))
+        )
+
+
+def _agree(declared: str, actual: str) -> bool:
+    # An address is often an `index` in MLIR.
+    return actual in (declared, UNKNOWN) or {declared, actual} == {"ptr", "i64"}
+
+
+def _split(text: str) -> list[str]:
+    parts, depth = [""], 0
+    for character in text:
+        depth += (character in "({[<") - (character in ")}]>")
+        if character == "," and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part.strip() for part in parts if part.strip()]
+
+
+def parse_llvm(text: str) -> FunctionType:
+    result, _, rest = text.partition(" (")
+    parameters = _split(rest[:-1])
+    return FunctionType(result, tuple(p for p in parameters if p != "..."), "..." in parameters)
+
+
+def parse_c(text: str) -> FunctionType | None:
+    """From a signature such as "double (double, void *)", as capsules are named."""
+    match = re.fullmatch(r"([^()]+?)\s*(?:\(\*\))?\((.*)\)", text.strip())
+    if not match:
+        return None
+    parameters = [part for part in _split(match[2]) if part != "void"]
+    fixed = tuple(_from_c(part) for part in parameters if part != "...")
+    return FunctionType(_from_c(match[1]), fixed, "..." in parameters)
+
+
+def _from_c(text: str) -> str:
+    if "*" in text or "[" in text:
+        return "ptr"
+    words = [word for word in text.split() if word not in ("const", "signed", "unsigned")]
+    if words and (blas := re.fullmatch(r"__pyx_t_5scipy_6linalg_\w+_([sd])", words[0])):
+        return "float" if blas[1] == "s" else "double"
+    # The last word may be the parameter's name.
+    without_name = _WORDS.get(" ".join(words[:-1])) if len(words) > 1 else None
+    return _WORDS.get(" ".join(words)) or without_name or UNKNOWN

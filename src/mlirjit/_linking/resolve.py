@@ -1,0 +1,198 @@
+"""Where each of an object file's imports is looked for, and in what order."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from mlirjit._compiler import Program
+from mlirjit._errors import LinkError
+from mlirjit._linking import openmp
+from mlirjit._linking.tables import default_symbols, runtime_symbols
+from mlirjit._native import engine, host
+from mlirjit._signature import FunctionSpec, ValueSpec
+
+if TYPE_CHECKING:
+    from mlirjit._linking.binding import Binder
+    from mlirjit._linking.shared import SharedLibrary
+
+PathLike = str | os.PathLike[str]
+
+_C_INTERFACE = "_mlir_ciface_"
+_BUILT_IN = ("runner_utils", "c_runner_utils", "async_runtime", "float16_utils", "apfloat_wrappers")
+
+
+def is_built_in(path: str) -> bool:
+    """Whether this is one of upstream's runner libraries, whose functions our runtime has."""
+    return os.path.basename(path).partition(".")[0].removeprefix("libmlir_") in _BUILT_IN
+
+
+class Mismatch(Exception):
+    """A value does not fit a declaration. The text follows the symbol's name."""
+
+
+class Import(NamedTuple):
+    symbol: str
+    # The same, without what the compiler adds to keep the user's names apart from its own.
+    name: str
+    # False for what lowering or LLVM has brought in.
+    is_declared: bool = False
+    is_weak: bool = False
+    # An LLVM function type; empty for a global.
+    type: str = ""
+    spec: FunctionSpec | None = None
+    storage: ValueSpec | None = None
+
+    @property
+    def uses_c_interface(self) -> bool:
+        return self.spec is not None and self.spec.name != self.name
+
+    @property
+    def plain_name(self) -> str:
+        return self.name.removeprefix(_C_INTERFACE)
+
+    @property
+    def native_names(self) -> list[str]:
+        """With scalars alone, the C interface is the plain one."""
+        spec = self.spec
+        if spec is None or len(spec.results) > 1 or any(v.slots > 1 for v in spec.results):
+            return [self.name]
+        if any(argument.is_array for argument in spec.arguments):
+            return [self.name]
+        return [self.name, self.plain_name, _C_INTERFACE + self.plain_name]
+
+    def describe(self) -> str:
+        text = self.spec.text if self.spec else self.type
+        return text if text == self.type else f"{text}, which is {self.type}"
+
+
+def list_imports(program: Program) -> list[Import]:
+    interface = program.interface
+    declared = {item["symbol"]: item for item in interface["imports"]}
+    storage = {item["symbol"]: item for item in interface["globals"]}
+    imports = []
+    for symbol in engine.imports(program.code):
+        if item := declared.get(symbol):
+            function, data = interface["externals"].get(symbol), storage.get(symbol)
+            spec = FunctionSpec(function) if function else None
+            array = ValueSpec(data, f"@{item['name']}") if data else None
+            imports.append(
+                Import(symbol, item["name"], True, item["weak"], item["type"], spec, array)
+            )
+        else:
+            imports.append(Import(symbol, symbol))
+    return imports
+
+
+class Linker:
+    """Finds addresses for a program, and holds what those need: values, adapters and libraries."""
+
+    def __init__(
+        self,
+        symbols: Mapping[str, Any] | None = None,
+        shared_libs: Iterable[PathLike] | None = None,
+    ) -> None:
+        if not isinstance(symbols, Mapping | None):
+            raise TypeError(f"symbols: expected a mapping, got {type(symbols).__name__}")
+        self._symbols = {} if symbols is None else symbols
+        one_path = isinstance(shared_libs, str | os.PathLike)
+        paths: Any = [shared_libs] if one_path else shared_libs or ()
+        self._paths = [os.path.abspath(os.fsdecode(path)) for path in paths]
+        self._binder: Binder | None = None
+        self.libraries: list[SharedLibrary] = []
+
+    def resolve(self, program: Program) -> dict[str, int]:
+        self._load_libraries()
+        addresses, missing, mismatches = {}, [], []
+        for needed in list_imports(program):
+            try:
+                address = self._find(needed)
+            except Mismatch as mismatch:
+                mismatches.append(f"@{needed.plain_name} {mismatch}")
+                continue
+            if address == 0 and not needed.is_weak:
+                missing.append(needed)
+            addresses[needed.symbol] = address or 0
+        if missing or mismatches:
+            raise LinkError("\n".join(self._describe_missing(missing) + mismatches))
+        # Later changes to the table are none of this module's business.
+        self._symbols = {}
+        return addresses | (self._binder.finish() if self._binder else {})
+
+    def is_read_only(self, address: int) -> bool:
+        return self._binder is not None and address in self._binder.read_only
+
+    def release(self, unload: bool) -> None:
+        while self.libraries:
+            self.libraries.pop().release(unload)
+
+    def in_libraries(self, name: str) -> int:
+        return next(filter(None, (library.find(name) for library in self.libraries)), 0)
+
+    def _load_libraries(self) -> None:
+        for path in self._paths:
+            if is_built_in(path):
+                continue
+            from mlirjit._linking.shared import acquire
+
+            try:
+                self.libraries.append(acquire(path, self.libraries))
+            except OSError as error:
+                raise LinkError(f"cannot load a shared library: {error}") from None
+
+    def _find(self, needed: Import) -> int | None:
+        """An address, or 0 if there is none, or None if the Binder will give it."""
+        if not needed.is_declared and (address := find_for_compiler(needed.name)):
+            return address
+        for name in dict.fromkeys(
+            [needed.name, needed.plain_name if needed.uses_c_interface else ""]
+        ):
+            if name and name in self._symbols:
+                self._bind(needed, self._symbols[name])
+                return None
+        if openmp.is_openmp(needed.name):
+            return openmp.find(needed.name, self.in_libraries, not needed.is_declared)
+        for name in needed.native_names:
+            if address := self.in_libraries(name):
+                return address
+        for name in needed.native_names:
+            if name in default_symbols:
+                self._bind(needed, default_symbols[name])
+                return None
+        return 0
+
+    def _bind(self, needed: Import, value: object) -> None:
+        from mlirjit._linking.binding import Binder
+
+        self._binder = self._binder or Binder()
+        self._binder.bind(needed, value)
+
+    def _describe_missing(self, missing: list[Import]) -> list[str]:
+        import difflib
+
+        exports = [name for library in self.libraries for name in library.exports]
+        known = [
+            name for name in (*self._symbols, *exports, *default_symbols) if isinstance(name, str)
+        ]
+        lines = []
+        for needed in sorted(missing):
+            line = (
+                f"undefined symbol @{needed.plain_name if needed.uses_c_interface else needed.name}"
+            )
+            other = needed.plain_name if needed.uses_c_interface else _C_INTERFACE + needed.name
+            if self.in_libraries(other) or other in known:
+                change = "without" if needed.uses_c_interface else "with"
+                line += f"; there is {other}, so declare it {change} llvm.emit_c_interface"
+            elif len(missing) <= 100 and (
+                near := difflib.get_close_matches(needed.plain_name, known)
+            ):
+                line += f"; did you mean {' or '.join(near)}?"
+            lines.append(line)
+        return lines
+
+
+def find_for_compiler(name: str) -> int:
+    """What lowering and LLVM call by themselves. The user's table never replaces these."""
+    symbol = runtime_symbols().get(name)
+    return symbol.address if symbol else host.find_in_c_library(name)
