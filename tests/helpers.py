@@ -1,12 +1,14 @@
 """Programs and measurements that several test files use."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).parent.parent
 STRIDED_1D = "memref<?xf64, strided<[?], offset: ?>>"
@@ -71,3 +73,56 @@ def run_python(script, timeout=120, **environment):
     )
     assert done.returncode == 0, f"exit code {done.returncode}\n{done.stdout}{done.stderr}"
     return done.stdout
+
+
+def tool(name):
+    """The path of a program, LLVM 22's for choice. Where it is missing, the test is skipped."""
+    prefix = os.environ.get("LLVM_PREFIX", "/usr/lib/llvm-22")
+    folders = [str(Path(sys.executable).parent), f"{prefix}/bin", os.environ["PATH"]]
+    return shutil.which(name, path=os.pathsep.join(folders)) or pytest.skip(f"needs {name}")
+
+
+def build_library(path, code, *flags, compiler="cc", language="c"):
+    command = [tool(compiler), "-shared", "-fPIC", "-x", language, "-", "-o", path, *flags]
+    subprocess.run(command, input=code, text=True, check=True)
+    return path
+
+
+def llvm_folder(name):
+    return Path(tool("mlir-runner")).resolve().parent.parent / name
+
+
+def build_hooks_library(path, init, destroy):
+    """It exports `answer` through its hook and `plain` as usual, and links no LLVM."""
+    header = llvm_folder("include") / "llvm/ADT/StringMap.h"
+    if not header.exists():
+        pytest.skip("needs LLVM's headers")
+    code = f"""
+        #include <llvm/ADT/StringMap.h>
+        #include <cstdio>
+        #include <string>
+        static int answer() {{ return 42; }}
+        extern "C" int plain() {{ return 7; }}
+        extern "C" void {init}(llvm::StringMap<void *> &exports) {{
+          puts("init");
+          fflush(stdout);
+          exports["answer"] = (void *)answer;
+          for (int i = 0; i < 100; ++i) // enough to make the map grow
+            exports["spare" + std::to_string(i)] = nullptr;
+        }}
+        extern "C" void {destroy}() {{ puts("destroy"); fflush(stdout); }}"""
+    flags = ["-std=c++17", f"-I{llvm_folder('include')}"]
+    return build_library(path, code, *flags, compiler="c++", language="c++")
+
+
+def calls(name, arguments, results, attributes=""):
+    """Declares @name, and a function @f of the same type that calls it."""
+    names = ", ".join(f"%a{i}" for i in range(len(arguments)))
+    parameters = ", ".join(f"%a{i}: {type_}" for i, type_ in enumerate(arguments))
+    type_, result_types = f"({', '.join(arguments)}) -> ({', '.join(results)})", ", ".join(results)
+    values = ", ".join(f"%r{i}" for i in range(len(results)))
+    call = f"call @{name}({names}) : {type_}"
+    body = f"{values} = {call}\nreturn {values} : {result_types}" if results else f"{call}\nreturn"
+    return f"func.func private @{name}{type_} {attributes}\n" + function(
+        parameters, result_types, body
+    )

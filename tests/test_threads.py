@@ -137,3 +137,26 @@ def test_number_of_threads():
     assert run_python(pin + script, MLIRJIT_NUM_THREADS="") == "1\n"
     with pytest.raises(ValueError, match="got 0"):
         mj.set_num_threads(0)
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_async(threads, count):
+    body = """%n = memref.dim %m, %c0 : memref<?xindex>
+              %group = async.create_group %n : !async.group
+              %ready, %step = async.execute -> !async.value<index> { async.yield %k : index }
+              scf.for %i = %c0 to %n step %c1 {
+                %done = async.execute [%ready] (%step as %s: !async.value<index>) {
+                  %j = arith.muli %i, %s : index
+                  memref.store %i, %m[%j] : memref<?xindex>
+                  async.yield
+                }
+                %rank = async.add_to_group %done, %group : !async.token
+              }
+              async.await_all %group
+              return"""
+    threads(count)
+    f, m = mj.compile(function("%m: memref<?xindex>, %k: index", "", body)).f, np.zeros(500, int)
+    with pytest.raises(IndexError, match="out of bounds"):
+        f(m, 2)
+    f(m, 1)
+    np.testing.assert_array_equal(m, np.arange(500))

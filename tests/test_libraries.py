@@ -1,0 +1,142 @@
+import ctypes
+import gc
+import subprocess
+
+import numpy as np
+import pytest
+from helpers import build_hooks_library, build_library, calls, function, run_python, tool
+
+import mlirjit as mj
+
+HOOKS = [
+    ("__mlir_runner_init", "__mlir_runner_destroy"),
+    ("__mlir_execution_engine_init", "__mlir_execution_engine_destroy"),
+]
+
+
+def test_libraries_load_locally_and_in_order(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    build_library("one.so", "int mine(void) { return 1; }")
+    build_library("two.so", "int mine(void) { return 2; }")
+    build_library("user.so", "int mine(void); int more(void) { return mine() + 10; }")
+    source = calls("mine", [], ["i32"])
+    modules = [
+        mj.compile(source, shared_libs=order) for order in (["one.so", "two.so"], ["two.so"])
+    ]
+    assert [module.f() for module in modules] == [1, 2]
+    assert mj.compile(source, shared_libs=["one.so"], symbols={"mine": lambda: 3}).f() == 3
+    assert mj.compile(calls("more", [], ["i32"]), shared_libs=["two.so", "user.so"]).f() == 12
+    assert not hasattr(ctypes.CDLL(None), "mine")
+
+
+def test_a_library_does_not_lend_what_it_links(tmp_path):
+    code = "#include <math.h>\ndouble mine(double x) { return tgamma(x); }"
+    library = build_library(tmp_path / "a.so", code, "-lm")
+    with pytest.raises(mj.LinkError, match="undefined symbol @gamma"):
+        mj.compile(calls("gamma", ["f32"], ["f32"]), shared_libs=[library])
+
+
+def test_a_c_function_on_descriptors(tmp_path):
+    code = """struct Array { double *allocated, *aligned; long offset, size, stride; };
+              double _mlir_ciface_last(struct Array *a) { return a->aligned[a->size - 1]; }"""
+    library = build_library(tmp_path / "a.so", code)
+    declaration = ("last", ["memref<?xf64>"], ["f64"])
+    source = calls(*declaration, "attributes {llvm.emit_c_interface}")
+    assert mj.compile(source, shared_libs=[library]).f(np.arange(4.0)) == 3
+    with pytest.raises(mj.LinkError, match=r"declare it with llvm\.emit_c_interface"):
+        mj.compile(calls(*declaration), shared_libs=[library])
+
+
+def test_a_library_that_cannot_be_loaded(tmp_path):
+    with pytest.raises(mj.LinkError, match=r"missing\.so"):
+        mj.compile("", shared_libs=[tmp_path / "missing.so"])
+    assert (
+        mj.compile(calls("rtclock", [], ["f64"]), shared_libs=["/no/libmlir_c_runner_utils.so"]).f()
+        > 0
+    )
+
+
+@pytest.mark.parametrize("hooks", HOOKS)
+def test_hooks_run_once_for_all_modules(tmp_path, capfd, hooks):
+    library = build_hooks_library(tmp_path / "hooks.so", *hooks)
+    first = mj.compile(calls("answer", [], ["i32"]), shared_libs=[library]).f
+    second = mj.compile(calls("plain", [], ["i32"]), shared_libs=[library]).f
+    assert (first(), second()) == (42, 7)
+    # LLVM's allocate_buffer, which that library got from us and nothing else may.
+    assert not hasattr(ctypes.CDLL(None), "_ZN4llvm15allocate_bufferEmm")
+    del first
+    gc.collect()
+    assert capfd.readouterr().out == "init\n"
+    del second
+    gc.collect()
+    assert capfd.readouterr().out == "destroy\n"
+
+    script = f"import mlirjit; keep = mlirjit.compile('', shared_libs=[{str(library)!r}])"
+    assert run_python(script) == "init\ndestroy\n"
+
+
+def test_an_object_file_links_into_a_c_program(tmp_path):
+    t = "tensor<?xf64>"
+    body = f"""%t = tensor.splat %x[%n] : {t}
+               %u = math.exp %t : {t}
+               %m = bufferization.to_buffer %u : {t} to memref<?xf64>
+               %r = memref.load %m[%c1] : memref<?xf64>
+               return %r : f64"""
+    mj.write_object(mj.compile(function("%x: f64, %n: index", "f64", body)), tmp_path / "f.o")
+    code = """#include <stdio.h>
+              double f(double, long);
+              int main(void) { printf("%.6f\\n", f(1, 100000)); fflush(stdout); f(1, 1); }"""
+    (tmp_path / "main.c").write_text(code)
+    subprocess.run([tool("cc"), "main.c", "f.o", "-lm"], cwd=tmp_path, check=True)
+    done = subprocess.run(tmp_path / "a.out", capture_output=True, text=True)
+    assert (done.stdout, done.returncode) == ("2.718282\n", -6)
+    assert "out of bounds" in done.stderr
+
+
+def test_openmp():
+    source = function(
+        "%m: memref<?xi64>, %at: memref<?xindex>",
+        "i64",
+        """%n = memref.dim %at, %c0 : memref<?xindex>
+           %zero = arith.constant 0 : i64
+           %r = scf.parallel (%i) = (%c0) to (%n) step (%c1) init (%zero) -> i64 {
+             %j = memref.load %at[%i] : memref<?xindex>
+             %v = memref.load %m[%j] : memref<?xi64>
+             scf.reduce(%v : i64) {
+             ^add(%a: i64, %b: i64):
+               %s = arith.addi %a, %b : i64
+               scf.reduce.return %s : i64
+             }
+           }
+           return %r : i64""",
+    )
+    script = f"""
+        import numpy as np, mlirjit as mj
+        try:
+            f = mj.compile({source!r}, pipeline="convert-scf-to-openmp").f
+        except mj.LinkError as error:
+            raise SystemExit(print(error))
+        for bad in (0, 999):
+            at = np.arange(1000)
+            print(f(at, at))
+            at[bad] = 5000
+            try:
+                f(at, at)
+            except IndexError as error:
+                print(error.line)"""
+    printed = run_python(script, OMP_NUM_THREADS="6")
+    if "libomp.so was not found" in printed:
+        pytest.skip("needs libomp")
+    assert printed == "499500\n8\n" * 2
+
+
+def test_openmp_without_libomp():
+    script = """
+        import mlirjit as mj
+        from mlirjit._linking import openmp
+        openmp._FILES = ()
+        try:
+            mj.compile("func.func @f() { omp.barrier \\n return }")
+        except mj.LinkError as error:
+            print(error)"""
+    assert "libomp.so was not found. Install it" in run_python(script)
