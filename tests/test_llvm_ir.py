@@ -97,7 +97,8 @@ def test_errors():
 
 
 def test_globals_and_struct_results():
-    module = mj.compile("""@table = global [2 x [2 x i32]] [[2 x i32] [i32 1, i32 2], [2 x i32] zeroinitializer]
+    module = mj.compile("""@table = global [2 x [2 x i32]]
+          [[2 x i32] [i32 1, i32 2], [2 x i32] zeroinitializer]
         define { i32, double } @f() {
           %v = load i32, ptr @table
           %r = insertvalue { i32, double } { i32 0, double 0.5 }, i32 %v, 0

@@ -58,7 +58,8 @@ FILES = {
     "order.mlir": "llvm.func @putchar(i32) -> i32\n"
     + "".join(prints(letter, letter) for letter in "abyz")
     + constant("main", 3, "i32")
-    + f"llvm.mlir.global_ctors ctors = [@b, @a], {LISTS}llvm.mlir.global_dtors dtors = [@z, @y], {LISTS}",
+    + f"llvm.mlir.global_ctors ctors = [@b, @a], {LISTS}"
+    + f"llvm.mlir.global_dtors dtors = [@z, @y], {LISTS}",
     "unresolved.mlir": forwards("nowhere"),
     "process.mlir": forwards("getpagesize"),
     "hook.mlir": forwards("answer"),
@@ -68,19 +69,22 @@ FILES = {
 }
 I32 = "-entry-point-result=i32"
 COMMANDS = [
-    "a.mlir", "- < a.mlir", "< a.mlir", "-- a.mlir", "a.mlir @flags.txt", "a.mlir -e nan", "a.mlir --e=low",
-    "-e nan -e zero a.mlir", f"a.mlir -e int {I32}", "a.mlir -e long --entry-point-result i64",
-    "a.mlir -O0", "a.mlir --O1", "a.mlir -O2 -O3", "a.mlir -O4", "a.mlir -Os", "a.mlir -emain",
-    "a.mlir -e", "a.mlir a.mlir", "a.mlir --entry-point", "a.mlir --mcpu=native", "a.mlir --mlir-timing",
-    "a.mlir --x86-asm-syntax=intel", "missing.mlir --host-supports-jit", "missing.mlir", "broken.mlir",
-    "< broken.mlir", "empty.mlir", "nested.mlir", "a.mlir -e absent", "a.mlir -e declared", "a.mlir -e inner",
-    "a.mlir -e takes", "a.mlir -e int", f"a.mlir {I32}", "a.mlir -entry-point-result=i64",
-    "a.mlir -entry-point-result=void", "a.mlir -e absent -entry-point-result=f16",
-    "module.mlir -no-implicit-module", "a.mlir -no-implicit-module", "one.mlir --no-implicit-module",
-    "a.mlir -march=x86_64", "a.mlir -march=x86-64", "a.mlir -march=aarch64", "a.mlir -mattr=-avx2,+sse2",
+    "a.mlir", "- < a.mlir", "< a.mlir", "-- a.mlir", "a.mlir @flags.txt", "a.mlir -e nan",
+    "a.mlir --e=low", "-e nan -e zero a.mlir", f"a.mlir -e int {I32}",
+    "a.mlir -e long --entry-point-result i64", "a.mlir -O0", "a.mlir --O1", "a.mlir -O2 -O3",
+    "a.mlir -O4", "a.mlir -Os", "a.mlir -emain", "a.mlir -e", "a.mlir a.mlir",
+    "a.mlir --entry-point", "a.mlir --mcpu=native", "a.mlir --mlir-timing",
+    "a.mlir --x86-asm-syntax=intel", "missing.mlir --host-supports-jit", "missing.mlir",
+    "broken.mlir", "< broken.mlir", "empty.mlir", "nested.mlir", "a.mlir -e absent",
+    "a.mlir -e declared", "a.mlir -e inner", "a.mlir -e takes", "a.mlir -e int", f"a.mlir {I32}",
+    "a.mlir -entry-point-result=i64", "a.mlir -entry-point-result=void",
+    "a.mlir -e absent -entry-point-result=f16", "module.mlir -no-implicit-module",
+    "a.mlir -no-implicit-module", "one.mlir --no-implicit-module", "a.mlir -march=x86_64",
+    "a.mlir -march=x86-64", "a.mlir -march=aarch64", "a.mlir -mattr=-avx2,+sse2",
     "a.mlir -mattr=+bogus", "a.mlir -shared-libs=missing.so", "a.mlir --shared-libs=flags.txt",
-    "a.mlir -dump-object-file -object-filename=no/such.o", f"order.mlir {I32}", f"unresolved.mlir {I32}",
-    f"process.mlir {I32}", "exit.mlir -entry-point-result=void", "abort.mlir -entry-point-result=void",
+    "a.mlir -dump-object-file -object-filename=no/such.o", f"order.mlir {I32}",
+    f"unresolved.mlir {I32}", f"process.mlir {I32}", "exit.mlir -entry-point-result=void",
+    "abort.mlir -entry-point-result=void",
 ]  # fmt: skip
 
 
@@ -220,7 +224,8 @@ func.func private @stdSortI64(index, memref<?xi64>) attributes {llvm.emit_c_inte
 func.func private @printMemref1dI64(memref<?xi64>) attributes {llvm.emit_c_interface}
 func.func private @printMemref0dF32(memref<f32>) attributes {llvm.emit_c_interface}
 func.func private @printMemrefShapeI64(memref<*xi64>) attributes {llvm.emit_c_interface}
-func.func private @printMemrefVector4x4xf32(memref<1x2xvector<4x4xf32>>) attributes {llvm.emit_c_interface}
+func.func private @printMemrefVector4x4xf32(memref<1x2xvector<4x4xf32>>)
+  attributes {llvm.emit_c_interface}
 func.func private @printFlops(f64)
 func.func @main() {
   %seed = arith.constant 1000 : i64

@@ -263,7 +263,8 @@ def test_a_modules_exports():
     source = """memref.global @weights : memref<2xf64> = dense<[1.0, 2.0]>
                 memref.global constant @fixed : memref<i32> = dense<3>
                 memref.global "private" @hidden : memref<i32> = dense<3>
-                llvm.mlir.global external @counts(dense<[4, 5]> : tensor<2xi16>) : !llvm.array<2 x i16>
+                llvm.mlir.global external @counts(dense<[4, 5]> : tensor<2xi16>)
+                  : !llvm.array<2 x i16>
              """ + function(
         "",
         "f64",

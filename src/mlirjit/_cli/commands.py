@@ -27,7 +27,8 @@ def _source(settings: Namespace) -> Source:
 
 
 def _options(settings: Namespace) -> Options:
-    return Options(**{k: v for k, v in vars(settings).items() if k in Options._fields})
+    names = ("opt_level", "pipeline", "checks", "fastmath", "parallel", "debug")
+    return Options(**{name: getattr(settings, name) for name in names})
 
 
 def _function(settings: Namespace) -> mlirjit.Function:
