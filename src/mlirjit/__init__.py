@@ -6,8 +6,8 @@ from mlirjit._memref import MemRef
 from mlirjit._module import Module, compile, write_object
 from mlirjit._native.function import Function
 from mlirjit._threads import get_num_threads, set_num_threads
+from mlirjit._typing import TYPE_CHECKING
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mlirjit import reference
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-import json
-from typing import Any, NamedTuple
+import _json
+from types import SimpleNamespace
 
 from mlirjit._errors import CompileError, located
 from mlirjit._native import engine
 from mlirjit._options import Options
 from mlirjit._source import Source
+from mlirjit._typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from typing import Any
 
 STAGES = (
     "input",
@@ -20,6 +24,18 @@ STAGES = (
     "translated",
     "llvm",
     "asm",
+)
+
+# What `json.loads` uses, without the regular expressions that importing `json` compiles.
+_read_json = _json.make_scanner(
+    SimpleNamespace(  # type: ignore[arg-type]
+        strict=True,
+        object_hook=None,
+        object_pairs_hook=None,
+        parse_float=float,
+        parse_int=int,
+        parse_constant=float,
+    )
 )
 
 Diagnostic = tuple[str, str, str, int, int]
@@ -61,7 +77,7 @@ class Compilation:
         self._check(self._native.advance(stage))
 
     def interface(self) -> dict[str, Any]:
-        described: dict[str, Any] = json.loads(self._native.interface())
+        described: dict[str, Any] = _read_json(self._native.interface(), 0)[0]
         return described
 
     def program(self, stage: str) -> Program:

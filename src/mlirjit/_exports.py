@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from mlirjit._library import Library
 from mlirjit._signature import ValueSpec
+from mlirjit._typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from typing import Any
 
 
-class Exports(Mapping[str, Any]):
+class Exports(Mapping[str, "Any"]):
     """A module's public functions, and its public globals as arrays on their own memory."""
 
     def __init__(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import os
 import weakref
-from typing import TYPE_CHECKING, Any
 
 from mlirjit._arrays import view_address
 from mlirjit._compiler import Program
@@ -15,8 +14,11 @@ from mlirjit._native import engine
 from mlirjit._native.function import Function, read_site
 from mlirjit._signature import FunctionSpec, ValueSpec
 from mlirjit._source import Source
+from mlirjit._typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from typing import Any
+
     from numpy.typing import NDArray
 
 ENTRY_PREFIX = "mlirjit_entry_"

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 
 from mlirjit._arrays import as_array, view_address
 from mlirjit._native.values import ArrayHolder
+from mlirjit._typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from typing import Any
+
     import numpy as np
     from numpy.typing import DTypeLike, NDArray
 

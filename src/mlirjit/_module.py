@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
 
 from mlirjit._compiler import compile_to, text_of
 from mlirjit._exports import Exports
@@ -14,6 +13,10 @@ from mlirjit._linking.resolve import Linker, PathLike
 from mlirjit._options import Hook, Options
 from mlirjit._signature import FunctionSpec
 from mlirjit._source import Source, read_source
+from mlirjit._typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class Module:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+
+from mlirjit._typing import NamedTuple
 
 Hook = Callable[[str], str]
 HOOKS = ("transform_mlir", "translate", "transform_llvm")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
 from mlirjit._elements import Element, find_element
+from mlirjit._typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from typing import Any
+
     from numpy.typing import NDArray
 
 _NO_ELEMENT = Element("", 0)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
-from typing import Any, NamedTuple
+
+from mlirjit._typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from typing import Any
 
 _SUFFIXES = (".mlir", ".mlirbc", ".ll", ".bc")
 _MLIR_BYTECODE = b"ML\xefR"
 _LLVM_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-# No MLIR file can start in any of these ways.
-_LLVM_TEXT = rb"""(?x) \s* (?: [;@$] | (?:define|declare|target|source_filename|attributes) \s
-    | module \s+ asm \b | %\S+ \s* = \s* type \s | !\S+ \s* = \s* (?:distinct \s*)? !\{ )"""
+_LLVM_KEYWORDS = (b"define", b"declare", b"target", b"source_filename", b"attributes")
 
 
 class Source(NamedTuple):
@@ -50,8 +51,56 @@ def read_file(path: str | os.PathLike[str]) -> Source:
 
 
 def from_bytes(content: bytes, name: str) -> Source:
-    is_llvm = content.startswith(_LLVM_BITCODE) or re.match(_LLVM_TEXT, content) is not None
-    return Source(content, name, is_llvm)
+    if content.startswith((_MLIR_BYTECODE, *_LLVM_BITCODE)):
+        return Source(content, name, is_llvm=not content.startswith(_MLIR_BYTECODE))
+    content = _as_plain_utf8(content)
+    return Source(content, name, _is_llvm_text(content))
+
+
+def _as_plain_utf8(content: bytes) -> bytes:
+    """Undoes what editors and word processors do to a file. Lines keep their numbers."""
+    if encoding := _wide_encoding(content):
+        content = content.decode(encoding, errors="replace").encode()
+    content = content.removeprefix("\ufeff".encode())
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return content if content.isascii() else _replace_odd_spaces(content)
+
+
+def _wide_encoding(content: bytes) -> str | None:
+    """By the byte order mark, or else by the zeros that come with ASCII characters."""
+    if b"\0" not in content[:4]:
+        return None
+    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
+        unit = "a".encode(encoding)
+        zeros = [byte == 0 for byte in content[: 2 * len(unit)]]
+        if content.startswith("\ufeff".encode(encoding)) or zeros == [
+            byte == 0 for byte in 2 * unit
+        ]:
+            return encoding
+    return None
+
+
+def _replace_odd_spaces(content: bytes) -> bytes:
+    """Outside strings, where a no-break space may be meant."""
+    import re
+
+    spaces = "\u00a0\u1680\u202f\u205f\u2060\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200C)))
+    # The last is a no-break space in Latin-1.
+    odd = b"|".join([*(space.encode() for space in spaces), rb"(?<![\x80-\xff])\xa0|(?<=\xa0)\xa0"])
+    pattern = rb'("(?:[^"\\\n]++|\\.)*+"|//[^\n]*+)|' + odd
+    return re.sub(pattern, lambda match: match[1] or b" ", content)
+
+
+def _is_llvm_text(content: bytes) -> bool:
+    """No MLIR file can start in any of these ways."""
+    first, second, third, *_ = [*content.lstrip()[:500].split(), b"", b"", b""]
+    return (
+        first.startswith((b";", b"@", b"$"))
+        or first in _LLVM_KEYWORDS
+        or (first, second) == (b"module", b"asm")
+        or (second == b"=" and (third in (b"type", b"distinct") or third.startswith(b"!{")))
+    )
 
 
 def _is_path(text: str) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import _signal  # type: ignore[import-not-found]  # `signal` takes longer to import than a run
 import os
 import sys
-from typing import Any, NoReturn
 
 import mlirjit
 from mlirjit._compiler import Compilation, Program
@@ -17,6 +16,10 @@ from mlirjit._native import engine, host
 from mlirjit._options import Options
 from mlirjit._signature import FunctionSpec
 from mlirjit._source import Source, from_bytes, read_file
+from mlirjit._typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
 
 _UNPARSED = "could not parse the input IR"
 _RESULTS = {"f32": "float32", "f64": "float64", "i32": "int32", "i64": "int64", "void": None}

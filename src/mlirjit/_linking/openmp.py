@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections.abc import Callable
 
@@ -28,10 +27,12 @@ def is_openmp(name: str) -> bool:
 @functools.cache
 def _system_library() -> int:
     for file in _FILES:
-        with contextlib.suppress(OSError):
+        try:
             handle = host.open_library(file, False)
-            host.use_openmp([host.find_in_library(handle, name) for name in _WRAPPED])
-            return handle
+        except OSError:
+            continue
+        host.use_openmp([host.find_in_library(handle, name) for name in _WRAPPED])
+        return handle
     raise LinkError(
         "the omp dialect needs LLVM's OpenMP runtime, and libomp.so was not found. Install it "
         "(libomp-dev on Debian, llvm-openmp on conda-forge), or name it in shared_libs"

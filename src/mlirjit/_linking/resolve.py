@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mlirjit._compiler import Program
 from mlirjit._errors import LinkError
@@ -12,8 +11,11 @@ from mlirjit._linking import openmp
 from mlirjit._linking.tables import default_symbols, runtime_symbols
 from mlirjit._native import engine, host
 from mlirjit._signature import FunctionSpec, ValueSpec
+from mlirjit._typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from typing import Any
+
     from mlirjit._linking.binding import Binder
     from mlirjit._linking.shared import SharedLibrary
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
-from typing import Any, NamedTuple
 
 from mlirjit._linking import c_library
 from mlirjit._native import engine, host
+from mlirjit._typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class Symbol(NamedTuple):
@@ -49,7 +52,7 @@ class _DefaultSymbols(Mapping[str, Symbol]):
 default_symbols: Mapping[str, Symbol] = _DefaultSymbols()
 
 
-class SymbolTable(MutableMapping[str, Any]):
+class SymbolTable(MutableMapping[str, "Any"]):
     """Names for a program's external functions and globals.
 
     A value is an address, a ctypes or cffi function, a PyCapsule, a `scipy.LowLevelCallable`, a
