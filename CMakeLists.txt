@@ -3,7 +3,6 @@ include(cmake/Toolchain.cmake)
 project(mlirjit LANGUAGES C CXX)
 
 option(MLIRJIT_WERROR "Treat compiler warnings as errors" OFF)
-set(MLIRJIT_SANITIZE "" CACHE STRING "Sanitizers for the runtime and the call path, as for -fsanitize=")
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 include(cmake/StaticMLIR.cmake)
@@ -27,18 +26,11 @@ include_directories(native)
 set(warnings -Wall -Wextra $<$<BOOL:${MLIRJIT_WERROR}>:-Werror>)
 set(package mlirjit/_native)
 
-function(sanitize target)
-  if(MLIRJIT_SANITIZE)
-    target_compile_options(${target} PRIVATE -fsanitize=${MLIRJIT_SANITIZE} -fno-sanitize-recover=all -g)
-  endif()
-endfunction()
-
 # The runtime: C with no LLVM and no Python, shared by the extension modules.
 file(GLOB runtime_sources CONFIGURE_DEPENDS native/runtime/*.c)
 add_library(mlirjit_runtime SHARED ${runtime_sources})
 target_compile_options(mlirjit_runtime PRIVATE ${warnings})
 target_link_libraries(mlirjit_runtime PRIVATE m pthread)
-sanitize(mlirjit_runtime)
 install(TARGETS mlirjit_runtime DESTINATION ${package})
 
 # The compiler and the loader.
@@ -76,10 +68,9 @@ endfunction()
 
 add_cython_module(engine cpp)
 target_link_libraries(engine PRIVATE core)
-target_link_options(engine PRIVATE -static-libstdc++ LINKER:--wrap=exit)
+target_link_options(engine PRIVATE -static-libstdc++ LINKER:--wrap=exit,--wrap=__cxa_atexit)
 
 foreach(name IN ITEMS values function host callback)
   add_cython_module(${name} c)
   target_link_libraries(${name} PRIVATE Python::NumPy)
-  sanitize(${name})
 endforeach()

@@ -40,6 +40,9 @@ typedef struct mlirjit_unranked_memref {
 /* What MLIR puts in `allocated` for a memref.global. */
 #define MLIRJIT_GLOBAL_STORAGE ((void *)0xdeadbeef)
 
+/* Constants that are zero, or that a constructor fills. Nothing else may write to them. */
+#define MLIRJIT_FILLED_SECTION ".bss.mlirjit_constants"
+
 typedef enum mlirjit_status {
   MLIRJIT_OK = 0,
   MLIRJIT_FAULT_ASSERTION = 1,

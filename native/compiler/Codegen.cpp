@@ -1,6 +1,7 @@
 #include "compiler/Codegen.h"
 
 #include "compiler/Polls.h"
+#include "compiler/StepDown.h"
 
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -67,7 +68,13 @@ Cpu describeCpu(const TargetMachine &machine) {
 }
 
 void optimize(Module &module, TargetMachine &machine, const Options &options) {
+  // The quick register allocator can only be had for a whole module.
+  if (options.optLevel > 0 || options.standalone)
+    if (stepDownLargeFunctions(module))
+      machine.setOptLevel(CodeGenOptLevel::None);
   PipelineTuningOptions tuning;
+  // Unrolling gains little, and takes most of the time that a loop does.
+  tuning.LoopUnrolling = module.getInstructionCount() < 20000;
   tuning.LoopVectorization = tuning.SLPVectorization = options.optLevel > 1;
   PassBuilder builder(&machine, tuning);
   LoopAnalysisManager loops;

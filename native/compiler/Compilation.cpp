@@ -3,6 +3,7 @@
 #include "compiler/Codegen.h"
 #include "compiler/Guard.h"
 #include "compiler/Interface.h"
+#include "compiler/Limits.h"
 #include "compiler/Parse.h"
 #include "compiler/Pipeline.h"
 #include "compiler/Prepare.h"
@@ -62,7 +63,9 @@ struct Compilation::State {
 
   bool start() {
     work->machine = createTargetMachine(options, diagnostics);
-    if (!work->machine)
+    bool isText = !StringRef(source.text).starts_with("ML\xefR") &&
+                  !StringRef(source.text).starts_with("BC\xc0");
+    if (!work->machine || (isText && !checkTextLimits(source, options.isLlvm, diagnostics)))
       return false;
     if (!options.isLlvm)
       return readMlir();

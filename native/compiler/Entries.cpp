@@ -249,9 +249,14 @@ void addEntries(Module &module, const Options &options, Interface &interface) {
   interface.hasDestructors = addListEntry(module, "llvm.global_dtors", "mlirjit_destruct");
   for (Signature &signature : interface.functions) {
     Function *function = module.getFunction(signature.symbol);
-    signature.obstacle = findObstacle(function, signature);
-    if (!signature.obstacle.empty())
+    if (signature.obstacle.empty())
+      signature.obstacle = findObstacle(function, signature);
+    if (!signature.obstacle.empty()) {
+      // It is still compiled, so that what is wrong with it is reported at any level.
+      if (function)
+        function->setLinkage(GlobalValue::ExternalLinkage);
       continue;
+    }
     describePointers(*function, signature);
     addEntry(*function, signature, options);
   }

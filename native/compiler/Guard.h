@@ -6,8 +6,9 @@
 
 namespace mlirjit {
 
-/// Runs `work` on a stack large enough for MLIR's recursion. Where LLVM would end the process,
-/// abandons `work` without running any destructor, and returns the reason. Otherwise returns "".
+/// Runs `work` on a stack large enough for MLIR's recursion. Where it would crash or end the
+/// process, abandons `work` without running any destructor, and returns the reason. Otherwise
+/// returns "".
 std::string runGuarded(llvm::function_ref<void()> work);
 
 } // namespace mlirjit

@@ -82,6 +82,9 @@ Signature describeFunction(FunctionOpInterface function, const BufferUses &uses)
     results = cast<LLVM::LLVMStructType>(results[0]).getBody();
   for (Type type : results)
     signature.results.push_back(describeType(type));
+  signature.needsWrapper =
+      llvm::any_of(llvm::concat<const Type>(function.getArgumentTypes(), results),
+                   [](Type type) { return boundaryType(type) != type; });
   return signature;
 }
 

@@ -17,6 +17,8 @@ struct Signature {
   std::string text;
   /// One JSON object for each argument and each result.
   llvm::json::Array arguments, results;
+  /// Whether it has a type that Python passes as another.
+  bool needsWrapper = false;
   /// Why there is no entry, if there is none.
   std::string obstacle;
 };

@@ -1,5 +1,6 @@
 #include "compiler/Parse.h"
 
+#include "compiler/Limits.h"
 #include "compiler/LineTables.h"
 #include "support/Runtime.h"
 
@@ -65,7 +66,7 @@ OwningOpRef<ModuleOp> parseMlir(const Source &source, const Options &options,
     return nullptr;
   }
   auto module = detail::constructContainerOpForParserIfNecessary<ModuleOp>(&block, &context, start);
-  if (!module || failed(verify(*module)))
+  if (!module || failed(verify(*module)) || failed(checkSizeLimits(*module)))
     return nullptr;
   return module;
 }

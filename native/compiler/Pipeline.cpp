@@ -102,17 +102,47 @@ bool Pipeline::import() {
   auto differs = [](Type type) { return boundaryType(type) != type; };
   for (Signature &signature : interface.functions) {
     auto function = symbols.lookup<func::FuncOp>(signature.symbol);
-    if (function && !options.standalone &&
-        (llvm::any_of(function.getArgumentTypes(), differs) ||
-         llvm::any_of(function.getResultTypes(), differs)))
+    if (!signature.needsWrapper || options.standalone)
+      continue;
+    if (function && (llvm::any_of(function.getArgumentTypes(), differs) ||
+                     llvm::any_of(function.getResultTypes(), differs)))
       signature.symbol = addBoundaryWrapper(function).getName();
+    else
+      signature.obstacle = "once it is lowered, Python cannot pass it a vector or a sparse tensor";
   }
   return true;
 }
 
+/// Our rewrites build ops of these dialects. Loading one takes time, so we do it on demand.
+void Pipeline::loadDialectsFor(const Census &written) {
+  if (written.hasTensors || written.has("linalg"))
+    module.getContext()->loadDialect<bufferization::BufferizationDialect, linalg::LinalgDialect>();
+  if (written.hasTensors || written.hasVectors || written.has("linalg"))
+    module.getContext()->loadDialect<vector::VectorDialect>();
+}
+
 bool Pipeline::runUserPasses() {
   bool buffersEscape = !BufferUses(module).escapes().empty();
-  if (!runUserPipeline(module, options.pipeline, [&] { interface.update(module); }))
+  bool hasShapeChecks = !options.checks, hasAccessChecks = !options.checks;
+  // Checks go in as late as they can, so that the user's passes work on the user's program.
+  auto before = [&](StringRef step) {
+    auto mentions = [&](std::initializer_list<StringRef> parts) {
+      return llvm::any_of(parts, [&](StringRef part) { return step.contains(part); });
+    };
+    bool endsAccesses = mentions({"-to-llvm", "scf-to-cf", "scf-to-openmp", "sparsifier"});
+    bool endsShapes = endsAccesses || mentions({"convert-linalg-to-", "expand-strided-metadata",
+                                                "fold-memref-alias"});
+    if (endsShapes && !std::exchange(hasShapeChecks, true)) {
+      loadDialectsFor(Census(module));
+      checkShapes(module);
+    }
+    if (endsAccesses && !std::exchange(hasAccessChecks, true)) {
+      (void)passesIf(Census(module).has("affine"), "lower-affine");
+      checkDivisions(module);
+      checkAccesses(module);
+    }
+  };
+  if (!runUserPipeline(module, options.pipeline, before, [&] { interface.update(module); }))
     return false;
   if (!buffersEscape)
     ownLoweredAllocations(module);
@@ -121,11 +151,7 @@ bool Pipeline::runUserPasses() {
 
 bool Pipeline::simplify() {
   Census written(module);
-  // Our rewrites build ops of these dialects. Loading one takes time, so we do it on demand.
-  if (written.hasTensors || written.has("linalg"))
-    module.getContext()->loadDialect<bufferization::BufferizationDialect, linalg::LinalgDialect>();
-  if (written.hasTensors || written.hasVectors || written.has("linalg"))
-    module.getContext()->loadDialect<vector::VectorDialect>();
+  loadDialectsFor(written);
   if (!passesIf(written.has("tosa"),
                 "tosa-to-mlprogram,func.func(tosa-optional-decompositions,canonicalize,"
                 "tosa-make-broadcastable,tosa-to-scf,tosa-to-linalg-named,tosa-to-linalg,"
@@ -249,11 +275,17 @@ bool Pipeline::lower() {
   annotateLoops(module);
   bool hasViews =
       present.hasAny({"memref.subview", "memref.collapse_shape", "memref.expand_shape"});
-  return passesIf(hasViews, "expand-strided-metadata,lower-affine") &&
-         passesIf(contains<scf::YieldOp>(module), "convert-scf-to-cf") &&
-         passesIf(present.has("vector"), "convert-vector-to-llvm{force-32bit-vector-indices=false "
-                                         "vector-contract-lowering=outerproduct}") &&
-         succeeded(convertToLLVM(module)) && (launchTasks(module), verified());
+  if (!passesIf(hasViews, "expand-strided-metadata,lower-affine"))
+    return false;
+  splitLongBlocks(module);
+  if (!passesIf(contains<scf::YieldOp>(module),
+                "convert-scf-to-cf{allow-pattern-rollback=false}") ||
+      !passesIf(present.has("vector"), "convert-vector-to-llvm{force-32bit-vector-indices=false "
+                                       "vector-contract-lowering=outerproduct}") ||
+      failed(convertToLLVM(module)))
+    return false;
+  launchTasks(module);
+  return verified();
 }
 
 void Pipeline::prepareTranslation(const llvm::TargetMachine &machine) {
@@ -262,6 +294,7 @@ void Pipeline::prepareTranslation(const llvm::TargetMachine &machine) {
                   builder.getStringAttr(machine.getTargetTriple().str()));
   module->setAttr(LLVM::LLVMDialect::getDataLayoutAttrName(),
                   builder.getStringAttr(machine.createDataLayout().getStringRepresentation()));
+  fillSplatsOnLoad(module);
   if (options.checks)
     markRecursion(module);
   (void)passesIf(options.debug, "ensure-debug-info-scope-on-llvm-func");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/Census.h"
 #include "compiler/Interface.h"
 #include "support/Cpu.h"
 
@@ -17,6 +18,7 @@ public:
 
 private:
   bool import();
+  void loadDialectsFor(const Census &written);
   bool runUserPasses();
   bool simplify();
   bool fuse();

@@ -1,6 +1,7 @@
 #include "compiler/Polls.h"
 
 #include "abi/mlirjit_abi.h"
+#include "compiler/Stack.h"
 #include "support/Marks.h"
 #include "support/Names.h"
 
@@ -251,7 +252,7 @@ private:
     builder.SetInsertPoint((asked ? asked : fuel)->getNextNode());
     builder.CreateStore(builder.CreateLoad(i64, frame), fuel);
     if (plan.checksStack)
-      checkStack(function, frame);
+      checkStack(builder, frame, nullptr);
     for (const Charge &charge : plan.charges)
       burn(charge, fuel, frame);
     for (Instruction *handover : handovers)
@@ -288,12 +289,6 @@ private:
     builder.CreateStore(builder.CreateLoad(i64, frame), fuel);
   }
 
-  void ifUnlikely(Value *condition, bool returns) {
-    MDNode *weights = MDBuilder(module.getContext()).createUnlikelyBranchWeights();
-    builder.SetInsertPoint(
-        SplitBlockAndInsertIfThen(condition, builder.GetInsertPoint(), !returns, weights));
-  }
-
   void burn(const Charge &charge, Value *fuel, Value *frame) {
     Type *i64 = builder.getInt64Ty();
     builder.SetInsertPoint(charge.before);
@@ -305,30 +300,14 @@ private:
     }
     Value *left = builder.CreateSub(builder.CreateLoad(i64, fuel), cost);
     builder.CreateStore(left, fuel);
-    ifUnlikely(builder.CreateIsNeg(left), /*returns=*/true);
+    Value *isEmpty = builder.CreateIsNeg(left);
+    MDNode *unlikely = MDBuilder(module.getContext()).createUnlikelyBranchWeights();
+    builder.SetInsertPoint(
+        SplitBlockAndInsertIfThen(isEmpty, builder.GetInsertPoint(), false, unlikely));
     CallInst *poll = builder.CreateCall(
         module.getOrInsertFunction("mlirjit_poll", i64, builder.getPtrTy()), frame);
     poll->addFnAttr(Attribute::Cold);
     builder.CreateStore(poll, fuel);
-  }
-
-  void checkStack(Function &function, Value *frame) {
-    Type *i64 = builder.getInt64Ty();
-    Value *limit =
-        builder.CreateLoad(i64, builder.CreateConstGEP1_64(builder.getInt8Ty(), frame,
-                                                           offsetof(mlirjit_frame, stack_limit)));
-    Value *here = builder.CreatePtrToInt(builder.CreateStackSave(), i64);
-    Instruction *rest = &*builder.GetInsertPoint();
-    ifUnlikely(builder.CreateICmpULT(here, limit), /*returns=*/false);
-    StringRef position = function.getFnAttribute(marks::position).getValueAsString();
-    std::string site = (position.empty() ? "0:0:" : position.str()) + '\0' +
-                       "the recursion is too deep for the stack";
-    builder.CreateCall(module.getOrInsertFunction("mlirjit_fault", builder.getVoidTy(),
-                                                  builder.getInt32Ty(), builder.getPtrTy(), i64,
-                                                  i64),
-                       {builder.getInt32(MLIRJIT_FAULT_RECURSION), builder.CreateGlobalString(site),
-                        builder.getInt64(0), builder.getInt64(0)});
-    builder.SetInsertPoint(rest);
   }
 
   Module &module;
@@ -373,7 +352,8 @@ void insertPolls(Module &module, FunctionAnalysisManager &analyses, bool interru
         plan.charges.push_back({start, int64_t(function->getInstructionCount())});
         plan.checksStack = true;
       }
-      if (!plan.charges.empty())
+      plan.checksStack |= interruptible && hasLargeFrame(*function);
+      if (!plan.charges.empty() || plan.checksStack)
         instrumenter.plans[function] = std::move(plan);
     }
   }

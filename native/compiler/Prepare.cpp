@@ -2,6 +2,7 @@
 
 #include "compiler/Entries.h"
 #include "compiler/Export.h"
+#include "compiler/Stack.h"
 #include "support/Names.h"
 
 #include "llvm/Analysis/LoopInfo.h"
@@ -83,7 +84,12 @@ void adaptFunction(Function &function, const Options &options) {
     function.setUWTableKind(UWTableKind::Async);
     function.addFnAttr("frame-pointer", "all");
   }
+  if (options.checks && !options.exportSymbols)
+    guardAllocas(function);
   if (options.isLlvm) {
+    // Otherwise runaway recursion could become a loop that never ends.
+    if (options.checks)
+      function.addFnAttr("disable-tail-calls", "true");
     for (StringRef forItsFirstMachine : {"target-cpu", "target-features", "tune-cpu"})
       function.removeFnAttr(forItsFirstMachine);
     return;
@@ -142,7 +148,6 @@ bool prepare(Module &module, const TargetMachine &machine, const Options &option
   for (GlobalVariable &global : module.globals())
     if (global.hasInitializer() && isa<UndefValue>(global.getInitializer()))
       global.setInitializer(Constant::getNullValue(global.getValueType()));
-  describeRuntime(module);
   interface.complete(module);
   hideSymbols(module, interface, options.exportSymbols);
   for (Function &function : module) {
@@ -151,6 +156,7 @@ bool prepare(Module &module, const TargetMachine &machine, const Options &option
     else if (!function.isIntrinsic())
       widenNarrowArguments(function);
   }
+  describeRuntime(module);
   if (options.exportSymbols)
     prepareForLinker(module, options);
   else

@@ -49,9 +49,11 @@ LogicalResult addStep(PassManager &manager, StringRef step, std::string &problem
 
 } // namespace
 
-bool runUserPipeline(ModuleOp module, StringRef pipeline, function_ref<void()> afterEachPass) {
+bool runUserPipeline(ModuleOp module, StringRef pipeline, function_ref<void(StringRef)> before,
+                     function_ref<void()> after) {
   std::deque<PassManager> managers;
-  for (StringRef step : splitSteps(pipeline)) {
+  SmallVector<StringRef> steps = splitSteps(pipeline);
+  for (StringRef step : steps) {
     managers.emplace_back(module->getName(), PassManager::Nesting::Implicit);
     if (std::string problem; failed(addStep(managers.back(), step, problem))) {
       StringRef reason = StringRef(problem).split('\n').first;
@@ -62,10 +64,11 @@ bool runUserPipeline(ModuleOp module, StringRef pipeline, function_ref<void()> a
       return false;
     }
   }
-  for (PassManager &manager : managers) {
+  for (auto [step, manager] : llvm::zip(steps, managers)) {
+    before(step);
     if (failed(manager.run(module)))
       return false;
-    afterEachPass();
+    after();
   }
   return true;
 }

@@ -4,9 +4,10 @@
 
 namespace mlirjit {
 
-/// Runs a textual pipeline, with or without `builtin.module(...)` around it. `afterEachPass` runs
-/// after each pass at the top level.
+/// Runs a textual pipeline, with or without `builtin.module(...)` around it. The callbacks run
+/// around each of its top-level steps.
 bool runUserPipeline(mlir::ModuleOp module, llvm::StringRef pipeline,
-                     llvm::function_ref<void()> afterEachPass);
+                     llvm::function_ref<void(llvm::StringRef step)> before,
+                     llvm::function_ref<void()> after);
 
 } // namespace mlirjit

@@ -2,6 +2,7 @@
 #include "api/Api.h"
 
 #include "loader/Debugging.h"
+#include "loader/Memory.h"
 
 #include "llvm/ExecutionEngine/JITLink/JITLinkMemoryManager.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
@@ -35,7 +36,8 @@ public:
         if (symbol->hasName() && symbol->getScope() != jitlink::Scope::Local)
           layout.exports[*symbol->getName()] = symbol->getAddress().getValue();
       for (jitlink::Section &section : graph.sections())
-        if ((section.getMemProt() & MemProt::Write) == MemProt::None)
+        if ((section.getMemProt() & MemProt::Write) == MemProt::None ||
+            section.getName() == MLIRJIT_FILLED_SECTION)
           layout.readOnly.push_back(jitlink::SectionRange(section).getRange());
       if (!objectToDebug.empty())
         layout.debugging = std::make_unique<DebugRegistration>(std::move(objectToDebug), graph);
@@ -79,8 +81,8 @@ struct Library::State {
 
   Error load(const std::string &object, const std::map<std::string, uintptr_t> &symbols,
              bool debug) {
-    auto process =
-        SelfExecutorProcessControl::Create(nullptr, std::make_unique<InPlaceTaskDispatcher>());
+    auto process = SelfExecutorProcessControl::Create(
+        nullptr, std::make_unique<InPlaceTaskDispatcher>(), createMemoryManager());
     if (!process)
       return process.takeError();
     session = std::make_unique<ExecutionSession>(std::move(*process));

@@ -106,13 +106,18 @@ def text_of(stage: str, source: Source, options: Options) -> str:
 
 
 def _compile_error(diagnostics: list[Diagnostic], source: Source) -> CompileError:
-    from mlirjit._hints import hint_for
+    from mlirjit._hints import guess_position, hint_for
 
     while diagnostics and diagnostics[0][0] != "error":
         del diagnostics[0]
     if not diagnostics:
         return CompileError("a pass failed and gave no reason", source.name)
     (_, message, file, line, column), *others = diagnostics
+    if not line and source.is_text:
+        file, (line, column) = (
+            source.name,
+            guess_position(message, source.content.decode(errors="replace")),
+        )
     text = source.line(file, line)
     details = [_describe(other, source) for other in others[:4]]
     if hint := hint_for(message, text):

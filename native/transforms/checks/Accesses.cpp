@@ -1,5 +1,6 @@
 #include "transforms/checks/Checks.h"
 
+#include "analysis/Sizes.h"
 #include "support/Marks.h"
 #include "support/Runtime.h"
 #include "support/Walk.h"
@@ -128,16 +129,7 @@ public:
 private:
   Builder here() { return Builder(access->getLoc(), access); }
 
-  /// Computed where the buffer is defined, so that it is known in any loop that the buffer is.
-  Value size(Value buffer, int64_t axis) {
-    Value &known = sizes[{buffer, axis}];
-    if (!known) {
-      Builder builder(access->getLoc(), access->getContext());
-      builder.setInsertionPointAfterValue(buffer);
-      known = Expr::dim(builder, buffer, axis);
-    }
-    return known;
-  }
+  Value size(Value buffer, int64_t axis) { return sizes.dim(buffer, axis); }
 
   void checkIndex(Value buffer, int64_t axis, Value index) {
     place({index, size(buffer, axis), nullptr, access},
@@ -355,7 +347,7 @@ private:
   Runtime runtime;
   Operation *access = nullptr;
   DenseSet<Operation *> observable;
-  DenseMap<std::pair<Value, int64_t>, Value> sizes;
+  Sizes sizes;
   DenseMap<Operation *, Corners> corners;
   DenseSet<std::tuple<Block *, Value, Value, Value>> placed;
 };

@@ -14,6 +14,7 @@ namespace mlirjit {
 void markRecursion(ModuleOp module) {
   SymbolTable symbols(module);
   for (auto function : module.getOps<LLVM::LLVMFuncOp>()) {
+    // The call that may recurse, or else an alloca that may not fit.
     Operation *call = nullptr;
     function.walk([&](LLVM::CallOp op) {
       StringAttr name = calleeName(op);
@@ -21,6 +22,8 @@ void markRecursion(ModuleOp module) {
       if (callee == function || (!call && !(callee && callee.isExternal())))
         call = op;
     });
+    if (!call)
+      function.walk([&](LLVM::AllocaOp alloca) { call = alloca; });
     if (!call)
       continue;
     mlir::Builder builder(module.getContext());

@@ -1,7 +1,7 @@
 #include "transforms/checks/Checks.h"
 
 #include "analysis/BufferUses.h"
-#include "analysis/LoopSizes.h"
+#include "analysis/Sizes.h"
 #include "support/Runtime.h"
 #include "support/Walk.h"
 
@@ -34,8 +34,8 @@ void collectSigns(AffineExpr expression, int sign, MutableArrayRef<int> signs) {
 
 class Checker {
 public:
-  Checker(Runtime &runtime, Operation *op)
-      : runtime(runtime), op(op),
+  Checker(Runtime &runtime, Sizes &known, Operation *op)
+      : runtime(runtime), known(known), op(op),
         builder(op->getLoc(), isa<scf::InParallelOp>(op->getParentOp()) ? op->getParentOp() : op) {}
 
   void run() {
@@ -82,7 +82,7 @@ public:
 private:
   Expr index(OpFoldResult value) { return Expr::index(builder, value); }
   Expr index(int64_t value) { return Expr::index(builder, value); }
-  Expr dim(Value shaped, int64_t axis) { return Expr::dim(builder, shaped, axis); }
+  Expr dim(Value shaped, int64_t axis) { return {builder, known.dim(shaped, axis)}; }
   static ShapedType typeOf(Value shaped) { return cast<ShapedType>(shaped.getType()); }
 
   void require(Expr condition, const Twine &message, ValueRange details,
@@ -92,7 +92,9 @@ private:
   }
 
   void requireEqual(Expr actual, Expr expected, const Twine &what) {
-    require(actual == expected, what + " is {0}, expected {1}", {actual.get(), expected.get()});
+    if (actual.get() != expected.get() &&
+        known.isNewComparison(builder.getBlock(), actual, expected))
+      require(actual == expected, what + " is {0}, expected {1}", {actual.get(), expected.get()});
   }
 
   Expr rankOf(Value shaped) {
@@ -103,14 +105,16 @@ private:
 
   void checkOperands(linalg::LinalgOp linalg) {
     SmallVector<AffineMap> maps = linalg.getIndexingMapsArray();
-    if (!linalg.hasDynamicShape() &&
-        llvm::all_of(maps, [](AffineMap map) { return map.isProjectedPermutation(); }))
+    bool isPlain = llvm::all_of(maps, [](AffineMap map) { return map.isProjectedPermutation(); });
+    if (!linalg.hasDynamicShape() && isPlain)
       return;
     SmallVector<Expr> sizes;
     Expr isEmpty = Expr::boolean(builder, false);
     for (unsigned loop = 0; loop < linalg.getNumLoops(); ++loop) {
-      sizes.push_back(loopSize(builder, linalg, loop));
-      isEmpty = isEmpty | (sizes.back() == 0);
+      auto [operand, axis] = loopSizeSource(linalg, loop);
+      sizes.push_back(dim(operand, axis));
+      if (!isPlain)
+        isEmpty = isEmpty | (sizes.back() == 0);
     }
     for (auto [position, operand, map] : llvm::enumerate(op->getOperands(), maps)) {
       for (auto [axis, expression] : llvm::enumerate(map.getResults())) {
@@ -326,6 +330,7 @@ private:
   }
 
   Runtime &runtime;
+  Sizes &known;
   Operation *op;
   Builder builder;
 };
@@ -369,9 +374,10 @@ void checkWritesToConstants(ModuleOp module, Runtime &runtime) {
 
 void checkShapes(ModuleOp module) {
   Runtime runtime(module);
+  Sizes sizes;
   for (Operation *op : collect<Operation *>(module))
     if (op != module)
-      Checker(runtime, op).run();
+      Checker(runtime, sizes, op).run();
   checkWritesToConstants(module, runtime);
 }
 

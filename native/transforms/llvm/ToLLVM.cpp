@@ -18,6 +18,7 @@
 #include "mlir/Conversion/PtrToLLVM/PtrToLLVM.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/IR/InlineAsm.h"
 
 using namespace mlir;
 
@@ -142,6 +143,23 @@ LogicalResult rejectLeftovers(ModuleOp module) {
   return error;
 }
 
+/// LLVM takes these on trust, and crashes if they do not fit.
+LogicalResult verifyAssembly(LLVM::InlineAsmOp op) {
+  size_t outputs = 0, inputs = 0;
+  for (const llvm::InlineAsm::ConstraintInfo &constraint :
+       llvm::InlineAsm::ParseConstraints(op.getConstraints())) {
+    bool isResult = constraint.Type == llvm::InlineAsm::isOutput && !constraint.isIndirect;
+    outputs += isResult;
+    inputs += !isResult && constraint.Type != llvm::InlineAsm::isClobber;
+  }
+  auto several = op.getRes() ? dyn_cast<LLVM::LLVMStructType>(op.getRes().getType()) : nullptr;
+  if (outputs == (several ? several.getBody().size() : op.getNumResults()) &&
+      inputs == op.getNumOperands())
+    return success();
+  return op.emitOpError() << "has constraints for " << outputs << " results and " << inputs
+                          << " operands, which is not what it has";
+}
+
 /// Lowering makes room for a descriptor or a vector wherever it needs one, also inside loops.
 void hoistNewAllocas(ModuleOp module, const DenseSet<Operation *> &written) {
   for (auto alloca : collect<LLVM::AllocaOp>(module)) {
@@ -177,6 +195,9 @@ LogicalResult convertToLLVM(ModuleOp module) {
   reconcileUnrealizedCasts(collect<UnrealizedConversionCastOp>(module));
   if (mayShareDescriptors)
     hoistNewAllocas(module, writtenAllocas);
+  for (auto assembly : collect<LLVM::InlineAsmOp>(module))
+    if (failed(verifyAssembly(assembly)))
+      return failure();
   return rejectLeftovers(module);
 }
 

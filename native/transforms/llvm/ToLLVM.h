@@ -7,6 +7,14 @@ namespace mlirjit {
 /// Turns our marks on loops into annotations that survive the lowering to LLVM.
 void annotateLoops(mlir::ModuleOp module);
 
+/// Lowering an scf op moves the rest of its block, which takes quadratic time in a long one. This
+/// leaves scf ops with several blocks, so their lowering must come next.
+void splitLongBlocks(mlir::ModuleOp module);
+
+/// In the LLVM dialect: a large global of one repeated value starts as zeros, which take no room in
+/// the object file, and a constructor fills it.
+void fillSplatsOnLoad(mlir::ModuleOp module);
+
 /// Converts what is left after scf is gone. An op that stays is an error that names it.
 mlir::LogicalResult convertToLLVM(mlir::ModuleOp module);
 

@@ -1,6 +1,6 @@
 #include "transforms/loops/LoopNest.h"
 
-#include "analysis/LoopSizes.h"
+#include "analysis/Sizes.h"
 #include "support/Marks.h"
 
 #include "mlir/Dialect/Affine/Utils.h"
@@ -15,8 +15,10 @@ LoopNest::LoopNest(Builder &builder, linalg::LinalgOp op)
     : builder(builder), op(op), maps(op.getIndexingMapsArray()) {
   Expr zero = Expr::index(builder, 0);
   point.assign(op.getNumLoops(), zero);
-  for (unsigned loop = 0; loop < op.getNumLoops(); ++loop)
-    sizes.push_back(loopSize(builder, op, loop));
+  for (unsigned loop = 0; loop < op.getNumLoops(); ++loop) {
+    auto [operand, axis] = loopSizeSource(op, loop);
+    sizes.push_back(Expr::dim(builder, operand, axis));
+  }
 }
 
 bool LoopNest::isIndependent(unsigned loop) const {

@@ -13,7 +13,7 @@ from libc.string cimport memcpy, memset
 
 from mlirjit._native cimport runtime, values
 from mlirjit._native.function cimport Function, Slots, argument_at, failure
-from mlirjit._native.host cimport Invocation, python_host, stop_current_call
+from mlirjit._native.host cimport Invocation, may_take_gil, python_host, stop_current_call
 from mlirjit._native.runtime cimport mlirjit_call, mlirjit_slot
 from mlirjit._native.values cimport MEMREF, Plan
 
@@ -127,7 +127,8 @@ cdef void call_with_gil(PyObject *callback, const mlirjit_slot *arguments,
 cdef void call_python(PyObject *callback, const mlirjit_slot *arguments,
                       mlirjit_slot *results) noexcept nogil:
     runtime.mlirjit_leave_if_stopped()
-    call_with_gil(callback, arguments, results)
+    if may_take_gil():
+        call_with_gil(callback, arguments, results)
     runtime.mlirjit_leave_if_stopped()
 
 

@@ -180,6 +180,8 @@ cdef list protect_arguments(Function self, PyObject **arrays, mlirjit_slot *slot
 
 cdef object failure(mlirjit_call *call, object library):
     if call.status == runtime.MLIRJIT_STOPPED:
+        if call.host_data[1] == NULL:
+            return RuntimeError("cannot call Python from a worker thread while it shuts down")
         error = <object>call.host_data[1]
         Py_DECREF(error)
         return error

@@ -11,4 +11,5 @@ cdef struct Invocation:
 
 
 cdef const mlirjit_host *python_host() noexcept nogil
+cdef bint may_take_gil() noexcept nogil
 cdef int stop_current_call(object error) except -1

@@ -21,7 +21,11 @@ cdef extern from *:
     #include <sys/syscall.h>
     #include <unistd.h>
     static int mlirjit_is_main_thread(void) { return syscall(SYS_gettid) == getpid(); }
+    #if PY_VERSION_HEX < 0x030D0000
+    #define Py_IsFinalizing _Py_IsFinalizing
+    #endif
     """
+    bint Py_IsFinalizing() nogil
     bint mlirjit_is_main_thread() nogil
     void *RTLD_DEFAULT
     PyThreadState *PyEval_SaveThread() nogil
@@ -51,6 +55,15 @@ cdef const mlirjit_host *python_host() noexcept nogil:
     return &host
 
 
+cdef bint may_take_gil() noexcept nogil:
+    """Once Python is shutting down, only its main thread may. Any other stops its call."""
+    if not Py_IsFinalizing() or mlirjit_is_main_thread():
+        return True
+    if runtime.mlirjit_current_call() != NULL:
+        runtime.mlirjit_stop(runtime.mlirjit_current_call())
+    return False
+
+
 cdef int stop_current_call(object error) except -1:
     """Ends the call that this thread works for, which then raises `error`."""
     cdef mlirjit_call *call = runtime.mlirjit_current_call()
@@ -66,7 +79,12 @@ cdef int stop_current_call(object error) except -1:
 cdef list decoders = [codecs.getincrementaldecoder("utf-8")("replace") for _ in range(2)]
 
 
-cdef void write(int stream, const char *text, size_t length) noexcept with gil:
+cdef void write(int stream, const char *text, size_t length) noexcept nogil:
+    if may_take_gil():
+        write_with_gil(stream, text, length)
+
+
+cdef void write_with_gil(int stream, const char *text, size_t length) noexcept with gil:
     try:
         file = sys.stdout if stream == 1 else sys.stderr
         if file is not None:

@@ -1,0 +1,21 @@
+#pragma once
+
+namespace llvm {
+class Function;
+class IRBuilderBase;
+class Value;
+} // namespace llvm
+
+namespace mlirjit {
+
+/// Keeps a function's own allocas from overflowing the stack: large ones that live as long as the
+/// function move to the heap, and those that run more than once or vary in size are checked.
+void guardAllocas(llvm::Function &function);
+
+/// Faults unless `bytes` more fit on the stack; with no `bytes`, unless the frame so far has.
+void checkStack(llvm::IRBuilderBase &builder, llvm::Value *frame, llvm::Value *bytes);
+
+/// Whether a few frames of this size could use up what lies below the stack's limit.
+bool hasLargeFrame(const llvm::Function &function);
+
+} // namespace mlirjit
