@@ -7,7 +7,7 @@ NATIVE := CMakeLists.txt $(wildcard cmake/*) $(shell find native src -name '*.[c
 BUILD := --no-build-isolation -Cbuild-dir=build/dev
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: example test bench lint format wheel
+.PHONY: example test bench sanitize lint format wheel
 
 example: $(VENV)/.installed
 	$(BIN)/python examples/moments.py
@@ -18,16 +18,19 @@ test: $(VENV)/.installed $(VENV)/.group-test
 bench: $(VENV)/.installed $(VENV)/.group-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest bench $(ARGS)
 
+sanitize: $(VENV)/.installed $(VENV)/.group-test
+	tests/sanitize/run
+
 lint: $(VENV)/.group-lint $(VENV)/.group-build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/cython-lint $(filter %.pyx %.pxd,$(NATIVE))
-	$(BIN)/clang-format --dry-run --Werror $(filter %.c %.h %.cpp,$(NATIVE))
+	$(BIN)/clang-format --dry-run --Werror $(filter %.c %.h %.cpp,$(NATIVE)) tests/sanitize/*.c
 
 format: $(VENV)/.group-lint
 	$(BIN)/ruff format .
-	$(BIN)/clang-format -i $(filter %.c %.h %.cpp,$(NATIVE))
+	$(BIN)/clang-format -i $(filter %.c %.h %.cpp,$(NATIVE)) tests/sanitize/*.c
 
 wheel: $(VENV)/.group-build
 	$(BIN)/pip wheel $(BUILD) --no-deps -w dist .

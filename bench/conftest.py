@@ -5,13 +5,13 @@ import timeit
 
 import pytest
 
-_RATIOS = pytest.StashKey[list]()
+_SUMMARY = pytest.StashKey[list]()
 
 
 class Race:
-    def __init__(self, benchmark, ratios):
+    def __init__(self, benchmark, summary):
         self._benchmark = benchmark
-        self._ratios = ratios
+        self._summary = summary
         self._times = {}
 
     def run(self, statements, names, rounds=15, seconds=0.02):
@@ -34,9 +34,8 @@ class Race:
 
     @staticmethod
     def _calibrate(timer, seconds):
-        timer.timeit(1)
         count = 1
-        while timer.timeit(count) < seconds:
+        while seconds and timer.timeit(count) < seconds:
             count *= 2
         return count
 
@@ -46,22 +45,21 @@ class Race:
         return statistics.median(p / o for p, o in zip(self._times[peer], ours, strict=True))
 
     def report(self, peer, target=None):
-        ours = next(iter(self._times.values()))
-        row = (
-            self._benchmark.name,
-            min(ours),
-            peer,
-            min(self._times[peer]),
-            self.speedup(peer),
-            target,
+        ours, speedup = next(iter(self._times.values())), self.speedup(peer)
+        self._benchmark.extra_info[f"speedup_over_{peer}"] = speedup
+        verdict = f"target {target}x: {'met' if speedup >= target else 'MISSED'}" if target else ""
+        self.note(
+            f"{self._benchmark.name.removeprefix('test_'):30}{_duration(min(ours))}   "
+            f"{peer:12}{_duration(min(self._times[peer]))}{speedup:9.2f}x   {verdict}"
         )
-        self._benchmark.extra_info[f"speedup_over_{peer}"] = row[4]
-        self._ratios.append(row)
+
+    def note(self, line):
+        self._summary.append(line)
 
 
 @pytest.fixture
 def race(benchmark, request):
-    return Race(benchmark, request.config.stash.setdefault(_RATIOS, []))
+    return Race(benchmark, request.config.stash.setdefault(_SUMMARY, []))
 
 
 def _duration(seconds):
@@ -71,13 +69,5 @@ def _duration(seconds):
 
 def pytest_terminal_summary(terminalreporter, config):
     terminalreporter.section("best times, and the median of the peer's time over ours")
-    for name, ours, peer, theirs, speedup, target in config.stash.get(_RATIOS, []):
-        verdict = (
-            ""
-            if target is None
-            else f"target {target:g}x: {'met' if speedup >= target else 'MISSED'}"
-        )
-        terminalreporter.write_line(
-            f"{name.removeprefix('test_'):34}{_duration(ours)}   {peer:14}{_duration(theirs)}"
-            f"{speedup:9.2f}x   {verdict}"
-        )
+    for line in config.stash.get(_SUMMARY, []):
+        terminalreporter.write_line(line)

@@ -37,6 +37,9 @@ typedef struct mlirjit_unranked_memref {
   mlirjit_memref *descriptor;
 } mlirjit_unranked_memref;
 
+/* Of an unranked memref, as in NumPy. */
+#define MLIRJIT_MAX_RANK 64
+
 /* What MLIR puts in `allocated` for a memref.global. */
 #define MLIRJIT_GLOBAL_STORAGE ((void *)0xdeadbeef)
 

@@ -9,7 +9,7 @@
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
-#include "llvm/Support/CommandLine.h"
+#include "llvm/Passes/StandardInstrumentations.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
 
@@ -76,7 +76,10 @@ void optimize(Module &module, TargetMachine &machine, const Options &options) {
   // Unrolling gains little, and takes most of the time that a loop does.
   tuning.LoopUnrolling = module.getInstructionCount() < 20000;
   tuning.LoopVectorization = tuning.SLPVectorization = options.optLevel > 1;
-  PassBuilder builder(&machine, tuning);
+  PassInstrumentationCallbacks callbacks;
+  OptNoneInstrumentation skipsUnoptimized(/*DebugLogging=*/false);
+  skipsUnoptimized.registerCallbacks(callbacks);
+  PassBuilder builder(&machine, tuning, std::nullopt, &callbacks);
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager components;

@@ -192,7 +192,7 @@ void addEntry(Function &function, Signature &signature, const Options &options) 
     call->setIsNoInline();
     call->setTailCallKind(CallInst::TCK_NoTail);
   } else if (function.hasOneUse() && function.hasLocalLinkage() && !function.getSubprogram() &&
-             !function.isPresplitCoroutine()) {
+             !function.isPresplitCoroutine() && function.getInstructionCount() < 20000) {
     // Otherwise LLVM would optimise the body twice: alone, and again once inlined.
     InlineFunctionInfo info;
     if (InlineFunction(*call, info, /*MergeAttributes=*/true).isSuccess())

@@ -21,6 +21,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/Dialect/SparseTensor/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
@@ -152,16 +153,23 @@ bool Pipeline::runUserPasses() {
 bool Pipeline::simplify() {
   Census written(module);
   loadDialectsFor(written);
-  if (!passesIf(written.has("tosa"),
-                "tosa-to-mlprogram,func.func(tosa-optional-decompositions,canonicalize,"
-                "tosa-make-broadcastable,tosa-to-scf,tosa-to-linalg-named,tosa-to-linalg,"
-                "tosa-to-arith{include-apply-rescale},tosa-to-tensor,canonicalize)") ||
+  auto lowerTosa = [&] {
+    return success(
+        passes("tosa-to-mlprogram,func.func(tosa-optional-decompositions,canonicalize,"
+               "tosa-infer-shapes,tosa-make-broadcastable,tosa-to-scf,tosa-to-linalg-named,"
+               "tosa-to-linalg,tosa-to-arith{include-apply-rescale},tosa-to-tensor)"));
+  };
+  if ((written.has("tosa") && (failed(lowerTosaRightly(module, lowerTosa)) ||
+                               !passes("canonicalize{region-simplify=disabled}"))) ||
       (written.has("tosa.variable") && failed(lowerMLProgram(module))) ||
       !passesIf(written.has("quant"), "func.func(lower-quant-ops),strip-func-quant-types") ||
       !passesIf(written.has("shape"),
                 "shape-to-shape-lowering,convert-shape-constraints,convert-shape-to-std") ||
       !passesIf(written.hasUnstridedMemRefs, "normalize-memrefs") ||
-      !passesIf(written.has("affine"), "lower-affine") ||
+      !passesIf(written.has("affine"), "lower-affine"))
+    return false;
+  normalizeControlFlow(module);
+  if (failed(rewriteVectorOps(module, options.standalone)) ||
       !passesIf(written.hasTensors, "convert-elementwise-to-linalg"))
     return false;
   if (options.checks)
@@ -172,10 +180,14 @@ bool Pipeline::simplify() {
     return false;
   if (!written.hasTensors && !written.has("linalg.softmax"))
     return true;
+  if (!written.hasSparseTensors)
+    pretendToReadPartialOutputs(module);
   if (optimize)
     inlineTensorFunctions(module);
+  // Bufferization refuses some forms of these until they are canonical.
+  bool needsTidying = written.hasAny({"scf.execute_region", "cf.cond_br", "ub.poison"});
   return passesIf(
-      optimize && !written.hasSparseTensors,
+      (optimize || needsTidying) && !written.hasSparseTensors,
       "symbol-dce,resolve-shaped-type-result-dims,canonicalize{region-simplify=disabled},cse");
 }
 
@@ -184,6 +196,18 @@ bool Pipeline::fuse() {
   if (optimize && present.hasTensors && present.has("linalg") && !present.hasSparseTensors)
     fuseElementwise(module);
   return true;
+}
+
+static bool rejectSparseLeftovers(ModuleOp module) {
+  return !anyOp(module, [](Operation *op) {
+    if (isa<UnrealizedConversionCastOp>(op) || llvm::none_of(op->getOperandTypes(), [](Type type) {
+          return bool(sparse_tensor::getSparseTensorEncoding(type)) && isa<TensorType>(type);
+        }))
+      return false;
+    emitError(op->getLoc()) << "cannot lower '" << op->getName()
+                            << "' on a sparse tensor; convert that to a dense one first";
+    return true;
+  });
 }
 
 bool Pipeline::bufferizeSparse() {
@@ -196,8 +220,10 @@ bool Pipeline::bufferizeSparse() {
       settings, sparsification, /*createSparseDeallocs=*/false, /*enableRuntimeLibrary=*/false,
       /*enableBufferInitialization=*/false, /*vectorLength=*/0, false, false, false,
       SparseEmitStrategy::kFunctional, SparseParallelizationStrategy::kNone));
-  return passes("func.func(linalg-generalize-named-ops,linalg-fuse-elementwise-ops)") &&
-         succeeded(manager.run(module)) &&
+  if (!passes("func.func(linalg-generalize-named-ops,linalg-fuse-elementwise-ops)"))
+    return false;
+  startDenseResultsAtZero(module);
+  return succeeded(manager.run(module)) && rejectSparseLeftovers(module) &&
          passes("sparse-storage-specifier-to-llvm,canonicalize{region-simplify=disabled}");
 }
 
@@ -217,9 +243,14 @@ bool Pipeline::bufferize() {
       if (op.hasPureTensorSemantics())
         op->setAttr(marks::fromTensors, UnitAttr::get(op.getContext()));
     });
+    TensorResults results(module);
     if (!passes("one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops "
                 "function-boundary-type-conversion=identity-layout-map}") ||
-        !verified() || !passesIf(optimize, "cse,canonicalize{region-simplify=disabled}"))
+        !verified())
+      return false;
+    dropPretendedReads(module);
+    results.makeUnshared();
+    if (!passesIf(optimize, "cse,canonicalize{region-simplify=disabled}"))
       return false;
   }
   Census left(module);
@@ -248,17 +279,20 @@ bool Pipeline::makeLoops() {
   Census present(module);
   if (failed(lowerLinalgToLoops(module, cpu, optimize)) ||
       !passesIf(present.has("scf.forall"), "scf-forall-to-parallel") ||
+      failed(callComplexLibrary(module)) ||
       !passesIf(present.has("complex"), "convert-complex-to-standard"))
     return false;
   emulateTinyFloats(module);
-  if (failed(expandMath(module)) || !passesIf(present.has("math.ipowi"), "convert-math-to-funcs") ||
-      !lowerVectors() || !passesIf(Census(module).has("affine"), "lower-affine") ||
+  if (failed(expandMath(module)) || !lowerVectors() ||
+      !passesIf(Census(module).has("affine"), "lower-affine") ||
       !passesIf(optimize && contains<scf::ParallelOp>(module), "loop-invariant-code-motion"))
     return false;
   if (options.checks) {
     checkDivisions(module);
     checkAccesses(module);
   }
+  if (!passesIf(present.has("math.ipowi"), "convert-math-to-funcs"))
+    return false;
   lowerParallelLoops(module, options.parallel && optimize);
   planMemory(module);
   if (optimize)
@@ -285,6 +319,8 @@ bool Pipeline::lower() {
       failed(convertToLLVM(module)))
     return false;
   launchTasks(module);
+  if (!options.standalone)
+    unpackNarrowVectors(module);
   return verified();
 }
 

@@ -36,6 +36,11 @@ SmallVector<StringRef> splitSteps(StringRef pipeline) {
 
 /// A bare pass that is meant for functions is put inside them, as mlir-opt does with its flags.
 LogicalResult addStep(PassManager &manager, StringRef step, std::string &problem) {
+  if (StringRef width = step.split("index-bitwidth=").second;
+      !width.empty() && !width.starts_with("0") && !width.starts_with("64")) {
+    problem = "an index has 64 bits here";
+    return failure();
+  }
   auto [name, settings] = step.split('{');
   if (const PassInfo *pass = PassInfo::lookup(name.trim());
       pass && (settings.empty() || settings.consume_back("}")))

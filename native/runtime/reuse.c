@@ -8,7 +8,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#ifdef __SANITIZE_ADDRESS__ /* Reuse would hide a use after free. */
+#define SMALLEST_KEPT SIZE_MAX
+#else
 #define SMALLEST_KEPT ((size_t)64 << 10)
+#endif
 #define MOST_BYTES ((size_t)128 << 20)
 #define MOST_BUFFERS 32
 #define HUGE_PAGES_FROM ((size_t)4 << 20)

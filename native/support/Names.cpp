@@ -14,7 +14,9 @@ static constexpr StringLiteral userSuffix = ".user";
 bool isLibraryFunction(StringRef name) {
   static const auto *library = new TargetLibraryInfoImpl(Triple(sys::getProcessTriple()));
   LibFunc ignored;
-  return library->getLibFunc(name, ignored) || name == "erfc" || name == "erfcf" ||
+  return library->getLibFunc(name, ignored) ||
+         is_contained<StringRef>({"erfc", "erfcf", "csin", "ccos", "ctan", "ctanh", "clog"},
+                                 name) ||
          !RTLIB::RuntimeLibcallsInfo::lookupLibcallImplName(name).empty();
 }
 

@@ -67,7 +67,7 @@ _RENAMED_OPS = {
 # A pattern for the message, one for its source line, and today's form.
 _CHANGED_SYNTAX = [
     ("", r"(?<![\w.])constant\s+(?!@)[-\w]", "write `arith.constant`"),
-    ("", r"!llvm\.ptr<[^\d]", "pointers are opaque: write `!llvm.ptr`, and put the type on the op"),
+    ("", r"!llvm\.ptr<[^\d]", "write `!llvm.ptr`, and put the element type on the op"),
     ("expected attribute", r"offset\s*:.*strides\s*:", "write `strided<[1], offset: ?>`"),
     ("to_tensor' expected", "", "write `bufferization.to_tensor %m : memref<...> to tensor<...>`"),
     ("vector.extract' expected", "", "write `vector.extract %v[0] : f32 from vector<...>`"),

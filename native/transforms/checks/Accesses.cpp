@@ -131,23 +131,24 @@ private:
 
   Value size(Value buffer, int64_t axis) { return sizes.dim(buffer, axis); }
 
-  void checkIndex(Value buffer, int64_t axis, Value index) {
-    place({index, size(buffer, axis), nullptr, access},
+  void checkIndex(Value buffer, int64_t axis, Value index, Value skip = nullptr) {
+    place({index, size(buffer, axis), skip, access},
           ("index {0} is out of bounds for axis " + Twine(axis) + " of size {1}").str());
   }
 
-  void checkIndices(Value buffer, ValueRange indices) {
+  void checkIndices(Value buffer, ValueRange indices, Value skip = nullptr) {
     for (auto [axis, index] : llvm::enumerate(indices))
-      checkIndex(buffer, axis, index);
+      checkIndex(buffer, axis, index, skip);
   }
 
   /// The position of `indices` in the memory that a vector may run through, and where that ends.
   /// Upstream lets a vector run on into the next row, which is sound in a dense memref.
-  std::pair<Expr, Expr> run(Builder &builder, Value buffer, ValueRange indices) {
+  std::pair<Expr, Expr> run(Builder &builder, Value buffer, ValueRange indices,
+                            Value skip = nullptr) {
     int64_t last = indices.size() - 1;
     bool isDense = cast<MemRefType>(buffer.getType()).getLayout().isIdentity();
     int64_t first = isDense ? 0 : last;
-    checkIndices(buffer, indices.take_front(first));
+    checkIndices(buffer, indices.take_front(first), skip);
     Expr position(builder, indices[first]), end(builder, size(buffer, first));
     for (int64_t axis = first + 1; axis <= last; ++axis) {
       position = position * Expr(builder, size(buffer, axis)) + Expr(builder, indices[axis]);
@@ -192,7 +193,7 @@ private:
     };
     Expr lowest = extreme(vector::CombiningKind::MINSI, INT64_MAX);
     Expr highest = extreme(vector::CombiningKind::MAXSI, INT64_MIN);
-    auto [position, end] = run(builder, buffer, indices);
+    auto [position, end] = run(builder, buffer, indices, highest < lowest);
     for (Expr lane : {lowest, highest})
       place({position + lane, end, highest < lowest, access}, pastTheEnd);
   }
@@ -205,7 +206,7 @@ private:
     Value ones =
         arith::IndexCastUIOp::create(builder, maskType.clone(builder.getIndexType()), mask);
     Expr count(builder, vector::ReductionOp::create(builder, vector::CombiningKind::ADD, ones));
-    auto [position, end] = run(builder, buffer, indices);
+    auto [position, end] = run(builder, buffer, indices, count == 0);
     for (Expr element : {position, position + (count - 1)})
       place({element, end, count == 0, access}, pastTheEnd);
   }
@@ -224,8 +225,11 @@ private:
       return transfer.getMask() ? checkLanes(buffer, indices, transfer.getMask(), nullptr)
                                 : checkVector(buffer, indices, type);
     Builder builder = here();
-    checkIndices(buffer, indices.drop_back());
-    if (!transfer.getMask())
+    Value mask = transfer.getMask(), skip;
+    if (mask)
+      skip = !Expr(builder, vector::ReductionOp::create(builder, vector::CombiningKind::OR, mask));
+    checkIndices(buffer, indices.drop_back(), skip);
+    if (!mask)
       place({indices.back(), Expr::index(builder, INT64_MAX), nullptr, access},
             "index {0} is negative");
   }

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -54,6 +55,14 @@ void checkDivision(Operation *op, Runtime &runtime) {
                   MLIRJIT_FAULT_OVERFLOW, name + ": dividing the lowest integer by -1 overflows");
 }
 
+void checkPower(math::IPowIOp power, Runtime &runtime) {
+  Builder builder(power.getLoc(), power);
+  Expr base(builder, power.getLhs()), exponent(builder, power.getRhs());
+  runtime.require(builder, inEveryLane(builder, (base != 0) | (exponent >= 0)),
+                  MLIRJIT_FAULT_ZERO_DIVISION,
+                  "math.ipowi: zero cannot be raised to a negative power");
+}
+
 /// The text that upstream's lowering of an assert prints just before `abort`.
 std::string printedBefore(LLVM::CallOp abort, SymbolTable &symbols) {
   auto print = dyn_cast_or_null<LLVM::CallOp>(abort->getPrevNode());
@@ -79,6 +88,8 @@ void checkDivisions(ModuleOp module) {
   for (Operation *op : collect<Operation *>(module)) {
     if (isSignedDivision(op) || isUnsignedDivision(op))
       checkDivision(op, runtime);
+    else if (auto power = dyn_cast<math::IPowIOp>(op))
+      checkPower(power, runtime);
   }
 }
 

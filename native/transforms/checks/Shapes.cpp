@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -58,6 +59,12 @@ public:
         .Case([&](memref::CollapseShapeOp collapse) { checkCollapse(collapse); })
         .Case<tensor::ReshapeOp, memref::ReshapeOp>(
             [&](auto reshape) { checkReshape(reshape.getSource()); })
+        .Case([&](memref::ReinterpretCastOp cast) { checkReinterpretation(cast); })
+        .Case([&](linalg::PackOp pack) { checkPacking(pack, pack.getSource(), pack.getDest()); })
+        .Case([&](linalg::UnPackOp unpack) {
+          checkPacking(unpack, unpack.getDest(), unpack.getSource());
+        })
+        .Case([&](tensor::ExtractOp extract) { checkFoldableRead(extract); })
         .Case([&](memref::ViewOp view) { checkView(view); })
         .Case([&](tensor::ConcatOp concat) {
           for (Value input : concat.getInputs().drop_front())
@@ -124,6 +131,9 @@ private:
           requireEqual(size, sizes[loop.getPosition()], what);
           continue;
         }
+        auto wrap = expression.getKind() == AffineExprKind::Mod
+                        ? cast<AffineBinaryOpExpr>(expression)
+                        : nullptr;
         SmallVector<int> signs(sizes.size());
         collectSigns(expression, 1, signs);
         for (int end : {-1, 1}) {
@@ -131,6 +141,8 @@ private:
           for (auto [sign, count] : llvm::zip(signs, sizes))
             corner.push_back(sign == end ? count - 1 : index(0));
           Expr reached = evaluate(expression, corner);
+          if (wrap && isa<AffineDimExpr>(wrap.getLHS()))
+            reached = evaluate(wrap.getLHS(), corner).min(evaluate(wrap.getRHS(), corner) - 1);
           require(isEmpty | reached.below(size), what + " is {0}, but index {1} is needed",
                   {size.get(), reached.get()});
         }
@@ -265,29 +277,84 @@ private:
   }
 
   Expr elementCount(Value shaped) {
+    if (!typeOf(shaped).hasRank())
+      return product(rankOf(shaped), [&](Value axis) {
+        return Expr(builder, isMemRef(shaped)
+                                 ? Value(memref::DimOp::create(builder, shaped, axis))
+                                 : Value(tensor::DimOp::create(builder, shaped, axis)));
+      });
     Expr count = index(1);
     for (int64_t axis = 0; axis < typeOf(shaped).getRank(); ++axis)
       count = count * dim(shaped, axis);
     return count;
   }
 
+  Expr product(Expr count, function_ref<Expr(Value)> factor) {
+    Value zero = index(0), one = index(1);
+    auto step = [&](OpBuilder &, Location, Value i, ValueRange partial) {
+      Value next = Expr(builder, partial[0]) * factor(i);
+      scf::YieldOp::create(builder, next);
+    };
+    return {builder, scf::ForOp::create(builder, zero, count.get(), one, one, step).getResult(0)};
+  }
+
   void checkReshape(Value source) {
     Value result = op->getResult(0), shape = op->getOperand(1);
-    if (!typeOf(source).hasRank() || !typeOf(result).hasRank())
-      return;
-    Expr count = index(1);
-    for (auto [axis, fixed] : llvm::enumerate(typeOf(result).getShape())) {
-      Expr size = index(fixed);
-      if (ShapedType::isDynamic(fixed)) {
-        Value at = index(int64_t(axis));
-        Value given = isMemRef(shape) ? Value(memref::LoadOp::create(builder, shape, at))
-                                      : Value(tensor::ExtractOp::create(builder, shape, at));
-        size = Expr(builder, given).cast(builder.getIndexType());
-        checkNotNegative(OpFoldResult(size.get()), "size");
-      }
-      count = count * size;
+    auto given = [&](Value axis) {
+      Value number = isMemRef(shape) ? Value(memref::LoadOp::create(builder, shape, axis))
+                                     : Value(tensor::ExtractOp::create(builder, shape, axis));
+      Expr size = Expr(builder, number).cast(builder.getIndexType());
+      checkNotNegative(OpFoldResult(size.get()), "size");
+      return size;
+    };
+    Expr count = index(1), rank = dim(shape, 0);
+    if (typeOf(result).hasRank()) {
+      for (auto [axis, fixed] : llvm::enumerate(typeOf(result).getShape()))
+        count = count * (ShapedType::isDynamic(fixed) ? given(index(int64_t(axis))) : index(fixed));
+    } else {
+      require(rank <= MLIRJIT_MAX_RANK, "a rank of {0} is too high", rank.get());
+      count = product(rank, given);
     }
     requireEqual(elementCount(source), count, "the number of elements");
+  }
+
+  /// Only of a whole allocation, or of an array from the host, do we know where the memory ends.
+  void checkReinterpretation(memref::ReinterpretCastOp cast) {
+    Value source = cast.getSource();
+    auto function = dyn_cast<func::FuncOp>(source.getParentBlock()->getParentOp());
+    bool isWhole =
+        isa<BlockArgument>(source)
+            ? function && function.isPublic() && source.getParentBlock()->isEntryBlock()
+            : isa<memref::AllocOp, memref::AllocaOp, memref::GetGlobalOp>(source.getDefiningOp());
+    auto type = dyn_cast<MemRefType>(source.getType());
+    if (!isWhole || !type || !type.getLayout().isIdentity())
+      return;
+    checkNotNegative(cast.getMixedSizes(), "size");
+    Expr low = index(cast.getMixedOffsets()[0]), high = low,
+         isEmpty = Expr::boolean(builder, false);
+    for (auto [size, stride] : llvm::zip(cast.getMixedSizes(), cast.getMixedStrides())) {
+      Expr reach = (index(size) - 1) * index(stride);
+      low = low + reach.min(index(0));
+      high = high + reach.max(index(0));
+      isEmpty = isEmpty | (index(size) == 0);
+    }
+    Expr count = elementCount(source);
+    for (Expr end : {low, high})
+      require(isEmpty | end.below(count), "element {0} is out of bounds for size {1}",
+              {end.get(), count.get()}, MLIRJIT_FAULT_INDEX);
+  }
+
+  template <typename Op> void checkPacking(Op packing, Value plain, Value packed) {
+    auto tiles = packing.getDimAndTileMapping();
+    for (int64_t position = 0; position < typeOf(plain).getRank(); ++position) {
+      int64_t axis =
+          packing.getOuterDimsPerm().empty() ? position : packing.getOuterDimsPerm()[position];
+      Expr tile = tiles.contains(axis) ? index(tiles[axis]) : index(1);
+      require(tile > 0, "a tile of {0} is not positive", tile.get());
+      Expr room = dim(packed, position) * tile, size = dim(plain, axis);
+      require(size <= room, "size " + Twine(axis) + " is {0}, but its tiles hold {1}",
+              {size.get(), room.get()});
+    }
   }
 
   void checkView(memref::ViewOp view) {
@@ -307,6 +374,23 @@ private:
       if (!value || !isa_and_nonnull<memref::DimOp, tensor::DimOp>(value.getDefiningOp()))
         require(index(number) >= 0, what + " {0} is negative", index(number).get());
     }
+  }
+
+  /// Simplification would answer these without looking at the indices.
+  void checkFoldableRead(tensor::ExtractOp extract) {
+    Value source = extract.getTensor();
+    SplatElementsAttr splat;
+    if (!matchPattern(source, m_Constant(&splat)) &&
+        !isa_and_nonnull<linalg::FillOp, tensor::SplatOp, tensor::GenerateOp, tensor::InsertOp>(
+            source.getDefiningOp()))
+      return;
+    // In a loop, that would cost a branch on each trip for what is nearly always a real read.
+    if (source.getDefiningOp<tensor::InsertOp>() && op->getParentOfType<LoopLikeOpInterface>())
+      return;
+    for (auto [axis, at] : llvm::enumerate(extract.getIndices()))
+      require(Expr(builder, at).below(dim(source, axis)),
+              "index {0} is out of bounds for axis " + Twine(axis) + " of size {1}",
+              {at, dim(source, axis).get()}, MLIRJIT_FAULT_INDEX);
   }
 
   void checkAxis(Value shaped, Value axis) {

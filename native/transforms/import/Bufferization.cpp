@@ -4,6 +4,9 @@
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -65,9 +68,103 @@ void keepUnwrittenElements(vector::TransferWriteOp write) {
     first.set(arith::AddIOp::create(builder, first.get(), first.get()));
 }
 
+/// The analysis does not follow what two trips round a cycle of blocks may share.
+void copyAtBranch(BranchOpInterface branch) {
+  Builder builder(branch.getLoc(), branch);
+  for (OpOperand &operand : branch->getOpOperands())
+    if (auto type = dyn_cast<RankedTensorType>(operand.get().getType());
+        type && !type.getEncoding())
+      operand.set(bufferization::AllocTensorOp::create(builder, type, ValueRange(), operand.get()));
+}
+
+/// It misses a write to a block's argument that is made in another block.
+void copyOnEntry(Block *block) {
+  for (BlockArgument argument : block->getArguments()) {
+    auto type = dyn_cast<RankedTensorType>(argument.getType());
+    if (!type || type.getEncoding() || llvm::all_of(argument.getUsers(), [&](Operation *user) {
+          return block->findAncestorOpInBlock(*user);
+        }))
+      continue;
+    Builder builder = Builder::atBlockBegin(argument.getLoc(), block);
+    auto copy = bufferization::AllocTensorOp::create(builder, type, ValueRange(), argument);
+    argument.replaceAllUsesExcept(copy, copy);
+  }
+}
+
+constexpr llvm::StringLiteral pretendedRead = "mlirjit.pretended_read";
+
+bool writesAllOf(linalg::GenericOp op, OpOperand &output) {
+  AffineMap map = op.getMatchingIndexingMap(&output);
+  for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))
+    if (size <= 0 && !map.isFunctionOfDim(loop))
+      return false;
+  return map.isProjectedPermutation();
+}
+
 } // namespace
 
+void pretendToReadPartialOutputs(ModuleOp module) {
+  module.walk([](linalg::GenericOp op) {
+    for (OpOperand &output : op.getDpsInitsMutable()) {
+      if (!op.hasPureTensorSemantics() || op.payloadUsesValueFromOperand(&output) ||
+          writesAllOf(op, output))
+        continue;
+      OpOperand *yielded = op.getMatchingYieldValue(&output);
+      Builder builder(op.getLoc(), yielded->getOwner());
+      auto both = UnrealizedConversionCastOp::create(
+          builder, yielded->get().getType(),
+          ValueRange{yielded->get(), op.getMatchingBlockArgument(&output)});
+      both->setAttr(pretendedRead, builder.getUnitAttr());
+      yielded->set(both.getResult(0));
+    }
+  });
+}
+
+void dropPretendedReads(ModuleOp module) {
+  module.walk([](UnrealizedConversionCastOp both) {
+    if (both->hasAttr(pretendedRead))
+      replace(both, both.getOperand(0));
+  });
+}
+
+void startDenseResultsAtZero(ModuleOp module) {
+  for (auto convert : collect<sparse_tensor::ConvertOp>(module)) {
+    auto producer = convert.getSource().getDefiningOp<linalg::GenericOp>();
+    auto type = cast<RankedTensorType>(convert.getType());
+    if (!producer || type.getEncoding() || producer.getNumDpsInits() != 1 ||
+        !producer->hasOneUse() ||
+        type != cast<RankedTensorType>(convert.getSource().getType()).dropEncoding())
+      continue;
+    OpOperand *output = producer.getDpsInitOperand(0);
+    Operation *start = output->get().getDefiningOp();
+    auto alloc = dyn_cast_or_null<bufferization::AllocTensorOp>(start);
+    if (!isa_and_nonnull<tensor::EmptyOp>(start) && !(alloc && !alloc.getCopy()))
+      continue;
+    Builder builder(producer.getLoc(), producer);
+    Value empty = tensor::EmptyOp::create(
+        builder, type, start->getOperands().take_front(type.getNumDynamicDims()));
+    Type element = type.getElementType();
+    Value zero;
+    if (auto pair = dyn_cast<ComplexType>(element)) {
+      Attribute part = builder.getZeroAttr(pair.getElementType());
+      zero = complex::ConstantOp::create(builder, pair, builder.getArrayAttr({part, part}));
+    } else {
+      zero = arith::ConstantOp::create(builder, builder.getZeroAttr(element));
+    }
+    output->set(linalg::FillOp::create(builder, zero, empty).getResult(0));
+    producer.getResult(0).setType(type);
+    replace(convert, producer.getResult(0));
+    if (start->use_empty())
+      start->erase();
+  }
+}
+
 void guardBufferization(ModuleOp module) {
+  module.walk(copyAtBranch);
+  module.walk([](Block *block) {
+    if (!block->getParent()->hasOneBlock())
+      copyOnEntry(block);
+  });
   separateUnrankedOperands(module);
   module.walk(keepUnwrittenElements);
 }

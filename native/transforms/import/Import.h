@@ -1,6 +1,8 @@
 // Rewrites that bring a user's module into the forms that upstream's passes handle rightly.
 #pragma once
 
+#include "support/Expr.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -24,8 +26,41 @@ mlir::LogicalResult lowerMLProgram(mlir::ModuleOp module);
 /// Rewrites the tensor ops that one-shot bufferization refuses or gets wrong.
 mlir::LogicalResult prepareForBufferization(mlir::ModuleOp module);
 
-/// Works around two faults of one-shot bufferization. Nothing may simplify the module in between.
+/// Rewrites switches, selects of tensors and narrow loop counters, which upstream gets wrong.
+void normalizeControlFlow(mlir::ModuleOp module);
+
+/// `asUpstream` lets through what upstream would run, even if that is wrong.
+mlir::LogicalResult rewriteVectorOps(mlir::ModuleOp module, bool asUpstream);
+
+/// Runs upstream's lowering of tosa, and mends what that gets wrong: it takes unsigned integers for
+/// signed ones, and starts maxima and minima from the largest finite number.
+mlir::LogicalResult lowerTosaRightly(mlir::ModuleOp module,
+                                     llvm::function_ref<mlir::LogicalResult()> lowerTosa);
+
+/// A tensor with the element type of `type` and the sizes of `shaped`.
+mlir::Value emptyLike(Builder &builder, mlir::RankedTensorType type, mlir::Value shaped);
+
+/// Upstream takes a linalg op that does not read its output to overwrite all of it. Where that is
+/// not so, this adds a read, which `dropPretendedReads` removes after bufferization.
+void pretendToReadPartialOutputs(mlir::ModuleOp module);
+void dropPretendedReads(mlir::ModuleOp module);
+
+/// Works around faults of one-shot bufferization. Nothing may simplify the module in between.
 void guardBufferization(mlir::ModuleOp module);
+
+/// The sparsifier would make such a result dense itself, and forget that it starts as zeros.
+void startDenseResultsAtZero(mlir::ModuleOp module);
+
+/// Bufferization lets a caller write to any tensor that a call returns, even a constant or one that
+/// was returned twice. Make this before it runs, and call `makeUnshared` after.
+class TensorResults {
+public:
+  explicit TensorResults(mlir::ModuleOp module);
+  void makeUnshared() const;
+
+private:
+  llvm::MapVector<mlir::Operation *, llvm::SmallDenseSet<unsigned>> positions;
+};
 
 /// Inlines private functions on tensors, so that their ops can fuse with the caller's.
 void inlineTensorFunctions(mlir::ModuleOp module);

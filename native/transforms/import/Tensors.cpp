@@ -3,14 +3,11 @@
 #include "support/Expr.h"
 #include "support/Walk.h"
 
-#include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Tensor/Utils/Utils.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
 
@@ -116,6 +113,103 @@ void lowerUnPack(linalg::UnPackOp op) {
           }));
 }
 
+bool isBitcast(Operation *op) {
+  if (!isa<tensor::BitcastOp, UnrealizedConversionCastOp>(op) || op->getNumOperands() != 1 ||
+      op->getNumResults() != 1)
+    return false;
+  auto from = dyn_cast<RankedTensorType>(op->getOperandTypes()[0]),
+       to = dyn_cast<RankedTensorType>(op->getResultTypes()[0]);
+  return from && to && from.getShape() == to.getShape() && from.getElementType().isIntOrFloat() &&
+         to.getElementType().isIntOrFloat() &&
+         from.getElementTypeBitWidth() == to.getElementTypeBitWidth();
+}
+
+/// Tosa's lowering leaves these between signed or unsigned tensors and signless ones.
+void lowerBitcast(Operation *op) {
+  Builder builder(op->getLoc(), op);
+  auto type = cast<RankedTensorType>(op->getResultTypes()[0]);
+  auto convert = [&](Value value, Type to) -> Value {
+    if (value.getType() == to)
+      return value;
+    if (isa<FloatType>(value.getType()) || isa<FloatType>(to))
+      return arith::BitcastOp::create(builder, to, value);
+    return UnrealizedConversionCastOp::create(builder, to, value).getResult(0);
+  };
+  Value source = op->getOperand(0);
+  replace(op, linalg::MapOp::create(
+                  builder, source, emptyLike(builder, type, source),
+                  [&](OpBuilder &, Location, ValueRange elements) {
+                    Value bits =
+                        convert(elements[0], builder.getIntegerType(type.getElementTypeBitWidth()));
+                    linalg::YieldOp::create(builder, convert(bits, type.getElementType()));
+                  })
+                  ->getResults());
+}
+
+/// Where in the whole tensor an element of a gathered or scattered piece lies. `at` is its position
+/// among the indices, and then within its slice, which may keep the indexed axes with size one.
+SmallVector<Value> indexedPosition(Builder &builder, ArrayRef<Expr> at,
+                                   TypedValue<RankedTensorType> indices,
+                                   ArrayRef<int64_t> indexedAxes, int64_t rank) {
+  size_t batch = indices.getType().getRank() - 1;
+  SmallVector<Value> lookup(at.begin(), at.begin() + batch), position;
+  lookup.emplace_back();
+  ArrayRef<Expr> inSlice = at.drop_front(batch);
+  bool keepsAxes = int64_t(inSlice.size()) == rank;
+  for (int64_t axis = 0, coordinate = 0; axis < rank; ++axis) {
+    bool isIndexed = llvm::is_contained(indexedAxes, axis);
+    if (isIndexed) {
+      lookup.back() = Expr::index(builder, coordinate++);
+      position.push_back(Expr(builder, tensor::ExtractOp::create(builder, indices, lookup))
+                             .cast(builder.getIndexType()));
+    } else {
+      position.push_back(inSlice.front());
+    }
+    inSlice = inSlice.drop_front(keepsAxes || !isIndexed);
+  }
+  return position;
+}
+
+void lowerGather(tensor::GatherOp op) {
+  Builder builder(op.getLoc(), op);
+  RankedTensorType type = op.getResultType();
+  int64_t batch = op.getIndicesType().getRank() - 1, rank = op.getSourceType().getRank();
+  SmallVector<Value> sizes;
+  for (int64_t axis = 0; axis < batch; ++axis)
+    if (op.getIndicesType().isDynamicDim(axis))
+      sizes.push_back(Expr::dim(builder, op.getIndices(), axis));
+  for (int64_t axis = 0; axis < rank; ++axis)
+    if (op.getSourceType().isDynamicDim(axis) && !llvm::is_contained(op.getGatherDims(), axis))
+      sizes.push_back(Expr::dim(builder, op.getSource(), axis));
+  replace(op,
+          generate(builder, tensor::EmptyOp::create(builder, type, sizes),
+                   [&](ArrayRef<Expr> at) -> Value {
+                     return tensor::ExtractOp::create(
+                         builder, op.getSource(),
+                         indexedPosition(builder, at, op.getIndices(), op.getGatherDims(), rank));
+                   }));
+}
+
+void lowerScatter(tensor::ScatterOp op) {
+  Builder builder(op.getLoc(), op);
+  int64_t loops = op.getSourceType().getRank();
+  SmallVector<Value> zeros(loops, Expr::index(builder, 0)), ones(loops, Expr::index(builder, 1)),
+      sizes;
+  for (int64_t axis = 0; axis < loops; ++axis)
+    sizes.push_back(Expr::dim(builder, op.getSource(), axis));
+  auto step = [&](OpBuilder &, Location, ValueRange counters,
+                  ValueRange carried) -> scf::ValueVector {
+    auto at = llvm::map_to_vector(counters, [&](Value counter) { return Expr(builder, counter); });
+    Value element = tensor::ExtractOp::create(builder, op.getSource(), counters);
+    return {
+        tensor::InsertOp::create(builder, element, carried[0],
+                                 indexedPosition(builder, at, op.getIndices(), op.getScatterDims(),
+                                                 op.getDestType().getRank()))};
+  };
+  replace(op,
+          scf::buildLoopNest(builder, op.getLoc(), zeros, sizes, ones, op.getDest(), step).results);
+}
+
 /// Upstream decomposes it on tensors only.
 linalg::SoftmaxOp softmaxOnTensors(linalg::SoftmaxOp op) {
   if (op.hasPureTensorSemantics())
@@ -131,6 +225,14 @@ linalg::SoftmaxOp softmaxOnTensors(linalg::SoftmaxOp op) {
 }
 
 } // namespace
+
+Value emptyLike(Builder &builder, RankedTensorType type, Value shaped) {
+  SmallVector<Value> sizes;
+  for (int64_t axis = 0; axis < type.getRank(); ++axis)
+    if (type.isDynamicDim(axis))
+      sizes.push_back(Expr::dim(builder, shaped, axis));
+  return tensor::EmptyOp::create(builder, type, sizes);
+}
 
 LogicalResult prepareForBufferization(ModuleOp module) {
   for (auto written : collect<linalg::SoftmaxOp>(module)) {
@@ -150,6 +252,12 @@ LogicalResult prepareForBufferization(ModuleOp module) {
       lowerPack(pack);
     else if (auto unpack = dyn_cast<linalg::UnPackOp>(op); unpack && op->getNumResults())
       lowerUnPack(unpack);
+    else if (auto gather = dyn_cast<tensor::GatherOp>(op))
+      lowerGather(gather);
+    else if (auto scatter = dyn_cast<tensor::ScatterOp>(op))
+      lowerScatter(scatter);
+    else if (isBitcast(op))
+      lowerBitcast(op);
     // We free tensors ourselves; once two have been merged, the program's frees would clash.
     else if (isa<bufferization::DeallocTensorOp>(op))
       op->erase();

@@ -161,14 +161,20 @@ LogicalResult verifyAssembly(LLVM::InlineAsmOp op) {
 }
 
 /// Lowering makes room for a descriptor or a vector wherever it needs one, also inside loops.
-void hoistNewAllocas(ModuleOp module, const DenseSet<Operation *> &written) {
+void hoistNewAllocas(ModuleOp module, const DenseSet<Location> &written) {
   for (auto alloca : collect<LLVM::AllocaOp>(module)) {
     auto function = dyn_cast<LLVM::LLVMFuncOp>(alloca->getParentOp());
     auto count = alloca.getArraySize().getDefiningOp<LLVM::ConstantOp>();
-    if (!function || !count || written.contains(alloca) || alloca->getBlock()->isEntryBlock())
+    if (!function || written.contains(alloca.getLoc()) || alloca->getBlock()->isEntryBlock() ||
+        (!count && !alloca.getElemType().isInteger(8)))
       continue;
     alloca->moveBefore(&function.front().front());
-    alloca.getArraySizeMutable().assign(OpBuilder(alloca).clone(*count)->getResult(0));
+    Builder builder(alloca.getLoc(), alloca);
+    // One of unknown size is for an unranked memref's descriptor.
+    alloca.getArraySizeMutable().assign(
+        count ? cast<LLVM::ConstantOp>(builder.clone(*count))
+              : LLVM::ConstantOp::create(builder, builder.getI64Type(),
+                                         8 * (3 + 2 * MLIRJIT_MAX_RANK)));
   }
 }
 
@@ -182,11 +188,12 @@ bool carriesUnrankedMemRefs(ModuleOp module) {
 } // namespace
 
 LogicalResult convertToLLVM(ModuleOp module) {
-  DenseSet<Operation *> writtenAllocas;
+  DenseSet<Location> writtenAllocas;
   module.walk([&](Operation *op) {
     op->removeDiscardableAttr(marks::safe);
-    if (isa<LLVM::AllocaOp>(op))
-      writtenAllocas.insert(op);
+    auto alloca = dyn_cast<memref::AllocaOp>(op);
+    if (isa<LLVM::AllocaOp>(op) || (alloca && !alloca.getType().hasStaticShape()))
+      writtenAllocas.insert(op->getLoc());
   });
   // There, one iteration's descriptor may still be in use when the next is made.
   bool mayShareDescriptors = !carriesUnrankedMemRefs(module);

@@ -15,6 +15,10 @@ void splitLongBlocks(mlir::ModuleOp module);
 /// the object file, and a constructor fills it.
 void fillSplatsOnLoad(mlir::ModuleOp module);
 
+/// In the LLVM dialect: LLVM packs a vector of i1 or i4 in memory, but an array has a byte for
+/// each.
+void unpackNarrowVectors(mlir::ModuleOp module);
+
 /// Converts what is left after scf is gone. An op that stays is an error that names it.
 mlir::LogicalResult convertToLLVM(mlir::ModuleOp module);
 

@@ -143,10 +143,7 @@ Values emitBody(LoopNest &nest, ValueRange outputs) {
       mapping.map(index.getResult(), nest.point[index.getDim()]);
       continue;
     }
-    nest.builder.clone(original, mapping)->walk([&](linalg::IndexOp nested) {
-      nested.replaceAllUsesWith(nest.point[nested.getDim()]);
-      nested.erase();
-    });
+    nest.builder.clone(original, mapping);
   }
   return llvm::map_to_vector(body->getTerminator()->getOperands(),
                              [&](Value value) { return mapping.lookupOrDefault(value); });

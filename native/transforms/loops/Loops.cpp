@@ -1,6 +1,7 @@
 #include "transforms/loops/Loops.h"
 
 #include "support/Marks.h"
+#include "support/Runtime.h"
 #include "support/Walk.h"
 #include "transforms/loops/LoopNest.h"
 
@@ -36,7 +37,7 @@ bool canReorder(linalg::LinalgOp op) {
   return llvm::all_of(*op.getBlock(), [&](Operation &inner) {
     return !anyOp(&inner, [&](Operation *nested) {
       return !(nested->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
-               isMemoryEffectFree(nested) || isa<cf::AssertOp>(nested) ||
+               isMemoryEffectFree(nested) || isa<cf::AssertOp>(nested) || isFault(nested) ||
                (mayRead && isa<memref::LoadOp>(nested)));
     });
   });

@@ -3,8 +3,10 @@
 #include "support/Expr.h"
 #include "support/Walk.h"
 
+#include "mlir/Conversion/ComplexToLibm/ComplexToLibm.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -64,6 +66,29 @@ LogicalResult expandMath(ModuleOp module) {
       succeeded(rewriteOnly<math::ClampFOp>(module, clamps)) &&
       succeeded(rewriteOnly<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp, math::ErfOp,
                             math::ErfcOp, math::ExpM1Op, math::Log1pOp>(module, libm)));
+}
+
+LogicalResult callComplexLibrary(ModuleOp module) {
+  using namespace complex;
+  // C passes a complex float otherwise than LLVM does a pair of them; for doubles they agree.
+  module.walk([](Operation *op) {
+    if (!isa<SinOp, CosOp, TanOp, TanhOp, LogOp>(op))
+      return;
+    Builder builder(op->getLoc(), op);
+    auto convert = [&](Value z, Type part) -> Value {
+      return CreateOp::create(builder, ComplexType::get(part),
+                              Expr(builder, ReOp::create(builder, z)).cast(part).get(),
+                              Expr(builder, ImOp::create(builder, z)).cast(part).get());
+    };
+    Type narrow = cast<ComplexType>(op->getResultTypes()[0]).getElementType();
+    Value wide = convert(op->getOperand(0), builder.getF64Type());
+    Operation *copy =
+        builder.create(op->getLoc(), op->getName().getIdentifier(), wide, wide.getType());
+    replace(op, convert(copy->getResult(0), narrow));
+  });
+  return rewriteOnly<SinOp, CosOp, TanOp, TanhOp, LogOp>(module, [](RewritePatternSet &patterns) {
+    populateComplexToLibmConversionPatterns(patterns, 1);
+  });
 }
 
 void allowFastMath(ModuleOp module) {

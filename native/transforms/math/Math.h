@@ -12,6 +12,9 @@ void inlineElementaryFunctions(mlir::ModuleOp module, const Cpu &cpu);
 /// Rewrites the arith and math ops that LLVM lacks, or that upstream would lower inaccurately.
 mlir::LogicalResult expandMath(mlir::ModuleOp module);
 
+/// Sends the complex functions whose expansions cancel badly to libm, in double precision.
+mlir::LogicalResult callComplexLibrary(mlir::ModuleOp module);
+
 /// Computes with floats of fewer than 16 bits in f64, converting through the runtime.
 void emulateTinyFloats(mlir::ModuleOp module);
 

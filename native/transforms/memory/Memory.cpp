@@ -40,6 +40,12 @@ bool runsOnOtherThreads(Operation *op) {
 void inlineScope(memref::AllocaScopeOp scope) {
   Block &body = scope.getBodyRegion().front();
   Operation *exit = body.getTerminator();
+  if (contains<LLVM::AllocaOp>(scope)) {
+    Builder builder(scope.getLoc(), scope);
+    Value top = LLVM::StackSaveOp::create(builder, builder.getType<LLVM::LLVMPointerType>());
+    builder.setInsertionPoint(exit);
+    LLVM::StackRestoreOp::create(builder, top);
+  }
   scope->getBlock()->getOperations().splice(scope->getIterator(), body.getOperations(),
                                             body.begin(), exit->getIterator());
   replace(scope, exit->getOperands());

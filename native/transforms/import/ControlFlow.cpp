@@ -1,0 +1,83 @@
+#include "transforms/import/Import.h"
+
+#include "support/Expr.h"
+#include "support/Walk.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+/// Upstream compares only 32 bits of the index, and lets a write to a tensor result reach whatever
+/// the case yielded. LLVM makes a switch of the chain again.
+void expandSwitch(scf::IndexSwitchOp op) {
+  Builder builder(op.getLoc(), op);
+  if (op.getCases().empty()) {
+    auto only = scf::ExecuteRegionOp::create(builder, op.getResultTypes());
+    only.getRegion().takeBody(op.getDefaultRegion());
+    return replace(op, only.getResults());
+  }
+  scf::IfOp first, last;
+  for (auto [value, region] : llvm::zip(op.getCases(), op.getCaseRegions())) {
+    if (last)
+      builder.createBlock(&last.getElseRegion());
+    Value matches = Expr(builder, op.getArg()) == value;
+    auto choice = scf::IfOp::create(builder, op.getResultTypes(), matches, false, false);
+    choice.getThenRegion().takeBody(region);
+    if (last)
+      scf::YieldOp::create(builder, choice.getResults());
+    first = first ? first : choice;
+    last = choice;
+  }
+  last.getElseRegion().takeBody(op.getDefaultRegion());
+  replace(op, first.getResults());
+}
+
+/// As an elementwise op, it would need both tensors to have one shape.
+void selectByBranch(arith::SelectOp op) {
+  auto type = dyn_cast<TensorType>(op.getType());
+  if (!type || type.hasStaticShape() || isa<TensorType>(op.getCondition().getType()))
+    return;
+  auto yield = [](Value value) {
+    return [=](OpBuilder &builder, Location at) { scf::YieldOp::create(builder, at, value); };
+  };
+  Builder builder(op.getLoc(), op);
+  replace(op, scf::IfOp::create(builder, op.getCondition(), yield(op.getTrueValue()),
+                                yield(op.getFalseValue()))
+                  .getResults());
+}
+
+/// The step past the last iteration could wrap around, and start the loop again.
+void widenCounter(scf::ForOp loop) {
+  auto type = dyn_cast<IntegerType>(loop.getInductionVar().getType());
+  std::optional<int64_t> step = getConstantIntValue(loop.getStep()),
+                         end = getConstantIntValue(loop.getUpperBound());
+  if (!type || type.getWidth() >= 64 || step == 1)
+    return;
+  bool mayWrap =
+      step && end ? *end < 0 || !llvm::isIntN(type.getWidth(), *end + *step) : type.getWidth() < 32;
+  if (!mayWrap)
+    return;
+  Builder builder(loop.getLoc(), loop);
+  Type wide = builder.getI64Type();
+  for (OpOperand &bound : loop->getOpOperands().take_front(3))
+    bound.set(loop.getUnsignedCmp() ? Value(arith::ExtUIOp::create(builder, wide, bound.get()))
+                                    : Expr(builder, bound.get()).cast(wide).get());
+  Value counter = loop.getInductionVar();
+  counter.setType(wide);
+  builder.setInsertionPointToStart(loop.getBody());
+  auto narrow = arith::TruncIOp::create(builder, type, counter);
+  counter.replaceAllUsesExcept(narrow, narrow);
+}
+
+} // namespace
+
+void normalizeControlFlow(ModuleOp module) {
+  module.walk(expandSwitch);
+  module.walk(selectByBranch);
+  module.walk(widenCounter);
+}
+
+} // namespace mlirjit

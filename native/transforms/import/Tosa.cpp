@@ -1,0 +1,103 @@
+#include "transforms/import/Import.h"
+
+#include "support/Walk.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+
+namespace {
+
+Value castElement(Builder &builder, Value value, Type to) {
+  Type from = value.getType(), i64 = builder.getI64Type();
+  auto retype = [&](Value bits, Type type) {
+    return bits.getType() == type
+               ? bits
+               : UnrealizedConversionCastOp::create(builder, type, bits).getResult(0);
+  };
+  auto signless = [&](Type type) { return builder.getIntegerType(type.getIntOrFloatBitWidth()); };
+  if (isa<FloatType>(from)) {
+    Value nearest = math::RoundEvenOp::create(builder, value);
+    Expr wide = Expr(builder, nearest).cast(builder.getF64Type());
+    Expr highest = wide.real(std::nextafter(std::ldexp(1, to.getIntOrFloatBitWidth()), 0));
+    wide = (wide > 0).select((wide < highest).select(wide, highest), wide.real(0));
+    return retype(arith::FPToUIOp::create(builder, signless(to), wide.get()), to);
+  }
+  Expr bits(builder, retype(value, signless(from)));
+  if (isa<FloatType>(to))
+    return arith::UIToFPOp::create(builder, to, bits.get());
+  if (to.isInteger(1))
+    return bits != 0;
+  bool widensWithZeros = (from.isUnsignedInteger() || from.isInteger(1)) && !from.isInteger(64);
+  Expr wide = widensWithZeros ? bits.apply<arith::ExtUIOp>(i64, bits.get()) : bits;
+  return retype(wide.cast(signless(to)), to);
+}
+
+LogicalResult mendUnsigned(Operation *op) {
+  auto isUnsigned = [](Type type) { return getElementTypeOrSelf(type).isUnsignedInteger(); };
+  if (op->getName().getDialectNamespace() != "tosa" ||
+      (llvm::none_of(op->getOperandTypes(), isUnsigned) &&
+       llvm::none_of(op->getResultTypes(), isUnsigned)))
+    return success();
+  StringRef name = op->getName().stripDialect();
+  // These see only the bits, or are told of the sign.
+  if (name.starts_with("bitwise_") ||
+      llvm::is_contained<StringRef>({"add", "const", "equal", "gather", "identity", "pad",
+                                     "rescale", "reshape", "reverse", "select", "slice", "sub",
+                                     "tile", "transpose", "yield", "cond_if", "while_loop"},
+                                    name))
+    return success();
+  auto type =
+      op->getNumResults() == 1 ? dyn_cast<RankedTensorType>(op->getResultTypes()[0]) : nullptr;
+  if (name != "cast" || !type || !isa<RankedTensorType>(op->getOperandTypes()[0]))
+    return emitError(op->getLoc())
+           << "cannot lower '" << op->getName()
+           << "' on unsigned integers; cast them to a wider signless type first";
+  Builder builder(op->getLoc(), op);
+  Value source = op->getOperand(0);
+  auto body = [&](OpBuilder &, Location, ValueRange elements) {
+    linalg::YieldOp::create(builder, castElement(builder, elements[0], type.getElementType()));
+  };
+  auto shaped = cast<RankedTensorType>(source.getType()).clone(type.getElementType());
+  Value result = linalg::MapOp::create(builder, source, emptyLike(builder, shaped, source), body)
+                     ->getResult(0);
+  replace(op, builder.createOrFold<tensor::CastOp>(type, result));
+  return success();
+}
+
+} // namespace
+
+LogicalResult lowerTosaRightly(ModuleOp module, function_ref<LogicalResult()> lowerTosa) {
+  for (Operation *op : collect<Operation *>(module))
+    if (failed(mendUnsigned(op)))
+      return failure();
+  DenseSet<Location> extremes;
+  module.walk([&](Operation *op) {
+    StringRef name = op->getName().getStringRef();
+    if (name == "tosa.reduce_max" || name == "tosa.reduce_min" || name == "tosa.max_pool2d" ||
+        name == "tosa.argmax")
+      extremes.insert(op->getLoc());
+  });
+  if (failed(lowerTosa()))
+    return failure();
+  module.walk([&](linalg::FillOp fill) {
+    FloatAttr start;
+    if (!extremes.contains(fill.getLoc()) || !matchPattern(fill.value(), m_Constant(&start)) ||
+        !start.getValue().isLargest() || !APFloat::semanticsHasInf(start.getValue().getSemantics()))
+      return;
+    Builder builder(fill.getLoc(), fill);
+    APFloat infinity =
+        APFloat::getInf(start.getValue().getSemantics(), start.getValue().isNegative());
+    fill.getInputsMutable().assign(
+        arith::ConstantOp::create(builder, FloatAttr::get(start.getType(), infinity)));
+  });
+  return success();
+}
+
+} // namespace mlirjit
