@@ -29,6 +29,4 @@ def test_compile_10k_ops(race, make):
     names = {"mj": mj, "small": make(10_000), "large": make(100_000)}
     race.run({"10k ops": "mj.compile(small)", "100k ops": "mj.compile(large)"}, names, 2, seconds=0)
     race.report("100k ops")
-    race.note(
-        f"{make.__name__}: 100k ops take {race.speedup('100k ops'):.1f} times 10k; at most 15 is the target"
-    )
+    race.note(f"100k ops take {race.speedup('100k ops'):.1f} times 10k; the target is at most 15")

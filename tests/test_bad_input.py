@@ -203,6 +203,7 @@ def test_a_large_global_costs_nothing_until_it_is_touched():
         before = peak()
         symbols = mj.compile({source!r}).symbols
         symbols["zeros"][-1] += 3
-        assert (symbols["zeros"][-1], symbols["nothing"][-1], symbols["halves"].sum()) == (3, 0, 45000)
+        assert (symbols["zeros"][-1], symbols["nothing"][-1]) == (3, 0)
+        assert symbols["halves"].sum() == 45000
         print(peak() - before)"""
     assert float(run_python(script)) < 30

@@ -74,7 +74,8 @@ def generic(expression, maps, kept, combine, operands, result=""):
         f"affine_map<(i, j) -> ({', '.join(indices)})>" for indices in [*maps, kept]
     )
     iterators = ", ".join('"parallel"' if loop in kept else '"reduction"' for loop in "ij")
-    return f"""linalg.generic {{indexing_maps = [{spelled}], iterator_types = [{iterators}]}} {operands} {{
+    return f"""linalg.generic {{indexing_maps = [{spelled}], iterator_types = [{iterators}]}}
+        {operands} {{
         ^body(%a: i64, %b: i64, %old: i64):
           {lines}%new = arith.{combine} %old, {value} : i64
           linalg.yield %new : i64

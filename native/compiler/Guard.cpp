@@ -74,7 +74,8 @@ private:
     }
   }
 
-  static constexpr int signals[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
+  // Not SIGABRT: malloc raises it on a corrupt heap while it holds a lock, and we would hang.
+  static constexpr int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
   static inline struct sigaction previous[NSIG];
   static inline std::mutex mutex;
   static inline int users = 0;
@@ -103,6 +104,10 @@ void installHooks() {
   llvm::install_bad_alloc_error_handler(onFatalError);
   std::set_new_handler([] {
     onFatalError(nullptr, "out of memory", false);
+    std::abort();
+  });
+  std::set_terminate([] {
+    onFatalError(nullptr, "the C++ library threw an exception", false);
     std::abort();
   });
   pthread_key_create(&CrashHandlers::jobKey, nullptr);

@@ -1,4 +1,5 @@
 /* The table of all that generated code can import from the runtime. */
+#define _GNU_SOURCE
 #include "runtime/internal.h"
 
 #include <math.h>
@@ -57,6 +58,11 @@ static const mlirjit_symbol core_symbols[] = {
     SYMBOL(mlirjit_retain, NULL),
     SYMBOL(mlirjit_sweep, NULL),
     SYMBOL_AS("free", mlirjit_free, "void (ptr)"),
+    /* From here, not from libc's handle: the process may have another allocator preloaded. */
+    SYMBOL(malloc, "ptr (i64)"),
+    SYMBOL(calloc, "ptr (i64, i64)"),
+    SYMBOL(aligned_alloc, "ptr (i64, i64)"),
+    SYMBOL(posix_memalign, "i32 (ptr, i64, i64)"),
     SYMBOL_AS("mlirAlloc", malloc, "ptr (i64)"),
     SYMBOL_AS("mlirAlignedAlloc", aligned_alloc, "ptr (i64, i64)"),
     SYMBOL_AS("mlirFree", mlirjit_free, "void (ptr)"),

@@ -87,7 +87,7 @@ _REMOVED_PASSES = {
     "convert-linalg-to-llvm": "`convert-linalg-to-loops`, then `convert-to-llvm`",
     "convert-memref-to-llvm": "`finalize-memref-to-llvm`",
     "convert-scf-to-std": "`convert-scf-to-cf`",
-    "convert-std-to-llvm": "`convert-func-to-llvm` and `convert-arith-to-llvm`, or `convert-to-llvm`",
+    "convert-std-to-llvm": "`convert-func-to-llvm` and its like, or `convert-to-llvm`",
     **{
         f"{dialect}-bufferize": _BUFFERIZE
         for dialect in ("arith", "finalizing", "func", "linalg", "scf", "std", "tensor", "vector")
