@@ -183,3 +183,20 @@ def test_a_hook_that_fails():
         mj.compile(ADD, transform_mlir=lambda text: None)
     with pytest.raises(mj.CompileError, match=r"hook's LLVM IR>:1:1.*\n  nonsense"):
         mj.compile(ADD, translate=lambda text: "nonsense")
+
+
+def test_cs_standard_streams_are_pythons(capsys):
+    source = r"""@stdout = external global ptr
+        @stderr = external global ptr
+        @format = constant [4 x i8] c"%d\0A\00"
+        declare i32 @fprintf(ptr, ptr, ...)
+        declare i32 @fputc(i32, ptr)
+        define void @f() {
+          %out = load ptr, ptr @stdout
+          %err = load ptr, ptr @stderr
+          call i32 (ptr, ptr, ...) @fprintf(ptr %out, ptr @format, i32 5)
+          call i32 @fputc(i32 33, ptr %err)
+          ret void
+        }"""
+    mj.compile(source).f()
+    assert capsys.readouterr() == ("5\n", "!")

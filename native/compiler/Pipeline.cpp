@@ -136,6 +136,7 @@ bool Pipeline::runUserPasses() {
     if (endsShapes && !std::exchange(hasShapeChecks, true)) {
       loadDialectsFor(Census(module));
       checkShapes(module);
+      checkWritesToConstants(module);
     }
     if (endsAccesses && !std::exchange(hasAccessChecks, true)) {
       (void)passesIf(Census(module).has("affine"), "lower-affine");
@@ -172,8 +173,10 @@ bool Pipeline::simplify() {
   if (failed(rewriteVectorOps(module, options.standalone)) ||
       !passesIf(written.hasTensors, "convert-elementwise-to-linalg"))
     return false;
-  if (options.checks)
+  if (options.checks) {
     checkShapes(module);
+    checkWritesToConstants(module);
+  }
   if (options.fastmath)
     allowFastMath(module);
   if (failed(prepareForBufferization(module)))

@@ -62,6 +62,37 @@ static int host_putchar(int character) {
   return (unsigned char)character;
 }
 
+/* Our number for a standard stream, or 0 for a file. */
+static int stream_of(FILE *file) { return file == stdout ? 1 : file == stderr ? 2 : 0; }
+
+static int host_vfprintf(FILE *file, const char *format, va_list arguments) {
+  int stream = stream_of(file);
+  return stream ? write_list(stream, format, arguments) : vfprintf(file, format, arguments);
+}
+
+static int host_fprintf(FILE *file, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  int length = host_vfprintf(file, format, arguments);
+  va_end(arguments);
+  return length;
+}
+
+static size_t host_fwrite(const void *data, size_t size, size_t count, FILE *file) {
+  if (!stream_of(file))
+    return fwrite(data, size, count, file);
+  mlirjit_write(stream_of(file), data, size * count);
+  return count;
+}
+
+static int host_fputs(const char *text, FILE *file) {
+  return host_fprintf(file, "%s", text) < 0 ? EOF : 1;
+}
+
+static int host_fputc(int character, FILE *file) {
+  return host_fwrite(&(char){(char)character}, 1, 1, file) ? (unsigned char)character : EOF;
+}
+
 void printString(const char *text) { mlirjit_write(1, text, strlen(text)); }
 void printI64(int64_t value) { mlirjit_write_format(1, "%" PRId64, value); }
 void printU64(uint64_t value) { mlirjit_write_format(1, "%" PRIu64, value); }
@@ -80,6 +111,12 @@ const mlirjit_symbol mlirjit_output_symbols[] = {
     SYMBOL_AS("vprintf", host_vprintf, "i32 (ptr, ptr)"),
     SYMBOL_AS("puts", host_puts, "i32 (ptr)"),
     SYMBOL_AS("putchar", host_putchar, "i32 (i32)"),
+    SYMBOL_AS("fprintf", host_fprintf, "i32 (ptr, ptr, ...)"),
+    SYMBOL_AS("vfprintf", host_vfprintf, "i32 (ptr, ptr, ptr)"),
+    SYMBOL_AS("fwrite", host_fwrite, "i64 (ptr, i64, i64, ptr)"),
+    SYMBOL_AS("fputs", host_fputs, "i32 (ptr, ptr)"),
+    SYMBOL_AS("fputc", host_fputc, "i32 (i32, ptr)"),
+    SYMBOL_AS("putc", host_fputc, "i32 (i32, ptr)"),
     SYMBOL(printString, "void (ptr)"),
     SYMBOL(printI64, "void (i64)"),
     SYMBOL(printU64, "void (i64)"),

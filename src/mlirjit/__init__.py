@@ -10,6 +10,7 @@ from mlirjit._typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mlirjit import reference
+del TYPE_CHECKING
 
 __version__ = "0.1.0"
 

@@ -5,9 +5,12 @@
 
 namespace mlirjit {
 
-/// Sizes, slices, casts, loop steps and writes to constants. This runs before simplification,
-/// which takes all of them on trust.
+/// Sizes, slices, casts and loop steps. This runs before simplification, which takes all of them
+/// on trust.
 void checkShapes(mlir::ModuleOp module);
+
+/// Only a module in which a constant global can reach a write pays for this.
+void checkWritesToConstants(mlir::ModuleOp module);
 
 /// The indices of loads and stores. Where an index moves steadily with its loop, only the first and
 /// last iterations are checked, ahead of the loop, which can then be vectorised.

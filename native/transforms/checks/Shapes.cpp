@@ -419,41 +419,6 @@ private:
   Builder builder;
 };
 
-/// Only modules in which a constant can reach a write pay for this.
-void checkWritesToConstants(ModuleOp module, Runtime &runtime) {
-  SymbolTable symbols(module);
-  auto reads = collect<memref::GetGlobalOp>(module);
-  llvm::erase_if(reads, [&](memref::GetGlobalOp read) {
-    return !symbols.lookup<memref::GlobalOp>(read.getName()).getConstant();
-  });
-  if (reads.empty())
-    return;
-  BufferUses uses(module);
-  SetVector<memref::GlobalOp> endangered;
-  for (memref::GetGlobalOp read : reads)
-    if (uses.mayBe(read, BufferUses::Written))
-      endangered.insert(symbols.lookup<memref::GlobalOp>(read.getName()));
-  if (endangered.empty())
-    return;
-
-  for (auto op : collect<MemoryEffectOpInterface>(module)) {
-    for (Value buffer : llvm::make_filter_range(op->getOperands(), isMemRef)) {
-      if (!op.getEffectOnValue<MemoryEffects::Write>(buffer))
-        continue;
-      Builder builder(op.getLoc(), op);
-      auto address = [&](Value memref) {
-        return Expr(builder, memref::ExtractAlignedPointerAsIndexOp::create(builder, memref));
-      };
-      for (memref::GlobalOp global : endangered) {
-        Value constant = memref::GetGlobalOp::create(builder, global.getType(), global.getName());
-        runtime.require(
-            builder, address(buffer) != address(constant), MLIRJIT_FAULT_VALUE,
-            (op->getName().getStringRef() + ": @" + global.getName() + " is constant").str());
-      }
-    }
-  }
-}
-
 } // namespace
 
 void checkShapes(ModuleOp module) {
@@ -462,7 +427,6 @@ void checkShapes(ModuleOp module) {
   for (Operation *op : collect<Operation *>(module))
     if (op != module)
       Checker(runtime, sizes, op).run();
-  checkWritesToConstants(module, runtime);
 }
 
 } // namespace mlirjit
