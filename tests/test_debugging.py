@@ -69,3 +69,26 @@ def test_perfs_map_is_the_only_file_left(tmp_path, debug):
         rows = [line.split() for line in perf_map.read_text().splitlines()]
         perf_map.unlink()
         assert {name: int(start, 16) for start, _, name in rows}["mlirjit_entry_f"] == int(entry)
+
+
+def test_perfs_map_names_private_functions():
+    source = """
+        func.func private @countdown(%n: index) attributes {no_inline} {
+          %one = arith.constant 1 : index
+          %more = arith.cmpi sgt, %n, %one : index
+          scf.if %more {
+            %rest = arith.subi %n, %one : index
+            func.call @countdown(%rest) : (index) -> ()
+            vector.print %n : index
+          }
+          return
+        }
+        func.func @f(%n: index) {
+          call @countdown(%n) : (index) -> ()
+          return
+        }"""
+    script = f"import os, mlirjit; mlirjit.compile({source!r}, debug=True); print(os.getpid())"
+    perf_map = Path(f"/tmp/perf-{run_python(script).strip()}.map")
+    names = [line.split()[2] for line in perf_map.read_text().splitlines()]
+    perf_map.unlink()
+    assert "countdown" in names
