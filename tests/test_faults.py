@@ -248,3 +248,32 @@ def test_more_than_the_stack_holds(body):
     m = np.zeros(1, int)
     mj.compile(function(ARGUMENTS, "", body + "\nreturn"), opt_level=0).f(m, m, 1_000_000, 7)
     assert m == 7
+
+
+def test_runaway_recursion_through_a_parallel_loop():
+    body = "scf.forall (%i) in (%n) { func.call @f(%n) : (index) -> () }\nreturn"
+    with pytest.raises(RecursionError):
+        mj.compile(function("%n: index", "", body)).f(2)
+
+
+def test_an_assert_in_a_task_that_nobody_awaits():
+    body = '%t = async.execute { cf.assert %ok, "in the task"\nasync.yield }\nreturn'
+    with pytest.raises(AssertionError, match=r":4:.*in the task"):
+        mj.compile(function("%ok: i1", "", body)).f(False)
+
+
+def test_a_trap():
+    with pytest.raises(AssertionError, match="trapped"):
+        mj.compile(function("", "", '"llvm.intr.trap"() : () -> ()\nreturn')).f()
+
+
+def test_sparse_positions_past_the_values():
+    sparse = "tensor<9xi64, #sparse_tensor.encoding<{map = (i) -> (i : compressed)}>>"
+    body = f"""%s = sparse_tensor.assemble (%ends, %at), %values
+                 : (tensor<2xindex>, tensor<2xindex>), tensor<2xi64> to {sparse}
+               return %s : {sparse}"""
+    arguments = "%ends: tensor<2xindex>, %at: tensor<2xindex>, %values: tensor<2xi64>"
+    f, pair = mj.compile(function(arguments, sparse, body)).f, np.array([1, 7])
+    assert f(np.array([0, 2]), pair, pair).tolist() == [0, 1, 0, 0, 0, 0, 0, 7, 0]
+    with pytest.raises(IndexError):
+        f(np.array([0, 10**7]), pair, pair)

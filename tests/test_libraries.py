@@ -140,3 +140,20 @@ def test_openmp_without_libomp():
         except mj.LinkError as error:
             print(error)"""
     assert "libomp.so was not found. Install it" in run_python(script)
+
+
+def test_narrow_arguments_are_widened_by_their_sign(tmp_path):
+    library = build_library(tmp_path / "a.so", "int sum(int a, int b) { return a + b; }")
+    assert mj.compile(calls("sum", ["ui8", "i16"], ["i32"]), shared_libs=library).f(200, -1) == 199
+
+
+def test_a_library_rebuilt_while_in_use_is_refused(tmp_path):
+    source, path = calls("mine", [], ["i32"]), tmp_path / "a.so"
+    first = mj.compile(source, shared_libs=build_library(path, "int mine(void) { return 1; }")).f
+    build_library(path, "int mine(void) { return 2; }")
+    with pytest.raises(mj.LinkError, match="has changed"):
+        mj.compile(source, shared_libs=path)
+    assert first() == 1
+    del first
+    gc.collect()
+    assert mj.compile(source, shared_libs=path).f() == 2

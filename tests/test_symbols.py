@@ -324,3 +324,27 @@ def test_printing_keeps_its_place_among_pythons(capsys):
     f(3, 2.5)
     print("after")
     assert capsys.readouterr().out == "before\n3\nbetween\n3 é 2.5\nafter\n"
+
+
+def test_a_constant_is_not_lent_to_a_function_that_writes():
+    m = "memref<2xf64>"
+    source = f"memref.global constant @k : {m} = dense<1.0>\nfunc.func private @h(f64, {m}, {m})\n"
+    body = f"%k = memref.get_global @k : {m}\ncall @h(%a, %k, %k) : (f64, {m}, {m}) -> ()\nreturn"
+    f = mj.compile(
+        source + function("%a: f64", "", body), symbols={"h": mj.compile(axpy(m)).axpy}
+    ).f
+    with pytest.raises(ValueError, match="read-only"):
+        f(2.0)
+
+
+def test_a_traceback_holds_no_slice_of_a_temporary():
+    def fail(whole):
+        part = whole[1:]
+        raise LookupError(len(part))
+
+    m = "memref<9xf64>"
+    body = f"%m = memref.alloc() : {m}\ncall @h(%m) : ({m}) -> ()\nreturn"
+    f = mj.compile(f"func.func private @h({m})\n" + function("", "", body), symbols={"h": fail}).f
+    with pytest.raises(LookupError, match="8") as caught:
+        f()
+    assert caught.traceback[-1].locals == {}

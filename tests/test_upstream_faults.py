@@ -206,3 +206,13 @@ def test_tiling_and_masked_vectors_from_a_script(compile_f):
         random((9, 21)),
     )
     np.testing.assert_array_equal(f(a), 2 * a)
+
+
+def test_expanding_into_two_dynamic_sizes(compile_f):
+    t = "tensor<?x?x2xf64>"
+    body = f"""%e = tensor.expand_shape %x [[0, 1, 2]] output_shape [%m, %n, 2]
+                 : tensor<?xf64> into {t}
+               %r = arith.negf %e : {t}
+               return %r : {t}"""
+    f, x = compile_f(function("%x: tensor<?xf64>, %m: index, %n: index", t, body)), random(24)
+    np.testing.assert_array_equal(f(x, 3, 4), -x.reshape(3, 4, 2))

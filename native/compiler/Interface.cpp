@@ -146,6 +146,8 @@ Signature describeFunction(llvm::Function &function) {
       signature.results.push_back(describeType(member));
   else if (!result->isVoidTy())
     signature.results.push_back(describeType(result));
+  if (result->isIntegerTy() && function.hasRetAttribute(llvm::Attribute::ZExt))
+    (*signature.results.back().getAsObject())["element"] = "u" + toText(*result);
   return signature;
 }
 
@@ -196,6 +198,11 @@ void Interface::describe(ModuleOp module, const Source &source) {
       hidden.push_back(toText(userName(function.getName())));
     }
   }
+  SymbolTable symbols(module);
+  module.walk([&](memref::GetGlobalOp read) {
+    lendsConstants |= symbols.lookup<memref::GlobalOp>(read.getName()).getConstant() &&
+                      uses.mayBe(read, BufferUses::Written);
+  });
   for (auto global : module.getOps<LLVM::GlobalOp>())
     declared.insert(global.getSymName());
   for (auto global : module.getOps<memref::GlobalOp>()) {
@@ -249,7 +256,7 @@ void Interface::complete(llvm::Module &module) {
       continue;
     auto *function = dyn_cast<llvm::Function>(&value);
     auto *variable = dyn_cast<llvm::GlobalVariable>(&value);
-    if (variable && variable->hasExternalLinkage() && !variable->isThreadLocal() &&
+    if (variable && !variable->hasLocalLinkage() && !variable->isThreadLocal() &&
         variable->getValueType()->isSized() && !described.contains(symbol))
       globals.push_back(describeGlobal(*variable));
     if (!value.isDeclaration() || (!declared.contains(symbol) && linkName(symbol) != symbol))
@@ -275,6 +282,7 @@ std::string Interface::toJson() const {
       {"hidden", json::Array(hidden)},
       {"globals", json::Array(globals)},
       {"imports", json::Array(imports)},
+      {"lends_constants", lendsConstants},
       {"constructors", hasConstructors},
       {"destructors", hasDestructors}}));
 }

@@ -35,6 +35,8 @@ struct Interface {
   llvm::json::Array imports;
   /// The link names of those symbols, as the source has them.
   llvm::StringSet<> declared;
+  /// Whether a constant global may reach a function that writes to it.
+  bool lendsConstants = false;
   bool hasConstructors = false, hasDestructors = false;
 
   /// For a module that has been given its link names.

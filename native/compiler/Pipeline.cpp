@@ -239,6 +239,9 @@ bool Pipeline::bufferize() {
   if (present.hasSparseTensors) {
     if (!bufferizeSparse())
       return false;
+    // The sparsifier takes views by sizes that it reads from the user's arrays.
+    if (options.checks)
+      checkShapes(module);
   } else if (present.hasTensors) {
     if (!passesIf(present.has("tensor.pad"), "convert-tensor-to-linalg"))
       return false;
@@ -293,6 +296,7 @@ bool Pipeline::makeLoops() {
   if (options.checks) {
     checkDivisions(module);
     checkAccesses(module);
+    checkOpenMP(module);
   }
   if (!passesIf(present.has("math.ipowi"), "convert-math-to-funcs"))
     return false;
@@ -305,11 +309,16 @@ bool Pipeline::makeLoops() {
 
 bool Pipeline::lower() {
   Census present(module);
-  if (!passesIf(present.has("async"), "async-func-to-async-runtime,async-to-async-runtime,"
-                                      "async-runtime-ref-counting,convert-async-to-llvm"))
+  // In a task, an assert would only mark its token, which is for programs that look for that.
+  if (present.has("async") && !present.has("async.runtime.is_error") && !options.standalone)
+    lowerAsserts(module);
+  if (!passesIf(present.has("async"),
+                "async-func-to-async-runtime,async-to-async-runtime,canonicalize,"
+                "async-runtime-ref-counting,convert-async-to-llvm"))
     return false;
   lowerAsserts(module);
   annotateLoops(module);
+  lowerDynamicExpansions(module);
   bool hasViews =
       present.hasAny({"memref.subview", "memref.collapse_shape", "memref.expand_shape"});
   if (!passesIf(hasViews, "expand-strided-metadata,lower-affine"))

@@ -345,9 +345,14 @@ void insertPolls(Module &module, FunctionAnalysisManager &analyses, bool interru
         mayBlock.insert(function);
       if (blocks && function->hasFnAttribute("mlirjit.entry"))
         plan.charges.push_back({start, allFuel});
-      // A function whose address is taken can recurse through a pointer.
-      bool mayRecurse =
-          component.hasCycle() || (function->hasAddressTaken() && !receivesFrame(*function));
+      // A function whose address is taken can recurse through a pointer, and a task through the
+      // pool.
+      bool callsOwnCode = any_of(*graph[function], [](const CallGraphNode::CallRecord &call) {
+        Function *callee = call.second->getFunction();
+        return callee && (!callee->isDeclaration() || callee->getName() == "mlirjit_parallel_for");
+      });
+      bool mayRecurse = component.hasCycle() || (function->hasAddressTaken() &&
+                                                 (callsOwnCode || !receivesFrame(*function)));
       if (mayRecurse && interruptible) {
         plan.charges.push_back({start, int64_t(function->getInstructionCount())});
         plan.checksStack = true;

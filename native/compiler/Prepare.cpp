@@ -84,6 +84,8 @@ void adaptFunction(Function &function, const Options &options) {
     function.setUWTableKind(UWTableKind::Async);
     function.addFnAttr("frame-pointer", "all");
   }
+  if (!options.standalone && !options.exportSymbols)
+    replaceTraps(function);
   if (options.checks && !options.exportSymbols)
     guardAllocas(function);
   if (options.isLlvm) {
@@ -100,12 +102,26 @@ void adaptFunction(Function &function, const Options &options) {
 }
 
 /// C code may count on its caller to have widened a narrow integer.
-void widenNarrowArguments(Function &declaration) {
+void widenNarrowArguments(Function &declaration, const Interface &interface) {
+  // In the order of the narrow parameters, whichever way the memrefs among them are passed.
+  SmallVector<bool> isUnsigned;
+  if (auto written = interface.externals.find(declaration.getName().str());
+      written != interface.externals.end()) {
+    for (const json::Value &argument : written->second.arguments) {
+      StringRef type = *argument.getAsObject()->getString("text");
+      if (unsigned bits; !type.ltrim("sui").getAsInteger(10, bits) && bits < 32)
+        isUnsigned.push_back(type.starts_with("u"));
+    }
+  }
+  size_t position = 0;
   for (Argument &argument : declaration.args()) {
     Type *type = argument.getType();
-    if (type->isIntegerTy() && type->getIntegerBitWidth() < 32 && !argument.hasZExtAttr() &&
-        !argument.hasSExtAttr())
-      argument.addAttr(type->isIntegerTy(1) ? Attribute::ZExt : Attribute::SExt);
+    if (!type->isIntegerTy() || type->getIntegerBitWidth() >= 32)
+      continue;
+    bool usesZeros = type->isIntegerTy(1) || (position < isUnsigned.size() && isUnsigned[position]);
+    ++position;
+    if (!argument.hasZExtAttr() && !argument.hasSExtAttr())
+      argument.addAttr(usesZeros ? Attribute::ZExt : Attribute::SExt);
   }
 }
 
@@ -154,7 +170,7 @@ bool prepare(Module &module, const TargetMachine &machine, const Options &option
     if (!function.isDeclaration())
       adaptFunction(function, options);
     else if (!function.isIntrinsic())
-      widenNarrowArguments(function);
+      widenNarrowArguments(function, interface);
   }
   describeRuntime(module);
   if (options.exportSymbols)

@@ -113,6 +113,19 @@ void guardAllocas(Function &function) {
   for_each(varying, checkBefore);
 }
 
+void replaceTraps(Function &function) {
+  for (Instruction &instruction : make_early_inc_range(instructions(function))) {
+    auto *trap = dyn_cast<IntrinsicInst>(&instruction);
+    if (!trap || trap->getIntrinsicID() != Intrinsic::trap)
+      continue;
+    IRBuilder<> builder(trap);
+    callRuntime(builder, "mlirjit_fault", builder.getVoidTy(),
+                {builder.getInt32(MLIRJIT_FAULT_ASSERTION), site(builder, "the program trapped"),
+                 builder.getInt64(0), builder.getInt64(0)});
+    trap->eraseFromParent();
+  }
+}
+
 bool hasLargeFrame(const Function &function) {
   uint64_t bytes = 0;
   for (const Instruction &instruction : function.getEntryBlock())

@@ -12,6 +12,9 @@ namespace mlirjit {
 /// function move to the heap, and those that run more than once or vary in size are checked.
 void guardAllocas(llvm::Function &function);
 
+/// Makes `llvm.trap`, which would end the process, a fault.
+void replaceTraps(llvm::Function &function);
+
 /// Faults unless `bytes` more fit on the stack; with no `bytes`, unless the frame so far has.
 void checkStack(llvm::IRBuilderBase &builder, llvm::Value *frame, llvm::Value *bytes);
 

@@ -102,6 +102,8 @@ typedef struct mlirjit_openmp {
   void (*barrier)(void *, int32_t);
   int32_t (*reduce)(void *, int32_t, int32_t, size_t, void *, void *, void *);
   int32_t (*reduce_nowait)(void *, int32_t, int32_t, size_t, void *, void *, void *);
+  void (*critical)(void *, int32_t, void *);
+  void (*end_critical)(void *, int32_t, void *);
   int (*team_size)(void);
 } mlirjit_openmp;
 MLIRJIT_API void mlirjit_use_openmp(const mlirjit_openmp *functions);

@@ -4,6 +4,8 @@
 
 #include <stdarg.h>
 
+#define MOST_LOCKS 8
+
 typedef void (*microtask)(int32_t *global_id, int32_t *team_id, void *captures);
 
 static mlirjit_openmp libomp;
@@ -21,6 +23,11 @@ typedef struct {
   region *shared;
   int32_t *global_id, *team_id;
   int64_t meetings;
+  /* The critical sections that it is in. */
+  int held;
+  struct {
+    void *location, *name;
+  } locks[MOST_LOCKS];
 } member;
 
 static _Thread_local member *this_member;
@@ -32,9 +39,12 @@ static void run_member(mlirjit_thread *thread, void *data) {
 }
 
 static void enter_region(int32_t *global_id, int32_t *team_id, void *data) {
-  member self = {data, global_id, team_id, 0}, *outer = this_member;
+  member self = {.shared = data, .global_id = global_id, .team_id = team_id}, *outer = this_member;
   this_member = &self;
   mlirjit_work_for(self.shared->call, run_member, &self);
+  while (self.held-- > 0)
+    if (self.held < MOST_LOCKS)
+      libomp.end_critical(self.locks[self.held].location, *global_id, self.locks[self.held].name);
   this_member = outer;
 }
 
@@ -93,9 +103,32 @@ static int32_t reduce_nowait(void *location, int32_t id, int32_t count, size_t s
   return libomp.reduce_nowait(location, id, count, size, data, combine, lock);
 }
 
+static void critical(void *location, int32_t id, void *name) {
+  libomp.critical(location, id, name);
+  member *self = this_member;
+  if (self && self->held++ < MOST_LOCKS) {
+    self->locks[self->held - 1].location = location;
+    self->locks[self->held - 1].name = name;
+  }
+}
+
+static void critical_with_hint(void *location, int32_t id, void *name, uint32_t hint) {
+  (void)hint;
+  critical(location, id, name);
+}
+
+static void end_critical(void *location, int32_t id, void *name) {
+  if (this_member)
+    --this_member->held;
+  libomp.end_critical(location, id, name);
+}
+
 const mlirjit_symbol mlirjit_openmp_symbols[] = {
     SYMBOL_AS("mlirjit__kmpc_fork_call", fork_team, NULL),
     SYMBOL_AS("mlirjit__kmpc_barrier", barrier, NULL),
+    SYMBOL_AS("mlirjit__kmpc_critical", critical, NULL),
+    SYMBOL_AS("mlirjit__kmpc_critical_with_hint", critical_with_hint, NULL),
+    SYMBOL_AS("mlirjit__kmpc_end_critical", end_critical, NULL),
     SYMBOL_AS("mlirjit__kmpc_reduce", reduce, NULL),
     SYMBOL_AS("mlirjit__kmpc_reduce_nowait", reduce_nowait, NULL),
     {0}};

@@ -44,6 +44,12 @@ static void abort_call(void) {
   mlirjit_fault(MLIRJIT_FAULT_ASSERTION, "0:0:\0the program called abort", 0, 0);
 }
 
+static void fail_c_assert(const char *condition, const char *file, unsigned line,
+                          const char *function) {
+  mlirjit_write_format(2, "%s:%u: %s: Assertion `%s' failed.\n", file, line, function, condition);
+  abort_call();
+}
+
 static const mlirjit_symbol core_symbols[] = {
     HELPERS(LIST_HELPER) //
     SYMBOL(mlirjit_current_frame, NULL),
@@ -70,6 +76,7 @@ static const mlirjit_symbol core_symbols[] = {
     SYMBOL_AS("_mlir_memref_to_llvm_alloc", malloc, "ptr (i64)"),
     SYMBOL_AS("_mlir_memref_to_llvm_aligned_alloc", aligned_alloc, "ptr (i64, i64)"),
     SYMBOL_AS("_mlir_memref_to_llvm_free", mlirjit_free, "void (ptr)"),
+    SYMBOL_AS("__assert_fail", fail_c_assert, "void (ptr, ptr, i32, ptr)"),
     SYMBOL_AS("abort", abort_call, "void ()"),
     SYMBOL_AS("realloc", reallocate, "ptr (ptr, i64)"),
     SYMBOL_AS("rsqrt", reciprocal_sqrt, "double (double)"),

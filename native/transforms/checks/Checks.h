@@ -23,6 +23,10 @@ void checkDivisions(mlir::ModuleOp module);
 /// function that calls others is, for the check of the stack that LLVM's side adds.
 void markRecursion(mlir::ModuleOp module);
 
+/// Checks the steps of omp loops, and gives them a static schedule: libomp cannot recover once a
+/// fault has taken a thread out of a dynamic one.
+void checkOpenMP(mlir::ModuleOp module);
+
 /// Makes a failed cf.assert a fault, also where the user's passes have lowered it to `abort`.
 void lowerAsserts(mlir::ModuleOp module);
 

@@ -7,6 +7,9 @@ namespace mlirjit {
 /// Turns our marks on loops into annotations that survive the lowering to LLVM.
 void annotateLoops(mlir::ModuleOp module);
 
+/// Upstream crashes on a memref.expand_shape with two dynamic sizes in one group.
+void lowerDynamicExpansions(mlir::ModuleOp module);
+
 /// Lowering an scf op moves the rest of its block, which takes quadratic time in a long one. This
 /// leaves scf ops with several blocks, so their lowering must come next.
 void splitLongBlocks(mlir::ModuleOp module);

@@ -59,8 +59,8 @@ class _RunnerLinker(Linker):
             _warn(f"Could not load {path}:", f"  {error}")
 
     def _address(self, needed: Import) -> int:
-        if needed.name == "abort":
-            return host.find_in_c_library("abort")
+        if needed.name in ("abort", "__assert_fail"):
+            return host.find_in_c_library(needed.name)
         if openmp.is_openmp(needed.name):
             return openmp.find(needed.name, self.in_libraries, report_faults=False)
         for find in (self.in_libraries, find_for_compiler, host.find_in_process):

@@ -18,7 +18,8 @@ from mlirjit._signature import FunctionSpec, ValueSpec
 class Binder:
     """Gives an address for each value, and keeps alive all that those addresses need."""
 
-    def __init__(self) -> None:
+    def __init__(self, lends_constants: bool) -> None:
+        self._lends_constants = lends_constants
         self._adapters = Adapters()
         self._adapted: dict[str, str] = {}
         self._addresses: dict[str, int] = {}
@@ -84,8 +85,11 @@ class Binder:
             raise Mismatch(f"is given a function that cannot be called: {actual.obstacle}")
         if _types(declared) != _types(actual):
             raise Mismatch(f"is declared as {declared.text}, but is {actual.text}")
-        # The caller may write to a tensor that it is given, so that must not be a constant.
-        if any(result.kind == "tensor" for result in actual.results):
+        # A call through Python copies a tensor result, which may be a constant that the caller
+        # would write to; and it refuses a constant for an argument that is written.
+        if any(result.kind == "tensor" for result in actual.results) or (
+            self._lends_constants and any(argument.written for argument in actual.arguments)
+        ):
             self._bind_callable(needed, function)
         else:
             self._adapt(needed, callback.CALL_ENTRY, function._entry)

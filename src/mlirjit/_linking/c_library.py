@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import os
 
-# T is double, and float for the name with an f on the end.
+# T is a real type and Z a complex one, by the suffix of the name.
 _MATH = {
     "T (T)": """acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp10 exp2 expm1
         fabs floor j0 j1 lgamma log log10 log1p log2 logb nearbyint rint round roundeven sin sinh
@@ -19,12 +20,11 @@ _MATH = {
     "i32 (T)": "ilogb",
     "i64 (T)": "llrint llround lrint lround",
     "void (T, ptr, ptr)": "sincos",
+    "Z (Z)": "cacos casin catan ccos ccosh cexp clog conj csin csinh csqrt ctan ctanh",
+    "Z (Z, Z)": "cpow",
+    "T (Z)": "cabs carg",
 }
 _OTHERS = {
-    "{ double, double } ({ double, double })": """ccos ccosh cexp clog conj csin csinh csqrt
-        ctan ctanh""",
-    "{ double, double } ({ double, double }, { double, double })": "cpow",
-    "double ({ double, double })": "cabs carg",
     "double ()": "drand48",
     "double (ptr)": "atof",
     "double (ptr, ptr)": "strtod",
@@ -35,7 +35,7 @@ _OTHERS = {
     "i32 (i32, ptr)": "clock_gettime",
     "i32 (ptr)": "atoi fclose feof fflush fgetc remove",
     "i32 (ptr, ptr)": "gettimeofday nanosleep strcmp",
-    "i32 (ptr, ptr, i64)": "memcmp strncmp",
+    "i32 (ptr, ptr, i64)": "bcmp memcmp strncmp",
     "i32 (ptr, ...)": "scanf",
     "i32 (ptr, ptr, ...)": "fscanf sprintf sscanf",
     "i32 (ptr, i64, ptr, ...)": "snprintf",
@@ -65,8 +65,12 @@ _OTHERS = {
 @functools.cache
 def signatures() -> dict[str, str]:
     table = {name: type_ for type_, names in _OTHERS.items() for name in names.split()}
-    for pattern, names in _MATH.items():
-        for name in names.split():
-            table[name] = pattern.replace("T", "double")
-            table[name + "f"] = pattern.replace("T", "float")
+    precisions = {"": ("double", "{ double, double }"), "f": ("float", "[2 x float]")}
+    if os.uname().machine == "x86_64":
+        precisions |= {"f": ("float", "<2 x float>"), "l": ("x86_fp80", "")}
+    for suffix, (real, complex_) in precisions.items():
+        for pattern, names in _MATH.items():
+            if complex_ or "Z" not in pattern:
+                type_ = pattern.replace("T", real).replace("Z", complex_)
+                table |= {name + suffix: type_ for name in names.split()}
     return table

@@ -41,16 +41,24 @@ class FunctionType(NamedTuple):
 
     def accepts(self, declared: FunctionType) -> bool:
         """Whether calling this function as `declared` passes what it expects."""
-        fixed = (
-            declared.parameters[: len(self.parameters)] if self.is_variadic else declared.parameters
-        )
+        given, wanted = _registers(declared.parameters), _registers(self.parameters)
+        fixed = given[: len(wanted)] if self.is_variadic else given
         # As in C, a status or a pointer may be ignored.
         ignores_result = declared.result == "void" and re.fullmatch(r"i\d+|ptr", self.result)
         return (
-            len(fixed) == len(self.parameters)
-            and all(map(_agree, fixed, self.parameters))
+            len(fixed) == len(wanted)
+            and all(map(_agree, fixed, wanted))
             and bool(ignores_result or _agree(declared.result, self.result))
         )
+
+
+def _registers(parameters: tuple[str, ...]) -> list[str]:
+    """A C compiler passes a complex double as two numbers, which comes to the same."""
+    return [
+        part
+        for p in parameters
+        for part in (["double"] * 2 if p == _WORDS["double _Complex"] else [p])
+    ]
 
 
 def _agree(declared: str, actual: str) -> bool:

@@ -16,6 +16,8 @@ _WRAPPED = (
     "__kmpc_barrier",
     "__kmpc_reduce",
     "__kmpc_reduce_nowait",
+    "__kmpc_critical",
+    "__kmpc_end_critical",
     "omp_get_num_threads",
 )
 

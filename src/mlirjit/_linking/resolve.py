@@ -101,11 +101,13 @@ class Linker:
         one_path = isinstance(shared_libs, str | os.PathLike)
         paths: Any = [shared_libs] if one_path else shared_libs or ()
         self._paths = [os.path.abspath(os.fsdecode(path)) for path in paths]
+        self._lends_constants = False
         self._binder: Binder | None = None
         self.libraries: list[SharedLibrary] = []
 
     def resolve(self, program: Program) -> dict[str, int]:
         self._load_libraries()
+        self._lends_constants = program.interface["lends_constants"]
         addresses, missing, mismatches = {}, [], []
         for needed in list_imports(program):
             try:
@@ -162,12 +164,13 @@ class Linker:
             if name in default_symbols:
                 self._bind(needed, default_symbols[name])
                 return None
-        return 0
+        # C reserves such names for its own library, so none of them is the user's by accident.
+        return find_for_compiler(needed.name) if needed.name.startswith("__") else 0
 
     def _bind(self, needed: Import, value: object) -> None:
         from mlirjit._linking.binding import Binder
 
-        self._binder = self._binder or Binder()
+        self._binder = self._binder or Binder(self._lends_constants)
         self._binder.bind(needed, value)
 
     def _describe_missing(self, missing: list[Import]) -> list[str]:

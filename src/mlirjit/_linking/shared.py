@@ -29,11 +29,17 @@ def _hook_support() -> ctypes.CDLL:
     return ctypes.CDLL(_HOOK_SUPPORT, os.RTLD_LOCAL)
 
 
+def _version(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_ino, status.st_mtime_ns
+
+
 class SharedLibrary:
     """Raises OSError if the file cannot be loaded. It may use the symbols of `earlier` ones."""
 
     def __init__(self, path: str, earlier: Sequence[SharedLibrary], lazy: bool = False) -> None:
         self.path = path
+        self.version = _version(path)
         self._users = 1
         self._handles: list[int] = []
         try:
@@ -82,6 +88,8 @@ def acquire(path: str, earlier: Sequence[SharedLibrary]) -> SharedLibrary:
     path = os.path.realpath(path)
     with _lock:
         if path in _in_use:
+            if _in_use[path].version != _version(path):
+                raise OSError(f"{path} has changed, but an earlier Module still has it loaded")
             _in_use[path]._users += 1
         else:
             _in_use[path] = SharedLibrary(path, earlier)

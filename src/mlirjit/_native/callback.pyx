@@ -48,8 +48,13 @@ cdef class Callback:
                 unpacked.append(view_argument(plan, arguments, borrowed))
         try:
             self.pack_results(self.function(*unpacked), results)
+        except BaseException as error:
+            # Its frames may hold slices of memory that is about to be freed.
+            if borrowed:
+                forget_locals(error)
+            raise
         finally:
-            # The callable, or a traceback, may keep a view of memory that is about to be freed.
+            # The callable may have kept a view of that memory.
             unpacked = None
             for i in range(len(borrowed)):
                 if Py_REFCNT(borrowed[i]) > 2:
@@ -68,6 +73,17 @@ cdef class Callback:
             elif not values.pack(self.results.plans[i], <PyObject *>value, results):
                 values.pack_converted(self.results.plans[i], value, results)
         return 0
+
+
+cdef int forget_locals(error) except -1:
+    import traceback
+
+    seen = []
+    while error is not None and id(error) not in seen:
+        seen.append(id(error))
+        traceback.clear_frames(error.__traceback__)
+        error = error.__cause__ or error.__context__
+    return 0
 
 
 cdef object view_argument(const Plan *plan, const mlirjit_slot *slots, list borrowed):

@@ -103,7 +103,7 @@ def print_through_python(bint enabled):
 
 def use_openmp(addresses):
     """Takes the addresses of libomp's functions, in the order of an mlirjit_openmp."""
-    cdef uintptr_t functions[5]
+    cdef uintptr_t functions[7]
     functions = addresses
     runtime.mlirjit_use_openmp(<void *>functions)
 

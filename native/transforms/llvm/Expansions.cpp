@@ -1,0 +1,40 @@
+#include "transforms/llvm/ToLLVM.h"
+
+#include "support/Expr.h"
+#include "support/Walk.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+
+static void lowerExpansion(memref::ExpandShapeOp op) {
+  if (op.getOutputShape().size() < 2)
+    return;
+  Builder builder(op.getLoc(), op);
+  MemRefType type = op.getResultType();
+  auto source = memref::ExtractStridedMetadataOp::create(builder, op.getSrc());
+  auto [fixedStrides, fixedOffset] = type.getStridesAndOffset();
+  auto known = [&](int64_t fixed, Value computed) -> OpFoldResult {
+    return ShapedType::isDynamic(fixed) ? OpFoldResult(computed) : builder.getIndexAttr(fixed);
+  };
+  SmallVector<OpFoldResult> sizes = op.getMixedOutputShape(), strides(type.getRank());
+  for (auto [group, step] : llvm::zip(op.getReassociationIndices(), source.getStrides())) {
+    Expr stride(builder, step);
+    for (int64_t axis : llvm::reverse(group)) {
+      Expr size = Expr::index(builder, sizes[axis]);
+      strides[axis] = known(fixedStrides[axis], stride);
+      sizes[axis] = known(type.getDimSize(axis), size);
+      stride = stride * size;
+    }
+  }
+  replace(op,
+          memref::ReinterpretCastOp::create(builder, type, source.getBaseBuffer(),
+                                            known(fixedOffset, source.getOffset()), sizes, strides)
+              .getResult());
+}
+
+void lowerDynamicExpansions(ModuleOp module) { module.walk(lowerExpansion); }
+
+} // namespace mlirjit
