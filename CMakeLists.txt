@@ -33,6 +33,15 @@ target_compile_options(mlirjit_runtime PRIVATE ${warnings})
 target_link_libraries(mlirjit_runtime PRIVATE m pthread)
 install(TARGETS mlirjit_runtime DESTINATION ${package})
 
+file(GLOB runtime_headers native/abi/*.h native/runtime/*.h)
+set(one_file_runtime ${CMAKE_BINARY_DIR}/mlirjit_runtime.c)
+add_custom_command(
+  OUTPUT ${one_file_runtime}
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${one_file_runtime} -P ${CMAKE_SOURCE_DIR}/cmake/OneFileRuntime.cmake
+  DEPENDS ${runtime_sources} ${runtime_headers} cmake/OneFileRuntime.cmake VERBATIM)
+add_custom_target(one_file_runtime ALL DEPENDS ${one_file_runtime})
+install(FILES ${one_file_runtime} DESTINATION ${package})
+
 # The compiler and the loader.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS native/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/native/hooks/")
@@ -68,7 +77,8 @@ endfunction()
 
 add_cython_module(engine cpp)
 target_link_libraries(engine PRIVATE core)
-target_link_options(engine PRIVATE -static-libstdc++ LINKER:--wrap=exit,--wrap=__cxa_atexit)
+target_link_options(engine PRIVATE -static-libstdc++ LINKER:--wrap=exit,--wrap=__cxa_atexit
+                    LINKER:--build-id=sha1)
 
 foreach(name IN ITEMS values function host callback)
   add_cython_module(${name} c)

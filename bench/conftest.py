@@ -57,6 +57,11 @@ class Race:
         self._summary.append(line)
 
 
+@pytest.fixture(autouse=True)
+def _empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLIRJIT_CACHE_DIR", str(tmp_path / "cache"))
+
+
 @pytest.fixture
 def race(benchmark, request):
     return Race(benchmark, request.config.stash.setdefault(_SUMMARY, []))

@@ -27,6 +27,10 @@ def memory(count):
 @pytest.mark.parametrize("make", [arithmetic, memory])
 def test_compile_10k_ops(race, make):
     names = {"mj": mj, "small": make(10_000), "large": make(100_000)}
-    race.run({"10k ops": "mj.compile(small)", "100k ops": "mj.compile(large)"}, names, 2, seconds=0)
+    statements = {
+        "10k ops": "mj.compile(small, cache=False)",
+        "100k ops": "mj.compile(large, cache=False)",
+    }
+    race.run(statements, names, 2, seconds=0)
     race.report("100k ops")
     race.note(f"100k ops take {race.speedup('100k ops'):.1f} times 10k; the target is at most 15")

@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).parent.parent
+SAVED = ROOT / "tests" / "saved"
+ALL_TARGETS = ["host", "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", "portable"]
 STRIDED_1D = "memref<?xf64, strided<[?], offset: ?>>"
 STRIDED_2D = "memref<?x?xf64, strided<[?, ?], offset: ?>>"
 
@@ -80,6 +82,24 @@ def tool(name):
     prefix = os.environ.get("LLVM_PREFIX", "/usr/lib/llvm-22")
     folders = [str(Path(sys.executable).parent), f"{prefix}/bin", os.environ["PATH"]]
     return shutil.which(name, path=os.pathsep.join(folders)) or pytest.skip(f"needs {name}")
+
+
+def runnable_targets(executable):
+    """By the kernel's list of this CPU's features, not by ours."""
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    marks = {"x86-64": "sse2", "x86-64-v2": "sse4_2", "x86-64-v3": "avx2", "x86-64-v4": "avx512vl"}
+    marks["aarch64"] = "asimd"
+    return [name for name in executable.targets if name not in marks or marks[name] in flags]
+
+
+def check_saved_program(module, calls_so_far=0):
+    """For tests/saved/program.mlir, with cos as its weight."""
+    x, w = random((130, 70), np.float32) / 8, random((70, 150), np.float32, seed=1)
+    np.testing.assert_allclose(module.layer(x, w), np.tanh(x @ w), atol=1e-5)
+    assert module.one(19999) == 1
+    assert module.weigh(0.0) == (1.0, calls_so_far + 1)
+    with pytest.raises(IndexError, match=r"program.mlir:23:.*index 20000(.|\n)*%ones\[%i\]"):
+        module.one(20000)
 
 
 def build_library(path, code, *flags, compiler="cc", language="c"):

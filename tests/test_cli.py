@@ -1,9 +1,11 @@
+import json
+import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from helpers import ROOT, axpy, identity
+from helpers import ROOT, SAVED, axpy, build_library, identity
 
 import mlirjit as mj
 from mlirjit._cli.main import main
@@ -83,3 +85,31 @@ def test_as_a_process():
 
     assert output("--version") == f"mlirjit {mj.__version__}\n"
     assert output("run", "-", "true", source=identity("i1")) == "True\n"
+
+
+def test_build_inspect_and_run_an_executable(tmp_path, capsys):
+    saved = str(tmp_path / "k.mjx")
+    source = str(SAVED / "program.mlir")
+    assert (
+        main(["build", source, "--targets", "portable,aarch64", "-t", "x86-64", "-o", saved]) == 0
+    )
+    assert main(["inspect", saved, "--json"]) == 0
+    facts = json.loads(capsys.readouterr().out)
+    assert [variant["target"] for variant in facts["variants"]] == ["portable", "aarch64", "x86-64"]
+    assert facts["size"] == os.path.getsize(saved) > facts["variants"][1]["size"] > 0
+    assert facts["functions"]["one"] == "(index) -> f32"
+    assert (facts["symbols"], facts["globals"]) == (
+        {"weight": "(f64) -> f64"},
+        {"calls": "memref<i64>"},
+    )
+    assert main(["inspect", saved]) == 0
+    assert "needed symbols:\n  weight: (f64) -> f64" in capsys.readouterr().out
+
+    library = str(build_library(tmp_path / "w.so", "double weight(double x) { return -x; }"))
+    for choice in ([], ["--target", "portable"]):
+        assert main(["run", saved, "-e", "weigh", "2", "--shared-libs", library, *choice]) == 0
+        assert capsys.readouterr().out == "-2.0\n1\n"
+    assert main(["run", saved, "--no-checks"]) == 1
+    assert "is compiled already" in capsys.readouterr().err
+    assert main(["inspect", source]) == 1
+    assert "is not an mlirjit executable" in capsys.readouterr().err

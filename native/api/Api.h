@@ -42,8 +42,16 @@ struct Options {
   std::string entry;
   /// Keep the program's own symbols, under their own names, for a linker to use.
   bool exportSymbols = false;
-  /// Added to the host's, as in "+avx2,-fma".
+  /// If set, the object is for a C program, which calls function NAME as PREFIX_NAME.
+  std::string cPrefix;
+  /// What the code is for. An empty triple is this machine's, and so is an empty CPU.
+  std::string triple, cpu;
+  /// Added to the CPU's, as in "+avx2,-fma".
   std::string features;
+  /// Whether to assume nothing of the processor. Such a program goes no further than Prepared.
+  bool isPortable = false;
+  /// Whether the source is such a program, as bitcode.
+  bool isPrepared = false;
 };
 
 struct Diagnostic {
@@ -59,7 +67,8 @@ public:
 
   /// Goes on to a later stage. After a failure, only the diagnostics are of use.
   bool advance(Stage stage);
-  /// Sets `output` to the current stage as text; at Object, to the bytes of the file.
+  /// Sets `output` to the current stage as text; at Object, to the bytes of the file; and for a
+  /// portable program at Prepared, to bitcode.
   bool print(std::string &output);
   /// From Lowered or Translated, carries on with this LLVM IR as the translation.
   bool resumeFromLlvm(std::string text);
@@ -73,6 +82,15 @@ public:
 private:
   std::unique_ptr<State> state;
 };
+
+/// An MLIR program, and those of its functions that are wanted, by their new names.
+struct Part {
+  std::string source, name;
+  std::map<std::string, std::string> exports;
+};
+
+/// Sets `text` to one program of all the parts. Returns an error message, or nothing.
+std::string combine(const std::vector<Part> &parts, std::string &text);
 
 /// An object file, loaded. Its code and data live as long as this does.
 class Library {
@@ -101,6 +119,9 @@ struct Host {
   std::string llvmVersion, triple, cpu, features;
 };
 Host describeHost();
+
+/// Bytes that differ between any two builds of the compiler.
+std::string buildId();
 
 struct RunnerFlags {
   bool isValid = false, probe = false, implicitModule = true;

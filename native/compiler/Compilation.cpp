@@ -1,5 +1,6 @@
 #include "api/Api.h"
 
+#include "compiler/CExport.h"
 #include "compiler/Codegen.h"
 #include "compiler/Guard.h"
 #include "compiler/Interface.h"
@@ -8,6 +9,7 @@
 #include "compiler/Pipeline.h"
 #include "compiler/Prepare.h"
 #include "compiler/Registry.h"
+#include "compiler/Target.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LLVMContext.h"
@@ -67,6 +69,10 @@ struct Compilation::State {
                   !StringRef(source.text).starts_with("BC\xc0");
     if (!work->machine || (isText && !checkTextLimits(source, options.isLlvm, diagnostics)))
       return false;
+    if (options.isPrepared) {
+      stage = Stage::Prepared;
+      return readLlvm(source);
+    }
     if (!options.isLlvm)
       return readMlir();
     stage = Stage::Translated;
@@ -108,9 +114,9 @@ struct Compilation::State {
 
   bool enter(Stage next) {
     if (next <= Stage::Lowered) {
+      Cpu cpu = options.isPortable ? Cpu() : describeCpu(*work->machine);
       if (!work->pipeline)
-        work->pipeline = std::make_unique<Pipeline>(*work->module, source, options,
-                                                    describeCpu(*work->machine), interface);
+        work->pipeline = std::make_unique<Pipeline>(*work->module, source, options, cpu, interface);
       return succeeded(work->pipeline->run(next));
     }
     if (next == Stage::Translated)
@@ -119,6 +125,8 @@ struct Compilation::State {
       return prepare(*work->llvmModule, *work->machine, options, interface, diagnostics);
     if (next == Stage::Optimized) {
       optimize(*work->llvmModule, *work->machine, options);
+      if (!options.cPrefix.empty())
+        exportToC(*work->llvmModule, options.cPrefix, interface);
       return true;
     }
     output = emit(*work->llvmModule, *work->machine, next == Stage::Assembly);
@@ -163,6 +171,9 @@ bool Compilation::print(std::string &output) {
     llvm::raw_string_ostream out(output);
     if (state->work->module)
       state->work->module->print(out, OpPrintingFlags().assumeVerified());
+    else if (state->options.isPortable && state->stage == Stage::Prepared)
+      // LLVM IR from elsewhere may follow the C conventions of its machine.
+      output = emitBitcode(*state->work->llvmModule, /*namesTarget=*/state->options.isLlvm);
     else
       state->work->llvmModule->print(out, nullptr);
     return true;

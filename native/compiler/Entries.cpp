@@ -74,14 +74,6 @@ private:
   uint64_t position = 0;
 };
 
-StringRef kindOf(const json::Value &description) {
-  return *description.getAsObject()->getString("kind");
-}
-
-bool isArray(const json::Value &description) {
-  return kindOf(description) == "memref" || kindOf(description) == "tensor";
-}
-
 uint64_t slotCount(const json::Value &description) {
   const json::Object &fields = *description.getAsObject();
   if (isArray(description)) {

@@ -61,23 +61,6 @@ void addMinimalRuntime(Module &module) {
   Linker::linkModules(module, std::move(runtime), Linker::LinkOnlyNeeded);
 }
 
-void restoreNames(Module &module) {
-  for (GlobalValue &value : make_early_inc_range(module.global_values())) {
-    StringRef link = value.getName();
-    std::string name = userName(link).str();
-    GlobalValue *holder = module.getNamedValue(name);
-    // LLVM may yet call the library's function of that name.
-    if (!value.isDeclaration() && isLibraryFunction(name))
-      continue;
-    if (!holder) {
-      value.setName(name);
-    } else if (holder != &value && holder->isDeclaration() && value.isDeclaration()) {
-      value.replaceAllUsesWith(holder);
-      value.eraseFromParent();
-    }
-  }
-}
-
 /// mlir-runner's `void _mlir_NAME(void **)`, whose pointers lead to the arguments and the result.
 void addPackedWrapper(Function &function) {
   IRBuilder<> builder(function.getContext());
@@ -101,8 +84,23 @@ void addPackedWrapper(Function &function) {
 
 } // namespace
 
+void restoreName(GlobalValue &value) {
+  std::string name = userName(value.getName()).str();
+  GlobalValue *holder = value.getParent()->getNamedValue(name);
+  // LLVM may yet call the library's function of that name.
+  if (!value.isDeclaration() && isLibraryFunction(name))
+    return;
+  if (!holder) {
+    value.setName(name);
+  } else if (holder != &value && holder->isDeclaration() && value.isDeclaration()) {
+    value.replaceAllUsesWith(holder);
+    value.eraseFromParent();
+  }
+}
+
 void prepareForLinker(Module &module, const Options &options) {
-  restoreNames(module);
+  for (GlobalValue &value : make_early_inc_range(module.global_values()))
+    restoreName(value);
   if (options.standalone)
     for (Function *function : to_vector(make_pointer_range(module)))
       if (!function->isDeclaration() && !function->hasLocalLinkage())

@@ -170,16 +170,27 @@ json::Object describeGlobal(llvm::GlobalVariable &variable) {
 }
 
 json::Value toJson(const Signature &signature) {
-  return json::Object{{"name", toText(signature.name)},
-                      {"text", signature.text},
-                      {"arguments", json::Array(signature.arguments)},
-                      {"results", json::Array(signature.results)},
-                      {"obstacle", signature.obstacle}};
+  json::Object description{{"name", toText(signature.name)},
+                           {"text", signature.text},
+                           {"arguments", json::Array(signature.arguments)},
+                           {"results", json::Array(signature.results)},
+                           {"obstacle", signature.obstacle}};
+  if (!signature.cName.empty())
+    description["c_name"] = signature.cName;
+  return description;
 }
 
 } // namespace
 
-void Interface::describe(ModuleOp module, const Source &source) {
+StringRef kindOf(const json::Value &description) {
+  return *description.getAsObject()->getString("kind");
+}
+
+bool isArray(const json::Value &description) {
+  return kindOf(description) == "memref" || kindOf(description) == "tensor";
+}
+
+void Interface::describe(ModuleOp module, const Source &source, bool exposesState) {
   BufferUses uses(module);
   llvm::SourceMgr files;
   files.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source.text), {});
@@ -206,11 +217,16 @@ void Interface::describe(ModuleOp module, const Source &source) {
   for (auto global : module.getOps<LLVM::GlobalOp>())
     declared.insert(global.getSymName());
   for (auto global : module.getOps<memref::GlobalOp>()) {
+    bool isHidden = !global.isExternal() && !global.isPublic();
+    if (isHidden && (global.getConstant() || !exposesState))
+      continue;
     if (global.isExternal())
       declared.insert(global.getSymName());
-    else if (!global.isPublic())
-      continue;
     json::Object description = describeType(global.getType());
+    if (isHidden) {
+      description["hidden"] = true;
+      global.setPublic();
+    }
     nameGlobal(description, global.getSymName(), global.getConstant(), global.isExternal());
     globals.push_back(std::move(description));
   }
@@ -256,6 +272,8 @@ void Interface::complete(llvm::Module &module) {
       continue;
     auto *function = dyn_cast<llvm::Function>(&value);
     auto *variable = dyn_cast<llvm::GlobalVariable>(&value);
+    hasState |=
+        variable && !variable->isConstant() && variable->getSection() != MLIRJIT_FILLED_SECTION;
     if (variable && !variable->hasLocalLinkage() && !variable->isThreadLocal() &&
         variable->getValueType()->isSized() && !described.contains(symbol))
       globals.push_back(describeGlobal(*variable));
@@ -283,6 +301,7 @@ std::string Interface::toJson() const {
       {"globals", json::Array(globals)},
       {"imports", json::Array(imports)},
       {"lends_constants", lendsConstants},
+      {"has_state", hasState},
       {"constructors", hasConstructors},
       {"destructors", hasDestructors}}));
 }

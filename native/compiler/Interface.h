@@ -21,6 +21,8 @@ struct Signature {
   bool needsWrapper = false;
   /// Why there is no entry, if there is none.
   std::string obstacle;
+  /// What a C program calls, in an object for one.
+  std::string cName;
 };
 
 struct Interface {
@@ -37,10 +39,13 @@ struct Interface {
   llvm::StringSet<> declared;
   /// Whether a constant global may reach a function that writes to it.
   bool lendsConstants = false;
+  /// Whether any global may change.
+  bool hasState = false;
   bool hasConstructors = false, hasDestructors = false;
 
-  /// For a module that has been given its link names.
-  void describe(mlir::ModuleOp module, const Source &source);
+  /// For a module that has been given its link names. With `exposesState`, private globals that may
+  /// change are made public and described as hidden, so that a pickle can carry their contents.
+  void describe(mlir::ModuleOp module, const Source &source, bool exposesState);
   /// Follows a pass that may have changed what a function takes and gives.
   void update(mlir::ModuleOp module);
   /// Also gives the module its link names.
@@ -51,5 +56,9 @@ struct Interface {
 
   std::string toJson() const;
 };
+
+/// Of an argument's or a result's description.
+llvm::StringRef kindOf(const llvm::json::Value &description);
+bool isArray(const llvm::json::Value &description);
 
 } // namespace mlirjit

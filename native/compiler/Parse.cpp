@@ -79,7 +79,7 @@ std::unique_ptr<llvm::Module> parseLlvm(const Source &source, const Options &opt
   std::string layout = machine.createDataLayout().getStringRepresentation();
   llvm::ParserCallbacks callbacks([&](StringRef, StringRef) { return layout; });
   llvm::AsmParserContext positions;
-  bool wantsLines = options.debug && options.isLlvm;
+  bool wantsLines = options.debug && options.isLlvm && !options.isPrepared;
   auto module = llvm::parseIR({source.text, source.name}, error, context, callbacks,
                               wantsLines ? &positions : nullptr);
   if (!module) {
@@ -90,7 +90,9 @@ std::unique_ptr<llvm::Module> parseLlvm(const Source &source, const Options &opt
   const llvm::Triple &written = module->getTargetTriple(), &ours = machine.getTargetTriple();
   if ((written.getArch() != llvm::Triple::UnknownArch && written.getArch() != ours.getArch()) ||
       (written.getOS() != llvm::Triple::UnknownOS && written.getOS() != ours.getOS())) {
-    diagnostics.error("the module is for " + written.str() + ", but this machine is " + ours.str());
+    diagnostics.error("the module is for " + written.str() + ", but " +
+                      (options.triple.empty() ? "this machine" : "the target") + " is " +
+                      ours.str());
     return nullptr;
   }
   module->setTargetTriple(ours);

@@ -92,7 +92,8 @@ bool Pipeline::import() {
   if (auto entry = module.lookupSymbol<FunctionOpInterface>(linkName(options.entry));
       entry && !entry.isExternal())
     entry.setPublic();
-  interface.describe(module, source);
+  interface.describe(module, source,
+                     !options.standalone && !options.exportSymbols && options.cPrefix.empty());
   if (!options.pipeline.empty() && !runUserPasses())
     return false;
   eraseTransformScripts(module);

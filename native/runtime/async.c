@@ -33,7 +33,7 @@ static void reset_after_fork(void) {
   pthread_cond_init(&changed, NULL);
 }
 
-static __attribute__((constructor)) void watch_for_fork(void) {
+static __attribute__((constructor)) void prepare_async_for_fork(void) {
   pthread_atfork(NULL, NULL, reset_after_fork);
 }
 

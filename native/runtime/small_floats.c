@@ -54,6 +54,19 @@ static float double_to_bf16(double value) { return float_from_bits(narrow(value,
 static float float_to_f16(float value) { return double_to_f16(value); }
 static float float_to_bf16(float value) { return double_to_bf16(value); }
 
+#ifdef MLIRJIT_STANDALONE
+#define FOR_LINKER(name, function)                                                                 \
+  extern __typeof__(function) linked_##function __asm__(name)                                      \
+      __attribute__((weak, visibility("hidden"), alias(#function)))
+FOR_LINKER("__extendhfsf2", extend_f16);
+FOR_LINKER("__extendhfdf2", extend_f16_to_double);
+FOR_LINKER("__extendbfsf2", extend_bf16);
+FOR_LINKER("__truncsfhf2", float_to_f16);
+FOR_LINKER("__truncdfhf2", double_to_f16);
+FOR_LINKER("__truncsfbf2", float_to_bf16);
+FOR_LINKER("__truncdfbf2", double_to_bf16);
+#endif
+
 const mlirjit_symbol mlirjit_small_float_symbols[] = {
     SYMBOL_AS("__extendhfsf2", extend_f16, NULL),
     SYMBOL_AS("__extendhfdf2", extend_f16_to_double, NULL),

@@ -17,7 +17,9 @@
   DO(trunctfsf2) DO(trunctfdf2) DO(floatsitf) DO(floatditf) DO(floattitf) DO(floatunsitf)  \
   DO(floatunditf) DO(floatuntitf) DO(fixtfsi) DO(fixtfdi) DO(fixtfti) DO(fixunstfsi)  \
   DO(fixunstfdi) DO(fixunstfti) DO(emutls_get_address)
-#if defined(__x86_64__)
+#if defined(MLIRJIT_STANDALONE) /* There, the C compiler links them. */
+#define HELPERS(DO)
+#elif defined(__x86_64__)
 #define HELPERS(DO) COMMON_HELPERS(DO)  \
   DO(extendxftf2) DO(trunctfxf2) DO(powixf2) DO(floattixf) DO(floatuntixf) DO(fixxfti)  \
   DO(fixunsxfti)

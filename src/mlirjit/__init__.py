@@ -1,10 +1,14 @@
 """Compile MLIR in process, and call it from Python at the cost of a builtin."""
 
-from mlirjit._errors import CompileError, Error, KernelError, LinkError
+from mlirjit._errors import CompileError, Error, KernelError, LinkError, LoadError
 from mlirjit._linking.tables import SymbolTable, default_symbols
 from mlirjit._memref import MemRef
 from mlirjit._module import Module, compile, write_object
 from mlirjit._native.function import Function
+from mlirjit._saving.build import build, load
+from mlirjit._saving.executable import Executable
+from mlirjit._saving.registry import register_backend
+from mlirjit._saving.variant import Backend, Variant
 from mlirjit._threads import get_num_threads, set_num_threads
 from mlirjit._typing import TYPE_CHECKING
 
@@ -15,18 +19,25 @@ del TYPE_CHECKING
 __version__ = "0.1.0"
 
 __all__ = [
+    "Backend",
     "CompileError",
     "Error",
+    "Executable",
     "Function",
     "KernelError",
     "LinkError",
+    "LoadError",
     "MemRef",
     "Module",
     "SymbolTable",
+    "Variant",
+    "build",
     "compile",
     "default_symbols",
     "get_num_threads",
+    "load",
     "reference",
+    "register_backend",
     "set_num_threads",
     "write_object",
 ]

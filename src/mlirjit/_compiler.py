@@ -27,7 +27,7 @@ STAGES = (
 )
 
 # What `json.loads` uses, without the regular expressions that importing `json` compiles.
-_read_json = _json.make_scanner(
+_scan_json = _json.make_scanner(
     SimpleNamespace(  # type: ignore[arg-type]
         strict=True,
         object_hook=None,
@@ -39,6 +39,13 @@ _read_json = _json.make_scanner(
 )
 
 Diagnostic = tuple[str, str, str, int, int]
+
+
+def read_json(text: str) -> Any:
+    try:
+        return _scan_json(text, 0)[0]
+    except (StopIteration, SystemError, RecursionError):
+        raise ValueError("not JSON") from None
 
 
 class Program(NamedTuple):
@@ -54,10 +61,7 @@ class Compilation:
     """One source on its way through the stages. The user's hooks run between them."""
 
     def __init__(self, source: Source, options: Options) -> None:
-        if options.transform_mlir and not source.is_llvm:
-            text = source.content if source.is_text else compile_to("input", source, Options()).code
-            changed = options.transform_mlir(text.decode(errors="replace")).encode()
-            source = source if changed == text else Source(changed, "<hook's MLIR>")
+        source, options = apply_source_hook(source, options)
         if source.is_llvm and (options.pipeline or options.transform_mlir or options.translate):
             raise ValueError("pipeline, transform_mlir and translate need MLIR, but got LLVM IR")
         self._source = self._blamed = source
@@ -77,7 +81,7 @@ class Compilation:
         self._check(self._native.advance(stage))
 
     def interface(self) -> dict[str, Any]:
-        described: dict[str, Any] = _read_json(self._native.interface(), 0)[0]
+        described: dict[str, Any] = read_json(self._native.interface())
         return described
 
     def program(self, stage: str) -> Program:
@@ -95,13 +99,29 @@ class Compilation:
             raise _compile_error(self._native.diagnostics(), self._blamed)
 
 
+def apply_source_hook(source: Source, options: Options) -> tuple[Source, Options]:
+    """What `transform_mlir` makes of the source, and the options that are left."""
+    if not options.transform_mlir or source.is_llvm:
+        return source, options
+    text = source.content if source.is_text else compile_to("input", source, Options()).code
+    changed = options.transform_mlir(text.decode(errors="replace")).encode()
+    return (
+        source if changed == text else Source(changed, "<hook's MLIR>"),
+        options._replace(transform_mlir=None, cache=False),
+    )
+
+
 def compile_to(stage: str, source: Source, options: Options) -> Program:
     return Compilation(source, options).program(stage)
 
 
-def text_of(stage: str, source: Source, options: Options) -> str:
+def check_stage(stage: str) -> None:
     if stage not in STAGES:
         raise ValueError(f"stage: expected one of {', '.join(STAGES)}; got {stage!r}")
+
+
+def text_of(stage: str, source: Source, options: Options) -> str:
+    check_stage(stage)
     return compile_to(stage, source, options).code.decode(errors="replace")
 
 

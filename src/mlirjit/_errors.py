@@ -59,9 +59,28 @@ class CompileError(_LocatedError):
 
     __module__ = "mlirjit"
 
+    def _with_note(self, note: str) -> CompileError:
+        return CompileError(
+            self.message,
+            self.file,
+            self.line,
+            self.column,
+            self.source_line,
+            (*self._details, note),
+        )
+
+    def _in_file(self, old: str, new: str) -> CompileError:
+        return CompileError(self.message, new if self.file == old else self.file, *self.args[2:])
+
 
 class LinkError(Error):
     """A symbol that the program needs is missing, or does not match its declaration."""
+
+    __module__ = "mlirjit"
+
+
+class LoadError(Error):
+    """A saved executable is damaged, is too new, or has no variant that this machine can run."""
 
     __module__ = "mlirjit"
 

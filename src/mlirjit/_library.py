@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import weakref
+from collections.abc import Callable
 
 from mlirjit._arrays import view_address
 from mlirjit._compiler import Program
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
     from typing import Any
 
     from numpy.typing import NDArray
+
+    from mlirjit._module import Module
+    from mlirjit._saving.executable import Executable
+    from mlirjit._saving.variant import Variant
 
 ENTRY_PREFIX = "mlirjit_entry_"
 _LIFECYCLE = FunctionSpec(
@@ -46,9 +51,22 @@ class Library:
 
     _has_destructors = False
 
-    def __init__(self, program: Program, linker: Linker) -> None:
+    def __init__(
+        self,
+        program: Program,
+        linker: Linker,
+        variant: Variant | None = None,
+        executable: Executable | None = None,
+    ) -> None:
         self.source = program.source
-        self._linker = linker
+        self.options = program.options
+        self.interface = program.interface
+        self.variant = variant
+        # What it was loaded from, or has been pickled as.
+        self.executable = executable
+        self.identity = os.urandom(16)
+        self.module: Callable[[], Module | None] = lambda: None
+        self.linker = linker
         self._kept: dict[tuple[int, int], object] = {}
         try:
             self._loaded = engine.Library(
@@ -72,7 +90,7 @@ class Library:
                 self._has_destructors = False
                 self._run("mlirjit_destruct")
         finally:
-            self._linker.release(unload)
+            self.linker.release(unload)
 
     __del__ = close
 
@@ -92,7 +110,7 @@ class Library:
         self._kept.setdefault((array.ctypes.data, array.nbytes), array)
 
     def is_writable(self, address: int) -> bool:
-        return not (self._loaded.is_read_only(address) or self._linker.is_read_only(address))
+        return not (self._loaded.is_read_only(address) or self.linker.is_read_only(address))
 
     def fault(self, status: int, site: int, first: int, second: int) -> KernelError:
         # The fault may come from another module's code, whose source we do not have.

@@ -6,11 +6,14 @@ import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from mlirjit._compiler import compile_to, text_of
+from mlirjit._compiler import apply_source_hook, compile_to, text_of
 from mlirjit._exports import Exports
 from mlirjit._library import Library
 from mlirjit._linking.resolve import Linker, PathLike
 from mlirjit._options import Hook, Options
+from mlirjit._saving import files
+from mlirjit._saving.registry import deserialize, serialize
+from mlirjit._saving.variant import Variant
 from mlirjit._signature import FunctionSpec
 from mlirjit._source import Source, read_source
 from mlirjit._typing import TYPE_CHECKING
@@ -27,19 +30,19 @@ class Module:
     """
 
     __module__ = "mlirjit"
-    __slots__ = ("__dict__", "__functions", "__options", "__source", "__symbols", "__weakref__")
+    __slots__ = ("__dict__", "__functions", "__library", "__symbols", "__variant", "__weakref__")
 
     def __init__(
         self,
         functions: Mapping[str, Callable[..., Any]],
         symbols: Mapping[str, Any],
-        source: Source,
-        options: Options,
+        variant: Variant,
+        library: Library | None = None,
     ) -> None:
         self.__symbols = symbols
         self.__functions = functions
-        self.__source = source
-        self.__options = options
+        self.__variant = variant
+        self.__library = library
         # Found in the instance's dict, `module.f` costs no more than any attribute.
         self.__dict__.update((k, f) for k, f in functions.items() if not hasattr(Module, k))
 
@@ -48,7 +51,7 @@ class Module:
 
         The stages are input, simplified, fused, buffers, loops, lowered, translated, llvm and asm.
         """
-        return text_of(stage, self.__source, self.__options)
+        return text_of(stage, self.__variant._source, self.__variant._options)
 
     @property
     def symbols(self) -> Mapping[str, Any]:
@@ -57,8 +60,8 @@ class Module:
 
     @property
     def target(self) -> str:
-        """What the code was generated for."""
-        return "host"
+        """What the code was generated for: "host", or the variant that `load` chose."""
+        return self.__variant.target
 
     if TYPE_CHECKING:  # Defining it would slow down every attribute.
 
@@ -81,8 +84,31 @@ class Module:
     def __contains__(self, name: object) -> bool:
         return name in self.__functions
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        from mlirjit._pickles import reduce_library
+
+        return reduce_library(self.__library)
+
     def __repr__(self) -> str:
-        return f"<mlirjit.Module from {self.__source.name}: {', '.join(self) or 'no functions'}>"
+        name = self.__variant._source.name
+        return f"<mlirjit.Module from {name}: {', '.join(self) or 'no functions'}>"
+
+
+def variant_of(module: Module) -> Variant:
+    variant: Variant = module._Module__variant
+    return variant
+
+
+def module_of(library: Library) -> Module:
+    """A Function outlives its Module, so there may be need of a new one."""
+    if (module := library.module()) is None:
+        specs = map(FunctionSpec, library.interface["functions"])
+        functions = {spec.name: library.function(spec) for spec in specs}
+        exports = Exports(functions, library.interface["globals"], library)
+        assert library.variant is not None
+        module = Module(functions, exports, library.variant, library)
+        library.module = weakref.ref(module)
+    return module
 
 
 def _no_such_function(name: str, functions: Mapping[str, object]) -> str:
@@ -120,29 +146,28 @@ def compile(
         fastmath: allow float arithmetic to be reordered.
         parallel: use threads where that is safe and pays.
         debug: add line tables, and tell gdb and perf of the code.
-        cache: False forbids reusing the result of an earlier compilation.
+        cache: reuse an earlier compilation from the disk cache, and store this one there.
     """
     hooks = (transform_mlir, translate, transform_llvm)
-    options = Options(opt_level, pipeline, checks, fastmath, parallel, debug, *hooks).validated()
-    return load_source(read_source(source), options, Linker(symbols, shared_libs))
+    options = Options(opt_level, pipeline, checks, fastmath, parallel, debug, *hooks, bool(cache))
+    return load_source(read_source(source), options.validated(), Linker(symbols, shared_libs))
 
 
 def load_source(source: Source, options: Options, linker: Linker) -> Module:
     listing = _save_listing(source) if options.debug and source.name.startswith("<") else None
+    if listing:
+        source, options = source._replace(name=listing), options._replace(cache=False)
     try:
-        program = compile_to("object", source._replace(name=listing or source.name), options)
-        library = Library(program, linker)
+        variant = Variant("host", *apply_source_hook(source, options))
+        serialize(variant)
+        library = Library(deserialize(variant), linker, variant)
     except BaseException:
         if listing:
             os.remove(listing)
         raise
     if listing:
         weakref.finalize(library, os.remove, listing)
-    specs = map(FunctionSpec, program.interface["functions"])
-    functions = {spec.name: library.function(spec) for spec in specs}
-    return Module(
-        functions, Exports(functions, program.interface["globals"], library), source, options
-    )
+    return module_of(library)
 
 
 def _save_listing(source: Source) -> str:
@@ -159,7 +184,6 @@ def write_object(module: Module, path: PathLike) -> None:
     """Write a relocatable object for this machine, with the public functions under their names."""
     if not isinstance(module, Module):
         raise TypeError(f"module: expected a Module, got {type(module).__name__}")
-    options = module._Module__options._replace(export_symbols=True)
-    code = compile_to("object", module._Module__source, options).code
-    with open(path, "wb") as file:
-        file.write(code)
+    variant = variant_of(module)
+    options = variant._options._replace(export_symbols=True)
+    files.save(path, compile_to("object", variant._source, options).code)

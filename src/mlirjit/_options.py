@@ -21,12 +21,25 @@ class Options(NamedTuple):
     transform_mlir: Hook | None = None
     translate: Hook | None = None
     transform_llvm: Hook | None = None
+    cache: bool = True
     # The rest are not the user's to set; see native/api/Api.h.
     standalone: bool = False
     implicit_module: bool = True
     export_symbols: bool = False
-    features: str = ""
     entry: str = ""
+    c_prefix: str = ""
+    triple: str = ""
+    cpu: str = ""
+    features: str = ""
+    portable: bool = False
+    prepared: bool = False
+
+    @property
+    def has_hooks(self) -> bool:
+        return bool(self.transform_mlir or self.translate or self.transform_llvm)
+
+    def without_hooks(self) -> Options:
+        return self._replace(transform_mlir=None, translate=None, transform_llvm=None)
 
     def validated(self) -> Options:
         if type(self.opt_level) is not int:

@@ -9,7 +9,7 @@ from mlirjit._typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from typing import Any
 
-_SUFFIXES = (".mlir", ".mlirbc", ".ll", ".bc")
+_SUFFIXES = (".mlir", ".mlirbc", ".ll", ".bc", ".mjx")
 _MLIR_BYTECODE = b"ML\xefR"
 _LLVM_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _LLVM_KEYWORDS = (b"define", b"declare", b"target", b"source_filename", b"attributes")
@@ -53,6 +53,8 @@ def read_file(path: str | os.PathLike[str]) -> Source:
 def from_bytes(content: bytes, name: str) -> Source:
     if content.startswith((_MLIR_BYTECODE, *_LLVM_BITCODE)):
         return Source(content, name, is_llvm=not content.startswith(_MLIR_BYTECODE))
+    if content.startswith(b"\x89MJX"):
+        raise ValueError(f"{name} is an executable, not a source; load it with mlirjit.load")
     content = _as_plain_utf8(content)
     return Source(content, name, _is_llvm_text(content))
 

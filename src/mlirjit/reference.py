@@ -21,6 +21,7 @@ from mlirjit._linking.resolve import Linker, PathLike
 from mlirjit._module import Module
 from mlirjit._native import engine
 from mlirjit._options import Options
+from mlirjit._saving.variant import Variant
 from mlirjit._signature import FunctionSpec, ValueSpec
 from mlirjit._source import read_source
 
@@ -51,7 +52,7 @@ def compile(
     jit = _Jit(program, Linker(symbols, shared_libs))
     specs = map(FunctionSpec, program.interface["functions"])
     functions = {spec.name: _Function(spec, jit) for spec in specs}
-    return Module(functions, functions, program.source, options)
+    return Module(functions, functions, Variant("host", program.source, options))
 
 
 @functools.cache

@@ -11,6 +11,10 @@ namespace mlirjit {
 /// Gives each symbol its link name.
 void renameReservedSymbols(mlir::ModuleOp module);
 
+/// Renames symbols and their uses, all at once.
+void renameSymbols(mlir::ModuleOp module,
+                   const llvm::DenseMap<mlir::StringAttr, mlir::StringAttr> &renamed);
+
 /// Marks the tensor arguments of public functions as not writable, and drops promises about
 /// alignment that a caller's array may not keep.
 void protectArguments(mlir::ModuleOp module);

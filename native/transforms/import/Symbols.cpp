@@ -17,13 +17,18 @@ void renameReservedSymbols(ModuleOp module) {
         symbol->getName().getDialectNamespace() == "transform")
       continue;
     auto link = StringAttr::get(module.getContext(), linkName(name));
-    if (link != name) {
+    if (link != name)
       renamed[name] = link;
-      symbol.setName(link);
-    }
   }
+  renameSymbols(module, renamed);
+}
+
+void renameSymbols(ModuleOp module, const DenseMap<StringAttr, StringAttr> &renamed) {
   if (renamed.empty())
     return;
+  for (auto symbol : module.getOps<SymbolOpInterface>())
+    if (StringAttr name = symbol.getNameAttr() ? renamed.lookup(symbol.getNameAttr()) : nullptr)
+      symbol.setName(name);
   AttrTypeReplacer replacer;
   replacer.addReplacement([&](SymbolRefAttr reference) {
     StringAttr link = renamed.lookup(reference.getRootReference());

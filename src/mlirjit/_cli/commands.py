@@ -4,35 +4,33 @@ from __future__ import annotations
 
 import platform
 import statistics
-import sys
 import time
 import timeit
 from argparse import Namespace
 from typing import Any
 
 import mlirjit
+from mlirjit._cli.inputs import read_either, read_options, read_program
 from mlirjit._cli.values import UsageError, print_values, read_arguments, save_values
 from mlirjit._compiler import text_of
 from mlirjit._linking.resolve import Linker
 from mlirjit._module import load_source
 from mlirjit._native import engine
-from mlirjit._options import Options
-from mlirjit._source import Source, from_bytes, read_file
+from mlirjit._saving.targets import BUILT_IN
+from mlirjit._source import Source
 
 
-def _source(settings: Namespace) -> Source:
-    if settings.file == "-":
-        return from_bytes(sys.stdin.buffer.read(), "<stdin>")
-    return read_file(settings.file)
-
-
-def _options(settings: Namespace) -> Options:
-    names = ("opt_level", "pipeline", "checks", "fastmath", "parallel", "debug")
-    return Options(**{name: getattr(settings, name) for name in names})
+def _module(settings: Namespace) -> mlirjit.Module:
+    program = read_either(settings)
+    if isinstance(program, Source):
+        return load_source(program, read_options(settings), Linker(None, settings.shared_libs))
+    return mlirjit.load(
+        program, shared_libs=settings.shared_libs, target=settings.target, cache=settings.cache
+    )
 
 
 def _function(settings: Namespace) -> mlirjit.Function:
-    module = load_source(_source(settings), _options(settings), Linker(None, settings.shared_libs))
+    module = _module(settings)
     names = list(module)
     name = settings.entry or (names[0] if len(names) == 1 else "main")
     if name not in names:
@@ -60,7 +58,7 @@ def run(settings: Namespace) -> None:
 
 def ir(settings: Namespace) -> None:
     """Print a program after a stage of its compilation."""
-    print(text_of(settings.stage, _source(settings), _options(settings)).rstrip())
+    print(text_of(settings.stage, read_program(settings), read_options(settings)).rstrip())
 
 
 def _duration(seconds: float) -> str:
@@ -72,6 +70,7 @@ def _duration(seconds: float) -> str:
 
 def bench(settings: Namespace) -> None:
     """Time the compilation of a program and calls of a function."""
+    settings.cache = False
     start = time.perf_counter()
     function = _function(settings)
     compiling = time.perf_counter() - start
@@ -104,4 +103,5 @@ def info(settings: Namespace) -> None:
     print(f"triple: {host['triple']}")
     print(f"cpu: {host['cpu']}")
     print(f"features: {' '.join(features)}")
+    print(f"targets: {' '.join(BUILT_IN)}")
     print(f"threads: {mlirjit.get_num_threads()}")

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 import mlirjit
-from mlirjit._cli import commands
+from mlirjit._cli import commands, saving
 from mlirjit._cli.values import UsageError
 from mlirjit._compiler import STAGES
 
@@ -19,6 +19,8 @@ examples:
   mlirjit run model.mlir inputs.npz -o outputs.npz
   mlirjit ir model.mlir --stage asm
   mlirjit bench model.mlir inputs.npz
+  mlirjit build model.mlir --targets x86-64,x86-64-v3,aarch64,portable -o model.mjx
+  mlirjit build model.mlir --targets aarch64 -o libmodel.so
 """
 
 
@@ -39,6 +41,17 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fastmath", action=switch, default=False, help="reorder float arithmetic")
     parser.add_argument("--parallel", action=switch, default=True, help="use threads")
     parser.add_argument("--debug", action="store_true", help="add line tables for gdb and perf")
+    parser.add_argument("--cache", action=switch, default=True, help="use the disk cache")
+
+
+def _add_list(parser: argparse.ArgumentParser, *flags: str, metavar: str, what: str) -> None:
+    parser.add_argument(
+        *flags,
+        action="extend",
+        type=lambda words: words.split(","),
+        metavar=metavar,
+        help=f"{what}, with commas between",
+    )
 
 
 def _add_call(parser: argparse.ArgumentParser) -> None:
@@ -49,13 +62,8 @@ def _add_call(parser: argparse.ArgumentParser) -> None:
         metavar="ARG",
         help="a number, a list such as [1,2], a .npy file, or a .npz file of several arguments",
     )
-    parser.add_argument(
-        "--shared-libs",
-        action="extend",
-        type=lambda paths: paths.split(","),
-        metavar="PATHS",
-        help="libraries to link, with commas between",
-    )
+    _add_list(parser, "--shared-libs", metavar="PATHS", what="libraries to link")
+    parser.add_argument("--target", help="the variant of an executable to load; default: the best")
     parser.add_argument("-e", "--entry", metavar="NAME", help="default: main, or the only function")
 
 
@@ -74,10 +82,33 @@ def _add_ir(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-s", "--stage", choices=STAGES, default="lowered")
 
 
+def _add_build(parser: argparse.ArgumentParser) -> None:
+    _add_source(parser)
+    parser.add_argument("-o", "--output", metavar="FILE", help="NAME.mjx, NAME.o or libNAME.so")
+    _add_list(parser, "-t", "--targets", "--target", metavar="NAMES", what="what to compile for")
+    parser.add_argument("--emit", choices=saving.SUFFIXES, help="default: by the output's suffix")
+    parser.add_argument("--prefix", help="C calls function f as PREFIX_f; default: NAME")
+    parser.add_argument("--cc", help="the C compiler that links a shared library")
+    _add_list(parser, "--shared-libs", metavar="PATHS", what="libraries that it links")
+
+
+def _add_inspect(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", help="an .mjx file, or - for standard input")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _add_cache(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", nargs="?", choices=("show", "clear"), default="show")
+    parser.add_argument("--clear", action="store_true", help="the same as the action")
+
+
 _COMMANDS: dict[str, tuple[Callable[..., None], Callable[[argparse.ArgumentParser], None]]] = {
     "run": (commands.run, _add_run),
     "ir": (commands.ir, _add_ir),
     "bench": (commands.bench, _add_bench),
+    "build": (saving.build, _add_build),
+    "inspect": (saving.inspect, _add_inspect),
+    "cache": (saving.cache, _add_cache),
     "info": (commands.info, lambda parser: None),
 }
 

@@ -100,7 +100,9 @@ class Linker:
         self._symbols = {} if symbols is None else symbols
         one_path = isinstance(shared_libs, str | os.PathLike)
         paths: Any = [shared_libs] if one_path else shared_libs or ()
-        self._paths = [os.path.abspath(os.fsdecode(path)) for path in paths]
+        self.paths = [os.path.abspath(os.fsdecode(path)) for path in paths]
+        # Those of the user's symbols that the program needs.
+        self.used: dict[str, Any] = {}
         self._lends_constants = False
         self._binder: Binder | None = None
         self.libraries: list[SharedLibrary] = []
@@ -135,7 +137,7 @@ class Linker:
         return next(filter(None, (library.find(name) for library in self.libraries)), 0)
 
     def _load_libraries(self) -> None:
-        for path in self._paths:
+        for path in self.paths:
             if is_built_in(path):
                 continue
             from mlirjit._linking.shared import acquire
@@ -153,7 +155,8 @@ class Linker:
             [needed.name, needed.plain_name if needed.uses_c_interface else ""]
         ):
             if name and name in self._symbols:
-                self._bind(needed, self._symbols[name])
+                self.used[name] = self._symbols[name]
+                self._bind(needed, self.used[name])
                 return None
         if openmp.is_openmp(needed.name):
             return openmp.find(needed.name, self.in_libraries, not needed.is_declared)

@@ -13,9 +13,9 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
 
     cdef cppclass Options:
         int optLevel
-        string pipeline, features, entry
+        string pipeline, entry, cPrefix, triple, cpu, features
         bool checks, fastmath, parallel, debug
-        bool isLlvm, standalone, implicitModule, exportSymbols
+        bool isLlvm, standalone, implicitModule, exportSymbols, isPortable, isPrepared
 
     cdef cppclass Diagnostic:
         int severity
@@ -29,6 +29,10 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
         bool resumeFromLlvm(string)
         string interface()
         vector[Diagnostic] diagnostics()
+
+    cdef cppclass Part:
+        string source, name
+        map[string, string] exports
 
     cdef cppclass Library:
         @staticmethod
@@ -51,5 +55,7 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
         vector[string] libraries
 
     string parseRunnerFlags(const vector[string] &, const string &, RunnerFlags &)
+    string combine(const vector[Part] &, string &)
     Host describeHost()
+    string buildId()
     vector[SupportSymbol] supportSymbols()

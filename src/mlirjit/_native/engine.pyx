@@ -45,6 +45,11 @@ cdef class Compilation:
         settings.standalone = options.standalone
         settings.implicitModule = options.implicit_module
         settings.exportSymbols = options.export_symbols
+        settings.isPortable = options.portable
+        settings.isPrepared = options.prepared
+        settings.cPrefix = encode(options.c_prefix)
+        settings.triple = encode(options.triple)
+        settings.cpu = encode(options.cpu)
         settings.features = encode(options.features)
         settings.entry = encode(options.entry)
         self.compilation = new core.Compilation(source, encode(name), settings)
@@ -114,6 +119,26 @@ def imports(bytes code):
     if not problem.empty():
         raise RuntimeError(decode(problem))
     return [decode_name(name) for name in names]
+
+
+def combine(parts):
+    """One MLIR text out of parts, each a source, its name, and a dict from new names to own."""
+    cdef vector[core.Part] converted
+    cdef string text, problem
+    for source, name, exports in parts:
+        converted.resize(converted.size() + 1)
+        converted.back().source = source
+        converted.back().name = encode(name)
+        converted.back().exports = {encode(given): encode(own) for given, own in exports.items()}
+    with nogil:
+        problem = core.combine(converted, text)
+    if not problem.empty():
+        raise ValueError(decode(problem))
+    return <bytes>text
+
+
+def build_id():
+    return <bytes>core.buildId()
 
 
 def describe_host():

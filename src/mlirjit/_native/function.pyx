@@ -82,6 +82,11 @@ cdef class Function:
     def __call__(self, *arguments, **keywords):
         return PyVectorcall_Call(self, arguments, <PyObject *>keywords)
 
+    def __reduce__(self):
+        from mlirjit._pickles import reduce_function
+
+        return reduce_function(self)
+
     def __repr__(self):
         return f"<mlirjit.Function {self._spec.name}: {self._spec.text}>"
 

@@ -1,0 +1,228 @@
+#include "compiler/CExport.h"
+
+#include "compiler/Export.h"
+#include "runtime/c_call.h"
+#include "runtime/host.h"
+
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+using namespace llvm;
+
+namespace mlirjit {
+namespace {
+
+/// Zero for an element that C has no type for.
+int64_t elementBytes(StringRef element) {
+  if (element.consume_front("complex<"))
+    return element == "f32>" ? 8 : element == "f64>" ? 16 : 0;
+  if (element.starts_with("f8"))
+    return 1;
+  return StringSwitch<int64_t>(element.ltrim("su"))
+      .Cases({"i1", "i8"}, 1)
+      .Cases({"i16", "f16", "bf16"}, 2)
+      .Cases({"i32", "f32"}, 4)
+      .Cases({"i64", "index", "f64"}, 8)
+      .Default(0);
+}
+
+/// A function's plan, as runtime/c_call.h lays it out, and its parameters in C.
+class Prototype {
+public:
+  explicit Prototype(IRBuilder<> &builder) : builder(builder) {}
+
+  bool add(const Signature &signature) {
+    plan = {signature.arguments.size(), signature.results.size()};
+    return all_of(signature.arguments, [&](auto &value) { return add(value, false); }) &&
+           all_of(signature.results, [&](auto &value) { return add(value, true); });
+  }
+
+  SmallVector<uint64_t> plan;
+  SmallVector<Type *> parameters;
+
+private:
+  bool add(const json::Value &description, bool isResult) {
+    const json::Object &fields = *description.getAsObject();
+    StringRef element = fields.getString("element").value_or("");
+    bool isPointer = kindOf(description) == "pointer";
+    uint64_t bytes = isPointer ? 8 : elementBytes(element);
+    if (!bytes)
+      return false;
+    if (isArray(description))
+      return addArray(fields, bytes, isResult);
+    bool isComplex = element.starts_with("complex");
+    bool isBool = element.ltrim("su") == "i1";
+    uint64_t kind = isComplex ? MLIRJIT_C_COMPLEX : isBool ? MLIRJIT_C_BOOL : MLIRJIT_C_SCALAR;
+    plan.append({kind, bytes, 0});
+    if (isResult || isPointer)
+      parameters.push_back(builder.getPtrTy());
+    else if (element.contains("f32") || element.contains("f64"))
+      parameters.append(1 + isComplex,
+                        element.contains("f32") ? builder.getFloatTy() : builder.getDoubleTy());
+    else
+      parameters.push_back(builder.getIntNTy(8 * bytes));
+    return true;
+  }
+
+  bool addArray(const json::Object &fields, uint64_t bytes, bool isResult) {
+    const json::Array *shape = fields.getArray("shape"), *strides = fields.getArray("strides");
+    bool isTensor = fields.getString("kind") == "tensor";
+    if (!shape && (isResult || isTensor))
+      return false;
+    uint64_t kind = !shape     ? MLIRJIT_C_UNRANKED
+                    : isTensor ? MLIRJIT_C_TENSOR
+                    : strides  ? MLIRJIT_C_STRIDED
+                               : MLIRJIT_C_DENSE;
+    if (fields.getBoolean("written").value_or(false))
+      kind += MLIRJIT_C_WRITTEN;
+    plan.append({kind, bytes, shape ? shape->size() : 0});
+    parameters.push_back(builder.getPtrTy());
+    if (!shape)
+      return true;
+    plan.push_back(strides ? fields.getInteger("offset").value_or(MLIRJIT_C_DYNAMIC) : 0);
+    for (const json::Array *numbers : {shape, strides})
+      for (size_t axis = 0; axis < shape->size(); ++axis)
+        plan.push_back(numbers ? (*numbers)[axis].getAsInteger().value_or(MLIRJIT_C_DYNAMIC)
+                               : MLIRJIT_C_DYNAMIC);
+    return true;
+  }
+
+  IRBuilder<> &builder;
+};
+
+class Exporter {
+public:
+  Exporter(Module &module, StringRef prefix)
+      : module(module), prefix(prefix), builder(module.getContext()) {}
+
+  void run(Interface &interface) {
+    for (GlobalValue &value : make_early_inc_range(module.global_values())) {
+      if (value.isDeclaration()) {
+        restoreName(value);
+      } else if (!value.getName().starts_with("llvm.")) {
+        value.setVisibility(GlobalValue::DefaultVisibility);
+        value.setLinkage(GlobalValue::InternalLinkage);
+      }
+    }
+    addLifecycle();
+    define(exportedName("error"), builder.getPtrTy(), {});
+    builder.CreateRet(call("mlirjit_c_error", builder.getPtrTy(), {}));
+    for (Signature &signature : interface.functions)
+      if (Function *entry = module.getFunction(MLIRJIT_ENTRY_PREFIX + signature.name))
+        addWrapper(*entry, signature);
+    for (json::Value &description : interface.globals) {
+      json::Object &fields = *description.getAsObject();
+      GlobalVariable *global = module.getNamedGlobal(*fields.getString("symbol"));
+      if (!global || global->isDeclaration())
+        continue;
+      global->setName(exportedName(*fields.getString("name")));
+      global->setLinkage(GlobalValue::ExternalLinkage);
+      global->setDSOLocal(false);
+      fields["c_name"] = global->getName().str();
+    }
+  }
+
+private:
+  std::string exportedName(StringRef name) const {
+    std::string full = (prefix + "_" + name).str();
+    std::replace_if(full.begin(), full.end(), [](char c) { return !isAlnum(c); }, '_');
+    // The program's own symbols are internal by now, and can give way.
+    while (GlobalValue *holder = module.getNamedValue(full)) {
+      if (holder->hasLocalLinkage() && !isa<GlobalVariable>(holder))
+        holder->setName(full + ".own");
+      else
+        full += '_';
+    }
+    return full;
+  }
+
+  Function *define(const Twine &name, Type *result, ArrayRef<Type *> parameters,
+                   GlobalValue::LinkageTypes linkage = GlobalValue::ExternalLinkage) {
+    Function *function =
+        Function::Create(FunctionType::get(result, parameters, false), linkage, name, module);
+    builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", function));
+    return function;
+  }
+
+  Value *call(StringRef name, Type *result, ArrayRef<Value *> arguments) {
+    auto types = map_to_vector(arguments, [](Value *argument) { return argument->getType(); });
+    return builder.CreateCall(
+        module.getOrInsertFunction(name, FunctionType::get(result, types, false)), arguments);
+  }
+
+  void addWrapper(Function &entry, Signature &signature) {
+    Prototype prototype(builder);
+    if (!prototype.add(signature)) {
+      signature.obstacle = "it has a type that C cannot pass";
+      return;
+    }
+    signature.cName = exportedName(signature.name);
+    Function *wrapper = define(signature.cName, builder.getInt32Ty(), prototype.parameters);
+    Type *i64 = builder.getInt64Ty();
+    Value *slots = builder.CreateAlloca(ArrayType::get(i64, wrapper->arg_size()));
+    for (Argument &parameter : wrapper->args())
+      builder.CreateStore(parameter.getType()->isIntegerTy() ? builder.CreateZExt(&parameter, i64)
+                                                             : &parameter,
+                          builder.CreateConstGEP1_64(i64, slots, parameter.getArgNo()));
+    Constant *numbers = ConstantDataArray::get(module.getContext(), ArrayRef(prototype.plan));
+    auto *plan = new GlobalVariable(module, numbers->getType(), /*isConstant=*/true,
+                                    GlobalValue::PrivateLinkage, numbers);
+    builder.CreateRet(call("mlirjit_c_call", builder.getInt32Ty(),
+                           {&entry, builder.CreateGlobalString(signature.cName), plan, slots}));
+  }
+
+  /// The runtime's table gives names such as `free` another meaning than the linker would. So each
+  /// becomes a stub that jumps through a pointer, which is set at the builder's position.
+  void bindThroughTable(Function &declaration) {
+    auto *pointer =
+        new GlobalVariable(module, builder.getPtrTy(), /*isConstant=*/false,
+                           GlobalValue::PrivateLinkage, Constant::getNullValue(builder.getPtrTy()));
+    builder.CreateStore(call("mlirjit_c_import", builder.getPtrTy(),
+                             builder.CreateGlobalString(declaration.getName())),
+                        pointer);
+    declaration.setName(declaration.getName().str() + ".stub");
+    declaration.setLinkage(GlobalValue::InternalLinkage);
+    IRBuilder<> stub(BasicBlock::Create(module.getContext(), "", &declaration));
+    SmallVector<Value *> arguments(make_pointer_range(declaration.args()));
+    CallInst *result = stub.CreateCall(declaration.getFunctionType(),
+                                       stub.CreateLoad(stub.getPtrTy(), pointer), arguments);
+    result->setAttributes(declaration.getAttributes().removeFnAttributes(module.getContext()));
+    result->setTailCall();
+    result->getType()->isVoidTy() ? stub.CreateRetVoid() : stub.CreateRet(result);
+  }
+
+  void addLifecycle() {
+    Type *nothing = builder.getVoidTy();
+    // Ahead of the C program's own constructors, which may call us.
+    constexpr int priority = 101;
+    appendToGlobalCtors(module, define("mlirjit_start", nothing, {}, GlobalValue::InternalLinkage),
+                        priority);
+    for (size_t i = 0; const mlirjit_symbol *symbol = mlirjit_runtime_symbol(i); ++i)
+      if (Function *used = module.getFunction(symbol->name);
+          used && used->isDeclaration() && !used->isVarArg() && symbol->signature)
+        bindThroughTable(*used);
+    if (Function *constructors = module.getFunction("mlirjit_construct"))
+      call("mlirjit_c_call_or_abort", nothing, constructors);
+    builder.CreateRetVoid();
+    if (Function *destructors = module.getFunction("mlirjit_destruct")) {
+      appendToGlobalDtors(module, define("mlirjit_end", nothing, {}, GlobalValue::InternalLinkage),
+                          priority);
+      call("mlirjit_c_call_or_abort", nothing, destructors);
+      builder.CreateRetVoid();
+    }
+  }
+
+  Module &module;
+  StringRef prefix;
+  IRBuilder<> builder;
+};
+
+} // namespace
+
+void exportToC(Module &module, StringRef prefix, Interface &interface) {
+  Exporter(module, prefix).run(interface);
+}
+
+} // namespace mlirjit

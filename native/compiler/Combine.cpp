@@ -1,0 +1,131 @@
+// One program out of chosen functions of several.
+#include "api/Api.h"
+
+#include "compiler/Guard.h"
+#include "compiler/Parse.h"
+#include "compiler/Registry.h"
+#include "transforms/import/Import.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+/// Its name is how it is bound, so it cannot be renamed.
+bool isImport(SymbolOpInterface symbol) {
+  if (auto global = dyn_cast<LLVM::GlobalOp>(*symbol))
+    return !global.getValueOrNull() && global.getInitializerRegion().empty();
+  if (symbol->getName().getStringRef() == "memref.global")
+    return !symbol->getInherentAttr("initial_value").value_or(nullptr);
+  auto function = dyn_cast<FunctionOpInterface>(*symbol);
+  return function && function.isExternal();
+}
+
+class Combiner {
+public:
+  explicit Combiner(MLIRContext &context)
+      : context(context), whole(ModuleOp::create(UnknownLoc::get(&context))) {}
+
+  bool run(const std::vector<Part> &parts, std::string &text) {
+    SmallVector<OwningOpRef<ModuleOp>> modules;
+    for (const Part &part : parts) {
+      modules.push_back(parseMlir({part.source, part.name}, Options(), context));
+      if (!modules.back() || failed(flattenModules(*modules.back())))
+        return false;
+      taken.insert_range(llvm::make_first_range(part.exports));
+    }
+    for (OwningOpRef<ModuleOp> &module : modules)
+      if (failed(reserveImports(*module)))
+        return false;
+    for (auto [part, module] : llvm::zip(parts, modules))
+      absorb(*module, part);
+    PassManager manager(&context);
+    manager.addPass(createSymbolDCEPass());
+    if (failed(manager.run(*whole)))
+      return false;
+    llvm::raw_string_ostream out(text);
+    whole->print(out, OpPrintingFlags().enableDebugInfo());
+    return true;
+  }
+
+private:
+  /// Drops the declarations that an earlier part has too.
+  LogicalResult reserveImports(ModuleOp module) {
+    for (auto symbol : llvm::make_early_inc_range(module.getOps<SymbolOpInterface>())) {
+      if (!isImport(symbol))
+        continue;
+      auto [earlier, isNew] = imports.try_emplace(symbol.getName(), symbol);
+      if (isNew && !taken.insert(symbol.getName()).second)
+        return symbol.emitError() << "@" << symbol.getName()
+                                  << " is external here, so no function can take that name";
+      if (!isNew && earlier->second->getAttrDictionary() != symbol->getAttrDictionary())
+        return symbol.emitError() << "@" << symbol.getName()
+                                  << " is declared differently in two of the modules";
+      if (!isNew)
+        symbol.erase();
+    }
+    return success();
+  }
+
+  void absorb(ModuleOp module, const Part &part) {
+    llvm::StringMap<SmallVector<StringRef>> wanted;
+    for (const auto &[name, own] : part.exports)
+      wanted[own].push_back(name);
+    DenseMap<StringAttr, StringAttr> renamed;
+    SmallVector<std::pair<Operation *, StringRef>> copies;
+    for (auto symbol : module.getOps<SymbolOpInterface>()) {
+      if (!symbol.getNameAttr() || isImport(symbol) ||
+          symbol->getName().getDialectNamespace() == "transform")
+        continue;
+      std::string name = symbol.getName().str();
+      if (auto found = wanted.find(name); found != wanted.end()) {
+        name = found->second.front();
+        for (StringRef other : llvm::drop_begin(found->second))
+          copies.emplace_back(symbol, other);
+      } else {
+        while (!taken.insert(name).second)
+          name += '_';
+        if (isa<FunctionOpInterface>(*symbol))
+          symbol.setPrivate();
+      }
+      renamed[symbol.getNameAttr()] = StringAttr::get(&context, name);
+    }
+    renameSymbols(module, renamed);
+    for (auto [function, name] : copies) {
+      module.push_back(function->clone());
+      SymbolTable::setSymbolName(&module.getBody()->back(), name);
+    }
+    for (NamedAttribute attribute : module->getDiscardableAttrs())
+      (*whole)->setAttr(attribute.getName(), attribute.getValue());
+    whole->getBody()->getOperations().splice(whole->getBody()->end(),
+                                             module.getBody()->getOperations());
+  }
+
+  MLIRContext &context;
+  OwningOpRef<ModuleOp> whole;
+  llvm::StringSet<> taken;
+  llvm::StringMap<Operation *> imports;
+};
+
+} // namespace
+
+std::string combine(const std::vector<Part> &parts, std::string &text) {
+  Diagnostics diagnostics;
+  bool succeeded = false;
+  std::string fatal = runGuarded([&] {
+    std::unique_ptr<MLIRContext> context = createContext();
+    context->allowUnregisteredDialects();
+    diagnostics.listenTo(*context);
+    succeeded = Combiner(*context).run(parts, text);
+  });
+  if (succeeded || !fatal.empty())
+    return fatal;
+  return diagnostics.all().empty() ? "cannot combine the modules" : diagnostics.all()[0].message;
+}
+
+} // namespace mlirjit

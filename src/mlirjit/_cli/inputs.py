@@ -1,0 +1,44 @@
+"""The program and the options that a command line names."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+
+from mlirjit._cli.values import UsageError
+from mlirjit._options import Options
+from mlirjit._saving.container import MAGIC
+from mlirjit._saving.executable import Executable
+from mlirjit._source import Source, from_bytes
+
+_OPTIONS = ("opt_level", "pipeline", "checks", "fastmath", "parallel", "debug")
+
+
+def _read(path: str) -> tuple[bytes, str]:
+    if path == "-":
+        return sys.stdin.buffer.read(), "<stdin>"
+    with open(path, "rb") as file:
+        return file.read(), path
+
+
+def read_options(settings: Namespace) -> Options:
+    return Options(**{name: getattr(settings, name) for name in (*_OPTIONS, "cache")})
+
+
+def read_executable(path: str) -> Executable:
+    return Executable(*_read(path))
+
+
+def read_program(settings: Namespace) -> Source:
+    return from_bytes(*_read(settings.file))
+
+
+def read_either(settings: Namespace) -> Source | Executable:
+    content, name = _read(settings.file)
+    if not content.startswith(MAGIC) and not name.endswith(".mjx"):
+        if settings.target:
+            raise UsageError("--target chooses a variant of an executable, and this is not one")
+        return from_bytes(content, name)
+    if read_options(settings)._replace(cache=True) != Options():
+        raise UsageError(f"{name} is compiled already; give those options to mlirjit build")
+    return Executable(content, name)

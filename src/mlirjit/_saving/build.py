@@ -1,0 +1,170 @@
+"""`build` and `load`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+
+from mlirjit._compiler import apply_source_hook
+from mlirjit._errors import CompileError, Error, LoadError
+from mlirjit._library import Library
+from mlirjit._linking.resolve import Linker, PathLike
+from mlirjit._module import Module, module_of, variant_of
+from mlirjit._native import engine
+from mlirjit._native.function import Function
+from mlirjit._options import Hook, Options
+from mlirjit._saving.executable import Executable, assemble, make_variant
+from mlirjit._saving.registry import deserialize, find_backend
+from mlirjit._source import Source, read_source
+from mlirjit._typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from typing import Any
+
+DEFAULT_TARGETS = ("host", "portable")
+
+
+def build(
+    source: object,
+    *,
+    targets: str | Iterable[str] = DEFAULT_TARGETS,
+    opt_level: int | None = None,
+    pipeline: str | None = None,
+    transform_mlir: Hook | None = None,
+    translate: Hook | None = None,
+    transform_llvm: Hook | None = None,
+    checks: bool | None = None,
+    fastmath: bool | None = None,
+    parallel: bool | None = None,
+    debug: bool | None = None,
+    cache: bool | None = None,
+) -> Executable:
+    """Compile a program for several targets, to be saved and loaded later or elsewhere.
+
+    Args:
+        source: what `compile` takes, a Module, or a mapping of names to Functions.
+        targets: any of host, x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, portable, and those
+            of registered backends.
+
+    The other options are `compile`'s, with its defaults. For a Module or Functions, each defaults
+    to what those were compiled with.
+    """
+    hooks = (transform_mlir, translate, transform_llvm)
+    given = (opt_level, pipeline, checks, fastmath, parallel, debug, *hooks, cache)
+    program, inherited = _read(source)
+    chosen: dict[str, Any] = {
+        k: v for k, v in zip(Options._fields, given, strict=False) if v is not None
+    }
+    return build_source(program, inherited._replace(**chosen).validated(), targets)
+
+
+def build_source(source: Source, options: Options, targets: str | Iterable[str]) -> Executable:
+    names = list(dict.fromkeys([targets] if isinstance(targets, str) else targets))
+    if not names:
+        raise ValueError("targets: expected at least one")
+    for name in names:
+        find_backend(name)
+    source, options = apply_source_hook(source, options)
+    try:
+        return assemble(
+            [make_variant(name, for_saving(source, options), options) for name in names]
+        )
+    except CompileError as error:
+        raise error._in_file(for_saving(source, options).name, source.name) from error.__cause__
+
+
+def for_saving(source: Source, options: Options) -> Source:
+    """Without its folder, which would make equal programs differ. A debugger needs that."""
+    return source if options.debug else source._replace(name=os.path.basename(source.name))
+
+
+def _read(source: object) -> tuple[Source, Options]:
+    if isinstance(source, Function):
+        source = {source.__name__: source}
+    if isinstance(source, Mapping):
+        return _combine(source)
+    if isinstance(source, Module):
+        variant = variant_of(source)
+        return variant._source, variant._options._replace(triple="", cpu="")
+    return read_source(source), Options()
+
+
+def _combine(functions: Mapping[str, Any]) -> tuple[Source, Options]:
+    exports: dict[Library, dict[str, str]] = {}
+    for name, function in functions.items():
+        if not isinstance(name, str) or not name or not isinstance(function, Function):
+            raise TypeError(f"source: expected names and Functions, got {name!r}: {function!r}")
+        exports.setdefault(function._library, {})[name] = function.__name__
+    if not exports:
+        raise ValueError("source: expected at least one Function")
+    bound: dict[str, object] = {}
+    for library in exports:
+        if library.source.is_llvm:
+            raise ValueError("source: Functions of LLVM IR cannot be combined; give their Module")
+        for name, value in library.linker.used.items():
+            if (other := bound.setdefault(name, value)) is not value and not _equal(other, value):
+                raise ValueError(f"source: two of the Functions bind {name!r} to different values")
+    parts = [(lib.source.content, lib.source.name, names) for lib, names in exports.items()]
+    options = [library.options for library in exports]
+    if len({(o.pipeline, o.translate, o.transform_llvm) for o in options}) > 1:
+        raise ValueError("source: the Functions were compiled with different pipelines or hooks")
+    return Source(engine.combine(parts), "<functions>"), options[0]._replace(
+        opt_level=max(o.opt_level for o in options),
+        checks=any(o.checks for o in options),
+        fastmath=all(o.fastmath for o in options),
+        parallel=all(o.parallel for o in options),
+        debug=any(o.debug for o in options),
+        triple="",
+        cpu="",
+    )
+
+
+def _equal(a: object, b: object) -> bool:
+    return (isinstance(a, int) or callable(a)) and type(a) is type(b) and a == b
+
+
+def load(
+    executable: PathLike | Executable | bytes,
+    *,
+    symbols: Mapping[str, Any] | None = None,
+    shared_libs: Iterable[PathLike] | None = None,
+    target: str | None = None,
+    cache: bool = True,
+) -> Module:
+    """Load the best variant that this machine can run. `Module.target` says which that is.
+
+    Args:
+        executable: an Executable, or the path or the bytes of an .mjx file.
+        symbols, shared_libs: where external names resolve, as for `compile`.
+        target: the variant to load instead.
+        cache: whether a variant that is compiled on load may use the disk cache.
+    """
+    linker = Linker(symbols, shared_libs)
+    return module_of(load_library(open_executable(executable), linker, target, cache))
+
+
+def open_executable(executable: PathLike | Executable | bytes) -> Executable:
+    if isinstance(executable, Executable):
+        return executable
+    if isinstance(executable, bytes | bytearray | memoryview):
+        return Executable(bytes(executable))
+    if not isinstance(executable, str | os.PathLike):
+        kind = type(executable).__name__
+        raise TypeError(f"executable: expected an Executable, a path or bytes, got {kind}")
+    with open(executable, "rb") as file:
+        return Executable(file.read(), os.fsdecode(executable))
+
+
+def load_library(
+    executable: Executable, linker: Linker, target: str | None = None, cache: bool = True
+) -> Library:
+    variant = executable._choose(target)
+    variant._options = variant._options._replace(cache=cache)
+    try:
+        program = deserialize(variant)
+        engine.imports(program.code)
+    except Exception as error:
+        reason = str(error) if isinstance(error, Error) else repr(error)
+        where = f"the variant for {variant.target!r} of {executable._name}"
+        raise LoadError(f"cannot load {where}: {reason}") from error
+    return Library(program, linker, variant, executable)

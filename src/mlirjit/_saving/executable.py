@@ -1,0 +1,159 @@
+"""Executable: what an .mjx file holds."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+
+from mlirjit._errors import CompileError, LoadError
+from mlirjit._native import engine
+from mlirjit._options import Options
+from mlirjit._saving import files
+from mlirjit._saving.container import Reader, Writer
+from mlirjit._saving.registry import UnknownTarget, find_backend, serialize
+from mlirjit._saving.variant import Variant, this_machine
+from mlirjit._source import Source
+from mlirjit._typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from typing import Any
+
+# MLIRJIT_ABI_VERSION
+ABI_VERSION = 1
+_SAVED_OPTIONS = ("opt_level", "pipeline", "checks", "fastmath", "parallel", "debug")
+
+
+class Executable:
+    """A program, compiled for one or more targets. `build` makes one, and `load` runs one."""
+
+    __module__ = "mlirjit"
+
+    def __init__(self, content: bytes, name: str = "the executable") -> None:
+        self._content = content
+        self._name = name
+        try:
+            self._file = Reader(content, name)
+            self._manifest = manifest = self._file.manifest
+            self._binaries = {
+                variant["target"]: {k: self._file.binary(v) for k, v in variant["binaries"].items()}
+                for variant in manifest["variants"]
+            }
+            source = manifest["source"]
+            text = bytes(self._file.binary(source["content"]))
+            self._source = Source(text, source["name"], source["language"] == "llvm")
+            self._options = Options(
+                **{option: manifest["options"][option] for option in _SAVED_OPTIONS},
+                translate=_lost_hook if manifest["options"]["hooked"] else None,
+            )
+            self._abi = int(manifest["abi"])
+            self._interface = dict(manifest["interface"])
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise LoadError(f"{name} is damaged: its manifest is wrong ({error!r})") from None
+
+    @property
+    def targets(self) -> list[str]:
+        """The targets that it has a variant for, in the order that they were asked for."""
+        return list(self._binaries)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write an .mjx file. If that fails, what was at `path` is left as it was."""
+        files.save(path, self._content)
+
+    def __bytes__(self) -> bytes:
+        return self._content
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Executable, (self._content,)
+
+    def __repr__(self) -> str:
+        return f"<mlirjit.Executable of {self._source.name} for {', '.join(self.targets)}>"
+
+    def _variant(self, target: str) -> Variant:
+        variant = Variant(target, self._source, self._options)
+        variant.binaries = _Binaries(self._binaries[target])
+        variant._interface = self._interface
+        return variant
+
+    def _obstacle(self, target: str) -> str:
+        """Why a variant cannot load here, or ""."""
+        if self._abi > ABI_VERSION:
+            return f"it needs version {self._abi} of the runtime ABI, from a newer mlirjit"
+        try:
+            missing = list(find_backend(target).lacks(self._variant(target), this_machine()))
+        except UnknownTarget as error:
+            return str(error)
+        except Exception as error:
+            return f"its backend failed: {error!r}"
+        return f"this machine lacks {', '.join(map(str, missing))}" if missing else ""
+
+    def _choose(self, target: str | None) -> Variant:
+        if target is not None and target not in self._binaries:
+            has = ", ".join(self.targets)
+            raise LoadError(f"{self._name} has no variant for {target!r}; it has: {has}")
+        obstacles = {name: self._obstacle(name) for name in ([target] if target else self.targets)}
+        if usable := [name for name, obstacle in obstacles.items() if not obstacle]:
+            return self._variant(max(usable, key=lambda name: find_backend(name).priority))
+        reasons = "".join(f"\n  {name}: {obstacle}" for name, obstacle in obstacles.items())
+        raise LoadError(f"cannot run {self._name} here. It has {', '.join(self.targets)}:{reasons}")
+
+
+class _Binaries(Mapping[str, bytes]):
+    """Copies out of the file only what is asked for."""
+
+    def __init__(self, views: Mapping[str, memoryview]) -> None:
+        self._views = views
+
+    def __getitem__(self, name: str) -> bytes:
+        return bytes(self._views[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._views)
+
+    def __len__(self) -> int:
+        return len(self._views)
+
+
+def _lost_hook(text: str) -> str:
+    raise ValueError("this module was compiled with a hook, and hooks are not saved")
+
+
+def make_variant(target: str, source: Source, options: Options) -> Variant:
+    find_backend(target)
+    variant = Variant(target, source, options)
+    try:
+        serialize(variant)
+    except CompileError as error:
+        raise error._with_note(f"note: while building the variant for {target!r}") from None
+    except Exception as error:
+        message = f"the backend failed to build the variant for {target!r}: {error!r}"
+        raise CompileError(message, source.name) from error
+    return variant
+
+
+def assemble(variants: Sequence[Variant]) -> Executable:
+    """From variants of one program, each serialised."""
+    from mlirjit import __version__
+
+    first, writer = variants[0], Writer()
+    source, options = first._source, first._options
+    known = next(filter(None, (variant._interface for variant in variants)), None)
+    manifest = {
+        "abi": ABI_VERSION,
+        "producer": {"mlirjit": __version__, "llvm": engine.describe_host()["llvm"]},
+        "source": {
+            "name": source.name,
+            "language": "llvm" if source.is_llvm else "mlir",
+            "content": writer.add(source.content),
+        },
+        "options": {name: getattr(options, name) for name in _SAVED_OPTIONS}
+        | {"hooked": options.has_hooks},
+        "interface": known or first._make("prepared", portable=True).interface,
+        "variants": [
+            {
+                "target": variant.target,
+                "binaries": {k: writer.add(v) for k, v in sorted(variant.binaries.items())},
+            }
+            for variant in variants
+        ],
+    }
+    return Executable(b"".join(writer.finish(manifest)))
