@@ -20,7 +20,7 @@ set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 # Time goes to MLIR's and LLVM's code, which is built already; ours should build quickly.
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 add_compile_options(-ffunction-sections -fdata-sections)
-add_link_options(-fuse-ld=lld -B${MLIR_LINKER_FOLDER} -static-libgcc LINKER:--gc-sections)
+add_link_options(-fuse-ld=lld -B${MLIR_LINKER_FOLDER} LINKER:--gc-sections)
 include_directories(native)
 
 set(warnings -Wall -Wextra $<$<BOOL:${MLIRJIT_WERROR}>:-Werror>)
@@ -31,6 +31,7 @@ file(GLOB runtime_sources CONFIGURE_DEPENDS native/runtime/*.c)
 add_library(mlirjit_runtime SHARED ${runtime_sources})
 target_compile_options(mlirjit_runtime PRIVATE ${warnings})
 target_link_libraries(mlirjit_runtime PRIVATE m pthread)
+target_link_options(mlirjit_runtime PRIVATE -static-libgcc)
 install(TARGETS mlirjit_runtime DESTINATION ${package})
 
 file(GLOB runtime_headers native/abi/*.h native/runtime/*.h)
@@ -77,6 +78,7 @@ endfunction()
 
 add_cython_module(engine cpp)
 target_link_libraries(engine PRIVATE core)
+# libgcc stays shared: Python ends a daemon thread by unwinding it, which a second unwinder aborts.
 target_link_options(engine PRIVATE -static-libstdc++ LINKER:--wrap=exit,--wrap=__cxa_atexit
                     LINKER:--build-id=sha1)
 

@@ -113,3 +113,17 @@ def test_forking_while_other_threads_compile_and_call():
                 os._exit(nested_sum() != expected)
             print(os.wait()[1])"""
     assert run_python(script, timeout=60) == "0\n" * 5
+
+
+def test_exit_while_daemon_threads_load_modules():
+    script = """
+        import threading, time, mlirjit as mj
+        executable = mj.build("func.func @f() { return }")
+        def keep_loading():
+            while True:
+                mj.load(executable)
+        for _ in range(4):
+            threading.Thread(target=keep_loading, daemon=True).start()
+        time.sleep(0.1)
+        print("done")"""
+    assert [run_python(script) for _ in range(5)] == ["done\n"] * 5
