@@ -2,6 +2,7 @@
 
 import statistics
 import timeit
+from time import sleep
 
 import pytest
 
@@ -14,10 +15,11 @@ class Race:
         self._summary = summary
         self._times = {}
 
-    def run(self, statements, names, rounds=15, seconds=0.02):
+    def run(self, statements, names, rounds=15, seconds=0.02, pause=0):
         """`statements` maps contestants to code that uses `names`. The first is ours.
 
         pytest-benchmark records ours, and each round of it is preceded by a round of the others.
+        With a `pause`, each turn starts after that many seconds and one call that is not timed.
         """
         timers = {name: timeit.Timer(code, globals=names) for name, code in statements.items()}
         counts = {name: self._calibrate(timer, seconds) for name, timer in timers.items()}
@@ -26,6 +28,9 @@ class Race:
 
         def time(*contestants):
             for name in contestants:
+                if pause:
+                    sleep(pause)
+                    timers[name].timeit(1)
                 self._times[name].append(timers[name].timeit(counts[name]) / counts[name])
 
         self._benchmark.pedantic(time, setup=lambda: (time(*others) or (ours,), {}), rounds=rounds)
@@ -39,6 +44,9 @@ class Race:
             count *= 2
         return count
 
+    def best(self):
+        return min(next(iter(self._times.values())))
+
     def speedup(self, peer):
         """The median, over the rounds, of the peer's time divided by ours."""
         ours = next(iter(self._times.values()))
@@ -49,7 +57,7 @@ class Race:
         self._benchmark.extra_info[f"speedup_over_{peer}"] = speedup
         verdict = f"target {target}x: {'met' if speedup >= target else 'MISSED'}" if target else ""
         self.note(
-            f"{self._benchmark.name.removeprefix('test_'):30}{_duration(min(ours))}   "
+            f"{self._benchmark.name.removeprefix('test_'):36}{_duration(min(ours))}   "
             f"{peer:12}{_duration(min(self._times[peer]))}{speedup:9.2f}x   {verdict}"
         )
 
@@ -65,6 +73,12 @@ def _empty_cache(tmp_path, monkeypatch):
 @pytest.fixture
 def race(benchmark, request):
     return Race(benchmark, request.config.stash.setdefault(_SUMMARY, []))
+
+
+@pytest.fixture
+def note(request):
+    """Adds a line to the summary."""
+    return request.config.stash.setdefault(_SUMMARY, []).append
 
 
 def _duration(seconds):

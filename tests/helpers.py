@@ -6,9 +6,12 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+
+import mlirjit as mj
 
 ROOT = Path(__file__).parent.parent
 SAVED = ROOT / "tests" / "saved"
@@ -90,6 +93,16 @@ def runnable_targets(executable):
     marks = {"x86-64": "sse2", "x86-64-v2": "sse4_2", "x86-64-v3": "avx2", "x86-64-v4": "avx512vl"}
     marks["aarch64"] = "asimd"
     return [name for name in executable.targets if name not in marks or marks[name] in flags]
+
+
+def vector_targets():
+    """A target for each width of vector that this CPU has."""
+    names = SimpleNamespace(targets=["x86-64", "x86-64-v3", "x86-64-v4", "aarch64"])
+    return runnable_targets(names)
+
+
+def compile_for(target, source, **options):
+    return mj.load(mj.build(source, targets=target, **options))
 
 
 def check_saved_program(module, calls_so_far=0):

@@ -10,6 +10,7 @@ import mlirjit as mj
 from mlirjit._saving import registry
 
 SOURCE = identity("i32")
+OTHER_MACHINE = "aarch64-linux-gnu" if os.uname().machine == "x86_64" else "x86_64-linux-gnu"
 
 
 class Zipped(mj.Backend):
@@ -85,7 +86,15 @@ def test_a_failure_names_the_variant(serialize, message):
     assert "variant for 'broken'" in str(caught.value)
 
 
-@pytest.mark.parametrize("load", [lambda variant: b"no object", lambda variant: 1 / 0, print])
+@pytest.mark.parametrize(
+    "load",
+    [
+        lambda variant: b"no object",
+        lambda variant: variant.compile(triple=OTHER_MACHINE),
+        lambda variant: 1 / 0,
+        print,
+    ],
+)
 def test_a_failure_to_load(load):
     backend = Zipped()
     backend.load = load

@@ -102,6 +102,10 @@ def test_kinds_of_value_and_two_objects_in_one_program(tmp_path):
       memref.store %seven, %m[%c0] : memref<?xi32, strided<[?], offset: ?>>
       return %t, %m : tensor<2xi32>, memref<?xi32, strided<[?], offset: ?>>
     }
+    func.func @twice() -> (memref<2xi32>, memref<2xi32>) {
+      %a = memref.alloc() : memref<2xi32>
+      return %a, %a : memref<2xi32>, memref<2xi32>
+    }
     func.func @wide(%x: i128) -> i128 { return %x : i128 }""")
     (tmp_path / "b.mlir").write_text("""
     func.func private @cbrt(f64) -> f64
@@ -130,6 +134,8 @@ def test_kinds_of_value_and_two_objects_in_one_program(tmp_path):
       mlirjit_1d_int32 t = mlirjit_1d_int32_of(data, 2), m = {NULL, data, 1, {2}, {-1}}, u, n;
       if (a_same(&t, &m, &u, &n)) return 2;
       printf("%d %d %d %d\n", u.data[1], data[1], n.data + n.offset == data + 1, !n.allocated);
+      free(u.allocated);
+      if (a_twice(NULL, &u) || !u.allocated) return 3;
       free(u.allocated);
       t.sizes[0] = 3;
       if (a_same(&t, &m, &u, &n)) puts(a_error());
@@ -163,6 +169,7 @@ def test_ctypes_can_call_the_library(tmp_path):
         (["-o", "k.so", "--cc", "no-such-cc"], "no-such-cc was not found"),
         (["-o", "k.so", "--cc", "false"], "failed"),
         (["-o", "k.mjx", "-t", "host,mips"], "there are: host"),
+        (["--emit", "object", "-o", "k.h"], "the header would replace k.h"),
         (["-o", "k.mlir"], "is the input"),
     ],
 )

@@ -15,6 +15,7 @@ from helpers import (
     ROOT,
     SAVED,
     axpy,
+    build_library,
     calls,
     check_saved_program,
     function,
@@ -221,7 +222,7 @@ def test_options_and_hooks_hold_in_each_variant(target):
     assert "out of bounds" not in unchecked.ir("lowered")
 
 
-def test_building_from_functions():
+def test_building_from_functions(tmp_path):
     def program(operation):
         return f"""
         func.func private @cos(f64) -> f64
@@ -248,6 +249,18 @@ def test_building_from_functions():
     a, b = (mj.compile(source, symbols={"h": h}).f for h in (math.cos, math.sin))
     with pytest.raises(ValueError, match="bind 'h' to different values"):
         mj.build({"a": a, "b": b})
+    c, d = (
+        mj.compile(
+            source,
+            shared_libs=build_library(
+                tmp_path / f"{n}.so", f"double h(double x) {{ return {n}; }}"
+            ),
+        ).f
+        for n in (1, 2)
+    )
+    with pytest.raises(ValueError, match="bind 'h' to different values"):
+        mj.build({"c": c, "d": d})
+    assert os.fsencode(SAVED) not in bytes(mj.build({"one": faulty}))
     with pytest.raises(ValueError, match="@h is external"):
         mj.build({"h": a})
 
@@ -266,7 +279,7 @@ def test_the_abi_keeps_what_version_1_imports():
     header = (ROOT / "native/abi/mlirjit_abi.h").read_text()
     assert f"#define MLIRJIT_ABI_VERSION {ABI_VERSION}\n" in header
     version_1 = "current_frame fault poll parallel_for alloc own free disown mark retain sweep"
-    names = {f"mlirjit_{name}" for name in version_1.split()}
+    names = {f"mlirjit_{name}" for name in [*version_1.split(), "thread_count"]}
     assert names <= runtime_symbols().keys()
     # A new import needs a new version, so that an older release can say why it cannot load a file.
     assert (

@@ -1,59 +1,131 @@
+import ctypes
 import math
 
 import ml_dtypes
 import mpmath
 import numpy as np
 import pytest
-from helpers import function
+from helpers import compile_for, function, vector_targets
 
 import mlirjit as mj
 
 FLOATS = {"f32": np.float32, "f64": np.float64}
-SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -1.0]
+UNARY = """exp exp2 expm1 log log2 log10 log1p cbrt erf erfc sin cos tan asin acos atan sinh cosh
+    tanh asinh acosh atanh""".split()
+DOMAINS = {"log1p": (-1, np.inf), "acosh": (1, np.inf), "erfc": (-30, 30)}
+DOMAINS |= dict.fromkeys(["log", "log2", "log10"], (0, np.inf))
+DOMAINS |= dict.fromkeys(["asin", "acos", "atanh"], (-1, 1))
+DOMAINS |= dict.fromkeys(["exp", "exp2", "expm1", "sinh", "cosh"], (-1e4, 1e4))
+EXACT = {
+    "exp2": lambda x: mpmath.power(2, x),
+    "log2": lambda x: mpmath.log(x, 2),
+    "cbrt": lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)),
+    "powf": mpmath.power,
+}
 
 
-def elementwise(op, element, **options):
+def elementwise(op, element, target="host", operands="%x"):
     t = f"tensor<?x{element}>"
-    return mj.compile(function(f"%x: {t}", t, f"%r = {op} %x : {t}\nreturn %r : {t}"), **options).f
+    parameters = ", ".join(f"{name}: {t}" for name in operands.split(", "))
+    return compile_for(
+        target, function(parameters, t, f"%r = {op} {operands} : {t}\nreturn %r : {t}")
+    ).f
 
 
-def samples(dtype):
-    """Every binade, the range where exp is finite, and the neighbourhood of one."""
-    generator, info = np.random.default_rng(0), np.finfo(dtype)
-    bits = generator.integers(0, 256, 1000 * info.bits // 8, np.uint8).view(dtype)
-    limit = 1.1 * math.log(info.max)
-    spread = [generator.uniform(-limit, limit, 1000), generator.uniform(-2, 2, 2000)]
+def samples(dtype, count=400, seed=0):
+    """Every binade, the range where exp is finite, small numbers, and those near 1 and pi's."""
+    generator, info = np.random.default_rng(seed), np.finfo(dtype)
+    bits = generator.integers(0, 256, count * info.bits // 8, np.uint8).view(dtype)
+    limit = 1.5 * math.log(info.max)
+    spread = [generator.uniform(-reach, reach, count) for reach in (limit, 28, 4, 1)]
+    near_one = 1 + generator.uniform(-1, 1, count) * 2.0 ** -generator.uniform(0, info.nmant, count)
+    turns = np.round(2 ** generator.uniform(0, 21, count // 4)) * np.pi / 2
     tiny = [info.smallest_subnormal, 3 * info.smallest_subnormal, info.tiny, info.max]
-    return np.concatenate([bits[np.isfinite(bits)], *spread, tiny]).astype(dtype)
+    return np.concatenate([bits[np.isfinite(bits)], *spread, near_one, turns, tiny]).astype(dtype)
 
 
-@pytest.mark.parametrize("element", FLOATS)
-@pytest.mark.parametrize("name", ["exp", "log", "tanh", "expm1", "log1p", "erf", "sin", "asinh"])
-def test_within_4_ulp_of_mpmath(name, element):
-    dtype = FLOATS[element]
-    x = samples(dtype)
-    x = x[x > {"log": 0, "log1p": -1}.get(name, -np.inf)]
-    x = x[np.abs(x) < 1e4] if name in ("exp", "expm1") else x
+def largest_errors(name, element, *arguments):
+    """In ULPs, for each width of vector."""
+    dtype, oracle = FLOATS[element], EXACT.get(name) or getattr(mpmath, name)
     with mpmath.workprec(120), np.errstate(over="ignore", invalid="ignore"):
-        exact = [getattr(mpmath, name)(value) for value in x.tolist()]
+        exact = list(map(oracle, *(argument.tolist() for argument in arguments)))
         rounded = np.array([float(value) for value in exact]).astype(dtype)
-        result = elementwise(f"math.{name}", element)(x)
         finite = np.isfinite(rounded)
-        np.testing.assert_array_equal(result[~finite], rounded[~finite])
-        ulps = np.spacing(np.abs(rounded))
-        errors = [abs(float(result[i]) - exact[i]) / float(ulps[i]) for i in np.flatnonzero(finite)]
-    assert max(errors) <= 4
+        ulps = np.spacing(np.minimum(np.abs(rounded), np.finfo(dtype).max / 2))
+        for target in vector_targets():
+            operands = ", ".join(["%x", "%y"][: len(arguments)])
+            result = elementwise(f"math.{name}", element, target, operands)(*arguments)
+            np.testing.assert_array_equal(result[~finite], rounded[~finite])
+            assert np.isfinite(result[finite]).all()
+            yield max(
+                abs(float(result[i]) - exact[i]) / float(ulps[i]) for i in np.flatnonzero(finite)
+            )
 
 
 @pytest.mark.parametrize("element", FLOATS)
-@pytest.mark.parametrize("name", ["exp", "log", "tanh"])
-def test_special_values(name, element):
-    x = np.array(SPECIAL * 9, FLOATS[element])
-    with np.errstate(all="ignore"):
-        expected = getattr(np, name)(x)
-    result = elementwise(f"math.{name}", element)(x)
-    np.testing.assert_allclose(result, expected, rtol=4 * np.finfo(x.dtype).eps)
-    assert (np.signbit(result) == np.signbit(expected))[expected == 0].all()
+@pytest.mark.parametrize("name", UNARY)
+def test_within_4_ulp_of_mpmath(name, element):
+    x = samples(FLOATS[element])
+    low, high = DOMAINS.get(name, (-np.inf, np.inf))
+    assert max(largest_errors(name, element, x[(low < x) & (x < high)])) <= 4
+
+
+@pytest.mark.parametrize("element", FLOATS)
+def test_functions_of_two_within_4_ulp(element):
+    dtype, generator = FLOATS[element], np.random.default_rng(1)
+    x = samples(dtype)
+    x = x[(x != 0) & (np.abs(x) != 1)]
+    assert max(largest_errors("atan2", element, x, generator.permutation(x))) <= 4
+    # Exponents that spread the results over the whole range, and a little past it.
+    y = generator.uniform(-1.2, 1.1, len(x)) * np.log(np.finfo(dtype).max) / np.log(np.abs(x))
+    assert (
+        max(largest_errors("powf", element, x, np.where(x < 0, np.round(y), y).astype(dtype))) <= 4
+    )
+
+
+def libm(name, *arguments):
+    compute = getattr(ctypes.CDLL("libm.so.6"), name.replace("powf", "pow"))
+    compute.restype = ctypes.c_double
+    with np.errstate(over="ignore"):
+        values = [compute(*map(ctypes.c_double, point)) for point in zip(*arguments, strict=True)]
+        return np.array(values).astype(arguments[0].dtype)
+
+
+@pytest.mark.parametrize("element", FLOATS)
+@pytest.mark.parametrize("name", [*UNARY, "powf", "atan2"])
+def test_special_values_are_as_in_c(name, element):
+    info = np.finfo(FLOATS[element])
+    sizes = [0, info.smallest_subnormal, 0.5, 1, 2, 3, 1e30, info.max, np.inf]
+    x = np.array([*sizes, *np.negative(sizes), np.nan], info.dtype)
+    arguments = [x] if name in UNARY else [grid.ravel() for grid in np.meshgrid(x, x)]
+    expected = libm(name, *arguments)
+    for target in vector_targets():
+        operands = "%x" if name in UNARY else "%x, %y"
+        result = elementwise(f"math.{name}", element, target, operands)(*arguments)
+        np.testing.assert_allclose(result, expected, 4 * info.eps, info.smallest_subnormal)
+        assert (np.signbit(result) == np.signbit(expected))[~np.isnan(expected)].all()
+
+
+@pytest.mark.parametrize("element", FLOATS)
+def test_results_that_are_whole_numbers_are_exact(element):
+    n = np.arange(1, 11, dtype=FLOATS[element])
+    base, exponent = (grid.ravel() for grid in np.meshgrid(n - 5, n))
+    for target in vector_targets():
+        power = elementwise("math.powf", element, target, "%x, %y")(base, exponent)
+        assert power.tolist() == [int(a) ** int(b) for a, b in zip(base, exponent, strict=True)]
+        for name, x in {"log10": 10**n, "log2": 2**n, "cbrt": n**3, "sqrt": n**2}.items():
+            np.testing.assert_array_equal(elementwise(f"math.{name}", element, target)(x), n)
+        np.testing.assert_array_equal(elementwise("math.exp2", element, target)(n), 2**n)
+
+
+def test_very_many_functions_in_one_loop():
+    t, count = "tensor<?xf64>", 150
+    steps = [f"%x{i + 1} = math.{('cos', 'tanh')[i % 2]} %x{i} : {t}" for i in range(count)]
+    f = mj.compile(function(f"%x0: {t}", t, "\n".join([*steps, f"return %x{count} : {t}"]))).f
+    x = expected = np.linspace(-3, 3, 37)
+    for _ in range(count // 2):
+        expected = np.tanh(np.cos(expected))
+    np.testing.assert_allclose(f(x), expected, rtol=1e-14)
 
 
 @pytest.mark.parametrize(

@@ -189,3 +189,35 @@ def test_version_1_pickles_load():
     module, by_name = pickle.loads((SAVED / "version1.pickle").read_bytes())
     check_saved_program(module, calls_so_far=2)
     assert [f(8.0) for f in by_name] == pytest.approx([2, 2, 2, 2])
+
+
+def test_copies_have_globals_of_their_own():
+    module = mj.compile(COUNTER)
+    assert [copy.deepcopy(module).f(1), copy.deepcopy(module.f)(1), module.f(1)] == [6, 6, 6]
+
+
+def test_modules_that_share_a_global_still_do():
+    owner = mj.compile(COUNTER.replace('"private" ', ""))
+    user = mj.compile(COUNTER.replace("= dense<5>", ""), symbols=owner.symbols)
+    owner, user = again((owner, user))
+    assert (owner.f(1), user.f(1)) == (6, 7)
+
+
+def test_llvm_globals_travel_unless_they_hold_an_address():
+    module = mj.compile("""
+    @count = internal global i24 0
+    @place = internal global ptr null
+    define i24 @step() {
+      %before = load i24, ptr @count
+      %after = add i24 %before, 1
+      store i24 %after, ptr @count
+      ret i24 %after
+    }
+    define void @point() {
+      store ptr @count, ptr @place
+      ret void
+    }""")
+    assert (module.step(), again(module).step()) == (1, 2)
+    module.point()
+    with pytest.raises(pickle.PicklingError, match="@place holds an address"):
+        pickle.dumps(module)

@@ -97,6 +97,9 @@ MLIRJIT_API int64_t mlirjit_poll(mlirjit_frame *frame);
 MLIRJIT_API void mlirjit_parallel_for(mlirjit_task task, void *captures, int64_t count,
                                       int64_t work);
 
+/* How many threads a parallel loop may get. No result may depend on it. */
+MLIRJIT_API int64_t mlirjit_thread_count(void);
+
 /* Memory that the call owns, and frees when it ends. It comes from malloc. Failure is a fault. */
 MLIRJIT_API void *mlirjit_alloc(int64_t bytes, mlirjit_site site);
 

@@ -33,6 +33,8 @@ struct Options {
   bool fastmath = false;
   bool parallel = true;
   bool debug = false;
+  /// Add remarks on what was optimised to the diagnostics.
+  bool explain = false;
   /// Whether the source is LLVM IR, not MLIR.
   bool isLlvm = false;
   /// As under mlir-runner: no host to poll, and only the top module's functions count.
@@ -55,7 +57,7 @@ struct Options {
 };
 
 struct Diagnostic {
-  enum Severity { Note, Warning, Error } severity;
+  enum Severity { Note, Warning, Error, Remark } severity;
   std::string message, file;
   unsigned line = 0, column = 0;
 };

@@ -3,6 +3,7 @@
 #include "compiler/Polls.h"
 #include "compiler/StepDown.h"
 #include "compiler/Target.h"
+#include "compiler/VectorTwins.h"
 
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -44,7 +45,10 @@ void optimize(Module &module, TargetMachine &machine, const Options &options) {
 
   const OptimizationLevel levels[] = {OptimizationLevel::O0, OptimizationLevel::O1,
                                       OptimizationLevel::O2, OptimizationLevel::O3};
+  offerVectorTwins(module);
   builder.buildPerModuleDefaultPipeline(levels[options.optLevel]).run(module, modules);
+  modules.clear();
+  dropUnusedVectorTwins(module);
   if (!options.standalone && !options.exportSymbols)
     insertPolls(module, functions, options.checks);
 }

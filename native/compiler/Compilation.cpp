@@ -150,6 +150,7 @@ struct Compilation::State {
 Compilation::Compilation(std::string source, std::string name, Options options)
     : state(std::make_unique<State>()) {
   state->source = {std::move(source), std::move(name)};
+  state->diagnostics.keepsRemarks = options.explain;
   state->options = std::move(options);
 }
 

@@ -13,6 +13,11 @@ namespace mlirjit {
 static constexpr size_t mostDiagnostics = 50;
 
 void Diagnostics::add(Diagnostic diagnostic) {
+  if (diagnostic.severity == Diagnostic::Remark) {
+    if (keepsRemarks)
+      collected.push_back(std::move(diagnostic));
+    return;
+  }
   bool isFirstError = diagnostic.severity == Diagnostic::Error && !failed;
   failed |= isFirstError;
   if (collected.size() < mostDiagnostics || isFirstError)
@@ -31,6 +36,8 @@ static Diagnostic convert(const mlir::Diagnostic &diagnostic, Diagnostic::Severi
 
 void Diagnostics::listenTo(mlir::MLIRContext &context) {
   context.getDiagEngine().registerHandler([this](mlir::Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Remark)
+      return add(convert(diagnostic, Diagnostic::Remark));
     bool isError = diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error;
     add(convert(diagnostic, isError ? Diagnostic::Error : Diagnostic::Warning));
     for (const mlir::Diagnostic &note : diagnostic.getNotes())
@@ -38,17 +45,46 @@ void Diagnostics::listenTo(mlir::MLIRContext &context) {
   });
 }
 
+namespace {
+
+class LlvmListener : public llvm::DiagnosticHandler {
+public:
+  explicit LlvmListener(Diagnostics &diagnostics) : diagnostics(diagnostics) {}
+
+  bool handleDiagnostics(const llvm::DiagnosticInfo &info) override {
+    if (auto *remark = llvm::dyn_cast<llvm::DiagnosticInfoIROptimization>(&info);
+        remark && remark->isLocationAvailable() && wants(remark->getPassName())) {
+      llvm::DiagnosticLocation place = remark->getLocation();
+      diagnostics.add({Diagnostic::Remark, "LLVM: " + remark->getMsg(), place.getAbsolutePath(),
+                       place.getLine(), place.getColumn()});
+    } else if (info.getSeverity() == llvm::DS_Error) {
+      std::string message;
+      llvm::raw_string_ostream out(message);
+      llvm::DiagnosticPrinterRawOStream printer(out);
+      info.print(printer);
+      diagnostics.error(llvm::StringRef(message).rtrim().str());
+    }
+    return true;
+  }
+
+  bool isAnalysisRemarkEnabled(llvm::StringRef pass) const override { return wants(pass); }
+  bool isMissedOptRemarkEnabled(llvm::StringRef pass) const override { return wants(pass); }
+  bool isPassedOptRemarkEnabled(llvm::StringRef pass) const override { return wants(pass); }
+  bool isAnyRemarkEnabled() const override { return diagnostics.keepsRemarks; }
+
+private:
+  /// A remark that LLVM means always to print has no pass's name.
+  bool wants(llvm::StringRef pass) const {
+    return diagnostics.keepsRemarks && (pass == "loop-vectorize" || pass.empty());
+  }
+
+  Diagnostics &diagnostics;
+};
+
+} // namespace
+
 void Diagnostics::listenTo(llvm::LLVMContext &context) {
-  auto handle = [](const llvm::DiagnosticInfo *info, void *self) {
-    if (info->getSeverity() != llvm::DS_Error)
-      return;
-    std::string message;
-    llvm::raw_string_ostream out(message);
-    llvm::DiagnosticPrinterRawOStream printer(out);
-    info->print(printer);
-    static_cast<Diagnostics *>(self)->error(llvm::StringRef(message).rtrim().str());
-  };
-  context.setDiagnosticHandlerCallBack(handle, this, /*RespectFilters=*/true);
+  context.setDiagnosticHandler(std::make_unique<LlvmListener>(*this), /*RespectFilters=*/true);
 }
 
 } // namespace mlirjit

@@ -23,6 +23,8 @@ public:
   bool hasErrors() const { return failed; }
   const std::vector<Diagnostic> &all() const { return collected; }
 
+  bool keepsRemarks = false;
+
 private:
   std::vector<Diagnostic> collected;
   bool failed = false;

@@ -190,7 +190,7 @@ bool isArray(const json::Value &description) {
   return kindOf(description) == "memref" || kindOf(description) == "tensor";
 }
 
-void Interface::describe(ModuleOp module, const Source &source, bool exposesState) {
+void Interface::describe(ModuleOp module, const Source &source, bool isStandalone) {
   BufferUses uses(module);
   llvm::SourceMgr files;
   files.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source.text), {});
@@ -217,16 +217,14 @@ void Interface::describe(ModuleOp module, const Source &source, bool exposesStat
   for (auto global : module.getOps<LLVM::GlobalOp>())
     declared.insert(global.getSymName());
   for (auto global : module.getOps<memref::GlobalOp>()) {
-    bool isHidden = !global.isExternal() && !global.isPublic();
-    if (isHidden && (global.getConstant() || !exposesState))
-      continue;
+    // Upstream would give a private one storage of its own.
+    if (global.isExternal() && !isStandalone)
+      global.setPublic();
     if (global.isExternal())
       declared.insert(global.getSymName());
+    else if (!global.isPublic())
+      continue;
     json::Object description = describeType(global.getType());
-    if (isHidden) {
-      description["hidden"] = true;
-      global.setPublic();
-    }
     nameGlobal(description, global.getSymName(), global.getConstant(), global.isExternal());
     globals.push_back(std::move(description));
   }
@@ -272,8 +270,6 @@ void Interface::complete(llvm::Module &module) {
       continue;
     auto *function = dyn_cast<llvm::Function>(&value);
     auto *variable = dyn_cast<llvm::GlobalVariable>(&value);
-    hasState |=
-        variable && !variable->isConstant() && variable->getSection() != MLIRJIT_FILLED_SECTION;
     if (variable && !variable->hasLocalLinkage() && !variable->isThreadLocal() &&
         variable->getValueType()->isSized() && !described.contains(symbol))
       globals.push_back(describeGlobal(*variable));
@@ -285,6 +281,29 @@ void Interface::complete(llvm::Module &module) {
                                    {"name", toText(userName(symbol))},
                                    {"type", function ? toText(*function->getFunctionType()) : ""},
                                    {"weak", value.hasExternalWeakLinkage()}});
+  }
+}
+
+static bool holdsAddresses(llvm::Type *type) {
+  return type->isPointerTy() || llvm::any_of(type->subtypes(), holdsAddresses);
+}
+
+void Interface::exposeState(llvm::Module &module) {
+  for (llvm::GlobalVariable &variable : module.globals()) {
+    // The dots are LLVM's own lists and OpenMP's locks.
+    if (variable.isDeclaration() || variable.isConstant() || variable.isThreadLocal() ||
+        variable.getSection() == MLIRJIT_FILLED_SECTION ||
+        variable.getName().starts_with("llvm.") || variable.getName().starts_with(".gomp"))
+      continue;
+    if (!variable.hasName() || variable.getName().starts_with("."))
+      variable.setName("mlirjit_state");
+    if (variable.hasLocalLinkage())
+      variable.setLinkage(llvm::GlobalValue::ExternalLinkage);
+    llvm::Type *type = variable.getValueType();
+    state.push_back(json::Object{{"name", toText(userName(variable.getName()))},
+                                 {"symbol", toText(variable.getName())},
+                                 {"bytes", int64_t(module.getDataLayout().getTypeAllocSize(type))},
+                                 {"addresses", holdsAddresses(type)}});
   }
 }
 
@@ -301,7 +320,7 @@ std::string Interface::toJson() const {
       {"globals", json::Array(globals)},
       {"imports", json::Array(imports)},
       {"lends_constants", lendsConstants},
-      {"has_state", hasState},
+      {"state", json::Array(state)},
       {"constructors", hasConstructors},
       {"destructors", hasDestructors}}));
 }

@@ -39,13 +39,12 @@ struct Interface {
   llvm::StringSet<> declared;
   /// Whether a constant global may reach a function that writes to it.
   bool lendsConstants = false;
-  /// Whether any global may change.
-  bool hasState = false;
+  /// Every global that may change, public or not.
+  llvm::json::Array state;
   bool hasConstructors = false, hasDestructors = false;
 
-  /// For a module that has been given its link names. With `exposesState`, private globals that may
-  /// change are made public and described as hidden, so that a pickle can carry their contents.
-  void describe(mlir::ModuleOp module, const Source &source, bool exposesState);
+  /// For a module that has been given its link names.
+  void describe(mlir::ModuleOp module, const Source &source, bool isStandalone);
   /// Follows a pass that may have changed what a function takes and gives.
   void update(mlir::ModuleOp module);
   /// Also gives the module its link names.
@@ -53,6 +52,8 @@ struct Interface {
   /// Adds the imports, and what only the LLVM module has: its globals, and declarations that a pass
   /// or a hook has added.
   void complete(llvm::Module &module);
+  /// Fills `state` and exports those globals, so that a pickle can carry what they hold.
+  void exposeState(llvm::Module &module);
 
   std::string toJson() const;
 };

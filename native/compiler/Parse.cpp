@@ -79,7 +79,7 @@ std::unique_ptr<llvm::Module> parseLlvm(const Source &source, const Options &opt
   std::string layout = machine.createDataLayout().getStringRepresentation();
   llvm::ParserCallbacks callbacks([&](StringRef, StringRef) { return layout; });
   llvm::AsmParserContext positions;
-  bool wantsLines = options.debug && options.isLlvm && !options.isPrepared;
+  bool wantsLines = (options.debug || options.explain) && options.isLlvm && !options.isPrepared;
   auto module = llvm::parseIR({source.text, source.name}, error, context, callbacks,
                               wantsLines ? &positions : nullptr);
   if (!module) {

@@ -92,8 +92,7 @@ bool Pipeline::import() {
   if (auto entry = module.lookupSymbol<FunctionOpInterface>(linkName(options.entry));
       entry && !entry.isExternal())
     entry.setPublic();
-  interface.describe(module, source,
-                     !options.standalone && !options.exportSymbols && options.cPrefix.empty());
+  interface.describe(module, source, options.standalone);
   if (!options.pipeline.empty() && !runUserPasses())
     return false;
   eraseTransformScripts(module);
@@ -284,7 +283,7 @@ bool Pipeline::lowerVectors() {
 
 bool Pipeline::makeLoops() {
   Census present(module);
-  if (failed(lowerLinalgToLoops(module, cpu, optimize)) ||
+  if (failed(lowerLinalgToLoops(module, cpu, optimize, options.parallel)) ||
       !passesIf(present.has("scf.forall"), "scf-forall-to-parallel") ||
       failed(callComplexLibrary(module)) ||
       !passesIf(present.has("complex"), "convert-complex-to-standard"))
@@ -305,7 +304,7 @@ bool Pipeline::makeLoops() {
   planMemory(module);
   if (optimize)
     inlineElementaryFunctions(module, cpu);
-  return verified() && passesIf(optimize, "cse");
+  return succeeded(callMathLibrary(module)) && verified() && passesIf(optimize, "cse");
 }
 
 bool Pipeline::lower() {
@@ -346,7 +345,7 @@ void Pipeline::prepareTranslation(const llvm::TargetMachine &machine) {
   fillSplatsOnLoad(module);
   if (options.checks)
     markRecursion(module);
-  (void)passesIf(options.debug, "ensure-debug-info-scope-on-llvm-func");
+  (void)passesIf(options.debug || options.explain, "ensure-debug-info-scope-on-llvm-func");
 }
 
 } // namespace mlirjit

@@ -26,7 +26,8 @@ namespace mlirjit {
 namespace {
 
 /// Costs are in instructions, as fuel is.
-constexpr int64_t negligible = 2000, callCost = 30, foreignCallCost = 20000, allFuel = 1 << 30;
+constexpr int64_t negligible = 2000, brief = 10'000'000, callCost = 30, foreignCallCost = 20000,
+                  allFuel = 1 << 30;
 
 /// Fuel to burn before an instruction: a fixed amount, plus `each` times a count.
 struct Charge {
@@ -136,8 +137,9 @@ private:
     if (int64_t trips = evolution.getSmallConstantMaxTripCount(loop);
         trips && trips * cost <= negligible)
       return trips * cost;
-    if (loop->isInnermost() && !hasCalls && cost < 64 && walksMemory(loop) &&
-        chargeAhead(loop, cost))
+    unsigned mostTrips = evolution.getSmallConstantMaxTripCount(loop);
+    bool isBrief = (mostTrips && mostTrips * cost <= brief) || (cost < 128 && walksMemory(loop));
+    if (loop->isInnermost() && !hasCalls && isBrief && chargeAhead(loop, cost))
       return 0;
     charges.push_back({&*loop->getHeader()->getFirstInsertionPt(), cost});
     return 0;

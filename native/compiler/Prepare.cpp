@@ -166,6 +166,8 @@ bool prepare(Module &module, const TargetMachine &machine, const Options &option
       global.setInitializer(Constant::getNullValue(global.getValueType()));
   interface.complete(module);
   hideSymbols(module, interface, options.exportSymbols);
+  if (!options.standalone && !options.exportSymbols && options.cPrefix.empty())
+    interface.exposeState(module);
   for (Function &function : module) {
     if (!function.isDeclaration())
       adaptFunction(function, options);

@@ -90,10 +90,12 @@ std::unique_ptr<TargetMachine> createTargetMachine(const Options &options,
 Cpu describeCpu(const TargetMachine &machine) {
   const MCSubtargetInfo &info = *machine.getMCSubtargetInfo();
   if (!machine.getTargetTriple().isX86())
-    return {128, 32, true};
+    return {128, 32, true, false, 512 << 10};
   if (info.checkFeatures("+avx512f"))
-    return {512, 32, true};
-  return {info.checkFeatures("+avx") ? 256u : 128u, 16, info.checkFeatures("+fma")};
+    return {512, 32, true, true, 1024 << 10};
+  if (info.checkFeatures("+avx"))
+    return {256, 16, info.checkFeatures("+fma"), true, 512 << 10};
+  return {};
 }
 
 } // namespace mlirjit

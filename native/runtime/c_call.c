@@ -158,14 +158,15 @@ static int32_t pack_arguments(const planned_value *values, int count, const mlir
 
 /* Leaves `allocated` set in just those descriptors whose memory is the caller's to free. */
 static bool hand_over(mlirjit_call *call, const planned_value *values, int count,
-                      mlirjit_slot *slots) {
+                      mlirjit_slot *slots, const mlirjit_slot *places) {
   bool succeeded = true;
   mlirjit_slot *result = slots;
   for (int i = 0; i < count; result += values[i++].slots) {
-    if (!is_ranked(&values[i]) || mlirjit_adopt(call, result[0].pointer))
+    bool is_wanted = places[i].pointer != NULL;
+    if (!is_ranked(&values[i]) || (is_wanted && mlirjit_adopt(call, result[0].pointer)))
       continue;
     result[0].pointer = NULL;
-    if (values[i].kind == MLIRJIT_C_TENSOR)
+    if (is_wanted && values[i].kind == MLIRJIT_C_TENSOR)
       succeeded &= copy_elements(&values[i], result);
   }
   for (int i = 0; i < count && !succeeded; slots += values[i++].slots)
@@ -176,14 +177,14 @@ static bool hand_over(mlirjit_call *call, const planned_value *values, int count
 
 static void store_result(const planned_value *value, const mlirjit_slot *slots, char *place) {
   size_t bytes = (size_t)value->bytes / (value->kind == MLIRJIT_C_COMPLEX ? 2 : 1);
-  if (!place && is_ranked(value))
-    free(slots[0].pointer);
-  else if (is_ranked(value))
+  if (!place)
+    return;
+  if (is_ranked(value))
     memcpy(place, slots, value->slots * sizeof *slots);
-  else if (place && value->kind == MLIRJIT_C_BOOL)
+  else if (value->kind == MLIRJIT_C_BOOL)
     *place = slots->i64 & 1;
   else
-    for (size_t part = 0; place && part < value->slots; ++part)
+    for (size_t part = 0; part < value->slots; ++part)
       memcpy(place + part * bytes, &slots[part], bytes);
 }
 
@@ -208,7 +209,7 @@ int32_t mlirjit_c_call(mlirjit_entry entry, const char *name, const int64_t *pla
     status = mlirjit_run(&call, NULL, entry, slots, argument_slots, returned);
     if (status)
       describe_fault(&call);
-    else if (!hand_over(&call, values + arguments, results, returned))
+    else if (!hand_over(&call, values + arguments, results, returned, given))
       status = refuse(MLIRJIT_FAULT_MEMORY, "%s(): cannot allocate a result", name);
     mlirjit_finish(&call);
   }

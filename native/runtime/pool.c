@@ -60,6 +60,10 @@ int mlirjit_get_num_threads(void) {
   return count;
 }
 
+int64_t mlirjit_thread_count(void) {
+  return ATOMIC_LOAD(pool.busy) ? 1 : mlirjit_get_num_threads();
+}
+
 void mlirjit_set_num_threads(int count) { ATOMIC_STORE(pool.thread_count, count); }
 
 void mlirjit_wait_briefly(pthread_cond_t *condition, pthread_mutex_t *mutex) {

@@ -58,6 +58,7 @@ static const mlirjit_symbol core_symbols[] = {
     SYMBOL(mlirjit_fault, NULL),
     SYMBOL(mlirjit_poll, NULL),
     SYMBOL(mlirjit_parallel_for, NULL),
+    SYMBOL(mlirjit_thread_count, NULL),
     SYMBOL(mlirjit_alloc, NULL),
     SYMBOL(mlirjit_own, NULL),
     SYMBOL(mlirjit_free, NULL),

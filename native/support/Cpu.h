@@ -7,6 +7,10 @@ struct Cpu {
   unsigned vectorBits = 128;
   unsigned vectorRegisters = 16;
   bool hasFma = false;
+  /// Whether a masked load costs about what a plain one does.
+  bool hasMasks = false;
+  /// A core's L2 cache, at the least.
+  unsigned cacheBytes = 256 << 10;
 };
 
 } // namespace mlirjit

@@ -1,6 +1,9 @@
 #include "support/Expr.h"
 
+#include "support/Marks.h"
+
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -108,9 +111,13 @@ Expr Expr::below(Expr other) const {
 Expr Expr::min(Expr other) const { return apply<arith::MinSIOp>(value, other.value); }
 Expr Expr::max(Expr other) const { return apply<arith::MaxSIOp>(value, other.value); }
 
-Expr Expr::ceilDiv(Expr divisor) const {
-  // Unsigned, so that the sum cannot overflow.
-  return apply<arith::DivUIOp>((*this + (divisor - 1)).value, divisor.value);
+Expr Expr::quotient(Expr divisor) const {
+  // Unsigned, so that the sum in ceilDiv cannot overflow.
+  Expr result = apply<arith::DivUIOp>(value, divisor.value);
+  if (auto division = result.value.getDefiningOp<arith::DivUIOp>();
+      division && division.getRhs() == divisor.value)
+    division->setAttr(marks::safe, builder->getUnitAttr());
+  return result;
 }
 
 Expr Expr::select(Expr ifTrue, Expr ifFalse) const {
@@ -135,6 +142,24 @@ Expr Expr::cast(Type element) const {
   if (isa<FloatType>(element))
     return apply<arith::SIToFPOp>(to, value);
   return widens ? apply<arith::ExtSIOp>(to, value) : apply<arith::TruncIOp>(to, value);
+}
+
+SmallVector<Value> choose(Builder &builder, Expr condition,
+                          function_ref<SmallVector<Value>()> ifTrue,
+                          function_ref<SmallVector<Value>()> ifFalse) {
+  if (std::optional<int64_t> known = condition.constant())
+    return *known ? ifTrue() : ifFalse();
+  auto arm = [&](function_ref<SmallVector<Value>()> emit) {
+    return [&builder, emit](OpBuilder &, Location) { scf::YieldOp::create(builder, emit()); };
+  };
+  return scf::IfOp::create(builder, condition.get(), arm(ifTrue), arm(ifFalse)).getResults();
+}
+
+void branch(Builder &builder, Expr condition, function_ref<void()> ifTrue,
+            function_ref<void()> ifFalse) {
+  choose(
+      builder, condition, [&] { return ifTrue(), SmallVector<Value>(); },
+      [&] { return ifFalse(), SmallVector<Value>(); });
 }
 
 Expr tripCount(Expr lower, Expr upper, Expr step) {

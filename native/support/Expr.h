@@ -50,6 +50,7 @@ public:
   Expr operator+(int64_t number) const { return *this + integer(number); }
   Expr operator-(int64_t number) const { return *this - integer(number); }
   Expr operator*(int64_t number) const { return *this * integer(number); }
+  Expr operator<(int64_t number) const { return *this < integer(number); }
   Expr operator<=(int64_t number) const { return *this <= integer(number); }
   Expr operator>(int64_t number) const { return *this > integer(number); }
   Expr operator>=(int64_t number) const { return *this >= integer(number); }
@@ -60,8 +61,14 @@ public:
   Expr below(Expr other) const;
   Expr min(Expr other) const;
   Expr max(Expr other) const;
-  /// For a value that is not negative and a positive divisor.
-  Expr ceilDiv(Expr divisor) const;
+  Expr min(int64_t number) const { return min(integer(number)); }
+  Expr max(int64_t number) const { return max(integer(number)); }
+  /// These are for a value that is not negative and a positive divisor, and get no check.
+  Expr quotient(Expr divisor) const;
+  Expr quotient(int64_t divisor) const { return quotient(integer(divisor)); }
+  Expr ceilDiv(Expr divisor) const { return (*this + (divisor - 1)).quotient(divisor); }
+  Expr ceilDiv(int64_t divisor) const { return ceilDiv(integer(divisor)); }
+  Expr roundUp(int64_t multiple) const { return ceilDiv(multiple) * multiple; }
   Expr select(Expr ifTrue, Expr ifFalse) const;
   /// The same bits, or for integers the same number, with another element type.
   Expr bitcast(mlir::Type element) const;
@@ -75,6 +82,14 @@ private:
   Builder *builder;
   mlir::Value value;
 };
+
+/// Emits one or both, as `condition` is a constant or not. Returns what the one that runs does.
+llvm::SmallVector<mlir::Value> choose(Builder &builder, Expr condition,
+                                      llvm::function_ref<llvm::SmallVector<mlir::Value>()> ifTrue,
+                                      llvm::function_ref<llvm::SmallVector<mlir::Value>()> ifFalse);
+void branch(
+    Builder &builder, Expr condition, llvm::function_ref<void()> ifTrue,
+    llvm::function_ref<void()> ifFalse = [] {});
 
 /// How many times a loop runs; zero where `upper` is not above `lower`.
 Expr tripCount(Expr lower, Expr upper, Expr step);

@@ -21,6 +21,12 @@ constexpr llvm::StringLiteral rolled = "mlirjit.rolled";
 /// time.
 constexpr llvm::StringLiteral scalar = "mlirjit.scalar";
 
+/// On a loop that we generated: unroll it if it is short, and do not vectorise it.
+constexpr llvm::StringLiteral unrolled = "mlirjit.unrolled";
+
+/// On a parallel loop: each iteration is long enough to be worth a thread.
+constexpr llvm::StringLiteral coarse = "mlirjit.coarse";
+
 /// On a function of (begin, end, work, captures...): a call to it goes through the thread pool.
 constexpr llvm::StringLiteral task = "mlirjit.task";
 

@@ -7,6 +7,9 @@
 
 namespace mlirjit {
 
+/// Starts the name of a maths function of ours. One on scalars has a twin, NAME.vLANES, on vectors.
+constexpr llvm::StringLiteral mathPrefix = "mlirjit_math.";
+
 /// The name under which a user's symbol is compiled: its own, unless a pass could take it for
 /// something else, as with a function called `expf` or `malloc`.
 std::string linkName(llvm::StringRef userName);

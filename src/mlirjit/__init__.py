@@ -5,6 +5,7 @@ from mlirjit._linking.tables import SymbolTable, default_symbols
 from mlirjit._memref import MemRef
 from mlirjit._module import Module, compile, write_object
 from mlirjit._native.function import Function
+from mlirjit._report import report
 from mlirjit._saving.build import build, load
 from mlirjit._saving.executable import Executable
 from mlirjit._saving.registry import register_backend
@@ -38,6 +39,7 @@ __all__ = [
     "load",
     "reference",
     "register_backend",
+    "report",
     "set_num_threads",
     "write_object",
 ]

@@ -84,6 +84,10 @@ class Compilation:
         described: dict[str, Any] = read_json(self._native.interface())
         return described
 
+    def remarks(self) -> list[tuple[str, str, int]]:
+        """The text, file and line of each."""
+        return [item[1:4] for item in self._native.diagnostics() if item[0] == "remark"]
+
     def program(self, stage: str) -> Program:
         """Stops at `stage`, whose text or bytes are then the Program's code."""
         self.advance(stage)

@@ -24,7 +24,7 @@ class Exports(Mapping[str, "Any"]):
         self._globals = {
             item["name"]: (item["symbol"], spec)
             for item, spec in specs
-            if spec.is_supported and not item["external"] and not item.get("hidden")
+            if spec.is_supported and not item["external"]
         }
 
     def __getitem__(self, name: str) -> Any:

@@ -105,6 +105,18 @@ class Library:
         shape = [size or 0 for size in spec.shape or ()]
         return view_address(address, shape, dtype, None, self, spec.written)
 
+    def state(self) -> dict[str, memoryview]:
+        """The bytes of each global that may change, in place."""
+        import ctypes
+
+        return {
+            item["name"]: memoryview(
+                (ctypes.c_char * item["bytes"]).from_address(self._loaded.address(item["symbol"]))
+            ).cast("B")
+            for item in self.interface["state"]
+            if item["bytes"]
+        }
+
     def keep(self, array: NDArray[Any]) -> None:
         """Keeps an argument alive, since the program may have stored its address."""
         self._kept.setdefault((array.ctypes.data, array.nbytes), array)

@@ -89,6 +89,14 @@ class Module:
 
         return reduce_library(self.__library)
 
+    def __copy__(self) -> Module:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Module:
+        from mlirjit._pickles import copy_library
+
+        return copy_library(self.__library, memo)
+
     def __repr__(self) -> str:
         name = self.__variant._source.name
         return f"<mlirjit.Module from {name}: {', '.join(self) or 'no functions'}>"

@@ -33,6 +33,7 @@ class Options(NamedTuple):
     features: str = ""
     portable: bool = False
     prepared: bool = False
+    explain: bool = False
 
     @property
     def has_hooks(self) -> bool:

@@ -6,6 +6,7 @@ must stay as they are.
 
 from __future__ import annotations
 
+import copy
 import functools
 import importlib
 import operator
@@ -16,6 +17,7 @@ import weakref
 from collections.abc import Mapping
 from typing import Any
 
+from mlirjit._errors import CompileError
 from mlirjit._library import Library
 from mlirjit._linking.references import CannotPickle, by_reference, find_in_file
 from mlirjit._linking.resolve import Linker
@@ -23,9 +25,9 @@ from mlirjit._linking.tables import Symbol, default_symbols
 from mlirjit._module import Module, module_of
 from mlirjit._native.function import Function
 from mlirjit._saving.build import load_library
+from mlirjit._saving.cache import is_self_contained
 from mlirjit._saving.container import checksum_of, sha256
 from mlirjit._saving.executable import Executable, assemble, make_variant
-from mlirjit._signature import ValueSpec
 
 _restored: weakref.WeakValueDictionary[bytes, Library] = weakref.WeakValueDictionary()
 
@@ -44,9 +46,9 @@ def reduce_library(library: Library | None) -> tuple[Any, ...]:
         raise CannotPickle("cannot pickle a Module of mlirjit.reference")
     symbols = {name: by_reference(name, value) for name, value in library.linker.used.items()}
     content = bytes(_portable_executable(library))
-    state = {name: _contents(array) for name, array in _mutable_globals(library).items()}
+    state = _saved_state(library)
     # Two such Modules may be alike now, and still must not become one.
-    is_distinct = library.interface["has_state"] or bool(symbols)
+    is_distinct = bool(state or symbols)
     key = sha256(
         checksum_of(content),
         library.identity if is_distinct else b"",
@@ -65,13 +67,23 @@ def restore_module(
     library = _restored.get(key)
     if library is None:
         library = load_library(Executable(content, "the pickle"), Linker(symbols, shared_libs))
-        for name, array in _mutable_globals(library).items():
-            if name in state and (state[name] or array.any()):
-                array[:] = memoryview(state[name]) or 0
+        for name, memory in library.state().items():
+            if name in state and (state[name] or _contents(memory)):
+                memory[:] = state[name] or bytes(len(memory))
         # Another thread may have got here first. A lock would not survive a fork.
         library = _restored.setdefault(key, library)
     _keep_alive(library)
     return module_of(library)
+
+
+def copy_library(library: Library | None, memo: dict[int, Any]) -> Module:
+    """With globals of its own."""
+    _, (_, *arguments) = reduce_library(library)
+    return restore_module(os.urandom(32), *copy.deepcopy(arguments, memo))
+
+
+def restore_global(module: Module, name: str) -> Any:
+    return module.symbols[name]
 
 
 def restore_default_symbol(name: str) -> Symbol:
@@ -102,23 +114,31 @@ def _portable_executable(library: Library) -> Executable:
         return saved
     variants = [saved._variant(target) for target in saved.targets] if saved else [variant]
     options = variant._options._replace(triple="", cpu="")
-    library.executable = assemble([*variants, make_variant("portable", variant._source, options)])
+    try:
+        variants.append(make_variant("portable", variant._source, options))
+    except CompileError:
+        # A file that the pipeline read may have gone since. The code that we have still serves.
+        if is_self_contained(variant._source, options):
+            raise
+    library.executable = assemble(variants)
     return library.executable
 
 
-def _mutable_globals(library: Library) -> dict[str, Any]:
-    """Their bytes, in place. An address would mean nothing in another process."""
-    specs = [(item, ValueSpec(item, "")) for item in library.interface["globals"]]
-    return {
-        item["name"]: library.view_global(item["symbol"], spec).reshape(-1).view("u1")
-        for item, spec in specs
-        if spec.written and spec.is_supported and not item["external"] and "ptr" not in spec.text
-    }
+def _contents(memory: memoryview) -> bytes:
+    """Nothing stands for zeros, of which there may be very many."""
+    pieces = (bytes(memory[i : i + (1 << 20)]) for i in range(0, len(memory), 1 << 20))
+    return bytes(memory) if any(piece.count(0) != len(piece) for piece in pieces) else b""
 
 
-def _contents(array: Any) -> bytes:
-    """Nothing stands for zeros."""
-    return array.tobytes() if array.any() else b""
+def _saved_state(library: Library) -> dict[str, bytes]:
+    state = {name: _contents(memory) for name, memory in library.state().items()}
+    for item in library.interface["state"]:
+        if item["addresses"] and state.get(item["name"]):
+            raise CannotPickle(
+                f"cannot pickle a Module whose global @{item['name']} holds an address, which "
+                "means nothing in another process. Pickle mlirjit.build(module) instead"
+            )
+    return state
 
 
 def _fingerprint(value: object) -> bytes:

@@ -1,5 +1,6 @@
 #include "transforms/checks/Checks.h"
 
+#include "support/Marks.h"
 #include "support/Runtime.h"
 #include "support/Walk.h"
 
@@ -86,6 +87,8 @@ std::string printedBefore(LLVM::CallOp abort, SymbolTable &symbols) {
 void checkDivisions(ModuleOp module) {
   Runtime runtime(module);
   for (Operation *op : collect<Operation *>(module)) {
+    if (op->hasAttr(marks::safe))
+      continue;
     if (isSignedDivision(op) || isUnsignedDivision(op))
       checkDivision(op, runtime);
     else if (auto power = dyn_cast<math::IPowIOp>(op))

@@ -1,5 +1,7 @@
 #include "transforms/fusion/Fusion.h"
 
+#include "support/Explain.h"
+#include "support/Expr.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -36,6 +38,28 @@ static bool isWorthFusing(OpOperand *operand) {
              longestBody;
 }
 
+/// Otherwise bufferization would fill or keep one buffer, and copy it for each op that starts
+/// there.
+static void giveOwnStart(OpOperand &output) {
+  Builder builder(output.getOwner()->getLoc(), output.getOwner());
+  auto type = dyn_cast<RankedTensorType>(output.get().getType());
+  Value value, shaped = output.get();
+  if (auto fill = shaped.getDefiningOp<linalg::FillOp>()) {
+    value = fill.getInputs().front();
+    shaped = fill.getOutputs().front();
+  } else if (SplatElementsAttr splat; matchPattern(shaped, m_Constant(&splat)) &&
+                                      type.getElementType().isSignlessIntOrFloat()) {
+    value = arith::ConstantOp::create(builder, splat.getSplatValue<TypedAttr>());
+  }
+  if (!value || !type ||
+      !(matchPattern(shaped, m_Constant()) || shaped.getDefiningOp<tensor::EmptyOp>()))
+    return;
+  Value empty = tensor::EmptyOp::create(
+      builder, tensor::getMixedSizes(builder, builder.getLoc(), shaped), type.getElementType());
+  if (empty.getType() == type)
+    output.set(linalg::FillOp::create(builder, output.get().getLoc(), value, empty).getResult(0));
+}
+
 void fuseElementwise(ModuleOp module) {
   MLIRContext *context = module.getContext();
   IRRewriter rewriter(context);
@@ -47,7 +71,12 @@ void fuseElementwise(ModuleOp module) {
   }
 
   RewritePatternSet patterns(context);
-  linalg::populateElementwiseOpsFusionPatterns(patterns, isWorthFusing);
+  linalg::populateElementwiseOpsFusionPatterns(patterns, [](OpOperand *operand) {
+    if (!isWorthFusing(operand))
+      return false;
+    explain(operand->get().getLoc(), "fused into " + describePlace(operand->getOwner()->getLoc()));
+    return true;
+  });
   linalg::populateEraseUnusedOperandsAndResultsPatterns(patterns);
   memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
   tensor::DimOp::getCanonicalizationPatterns(patterns, context);
@@ -56,6 +85,13 @@ void fuseElementwise(ModuleOp module) {
       module, std::move(patterns),
       GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(
           GreedySimplifyRegionLevel::Disabled));
+
+  for (auto op : collect<linalg::GenericOp>(module))
+    if (op.hasPureTensorSemantics() && op.getNumReductionLoops())
+      llvm::for_each(op.getDpsInitsMutable(), giveOwnStart);
+  for (auto fill : collect<linalg::FillOp>(module))
+    if (fill.hasPureTensorSemantics() && fill->use_empty())
+      fill.erase();
 }
 
 } // namespace mlirjit

@@ -13,7 +13,8 @@ namespace mlirjit {
 static constexpr int partialSums = 4;
 
 static void annotate(scf::ForOp loop) {
-  bool isScalar = bool(loop->removeAttr(marks::scalar));
+  bool mayUnroll = bool(loop->removeAttr(marks::unrolled));
+  bool isScalar = loop->removeAttr(marks::scalar) || mayUnroll;
   bool isIndependent = bool(loop->removeAttr(marks::independent));
   std::optional<APInt> fixedTrips = loop.getStaticTripCount();
   uint64_t trips = fixedTrips ? fixedTrips->getLimitedValue() : UINT64_MAX;
@@ -35,7 +36,9 @@ static void annotate(scf::ForOp loop) {
            isa<FloatType>(loop.getResultTypes().front()))
     interleave = LLVM::LoopInterleaveAttr::get(
         context, mlir::Builder(context).getI32IntegerAttr(partialSums));
-  auto unroll = LLVM::LoopUnrollAttr::get(context, yes, {}, {}, {}, {}, {}, {});
+  auto unroll = mayUnroll && trips <= 16
+                    ? LLVM::LoopUnrollAttr::get(context, {}, {}, {}, yes, {}, {}, {})
+                    : LLVM::LoopUnrollAttr::get(context, yes, {}, {}, {}, {}, {}, {});
   loop->setAttr("loop_annotation",
                 LLVM::LoopAnnotationAttr::get(context, {}, vectorize, interleave, unroll, {}, {},
                                               {}, {}, {}, {}, {}, {}, {}, {}, groups));

@@ -1,47 +1,48 @@
-// C[m, n] += A[m, k] * B[k, n], with any further loops and any index maps, so that batched and
-// transposed products and convolutions all fit. A panel of B is packed; A is read where it lies.
-#include "transforms/loops/LoopNest.h"
+// C[m, n] += A[m, k] * B[k, n], with any further loops and any linear maps, so that batched and
+// transposed products and convolutions all fit.
+//
+// A block of B is packed to stay in the L2 cache. A few rows of A at a time stay in L1, where they
+// lie, while a kernel that keeps a tile of C in registers runs across that block. How m and n are
+// cut up depends on the number of threads; how k is, which decides the bits, does not.
+#include "transforms/loops/Emitters.h"
 
-#include "support/Marks.h"
+#include "support/Explain.h"
+#include "support/Runtime.h"
+#include "transforms/loops/Lanes.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
 namespace mlirjit {
 namespace {
 
-using Values = LoopNest::Values;
-
-constexpr int64_t tileRows = 6;
-/// The packed panel stays in the L1 cache, and a block of rows of A in L2.
-constexpr int64_t panelBytes = 16 << 10;
-constexpr int64_t blockRows = 24 * tileRows;
-/// Smaller products are done before a panel would be packed.
-constexpr double fewestProducts = 4096;
+/// Smaller products are done before a tile would be set up.
+constexpr double fewestProducts = 512;
+/// Of a row of A in one pass, and of a B that is small enough to be read where it lies.
+constexpr int64_t rowBytes = 2048, unpackedBytes = 32 << 10;
 
 /// One side of the product: an operand, perhaps converted to the accumulator's type.
 struct Factor {
-  OpOperand *operand;
+  unsigned operand;
   Operation *conversion;
 };
 
 struct Plan {
   Factor a, b;
-  OpOperand *c;
-  unsigned m, n, k;
-  /// The other reduction loops, which are short and are not blocked.
-  SmallVector<unsigned> window;
-  int64_t windowSize = 1;
-  SmallVector<unsigned> outer;
+  unsigned c;
+  /// Vectors run along `n`. `k` is a long reduction, which is cut into passes.
+  unsigned n, k;
+  Loops rows, window, outer;
 };
 
 std::optional<Factor> matchFactor(linalg::LinalgOp op, Value value) {
   Operation *conversion = value.getDefiningOp();
   if (conversion) {
-    if (!isa<CastOpInterface>(conversion) || conversion->getBlock() != op.getBlock())
+    using namespace arith;
+    if (!isa<ExtFOp, TruncFOp, ExtSIOp, ExtUIOp, TruncIOp, SIToFPOp, UIToFPOp>(conversion) ||
+        conversion->getBlock() != op.getBlock())
       return std::nullopt;
     value = conversion->getOperand(0);
   }
@@ -49,11 +50,12 @@ std::optional<Factor> matchFactor(linalg::LinalgOp op, Value value) {
   if (!argument || argument.getOwner() != op.getBlock() ||
       argument.getArgNumber() >= op.getNumDpsInputs())
     return std::nullopt;
-  return Factor{op.getDpsInputOperand(argument.getArgNumber()), conversion};
+  return Factor{argument.getArgNumber(), conversion};
 }
 
 bool matchBody(linalg::LinalgOp op, Plan &plan) {
-  if (op.getNumDpsInits() != 1 || op.getRegionOutputArgs().size() != 1)
+  if (op.getNumDpsInits() != 1 || op.getRegionOutputArgs().size() != 1 ||
+      !llvm::all_of(*op.getBlock(), [](Operation &inner) { return isPure(&inner); }))
     return false;
   Value accumulator = op.getRegionOutputArgs().front();
   Type type = accumulator.getType();
@@ -70,229 +72,420 @@ bool matchBody(linalg::LinalgOp op, Plan &plan) {
     return false;
   plan.a = *a;
   plan.b = *b;
-  plan.c = op.getDpsInitOperand(0);
+  plan.c = op.getNumDpsInputs();
   return true;
 }
 
-bool chooseLoops(LoopNest &nest, Plan &plan) {
-  auto size = [&](unsigned loop) { return nest.sizes[loop].constant().value_or(1 << 20); };
-  auto isOnlyIn = [&](const Factor &factor, const Factor &other, unsigned loop) {
-    return nest.dependsOn(*factor.operand, loop) && !nest.dependsOn(*other.operand, loop);
+bool chooseLoops(const Nest &nest, Plan &plan) {
+  auto isOnlyIn = [&](Factor factor, Factor other, unsigned loop) {
+    return nest.moves(factor.operand, loop) && !nest.moves(other.operand, loop);
   };
-  AffineMap output = nest.map(*plan.c);
-  if (!output.isProjectedPermutation())
+  Loops independent = nest.independentLoops(), reductions = nest.dependentLoops();
+  if (reductions.empty() || !nest.accesses[plan.a.operand].memory ||
+      llvm::any_of(reductions, [&](unsigned loop) { return nest.moves(plan.c, loop); }))
     return false;
 
-  // Vectors run along the last of the output's axes that can fill one.
-  std::optional<unsigned> m, n, k;
-  for (unsigned axis = output.getNumResults(); axis-- > 0 && !n;) {
-    unsigned loop = output.getDimPosition(axis);
-    if (size(loop) >= 4 && isOnlyIn(plan.a, plan.b, loop))
+  // The last of the output's axes that is in one factor only, and can fill part of a vector.
+  std::optional<unsigned> n;
+  for (AffineExpr result : llvm::reverse(nest.operands[plan.c].map.getResults())) {
+    auto axis = dyn_cast<AffineDimExpr>(result);
+    if (n || !axis || nest.likelySize(axis.getPosition()) < 4)
+      continue;
+    if (isOnlyIn(plan.a, plan.b, axis.getPosition()))
       std::swap(plan.a, plan.b);
-    if (size(loop) >= 4 && isOnlyIn(plan.b, plan.a, loop))
-      n = loop;
+    if (isOnlyIn(plan.b, plan.a, axis.getPosition()))
+      n = axis.getPosition();
   }
-  double products = 1;
-  for (unsigned loop = 0; loop < nest.sizes.size(); ++loop) {
-    products *= static_cast<double>(size(loop));
-    if (!nest.isIndependent(loop))
-      k = k && size(*k) > size(loop) ? k : loop;
-    else if (isOnlyIn(plan.a, plan.b, loop))
-      m = m && size(*m) > size(loop) ? m : loop;
-  }
-  if (!m || !n || !k || size(*m) < 3 || products < fewestProducts)
+  if (!n || !findVectorObstacle(nest, *n).empty() || !nest.accesses[plan.a.operand].memory)
     return false;
-  plan.m = *m;
   plan.n = *n;
-  plan.k = *k;
-  for (unsigned loop = 0; loop < nest.sizes.size(); ++loop) {
-    if (loop == m || loop == n || loop == k)
-      continue;
-    if (nest.isIndependent(loop)) {
-      plan.outer.push_back(loop);
-      continue;
-    }
-    plan.window.push_back(loop);
-    if (size(loop) > 128 || (plan.windowSize *= size(loop)) > 128)
-      return false;
+  plan.k = reductions.back();
+  double rows = 1, products = static_cast<double>(nest.likelySize(plan.n));
+  for (unsigned loop : reductions) {
+    products *= static_cast<double>(nest.likelySize(loop));
+    if (nest.likelySize(loop) > 4 * nest.likelySize(plan.k))
+      plan.k = loop;
   }
-  return true;
+  llvm::copy_if(reductions, std::back_inserter(plan.window),
+                [&](unsigned i) { return i != plan.k; });
+  for (unsigned loop : independent) {
+    if (loop == plan.n)
+      continue;
+    bool isRow = isOnlyIn(plan.a, plan.b, loop);
+    (isRow ? plan.rows : plan.outer).push_back(loop);
+    rows *= isRow ? static_cast<double>(nest.likelySize(loop)) : 1;
+  }
+  return rows >= 2 && rows * products >= fewestProducts;
 }
+
+std::optional<Plan> makePlan(const Nest &nest) {
+  Plan plan;
+  return matchBody(nest.op, plan) && chooseLoops(nest, plan) ? std::optional(plan) : std::nullopt;
+}
+
+/// Where a kernel finds B: packed, or as it lies.
+struct Panels {
+  Value memory;
+  Expr offset, panelStride;
+  /// For each of the reduction loops, in the order that the kernel runs them.
+  SmallVector<Expr> strides;
+};
 
 class Kernel {
 public:
-  Kernel(LoopNest &nest, const Plan &plan, const Cpu &cpu)
-      : nest(nest), builder(nest.builder), plan(plan),
-        element(getElementTypeOrSelf(plan.c->get())) {
-    int64_t bits = element.getIntOrFloatBitWidth(), lanes = cpu.vectorBits / bits;
+  Kernel(const Nest &nest, const Plan &plan, ArrayRef<Companion> companions, const Cpu &cpu)
+      : whole(nest), builder(*nest.builder), plan(plan), companions(companions), cpu(cpu),
+        element(nest.element(plan.c)), bytes(element.getIntOrFloatBitWidth() / 8),
+        width(cpu.vectorBits / 8 / bytes), reductions(plan.window) {
+    reductions.push_back(plan.k);
     // The accumulators take three quarters of the registers.
-    columns = lanes * cpu.vectorRegisters / 8;
-    while (columns > lanes && nest.sizes[plan.n].constant().value_or(columns) <= columns / 2)
-      columns /= 2;
-    row = VectorType::get(columns, element);
-    depth = std::max<int64_t>(panelBytes / (columns * bits / 8) / plan.windowSize, 1);
-    depth = std::min(depth, nest.sizes[plan.k].constant().value_or(depth));
+    int64_t vectors = std::min<int64_t>(cpu.vectorRegisters / 8,
+                                        llvm::divideCeil(nest.likelySize(plan.n), width));
+    columns = vectors * width;
+    // Each row takes an integer register too, unless they are a known distance apart.
+    tileRows = std::min<int64_t>(cpu.vectorRegisters * 3 / 4 / vectors, 8);
+    if (std::optional<int64_t> rows = product(plan.rows).constant(); rows && *rows)
+      tileRows = llvm::divideCeil(*rows, llvm::divideCeil(*rows, tileRows));
+    packsA = plan.rows.size() == 1 && nest.step(plan.a.operand, plan.rows[0]) == 1 &&
+             nest.step(plan.a.operand, plan.k) != 1 && plan.window.empty() &&
+             findVectorObstacle(nest, plan.rows[0]).empty();
   }
 
   void emit() {
-    Values counts =
-        llvm::map_to_vector(plan.outer, [&](unsigned i) { return nest.sizes[i].get(); });
-    counts.push_back(nest.sizes[plan.m].ceilDiv(index(blockRows)));
-    counts.push_back(nest.sizes[plan.n].ceilDiv(index(columns)));
-    nest.inParallel(counts, [&](ValueRange at) {
-      for (auto [loop, position] : llvm::zip(plan.outer, at))
-        nest.point[loop] = position;
-      emitBlock(span(plan.m, {builder, at[at.size() - 2]}, blockRows),
-                span(plan.n, {builder, at.back()}, columns));
+    explain(builder.getLoc(), "vectorised as a contraction, in tiles of " + Twine(tileRows) +
+                                  " by " + Twine(columns));
+    Expr k = whole.sizes[plan.k], window = product(plan.window).max(1);
+    Expr passes =
+        k.ceilDiv(index(rowBytes / bytes / (packsA ? 2 : 1)).quotient(window).max(1)).max(1);
+    Expr depth = k.ceilDiv(passes).max(1).min(rowBytes / bytes);
+
+    Expr batches = product(plan.outer), tiles = product(plan.rows).ceilDiv(tileRows);
+    Expr panels = whole.sizes[plan.n].ceilDiv(columns);
+    Expr worthwhile = worthwhileThreads(whole.pointCount().quotient(2 * width));
+    Expr threads = index(1);
+    if (whole.mayThread && worthwhile.constant() != 1)
+      threads = threadCount().min(worthwhile);
+    Expr fitting = index(cpu.cacheBytes * 3 / 8).quotient(depth * window * (columns * bytes));
+    Expr blocks = panels.ceilDiv(fitting.max(1).min(512 / width)).max(1), chunks = index(1);
+    if (threads.constant() != 1)
+      divideWork(threads, batches.max(1), tiles, panels, blocks, chunks);
+    Expr blockColumns = panels.ceilDiv(blocks).max(1) * columns;
+    Expr chunkTiles = tiles.ceilDiv(chunks).max(1);
+
+    SmallVector<Expr> counts = whole.sizesOf(plan.outer);
+    counts.append({tiles.ceilDiv(chunkTiles), whole.sizes[plan.n].ceilDiv(blockColumns)});
+    Expr pieces = threads.constant() == 1 ? threads : (threads > 1).select(worthwhile, threads);
+    share(builder, counts, pieces, [&](ArrayRef<Expr> at) {
+      outerPoint = at.drop_back(2);
+      Span span = pieceOf(whole.sizes[plan.n], blockColumns, at.back());
+      if (counts.back().constant() == 1)
+        span = {index(0), whole.sizes[plan.n]};
+      emitBlock(span, pieceOf(tiles, chunkTiles, at[at.size() - 2]), passes, depth);
     });
   }
 
 private:
-  struct Span {
-    Expr start, length;
-  };
+  Expr index(int64_t number) const { return Expr::index(builder, number); }
 
-  Expr index(int64_t number) { return Expr::index(builder, number); }
-
-  Span span(unsigned loop, Expr piece, int64_t length) {
-    Expr start = piece * length;
-    std::optional<int64_t> size = nest.sizes[loop].constant();
-    if (size && *size % length == 0)
-      return {start, index(length)};
-    return {start, (nest.sizes[loop] - start).min(index(length))};
+  Expr product(ArrayRef<unsigned> loops) const {
+    Expr count = index(1);
+    for (Expr size : whole.sizesOf(loops))
+      count = count * size;
+    return count;
   }
 
-  template <typename Op, typename... Arguments> Op safe(Arguments... arguments) {
-    auto op = Op::create(builder, arguments...);
-    op->setAttr(marks::safe, builder.getUnitAttr());
-    return op;
+  Expr threadCount() const {
+    Runtime runtime(whole.op->getParentOfType<ModuleOp>());
+    return Expr(builder, runtime.call(builder, "mlirjit_thread_count", {}, builder.getI64Type()))
+        .cast(builder.getIndexType());
   }
 
-  Value scratch(int64_t rows) {
-    return memref::AllocaOp::create(builder, MemRefType::get({rows, columns}, element),
-                                    builder.getI64IntegerAttr(64));
+  /// Several pieces for each thread, so that a slow one can be helped. Each chunk of rows packs B
+  /// again, so short chunks are the last resort.
+  void divideWork(Expr threads, Expr batches, Expr tiles, Expr panels, Expr &blocks,
+                  Expr &chunks) const {
+    Expr wanted = (threads > 1).select(threads * 4, threads).ceilDiv(batches);
+    Expr each = threads.ceilDiv(batches);
+    chunks = (wanted.ceilDiv(blocks).ceilDiv(each) * each).min(tiles.quotient(32)).max(1);
+    chunks = (chunks > each).select(chunks.quotient(each) * each, chunks);
+    blocks = blocks.max(wanted.ceilDiv(chunks).min(panels));
+    // Two blocks are no use if one is nearly empty.
+    Expr full = whole.sizes[plan.n].quotient(columns).min(blocks).max(1);
+    chunks = (full * chunks < wanted).select(chunks.max(each.min(tiles.quotient(3))), chunks);
   }
 
-  Value load(const Factor &factor) {
-    Value value = nest.load(*factor.operand);
+  Value convert(Factor factor, Value value) const {
     if (!factor.conversion)
       return value;
-    IRMapping mapping;
-    mapping.map(factor.conversion->getOperand(0), value);
-    return builder.clone(*factor.conversion, mapping)->getResult(0);
+    auto vector = dyn_cast<VectorType>(value.getType());
+    Operation *copy = builder.clone(*factor.conversion);
+    copy->setOperand(0, value);
+    copy->getResult(0).setType(vector ? Type(vector.clone(element)) : element);
+    return copy->getResult(0);
   }
 
-  /// Runs `body` for each row of the panel, with the reduction loops set to match.
-  Values overPanel(Span k, ValueRange carried, function_ref<Values(Expr, ValueRange)> body,
-                   size_t level = 0, std::optional<Expr> outerRow = std::nullopt) {
-    bool isLast = level == plan.window.size();
-    unsigned loop = isLast ? plan.k : plan.window[level];
-    Expr count = isLast ? k.length : nest.sizes[loop];
-    auto step = [&](Expr i, ValueRange values) {
-      nest.point[loop] = isLast ? k.start + i : i;
-      Expr panelRow = outerRow ? *outerRow * count + i : i;
-      return isLast ? body(panelRow, values) : overPanel(k, values, body, level + 1, panelRow);
-    };
-    return nest.repeat(count, carried, step).getResults();
+  /// Whether B is to be read where it lies: it fits the L1 cache, or few rows will use it.
+  Expr isUnpacked(Expr depth, Expr tiles) const {
+    const Access &b = whole.accesses[plan.b.operand];
+    if (plan.b.conversion || whole.step(plan.b.operand, plan.n) != 1 ||
+        cast<MemRefType>(b.memory.getType()).getMemorySpace())
+      return Expr::boolean(builder, false);
+    Expr stride = b.strides[plan.k], size = whole.sizes[plan.n];
+    Expr reach = depth * product(plan.window) * stride.max(index(0) - stride) * bytes;
+    Expr suits = (reach <= unpackedBytes) | (tiles <= 1);
+    return cpu.hasMasks ? suits : suits & (size.roundUp(width) == size);
   }
 
-  void emitBlock(Span m, Span n) {
-    Value panel = scratch(depth * plan.windowSize), tile = scratch(tileRows);
-    nest.repeat(nest.sizes[plan.k].ceilDiv(index(depth)), [&](Expr piece) {
-      Span k = span(plan.k, piece, depth);
-      pack(panel, k, n);
-      nest.repeat(m.length.ceilDiv(index(tileRows)), [&](Expr i) {
-        Span rows{m.start + i * tileRows, (m.length - i * tileRows).min(index(tileRows))};
-        multiply(tile, panel, k, rows);
-        addToOutput(tile, rows, n);
+  void emitBlock(Span span, Span tiles, Expr passes, Expr depth) {
+    Nest block = whole.at(plan.outer, outerPoint).within(plan.n, span);
+    Expr unpacked = isUnpacked(depth, tiles.length);
+    // Turning a square may write some rows past the end.
+    Expr panelSize = (depth * product(plan.window) + width) * columns;
+    Expr packedSize = unpacked.select(index(0), span.length.ceilDiv(columns) * panelSize);
+    Value packed = scratch(builder, packedSize, element);
+    Value tileOfA = packsA ? scratch(builder, index(rowBytes / bytes * 8), element) : nullptr;
+    repeat(builder, passes, [&](Expr pass) {
+      Span k = pieceOf(whole.sizes[plan.k], depth, pass);
+      Nest part = block.within(plan.k, {k.start, k.length.max(0)});
+      Panels panels = locate(part, unpacked, packed, panelSize);
+      branch(builder, !unpacked, [&] { pack(part, packed, panelSize); });
+      repeat(builder, tiles.length, [&](Expr i) {
+        Expr first = (tiles.start + i) * tileRows;
+        Span rows = pieceOf(product(plan.rows), index(tileRows), tiles.start + i);
+        branch(builder, pass == 0, [&] { emitCompanions(true, rows, span); });
+        emitTileRow(part, panels, {first, rows.length}, tileOfA, pass == 0);
+        branch(builder, pass == passes - 1, [&] { emitCompanions(false, rows, span); });
       });
     });
   }
 
-  Value zeroRow() { return arith::ConstantOp::create(builder, builder.getZeroAttr(row)); }
-
-  void pack(Value panel, Span k, Span n) {
-    OpOperand &b = *plan.b.operand;
-    overPanel(k, {}, [&](Expr panelRow, ValueRange) {
-      if (plan.b.conversion || !nest.isContiguous(b, plan.n)) {
-        nest.repeat(index(columns), [&](Expr j) {
-          nest.point[plan.n] = n.start + j.min(n.length - 1);
-          safe<memref::StoreOp>(load(plan.b), panel, Values{panelRow, j});
-        });
-        return Values();
-      }
-      nest.point[plan.n] = n.start;
-      Value mask = vector::CreateMaskOp::create(builder, row.clone(builder.getI1Type()),
-                                                ValueRange{n.length.get()});
-      Value loaded = safe<vector::MaskedLoadOp>(row, b.get(), nest.indices(b), mask, zeroRow());
-      safe<vector::StoreOp>(loaded, panel, Values{panelRow, index(0)});
-      return Values();
-    });
+  Panels locate(const Nest &part, Expr unpacked, Value packed, Expr panelSize) const {
+    Panels panels{packed, index(0), panelSize, part.sizesOf(reductions)};
+    Expr stride = index(columns);
+    for (Expr &own : llvm::reverse(panels.strides))
+      stride = stride * std::exchange(own, stride);
+    if (unpacked.constant() == 0)
+      return panels;
+    const Access &b = part.accesses[plan.b.operand];
+    panels.memory = builder.createOrFold<arith::SelectOp>(unpacked.get(), b.memory, packed);
+    panels.offset = unpacked.select(b.offset, panels.offset);
+    panels.panelStride = unpacked.select(index(columns), panelSize);
+    for (auto [own, loop] : llvm::zip(panels.strides, reductions))
+      own = unpacked.select(b.strides[loop], own);
+    return panels;
   }
 
-  /// Rows past the end repeat the last one, and are not used.
-  void multiply(Value tile, Value panel, Span k, Span rows) {
-    Values rowIndices;
+  void pack(const Nest &part, Value packed, Expr panelSize) const {
+    unsigned b = plan.b.operand;
+    Expr depth = part.sizes[plan.k], count = part.sizes[plan.n];
+    auto put = [&](Value line, Expr row, Expr column) {
+      Expr panel = column.quotient(columns);
+      Lanes{builder, width}.store(convert(plan.b, line), packed,
+                                  panel * panelSize + row * columns + (column - panel * columns),
+                                  index(1));
+    };
+    auto packWindow = [&](const Nest &slab, ValueRange firstRow) {
+      Expr first(builder, firstRow[0]);
+      const Access &access = slab.accesses[b];
+      if (part.step(b, plan.k) == 1 && part.step(b, plan.n) != 1 && part.likelySize(plan.k) >= 4) {
+        repeat(builder, count.ceilDiv(width), [&](Expr j) {
+          Span across = pieceOf(count, index(width), j);
+          repeat(builder, depth.ceilDiv(width), [&](Expr i) {
+            Span down = pieceOf(depth, index(width), i);
+            Expr corner = access.offset + across.start * access.strides[plan.n] + down.start;
+            Values lines = loadTransposed(builder, width, access.memory, corner,
+                                          access.strides[plan.n], across.length, down.length);
+            for (auto [row, line] : llvm::enumerate(lines))
+              put(line, first + down.start + int64_t(row), across.start);
+          });
+        });
+      } else {
+        repeat(builder, depth, [&](Expr row) {
+          Nest line = slab.at(plan.k, row);
+          overLanes(builder, count, width, width, [&](Expr column, Lanes lanes) {
+            put(lanes.load(line.at(plan.n, column), b, plan.n), first + row, column);
+          });
+        });
+      }
+      return Values{first + depth};
+    };
+    forEach(part, plan.window, index(0).get(), packWindow);
+  }
+
+  /// Rows past the end repeat the last one, so they work out and store the same numbers again.
+  void emitTileRow(const Nest &part, const Panels &panels, Span rows, Value tileOfA, Expr isFirst) {
+    SmallVector<Nest, 0> lines;
     for (int64_t i = 0; i < tileRows; ++i)
-      rowIndices.push_back(rows.start + index(i).min(rows.length - 1));
-    Values sums = overPanel(k, Values(tileRows, zeroRow()), [&](Expr panelRow, ValueRange partial) {
-      Expr b(builder, safe<vector::LoadOp>(row, panel, Values{panelRow, index(0)}));
-      Values next;
-      for (auto [at, sum] : llvm::zip(rowIndices, partial)) {
-        nest.point[plan.m] = at;
-        Expr a(builder, vector::BroadcastOp::create(builder, row, load(plan.a)));
-        next.push_back(isa<FloatType>(element) ? a.apply<vector::FMAOp>(a.get(), b.get(), sum)
-                                               : a * b + Expr(builder, sum));
+      lines.push_back(part.at(
+          plan.rows, unflatten(rows.start + (rows.length - 1).min(i), whole.sizesOf(plan.rows))));
+    if (packsA) {
+      repeat(builder, part.sizes[plan.k], [&](Expr k) {
+        Value column = Lanes{builder, 8, rows.length}.load(lines[0].at(plan.k, k), plan.a.operand,
+                                                           plan.rows[0]);
+        Lanes{builder, 8}.store(convert(plan.a, column), tileOfA, k * 8, index(1));
+      });
+      for (auto [i, line] : llvm::enumerate(lines)) {
+        Access &a = line.accesses[plan.a.operand];
+        a.memory = tileOfA;
+        a.offset = (rows.length - 1).min(i);
+        a.strides[plan.k] = index(8);
+      }
+    }
+    Expr count = part.sizes[plan.n], full = count.quotient(columns);
+    repeat(builder, full, [&](Expr panel) {
+      multiply(lines, panels, panels.offset + panel * panels.panelStride,
+               {panel * columns, index(columns)}, columns / width, isFirst);
+    });
+    // What is left takes one narrower tile if its size is known, and otherwise a vector at a time.
+    Expr rest = count - full * columns, restOffset = panels.offset + full * panels.panelStride;
+    std::optional<int64_t> size = whole.sizes[plan.n].constant();
+    if (size && *size % columns) {
+      branch(builder, rest > 0, [&] {
+        multiply(lines, panels, restOffset, {full * columns, index(*size % columns)},
+                 llvm::divideCeil(*size % columns, width), isFirst);
+      });
+    } else if (!size) {
+      repeat(builder, rest.ceilDiv(width), [&](Expr i) {
+        Span span = pieceOf(rest, index(width), i);
+        multiply(lines, panels, restOffset + span.start, {full * columns + span.start, span.length},
+                 1, isFirst);
+      });
+    }
+  }
+
+  void multiply(ArrayRef<Nest> lines, const Panels &panels, Expr offset, Span span, int64_t vectors,
+                Expr isFirst) {
+    auto lanesOf = [&](int64_t j) {
+      return j + 1 < vectors ? Lanes{builder, width}
+                             : Lanes{builder, width, span.length - j * width};
+    };
+    auto addProducts = [&](ArrayRef<Expr> at, ValueRange sums) {
+      Expr row = offset;
+      for (auto [position, stride] : llvm::zip(at, panels.strides))
+        row = row + position * stride;
+      Values b, next;
+      for (int64_t j = 0; j < vectors; ++j)
+        b.push_back((cpu.hasMasks ? lanesOf(j) : Lanes{builder, width})
+                        .load(panels.memory, row + j * width, index(1)));
+      for (const Nest &line : lines) {
+        Value scalar = line.at(reductions, at).load(plan.a.operand);
+        Expr a(builder, Lanes{builder, width}.broadcast(packsA ? scalar : convert(plan.a, scalar)));
+        for (Value part : b) {
+          Value sum = sums[next.size()];
+          next.push_back(isa<FloatType>(element) ? a.apply<vector::FMAOp>(a.get(), part, sum)
+                                                 : a * Expr(builder, part) + Expr(builder, sum));
+        }
       }
       return next;
+    };
+    // So that a sum of nothing leaves a negative zero as it is.
+    Value zero = arith::ConstantOp::create(builder, isa<FloatType>(element)
+                                                        ? builder.getFloatAttr(element, -0.0)
+                                                        : builder.getZeroAttr(element));
+    SmallVector<Expr> at;
+    Values sums = overReductions(
+        lines[0], at, Values(lines.size() * vectors, Lanes{builder, width}.broadcast(zero)),
+        addProducts);
+
+    auto overTile = [&](function_ref<Value(const Nest &, Lanes, Value)> visit) {
+      Values results;
+      for (const Nest &line : lines)
+        for (int64_t j = 0; j < vectors; ++j)
+          results.push_back(
+              visit(line.at(plan.n, span.start + j * width), lanesOf(j), sums[results.size()]));
+      return results;
+    };
+    auto addTo = [&](Value start) {
+      return overTile([&](const Nest &place, Lanes lanes, Value sum) -> Value {
+        Value before = start ? lanes.broadcast(start) : lanes.load(place, plan.c, plan.n);
+        return Expr(builder, before) + Expr(builder, sum);
+      });
+    };
+    Value initial = whole.initial[0];
+    sums = choose(
+        builder, initial ? isFirst : Expr::boolean(builder, false), [&] { return addTo(initial); },
+        [&] { return addTo(nullptr); });
+    overTile([&](const Nest &place, Lanes lanes, Value sum) {
+      return lanes.store(place, plan.c, plan.n, sum), sum;
     });
-    for (auto [i, sum] : llvm::enumerate(sums))
-      safe<vector::StoreOp>(sum, tile, Values{index(i), index(0)});
   }
 
-  void addToOutput(Value tile, Span rows, Span n) {
-    OpOperand &c = *plan.c;
-    nest.repeat(rows.length, [&](Expr i) {
-      nest.point[plan.m] = rows.start + i;
-      auto byElement = [&] {
-        nest.repeat(n.length,
-                    [&](Expr j) {
-                      nest.point[plan.n] = n.start + j;
-                      Expr term(builder, safe<memref::LoadOp>(tile, Values{i, j}));
-                      nest.store(c, Expr(builder, nest.load(c)) + term);
-                    })
-            ->setAttr(marks::scalar, builder.getUnitAttr());
+  Values overReductions(const Nest &part, SmallVector<Expr> &at, ValueRange sums,
+                        function_ref<Values(ArrayRef<Expr>, ValueRange)> body) const {
+    if (at.size() == reductions.size())
+      return body(at, sums);
+    unsigned loop = reductions[at.size()];
+    return repeat(builder, part.sizes[loop], sums, [&](Expr i, ValueRange partial) {
+      at.push_back(i);
+      Values next = overReductions(part, at, partial, body);
+      at.pop_back();
+      return next;
+    });
+  }
+
+  void emitCompanions(bool comeFirst, Span rows, Span span) const {
+    for (const Companion &companion : companions) {
+      if (companion.comesFirst != comeFirst)
+        continue;
+      auto own = [&](ArrayRef<unsigned> loops) {
+        return llvm::map_to_vector(loops, [&](unsigned loop) { return *companion.loops[loop]; });
       };
-      if (!nest.isContiguous(c, plan.n))
-        return byElement();
-      auto isWhole = scf::IfOp::create(builder, (n.length == columns).get(), /*withElse=*/true);
-      OpBuilder::InsertionGuard restore(builder);
-      builder.setInsertionPointToStart(isWhole.elseBlock());
-      byElement();
-      builder.setInsertionPointToStart(isWhole.thenBlock());
-      nest.point[plan.n] = n.start;
-      Expr term(builder, safe<vector::LoadOp>(row, tile, Values{i, index(0)}));
-      Expr before(builder, safe<vector::LoadOp>(row, c.get(), nest.indices(c)));
-      safe<vector::StoreOp>((before + term).get(), c.get(), nest.indices(c));
-    });
+      Nest block =
+          companion.nest.at(own(plan.outer), outerPoint).within(*companion.loops[plan.n], span);
+      repeat(builder, rows.length, [&](Expr i) {
+        emitOptimized(block.at(own(plan.rows), unflatten(rows.start + i, whole.sizesOf(plan.rows))),
+                      cpu);
+      });
+    }
   }
 
-  LoopNest &nest;
+  const Nest &whole;
   Builder &builder;
   const Plan &plan;
+  ArrayRef<Companion> companions;
+  const Cpu &cpu;
   Type element;
-  VectorType row;
-  int64_t columns, depth;
+  int64_t bytes, width, columns, tileRows;
+  /// In the order that they run: the window, and then `k`.
+  Loops reductions;
+  /// Whether A lies across the rows, so that a tile of it would otherwise fill the cache.
+  bool packsA;
+  ArrayRef<Expr> outerPoint;
 };
 
 } // namespace
 
-bool emitContraction(LoopNest &nest, const Cpu &cpu) {
-  Plan plan;
-  if (!matchBody(nest.op, plan) || !chooseLoops(nest, plan))
+bool isContraction(linalg::LinalgOp op) {
+  if (Plan plan; !matchBody(op, plan))
     return false;
-  Kernel(nest, plan, cpu).emit();
-  return true;
+  // Describing the op takes arithmetic, which goes in a block of its own.
+  Block unused;
+  Builder builder(op.getLoc(), op.getContext());
+  builder.setInsertionPointToEnd(&unused);
+  return makePlan(Nest(builder, op, Nest::ByStrides)).has_value();
+}
+
+void emitContraction(Nest nest, SmallVector<Companion, 0> companions, const Cpu &cpu) {
+  Nest merged = nest;
+  SmallVector<Companion, 0> mergedCompanions = companions;
+  for (const Loops &loops : {nest.independentLoops(), nest.dependentLoops()}) {
+    for (size_t i = 1; i < loops.size(); ++i) {
+      unsigned outer = loops[i - 1], inner = loops[i];
+      auto objects = [&](const Companion &other) {
+        return other.loops[inner] && !other.nest.canMerge(*other.loops[outer], *other.loops[inner]);
+      };
+      if (!merged.canMerge(outer, inner) || llvm::any_of(mergedCompanions, objects))
+        continue;
+      merged.merge(outer, inner);
+      for (Companion &other : mergedCompanions)
+        if (other.loops[inner])
+          other.nest.merge(*other.loops[outer], *other.loops[inner]);
+    }
+  }
+  if (std::optional<Plan> plan = makePlan(merged))
+    Kernel(merged, *plan, mergedCompanions, cpu).emit();
+  else
+    Kernel(nest, *makePlan(nest), companions, cpu).emit();
 }
 
 } // namespace mlirjit

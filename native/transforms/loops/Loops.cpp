@@ -1,12 +1,9 @@
 #include "transforms/loops/Loops.h"
 
-#include "support/Marks.h"
-#include "support/Runtime.h"
+#include "support/Explain.h"
 #include "support/Walk.h"
-#include "transforms/loops/LoopNest.h"
+#include "transforms/loops/Groups.h"
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -31,92 +28,137 @@ void expandStridedCopy(memref::CopyOp copy) {
   copy.erase();
 }
 
-/// Bufferization has seen to it that what a body reads by itself is not what the op writes.
-bool canReorder(linalg::LinalgOp op) {
-  bool mayRead = op->hasAttr(marks::fromTensors);
-  return llvm::all_of(*op.getBlock(), [&](Operation &inner) {
-    return !anyOp(&inner, [&](Operation *nested) {
-      return !(nested->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
-               isMemoryEffectFree(nested) || isa<cf::AssertOp>(nested) || isFault(nested) ||
-               (mayRead && isa<memref::LoadOp>(nested)));
-    });
-  });
+/// An i1: whether each last axis whose stride is dynamic turns out to be contiguous.
+Expr hasUnitStrides(Builder &builder, const Group &group) {
+  Expr all = Expr::boolean(builder, true);
+  DenseSet<Value> seen;
+  for (const Member &member : group.members) {
+    for (const Operand &operand : member.operands) {
+      auto type = dyn_cast<MemRefType>(operand.buffer.getType());
+      if (!type || !type.getRank() || !type.isStrided() || !seen.insert(operand.buffer).second ||
+          ShapedType::isStatic(type.getStridesAndOffset().first.back()))
+        continue;
+      auto layout = memref::ExtractStridedMetadataOp::create(builder, operand.buffer);
+      all = all & (Expr::index(builder, layout.getConstifiedMixedStrides().back()) == 1);
+    }
+  }
+  return all;
 }
 
-/// Merges neighbouring loops that every operand has side by side, so that the inner loop is long.
-linalg::LinalgOp mergeLoops(linalg::LinalgOp op) {
-  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  auto isDense = [](Type type) {
-    auto memref = dyn_cast<MemRefType>(type);
-    return !memref || memref.getLayout().isIdentity();
-  };
-  if (op.getNumLoops() < 2 || op.hasIndexSemantics() ||
-      !llvm::all_of(op->getOperandTypes(), isDense) ||
-      !llvm::all_of(maps, [](AffineMap map) { return map.isProjectedPermutation(); }))
-    return op;
-  SmallVector<utils::IteratorType> iterators = op.getIteratorTypesArray();
-  SmallVector<ReassociationIndices> groups = {{0}};
-  for (int64_t loop = 1; loop < op.getNumLoops(); ++loop) {
-    ReassociationIndices pair = {loop - 1, loop};
-    if (iterators[loop - 1] == iterators[loop] && linalg::areDimSequencesPreserved(maps, pair))
-      groups.back().push_back(loop);
-    else
-      groups.push_back({loop});
-  }
-  if (groups.size() == op.getNumLoops())
-    return op;
+class GroupEmitter {
+public:
+  GroupEmitter(const Group &group, const Cpu &cpu, bool useThreads)
+      : group(group), cpu(cpu), useThreads(useThreads),
+        leader(group.members[group.contraction.value_or(0)].op),
+        builder(leader.getLoc(), group.members.back().op) {}
 
-  IRRewriter rewriter(op);
-  Attribute fromTensors = op->getAttr(marks::fromTensors);
-  if (!isa<linalg::GenericOp>(op)) {
-    FailureOr<linalg::GenericOp> generic = linalg::generalizeNamedOp(rewriter, op);
-    if (failed(generic))
-      return op;
-    op = *generic;
-    rewriter.setInsertionPoint(op);
+  void emit() {
+    for (const Member &member : group.members)
+      if (member.op != leader)
+        explain(member.op->getLoc(),
+                "fused with " + describePlace(leader.getLoc()) + ", a tile at a time");
+    auto whenApart = [&] {
+      branch(
+          builder, hasUnitStrides(builder, group), [&] { emitTogether(); }, [&] { emitStrided(); });
+    };
+    Expr apart = groupIsApart(builder, group);
+    if (!apart.constant())
+      explain(leader.getLoc(), "runs in the order written if its operands turn out to overlap");
+    Operation *before = builder.getInsertionPoint()->getPrevNode();
+    branch(builder, apart, whenApart, [&] { emitAsWritten(); });
+    auto emitted = llvm::make_range(std::next(before->getIterator()), builder.getInsertionPoint());
+    if (llvm::none_of(emitted, [](Operation &op) { return contains<scf::ParallelOp>(&op); }))
+      explain(leader.getLoc(), useThreads
+                                   ? "not threaded: there is too little work that can be shared out"
+                                   : "not threaded: the options forbid it");
   }
-  if (auto merged = linalg::collapseOpIterationDims(op, groups, rewriter); succeeded(merged)) {
-    op.erase();
-    op = merged->collapsedOp;
-  }
-  if (fromTensors)
-    op->setAttr(marks::fromTensors, fromTensors);
-  return op;
-}
 
-void emitOptimized(linalg::LinalgOp op, const Cpu &cpu) {
-  Builder builder(op.getLoc(), op);
-  LoopNest nest(builder, op);
-  Expr apart = operandsAreApart(nest);
-  if (!matchPattern(apart.get(), m_One())) {
-    auto choice = scf::IfOp::create(builder, apart.get(), /*withElse=*/true);
-    builder.setInsertionPointToStart(choice.elseBlock());
-    if (Operation *innermost = emitWrittenOrder(nest))
-      innermost->setAttr(marks::scalar, builder.getUnitAttr());
-    builder.setInsertionPointToStart(choice.thenBlock());
+private:
+  Nest nestOf(const Member &member, Nest::Addressing addressing) {
+    Nest nest(builder, member.op, addressing);
+    nest.initial = member.initial;
+    nest.mayThread = useThreads;
+    return nest;
   }
-  if (!emitContraction(nest, cpu))
-    emitBestOrder(nest);
+
+  void emitTogether() {
+    SmallVector<Nest, 0> nests;
+    for (const Member &member : group.members)
+      nests.push_back(nestOf(member, Nest::ByUnitStrides));
+    if (!group.contraction)
+      return nests.size() == 1 ? emitOptimized(nests[0], cpu) : emitInTiles(group, nests, cpu);
+    size_t main = *group.contraction;
+    SmallVector<Companion, 0> companions;
+    for (auto [i, member] : llvm::enumerate(group.members)) {
+      if (i == main)
+        continue;
+      companions.push_back({nests[i], {}, i < main});
+      companions.back().nest.mayThread = false;
+      companions.back().loops.resize(nests[main].sizes.size());
+      for (auto [loop, own] : llvm::zip(group.members[main].loops, member.loops))
+        companions.back().loops[loop] = own;
+    }
+    emitContraction(nests[main], companions, cpu);
+  }
+
+  void emitStrided() {
+    for (auto [i, member] : llvm::enumerate(group.members)) {
+      Nest nest = nestOf(member, Nest::ByStrides);
+      i == group.contraction ? emitContraction(nest, {}, cpu) : emitBestOrder(nest);
+    }
+  }
+
+  void emitAsWritten() {
+    for (const Member &member : group.members)
+      emitWrittenOrder(nestOf(member, Nest::ByIndices), marks::scalar);
+  }
+
+  const Group &group;
+  const Cpu &cpu;
+  bool useThreads;
+  linalg::LinalgOp leader;
+  Builder builder;
+};
+
+/// Describing a nest makes more arithmetic than is used, and tiles leave temporaries with no use.
+void eraseUnused(ModuleOp module) {
+  SmallVector<Operation *> all = collect<Operation *>(module);
+  for (Operation *op : llvm::reverse(all))
+    if (op->getNumRegions() == 0 && op->getNumResults() && isOpTriviallyDead(op) &&
+        (op->hasAttr(marks::safe) || op->getName().getDialectNamespace() == "arith" ||
+         isa<memref::ReinterpretCastOp, memref::ExpandShapeOp, memref::CollapseShapeOp,
+             memref::DimOp, memref::AllocOp>(op)))
+      op->erase();
 }
 
 } // namespace
 
-LogicalResult lowerLinalgToLoops(ModuleOp module, const Cpu &cpu, bool optimize) {
+LogicalResult lowerLinalgToLoops(ModuleOp module, const Cpu &cpu, bool optimize, bool useThreads) {
   if (optimize && module.getContext()->getLoadedDialect<linalg::LinalgDialect>())
     module.walk(expandStridedCopy);
+  SetVector<Block *> blocks;
   for (auto op : collect<linalg::LinalgOp>(module)) {
     if (!op.hasPureBufferSemantics())
       return op.emitOpError("cannot be lowered: it mixes tensors and memrefs");
-    if (optimize && op.getNumLoops() > 0 && canReorder(op)) {
-      op = mergeLoops(op);
-      emitOptimized(op, cpu);
-    } else {
-      Builder builder(op.getLoc(), op);
-      LoopNest nest(builder, op);
-      emitWrittenOrder(nest);
+    if (optimize && canReorder(op)) {
+      blocks.insert(op->getBlock());
+      continue;
     }
+    if (optimize)
+      explain(op.getLoc(), "runs in the order written: its body has side effects");
+    Builder builder(op.getLoc(), op);
+    emitWrittenOrder(Nest(builder, op, Nest::ByIndices), marks::rolled);
     op.erase();
   }
+  for (Block *block : blocks) {
+    for (const Group &group : findGroups(*block)) {
+      GroupEmitter(group, cpu, useThreads).emit();
+      for (const Member &member : group.members)
+        member.op->erase();
+    }
+  }
+  if (!blocks.empty())
+    eraseUnused(module);
   return success();
 }
 

@@ -6,9 +6,10 @@
 
 namespace mlirjit {
 
-/// Turns linalg ops on memrefs, and strided copies, into scf loops. With `optimize`, the loops are
-/// ordered for the cache, tiled if they are a contraction, and parallel where they can be; an op
-/// whose operands turn out to overlap runs in the order written instead.
-mlir::LogicalResult lowerLinalgToLoops(mlir::ModuleOp module, const Cpu &cpu, bool optimize);
+/// Turns linalg ops on memrefs, and strided copies, into scf loops. With `optimize`, neighbours are
+/// fused, and the loops are tiled for the cache, vectorised, and parallel where that pays; ops
+/// whose operands turn out to overlap run in the order written instead.
+mlir::LogicalResult lowerLinalgToLoops(mlir::ModuleOp module, const Cpu &cpu, bool optimize,
+                                       bool useThreads);
 
 } // namespace mlirjit

@@ -1,151 +1,132 @@
 #include "transforms/math/Math.h"
 
-#include "support/Expr.h"
+#include "support/Names.h"
 #include "support/Walk.h"
+#include "transforms/math/Expander.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
-
-#include <cmath>
-#include <numbers>
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/InterleavedRange.h"
 
 using namespace mlir;
 
 namespace mlirjit {
 namespace {
 
-struct Format {
-  int width, fractionBits, bias;
-  /// Enough terms of each Taylor series to leave a fraction of an ULP.
-  int expDegree, logTerms;
-  /// Past these, exp is zero or infinite and tanh is one.
-  double expLow, expHigh, tanhHigh;
-  /// ln 2 in two parts. The first ends in enough zeros to be multiplied by any exponent exactly.
-  double ln2High, ln2Low;
-};
+/// Each expansion is some forty ops; past this many, they become functions to call.
+constexpr size_t mostExpansions = 128;
 
-constexpr Format singleFormat{32, 23, 127, 7, 4, -104, 89, 10, 0x1.62e4p-1, 0x1.7f7d1cf79abcap-20};
-constexpr Format doubleFormat{
-    64, 52, 1023, 13, 9, -746, 710, 20, 0x1.62e42fefa0000p-1, 0x1.cf79abc9e3b3ap-40};
+using Unary = Expr (Expander::*)(Expr) const;
 
-class Expander {
+Unary findUnary(StringRef name) {
+#define FUNCTION(NAME) Case(#NAME, &Expander::NAME)
+  // clang-format off
+  return llvm::StringSwitch<Unary>(name)
+      .FUNCTION(exp).FUNCTION(exp2).FUNCTION(expm1).FUNCTION(erf).FUNCTION(erfc)
+      .FUNCTION(log).FUNCTION(log2).FUNCTION(log10).FUNCTION(log1p).FUNCTION(cbrt)
+      .FUNCTION(sin).FUNCTION(cos).FUNCTION(tan).FUNCTION(asin).FUNCTION(acos).FUNCTION(atan)
+      .FUNCTION(sinh).FUNCTION(cosh).FUNCTION(tanh).FUNCTION(asinh).FUNCTION(acosh).FUNCTION(atanh)
+      .Default(nullptr);
+  // clang-format on
+}
+
+Value expand(Builder &builder, StringRef name, ValueRange operands, const Cpu &cpu) {
+  Expander expander(builder, operands[0].getType(), cpu);
+  Expr first(builder, operands.front()), last(builder, operands.back());
+  if (Unary function = findUnary(name))
+    return (expander.*function)(first);
+  return name == "powf" ? expander.pow(first, last) : expander.atan2(first, last);
+}
+
+/// Two roundings are well within the bound. LLVM knows the powers that need one or none.
+bool simplifyPower(math::PowFOp op) {
+  APFloat constant(0.0);
+  if (!matchPattern(op.getRhs(), m_ConstantFloat(&constant)))
+    return false;
+  double exponent = constant.convertToDouble();
+  if (exponent != 3 && exponent != 4)
+    return llvm::is_contained({-1.0, 0.0, 0.5, 1.0, 2.0}, exponent);
+  Builder builder(op.getLoc(), op);
+  Expr x(builder, op.getLhs()), square = x * x;
+  replace(op, (square * (exponent == 3 ? x : square)).get());
+  return true;
+}
+
+class Inliner {
 public:
-  Expander(Builder &builder, Value argument, const Cpu &cpu)
-      : x(builder, argument), floatType(getElementTypeOrSelf(argument)),
-        format(floatType.isF32() ? singleFormat : doubleFormat),
-        integerType(builder.getIntegerType(format.width)), i32(builder.getI32Type()),
-        hasFma(cpu.hasFma) {}
+  Inliner(ModuleOp module, const Cpu &cpu) : symbols(module), cpu(cpu) {}
 
-  Expr exp() {
-    auto [exponent, tail] = reduce(clamp(x, format.expLow, format.expHigh));
-    // In two steps, so that results near overflow and subnormal ones come out right.
-    Expr biased = exponent + 2 * format.bias;
-    Expr half = shift<arith::ShRUIOp>(biased, 1);
-    return (tail + 1) * powerOfTwo(half) * powerOfTwo(biased - half);
-  }
-
-  /// tanh |x| is e / (e + 2), with e = expm1(2 |x|).
-  Expr tanh() {
-    Expr size = x.apply<math::AbsFOp>(x.get());
-    auto [exponent, tail] = reduce(atMost(size, format.tanhHigh) * 2);
-    Expr scale = powerOfTwo(exponent + format.bias);
-    Expr e = fma(scale, tail, scale - 1);
-    return x.apply<math::CopySignOp>((e / (e + 2)).get(), x.get());
-  }
-
-  /// With x = 2^k (1 + f) and s = f / (2 + f), ln(1 + f) is 2 atanh s.
-  Expr log() {
-    Expr isSubnormal = x < real(std::ldexp(1, 1 - format.bias));
-    Expr bits =
-        isSubnormal.select(x * real(std::ldexp(1, format.fractionBits)), x).bitcast(integerType);
-    Expr fromRootHalf = bits - real(std::numbers::sqrt2 / 2).bitcast(integerType);
-    Expr exponentBits = fromRootHalf & bits.integer(-(int64_t(1) << format.fractionBits));
-    Expr f = (bits - exponentBits).bitcast(floatType) - 1;
-    // Vector units lack arithmetic on the upper half of 64-bit lanes, so move to 32 bits first.
-    Expr upper = shift<arith::ShRUIOp>(exponentBits, format.width - 32).cast(i32);
-    Expr k =
-        shift<arith::ShRSIOp>(upper, format.fractionBits - (format.width - 32)).cast(floatType) -
-        isSubnormal.select(real(format.fractionBits), real(0));
-
-    Expr s = f / (f + 2), z = s * s;
-    Expr series = real(2.0 / (2 * format.logTerms + 1));
-    for (int term = format.logTerms - 1; term > 0; --term)
-      series = fma(series, z, real(2.0 / (2 * term + 1)));
-    Expr small = fma(s, z * series - f, k * real(format.ln2Low));
-    Expr result = fma(k, real(format.ln2High), f + small);
-
-    Expr special = (x == 0).select(real(-INFINITY), (x < real(0)).select(real(NAN), x));
-    return ((x > 0) & (x < real(INFINITY))).select(result, special);
+  void rewrite(Operation *op, bool isOneOfMany) {
+    Builder builder(op->getLoc(), op);
+    StringRef name = op->getName().stripDialect();
+    Type element = getElementTypeOrSelf(op->getResult(0));
+    SmallVector<Value> operands;
+    for (Value operand : op->getOperands())
+      operands.push_back(
+          Expr(builder, operand).cast(element.isF64() ? element : builder.getF32Type()));
+    Type type = operands[0].getType();
+    // A branch would keep LLVM from vectorising a loop, and a call with a vector twin does not.
+    bool branches = isa<math::SinOp, math::CosOp, math::TanOp>(op) && !isa<VectorType>(type);
+    Value result = isOneOfMany || branches
+                       ? func::CallOp::create(
+                             builder, function(name, type, operands.size(), op->getLoc()), operands)
+                             .getResult(0)
+                       : expand(builder, name, operands, cpu);
+    replace(op, Expr(builder, result).cast(element).get());
   }
 
 private:
-  Expr real(double number) const { return x.real(number); }
-
-  Expr fma(Expr a, Expr b, Expr c) const {
-    return hasFma ? a.apply<math::FmaOp>(a.get(), b.get(), c.get()) : a * b + c;
+  func::FuncOp function(StringRef name, Type type, size_t arity, Location location) {
+    std::string symbol;
+    llvm::raw_string_ostream out(symbol);
+    out << mathPrefix << name << '.' << getElementTypeOrSelf(type);
+    if (auto vector = dyn_cast<VectorType>(type))
+      out << ".v" << llvm::interleaved(vector.getShape(), "x");
+    if (auto known = symbols.lookup<func::FuncOp>(symbol))
+      return known;
+    Builder builder(location, location.getContext());
+    auto made = func::FuncOp::create(location, symbol,
+                                     builder.getFunctionType(SmallVector<Type>(arity, type), type));
+    made.setPrivate();
+    symbols.insert(made);
+    builder.setInsertionPointToStart(made.addEntryBlock());
+    func::ReturnOp::create(builder, expand(builder, name, made.getArguments(), cpu));
+    if (!isa<VectorType>(type))
+      function(name, VectorType::get(cpu.vectorBits / type.getIntOrFloatBitWidth(), type), arity,
+               location);
+    return made;
   }
 
-  template <typename Op> static Expr shift(Expr value, int places) {
-    return value.apply<Op>(value.get(), value.integer(places).get());
-  }
-
-  // Both keep a NaN.
-  Expr atMost(Expr value, double high) const {
-    return (real(high) < value).select(real(high), value);
-  }
-  Expr clamp(Expr value, double low, double high) const {
-    return atMost((value < real(low)).select(real(low), value), high);
-  }
-
-  Expr powerOfTwo(Expr biasedExponent) const {
-    return shift<arith::ShLIOp>(biasedExponent, format.fractionBits).bitcast(floatType);
-  }
-
-  /// The integer n and the small t for which exp(y) is 2^n (1 + t).
-  std::pair<Expr, Expr> reduce(Expr y) const {
-    // Adding this leaves the nearest integer in the low bits.
-    Expr rounder = real(std::ldexp(1.5, format.fractionBits));
-    Expr shifted = fma(y, real(std::numbers::log2e), rounder), n = shifted - rounder;
-    Expr r = fma(n, real(-format.ln2Low), fma(n, real(-format.ln2High), y));
-    Expr series = real(1 / std::tgamma(format.expDegree + 1));
-    for (int power = format.expDegree - 1; power >= 2; --power)
-      series = fma(series, r, real(1 / std::tgamma(power + 1)));
-    return {shifted.bitcast(integerType) - rounder.bitcast(integerType), fma(r * r, series, r)};
-  }
-
-  Expr x;
-  Type floatType;
-  const Format &format;
-  Type integerType, i32;
-  bool hasFma;
+  SymbolTable symbols;
+  const Cpu &cpu;
 };
-
-/// Each expansion is some forty ops; past this many, compile time matters more.
-constexpr size_t mostExpansions = 256;
 
 } // namespace
 
 void inlineElementaryFunctions(ModuleOp module, const Cpu &cpu) {
   SmallVector<Operation *> chosen;
   module.walk([&](Operation *op) {
-    if (!isa<math::ExpOp, math::LogOp, math::TanhOp>(op))
+    if (op->getName().getDialectNamespace() != "math" ||
+        !(findUnary(op->getName().stripDialect()) || isa<math::PowFOp, math::Atan2Op>(op)))
       return;
     Type type = op->getResultTypes().front();
-    if (isa<Float32Type, Float64Type>(getElementTypeOrSelf(type)) &&
-        (isa<VectorType>(type) || op->getParentOfType<LoopLikeOpInterface>()))
+    auto vector = dyn_cast<VectorType>(type);
+    if (!isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(getElementTypeOrSelf(type)) ||
+        (vector ? vector.getRank() == 0 : !op->getParentOfType<LoopLikeOpInterface>()))
+      return;
+    if (auto power = dyn_cast<math::PowFOp>(op); !power || !simplifyPower(power))
       chosen.push_back(op);
   });
-  if (chosen.size() > mostExpansions)
+  if (chosen.empty())
     return;
-  for (Operation *op : chosen) {
-    Builder builder(op->getLoc(), op);
-    Expander expander(builder, op->getOperand(0), cpu);
-    replace(op, (isa<math::ExpOp>(op)   ? expander.exp()
-                 : isa<math::LogOp>(op) ? expander.log()
-                                        : expander.tanh())
-                    .get());
-  }
+  module.getContext()->getOrLoadDialect("vector");
+  Inliner inliner(module, cpu);
+  for (Operation *op : chosen)
+    inliner.rewrite(op, chosen.size() > mostExpansions);
 }
 
 } // namespace mlirjit

@@ -59,13 +59,16 @@ LogicalResult expandMath(ModuleOp module) {
   auto clamps = [](RewritePatternSet &patterns) {
     math::populateExpansionPatterns(patterns, {"clampf"});
   };
-  auto libm = [](RewritePatternSet &patterns) { populateMathToLibmConversionPatterns(patterns); };
   return success(
       succeeded(rewriteOnly<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp,
                             arith::ScalingExtFOp, arith::ScalingTruncFOp>(module, divisions)) &&
-      succeeded(rewriteOnly<math::ClampFOp>(module, clamps)) &&
-      succeeded(rewriteOnly<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp, math::ErfOp,
-                            math::ErfcOp, math::ExpM1Op, math::Log1pOp>(module, libm)));
+      succeeded(rewriteOnly<math::ClampFOp>(module, clamps)));
+}
+
+LogicalResult callMathLibrary(ModuleOp module) {
+  auto libm = [](RewritePatternSet &patterns) { populateMathToLibmConversionPatterns(patterns); };
+  return rewriteOnly<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp, math::ErfOp,
+                     math::ErfcOp, math::ExpM1Op, math::Log1pOp>(module, libm);
 }
 
 LogicalResult callComplexLibrary(ModuleOp module) {

@@ -6,11 +6,14 @@
 
 namespace mlirjit {
 
-/// Expands exp, log and tanh in loops and on vectors into branch-free arithmetic that vectorises.
+/// Expands the maths functions in loops and on vectors into arithmetic that vectorises.
 void inlineElementaryFunctions(mlir::ModuleOp module, const Cpu &cpu);
 
 /// Rewrites the arith and math ops that LLVM lacks, or that upstream would lower inaccurately.
 mlir::LogicalResult expandMath(mlir::ModuleOp module);
+
+/// Sends the functions that are left, and that LLVM lacks, to libm.
+mlir::LogicalResult callMathLibrary(mlir::ModuleOp module);
 
 /// Sends the complex functions whose expansions cancel badly to libm, in double precision.
 mlir::LogicalResult callComplexLibrary(mlir::ModuleOp module);

@@ -1,6 +1,7 @@
 #include "transforms/threads/Threads.h"
 
 #include "analysis/Calls.h"
+#include "support/Explain.h"
 #include "support/Marks.h"
 #include "support/Names.h"
 #include "support/Runtime.h"
@@ -85,11 +86,9 @@ Values emitRange(Builder &builder, scf::ParallelOp loop, ArrayRef<Expr> merged, 
             moveBody(builder, loop, merged, {builder, at.front()}, at.drop_front(!merged.empty()));
         return scf::ValueVector(combine(builder, reduceOp(loop), carried, terms));
       });
-  if (Attribute mark = loop->getAttr(marks::rolled))
-    for (scf::ForOp piece : nest.loops)
-      piece->setAttr(marks::rolled, mark);
-  if (Attribute mark = loop->getAttr(marks::independent))
-    nest.loops.back()->setAttr(marks::independent, mark);
+  for (StringRef mark : {marks::rolled, marks::scalar})
+    if (loop->hasAttr(mark))
+      nest.loops.back()->setAttr(mark, builder.getUnitAttr());
   return Values(nest.results.begin(), nest.results.end());
 }
 
@@ -129,15 +128,18 @@ public:
 
   void distribute(scf::ParallelOp loop) {
     Builder builder(loop.getLoc(), loop);
-    Expr work = estimateWork(builder, loop);
+    Expr work = loop->hasAttr(marks::coarse)
+                    ? Expr(builder, loop.getUpperBound().front()) * (MLIRJIT_MIN_PARALLEL_WORK / 2)
+                    : estimateWork(builder, loop);
     if (work.constant().value_or(INT64_MAX) < MLIRJIT_MIN_PARALLEL_WORK)
-      return;
+      return explain(loop.getLoc(), "not threaded: there is too little work");
     SmallVector<Expr> counts = axesToShare(builder, loop);
     Expr count = Expr::index(builder, 1);
     for (Expr factor : counts)
       count = count * factor;
     if (count.constant().value_or(2) < 2)
-      return;
+      return explain(loop.getLoc(), "not threaded: it has one iteration");
+    explain(loop.getLoc(), work.constant() ? "threaded" : "threaded when there is enough work");
     if (loop.getNumResults())
       return replace(loop, emitReduction(builder, loop, counts, count, work));
     emitTask(builder, count, work,
@@ -245,8 +247,13 @@ void lowerParallelLoops(ModuleOp module, bool useThreads) {
       auto loop = dyn_cast<scf::ParallelOp>(op);
       if (loop && outliner.canDistribute(loop)) {
         outermost.push_back(loop);
+        loop.getBody()->walk([](scf::ParallelOp inner) {
+          explain(inner.getLoc(), "not threaded: it is inside a parallel loop");
+        });
         return WalkResult::skip();
       }
+      if (loop)
+        explain(loop.getLoc(), "not threaded: it prints, or reduces values that are not numbers");
       // OpenMP has threads of its own.
       return op->getName().getDialectNamespace() == "omp" ? WalkResult::skip()
                                                           : WalkResult::advance();
@@ -254,8 +261,11 @@ void lowerParallelLoops(ModuleOp module, bool useThreads) {
     for (scf::ParallelOp loop : outermost)
       outliner.distribute(loop);
   }
-  for (auto loop : collect<scf::ParallelOp>(module))
+  for (auto loop : collect<scf::ParallelOp>(module)) {
+    if (!useThreads)
+      explain(loop.getLoc(), "not threaded: the options forbid it");
     serialize(loop);
+  }
 }
 
 } // namespace mlirjit

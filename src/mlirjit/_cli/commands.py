@@ -16,6 +16,7 @@ from mlirjit._compiler import text_of
 from mlirjit._linking.resolve import Linker
 from mlirjit._module import load_source
 from mlirjit._native import engine
+from mlirjit._report import report_on
 from mlirjit._saving.targets import BUILT_IN
 from mlirjit._source import Source
 
@@ -59,6 +60,11 @@ def run(settings: Namespace) -> None:
 def ir(settings: Namespace) -> None:
     """Print a program after a stage of its compilation."""
     print(text_of(settings.stage, read_program(settings), read_options(settings)).rstrip())
+
+
+def report(settings: Namespace) -> None:
+    """Say what was fused, vectorised and threaded, and what stopped the rest."""
+    print(report_on(read_program(settings), read_options(settings)))
 
 
 def _duration(seconds: float) -> str:

@@ -105,6 +105,7 @@ def _add_cache(parser: argparse.ArgumentParser) -> None:
 _COMMANDS: dict[str, tuple[Callable[..., None], Callable[[argparse.ArgumentParser], None]]] = {
     "run": (commands.run, _add_run),
     "ir": (commands.ir, _add_ir),
+    "report": (commands.report, _add_source),
     "bench": (commands.bench, _add_bench),
     "build": (saving.build, _add_build),
     "inspect": (saving.inspect, _add_inspect),

@@ -71,9 +71,7 @@ def _describe(executable: Executable) -> dict[str, Any]:
         ],
         "functions": {item["name"]: item["text"] for item in interface["functions"]},
         "globals": {
-            item["name"]: item["text"]
-            for item in interface["globals"]
-            if not item["external"] and not item.get("hidden")
+            item["name"]: item["text"] for item in interface["globals"] if not item["external"]
         },
         "symbols": {
             item["name"]: (globals_ | externals).get(item["symbol"], item["type"])

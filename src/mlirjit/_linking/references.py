@@ -32,7 +32,7 @@ class _Reference:
 def by_reference(name: str, value: Any) -> object:
     native = as_native(value)
     if native is None:
-        return value
+        return _find_global(value) or value
     if reference := _find_reference(name, value, native):
         return reference
     kind = type(value).__name__
@@ -42,6 +42,24 @@ def by_reference(name: str, value: Any) -> object:
         "process. Use shared_libs, a function that a library or a Python module exports by name, "
         "or a Python callable"
     )
+
+
+def _find_global(value: Any) -> _Reference | None:
+    """Another Module's global goes with that Module, so that the two still share it."""
+    from mlirjit import _pickles
+    from mlirjit._library import Library
+    from mlirjit._module import module_of
+
+    root = value
+    while type(root).__name__ == "ndarray":
+        root = root.base
+    if root is value or not isinstance(library := getattr(root, "owner", None), Library):
+        return None
+    module = module_of(library)
+    for name, other in module.symbols.items():
+        if getattr(other, "__array_interface__", None) == value.__array_interface__:
+            return _Reference(_pickles.restore_global, module, name)
+    return None
 
 
 def _find_reference(name: str, value: Any, native: Native) -> _Reference | None:

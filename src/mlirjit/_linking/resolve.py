@@ -103,6 +103,7 @@ class Linker:
         self.paths = [os.path.abspath(os.fsdecode(path)) for path in paths]
         # Those of the user's symbols that the program needs.
         self.used: dict[str, Any] = {}
+        self.from_libraries: dict[str, int] = {}
         self._lends_constants = False
         self._binder: Binder | None = None
         self.libraries: list[SharedLibrary] = []
@@ -162,6 +163,7 @@ class Linker:
             return openmp.find(needed.name, self.in_libraries, not needed.is_declared)
         for name in needed.native_names:
             if address := self.in_libraries(name):
+                self.from_libraries[needed.name] = address
                 return address
         for name in needed.native_names:
             if name in default_symbols:

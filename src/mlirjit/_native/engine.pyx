@@ -13,7 +13,7 @@ STAGES = (
     "input", "simplified", "fused", "buffers", "loops", "lowered", "translated", "prepared",
     "llvm", "asm", "object",
 )
-SEVERITIES = ("note", "warning", "error")
+SEVERITIES = ("note", "warning", "error", "remark")
 
 
 cdef bytes encode(str text):
@@ -41,6 +41,7 @@ cdef class Compilation:
         settings.fastmath = options.fastmath
         settings.parallel = options.parallel
         settings.debug = options.debug
+        settings.explain = options.explain
         settings.isLlvm = is_llvm
         settings.standalone = options.standalone
         settings.implicitModule = options.implicit_module

@@ -15,6 +15,7 @@ from mlirjit._native.function import Function
 from mlirjit._options import Hook, Options
 from mlirjit._saving.executable import Executable, assemble, make_variant
 from mlirjit._saving.registry import deserialize, find_backend
+from mlirjit._saving.variant import this_machine
 from mlirjit._source import Source, read_source
 from mlirjit._typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 DEFAULT_TARGETS = ("host", "portable")
+_ELF_MACHINES = {b"\x3e\0": "x86_64", b"\xb7\0": "aarch64"}
 
 
 def build(
@@ -101,10 +103,10 @@ def _combine(functions: Mapping[str, Any]) -> tuple[Source, Options]:
     for library in exports:
         if library.source.is_llvm:
             raise ValueError("source: Functions of LLVM IR cannot be combined; give their Module")
-        for name, value in library.linker.used.items():
+        for name, value in (library.linker.from_libraries | library.linker.used).items():
             if (other := bound.setdefault(name, value)) is not value and not _equal(other, value):
                 raise ValueError(f"source: two of the Functions bind {name!r} to different values")
-    parts = [(lib.source.content, lib.source.name, names) for lib, names in exports.items()]
+    parts = [(*for_saving(lib.source, lib.options)[:2], names) for lib, names in exports.items()]
     options = [library.options for library in exports]
     if len({(o.pipeline, o.translate, o.transform_llvm) for o in options}) > 1:
         raise ValueError("source: the Functions were compiled with different pipelines or hooks")
@@ -163,6 +165,8 @@ def load_library(
     try:
         program = deserialize(variant)
         engine.imports(program.code)
+        if _ELF_MACHINES.get(program.code[18:20]) not in this_machine():
+            raise LoadError("its backend gave an object for another architecture")
     except Exception as error:
         reason = str(error) if isinstance(error, Error) else repr(error)
         where = f"the variant for {variant.target!r} of {executable._name}"

@@ -16,7 +16,7 @@ from mlirjit._native import engine
 from mlirjit._options import Options
 from mlirjit._saving import files
 from mlirjit._saving.build import for_saving
-from mlirjit._saving.c_header import c_identifier, write_header
+from mlirjit._saving.c_header import MARK, c_identifier, write_header
 from mlirjit._saving.cache import compile_or_reuse
 from mlirjit._saving.registry import find_backend
 from mlirjit._saving.targets import BUILT_IN, CpuBackend
@@ -36,8 +36,13 @@ class Export:
         if not isinstance(backend, CpuBackend):
             cpus = ", ".join(k for k, v in BUILT_IN.items() if isinstance(v, CpuBackend))
             raise ValueError(f"a C program cannot use target {target!r}; it can use: {cpus}")
-        name = output.name.partition(".")[0]
-        name = (name.removeprefix("lib") or name) if ".so" in output.suffixes else name
+        name = output.stem
+        if ".so" in output.suffixes:
+            name = output.name.rpartition(".so")[0]
+            name = name.removeprefix("lib") or name
+        self._header_path = header = output.with_name(f"{name}.h")
+        if header == output or (header.exists() and MARK.encode() not in header.read_bytes()[:99]):
+            raise ValueError(f"the header would replace {header}; choose another name with -o")
         if prefix is not None and c_identifier(prefix) != prefix:
             raise ValueError(f"prefix: expected a C identifier, got {prefix!r}")
         # Names that start so are the runtime's.
@@ -48,7 +53,6 @@ class Export:
         _refuse_cpp_runtime(self._program)
         self._architecture = backend.triple.partition("-")[0]
         self._output = output
-        self._header_path = output.with_name(f"{name}.h")
         self._header = write_header(self._program.interface, prefix, source.name, target)
 
     def write_object(self) -> list[Path]:

@@ -1,0 +1,149 @@
+#include "transforms/loops/Emitters.h"
+
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+/// The most iterations of the innermost loop that go to a thread at a time.
+constexpr int64_t longestRun = 4096;
+
+Values loadOutputs(const Nest &nest) {
+  Values values;
+  for (auto [output, initial] : llvm::zip(nest.outputs(), nest.initial))
+    values.push_back(initial ? initial : nest.load(output));
+  return values;
+}
+
+void storeOutputs(const Nest &nest, ValueRange values) {
+  for (auto [output, value] : llvm::zip(nest.outputs(), values))
+    nest.store(output, value);
+}
+
+/// Lets LLVM vectorise a sum or product that has been moved into a register.
+void allowReordering(Value accumulator, Value next) {
+  Operation *combiner = next.getDefiningOp();
+  if (!isa_and_nonnull<arith::AddFOp, arith::MulFOp>(combiner) || !accumulator.hasOneUse() ||
+      !next.use_empty() || *accumulator.user_begin() != combiner ||
+      !isa<Float32Type, Float64Type>(next.getType()))
+    return;
+  auto flags = cast<arith::ArithFastMathInterface>(combiner);
+  combiner->setAttr(flags.getFastMathAttrName(),
+                    arith::FastMathFlagsAttr::get(combiner->getContext(),
+                                                  flags.getFastMathFlagsAttr().getValue() |
+                                                      arith::FastMathFlags::reassoc));
+}
+
+Values emitBody(const Nest &nest, ValueRange outputs) {
+  IRMapping mapping;
+  Block *body = nest.op.getBlock();
+  size_t inputs = nest.op.getNumDpsInputs();
+  for (BlockArgument argument : body->getArguments()) {
+    if (unsigned operand = argument.getArgNumber(); operand >= inputs)
+      mapping.map(argument, outputs[operand - inputs]);
+    else if (!argument.use_empty())
+      mapping.map(argument, nest.load(operand));
+  }
+  for (Operation &original : body->without_terminator()) {
+    if (auto index = dyn_cast<linalg::IndexOp>(original))
+      mapping.map(index.getResult(), nest.origin[index.getDim()].get());
+    else
+      nest.builder->clone(original, mapping);
+  }
+  return llvm::map_to_vector(body->getTerminator()->getOperands(),
+                             [&](Value value) { return mapping.lookupOrDefault(value); });
+}
+
+/// `accumulating` leave the outputs where they are, so that those can stay in registers.
+void emitSerial(const Nest &nest, ArrayRef<unsigned> loops, ArrayRef<unsigned> accumulating,
+                StringRef mark) {
+  // A short loop gains nothing by reordering, and may as well give the bits that its order does.
+  bool reorders = !accumulating.empty() && nest.likelySize(accumulating.back()) >= 32;
+  auto step = [&](const Nest &point, ValueRange carried) {
+    Values next = emitBody(point, carried);
+    for (auto [accumulator, value] : llvm::zip(carried, next))
+      if (reorders)
+        allowReordering(accumulator, value);
+    return next;
+  };
+  auto update = [&](const Nest &part, ValueRange) {
+    storeOutputs(part, forEach(part, accumulating, loadOutputs(part), step, marks::rolled));
+    return Values();
+  };
+  forEach(nest, loops, {}, update, mark);
+}
+
+/// Writes out the initial values, for loops that come back to each output in memory.
+Nest withOutputsFilled(Nest nest) {
+  auto fill = [&](const Nest &point, ValueRange) {
+    for (auto [output, initial] : llvm::zip(nest.outputs(), nest.initial))
+      if (initial)
+        point.store(output, initial);
+    return Values();
+  };
+  if (llvm::any_of(nest.initial, [](Value value) { return bool(value); }))
+    forEach(nest, nest.independentLoops(), {}, fill, marks::rolled);
+  llvm::fill(nest.initial, Value());
+  return nest;
+}
+
+/// How well `loop` would do as the innermost one.
+int innermostScore(const Nest &nest, unsigned loop) {
+  int score = 0;
+  for (auto [i, operand] : llvm::enumerate(nest.operands)) {
+    if (!nest.moves(i, loop))
+      continue;
+    // With dynamic strides, the last axis is still the best guess.
+    bool isNear = nest.step(i, loop) == 1 || operand.map.getResults().back().isFunctionOfDim(loop);
+    score += (operand.isWritten ? 3 : 2) * (isNear ? 1 : -1);
+  }
+  return score - (nest.likelySize(loop) < 8 ? 6 : 0);
+}
+
+} // namespace
+
+void emitWrittenOrder(const Nest &nest, StringRef mark) {
+  emitSerial(withOutputsFilled(nest), llvm::to_vector(llvm::seq<unsigned>(nest.sizes.size())), {},
+             mark);
+}
+
+void emitBestOrder(const Nest &nest) {
+  // Dependent loops keep their order among themselves, which an argmax, say, relies on.
+  Loops outer = nest.independentLoops(), serial = nest.dependentLoops(), accumulating;
+  std::optional<unsigned> inner;
+  int bestScore = serial.empty() ? INT_MIN : innermostScore(nest, serial.back());
+  for (unsigned loop : outer) {
+    if (int score = innermostScore(nest, loop); score >= bestScore) {
+      inner = loop;
+      bestScore = score;
+    }
+  }
+  auto movesOutput = [&](unsigned loop) {
+    return llvm::any_of(nest.outputs(), [&](unsigned output) { return nest.moves(output, loop); });
+  };
+  while (!inner && !serial.empty() && !movesOutput(serial.back()))
+    accumulating.insert(accumulating.begin(), serial.pop_back_val());
+
+  Builder &builder = *nest.builder;
+  llvm::erase_if(outer, [&](unsigned loop) { return loop == inner; });
+  SmallVector<Expr> counts = nest.sizesOf(outer);
+  if (inner)
+    counts.push_back(nest.sizes[*inner].ceilDiv(longestRun));
+  Expr threads =
+      nest.mayThread ? worthwhileThreads(estimateCycles(nest, 2)) : Expr::index(builder, 1);
+  share(builder, counts, threads, [&](ArrayRef<Expr> at) {
+    Nest part = nest.at(outer, at);
+    Loops loops = serial;
+    if (inner) {
+      part =
+          part.within(*inner, pieceOf(nest.sizes[*inner], threads.integer(longestRun), at.back()));
+      loops.push_back(*inner);
+    }
+    emitSerial(serial.empty() ? part : withOutputsFilled(part), loops, accumulating,
+               inner ? marks::independent : marks::rolled);
+  });
+}
+
+} // namespace mlirjit

@@ -1,0 +1,378 @@
+// Elementwise ops, transposes, reductions, pooling and stencils, on vectors along one loop.
+#include "transforms/loops/Emitters.h"
+
+#include "support/Explain.h"
+#include "transforms/loops/Lanes.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+/// This many elements of an output stay in the L1 cache while a reduction comes back to them.
+constexpr int64_t longestRun = 2048;
+/// A long reduction across vectors reads this many rows at a time.
+constexpr int64_t rowsAtOnce = 8;
+constexpr int64_t transposedBlock = 64;
+/// A reduction is cut into pieces by its size alone, so that no number of threads changes its bits.
+constexpr int64_t mostPieces = 64;
+
+/// For each output, the op that joins it with a term, where the terms may come in any order.
+std::optional<SmallVector<Operation *>> findCombiners(linalg::LinalgOp op) {
+  SmallVector<Operation *> combiners;
+  if (op.getRegionOutputArgs().size() != size_t(op.getNumDpsInits()))
+    return std::nullopt;
+  for (auto [before, after] :
+       llvm::zip(op.getRegionOutputArgs(), op.getBlock()->getTerminator()->getOperands())) {
+    using namespace arith;
+    Operation *last = after.getDefiningOp();
+    bool isSum =
+        isa_and_nonnull<AddFOp, MulFOp>(last) && isa<Float32Type, Float64Type>(after.getType());
+    bool isExact = isa_and_nonnull<AddIOp, MulIOp, AndIOp, OrIOp, XOrIOp, MaxSIOp, MinSIOp, MaxUIOp,
+                                   MinUIOp, MaximumFOp, MinimumFOp, MaxNumFOp, MinNumFOp>(last);
+    if (!(isSum || isExact) || !before.hasOneUse() || *before.user_begin() != last ||
+        !after.hasOneUse() || after.getType().isIndex())
+      return std::nullopt;
+    combiners.push_back(last);
+  }
+  return combiners;
+}
+
+Value combine(Builder &builder, Operation *combiner, Value a, Value b) {
+  OperationState state(builder.getLoc(), combiner->getName(), {a, b}, a.getType());
+  return builder.create(state)->getResult(0);
+}
+
+Value neutral(Builder &builder, Operation *combiner) {
+  Type type = combiner->getResultTypes().front();
+  if (!isa<FloatType>(type))
+    return arith::ConstantOp::create(builder, *arith::getNeutralElement(combiner));
+  double value = llvm::TypeSwitch<Operation *, double>(combiner)
+                     .Case([](arith::AddFOp) { return -0.0; })
+                     .Case([](arith::MulFOp) { return 1.0; })
+                     .Case([](arith::MaximumFOp) { return -HUGE_VAL; })
+                     .Case([](arith::MinimumFOp) { return HUGE_VAL; })
+                     .Default([](Operation *) { return std::nan(""); });
+  return arith::ConstantOp::create(builder, builder.getFloatAttr(type, value));
+}
+
+/// Joins the halves of a vector until it has `width` lanes.
+Value foldLanes(Builder &builder, Operation *combiner, Value vector, int64_t width) {
+  for (int64_t half = cast<VectorType>(vector.getType()).getNumElements() / 2; half >= width;
+       half /= 2) {
+    auto part = [&](int64_t first) -> Value {
+      return vector::ShuffleOp::create(builder, vector, vector,
+                                       llvm::to_vector(llvm::seq(first, first + half)));
+    };
+    Value low = part(0), high = part(half);
+    vector = combine(builder, combiner, low, high);
+  }
+  return vector;
+}
+
+class Vectorizer {
+public:
+  Vectorizer(const Nest &nest, const Cpu &cpu)
+      : whole(nest), builder(*nest.builder), combiners(findCombiners(nest.op)) {
+    size_t operations = 0;
+    auto note = [&](Type type) {
+      if (type.isIntOrIndexOrFloat())
+        widestBits = std::max(widestBits, type.isIndex() ? 64 : type.getIntOrFloatBitWidth());
+    };
+    llvm::for_each(nest.op.getBlock()->getArgumentTypes(), note);
+    for (Operation &op : *nest.op.getBlock()) {
+      operations += op.getName().getDialectNamespace() == "math" ? 20 : 1;
+      if (!op.hasTrait<OpTrait::ConstantLike>() && !isa<linalg::IndexOp>(op))
+        llvm::for_each(op.getResultTypes(), note);
+    }
+    width = cpu.vectorBits / std::clamp(widestBits, 32u, 64u);
+    // Several vectors at once hide the latency of a reduction, and the overhead of a short body.
+    bool reduces = !nest.dependentLoops().empty();
+    wide = width * (operations > 48 ? 1 : operations > 12 || !reduces ? 2 : 4);
+  }
+
+  /// Chooses the loop. Returns why there is none, or nothing.
+  std::string plan() {
+    for (unsigned reduction : whole.dependentLoops())
+      if (llvm::any_of(whole.outputs(), [&](unsigned i) { return whole.moves(i, reduction); }))
+        return "a loop comes back to different elements of its output";
+    std::string obstacle = "no loop is long, and runs along its operands in memory";
+    int bestScore = INT_MIN;
+    for (const Loops &candidates : {whole.dependentLoops(), whole.independentLoops()}) {
+      for (unsigned candidate : candidates) {
+        std::optional<int> score = rate(candidate, obstacle);
+        if (score && *score >= bestScore) {
+          bestScore = *score;
+          loop = candidate;
+        }
+      }
+    }
+    if (bestScore == INT_MIN)
+      return obstacle;
+    if (std::optional<unsigned> other = acrossLoop(loop);
+        other || widestBits >= 32 || isReduction(loop))
+      return findVectorObstacle(whole, loop);
+    return "its elements are narrow";
+  }
+
+  void emit() {
+    std::string how = "vectorised by " + std::to_string(width);
+    if (std::optional<unsigned> other = acrossLoop(loop)) {
+      explain(builder.getLoc(), how + ", transposing in blocks");
+      return emitTransposing(*other);
+    }
+    explain(builder.getLoc(), how + (isReduction(loop) ? " along its reduction" : ""));
+    Loops others = without(whole.independentLoops(), loop), reductions = whole.dependentLoops();
+    if (whole.mayThread && combiners && others.empty() && !reductions.empty() &&
+        whole.likelySize(reductions.front()) >= 128 &&
+        pieceCount(reductions.front()).constant() != 1)
+      return emitInPieces(reductions.front());
+    SmallVector<Expr> counts = whole.sizesOf(others);
+    counts.push_back(runCount());
+    share(builder, counts, threads(),
+          [&](ArrayRef<Expr> at) { emitRun(whole.at(others, at), at.back()); });
+  }
+
+private:
+  static Loops without(Loops loops, unsigned unwanted) {
+    llvm::erase(loops, unwanted);
+    return loops;
+  }
+
+  Expr index(int64_t number) const { return Expr::index(builder, number); }
+  bool isReduction(unsigned candidate) const { return !isIndependent(whole.op, candidate); }
+  Expr threads() const {
+    return whole.mayThread ? worthwhileThreads(estimateCycles(whole, width)) : index(1);
+  }
+
+  bool isScattered(unsigned operand, unsigned candidate) const {
+    int64_t step = whole.step(operand, candidate).value_or(INT64_MAX);
+    return whole.isRead(operand) && (step < 0 || step > 4);
+  }
+
+  /// Another loop, along which lie all the inputs that are scattered along `candidate`.
+  std::optional<unsigned> acrossLoop(unsigned candidate) const {
+    auto scattered = llvm::make_filter_range(whole.inputs(),
+                                             [&](unsigned i) { return isScattered(i, candidate); });
+    if (scattered.empty() || !whole.dependentLoops().empty())
+      return std::nullopt;
+    for (unsigned other : without(whole.independentLoops(), candidate))
+      if (whole.likelySize(other) >= 4 &&
+          llvm::all_of(scattered, [&](unsigned i) { return whole.step(i, other) == 1; }))
+        return other;
+    return std::nullopt;
+  }
+
+  std::optional<int> rate(unsigned candidate, std::string &obstacle) const {
+    // A short sum gains nothing by vectors, and may as well give the bits that its order does.
+    if (whole.likelySize(candidate) < (isReduction(candidate) ? 32 : 4))
+      return std::nullopt;
+    int score = 0;
+    for (unsigned output : whole.outputs())
+      if (!isReduction(candidate) && whole.step(output, candidate) != 1)
+        return std::nullopt;
+    for (unsigned input : whole.inputs()) {
+      if (isScattered(input, candidate) && !acrossLoop(candidate))
+        return std::nullopt;
+      score += whole.isRead(input) && whole.step(input, candidate) == 1;
+    }
+    if (isReduction(candidate) && !combiners) {
+      obstacle = "its reduction depends on the order of its terms";
+      return std::nullopt;
+    }
+    return score + (isReduction(candidate) ? 0 : 1) - (whole.likelySize(candidate) < width ? 2 : 0);
+  }
+
+  Expr runCount() const {
+    bool isOneRun = isReduction(loop) || (!whole.mayThread && whole.dependentLoops().empty());
+    return isOneRun ? index(1) : whole.sizes[loop].ceilDiv(longestRun);
+  }
+
+  /// For a nest with no independent loop but ours.
+  void emitRun(const Nest &nest, Expr run) {
+    if (isReduction(loop))
+      return emitAlongReduction(nest);
+    Nest part = runCount().constant() == 1
+                    ? nest
+                    : nest.within(loop, pieceOf(nest.sizes[loop], index(longestRun), run));
+    Loops reductions = nest.dependentLoops();
+    if (reductions.empty() || nest.likelySize(reductions.front()) <= 2 * rowsAtOnce ||
+        nest.likelySize(loop) <= wide)
+      return sweep(part, Expr::boolean(builder, true));
+    Expr rows = nest.sizes[reductions.front()];
+    repeat(builder, rows.ceilDiv(rowsAtOnce).max(1), [&](Expr i) {
+      sweep(part.within(reductions.front(), pieceOf(rows, index(rowsAtOnce), i)), i == 0);
+    });
+  }
+
+  /// Each lane is one element of the outputs, and sees its terms in the order written.
+  void sweep(const Nest &nest, Expr isFirst) {
+    Loops reductions = nest.dependentLoops();
+    int64_t terms = 1;
+    for (unsigned reduction : reductions)
+      terms = std::min<int64_t>(terms * nest.likelySize(reduction), 1 << 20);
+    overLanes(builder, nest.sizes[loop], wide, width, [&](Expr start, Lanes lanes) {
+      Nest part = nest.at(loop, start);
+      Values outputs;
+      for (auto [output, initial] : llvm::zip(nest.outputs(), nest.initial)) {
+        Expr before(builder, lanes.load(part, output, loop));
+        outputs.push_back(initial ? isFirst.select({builder, lanes.broadcast(initial)}, before)
+                                  : before);
+      }
+      auto step = [&](const Nest &point, ValueRange carried) {
+        return emitVectorBody(point, loop, lanes, carried);
+      };
+      outputs = forEach(part, reductions, outputs, step,
+                        terms <= 25 && !lanes.active ? marks::unrolled : marks::scalar);
+      for (auto [output, value] : llvm::zip(nest.outputs(), outputs))
+        lanes.store(part, output, loop, value);
+    });
+  }
+
+  /// Each lane gathers some of the terms of one element.
+  void emitAlongReduction(const Nest &nest) {
+    size_t count = combiners->size();
+    Values sums;
+    for (int64_t lanes : {wide, width})
+      for (Operation *combiner : *combiners)
+        sums.push_back(Lanes{builder, lanes}.broadcast(neutral(builder, combiner)));
+    Expr size = nest.sizes[loop], steps = size.quotient(wide);
+    auto addRow = [&](const Nest &row, ValueRange carried) {
+      Values next =
+          repeat(builder, steps, carried.take_front(count), [&](Expr i, ValueRange before) {
+            return emitVectorBody(row.at(loop, i * wide), loop, {builder, wide}, before);
+          });
+      auto addRest = [&](Expr start, Lanes lanes, ValueRange before) {
+        Values after = emitVectorBody(row.at(loop, start), loop, lanes, before);
+        if (Value mask = lanes.mask())
+          for (auto [value, old] : llvm::zip(after, before))
+            value = arith::SelectOp::create(builder, mask, value, old);
+        return after;
+      };
+      next.append(overRest(builder, steps * wide, size, width, carried.drop_front(count), addRest));
+      return next;
+    };
+    sums = forEach(nest, without(nest.dependentLoops(), loop), sums, addRow);
+    for (auto [i, output, combiner] : llvm::enumerate(nest.outputs(), *combiners)) {
+      Value lanes =
+          combine(builder, combiner, foldLanes(builder, combiner, sums[i], width), sums[count + i]);
+      Value total = vector::ExtractOp::create(builder, foldLanes(builder, combiner, lanes, 1), 0);
+      Value before = nest.initial[i] ? nest.initial[i] : nest.load(output);
+      nest.store(output, combine(builder, combiner, before, total));
+    }
+  }
+
+  Expr pieceCount(unsigned reduction) const {
+    return threads()
+        .min(isReduction(loop) ? mostPieces : mostPieces / 4)
+        .min(whole.sizes[reduction].quotient(64).max(1));
+  }
+
+  /// With too few outputs to share among threads, each piece of a reduction gets outputs of its
+  /// own.
+  void emitInPieces(unsigned reduction) {
+    Expr size = whole.sizes[reduction], columns = isReduction(loop) ? index(1) : whole.sizes[loop];
+    Expr length = size.ceilDiv(pieceCount(reduction)).max(1).roundUp(reduction == loop ? wide : 1);
+    Expr pieces = size.ceilDiv(length).max(1);
+    Values partials;
+    for (unsigned output : whole.outputs())
+      partials.push_back(scratch(builder, isReduction(loop) ? index(mostPieces) : pieces * columns,
+                                 whole.element(output)));
+    share(builder, {pieces, runCount()}, threads(), [&](ArrayRef<Expr> at) {
+      Nest part = whole.within(reduction, pieceOf(size, length, at[0]));
+      for (auto [i, output, combiner] : llvm::enumerate(whole.outputs(), *combiners)) {
+        part.accesses[output].memory = partials[i];
+        part.accesses[output].offset = at[0] * columns;
+        part.initial[i] = neutral(builder, combiner);
+      }
+      emitRun(part, at[1]);
+    });
+
+    for (auto [i, output, combiner] : llvm::enumerate(whole.outputs(), *combiners)) {
+      auto gather = [&, i = i, output = output, combiner = combiner](Expr start, Lanes lanes) {
+        const Access &access = whole.accesses[output];
+        Value before = whole.initial[i]
+                           ? lanes.broadcast(whole.initial[i])
+                           : lanes.load(access.memory, access.offset + start, index(1));
+        Values total = repeat(builder, pieces, before, [&](Expr piece, ValueRange sum) {
+          Value term = lanes.load(partials[i], piece * columns + start, index(1));
+          return Values{combine(builder, combiner, sum[0], term)};
+        });
+        lanes.store(total[0], access.memory, access.offset + start, index(1));
+      };
+      if (isReduction(loop))
+        gather(index(0), {builder, 1});
+      else
+        overLanes(builder, columns, width, width, gather);
+    }
+  }
+
+  /// The inputs that lie along `other` are turned a block at a time, into the L1 cache.
+  void emitTransposing(unsigned other) {
+    Loops outer = without(without(whole.independentLoops(), loop), other);
+    SmallVector<Expr> counts = whole.sizesOf(outer);
+    for (unsigned blocked : {other, loop})
+      counts.push_back(whole.sizes[blocked].ceilDiv(transposedBlock));
+    share(builder, counts, threads(), [&](ArrayRef<Expr> at) {
+      Nest block = whole.at(outer, at);
+      for (auto [blocked, piece] : llvm::zip(Loops{other, loop}, at.take_back(2)))
+        block = block.within(blocked, pieceOf(whole.sizes[blocked], index(transposedBlock), piece));
+      for (unsigned input : whole.inputs())
+        if (isScattered(input, loop))
+          turn(block, input, other);
+      repeat(builder, block.sizes[other],
+             [&](Expr row) { sweep(block.at(other, row), Expr::boolean(builder, true)); });
+    });
+  }
+
+  void turn(Nest &block, unsigned input, unsigned other) {
+    Value turned = scratch(builder, index(transposedBlock * transposedBlock), block.element(input));
+    Access &access = block.accesses[input];
+    repeat(builder, block.sizes[loop].ceilDiv(width), [&](Expr i) {
+      Span rows = pieceOf(block.sizes[loop], index(width), i);
+      repeat(builder, block.sizes[other].ceilDiv(width), [&](Expr j) {
+        Span columns = pieceOf(block.sizes[other], index(width), j);
+        Expr first = access.offset + rows.start * access.strides[loop] + columns.start;
+        Values lines = loadTransposed(builder, width, access.memory, first, access.strides[loop],
+                                      rows.length, columns.length);
+        for (auto [k, line] : llvm::enumerate(lines))
+          Lanes{builder, width}.store(
+              line, turned, (columns.start + int64_t(k)) * transposedBlock + rows.start, index(1));
+      });
+    });
+    access.memory = turned;
+    access.offset = index(0);
+    access.strides[loop] = index(1);
+    access.strides[other] = index(transposedBlock);
+  }
+
+  const Nest &whole;
+  Builder &builder;
+  std::optional<SmallVector<Operation *>> combiners;
+  unsigned widestBits = 0, loop = 0;
+  /// The lanes of one register, and of the vectors in a main loop.
+  int64_t width, wide;
+};
+
+} // namespace
+
+void emitOptimized(Nest nest, const Cpu &cpu) {
+  Location before = nest.builder->getLoc();
+  nest.builder->setLoc(nest.op.getLoc());
+  nest.mergeWherePossible();
+  Vectorizer vectorizer(nest, cpu);
+  if (std::string obstacle = vectorizer.plan(); obstacle.empty()) {
+    vectorizer.emit();
+  } else {
+    if (nest.pointCount().constant().value_or(INT64_MAX) >= 32)
+      explain(nest.op.getLoc(), "left to LLVM to vectorise: " + obstacle);
+    emitBestOrder(nest);
+  }
+  nest.builder->setLoc(before);
+}
+
+} // namespace mlirjit

@@ -1,0 +1,84 @@
+// Maths functions in f32 and f64 as arithmetic with no branches, on scalars and vectors alike.
+// They are expanded in place, so they fuse with what is around them and exist on every target.
+#pragma once
+
+#include "support/Cpu.h"
+#include "support/Expr.h"
+
+namespace mlirjit {
+
+class Expander {
+public:
+  /// With `widened`, the type is f64 but only the accuracy of an f32 is wanted.
+  Expander(Builder &builder, mlir::Type type, const Cpu &cpu, bool widened = false);
+
+  // Exponentials.cpp
+  Expr exp(Expr x) const, exp2(Expr x) const, expm1(Expr x) const;
+  Expr sinh(Expr x) const, cosh(Expr x) const, tanh(Expr x) const;
+  Expr erf(Expr x) const, erfc(Expr x) const;
+  // Logarithms.cpp
+  Expr log(Expr x) const, log2(Expr x) const, log10(Expr x) const, log1p(Expr x) const;
+  Expr asinh(Expr x) const, acosh(Expr x) const, atanh(Expr x) const;
+  Expr pow(Expr x, Expr y) const, cbrt(Expr x) const;
+  // Angles.cpp. The first three do branch, to libm, for an angle of over a million.
+  Expr sin(Expr x) const, cos(Expr x) const, tan(Expr x) const;
+  Expr asin(Expr x) const, acos(Expr x) const, atan(Expr x) const, atan2(Expr y, Expr x) const;
+
+private:
+  using Terms = llvm::ArrayRef<double>;
+  /// Twice the precision, as a sum.
+  struct Pair {
+    Expr high, low;
+  };
+  /// A number as 2^exponent (1 + tail). The exponent is in the low bits of an integer.
+  struct Scaled {
+    Expr exponent, tail;
+  };
+  struct Quadrant {
+    Expr number, sine, cosine;
+  };
+
+  Expr real(double number) const { return zero.real(number); }
+  double pick(double ifSingle, double ifDouble) const { return isSingle ? ifSingle : ifDouble; }
+  Expr fma(Expr a, Expr b, Expr c) const;
+  Expr polynomial(Expr x, Terms terms) const;
+  Pair exactProduct(Expr a, Expr b) const;
+  /// For `a` no smaller than `b` in magnitude, or zero.
+  static Pair exactSum(Expr a, Expr b);
+  static Expr abs(Expr x), sqrt(Expr x), withSignOf(Expr size, Expr sign);
+  /// Both keep a NaN.
+  Expr atMost(Expr x, double high) const, clamp(Expr x, double low, double high) const;
+  static Expr shiftLeft(Expr bits, int places), shiftRight(Expr bits, int places);
+  /// The integer nearest to `x * factor`: as a float, and in the low bits of an integer.
+  std::pair<Expr, Expr> nearestInteger(Expr x, double factor) const;
+  /// For f32, what `compute` gives in f64.
+  Expr inDouble(llvm::function_ref<Expr(const Expander &, mlir::Type)> compute) const;
+
+  Expr expTail(Expr r) const;
+  Scaled reduceForExp(Expr x) const;
+  Expr powerOfTwo(Expr exponent) const, scale(Expr x, Expr exponent) const;
+  Expr expOfPair(Pair x) const;
+
+  /// The k and f for which x is 2^k (1 + f), with 1 + f within a factor of root 2 of one.
+  std::pair<Expr, Expr> reduceForLog(Expr x) const;
+  Expr logOfOnePlus(Expr f, Expr correction) const, logPlus(Expr x, Expr correction) const;
+  Expr orSpecialLog(Expr x, Expr result) const;
+  Pair logAsPair(Expr x) const;
+  Expr powerOfSize(Expr size, Expr y) const;
+
+  Quadrant reduceAngle(Expr x) const;
+  Expr negatedIf(Expr x, Expr quadrant, int bit) const;
+  template <typename Op> Expr orLibrary(Expr x, Expr result) const;
+  Expr smallAsin(Expr t, Expr square) const, smallAtan(Expr t) const;
+
+  Builder &builder;
+  Cpu cpu;
+  Expr zero;
+  bool isSingle, isWidened;
+  int width, fractionBits, bias;
+  mlir::Type floatType, integerType;
+  /// ln 2. The first part ends in enough zeros to be multiplied by any exponent exactly.
+  double ln2High, ln2Low;
+};
+
+} // namespace mlirjit

@@ -1,0 +1,201 @@
+"""Fusion, vectors, tiles and threads give what NumPy does, for every width of vector."""
+
+import numpy as np
+import pytest
+from helpers import STRIDED_1D, axpy, compile_for, function, random, vector_targets
+from numpy.lib.stride_tricks import sliding_window_view
+from random_chains import Chain
+
+import mlirjit as mj
+
+each_width = pytest.mark.parametrize("target", vector_targets())
+
+
+@pytest.mark.parametrize("seed", range(90))
+def test_random_chains(seed, threads):
+    chain, targets = Chain(seed), vector_targets()
+    f = compile_for(targets[seed % len(targets)], chain.source()).f
+    for count in (1, 3):
+        threads(count)
+        chain.check(chain.call(f))
+
+
+def tensor(shape, dynamic=False, element="f32"):
+    return f"tensor<{''.join('?x' if dynamic else f'{size}x' for size in shape)}{element}>"
+
+
+def named(op, arrays, dynamic=False, suffix=None):
+    """A function of an op's operands, the last of which is its output."""
+    types = [tensor(a.shape, dynamic, f"{a.dtype.kind}{8 * a.itemsize}") for a in arrays]
+    names = [f"%x{i}" for i in range(len(arrays))]
+    body = (
+        f"%r = linalg.{op} ins({', '.join(names[:-1])} : {', '.join(types[:-1])}) "
+        f"outs({names[-1]} : {types[-1]}) {suffix or f'-> {types[-1]}'}\nreturn %r : {types[-1]}"
+    )
+    return function(", ".join(map("{}: {}".format, names, types)), types[-1], body)
+
+
+def whole(shape, seed=0, dtype=np.float32):
+    return random(shape, int, seed).astype(dtype)
+
+
+@each_width
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(("stride", "dilation", "channels"), [(1, 1, 300), (2, 1, 3), (5, 2, 19)])
+def test_convolutions(target, dynamic, stride, dilation, channels):
+    x, w = whole((2, 13, 41, channels)), whole((3, 2, channels, 37), 1)
+    windows = sliding_window_view(x, (2 * dilation + 1, dilation + 1), (1, 2))
+    windows = windows[:, ::stride, ::stride, :, ::dilation, ::dilation]
+    expected = np.einsum("nhwcij,ijcf->nhwf", windows, w, optimize=True) + 1
+    steps = f"{{strides = dense<{stride}> : tensor<2xi64>, dilations = dense<{dilation}> : tensor<2xi64>}}"
+    for op, image, weights in [
+        ("nhwc_hwcf", (0, 1, 2, 3), (0, 1, 2, 3)),
+        ("nhwc_fhwc", (0, 1, 2, 3), (3, 0, 1, 2)),
+        ("nchw_fchw", (0, 3, 1, 2), (3, 2, 0, 1)),
+    ]:
+        wanted = expected.transpose(image)
+        arrays = [x.transpose(image), w.transpose(weights), np.ones_like(wanted)]
+        f = compile_for(target, named(f"conv_2d_{op} {steps}", arrays, dynamic)).f
+        np.testing.assert_array_equal(f(*arrays), wanted)
+
+
+@each_width
+@pytest.mark.parametrize("stride", [1, 2, 3])
+@pytest.mark.parametrize(("op", "order"), [("nhwc_max", (0, 1, 2, 3)), ("nchw_sum", (0, 3, 1, 2))])
+def test_pooling(target, stride, op, order):
+    x = whole((2, 9, 111, 21))
+    windows = sliding_window_view(x, (3, 3), (1, 2))[:, ::stride, ::stride]
+    expected = (np.max if "max" in op else np.sum)(windows, (4, 5), initial=-5).transpose(order)
+    arrays = [x.transpose(order), whole((3, 3)), np.full_like(expected, -5)]
+    source = named(f"pooling_{op} {{strides = dense<{stride}> : tensor<2xi64>}}", arrays)
+    module = compile_for(target, source)
+    np.testing.assert_array_equal(module.f(*arrays), expected)
+    assert "vectorised by" in mj.report(module)
+
+
+@each_width
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32, np.int64])
+def test_transposes(target, dtype):
+    arrays = [whole((3, 70, 131), dtype=dtype), np.empty((131, 3, 70), dtype)]
+    f = compile_for(target, named("transpose", arrays, True, "permutation = [2, 0, 1]")).f
+    for x in (arrays[0], arrays[0][:, :1], arrays[0][:, :64, :64], arrays[0][:0]):
+        np.testing.assert_array_equal(
+            f(x, np.empty_like(x.transpose(2, 0, 1))), x.transpose(2, 0, 1)
+        )
+
+
+@each_width
+def test_a_product_of_narrow_integers(target):
+    arrays = [whole((45, 700), 0, np.int8), whole((700, 83), 1, np.int8), np.ones((45, 83), "i4")]
+    result = compile_for(target, named("matmul", arrays, dynamic=True)).f(*arrays)
+    np.testing.assert_array_equal(result, arrays[0].astype("i4") @ arrays[1] + 1)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize(("op", "oracle"), [("maximumf", np.maximum), ("minnumf", np.fmin)])
+def test_reductions_keep_their_rules_for_nan(axis, op, oracle):
+    x = random((301, 203), np.float32)
+    x[7, 202] = x[300] = x[:, 5] = np.nan
+    x = x[:, :-1] if op == "minnumf" else np.delete(x, 5, 1)[:-1]
+    arrays = [x, np.full(x.shape[1 - axis], np.nan if op == "minnumf" else -np.inf, np.float32)]
+    f = mj.compile(named(f"reduce {{ arith.{op} }}", arrays, True, f"dimensions = [{axis}]")).f
+    np.testing.assert_array_equal(f(*arrays), oracle.reduce(x, axis))
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes", "suffix"),
+    [
+        ("matmul", [(333, 1100), (1100, 517), (333, 517)], None),
+        ("reduce { arith.addf }", [(1000, 1003), ()], "dimensions = [0, 1]"),
+        ("reduce { arith.addf }", [(20000, 50), (50,)], "dimensions = [0]"),
+        ("softmax dimension(0)", [(500, 700), (500, 700)], None),
+    ],
+)
+def test_the_same_bits_on_any_number_of_threads(threads, op, shapes, suffix):
+    arrays = [random(shape, np.float32, seed) for seed, shape in enumerate(shapes)]
+    module = mj.compile(named(op, arrays, True, suffix))
+    results = set()
+    for count in (1, 2, 3, 7, 16):
+        threads(count)
+        results.add(module.f(*arrays).tobytes())
+    assert len(results) == 1
+    assert "  threaded" in mj.report(module)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_softmax_is_one_pass_with_no_large_temporary(dynamic):
+    x = random((300, 1001), np.float32)
+    module = mj.compile(named("softmax dimension(1)", [x, x], dynamic))
+    e = np.exp(x - x.max(1, keepdims=True))
+    np.testing.assert_allclose(module.f(x, x), e / e.sum(1, keepdims=True), rtol=1e-5)
+    lowered = module.ir("lowered")
+    assert lowered.count("call @mlirjit_parallel_for") == 1
+    assert (
+        module.ir("loops").count("memref.alloc(") - module.ir("loops").count("memref.dealloc") == 1
+    )
+
+
+def test_fused_ops_on_memrefs_that_overlap():
+    t = "memref<?xf64>"
+    body = f"""linalg.add ins(%x, %x : {t}, {t}) outs(%y : {t})
+               linalg.mul ins(%y, %x : {t}, {t}) outs(%z : {t})
+               return"""
+    module = mj.compile(function(f"%x: {t}, %y: {t}, %z: {t}", "", body))
+    assert "fused with line 4" in mj.report(module)
+    for offsets in [(0, 5000, 10000), (0, 0, 0), (0, 5000, 0), (3000, 0, 10000), (0, 5000, 5001)]:
+        memory = random(15001).clip(-1, 1) / 2
+        expected = memory.copy()
+        x, y, z = (expected[start : start + 5000] for start in offsets)
+        for i in range(5000):
+            y[i] = x[i] + x[i]
+        for i in range(5000):
+            z[i] = y[i] * x[i]
+        module.f(*(memory[start : start + 5000] for start in offsets))
+        np.testing.assert_array_equal(memory, expected)
+
+
+def test_the_report_on_linalg():
+    t, bias = tensor((300, 300)), tensor((300,))
+    body = f"""%e = tensor.empty() : {t}
+        %b = linalg.broadcast ins(%bias : {bias}) outs(%e : {t}) dimensions = [0]
+        %p = linalg.matmul ins(%x, %x : {t}, {t}) outs(%b : {t}) -> {t}
+        %s = math.sin %p : {t}
+        %r = math.exp %s : {t}
+        return %r : {t}"""
+    source = function(f"%x: {t}, %bias: {bias}", t, body)
+    parts = dict(
+        part.split(":", 1) for part in mj.report(mj.compile(source)).split("<string>:")[1:]
+    )
+    assert "fused with line 6" in parts["5"] and "fused with line 6" in parts["8"]
+    assert "vectorised as a contraction" in parts["6"] and "  threaded" in parts["6"]
+    assert "fused into line 8" in parts["7"]
+    assert "not threaded: the options forbid it" in mj.report(mj.compile(source, parallel=False).f)
+
+
+@pytest.mark.parametrize("array", ["memref<?xf64>", STRIDED_1D])
+def test_loops_written_by_hand_vectorise(array):
+    source = axpy(array).replace("arith.mulf %a, %xi", "math.sin %xi")
+    module = mj.compile(source)
+    assert "scf.for %i = %c0 to %n step %c1 {\n  vectorised by" in mj.report(module)
+    x, y = np.concatenate([random(1000), [1e22]]), np.zeros(1001)
+    module.axpy(0.0, x, y)
+    np.testing.assert_allclose(y, np.sin(x), rtol=1e-15)
+    # The vector loop and the scalar one after it agree to the bit.
+    one_by_one = np.zeros(1001)
+    for i in range(1001):
+        module.axpy(0.0, x[i : i + 1], one_by_one[i : i + 1])
+    np.testing.assert_array_equal(y, one_by_one)
+
+
+def test_the_report_says_what_stopped_a_loop():
+    body = """%n = memref.dim %x, %c0 : memref<?xf32>
+              %zero = arith.constant 0.0 : f32
+              %r = affine.for %i = 0 to %n iter_args(%sum = %zero) -> f32 {
+                %v = affine.load %x[%i] : memref<?xf32>
+                %next = arith.addf %sum, %v : f32
+                affine.yield %next : f32
+              }
+              return %r : f32"""
+    source = function("%x: memref<?xf32>", "f32", body)
+    assert "not vectorised: it keeps the order" in mj.report(mj.compile(source))
+    assert "\n  vectorised by" in mj.report(mj.compile(source, fastmath=True))
