@@ -19,7 +19,7 @@ import mlirjit as mj
 CASES = [(name, size) for name, workload in WORKLOADS.items() for size in workload.sizes]
 PEERS = ("NumPy", "JAX", "IREE")
 # Each library's threads spin for a while after a call, and would slow the next library.
-SETTLING_SECONDS = 0.06
+SETTLING_SECONDS = 0.15
 
 _PEAK_MEMORY = """
 import pickle, sys

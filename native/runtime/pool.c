@@ -34,6 +34,7 @@ static struct {
   int inside;   /* workers that may be looking at `running` */
   int sleepers;
   int caller_sleeps;
+  int callers_cpu;
 
   pthread_mutex_t mutex; /* guards all below */
   pthread_cond_t has_news, workers_left;
@@ -95,7 +96,21 @@ static void run_shares(mlirjit_thread *thread, void *data) {
   }
 }
 
+/* When another library's idle threads spin on the other CPUs, as OpenBLAS's do, the kernel may wake
+ * a worker beside the thread that it is meant to help, and leave it there. */
+static void leave_cpu(int cpu) {
+  cpu_set_t allowed, others;
+  if (cpu < 0 || cpu >= CPU_SETSIZE || sched_getcpu() != cpu ||
+      sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return;
+  others = allowed;
+  CPU_CLR(cpu, &others);
+  if (CPU_COUNT(&others) && sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 static void join_running_loop(int seat) {
+  leave_cpu(ATOMIC_LOAD(pool.callers_cpu));
   ATOMIC_ADD(pool.inside, 1);
   const loop *job = ATOMIC_LOAD(pool.running);
   if (job && seat < job->threads)
@@ -253,6 +268,7 @@ void mlirjit_parallel_for(mlirjit_task task, void *captures, int64_t count, int6
     shares[i].next = i ? shares[i - 1].end : 0;
     shares[i].end = shares[i].next + count / threads + (i < count % threads);
   }
+  ATOMIC_STORE(pool.callers_cpu, sched_getcpu());
   ATOMIC_STORE(pool.running, &job);
   announce();
   mlirjit_work_for(job.call, run_shares, &(participant){&job, 0});

@@ -303,7 +303,9 @@ private:
         repeat(builder, depth, [&](Expr row) {
           Nest line = slab.at(plan.k, row);
           overLanes(builder, count, width, width, [&](Expr column, Lanes lanes) {
-            put(lanes.load(line.at(plan.n, column), b, plan.n), first + row, column);
+            Nest place = line.at(plan.n, column);
+            prefetch(builder, access.memory, place.accesses[b].offset + access.strides[plan.k] * 4);
+            put(lanes.load(place, b, plan.n), first + row, column);
           });
         });
       }
@@ -378,6 +380,10 @@ private:
       }
       return next;
     };
+    for (const Nest &line : lines)
+      for (int64_t j = 0; j < vectors * width * bytes; j += 64)
+        prefetch(builder, line.accesses[plan.c].memory,
+                 line.at(plan.n, span.start + j / bytes).accesses[plan.c].offset, /*toWrite=*/true);
     // So that a sum of nothing leaves a negative zero as it is.
     Value zero = arith::ConstantOp::create(builder, isa<FloatType>(element)
                                                         ? builder.getFloatAttr(element, -0.0)

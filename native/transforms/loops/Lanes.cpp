@@ -66,6 +66,11 @@ void fuseProduct(Builder &builder, Operation *sum) {
 
 } // namespace
 
+void prefetch(Builder &builder, Value memory, Expr offset, bool toWrite) {
+  memref::PrefetchOp::create(builder, memory, Values{offset}, toWrite, /*localityHint=*/3,
+                             /*isDataCache=*/true);
+}
+
 Value Lanes::mask() const {
   if (!active || active->constant().value_or(0) >= width)
     return nullptr;

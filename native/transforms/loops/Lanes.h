@@ -5,6 +5,9 @@
 
 namespace mlirjit {
 
+/// Asks for the cache line of an element, which need not exist.
+void prefetch(Builder &builder, mlir::Value memory, Expr offset, bool toWrite = false);
+
 /// A vector's width, and how many of its lanes are in use if not all.
 struct Lanes {
   Builder &builder;

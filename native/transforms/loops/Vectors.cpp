@@ -17,7 +17,7 @@ namespace {
 constexpr int64_t longestRun = 2048;
 /// A long reduction across vectors reads this many rows at a time.
 constexpr int64_t rowsAtOnce = 8;
-constexpr int64_t transposedBlock = 64;
+constexpr int64_t turnedRows = 64, turnedColumns = 64;
 /// A reduction is cut into pieces by its size alone, so that no number of threads changes its bits.
 constexpr int64_t mostPieces = 64;
 
@@ -315,39 +315,47 @@ private:
   void emitTransposing(unsigned other) {
     Loops outer = without(without(whole.independentLoops(), loop), other);
     SmallVector<Expr> counts = whole.sizesOf(outer);
-    for (unsigned blocked : {other, loop})
-      counts.push_back(whole.sizes[blocked].ceilDiv(transposedBlock));
+    counts.append(
+        {whole.sizes[other].ceilDiv(turnedRows), whole.sizes[loop].ceilDiv(turnedColumns)});
     share(builder, counts, threads(), [&](ArrayRef<Expr> at) {
-      Nest block = whole.at(outer, at);
-      for (auto [blocked, piece] : llvm::zip(Loops{other, loop}, at.take_back(2)))
-        block = block.within(blocked, pieceOf(whole.sizes[blocked], index(transposedBlock), piece));
+      Nest block =
+          whole.at(outer, at)
+              .within(other, pieceOf(whole.sizes[other], index(turnedRows), at[outer.size()]))
+              .within(loop, pieceOf(whole.sizes[loop], index(turnedColumns), at.back()));
       for (unsigned input : whole.inputs())
         if (isScattered(input, loop))
           turn(block, input, other);
-      repeat(builder, block.sizes[other],
-             [&](Expr row) { sweep(block.at(other, row), Expr::boolean(builder, true)); });
+      repeat(builder, block.sizes[other], [&](Expr row) {
+        // The runs are too short for the processor to see the next one coming.
+        Access later = block.at(other, row + 4).accesses[*whole.outputs().begin()];
+        for (int64_t j = 0; j <= turnedColumns; j += std::max(512 / widestBits, 8u))
+          prefetch(builder, later.memory, later.offset + j, /*toWrite=*/true);
+        sweep(block.at(other, row), Expr::boolean(builder, true));
+      });
     });
   }
 
   void turn(Nest &block, unsigned input, unsigned other) {
-    Value turned = scratch(builder, index(transposedBlock * transposedBlock), block.element(input));
+    Value turned = scratch(builder, index(turnedRows * turnedColumns), block.element(input));
     Access &access = block.accesses[input];
     repeat(builder, block.sizes[loop].ceilDiv(width), [&](Expr i) {
       Span rows = pieceOf(block.sizes[loop], index(width), i);
       repeat(builder, block.sizes[other].ceilDiv(width), [&](Expr j) {
         Span columns = pieceOf(block.sizes[other], index(width), j);
         Expr first = access.offset + rows.start * access.strides[loop] + columns.start;
+        for (int64_t k = 0; k < width; ++k)
+          prefetch(builder, access.memory, first + access.strides[loop] * (k + 16) + (width - 1));
         Values lines = loadTransposed(builder, width, access.memory, first, access.strides[loop],
                                       rows.length, columns.length);
         for (auto [k, line] : llvm::enumerate(lines))
           Lanes{builder, width}.store(
-              line, turned, (columns.start + int64_t(k)) * transposedBlock + rows.start, index(1));
+              line, turned, (columns.start + int64_t(k)) * turnedColumns + rows.start, index(1));
       });
     });
     access.memory = turned;
     access.offset = index(0);
     access.strides[loop] = index(1);
-    access.strides[other] = index(transposedBlock);
+    access.strides[other] = index(turnedColumns);
   }
 
   const Nest &whole;
