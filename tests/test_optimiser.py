@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import STRIDED_1D, axpy, compile_for, function, random, vector_targets
+from helpers import STRIDED_1D, STRIDED_2D, axpy, compile_for, function, random, vector_targets
 from numpy.lib.stride_tricks import sliding_window_view
 from random_chains import Chain
 
@@ -185,6 +185,87 @@ def test_loops_written_by_hand_vectorise(array):
     for i in range(1001):
         module.axpy(0.0, x[i : i + 1], one_by_one[i : i + 1])
     np.testing.assert_array_equal(y, one_by_one)
+
+
+def nested_sum(array, update):
+    """out[i, j] takes in a[i, k] * b[k, j], in a loop over k."""
+    body = f"""%m = memref.dim %out, %c0 : {array}
+        %n = memref.dim %out, %c1 : {array}
+        %depth = memref.dim %b, %c0 : {array}
+        affine.for %i = 0 to %m {{ affine.for %j = 0 to %n {{ {update} }} }}
+        return"""
+    product = f"""%x = affine.load %a[%i, %k] : {array}
+        %y = affine.load %b[%k, %j] : {array}
+        %p = arith.mulf %x, %y : f64
+        %next = arith.addf %sum, %p : f64"""
+    body = body.replace("PRODUCT", product).replace("ARRAY", array)
+    return function(f"%a: {array}, %b: {array}, %out: {array}", "", body)
+
+
+IN_MEMORY = """affine.for %k = 0 to %depth {
+    %sum = affine.load %out[%i, %j] : ARRAY
+    PRODUCT
+    affine.store %next, %out[%i, %j] : ARRAY }"""
+IN_A_REGISTER = """%first = affine.load %out[%i, %j] : ARRAY
+    %last = affine.for %k = 0 to %depth iter_args(%sum = %first) -> f64 {
+      PRODUCT
+      affine.yield %next : f64 }
+    affine.store %last, %out[%i, %j] : ARRAY"""
+
+
+@each_width
+@pytest.mark.parametrize("array", ["memref<?x?xf64>", STRIDED_2D])
+@pytest.mark.parametrize("update", [IN_MEMORY, IN_A_REGISTER], ids=["memory", "register"])
+def test_an_outer_loop_vectorises_and_keeps_its_bits(target, array, update):
+    module = compile_for(target, nested_sum(array, update))
+    plain = mj.compile(nested_sum(array, update), opt_level=0)
+    assert "across its inner loops" in mj.report(module)
+    views = [
+        lambda m: (m[0], m[1], m[2]),
+        lambda m: (m[0], m[1], m[0]),
+        lambda m: (m[0], m[1], m[1]),
+    ]
+    if array == STRIDED_2D:
+        views += [lambda m: (m[0], m[1].T, m[2]), lambda m: (m[0, 1:], m[1, :, 1:], m[2, :-1, :-1])]
+    for view in views:
+        ours, theirs = random((3, 43, 43)) / 50, random((3, 43, 43)) / 50
+        module.f(*view(ours))
+        plain.f(*view(theirs))
+        np.testing.assert_array_equal(ours, theirs)
+    with pytest.raises(IndexError, match="index 42 is out of bounds for axis 1 of size 42"):
+        module.f(np.ones((43, 43)), np.ones((43, 42)), np.ones((43, 43)))
+
+
+@pytest.mark.parametrize("place", ["%j + %k", "%j + 1", "%k"])
+def test_an_outer_loop_whose_iterations_meet_stays_in_order(place):
+    update = IN_MEMORY.replace("%next, %out[%i, %j]", f"%next, %out[%i, {place}]")
+    source = nested_sum("memref<?x?xf64>", update).replace("0 to %n", "0 to 40")
+    ours, theirs = random((5, 50)), random((5, 50))
+    module = mj.compile(source)
+    module.f(random((5, 7)), random((7, 40)), ours)
+    mj.compile(source, opt_level=0).f(random((5, 7)), random((7, 40)), theirs)
+    np.testing.assert_array_equal(ours, theirs)
+    assert "across its inner loops" not in mj.report(module)
+
+
+def test_a_conditional_store_vectorises_and_is_still_checked():
+    t = "memref<?xf64>"
+    body = f"""%n = memref.dim %x, %c0 : {t}
+        %zero = arith.constant 0.0 : f64
+        scf.for %i = %c0 to %n step %c1 {{
+          %v = memref.load %x[%i] : {t}
+          %positive = arith.cmpf ogt, %v, %zero : f64
+          scf.if %positive {{ memref.store %v, %y[%i] : {t} }}
+        }}
+        return"""
+    module = mj.compile(function(f"%x: {t}, %y: {t}", "", body))
+    assert "\n  vectorised by" in mj.report(module) or "x86-64-v3" not in vector_targets()
+    x = np.concatenate([random(100), [-1, -1]])
+    for size in (102, 100):
+        module.f(x, y := np.zeros(size))
+        np.testing.assert_array_equal(y, x[:size].clip(0))
+    with pytest.raises(IndexError, match="index 100 is out of bounds"):
+        module.f(np.ones(102), np.zeros(100))
 
 
 def test_the_report_says_what_stopped_a_loop():

@@ -301,6 +301,8 @@ bool Pipeline::makeLoops() {
   if (!passesIf(present.has("math.ipowi"), "convert-math-to-funcs"))
     return false;
   lowerParallelLoops(module, options.parallel && optimize);
+  if (options.optLevel > 1)
+    vectorizeOuterLoops(module, cpu);
   planMemory(module);
   if (optimize)
     inlineElementaryFunctions(module, cpu);

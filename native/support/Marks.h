@@ -24,6 +24,9 @@ constexpr llvm::StringLiteral scalar = "mlirjit.scalar";
 /// On a loop that we generated: unroll it if it is short, and do not vectorise it.
 constexpr llvm::StringLiteral unrolled = "mlirjit.unrolled";
 
+/// On a loop that we generated: it runs so often that its own counting shows. Unroll it a little.
+constexpr llvm::StringLiteral hot = "mlirjit.hot";
+
 /// On a parallel loop: each iteration is long enough to be worth a thread.
 constexpr llvm::StringLiteral coarse = "mlirjit.coarse";
 

@@ -57,6 +57,9 @@ def report_on(source: Source, options: Options) -> str:
         excerpt = (source.line(file, line) or "").strip()
         if len(excerpt) > _LONGEST_EXCERPT:
             excerpt = excerpt[: _LONGEST_EXCERPT - 3] + "..."
+        # A loop may have several versions, of which the fast one is the news.
+        if any(remark.startswith("vectorised") for remark in remarks):
+            remarks = {r: None for r in remarks if not r.startswith("not vectorised")}
         lines += [f"{file}:{line}: {excerpt}".rstrip(), *(f"  {remark}" for remark in remarks)]
     return _Text("\n".join(lines) or "There are no loops to optimise.")
 

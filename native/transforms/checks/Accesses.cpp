@@ -273,10 +273,42 @@ private:
     if (!ends.empty())
       return;
     Builder builder(access->getLoc(), bound.before);
-    Expr inside = Expr(builder, bound.index).below({builder, bound.limit});
-    runtime.require(builder, bound.skip ? inside | Expr(builder, bound.skip) : inside,
-                    MLIRJIT_FAULT_INDEX, (access->getName().getStringRef() + ": " + message).str(),
+    Expr inside = holds(builder, bound);
+    if (matchPattern(inside.get(), m_One()))
+      return;
+    if (Value always = proveForWholeLoop(bound))
+      inside = inside | Expr(builder, always);
+    runtime.require(builder, inside, MLIRJIT_FAULT_INDEX,
+                    (access->getName().getStringRef() + ": " + message).str(),
                     {bound.index, bound.limit});
+  }
+
+  static Expr holds(Builder &builder, Bound bound) {
+    Expr inside = Expr(builder, bound.index).below({builder, bound.limit});
+    return bound.skip ? inside | Expr(builder, bound.skip) : inside;
+  }
+
+  /// An access under a condition may be out of bounds in just the iterations that skip it, so its
+  /// check must stay. But if all such in a loop are in bounds throughout, this i1 says so, and LLVM
+  /// makes a version of the loop with no checks.
+  Value proveForWholeLoop(Bound bound) {
+    while (isa<scf::IfOp>(bound.before->getParentOp()))
+      bound.before = bound.before->getParentOp();
+    SmallVector<Bound> ends = hoist(bound, 16);
+    if (ends.empty())
+      return nullptr;
+    Operation *loop = bound.before->getParentOp();
+    Builder builder(access->getLoc(), loop);
+    Value before = proofs.lookup(loop);
+    Expr all = before ? Expr(builder, before) : Expr::boolean(builder, true);
+    for (Bound end : ends)
+      all = all & holds(builder, end);
+    // Not folded, so that it is an op of its own whose uses are all ours.
+    Value proof = arith::AndIOp::create(builder, all.get(), all.get());
+    if (before)
+      before.replaceUsesWithIf(
+          proof, [&](OpOperand &use) { return loop->isProperAncestor(use.getOwner()); });
+    return proofs[loop] = proof;
   }
 
   /// The same bound at the corners of the loop around it; nothing if that would not be the same.
@@ -353,6 +385,7 @@ private:
   DenseSet<Operation *> observable;
   Sizes sizes;
   DenseMap<Operation *, Corners> corners;
+  DenseMap<Operation *, Value> proofs;
   DenseSet<std::tuple<Block *, Value, Value, Value>> placed;
 };
 

@@ -14,7 +14,8 @@ static constexpr int partialSums = 4;
 
 static void annotate(scf::ForOp loop) {
   bool mayUnroll = bool(loop->removeAttr(marks::unrolled));
-  bool isScalar = loop->removeAttr(marks::scalar) || mayUnroll;
+  bool isHot = bool(loop->removeAttr(marks::hot));
+  bool isScalar = loop->removeAttr(marks::scalar) || mayUnroll || isHot;
   bool isIndependent = bool(loop->removeAttr(marks::independent));
   std::optional<APInt> fixedTrips = loop.getStaticTripCount();
   uint64_t trips = fixedTrips ? fixedTrips->getLimitedValue() : UINT64_MAX;
@@ -39,6 +40,9 @@ static void annotate(scf::ForOp loop) {
   auto unroll = mayUnroll && trips <= 16
                     ? LLVM::LoopUnrollAttr::get(context, {}, {}, {}, yes, {}, {}, {})
                     : LLVM::LoopUnrollAttr::get(context, yes, {}, {}, {}, {}, {}, {});
+  if (isHot)
+    unroll = LLVM::LoopUnrollAttr::get(context, {}, mlir::Builder(context).getI32IntegerAttr(4), {},
+                                       {}, {}, {}, {});
   loop->setAttr("loop_annotation",
                 LLVM::LoopAnnotationAttr::get(context, {}, vectorize, interleave, unroll, {}, {},
                                               {}, {}, {}, {}, {}, {}, {}, {}, groups));

@@ -166,9 +166,13 @@ public:
     if (whole.mayThread && worthwhile.constant() != 1)
       threads = threadCount().min(worthwhile);
     Expr fitting = index(cpu.cacheBytes * 3 / 8).quotient(depth * window * (columns * bytes));
-    Expr blocks = panels.ceilDiv(fitting.max(1).min(512 / width)).max(1), chunks = index(1);
-    if (threads.constant() != 1)
-      divideWork(threads, batches.max(1), tiles, panels, blocks, chunks);
+    Expr blocks = panels.ceilDiv(fitting.max(1).min(512 / width)).max(1);
+    Values division = choose(
+        builder, threads > 1,
+        [&] { return divideWork(threads, batches.max(1), tiles, panels, blocks); },
+        [&] { return Values{blocks, index(1)}; });
+    Expr chunks(builder, division[1]);
+    blocks = {builder, division[0]};
     Expr blockColumns = panels.ceilDiv(blocks).max(1) * columns;
     Expr chunkTiles = tiles.ceilDiv(chunks).max(1);
 
@@ -201,17 +205,17 @@ private:
   }
 
   /// Several pieces for each thread, so that a slow one can be helped. Each chunk of rows packs B
-  /// again, so short chunks are the last resort.
-  void divideWork(Expr threads, Expr batches, Expr tiles, Expr panels, Expr &blocks,
-                  Expr &chunks) const {
-    Expr wanted = (threads > 1).select(threads * 4, threads).ceilDiv(batches);
+  /// again, so short chunks are the last resort. Returns the numbers of blocks and of chunks.
+  Values divideWork(Expr threads, Expr batches, Expr tiles, Expr panels, Expr blocks) const {
+    Expr wanted = (threads * 8).ceilDiv(batches);
     Expr each = threads.ceilDiv(batches);
-    chunks = (wanted.ceilDiv(blocks).ceilDiv(each) * each).min(tiles.quotient(32)).max(1);
+    Expr chunks = (wanted.ceilDiv(blocks).ceilDiv(each) * each).min(tiles.quotient(32)).max(1);
     chunks = (chunks > each).select(chunks.quotient(each) * each, chunks);
     blocks = blocks.max(wanted.ceilDiv(chunks).min(panels));
     // Two blocks are no use if one is nearly empty.
     Expr full = whole.sizes[plan.n].quotient(columns).min(blocks).max(1);
     chunks = (full * chunks < wanted).select(chunks.max(each.min(tiles.quotient(3))), chunks);
+    return {blocks, chunks};
   }
 
   Value convert(Factor factor, Value value) const {
@@ -338,7 +342,7 @@ private:
       multiply(lines, panels, panels.offset + panel * panels.panelStride,
                {panel * columns, index(columns)}, columns / width, isFirst);
     });
-    // What is left takes one narrower tile if its size is known, and otherwise a vector at a time.
+    // What is left takes one narrower tile if its size is known, and otherwise several.
     Expr rest = count - full * columns, restOffset = panels.offset + full * panels.panelStride;
     std::optional<int64_t> size = whole.sizes[plan.n].constant();
     if (size && *size % columns) {
@@ -347,11 +351,14 @@ private:
                  llvm::divideCeil(*size % columns, width), isFirst);
       });
     } else if (!size) {
-      repeat(builder, rest.ceilDiv(width), [&](Expr i) {
-        Span span = pieceOf(rest, index(width), i);
-        multiply(lines, panels, restOffset + span.start, {full * columns + span.start, span.length},
-                 1, isFirst);
-      });
+      Expr vectors = rest.ceilDiv(width),
+           pairs = columns > 2 * width ? vectors.quotient(2) : index(0);
+      auto narrow = [&](Expr start, int64_t count) {
+        multiply(lines, panels, restOffset + start, {full * columns + start, rest - start}, count,
+                 isFirst);
+      };
+      repeat(builder, pairs, [&](Expr i) { narrow(i * (2 * width), 2); });
+      repeat(builder, vectors - pairs * 2, [&](Expr i) { narrow((pairs * 2 + i) * width, 1); });
     }
   }
 
@@ -391,7 +398,8 @@ private:
     SmallVector<Expr> at;
     Values sums = overReductions(
         lines[0], at, Values(lines.size() * vectors, Lanes{builder, width}.broadcast(zero)),
-        addProducts);
+        addProducts,
+        vectors * width == columns && whole.likelySize(plan.k) >= 64 ? marks::hot : marks::scalar);
 
     auto overTile = [&](function_ref<Value(const Nest &, Lanes, Value)> visit) {
       Values results;
@@ -417,16 +425,20 @@ private:
   }
 
   Values overReductions(const Nest &part, SmallVector<Expr> &at, ValueRange sums,
-                        function_ref<Values(ArrayRef<Expr>, ValueRange)> body) const {
+                        function_ref<Values(ArrayRef<Expr>, ValueRange)> body,
+                        StringRef mark) const {
     if (at.size() == reductions.size())
       return body(at, sums);
     unsigned loop = reductions[at.size()];
-    return repeat(builder, part.sizes[loop], sums, [&](Expr i, ValueRange partial) {
-      at.push_back(i);
-      Values next = overReductions(part, at, partial, body);
-      at.pop_back();
-      return next;
-    });
+    return repeat(
+        builder, part.sizes[loop], sums,
+        [&](Expr i, ValueRange partial) {
+          at.push_back(i);
+          Values next = overReductions(part, at, partial, body, mark);
+          at.pop_back();
+          return next;
+        },
+        loop == plan.k ? mark : StringRef(marks::scalar));
   }
 
   void emitCompanions(bool comeFirst, Span rows, Span span) const {

@@ -108,6 +108,13 @@ void Lanes::store(Value vector, Value memory, Expr offset, Expr stride) const {
   if (stride.constant() != 1)
     unchecked<vector::ScatterOp>(builder, Type(), memory, at, laneOffsets(*this, stride),
                                  used ? used : broadcast(Expr::boolean(builder, true)), vector);
+  else if (used && active->constant() > 0)
+    // A masked store holds up a load of the next row, and is slow in itself on some processors.
+    unchecked<vector::StoreOp>(
+        builder,
+        Value(vector::ShuffleOp::create(builder, vector, vector,
+                                        llvm::to_vector(llvm::seq(*active->constant())))),
+        memory, at);
   else if (used)
     unchecked<vector::MaskedStoreOp>(builder, memory, at, used, vector);
   else
@@ -165,6 +172,32 @@ Values loadTransposed(Builder &builder, int64_t width, Value memory, Expr offset
   return lines;
 }
 
+/// A vector packs narrower elements more tightly than a memref does.
+bool fitsVectorsInMemory(Type element) {
+  return suitsVectors(element) &&
+         (element.isIndex() ||
+          llvm::is_contained({8u, 16u, 32u, 64u}, element.getIntOrFloatBitWidth()));
+}
+
+/// Unused lanes hold zeros, which an integer division would not survive.
+bool worksLaneByLane(Operation &op) {
+  return OpTrait::hasElementwiseMappableTraits(&op) && isPure(&op) &&
+         llvm::is_contained({"arith", "math"}, op.getName().getDialectNamespace()) &&
+         !isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp, math::IPowIOp>(op) &&
+         llvm::all_of(op.getOperandTypes(), suitsVectors) &&
+         llvm::all_of(op.getResultTypes(), suitsVectors);
+}
+
+Values Lanes::apply(Operation &op, ValueRange operands) const {
+  auto types =
+      llvm::map_to_vector(op.getResultTypes(), [&](Type type) -> Type { return of(type); });
+  return mlir::clone(builder, &op, types, operands)->getResults();
+}
+
+Value Lanes::countingFrom(Expr first) const {
+  return Expr(builder, broadcast(first)) + Expr(builder, laneOffsets(*this, first.integer(1)));
+}
+
 std::string findVectorObstacle(const Nest &nest, unsigned loop) {
   for (auto [i, operand] : llvm::enumerate(nest.operands)) {
     if (!operand.isWritten && !(nest.isRead(i) && nest.moves(i, loop)))
@@ -172,22 +205,13 @@ std::string findVectorObstacle(const Nest &nest, unsigned loop) {
     Type element = nest.element(i);
     if (!nest.accesses[i].memory)
       return "an indexing map is not linear";
-    // A vector packs narrower elements more tightly than a memref does.
-    if (!suitsVectors(element) ||
-        !(element.isIndex() ||
-          llvm::is_contained({8u, 16u, 32u, 64u}, element.getIntOrFloatBitWidth())))
+    if (!fitsVectorsInMemory(element))
       return "its element type does not suit vectors";
   }
   DenseSet<Value> varying = findVarying(nest, loop);
   for (Operation &op : nest.op.getBlock()->without_terminator()) {
     bool varies = llvm::any_of(op.getOperands(), [&](Value v) { return varying.contains(v); });
-    // Unused lanes hold zeros, which an integer division would not survive.
-    bool isPlain = OpTrait::hasElementwiseMappableTraits(&op) && isPure(&op) &&
-                   llvm::is_contained({"arith", "math"}, op.getName().getDialectNamespace()) &&
-                   !isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp, math::IPowIOp>(op) &&
-                   llvm::all_of(op.getOperandTypes(), suitsVectors) &&
-                   llvm::all_of(op.getResultTypes(), suitsVectors);
-    if (op.getNumRegions() || (varies && !isPlain))
+    if (op.getNumRegions() || (varies && !worksLaneByLane(op)))
       return ("its body has " + op.getName().getStringRef()).str();
   }
   return "";
@@ -213,16 +237,10 @@ Values emitVectorBody(const Nest &nest, unsigned loop, Lanes lanes, ValueRange o
     bool varies = original.getNumResults() && varying.contains(original.getResult(0));
     if (auto index = dyn_cast<linalg::IndexOp>(original)) {
       Expr first = nest.origin[index.getDim()];
-      if (varies)
-        first = Expr(builder, lanes.broadcast(first)) +
-                Expr(builder, laneOffsets(lanes, first.integer(1)));
-      mapping.map(index.getResult(), first.get());
+      mapping.map(index.getResult(), varies ? lanes.countingFrom(first) : first.get());
     } else if (varies) {
-      Values operands = llvm::map_to_vector(original.getOperands(), widened);
-      Operation *copy = builder.clone(original, mapping);
-      copy->setOperands(operands);
-      for (Value result : copy->getResults())
-        result.setType(lanes.of(result.getType()));
+      mapping.map(original.getResults(),
+                  lanes.apply(original, llvm::map_to_vector(original.getOperands(), widened)));
     } else {
       builder.clone(original, mapping);
     }

@@ -18,6 +18,9 @@ struct Lanes {
   /// Null if all lanes are in use.
   mlir::Value mask() const;
   mlir::Value broadcast(mlir::Value scalar) const;
+  mlir::Value countingFrom(Expr first) const;
+  /// A scalar op, on vectors.
+  Values apply(mlir::Operation &op, mlir::ValueRange operands) const;
   /// Unused lanes are zero.
   mlir::Value load(mlir::Value memory, Expr offset, Expr stride) const;
   void store(mlir::Value vector, mlir::Value memory, Expr offset, Expr stride) const;
@@ -38,6 +41,9 @@ Values overRest(Builder &builder, Expr start, Expr count, int64_t width, mlir::V
 /// `rows` rows and `columns` columns are there to read; the other lanes hold anything.
 Values loadTransposed(Builder &builder, int64_t width, mlir::Value memory, Expr offset, Expr stride,
                       Expr rows, Expr columns);
+
+bool fitsVectorsInMemory(mlir::Type element);
+bool worksLaneByLane(mlir::Operation &op);
 
 /// Why the op's body cannot run on vectors along `loop`, or nothing.
 std::string findVectorObstacle(const Nest &nest, unsigned loop);

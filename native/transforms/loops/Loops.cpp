@@ -11,11 +11,16 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// Upstream copies these through the runtime, an element at a time.
-void expandStridedCopy(memref::CopyOp copy) {
+/// Upstream copies a strided memref through the runtime, an element at a time, and a large one on
+/// a single thread.
+void expandCopy(memref::CopyOp copy) {
   auto source = dyn_cast<MemRefType>(copy.getSource().getType());
   auto target = dyn_cast<MemRefType>(copy.getTarget().getType());
-  if (!source || !target || (source.getLayout().isIdentity() && target.getLayout().isIdentity()))
+  if (!source || !target)
+    return;
+  bool isLarge = source.hasStaticShape() && source.getNumElements() >= 1 << 16;
+  if (source.getLayout().isIdentity() && target.getLayout().isIdentity() &&
+      !(isLarge && areKnownApart(copy.getSource(), copy.getTarget())))
     return;
   Builder builder(copy.getLoc(), copy);
   AffineMap identity = builder.getMultiDimIdentityMap(source.getRank());
@@ -135,7 +140,7 @@ void eraseUnused(ModuleOp module) {
 
 LogicalResult lowerLinalgToLoops(ModuleOp module, const Cpu &cpu, bool optimize, bool useThreads) {
   if (optimize && module.getContext()->getLoadedDialect<linalg::LinalgDialect>())
-    module.walk(expandStridedCopy);
+    module.walk(expandCopy);
   SetVector<Block *> blocks;
   for (auto op : collect<linalg::LinalgOp>(module)) {
     if (!op.hasPureBufferSemantics())

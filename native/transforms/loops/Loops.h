@@ -12,4 +12,8 @@ namespace mlirjit {
 mlir::LogicalResult lowerLinalgToLoops(mlir::ModuleOp module, const Cpu &cpu, bool optimize,
                                        bool useThreads);
 
+/// Vectorises the hand-written loops that hold other loops and run along memory. Every element sees
+/// the same operations in the same order. Checks must have been placed, since it adds none.
+void vectorizeOuterLoops(mlir::ModuleOp module, const Cpu &cpu);
+
 } // namespace mlirjit

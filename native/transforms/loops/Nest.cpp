@@ -185,6 +185,14 @@ SmallVector<Expr> Nest::sizesOf(ArrayRef<unsigned> loops) const {
   return llvm::map_to_vector(loops, [&](unsigned loop) { return sizes[loop]; });
 }
 
+int64_t Nest::likelySize(unsigned loop) const {
+  auto slides = [&](const Operand &operand) {
+    return operand.map.isFunctionOfDim(loop) && !operand.axisOf(loop);
+  };
+  bool isWindow = !independent[loop] && llvm::any_of(operands, slides);
+  return sizes[loop].constant().value_or(isWindow ? 3 : 1 << 20);
+}
+
 Expr Nest::pointCount() const {
   Expr count = Expr::index(*builder, 1);
   for (Expr size : sizes)
@@ -299,6 +307,18 @@ static void nestLoops(Builder &builder, ArrayRef<Expr> counts, SmallVector<Expr>
   });
 }
 
+/// The next combination of indices. A division would take longer than a short row does.
+static Values successor(ArrayRef<Expr> at, ArrayRef<Expr> counts) {
+  Values next(at.size());
+  Expr zero = at.front().integer(0), carry = zero + 1;
+  for (size_t axis = at.size(); axis-- > 0;) {
+    Expr index = at[axis] + carry, wraps = index == counts[axis];
+    next[axis] = axis ? wraps.select(zero, index) : index;
+    carry = wraps.select(zero + 1, zero);
+  }
+  return next;
+}
+
 void share(Builder &builder, ArrayRef<Expr> counts, Expr threads,
            function_ref<void(ArrayRef<Expr>)> body) {
   Expr total = Expr::index(builder, 1);
@@ -311,7 +331,14 @@ void share(Builder &builder, ArrayRef<Expr> counts, Expr threads,
   Expr length = total.quotient(threads).max(1);
   auto task = [&](OpBuilder &, Location, ValueRange piece) {
     Span span = pieceOf(total, length, {builder, piece.front()});
-    repeat(builder, span.length, [&](Expr i) { body(unflatten(span.start + i, counts)); });
+    SmallVector<Expr> first = unflatten(span.start, counts);
+    repeat(builder, span.length, Values(first.begin(), first.end()), [&](Expr, ValueRange indices) {
+      auto at = llvm::map_to_vector(indices, [&](Value index) { return Expr(builder, index); });
+      for (auto [index, count] : llvm::zip(at, counts))
+        index = count.constant() == 1 ? count.integer(0) : index;
+      body(at);
+      return successor(at, counts);
+    });
   };
   Value zero = total.integer(0), one = total.integer(1), pieces = total.ceilDiv(length);
   auto loop = scf::ParallelOp::create(builder, zero, pieces, one, task);

@@ -55,8 +55,8 @@ public:
   Loops dependentLoops() const;
   llvm::SmallVector<Expr> sizesOf(llvm::ArrayRef<unsigned> loops) const;
   Expr pointCount() const;
-  /// The size if it is a constant; otherwise something large.
-  int64_t likelySize(unsigned loop) const { return sizes[loop].constant().value_or(1 << 20); }
+  /// The size if it is a constant; otherwise something large, unless it is a sliding window's.
+  int64_t likelySize(unsigned loop) const;
 
   bool moves(unsigned operand, unsigned loop) const;
   /// How far a step along `loop` moves in an operand, if that is a constant.

@@ -100,7 +100,7 @@ Extent extentOf(Builder &builder, Value buffer) {
 }
 
 /// Enough to show that no two elements share an address: the axes nest inside one another.
-Expr hasDistinctElements(Builder &builder, const Extent &extent) {
+Expr axesNest(Builder &builder, const Extent &extent) {
   Expr distinct = Expr::boolean(builder, true);
   auto step = [&](size_t axis) {
     Expr stride = extent.strides[axis];
@@ -172,6 +172,12 @@ Expr areApart(Builder &builder, Value a, Value b, bool mayCoincide) {
   return apart | coincide;
 }
 
+Expr hasDistinctElements(Builder &builder, Value buffer) {
+  return cast<MemRefType>(buffer.getType()).getLayout().isIdentity()
+             ? Expr::boolean(builder, true)
+             : axesNest(builder, extentOf(builder, buffer));
+}
+
 Expr operandsAreApart(Builder &builder, linalg::LinalgOp op) {
   Expr apart = Expr::boolean(builder, true);
   if (op->hasAttr(marks::fromTensors))
@@ -180,8 +186,7 @@ Expr operandsAreApart(Builder &builder, linalg::LinalgOp op) {
   for (auto [position, output] : llvm::enumerate(operands)) {
     if (!output.isWritten)
       continue;
-    if (!cast<MemRefType>(output.buffer.getType()).getLayout().isIdentity())
-      apart = apart & hasDistinctElements(builder, extentOf(builder, output.buffer));
+    apart = apart & hasDistinctElements(builder, output.buffer);
     // An elementwise op may work in place.
     for (const Operand &other : ArrayRef(operands).take_front(position))
       if (other.isMemRef())

@@ -32,6 +32,9 @@ bool areKnownApart(mlir::Value a, mlir::Value b);
 /// An i1: whether two memrefs share no memory, or with `mayCoincide`, have the same elements.
 Expr areApart(Builder &builder, mlir::Value a, mlir::Value b, bool mayCoincide);
 
+/// An i1: whether no two of a memref's elements share an address.
+Expr hasDistinctElements(Builder &builder, mlir::Value buffer);
+
 /// An i1: whether the op's outputs are apart from its other operands, so that its iterations can
 /// be reordered.
 Expr operandsAreApart(Builder &builder, mlir::linalg::LinalgOp op);

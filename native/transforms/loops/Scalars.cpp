@@ -56,9 +56,17 @@ Values emitBody(const Nest &nest, ValueRange outputs) {
                              [&](Value value) { return mapping.lookupOrDefault(value); });
 }
 
+/// One copy of `body` for each point of `loops`, whose sizes are constants.
+void unroll(const Nest &nest, ArrayRef<unsigned> loops, function_ref<void(const Nest &)> body) {
+  if (loops.empty())
+    return body(nest);
+  for (int64_t i = 0; i < nest.likelySize(loops.front()); ++i)
+    unroll(nest.at(loops.front(), Expr::index(*nest.builder, i)), loops.drop_front(), body);
+}
+
 /// `accumulating` leave the outputs where they are, so that those can stay in registers.
 void emitSerial(const Nest &nest, ArrayRef<unsigned> loops, ArrayRef<unsigned> accumulating,
-                StringRef mark) {
+                StringRef mark, ArrayRef<unsigned> unrolled = {}) {
   // A short loop gains nothing by reordering, and may as well give the bits that its order does.
   bool reorders = !accumulating.empty() && nest.likelySize(accumulating.back()) >= 32;
   auto step = [&](const Nest &point, ValueRange carried) {
@@ -69,7 +77,9 @@ void emitSerial(const Nest &nest, ArrayRef<unsigned> loops, ArrayRef<unsigned> a
     return next;
   };
   auto update = [&](const Nest &part, ValueRange) {
-    storeOutputs(part, forEach(part, accumulating, loadOutputs(part), step, marks::rolled));
+    unroll(part, unrolled, [&](const Nest &point) {
+      storeOutputs(point, forEach(point, accumulating, loadOutputs(point), step, marks::rolled));
+    });
     return Values();
   };
   forEach(nest, loops, {}, update, mark);
@@ -128,6 +138,11 @@ void emitBestOrder(const Nest &nest) {
 
   Builder &builder = *nest.builder;
   llvm::erase_if(outer, [&](unsigned loop) { return loop == inner; });
+  // LLVM vectorises across a few neighbouring elements, such as a pixel's, if it sees them all.
+  Loops unrolled;
+  if (inner && serial.empty() && !outer.empty() && nest.likelySize(outer.back()) <= 4 &&
+      nest.op.getBlock()->getOperations().size() < 32)
+    unrolled.push_back(outer.pop_back_val());
   SmallVector<Expr> counts = nest.sizesOf(outer);
   if (inner)
     counts.push_back(nest.sizes[*inner].ceilDiv(longestRun));
@@ -142,7 +157,7 @@ void emitBestOrder(const Nest &nest) {
       loops.push_back(*inner);
     }
     emitSerial(serial.empty() ? part : withOutputsFilled(part), loops, accumulating,
-               inner ? marks::independent : marks::rolled);
+               inner ? marks::independent : marks::rolled, unrolled);
   });
 }
 

@@ -15,6 +15,8 @@ namespace {
 
 /// This many elements of an output stay in the L1 cache while a reduction comes back to them.
 constexpr int64_t longestRun = 2048;
+/// A shorter one gains nothing by vectors, and may as well give the bits that its order does.
+constexpr int64_t shortestReduction = 32;
 /// A long reduction across vectors reads this many rows at a time.
 constexpr int64_t rowsAtOnce = 8;
 constexpr int64_t turnedRows = 64, turnedColumns = 64;
@@ -158,9 +160,13 @@ private:
   std::optional<unsigned> acrossLoop(unsigned candidate) const {
     auto scattered = llvm::make_filter_range(whole.inputs(),
                                              [&](unsigned i) { return isScattered(i, candidate); });
-    if (scattered.empty() || !whole.dependentLoops().empty())
+    Loops reductions = whole.dependentLoops();
+    // A reduction that can run along its own vectors has no need of this.
+    if (scattered.empty() || isReduction(candidate) || reductions.size() > 1 ||
+        (!reductions.empty() && combiners && whole.likelySize(reductions[0]) >= shortestReduction))
       return std::nullopt;
-    for (unsigned other : without(whole.independentLoops(), candidate))
+    for (unsigned other :
+         reductions.empty() ? without(whole.independentLoops(), candidate) : reductions)
       if (whole.likelySize(other) >= 4 &&
           llvm::all_of(scattered, [&](unsigned i) { return whole.step(i, other) == 1; }))
         return other;
@@ -168,8 +174,7 @@ private:
   }
 
   std::optional<int> rate(unsigned candidate, std::string &obstacle) const {
-    // A short sum gains nothing by vectors, and may as well give the bits that its order does.
-    if (whole.likelySize(candidate) < (isReduction(candidate) ? 32 : 4))
+    if (whole.likelySize(candidate) < (isReduction(candidate) ? shortestReduction : 4))
       return std::nullopt;
     int score = 0;
     for (unsigned output : whole.outputs())
@@ -315,16 +320,22 @@ private:
   void emitTransposing(unsigned other) {
     Loops outer = without(without(whole.independentLoops(), loop), other);
     SmallVector<Expr> counts = whole.sizesOf(outer);
-    counts.append(
-        {whole.sizes[other].ceilDiv(turnedRows), whole.sizes[loop].ceilDiv(turnedColumns)});
+    counts.push_back(isReduction(other) ? index(1) : whole.sizes[other].ceilDiv(turnedRows));
+    counts.push_back(whole.sizes[loop].ceilDiv(turnedColumns));
     share(builder, counts, threads(), [&](ArrayRef<Expr> at) {
-      Nest block =
-          whole.at(outer, at)
-              .within(other, pieceOf(whole.sizes[other], index(turnedRows), at[outer.size()]))
-              .within(loop, pieceOf(whole.sizes[loop], index(turnedColumns), at.back()));
-      for (unsigned input : whole.inputs())
-        if (isScattered(input, loop))
-          turn(block, input, other);
+      Nest strip = whole.at(outer, at).within(
+          loop, pieceOf(whole.sizes[loop], index(turnedColumns), at.back()));
+      auto turned = [&](Expr piece) {
+        Nest block = strip.within(other, pieceOf(whole.sizes[other], index(turnedRows), piece));
+        for (unsigned input : whole.inputs())
+          if (isScattered(input, loop))
+            turn(block, input, other);
+        return block;
+      };
+      if (isReduction(other))
+        return repeat(builder, whole.sizes[other].ceilDiv(turnedRows).max(1),
+                      [&](Expr piece) { sweep(turned(piece), piece == 0); });
+      Nest block = turned(at[outer.size()]);
       repeat(builder, block.sizes[other], [&](Expr row) {
         // The runs are too short for the processor to see the next one coming.
         Access later = block.at(other, row + 4).accesses[*whole.outputs().begin()];
@@ -343,10 +354,11 @@ private:
       repeat(builder, block.sizes[other].ceilDiv(width), [&](Expr j) {
         Span columns = pieceOf(block.sizes[other], index(width), j);
         Expr first = access.offset + rows.start * access.strides[loop] + columns.start;
-        for (int64_t k = 0; k < width; ++k)
+        for (int64_t k = 0; k < width && whole.likelySize(other) > turnedRows; ++k)
           prefetch(builder, access.memory, first + access.strides[loop] * (k + 16) + (width - 1));
         Values lines = loadTransposed(builder, width, access.memory, first, access.strides[loop],
                                       rows.length, columns.length);
+        lines.truncate(std::min(width, whole.likelySize(other)));
         for (auto [k, line] : llvm::enumerate(lines))
           Lanes{builder, width}.store(
               line, turned, (columns.start + int64_t(k)) * turnedColumns + rows.start, index(1));
