@@ -1,12 +1,11 @@
 """Automatic lowering, with checks on, beside NumPy, JAX and IREE."""
 
 import functools
-import pickle
 import statistics
 import subprocess
 import sys
 import time
-import tracemalloc
+from pathlib import Path
 
 import limits
 import numpy as np
@@ -22,17 +21,27 @@ PEERS = ("NumPy", "JAX", "IREE")
 SETTLING_SECONDS = 0.15
 
 _PEAK_MEMORY = """
-import pickle, sys
+import functools, resource, sys
 import numpy, mlirjit
+from workloads import WORKLOADS
 
 def status(field):
     return 1024 * int(next(x for x in open("/proc/self/status") if x.startswith(field)).split()[1])
 
-function, arguments = pickle.load(sys.stdin.buffer)
+workload = WORKLOADS[sys.argv[1]]
+arguments = workload.arguments(list(workload.sizes)[-1])
+function = functools.partial(workload.compute, numpy)
+if sys.argv[2] == "mlirjit":
+    function = mlirjit.compile(workload.source(arguments)).f
 open("/proc/self/clear_refs", "w").write("5")
 before = status("VmRSS")
+result_bytes = function(*arguments).nbytes
+print(max(status("VmHWM") - before - result_bytes, 0))
 function(*arguments)
-print(status("VmHWM") - before)
+faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+for _ in range(20):
+    function(*arguments)
+print((resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults) // 20)
 """
 
 
@@ -100,17 +109,16 @@ def test_summary(note, outcomes):
 
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_memory(note, name):
-    """The growth of a new process over its first call, which includes starting the pool."""
+    """How far a new process grows over its first call, and the page faults of later ones."""
     workload = WORKLOADS[name]
-    arguments = workload.arguments(list(workload.sizes)[-1])
-    function = mj.compile(workload.source(arguments)).f
-    tracemalloc.start()
-    result = workload.compute(np, *arguments)
-    arrays = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert function(*arguments).shape == result.shape
-    printed = subprocess.check_output(
-        [sys.executable, "-c", _PEAK_MEMORY], input=pickle.dumps((function, arguments))
-    )
-    ours, theirs = (max(total - result.nbytes, 0) / 2**20 for total in (int(printed), arrays))
-    note(f"temporary memory, {name:16}{ours:6.1f} MB   NumPy {theirs:6.1f} MB")
+    # With this in the cache, no memory that the compiler has freed can hide what a call takes.
+    mj.compile(workload.source(workload.arguments(list(workload.sizes)[-1])))
+    line = f"temporary memory, {name:16}"
+    for contestant in ("mlirjit", "NumPy"):
+        command = [sys.executable, "-c", _PEAK_MEMORY, name, contestant]
+        grown, faults = map(
+            int, subprocess.check_output(command, cwd=Path(__file__).parent).split()
+        )
+        assert grown < 2**30
+        line += f"{contestant:>10} {grown / 2**20:5.1f} MB, {faults:4} faults a call"
+    note(line)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from programs import Program
 
@@ -46,6 +45,8 @@ def build_convolution(p, x, w):
 
 def convolution(xp, x, w):
     if xp is not np:
+        import jax  # only here, so that measuring memory need not load it
+
         layouts = ("NHWC", "HWIO", "NHWC")
         return jax.lax.conv_general_dilated(x, w, (1, 1), "VALID", dimension_numbers=layouts)
     windows = np.lib.stride_tricks.sliding_window_view(x, w.shape[:2], (1, 2))

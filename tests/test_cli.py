@@ -87,6 +87,11 @@ def test_as_a_process():
     assert output("run", "-", "true", source=identity("i1")) == "True\n"
 
 
+def test_report(capsys):
+    assert main(["report", MOMENTS]) == 0
+    assert "along its reduction" in capsys.readouterr().out
+
+
 def test_build_inspect_and_run_an_executable(tmp_path, capsys):
     saved = str(tmp_path / "k.mjx")
     source = str(SAVED / "program.mlir")

@@ -10,8 +10,10 @@ from helpers import compile_for, function, vector_targets
 import mlirjit as mj
 
 FLOATS = {"f32": np.float32, "f64": np.float64}
-UNARY = """exp exp2 expm1 log log2 log10 log1p cbrt erf erfc sin cos tan asin acos atan sinh cosh
-    tanh asinh acosh atanh""".split()
+UNARY = [
+    "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt", "erf", "erfc", "sin", "cos",
+    "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh",
+]  # fmt: skip
 DOMAINS = {"log1p": (-1, np.inf), "acosh": (1, np.inf), "erfc": (-30, 30)}
 DOMAINS |= dict.fromkeys(["log", "log2", "log10"], (0, np.inf))
 DOMAINS |= dict.fromkeys(["asin", "acos", "atanh"], (-1, 1))

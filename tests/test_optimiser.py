@@ -1,5 +1,7 @@
 """Fusion, vectors, tiles and threads give what NumPy does, for every width of vector."""
 
+import resource
+
 import numpy as np
 import pytest
 from helpers import STRIDED_1D, STRIDED_2D, axpy, compile_for, function, random, vector_targets
@@ -47,7 +49,8 @@ def test_convolutions(target, dynamic, stride, dilation, channels):
     windows = sliding_window_view(x, (2 * dilation + 1, dilation + 1), (1, 2))
     windows = windows[:, ::stride, ::stride, :, ::dilation, ::dilation]
     expected = np.einsum("nhwcij,ijcf->nhwf", windows, w, optimize=True) + 1
-    steps = f"{{strides = dense<{stride}> : tensor<2xi64>, dilations = dense<{dilation}> : tensor<2xi64>}}"
+    pair = "tensor<2xi64>"
+    steps = f"{{strides = dense<{stride}> : {pair}, dilations = dense<{dilation}> : {pair}}}"
     for op, image, weights in [
         ("nhwc_hwcf", (0, 1, 2, 3), (0, 1, 2, 3)),
         ("nhwc_fhwc", (0, 1, 2, 3), (3, 0, 1, 2)),
@@ -133,6 +136,33 @@ def test_softmax_is_one_pass_with_no_large_temporary(dynamic):
     assert (
         module.ir("loops").count("memref.alloc(") - module.ir("loops").count("memref.dealloc") == 1
     )
+
+
+def test_a_small_op_neither_confines_nor_ends_a_group():
+    t, row = tensor((3000, 48)), tensor((48,))
+    body = f"""%twice = arith.addf %scale, %scale : {row}
+        %p = linalg.matmul ins(%x, %w : {t}, {tensor((48, 48))}) outs(%x : {t}) -> {t}
+        %root = math.sqrt %twice : {row}
+        %wide = linalg.broadcast ins(%root : {row}) outs(%x : {t}) dimensions = [0]
+        %r = arith.mulf %p, %wide : {t}
+        return %r : {t}"""
+    x, w, scale = whole((3000, 48)), whole((48, 48), 1), np.full(48, 2, np.float32)
+    parameters = f"%x: {t}, %w: {tensor((48, 48))}, %scale: {row}"
+    module = mj.compile(function(parameters, t, body))
+    np.testing.assert_array_equal(module.f(x, w, scale), (x + x @ w) * 2)
+    assert "fused with line 5" in mj.report(module).partition("<string>:8")[2]
+    alone = mj.compile(function(parameters, t, body.replace("%p, %wide", "%x, %wide")))
+    assert "  threaded" in mj.report(alone).partition("<string>:8")[2]
+
+
+def test_a_repeated_call_takes_no_page_faults():
+    x = random((1000, 1003), np.float32)
+    f = mj.compile(named("softmax dimension(1)", [x, x])).f
+    faults = []
+    for _ in range(10):
+        f(x, x)
+        faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt)
+    assert np.median(np.diff(faults)) == 0
 
 
 def test_fused_ops_on_memrefs_that_overlap():

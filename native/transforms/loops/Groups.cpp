@@ -108,13 +108,37 @@ bool mayClash(const Member &one, const Member &other) {
   return clashes;
 }
 
-int64_t likelyPoints(Member &member, ArrayRef<unsigned> loops) {
-  SmallVector<int64_t> sizes = member.op.getStaticLoopRanges();
-  int64_t points = 1;
+/// Infinite if a size is dynamic.
+double pointCount(linalg::LinalgOp op, ArrayRef<unsigned> loops) {
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  double points = 1;
   for (unsigned loop : loops)
-    points = std::min<int64_t>(
-        points * (sizes[loop] < 0 ? 1 << 20 : std::min<int64_t>(sizes[loop], 1 << 20)), 1 << 20);
+    points *= sizes[loop] < 0 ? HUGE_VAL : static_cast<double>(std::max<int64_t>(sizes[loop], 1));
   return points;
+}
+
+size_t longLoopCount(linalg::LinalgOp op) {
+  return op.getNumLoops() - llvm::count(op.getStaticLoopRanges(), 1);
+}
+
+bool hasMoreLoops(linalg::LinalgOp op, const Group &group) {
+  return llvm::all_of(group.members, [&](const Member &member) {
+    return longLoopCount(op) > longLoopCount(member.op);
+  });
+}
+
+/// With only a few large tiles, nothing would stay in the cache and threads would go without work.
+bool hasEnoughTiles(const Member &member) {
+  double tiles = pointCount(member.op, member.loops);
+  for (unsigned loop : member.loops)
+    if (llvm::any_of(member.operands, [&](const Operand &operand) {
+          return operand.map.getNumResults() > member.loops.size() &&
+                 operand.axisOf(loop) == operand.map.getNumResults() - 1;
+        }))
+      tiles /= std::min<double>(shortestRun, pointCount(member.op, loop));
+  linalg::LinalgOp op = member.op;
+  return !member.loops.empty() &&
+         (tiles >= 8 || pointCount(op, llvm::to_vector(llvm::seq(op.getNumLoops()))) <= 1 << 16);
 }
 
 Loops longIndependentLoops(linalg::LinalgOp op) {
@@ -138,10 +162,11 @@ bool join(Group &group, Member newcomer, bool contracts) {
       newcomer.loops.push_back(*loop);
     }
   }
-  // With a single tile there would be nothing to gain, and no work for other threads.
-  if (likelyPoints(newcomer, newcomer.loops) < 2)
-    return false;
-  if (contracts || group.contraction) {
+  if (!contracts && !group.contraction) {
+    // Otherwise a small op would confine a large one to its own axes.
+    if (hasMoreLoops(newcomer.op, group) || !hasEnoughTiles(newcomer))
+      return false;
+  } else {
     auto coversOutput = [&](const Member &member) {
       return member.loops.size() == longIndependentLoops(member.op).size();
     };
@@ -195,8 +220,14 @@ SmallVector<Group, 0> findGroups(Block &block) {
     Member member{op, allAccesses(op), initial.lookup(op), longIndependentLoops(op)};
     member.initial.resize(op.getNumDpsInits());
     bool contracts = isContraction(op);
-    if (!isOpen || !join(groups.back(), member, contracts))
-      groups.push_back({{member}, contracts ? std::optional<size_t>(0) : std::nullopt});
+    if (isOpen && join(groups.back(), member, contracts))
+      continue;
+    // A small op on other buffers, such as one that prepares a bias, need not end the group.
+    bool isAside = isOpen && longLoopCount(op) < groups.back().axisCount();
+    for (const Member &earlier : isAside ? ArrayRef(groups.back().members) : ArrayRef<Member>())
+      forConflicts(earlier, member, [&](const Operand &, const Operand &) { isAside = false; });
+    groups.insert(groups.end() - isAside,
+                  {{member}, contracts ? std::optional<size_t>(0) : std::nullopt});
     isOpen = true;
   }
   return groups;

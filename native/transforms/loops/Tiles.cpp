@@ -9,8 +9,6 @@ namespace {
 
 /// A tile of each of a few buffers fits the L1 cache.
 constexpr int64_t tilePoints = 2048;
-/// Along memory, a shorter tile would waste cache lines and vectors.
-constexpr int64_t shortestRun = 64;
 
 /// Whether nothing but the group's ops looks into an allocation.
 bool isOnlyUsedBy(Value buffer, const Group &group) {
