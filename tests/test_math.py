@@ -120,6 +120,15 @@ def test_results_that_are_whole_numbers_are_exact(element):
         np.testing.assert_array_equal(elementwise("math.exp2", element, target)(n), 2**n)
 
 
+@pytest.mark.parametrize("name", ["isinf", "isnan", "isfinite", "isnormal"])
+def test_classes_of_floats(name):
+    t, flags = "tensor<?xf32>", "tensor<?xi1>"
+    f = mj.compile(function(f"%x: {t}", flags, f"%r = math.{name} %x : {t}\nreturn %r : {flags}")).f
+    x = np.array([0, 1e-40, -1.2e-38, 1, -np.inf, np.inf, np.nan], np.float32)
+    expected = [0, 0, 1, 1, 0, 0, 0] if name == "isnormal" else getattr(np, name)(x)
+    np.testing.assert_array_equal(f(x), expected)
+
+
 def test_very_many_functions_in_one_loop():
     t, count = "tensor<?xf64>", 150
     steps = [f"%x{i + 1} = math.{('cos', 'tanh')[i % 2]} %x{i} : {t}" for i in range(count)]

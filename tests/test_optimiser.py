@@ -5,6 +5,8 @@ import resource
 import numpy as np
 import pytest
 from helpers import STRIDED_1D, STRIDED_2D, axpy, compile_for, function, random, vector_targets
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 from random_chains import Chain
 
@@ -182,6 +184,45 @@ def test_fused_ops_on_memrefs_that_overlap():
             z[i] = y[i] * x[i]
         module.f(*(memory[start : start + 5000] for start in offsets))
         np.testing.assert_array_equal(memory, expected)
+
+
+@pytest.mark.parametrize("around", ["scf.for %i = %c0 to %c1 step %c1", "scf.if %yes"])
+def test_ops_keep_their_places_around_a_region(around):
+    t = "memref<8x8xf64>"
+    product = f"linalg.matmul ins(%x, %x : {t}, {t}) outs(%y : {t})"
+    body = f"""%yes = arith.cmpi eq, %n, %c1 : index
+        %one = arith.constant 1.0 : f64
+        %y = memref.alloc() : {t}
+        linalg.fill ins(%one : f64) outs(%y : {t})
+        {around} {{ {product} }}
+        {product}
+        {around} {{ linalg.add ins(%y, %y : {t}, {t}) outs(%y : {t}) }}
+        linalg.sqrt ins(%y : {t}) outs(%y : {t})
+        return %y : {t}"""
+    f = mj.compile(function(f"%x: {t}, %n: index", t, body)).f
+    np.testing.assert_array_equal(f(np.ones((8, 8)), 1), np.full((8, 8), np.sqrt(34)))
+
+
+@pytest.mark.parametrize("op", ["maxnumf", "maximumf"])
+def test_a_reduction_that_promises_finite_numbers(op):
+    x = random(100, np.float32)
+    body = f"""dimensions = [0] (%v: f32, %m: f32) {{
+        %n = arith.{op} %v, %m fastmath<fast> : f32
+        linalg.yield %n : f32 }}"""
+    arrays = [x, np.zeros((), np.float32)]
+    assert mj.compile(named("reduce", arrays, True, body)).f(*arrays) == x.max()
+
+
+@given(st.lists(st.integers(0, 12), min_size=4, max_size=4), st.booleans())
+def test_blocks_of_one_matrix(corners, transposed):
+    body = f"linalg.add ins(%x, %x : {STRIDED_2D}, {STRIDED_2D}) outs(%y : {STRIDED_2D})\nreturn"
+    source = function(f"%x: {STRIDED_2D}, %y: {STRIDED_2D}", "", body)
+    results = []
+    for level in (0, 3):
+        results.append(random((18, 18)).T if transposed else random((18, 18)))
+        blocks = [results[-1][i : i + 5, j : j + 6] for i, j in (corners[:2], corners[2:])]
+        mj.compile(source, opt_level=level).f(*blocks)
+    np.testing.assert_array_equal(*results)
 
 
 def test_the_report_on_linalg():

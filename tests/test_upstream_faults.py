@@ -216,3 +216,37 @@ def test_expanding_into_two_dynamic_sizes(compile_f):
                return %r : {t}"""
     f, x = compile_f(function("%x: tensor<?xf64>, %m: index, %n: index", t, body)), random(24)
     np.testing.assert_array_equal(f(x, 3, 4), -x.reshape(3, 4, 2))
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [
+        ("to_nearest_even", [2048, -2052, 2052, np.inf, 0]),
+        ("to_nearest_away", [2050, -2052, 2052, np.inf, 0]),
+        ("toward_zero", [2048, -2050, 2050, 65504, 0]),
+        ("upward", [2050, -2050, 2052, np.inf, 0]),
+        ("downward", [2048, -2052, 2050, 65504, -(2**-24)]),
+    ],
+)
+def test_rounding_modes(mode, expected):
+    wide, narrow = "tensor<?xf32>", "tensor<?xf16>"
+    body = f"%r = arith.truncf %x {mode} : {wide} to {narrow}\nreturn %r : {narrow}"
+    for level in (0, 3):
+        f = mj.compile(function(f"%x: {wide}", narrow, body), opt_level=level).f
+        assert f(np.array([2049, -2051, 2051.5, 1e6, -1e-20], np.float32)).tolist() == expected
+
+
+def test_a_remainder_in_an_index_stays_behind_its_guard():
+    body = """%one = arith.constant 1.0 : f64
+        %divides = arith.cmpi ne, %m, %c0 : index
+        scf.for %i = %c0 to %n step %c1 {
+          scf.if %divides {
+            %j = arith.remui %n, %m : index
+            memref.store %one, %x[%j] : memref<?xf64>
+          }
+        }
+        return"""
+    f, x = mj.compile(function("%x: memref<?xf64>, %n: index, %m: index", "", body)).f, np.zeros(3)
+    f(x, 5, 0)
+    f(x, 5, 3)
+    assert x.tolist() == [0, 0, 1]

@@ -33,6 +33,9 @@ bool isDefinedOutside(Value value, Operation *loop) {
 
 /// Whether `op` may be computed ahead of its loop.
 bool isArithmetic(Operation *op) {
+  // Upstream calls these pure, though they trap on zero.
+  if (isa_and_nonnull<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(op))
+    return getConstantIntValue(op->getOperand(1)).value_or(0) > 0;
   return op && op->getName().getDialectNamespace() == "arith" && isPure(op);
 }
 

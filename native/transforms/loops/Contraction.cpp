@@ -471,6 +471,26 @@ private:
   ArrayRef<Expr> outerPoint;
 };
 
+/// A dynamic batch often turns out to be a single row, which has no use for tiles or packing.
+void emitPlan(const Nest &nest, const Plan &plan, ArrayRef<Companion> companions, const Cpu &cpu) {
+  auto tiled = [&] { Kernel(nest, plan, companions, cpu).emit(); };
+  if (plan.rows.size() != 1 || !plan.window.empty() || nest.sizes[plan.rows[0]].constant())
+    return tiled();
+  unsigned row = plan.rows[0];
+  Expr zero = Expr::index(*nest.builder, 0);
+  auto emitCompanions = [&](bool comeFirst) {
+    for (const Companion &companion : companions)
+      if (companion.comesFirst == comeFirst)
+        emitOptimized(companion.nest.at(*companion.loops[row], zero), cpu);
+  };
+  auto single = [&] {
+    emitCompanions(true);
+    emitOptimized(nest.at(row, zero), cpu);
+    emitCompanions(false);
+  };
+  branch(*nest.builder, nest.sizes[row] == 1, single, tiled);
+}
+
 } // namespace
 
 bool isContraction(linalg::LinalgOp op) {
@@ -501,9 +521,9 @@ void emitContraction(Nest nest, SmallVector<Companion, 0> companions, const Cpu 
     }
   }
   if (std::optional<Plan> plan = makePlan(merged))
-    Kernel(merged, *plan, mergedCompanions, cpu).emit();
+    emitPlan(merged, *plan, mergedCompanions, cpu);
   else
-    Kernel(nest, *makePlan(nest), companions, cpu).emit();
+    emitPlan(nest, *makePlan(nest), companions, cpu);
 }
 
 } // namespace mlirjit

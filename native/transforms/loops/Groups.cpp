@@ -15,10 +15,18 @@ namespace {
 /// These bound the search, and the size of one loop's body.
 constexpr size_t largestGroup = 24, farthestFill = 64;
 
+/// Whether the op, leaving aside those inside it, does more than compute or fault.
+bool hasOwnEffects(Operation *op) {
+  if (isa<cf::AssertOp>(op) || isFault(op))
+    return false;
+  if (auto effects = dyn_cast<MemoryEffectOpInterface>(op))
+    return !effects.hasNoEffect();
+  return !op->hasTrait<OpTrait::HasRecursiveMemoryEffects>();
+}
+
 bool touchesNoMemory(Operation *op) {
   return !anyOp(op, [](Operation *nested) {
-    return !(nested->hasTrait<OpTrait::HasRecursiveMemoryEffects>() || isMemoryEffectFree(nested) ||
-             isa<cf::AssertOp, memref::AllocOp, memref::AllocaOp>(nested) || isFault(nested));
+    return hasOwnEffects(nested) && !isa<memref::AllocOp, memref::AllocaOp>(nested);
   });
 }
 
@@ -189,12 +197,14 @@ bool join(Group &group, Member newcomer, bool contracts) {
 /// Bufferization has seen to it that what a body reads by itself is not what the op writes.
 bool canReorder(linalg::LinalgOp op) {
   bool mayRead = op->hasAttr(marks::fromTensors);
-  return op.hasPureBufferSemantics() && llvm::all_of(*op.getBlock(), [&](Operation &inner) {
-           return !anyOp(&inner, [&](Operation *nested) {
-             return !(nested->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
-                      isMemoryEffectFree(nested) || isa<cf::AssertOp>(nested) || isFault(nested) ||
-                      (mayRead && isa<memref::LoadOp>(nested)));
-           });
+  auto hasKnownSize = [](Type type) {
+    Type element = getElementTypeOrSelf(type);
+    return element.isIntOrIndexOrFloat() || isa<ComplexType, VectorType>(element);
+  };
+  return op.hasPureBufferSemantics() && llvm::all_of(op->getOperandTypes(), hasKnownSize) &&
+         !anyOp(op, [&](Operation *nested) {
+           return nested != op && hasOwnEffects(nested) &&
+                  !(mayRead && isa<memref::LoadOp>(nested));
          });
 }
 

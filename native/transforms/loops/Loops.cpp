@@ -50,6 +50,33 @@ Expr hasUnitStrides(Builder &builder, const Group &group) {
   return all;
 }
 
+/// Swaps an elementwise op's first and last loops if most operands turn out to be column-major.
+Nest facingMemory(Nest nest) {
+  Loops loops = nest.independentLoops();
+  auto isScattered = [&](unsigned i) {
+    return nest.operands[i].isMemRef() && !nest.accesses[i].memory;
+  };
+  if (loops.size() < 2 || !nest.dependentLoops().empty() || nest.op.hasIndexSemantics() ||
+      llvm::any_of(llvm::seq<unsigned>(nest.operands.size()), isScattered))
+    return nest;
+  unsigned first = loops.front(), last = loops.back();
+  Expr zero = nest.sizes[first].integer(0), votes = zero;
+  for (const Access &access : nest.accesses)
+    if (access.memory)
+      votes = votes + (access.strides[first] == 1).select(zero + 1, zero) -
+              (access.strides[last] == 1).select(zero + 1, zero);
+  auto swap = [&](MutableArrayRef<Expr> values) {
+    Expr front = values[first], back = values[last];
+    values[first] = (votes > 0).select(back, front);
+    values[last] = (votes > 0).select(front, back);
+  };
+  swap(nest.sizes);
+  for (Access &access : nest.accesses)
+    if (access.memory)
+      swap(access.strides);
+  return nest;
+}
+
 class GroupEmitter {
 public:
   GroupEmitter(const Group &group, const Cpu &cpu, bool useThreads)
@@ -109,7 +136,7 @@ private:
   void emitStrided() {
     for (auto [i, member] : llvm::enumerate(group.members)) {
       Nest nest = nestOf(member, Nest::ByStrides);
-      i == group.contraction ? emitContraction(nest, {}, cpu) : emitBestOrder(nest);
+      i == group.contraction ? emitContraction(nest, {}, cpu) : emitBestOrder(facingMemory(nest));
     }
   }
 

@@ -99,6 +99,19 @@ Extent extentOf(Builder &builder, Value buffer) {
   return extent;
 }
 
+/// As blocks of one matrix may: their rows alternate in memory, and never meet.
+Expr lieSideBySide(const Extent &one, const Extent &other) {
+  Expr pitch = one.strides.front().max(1), isFirst = one.low <= other.low;
+  auto rowBytes = [&](const Extent &extent) {
+    return extent.high - extent.low - (extent.sizes.front() - 1) * pitch;
+  };
+  Expr distance = isFirst.select(other.low - one.low, one.low - other.low);
+  Expr shift = distance - distance.quotient(pitch) * pitch;
+  return (one.strides.front() == pitch) & (other.strides.front() == pitch) &
+         (shift >= isFirst.select(rowBytes(one), rowBytes(other))) &
+         (shift + isFirst.select(rowBytes(other), rowBytes(one)) <= pitch);
+}
+
 /// Enough to show that no two elements share an address: the axes nest inside one another.
 Expr axesNest(Builder &builder, const Extent &extent) {
   Expr distinct = Expr::boolean(builder, true);
@@ -163,6 +176,9 @@ Expr areApart(Builder &builder, Value a, Value b, bool mayCoincide) {
     return Expr::boolean(builder, true);
   Extent one = extentOf(builder, a), other = extentOf(builder, b);
   Expr apart = (one.high <= other.low) | (other.high <= one.low);
+  if (one.strides.size() > 1 && other.strides.size() > 1 &&
+      !cast<MemRefType>(a.getType()).getLayout().isIdentity())
+    apart = apart | lieSideBySide(one, other);
   if (!mayCoincide || getElementTypeOrSelf(a) != getElementTypeOrSelf(b) ||
       one.strides.size() != other.strides.size())
     return apart;

@@ -106,7 +106,9 @@ int innermostScore(const Nest &nest, unsigned loop) {
     if (!nest.moves(i, loop))
       continue;
     // With dynamic strides, the last axis is still the best guess.
-    bool isNear = nest.step(i, loop) == 1 || operand.map.getResults().back().isFunctionOfDim(loop);
+    bool isNear =
+        nest.step(i, loop) == 1 ||
+        (operand.map.getNumResults() && operand.map.getResults().back().isFunctionOfDim(loop));
     score += (operand.isWritten ? 3 : 2) * (isNear ? 1 : -1);
   }
   return score - (nest.likelySize(loop) < 8 ? 6 : 0);

@@ -39,6 +39,11 @@ std::optional<SmallVector<Operation *>> findCombiners(linalg::LinalgOp op) {
     if (!(isSum || isExact) || !before.hasOneUse() || *before.user_begin() != last ||
         !after.hasOneUse() || after.getType().isIndex())
       return std::nullopt;
+    // A lane starts from a NaN or an infinity, which the program may have promised not to have.
+    if (auto flags = last->getAttrOfType<FastMathFlagsAttr>("fastmath"))
+      last->setAttr("fastmath", FastMathFlagsAttr::get(op.getContext(),
+                                                       flags.getValue() & ~(FastMathFlags::nnan |
+                                                                            FastMathFlags::ninf)));
     combiners.push_back(last);
   }
   return combiners;
@@ -80,7 +85,6 @@ class Vectorizer {
 public:
   Vectorizer(const Nest &nest, const Cpu &cpu)
       : whole(nest), builder(*nest.builder), combiners(findCombiners(nest.op)) {
-    size_t operations = 0;
     auto note = [&](Type type) {
       if (type.isIntOrIndexOrFloat())
         widestBits = std::max(widestBits, type.isIndex() ? 64 : type.getIntOrFloatBitWidth());
@@ -92,9 +96,6 @@ public:
         llvm::for_each(op.getResultTypes(), note);
     }
     width = cpu.vectorBits / std::clamp(widestBits, 32u, 64u);
-    // Several vectors at once hide the latency of a reduction, and the overhead of a short body.
-    bool reduces = !nest.dependentLoops().empty();
-    wide = width * (operations > 48 ? 1 : operations > 12 || !reduces ? 2 : 4);
   }
 
   /// Chooses the loop. Returns why there is none, or nothing.
@@ -122,6 +123,7 @@ public:
   }
 
   void emit() {
+    wide = width * vectorsAtOnce();
     std::string how = "vectorised by " + std::to_string(width);
     if (std::optional<unsigned> other = acrossLoop(loop)) {
       explain(builder.getLoc(), how + ", transposing in blocks");
@@ -149,6 +151,15 @@ private:
   bool isReduction(unsigned candidate) const { return !isIndependent(whole.op, candidate); }
   Expr threads() const {
     return whole.mayThread ? worthwhileThreads(estimateCycles(whole, width)) : index(1);
+  }
+
+  /// Several hide the latency of a reduction or a polynomial, and the overhead of a short body.
+  int64_t vectorsAtOnce() const {
+    if (operations > 240)
+      return operations > 1000 ? 1 : 2;
+    bool waits = !whole.dependentLoops().empty() ||
+                 (operations >= 20 && whole.likelySize(loop) >= 8 * width);
+    return waits ? 4 : 2;
   }
 
   bool isScattered(unsigned operand, unsigned candidate) const {
@@ -373,9 +384,9 @@ private:
   const Nest &whole;
   Builder &builder;
   std::optional<SmallVector<Operation *>> combiners;
-  unsigned widestBits = 0, loop = 0;
+  unsigned widestBits = 0, operations = 0, loop = 0;
   /// The lanes of one register, and of the vectors in a main loop.
-  int64_t width, wide;
+  int64_t width, wide = 0;
 };
 
 } // namespace

@@ -32,6 +32,52 @@ void powerThroughPow(math::FPowIOp op) {
       isOdd.select(size.apply<math::CopySignOp>(size.get(), base.get()), size).cast(element).get());
 }
 
+/// Upstream lowers only the other two tests of a float's class.
+void expandClassTest(Operation *op) {
+  if (!isa<math::IsInfOp, math::IsNormalOp>(op))
+    return;
+  Builder builder(op->getLoc(), op);
+  Expr size(builder, math::AbsFOp::create(builder, op->getOperand(0)));
+  if (isa<math::IsInfOp>(op))
+    return replace(op, (size == size.real(HUGE_VAL)).get());
+  auto element = cast<FloatType>(getElementTypeOrSelf(size.type()));
+  TypedAttr smallest =
+      builder.getFloatAttr(element, APFloat::getSmallestNormalized(element.getFloatSemantics()));
+  if (auto lanes = dyn_cast<VectorType>(size.type()))
+    smallest = DenseElementsAttr::get(lanes, Attribute(smallest));
+  Expr isFinite(builder, math::IsFiniteOp::create(builder, size.get()));
+  replace(op,
+          (isFinite & (size >= Expr(builder, arith::ConstantOp::create(builder, smallest)))).get());
+}
+
+/// LLVM takes a rounding mode to describe the processor's state, and does not round that way.
+void roundAsTold(arith::TruncFOp op) {
+  using arith::RoundingMode;
+  std::optional<RoundingMode> mode = op.getRoundingmode();
+  if (!mode)
+    return;
+  op.removeRoundingmodeAttr();
+  if (mode == RoundingMode::to_nearest_even)
+    return;
+  Builder builder(op.getLoc(), op);
+  Type narrow = getElementTypeOrSelf(op.getType()), wide = getElementTypeOrSelf(op.getIn());
+  Expr x(builder, op.getIn()),
+      bits = x.cast(narrow).bitcast(builder.getIntegerType(narrow.getIntOrFloatBitWidth()));
+  auto sizeOf = [&](Expr number) { return number.apply<math::AbsFOp>(number.get()); };
+  Expr exact = sizeOf(x), nearest = sizeOf(bits.bitcast(narrow).cast(wide));
+  Expr goesOut = mode == RoundingMode::upward     ? x > 0
+                 : mode == RoundingMode::downward ? x < 0
+                                                  : x < x;
+  Expr goesIn = !goesOut;
+  if (mode == RoundingMode::to_nearest_away) {
+    goesIn = goesOut;
+    goesOut = sizeOf((bits + 1).bitcast(narrow).cast(wide)) - exact == exact - nearest;
+  }
+  bits = (goesOut & (nearest < exact))
+             .select(bits + 1, (goesIn & (nearest > exact)).select(bits - 1, bits));
+  replace(op, bits.bitcast(narrow).get());
+}
+
 template <typename... Ops>
 LogicalResult rewriteOnly(ModuleOp module, function_ref<void(RewritePatternSet &)> populate) {
   SmallVector<Operation *> ops;
@@ -52,6 +98,8 @@ LogicalResult rewriteOnly(ModuleOp module, function_ref<void(RewritePatternSet &
 
 LogicalResult expandMath(ModuleOp module) {
   module.walk(powerThroughPow);
+  module.walk(expandClassTest);
+  module.walk(roundAsTold);
   auto divisions = [](RewritePatternSet &patterns) {
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
     arith::populateExpandScalingExtTruncPatterns(patterns);
