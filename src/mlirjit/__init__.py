@@ -15,6 +15,7 @@ from mlirjit._typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mlirjit import reference
+    from mlirjit._formula import Formula, formula
 del TYPE_CHECKING
 
 __version__ = "0.1.0"
@@ -24,6 +25,7 @@ __all__ = [
     "CompileError",
     "Error",
     "Executable",
+    "Formula",
     "Function",
     "KernelError",
     "LinkError",
@@ -35,6 +37,7 @@ __all__ = [
     "build",
     "compile",
     "default_symbols",
+    "formula",
     "get_num_threads",
     "load",
     "reference",
@@ -46,8 +49,11 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name == "reference":
-        import importlib
+    """These need NumPy, which the rest does without until it meets an array."""
+    import importlib
 
+    if name == "reference":
         return importlib.import_module("mlirjit.reference")
+    if name in ("Formula", "formula"):
+        return getattr(importlib.import_module("mlirjit._formula"), name)
     raise AttributeError(f"module 'mlirjit' has no attribute {name!r}")

@@ -1,0 +1,150 @@
+"""The functions whose meaning in NumPy takes more than one op."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from mlirjit._frontend.scalars import Emitter, Value
+
+Rule = Callable[..., Value]
+_LARGEST_UNROLLED_POWER = 64
+
+
+def same(e: Emitter, x: Value) -> Value:
+    return x
+
+
+def negated(e: Emitter, x: Value) -> Value:
+    return e.op("arith.subi", e.constant(0, x.dtype), x)
+
+
+def inverted(e: Emitter, x: Value) -> Value:
+    ones = np.iinfo(x.dtype).max if x.dtype.kind == "u" else -1
+    return e.op("arith.xori", x, e.constant(ones, x.dtype))
+
+
+def comparison(relation: str) -> Rule:
+    def compare(e: Emitter, a: Value, b: Value) -> Value:
+        if a.dtype == b.dtype:
+            return e.compare(relation, a, b)
+        # NumPy compares an int64 with a uint64 exactly.
+        is_negative = e.compare("lt", a if a.dtype.kind == "i" else b, 0)
+        holds_then = relation in (("ne", "lt", "le") if a.dtype.kind == "i" else ("ne", "gt", "ge"))
+        unsigned = e.compare(relation, *(x._replace(dtype=np.dtype(np.uint64)) for x in (a, b)))
+        return e.select(is_negative, e.constant(holds_then, unsigned.dtype), unsigned)
+
+    return compare
+
+
+def scaled(factor: float) -> Rule:
+    return lambda e, x: e.op("arith.mulf", x, e.constant(factor, x.dtype))
+
+
+def sign(e: Emitter, x: Value) -> Value:
+    """A NaN stays one."""
+    result = e.select(e.compare("eq", x, 0), e.constant(0, x.dtype), x)
+    if x.dtype.kind != "u":
+        result = e.select(e.compare("lt", x, 0), e.constant(-1, x.dtype), result)
+    return e.select(e.compare("gt", x, 0), e.constant(1, x.dtype), result)
+
+
+def ndtr(e: Emitter, x: Value) -> Value:
+    return scaled(0.5)(e, e.op("math.erfc", scaled(-math.sqrt(0.5))(e, x)))
+
+
+def hypot(e: Emitter, a: Value, b: Value) -> Value:
+    a, b = e.op("math.absf", a), e.op("math.absf", b)
+    large, small = e.op("arith.maximumf", a, b), e.op("arith.minimumf", a, b)
+    ratio, one = e.op("arith.divf", small, large), e.constant(1, a.dtype)
+    root = e.op("math.sqrt", e.op("arith.addf", e.op("arith.mulf", ratio, ratio), one))
+    result = e.select(e.compare("eq", large, 0), large, e.op("arith.mulf", large, root))
+    is_infinite = e.op("arith.ori", e.compare("eq", a, math.inf), e.compare("eq", b, math.inf))
+    return e.select(is_infinite, e.constant(math.inf, a.dtype), result)
+
+
+def _has_wrong_sign(e: Emitter, remainder: Value, divisor: Value) -> Value:
+    differs = e.op("arith.xori", e.compare("lt", remainder, 0), e.compare("lt", divisor, 0))
+    return e.op("arith.andi", differs, e.compare("ne", remainder, 0))
+
+
+def _integer_divmod(e: Emitter, a: Value, b: Value) -> tuple[Value, Value]:
+    """Both are zero for a divisor of zero, and the lowest integer over -1 wraps."""
+    zero, one = e.constant(0, a.dtype), e.constant(1, a.dtype)
+    is_zero = e.compare("eq", b, 0)
+    if a.dtype.kind == "u":
+        b = e.select(is_zero, one, b)
+        return e.select(is_zero, zero, e.op("arith.divui", a, b)), e.op("arith.remui", a, b)
+    negates = e.compare("eq", b, -1)
+    b = e.select(e.op("arith.ori", is_zero, negates), one, b)
+    quotient, remainder = e.op("arith.divsi", a, b), e.op("arith.remsi", a, b)
+    is_over = _has_wrong_sign(e, remainder, b)
+    quotient = e.select(is_over, e.op("arith.subi", quotient, one), quotient)
+    return (
+        e.select(is_zero, zero, e.select(negates, negated(e, a), quotient)),
+        e.select(is_over, e.op("arith.addi", remainder, b), remainder),
+    )
+
+
+def _float_divmod(e: Emitter, a: Value, b: Value) -> tuple[Value, Value]:
+    zero, one = e.constant(0, a.dtype), e.constant(1, a.dtype)
+    plain, remainder = e.op("arith.divf", a, b), e.op("arith.remf", a, b)
+    is_over = _has_wrong_sign(e, remainder, b)
+    # Within rounding of a whole number, where the plain quotient may have rounded up to one.
+    near = e.op("arith.divf", e.op("arith.subf", a, remainder), b)
+    near = e.select(is_over, e.op("arith.subf", near, one), near)
+    floor = e.op("math.floor", near)
+    rounds_up = e.compare("gt", e.op("arith.subf", near, floor), 0.5)
+    quotient = e.select(rounds_up, e.op("arith.addf", floor, one), floor)
+    quotient = e.select(e.compare("eq", near, 0), e.op("math.copysign", zero, plain), quotient)
+    adjusted = e.select(is_over, e.op("arith.addf", remainder, b), remainder)
+    return (
+        e.select(e.compare("eq", b, 0), plain, quotient),
+        e.select(e.compare("eq", remainder, 0), e.op("math.copysign", zero, b), adjusted),
+    )
+
+
+def divmod_part(part: int) -> Rule:
+    return lambda e, a, b: (_float_divmod if a.dtype.kind == "f" else _integer_divmod)(e, a, b)[
+        part
+    ]
+
+
+def _by_squaring(e: Emitter, multiply: str, base: Value, exponent: int) -> Value:
+    result = base if exponent else e.constant(1, base.dtype)
+    for bit in bin(exponent)[3:]:
+        result = e.op(multiply, result, result)
+        result = e.op(multiply, result, base) if bit == "1" else result
+    return result
+
+
+def _is_small_whole(exponent: Value) -> bool:
+    return exponent.constant in range(_LARGEST_UNROLLED_POWER + 1)
+
+
+def integer_power(e: Emitter, base: Value, exponent: Value) -> Value:
+    if exponent.constant is not None and _is_small_whole(exponent):
+        return _by_squaring(e, "arith.muli", base, int(exponent.constant.real))
+    if exponent.dtype.kind == "i":
+        message = "an integer cannot be raised to a negative integer power; make one a float"
+        e.require(e.compare("ge", exponent, 0), ValueError, message)
+        return e.op("math.ipowi", base, exponent)
+    # The op takes its exponent to be signed, and half of any unsigned one is.
+    one = e.constant(1, base.dtype)
+    root = e.op("math.ipowi", base, e.op("arith.shrui", exponent, one))
+    is_odd = e.compare("ne", e.op("arith.andi", exponent, one), 0)
+    return e.op("arith.muli", e.op("arith.muli", root, root), e.select(is_odd, base, one))
+
+
+def float_power(e: Emitter, base: Value, exponent: Value) -> Value:
+    if exponent.constant == 0.5:
+        return e.op("math.sqrt", base)
+    return e.op("math.powf", base, exponent)
+
+
+def complex_power(e: Emitter, base: Value, exponent: Value) -> Value:
+    if exponent.constant is not None and _is_small_whole(exponent):
+        return _by_squaring(e, "complex.mul", base, int(exponent.constant.real))
+    return e.op("complex.pow", base, exponent)

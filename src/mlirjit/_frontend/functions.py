@@ -1,0 +1,157 @@
+"""NumPy's functions of elements: how each is typed, and its ops for each kind of number."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlirjit._frontend import arithmetic
+from mlirjit._frontend.arithmetic import Rule, comparison, divmod_part, same, scaled
+from mlirjit._frontend.scalars import BOOL, DType, Emitter, Value, part_of
+
+# A dtype, or one of int, float and complex for a Python number, which adapts to what it meets.
+Type = DType | type
+# From the operands' types to the dtypes that they are converted to, and then the result's.
+Typing = Callable[[Sequence[Type]], Sequence[DType]]
+
+
+class Function(NamedTuple):
+    arity: int
+    typing: Typing
+    # By dtype kinds, as in "iu": an op's name, or what writes the ops.
+    rules: dict[str, str | Rule]
+
+    def rule(self, kind: str) -> str | Rule | None:
+        return next((rule for kinds, rule in self.rules.items() if kind in kinds), None)
+
+
+def _promote(*types: Type) -> DType:
+    return np.result_type(*(t() if isinstance(t, type) else t for t in types))
+
+
+def _as_numpy(ufunc: np.ufunc) -> Typing:
+    def resolve(types: Sequence[Type]) -> Sequence[DType]:
+        # With nothing to adapt to, Python numbers have their default dtypes.
+        is_weak = all(isinstance(t, type) for t in types)
+        given: list[Any] = [np.dtype(t) for t in types] if is_weak else list(types)
+        return ufunc.resolve_dtypes((*given, None))
+
+    return resolve
+
+
+def _as_scipy(types: Sequence[Type]) -> Sequence[DType]:
+    dtype = _promote(*types)
+    return [dtype if dtype.kind == "c" or dtype == np.float32 else np.dtype(np.float64)] * 2
+
+
+def _part(types: Sequence[Type]) -> Sequence[DType]:
+    dtype = _promote(*types)
+    return [dtype, part_of(dtype) if dtype.kind == "c" else dtype]
+
+
+def _logical(arity: int, rule: str | Rule) -> Function:
+    return Function(arity, lambda types: [BOOL] * (arity + 1), {"b": rule})
+
+
+def _constant(value: bool) -> Rule:
+    return lambda e, x: e.constant(value, BOOL)
+
+
+def _clip(e: Emitter, x: Value, low: Value, high: Value) -> Value:
+    larger, smaller = (str(_UFUNCS[name][x.dtype.kind]) for name in ("maximum", "minimum"))
+    return e.op(smaller, e.op(larger, x, low), high)
+
+
+_UFUNCS: dict[str, dict[str, str | Rule]] = {
+    "add": {"b": "arith.ori", "iu": "arith.addi", "f": "arith.addf", "c": "complex.add"},
+    "subtract": {"iu": "arith.subi", "f": "arith.subf", "c": "complex.sub"},
+    "multiply": {"biu": "arith.muli", "f": "arith.mulf", "c": "complex.mul"},
+    "divide": {"f": "arith.divf", "c": "complex.div"},
+    "floor_divide": {"iuf": divmod_part(0)},
+    "remainder": {"iuf": divmod_part(1)},
+    "power": {
+        "iu": arithmetic.integer_power,
+        "f": arithmetic.float_power,
+        "c": arithmetic.complex_power,
+    },
+    "negative": {"iu": arithmetic.negated, "f": "arith.negf", "c": "complex.neg"},
+    "positive": {"iufc": same},
+    "conjugate": {"iuf": same, "c": "complex.conj"},
+    "absolute": {"bu": same, "i": "math.absi", "f": "math.absf", "c": "complex.abs"},
+    "sign": {"iuf": arithmetic.sign},
+    "square": {
+        "iu": lambda e, x: e.op("arith.muli", x, x),
+        "f": lambda e, x: e.op("arith.mulf", x, x),
+    },
+    "minimum": {"i": "arith.minsi", "u": "arith.minui", "b": "arith.andi", "f": "arith.minimumf"},
+    "maximum": {"i": "arith.maxsi", "u": "arith.maxui", "b": "arith.ori", "f": "arith.maximumf"},
+    "fmin": {"i": "arith.minsi", "bu": "arith.minui", "f": "arith.minnumf"},
+    "fmax": {"i": "arith.maxsi", "bu": "arith.maxui", "f": "arith.maxnumf"},
+    "bitwise_and": {"biu": "arith.andi"},
+    "bitwise_or": {"biu": "arith.ori"},
+    "bitwise_xor": {"biu": "arith.xori"},
+    "invert": {"biu": arithmetic.inverted},
+    "equal": {"biufc": comparison("eq")},
+    "not_equal": {"biufc": comparison("ne")},
+    "less": {"biuf": comparison("lt")},
+    "less_equal": {"biuf": comparison("le")},
+    "greater": {"biuf": comparison("gt")},
+    "greater_equal": {"biuf": comparison("ge")},
+    "isnan": {"biu": _constant(False), "f": "math.isnan"},
+    "isinf": {"biu": _constant(False), "f": "math.isinf"},
+    "isfinite": {"biu": _constant(True), "f": "math.isfinite"},
+    "rint": {"f": "math.roundeven"},
+    "copysign": {"f": "math.copysign"},
+    "hypot": {"f": arithmetic.hypot},
+    "degrees": {"f": scaled(180 / math.pi)},
+    "radians": {"f": scaled(math.pi / 180)},
+    "arctan2": {"f": "math.atan2"},
+    **{name: {"biu": same, "f": f"math.{name}"} for name in ("floor", "ceil", "trunc")},
+    **{
+        name: {"f": f"math.{name}", "c": f"complex.{name}"}
+        for name in ("sqrt", "exp", "log", "sin", "cos", "tan", "tanh")
+    },
+    **{
+        name: {"f": f"math.{name}"}
+        for name in ("cbrt", "exp2", "expm1", "log2", "log10", "log1p", "sinh", "cosh")
+    },
+    **{
+        f"arc{name}": {"f": f"math.a{name}"}
+        for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+    },
+}
+
+FUNCTIONS = {
+    **{
+        name: Function(getattr(np, name).nin, _as_numpy(getattr(np, name)), rules)
+        for name, rules in _UFUNCS.items()
+    },
+    "logical_and": _logical(2, "arith.andi"),
+    "logical_or": _logical(2, "arith.ori"),
+    "logical_xor": _logical(2, "arith.xori"),
+    "logical_not": _logical(1, arithmetic.inverted),
+    "where": Function(
+        3, lambda types: [BOOL, *[_promote(*types[1:])] * 3], {"biufc": "arith.select"}
+    ),
+    "clip": Function(3, lambda types: [_promote(*types)] * 4, {"biuf": _clip}),
+    "real": Function(1, _part, {"biuf": same, "c": "complex.re"}),
+    "imag": Function(1, _part, {"biuf": lambda e, x: e.constant(0, x.dtype), "c": "complex.im"}),
+    "erf": Function(1, _as_scipy, {"f": "math.erf"}),
+    "erfc": Function(1, _as_scipy, {"f": "math.erfc"}),
+    "ndtr": Function(1, _as_scipy, {"f": arithmetic.ndtr}),
+}
+
+ALIASES = {
+    "abs": "absolute",
+    "min": "minimum",
+    "max": "maximum",
+    "pow": "power",
+    "mod": "remainder",
+    "round": "rint",
+    "conj": "conjugate",
+    "ln": "log",
+    **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+}

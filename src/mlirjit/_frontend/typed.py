@@ -1,0 +1,125 @@
+"""A formula's terms with the types that NumPy would give them, and then as ops."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mlirjit._frontend.functions import FUNCTIONS, Type
+from mlirjit._frontend.scalars import BOOL, DType, Emitter, Value
+from mlirjit._frontend.syntax import Call, Literal, Syntax, Term, Variable
+
+_PYTHON_TYPES: dict[str, type] = {"i": int, "f": float, "c": complex}
+_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+_INT64 = np.dtype(np.int64)
+
+
+class Typed(NamedTuple):
+    term: Term
+    type: Type
+    # For a call, what its operands are converted to.
+    takes: Sequence[DType] = ()
+
+
+@functools.cache
+def _signature(
+    name: str, names: tuple[str, ...], types: tuple[Type, ...]
+) -> Sequence[DType] | None:
+    """`names` are for the cache, to which a dtype equals the Python type that it stands for."""
+    if name in _COMPARISONS and all(np.dtype(t).kind in "iu" for t in types):
+        # A Python int need not fit the dtype that it is compared with.
+        types = tuple(_INT64 if t is int else t for t in types)
+    try:
+        signature = FUNCTIONS[name].typing(types)
+    except TypeError:
+        return None
+    return signature if FUNCTIONS[name].rule(signature[-2].kind) else None
+
+
+def _name_of(type_: Type) -> str:
+    return type_.__name__ if isinstance(type_, type) else type_.char
+
+
+def _type_call(syntax: Syntax, call: Call, operands: list[Typed]) -> Typed:
+    types = [operand.type for operand in operands]
+    is_python = call.is_operator and all(isinstance(t, type) for t in types)
+    exponent = operands[-1].term
+    if (
+        is_python
+        and call.function == "power"
+        and isinstance(exponent, Literal)
+        and exponent.value.real < 0
+    ):
+        types[0] = float if types[0] is int else types[0]
+    signature = _signature(call.function, tuple(map(_name_of, types)), tuple(types))
+    if signature is None:
+        shown = " and ".join(t.__name__ if isinstance(t, type) else t.name for t in types)
+        hint = ""
+        if call.function.startswith("bitwise"):
+            hint = "put brackets round each comparison, or write `and` or `or`"
+        elif any(t is BOOL for t in types):
+            hint = "to make a number of a condition, write where(condition, 1, 0)"
+        raise syntax.error(f"{call.function} cannot take {shown}", call.position, hint)
+    *takes, gives = signature
+    return Typed(call, _PYTHON_TYPES.get(gives.kind, gives) if is_python else gives, takes)
+
+
+def needed_terms(syntax: Syntax) -> list[int]:
+    """Those that the results depend on, in order."""
+    needed = set(syntax.results)
+    for index in reversed(range(len(syntax.terms))):
+        if index in needed and isinstance(term := syntax.terms[index], Call):
+            needed.update(term.operands)
+    return sorted(needed)
+
+
+def assign_types(syntax: Syntax, variables: Mapping[str, Type]) -> dict[int, Typed]:
+    typed: dict[int, Typed] = {}
+    for index in needed_terms(syntax):
+        term = syntax.terms[index]
+        if isinstance(term, Variable):
+            typed[index] = Typed(term, variables[term.name])
+        elif isinstance(term, Literal):
+            typed[index] = Typed(term, BOOL if isinstance(term.value, bool) else type(term.value))
+        else:
+            typed[index] = _type_call(syntax, term, [typed[operand] for operand in term.operands])
+    return typed
+
+
+def emit(
+    e: Emitter, syntax: Syntax, typed: Mapping[int, Typed], variables: Mapping[str, Value]
+) -> list[Value]:
+    """Returns the results."""
+    values: dict[int, Value] = {}
+
+    def converted(index: int, dtype: DType) -> Value:
+        term, type_, _ = typed[index]
+        if isinstance(term, Literal):
+            try:
+                return e.constant(term.value, dtype)
+            except OverflowError:
+                raise syntax.error(f"this number does not fit in {dtype}", term.position) from None
+        value = values[index]
+        if type_ is int and dtype.kind in "iu" and dtype != _INT64:
+            limits, message = np.iinfo(dtype), f"a Python integer does not fit in {dtype}"
+            e.require(e.compare("ge", value, limits.min), OverflowError, message)
+            e.require(e.compare("le", value, min(limits.max, 2**63 - 1)), OverflowError, message)
+        return e.cast(value, dtype)
+
+    for index, (term, type_, takes) in typed.items():
+        e.position = term.position
+        if isinstance(term, Variable):
+            values[index] = variables[term.name]
+        elif isinstance(term, Call):
+            operands = list(map(converted, term.operands, takes))
+            rule = FUNCTIONS[term.function].rule(takes[-1].kind)
+            assert rule is not None
+            values[index] = (
+                e.op(rule, *operands, gives=np.dtype(type_))
+                if isinstance(rule, str)
+                else rule(e, *operands)._replace(constant=None)
+            )
+    return [converted(index, np.dtype(typed[index].type)) for index in syntax.results]
