@@ -17,7 +17,6 @@
 #define MOST_BUFFERS 32
 #define HUGE_PAGES_FROM ((size_t)4 << 20)
 
-/* Nobody waits for the lock, so a child forked while it is held only goes without the cache. */
 static struct {
   int lock;
   size_t count, bytes;
@@ -26,6 +25,14 @@ static struct {
     size_t bytes;
   } buffers[MOST_BUFFERS]; /* oldest first */
 } spare;
+
+/* Nobody waits long, so a child forked while the lock is held only goes without the cache. */
+static bool lock_spare(void) {
+  for (int tries = 0; tries < 1000; ++tries)
+    if (try_lock(&spare.lock))
+      return true;
+  return false;
+}
 
 static void *take_out(size_t index) {
   void *base = spare.buffers[index].base;
@@ -37,7 +44,7 @@ static void *take_out(size_t index) {
 
 void *mlirjit_obtain(size_t bytes) {
   void *base = NULL;
-  if (bytes >= SMALLEST_KEPT && try_lock(&spare.lock)) {
+  if (bytes >= SMALLEST_KEPT && lock_spare()) {
     for (size_t i = spare.count; i-- > 0 && !base;)
       if (spare.buffers[i].bytes >= bytes && spare.buffers[i].bytes - bytes <= bytes / 4)
         base = take_out(i);
@@ -55,7 +62,7 @@ void *mlirjit_obtain(size_t bytes) {
 
 void mlirjit_release(void *allocated) {
   size_t bytes = malloc_usable_size(allocated);
-  if (bytes < SMALLEST_KEPT || bytes > MOST_BYTES || !try_lock(&spare.lock)) {
+  if (bytes < SMALLEST_KEPT || bytes > MOST_BYTES || !lock_spare()) {
     free(allocated);
     return;
   }
