@@ -221,3 +221,10 @@ def test_llvm_globals_travel_unless_they_hold_an_address():
     module.point()
     with pytest.raises(pickle.PicklingError, match="@place holds an address"):
         pickle.dumps(module)
+
+
+def test_a_private_global_with_no_value_is_bound_or_has_its_own_storage():
+    source = COUNTER.replace("= dense<5>", "")
+    assert mj.compile(source, symbols={"count": np.array(40)}).f(2) == 42
+    module = mj.compile(source)
+    assert (module.f(2), again(module).f(1), module.f(5)) == (2, 3, 7)

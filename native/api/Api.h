@@ -54,6 +54,9 @@ struct Options {
   bool isPortable = false;
   /// Whether the source is such a program, as bitcode.
   bool isPrepared = false;
+
+  /// Whether the object is for our own loader, in Python.
+  bool bindsOnLoad() const { return !standalone && !exportSymbols && cPrefix.empty(); }
 };
 
 struct Diagnostic {

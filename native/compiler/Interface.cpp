@@ -190,7 +190,7 @@ bool isArray(const json::Value &description) {
   return kindOf(description) == "memref" || kindOf(description) == "tensor";
 }
 
-void Interface::describe(ModuleOp module, const Source &source, bool isStandalone) {
+void Interface::describe(ModuleOp module, const Source &source, bool bindsOnLoad) {
   BufferUses uses(module);
   llvm::SourceMgr files;
   files.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source.text), {});
@@ -217,9 +217,10 @@ void Interface::describe(ModuleOp module, const Source &source, bool isStandalon
   for (auto global : module.getOps<LLVM::GlobalOp>())
     declared.insert(global.getSymName());
   for (auto global : module.getOps<memref::GlobalOp>()) {
-    // Upstream would give a private one storage of its own.
-    if (global.isExternal() && !isStandalone)
+    if (global.isExternal() && !global.isPublic() && bindsOnLoad) {
+      optional.insert(global.getSymName());
       global.setPublic();
+    }
     if (global.isExternal())
       declared.insert(global.getSymName());
     else if (!global.isPublic())
@@ -290,8 +291,9 @@ static bool holdsAddresses(llvm::Type *type) {
 
 void Interface::exposeState(llvm::Module &module) {
   for (llvm::GlobalVariable &variable : module.globals()) {
+    bool isOwnState = !variable.isDeclaration() && !variable.isConstant();
     // The dots are LLVM's own lists and OpenMP's locks.
-    if (variable.isDeclaration() || variable.isConstant() || variable.isThreadLocal() ||
+    if (!(isOwnState || optional.contains(variable.getName())) || variable.isThreadLocal() ||
         variable.getSection() == MLIRJIT_FILLED_SECTION ||
         variable.getName().starts_with("llvm.") || variable.getName().starts_with(".gomp"))
       continue;
@@ -303,6 +305,7 @@ void Interface::exposeState(llvm::Module &module) {
     state.push_back(json::Object{{"name", toText(userName(variable.getName()))},
                                  {"symbol", toText(variable.getName())},
                                  {"bytes", int64_t(module.getDataLayout().getTypeAllocSize(type))},
+                                 {"optional", variable.isDeclaration()},
                                  {"addresses", holdsAddresses(type)}});
   }
 }

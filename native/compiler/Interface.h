@@ -37,6 +37,9 @@ struct Interface {
   llvm::json::Array imports;
   /// The link names of those symbols, as the source has them.
   llvm::StringSet<> declared;
+  /// Private globals with no value. Upstream gives each storage of its own; our loader does so if
+  /// the user has none for it.
+  llvm::StringSet<> optional;
   /// Whether a constant global may reach a function that writes to it.
   bool lendsConstants = false;
   /// Every global that may change, public or not.
@@ -44,7 +47,7 @@ struct Interface {
   bool hasConstructors = false, hasDestructors = false;
 
   /// For a module that has been given its link names.
-  void describe(mlir::ModuleOp module, const Source &source, bool isStandalone);
+  void describe(mlir::ModuleOp module, const Source &source, bool bindsOnLoad);
   /// Follows a pass that may have changed what a function takes and gives.
   void update(mlir::ModuleOp module);
   /// Also gives the module its link names.

@@ -92,7 +92,7 @@ bool Pipeline::import() {
   if (auto entry = module.lookupSymbol<FunctionOpInterface>(linkName(options.entry));
       entry && !entry.isExternal())
     entry.setPublic();
-  interface.describe(module, source, options.standalone);
+  interface.describe(module, source, options.bindsOnLoad());
   if (!options.pipeline.empty() && !runUserPasses())
     return false;
   eraseTransformScripts(module);

@@ -166,7 +166,7 @@ bool prepare(Module &module, const TargetMachine &machine, const Options &option
       global.setInitializer(Constant::getNullValue(global.getValueType()));
   interface.complete(module);
   hideSymbols(module, interface, options.exportSymbols);
-  if (!options.standalone && !options.exportSymbols && options.cPrefix.empty())
+  if (options.bindsOnLoad())
     interface.exposeState(module);
   for (Function &function : module) {
     if (!function.isDeclaration())

@@ -109,13 +109,15 @@ class Library:
         """The bytes of each global that may change, in place."""
         import ctypes
 
-        return {
-            item["name"]: memoryview(
-                (ctypes.c_char * item["bytes"]).from_address(self._loaded.address(item["symbol"]))
-            ).cast("B")
-            for item in self.interface["state"]
-            if item["bytes"]
-        }
+        found = {}
+        for item in self.interface["state"]:
+            if item["symbol"] in self.linker.storage:
+                found[item["name"]] = memoryview(self.linker.storage[item["symbol"]])
+            elif item["bytes"] and not item["optional"]:
+                address = self._loaded.address(item["symbol"])
+                memory = (ctypes.c_char * item["bytes"]).from_address(address)
+                found[item["name"]] = memoryview(memory).cast("B")
+        return found
 
     def keep(self, array: NDArray[Any]) -> None:
         """Keeps an argument alive, since the program may have stored its address."""

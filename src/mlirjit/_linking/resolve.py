@@ -104,6 +104,8 @@ class Linker:
         # Those of the user's symbols that the program needs.
         self.used: dict[str, Any] = {}
         self.from_libraries: dict[str, int] = {}
+        # For private globals that have no value, and that the user has not bound.
+        self.storage: dict[str, Any] = {}
         self._lends_constants = False
         self._binder: Binder | None = None
         self.libraries: list[SharedLibrary] = []
@@ -112,9 +114,13 @@ class Linker:
         self._load_libraries()
         self._lends_constants = program.interface["lends_constants"]
         addresses, missing, mismatches = {}, [], []
+        optional = {s["symbol"]: s["bytes"] for s in program.interface["state"] if s["optional"]}
         for needed in list_imports(program):
             try:
-                address = self._find(needed)
+                if needed.symbol in optional and needed.name not in self._symbols:
+                    address: int | None = self._allocate(needed.symbol, optional[needed.symbol])
+                else:
+                    address = self._find(needed)
             except Mismatch as mismatch:
                 mismatches.append(f"@{needed.plain_name} {mismatch}")
                 continue
@@ -136,6 +142,13 @@ class Linker:
 
     def in_libraries(self, name: str) -> int:
         return next(filter(None, (library.find(name) for library in self.libraries)), 0)
+
+    def _allocate(self, symbol: str, size: int) -> int:
+        import ctypes
+        import mmap
+
+        self.storage[symbol] = memory = mmap.mmap(-1, max(size, 1), mmap.MAP_PRIVATE)
+        return ctypes.addressof(ctypes.c_char.from_buffer(memory))
 
     def _load_libraries(self) -> None:
         for path in self.paths:
