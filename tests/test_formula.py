@@ -57,6 +57,8 @@ def test_each_function(name):
     text = f"{name}({', '.join(names)})"
     for dtype in ["f8", "f4", "i4", "u1", "?", "c16"]:
         variables = {letter: awkward(dtype, i) for i, letter in enumerate(names)}
+        if name == "round" and dtype == "?":
+            continue  # NumPy makes a float16 of it
         if name == "power" and dtype == "i4":
             variables["b"] = variables["b"].clip(0)
         try:
@@ -162,6 +164,8 @@ def test_out():
         assert (out == 2 * x + 1).all()
     f(x=x, y=x[::-1], out=x)
     np.testing.assert_array_equal(x, np.arange(50.0) + 49)
+    windows = np.lib.stride_tricks.sliding_window_view(np.zeros(5), 3, writeable=True)
+    assert (f(x=windows, y=1, out=windows) == 1).all()
     with pytest.raises(ValueError, match=r"out: expected shape \(50,\), got \(1,\)"):
         f(x=x, y=1, out=np.empty(1))
     with pytest.raises(TypeError, match="can hold float64, got int64"):
@@ -188,6 +192,7 @@ def test_several_results():
         ("a if b else c", 3, r"write where\("),
         ("where(a, b)", 1, "takes 3 arguments, got 2"),
         ("a\n+ b", 1, "put brackets round the whole"),
+        ("a = x; + b", 8, "leaves the line before unused"),
         ("9^9^9", 2, "too large"),
         ("1 / 0", 3, "division by zero"),
         ("out + 1", 1, "needs another name"),
@@ -236,6 +241,36 @@ def test_sympy():
     np.testing.assert_allclose(f(x=xs, y=ys), expected, rtol=1e-14)
     with pytest.raises(mj.CompileError, match="cannot compute zeta"):
         mj.formula(sympy.zeta(x))
+
+
+def test_sympys_quotients_and_differences_are_as_written():
+    x, y = sympy.symbols("x y")
+    assert mj.formula(sympy.floor(x / y) + x / 49)(x=np.array([49.0]), y=49.0) == 2
+    assert mj.formula(x**-2)(x=np.array([100_000], "i4")) == 1e-10
+    assert mj.formula(x - 2 * y - 1)(x=np.array([9], "u1"), y=np.array([3], "u1")) == 2
+    assert mj.formula(-x - y / 2 + sympy.sqrt(x) + 1 / sympy.sqrt(x))(x=4.0, y=1) == -2
+    with pytest.raises(mj.CompileError, match="two different symbols are named x"):
+        mj.formula(x - sympy.Symbol("x", positive=True))
+
+
+def test_python_numbers_act_as_in_python():
+    x = np.array([1, 2], np.float32)
+    for text in (
+        "x * ((a > 0) + (b > 0))",
+        "x * ((a > 0) - (a < 0))",
+        "x * (1 - b) + b",
+        "x * (b + b)",
+    ):
+        assert_agrees(text, **{k: v for k, v in {"x": x, "a": 1, "b": True}.items() if k in text})
+    with pytest.raises(OverflowError, match="does not fit in 64 bits"):
+        mj.formula("x * 10^n")(x=x, n=20)
+    f = mj.formula("x + n")
+    assert f(x=x, n=-(2**63))[0] == -(2.0**63)
+    with pytest.raises(OverflowError):
+        f(x=x, n=2**64 - 1)
+    micro, mu = "\N{MICRO SIGN}", "\N{GREEK SMALL LETTER MU}"
+    assert [mj.formula(f"2 * {micro}")(**{name: 2}) for name in (micro, mu)] == [4, 4]
+    assert mj.formula("a = x + 1\n-a")(x=1) == -2
 
 
 def test_pickles_keep_their_options():

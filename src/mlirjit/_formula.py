@@ -12,7 +12,7 @@ from mlirjit._errors import KernelAssertionError, KernelOverflowError, KernelVal
 from mlirjit._frontend.from_sympy import from_sympy
 from mlirjit._frontend.kernel import NAME, Argument, write_kernel
 from mlirjit._frontend.parser import parse
-from mlirjit._frontend.syntax import FILE, Position, Syntax, Variable
+from mlirjit._frontend.syntax import FILE, Position, Syntax, Variable, as_keyword
 from mlirjit._frontend.typed import needed_terms
 from mlirjit._linking.resolve import Linker
 from mlirjit._module import load_source
@@ -20,8 +20,9 @@ from mlirjit._native.function import Function
 from mlirjit._options import Options
 from mlirjit._source import Source
 
-_PYTHON_NUMBERS = (float, int, complex)
+_PYTHON_NUMBERS = (float, int, complex, bool)
 _ERRORS = {"ValueError": KernelValueError, "OverflowError": KernelOverflowError}
+_INT64 = range(-(2**63), 2**63)
 _MOST_SHAPES = 256
 
 
@@ -87,10 +88,14 @@ def _describe(value: Any) -> Argument:
     return Argument(value.dtype, tuple(size == 1 for size in value.shape), value.flags.c_contiguous)
 
 
-def _is_same_view(a: Any, b: Any) -> bool:
+def _is_in_place(value: Any, output: Any) -> bool:
+    """Whether each element is read just before it is written, and never again."""
+    has_distinct_elements = output.flags.forc or (output.ndim == 1 and output.strides[0])
     return bool(
-        a.__array_interface__["data"][0] == b.__array_interface__["data"][0]
-        and (a.shape, a.strides, a.dtype) == (b.shape, b.strides, b.dtype)
+        has_distinct_elements
+        and value.ctypes.data == output.ctypes.data
+        and (value.shape, value.strides, value.dtype)
+        == (output.shape, output.strides, output.dtype)
     )
 
 
@@ -128,7 +133,7 @@ class Formula:
                     (value.dtype, value.shape, value.strides, value.flags.aligned)
                     if type(value) is np.ndarray
                     # The kernel would take an int that needs 64 bits without its sign.
-                    else (type(value) is not int or value.bit_length() < 64) and type(value)
+                    else (type(value) is not int or value in _INT64) and type(value)
                     for value in values
                 ]
             )
@@ -161,6 +166,8 @@ class Formula:
         try:
             values = [variables[name] for name in self._names]
         except KeyError as missing:
+            if any(name != as_keyword(name) for name in variables):
+                return self._in_order({as_keyword(name): v for name, v in variables.items()})
             raise self._missing(missing.args[0], variables) from None
         if len(variables) > len(values) and (extra := variables.keys() - self._syntax.variables):
             has = ", ".join(self._names) or "none"
@@ -181,7 +188,7 @@ class Formula:
 
     def _converted(self, values: Sequence[Any]) -> list[Any]:
         for name, value in zip(self._names, values, strict=True):
-            if type(value) is int and not -(2**63) <= value < 2**63:
+            if type(value) is int and value not in _INT64:
                 raise OverflowError(f"{name}: expected an integer of 64 bits, or a float")
         return [
             value if type(value) in _PYTHON_NUMBERS else _as_array(name, value)
@@ -244,7 +251,7 @@ class Formula:
         values = [
             value.copy()
             if isinstance(value, np.ndarray)
-            and any(np.may_share_memory(value, o) and not _is_same_view(value, o) for o in outputs)
+            and any(np.may_share_memory(value, o) and not _is_in_place(value, o) for o in outputs)
             else value
             for value in values
         ]

@@ -12,7 +12,7 @@ from mlirjit._frontend import arithmetic
 from mlirjit._frontend.arithmetic import Rule, comparison, divmod_part, same, scaled
 from mlirjit._frontend.scalars import BOOL, DType, Emitter, Value, part_of
 
-# A dtype, or one of int, float and complex for a Python number, which adapts to what it meets.
+# A dtype, or bool, int, float or complex for a Python number, which adapts to what it meets.
 Type = DType | type
 # From the operands' types to the dtypes that they are converted to, and then the result's.
 Typing = Callable[[Sequence[Type]], Sequence[DType]]
@@ -137,6 +137,9 @@ FUNCTIONS = {
         3, lambda types: [BOOL, *[_promote(*types[1:])] * 3], {"biufc": "arith.select"}
     ),
     "clip": Function(3, lambda types: [_promote(*types)] * 4, {"biuf": _clip}),
+    "round": Function(
+        1, lambda types: [_promote(*types)] * 2, {"biu": same, "f": "math.roundeven"}
+    ),
     "real": Function(1, _part, {"biuf": same, "c": "complex.re"}),
     "imag": Function(1, _part, {"biuf": lambda e, x: e.constant(0, x.dtype), "c": "complex.im"}),
     "erf": Function(1, _as_scipy, {"f": "math.erf"}),
@@ -150,7 +153,6 @@ ALIASES = {
     "max": "maximum",
     "pow": "power",
     "mod": "remainder",
-    "round": "rint",
     "conj": "conjugate",
     "ln": "log",
     **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},

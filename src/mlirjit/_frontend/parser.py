@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mlirjit._frontend.functions import ALIASES, FUNCTIONS
-from mlirjit._frontend.syntax import Literal, Number, Position, Syntax
+from mlirjit._frontend.syntax import Call, Literal, Number, Position, Syntax, as_keyword
 
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _TOKEN = re.compile(
@@ -119,15 +119,22 @@ class _Parser:
                 raise self.syntax.error("this has no name, and is not last", unused.position, hint)
             is_assignment = first.kind == "name" and self._tokens[self._next + 1].text == "="
             self._next += 2 * is_assignment
+            before, count = self.syntax.results, len(self.syntax.terms)
             self.syntax.results = self._statement()
+            if first.text in ("+", "-") and before and not self._uses(before[0], count):
+                hint = "to go on from the line before, put brackets round the whole"
+                raise self.syntax.error("this leaves the line before unused", first.position, hint)
             if not is_assignment:
                 unused = first
             elif len(self.syntax.results) > 1:
                 raise self.syntax.error("a name can stand for one value only", first.position)
             else:
-                self.syntax.intermediates[first.text] = self.syntax.results[0]
+                self.syntax.intermediates[as_keyword(first.text)] = self.syntax.results[0]
         if not self.syntax.results:
             raise self.syntax.error("the formula is empty", Position())
+
+    def _uses(self, index: int, since: int) -> bool:
+        return any(isinstance(t, Call) and index in t.operands for t in self.syntax.terms[since:])
 
     def _take(self) -> _Token:
         token = self._tokens[self._next]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import unicodedata
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ FILE = "<formula>"
 Number = bool | int | float | complex
 
 # What Python itself does with numbers, so that `2^-1` is a half and `10^20` does not wrap.
-_ON_LITERALS: dict[str, Callable[..., Any]] = {
+ARITHMETIC: dict[str, Callable[..., Any]] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
@@ -52,6 +53,11 @@ class Call(NamedTuple):
 Term = Variable | Literal | Call
 
 
+def as_keyword(name: str) -> str:
+    """Python reads a micro sign in a keyword as a Greek letter."""
+    return unicodedata.normalize("NFKC", name)
+
+
 class Syntax:
     def __init__(self, text: str) -> None:
         self.text = text
@@ -66,6 +72,7 @@ class Syntax:
         return len(self.terms) - 1
 
     def name(self, name: str, position: Position) -> int:
+        name = as_keyword(name)
         if name in self.intermediates:
             return self.intermediates[name]
         if name == "out":
@@ -79,7 +86,7 @@ class Syntax:
     ) -> int:
         terms = [self.terms[operand] for operand in operands]
         values = [term.value for term in terms if isinstance(term, Literal)]
-        if not is_operator or function not in _ON_LITERALS or len(values) < len(terms):
+        if not is_operator or function not in ARITHMETIC or len(values) < len(terms):
             return self.add(Call(function, tuple(operands), position, is_operator))
         try:
             if all(isinstance(value, int) for value in values):
@@ -88,7 +95,7 @@ class Syntax:
                     bits = [bits[0] * int(values[1].real)]
                 if sum(bits) > _MOST_BITS:
                     raise OverflowError
-            return self.add(Literal(_ON_LITERALS[function](*values), position))
+            return self.add(Literal(ARITHMETIC[function](*values), position))
         except OverflowError:
             raise self.error("this number is too large", position) from None
         except (ZeroDivisionError, TypeError) as error:

@@ -10,10 +10,16 @@ import numpy as np
 
 from mlirjit._frontend.functions import FUNCTIONS, Type
 from mlirjit._frontend.scalars import BOOL, DType, Emitter, Value
-from mlirjit._frontend.syntax import Call, Literal, Syntax, Term, Variable
+from mlirjit._frontend.syntax import ARITHMETIC, Call, Literal, Syntax, Term, Variable
 
-_PYTHON_TYPES: dict[str, type] = {"i": int, "f": float, "c": complex}
+_PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "f": float, "c": complex}
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+_MAY_OVERFLOW = {
+    "add": "arith.addf",
+    "subtract": "arith.subf",
+    "multiply": "arith.mulf",
+    "power": "math.powf",
+}
 _INT64 = np.dtype(np.int64)
 
 
@@ -44,8 +50,10 @@ def _name_of(type_: Type) -> str:
 
 
 def _type_call(syntax: Syntax, call: Call, operands: list[Typed]) -> Typed:
-    types = [operand.type for operand in operands]
+    types: list[Type] = [operand.type for operand in operands]
     is_python = call.is_operator and all(isinstance(t, type) for t in types)
+    counts_as = int if is_python and call.function in ARITHMETIC else BOOL
+    types = [counts_as if t is bool else t for t in types]
     exponent = operands[-1].term
     if (
         is_python
@@ -83,10 +91,17 @@ def assign_types(syntax: Syntax, variables: Mapping[str, Type]) -> dict[int, Typ
         if isinstance(term, Variable):
             typed[index] = Typed(term, variables[term.name])
         elif isinstance(term, Literal):
-            typed[index] = Typed(term, BOOL if isinstance(term.value, bool) else type(term.value))
+            typed[index] = Typed(term, type(term.value))
         else:
             typed[index] = _type_call(syntax, term, [typed[operand] for operand in term.operands])
     return typed
+
+
+def _refuse_overflow(e: Emitter, function: str, operands: list[Value]) -> None:
+    """Python's own integers would not wrap. A float shows how large the result is."""
+    rough = e.op(_MAY_OVERFLOW[function], *(e.cast(x, np.dtype(float)) for x in operands))
+    message = "this Python integer does not fit in 64 bits; make one of the numbers a float"
+    e.require(e.compare("lt", e.op("math.absf", rough), 2.0**63), OverflowError, message)
 
 
 def emit(
@@ -117,6 +132,8 @@ def emit(
             operands = list(map(converted, term.operands, takes))
             rule = FUNCTIONS[term.function].rule(takes[-1].kind)
             assert rule is not None
+            if type_ is int and term.function in _MAY_OVERFLOW:
+                _refuse_overflow(e, term.function, operands)
             values[index] = (
                 e.op(rule, *operands, gives=np.dtype(type_))
                 if isinstance(rule, str)
