@@ -22,8 +22,7 @@ struct Companion {
   bool comesFirst;
 };
 
-/// Whether the op multiplies matrices, in whatever guise, and is large enough for a kernel.
-bool isContraction(mlir::linalg::LinalgOp op);
+/// For an op that `isContraction`.
 void emitContraction(Nest nest, llvm::SmallVector<Companion, 0> companions, const Cpu &cpu);
 
 } // namespace mlirjit

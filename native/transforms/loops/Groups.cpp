@@ -3,6 +3,7 @@
 #include "support/Explain.h"
 #include "support/Runtime.h"
 #include "support/Walk.h"
+#include "transforms/loops/ContractionPlan.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

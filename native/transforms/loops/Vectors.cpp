@@ -2,11 +2,11 @@
 #include "transforms/loops/Emitters.h"
 
 #include "support/Explain.h"
+#include "transforms/loops/Combiners.h"
 #include "transforms/loops/Lanes.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -22,64 +22,6 @@ constexpr int64_t rowsAtOnce = 8;
 constexpr int64_t turnedRows = 64, turnedColumns = 64;
 /// A reduction is cut into pieces by its size alone, so that no number of threads changes its bits.
 constexpr int64_t mostPieces = 64;
-
-/// For each output, the op that joins it with a term, where the terms may come in any order.
-std::optional<SmallVector<Operation *>> findCombiners(linalg::LinalgOp op) {
-  SmallVector<Operation *> combiners;
-  if (op.getRegionOutputArgs().size() != size_t(op.getNumDpsInits()))
-    return std::nullopt;
-  for (auto [before, after] :
-       llvm::zip(op.getRegionOutputArgs(), op.getBlock()->getTerminator()->getOperands())) {
-    using namespace arith;
-    Operation *last = after.getDefiningOp();
-    bool isSum =
-        isa_and_nonnull<AddFOp, MulFOp>(last) && isa<Float32Type, Float64Type>(after.getType());
-    bool isExact = isa_and_nonnull<AddIOp, MulIOp, AndIOp, OrIOp, XOrIOp, MaxSIOp, MinSIOp, MaxUIOp,
-                                   MinUIOp, MaximumFOp, MinimumFOp, MaxNumFOp, MinNumFOp>(last);
-    if (!(isSum || isExact) || !before.hasOneUse() || *before.user_begin() != last ||
-        !after.hasOneUse() || after.getType().isIndex())
-      return std::nullopt;
-    // A lane starts from a NaN or an infinity, which the program may have promised not to have.
-    if (auto flags = last->getAttrOfType<FastMathFlagsAttr>("fastmath"))
-      last->setAttr("fastmath", FastMathFlagsAttr::get(op.getContext(),
-                                                       flags.getValue() & ~(FastMathFlags::nnan |
-                                                                            FastMathFlags::ninf)));
-    combiners.push_back(last);
-  }
-  return combiners;
-}
-
-Value combine(Builder &builder, Operation *combiner, Value a, Value b) {
-  OperationState state(builder.getLoc(), combiner->getName(), {a, b}, a.getType());
-  return builder.create(state)->getResult(0);
-}
-
-Value neutral(Builder &builder, Operation *combiner) {
-  Type type = combiner->getResultTypes().front();
-  if (!isa<FloatType>(type))
-    return arith::ConstantOp::create(builder, *arith::getNeutralElement(combiner));
-  double value = llvm::TypeSwitch<Operation *, double>(combiner)
-                     .Case([](arith::AddFOp) { return -0.0; })
-                     .Case([](arith::MulFOp) { return 1.0; })
-                     .Case([](arith::MaximumFOp) { return -HUGE_VAL; })
-                     .Case([](arith::MinimumFOp) { return HUGE_VAL; })
-                     .Default([](Operation *) { return std::nan(""); });
-  return arith::ConstantOp::create(builder, builder.getFloatAttr(type, value));
-}
-
-/// Joins the halves of a vector until it has `width` lanes.
-Value foldLanes(Builder &builder, Operation *combiner, Value vector, int64_t width) {
-  for (int64_t half = cast<VectorType>(vector.getType()).getNumElements() / 2; half >= width;
-       half /= 2) {
-    auto part = [&](int64_t first) -> Value {
-      return vector::ShuffleOp::create(builder, vector, vector,
-                                       llvm::to_vector(llvm::seq(first, first + half)));
-    };
-    Value low = part(0), high = part(half);
-    vector = combine(builder, combiner, low, high);
-  }
-  return vector;
-}
 
 class Vectorizer {
 public:
