@@ -39,6 +39,9 @@ class Options(NamedTuple):
     def has_hooks(self) -> bool:
         return bool(self.transform_mlir or self.translate or self.transform_llvm)
 
+    def without_target(self) -> Options:
+        return self._replace(triple="", cpu="")
+
     def without_hooks(self) -> Options:
         return self._replace(transform_mlir=None, translate=None, transform_llvm=None)
 

@@ -113,7 +113,7 @@ def _portable_executable(library: Library) -> Executable:
     if saved and ("portable" in saved.targets or saved._options.has_hooks):
         return saved
     variants = [saved._variant(target) for target in saved.targets] if saved else [variant]
-    options = variant._options._replace(triple="", cpu="")
+    options = variant._options.without_target()
     try:
         variants.append(make_variant("portable", variant._source, options))
     except CompileError:

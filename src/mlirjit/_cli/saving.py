@@ -110,7 +110,7 @@ def inspect(settings: Namespace) -> None:
 
 def cache(settings: Namespace) -> None:
     """Show or clear the disk cache."""
-    if settings.action == "clear" or settings.clear:
+    if settings.action == "clear":
         disk_cache.clear()
     entries = disk_cache.entries()
     used = sum(status.st_size for _, status in entries)

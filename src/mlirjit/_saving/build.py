@@ -87,7 +87,7 @@ def _read(source: object) -> tuple[Source, Options]:
         return _combine(source)
     if isinstance(source, Module):
         variant = variant_of(source)
-        return variant._source, variant._options._replace(triple="", cpu="")
+        return variant._source, variant._options.without_target()
     return read_source(source), Options()
 
 
@@ -107,7 +107,7 @@ def _combine(functions: Mapping[str, Any]) -> tuple[Source, Options]:
             if (other := bound.setdefault(name, value)) is not value and not _equal(other, value):
                 raise ValueError(f"source: two of the Functions bind {name!r} to different values")
     parts = [(*for_saving(lib.source, lib.options)[:2], names) for lib, names in exports.items()]
-    options = [library.options for library in exports]
+    options = [library.options.without_target() for library in exports]
     if len({(o.pipeline, o.translate, o.transform_llvm) for o in options}) > 1:
         raise ValueError("source: the Functions were compiled with different pipelines or hooks")
     return Source(engine.combine(parts), "<functions>"), options[0]._replace(
@@ -116,8 +116,6 @@ def _combine(functions: Mapping[str, Any]) -> tuple[Source, Options]:
         fastmath=all(o.fastmath for o in options),
         parallel=all(o.parallel for o in options),
         debug=any(o.debug for o in options),
-        triple="",
-        cpu="",
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import stat
@@ -55,17 +56,13 @@ def compile_or_reuse(stage: str, source: Source, options: Options) -> Program:
         return compile_to(stage, source, options)
     request = ascii((stage, source.name, source.is_llvm, tuple(options)))
     key = sha256(_compiler_and_machine(), request.encode(), b"\0", source.content).hex()
-    try:
+    with contextlib.suppress(OSError, LoadError, LookupError, TypeError, ValueError):
         entry = _read(key)
         code = bytes(entry.binary(entry.manifest["code"]))
         return Program(code, entry.manifest["interface"], source, options)
-    except (OSError, LoadError, LookupError, TypeError, ValueError):
-        pass
     program = compile_to(stage, source, options)
-    try:
+    with contextlib.suppress(OSError):
         _store(key, program)
-    except OSError:
-        return program
     return program
 
 
@@ -129,10 +126,9 @@ def entries() -> list[tuple[str, os.stat_result]]:
 
 
 def _remove(path: str) -> None:
-    try:
+    # Another process may have got there first.
+    with contextlib.suppress(FileNotFoundError):
         os.remove(path)
-    except FileNotFoundError:
-        return  # Another process has.
 
 
 def _trim(most: int) -> None:
