@@ -1,10 +1,12 @@
 """Programs and measurements that several test files use."""
 
+import copy
 import os
 import shutil
 import subprocess
 import sys
 import textwrap
+import warnings
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -159,3 +161,44 @@ def calls(name, arguments, results, attributes=""):
     return f"func.func private @{name}{type_} {attributes}\n" + function(
         parameters, result_types, body
     )
+
+
+def assert_same(got, expected, rtol=None):
+    """The same types, dtypes and shapes, and the same numbers within rounding."""
+    assert type(got) is type(expected), f"{got!r} is not a {type(expected).__name__}"
+    if isinstance(expected, tuple | list):
+        for pair in zip(got, expected, strict=True):
+            assert_same(*pair, rtol)
+    elif np.asarray(expected).dtype.kind in "fc":
+        rtol = max(rtol or 0, 64 * np.finfo(np.asarray(expected).dtype).eps)
+        scale = np.abs(np.where(np.isfinite(expected), expected, 0)).max(initial=0)
+        np.testing.assert_allclose(got, expected, rtol, rtol * scale, strict=True)
+    else:
+        np.testing.assert_array_equal(got, expected, strict=True)
+
+
+def outcome(function, arguments, keywords):
+    """What it returns or raises, and its arguments afterwards."""
+    arguments = copy.deepcopy(arguments) if arguments else ()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return function(*arguments, **keywords), arguments
+    except mj.CompileError:
+        raise
+    except Exception as error:
+        return error, arguments
+
+
+def agrees(function, *arguments, rtol=None, **keywords):
+    """Jitted, it returns or raises what it does in Python, and leaves its arguments the same."""
+    jitted = function if hasattr(function, "py_func") else mj.jit(function)
+    expected, left = outcome(jitted.py_func, arguments, keywords)
+    got, changed = outcome(jitted, arguments, keywords)
+    if isinstance(expected, Exception):
+        assert isinstance(got, type(expected)), f"{got!r}, but Python raises {expected!r}"
+    elif isinstance(got, Exception):
+        raise got
+    else:
+        assert_same(got, expected, rtol)
+    assert_same(changed, left, rtol)
+    return got

@@ -56,7 +56,11 @@ typedef enum mlirjit_status {
   MLIRJIT_FAULT_MEMORY = 6,
   MLIRJIT_FAULT_RECURSION = 7,
   /* The host stopped the call, and knows why: Ctrl-C, or an error in a callback. */
-  MLIRJIT_STOPPED = 8
+  MLIRJIT_STOPPED = 8,
+  /* A Python function's own exception. Its site has a third string, which describes it. */
+  MLIRJIT_FAULT_RAISED = 9,
+  MLIRJIT_FAULT_TYPE = 10,
+  MLIRJIT_FAULT_UNBOUND = 11
 } mlirjit_status;
 
 /* Where a fault can happen, as two strings in a row: "LINE:COLUMN:FILE\0MESSAGE\0". Except in an

@@ -38,7 +38,8 @@ BufferUses::BufferUses(ModuleOp module) : symbols(module) {
 }
 
 bool BufferUses::exposesAddress(Operation *op) {
-  return isa<memref::ExtractAlignedPointerAsIndexOp, UnrealizedConversionCastOp>(op) ||
+  return isa<memref::ExtractAlignedPointerAsIndexOp>(op) ||
+         (isa<UnrealizedConversionCastOp>(op) && llvm::none_of(op->getResults(), isMemRef)) ||
          op->getName().getStringRef() == "ptr.to_ptr";
 }
 

@@ -59,6 +59,11 @@ private:
     for (auto symbol : llvm::make_early_inc_range(module.getOps<SymbolOpInterface>())) {
       if (!isImport(symbol))
         continue;
+      // The frontend declares what it calls in another part.
+      if (symbol->hasAttr("mlirjit.linked") && taken.contains(symbol.getName())) {
+        symbol.erase();
+        continue;
+      }
       auto [earlier, isNew] = imports.try_emplace(symbol.getName(), symbol);
       if (isNew && !taken.insert(symbol.getName()).second)
         return symbol.emitError() << "@" << symbol.getName()
@@ -87,6 +92,8 @@ private:
         name = found->second.front();
         for (StringRef other : llvm::drop_begin(found->second))
           copies.emplace_back(symbol, other);
+        if (StringRef(name).starts_with("linked."))
+          symbol.setPrivate();
       } else {
         while (!taken.insert(name).second)
           name += '_';

@@ -62,6 +62,19 @@ void nameGlobal(json::Object &description, StringRef symbol, bool isConstant, bo
   description["external"] = isExternal;
 }
 
+/// The frontend keeps booleans as bytes and integers signless, and says so beside the type.
+json::Object describeValue(Type type, DictionaryAttr attributes) {
+  json::Object description = describeType(type);
+  if (auto element = attributes ? attributes.getAs<TypeAttr>("mlirjit.element") : nullptr) {
+    auto meant = dyn_cast<IntegerType>(element.getValue());
+    if (meant && getElementTypeOrSelf(type).isInteger(std::max(meant.getWidth(), 8u)))
+      description["element"] = toText(meant);
+  }
+  if (attributes && attributes.contains("mlirjit.numpy"))
+    description["numpy"] = true;
+  return description;
+}
+
 Signature describeFunction(FunctionOpInterface function, const BufferUses &uses) {
   Signature signature;
   signature.symbol = function.getName();
@@ -69,7 +82,7 @@ Signature describeFunction(FunctionOpInterface function, const BufferUses &uses)
   signature.text = toText(FunctionType::get(function.getContext(), function.getArgumentTypes(),
                                             function.getResultTypes()));
   for (auto [position, type] : llvm::enumerate(function.getArgumentTypes())) {
-    json::Object argument = describeType(type);
+    json::Object argument = describeValue(type, function.getArgAttrDict(position));
     if (isa<BaseMemRefType>(type) && !function.isExternal()) {
       argument["written"] = uses.mayBe(function.getArgument(position), BufferUses::Written);
       argument["kept"] = uses.mayBe(function.getArgument(position), BufferUses::Escapes);
@@ -80,8 +93,12 @@ Signature describeFunction(FunctionOpInterface function, const BufferUses &uses)
   ArrayRef<Type> results = function.getResultTypes();
   if (results.size() == 1 && isa<LLVM::LLVMStructType>(results[0]) && !function.isExternal())
     results = cast<LLVM::LLVMStructType>(results[0]).getBody();
-  for (Type type : results)
-    signature.results.push_back(describeType(type));
+  for (auto [position, type] : llvm::enumerate(results))
+    signature.results.push_back(describeValue(type, position < function.getNumResults()
+                                                        ? function.getResultAttrDict(position)
+                                                        : nullptr));
+  if (auto nesting = function->getAttrOfType<StringAttr>("mlirjit.returns"))
+    signature.returns = toText(nesting.getValue());
   signature.needsWrapper =
       llvm::any_of(llvm::concat<const Type>(function.getArgumentTypes(), results),
                    [](Type type) { return boundaryType(type) != type; });
@@ -175,6 +192,8 @@ json::Value toJson(const Signature &signature) {
                            {"arguments", json::Array(signature.arguments)},
                            {"results", json::Array(signature.results)},
                            {"obstacle", signature.obstacle}};
+  if (!signature.returns.empty())
+    description["returns"] = signature.returns;
   if (!signature.cName.empty())
     description["c_name"] = signature.cName;
   return description;

@@ -17,6 +17,8 @@ struct Signature {
   std::string text;
   /// One JSON object for each argument and each result.
   llvm::json::Array arguments, results;
+  /// How a Python function's value is made of the results, if not as a flat tuple; as JSON.
+  std::string returns;
   /// Whether it has a type that Python passes as another.
   bool needsWrapper = false;
   /// Why there is no entry, if there is none.

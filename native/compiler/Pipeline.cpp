@@ -13,6 +13,7 @@
 #include "transforms/loops/Loops.h"
 #include "transforms/math/Math.h"
 #include "transforms/memory/Memory.h"
+#include "transforms/python/Python.h"
 #include "transforms/threads/Threads.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -72,7 +73,7 @@ bool Pipeline::verified() { return succeeded(verify(module)); }
 static bool rejectUnknownOps(ModuleOp module) {
   return !module
               .walk<WalkOrder::PreOrder>([](Operation *op) {
-                if (op->isRegistered())
+                if (op->isRegistered() || isPythonOp(op))
                   return WalkResult::advance();
                 emitError(op->getLoc())
                     << "cannot lower '" << op->getName() << "': it is not an upstream op";
@@ -93,6 +94,7 @@ bool Pipeline::import() {
       entry && !entry.isExternal())
     entry.setPublic();
   interface.describe(module, source, options.bindsOnLoad());
+  lowerRequirements(module);
   if (!options.pipeline.empty() && !runUserPasses())
     return false;
   eraseTransformScripts(module);
@@ -123,6 +125,7 @@ void Pipeline::loadDialectsFor(const Census &written) {
 }
 
 bool Pipeline::runUserPasses() {
+  lowerIndicesAndOverflows(module);
   bool buffersEscape = !BufferUses(module).escapes().empty();
   bool hasShapeChecks = !options.checks, hasAccessChecks = !options.checks;
   // Checks go in as late as they can, so that the user's passes work on the user's program.
@@ -247,7 +250,7 @@ bool Pipeline::bufferize() {
       return false;
     module.walk([](linalg::LinalgOp op) {
       if (op.hasPureTensorSemantics())
-        op->setAttr(marks::fromTensors, UnitAttr::get(op.getContext()));
+        op->setAttr(marks::apart, UnitAttr::get(op.getContext()));
     });
     TensorResults results(module);
     if (!passes("one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops "
@@ -283,6 +286,11 @@ bool Pipeline::lowerVectors() {
 
 bool Pipeline::makeLoops() {
   Census present(module);
+  if (optimize && present.has(indexOp))
+    versionLoops(module);
+  lowerIndicesAndOverflows(module);
+  if (optimize && present.has("linalg"))
+    forwardCopies(module);
   if (failed(lowerLinalgToLoops(module, cpu, optimize, options.parallel)) ||
       !passesIf(present.has("scf.forall"), "scf-forall-to-parallel") ||
       failed(callComplexLibrary(module)) ||

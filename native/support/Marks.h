@@ -5,8 +5,15 @@
 
 namespace mlirjit::marks {
 
-/// On a linalg op: bufferization chose its buffers, so none overlaps another in a way that matters.
-constexpr llvm::StringLiteral fromTensors = "mlirjit.from_tensors";
+/// On a linalg op: bufferization or the frontend chose its buffers, so none overlaps another in a
+/// way that matters. On a function: no two of its arguments overlap.
+constexpr llvm::StringLiteral apart = "mlirjit.apart";
+
+/// On a linalg op that is likely to be short and to run often: threads would only cost time.
+constexpr llvm::StringLiteral serial = "mlirjit.serial";
+
+/// On integer arithmetic: a signed overflow is a fault.
+constexpr llvm::StringLiteral exact = "mlirjit.exact";
 
 /// On an op that we generated and know to be safe: it needs no check at run time.
 constexpr llvm::StringLiteral safe = "mlirjit.safe";
@@ -15,6 +22,7 @@ constexpr llvm::StringLiteral safe = "mlirjit.safe";
 constexpr llvm::StringLiteral independent = "mlirjit.independent";
 
 /// On a loop that we generated: it needs no unrolling, which is where most compile time would go.
+/// With this mark or the next, a linalg op becomes plain loops that have it.
 constexpr llvm::StringLiteral rolled = "mlirjit.rolled";
 
 /// On a loop that is short or seldom runs: vectorising or unrolling it would only cost compile

@@ -44,7 +44,8 @@ static StringRef plainName(StringRef name) {
 
 bool prints(StringRef function) {
   StringRef name = plainName(function);
-  return name.starts_with("print") || name == "puts" || name == "putchar";
+  return name.starts_with("print") || name.starts_with("mlirjit.print") || name == "puts" ||
+         name == "putchar";
 }
 
 bool onlyReadsMemRefs(StringRef function) {

@@ -5,6 +5,7 @@ from mlirjit._linking.tables import SymbolTable, default_symbols
 from mlirjit._memref import MemRef
 from mlirjit._module import Module, compile, write_object
 from mlirjit._native.function import Function
+from mlirjit._prange import prange
 from mlirjit._report import report
 from mlirjit._saving.build import build, load
 from mlirjit._saving.executable import Executable
@@ -16,6 +17,7 @@ from mlirjit._typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from mlirjit import reference
     from mlirjit._formula import Formula, formula
+    from mlirjit._jit import jit
 del TYPE_CHECKING
 
 __version__ = "0.1.0"
@@ -39,7 +41,9 @@ __all__ = [
     "default_symbols",
     "formula",
     "get_num_threads",
+    "jit",
     "load",
+    "prange",
     "reference",
     "register_backend",
     "report",
@@ -54,6 +58,6 @@ def __getattr__(name: str) -> object:
 
     if name == "reference":
         return importlib.import_module("mlirjit.reference")
-    if name in ("Formula", "formula"):
-        return getattr(importlib.import_module("mlirjit._formula"), name)
+    if name in ("Formula", "formula", "jit"):
+        return getattr(importlib.import_module(f"mlirjit._{name.lower()}"), name)
     raise AttributeError(f"module 'mlirjit' has no attribute {name!r}")

@@ -122,7 +122,16 @@ class KernelRecursionError(KernelError, RecursionError):
     pass
 
 
+class KernelUnboundLocalError(KernelError, UnboundLocalError):
+    pass
+
+
+class KernelTypeError(KernelError, TypeError):
+    pass
+
+
 # By mlirjit_status.
+RAISED = 9
 FAULTS: dict[int, type[KernelError]] = {
     1: KernelAssertionError,
     2: KernelIndexError,
@@ -131,4 +140,6 @@ FAULTS: dict[int, type[KernelError]] = {
     5: KernelOverflowError,
     6: KernelMemoryError,
     7: KernelRecursionError,
+    10: KernelTypeError,
+    11: KernelUnboundLocalError,
 }

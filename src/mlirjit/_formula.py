@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mlirjit._errors import KernelAssertionError, KernelOverflowError, KernelValueError, located
+from mlirjit._errors import KernelError, located
 from mlirjit._frontend.from_sympy import from_sympy
 from mlirjit._frontend.kernel import NAME, Argument, write_kernel
 from mlirjit._frontend.parser import parse
@@ -21,7 +21,6 @@ from mlirjit._options import Options
 from mlirjit._source import Source
 
 _PYTHON_NUMBERS = (float, int, complex, bool)
-_ERRORS = {"ValueError": KernelValueError, "OverflowError": KernelOverflowError}
 _INT64 = range(-(2**63), 2**63)
 _MOST_SHAPES = 256
 
@@ -140,10 +139,11 @@ class Formula:
             if kernel := self._shortcuts.get(key):
                 return kernel(*values)
             return self._evaluate(values, key)
-        except KernelAssertionError as error:
-            kind, _, message = error.message.partition(": ")
+        except KernelError as error:
+            if error.file != FILE:
+                raise
             line = self._syntax.line(Position(error.line or 0))
-            raise _ERRORS[kind](message, FILE, error.line, error.column, line) from None
+            raise type(error)(error.message, FILE, error.line, error.column, line) from None
 
     def specialize(self, /, **variables: Any) -> Function:
         """The Function for arguments like these, as `build` and `report` take it.

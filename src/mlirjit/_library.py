@@ -5,11 +5,11 @@ from __future__ import annotations
 import atexit
 import os
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from mlirjit._arrays import view_address
 from mlirjit._compiler import Program
-from mlirjit._errors import FAULTS, KernelAssertionError, KernelError, LinkError
+from mlirjit._errors import FAULTS, RAISED, KernelAssertionError, LinkError
 from mlirjit._linking.resolve import Linker
 from mlirjit._native import engine
 from mlirjit._native.function import Function, read_site
@@ -33,16 +33,24 @@ _LIFECYCLE = FunctionSpec(
 
 
 def kernel_error(
-    status: int, site: int, details: tuple[int, int], source: Source | None
-) -> KernelError:
-    position, text = read_site(site)
+    status: int,
+    site: int,
+    details: tuple[int, int],
+    source: Source | None,
+    classes: Mapping[str, type] = {},
+) -> BaseException:
+    position, *_, text = read_site(site, 3 if status == RAISED else 2)
     line, column, file = os.fsdecode(position).split(":", 2)
     message = text.decode(errors="replace")
+    source_line = source.line(file, int(line)) if source and int(line) else None
+    if status == RAISED:
+        from mlirjit._templates import exception
+
+        return exception(message, details, classes, (file, int(line), int(column), source_line))
     if FAULTS[status] is not KernelAssertionError:
         message = message.replace("{0}", str(details[0])).replace("{1}", str(details[1]))
     if not int(line):
         return FAULTS[status](message)
-    source_line = source.line(file, int(line)) if source else None
     return FAULTS[status](message, file, int(line), int(column), source_line)
 
 
@@ -67,6 +75,8 @@ class Library:
         self.identity = os.urandom(16)
         self.module: Callable[[], Module | None] = lambda: None
         self.linker = linker
+        # Those that a Python function raises or returns, which may have no name to find them by.
+        self.classes: dict[str, type] = {}
         self._kept: dict[tuple[int, int], object] = {}
         try:
             self._loaded = engine.Library(
@@ -126,10 +136,12 @@ class Library:
     def is_writable(self, address: int) -> bool:
         return not (self._loaded.is_read_only(address) or self.linker.is_read_only(address))
 
-    def fault(self, status: int, site: int, first: int, second: int) -> KernelError:
+    def fault(self, status: int, site: int, first: int, second: int) -> BaseException:
         # The fault may come from another module's code, whose source we do not have.
         is_ours = self._loaded.is_read_only(site)
-        return kernel_error(status, site, (first, second), self.source if is_ours else None)
+        return kernel_error(
+            status, site, (first, second), self.source if is_ours else None, self.classes
+        )
 
 
 _to_close_at_exit: weakref.WeakSet[Library] = weakref.WeakSet()

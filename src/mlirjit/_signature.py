@@ -30,6 +30,8 @@ class ValueSpec:
         self.written: bool = description.get("written", False)
         # Whether the program may hold on to it after the call.
         self.kept: bool = description.get("kept", False)
+        # Whether it is a Python function's array or NumPy scalar.
+        self.is_numpy: bool = description.get("numpy", False)
 
     @property
     def is_array(self) -> bool:
@@ -57,6 +59,11 @@ class ValueSpec:
             return 2 if self.shape is None else 3 + 2 * len(self.shape)
         return 2 if self.element.dtype.startswith("complex") else 1
 
+    def is_own_scalar(self, value: Any) -> bool:
+        """Whether it is a NumPy scalar that holds just what this type does."""
+        kind = type(value)
+        return kind.__module__ == "numpy" and kind.__name__ == self.element.dtype
+
     def convert(self, value: object) -> Any:
         """`value` in the form that packing takes, or an error that says what is wrong with it."""
         from mlirjit._convert import convert
@@ -82,6 +89,8 @@ class FunctionSpec:
             ValueSpec(result, self._label("result", position, None))
             for position, result in enumerate(description["results"])
         ]
+        # A template of what a Python function returns, unless that is just its results.
+        self.returns: str = description.get("returns", "")
         # Why it cannot be called, or "".
         self.obstacle: str = next(
             (

@@ -2,6 +2,7 @@
 
 #include "analysis/BufferUses.h"
 #include "analysis/Sizes.h"
+#include "support/Marks.h"
 #include "support/Runtime.h"
 #include "support/Walk.h"
 
@@ -425,7 +426,7 @@ void checkShapes(ModuleOp module) {
   Runtime runtime(module);
   Sizes sizes;
   for (Operation *op : collect<Operation *>(module))
-    if (op != module)
+    if (op != module && !op->hasAttr(marks::safe))
       Checker(runtime, sizes, op).run();
 }
 

@@ -200,6 +200,11 @@ LogicalResult convertToLLVM(ModuleOp module) {
   if (failed(convertOps(module)))
     return failure();
   reconcileUnrealizedCasts(collect<UnrealizedConversionCastOp>(module));
+  for (auto function : module.getOps<LLVM::LLVMFuncOp>())
+    if (function->removeDiscardableAttr(marks::apart))
+      for (auto [position, type] : llvm::enumerate(function.getArgumentTypes()))
+        if (isa<LLVM::LLVMPointerType>(type))
+          function.setArgAttr(position, "llvm.noalias", UnitAttr::get(module.getContext()));
   if (mayShareDescriptors)
     hoistNewAllocas(module, writtenAllocas);
   for (auto assembly : collect<LLVM::InlineAsmOp>(module))

@@ -109,7 +109,7 @@ std::optional<unsigned> matchAxis(const Group &group, size_t axis, const Member 
 /// Two views of one buffer may well overlap, and a tensor's buffer gets no check at run time.
 bool mayClash(const Member &one, const Member &other) {
   bool clashes = false,
-       isChecked = !one.op->hasAttr(marks::fromTensors) || !other.op->hasAttr(marks::fromTensors);
+       isChecked = !one.op->hasAttr(marks::apart) || !other.op->hasAttr(marks::apart);
   forConflicts(one, other, [&](const Operand &a, const Operand &b) {
     clashes |= a.buffer != b.buffer &&
                (!isChecked || underlyingBuffer(a.buffer) == underlyingBuffer(b.buffer));
@@ -193,11 +193,20 @@ bool join(Group &group, Member newcomer, bool contracts) {
   return true;
 }
 
+/// A Python function that raises has made all the stores that come before.
+bool mustPrecedeFaults(const Group &group) {
+  return llvm::any_of(group.members, [](const Member &member) {
+    return member.op->hasAttr(marks::safe) && llvm::any_of(member.operands, [](const Operand &o) {
+             return o.isWritten && !underlyingBuffer(o.buffer).getDefiningOp<memref::AllocOp>();
+           });
+  });
+}
+
 } // namespace
 
 /// Bufferization has seen to it that what a body reads by itself is not what the op writes.
 bool canReorder(linalg::LinalgOp op) {
-  bool mayRead = op->hasAttr(marks::fromTensors);
+  bool mayRead = op->hasAttr(marks::apart);
   auto hasKnownSize = [](Type type) {
     Type element = getElementTypeOrSelf(type);
     return element.isIntOrIndexOrFloat() || isa<ComplexType, VectorType>(element);
@@ -225,7 +234,8 @@ SmallVector<Group, 0> findGroups(Block &block) {
   for (Operation &next : block) {
     auto op = dyn_cast<linalg::LinalgOp>(next);
     if (!op || !canReorder(op)) {
-      isOpen = isOpen && !op && touchesNoMemory(&next);
+      isOpen = isOpen && !op && touchesNoMemory(&next) &&
+               !(mustPrecedeFaults(groups.back()) && anyOp(&next, isFault));
       continue;
     }
     Member member{op, allAccesses(op), initial.lookup(op), longIndependentLoops(op)};

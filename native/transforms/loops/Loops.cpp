@@ -29,7 +29,8 @@ void expandCopy(memref::CopyOp copy) {
                             ArrayRef{identity, identity}, iterators,
                             [&](OpBuilder &, Location, ValueRange elements) {
                               linalg::YieldOp::create(builder, elements.front());
-                            });
+                            })
+      ->setDiscardableAttrs(copy->getDiscardableAttrDictionary());
   copy.erase();
 }
 
@@ -109,7 +110,7 @@ private:
   Nest nestOf(const Member &member, Nest::Addressing addressing) {
     Nest nest(builder, member.op, addressing);
     nest.initial = member.initial;
-    nest.mayThread = useThreads;
+    nest.mayThread = useThreads && !leader->hasAttr(marks::serial);
     return nest;
   }
 
@@ -172,14 +173,16 @@ LogicalResult lowerLinalgToLoops(ModuleOp module, const Cpu &cpu, bool optimize,
   for (auto op : collect<linalg::LinalgOp>(module)) {
     if (!op.hasPureBufferSemantics())
       return op.emitOpError("cannot be lowered: it mixes tensors and memrefs");
-    if (optimize && canReorder(op)) {
+    bool isPlain = op->hasAttr(marks::scalar) || op->hasAttr(marks::rolled);
+    if (optimize && !isPlain && canReorder(op)) {
       blocks.insert(op->getBlock());
       continue;
     }
-    if (optimize)
+    if (optimize && !isPlain)
       explain(op.getLoc(), "runs in the order written: its body has side effects");
     Builder builder(op.getLoc(), op);
-    emitWrittenOrder(Nest(builder, op, Nest::ByIndices), marks::rolled);
+    emitWrittenOrder(Nest(builder, op, Nest::ByIndices),
+                     op->hasAttr(marks::scalar) ? marks::scalar : marks::rolled);
     op.erase();
   }
   for (Block *block : blocks) {

@@ -12,6 +12,10 @@ namespace mlirjit {
 mlir::LogicalResult lowerLinalgToLoops(mlir::ModuleOp module, const Cpu &cpu, bool optimize,
                                        bool useThreads);
 
+/// Lets an op that the frontend has given a temporary write to the copy's target, whenever that
+/// turns out not to overlap what it reads.
+void forwardCopies(mlir::ModuleOp module);
+
 /// Vectorises the hand-written loops that hold other loops and run along memory. Every element sees
 /// the same operations in the same order. Checks must have been placed, since it adds none.
 void vectorizeOuterLoops(mlir::ModuleOp module, const Cpu &cpu);

@@ -176,7 +176,8 @@ Expr areApart(Builder &builder, Value a, Value b, bool mayCoincide) {
     return Expr::boolean(builder, true);
   Extent one = extentOf(builder, a), other = extentOf(builder, b);
   Expr apart = (one.high <= other.low) | (other.high <= one.low);
-  if (one.strides.size() > 1 && other.strides.size() > 1 &&
+  if (!one.strides.empty() && !other.strides.empty() &&
+      std::max(one.strides.size(), other.strides.size()) > 1 &&
       !cast<MemRefType>(a.getType()).getLayout().isIdentity())
     apart = apart | lieSideBySide(one, other);
   if (!mayCoincide || getElementTypeOrSelf(a) != getElementTypeOrSelf(b) ||
@@ -196,7 +197,7 @@ Expr hasDistinctElements(Builder &builder, Value buffer) {
 
 Expr operandsAreApart(Builder &builder, linalg::LinalgOp op) {
   Expr apart = Expr::boolean(builder, true);
-  if (op->hasAttr(marks::fromTensors))
+  if (op->hasAttr(marks::apart))
     return apart;
   SmallVector<Operand> operands = operandsOf(op);
   for (auto [position, output] : llvm::enumerate(operands)) {

@@ -18,7 +18,8 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-constexpr uint64_t largestAlloca = 32 << 10, largestPromotion = 1 << 10, frameBudget = 64 << 10;
+constexpr uint64_t largestAlloca = 32 << 10, largestPromotion = 1 << 10, frameBudget = 64 << 10,
+                   smallBuffer = 512;
 
 uint64_t staticBytes(MemRefType type) {
   Type element = type.getElementType();
@@ -129,11 +130,48 @@ private:
       }
       if (Operation *last = isFreed || escapes ? nullptr : lastUse(op)) {
         builder.setInsertionPointAfter(last);
-        memref::DeallocOp::create(builder, op->getResult(0));
+        auto release = memref::DeallocOp::create(builder, op->getResult(0));
+        if (!isYielded && frameBytes + smallBuffer <= frameBudget &&
+            useStackIfSmall(cast<memref::AllocOp>(op), release, entry))
+          frameBytes += smallBuffer;
       } else if (!isFreedInBlock(op)) {
         leftovers.insert(op);
       }
     }
+  }
+
+  /// In a loop, the allocator would take longer than the work on a few elements does.
+  static bool useStackIfSmall(memref::AllocOp alloc, memref::DeallocOp release, Block &entry) {
+    MemRefType type = alloc.getType();
+    uint64_t bytes = staticBytes(type.clone({1}));
+    if (type.hasStaticShape() || !type.getLayout().isIdentity() || bytes > 16 ||
+        alloc.getAlignment().value_or(0) > 64 || !alloc->getParentOfType<LoopLikeOpInterface>())
+      return false;
+    int64_t room = smallBuffer / bytes;
+    Builder builder = Builder::atBlockBegin(alloc.getLoc(), &entry);
+    Value stack =
+        memref::AllocaOp::create(builder, type.clone({room}), builder.getI64IntegerAttr(64));
+    builder.setInsertionPoint(alloc);
+    SmallVector<OpFoldResult> sizes = alloc.getMixedSizes(), strides(sizes.size());
+    Expr count = Expr::index(builder, 1), fits = Expr::boolean(builder, true);
+    auto fixed = type.getStridesAndOffset().first;
+    for (size_t axis = sizes.size(); axis-- > 0;) {
+      strides[axis] = ShapedType::isStatic(fixed[axis]) ? builder.getIndexAttr(fixed[axis])
+                                                        : OpFoldResult(count.get());
+      Expr size = Expr::index(builder, sizes[axis]);
+      count = count * size;
+      fits = fits & size.below(size.integer(room + 1)) & (count <= room);
+    }
+    auto onStack = [&] {
+      return SmallVector<Value>{memref::ReinterpretCastOp::create(
+          builder, type, stack, builder.getIndexAttr(0), sizes, strides)};
+    };
+    replace(alloc, choose(builder, fits, onStack,
+                          [&] { return SmallVector<Value>{builder.clone(*alloc)->getResult(0)}; }));
+    builder.setInsertionPoint(release);
+    branch(builder, !fits, [&] { builder.clone(*release); });
+    release.erase();
+    return true;
   }
 
   static bool isFreedInBlock(Operation *alloc) {

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mlirjit._frontend.scalars import Emitter, Value
+from mlirjit._frontend.scalars import BOOL, Emitter, Value
 
 Rule = Callable[..., Value]
 _LARGEST_UNROLLED_POWER = 64
@@ -63,6 +63,36 @@ def hypot(e: Emitter, a: Value, b: Value) -> Value:
     result = e.select(e.compare("eq", large, 0), large, e.op("arith.mulf", large, root))
     is_infinite = e.op("arith.ori", e.compare("eq", a, math.inf), e.compare("eq", b, math.inf))
     return e.select(is_infinite, e.constant(math.inf, a.dtype), result)
+
+
+def logaddexp(e: Emitter, a: Value, b: Value) -> Value:
+    gap = e.op("arith.negf", e.op("math.absf", e.op("arith.subf", a, b)))
+    gap = e.select(e.compare("eq", a, b), e.constant(0, a.dtype), gap)
+    return e.op(
+        "arith.addf", e.op("arith.maximumf", a, b), e.op("math.log1p", e.op("math.exp", gap))
+    )
+
+
+def _is_within_width(e: Emitter, count: Value) -> Value:
+    return e.op(
+        "arith.cmpi ult,", count, e.constant(8 * count.dtype.itemsize, count.dtype), gives=BOOL
+    )
+
+
+def shifted_left(e: Emitter, x: Value, count: Value) -> Value:
+    return e.select(
+        _is_within_width(e, count), e.op("arith.shli", x, count), e.constant(0, x.dtype)
+    )
+
+
+def shifted_right(e: Emitter, x: Value, count: Value) -> Value:
+    if x.dtype.kind == "u":
+        return e.select(
+            _is_within_width(e, count), e.op("arith.shrui", x, count), e.constant(0, x.dtype)
+        )
+    return e.op(
+        "arith.shrsi", x, e.op("arith.minui", count, e.constant(8 * x.dtype.itemsize - 1, x.dtype))
+    )
 
 
 def _has_wrong_sign(e: Emitter, remainder: Value, divisor: Value) -> Value:
@@ -141,6 +171,16 @@ def integer_power(e: Emitter, base: Value, exponent: Value) -> Value:
 def float_power(e: Emitter, base: Value, exponent: Value) -> Value:
     if exponent.constant == 0.5:
         return e.op("math.sqrt", base)
+    if exponent.constant in (-0.5, 1.5, -1.5):
+        # A root is many times quicker, and these roundings are well within the bound.
+        one, size = e.constant(1, base.dtype), e.op("math.absf", base)
+        root = e.op("math.sqrt", e.select(e.compare("eq", base, -math.inf), size, base))
+        root = e.op("math.absf", root)
+        if exponent.constant == 1.5:
+            return e.op("arith.mulf", size, root)
+        return e.op(
+            "arith.divf", one if exponent.constant == -0.5 else e.op("arith.divf", one, size), root
+        )
     return e.op("math.powf", base, exponent)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -16,6 +17,9 @@ from mlirjit._frontend.scalars import BOOL, DType, Emitter, Value, part_of
 Type = DType | type
 # From the operands' types to the dtypes that they are converted to, and then the result's.
 Typing = Callable[[Sequence[Type]], Sequence[DType]]
+
+PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "f": float, "c": complex}
+COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 
 
 class Function(NamedTuple):
@@ -60,6 +64,14 @@ def _constant(value: bool) -> Rule:
     return lambda e, x: e.constant(value, BOOL)
 
 
+def _by_parts(test: str, combine: str) -> Rule:
+    def rule(e: Emitter, z: Value) -> Value:
+        parts = (e.op(f"complex.{part}", z, gives=part_of(z.dtype)) for part in ("re", "im"))
+        return e.op(f"arith.{combine}", *(e.op(f"math.{test}", x, gives=BOOL) for x in parts))
+
+    return rule
+
+
 def _clip(e: Emitter, x: Value, low: Value, high: Value) -> Value:
     larger, smaller = (str(_UFUNCS[name][x.dtype.kind]) for name in ("maximum", "minimum"))
     return e.op(smaller, e.op(larger, x, low), high)
@@ -85,7 +97,15 @@ _UFUNCS: dict[str, dict[str, str | Rule]] = {
     "square": {
         "iu": lambda e, x: e.op("arith.muli", x, x),
         "f": lambda e, x: e.op("arith.mulf", x, x),
+        "c": lambda e, x: e.op("complex.mul", x, x),
     },
+    "reciprocal": {"f": lambda e, x: e.op("arith.divf", e.constant(1, x.dtype), x)},
+    "fabs": {"f": "math.absf"},
+    "fmod": {"f": "arith.remf"},
+    "float_power": {"f": arithmetic.float_power, "c": arithmetic.complex_power},
+    "logaddexp": {"f": arithmetic.logaddexp},
+    "left_shift": {"iu": arithmetic.shifted_left},
+    "right_shift": {"iu": arithmetic.shifted_right},
     "minimum": {"i": "arith.minsi", "u": "arith.minui", "b": "arith.andi", "f": "arith.minimumf"},
     "maximum": {"i": "arith.maxsi", "u": "arith.maxui", "b": "arith.ori", "f": "arith.maximumf"},
     "fmin": {"i": "arith.minsi", "bu": "arith.minui", "f": "arith.minnumf"},
@@ -100,9 +120,9 @@ _UFUNCS: dict[str, dict[str, str | Rule]] = {
     "less_equal": {"biuf": comparison("le")},
     "greater": {"biuf": comparison("gt")},
     "greater_equal": {"biuf": comparison("ge")},
-    "isnan": {"biu": _constant(False), "f": "math.isnan"},
-    "isinf": {"biu": _constant(False), "f": "math.isinf"},
-    "isfinite": {"biu": _constant(True), "f": "math.isfinite"},
+    "isnan": {"biu": _constant(False), "f": "math.isnan", "c": _by_parts("isnan", "ori")},
+    "isinf": {"biu": _constant(False), "f": "math.isinf", "c": _by_parts("isinf", "ori")},
+    "isfinite": {"biu": _constant(True), "f": "math.isfinite", "c": _by_parts("isfinite", "andi")},
     "rint": {"f": "math.roundeven"},
     "copysign": {"f": "math.copysign"},
     "hypot": {"f": arithmetic.hypot},
@@ -155,5 +175,38 @@ ALIASES = {
     "mod": "remainder",
     "conj": "conjugate",
     "ln": "log",
+    "deg2rad": "radians",
+    "rad2deg": "degrees",
     **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
 }
+
+
+def signature_of(name: str, types: Sequence[Type]) -> Sequence[DType] | None:
+    """The dtypes that the operands are converted to and the result's; None if it cannot take them."""
+    return _signature(
+        name, tuple(t.__name__ if isinstance(t, type) else t.char for t in types), tuple(types)
+    )
+
+
+@functools.cache
+def _signature(
+    name: str, names: tuple[str, ...], types: tuple[Type, ...]
+) -> Sequence[DType] | None:
+    """`names` are for the cache, to which a dtype equals the Python type that it stands for."""
+    if name in COMPARISONS and all(np.dtype(t).kind in "iu" for t in types):
+        # A Python int need not fit the dtype that it is compared with.
+        types = tuple(np.dtype(np.int64) if t is int else t for t in types)
+    try:
+        signature = FUNCTIONS[name].typing(types)
+    except TypeError:
+        return None
+    return signature if FUNCTIONS[name].rule(signature[-2].kind) else None
+
+
+def evaluate(e: Emitter, name: str, operands: Sequence[Value], gives: DType) -> Value:
+    """The operands have the dtypes of its signature."""
+    rule = FUNCTIONS[name].rule(operands[-1].dtype.kind)
+    assert rule is not None
+    if isinstance(rule, str):
+        return e.op(rule, *operands, gives=gives)
+    return rule(e, *operands)._replace(constant=None)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlirjit._errors import FAULTS
 from mlirjit._frontend.syntax import FILE, Number, Position
 
 DType = np.dtype[Any]
@@ -21,6 +23,22 @@ def mlir_type(dtype: DType) -> str:
 
 def part_of(dtype: DType) -> DType:
     return np.dtype(f"f{dtype.itemsize // 2}")
+
+
+def quoted(text: str) -> str:
+    """As a string of MLIR."""
+    if text.isascii() and text.isprintable() and '"' not in text and "\\" not in text:
+        return f'"{text}"'
+    data = text.encode(errors="surrogateescape" if text.isprintable() else "replace")
+    return (
+        '"'
+        + "".join(chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in data)
+        + '"'
+    )
+
+
+def status_of(error: type[Exception]) -> int:
+    return next(status for status, fault in FAULTS.items() if issubclass(fault, error))
 
 
 class Value(NamedTuple):
@@ -82,12 +100,45 @@ class Emitter:
         sign = "" if relation in ("eq", "ne") else "s" if a.dtype.kind == "i" else "u"
         return self.op(f"arith.cmpi {sign}{relation},", a, b, gives=BOOL)
 
-    def require(self, condition: Value, error: type[Exception], message: str) -> None:
-        """The caller turns the failed assertion into `error`."""
-        self.statement(f'cf.assert {condition.name}, "{error.__name__}: {message}"')
+    def require(
+        self, condition: Value, error: type[Exception], message: str, *details: Value
+    ) -> None:
+        """The details are int64s, for "{0}" and "{1}" in the message."""
+        self.fault_unless(condition, status_of(error), message, details)
+
+    def fault_unless(
+        self, condition: Value, status: int, message: str, details: Sequence[Value]
+    ) -> None:
+        names = ", ".join(value.name for value in (condition, *details))
+        self.statement(
+            f'"mlirjit.require"({names}) {{status = {status}, message = {quoted(message)}}}'
+            f" : (i1{', i64' * len(details)}) -> ()"
+        )
+
+    def _truncated(self, value: Value, dtype: DType) -> Value:
+        """What does not fit gives what it does in NumPy on x86-64. The op alone has no such value."""
+        value = self.cast(value, np.promote_types(value.dtype, np.float32))
+        through = np.dtype(np.int32 if np.can_cast(dtype, np.int32) else np.int64)
+        limit, types = (
+            2 ** (8 * through.itemsize - 1),
+            f"{mlir_type(value.dtype)} to {mlir_type(through)}",
+        )
+        whole = self.select(
+            self.compare("lt", self.op("math.absf", value), float(limit)),
+            self.value(f"arith.fptosi {value.name} : {types}", through),
+            self.constant(-limit, through),
+        )
+        if dtype == np.uint64:
+            is_high = self.op(
+                "arith.andi", self.compare("ge", value, 2.0**63), self.compare("lt", value, 2.0**64)
+            )
+            whole = self.select(
+                is_high, self.value(f"arith.fptoui {value.name} : {types}", through), whole
+            )
+        return self.cast(whole, dtype)
 
     def cast(self, value: Value, dtype: DType) -> Value:
-        """To the same kind or a higher one, or to bool."""
+        """As `astype` does, but not from a complex number to a real one."""
         old = value.dtype
         if mlir_type(old) == mlir_type(dtype):
             return value._replace(dtype=dtype)
@@ -98,6 +149,8 @@ class Emitter:
         if dtype.kind == "c":
             parts = [self.op(f"complex.{part}", value, gives=part_of(old)) for part in ("re", "im")]
             return self.complex(*(self.cast(part, part_of(dtype)) for part in parts))
+        if old.kind == "f" and dtype.kind in "iu":
+            return self._truncated(value, dtype)
         widens = old.kind == "b" or old.itemsize < dtype.itemsize
         if old.kind == "f":
             name = "extf" if widens else "truncf"

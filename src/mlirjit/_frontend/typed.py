@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from mlirjit._frontend.functions import FUNCTIONS, Type
+from mlirjit._frontend.functions import PYTHON_TYPES, Type, evaluate, signature_of
 from mlirjit._frontend.scalars import BOOL, DType, Emitter, Value
 from mlirjit._frontend.syntax import ARITHMETIC, Call, Literal, Syntax, Term, Variable
 
-_PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "f": float, "c": complex}
-_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 _MAY_OVERFLOW = {
     "add": "arith.addf",
     "subtract": "arith.subf",
@@ -30,25 +27,6 @@ class Typed(NamedTuple):
     takes: Sequence[DType] = ()
 
 
-@functools.cache
-def _signature(
-    name: str, names: tuple[str, ...], types: tuple[Type, ...]
-) -> Sequence[DType] | None:
-    """`names` are for the cache, to which a dtype equals the Python type that it stands for."""
-    if name in _COMPARISONS and all(np.dtype(t).kind in "iu" for t in types):
-        # A Python int need not fit the dtype that it is compared with.
-        types = tuple(_INT64 if t is int else t for t in types)
-    try:
-        signature = FUNCTIONS[name].typing(types)
-    except TypeError:
-        return None
-    return signature if FUNCTIONS[name].rule(signature[-2].kind) else None
-
-
-def _name_of(type_: Type) -> str:
-    return type_.__name__ if isinstance(type_, type) else type_.char
-
-
 def _type_call(syntax: Syntax, call: Call, operands: list[Typed]) -> Typed:
     types: list[Type] = [operand.type for operand in operands]
     is_python = call.is_operator and all(isinstance(t, type) for t in types)
@@ -62,7 +40,7 @@ def _type_call(syntax: Syntax, call: Call, operands: list[Typed]) -> Typed:
         and exponent.value.real < 0
     ):
         types[0] = float if types[0] is int else types[0]
-    signature = _signature(call.function, tuple(map(_name_of, types)), tuple(types))
+    signature = signature_of(call.function, types)
     if signature is None:
         shown = " and ".join(t.__name__ if isinstance(t, type) else t.name for t in types)
         hint = ""
@@ -72,7 +50,7 @@ def _type_call(syntax: Syntax, call: Call, operands: list[Typed]) -> Typed:
             hint = "to make a number of a condition, write where(condition, 1, 0)"
         raise syntax.error(f"{call.function} cannot take {shown}", call.position, hint)
     *takes, gives = signature
-    return Typed(call, _PYTHON_TYPES.get(gives.kind, gives) if is_python else gives, takes)
+    return Typed(call, PYTHON_TYPES.get(gives.kind, gives) if is_python else gives, takes)
 
 
 def needed_terms(syntax: Syntax) -> list[int]:
@@ -130,13 +108,7 @@ def emit(
             values[index] = variables[term.name]
         elif isinstance(term, Call):
             operands = list(map(converted, term.operands, takes))
-            rule = FUNCTIONS[term.function].rule(takes[-1].kind)
-            assert rule is not None
             if type_ is int and term.function in _MAY_OVERFLOW:
                 _refuse_overflow(e, term.function, operands)
-            values[index] = (
-                e.op(rule, *operands, gives=np.dtype(type_))
-                if isinstance(rule, str)
-                else rule(e, *operands)._replace(constant=None)
-            )
+            values[index] = evaluate(e, term.function, operands, np.dtype(type_))
     return [converted(index, np.dtype(typed[index].type)) for index in syntax.results]

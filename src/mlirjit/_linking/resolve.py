@@ -165,6 +165,11 @@ class Linker:
         """An address, or 0 if there is none, or None if the Binder will give it."""
         if not needed.is_declared and (address := find_for_compiler(needed.name)):
             return address
+        if needed.name.startswith("mlirjit.print."):
+            from mlirjit._templates import printer
+
+            self._bind(needed, printer(needed.name))
+            return None
         for name in dict.fromkeys(
             [needed.name, needed.plain_name if needed.uses_c_interface else ""]
         ):

@@ -7,7 +7,7 @@ from cpython.object cimport PyObject, PyTypeObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_DECREF
 from libc.stdint cimport uintptr_t
-from libc.string cimport memset, strlen
+from libc.string cimport memset
 
 from mlirjit._native cimport runtime, values
 from mlirjit._native.host cimport Invocation, python_host
@@ -78,6 +78,10 @@ cdef class Function:
             any([argument.kind == "tensor" for argument in spec.arguments])
             and any([argument.written for argument in spec.arguments]))
         self.vectorcall = <void *>call
+        if spec.returns:
+            from mlirjit._templates import result_builder
+
+            self.build_result = result_builder(spec.returns, library.classes)
 
     def __call__(self, *arguments, **keywords):
         return PyVectorcall_Call(self, arguments, <PyObject *>keywords)
@@ -151,17 +155,23 @@ cdef object call(Function self, PyObject **arguments, size_t flagged_count, PyOb
         &invocation.call, python_host(), self.entry, slots, self.arguments.size, results)
     if invocation.call.host_data[0] != NULL:
         mlirjit_restore_thread(invocation.call.host_data[0])
-    if invocation.call.status == runtime.MLIRJIT_OK and self.results.count == 0:
+    if (invocation.call.status == runtime.MLIRJIT_OK and self.results.count == 0
+            and self.build_result is None):
         runtime.mlirjit_finish(&invocation.call)
         return None
     try:
         if invocation.call.status != runtime.MLIRJIT_OK:
             raise failure(&invocation.call, self._library)
-        if self.results.count == 1 and self.results.plans[0].kind < MEMREF:
+        if (self.results.count == 1 and self.results.plans[0].kind < MEMREF
+                and self.build_result is None):
             return values.unpack_scalar(self.results.plans[0], results)
         return unpack_results(self, &invocation, results)
     finally:
         runtime.mlirjit_finish(&invocation.call)
+
+
+cdef object call_function(Function function, PyObject **arguments, size_t count):
+    return call(function, arguments, count, NULL)
 
 
 cdef list protect_arguments(Function self, PyObject **arrays, mlirjit_slot *slots):
@@ -193,10 +203,13 @@ cdef object failure(mlirjit_call *call, object library):
     return library.fault(call.status, <uintptr_t>call.site, call.details[0], call.details[1])
 
 
-def read_site(uintptr_t address):
-    """The position and the message of an mlirjit_site."""
-    cdef const char *site = <const char *>address
-    return <bytes>site, <bytes>(site + strlen(site) + 1)
+def read_site(uintptr_t address, int count):
+    """The strings of an mlirjit_site."""
+    strings = []
+    for _ in range(count):
+        strings.append(<bytes><const char *>address)
+        address += len(strings[-1]) + 1
+    return strings
 
 
 cdef object unpack_results(Function self, Invocation *invocation, mlirjit_slot *slots):
@@ -213,6 +226,8 @@ cdef object unpack_results(Function self, Invocation *invocation, mlirjit_slot *
         if plan.rank < 0:
             runtime.mlirjit_adopt(&invocation.call, slots[plan.slot + 1].pointer)
             runtime.mlirjit_release(slots[plan.slot + 1].pointer)
+    if self.build_result is not None:
+        return self.build_result(unpacked)
     return unpacked[0] if self.results.count == 1 else tuple(unpacked)
 
 
@@ -236,7 +251,8 @@ cdef object unpack_array(Function self, Invocation *invocation, const Plan *plan
             return values.view(plan, slots, adopted[<uintptr_t>allocated], True)
         owner = argument_at(invocation, allocated)
         if owner is not None:
-            return values.view(plan, slots, owner, values.is_writable(owner))
+            array = values.view(plan, slots, owner, values.is_writable(owner))
+            return owner if plan.is_numpy and values.is_same_view(array, owner) else array
         if allocated == runtime.MLIRJIT_GLOBAL_STORAGE:
             writable = self._library.is_writable(<uintptr_t>descriptor[1].pointer)
             return values.view(plan, slots, self._library, writable)
@@ -260,10 +276,14 @@ cdef object argument_at(Invocation *invocation, void *allocated):
     return found
 
 
+cdef void use_vectorcall(type kind, Py_ssize_t offset) noexcept:
+    mlirjit_use_vectorcall(<PyTypeObject *>kind, offset)
+
+
 cdef int enable_vectorcall() except -1:
     cdef Function sample = Function(None, None, 0)
     cdef Py_ssize_t offset = <char *>&sample.vectorcall - <char *><void *>sample
-    mlirjit_use_vectorcall(<PyTypeObject *>Function, offset)
+    use_vectorcall(Function, offset)
     return 0
 
 

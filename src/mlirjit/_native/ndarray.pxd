@@ -35,7 +35,7 @@ cdef extern from *:
         NPY_ARRAY_F_CONTIGUOUS
         NPY_ARRAY_WRITEABLE
 
-    PyTypeObject PyArray_Type
+    PyTypeObject PyArray_Type, PyGenericArrType_Type
 
     int _import_array() except -1
     int PyArray_NDIM(PyArrayObject *)
@@ -46,6 +46,8 @@ cdef extern from *:
     char *PyArray_BYTES(PyArrayObject *)
     npy_intp *PyArray_DIMS(PyArrayObject *)
     npy_intp *PyArray_STRIDES(PyArrayObject *)
+    object PyArray_Scalar(void *, PyArray_Descr *, PyObject *)
+    void PyArray_ScalarAsCtype(object, void *)
     object PyArray_NewCopy(PyArrayObject *, int)
     object PyArray_NewFromDescr(PyTypeObject *, PyArray_Descr *, int, const npy_intp *,
                                 const npy_intp *, void *, int, PyObject *)

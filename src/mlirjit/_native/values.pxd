@@ -22,6 +22,7 @@ cdef struct Plan:
     Kind kind
     int slot
     PyObject *parameter  # the Parameter that holds this plan
+    bint is_numpy  # a result of a Python function, and not one of Python's own numbers
     # Integers
     int64_t lowest
     uint64_t highest, result_mask
@@ -41,7 +42,7 @@ cdef struct Plan:
 cdef class Parameter:
     cdef Plan plan
     cdef readonly object spec
-    cdef object dtype
+    cdef object dtype, scalar_type
 
     cdef object numpy_dtype(self)
 
@@ -58,5 +59,6 @@ cdef const mlirjit_slot *descriptor_of(const Plan *plan,
 cdef object view(const Plan *plan, const mlirjit_slot *slots, object owner, bint writable)
 cdef bint is_writable(object array) noexcept
 cdef bint overlap(object a, object b) noexcept
+cdef bint is_same_view(object a, object b) noexcept
 cdef object copy_of(object array)
 cdef int detach(object array) except -1

@@ -59,6 +59,7 @@ cdef class Parameter:
         plan.slot = slot
         plan.spare_slot = spare_slot
         plan.extension_dtype = -1
+        plan.is_numpy = spec.is_numpy
         plan.required_flags = np.NPY_ARRAY_WRITEABLE if spec.written else 0
         if spec.kind == "pointer":
             plan.kind = POINTER
@@ -201,6 +202,24 @@ cdef int pack(const Plan *plan, PyObject *value, mlirjit_slot *slots) except -1:
     return True
 
 
+cdef void pack_numpy_scalar(const Plan *plan, object value, mlirjit_slot *slot) noexcept:
+    slot.i64 = 0
+    np.PyArray_ScalarAsCtype(value, slot)
+    if plan.kind == COMPLEX64:
+        slot[1].f32 = (<float *>slot)[1]
+
+
+cdef object numpy_scalar(const Plan *plan, const mlirjit_slot *slot):
+    cdef mlirjit_slot joined = slot[0]
+    dtype = (<Parameter>plan.parameter).numpy_dtype()
+    if plan.kind == COMPLEX64:
+        (<float *>&joined)[1] = slot[1].f32
+    elif plan.kind == BOOL:
+        joined.i64 &= 1
+    return np.PyArray_Scalar(
+        <void *>slot if plan.kind == COMPLEX128 else &joined, <np.PyArray_Descr *>dtype, NULL)
+
+
 cdef object pack_converted(const Plan *plan, object value, mlirjit_slot *slots):
     """Packs any other value, or raises. The result must be kept until the call has ended."""
     cdef Parameter parameter = <Parameter>plan.parameter
@@ -208,11 +227,17 @@ cdef object pack_converted(const Plan *plan, object value, mlirjit_slot *slots):
         value = (<ArrayHolder>value)._array
         if pack(plan, <PyObject *>value, slots):
             return value
+    elif type(value) is parameter.scalar_type:
+        pack_numpy_scalar(plan, value, slots + plan.slot)
+        return None
     elif F16 <= plan.kind <= F64 and type(value) is int and -2**53 <= value <= 2**53:
         pack_real(plan.kind, value, slots + plan.slot)
         return None
 
     converted = parameter.spec.convert(value)
+    if plan.kind < POINTER and parameter.spec.is_own_scalar(value):
+        import_numpy()
+        parameter.scalar_type = type(value)
     if plan.kind == POINTER:
         slots[plan.slot].pointer = <void *><uintptr_t>converted[0]
         return converted[1]
@@ -228,6 +253,8 @@ cdef object pack_converted(const Plan *plan, object value, mlirjit_slot *slots):
 
 cdef object unpack_scalar(const Plan *plan, const mlirjit_slot *slots):
     cdef const mlirjit_slot *slot = slots + plan.slot
+    if plan.is_numpy:
+        return numpy_scalar(plan, slot)
     if plan.kind == F64:
         return slot.f64
     if plan.kind == F32:
@@ -301,6 +328,21 @@ cdef bint overlap(object a, object b) noexcept:
     cdef (char *, char *) first = extent(<PyArrayObject *>a)
     cdef (char *, char *) second = extent(<PyArrayObject *>b)
     return first[0] < second[1] and second[0] < first[1]
+
+
+cdef bint is_same_view(object a, object b) noexcept:
+    cdef PyArrayObject *x = <PyArrayObject *>a
+    cdef PyArrayObject *y = <PyArrayObject *>b
+    cdef int axis
+    if (np.PyArray_BYTES(x) != np.PyArray_BYTES(y) or np.PyArray_NDIM(x) != np.PyArray_NDIM(y)
+            or np.PyArray_TYPE(x) != np.PyArray_TYPE(y)):
+        return False
+    for axis in range(np.PyArray_NDIM(x)):
+        if np.PyArray_DIMS(x)[axis] != np.PyArray_DIMS(y)[axis] or (
+                np.PyArray_DIMS(x)[axis] > 1
+                and np.PyArray_STRIDES(x)[axis] != np.PyArray_STRIDES(y)[axis]):
+            return False
+    return True
 
 
 cdef object copy_of(object array):

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "support/Expr.h"
+
+namespace mlirjit {
+
+/// An integer value as a sum of products of atoms: the values that are not sums or products.
+class Polynomial {
+public:
+  using Atoms = llvm::SmallVector<mlir::Value, 2>;
+  struct Term {
+    Atoms atoms;
+    int64_t factor;
+  };
+
+  Polynomial(int64_t constant = 0);
+  static Polynomial atom(mlir::Value value);
+  /// Of a value of 64 bits. A part that would make it unwieldy stays an atom.
+  static Polynomial of(mlir::Value value);
+
+  Polynomial operator+(const Polynomial &other) const;
+  Polynomial operator-(const Polynomial &other) const { return *this + other * -1; }
+  Polynomial operator*(const Polynomial &other) const;
+  bool operator==(const Polynomial &other) const { return (*this - other).terms.empty(); }
+
+  /// Whether 128 bits hold it for any atoms of 32 bits, and 64 do if its degree is one.
+  bool isModest() const;
+  size_t degree() const;
+  llvm::SmallVector<mlir::Value> atoms() const;
+  std::optional<int64_t> constant() const;
+  /// `slope` and `rest` such that it is `slope * variable + rest`.
+  std::pair<Polynomial, Polynomial> split(mlir::Value variable) const;
+  /// By the signs of its terms alone.
+  bool isNeverNegative() const;
+
+  Expr emit(Builder &builder, mlir::Type type) const;
+
+private:
+  void add(Term term);
+
+  llvm::SmallVector<Term, 2> terms;
+};
+
+} // namespace mlirjit

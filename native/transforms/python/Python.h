@@ -1,0 +1,28 @@
+// What the frontend writes where upstream's ops cannot say what Python means. Saved executables and
+// pickles hold such text, so these names and meanings stay as they are.
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlirjit {
+
+/// `"mlirjit.require"(%holds, %details...) {status, message}` faults unless the i1 holds. Of more
+/// than two i64 details, the fault carries the address.
+void lowerRequirements(mlir::ModuleOp module);
+
+/// `%at = "mlirjit.index"(%index, %size) {axis}` counts a negative index from the end, and faults
+/// if it is out of bounds. With no `axis`, it does not check.
+constexpr llvm::StringLiteral indexOp = "mlirjit.index";
+
+/// Whether it is one of those two, and well formed.
+bool isPythonOp(mlir::Operation *op);
+
+/// Gives a loop a version with neither step for the indices that move steadily, and a test ahead
+/// of it. The loop as written runs if that fails, so a fault comes just where Python's would.
+void versionLoops(mlir::ModuleOp module);
+
+/// Expands what is left of `mlirjit.index`, and makes a signed overflow a fault in each addi, subi
+/// and muli that is marked `mlirjit.exact`.
+void lowerIndicesAndOverflows(mlir::ModuleOp module);
+
+} // namespace mlirjit

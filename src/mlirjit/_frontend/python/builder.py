@@ -1,0 +1,176 @@
+"""The ops of one function, in nested blocks. Repeated and unused ones are left out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, NoReturn
+
+from mlirjit._frontend.python.refusal import Unreachable
+from mlirjit._frontend.scalars import BOOL, DType, Emitter, Value, mlir_type
+from mlirjit._frontend.syntax import Number
+
+_NAMES = re.compile(r"%[\w.]+")
+_SUMS_AND_PRODUCTS = ("arith.addf", "arith.subf", "arith.mulf")
+_DIVISIONS = ("arith.divsi", "arith.divui", "arith.remsi", "arith.remui")
+SAFE = "{mlirjit.safe}"
+
+
+class Held(NamedTuple):
+    """A value of any type of MLIR."""
+
+    name: str
+    type: str
+
+
+def listed(values: Sequence[Held]) -> str:
+    """As `scf.yield` and `return` take them."""
+    return f"{names_of(values)} : {types_of(values)}" if values else ""
+
+
+def names_of(values: Sequence[Held]) -> str:
+    return ", ".join(value.name for value in values)
+
+
+def types_of(values: Sequence[Held]) -> str:
+    return ", ".join(value.type for value in values)
+
+
+def declared(values: Sequence[Held]) -> str:
+    return ", ".join(f"{name}: {type_}" for name, type_ in values)
+
+
+def defining(values: Sequence[Held]) -> str:
+    return f"{names_of(values)} = " if values else ""
+
+
+class Block:
+    """A run of lines. It is a region's body, or else stands inside another run."""
+
+    def __init__(self, parent: Block | None, age: int) -> None:
+        self.parent = parent
+        # It sees only what its parent held at this moment, since it may be filled in later.
+        self.age = age
+        # A line comes with its result if it can go when that is not used.
+        self.items: list[tuple[str | None, str] | Block] = []
+        self.known: dict[Hashable, tuple[int, Any]] = {}
+        # Likewise for the whole block.
+        self.result: str | None = None
+
+    def render(self, used: set[str], backwards: list[str]) -> None:
+        for item in reversed(self.items):
+            if isinstance(item, Block):
+                if item.result is None or item.result in used:
+                    item.render(used, backwards)
+            elif item[0] is None or item[0] in used:
+                backwards.append(item[1])
+                used.update(_NAMES.findall(item[1]))
+
+
+class Builder(Emitter):
+    def __init__(self, declarations: dict[str, str]) -> None:
+        # The module's external functions and constants, by name.
+        self.declarations = declarations
+        # A View of each array that the program reads from outside itself.
+        self.globals: list[Any] = []
+        self._clock = 0
+        self._constants = Block(None, 0)
+        self.block = self._body = Block(None, 0)
+        self.location = "loc(unknown)"
+        self.checks = True
+        self.fastmath = False
+        # Goes up with each write to memory that may be seen elsewhere.
+        self.writes = 0
+        self.loop_depth = 0
+        self._made: dict[tuple[str, str], Value] = {}
+
+    def text(self) -> str:
+        used: set[str] = set()
+        backwards: list[str] = []
+        self._body.render(used, backwards)
+        self._constants.render(used, backwards)
+        return "\n".join(reversed(backwards))
+
+    def fresh(self) -> str:
+        self._clock += 1
+        return f"%{self._clock}"
+
+    def new_block(self) -> Block:
+        self._clock += 1
+        return Block(self.block, self._clock)
+
+    def reserve(self) -> Block:
+        """A place here for ops that may be written later."""
+        self.block.items.append(block := self.new_block())
+        return block
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[Block]:
+        outer, self.block = self.block, block
+        try:
+            yield block
+        finally:
+            self.block = outer
+
+    def recall(self, key: Hashable) -> Any:
+        """What was remembered under this key by code that is sure to have run, or None."""
+        block: Block | None = self.block
+        limit = self._clock + 1
+        while block:
+            if (found := block.known.get(key)) and found[0] < limit:
+                return found[1]
+            limit, block = min(limit, block.age), block.parent
+        return None
+
+    def remember(self, key: Hashable, what: Any) -> None:
+        self.block.known[key] = (self._clock, what)
+
+    def statement(self, text: str) -> None:
+        self.block.items.append((None, f"{text} {self.location}"))
+
+    def regions(self, *parts: str | Block) -> None:
+        """An op with regions, as its text between them. It ends with text."""
+        self.block.items += [
+            part if isinstance(part, Block) else (None, part) for part in parts[:-1]
+        ]
+        self.statement(str(parts[-1]))
+
+    def once(self, text: str) -> str:
+        """The result of an op that may be dropped, but not shared: a load or an allocation."""
+        name = self.fresh()
+        self.block.items.append((name, f"{name} = {text} {self.location}"))
+        return name
+
+    def pure(self, text: str) -> str:
+        name: str | None = self.recall(text)
+        if name is None:
+            self.remember(text, name := self.once(text))
+        return name
+
+    def value(self, text: str, dtype: DType) -> Value:
+        return Value(self.pure(text), dtype)
+
+    def op(self, name: str, *operands: Value, gives: DType | None = None) -> Value:
+        if name in _DIVISIONS:
+            note = f" {SAFE}"
+        else:
+            note = " fastmath<reassoc,contract>" * (self.fastmath and name in _SUMS_AND_PRODUCTS)
+        names, dtype = ", ".join([operand.name for operand in operands]), operands[-1].dtype
+        text = f"{name} {names}{note} : {mlir_type(dtype)}"
+        return Value(self.pure(text), dtype if gives is None else gives)
+
+    def constant(self, number: Number, dtype: DType) -> Value:
+        key = (repr(number), dtype.str)
+        if key not in self._made:
+            with self.inside(self._constants):
+                self._made[key] = super().constant(number, dtype)
+        return self._made[key]
+
+    def index_constant(self, number: int) -> str:
+        with self.inside(self._constants):
+            return self.pure(f"arith.constant {number} : index")
+
+    def fail(self, error: type[Exception], message: str, *details: Value) -> NoReturn:
+        self.require(self.constant(False, BOOL), error, message, *details)
+        raise Unreachable

@@ -1,0 +1,283 @@
+"""Calls. A Python function is walked in place, unless it calls itself."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from types import FunctionType, MethodType
+from typing import Any
+
+from mlirjit._frontend.python import library, messages  # noqa: F401
+from mlirjit._frontend.python.builder import (
+    Builder,
+    declared,
+    defining,
+    listed,
+    names_of,
+    types_of,
+)
+from mlirjit._frontend.python.expressions import NestedFunction
+from mlirjit._frontend.python.hints import hint_for_function
+from mlirjit._frontend.python.iteration import present
+from mlirjit._frontend.python.library import registry, ufuncs
+from mlirjit._frontend.python.linked import Linked
+from mlirjit._frontend.python.loops import Loops
+from mlirjit._frontend.python.merging import (
+    filled,
+    holes_of,
+    join,
+    key_of,
+    opened,
+    origins_of,
+    taken_apart,
+    unrestricted,
+    widened,
+)
+from mlirjit._frontend.python.refusal import Refusal, Unreachable
+from mlirjit._frontend.python.source import Syntax, syntax_of
+from mlirjit._frontend.python.surroundings import Surroundings
+from mlirjit._frontend.python.values import Keywords, Method, Missing, Raised, describe
+from mlirjit._native.dispatch import Dispatcher
+from mlirjit._native.function import Function
+
+_MOST_VERSIONS = 8
+# Their Python functions work on objects, so a refusal from inside one would only confuse.
+_LIBRARIES = frozenset(
+    ["numpy", "scipy", "mlirjit", "pandas", "numba", "jax", "torch", *sys.stdlib_module_names]
+)
+
+
+def is_users(function: FunctionType) -> bool:
+    package = (function.__module__ or "").partition(".")[0]
+    return package not in _LIBRARIES or not function.__code__.co_filename.startswith(
+        (sys.prefix, sys.base_prefix, "<frozen")
+    )
+
+
+def _signature(parameters: ast.arguments, defaults: Mapping[str, Any]) -> inspect.Signature:
+    kinds = inspect.Parameter
+    groups = [
+        (parameters.posonlyargs, kinds.POSITIONAL_ONLY),
+        (parameters.args, kinds.POSITIONAL_OR_KEYWORD),
+        ([parameters.vararg], kinds.VAR_POSITIONAL),
+        (parameters.kwonlyargs, kinds.KEYWORD_ONLY),
+        ([parameters.kwarg], kinds.VAR_KEYWORD),
+    ]
+    return inspect.Signature(
+        [
+            kinds(p.arg, kind, default=None if p.arg in defaults else kinds.empty)
+            for group, kind in groups
+            for p in group
+            if p
+        ]
+    )  # type: ignore[attr-defined]
+
+
+def defaults_of(function: FunctionType) -> dict[str, Any]:
+    names = function.__code__.co_varnames[: function.__code__.co_argcount]
+    return dict(zip(names[::-1], (function.__defaults__ or ())[::-1], strict=False)) | (
+        function.__kwdefaults__ or {}
+    )
+
+
+@dataclass
+class _Recursive:
+    name: str
+    result: Any = Missing.NOTHING
+    text: str = ""
+
+
+class Calls:
+    """All the functions of one program."""
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        self.surroundings = surroundings
+        self.declarations: dict[str, str] = {}
+        # The exceptions and named tuples that it hands to Python.
+        self.classes: dict[str, type] = {}
+        self.linked = Linked()
+        self.recursive: dict[Hashable, _Recursive] = {}
+        self._active: list[object] = []
+
+    def call(
+        self,
+        e: Builder,
+        function: Any,
+        arguments: Sequence[Any],
+        keywords: Mapping[str, Any],
+        name: str,
+    ) -> Any:
+        if isinstance(function, MethodType):
+            return self.call(e, function.__func__, [function.__self__, *arguments], keywords, name)
+        if isinstance(function, functools.partial):
+            fixed = {
+                key: self.surroundings.lifted(e, value) for key, value in function.keywords.items()
+            }
+            return self.call(
+                e,
+                function.func,
+                [*self.surroundings.lifted(e, function.args), *arguments],
+                fixed | dict(keywords),
+                name,
+            )
+        implementation = registry.FUNCTIONS.get(id(function))
+        if isinstance(function, Method):
+            implementation, arguments = function.function, [function.receiver, *arguments]
+        elif implementation is None and (ufunc := ufuncs.name_of_ufunc(function)):
+            implementation = ufuncs.call_ufunc(ufunc)
+        if function is not print and (implementation or isinstance(function, Function)):
+            arguments, keywords = (
+                list(map(present, arguments)),
+                {key: present(value) for key, value in keywords.items()},
+            )
+        if implementation:
+            return registry.call(e, implementation, name, arguments, keywords)
+        if isinstance(function, Function):
+            return self.linked.call(e, function, arguments, keywords)
+        if isinstance(function, Dispatcher | NestedFunction) or (
+            isinstance(function, FunctionType) and is_users(function)
+        ):
+            return self.call_python(e, function, arguments, keywords)
+        if isinstance(function, type) and issubclass(function, BaseException) and not keywords:
+            return Raised(function, arguments)
+        if (
+            isinstance(function, type)
+            and issubclass(function, tuple)
+            and hasattr(function, "_fields")
+        ):
+            try:
+                return self.surroundings.lifted(e, function(*arguments, **keywords))
+            except TypeError as error:
+                raise Refusal(str(error)) from None
+        if not callable(function):
+            raise Refusal(f"{describe(function)} cannot be called")
+        raise Refusal(f"{name}() cannot be compiled", hint_for_function(name))
+
+    def call_python(
+        self, e: Builder, function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> Any:
+        """A jitted function keeps its own options, and a plain one takes its caller's."""
+        settings = (e.checks, e.fastmath)
+        if isinstance(function, Dispatcher):
+            e.checks, e.fastmath, function = (
+                function._options.checks,
+                function._options.fastmath,
+                function.py_func,
+            )
+        try:
+            is_nested = isinstance(function, NestedFunction)
+            syntax = function.syntax if is_nested else syntax_of(function)
+            variables = self._bind(
+                e,
+                syntax,
+                function.defaults if is_nested else defaults_of(function),
+                arguments,
+                keywords,
+            )
+            if function not in self._active:
+                return self._walk(e, function, syntax, variables)
+            if is_nested:
+                raise Refusal(
+                    "a nested function cannot call itself",
+                    "move it out of the function that holds it",
+                )
+            return self._call_recursive(e, function, syntax, variables)
+        finally:
+            e.checks, e.fastmath = settings
+
+    def _bind(
+        self,
+        e: Builder,
+        syntax: Syntax,
+        defaults: Mapping[str, Any],
+        arguments: Sequence[Any],
+        keywords: Mapping[str, Any],
+    ) -> dict[str, Any]:
+        signature = _signature(syntax.node.args, defaults)
+        try:
+            bound = signature.bind(*arguments, **keywords).arguments
+        except TypeError as error:
+            raise Refusal(f"{syntax.name}(): {error}") from None
+        variables = {}
+        for name, parameter in signature.parameters.items():
+            if parameter.kind == parameter.VAR_KEYWORD:
+                variables[name] = Keywords(bound.get(name, {}))
+            else:
+                variables[name] = (
+                    bound[name]
+                    if name in bound
+                    else self.surroundings.lifted(e, defaults.get(name, ()))
+                )
+        return variables
+
+    def _walk(self, e: Builder, function: Any, syntax: Syntax, variables: dict[str, Any]) -> Any:
+        self._active.append(function)
+        try:
+            return Loops(
+                self,
+                e,
+                syntax,
+                variables,
+                function.enclosing if isinstance(function, NestedFunction) else function,
+            ).run()
+        finally:
+            self._active.pop()
+
+    def _call_recursive(
+        self, e: Builder, function: FunctionType, syntax: Syntax, variables: dict[str, Any]
+    ) -> Any:
+        given = [list(variables.values()), e.globals]
+        pattern = unrestricted(given)
+        key = (function, e.checks, e.fastmath, key_of(pattern))
+        if key not in self.recursive:
+            if self._active.count(function) > _MOST_VERSIONS:
+                raise Refusal(f"{syntax.name}() calls itself with ever new types of arguments")
+            self.recursive[key] = callee = _Recursive(f"recursive.{len(self.recursive)}")
+            self._define(
+                callee,
+                e,
+                pattern,
+                lambda inner, values: self._walk(
+                    inner, function, syntax, dict(zip(variables, values, strict=True))
+                ),
+            )
+        callee = self.recursive[key]
+        operands, results = taken_apart(e, pattern, given), holes_of(e, callee.result)
+        e.statement(
+            f"{defining(results)}func.call @{callee.name}({names_of(operands)}) : ({types_of(operands)}) -> ({types_of(results)})"
+        )
+        e.writes += 1
+        if callee.result is Missing.NOTHING:
+            raise Unreachable
+        return filled(e, callee.result, results, origins_of(given) | {e.location})
+
+    def _define(
+        self, callee: _Recursive, outer: Builder, pattern: Any, walk: Callable[[Builder, Any], Any]
+    ) -> None:
+        """At first it is taken never to return, and then to return what the last walk found."""
+        known = dict(self.recursive)
+        while True:
+            e = Builder(self.declarations)
+            e.location, e.checks, e.fastmath = outer.location, outer.checks, outer.fastmath
+            # It may well run often.
+            e.loop_depth = 2
+            parameters = holes_of(e, pattern)
+            values, e.globals = filled(e, pattern, parameters)
+            try:
+                result = walk(e, values)
+            except Unreachable:
+                result = Missing.NOTHING
+            try:
+                wider = widened(join(e, callee.result, opened(result)))
+            except Refusal as refusal:
+                raise Refusal(f"what it returns {refusal.message}", refusal.hint) from None
+            if key_of(wider) == key_of(callee.result):
+                break
+            callee.result, self.recursive = wider, dict(known)
+        returned = taken_apart(e, callee.result, result)
+        e.statement(f"return {listed(returned)}")
+        callee.text = f"func.func private @{callee.name}({declared(parameters)}) -> ({types_of(returned)}) {{\n{e.text()}\n}} {e.location}"

@@ -1,0 +1,11 @@
+"""The functions and methods that compiled code can call. Importing a file here registers its own."""
+
+from mlirjit._frontend.python.library import (  # noqa: F401
+    builtin,
+    creation,
+    maths,
+    products,
+    reductions,
+    shapes,
+    ufuncs,
+)

@@ -1,0 +1,127 @@
+"""Which variables may still be read, at each point of a function."""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+Names = frozenset[str]
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_DESCRIPTIONS = ("shape", "size", "ndim", "dtype")
+
+
+def own_nodes(root: ast.AST) -> Iterator[ast.AST]:
+    """Without the insides of nested functions."""
+    pending = [root]
+    while pending:
+        yield (node := pending.pop())
+        if not isinstance(node, _FUNCTIONS):
+            pending += ast.iter_child_nodes(node)
+
+
+def _bound_by(node: ast.AST) -> str | None:
+    if isinstance(node, ast.Name):
+        return None if isinstance(node.ctx, ast.Load) else node.id
+    if isinstance(node, ast.alias):
+        return (node.asname or node.name).partition(".")[0]
+    return node.name if isinstance(node, ast.FunctionDef) else None
+
+
+def _read_by(root: ast.AST) -> list[str]:
+    nodes = list(ast.walk(root))
+    updated = [node.target for node in nodes if isinstance(node, ast.AugAssign)]
+    return [
+        n.id
+        for n in nodes
+        if isinstance(n, ast.Name) and (not isinstance(n.ctx, ast.Store) or n in updated)
+    ]
+
+
+class Liveness:
+    def __init__(self, parameters: ast.arguments, body: Sequence[ast.stmt]) -> None:
+        self._assigned: dict[ast.AST, Names] = {}
+        self._read: dict[ast.AST, Names] = {}
+        self.after: dict[ast.stmt, Names] = {}
+        # Of a loop: at the start of each iteration.
+        self.head: dict[ast.stmt, Names] = {}
+        nodes = [node for statement in body for node in own_nodes(statement)]
+        # A nested function may be called at any time.
+        self.always = frozenset(
+            name for node in nodes if isinstance(node, _FUNCTIONS) for name in _read_by(node)
+        )
+        arguments = (
+            node.arg for node in ast.iter_child_nodes(parameters) if isinstance(node, ast.arg)
+        )
+        self.local = frozenset([*arguments, *filter(None, map(_bound_by, nodes))])
+        self._before(body, self.always, (self.always, self.always))
+
+    def assigned(self, root: ast.AST) -> Names:
+        if root not in self._assigned:
+            self._assigned[root] = frozenset(filter(None, map(_bound_by, own_nodes(root))))
+        return self._assigned[root]
+
+    def read(self, root: ast.AST) -> Names:
+        if root not in self._read:
+            self._read[root] = frozenset(_read_by(root))
+        return self._read[root]
+
+    def reused(self, statement: ast.stmt) -> Names:
+        """The variables whose elements this statement is not the only one, nor the last, to read."""
+        if isinstance(statement, ast.If | ast.For | ast.While):
+            return self.local
+        counts = Counter(_read_by(statement))
+        for node in ast.walk(statement):
+            if (
+                isinstance(node, ast.Attribute)
+                and node.attr in _DESCRIPTIONS
+                and isinstance(node.value, ast.Name)
+            ):
+                counts[node.value.id] -= 1
+        later = (
+            frozenset()
+            if isinstance(statement, ast.Return)
+            else self.after[statement] - self.assigned(statement)
+        )
+        return frozenset(
+            name for name, count in counts.items() if count > 1 or (count and name in later)
+        )
+
+    def read_before_assigned(self, loop: ast.For) -> Names:
+        """In one iteration."""
+        nothing: Names = frozenset()
+        alone = Liveness(ast.arguments([], [], None, [], [], None, []), [])
+        return alone._before(loop.body, nothing, (nothing, nothing)) - self.assigned(loop.target)
+
+    def _before(self, body: Sequence[ast.stmt], live: Names, jumps: tuple[Names, Names]) -> Names:
+        """`jumps` has what is live after a break, and after a continue."""
+        for node in reversed(body):
+            self.after[node] = live
+            if isinstance(node, ast.If):
+                live = (
+                    self._before(node.body, live, jumps)
+                    | self._before(node.orelse, live, jumps)
+                    | self.read(node.test)
+                )
+            elif isinstance(node, ast.For | ast.While):
+                live = self._loop(node, live, jumps)
+            elif isinstance(node, ast.Break | ast.Continue):
+                live = jumps[isinstance(node, ast.Continue)]
+            elif isinstance(node, ast.Return | ast.Raise):
+                live = self.always | self.read(node)
+            elif not (isinstance(node, ast.AnnAssign) and node.value is None):
+                live = live - self.assigned(node) | self.read(node) | self.always
+        return live
+
+    def _loop(self, node: ast.For | ast.While, after: Names, jumps: tuple[Names, Names]) -> Names:
+        first = node.target if isinstance(node, ast.For) else node.test
+        is_endless = isinstance(first, ast.Constant) and first.value
+        ends = self.always if is_endless else self._before(node.orelse, after, jumps)
+        head = self.head.get(node, frozenset()) | ends | self.read(first)
+        while (
+            not (more := self._before(node.body, head, (after, head)) - self.assigned(first))
+            <= head
+        ):
+            head |= more
+        self.head[node] = head
+        return head | self.read(node.iter) if isinstance(node, ast.For) else head

@@ -1,0 +1,192 @@
+"""`prange`: which variables it reduces, and whether its iterations can share out."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlirjit._frontend.python.builder import (
+    Builder,
+    Held,
+    declared,
+    defining,
+    listed,
+    names_of,
+    types_of,
+)
+from mlirjit._frontend.python.elementwise import operate
+from mlirjit._frontend.python.iteration import truth
+from mlirjit._frontend.python.liveness import own_nodes
+from mlirjit._frontend.python.merging import holes_of, taken_apart
+from mlirjit._frontend.python.numbers import Scalar, limits_of
+from mlirjit._frontend.python.refusal import Refusal
+from mlirjit._frontend.scalars import BOOL
+
+if TYPE_CHECKING:
+    from mlirjit._frontend.python.loops import Body, Loops
+
+_OPERATORS: dict[type, str] = {
+    ast.Add: "add",
+    ast.Sub: "add",
+    ast.Mult: "multiply",
+    ast.BitAnd: "bitwise_and",
+    ast.BitOr: "bitwise_or",
+    ast.BitXor: "bitwise_xor",
+}
+_EXTREMES = {"max": "greater", "min": "less"}
+_HINT = "reduce it with +=, -=, *=, &=, |=, ^=, max() or min() and nothing else, or use range"
+
+
+def _is_name(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Name) and node.id == name
+
+
+def _terms(node: ast.expr, combiner: str) -> list[ast.expr]:
+    """Those that are added or multiplied in, and not taken away."""
+    if not isinstance(node, ast.BinOp) or _OPERATORS.get(type(node.op)) != combiner:
+        return [node]
+    return _terms(node.left, combiner) + (
+        [] if isinstance(node.op, ast.Sub) else _terms(node.right, combiner)
+    )
+
+
+def _update(node: ast.AST, name: str) -> tuple[str, int] | None:
+    """If this combines the variable with something: how, and how many times it names it."""
+    if (
+        isinstance(node, ast.AugAssign)
+        and _is_name(node.target, name)
+        and type(node.op) in _OPERATORS
+    ):
+        return _OPERATORS[type(node.op)], 1
+    if not (
+        isinstance(node, ast.Assign) and len(node.targets) == 1 and _is_name(node.targets[0], name)
+    ):
+        return None
+    value = node.value
+    if isinstance(value, ast.BinOp) and (combiner := _OPERATORS.get(type(value.op))):
+        operands = _terms(value, combiner)
+    elif (
+        isinstance(value, ast.Call)
+        and isinstance(value.func, ast.Name)
+        and value.func.id in _EXTREMES
+    ):
+        combiner, operands = _EXTREMES[value.func.id], value.args
+    else:
+        return None
+    return (combiner, 2) if any(_is_name(operand, name) for operand in operands) else None
+
+
+def _combiner(nodes: Sequence[ast.AST], name: str) -> str | None:
+    updates = [update for node in nodes if (update := _update(node, name))]
+    is_only_updated = sum(count for _, count in updates) == sum(
+        _is_name(node, name) for node in nodes
+    )
+    return updates[0][0] if is_only_updated and len({kind for kind, _ in updates}) == 1 else None
+
+
+def _follows(node: ast.AST, names: set[str]) -> bool:
+    """Whether it differs between iterations, in a way that is unlikely to repeat."""
+    if isinstance(node, ast.BinOp) and not isinstance(node.op, ast.Add | ast.Sub | ast.Mult):
+        return False
+    if isinstance(node, ast.BinOp | ast.UnaryOp | ast.Tuple | ast.Slice):
+        return any(_follows(part, names) for part in ast.iter_child_nodes(node))
+    return isinstance(node, ast.Name) and node.id in names
+
+
+def _updates_shared_elements(
+    loop: ast.For, nodes: Sequence[ast.AST], assigned: frozenset[str]
+) -> bool:
+    """As `counts[labels[i]] += 1` does."""
+    own = {node.id for node in ast.walk(loop.target) if isinstance(node, ast.Name)}
+    for node in sorted((n for n in nodes if isinstance(n, ast.Assign)), key=lambda n: n.lineno):
+        if isinstance(node.targets[0], ast.Name) and _follows(node.value, own):
+            own.add(node.targets[0].id)
+    for statement in (node for node in nodes if isinstance(node, ast.Assign | ast.AugAssign)):
+        for target in (
+            statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+        ):
+            is_own, array = not isinstance(target, ast.Subscript), target
+            while isinstance(array, ast.Subscript):
+                is_own, array = is_own or _follows(array.slice, own), array.value
+            if is_own or not isinstance(array, ast.Name) or array.id in assigned:
+                continue
+            if isinstance(statement, ast.AugAssign) or any(
+                _is_name(n, array.id) for n in ast.walk(statement.value)
+            ):
+                return True
+    return False
+
+
+def plan(walker: Loops, loop: ast.For, body: Body) -> list[str] | None:
+    """A combiner for each of the body's arguments; or None if it must run in order to be right."""
+    if body.exits:
+        raise Refusal(
+            "a prange loop cannot be left by `break` or `return`",
+            "set a flag with |= instead, or use range",
+        )
+    nodes = [node for statement in loop.body for node in own_nodes(statement)]
+    combiners, is_in_order = (
+        [],
+        _updates_shared_elements(loop, nodes, walker.liveness.assigned(loop)),
+    )
+    for name, pattern in zip(body.names, body.pattern, strict=True):
+        if not holes_of(walker.e, pattern):
+            continue
+        combiner = _combiner(nodes, name)
+        if combiner and isinstance(pattern, Scalar):
+            combiners.append(combiner)
+        elif combiner or name not in walker.liveness.read_before_assigned(loop):
+            # An array that all add to, or a variable whose last value is wanted.
+            is_in_order = True
+        else:
+            raise Refusal(
+                f"`{name}` carries a value from one iteration of a prange loop to the next", _HINT
+            )
+    return None if is_in_order else combiners
+
+
+def _neutral(combiner: str, dtype: np.dtype[Any]) -> Any:
+    if combiner in _EXTREMES.values():
+        return ((-np.inf, np.inf) if dtype.kind == "f" else limits_of(dtype))[combiner == "less"]
+    if combiner == "bitwise_and":
+        return -1 if dtype.kind == "i" else limits_of(dtype)[1]
+    return int(combiner == "multiply")
+
+
+def emit(
+    e: Builder, variable: str, bounds: Sequence[Scalar], body: Body, combiners: Sequence[str]
+) -> list[Held]:
+    holes = [pattern for pattern in body.pattern if holes_of(e, pattern)]
+    opening, regions = e.new_block(), []
+    for hole, argument, combiner in zip(holes, body.arguments, combiners, strict=True):
+        neutral = e.constant(_neutral(combiner, hole.dtype), hole.dtype).name
+        with e.inside(opening):
+            e.statement(
+                f"{argument.name} = arith.select {e.constant(True, BOOL).name}, {neutral}, {neutral} : {argument.type}"
+            )
+        a, b = (Scalar(e, hole.type, e.fresh()) for _ in range(2))
+        with e.inside(e.new_block()) as block:
+            both = (
+                truth(e, operate(e, combiner, b, a)).select(b, a)
+                if combiner in _EXTREMES.values()
+                else operate(e, combiner, a, b)
+            )
+            e.statement(f"scf.reduce.return {listed([both.converted(hole.type).held])}")
+        regions += [f"{'}, ' if regions else ''}{{\n^reduce({declared([a.held, b.held])}):", block]
+    with e.inside(body.block):
+        terms = taken_apart(e, body.pattern, body.final)
+        if terms:
+            e.regions(f"scf.reduce({listed(terms)})", *regions, "}")
+    initial, results = taken_apart(e, body.pattern, body.entry), holes_of(e, body.pattern)
+    lower, upper, step = (bound.index for bound in bounds)
+    carries = f"init ({names_of(initial)}) -> ({types_of(results)})" if results else ""
+    e.regions(
+        f"{defining(results)}scf.parallel ({variable}) = ({lower}) to ({upper}) step ({step}) {carries} {{",
+        opening,
+        body.block,
+        "}",
+    )
+    return results

@@ -1,0 +1,175 @@
+"""A Python function as a module of MLIR, for one set of argument types."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlirjit._errors import CompileError
+from mlirjit._frontend.python.arrays import Array, Memory, View
+from mlirjit._frontend.python.builder import Builder, Held, listed
+from mlirjit._frontend.python.calls import Calls
+from mlirjit._frontend.python.messages import template_of, whole_elements
+from mlirjit._frontend.python.numbers import Scalar, number
+from mlirjit._frontend.python.parameters import ArrayKind, ScalarKind, argument_view, element_note
+from mlirjit._frontend.python.refusal import Refusal, Unreachable
+from mlirjit._frontend.python.source import syntax_of
+from mlirjit._frontend.python.surroundings import NewArray, Surroundings
+from mlirjit._frontend.python.values import rebuilt
+from mlirjit._frontend.scalars import mlir_type, quoted
+from mlirjit._native.dispatch import Guard, layout_of
+from mlirjit._native.function import Function
+from mlirjit._options import Options
+from mlirjit._source import Source
+from mlirjit._templates import Template
+
+
+class Request(NamedTuple):
+    # For each parameter: a ScalarKind, an ArrayKind, a tuple of such, or a static value.
+    kinds: Mapping[str, Any]
+    # If so, global arrays are further arguments; otherwise the program holds copies of them.
+    is_dispatched: bool
+    may_overlap: bool
+
+
+class Translation(NamedTuple):
+    source: Source
+    entry: str
+    symbols: dict[str, Function]
+    classes: dict[str, type]
+    guards: list[Guard]
+    arrays: list[np.ndarray[Any, Any]]
+
+
+class _Writer:
+    def __init__(
+        self, function: FunctionType, request: Request, options: Options, surroundings: Surroundings
+    ) -> None:
+        self.function, self.request, self.syntax = function, request, syntax_of(function)
+        self.calls = Calls(surroundings)
+        self.e = e = Builder(self.calls.declarations)
+        e.checks, e.fastmath = options.checks, options.fastmath
+        e.location = f"loc({quoted(self.syntax.file)}:{self.syntax.node.lineno}:{self.syntax.node.col_offset + 1})"
+        self.is_apart = (
+            request.is_dispatched and not request.may_overlap and not surroundings.arrays
+        )
+        self.parameters: list[str] = []
+        self.results: list[tuple[Held, list[str]]] = []
+
+    def _parameter(self, name: str, kind: Any) -> Any:
+        if isinstance(kind, ScalarKind):
+            value = Scalar(self.e, kind.type, f"%{name}")
+            self.parameters.append(
+                f"%{name}: {mlir_type(value.dtype)} {{{element_note(value.dtype)}}}"
+            )
+            return value
+        if isinstance(kind, ArrayKind):
+            self.parameters.append(f"%{name}: {kind.memref} {{{element_note(kind.dtype)}}}")
+            origins = frozenset([name if self.is_apart else "argument"])
+            return argument_view(
+                self.e, Held(f"%{name}", kind.memref), kind, origins, self.request.is_dispatched
+            )
+        if isinstance(kind, tuple):
+            return rebuilt(
+                kind, [self._parameter(f"{name}.{i}", item) for i, item in enumerate(kind)]
+            )
+        return kind
+
+    def _global(self, name: str, array: np.ndarray[Any, Any]) -> Any:
+        e, origins = self.e, frozenset(["argument"])
+        if self.request.is_dispatched:
+            kind = ArrayKind(
+                array.dtype, layout_of(array)[0], tuple(size or None for size in array.shape)
+            )
+            self.parameters.append(f"%{name}: {kind.memref} {{{element_note(kind.dtype)}}}")
+            return argument_view(
+                e, Held(f"%{name}", kind.memref), kind, origins, is_dispatched=False
+            )
+        type_ = ArrayKind(array.dtype, "C", (max(array.size, 1),)).memref
+        data = (array.tobytes() or bytes(array.itemsize)).hex()
+        e.declarations[name] = (
+            f'memref.global "private" constant @{name} : {type_} = dense<"0x{data}">'
+        )
+        memory = Memory(
+            Held(e.pure(f"memref.get_global @{name} : {type_}"), type_), array.dtype, origins
+        )
+        return View(memory, number(e, 0), [number(e, size) for size in array.shape])
+
+    def _result(self, value: Scalar | Array) -> Template:
+        held = value.held if isinstance(value, Scalar) else whole_elements(value).held
+        is_numpy = isinstance(value, Array) or not value.is_python
+        self.results.append((held, [element_note(value.dtype), "mlirjit.numpy" * is_numpy]))
+        return ["result"]
+
+    def _walk(self) -> Template:
+        e, parameters = self.e, self.syntax.node.args
+        values = {
+            name: self._parameter(name if name.isascii() else f"argument.{i}", kind)
+            for i, (name, kind) in enumerate(self.request.kinds.items())
+        }
+        e.globals = [
+            self._global(f"global.{i}", array)
+            for i, array in enumerate(self.calls.surroundings.arrays)
+        ]
+        keywords = {parameter.arg: values.pop(parameter.arg) for parameter in parameters.kwonlyargs}
+        rest = values.pop(parameters.vararg.arg) if parameters.vararg else ()
+        try:
+            result = self.calls.call_python(e, self.function, [*values.values(), *rest], keywords)
+            return template_of(result, self._result, self.calls.classes)
+        except Unreachable:
+            self.results = []
+            return ["constant", None]
+        except Refusal as refusal:
+            last = self.syntax.body[-1]
+            raise CompileError(
+                refusal.message,
+                *self.syntax.place(last),
+                [f"hint: {refusal.hint}"] if refusal.hint else [],
+            ) from None
+
+    def write(self) -> Translation:
+        e, calls, template = self.e, self.calls, self._walk()
+        e.statement(f"return {listed([held for held, _ in self.results])}")
+        entry = self.syntax.name.strip("<>")
+        entry += "_" * (entry in calls.declarations)
+        is_flat = template in (["constant", None], ["result"]) or (
+            template[2:] and template == ["tuple", *[["result"]] * len(self.results)]
+        )
+        notes = [] if is_flat else [f"mlirjit.returns = {quoted(json.dumps(template))}"]
+        notes += ["mlirjit.apart"] * (self.is_apart and not calls.linked.functions)
+        results = ", ".join(
+            f"{held.type} {{{', '.join(filter(None, own))}}}" for held, own in self.results
+        )
+        parts = [
+            f"func.func @{quoted(entry)}({', '.join(self.parameters)}) -> ({results}) attributes {{{', '.join(notes)}}} {{",
+            e.text(),
+            f"}} {e.location}",
+            *(callee.text for callee in calls.recursive.values()),
+            *calls.declarations.values(),
+        ]
+        source, symbols = calls.linked.complete(
+            Source("\n".join(parts).encode(), f"<{entry}>"), entry
+        )
+        outside = calls.surroundings
+        return Translation(
+            source, entry, symbols, calls.classes, list(outside.guards.values()), outside.arrays
+        )
+
+
+def translate(function: FunctionType, request: Request, options: Options) -> Translation:
+    surroundings = Surroundings()
+    while True:
+        try:
+            return _Writer(function, request, options, surroundings).write()
+        except NewArray:
+            continue
+        except RecursionError:
+            syntax = syntax_of(function)
+            hint = "hint: split it into shorter statements, or use a loop in place of a long chain of `elif`"
+            raise CompileError(
+                f"{syntax.name}() nests too deeply to compile", *syntax.place(syntax.node), [hint]
+            ) from None

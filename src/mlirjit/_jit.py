@@ -1,0 +1,243 @@
+"""`jit`: a Python function, compiled on its first call for each set of argument types."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from types import BuiltinFunctionType, FunctionType
+from typing import Any, overload
+
+import numpy as np
+
+from mlirjit._arrays import as_array
+from mlirjit._frontend.python.numbers import is_supported
+from mlirjit._frontend.python.parameters import ArrayKind, ScalarKind
+from mlirjit._frontend.python.program import Request, Translation, translate
+from mlirjit._frontend.python.source import keep_text
+from mlirjit._frontend.python.values import rebuilt
+from mlirjit._linking.resolve import Linker
+from mlirjit._module import load_source
+from mlirjit._native.dispatch import MAX_VALUES, Dispatcher, Entry, layout_of
+from mlirjit._native.function import Function
+from mlirjit._options import Hook, Options
+
+_PYTHON_NUMBERS = (bool, int, float, complex)
+_STATIC = (
+    type(None),
+    type,
+    np.dtype,
+    np.ufunc,
+    FunctionType,
+    BuiltinFunctionType,
+    Dispatcher,
+    Function,
+    type(np.sum),
+)
+_MOST_ENTRIES = 256
+
+
+@overload
+def jit(function: Callable[..., Any], /, **options: Any) -> Jitted: ...
+@overload
+def jit(**options: Any) -> Callable[[Callable[..., Any]], Jitted]: ...
+def jit(  # type: ignore[misc]
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    opt_level: int = 3,
+    pipeline: str | None = None,
+    transform_mlir: Hook | None = None,
+    translate: Hook | None = None,
+    transform_llvm: Hook | None = None,
+    checks: bool = True,
+    fastmath: bool = False,
+    parallel: bool = True,
+    debug: bool = False,
+    cache: bool = True,
+) -> Any:
+    """Compile a function of numbers and arrays, on its first call for each set of argument types.
+
+    Use it as `@jit` or as `@jit(fastmath=True)`. The options are `compile`'s.
+    """
+    hooks = (transform_mlir, translate, transform_llvm)
+    options = Options(
+        opt_level, pipeline, checks, fastmath, parallel, debug, *hooks, bool(cache)
+    ).validated()
+    return (
+        functools.partial(Jitted, options=options)
+        if function is None
+        else Jitted(function, options)
+    )
+
+
+def _plain(label: str, value: Any) -> Any:
+    """The same object, if the dispatcher knows it for what it is."""
+    if type(value) in _PYTHON_NUMBERS or isinstance(value, _STATIC):
+        return value
+    if isinstance(value, tuple):
+        items = [_plain(f"{label}[{i}]", item) for i, item in enumerate(value)]
+        return (
+            value
+            if all(new is old for new, old in zip(items, value, strict=True))
+            else rebuilt(value, items)
+        )
+    if isinstance(value, str):
+        return sys.intern(str.__str__(value))
+    if isinstance(value, int | float | complex) and not isinstance(value, np.generic):
+        return next(kind for kind in _PYTHON_NUMBERS if isinstance(value, kind))(value)
+    if isinstance(value, np.matrix | np.ma.MaskedArray):
+        raise TypeError(
+            f"{label}: a {type(value).__name__} has operators of its own; pass np.asarray() of it"
+        )
+    array = value if isinstance(value, np.generic) else as_array(value)
+    if array is None:
+        remedy = (
+            "; convert it with np.array() or tuple()" if isinstance(value, list | range) else ""
+        )
+        raise TypeError(
+            f"{label}: expected a number, an array, a tuple, a string, a function or None, got {type(value).__name__}{remedy}"
+        )
+    if not is_supported(array.dtype):
+        remedy = "; convert it with .astype(x.dtype.newbyteorder('='))" * (not array.dtype.isnative)
+        raise TypeError(
+            f"{label}: expected a bool, integer, float or complex dtype, got {array.dtype}{remedy}"
+        )
+    return array if isinstance(array, np.generic) else np.asarray(array)
+
+
+def _kind_of(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return ArrayKind(np.dtype(value.dtype.str), *layout_of(value))
+    if isinstance(value, np.generic) or type(value) in _PYTHON_NUMBERS:
+        return ScalarKind(
+            np.dtype(value.dtype.str) if isinstance(value, np.generic) else type(value)
+        )
+    return rebuilt(value, list(map(_kind_of, value))) if isinstance(value, tuple) else value
+
+
+def _in_general(kind: Any) -> Any:
+    if isinstance(kind, ArrayKind):
+        return kind._replace(sizes=(None,) * len(kind.sizes))
+    return (
+        rebuilt(kind, list(map(_in_general, kind)))
+        if isinstance(kind, tuple) and not isinstance(kind, ScalarKind)
+        else kind
+    )
+
+
+class Jitted(Dispatcher):
+    """What `jit` makes. `py_func` is the plain function, whose results it gives."""
+
+    def __init__(self, function: Any, options: Options) -> None:
+        function = function.py_func if isinstance(function, Jitted) else function
+        if not isinstance(function, FunctionType):
+            raise TypeError(
+                f"function: expected one that is written in Python, got {type(function).__name__}"
+            )
+        functools.update_wrapper(self, function)
+        keep_text(function)
+        self.py_func, self._options = function, options
+        self._signature = inspect.signature(function, follow_wrapped=False)
+        self._functions: dict[tuple[object, ...], Function] = {}
+        parameters = list(self._signature.parameters.values())
+        if len(parameters) > MAX_VALUES or any(p.kind == p.VAR_KEYWORD for p in parameters):
+            raise TypeError(
+                f"{function.__name__}() must name its keywords, and have at most {MAX_VALUES} parameters"
+            )
+        self._take(
+            tuple(
+                sys.intern(p.name) if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) else None
+                for p in parameters
+            ),
+            sum(p.kind < p.VAR_POSITIONAL for p in parameters),
+            tuple(
+                () if p.kind == p.VAR_POSITIONAL else self if p.default is p.empty else p.default
+                for p in parameters
+            ),
+        )
+
+    def specialize(self, /, *arguments: Any, **keywords: Any) -> Function:
+        """The Function for arguments of these types and layouts, as `build` and `report` take it.
+
+        It takes every number and array in order, with tuples spread out. It holds globals as they
+        are now, arrays too.
+        """
+        return self._general(self._kinds(self._converted(self._bind_slowly(arguments, keywords))))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from mlirjit._function_pickles import reduce_jitted
+
+        return reduce_jitted(self)
+
+    def __copy__(self) -> Jitted:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Jitted:
+        return self
+
+    def __repr__(self) -> str:
+        return f"<mlirjit.jit {self.py_func.__qualname__}{self._signature}>"
+
+    def _bind_slowly(
+        self, arguments: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> tuple[Any, ...]:
+        try:
+            bound = self._signature.bind(*arguments, **keywords)
+        except TypeError as error:
+            raise TypeError(f"{self.py_func.__name__}(): {error}") from None
+        bound.apply_defaults()
+        return tuple(bound.arguments.values())
+
+    def _converted(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
+        labels = (
+            f"{self.py_func.__name__}() argument `{name}`" for name in self._signature.parameters
+        )
+        plain = tuple(map(_plain, labels, values))
+        return values if all(new is old for new, old in zip(plain, values, strict=True)) else plain
+
+    def _kinds(self, values: Sequence[Any]) -> dict[str, Any]:
+        return dict(zip(self._signature.parameters, map(_kind_of, values), strict=True))
+
+    def _compile(self, request: Request) -> tuple[Function, Translation]:
+        translation = translate(self.py_func, request, self._options)
+        key = (
+            translation.source.content,
+            *translation.symbols.values(),
+            *translation.classes.values(),
+        )
+        if (function := self._functions.get(key)) is None:
+            # The frontend marks the arithmetic that may be reordered, function by function.
+            options = self._options._replace(fastmath=False)
+            function = load_source(translation.source, options, Linker(translation.symbols))[
+                translation.entry
+            ]
+            function._library.classes.update(translation.classes)
+            self._functions = dict([*self._functions.items(), (key, function)][-_MOST_ENTRIES:])
+        return function, translation
+
+    def _general(self, kinds: Mapping[str, Any]) -> Function:
+        general = {name: _in_general(kind) for name, kind in kinds.items()}
+        return self._compile(Request(general, is_dispatched=False, may_overlap=True))[0]
+
+    def _as_function(self) -> Function:
+        """For `build`, if it has been called with one set of types."""
+        functions = {self._general(entry.kept) for entry in self._entries}
+        if len(functions) != 1:
+            name = self.py_func.__name__
+            raise TypeError(
+                f"{name}() has been called with {len(functions)} sets of types; give {name}.specialize(arguments)"
+            )
+        return functions.pop()
+
+    def _entry_for(self, key: bytes, values: tuple[Any, ...], may_overlap: bool) -> Entry:
+        kinds = self._kinds(values)
+        function, translation = self._compile(Request(kinds, True, may_overlap))
+        if len(translation.arrays) > MAX_VALUES:
+            raise TypeError(f"{self.py_func.__name__}() reads more than {MAX_VALUES} global arrays")
+        entry = Entry(key, function, translation.guards, translation.arrays, kinds)
+        self._entries = (*[other for other in self._entries if other.key != key], entry)[
+            -_MOST_ENTRIES:
+        ]
+        return entry

@@ -1,0 +1,36 @@
+from collections.abc import Iterable
+from types import FunctionType
+from typing import Any
+
+from mlirjit._native.function import Function
+from mlirjit._options import Options
+
+MAX_VALUES: int
+
+def layout_of(array: Any) -> tuple[str, tuple[int | None, ...]]: ...
+
+class Guard:
+    def __init__(self, owner: object, key: object, value: object, is_item: bool) -> None: ...
+
+class Entry:
+    key: bytes
+    function: Function
+    kept: Any
+    def __init__(
+        self,
+        key: bytes,
+        function: Function,
+        guards: Iterable[Guard],
+        global_arrays: Iterable[Any],
+        kept: Any,
+    ) -> None: ...
+    def is_current(self) -> bool: ...
+
+class Dispatcher:
+    py_func: FunctionType
+    _options: Options
+    _entries: tuple[Entry, ...]
+    def _take(
+        self, names: tuple[str | None, ...], positional: int, defaults: tuple[Any, ...]
+    ) -> None: ...
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any: ...

@@ -1,0 +1,255 @@
+# cython: auto_pickle=False
+"""Calling a jitted function: bind the arguments, and find the code for their kinds."""
+
+cimport cython
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
+from libc.stdint cimport uintptr_t
+from libc.string cimport memcmp
+
+from mlirjit._native cimport ndarray as np
+from mlirjit._native cimport values
+from mlirjit._native.function cimport Function, call_function, use_vectorcall
+from mlirjit._native.ndarray cimport PyArrayObject
+
+
+cdef extern from *:
+    Py_ssize_t PyVectorcall_NARGS(size_t)
+    object PyVectorcall_Call(object, object, PyObject *)
+
+np._import_array()
+
+cdef enum:
+    MOST_VALUES = 255
+    # Many rows as short as this, such as points in space, are compiled for their length.
+    LONGEST_FIXED_ROW = 4
+    FEWEST_FIXED_ROWS = 16
+
+MAX_VALUES = MOST_VALUES
+LAYOUTS = "CFRA"
+
+
+cdef struct Description:
+    # Up to two words for each value, and one for whether arrays overlap.
+    uintptr_t key[2 * MOST_VALUES + 1]
+    # The scalars and arrays among them, and room for global arrays.
+    PyObject *passed[2 * MOST_VALUES]
+    PyObject *arrays[MOST_VALUES]
+    int words, seen, passed_count, array_count
+
+
+cdef inline int layout(PyArrayObject *array) noexcept:
+    """Its place in LAYOUTS."""
+    cdef int flags = np.PyArray_FLAGS(array)
+    if flags & np.NPY_ARRAY_C_CONTIGUOUS:
+        return 0
+    if flags & np.NPY_ARRAY_F_CONTIGUOUS:
+        return 1
+    if np.PyArray_STRIDES(array)[np.PyArray_NDIM(array) - 1] == np.PyArray_ITEMSIZE(array):
+        return 2
+    return 3
+
+
+cdef inline uintptr_t fixed_row(PyArrayObject *array) noexcept:
+    cdef int rank = np.PyArray_NDIM(array)
+    if rank < 2 or np.PyArray_DIMS(array)[0] < FEWEST_FIXED_ROWS:
+        return 0
+    cdef uintptr_t length = np.PyArray_DIMS(array)[rank - 1]
+    return length if length <= LONGEST_FIXED_ROW else 0
+
+
+def layout_of(array):
+    """Its layout, and the sizes that code is compiled for."""
+    sizes = [1 if size == 1 else None for size in array.shape]
+    if fixed_row(<PyArrayObject *>array):
+        sizes[-1] = array.shape[-1]
+    return LAYOUTS[layout(<PyArrayObject *>array)], tuple(sizes)
+
+
+cdef inline bint is_number(object value) noexcept:
+    return (type(value) is float or type(value) is int or type(value) is bool
+            or type(value) is complex or PyObject_TypeCheck(value, &np.PyGenericArrType_Type))
+
+
+cdef bint describe(PyObject *value, Description *into) noexcept:
+    """False if there are too many values. What is static stands for itself, by its address."""
+    cdef PyTypeObject *kind = value.ob_type
+    cdef PyArrayObject *array = <PyArrayObject *>value
+    cdef uintptr_t *key = into.key + into.words
+    cdef Py_ssize_t i
+    if into.seen == MOST_VALUES:
+        return False
+    into.seen += 1
+    into.words += 2
+    key[0], key[1] = <uintptr_t>kind, 0
+    if kind == &np.PyArray_Type:
+        # Odd, as no address is.
+        key[0] = (1 | layout(array) << 1 | fixed_row(array) << 8 | np.PyArray_NDIM(array) << 16
+                  | <uintptr_t>np.PyArray_TYPE(array) << 24)
+        for i in range(np.PyArray_NDIM(array)):
+            key[1] |= <uintptr_t>(np.PyArray_DIMS(array)[i] == 1) << i
+        into.arrays[into.array_count] = value
+        into.array_count += 1
+    elif not is_number(<object>value):
+        if not isinstance(<object>value, tuple):
+            key[1] = <uintptr_t>value
+            return True
+        key[1] = PyTuple_GET_SIZE(<object>value)
+        for i in range(PyTuple_GET_SIZE(<object>value)):
+            if not describe(PyTuple_GET_ITEM(<object>value, i), into):
+                return False
+        return True
+    into.passed[into.passed_count] = value
+    into.passed_count += 1
+    return True
+
+
+cdef bint any_overlap(const Description *of) noexcept:
+    cdef int i, j
+    for i in range(1, of.array_count):
+        for j in range(i):
+            if values.overlap(<object>of.arrays[i], <object>of.arrays[j]):
+                return True
+    return False
+
+
+@cython.final
+cdef class Guard:
+    """An item or an attribute that the code was compiled for. A callable key is applied."""
+
+    cdef object owner, key, value
+    cdef bint is_item
+
+    def __cinit__(self, owner, key, value, bint is_item):
+        self.owner, self.key, self.value, self.is_item = owner, key, value, is_item
+
+    cdef bint holds(self) except -1:
+        if (type(self.owner) is dict
+                and PyDict_GetItemWithError(self.owner, self.key) == <PyObject *>self.value):
+            return True
+        try:
+            if self.is_item:
+                now = self.owner[self.key]
+            elif type(self.key) is str:
+                now = getattr(self.owner, self.key)
+            else:
+                now = self.key(self.owner)
+        except (LookupError, AttributeError, ValueError):
+            return False
+        if now is self.value:
+            return True
+        # A NaN is like another, and the two zeros differ.
+        return (type(now) is type(self.value) and isinstance(now, (int, float, str))
+                and repr(now) == repr(self.value))
+
+
+@cython.final
+cdef class Entry:
+    """The code for one key. `kept` has the objects whose addresses are in the key."""
+
+    cdef readonly bytes key
+    cdef readonly Function function
+    cdef tuple guards, globals
+    cdef readonly object kept
+
+    def __cinit__(self, key, function, guards, global_arrays, kept):
+        self.key, self.function, self.kept = key, function, kept
+        self.guards, self.globals = tuple(guards), tuple(global_arrays)
+
+    cpdef bint is_current(self) except -1:
+        for guard in self.guards:
+            if not (<Guard>guard).holds():
+                return False
+        return True
+
+
+cdef class Dispatcher:
+    """A subclass has `_bind_slowly`, `_converted` and `_entry_for`."""
+
+    cdef void *vectorcall
+    # A parameter that takes no keyword has None for its name.
+    cdef tuple names, defaults
+    cdef Py_ssize_t positional
+    cdef public tuple _entries
+
+    def __cinit__(self):
+        self.vectorcall = <void *>dispatch
+        self.names = self.defaults = self._entries = ()
+
+    def _take(self, tuple names, Py_ssize_t positional, tuple defaults):
+        """A parameter with no default has the Dispatcher for one."""
+        self.names, self.positional, self.defaults = names, positional, defaults
+        use_vectorcall(type(self), <char *>&self.vectorcall - <char *><void *>self)
+
+    def __call__(self, *arguments, **keywords):
+        return PyVectorcall_Call(self, arguments, <PyObject *>keywords)
+
+
+cdef bint bind(Dispatcher self, PyObject **arguments, Py_ssize_t given, PyObject *keywords,
+               PyObject **bound) noexcept:
+    """False if Python must have a look."""
+    cdef Py_ssize_t count = len(self.names)
+    cdef Py_ssize_t i, j
+    if given > self.positional:
+        return False
+    for i in range(count):
+        bound[i] = arguments[i] if i < given else PyTuple_GET_ITEM(self.defaults, i)
+    for j in range(PyTuple_GET_SIZE(<object>keywords) if keywords != NULL else 0):
+        for i in range(given, count):
+            if PyTuple_GET_ITEM(self.names, i) == PyTuple_GET_ITEM(<object>keywords, j):
+                bound[i] = arguments[given + j]
+                break
+        else:
+            return False
+    for i in range(given, count):
+        if bound[i] == <PyObject *>self:
+            return False
+    return True
+
+
+cdef object dispatch(Dispatcher self, PyObject **arguments, size_t flagged_count,
+                     PyObject *keywords):
+    cdef PyObject *bound[MOST_VALUES]
+    cdef Py_ssize_t given = PyVectorcall_NARGS(flagged_count)
+    cdef Py_ssize_t i
+    if bind(self, arguments, given, keywords, bound):
+        return call_bound(self, bound, len(self.names))
+    names = <tuple>keywords if keywords != NULL else ()
+    named = {name: <object>arguments[given + i] for i, name in enumerate(names)}
+    return call_with(self, self._bind_slowly([<object>arguments[i] for i in range(given)], named))
+
+
+cdef object call_with(Dispatcher self, tuple bound):
+    cdef PyObject *pointers[MOST_VALUES]
+    cdef Py_ssize_t i
+    for i in range(len(bound)):
+        pointers[i] = PyTuple_GET_ITEM(bound, i)
+    return call_bound(self, pointers, len(bound))
+
+
+cdef object call_bound(Dispatcher self, PyObject **bound, Py_ssize_t count):
+    cdef Description found
+    cdef Entry entry = None
+    cdef Py_ssize_t i, length
+    found.words = found.seen = found.passed_count = found.array_count = 0
+    for i in range(count):
+        if not describe(bound[i], &found):
+            raise TypeError(f"{self.__name__}() is given more than {MAX_VALUES} values; "
+                            "pass them in an array")
+    found.key[found.words] = any_overlap(&found)
+    length = (found.words + 1) * sizeof(uintptr_t)
+    for candidate in self._entries:
+        if (len((<Entry>candidate).key) == length
+                and not memcmp(<char *>(<Entry>candidate).key, found.key, length)):
+            entry = <Entry>candidate
+            break
+    if entry is None or (entry.guards and not entry.is_current()):
+        given = tuple([<object>bound[i] for i in range(count)])
+        converted = self._converted(given)
+        if converted is not given:
+            return call_with(self, converted)
+        entry = self._entry_for((<char *>found.key)[:length], given, bool(found.key[found.words]))
+    for i in range(len(entry.globals)):
+        found.passed[found.passed_count + i] = PyTuple_GET_ITEM(entry.globals, i)
+    return call_function(entry.function, found.passed, found.passed_count + len(entry.globals))
