@@ -195,7 +195,9 @@ def agrees(function, *arguments, rtol=None, **keywords):
     expected, left = outcome(jitted.py_func, arguments, keywords)
     got, changed = outcome(jitted, arguments, keywords)
     if isinstance(expected, Exception):
-        assert isinstance(got, type(expected)), f"{got!r}, but Python raises {expected!r}"
+        # NumPy has private subclasses of some.
+        kind = next(k for k in type(expected).__mro__ if not k.__module__.startswith("numpy"))
+        assert isinstance(got, kind), f"{got!r}, but Python raises {expected!r}"
     elif isinstance(got, Exception):
         raise got
     else:

@@ -1,5 +1,6 @@
 """The examples in the README and in docs/ run, and print what they say they do."""
 
+import linecache
 import os
 import re
 import shlex
@@ -25,7 +26,10 @@ def test_python(examples, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     for example in examples:
-        exec(example, names)
+        # As a notebook keeps its cells, so that `jit` finds them.
+        file, lines = f"<example {len(linecache.cache)}>", example.splitlines(keepends=True)
+        linecache.cache[file] = (len(example), None, lines, file)
+        exec(compile(example, file, "exec"), names)
         assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*  # (.*)", example)
 
 

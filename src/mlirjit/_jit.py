@@ -23,7 +23,7 @@ from mlirjit._native.dispatch import MAX_VALUES, Dispatcher, Entry, layout_of
 from mlirjit._native.function import Function
 from mlirjit._options import Hook, Options
 
-_PYTHON_NUMBERS = (bool, int, float, complex)
+_PYTHON_NUMBERS: tuple[type, ...] = (bool, int, float, complex)
 _STATIC = (
     type(None),
     type,
@@ -97,7 +97,8 @@ def _plain(label: str, value: Any) -> Any:
             "; convert it with np.array() or tuple()" if isinstance(value, list | range) else ""
         )
         raise TypeError(
-            f"{label}: expected a number, an array, a tuple, a string, a function or None, got {type(value).__name__}{remedy}"
+            f"{label}: expected a number, an array, a tuple, a string, a function or None, "
+            f"got {type(value).__name__}{remedy}"
         )
     if not is_supported(array.dtype):
         remedy = "; convert it with .astype(x.dtype.newbyteorder('='))" * (not array.dtype.isnative)
@@ -144,7 +145,8 @@ class Jitted(Dispatcher):
         parameters = list(self._signature.parameters.values())
         if len(parameters) > MAX_VALUES or any(p.kind == p.VAR_KEYWORD for p in parameters):
             raise TypeError(
-                f"{function.__name__}() must name its keywords, and have at most {MAX_VALUES} parameters"
+                f"{function.__name__}() must name its keywords, "
+                f"and have at most {MAX_VALUES} parameters"
             )
         self._take(
             tuple(
@@ -227,7 +229,8 @@ class Jitted(Dispatcher):
         if len(functions) != 1:
             name = self.py_func.__name__
             raise TypeError(
-                f"{name}() has been called with {len(functions)} sets of types; give {name}.specialize(arguments)"
+                f"{name}() has been called with {len(functions)} sets of types; "
+                f"give {name}.specialize(arguments)"
             )
         return functions.pop()
 

@@ -107,6 +107,11 @@ def variant_of(module: Module) -> Variant:
     return variant
 
 
+def as_function(value: Any) -> Any:
+    """A jitted function stands for its one Function. Anything else is left as it is."""
+    return value._as_function() if hasattr(type(value), "_as_function") else value
+
+
 def module_of(library: Library) -> Module:
     """A Function outlives its Module, so there may be need of a new one."""
     if (module := library.module()) is None:

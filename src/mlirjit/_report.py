@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 
 from mlirjit._compiler import Compilation, apply_source_hook
-from mlirjit._module import Module, variant_of
+from mlirjit._module import Module, as_function, variant_of
 from mlirjit._native.function import Function
 from mlirjit._options import Options
 from mlirjit._source import Source
@@ -31,12 +32,13 @@ class _Text(str):
         return str(self)
 
 
-def report(module: Module | Function) -> str:
+def report(module: Module | Callable[..., object]) -> str:
     """Say, by source line, what was fused, vectorised and threaded, and what stopped the rest."""
-    variant = module._library.variant if isinstance(module, Function) else None
-    if not variant and not isinstance(module, Module):
+    subject = as_function(module)
+    variant = subject._library.variant if isinstance(subject, Function) else None
+    if not variant and not isinstance(subject, Module):
         raise TypeError(f"module: expected a Module or a Function, got {type(module).__name__}")
-    variant = variant or variant_of(module)  # type: ignore[arg-type]
+    variant = variant or variant_of(subject)
     return report_on(variant._source, variant._options)
 
 

@@ -95,6 +95,20 @@ def shifted_right(e: Emitter, x: Value, count: Value) -> Value:
     )
 
 
+def reciprocal(e: Emitter, x: Value) -> Value:
+    """NumPy takes that of an integer as a double."""
+    real = x if x.dtype.kind == "f" else e.cast(x, np.dtype(float))
+    return e.cast(e.op("arith.divf", e.constant(1, real.dtype), real), x.dtype)
+
+
+def truncated_remainder(e: Emitter, a: Value, b: Value) -> Value:
+    gives_zero = e.compare("eq", b, 0)
+    if a.dtype.kind == "i":
+        gives_zero = e.op("arith.ori", gives_zero, e.compare("eq", b, -1))
+    divisor = e.select(gives_zero, e.constant(1, a.dtype), b)
+    return e.op("arith.remsi" if a.dtype.kind == "i" else "arith.remui", a, divisor)
+
+
 def _has_wrong_sign(e: Emitter, remainder: Value, divisor: Value) -> Value:
     differs = e.op("arith.xori", e.compare("lt", remainder, 0), e.compare("lt", divisor, 0))
     return e.op("arith.andi", differs, e.compare("ne", remainder, 0))

@@ -99,9 +99,9 @@ _UFUNCS: dict[str, dict[str, str | Rule]] = {
         "f": lambda e, x: e.op("arith.mulf", x, x),
         "c": lambda e, x: e.op("complex.mul", x, x),
     },
-    "reciprocal": {"f": lambda e, x: e.op("arith.divf", e.constant(1, x.dtype), x)},
+    "reciprocal": {"iuf": arithmetic.reciprocal},
     "fabs": {"f": "math.absf"},
-    "fmod": {"f": "arith.remf"},
+    "fmod": {"iu": arithmetic.truncated_remainder, "f": "arith.remf"},
     "float_power": {"f": arithmetic.float_power, "c": arithmetic.complex_power},
     "logaddexp": {"f": arithmetic.logaddexp},
     "left_shift": {"iu": arithmetic.shifted_left},
@@ -182,7 +182,7 @@ ALIASES = {
 
 
 def signature_of(name: str, types: Sequence[Type]) -> Sequence[DType] | None:
-    """The dtypes that the operands are converted to and the result's; None if it cannot take them."""
+    """What the operands are converted to, and the result's dtype; None if it cannot take them."""
     return _signature(
         name, tuple(t.__name__ if isinstance(t, type) else t.char for t in types), tuple(types)
     )

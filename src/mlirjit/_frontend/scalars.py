@@ -116,7 +116,7 @@ class Emitter:
         )
 
     def _truncated(self, value: Value, dtype: DType) -> Value:
-        """What does not fit gives what it does in NumPy on x86-64. The op alone has no such value."""
+        """What does not fit gives what NumPy does on x86-64, where the op alone gives poison."""
         value = self.cast(value, np.promote_types(value.dtype, np.float32))
         through = np.dtype(np.int32 if np.can_cast(dtype, np.int32) else np.int64)
         limit, types = (

@@ -1,5 +1,4 @@
 from collections.abc import Iterable
-from types import FunctionType
 from typing import Any
 
 from mlirjit._native.function import Function
@@ -27,7 +26,7 @@ class Entry:
     def is_current(self) -> bool: ...
 
 class Dispatcher:
-    py_func: FunctionType
+    py_func: Any
     _options: Options
     _entries: tuple[Entry, ...]
     def _take(

@@ -9,7 +9,7 @@ from mlirjit._compiler import apply_source_hook
 from mlirjit._errors import CompileError, Error, LoadError
 from mlirjit._library import Library
 from mlirjit._linking.resolve import Linker, PathLike
-from mlirjit._module import Module, module_of, variant_of
+from mlirjit._module import Module, as_function, module_of, variant_of
 from mlirjit._native import engine
 from mlirjit._native.function import Function
 from mlirjit._options import Hook, Options
@@ -44,7 +44,8 @@ def build(
     """Compile a program for several targets, to be saved and loaded later or elsewhere.
 
     Args:
-        source: what `compile` takes, a Module, or a mapping of names to Functions.
+        source: what `compile` takes, a Module, or a mapping of names to Functions. A jitted
+            function or a formula gives one with its `specialize`.
         targets: any of host, x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, portable, and those
             of registered backends.
 
@@ -81,10 +82,11 @@ def for_saving(source: Source, options: Options) -> Source:
 
 
 def _read(source: object) -> tuple[Source, Options]:
+    source = as_function(source)
     if isinstance(source, Function):
         source = {source.__name__: source}
     if isinstance(source, Mapping):
-        return _combine(source)
+        return _combine({name: as_function(function) for name, function in source.items()})
     if isinstance(source, Module):
         variant = variant_of(source)
         return variant._source, variant._options.without_target()

@@ -133,15 +133,10 @@ class View(Array):
             return self.memory.held
         strides = None if whole else [stride.constant for stride in self.strides]
         type_ = memref_type([size.constant for size in self.shape], self.memory.dtype, strides)
-        sizes, steps = (
-            ", ".join(str(x.constant or x.index) for x in xs) for xs in (self.shape, self.strides)
+        sizes, steps = ([x.constant or x.index for x in xs] for xs in (self.shape, self.strides))
+        return self.e.reinterpret(
+            self.memory.held, 0 if whole else self.offset.index, sizes, steps, type_
         )
-        name, source = self.memory.held
-        text = (
-            f"memref.reinterpret_cast {name} to offset: [{0 if whole else self.offset.index}], "
-            f"sizes: [{sizes}], strides: [{steps}] {SAFE} : {source} to {type_}"
-        )
-        return Held(self.e.pure(text), type_)
 
     @property
     def key(self) -> Hashable:
@@ -263,7 +258,7 @@ class Deferred(Array):
 
     @property
     def is_current(self) -> bool:
-        """Whether what it was made of is still as it was. In a loop, a later line may change that."""
+        """Whether its operands are as they were. In a loop, a later line may change them."""
         return (
             self._view is None
             and self._writes == self.e.writes

@@ -171,6 +171,25 @@ class Builder(Emitter):
         with self.inside(self._constants):
             return self.pure(f"arith.constant {number} : index")
 
+    def reinterpret(
+        self,
+        source: Held,
+        offset: int | str,
+        sizes: Sequence[int | str],
+        strides: Sequence[int | str],
+        type_: str,
+    ) -> Held:
+        lengths, steps = (", ".join(map(str, numbers)) for numbers in (sizes, strides))
+        layout = f"offset: [{offset}], sizes: [{lengths}], strides: [{steps}] {SAFE}"
+        text = f"memref.reinterpret_cast {source.name} to {layout} : {source.type} to {type_}"
+        return Held(self.pure(text), type_)
+
+    def call(self, name: str, operands: Sequence[Held], results: Sequence[Held] = ()) -> None:
+        """It may write to any memory."""
+        type_ = f"({types_of(operands)}) -> ({types_of(results)})"
+        self.statement(f"{defining(results)}func.call @{name}({names_of(operands)}) : {type_}")
+        self.writes += 1
+
     def fail(self, error: type[Exception], message: str, *details: Value) -> NoReturn:
         self.require(self.constant(False, BOOL), error, message, *details)
         raise Unreachable

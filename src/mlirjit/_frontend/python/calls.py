@@ -15,9 +15,7 @@ from mlirjit._frontend.python import library, messages  # noqa: F401
 from mlirjit._frontend.python.builder import (
     Builder,
     declared,
-    defining,
     listed,
-    names_of,
     types_of,
 )
 from mlirjit._frontend.python.expressions import NestedFunction
@@ -60,7 +58,7 @@ def is_users(function: FunctionType) -> bool:
 
 def _signature(parameters: ast.arguments, defaults: Mapping[str, Any]) -> inspect.Signature:
     kinds = inspect.Parameter
-    groups = [
+    groups: list[tuple[Sequence[ast.arg | None], Any]] = [
         (parameters.posonlyargs, kinds.POSITIONAL_ONLY),
         (parameters.args, kinds.POSITIONAL_OR_KEYWORD),
         ([parameters.vararg], kinds.VAR_POSITIONAL),
@@ -74,7 +72,7 @@ def _signature(parameters: ast.arguments, defaults: Mapping[str, Any]) -> inspec
             for p in group
             if p
         ]
-    )  # type: ignore[attr-defined]
+    )
 
 
 def defaults_of(function: FunctionType) -> dict[str, Any]:
@@ -247,10 +245,7 @@ class Calls:
             )
         callee = self.recursive[key]
         operands, results = taken_apart(e, pattern, given), holes_of(e, callee.result)
-        e.statement(
-            f"{defining(results)}func.call @{callee.name}({names_of(operands)}) : ({types_of(operands)}) -> ({types_of(results)})"
-        )
-        e.writes += 1
+        e.call(callee.name, operands, results)
         if callee.result is Missing.NOTHING:
             raise Unreachable
         return filled(e, callee.result, results, origins_of(given) | {e.location})
@@ -280,4 +275,5 @@ class Calls:
             callee.result, self.recursive = wider, dict(known)
         returned = taken_apart(e, callee.result, result)
         e.statement(f"return {listed(returned)}")
-        callee.text = f"func.func private @{callee.name}({declared(parameters)}) -> ({types_of(returned)}) {{\n{e.text()}\n}} {e.location}"
+        head = f"@{callee.name}({declared(parameters)}) -> ({types_of(returned)})"
+        callee.text = f"func.func private {head} {{\n{e.text()}\n}} {e.location}"

@@ -179,14 +179,10 @@ def apply(e: Builder, name: str, *values: Any) -> Any:
         return evaluate(e, name, list(map(e.cast, elements, takes)), gives)
 
     exponent = operands[-1]
-    is_known = isinstance(exponent, Scalar) and exponent.constant is not None
+    is_square = name == "power" and isinstance(exponent, Scalar) and exponent.constant == 2
     if all(isinstance(x, Scalar) for x in operands):
         return from_value(e, compute(*ready))  # type: ignore[arg-type]
-    is_quick = (
-        name in _QUICK
-        or name.startswith(("logical", "bitwise"))
-        or (name == "power" and is_known and exponent.constant == 2)
-    )  # type: ignore[union-attr]
+    is_quick = name in _QUICK or name.startswith(("logical", "bitwise")) or is_square
     may_fault = (
         name == "power"
         and gives.kind == "i"

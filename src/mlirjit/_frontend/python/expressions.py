@@ -22,7 +22,6 @@ from mlirjit._frontend.python.numbers import Scalar
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.source import Syntax
 from mlirjit._frontend.python.values import Keywords, Maybe, Missing
-from mlirjit._frontend.scalars import quoted
 
 if TYPE_CHECKING:
     from mlirjit._frontend.python.calls import Calls
@@ -54,7 +53,6 @@ class Expressions:
             outside,
         )
         self.liveness = syntax.liveness
-        self._file = quoted(syntax.file)
         self.statement_now: ast.stmt = syntax.body[0]
 
     def error(self, refusal: Refusal, node: ast.AST) -> CompileError:
@@ -64,7 +62,7 @@ class Expressions:
     def visit(self, node: Any) -> Any:
         """Ops get the node's location, and so does a refusal."""
         e, outer = self.e, self.e.location
-        e.location = f"loc({self._file}:{node.lineno}:{node.col_offset + 1})"
+        e.location = self.syntax.location(node)
         try:
             if (visit := getattr(self, f"visit_{type(node).__name__}", None)) is None:
                 raise Refusal(*hint_for_syntax(node))
@@ -80,10 +78,8 @@ class Expressions:
 
     def condition(self, node: ast.expr) -> Scalar:
         if isinstance(node, ast.BoolOp):
-            return self._short_circuit(
-                isinstance(node.op, ast.And),
-                [functools.partial(self.condition, v) for v in node.values],
-            )  # type: ignore[no-any-return]
+            tests = [functools.partial(self.condition, value) for value in node.values]
+            return truth(self.e, self._short_circuit(isinstance(node.op, ast.And), tests))
         try:
             return truth(self.e, self.visit(node))
         except Refusal as refusal:
@@ -205,7 +201,8 @@ class Expressions:
         )
 
     def visit_Call(self, node: ast.Call) -> Any:
-        function, arguments, keywords = self.value(node.func), self._items(node.args), {}
+        function, arguments = self.value(node.func), self._items(node.args)
+        keywords: dict[str, Any] = {}
         for keyword in node.keywords:
             value = self.visit(keyword.value)
             if keyword.arg is None and not isinstance(value, Keywords):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,7 +45,7 @@ _WHOLE = slice(None)
 def checked_index(index: Scalar, size: Scalar, axis: int) -> Scalar:
     """Counted from the start."""
     e = index.e
-    if 0 <= index.low and index.high < size.low:
+    if index.low >= 0 and index.high < size.low:
         return index
     if index.constant is not None and index.constant < 0 and -index.constant <= size.low:
         return size + index
@@ -142,7 +143,7 @@ class Subscript:
         self.items += [...] * (not ellipses)
 
     def _with_axes(self) -> list[tuple[Any, int]]:
-        """Each item with its first axis. An ellipsis stays, as it parts two arrays even if empty."""
+        """Each item with its first axis. An ellipsis stays: even if empty, it parts two arrays."""
         found, axis = [], 0
         for item in self.items:
             for part in [..., *[_WHOLE] * self._spare] if item is ... else [item]:
@@ -270,7 +271,10 @@ class _Advanced:
     """Integer arrays index some axes of a view, and the others are taken whole."""
 
     def __init__(self, view: View, chosen: Sequence[tuple[int, int, Array]], place: int) -> None:
-        """`chosen` has each array's axis in the view and as the user counts; their shape goes at `place`."""
+        """`chosen` has each array's axis in the view, and as the user counts.
+
+        Their common shape goes at `place` among the other axes.
+        """
         self.e, self.view, self.chosen, self.place = view.e, view, chosen, place
         self.common = broadcast(*(index.shape for _, _, index in chosen), error=IndexError)
         self.rest = [axis for axis in range(view.ndim) if all(axis != own for own, _, _ in chosen)]
@@ -281,8 +285,10 @@ class _Advanced:
         end = self.place + len(self.common)
         return tuple(at[self.place : end]), (*at[: self.place], *at[end:])
 
-    def _checked(self, value: Value, axis: int, named: int) -> Scalar:
-        return checked_index(from_value(self.e, value).converted(int), self.view.shape[axis], named)
+    def _checked(self, value: Value, axis: int, named: int) -> Value:
+        return checked_index(
+            from_value(self.e, value).converted(int), self.view.shape[axis], named
+        ).value
 
     def gather(self) -> Array:
         sources = [index.operand(is_broadcast=bool(self.rest)) for _, _, index in self.chosen]
@@ -294,8 +300,9 @@ class _Advanced:
                 for a, loop in zip(self.rest, rest, strict=True)
             }
             for (axis, named, _), source in zip(self.chosen, sources, strict=True):
-                indices[axis] = self._checked(
-                    source.read(kernel, trailing(common, source)), axis, named
+                indices[axis] = from_value(
+                    self.e,
+                    self._checked(source.read(kernel, trailing(common, source)), axis, named),
                 )
             return self.view.load([indices[axis] for axis in range(self.view.ndim)])
 
@@ -304,18 +311,13 @@ class _Advanced:
         return result
 
     def scatter(self, value: Array) -> None:
-        """Every index is checked before the first store, and the last of two stores to one place wins."""
+        """Every index is checked first. Of two stores to one place, the later wins."""
         e = self.e
         places = {}
         for axis, named, index in self.chosen:
-            checked = mapped(
-                e,
-                INT64,
-                [index.stored() if isinstance(index, Selection) else index],
-                lambda x, a=axis, n=named: self._checked(x, a, n).value,
-                2,
-                None,
-            )  # type: ignore[misc]
+            check = functools.partial(self._checked, axis=axis, named=named)
+            source = index.stored() if isinstance(index, Selection) else index
+            checked = mapped(e, INT64, [source], check, 2, None)
             places[axis] = stretched(checked.stored(), self.common)
         fitted(value, self.shape)
         source = value.stored()

@@ -63,7 +63,7 @@ class Kernel:
         return size.equals(1).select(0, index) if _may_stretch(size, self._sizes[loop]) else index
 
     def in_both_versions(self, emit: Callable[[bool], None]) -> None:
-        """An axis may turn out to have size one, and be broadcast. That rare case gets plain loops."""
+        """An axis may turn out to have size one, and be broadcast. That gets plain loops."""
         agree = number(self.e, True)
         for view, at, _ in self.inputs.values():
             for size, loop in zip(view.shape, at, strict=True):
@@ -120,9 +120,10 @@ class Kernel:
         arguments = [
             Held(name, stored_type(view.memory.dtype)) for view, _, name in (*inputs, *outputs)
         ]
+        ins = f" ins({listed(held[: len(inputs)])})" if inputs else ""
         self.e.regions(
             f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}"
-            f"{f' ins({listed(held[: len(inputs)])})' if inputs else ''} outs({listed(held[len(inputs) :])})"
+            f"{ins} outs({listed(held[len(inputs) :])})"
             f" attrs = {{mlirjit.safe, mlirjit.apart{marks}}} {{\n^body({declared(arguments)}):",
             self.body,
             "}",
@@ -217,7 +218,8 @@ def _fill(target: View, reader: Reader, may_overlap: Callable[[Kernel], bool]) -
             else "{mlirjit.safe, mlirjit.apart}"
         )
         e.statement(
-            f"memref.copy {temporary.held.name}, {output.held.name} {note} : {temporary.held.type} to {output.held.type}"
+            f"memref.copy {temporary.held.name}, {output.held.name} {note}"
+            f" : {temporary.held.type} to {output.held.type}"
         )
 
     kernel.in_both_versions(emit)

@@ -9,7 +9,7 @@ from typing import Any
 
 from mlirjit._frontend.functions import PYTHON_TYPES
 from mlirjit._frontend.python.arrays import Array, View, memref_type
-from mlirjit._frontend.python.builder import SAFE, Builder, Held, defining, names_of, types_of
+from mlirjit._frontend.python.builder import Builder, Held
 from mlirjit._frontend.python.elementwise import converted
 from mlirjit._frontend.python.kernels import assign
 from mlirjit._frontend.python.merging import origins_of
@@ -27,7 +27,7 @@ from mlirjit._source import Source
 
 
 def _can_be_copied_in(library: Library) -> bool:
-    """Then it is optimised with its caller, and saved with it. A copy must not have state of its own."""
+    """Then it is optimised and saved with its caller. But a copy would not share its state."""
     options, interface = library.options, library.interface
     is_plain = not (
         library.source.is_llvm or options.pipeline or options.has_hooks or library.linker.paths
@@ -90,7 +90,7 @@ def _scalar_argument(e: Builder, spec: ValueSpec, value: Any) -> Held:
 
 
 def _array_argument(e: Builder, spec: ValueSpec, value: Any) -> tuple[Held, View]:
-    """Also returns the memory that is passed, which is a copy if its type cannot describe the view."""
+    """Also returns what is passed: a copy, if its type cannot describe the view."""
     dtype, shape = _dtype_of(spec), spec.shape or []
     if (
         not isinstance(value, Array)
@@ -129,16 +129,9 @@ def _array_argument(e: Builder, spec: ValueSpec, value: Any) -> tuple[Held, View
         if spec.is_dense:
             step = math.prod(shape[axis + 1 :]) if all(shape[axis + 1 :]) else None  # type: ignore[arg-type]
         strides.append(step or stride.index)
-    type_, (name, source) = _own_type(spec, dtype), view.memory.held
-    layout = f"offset: [{0 if spec.offset == 0 else view.offset.index}], sizes: [{', '.join(map(str, sizes))}], strides: [{', '.join(map(str, strides))}]"
-    held = _retyped(
-        e,
-        Held(
-            e.pure(f"memref.reinterpret_cast {name} to {layout} {SAFE} : {source} to {type_}"),
-            type_,
-        ),
-        _as_memref(spec),
-    )
+    offset = 0 if spec.offset == 0 else view.offset.index
+    held = e.reinterpret(view.memory.held, offset, sizes, strides, _own_type(spec, dtype))
+    held = _retyped(e, held, _as_memref(spec))
     if spec.kind == "tensor":
         held = Held(
             e.once(f"bufferization.to_tensor {held.name} restrict : {held.type} to {spec.text}"),
@@ -191,9 +184,9 @@ class Linked:
                 f"its type is {spec.text}",
             )
         name = self.functions.setdefault(function, f"linked.{len(self.functions)}")
-        e.declarations[name] = (
-            f"func.func private @{name}({', '.join(map(_declared, spec.arguments))}) -> ({', '.join(r.text for r in spec.results)}) attributes {{mlirjit.linked}}"
-        )
+        takes = ", ".join(map(_declared, spec.arguments))
+        type_ = f"({takes}) -> ({', '.join(result.text for result in spec.results)})"
+        e.declarations[name] = f"func.func private @{name}{type_} attributes {{mlirjit.linked}}"
         operands, copies = [], []
         for parameter, value in zip(spec.arguments, arguments, strict=True):
             if not parameter.is_array:
@@ -209,10 +202,7 @@ class Linked:
                     )
                 copies += [(value.stored(), view)] * parameter.written
         results = [Held(e.fresh(), result.text) for result in spec.results]
-        e.statement(
-            f"{defining(results)}func.call @{name}({names_of(operands)}) : ({types_of(operands)}) -> ({types_of(results)})"
-        )
-        e.writes += 1
+        e.call(name, operands, results)
         for original, copy in copies:
             assign(original, copy)
         origins = origins_of([*arguments, *e.globals]) | {"argument"}

@@ -67,7 +67,7 @@ class Liveness:
         return self._read[root]
 
     def reused(self, statement: ast.stmt) -> Names:
-        """The variables whose elements this statement is not the only one, nor the last, to read."""
+        """The variables whose elements it reads twice, or that are read again after it."""
         if isinstance(statement, ast.If | ast.For | ast.While):
             return self.local
         counts = Counter(_read_by(statement))

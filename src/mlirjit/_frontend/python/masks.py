@@ -54,7 +54,7 @@ def nonzero(mask: Array) -> list[View]:
 
 
 class Selection(Deferred):
-    """`whole[mask]`. Arithmetic on it, a sum of it or a store under the same mask needs no packing."""
+    """`whole[mask]`. Arithmetic, a sum or a store under the same mask needs no packing."""
 
     def __init__(self, mask: Array, whole: Array) -> None:
         self.mask, self.whole = mask, whole

@@ -13,7 +13,7 @@ import numpy as np
 
 from mlirjit._frontend.functions import Type
 from mlirjit._frontend.python.arrays import Array, Memory, Shape, View, memref_type
-from mlirjit._frontend.python.builder import SAFE, Block, Builder, Held, listed
+from mlirjit._frontend.python.builder import Block, Builder, Held, listed
 from mlirjit._frontend.python.control import emit_if
 from mlirjit._frontend.python.numbers import (
     HIGHEST,
@@ -27,7 +27,14 @@ from mlirjit._frontend.python.numbers import (
     number,
 )
 from mlirjit._frontend.python.refusal import Refusal, Unreachable
-from mlirjit._frontend.python.values import Maybe, Missing, describe, is_static, rebuilt
+from mlirjit._frontend.python.values import (
+    Maybe,
+    Missing,
+    describe,
+    is_static,
+    promoted_as,
+    rebuilt,
+)
 from mlirjit._frontend.scalars import DType, mlir_type
 
 # A counter that starts below this, and goes up by small steps, cannot overflow in a lifetime.
@@ -81,8 +88,8 @@ def common_type(a: Scalar, b: Scalar) -> Type:
     if is_same_type(a.type, b.type):
         return a.type
     if a.is_python and b.is_python:
-        return max(a.type, b.type, key=[bool, int, float, complex].index)
-    dtype = np.result_type(*(x.type() if isinstance(x.type, type) else x.type for x in (a, b)))
+        return max(a.type, b.type, key=lambda type_: "bifc".index(np.dtype(type_).kind))
+    dtype = np.result_type(promoted_as(a), promoted_as(b))
     if dtype.kind == "f" and {a.dtype.kind, b.dtype.kind} == {"i", "u"}:
         raise Refusal(
             f"is {name_of(a.type)} on one path and {name_of(b.type)} on another",
@@ -278,12 +285,11 @@ def taken_apart(e: Builder, pattern: Any, value: Any) -> list[Held]:
                 Held(e.pure(f"ub.poison : {flat}"), flat),
                 *taken_apart(e, pattern.numbers(), value),
             ]
-        name, type_ = value.stored().memory.held
-        if type_ != flat:
-            layout = f"offset: [0], sizes: [{e.index_constant(LONGEST)}], strides: [1]"
-            name = e.pure(f"memref.reinterpret_cast {name} to {layout} {SAFE} : {type_} to {flat}")
+        memory = value.stored().memory.held
+        if memory.type != flat:
+            memory = e.reinterpret(memory, 0, [e.index_constant(LONGEST)], [1], flat)
         numbers = _layout_of(value, pattern.strides is not None).numbers()
-        return [Held(name, flat), *taken_apart(e, pattern.numbers(), numbers)]
+        return [memory, *taken_apart(e, pattern.numbers(), numbers)]
     if isinstance(pattern, Maybe):
         return taken_apart(
             e, (pattern.is_there, pattern.value), _split(e, value, pattern.otherwise)

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlirjit._errors import RAISED
 from mlirjit._frontend.python.arrays import Array, View, allocate
-from mlirjit._frontend.python.builder import Builder, Held, names_of, types_of
+from mlirjit._frontend.python.builder import Builder, Held
 from mlirjit._frontend.python.elementwise import converted
 from mlirjit._frontend.python.library.registry import implements
 from mlirjit._frontend.python.merging import choose
@@ -124,8 +124,7 @@ def _print(
         h.type + ' {bufferization.access = "read"}' * (h.type != "i64") for h in held
     )
     e.declarations[symbol] = f"func.func private @{symbol}({parameters})"
-    e.statement(f"func.call @{symbol}({names_of(held)}) : ({types_of(held)}) -> ()")
-    e.writes += 1
+    e.call(symbol, held)
 
 
 implements(str)(lambda e, value, /: text("field", value, "s", ""))

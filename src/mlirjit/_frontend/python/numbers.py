@@ -181,7 +181,7 @@ class Scalar:
         if (distance := self.distance_from(other)) is not None:
             return number(self.e, distance)
         if other.constant is not None and other.constant > LOWEST:
-            return self + -other.constant
+            return self + -int(other.constant)
         return self._op("subi", other, self.low - other.high, self.high - other.low)
 
     def __neg__(self) -> Scalar:

@@ -31,6 +31,7 @@ from mlirjit._frontend.python.values import (
     describe,
     is_static,
 )
+from mlirjit._module import Module
 
 NAMES: dict[type, str] = {
     ast.Add: "add",
@@ -232,9 +233,13 @@ def item(e: Builder, surroundings: Surroundings, owner: Any, key: Any) -> Any:
         return Subscript(owner, key).get()
     if isinstance(owner, tuple | list):
         return item_of(e, owner, key)
+    if isinstance(owner, Module) and isinstance(key, str):
+        if key not in owner:
+            raise Refusal(f"the module has no public function {key!r}")
+        return owner[key]
     if owner is np.mgrid or owner is np.ogrid:
         return creation.grid(e, key, is_dense=owner is np.mgrid)
-    if isinstance(owner, dict) and (isinstance(key, str) or isinstance(key, Scalar)):
+    if isinstance(owner, dict) and isinstance(key, str | Scalar):
         key = key if isinstance(key, str) else as_constant(key, "a dict's key")
         if key not in owner:
             raise Refusal(f"the dict has no key {key!r}")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlirjit._frontend.python.builder import (
+    Block,
     Builder,
     Held,
     declared,
@@ -160,12 +161,14 @@ def emit(
     e: Builder, variable: str, bounds: Sequence[Scalar], body: Body, combiners: Sequence[str]
 ) -> list[Held]:
     holes = [pattern for pattern in body.pattern if holes_of(e, pattern)]
-    opening, regions = e.new_block(), []
+    opening = e.new_block()
+    regions: list[str | Block] = []
     for hole, argument, combiner in zip(holes, body.arguments, combiners, strict=True):
         neutral = e.constant(_neutral(combiner, hole.dtype), hole.dtype).name
         with e.inside(opening):
             e.statement(
-                f"{argument.name} = arith.select {e.constant(True, BOOL).name}, {neutral}, {neutral} : {argument.type}"
+                f"{argument.name} = arith.select {e.constant(True, BOOL).name}, "
+                f"{neutral}, {neutral} : {argument.type}"
             )
         a, b = (Scalar(e, hole.type, e.fresh()) for _ in range(2))
         with e.inside(e.new_block()) as block:
@@ -184,7 +187,8 @@ def emit(
     lower, upper, step = (bound.index for bound in bounds)
     carries = f"init ({names_of(initial)}) -> ({types_of(results)})" if results else ""
     e.regions(
-        f"{defining(results)}scf.parallel ({variable}) = ({lower}) to ({upper}) step ({step}) {carries} {{",
+        f"{defining(results)}scf.parallel ({variable}) = ({lower}) to ({upper}) "
+        f"step ({step}) {carries} {{",
         opening,
         body.block,
         "}",

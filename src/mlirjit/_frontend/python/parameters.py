@@ -92,7 +92,7 @@ def view_of(
 def argument_view(
     e: Builder, held: Held, kind: ArrayKind, origins: frozenset[str], is_dispatched: bool
 ) -> View:
-    """The dispatcher passes only arrays that are just of this kind, and with no other size of one."""
+    """The dispatcher passes only arrays of just this kind, with no other size of one."""
     if kind.layout != "F" or not is_dispatched:
         return view_of(e, held, kind.dtype, kind.sizes, kind.strides, origins, is_dispatched)
     shape = _sizes(e, held, kind.sizes, are_plural=True)

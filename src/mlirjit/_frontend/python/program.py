@@ -53,7 +53,7 @@ class _Writer:
         self.calls = Calls(surroundings)
         self.e = e = Builder(self.calls.declarations)
         e.checks, e.fastmath = options.checks, options.fastmath
-        e.location = f"loc({quoted(self.syntax.file)}:{self.syntax.node.lineno}:{self.syntax.node.col_offset + 1})"
+        e.location = self.syntax.location(self.syntax.node)
         self.is_apart = (
             request.is_dispatched and not request.may_overlap and not surroundings.arrays
         )
@@ -145,7 +145,8 @@ class _Writer:
             f"{held.type} {{{', '.join(filter(None, own))}}}" for held, own in self.results
         )
         parts = [
-            f"func.func @{quoted(entry)}({', '.join(self.parameters)}) -> ({results}) attributes {{{', '.join(notes)}}} {{",
+            f"func.func @{quoted(entry)}({', '.join(self.parameters)}) -> ({results})",
+            f"attributes {{{', '.join(notes)}}} {{",
             e.text(),
             f"}} {e.location}",
             *(callee.text for callee in calls.recursive.values()),
@@ -169,7 +170,7 @@ def translate(function: FunctionType, request: Request, options: Options) -> Tra
             continue
         except RecursionError:
             syntax = syntax_of(function)
-            hint = "hint: split it into shorter statements, or use a loop in place of a long chain of `elif`"
+            hint = "hint: split long expressions, and look values up in place of many `elif`s"
             raise CompileError(
                 f"{syntax.name}() nests too deeply to compile", *syntax.place(syntax.node), [hint]
             ) from None

@@ -187,7 +187,7 @@ def _shift(name: str, a: Scalar, count: Scalar) -> Scalar:
         return _by_rule(name, a, count).within(min(a.low >> least, 0), max(a.high >> least, 0))
     most = min(count.high, 64)
     wrapped = _by_rule("left_shift", _low_bits(a), count)
-    if a.wrapped is None and LOWEST <= a.low << most and a.high << most <= HIGHEST:
+    if a.wrapped is None and a.low << most >= LOWEST and a.high << most <= HIGHEST:
         return wrapped.within(min(a.low << most, a.low), max(a.high << most, a.high))
     if _is_huge(a):
         return _refused(wrapped)

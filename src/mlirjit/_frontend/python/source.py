@@ -16,6 +16,7 @@ from typing import Any
 
 from mlirjit._errors import CompileError
 from mlirjit._frontend.python.liveness import Liveness
+from mlirjit._frontend.scalars import quoted
 
 _LAYOUT_ONLY = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
 _UNSUPPORTED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -29,12 +30,17 @@ _parsed: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, Syntax]] = (
 class Syntax:
     def __init__(self, node: ast.FunctionDef | ast.Lambda, file: str, lines: list[str]) -> None:
         self.node, self.file, self.lines = node, file, lines
-        is_lambda = isinstance(node, ast.Lambda)
-        self.name = "<lambda>" if is_lambda else node.name  # type: ignore[union-attr]
+        self._quoted_file = quoted(file)
+        self.name: str = getattr(node, "name", "<lambda>")
         self.body: list[ast.stmt] = (
-            [ast.copy_location(ast.Return(node.body), node.body)] if is_lambda else node.body
-        )  # type: ignore[arg-type, assignment, type-var]
+            [ast.copy_location(ast.Return(node.body), node.body)]
+            if isinstance(node, ast.Lambda)
+            else node.body
+        )
         self.liveness = Liveness(node.args, self.body)
+
+    def location(self, node: Any) -> str:
+        return f"loc({self._quoted_file}:{node.lineno}:{node.col_offset + 1})"
 
     def place(self, node: Any) -> tuple[str, int, int, str]:
         """The file, line, column and text, as an error takes them."""
@@ -63,7 +69,7 @@ def _instructions(code: CodeType) -> list[Any]:
         if isinstance(i.argval, CodeType)
         else (
             i.opname.replace("METHOD", "ATTR"),
-            None if i.opcode in dis.hasjrel else i.argval.__repr__(),
+            None if i.opcode in dis.hasjrel else repr(i.argval),
         )
         for i in dis.get_instructions(code)
         if i.opname not in _LAYOUT_ONLY and not isinstance(i.argval, frozenset)
@@ -85,9 +91,10 @@ def compile_alone(node: ast.FunctionDef | ast.Lambda, file: str, free: tuple[str
     return code
 
 
-def _candidates(code: CodeType, lines: list[str]) -> Iterator[ast.FunctionDef | ast.Lambda]:
-    first = code.co_firstlineno
-    if code.co_name == "<lambda>":
+def definitions_in(
+    lines: list[str], first: int, name: str
+) -> Iterator[ast.FunctionDef | ast.Lambda]:
+    if name == "<lambda>":
         text = "".join(lines)
     else:
         block = "".join(inspect.getblock(lines[first - 1 :]))
@@ -99,9 +106,9 @@ def _candidates(code: CodeType, lines: list[str]) -> Iterator[ast.FunctionDef | 
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(text)
     for node in ast.walk(tree):
-        if isinstance(node, ast.Lambda) and code.co_name == "<lambda>" and node.lineno == first:
+        if isinstance(node, ast.Lambda) and name == "<lambda>" and node.lineno == first:
             yield node
-        elif isinstance(node, ast.FunctionDef) and node.name == code.co_name:
+        elif isinstance(node, ast.FunctionDef) and node.name == name:
             yield node
             return
 
@@ -131,9 +138,8 @@ def syntax_of(function: FunctionType) -> Syntax:
         )
     for lines in texts:
         try:
-            node = next(
-                (node for node in _candidates(code, lines) if _is_source_of(node, code)), None
-            )
+            found = definitions_in(lines, code.co_firstlineno, code.co_name)
+            node = next((node for node in found if _is_source_of(node, code)), None)
         except (SyntaxError, IndexError, tokenize.TokenError):
             continue
         if node:
@@ -144,5 +150,5 @@ def syntax_of(function: FunctionType) -> Syntax:
         raise CompileError(
             message, *place, None, ["hint: reload its module, or start Python again"]
         )
-    hint = "hint: define it in a file, in IPython or in a notebook; exec() and Python's plain prompt keep no text"
+    hint = "hint: define it in a file, IPython or a notebook; exec() and a plain prompt lose it"
     raise CompileError(f"the source of {code.co_name}() cannot be found", *place, None, [hint])

@@ -44,11 +44,9 @@ class Statements(Expressions):
     def block(self, body: Sequence[ast.stmt]) -> None:
         for position, node in enumerate(body):
             if self.jumps != {NO_JUMP}:
-                rest = body[position:]
+                rest = functools.partial(self.block, body[position:])
                 try:
-                    return self.unless_jumped(
-                        lambda: self.block(rest), self.liveness.after[body[-1]]
-                    )  # noqa: B023
+                    return self.unless_jumped(rest, self.liveness.after[body[-1]])
                 except Refusal as refusal:
                     raise self.error(refusal, body[max(position - 1, 0)]) from None
             self.statement_now = node
@@ -72,15 +70,16 @@ class Statements(Expressions):
             self.set_jumps(self.jumps - {kind} | {NO_JUMP})
 
     def unless_jumped(self, walk: Callable[[], None], live: Names) -> None:
+        def go_on() -> None:
+            self.set_jumps(frozenset([NO_JUMP]))
+            walk()
+
         taken = self.jumps - {NO_JUMP}
         if not taken:
             walk()
         elif NO_JUMP in self.jumps:
-            arms = (
-                lambda: (self.set_jumps(frozenset([NO_JUMP])), walk()),
-                lambda: self.set_jumps(taken),
-            )
-            self.fork(self.variables[JUMP].equals(NO_JUMP), *arms, live)
+            goes_on = self.variables[JUMP].equals(NO_JUMP)
+            self.fork(goes_on, go_on, lambda: self.set_jumps(taken), live)
 
     def live_now(self, after: Names) -> Names:
         live = frozenset([JUMP, RESULT] if RETURN in self.jumps else [JUMP])

@@ -105,6 +105,13 @@ def describe(value: object) -> str:
     return "None" if value is None else f"{'an' if kind[0] in 'aeiou' else 'a'} {kind}"
 
 
+def promoted_as(value: Scalar | Array) -> Any:
+    """What stands for it in `np.result_type`."""
+    return (
+        value.type() if isinstance(value, Scalar) and isinstance(value.type, type) else value.dtype
+    )
+
+
 def as_scalar(value: object, what: str) -> Scalar:
     if isinstance(value, Array) and not value.ndim:
         return Scalar(value.e, value.dtype, value.stored().load(()).name)

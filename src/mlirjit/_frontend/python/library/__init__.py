@@ -1,4 +1,4 @@
-"""The functions and methods that compiled code can call. Importing a file here registers its own."""
+"""The functions and methods that compiled code can call. Each file registers its own."""
 
 from mlirjit._frontend.python.library import (  # noqa: F401
     builtin,

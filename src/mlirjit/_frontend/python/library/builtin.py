@@ -22,7 +22,7 @@ from mlirjit._frontend.python.merging import common_type
 from mlirjit._frontend.python.numbers import Scalar, from_value, number, require
 from mlirjit._frontend.python.python_numbers import truncated
 from mlirjit._frontend.python.refusal import Refusal
-from mlirjit._frontend.python.values import Sequential, as_dtype, as_integer, as_scalar
+from mlirjit._frontend.python.values import Sequential, as_dtype, as_integer, as_scalar, promoted_as
 from mlirjit._prange import prange
 
 implements(range)(make_range)
@@ -79,7 +79,7 @@ def _item(e: Builder, a: Any) -> Scalar:
             a.size.equals(1), ValueError, "can only convert an array of size 1 to a Python scalar"
         )
         a = from_value(e, a.stored().load([number(e, 0)] * a.ndim))
-    return truncated(a) if a.dtype.kind in "iu" else a.converted(PYTHON_TYPES[a.dtype.kind])  # type: ignore[no-any-return]
+    return truncated(a) if a.dtype.kind in "iu" else a.converted(PYTHON_TYPES[a.dtype.kind])
 
 
 def _scalar_type(kind: type[np.generic]) -> None:
@@ -222,13 +222,8 @@ def _while_compiling(function: Any) -> None:
     @implements(function)
     def call(e: Builder, *arguments: Any) -> Any:
         dtypes = [
-            x.type()
-            if isinstance(x, Scalar) and x.is_python
-            else x.dtype
-            if isinstance(x, Scalar | Array)
-            else as_dtype(x)
-            for x in arguments
-        ]  # type: ignore[operator]
+            promoted_as(x) if isinstance(x, Scalar | Array) else as_dtype(x) for x in arguments
+        ]
         try:
             return function(*dtypes)
         except (TypeError, ValueError) as error:

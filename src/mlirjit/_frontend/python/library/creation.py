@@ -36,7 +36,14 @@ from mlirjit._frontend.python.numbers import (
 )
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.sequences import Stacked, from_nested
-from mlirjit._frontend.python.values import Sequential, as_constant, as_dtype, as_integer, as_scalar
+from mlirjit._frontend.python.values import (
+    Sequential,
+    as_constant,
+    as_dtype,
+    as_integer,
+    as_scalar,
+    promoted_as,
+)
 from mlirjit._frontend.scalars import BOOL, DType, Value
 
 
@@ -199,7 +206,7 @@ def _linspace(
         number(e, 50) if num is None else num, "the number of samples must not be negative"
     )
     ends = [as_scalar(start, "start"), as_scalar(stop, "stop")]
-    own = np.result_type(*(x.type() if x.is_python else x.dtype for x in ends), 1.0)  # type: ignore[operator]
+    own = np.result_type(*map(promoted_as, ends), 1.0)
     first, last = (x.converted(own) for x in ends)
     has_end = (
         number(e, True)
@@ -213,7 +220,7 @@ def _linspace(
     def element(i: Scalar) -> Scalar:
         value = apply(e, "add", apply(e, "multiply", i.converted(own), step), first)
         value = (has_end & i.equals(gaps) & (i > 0)).select(last, value)
-        return apply(e, "floor", value) if dtype.kind in "iu" else value  # type: ignore[no-any-return]
+        return apply(e, "floor", value) if dtype.kind in "iu" else value
 
     samples = from_indices(e, dtype, [count], element)
     if retstep is not None and as_constant(retstep, "retstep"):

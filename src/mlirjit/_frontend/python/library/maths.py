@@ -212,7 +212,7 @@ def _complex_function(name: str) -> None:
         value = as_scalar(z, "the argument").converted(complex)
         if name == "log":
             check(is_nonzero(value), ValueError, _DOMAIN)
-        return angle(e, value).converted(float) if name == "phase" else _computed(name, value)  # type: ignore[no-any-return]
+        return angle(e, value).converted(float) if name == "phase" else _computed(name, value)
 
 
 for _name in ("sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "phase"):

@@ -1,0 +1,128 @@
+"""Pickling jitted functions: as their source, with that of their helpers and the globals they read.
+
+Saved pickles name `restore_jitted`, and pass it records with these keys, so both stay as they are.
+"""
+
+from __future__ import annotations
+
+import ast
+import dis
+import importlib
+from collections.abc import Iterator, Mapping, Sequence
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+from mlirjit._errors import CompileError
+from mlirjit._frontend.python.calls import is_users
+from mlirjit._frontend.python.source import compile_alone, definitions_in, keep_text, syntax_of
+from mlirjit._jit import Jitted, jit
+from mlirjit._linking.references import CannotPickle
+
+_OPTIONS = ("opt_level", "pipeline", "checks", "fastmath", "parallel", "debug", "cache")
+Record = dict[str, Any]
+
+
+def _globals_read(code: CodeType) -> Iterator[str]:
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "LOAD_GLOBAL":
+            yield instruction.argval
+        elif isinstance(instruction.argval, CodeType):
+            yield from _globals_read(instruction.argval)
+
+
+def _has_source(function: FunctionType) -> bool:
+    try:
+        syntax_of(function)
+    except CompileError:
+        return False
+    return True
+
+
+class _Collector:
+    """Functions refer to each other by their place in `records`, since they may form cycles."""
+
+    def __init__(self) -> None:
+        self.records: list[Record] = []
+        self._places: dict[object, int] = {}
+
+    def refer(self, value: Any) -> tuple[str, Any]:
+        if isinstance(value, ModuleType):
+            return "module", value.__name__
+        is_helper = isinstance(value, FunctionType) and is_users(value) and _has_source(value)
+        if not is_helper and not isinstance(value, Jitted):
+            return "value", value
+        if value not in self._places:
+            self._places[value] = len(self.records)
+            record: Record = {}
+            self.records.append(record)
+            record |= self._describe(value) if is_helper else self._describe_jitted(value)
+        return "record", self._places[value]
+
+    def _describe_jitted(self, jitted: Jitted) -> Record:
+        if jitted._options.has_hooks:
+            raise CannotPickle(f"cannot pickle {jitted!r}, since it has hooks")
+        try:
+            syntax_of(jitted.py_func)
+        except CompileError as error:
+            raise CannotPickle(f"cannot pickle {jitted!r}: {error.message}") from None
+        options = {name: getattr(jitted._options, name) for name in _OPTIONS}
+        return self._describe(jitted.py_func) | {"options": options}
+
+    def _describe(self, function: FunctionType) -> Record:
+        syntax, code, outside = syntax_of(function), function.__code__, function.__globals__
+        if isinstance(syntax.node, ast.Lambda):
+            text = f"({ast.get_source_segment(''.join(syntax.lines), syntax.node)})\n"
+        else:
+            text = "".join(syntax.lines[code.co_firstlineno - 1 : syntax.node.end_lineno])
+        cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+        return {
+            "place": (code.co_filename, code.co_firstlineno, code.co_name),
+            "names": (function.__module__, function.__name__, function.__qualname__),
+            "text": text,
+            "globals": {n: self.refer(outside[n]) for n in _globals_read(code) if n in outside},
+            "closure": {name: self.refer(cell.cell_contents) for name, cell in cells},
+            "defaults": list(map(self.refer, function.__defaults__ or ())),
+            "keywords": {k: self.refer(v) for k, v in (function.__kwdefaults__ or {}).items()},
+        }
+
+
+def reduce_jitted(jitted: Jitted) -> tuple[Any, ...]:
+    collector = _Collector()
+    collector.refer(jitted)
+    return restore_jitted, (collector.records,)
+
+
+def _bare_function(record: Record) -> FunctionType:
+    file, line, name = record["place"]
+    lines = ["\n"] * (line - 1) + record["text"].splitlines(keepends=True)
+    code = compile_alone(next(definitions_in(lines, line, name)), file, tuple(record["closure"]))
+    function = FunctionType(code, {}, closure=tuple(CellType() for _ in code.co_freevars))
+    function.__module__, function.__name__, function.__qualname__ = record["names"]
+    keep_text(function, lines)
+    return function
+
+
+def restore_jitted(records: Sequence[Record]) -> Any:
+    functions = list(map(_bare_function, records))
+    made: dict[int, Any] = {}
+
+    def found(kind: str, value: Any) -> Any:
+        if kind != "record":
+            return importlib.import_module(value) if kind == "module" else value
+        if value not in made:
+            record, function = records[value], functions[value]
+            function.__defaults__ = tuple(found(*item) for item in record["defaults"]) or None
+            function.__kwdefaults__ = all_found(record["keywords"]) or None
+            made[value] = jit(function, **record["options"]) if "options" in record else function
+        return made[value]
+
+    def all_found(references: Mapping[str, tuple[str, Any]]) -> dict[str, Any]:
+        return {name: found(*reference) for name, reference in references.items()}
+
+    for function, record in zip(functions, records, strict=True):
+        function.__globals__.update(all_found(record["globals"]))
+        for name, cell in zip(
+            function.__code__.co_freevars, function.__closure__ or (), strict=True
+        ):
+            cell.cell_contents = found(*record["closure"][name])
+    return found("record", 0)
