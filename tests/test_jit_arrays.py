@@ -427,3 +427,33 @@ def test_an_expression_is_one_op():
     function = jitted.specialize(random((3, 3)), random((3, 3)))
     text = function._library.source.content.decode()
     assert text.count("memref.alloc") == 1
+
+
+def test_masks_that_are_written_alike_stay_apart():
+    def before_and_after(x):
+        a = x > 2
+        x -= 1
+        b = x > 2
+        return x[a], x[b]
+
+    def two_blanks(x):
+        a, b = np.zeros(len(x), np.bool_), np.zeros(len(x), np.bool_)
+        a[0] = b[1] = b[2] = True
+        return x[a], x[b]
+
+    def shrinking(x):
+        total = len(x[x > 2])
+        for _ in range(3):
+            total += x[x > 2].sum() + len(x[x > 2])
+            x -= 1
+        return total
+
+    for function in (before_and_after, two_blanks, shrinking):
+        agrees(function, np.arange(6.0))
+
+
+def test_where_of_a_ufunc_and_sum_of_rows():
+    def safe_ratio(a, b):
+        return np.divide(a, b, out=np.full_like(a, -1.0), where=b != 0), sum(a), sum(a > 1)
+
+    agrees(safe_ratio, np.arange(6.0).reshape(2, 3), np.array([2.0, 0.0, 4.0]))

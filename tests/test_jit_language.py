@@ -448,3 +448,72 @@ def test_fastmath_belongs_to_the_function_that_asks_for_it():
     x, strict = random(1000) * 1e10, mj.jit(total)
     assert mj.jit(lambda x: strict(x), fastmath=True)(x) == total(x)
     assert mj.jit(total, fastmath=True)(x) != total(x)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int32, np.uint64])
+def test_a_python_int_keeps_its_arithmetic_where_it_meets_numpys(dtype):
+    def padded(x, i):
+        return int((x[i] if i < len(x) else 0) - 1), int(max(x[0], 100) * 3)
+
+    def extremes(x, start):
+        most, least = start, 300
+        for v in x:
+            most, least = max(most, v), min(least, v)
+        return int(most), int(least), float(most), most < 0
+
+    def horner(x, start):
+        total = start
+        for v in x:
+            total = abs(total) // 100 + v
+        return total
+
+    x = np.array([5, 9, 7], dtype)
+    for i in (1, 3):
+        agrees(padded, x, i)
+    for start in (-1, 8, 1000):
+        for count in (0, 3):
+            assert mj.jit(extremes)(x[:count], start) == extremes(x[:count], start)
+            assert mj.jit(horner)(x[:count], start) == horner(x[:count], start)
+
+
+def test_what_one_branch_learns_of_an_int_stays_there():
+    def halve(n, k, is_clamped):
+        m = n
+        if is_clamped:
+            m = len(np.zeros(n)) if k else n
+        return m // 3, m % 5, m < 0
+
+    for is_clamped in (False, True):
+        agrees(halve, -7, 0, is_clamped)
+
+
+def test_prange_extremes_and_narrow_totals():
+    def extremes(x):
+        most, least, top, total = -np.inf, np.inf, -np.inf, 0
+        for i in mj.prange(len(x)):
+            if x[i] > most:
+                most = x[i]
+            if least > x[i]:
+                least = x[i]
+            top = np.maximum(top, x[i])
+            if x[i] > 0:
+                total += np.int32(3)
+        return most, least, top, total
+
+    agrees(extremes, random(200_000))
+
+
+def test_prange_that_would_race_through_a_name_runs_in_order():
+    def through_view(sums, labels):
+        for i in mj.prange(len(labels)):
+            row = sums[labels[i]]
+            row += 1
+
+    def through_index(sums, labels):
+        for i in mj.prange(len(labels)):
+            k = i
+            k = labels[k]
+            sums[k, 0] += 1
+
+    for function in (through_view, through_index):
+        agrees(function, np.zeros((2, 3)), np.arange(400_000) % 2)

@@ -77,6 +77,7 @@ _COMPOSITES: dict[str, Callable[..., Any]] = {
     "tuple": lambda *items: items,
     "list": lambda *items: list(items),
     "maybe": lambda is_there, value: value if is_there else None,
+    "either": lambda is_first, first, second: first if is_first else second,
     "join": lambda *items: "".join(map(str, items)),
     "field": lambda value, conversion, spec: format(_CONVERSIONS[conversion](value), spec),
     "percent": operator.mod,

@@ -254,7 +254,7 @@ class Deferred(Array):
 
     @property
     def key(self) -> Hashable:
-        return self._key
+        return self._key if self._writes == self.e.writes else self.stored().key
 
     @property
     def is_current(self) -> bool:

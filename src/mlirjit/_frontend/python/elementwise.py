@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from mlirjit._frontend.python.arrays import Array, Axes, Deferred, Shape, View
 from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.kernels import Kernel, assign, expression, require_equal, trailing
 from mlirjit._frontend.python.masks import Selection, common_mask
+from mlirjit._frontend.python.merging import each_way
 from mlirjit._frontend.python.numbers import HIGHEST, Scalar, from_value, name_of, number, require
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.sequences import from_nested
@@ -201,6 +203,11 @@ def operate(e: Builder, name: str, *values: Any) -> Any:
     """An operator, which leaves Python's numbers as Python's."""
     if all(isinstance(value, Scalar) and value.is_python for value in values):
         return python_numbers.operate(name, *values)
+    if all(isinstance(value, Scalar) for value in values) and (
+        all(value.is_python or value.plain for value in values)
+        or (name in COMPARISONS and any(value.may_not_fit for value in values))
+    ):
+        return each_way(values, functools.partial(operate, e, name))
     return apply(e, name, *values)
 
 

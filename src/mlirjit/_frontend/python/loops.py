@@ -76,6 +76,8 @@ class Loops(Statements):
         while True:
             arguments = holes_of(e, pattern)
             e.loop_depth += 1
+            # The iteration before may have written anywhere.
+            e.writes += 1
             block, final = walk_arm(e, walk)
             e.loop_depth -= 1
             if final is Missing.NOTHING:

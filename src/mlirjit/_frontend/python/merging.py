@@ -6,7 +6,9 @@ is the same on every path stays in the pattern, and each hole becomes a result o
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+import copy
+import functools
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +24,6 @@ from mlirjit._frontend.python.numbers import (
     LOWEST,
     Scalar,
     is_same_type,
-    limits_of,
     name_of,
     number,
 )
@@ -95,9 +96,7 @@ def common_type(a: Scalar, b: Scalar) -> Type:
             f"is {name_of(a.type)} on one path and {name_of(b.type)} on another",
             "convert one of them",
         )
-    low, high = limits_of(dtype)
-    is_outside = any(x.type is int and (x.high < low or x.low > high) for x in (a, b))
-    return INT64 if dtype.kind in "iu" and is_outside else dtype
+    return dtype
 
 
 def _hole(type_: Type, *scalars: Scalar) -> Scalar:
@@ -108,8 +107,29 @@ def _hole(type_: Type, *scalars: Scalar) -> Scalar:
     return hole
 
 
+def _plain_part(x: Scalar) -> tuple[Scalar, Any]:
+    return x.plain or (number(x.e, x.type is int), x if x.type is int else Missing.NOTHING)
+
+
+def _join_scalars(e: Builder, a: Scalar, b: Scalar) -> Scalar:
+    if a.is_same(b):
+        if (a.low, a.high, a.is_plural) != (b.low, b.high, b.is_plural):
+            # What one path has learnt of it does not hold on the other.
+            a = copy.copy(a)
+            a.low, a.high = min(a.low, b.low), max(a.high, b.high)
+            a.is_plural &= b.is_plural
+        return a
+    hole = _hole(common_type(a, b), a, b)
+    is_narrow = hole.dtype.kind in "iu" and hole.dtype != INT64
+    if is_narrow and any(x.type is int or x.plain for x in (a, b)):
+        return hole.with_plain(join(e, _plain_part(a), _plain_part(b)))
+    return hole
+
+
 def _mapped(pattern: Any, change: Callable[[Scalar], Scalar]) -> Any:
     if isinstance(pattern, Scalar):
+        if pattern.plain:
+            return change(pattern.with_plain(None)).with_plain(_mapped(pattern.plain, change))
         return change(pattern)
     if isinstance(pattern, Array | Layout):
         layout = _layout_of(pattern)
@@ -133,7 +153,7 @@ def opened(value: Any) -> Any:
 def generalised(e: Builder, value: Any) -> Any:
     """For a value that is about to change: its numbers will, though an array's sizes may not."""
     if isinstance(value, Scalar):
-        return widened(_hole(value.type, value))
+        return widened(_mapped(value, lambda x: _hole(x.type, x)))
     if isinstance(value, tuple | list):
         return rebuilt(value, [generalised(e, item) for item in value])
     if value is None:
@@ -144,7 +164,7 @@ def generalised(e: Builder, value: Any) -> Any:
 def unrestricted(value: Any) -> Any:
     """For the arguments of a function that calls itself, which must soon repeat."""
     if isinstance(value, Scalar):
-        return Scalar(value.e, value.type)
+        return _mapped(value, lambda x: Scalar(x.e, x.type))
     if isinstance(value, Array):
         layout, hole = _layout_of(value), Scalar(value.e, int)
         strides = layout.strides and tuple(
@@ -217,7 +237,7 @@ def join(e: Builder, a: Any, b: Any) -> Any:
             (has_a, a), (has_b, b) = _split(e, a, absent), _split(e, b, absent)
             return Maybe(join(e, has_a, has_b), join(e, a, b), absent)
     if isinstance(a, Scalar) and isinstance(b, Scalar):
-        return a if a.is_same(b) else _hole(common_type(a, b), a, b)
+        return _join_scalars(e, a, b)
     if isinstance(a, Array | Layout) and isinstance(b, Array | Layout):
         x, y = _layout_of(a), _layout_of(b)
         if (x.dtype, x.part, len(x.shape)) == (y.dtype, y.part, len(y.shape)):
@@ -232,6 +252,11 @@ def join(e: Builder, a: Any, b: Any) -> Any:
         return rebuilt(a, [join(e, *pair) for pair in zip(a, b, strict=True)])
     elif is_static(a) and type(a) is type(b) and isinstance(a, str | np.dtype) and a == b:
         return a
+    elif is_static(a) and type(a) is type(b):
+        raise Refusal(
+            f"is {describe(a)} that depends on the path, but must be known while compiling",
+            "use it inside each branch",
+        )
     raise Refusal(
         f"is {_described(a)} on one path and {_described(b)} on another",
         "give both one type, as with np.zeros(shape, dtype) or .astype(), or use two names",
@@ -246,7 +271,8 @@ def _described(pattern: Any) -> str:
 
 def key_of(pattern: Any) -> Hashable:
     if isinstance(pattern, Scalar):
-        return (pattern.key, name_of(pattern.type), pattern.low, pattern.high, pattern.is_plural)
+        bounds = (pattern.low, pattern.high, pattern.is_plural)
+        return (pattern.key, name_of(pattern.type), *bounds, key_of(pattern.plain))
     if isinstance(pattern, Layout):
         return (
             pattern.dtype,
@@ -272,12 +298,14 @@ def taken_apart(e: Builder, pattern: Any, value: Any) -> list[Held]:
     if isinstance(pattern, Scalar):
         if pattern.name or pattern.constant is not None:
             return []
-        return [
-            Held(
-                (e.constant(0, pattern.dtype) if is_missing else value.to(pattern.dtype)).name,
-                mlir_type(pattern.dtype),
-            )
-        ]
+        if is_missing:
+            own = e.constant(0, pattern.dtype)
+        elif pattern.plain:
+            own = e.cast(value.with_plain(None).value, pattern.dtype)
+        else:
+            own = value.to(pattern.dtype)
+        plain = pattern.plain and (value if is_missing else _plain_part(value))
+        return [Held(own.name, mlir_type(pattern.dtype)), *taken_apart(e, pattern.plain, plain)]
     if isinstance(pattern, Layout):
         flat = _flat_type(pattern.dtype)
         if is_missing:
@@ -319,7 +347,7 @@ def filled(
                 return part
             scalar = Scalar(e, part.type, next(remaining).name).within(part.low, part.high)
             scalar.is_plural = part.is_plural
-            return scalar
+            return scalar.with_plain(fill(part.plain)) if part.plain else scalar
         if isinstance(part, Layout):
             memory = Memory(next(remaining), part.dtype, origins or part.origins)
             known = part.with_numbers(fill(part.numbers()))
@@ -371,6 +399,18 @@ def merge(condition: Scalar, pattern: Any, then: Arm, otherwise: Arm) -> Any:
             e.statement(f"scf.yield {listed(taken_apart(e, pattern, value))}")
     emit_if(condition, then.block, otherwise.block, results)
     return filled(e, pattern, results)
+
+
+def each_way(values: Sequence[Any], compute: Callable[..., Any]) -> Any:
+    """Computes once with each type that the values may have."""
+    for place, value in enumerate(values):
+        if isinstance(value, Scalar) and value.plain:
+            arms = (
+                functools.partial(each_way, [*values[:place], x, *values[place + 1 :]], compute)
+                for x in (value.plain[1], value.with_plain(None))
+            )
+            return choose(value.plain[0], *arms)
+    return compute(*values)
 
 
 def choose(condition: Scalar, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:

@@ -28,6 +28,8 @@ def template_of(value: Any, leaf: Callable[[Any], Template], classes: dict[str, 
     def of_each(items: Sequence[Any]) -> list[Template]:
         return [template_of(item, leaf, classes) for item in items]
 
+    if isinstance(value, Scalar) and value.plain and value.may_not_fit:
+        return ["either", *of_each([*value.plain, value.with_plain(None)])]
     if isinstance(value, Scalar | Array):
         return leaf(value)
     if value is None or value is Missing.NOTHING or isinstance(value, str):

@@ -58,6 +58,8 @@ class Scalar:
     is_plural = False
     # The low 64 bits of a Python int that may not fit in them.
     wrapped: Scalar | None = None
+    # For a narrow NumPy integer that is a Python int on some paths: whether it is, and that int.
+    plain: tuple[Scalar, Scalar] | None = None
     _index: str | None = None
     # As a name plus a number, and as a number times names.
     _sum: tuple[str, int] | None = None
@@ -88,11 +90,25 @@ class Scalar:
         return self.name or repr(self.constant)
 
     def is_same(self, other: Scalar) -> bool:
-        return self.key == other.key != "None" and is_same_type(self.type, other.type)
+        is_alike = is_same_type(self.type, other.type) and self.plain is other.plain
+        return is_alike and self.key == other.key != "None"
+
+    def with_plain(self, plain: tuple[Scalar, Scalar] | None) -> Scalar:
+        both = copy.copy(self)
+        both.plain = plain
+        return both
+
+    @property
+    def may_not_fit(self) -> bool:
+        """Whether its dtype may be unable to hold the Python int that it stands for."""
+        if self.plain is None:
+            return False
+        low, high = limits_of(self.dtype)
+        return self.plain[1].low < low or self.plain[1].high > high
 
     @property
     def value(self) -> Value:
-        if self.name:
+        if self.name and not self.may_not_fit:
             return Value(self.name, self.dtype)
         return self.to(self.dtype)
 
@@ -102,6 +118,10 @@ class Scalar:
 
     def to(self, dtype: DType) -> Value:
         """As an operand of NumPy's: a Python int must fit."""
+        if self.plain and self.may_not_fit:
+            is_plain, plain = self.plain
+            exact = is_plain.select(plain, 0).to(dtype)
+            return self.e.select(is_plain.value, exact, self.with_plain(None).to(dtype))
         if self.type is int and dtype.kind in "iu":
             low, high = limits_of(dtype)
             if self.low < low or self.high > high:
@@ -131,7 +151,8 @@ class Scalar:
             with np.errstate(over="ignore"):
                 return Scalar(self.e, type_, constant=np.array(value.constant).astype(dtype).item())
         result = Scalar(self.e, type_, value.name)
-        return result.within(self.low, self.high) if self.dtype.kind in "biu" else result
+        is_bounded = self.dtype.kind in "biu" and not self.may_not_fit
+        return result.within(self.low, self.high) if is_bounded else result
 
     @property
     def index(self) -> str:

@@ -38,6 +38,7 @@ _OPERATORS: dict[type, str] = {
     ast.BitXor: "bitwise_xor",
 }
 _EXTREMES = {"max": "greater", "min": "less"}
+_UFUNCS = ("maximum", "minimum")
 _HINT = "reduce it with +=, -=, *=, &=, |=, ^=, max() or min() and nothing else, or use range"
 
 
@@ -54,8 +55,28 @@ def _terms(node: ast.expr, combiner: str) -> list[ast.expr]:
     )
 
 
+def _guarded_extreme(node: ast.If, name: str) -> str | None:
+    """As in `if x > name: name = x`."""
+    test, store = node.test, node.body[0]
+    if not (
+        len(node.body) == 1
+        and not node.orelse
+        and isinstance(store, ast.Assign)
+        and [_is_name(target, name) for target in store.targets] == [True]
+        and isinstance(test, ast.Compare)
+        and [type(op) for op in test.ops] in ([ast.Gt], [ast.Lt])
+    ):
+        return None
+    sides = [ast.unparse(side) for side in (test.left, *test.comparators)]
+    sides = sides[:: 1 if isinstance(test.ops[0], ast.Gt) else -1]
+    new = ast.unparse(store.value)
+    return "greater" if sides == [new, name] else "less" if sides == [name, new] else None
+
+
 def _update(node: ast.AST, name: str) -> tuple[str, int] | None:
     """If this combines the variable with something: how, and how many times it names it."""
+    if isinstance(node, ast.If) and (combiner := _guarded_extreme(node, name)):
+        return combiner, 2
     if (
         isinstance(node, ast.AugAssign)
         and _is_name(node.target, name)
@@ -75,6 +96,8 @@ def _update(node: ast.AST, name: str) -> tuple[str, int] | None:
         and value.func.id in _EXTREMES
     ):
         combiner, operands = _EXTREMES[value.func.id], value.args
+    elif isinstance(value, ast.Call) and getattr(value.func, "attr", None) in _UFUNCS:
+        combiner, operands = value.func.attr, value.args  # type: ignore[attr-defined]
     else:
         return None
     return (combiner, 2) if any(_is_name(operand, name) for operand in operands) else None
@@ -97,25 +120,33 @@ def _follows(node: ast.AST, names: set[str]) -> bool:
     return isinstance(node, ast.Name) and node.id in names
 
 
+def _shared_array(node: ast.AST, own: set[str], private: set[str]) -> str | None:
+    """The variable that this is a part of, if other iterations may take the same part."""
+    while isinstance(node, ast.Subscript) and not _follows(node.slice, own):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) and node.id not in private else None
+
+
 def _updates_shared_elements(
-    loop: ast.For, nodes: Sequence[ast.AST], assigned: frozenset[str]
+    loop: ast.For, nodes: Sequence[ast.AST], assigned: frozenset[str], updated_arrays: set[ast.expr]
 ) -> bool:
     """As `counts[labels[i]] += 1` does."""
     own = {node.id for node in ast.walk(loop.target) if isinstance(node, ast.Name)}
+    private = set(assigned)
     for node in sorted((n for n in nodes if isinstance(n, ast.Assign)), key=lambda n: n.lineno):
-        if isinstance(node.targets[0], ast.Name) and _follows(node.value, own):
-            own.add(node.targets[0].id)
+        if isinstance(name := node.targets[0], ast.Name):
+            (own.add if _follows(node.value, own) else own.discard)(name.id)
+            if _shared_array(node.value, own, private):
+                private.discard(name.id)
     for statement in (node for node in nodes if isinstance(node, ast.Assign | ast.AugAssign)):
         for target in (
             statement.targets if isinstance(statement, ast.Assign) else [statement.target]
         ):
-            is_own, array = not isinstance(target, ast.Subscript), target
-            while isinstance(array, ast.Subscript):
-                is_own, array = is_own or _follows(array.slice, own), array.value
-            if is_own or not isinstance(array, ast.Name) or array.id in assigned:
+            is_update = isinstance(statement, ast.AugAssign)
+            if isinstance(target, ast.Name) and not (is_update and target in updated_arrays):
                 continue
-            if isinstance(statement, ast.AugAssign) or any(
-                _is_name(n, array.id) for n in ast.walk(statement.value)
+            if (array := _shared_array(target, own, private)) and (
+                is_update or any(_is_name(n, array) for n in ast.walk(statement.value))
             ):
                 return True
     return False
@@ -131,13 +162,15 @@ def plan(walker: Loops, loop: ast.For, body: Body) -> list[str] | None:
     nodes = [node for statement in loop.body for node in own_nodes(statement)]
     combiners, is_in_order = (
         [],
-        _updates_shared_elements(loop, nodes, walker.liveness.assigned(loop)),
+        _updates_shared_elements(
+            loop, nodes, walker.liveness.assigned(loop), walker.updated_arrays
+        ),
     )
     for name, pattern in zip(body.names, body.pattern, strict=True):
         if not holes_of(walker.e, pattern):
             continue
         combiner = _combiner(nodes, name)
-        if combiner and isinstance(pattern, Scalar):
+        if combiner and isinstance(pattern, Scalar) and not pattern.may_not_fit:
             combiners.append(combiner)
         elif combiner or name not in walker.liveness.read_before_assigned(loop):
             # An array that all add to, or a variable whose last value is wanted.
@@ -150,8 +183,9 @@ def plan(walker: Loops, loop: ast.For, body: Body) -> list[str] | None:
 
 
 def _neutral(combiner: str, dtype: np.dtype[Any]) -> Any:
-    if combiner in _EXTREMES.values():
-        return ((-np.inf, np.inf) if dtype.kind == "f" else limits_of(dtype))[combiner == "less"]
+    if combiner in (*_EXTREMES.values(), *_UFUNCS):
+        limits = (-np.inf, np.inf) if dtype.kind == "f" else limits_of(dtype)
+        return limits[combiner in ("less", "minimum")]
     if combiner == "bitwise_and":
         return -1 if dtype.kind == "i" else limits_of(dtype)[1]
     return int(combiner == "multiply")
@@ -163,13 +197,21 @@ def emit(
     holes = [pattern for pattern in body.pattern if holes_of(e, pattern)]
     opening = e.new_block()
     regions: list[str | Block] = []
-    for hole, argument, combiner in zip(holes, body.arguments, combiners, strict=True):
-        neutral = e.constant(_neutral(combiner, hole.dtype), hole.dtype).name
-        with e.inside(opening):
+    neutral = [
+        Scalar(e, hole.type, constant=_neutral(combiner, hole.dtype))
+        for hole, combiner in zip(holes, combiners, strict=True)
+    ]
+    with e.inside(opening):
+        for argument, (start, _) in zip(
+            body.arguments, taken_apart(e, holes, neutral), strict=True
+        ):
+            true = e.constant(True, BOOL).name
             e.statement(
-                f"{argument.name} = arith.select {e.constant(True, BOOL).name}, "
-                f"{neutral}, {neutral} : {argument.type}"
+                f"{argument.name} = arith.select {true}, {start}, {start} : {argument.type}"
             )
+    # A total has its NumPy type, whatever it started as.
+    body.pattern[:] = [p.with_plain(None) if isinstance(p, Scalar) else p for p in body.pattern]
+    for hole, combiner in zip(holes, combiners, strict=True):
         a, b = (Scalar(e, hole.type, e.fresh()) for _ in range(2))
         with e.inside(e.new_block()) as block:
             both = (

@@ -13,6 +13,7 @@ import numpy as np
 from mlirjit._frontend.functions import COMPARISONS, PYTHON_TYPES, evaluate, signature_of
 from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.control import repeat_while
+from mlirjit._frontend.python.merging import each_way
 from mlirjit._frontend.python.numbers import (
     HIGHEST,
     INT64,
@@ -67,6 +68,8 @@ def truncated(x: Scalar) -> Scalar:
     """`int(x)`."""
     if x.dtype.kind == "c":
         raise Refusal("a complex number cannot become an int", "take its .real or its abs()")
+    if x.plain:
+        return each_way([x], truncated)  # type: ignore[no-any-return]
     if x.dtype == np.uint64 and x.constant is None:
         check(Scalar(x.e, int, x.name) >= 0, OverflowError, _TOO_LARGE)
     if x.dtype.kind != "f":

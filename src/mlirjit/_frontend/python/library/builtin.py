@@ -18,7 +18,7 @@ from mlirjit._frontend.python.library import reductions
 from mlirjit._frontend.python.library.maths import rounding
 from mlirjit._frontend.python.library.registry import Implementation, implements
 from mlirjit._frontend.python.library.ufuncs import as_type, round_to
-from mlirjit._frontend.python.merging import common_type
+from mlirjit._frontend.python.merging import choose, common_type
 from mlirjit._frontend.python.numbers import Scalar, from_value, number, require
 from mlirjit._frontend.python.python_numbers import truncated
 from mlirjit._frontend.python.refusal import Refusal
@@ -154,16 +154,12 @@ def _chooser(name: str, beats: str) -> Implementation:
         if best.type is int and other.type is int:
             return best.min(other) if name == "min" else best.max(other)
         wins, type_ = truth(best.e, operate(best.e, beats, other, best)), common_type(best, other)
-        if wins.constant is not None:
-            return other if wins.constant else best
-        # Only the one that is chosen has to fit.
-        may_not_fit = any(x.type is int and x.constant is None for x in (best, other))
-        through = (
-            int if may_not_fit and np.dtype(type_).kind in "iu" and type_ != np.uint64 else type_
-        )
-        return wins.select(other.converted(through), best.converted(through)).converted(type_)
+        is_mixed = any(x.type is int or x.plain for x in (best, other))
+        if wins.constant is not None or (is_mixed and np.dtype(type_).kind in "iu"):
+            return choose(wins, lambda: other, lambda: best)  # type: ignore[no-any-return]
+        return wins.select(other.converted(type_), best.converted(type_))
 
-    def choose(e: Builder, *values: Any) -> Scalar:
+    def extreme(e: Builder, *values: Any) -> Scalar:
         if len(values) == 1 and not _are_fixed(values):
             items = as_sequential(e, values[0])
             require(items.count > 0, ValueError, f"{name}() arg is an empty sequence")
@@ -177,7 +173,7 @@ def _chooser(name: str, beats: str) -> Implementation:
             e.fail(ValueError, f"{name}() arg is an empty sequence")
         return functools.reduce(better, scalars)
 
-    return choose
+    return extreme
 
 
 implements(min)(_chooser("min", "less"))
@@ -190,7 +186,10 @@ def _sum(e: Builder, iterable: Any, /, start: Any = None) -> Any:
     if _are_fixed([iterable]):
         return functools.reduce(lambda a, b: operate(e, "add", a, b), iterable, total)
     if isinstance(iterable, Array) and iterable.ndim > 1:
-        raise Refusal("sum() of the rows of an array cannot be compiled", "write x.sum(axis=0)")
+        if iterable.dtype.kind == "b":
+            iterable = as_type(e, iterable, np.dtype(int))
+        rows = reductions.reduction("add")(e, iterable, number(e, 0), iterable.dtype)
+        return operate(e, "add", total, rows)
     items = as_sequential(e, iterable)
     with e.inside(e.new_block()):
         type_ = as_scalar(

@@ -16,6 +16,7 @@ from mlirjit._frontend.python.elementwise import (
     as_operand,
     converted,
     rearranged,
+    require_castable,
     write_out,
 )
 from mlirjit._frontend.python.library.registry import Implementation, implements
@@ -50,7 +51,9 @@ def as_type(e: Builder, value: Any, dtype: DType) -> Scalar | Array:
 def call_ufunc(name: str) -> Implementation:
     arity = functions.FUNCTIONS[name].arity
 
-    def call(e: Builder, *operands: Any, out: Any = None, dtype: Any = None) -> Any:
+    def call(
+        e: Builder, *operands: Any, out: Any = None, where: Any = None, dtype: Any = None
+    ) -> Any:
         if len(operands) == arity + 1 and out is None:
             operands, out = operands[:-1], operands[-1]
         if len(operands) != arity:
@@ -62,6 +65,11 @@ def call_ufunc(name: str) -> Implementation:
             raise Refusal(
                 f"{name}() cannot give {as_dtype(dtype)}", "convert its result with .astype()"
             )
+        if where is not None:
+            if not isinstance(out, Array) or getattr(result, "may_fault", False):
+                raise Refusal("where= cannot be compiled here", "give out= too, or use np.where()")
+            require_castable(result.dtype, out.dtype)
+            result = apply(e, "where", where, as_type(e, result, out.dtype), out)
         return write_out(e, out, result)
 
     return call
