@@ -328,10 +328,12 @@ void share(Builder &builder, ArrayRef<Expr> counts, Expr threads,
     SmallVector<Expr> at;
     return nestLoops(builder, counts, at, body);
   }
-  Expr length = total.quotient(threads).max(1);
+  Expr length = threads.get() == total.get() ? total.integer(1) : total.quotient(threads).max(1);
   auto task = [&](OpBuilder &, Location, ValueRange piece) {
     Span span = pieceOf(total, length, {builder, piece.front()});
     SmallVector<Expr> first = unflatten(span.start, counts);
+    if (length.constant() == 1)
+      return body(first);
     repeat(builder, span.length, Values(first.begin(), first.end()), [&](Expr, ValueRange indices) {
       auto at = llvm::map_to_vector(indices, [&](Value index) { return Expr(builder, index); });
       for (auto [index, count] : llvm::zip(at, counts))

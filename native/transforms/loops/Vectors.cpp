@@ -77,6 +77,8 @@ public:
         whole.likelySize(reductions.front()) >= 128 &&
         pieceCount(reductions.front()).constant() != 1)
       return emitInPieces(reductions.front());
+    if (others.empty() && reductions.empty() && threads().constant() != 1)
+      return emitOneRunEach();
     SmallVector<Expr> counts = whole.sizesOf(others);
     counts.push_back(runCount());
     share(builder, counts, threads(),
@@ -148,6 +150,15 @@ private:
   Expr runCount() const {
     bool isOneRun = isReduction(loop) || (!whole.mayThread && whole.dependentLoops().empty());
     return isOneRun ? index(1) : whole.sizes[loop].ceilDiv(longestRun);
+  }
+
+  /// For a nest of one loop. It spares a level of loops, which is much of the time to compile.
+  void emitOneRunEach() {
+    Expr size = whole.sizes[loop], length = size.ceilDiv(threads()).max(1).roundUp(longestRun);
+    Expr runs = size.ceilDiv(length);
+    share(builder, {runs}, runs, [&](ArrayRef<Expr> at) {
+      sweep(whole.within(loop, pieceOf(size, length, at[0])), Expr::boolean(builder, true));
+    });
   }
 
   /// For a nest with no independent loop but ours.
@@ -240,15 +251,16 @@ private:
     for (unsigned output : whole.outputs())
       partials.push_back(scratch(builder, isReduction(loop) ? index(mostPieces) : pieces * columns,
                                  whole.element(output)));
-    share(builder, {pieces, runCount()}, threads(), [&](ArrayRef<Expr> at) {
-      Nest part = whole.within(reduction, pieceOf(size, length, at[0]));
-      for (auto [i, output, combiner] : llvm::enumerate(whole.outputs(), *combiners)) {
-        part.accesses[output].memory = partials[i];
-        part.accesses[output].offset = at[0] * columns;
-        part.initial[i] = neutral(builder, combiner);
-      }
-      emitRun(part, at[1]);
-    });
+    share(builder, {pieces, runCount()}, isReduction(loop) ? pieces : threads(),
+          [&](ArrayRef<Expr> at) {
+            Nest part = whole.within(reduction, pieceOf(size, length, at[0]));
+            for (auto [i, output, combiner] : llvm::enumerate(whole.outputs(), *combiners)) {
+              part.accesses[output].memory = partials[i];
+              part.accesses[output].offset = at[0] * columns;
+              part.initial[i] = neutral(builder, combiner);
+            }
+            emitRun(part, at[1]);
+          });
 
     for (auto [i, output, combiner] : llvm::enumerate(whole.outputs(), *combiners)) {
       auto gather = [&, i = i, output = output, combiner = combiner](Expr start, Lanes lanes) {

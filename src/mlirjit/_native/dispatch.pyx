@@ -6,7 +6,6 @@ from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport uintptr_t
-from libc.string cimport memcmp
 
 from mlirjit._native cimport ndarray as np
 from mlirjit._native cimport values
@@ -72,10 +71,48 @@ cdef inline bint is_number(object value) noexcept:
             or type(value) is complex or PyObject_TypeCheck(value, &np.PyGenericArrType_Type))
 
 
+cdef inline void describe_array(PyArrayObject *array, uintptr_t *key) noexcept:
+    cdef uintptr_t units = 0
+    cdef int axis
+    for axis in range(np.PyArray_NDIM(array)):
+        units |= <uintptr_t>(np.PyArray_DIMS(array)[axis] == 1) << axis
+    # Odd, as no address is.
+    key[0] = (1 | layout(array) << 1 | fixed_row(array) << 8 | np.PyArray_NDIM(array) << 16
+              | <uintptr_t>np.PyArray_TYPE(array) << 24)
+    key[1] = units
+
+
+cdef inline bint describe_flat(PyObject **bound, int count, Description *into) noexcept:
+    """The usual case of arrays and numbers alone, with its counts kept in registers."""
+    cdef int i, arrays = 0
+    for i in range(count):
+        into.passed[i] = bound[i]
+        if bound[i].ob_type == &np.PyArray_Type:
+            describe_array(<PyArrayObject *>bound[i], into.key + 2 * i)
+            into.arrays[arrays] = bound[i]
+            arrays += 1
+        elif is_number(<object>bound[i]):
+            into.key[2 * i], into.key[2 * i + 1] = <uintptr_t>bound[i].ob_type, 0
+        else:
+            return False
+    into.words, into.passed_count, into.array_count = 2 * count, count, arrays
+    return True
+
+
+cdef inline bint has_key(Entry entry, const uintptr_t *key, Py_ssize_t words) noexcept:
+    cdef const uintptr_t *own = <const uintptr_t *><char *>entry.key
+    cdef Py_ssize_t i
+    if <size_t>len(entry.key) != words * sizeof(uintptr_t):
+        return False
+    for i in range(words):
+        if own[i] != key[i]:
+            return False
+    return True
+
+
 cdef bint describe(PyObject *value, Description *into) noexcept:
     """False if there are too many values. What is static stands for itself, by its address."""
     cdef PyTypeObject *kind = value.ob_type
-    cdef PyArrayObject *array = <PyArrayObject *>value
     cdef uintptr_t *key = into.key + into.words
     cdef Py_ssize_t i
     if into.seen == MOST_VALUES:
@@ -84,11 +121,7 @@ cdef bint describe(PyObject *value, Description *into) noexcept:
     into.words += 2
     key[0], key[1] = <uintptr_t>kind, 0
     if kind == &np.PyArray_Type:
-        # Odd, as no address is.
-        key[0] = (1 | layout(array) << 1 | fixed_row(array) << 8 | np.PyArray_NDIM(array) << 16
-                  | <uintptr_t>np.PyArray_TYPE(array) << 24)
-        for i in range(np.PyArray_NDIM(array)):
-            key[1] |= <uintptr_t>(np.PyArray_DIMS(array)[i] == 1) << i
+        describe_array(<PyArrayObject *>value, key)
         into.arrays[into.array_count] = value
         into.array_count += 1
     elif not is_number(<object>value):
@@ -105,7 +138,7 @@ cdef bint describe(PyObject *value, Description *into) noexcept:
     return True
 
 
-cdef bint any_overlap(const Description *of) noexcept:
+cdef inline bint any_overlap(const Description *of) noexcept:
     cdef int i, j
     for i in range(1, of.array_count):
         for j in range(i):
@@ -213,6 +246,8 @@ cdef object dispatch(Dispatcher self, PyObject **arguments, size_t flagged_count
     cdef PyObject *bound[MOST_VALUES]
     cdef Py_ssize_t given = PyVectorcall_NARGS(flagged_count)
     cdef Py_ssize_t i
+    if keywords == NULL and given == self.positional == len(self.names):
+        return call_bound(self, arguments, given)
     if bind(self, arguments, given, keywords, bound):
         return call_bound(self, bound, len(self.names))
     names = <tuple>keywords if keywords != NULL else ()
@@ -233,15 +268,14 @@ cdef object call_bound(Dispatcher self, PyObject **bound, Py_ssize_t count):
     cdef Entry entry = None
     cdef Py_ssize_t i, length
     found.words = found.seen = found.passed_count = found.array_count = 0
-    for i in range(count):
+    for i in range(0 if describe_flat(bound, count, &found) else count):
         if not describe(bound[i], &found):
             raise TypeError(f"{self.__name__}() is given more than {MAX_VALUES} values; "
                             "pass them in an array")
     found.key[found.words] = any_overlap(&found)
     length = (found.words + 1) * sizeof(uintptr_t)
     for candidate in self._entries:
-        if (len((<Entry>candidate).key) == length
-                and not memcmp(<char *>(<Entry>candidate).key, found.key, length)):
+        if has_key(<Entry>candidate, found.key, found.words + 1):
             entry = <Entry>candidate
             break
     if entry is None or (entry.guards and not entry.is_current()):

@@ -18,6 +18,16 @@ cdef extern from *:
       Py_XSETREF(fields->base, Py_NewRef(copy));
       PyArray_UpdateFlags(array, NPY_ARRAY_UPDATE_ALL);
     }
+
+    /* A scalar of any number type but bool. It skips the cases that PyArray_Scalar goes through. */
+    static inline PyObject *mlirjit_new_scalar(const void *data, PyArray_Descr *dtype) {
+      PyObject *scalar = dtype->typeobj->tp_alloc(dtype->typeobj, 0);
+      if (scalar && PyDataType_ELSIZE(dtype) == 8)
+        memcpy(scalar + 1, data, 8);
+      else if (scalar)
+        memcpy(scalar + 1, data, PyDataType_ELSIZE(dtype));
+      return scalar;
+    }
     """
     ctypedef Py_ssize_t npy_intp
 
@@ -47,6 +57,7 @@ cdef extern from *:
     npy_intp *PyArray_DIMS(PyArrayObject *)
     npy_intp *PyArray_STRIDES(PyArrayObject *)
     object PyArray_Scalar(void *, PyArray_Descr *, PyObject *)
+    object mlirjit_new_scalar(const void *, PyArray_Descr *)
     void PyArray_ScalarAsCtype(object, void *)
     object PyArray_NewCopy(PyArrayObject *, int)
     object PyArray_NewFromDescr(PyTypeObject *, PyArray_Descr *, int, const npy_intp *,

@@ -216,8 +216,9 @@ cdef object numpy_scalar(const Plan *plan, const mlirjit_slot *slot):
         (<float *>&joined)[1] = slot[1].f32
     elif plan.kind == BOOL:
         joined.i64 &= 1
-    return np.PyArray_Scalar(
-        <void *>slot if plan.kind == COMPLEX128 else &joined, <np.PyArray_Descr *>dtype, NULL)
+        return np.PyArray_Scalar(&joined, <np.PyArray_Descr *>dtype, NULL)
+    return np.mlirjit_new_scalar(
+        <void *>slot if plan.kind == COMPLEX128 else &joined, <np.PyArray_Descr *>dtype)
 
 
 cdef object pack_converted(const Plan *plan, object value, mlirjit_slot *slots):
