@@ -250,3 +250,11 @@ def test_a_remainder_in_an_index_stays_behind_its_guard():
     f(x, 5, 0)
     f(x, 5, 3)
     assert x.tolist() == [0, 0, 1]
+
+
+def test_clamping(compile_f):
+    f = compile_f("""func.func @f(%x: f64, %low: f64, %high: f64) -> f64 {
+      %r = math.clampf %x to [%low, %high] : f64
+      return %r : f64
+    }""")
+    assert [f(x, 1, 3) for x in (0, 2, 4)] == [1, 2, 3]

@@ -8,7 +8,6 @@
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -94,23 +93,26 @@ LogicalResult rewriteOnly(ModuleOp module, function_ref<void(RewritePatternSet &
   return applyOpPatternsGreedily(ops, std::move(patterns), config);
 }
 
+/// Upstream's expansion has its two bounds the wrong way round.
+void expandClamp(math::ClampFOp op) {
+  Builder builder(op.getLoc(), op);
+  Value raised = arith::MaximumFOp::create(builder, op.getValue(), op.getMin());
+  replace(op, arith::MinimumFOp::create(builder, raised, op.getMax()).getResult());
+}
+
 } // namespace
 
 LogicalResult expandMath(ModuleOp module) {
   module.walk(powerThroughPow);
   module.walk(expandClassTest);
   module.walk(roundAsTold);
+  module.walk(expandClamp);
   auto divisions = [](RewritePatternSet &patterns) {
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
     arith::populateExpandScalingExtTruncPatterns(patterns);
   };
-  auto clamps = [](RewritePatternSet &patterns) {
-    math::populateExpansionPatterns(patterns, {"clampf"});
-  };
-  return success(
-      succeeded(rewriteOnly<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp,
-                            arith::ScalingExtFOp, arith::ScalingTruncFOp>(module, divisions)) &&
-      succeeded(rewriteOnly<math::ClampFOp>(module, clamps)));
+  return rewriteOnly<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp,
+                     arith::ScalingExtFOp, arith::ScalingTruncFOp>(module, divisions);
 }
 
 LogicalResult callMathLibrary(ModuleOp module) {
