@@ -13,7 +13,7 @@ example: $(VENV)/.installed
 	$(BIN)/python examples/moments.py
 
 test: $(VENV)/.installed $(VENV)/.group-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 $(ARGS)
 
 bench: $(VENV)/.installed $(VENV)/.group-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest bench $(ARGS)

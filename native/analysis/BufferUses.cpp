@@ -1,5 +1,6 @@
 #include "analysis/BufferUses.h"
 
+#include "support/Marks.h"
 #include "support/Names.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -82,6 +83,8 @@ void BufferUses::visit(OpOperand &use) {
   if (auto toTensor = dyn_cast<bufferization::ToTensorOp>(op))
     return record(use, toTensor.getWritable() ? unsigned(Written) : 0);
   // The value of a store comes first; here it is itself a memref.
+  if (use.getOperandNumber() == 0 && op->hasAttr(marks::keeps))
+    return record(use, Kept | Yielded | (op->hasAttr(marks::safe) ? 0u : Written));
   if (use.getOperandNumber() == 0 && op->getName().stripDialect() == "store")
     return record(use, Written | Escapes);
   if (auto loop = dyn_cast<scf::ForOp>(op))

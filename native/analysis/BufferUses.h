@@ -16,6 +16,8 @@ public:
     Yielded = 4,
     /// Its address goes where we cannot follow it, so it may outlive the call.
     Escapes = 8,
+    /// Stored in another memref that the program owns, such as a tape.
+    Kept = 16,
   };
 
   explicit BufferUses(mlir::ModuleOp module);

@@ -37,4 +37,9 @@ bool Sizes::isNewComparison(Block *block, Value a, Value b) {
   return compared.insert({block, first, second}).second;
 }
 
+bool hasNoTrueSize(memref::ReinterpretCastOp cast) {
+  return cast.getType().getLayout().isIdentity() && cast.getType().getRank() == 1 &&
+         getConstantIntValue(cast.getMixedSizes().front()).value_or(0) >= boundlessSize;
+}
+
 } // namespace mlirjit

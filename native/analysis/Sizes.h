@@ -1,6 +1,7 @@
 #pragma once
 
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlirjit {
 
@@ -20,5 +21,9 @@ private:
   llvm::DenseMap<std::pair<mlir::Value, int64_t>, mlir::Value> known;
   llvm::DenseSet<std::tuple<mlir::Block *, void *, void *>> compared;
 };
+
+/// The frontend passes all of an array's memory from path to path, under a size that is too large.
+constexpr int64_t boundlessSize = int64_t(1) << 48;
+bool hasNoTrueSize(mlir::memref::ReinterpretCastOp cast);
 
 } // namespace mlirjit

@@ -7,6 +7,7 @@
 #include "transforms/import/Import.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/ADT/StringSet.h"
@@ -43,7 +44,9 @@ public:
       if (failed(reserveImports(*module)))
         return false;
     for (auto [part, module] : llvm::zip(parts, modules))
-      absorb(*module, part);
+      if (failed(absorb(*module, part)))
+        return false;
+    attachRules();
     PassManager manager(&context);
     manager.addPass(createSymbolDCEPass());
     if (failed(manager.run(*whole)))
@@ -77,7 +80,27 @@ private:
     return success();
   }
 
-  void absorb(ModuleOp module, const Part &part) {
+  /// The frontend writes the derivative of an external function that another part declares.
+  void attachRules() {
+    for (auto rule : whole->getOps<FunctionOpInterface>())
+      if (auto name = dyn_cast_or_null<StringAttr>(rule->removeAttr("mlirjit.rule_for")))
+        if (Operation *external = whole->lookupSymbol(name))
+          external->setAttr("mlirjit.derivative", FlatSymbolRefAttr::get(rule.getNameAttr()));
+  }
+
+  /// To export a global is to have it bound, so that it is the same memory as another Module's.
+  static LogicalResult makeExternal(SymbolOpInterface symbol) {
+    if (auto global = dyn_cast<memref::GlobalOp>(*symbol)) {
+      global.removeInitialValueAttr();
+      global.removeAlignmentAttr();
+      global.setPublic();
+      return success();
+    }
+    return symbol.emitError() << "cannot differentiate in a Module that has @" << symbol.getName()
+                              << ", since only a memref.global can be shared with the derivative";
+  }
+
+  LogicalResult absorb(ModuleOp module, const Part &part) {
     llvm::StringMap<SmallVector<StringRef>> wanted;
     for (const auto &[name, own] : part.exports)
       wanted[own].push_back(name);
@@ -89,6 +112,8 @@ private:
         continue;
       std::string name = symbol.getName().str();
       if (auto found = wanted.find(name); found != wanted.end()) {
+        if (!isa<FunctionOpInterface>(*symbol) && failed(makeExternal(symbol)))
+          return failure();
         name = found->second.front();
         for (StringRef other : llvm::drop_begin(found->second))
           copies.emplace_back(symbol, other);
@@ -111,6 +136,7 @@ private:
       (*whole)->setAttr(attribute.getName(), attribute.getValue());
     whole->getBody()->getOperations().splice(whole->getBody()->end(),
                                              module.getBody()->getOperations());
+    return success();
   }
 
   MLIRContext &context;

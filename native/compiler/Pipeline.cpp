@@ -6,6 +6,7 @@
 #include "support/Marks.h"
 #include "support/Names.h"
 #include "support/Walk.h"
+#include "transforms/autodiff/Autodiff.h"
 #include "transforms/checks/Checks.h"
 #include "transforms/fusion/Fusion.h"
 #include "transforms/import/Import.h"
@@ -52,7 +53,7 @@ LogicalResult Pipeline::run(Stage stage) {
   case Stage::Fused:
     return success(fuse());
   case Stage::Buffers:
-    return success(bufferize());
+    return success(bufferize() && differentiate());
   case Stage::Loops:
     return success(makeLoops());
   default:
@@ -85,7 +86,8 @@ static bool rejectUnknownOps(ModuleOp module) {
 bool Pipeline::import() {
   if (!options.standalone && failed(flattenModules(module)))
     return false;
-  if (!rejectUnknownOps(module) ||
+  if (failed(convertEnzymeToMemRef(module)) || failed(declareDerivatives(module)) ||
+      !rejectUnknownOps(module) ||
       (Census(module).has("ml_program") && failed(lowerMLProgram(module))))
     return false;
   renameReservedSymbols(module);
@@ -95,6 +97,10 @@ bool Pipeline::import() {
     entry.setPublic();
   interface.describe(module, source, options.bindsOnLoad());
   lowerRequirements(module);
+  // The user's passes may lower the function further than it can be differentiated.
+  if (!options.pipeline.empty() && hasDeclaredDerivatives(module) &&
+      !(simplify() && bufferize() && differentiate()))
+    return false;
   if (!options.pipeline.empty() && !runUserPasses())
     return false;
   eraseTransformScripts(module);
@@ -267,6 +273,15 @@ bool Pipeline::bufferize() {
          passesIf(left.has("bufferization.clone"), "convert-bufferization-to-memref") &&
          passesIf(left.has("memref.realloc"), "expand-realloc") &&
          passesIf(left.has("memref.reshape"), "memref-expand");
+}
+
+bool Pipeline::differentiate() {
+  if (!hasDeclaredDerivatives(module))
+    return true;
+  return passesIf(Census(module).has("affine"), "lower-affine") &&
+         succeeded(defineDerivatives(module)) &&
+
+         verified() && passes("symbol-dce,cse");
 }
 
 /// Leaves only transfers of a single row, which is what the checks understand.

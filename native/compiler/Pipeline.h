@@ -23,6 +23,7 @@ private:
   bool simplify();
   bool fuse();
   bool bufferize();
+  bool differentiate();
   bool bufferizeSparse();
   bool makeLoops();
   bool lowerVectors();

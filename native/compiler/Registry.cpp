@@ -1,5 +1,7 @@
 #include "compiler/Registry.h"
 
+#include "transforms/autodiff/Autodiff.h"
+
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/MLIRContext.h"
 #include "mlir/InitAllDialects.h"
@@ -23,6 +25,7 @@ static const DialectRegistry *createRegistry() {
   auto *registry = new DialectRegistry;
   registerAllDialects(*registry);
   registerAllExtensions(*registry);
+  registerEnzyme(*registry);
   registerBuiltinDialectTranslation(*registry);
   registerLLVMDialectTranslation(*registry);
   registerOpenMPDialectTranslation(*registry);

@@ -29,6 +29,8 @@ Expr Expr::boolean(Builder &builder, bool truth) {
 }
 
 Expr Expr::dim(Builder &builder, Value shaped, int64_t axis) {
+  if (auto view = shaped.getDefiningOp<memref::ReinterpretCastOp>())
+    return index(builder, view.getMixedSizes()[axis]);
   auto type = llvm::cast<ShapedType>(shaped.getType());
   if (!type.isDynamicDim(axis))
     return index(builder, type.getDimSize(axis));

@@ -12,6 +12,13 @@ constexpr llvm::StringLiteral apart = "mlirjit.apart";
 /// On a linalg op that is likely to be short and to run often: threads would only cost time.
 constexpr llvm::StringLiteral serial = "mlirjit.serial";
 
+/// On a store of a memref: it is to live as long as the memref that it is stored in, and no longer.
+constexpr llvm::StringLiteral keeps = "mlirjit.keeps";
+
+/// Two ops, for a function with a rule of its own. The first gives its operand, but has no
+/// derivative. The second gives -0, and its second operand is its derivative by the first.
+constexpr llvm::StringLiteral constantOp = "mlirjit.constant", slopeOp = "mlirjit.slope";
+
 /// On integer arithmetic: a signed overflow is a fault.
 constexpr llvm::StringLiteral exact = "mlirjit.exact";
 

@@ -16,6 +16,16 @@ from mlirjit._typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mlirjit import reference
+    from mlirjit._check_grad import check_grad
+    from mlirjit._derivatives import (
+        custom_derivative,
+        grad,
+        hessian,
+        jacobian,
+        jvp,
+        value_and_grad,
+        vjp,
+    )
     from mlirjit._formula import Formula, formula
     from mlirjit._jit import jit
 del TYPE_CHECKING
@@ -37,17 +47,25 @@ __all__ = [
     "SymbolTable",
     "Variant",
     "build",
+    "check_grad",
     "compile",
+    "custom_derivative",
     "default_symbols",
     "formula",
     "get_num_threads",
+    "grad",
+    "hessian",
+    "jacobian",
     "jit",
+    "jvp",
     "load",
     "prange",
     "reference",
     "register_backend",
     "report",
     "set_num_threads",
+    "value_and_grad",
+    "vjp",
     "write_object",
 ]
 
@@ -58,6 +76,8 @@ def __getattr__(name: str) -> object:
 
     if name == "reference":
         return importlib.import_module("mlirjit.reference")
-    if name in ("Formula", "formula", "jit"):
-        return getattr(importlib.import_module(f"mlirjit._{name.lower()}"), name)
+    if name in __all__:
+        is_own = name in ("Formula", "formula", "jit", "check_grad")
+        module = importlib.import_module(f"mlirjit._{name.lower() if is_own else 'derivatives'}")
+        return globals().setdefault(name, getattr(module, name))
     raise AttributeError(f"module 'mlirjit' has no attribute {name!r}")

@@ -43,9 +43,10 @@ def formula(
     return Formula(text, options.validated())
 
 
-def restore_formula(text: Any, options: Mapping[str, Any]) -> Formula:
+def restore_formula(text: Any, options: Mapping[str, Any], by: Sequence[str] = ()) -> Formula:
     """Saved pickles call this."""
-    return formula(text, **options)
+    plain = formula(text, **options)
+    return plain.partials(*by) if by else plain
 
 
 def _read(text: Any) -> Syntax:
@@ -74,6 +75,15 @@ def _as_array(name: str, value: Any) -> Any:
         if _is_plain(array)
         else np.array(array, array.dtype.newbyteorder("="))
     )
+
+
+def _as_float(name: str, value: Any) -> Any:
+    kind = np.result_type(value).kind
+    if kind == "c":
+        raise TypeError(f"{name}: cannot differentiate by a complex number")
+    if kind == "f":
+        return value
+    return float(value) if type(value) in _PYTHON_NUMBERS else value.astype(float)
 
 
 def _is_plain(array: Any) -> bool:
@@ -107,12 +117,13 @@ class Formula:
 
     __module__ = "mlirjit"
 
-    def __init__(self, text: Any, options: Options) -> None:
-        self._text = text
+    def __init__(self, text: Any, options: Options, by: tuple[str, ...] = ()) -> None:
+        self._text, self._by = text, by
         self._options = options
         self._syntax = syntax = _read(text)
         terms = (syntax.terms[index] for index in needed_terms(syntax))
         self._names = tuple(term.name for term in terms if isinstance(term, Variable))
+        self._partials: dict[tuple[str, ...], Formula] = {}
         self._kernels: dict[str, Function] = {}
         # By the arguments' types, shapes and strides, for those that need no conversion.
         self._shortcuts: dict[tuple[object, ...], Function] = {}
@@ -154,13 +165,32 @@ class Formula:
         self._shape(values)
         return self._kernel(values)
 
+    def partials(self, *names: str) -> Formula:
+        """A formula that gives this one's value, and then its derivative by each named variable.
+
+        Each element's derivatives are by its own scenario's variables, even those that broadcast.
+        """
+        if self._by or len(self._syntax.results) > 1:
+            raise TypeError("partials(): the formula must have one result")
+        names = tuple(as_keyword(str(name)) for name in names)
+        if not names or len(set(names)) < len(names):
+            raise ValueError("partials(): name one or more variables, each once")
+        if unknown := [name for name in names if name not in self._syntax.variables]:
+            has = ", ".join(self._names) or "none"
+            raise ValueError(f"the formula has no variable `{unknown[0]}`; it has: {has}")
+        if names not in self._partials:
+            self._partials[names] = Formula(self._text, self._options, names)
+        return self._partials[names]
+
     def __reduce__(self) -> tuple[Any, ...]:
         names = ("opt_level", "checks", "fastmath", "parallel", "debug", "cache")
-        return restore_formula, (self._text, {name: getattr(self._options, name) for name in names})
+        options = {name: getattr(self._options, name) for name in names}
+        return restore_formula, (self._text, options, self._by)
 
     def __repr__(self) -> str:
         text = " ".join(str(self._text).strip().replace("\n", "; ").split())
-        return f"<mlirjit.Formula {text if len(text) <= 80 else text[:77] + '...'}>"
+        by = f", with partials by {', '.join(self._by)}" if self._by else ""
+        return f"<mlirjit.Formula {text if len(text) <= 80 else text[:77] + '...'}{by}>"
 
     def _in_order(self, variables: Mapping[str, Any]) -> list[Any]:
         try:
@@ -190,10 +220,11 @@ class Formula:
         for name, value in zip(self._names, values, strict=True):
             if type(value) is int and value not in _INT64:
                 raise OverflowError(f"{name}: expected an integer of 64 bits, or a float")
-        return [
-            value if type(value) in _PYTHON_NUMBERS else _as_array(name, value)
+        plain = {
+            name: value if type(value) in _PYTHON_NUMBERS else _as_array(name, value)
             for name, value in zip(self._names, values, strict=True)
-        ]
+        }
+        return [_as_float(name, x) if name in self._by else x for name, x in plain.items()]
 
     def _shape(self, values: Sequence[Any]) -> tuple[int, ...]:
         shapes = {name: np.shape(value) for name, value in zip(self._names, values, strict=True)}
@@ -209,7 +240,9 @@ class Formula:
         # As text, since a dtype equals the Python type that it stands for.
         key = repr((variables, described))
         if key not in self._kernels:
-            source = Source(write_kernel(self._syntax, variables, described).encode(), "<kernel>")
+            source = Source(
+                write_kernel(self._syntax, variables, described, self._by).encode(), "<kernel>"
+            )
             self._kernels[key] = load_source(source, self._options, Linker())[NAME]
         return self._kernels[key]
 
@@ -220,7 +253,7 @@ class Formula:
         if not shape:
             return tuple(r[()] for r in results) if isinstance(results, tuple) else results[()]
         if all(
-            new is old or isinstance(old, np.generic)
+            new is old or (isinstance(old, np.generic) and type(new) is type(old))
             for new, old in zip(values, given, strict=True)
         ):
             if len(self._shortcuts) >= _MOST_SHAPES:
@@ -230,7 +263,10 @@ class Formula:
 
     def _write(self, given: Sequence[Any], out: Any) -> Any:
         values = self._converted(given)
-        outputs, count = out if isinstance(out, tuple) else (out,), len(self._syntax.results)
+        outputs, count = (
+            out if isinstance(out, tuple) else (out,),
+            len(self._syntax.results) + len(self._by),
+        )
         if len(outputs) != count or not all(isinstance(output, np.ndarray) for output in outputs):
             raise TypeError(
                 f"out: expected {'an array' if count == 1 else f'a tuple of {count} arrays'}"

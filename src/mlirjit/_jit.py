@@ -12,9 +12,10 @@ from typing import Any, overload
 import numpy as np
 
 from mlirjit._arrays import as_array
+from mlirjit._frontend.python.calls import is_users
 from mlirjit._frontend.python.numbers import is_supported
 from mlirjit._frontend.python.parameters import ArrayKind, ScalarKind
-from mlirjit._frontend.python.program import Request, Translation, translate
+from mlirjit._frontend.python.program import Request, Subject, Translation, translate
 from mlirjit._frontend.python.source import keep_text
 from mlirjit._frontend.python.values import rebuilt
 from mlirjit._linking.resolve import Linker
@@ -22,6 +23,7 @@ from mlirjit._module import load_source
 from mlirjit._native.dispatch import MAX_VALUES, Dispatcher, Entry, layout_of
 from mlirjit._native.function import Function
 from mlirjit._options import Hook, Options
+from mlirjit._transforms import WithRule
 
 _PYTHON_NUMBERS: tuple[type, ...] = (bool, int, float, complex)
 _STATIC = (
@@ -33,6 +35,7 @@ _STATIC = (
     BuiltinFunctionType,
     Dispatcher,
     Function,
+    WithRule,
     type(np.sum),
 )
 _MOST_ENTRIES = 256
@@ -65,19 +68,23 @@ def jit(  # type: ignore[misc]
     options = Options(
         opt_level, pipeline, checks, fastmath, parallel, debug, *hooks, bool(cache)
     ).validated()
-    return (
-        functools.partial(Jitted, options=options)
-        if function is None
-        else Jitted(function, options)
-    )
+    if function is None:
+        return functools.partial(_jitted, options=options)
+    return _jitted(function, options)
 
 
-def _plain(label: str, value: Any) -> Any:
+def _jitted(function: Any, options: Options) -> Any:
+    """A derivative is compiled already, with the options of what it is of."""
+    is_derivative = isinstance(function, Compiling) and not isinstance(function, Jitted)
+    return function if is_derivative else Jitted(function, options)
+
+
+def plain_value(label: str, value: Any) -> Any:
     """The same object, if the dispatcher knows it for what it is."""
     if type(value) in _PYTHON_NUMBERS or isinstance(value, _STATIC):
         return value
     if isinstance(value, tuple):
-        items = [_plain(f"{label}[{i}]", item) for i, item in enumerate(value)]
+        items = [plain_value(f"{label}[{i}]", item) for i, item in enumerate(value)]
         return (
             value
             if all(new is old for new, old in zip(items, value, strict=True))
@@ -128,24 +135,25 @@ def _in_general(kind: Any) -> Any:
     )
 
 
-class Jitted(Dispatcher):
-    """What `jit` makes. `py_func` is the plain function, whose results it gives."""
+class Compiling(Dispatcher):
+    """A callable that compiles itself for each set of argument types."""
 
-    def __init__(self, function: Any, options: Options) -> None:
-        function = function.py_func if isinstance(function, Jitted) else function
-        if not isinstance(function, FunctionType):
-            raise TypeError(
-                f"function: expected one that is written in Python, got {type(function).__name__}"
-            )
-        functools.update_wrapper(self, function)
-        keep_text(function)
-        self.py_func, self._options = function, options
-        self._signature = inspect.signature(function, follow_wrapped=False)
+    __name__: str
+
+    def _set_up(
+        self, subject: Any, origin: Any, signature: inspect.Signature, options: Options
+    ) -> None:
+        origin = getattr(origin, "py_func", origin)
+        is_written = subject is origin or (isinstance(origin, FunctionType) and is_users(origin))
+        self._origin = origin if is_written else None
+        if self._origin:
+            keep_text(self._origin)
+        self._subject, self._signature, self._options = subject, signature, options
         self._functions: dict[tuple[object, ...], Function] = {}
         parameters = list(self._signature.parameters.values())
         if len(parameters) > MAX_VALUES or any(p.kind == p.VAR_KEYWORD for p in parameters):
             raise TypeError(
-                f"{function.__name__}() must name its keywords, "
+                f"{self.__name__}() must name its keywords, "
                 f"and have at most {MAX_VALUES} parameters"
             )
         self._take(
@@ -168,19 +176,11 @@ class Jitted(Dispatcher):
         """
         return self._general(self._kinds(self._converted(self._bind_slowly(arguments, keywords))))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from mlirjit._function_pickles import reduce_jitted
-
-        return reduce_jitted(self)
-
-    def __copy__(self) -> Jitted:
+    def __copy__(self) -> Compiling:
         return self
 
-    def __deepcopy__(self, memo: object) -> Jitted:
+    def __deepcopy__(self, memo: object) -> Compiling:
         return self
-
-    def __repr__(self) -> str:
-        return f"<mlirjit.jit {self.py_func.__qualname__}{self._signature}>"
 
     def _bind_slowly(
         self, arguments: Sequence[Any], keywords: Mapping[str, Any]
@@ -188,25 +188,24 @@ class Jitted(Dispatcher):
         try:
             bound = self._signature.bind(*arguments, **keywords)
         except TypeError as error:
-            raise TypeError(f"{self.py_func.__name__}(): {error}") from None
+            raise TypeError(f"{self.__name__}(): {error}") from None
         bound.apply_defaults()
         return tuple(bound.arguments.values())
 
     def _converted(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
-        labels = (
-            f"{self.py_func.__name__}() argument `{name}`" for name in self._signature.parameters
-        )
-        plain = tuple(map(_plain, labels, values))
+        labels = (f"{self.__name__}() argument `{name}`" for name in self._signature.parameters)
+        plain = tuple(map(plain_value, labels, values))
         return values if all(new is old for new, old in zip(plain, values, strict=True)) else plain
 
     def _kinds(self, values: Sequence[Any]) -> dict[str, Any]:
         return dict(zip(self._signature.parameters, map(_kind_of, values), strict=True))
 
     def _compile(self, request: Request) -> tuple[Function, Translation]:
-        translation = translate(self.py_func, request, self._options)
+        subject = Subject(self._subject, self.__name__, self._origin)
+        translation = translate(subject, request, self._options)
         key = (
             translation.source.content,
-            *translation.symbols.values(),
+            *(getattr(value, "value", None) or id(value) for value in translation.symbols.values()),
             *translation.classes.values(),
         )
         if (function := self._functions.get(key)) is None:
@@ -221,13 +220,15 @@ class Jitted(Dispatcher):
 
     def _general(self, kinds: Mapping[str, Any]) -> Function:
         general = {name: _in_general(kind) for name, kind in kinds.items()}
-        return self._compile(Request(general, is_dispatched=False, may_overlap=True))[0]
+        return self._compile(
+            Request(general, self._signature, is_dispatched=False, may_overlap=True)
+        )[0]
 
     def _as_function(self) -> Function:
         """For `build`, if it has been called with one set of types."""
         functions = {self._general(entry.kept) for entry in self._entries}
         if len(functions) != 1:
-            name = self.py_func.__name__
+            name = self.__name__
             raise TypeError(
                 f"{name}() has been called with {len(functions)} sets of types; "
                 f"give {name}.specialize(arguments)"
@@ -236,11 +237,33 @@ class Jitted(Dispatcher):
 
     def _entry_for(self, key: bytes, values: tuple[Any, ...], may_overlap: bool) -> Entry:
         kinds = self._kinds(values)
-        function, translation = self._compile(Request(kinds, True, may_overlap))
+        function, translation = self._compile(Request(kinds, self._signature, True, may_overlap))
         if len(translation.arrays) > MAX_VALUES:
-            raise TypeError(f"{self.py_func.__name__}() reads more than {MAX_VALUES} global arrays")
+            raise TypeError(f"{self.__name__}() reads more than {MAX_VALUES} global arrays")
         entry = Entry(key, function, translation.guards, translation.arrays, kinds)
         self._entries = (*[other for other in self._entries if other.key != key], entry)[
             -_MOST_ENTRIES:
         ]
         return entry
+
+
+class Jitted(Compiling):
+    """What `jit` makes. `py_func` is the plain function, whose results it gives."""
+
+    def __init__(self, function: Any, options: Options) -> None:
+        function = function.py_func if isinstance(function, Jitted) else function
+        if not isinstance(function, FunctionType):
+            raise TypeError(
+                f"function: expected one that is written in Python, got {type(function).__name__}"
+            )
+        functools.update_wrapper(self, function)
+        self.py_func = function
+        self._set_up(function, function, inspect.signature(function, follow_wrapped=False), options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from mlirjit._function_pickles import reduce_jitted
+
+        return reduce_jitted(self)
+
+    def __repr__(self) -> str:
+        return f"<mlirjit.jit {self.py_func.__qualname__}{self._signature}>"

@@ -328,7 +328,7 @@ private:
             ? function && function.isPublic() && source.getParentBlock()->isEntryBlock()
             : isa<memref::AllocOp, memref::AllocaOp, memref::GetGlobalOp>(source.getDefiningOp());
     auto type = dyn_cast<MemRefType>(source.getType());
-    if (!isWhole || !type || !type.getLayout().isIdentity())
+    if (!isWhole || !type || !type.getLayout().isIdentity() || hasNoTrueSize(cast))
       return;
     checkNotNegative(cast.getMixedSizes(), "size");
     Expr low = index(cast.getMixedOffsets()[0]), high = low,

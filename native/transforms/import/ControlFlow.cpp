@@ -1,6 +1,7 @@
 #include "transforms/import/Import.h"
 
 #include "support/Expr.h"
+#include "support/Switches.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -9,31 +10,6 @@ using namespace mlir;
 
 namespace mlirjit {
 namespace {
-
-/// Upstream compares only 32 bits of the index, and lets a write to a tensor result reach whatever
-/// the case yielded. LLVM makes a switch of the chain again.
-void expandSwitch(scf::IndexSwitchOp op) {
-  Builder builder(op.getLoc(), op);
-  if (op.getCases().empty()) {
-    auto only = scf::ExecuteRegionOp::create(builder, op.getResultTypes());
-    only.getRegion().takeBody(op.getDefaultRegion());
-    return replace(op, only.getResults());
-  }
-  scf::IfOp first, last;
-  for (auto [value, region] : llvm::zip(op.getCases(), op.getCaseRegions())) {
-    if (last)
-      builder.createBlock(&last.getElseRegion());
-    Value matches = Expr(builder, op.getArg()) == value;
-    auto choice = scf::IfOp::create(builder, op.getResultTypes(), matches, false, false);
-    choice.getThenRegion().takeBody(region);
-    if (last)
-      scf::YieldOp::create(builder, choice.getResults());
-    first = first ? first : choice;
-    last = choice;
-  }
-  last.getElseRegion().takeBody(op.getDefaultRegion());
-  replace(op, first.getResults());
-}
 
 /// As an elementwise op, it would need both tensors to have one shape.
 void selectByBranch(arith::SelectOp op) {
@@ -75,7 +51,7 @@ void widenCounter(scf::ForOp loop) {
 } // namespace
 
 void normalizeControlFlow(ModuleOp module) {
-  module.walk(expandSwitch);
+  expandSwitches(module);
   module.walk(selectByBranch);
   module.walk(widenCounter);
 }

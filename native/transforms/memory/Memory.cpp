@@ -2,6 +2,7 @@
 
 #include "analysis/BufferUses.h"
 #include "analysis/Calls.h"
+#include "support/Marks.h"
 #include "support/Runtime.h"
 #include "support/Walk.h"
 
@@ -52,6 +53,34 @@ void inlineScope(memref::AllocaScopeOp scope) {
   replace(scope, exit->getOperands());
 }
 
+bool holdsMemRefs(Type type) {
+  return isa<BaseMemRefType>(type) &&
+         isa<BaseMemRefType>(cast<BaseMemRefType>(type).getElementType());
+}
+
+/// Whether memory that `scope` allocates may be kept in a memref that outlives it, as on a tape.
+bool keepsBuffers(Operation *scope, bool anywhere = false) {
+  auto isOutside = [&](Value container) {
+    while (isa_and_nonnull<ViewLikeOpInterface, memref::LoadOp>(container.getDefiningOp()))
+      container = container.getDefiningOp()->getOperand(0);
+    Operation *maker = container.getDefiningOp();
+    return anywhere || !isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(maker) ||
+           !scope->isAncestor(maker);
+  };
+  auto function = dyn_cast<FunctionOpInterface>(scope);
+  if (function && !anywhere)
+    return llvm::any_of(
+        llvm::concat<const Type>(function.getArgumentTypes(), function.getResultTypes()),
+        holdsMemRefs);
+  return llvm::any_of(scope->getResultTypes(), holdsMemRefs) || anyOp(scope, [&](Operation *op) {
+           if (op->hasAttr(marks::keeps))
+             return isOutside(op->getOperand(1));
+           return isa<CallOpInterface>(op) && llvm::any_of(op->getOperands(), [&](Value v) {
+                    return holdsMemRefs(v.getType()) && isOutside(v);
+                  });
+         });
+}
+
 class Planner {
 public:
   explicit Planner(ModuleOp module)
@@ -78,13 +107,13 @@ public:
       if (!leavesBuffers(function))
         continue;
       function.walk([&](Operation *op) {
-        if (isa<scf::ForOp, scf::WhileOp>(op) && leavesBuffers(op))
+        if (isa<scf::ForOp, scf::WhileOp>(op) && leavesBuffers(op) && !keepsBuffers(op))
           sweepIterations(op);
         for (Region &region : op->getRegions())
-          if (!region.empty() && !region.hasOneBlock())
+          if (!region.empty() && !region.hasOneBlock() && !keepsBuffers(op, /*anywhere=*/true))
             sweepCycles(region);
       });
-      if (called.contains(function.getNameAttr()))
+      if (called.contains(function.getNameAttr()) && !keepsBuffers(function))
         sweepOnReturn(function);
     }
   }
@@ -128,7 +157,8 @@ private:
                                      alloca.getSymbolOperands(), alignment);
         replace(alloca, op->getResults());
       }
-      if (Operation *last = isFreed || escapes ? nullptr : lastUse(op)) {
+      bool isKept = uses.mayBe(buffer, BufferUses::Kept);
+      if (Operation *last = isFreed || escapes || isKept ? nullptr : lastUse(op)) {
         builder.setInsertionPointAfter(last);
         auto release = memref::DeallocOp::create(builder, op->getResult(0));
         if (!isYielded && frameBytes + smallBuffer <= frameBudget &&

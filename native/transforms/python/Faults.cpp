@@ -91,6 +91,12 @@ void lowerRequirements(ModuleOp module) {
 
 bool isPythonOp(Operation *op) {
   auto isI64 = [](Value value) { return value.getType().isInteger(64); };
+  if (StringRef name = op->getName().getStringRef();
+      name == marks::constantOp || name == marks::slopeOp)
+    return op->getNumResults() == 1 && op->getNumOperands() == 1u + (name == marks::slopeOp) &&
+           isa<FloatType>(op->getResult(0).getType()) &&
+           llvm::all_of(op->getOperandTypes(),
+                        [&](Type type) { return type == op->getResult(0).getType(); });
   if (op->getName().getStringRef() == requireOp)
     return op->hasAttrOfType<IntegerAttr>("status") && op->hasAttrOfType<StringAttr>("message") &&
            !op->getNumResults() && op->getNumOperands() &&

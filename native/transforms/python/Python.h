@@ -14,7 +14,7 @@ void lowerRequirements(mlir::ModuleOp module);
 /// if it is out of bounds. With no `axis`, it does not check.
 constexpr llvm::StringLiteral indexOp = "mlirjit.index";
 
-/// Whether it is one of those two, and well formed.
+/// Whether it is one of those two or an op for a rule, and well formed.
 bool isPythonOp(mlir::Operation *op);
 
 /// Gives a loop a version with neither step for the indices that move steadily, and a test ahead

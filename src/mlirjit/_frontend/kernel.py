@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from mlirjit._frontend.functions import Type
+from mlirjit._frontend.held import Held, declared, names_of, types_of
 from mlirjit._frontend.scalars import DType, Emitter, Value, mlir_type
 from mlirjit._frontend.syntax import FILE, Syntax
 from mlirjit._frontend.typed import assign_types, emit
@@ -69,10 +71,56 @@ def _fit(e: Emitter, value: Value, output: Argument) -> Value:
     return e.cast(value, output.dtype)
 
 
+def _with_partials(
+    e: Emitter,
+    compute: Callable[[Mapping[str, Value]], list[Value]],
+    elements: Mapping[str, Value],
+    by: Sequence[str],
+) -> list[Value]:
+    varied = {
+        name: Value(f"%varied.{i}", elements[name].dtype)
+        for i, name in enumerate(by)
+        if name in elements
+    }
+    own, start = [Held(x.name, mlir_type(x.dtype)) for x in varied.values()], len(e.lines)
+    (value,) = compute({**elements, **varied})
+    if value.dtype.kind != "f":
+        raise TypeError(
+            f"partials(): expected a formula of real numbers, but it gives {value.dtype}"
+        )
+    type_ = mlir_type(value.dtype)
+    operands = ", ".join([*(elements[name].name for name in varied), "%seed"])
+    results = [Held("%value", type_), *(Held(f"{x.name}.slope", x.type) for x in own)]
+    e.lines[start:start] = [
+        f"%seed = arith.constant 1.0 : {type_}",
+        f'{names_of(results)} = "enzyme.autodiff"({operands}) ({{\n^primal({declared(own)}):',
+    ]
+    e.statement(f'"enzyme.yield"({value.name}) : ({type_}) -> ()')
+    activity = ", ".join(['"enzyme_active"'] * len(own))
+    e.statement(
+        f'}}) {{activity = [{activity}], ret_activity = ["enzyme_active"]}}'
+        f" : ({types_of([*own, results[0]])}) -> ({types_of(results)})"
+    )
+    slopes = {name: Value(f"{x.name}.slope", x.dtype) for name, x in varied.items()}
+    return [
+        Value("%value", value.dtype),
+        *(
+            e.cast(slopes[name], value.dtype) if name in slopes else e.constant(0, value.dtype)
+            for name in by
+        ),
+    ]
+
+
 def write_kernel(
-    syntax: Syntax, variables: Mapping[str, Argument], outputs: Sequence[Argument] | None
+    syntax: Syntax,
+    variables: Mapping[str, Argument],
+    outputs: Sequence[Argument] | None,
+    by: Sequence[str] = (),
 ) -> str:
-    """It takes the variables in order. It returns the results, or writes to further arguments."""
+    """It takes the variables in order. It returns the results, or writes to further arguments.
+
+    The derivative by each variable of `by` is a further result.
+    """
     names = {
         name: f"%{name}" if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else f"%variable.{i}"
         for i, name in enumerate(variables)
@@ -89,7 +137,8 @@ def write_kernel(
         for name, given in variables.items()
     }
     typed = assign_types(syntax, {name: given.type for name, given in variables.items()})
-    results = emit(e, syntax, typed, elements)
+    compute = functools.partial(emit, e, syntax, typed)
+    results = _with_partials(e, compute, elements, by) if by else compute(elements)
     parameters = [
         f"{names[name]}: {given.memref() if given.unit_axes else mlir_type(given.dtype)}"
         for name, given in variables.items()

@@ -192,9 +192,10 @@ class Linker:
 
     def _bind(self, needed: Import, value: object) -> None:
         from mlirjit._linking.binding import Binder
+        from mlirjit._transforms import WithRule
 
         self._binder = self._binder or Binder(self._lends_constants)
-        self._binder.bind(needed, value)
+        self._binder.bind(needed, value._function if isinstance(value, WithRule) else value)
 
     def _describe_missing(self, missing: list[Import]) -> list[str]:
         import difflib

@@ -14,6 +14,7 @@ class Guard:
 class Entry:
     key: bytes
     function: Function
+    globals: tuple[Any, ...]
     kept: Any
     def __init__(
         self,
@@ -27,9 +28,11 @@ class Entry:
 
 class Dispatcher:
     py_func: Any
+    _subject: Any
     _options: Options
     _entries: tuple[Entry, ...]
     def _take(
         self, names: tuple[str | None, ...], positional: int, defaults: tuple[Any, ...]
     ) -> None: ...
+    def _find_entry(self, bound: tuple[Any, ...]) -> Entry: ...
     def __call__(self, *arguments: Any, **keywords: Any) -> Any: ...

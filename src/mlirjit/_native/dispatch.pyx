@@ -183,7 +183,8 @@ cdef class Entry:
 
     cdef readonly bytes key
     cdef readonly Function function
-    cdef tuple guards, globals
+    cdef tuple guards
+    cdef readonly tuple globals
     cdef readonly object kept
 
     def __cinit__(self, key, function, guards, global_arrays, kept):
@@ -214,6 +215,10 @@ cdef class Dispatcher:
         """A parameter with no default has the Dispatcher for one."""
         self.names, self.positional, self.defaults = names, positional, defaults
         use_vectorcall(type(self), <char *>&self.vectorcall - <char *><void *>self)
+
+    def _find_entry(self, tuple bound):
+        """What a call with these values would run."""
+        return call_with(self, bound, only_finds=True)
 
     def __call__(self, *arguments, **keywords):
         return PyVectorcall_Call(self, arguments, <PyObject *>keywords)
@@ -247,23 +252,23 @@ cdef object dispatch(Dispatcher self, PyObject **arguments, size_t flagged_count
     cdef Py_ssize_t given = PyVectorcall_NARGS(flagged_count)
     cdef Py_ssize_t i
     if keywords == NULL and given == self.positional == len(self.names):
-        return call_bound(self, arguments, given)
+        return call_bound(self, arguments, given, False)
     if bind(self, arguments, given, keywords, bound):
-        return call_bound(self, bound, len(self.names))
+        return call_bound(self, bound, len(self.names), False)
     names = <tuple>keywords if keywords != NULL else ()
     named = {name: <object>arguments[given + i] for i, name in enumerate(names)}
     return call_with(self, self._bind_slowly([<object>arguments[i] for i in range(given)], named))
 
 
-cdef object call_with(Dispatcher self, tuple bound):
+cdef object call_with(Dispatcher self, tuple bound, bint only_finds=False):
     cdef PyObject *pointers[MOST_VALUES]
     cdef Py_ssize_t i
     for i in range(len(bound)):
         pointers[i] = PyTuple_GET_ITEM(bound, i)
-    return call_bound(self, pointers, len(bound))
+    return call_bound(self, pointers, len(bound), only_finds)
 
 
-cdef object call_bound(Dispatcher self, PyObject **bound, Py_ssize_t count):
+cdef object call_bound(Dispatcher self, PyObject **bound, Py_ssize_t count, bint only_finds):
     cdef Description found
     cdef Entry entry = None
     cdef Py_ssize_t i, length
@@ -282,8 +287,10 @@ cdef object call_bound(Dispatcher self, PyObject **bound, Py_ssize_t count):
         given = tuple([<object>bound[i] for i in range(count)])
         converted = self._converted(given)
         if converted is not given:
-            return call_with(self, converted)
+            return call_with(self, converted, only_finds)
         entry = self._entry_for((<char *>found.key)[:length], given, bool(found.key[found.words]))
+    if only_finds:
+        return entry
     for i in range(len(entry.globals)):
         found.passed[found.passed_count + i] = PyTuple_GET_ITEM(entry.globals, i)
     return call_function(entry.function, found.passed, found.passed_count + len(entry.globals))

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from mlirjit._frontend.python.builder import SAFE, Builder, Held
+from mlirjit._frontend.held import Held
+from mlirjit._frontend.python.builder import SAFE, Builder
 from mlirjit._frontend.python.numbers import Scalar, number, size_of
 from mlirjit._frontend.scalars import BOOL, DType, Value, mlir_type, part_of
 
@@ -193,6 +194,7 @@ class View(Array):
         return self._element(self.e.once(f"memref.load {self._place(indices)}"))
 
     def store(self, indices: Sequence[Scalar], value: Value) -> None:
+        self.e.written |= self.memory.origins
         if self.part:
             value = self.completed(value, self.with_part(self.other_part).load(indices))
         self.e.statement(f"memref.store {to_stored(self.e, value).name}, {self._place(indices)}")

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
+from mlirjit._frontend.held import Held, defining, names_of, types_of
 from mlirjit._frontend.python.refusal import Unreachable
 from mlirjit._frontend.scalars import BOOL, DType, Emitter, Value, mlir_type
 from mlirjit._frontend.syntax import Number
@@ -15,34 +16,6 @@ _NAMES = re.compile(r"%[\w.]+")
 _SUMS_AND_PRODUCTS = ("arith.addf", "arith.subf", "arith.mulf")
 _DIVISIONS = ("arith.divsi", "arith.divui", "arith.remsi", "arith.remui")
 SAFE = "{mlirjit.safe}"
-
-
-class Held(NamedTuple):
-    """A value of any type of MLIR."""
-
-    name: str
-    type: str
-
-
-def listed(values: Sequence[Held]) -> str:
-    """As `scf.yield` and `return` take them."""
-    return f"{names_of(values)} : {types_of(values)}" if values else ""
-
-
-def names_of(values: Sequence[Held]) -> str:
-    return ", ".join(value.name for value in values)
-
-
-def types_of(values: Sequence[Held]) -> str:
-    return ", ".join(value.type for value in values)
-
-
-def declared(values: Sequence[Held]) -> str:
-    return ", ".join(f"{name}: {type_}" for name, type_ in values)
-
-
-def defining(values: Sequence[Held]) -> str:
-    return f"{names_of(values)} = " if values else ""
 
 
 class Block:
@@ -82,7 +55,11 @@ class Builder(Emitter):
         self.fastmath = False
         # Goes up with each write to memory that may be seen elsewhere.
         self.writes = 0
-        self.loop_depth = 0
+        # The origins of the memory that may have been written.
+        self.written: set[str] = set()
+        self.loop_depth = self.derivative_depth = 0
+        # Set for code that runs a second time, which should not print again.
+        self.is_quiet = False
         self._made: dict[tuple[str, str], Value] = {}
 
     def text(self) -> str:

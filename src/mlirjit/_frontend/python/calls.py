@@ -11,18 +11,16 @@ from dataclasses import dataclass
 from types import FunctionType, MethodType
 from typing import Any
 
+from mlirjit._frontend.held import declared, listed, types_of
 from mlirjit._frontend.python import library, messages  # noqa: F401
-from mlirjit._frontend.python.builder import (
-    Builder,
-    declared,
-    listed,
-    types_of,
-)
+from mlirjit._frontend.python.builder import Builder
+from mlirjit._frontend.python.custom_rules import partials_in, with_rule
+from mlirjit._frontend.python.derivatives import Derivation, call_public
 from mlirjit._frontend.python.expressions import NestedFunction
 from mlirjit._frontend.python.hints import hint_for_function
 from mlirjit._frontend.python.iteration import present
 from mlirjit._frontend.python.library import registry, ufuncs
-from mlirjit._frontend.python.linked import Linked
+from mlirjit._frontend.python.linked import Linked, parameters_of
 from mlirjit._frontend.python.loops import Loops
 from mlirjit._frontend.python.merging import (
     filled,
@@ -35,12 +33,15 @@ from mlirjit._frontend.python.merging import (
     unrestricted,
     widened,
 )
+from mlirjit._frontend.python.numbers import number
 from mlirjit._frontend.python.refusal import Refusal, Unreachable
 from mlirjit._frontend.python.source import Syntax, syntax_of
 from mlirjit._frontend.python.surroundings import Surroundings
-from mlirjit._frontend.python.values import Keywords, Method, Missing, Raised, describe
+from mlirjit._frontend.python.values import Keywords, Method, Missing, Raised, as_scalar, describe
+from mlirjit._frontend.scalars import quoted
 from mlirjit._native.dispatch import Dispatcher
 from mlirjit._native.function import Function
+from mlirjit._transforms import Transform, WithRule
 
 _MOST_VERSIONS = 8
 # Their Python functions work on objects, so a refusal from inside one would only confuse.
@@ -87,6 +88,7 @@ class _Recursive:
     name: str
     result: Any = Missing.NOTHING
     text: str = ""
+    writes: bool = False
 
 
 class Calls:
@@ -122,11 +124,28 @@ class Calls:
                 fixed | dict(keywords),
                 name,
             )
+        if isinstance(function, Dispatcher) and isinstance(function._subject, Transform):
+            function = function._subject
+        if isinstance(function, Transform):
+            caller = functools.partial(self.call, e, name=name)
+            arguments = [x if x is None else present(x) for x in arguments]
+            return Derivation(caller, e, function, arguments, keywords).run()
+        if isinstance(function, WithRule) and not keywords:
+            value, rule = (
+                functools.partial(self.call, e, part, arguments, {}, name)
+                for part in (function._function, function._rule)
+            )
+            return with_rule(e, value, rule, arguments) if e.derivative_depth else value()
         implementation = registry.FUNCTIONS.get(id(function))
         if isinstance(function, Method):
             implementation, arguments = function.function, [function.receiver, *arguments]
         elif implementation is None and (ufunc := ufuncs.name_of_ufunc(function)):
             implementation = ufuncs.call_ufunc(ufunc)
+        if getattr(function, "__module__", "") == "mlirjit._derivatives" and isinstance(
+            function, FunctionType
+        ):
+            caller = functools.partial(self.call, e, name=name)
+            return call_public(caller, e, function, arguments, keywords)
         if function is not print and (implementation or isinstance(function, Function)):
             arguments, keywords = (
                 list(map(present, arguments)),
@@ -187,6 +206,30 @@ class Calls:
         finally:
             e.checks, e.fastmath = settings
 
+    def define_rules(self, outer: Builder) -> list[str]:
+        """A function for each rule that a linked Module has for one of its externals."""
+        texts: list[str] = []
+        for external, (spec, rule) in self.linked.rules.items():
+            e = Builder(self.declarations)
+            e.location, e.derivative_depth = outer.location, 1
+            given, parameters = parameters_of(e, spec)
+            e.globals = [None] * len(outer.globals)
+            partials = partials_in(self.call(e, rule, given, {}, "rule"), len(given))
+            returned = [
+                as_scalar(number(e, 0) if partial is None else partial, "a partial")
+                .converted(float)
+                .held
+                for x, partial in zip(given, partials, strict=True)
+                if x.dtype.kind == "f"
+            ]
+            e.statement(f"return {listed(returned)}")
+            texts.append(
+                f"func.func private @rule.{len(texts)}({declared(parameters)}) "
+                f"-> ({types_of(returned)}) "
+                f"attributes {{mlirjit.rule_for = {quoted(external)}}} {{\n{e.text()}\n}}"
+            )
+        return texts
+
     def _bind(
         self,
         e: Builder,
@@ -230,7 +273,7 @@ class Calls:
     ) -> Any:
         given = [list(variables.values()), e.globals]
         pattern = unrestricted(given)
-        key = (function, e.checks, e.fastmath, key_of(pattern))
+        key = (function, e.checks, e.fastmath, e.derivative_depth > 0, e.is_quiet, key_of(pattern))
         if key not in self.recursive:
             if self._active.count(function) > _MOST_VERSIONS:
                 raise Refusal(f"{syntax.name}() calls itself with ever new types of arguments")
@@ -246,6 +289,8 @@ class Calls:
         callee = self.recursive[key]
         operands, results = taken_apart(e, pattern, given), holes_of(e, callee.result)
         e.call(callee.name, operands, results)
+        if callee.writes:
+            e.written |= origins_of(given)
         if callee.result is Missing.NOTHING:
             raise Unreachable
         return filled(e, callee.result, results, origins_of(given) | {e.location})
@@ -258,6 +303,7 @@ class Calls:
         while True:
             e = Builder(self.declarations)
             e.location, e.checks, e.fastmath = outer.location, outer.checks, outer.fastmath
+            e.derivative_depth, e.is_quiet = outer.derivative_depth, outer.is_quiet
             # It may well run often.
             e.loop_depth = 2
             parameters = holes_of(e, pattern)
@@ -273,6 +319,7 @@ class Calls:
             if key_of(wider) == key_of(callee.result):
                 break
             callee.result, self.recursive = wider, dict(known)
+        callee.writes = "argument" in e.written
         returned = taken_apart(e, callee.result, result)
         e.statement(f"return {listed(returned)}")
         head = f"@{callee.name}({declared(parameters)}) -> ({types_of(returned)})"

@@ -4,15 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from mlirjit._frontend.python.builder import (
-    Block,
-    Builder,
-    Held,
-    declared,
-    defining,
-    listed,
-    types_of,
-)
+from mlirjit._frontend.held import Held, declared, defining, listed, types_of
+from mlirjit._frontend.python.builder import Block, Builder
 from mlirjit._frontend.python.numbers import Scalar, from_index
 from mlirjit._frontend.scalars import mlir_type
 

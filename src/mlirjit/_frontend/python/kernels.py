@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 
+from mlirjit._frontend.held import Held, declared, listed
 from mlirjit._frontend.python.arrays import (
     Array,
     Axes,
@@ -15,7 +16,7 @@ from mlirjit._frontend.python.arrays import (
     stored_type,
     to_stored,
 )
-from mlirjit._frontend.python.builder import SAFE, Builder, Held, declared, listed
+from mlirjit._frontend.python.builder import SAFE, Builder
 from mlirjit._frontend.python.control import emit_if
 from mlirjit._frontend.python.numbers import LONGEST, Scalar, from_index, number, require
 from mlirjit._frontend.scalars import DType, Value
@@ -196,6 +197,7 @@ def assign(target: View, source: Array) -> None:
 
     _fill(whole, reader, may_overlap)
     e.writes += 1
+    e.written |= target.memory.origins
 
 
 def _fill(target: View, reader: Reader, may_overlap: Callable[[Kernel], bool]) -> None:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mlirjit._frontend.functions import PYTHON_TYPES
+from mlirjit._frontend.held import Held
 from mlirjit._frontend.python.arrays import Array, View, memref_type
-from mlirjit._frontend.python.builder import Builder, Held
+from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.elementwise import converted
 from mlirjit._frontend.python.kernels import assign
 from mlirjit._frontend.python.merging import origins_of
@@ -22,8 +24,9 @@ from mlirjit._frontend.scalars import DType, mlir_type
 from mlirjit._library import Library
 from mlirjit._native import engine
 from mlirjit._native.function import Function
-from mlirjit._signature import ValueSpec
+from mlirjit._signature import FunctionSpec, ValueSpec
 from mlirjit._source import Source
+from mlirjit._transforms import WithRule
 
 
 def _can_be_copied_in(library: Library) -> bool:
@@ -39,6 +42,38 @@ def _can_be_copied_in(library: Library) -> bool:
         and not library.linker.used
         and b"llvm.func" not in library.source.content
     )
+
+
+def _can_be_differentiated(library: Library) -> bool:
+    """Then a copy is bound to the same symbols and the same globals."""
+    interface = library.interface
+    return not (library.source.is_llvm or library.options.has_hooks or interface["constructors"])
+
+
+class _Address(ctypes.c_void_p):
+    owner: Library
+
+
+def _address(number: int, owner: Library) -> _Address:
+    address = _Address(number)
+    address.owner = owner
+    return address
+
+
+def _bindings(library: Library) -> dict[str, Any]:
+    addresses = library.linker.from_libraries | {
+        name: ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        for name, memory in library.state().items()
+    }
+    return {name: _address(at, library) for name, at in addresses.items()} | library.linker.used
+
+
+def parameters_of(e: Builder, spec: FunctionSpec) -> tuple[list[Scalar], list[Held]]:
+    """For a function that takes what this one does."""
+    if any(argument.kind != "scalar" for argument in spec.arguments):
+        raise Refusal(f"@{spec.name} cannot have a rule, since it takes more than numbers")
+    held = [Held(e.fresh(), argument.text) for argument in spec.arguments]
+    return [_result(e, *pair, frozenset()) for pair in zip(spec.arguments, held, strict=True)], held
 
 
 def _dtype_of(spec: ValueSpec) -> DType:
@@ -169,6 +204,27 @@ def _result(e: Builder, spec: ValueSpec, held: Held, origins: frozenset[str]) ->
 class Linked:
     def __init__(self) -> None:
         self.functions: dict[Function, str] = {}
+        self._differentiated: dict[Library, None] = {}
+        self._symbols: dict[str, Any] = {}
+        # By the name of an external function: its type and its rule.
+        self.rules: dict[str, tuple[FunctionSpec, Any]] = {}
+
+    def _take_in(self, library: Library) -> None:
+        self._differentiated[library] = None
+        for name, value in _bindings(library).items():
+            known = self._symbols.setdefault(name, value)
+            if known is not value and not (
+                isinstance(known, _Address)
+                and isinstance(value, _Address)
+                and known.value == value.value
+            ):
+                raise Refusal(
+                    f"two of the Modules that are differentiated have a @{name} each", "rename one"
+                )
+        for description in library.interface["externals"].values():
+            spec = FunctionSpec(description)
+            if isinstance(value := library.linker.used.get(spec.name), WithRule):
+                self.rules[spec.name] = (spec, value._rule)
 
     def call(
         self, e: Builder, function: Function, arguments: Sequence[Any], keywords: Mapping[str, Any]
@@ -183,7 +239,10 @@ class Linked:
                 f"{spec.name}() takes {len(spec.arguments)} arguments, with no keywords",
                 f"its type is {spec.text}",
             )
-        name = self.functions.setdefault(function, f"linked.{len(self.functions)}")
+        own = re.sub(r"\W", "_", spec.name, flags=re.ASCII)
+        name = self.functions.setdefault(function, f"linked.{len(self.functions)}.{own}")
+        if e.derivative_depth and _can_be_differentiated(function._library):
+            self._take_in(function._library)
         takes = ", ".join(map(_declared, spec.arguments))
         type_ = f"({takes}) -> ({', '.join(result.text for result in spec.results)})"
         e.declarations[name] = f"func.func private @{name}{type_} attributes {{mlirjit.linked}}"
@@ -194,6 +253,7 @@ class Linked:
                 continue
             held, view = _array_argument(e, parameter, value)
             operands.append(held)
+            e.written |= view.memory.origins if parameter.written else set()
             if parameter.kind == "memref" and view is not value.stored():
                 if parameter.kept or any(result.kind == "memref" for result in spec.results):
                     raise Refusal(
@@ -209,12 +269,18 @@ class Linked:
         values = [_result(e, *pair, origins) for pair in zip(spec.results, results, strict=True)]
         return tuple(values) if len(values) > 1 else values[0] if values else None
 
-    def complete(self, source: Source, entry: str) -> tuple[Source, dict[str, Function]]:
+    def complete(self, source: Source, entry: str) -> tuple[Source, dict[str, Any]]:
         """The program with the functions that can be copied into it, and symbols for the rest."""
         copied: dict[Library, dict[str, str]] = {}
-        symbols = {}
+        symbols = dict(self._symbols)
+        for library in self._differentiated:
+            copied[library] = {
+                s["name"]: s["name"]
+                for s in library.interface["state"]
+                if s["bytes"] and not s["optional"]
+            }
         for function, name in self.functions.items():
-            if _can_be_copied_in(function._library):
+            if function._library in copied or _can_be_copied_in(function._library):
                 copied.setdefault(function._library, {})[name] = function.__name__
             else:
                 symbols[name] = function

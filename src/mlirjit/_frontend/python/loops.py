@@ -7,8 +7,9 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from mlirjit._frontend.held import Held, declared, listed
 from mlirjit._frontend.python import parallel, python_numbers
-from mlirjit._frontend.python.builder import Block, Held, declared, listed
+from mlirjit._frontend.python.builder import Block
 from mlirjit._frontend.python.control import emit_for, emit_while
 from mlirjit._frontend.python.iteration import as_sequential, range_limits
 from mlirjit._frontend.python.liveness import Names

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlirjit._frontend.functions import Type
+from mlirjit._frontend.held import Held, listed
 from mlirjit._frontend.python.arrays import Array, Memory, Shape, View, memref_type
-from mlirjit._frontend.python.builder import Block, Builder, Held, listed
+from mlirjit._frontend.python.builder import Block, Builder
 from mlirjit._frontend.python.control import emit_if
 from mlirjit._frontend.python.numbers import (
     HIGHEST,

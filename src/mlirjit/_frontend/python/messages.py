@@ -10,8 +10,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from mlirjit._errors import RAISED
+from mlirjit._frontend.held import Held
 from mlirjit._frontend.python.arrays import Array, View, allocate
-from mlirjit._frontend.python.builder import Builder, Held
+from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.elementwise import converted
 from mlirjit._frontend.python.library.registry import implements
 from mlirjit._frontend.python.merging import choose
@@ -113,6 +114,8 @@ def _print(
 ) -> None:
     if file is not None and file is not sys.stdout and file is not sys.stderr:
         raise Refusal("print() can write only to sys.stdout or sys.stderr")
+    if e.is_quiet:
+        return
     settings = (
         sep,
         end,

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from mlirjit._frontend.functions import Type
-from mlirjit._frontend.python.builder import Builder, Held
+from mlirjit._frontend.held import Held
+from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.scalars import BOOL, DType, Value, mlir_type
 

@@ -8,16 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlirjit._frontend.python.builder import (
-    Block,
-    Builder,
-    Held,
-    declared,
-    defining,
-    listed,
-    names_of,
-    types_of,
-)
+from mlirjit._frontend.held import Held, declared, defining, listed, names_of, types_of
+from mlirjit._frontend.python.builder import Block, Builder
 from mlirjit._frontend.python.elementwise import operate
 from mlirjit._frontend.python.iteration import truth
 from mlirjit._frontend.python.liveness import own_nodes

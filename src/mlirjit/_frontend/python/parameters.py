@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mlirjit._frontend.functions import Type
+from mlirjit._frontend.held import Held
 from mlirjit._frontend.python.arrays import Memory, View, dense_strides, memref_type
-from mlirjit._frontend.python.builder import Builder, Held
+from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.numbers import LONGEST, Scalar, from_index, number
 from mlirjit._frontend.scalars import DType
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 from collections.abc import Mapping
 from types import FunctionType
@@ -10,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlirjit._errors import CompileError
+from mlirjit._frontend.held import Held, listed
 from mlirjit._frontend.python.arrays import Array, Memory, View
-from mlirjit._frontend.python.builder import Builder, Held, listed
+from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.calls import Calls
 from mlirjit._frontend.python.messages import template_of, whole_elements
 from mlirjit._frontend.python.numbers import Scalar, number
@@ -22,15 +24,23 @@ from mlirjit._frontend.python.surroundings import NewArray, Surroundings
 from mlirjit._frontend.python.values import rebuilt
 from mlirjit._frontend.scalars import mlir_type, quoted
 from mlirjit._native.dispatch import Guard, layout_of
-from mlirjit._native.function import Function
 from mlirjit._options import Options
 from mlirjit._source import Source
 from mlirjit._templates import Template
 
 
+class Subject(NamedTuple):
+    # A Python function, or a Transform.
+    callee: Any
+    name: str
+    # The Python function that it comes down to, if any.
+    origin: Any
+
+
 class Request(NamedTuple):
     # For each parameter: a ScalarKind, an ArrayKind, a tuple of such, or a static value.
     kinds: Mapping[str, Any]
+    signature: inspect.Signature
     # If so, global arrays are further arguments; otherwise the program holds copies of them.
     is_dispatched: bool
     may_overlap: bool
@@ -39,7 +49,7 @@ class Request(NamedTuple):
 class Translation(NamedTuple):
     source: Source
     entry: str
-    symbols: dict[str, Function]
+    symbols: dict[str, Any]
     classes: dict[str, type]
     guards: list[Guard]
     arrays: list[np.ndarray[Any, Any]]
@@ -47,17 +57,20 @@ class Translation(NamedTuple):
 
 class _Writer:
     def __init__(
-        self, function: FunctionType, request: Request, options: Options, surroundings: Surroundings
+        self, subject: Subject, request: Request, options: Options, surroundings: Surroundings
     ) -> None:
-        self.function, self.request, self.syntax = function, request, syntax_of(function)
+        self.subject, self.request = subject, request
+        self.syntax = subject.origin and syntax_of(subject.origin)
         self.calls = Calls(surroundings)
         self.e = e = Builder(self.calls.declarations)
         e.checks, e.fastmath = options.checks, options.fastmath
-        e.location = self.syntax.location(self.syntax.node)
+        if self.syntax:
+            e.location = self.syntax.location(self.syntax.node)
         self.is_apart = (
             request.is_dispatched and not request.may_overlap and not surroundings.arrays
         )
         self.parameters: list[str] = []
+        self.rules: list[str] = []
         self.results: list[tuple[Held, list[str]]] = []
 
     def _parameter(self, name: str, kind: Any) -> Any:
@@ -106,7 +119,7 @@ class _Writer:
         return ["result"]
 
     def _walk(self) -> Template:
-        e, parameters = self.e, self.syntax.node.args
+        e, callee, parameters = self.e, self.subject.callee, self.request.signature.parameters
         values = {
             name: self._parameter(name if name.isascii() else f"argument.{i}", kind)
             for i, (name, kind) in enumerate(self.request.kinds.items())
@@ -115,15 +128,26 @@ class _Writer:
             self._global(f"global.{i}", array)
             for i, array in enumerate(self.calls.surroundings.arrays)
         ]
-        keywords = {parameter.arg: values.pop(parameter.arg) for parameter in parameters.kwonlyargs}
-        rest = values.pop(parameters.vararg.arg) if parameters.vararg else ()
+        keywords = {n: values.pop(n) for n, p in parameters.items() if p.kind == p.KEYWORD_ONLY}
+        rest = [
+            x for n, p in parameters.items() if p.kind == p.VAR_POSITIONAL for x in values.pop(n)
+        ]
         try:
-            result = self.calls.call_python(e, self.function, [*values.values(), *rest], keywords)
+            if isinstance(callee, FunctionType):
+                result = self.calls.call_python(e, callee, [*values.values(), *rest], keywords)
+            else:
+                result = self.calls.call(
+                    e, callee, [*values.values(), *rest], keywords, self.subject.name
+                )
+            self.rules = self.calls.define_rules(e)
             return template_of(result, self._result, self.calls.classes)
         except Unreachable:
             self.results = []
             return ["constant", None]
         except Refusal as refusal:
+            if not self.syntax or not isinstance(callee, FunctionType):
+                hint = f"; {refusal.hint}" if refusal.hint else ""
+                raise TypeError(f"{self.subject.name}(): {refusal.message}{hint}") from None
             last = self.syntax.body[-1]
             raise CompileError(
                 refusal.message,
@@ -134,7 +158,7 @@ class _Writer:
     def write(self) -> Translation:
         e, calls, template = self.e, self.calls, self._walk()
         e.statement(f"return {listed([held for held, _ in self.results])}")
-        entry = self.syntax.name.strip("<>")
+        entry = self.subject.name.strip("<>")
         entry += "_" * (entry in calls.declarations)
         is_flat = template in (["constant", None], ["result"]) or (
             template[2:] and template == ["tuple", *[["result"]] * len(self.results)]
@@ -150,6 +174,7 @@ class _Writer:
             e.text(),
             f"}} {e.location}",
             *(callee.text for callee in calls.recursive.values()),
+            *self.rules,
             *calls.declarations.values(),
         ]
         source, symbols = calls.linked.complete(
@@ -161,15 +186,17 @@ class _Writer:
         )
 
 
-def translate(function: FunctionType, request: Request, options: Options) -> Translation:
+def translate(subject: Subject, request: Request, options: Options) -> Translation:
     surroundings = Surroundings()
     while True:
         try:
-            return _Writer(function, request, options, surroundings).write()
+            return _Writer(subject, request, options, surroundings).write()
         except NewArray:
             continue
         except RecursionError:
-            syntax = syntax_of(function)
+            if not subject.origin:
+                raise
+            syntax = syntax_of(subject.origin)
             hint = "hint: split long expressions, and look values up in place of many `elif`s"
             raise CompileError(
                 f"{syntax.name}() nests too deeply to compile", *syntax.place(syntax.node), [hint]

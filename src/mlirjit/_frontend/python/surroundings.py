@@ -58,6 +58,8 @@ class Surroundings:
                 f"a {type(array).__name__} cannot be compiled", "convert it with np.asarray()"
             )
         for known, view in zip(self.arrays, e.globals, strict=True):
+            if known is array and view is None:
+                raise Refusal("the rule for an external function cannot read a global array")
             if known is array:
                 return view  # type: ignore[no-any-return]
         self.arrays.append(array)

@@ -1,0 +1,300 @@
+#include "transforms/autodiff/Activity.h"
+
+#include "support/Names.h"
+#include "support/Runtime.h"
+#include "support/Walk.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace mlirjit::autodiff {
+namespace {
+
+bool isMemory(Value value) {
+  return isMemRef(value) || isa<LLVM::LLVMPointerType>(value.getType());
+}
+
+/// Whether `later` may run after `earlier`, while the instance of `allocation` is the same.
+bool mayFollow(Operation *earlier, Operation *later, Operation *allocation) {
+  for (Operation *op = earlier; !isa<func::FuncOp>(op); op = op->getParentOp()) {
+    if (Operation *sibling = op->getBlock()->findAncestorOpInBlock(*later);
+        sibling && op->isBeforeInBlock(sibling))
+      return true;
+    if (allocation && allocation->getBlock() == op->getBlock())
+      return false;
+    if (Operation *parent = op->getParentOp();
+        isa<LoopLikeOpInterface>(parent) && parent->isAncestor(later))
+      return true;
+  }
+  return false;
+}
+
+/// Whether `root`, which is not an allocation, can be the one that `allocation` last made.
+bool mayBeLatest(Value root, Operation *allocation) {
+  Operation *maker =
+      root.getDefiningOp() ? root.getDefiningOp() : root.getParentBlock()->getParentOp();
+  Operation *sibling = allocation->getBlock()->findAncestorOpInBlock(*maker);
+  return sibling && allocation->isBeforeInBlock(sibling);
+}
+
+} // namespace
+
+bool isPiecewiseConstant(Operation *op) {
+  return isa<arith::CmpFOp, arith::CmpIOp, arith::FPToSIOp, arith::FPToUIOp, arith::SIToFPOp,
+             arith::UIToFPOp, math::FloorOp, math::CeilOp, math::RoundOp, math::RoundEvenOp,
+             math::TruncOp, memref::DimOp, memref::RankOp>(op) ||
+         op->getName().getStringRef() == marks::constantOp ||
+         (isa<memref::ExtractAlignedPointerAsIndexOp>(op) && op->hasAttr(marks::safe));
+}
+
+bool isIgnored(OpOperand &use) {
+  Operation *op = use.getOwner();
+  return use.getOperandNumber() &&
+         (isa<math::CopySignOp>(op) || op->getName().getStringRef() == marks::slopeOp);
+}
+
+unsigned Activity::node(Value value) {
+  auto [known, isNew] = nodes.try_emplace(value, parents.size());
+  if (isNew)
+    parents.push_back(known->second);
+  return known->second;
+}
+
+unsigned Activity::find(unsigned node) const {
+  while (parents[node] != node)
+    node = parents[node];
+  return node;
+}
+
+std::optional<unsigned> Activity::classOf(Value value) const {
+  auto known = nodes.find(value);
+  return known == nodes.end() ? std::nullopt : std::optional(find(known->second));
+}
+
+void Activity::flow(Value from, Value to) {
+  unsigned a = find(node(from)), b = find(node(to));
+  if (isMemory(from) && isMemory(to))
+    parents[std::max(a, b)] = std::min(a, b);
+  else if (!getElementTypeOrSelf(to).isInteger(1))
+    edges.emplace_back(a, b);
+}
+
+void Activity::flow(ValueRange from, ValueRange to) {
+  for (auto [source, target] : llvm::zip(from, to))
+    flow(source, target);
+}
+
+func::FuncOp Activity::calleeOf(func::CallOp call) const {
+  return defined.lookup(call.getCalleeAttr().getAttr());
+}
+
+Values Activity::writtenBy(Operation *op) const {
+  Values written;
+  auto call = dyn_cast<func::CallOp>(op);
+  if ((call && (calleeOf(call) || prints(call.getCallee()))) || isFault(op) ||
+      op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() || op->hasTrait<OpTrait::IsTerminator>()) {
+    if (!isa<linalg::LinalgOp>(op))
+      return written;
+  }
+  auto effects = dyn_cast<MemoryEffectOpInterface>(op);
+  auto callee =
+      call ? SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(op, call.getCalleeAttr()) : nullptr;
+  for (OpOperand &use : op->getOpOperands()) {
+    auto access =
+        callee ? callee.getArgAttrOfType<StringAttr>(use.getOperandNumber(), "bufferization.access")
+               : nullptr;
+    if (isMemory(use.get()) && !(access && access == "read") &&
+        (!effects || effects.getEffectOnValue<MemoryEffects::Write>(use.get())))
+      written.push_back(use.get());
+  }
+  return written;
+}
+
+void Activity::visitOther(Operation *op) {
+  Values written = writtenBy(op);
+  for (OpOperand &use : op->getOpOperands()) {
+    Value from = use.get();
+    // Bits of a float are followed through integers, but not into an index, a mask or a sign.
+    if ((!isMemory(from) && from.getType().isIndex() &&
+         !isa_and_nonnull<arith::ArithDialect>(op->getDialect()) && !isa<LLVM::IntToPtrOp>(op)) ||
+        isIgnored(use))
+      continue;
+    for (Value to : op->getResults())
+      if (!isa<memref::ExtractStridedMetadataOp>(op) || isMemRef(to))
+        flow(from, to);
+    for (Value to : written) {
+      if (isMemory(from) && !holdsMemRefs(to))
+        edges.emplace_back(node(from), node(to));
+      else
+        flow(from, to);
+    }
+  }
+  // Whatever is done through an address may be done to the memref.
+  if (isa<memref::ExtractAlignedPointerAsIndexOp, LLVM::IntToPtrOp, arith::IndexCastOp>(op))
+    edges.emplace_back(node(op->getResult(0)), node(op->getOperand(0)));
+}
+
+void Activity::visit(Operation *op) {
+  auto yielded = [](Region &region) { return region.front().getTerminator()->getOperands(); };
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    flow(loop.getInitArgs(), loop.getRegionIterArgs());
+    flow(loop.getYieldedValues(), loop.getRegionIterArgs());
+    flow(loop.getRegionIterArgs(), loop.getResults());
+    flow(loop.getResults(), loop.getRegionIterArgs());
+  } else if (auto loop = dyn_cast<scf::WhileOp>(op)) {
+    flow(loop.getInits(), loop.getBeforeArguments());
+    flow(yielded(loop.getAfter()), loop.getBeforeArguments());
+    flow(loop.getConditionOp().getArgs(), loop.getAfterArguments());
+    flow(loop.getAfterArguments(), loop.getResults());
+    flow(loop.getResults(), loop.getAfterArguments());
+  } else if (isa<scf::IfOp>(op)) {
+    for (Region &region : op->getRegions())
+      if (!region.empty())
+        flow(yielded(region), op->getResults());
+  } else if (auto loop = dyn_cast<scf::ParallelOp>(op)) {
+    auto reduce = cast<scf::ReduceOp>(loop.getBody()->getTerminator());
+    flow(loop.getInitVals(), loop.getResults());
+    flow(reduce.getOperands(), loop.getResults());
+  } else if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
+    for (auto [operand, element] :
+         llvm::zip(op->getOpOperands(), generic.getBody()->getArguments()))
+      edges.emplace_back(node(operand.get()), node(element));
+    for (auto [value, output] : llvm::zip(yielded(generic.getRegion()), generic.getOutputs()))
+      edges.emplace_back(node(value), node(output));
+  } else if (auto call = dyn_cast<func::CallOp>(op); call && calleeOf(call)) {
+    func::FuncOp callee = calleeOf(call);
+    flow(call.getOperands(), callee.getArguments());
+    flow(yielded(callee.getBody()), call.getResults());
+  } else if (auto read = dyn_cast<memref::GetGlobalOp>(op)) {
+    flow(globals.try_emplace(read.getNameAttr(), read).first->second, read);
+  } else if (!isPiecewiseConstant(op) && !op->hasTrait<OpTrait::IsTerminator>()) {
+    visitOther(op);
+    // Of another op with regions, anything inside may reach anything that it gives.
+    for (Region &region : op->getRegions())
+      for (Operation &inner : region.getOps())
+        for (Value value : inner.getOperands())
+          for (Value to : llvm::concat<Value>(Values(op->getResults()), writtenBy(op)))
+            edges.emplace_back(node(value), node(to));
+  }
+}
+
+std::vector<bool> Activity::reached(ValueRange starts, bool forwards) {
+  std::vector<SmallVector<unsigned, 2>> next(parents.size());
+  for (auto [from, to] : edges)
+    next[find(forwards ? from : to)].push_back(find(forwards ? to : from));
+  std::vector<bool> seen(parents.size());
+  auto pending = llvm::map_to_vector(starts, [&](Value value) { return *classOf(value); });
+  while (!pending.empty())
+    if (unsigned at = pending.pop_back_val(); !seen[at])
+      seen[at] = true, pending.append(next[at]);
+  return seen;
+}
+
+Activity::Activity(ArrayRef<func::FuncOp> functions, ValueRange varied, ValueRange wanted,
+                   bool argumentsMayAlias)
+    : entry(functions.front()) {
+  for (func::FuncOp function : functions.drop_front())
+    defined[function.getSymNameAttr()] = function;
+  for (Value seed : llvm::concat<Value>(Values(varied), Values(wanted)))
+    node(seed);
+  SmallVector<Write> all;
+  for (func::FuncOp function : functions) {
+    for (Value argument : function.getArguments())
+      node(argument);
+    function.getBody().walk([&](Operation *op) {
+      visit(op);
+      for (Value buffer : writtenBy(op))
+        node(buffer), all.push_back({op, buffer});
+    });
+  }
+  std::vector<bool> isVaried = reached(varied, true), isWanted = reached(wanted, false);
+  for (size_t i = 0; i < parents.size(); ++i)
+    active.push_back(isVaried[i] && isWanted[i]);
+  for (Value argument : entry.getArguments())
+    if (argumentsMayAlias && isMemRef(argument))
+      outside.insert(*classOf(argument));
+  for (const Write &write : all)
+    writes[placeOf(write.buffer)].push_back(write);
+  for (size_t count = SIZE_MAX; std::exchange(count, busy.size()) != busy.size();)
+    for (func::FuncOp function : functions.drop_front())
+      if ((*this)(function.getOperation()) || llvm::any_of(function.getArguments(), [&](Value v) {
+            return !isMemRef(v) && (*this)(v);
+          }))
+        busy.insert(function);
+}
+
+bool Activity::operator()(Value value) const {
+  std::optional<unsigned> at = classOf(value);
+  return at && active[*at];
+}
+
+bool Activity::operator()(Operation *root) const {
+  auto isActive = [&](Value value) { return (*this)(value); };
+  auto matches = [&](Operation *op) {
+    auto call = dyn_cast<func::CallOp>(op);
+    // A function that fills a tape does so for every caller, so each must empty it again.
+    if (call && calleeOf(call))
+      return busy.contains(calleeOf(call));
+    return llvm::any_of(op->getResults(), isActive) || llvm::any_of(writtenBy(op), isActive);
+  };
+  return anyOp(root, matches);
+}
+
+unsigned Activity::placeOf(Value buffer) const {
+  unsigned own = classOf(buffer).value_or(parents.size() + 1);
+  return outside.contains(own) ? parents.size() : own;
+}
+
+bool Activity::mayAlias(Value a, Value b) const {
+  Value x = rootOf(a), y = rootOf(b);
+  auto isNew = [](Value root) { return bool(root.getDefiningOp<memref::AllocOp>()); };
+  if (x != y && (isNew(x) || isNew(y))) {
+    if (!isNew(x))
+      std::swap(x, y);
+    if (isNew(y) || !mayBeLatest(y, x.getDefiningOp()))
+      return false;
+  }
+  return placeOf(a) == placeOf(b);
+}
+
+bool Activity::isEverWritten(Value buffer) const { return writes.contains(placeOf(buffer)); }
+
+bool Activity::mayBeOverwritten(Value buffer, Operation *op, bool countsOwn) const {
+  auto function = op->getParentOfType<func::FuncOp>();
+  Operation *allocation = rootOf(buffer).getDefiningOp<memref::AllocOp>();
+  return llvm::any_of(writes.lookup(placeOf(buffer)), [&](const Write &write) {
+    Value root = rootOf(write.buffer);
+    bool isOwn = root.getDefiningOp<memref::AllocOp>();
+    // Through a call, the order is not known.
+    if (write.op->getParentOfType<func::FuncOp>() != function || (function != entry && !isOwn))
+      return !(isOwn && allocation);
+    // A loop may hand an allocation on, to be written after it has made the next.
+    if (!(allocation && !isOwn) && !mayAlias(buffer, write.buffer))
+      return false;
+    Operation *instance = isOwn ? root.getDefiningOp() : nullptr;
+    return (countsOwn && op->isAncestor(write.op)) || mayFollow(op, write.op, instance);
+  });
+}
+
+bool Activity::isFirstWrite(Value buffer, Operation *op) const {
+  Operation *allocation = rootOf(buffer).getDefiningOp<memref::AllocOp>();
+  return allocation && llvm::none_of(writes.lookup(placeOf(buffer)), [&](const Write &write) {
+           if (write.op->getParentOfType<func::FuncOp>() != op->getParentOfType<func::FuncOp>())
+             return true;
+           return mayAlias(buffer, write.buffer) && mayFollow(write.op, op, allocation);
+         });
+}
+
+void Activity::replace(Value old, Value replacement) {
+  if (auto known = nodes.find(old); known != nodes.end()) {
+    unsigned at = known->second;
+    nodes.erase(known);
+    nodes[replacement] = at;
+  }
+}
+
+} // namespace mlirjit::autodiff

@@ -1,0 +1,84 @@
+#include "transforms/autodiff/Adjoint.h"
+
+#include "transforms/autodiff/Forward.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace mlirjit::autodiff {
+
+Adjoint Adjoint::fromStored(Builder &builder, Value value) {
+  Type bits = builder.getIntegerType(getElementTypeOrSelf(value).getIntOrFloatBitWidth());
+  Expr number(builder, value);
+  return {value, number.bitcast(bits) != number.real(absent).bitcast(bits), true, value};
+}
+
+Value Adjoint::toStored(Builder &builder) const {
+  if (stored)
+    return stored;
+  // This turns a true -0 into +0.
+  Expr number = Expr(builder, raw) + 0;
+  return isLive ? Expr(builder, isLive).select(number, number.real(absent)) : number;
+}
+
+Adjoint Adjoint::none(Builder &builder, Type type) {
+  Value zero = real(builder, type, absent);
+  return {zero, spread(builder, Expr::boolean(builder, false), zero), true, zero};
+}
+
+Expr Adjoint::cleaned(Builder &builder) const {
+  Expr number(builder, raw);
+  return isClean || !isLive ? number : Expr(builder, isLive).select(number, number.real(absent));
+}
+
+Expr Adjoint::liveness(Builder &builder) const {
+  return {builder, isLive ? isLive : spread(builder, Expr::boolean(builder, true), raw)};
+}
+
+Adjoint Adjoint::plus(Builder &builder, const Adjoint &other) const {
+  if (isLive == other.isLive)
+    return {Expr(builder, raw) + Expr(builder, other.raw), isLive, isClean && other.isClean};
+  Value either =
+      isLive && other.isLive ? (liveness(builder) | other.liveness(builder)).get() : Value();
+  return {cleaned(builder) + other.cleaned(builder), either, true};
+}
+
+Adjoint Adjoint::through(Builder &builder, const Partial &partial, Type operand) const {
+  if (!partial.factor && !partial.gate && operand == raw.getType())
+    return *this;
+  Value live = !partial.gate ? isLive
+               : !isLive     ? partial.gate
+                             : (liveness(builder) & Expr(builder, partial.gate)).get();
+  return {partial.times(builder, raw).cast(getElementTypeOrSelf(operand)), live};
+}
+
+std::optional<Adjoint> Adjoints::of(Value value) const {
+  auto found = known.find(value);
+  return found == known.end() ? std::nullopt : std::optional(found->second);
+}
+
+Adjoint Adjoints::orNone(Builder &builder, Value value) const {
+  return known.contains(value) ? known.at(value) : Adjoint::none(builder, value.getType());
+}
+
+void Adjoints::add(Builder &builder, Value value, const Adjoint &term) {
+  auto [entry, isNew] = known.try_emplace(value, term);
+  if (!isNew)
+    entry->second = entry->second.plus(builder, term);
+  // A branch is replaced when it gets further results, and only uses in the IR follow that.
+  for (Value *part : {&entry->second.raw, &entry->second.isLive, &entry->second.stored})
+    if (*part && part->getDefiningOp<scf::IfOp>())
+      *part = arith::SelectOp::create(builder, Expr::boolean(builder, true).get(), *part, *part);
+}
+
+void pack(Builder &builder, const Adjoint &adjoint, Values &into) {
+  into.push_back(adjoint.cleaned(builder));
+  into.push_back(adjoint.liveness(builder));
+}
+
+Adjoint unpack(ValueRange all, size_t position) {
+  return {all[2 * position], all[2 * position + 1], true};
+}
+
+} // namespace mlirjit::autodiff

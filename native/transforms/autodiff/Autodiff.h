@@ -1,0 +1,22 @@
+// Derivatives, asked for in Enzyme's dialect. docs/architecture.md says how they are made.
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlirjit {
+
+/// The dialect, and the passes that a pipeline may name.
+void registerEnzyme(mlir::DialectRegistry &registry);
+
+/// Turns each op that asks for a derivative into a call of a function that has the effects on
+/// memory that the derivative will have. So the passes in between need not know such ops.
+mlir::LogicalResult declareDerivatives(mlir::ModuleOp module);
+bool hasDeclaredDerivatives(mlir::ModuleOp module);
+
+/// Gives those functions their bodies. The module must have no tensors left.
+mlir::LogicalResult defineDerivatives(mlir::ModuleOp module);
+
+/// Lowers caches and gradients, and the ops on them.
+mlir::LogicalResult convertEnzymeToMemRef(mlir::ModuleOp module);
+
+} // namespace mlirjit

@@ -1,0 +1,336 @@
+// The body of a derivative: a copy of the function, changed by one mode or the other.
+#include "transforms/autodiff/Autodiff.h"
+
+#include "analysis/Sizes.h"
+#include "support/Runtime.h"
+#include "support/Walk.h"
+#include "transforms/autodiff/Normalize.h"
+#include "transforms/autodiff/Request.h"
+#include "transforms/autodiff/Reverse.h"
+#include "transforms/autodiff/Tape.h"
+
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace mlirjit::autodiff;
+
+namespace mlirjit {
+namespace {
+
+/// A function stops taking in copies of others at this many ops.
+constexpr size_t largestInlined = 20000;
+
+size_t sizeOf(Operation *root) { return collect<Operation *>(root).size(); }
+
+void inlineCall(func::CallOp call, func::FuncOp callee) {
+  OpBuilder builder(call);
+  IRMapping mapping;
+  mapping.map(callee.getArguments(), call.getOperands());
+  for (Operation &op : callee.front().without_terminator())
+    builder.clone(op, mapping);
+  replace(call, llvm::map_to_vector(callee.front().back().getOperands(),
+                                    [&](Value value) { return mapping.lookup(value); }));
+}
+
+class Derivatives {
+public:
+  explicit Derivatives(ModuleOp module) : module(module), symbols(module) {}
+  LogicalResult define(func::FuncOp stub);
+
+  ModuleOp module;
+  SymbolTable symbols;
+
+private:
+  DenseSet<Operation *> unfinished;
+};
+
+class Definition {
+public:
+  Definition(Derivatives &all, func::FuncOp stub)
+      : all(all), stub(stub), builder(stub.getLoc(), stub.getContext()) {}
+
+  LogicalResult run() {
+    auto settings = stub->getAttrOfType<DictionaryAttr>(requested);
+    auto call = *stub.getOps<func::CallOp>().begin();
+    request = *Request::read(settings, call.getCalleeType(), stub.getLoc());
+    request.split(stub.getArguments(), arguments, given, seeds);
+    Block &body = stub.front();
+    while (&body.back() != call)
+      body.back().erase();
+    builder.setInsertionPointToEnd(&body);
+    // For now it returns what the function does.
+    end = func::ReturnOp::create(builder, call.getResults());
+    functions.push_back(stub);
+    if (failed(absorbCallees(stub)) || failed(normalize()))
+      return failure();
+    refuseOverlap();
+    Values results = request.isReverse ? differentiateInReverse() : differentiateForward();
+    end->setOperands(results);
+    // Shadows that the caller gives may overlap.
+    for (auto loop : collect<scf::ForOp>(stub))
+      if (loop->hasAttr(splittable) && !shadowsMayAlias())
+        splitAccumulations(loop);
+    return success();
+  }
+
+private:
+  /// Inlines what `function` calls, where it can; what is left is a copy that only we call.
+  LogicalResult absorbCallees(func::FuncOp function) {
+    for (auto call : collect<func::CallOp>(function)) {
+      auto callee = all.symbols.lookup<func::FuncOp>(call.getCallee());
+      if (callee.isExternal() || userRuleFor(call))
+        continue;
+      if (!copies.contains(callee)) {
+        if (callee->hasAttr(requested) && failed(all.define(callee)))
+          return failure();
+        func::FuncOp copy = copies[callee] = callee.clone();
+        copy.setPrivate();
+        copy.removeArgAttrsAttr();
+        copy.removeResAttrsAttr();
+        copy->setDiscardableAttrs(ArrayRef<NamedAttribute>());
+        all.symbols.insert(copy);
+        unfinished.insert(copy);
+        if (failed(structure(copy)) || failed(absorbCallees(copy)))
+          return failure();
+        unfinished.erase(copy);
+      }
+      func::FuncOp copy = copies[callee];
+      if (unfinished.contains(copy))
+        recursive.insert(copy);
+      if (recursive.contains(copy) ||
+          (function != stub && sizeOf(function) + sizeOf(copy) > largestInlined))
+        call.setCallee(copy.getName());
+      else
+        inlineCall(call, copy);
+    }
+    return success();
+  }
+
+  void findFunctions() {
+    DenseSet<Operation *> own(llvm::from_range, llvm::map_range(copies, [](auto both) {
+                                return both.second.getOperation();
+                              }));
+    for (size_t i = 0; i < functions.size(); ++i)
+      for (auto call : collect<func::CallOp>(functions[i]))
+        if (Operation *callee = all.symbols.lookup(call.getCallee()); own.erase(callee))
+          functions.push_back(cast<func::FuncOp>(callee));
+    for (Operation *unused : own)
+      all.symbols.erase(unused);
+  }
+
+  void analyse() {
+    Values varied, wanted;
+    for (auto [role, argument] : llvm::zip(request.arguments, arguments)) {
+      if (role.isActive || role.hasShadow)
+        varied.push_back(argument);
+      if (role.hasShadow && isMemRef(argument))
+        wanted.push_back(argument);
+    }
+    for (auto [role, result] : llvm::zip(request.results, end->getOperands()))
+      if (request.isReverse ? role.isActive : role.hasShadow)
+        wanted.push_back(result);
+    activity.emplace(functions, varied, wanted, shadowsMayAlias());
+  }
+
+  bool shadowsMayAlias() const {
+    return request.isReverse &&
+           llvm::count_if(given, [](Value shadow) { return shadow && isMemRef(shadow); }) > 1;
+  }
+
+  LogicalResult normalize() {
+    findFunctions();
+    do
+      analyse();
+    while (llvm::any_of(functions, [&](func::FuncOp function) {
+      return expandActiveOps(function, *activity, request.isReverse) ||
+             (request.isReverse && fixCarriedBuffers(function, *activity, request.checkpoints));
+    }));
+    if (llvm::any_of(functions, [&](func::FuncOp function) {
+          return failed(requireRules(function, *activity));
+        }))
+      return failure();
+    if (!request.isReverse)
+      return success();
+    for (func::FuncOp function : functions)
+      countIterations(function, *activity);
+    analyse();
+    if (request.checkpoints && failed(placeCheckpoints(stub, *activity)))
+      return failure();
+    analyse();
+    return success();
+  }
+
+  /// A write through one argument would change another behind the analysis's back.
+  void refuseOverlap() {
+    Runtime runtime(all.module);
+    builder.setInsertionPointToStart(&stub.front());
+    auto extent = [&](Value buffer) {
+      auto layout = memref::ExtractStridedMetadataOp::create(builder, spanOf(builder, buffer));
+      int64_t bytes = bytesOf(cast<MemRefType>(buffer.getType()).getElementType());
+      Expr low =
+          Expr(builder, marked(memref::ExtractAlignedPointerAsIndexOp::create(builder, buffer),
+                               marks::safe)) +
+          Expr(builder, layout.getOffset()) * bytes;
+      // The frontend gives no true size to the memory behind a variable of a loop.
+      Expr count(builder, layout.getSizes().front());
+      return std::pair(low, low + (count < boundlessSize).select(count, count.integer(1)) * bytes);
+    };
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      for (size_t j = 0; j < i; ++j) {
+        Value a = arguments[i], b = arguments[j];
+        if (!isa<MemRefType>(a.getType()) || !isa<MemRefType>(b.getType()) ||
+            (given[i] && given[j]) || !(activity->isEverWritten(a) || activity->isEverWritten(b)))
+          continue;
+        auto [one, other] = std::pair(extent(a), extent(b));
+        runtime.require(builder,
+                        (one.second <= other.first) | (other.second <= one.first) |
+                            (one.first == one.second) | (other.first == other.second),
+                        MLIRJIT_FAULT_VALUE,
+                        "cannot differentiate a function that writes to arrays which overlap; pass "
+                        "a copy of one");
+      }
+      if (given[i] && isMemRef(given[i]))
+        requireSameShape(runtime, given[i], arguments[i], "a shadow");
+    }
+  }
+
+  void requireSameShape(Runtime &runtime, Value buffer, Value like, StringRef what) {
+    for (auto [size, wanted] : llvm::zip(sizesOf(builder, buffer), sizesOf(builder, like)))
+      runtime.require(builder, Expr(builder, size) == Expr(builder, wanted), MLIRJIT_FAULT_VALUE,
+                      (what + " has an axis of size {0}, where its value has {1}").str(),
+                      {size, wanted});
+  }
+
+  void startShadows(Forward &forward) {
+    builder.setInsertionPointToStart(&stub.front());
+    for (auto [argument, shadow] : llvm::zip(arguments, given)) {
+      Value own = shadow;
+      if (!own && isMemRef(argument) && (*activity)(argument))
+        own = forward.newShadow(
+            builder, argument, request.isReverse && activity->isEverWritten(argument) ? absent : 0);
+      if (own)
+        forward.tangents[argument] = own;
+    }
+  }
+
+  Values differentiateForward() {
+    Forward forward(*activity, /*shadowsOnly=*/false);
+    startShadows(forward);
+    forward.run(functions);
+    builder.setInsertionPoint(end);
+    Values results;
+    for (auto [role, value] : llvm::zip(request.results, end->getOperands())) {
+      results.append(role.isNeeded, value);
+      if (role.hasShadow)
+        results.push_back(forward.tangent(builder, value));
+    }
+    return results;
+  }
+
+  Values differentiateInReverse() {
+    Forward forward(*activity, /*shadowsOnly=*/true);
+    Reverse reverse(*activity, forward, all.symbols);
+    reverse.prepare(functions);
+    startShadows(forward);
+    forward.run(functions);
+
+    builder.setInsertionPoint(end);
+    // The reverse sweep stands in a region of its own, until it is known which shadows it makes.
+    auto sweep = scf::ExecuteRegionOp::create(builder, TypeRange());
+    Block *back = builder.createBlock(&sweep.getRegion());
+    Adjoints adjoints;
+    Runtime runtime(all.module);
+    for (auto [seed, value] : llvm::zip(seeds, end->getOperands())) {
+      if (seed && isMemRef(seed))
+        requireSameShape(runtime, seed, value, "a cotangent");
+      if (seed && isMemRef(seed) && (*activity)(value))
+        mapInto(builder, seed, forward.tangents[value],
+                [&](ValueRange at) { return Expr(builder, at[1]) + (Expr(builder, at[0]) + 0); });
+      else if (seed && (*activity)(value))
+        adjoints.add(builder, value, {seed});
+    }
+    reverse.sweep(stub.front(), sweep, adjoints, builder);
+    Values gradients;
+    for (auto [role, argument] : llvm::zip(request.arguments, arguments)) {
+      if (isMemRef(argument) && forward.tangents.contains(argument) &&
+          activity->isEverWritten(argument) && (role.isActive || role.hasShadow))
+        mapInto(builder, {}, forward.tangents[argument],
+                [&](ValueRange at) { return Expr(builder, at[0]) + 0; });
+      if (role.isActive)
+        gradients.push_back(isMemRef(argument)
+                                ? forward.tangent(builder, argument)
+                                : (adjoints.orNone(builder, argument).cleaned(builder) + 0).get());
+    }
+    Operation *last = scf::YieldOp::create(builder, gradients);
+    reverse.finish();
+    for (auto alloc : stub.getOps<memref::AllocOp>())
+      if (isUnusedGoingForward(alloc, *back))
+        for (Operation *user : llvm::to_vector(alloc->getUsers()))
+          if (user->hasAttr(clears) && user->getBlock() == &stub.front())
+            user->moveBefore(back, back->begin());
+    delayClearing(*back);
+    Values results;
+    for (auto [role, value] : llvm::zip(request.results, end->getOperands()))
+      results.append(role.isNeeded, value);
+    llvm::append_range(results, last->getOperands());
+    last->erase();
+    stub.front().getOperations().splice(sweep->getIterator(), back->getOperations());
+    sweep.erase();
+    return results;
+  }
+
+  Derivatives &all;
+  func::FuncOp stub;
+  Builder builder;
+  Request request;
+  Values arguments, given, seeds;
+  Operation *end = nullptr;
+  SmallVector<func::FuncOp> functions;
+  llvm::MapVector<Operation *, func::FuncOp> copies;
+  DenseSet<Operation *> unfinished, recursive;
+  std::optional<Activity> activity;
+};
+
+LogicalResult Derivatives::define(func::FuncOp stub) {
+  if (!unfinished.insert(stub).second)
+    return emitError(stub.getLoc()) << "a function cannot call its own derivative";
+  if (failed(Definition(*this, stub).run()))
+    return failure();
+  stub->removeAttr(requested);
+  stub.setNoInline(false);
+  module.walk([](Operation *op) {
+    for (StringRef mark :
+         {clears, overwritten, writesFirst, mayWorkInPlace, checkpointed, accumulates, splittable})
+      op->removeDiscardableAttr(mark);
+  });
+  eraseUnused(stub.front());
+  return success();
+}
+
+} // namespace
+
+LogicalResult defineDerivatives(ModuleOp module) {
+  Derivatives derivatives(module);
+  auto stubs = llvm::filter_to_vector(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
+    return function->hasAttr(requested);
+  });
+  for (func::FuncOp stub : stubs)
+    if (stub->hasAttr(requested) && failed(derivatives.define(stub)))
+      return failure();
+  // Each has one caller. Inside that, more is known of its arrays, and it can be vectorised.
+  for (func::FuncOp stub : llvm::reverse(stubs))
+    for (auto call : collect<func::CallOp>(module))
+      if (call.getCallee() == stub.getName())
+        inlineCall(call, stub);
+  for (Operation *op : collect<Operation *>(module)) {
+    Builder builder(op->getLoc(), op);
+    if (op->getName().getStringRef() == marks::constantOp)
+      replace(op, op->getOperand(0));
+    else if (op->getName().getStringRef() == marks::slopeOp)
+      replace(op, real(builder, op->getResult(0).getType(), -0.0));
+  }
+  return success();
+}
+
+} // namespace mlirjit

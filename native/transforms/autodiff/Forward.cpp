@@ -1,0 +1,303 @@
+#include "transforms/autodiff/Forward.h"
+
+#include "transforms/autodiff/Rules.h"
+#include "transforms/autodiff/Structured.h"
+
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace mlirjit::autodiff {
+
+Value Forward::tangent(Builder &builder, Value value) {
+  if (Value known = tangents.lookup(value))
+    return known;
+  return isMemRef(value) ? newShadow(builder, value, 0) : real(builder, value.getType(), 0);
+}
+
+Value Forward::newShadow(Builder &builder, Value like, double zero) {
+  auto [shadow, memory] = allocateAlike(builder, like);
+  if (!holdsMemRefs(like))
+    marked(fill(builder, memory, zero), clears);
+  return shadow;
+}
+
+SmallVector<unsigned> Forward::wanted(ValueRange values) const {
+  return llvm::filter_to_vector(llvm::seq<unsigned>(values.size()),
+                                [&](unsigned i) { return wants(values[i]); });
+}
+
+void Forward::addArguments(Block &block, ValueRange own, ArrayRef<unsigned> positions) {
+  Values before(own);
+  for (unsigned i : positions)
+    tangents[before[i]] = block.addArgument(before[i].getType(), before[i].getLoc());
+}
+
+void Forward::addOperands(Operation *op, ValueRange own, ArrayRef<unsigned> positions) {
+  Builder builder(op->getLoc(), op);
+  Values added =
+      llvm::map_to_vector(positions, [&](unsigned i) { return tangent(builder, own[i]); });
+  op->insertOperands(op->getNumOperands(), added);
+}
+
+Operation *Forward::addResults(Operation *op, TypeRange types) {
+  return withResults(op, types, [&](Value old, Value replacement) {
+    activity.replace(old, replacement);
+    for (auto &[value, shadow] : tangents)
+      shadow = shadow == old ? replacement : shadow;
+    if (Value known = tangents.lookup(old); tangents.erase(old))
+      tangents[replacement] = known;
+  });
+}
+
+void Forward::addResults(Operation *op, ArrayRef<unsigned> positions) {
+  unsigned count = op->getNumResults();
+  op = addResults(op, TypeRange(llvm::map_to_vector(
+                          positions, [&](unsigned i) { return op->getResult(i).getType(); })));
+  for (auto [k, i] : llvm::enumerate(positions))
+    tangents[op->getResult(i)] = op->getResult(count + k);
+}
+
+void Forward::run(ArrayRef<func::FuncOp> functions) {
+  for (func::FuncOp function : functions.drop_front()) {
+    auto &[arguments, results] = signatures[function];
+    arguments = wanted(function.getArguments());
+    results = wanted(function.front().getTerminator()->getOperands());
+  }
+  visit(func::FuncOp(functions.front()).front());
+  for (func::FuncOp function : functions.drop_front()) {
+    auto &[arguments, results] = signatures[function];
+    Block &body = function.front();
+    addArguments(body, body.getArguments(), arguments);
+    visit(body);
+    addOperands(body.getTerminator(), body.getTerminator()->getOperands(), results);
+    function.setFunctionType(FunctionType::get(function.getContext(), body.getArgumentTypes(),
+                                               body.getTerminator()->getOperandTypes()));
+  }
+}
+
+void Forward::visit(Block &block) {
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block.without_terminator())))
+    visit(op);
+}
+
+void Forward::visit(Operation *op) {
+  auto call = dyn_cast<func::CallOp>(op);
+  if (call && activity.calleeOf(call))
+    return visitCall(call);
+  if (isa<scf::ForOp, scf::WhileOp, scf::IfOp, scf::ParallelOp>(op))
+    return visitWithRegions(op);
+  Values written = activity.writtenBy(op);
+  bool writes = llvm::any_of(written, [&](Value buffer) {
+    return activity(buffer) && (!shadowsOnly || holdsMemRefs(buffer));
+  });
+  if (!writes && wanted(op->getResults()).empty())
+    return;
+  Builder builder(op->getLoc(), op->getNextNode());
+  double zero = shadowsOnly ? absent : 0;
+  if (isa<memref::AllocOp, memref::GetGlobalOp>(op)) {
+    Value shadow = newShadow(builder, op->getResult(0), zero);
+    tangents[op->getResult(0)] = shadow;
+  } else if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
+    visitGeneric(generic);
+  } else if (call || hasRule(op)) {
+    applyRule(op);
+  } else {
+    repeatOnTangents(op);
+    if (op->hasAttr(fresh) && !holdsMemRefs(op->getResult(0)))
+      fill(builder, tangents[op->getResult(0)], zero);
+  }
+}
+
+/// For an op that is linear in its floats and memrefs.
+void Forward::repeatOnTangents(Operation *op) {
+  Builder builder(op->getLoc(), op->getNextNode());
+  IRMapping mapping;
+  bool isIntegral =
+      isa<memref::LoadOp, memref::StoreOp>(op) &&
+      !holdsMemRefs(op->getOperand(isa<memref::StoreOp>(op))) &&
+      !isReal(
+          cast<MemRefType>(op->getOperand(isa<memref::StoreOp>(op)).getType()).getElementType());
+  if (isIntegral)
+    return;
+  if (auto copy = dyn_cast<memref::CopyOp>(op); copy && !activity(copy.getSource()))
+    return void(fill(builder, tangents[copy.getTarget()], 0));
+  for (OpOperand &use : op->getOpOperands())
+    if (Value operand = use.get();
+        (isReal(operand.getType()) || isMemRef(operand)) && !(isView(op) && use.getOperandNumber()))
+      mapping.map(operand, tangent(builder, operand));
+  Operation *copy = builder.clone(*op, mapping);
+  copy->removeAttr(fresh);
+  copy->removeAttr(clears);
+  for (auto [result, shadow] : llvm::zip(op->getResults(), copy->getResults()))
+    if (wants(result))
+      tangents[result] = shadow;
+}
+
+void Forward::applyRule(Operation *op) {
+  Builder builder(op->getLoc(), op->getNextNode());
+  auto call = dyn_cast<func::CallOp>(op);
+  SmallVector<Partial> given = call ? partialsOf(builder, call) : SmallVector<Partial>();
+  Value result = op->getResult(0), sum;
+  for (auto [i, operand] : llvm::enumerate(op->getOperands())) {
+    if (!tangents.contains(operand) || isIgnored(op->getOpOperand(i)))
+      continue;
+    Partial partial = call ? given[i] : partialOf(builder, op, i);
+    Expr term =
+        partial.times(builder, Expr(builder, tangents[operand]).cast(getElementTypeOrSelf(result)));
+    if (partial.gate)
+      term = Expr(builder, partial.gate).select(term, term.real(0));
+    sum = sum ? Expr(builder, sum) + term : term;
+  }
+  if (sum)
+    tangents[result] = sum;
+}
+
+void Forward::visitCall(func::CallOp call) {
+  auto &[arguments, results] = signatures[activity.calleeOf(call)];
+  addOperands(call, call.getOperands(), arguments);
+  addResults(call, ArrayRef(results));
+}
+
+void Forward::visitWithRegions(Operation *op) {
+  auto finish = [&](Block &block, unsigned skipped, ArrayRef<unsigned> positions) {
+    visit(block);
+    addOperands(block.getTerminator(), block.getTerminator()->getOperands().drop_front(skipped),
+                positions);
+  };
+  SmallVector<unsigned> results = wanted(op->getResults());
+  if (auto loop = dyn_cast<scf::ParallelOp>(op))
+    return visitParallel(loop);
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    addOperands(op, loop.getInitArgs(), results);
+    addArguments(*loop.getBody(), loop.getRegionIterArgs(), results);
+    finish(*loop.getBody(), 0, results);
+  } else if (auto loop = dyn_cast<scf::WhileOp>(op)) {
+    SmallVector<unsigned> carried = wanted(loop.getBeforeArguments());
+    addOperands(op, loop.getInits(), carried);
+    addArguments(*loop.getBeforeBody(), loop.getBeforeArguments(), carried);
+    finish(*loop.getBeforeBody(), 1, results);
+    addArguments(*loop.getAfterBody(), loop.getAfterArguments(), results);
+    finish(*loop.getAfterBody(), 0, carried);
+  } else {
+    for (Region &region : op->getRegions())
+      if (!region.empty())
+        finish(region.front(), 0, results);
+  }
+  addResults(op, ArrayRef(results));
+}
+
+/// Its active reductions are sums.
+void Forward::visitParallel(scf::ParallelOp loop) {
+  visit(*loop.getBody());
+  SmallVector<unsigned> results = wanted(loop.getResults());
+  if (results.empty())
+    return;
+  auto reduce = cast<scf::ReduceOp>(loop.getBody()->getTerminator());
+  Builder builder(loop.getLoc(), loop);
+  for (unsigned i : results)
+    loop.getInitValsMutable().append(tangent(builder, loop.getInitVals()[i]));
+  builder.setInsertionPoint(reduce);
+  Values terms(reduce.getOperands());
+  SmallVector<unsigned> models = llvm::to_vector(llvm::seq<unsigned>(terms.size()));
+  for (unsigned i : results)
+    terms.push_back(tangent(builder, terms[i])), models.push_back(i);
+  auto wider = scf::ReduceOp::create(builder, terms);
+  for (auto [region, model] : llvm::zip(wider.getReductions(), models)) {
+    IRMapping mapping;
+    region.getBlocks().clear();
+    reduce.getReductions()[model].cloneInto(&region, mapping);
+  }
+  reduce.erase();
+  addResults(loop, ArrayRef(results));
+}
+
+void Forward::visitGeneric(linalg::GenericOp op) {
+  if (formOf(op) != Form::Elementwise)
+    return visitReduction(op);
+  Block &body = *op.getBody();
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  auto add = [&](unsigned operand, bool isOutput) {
+    unsigned at = isOutput ? maps.size() : op.getNumDpsInputs();
+    BlockArgument element = body.getArgument(operand);
+    Value shadow = tangents[op->getOperand(operand)];
+    maps.insert(maps.begin() + at, AffineMap(maps[operand]));
+    (isOutput ? op.getOutputsMutable() : op.getInputsMutable()).append(shadow);
+    Value added = body.insertArgument(at, element.getType(), element.getLoc());
+    tangents[element] = added;
+  };
+  for (unsigned i = 0, count = op.getNumDpsInputs(); i < count; ++i)
+    if (activity(body.getArgument(i)) && tangents.contains(op->getOperand(i)))
+      add(i, false);
+  SmallVector<unsigned> outputs = wanted(op.getOutputs());
+  for (unsigned i : outputs)
+    add(op.getNumDpsInputs() + i, true);
+  op.setIndexingMapsAttr(OpBuilder(op).getAffineMapArrayAttr(maps));
+  op->removeAttr(clears);
+  visit(body);
+  addOperands(body.getTerminator(), body.getTerminator()->getOperands(), outputs);
+}
+
+/// The tangents are sums in ops of their own, so that those of a matmul are matmuls.
+void Forward::visitReduction(linalg::GenericOp op) {
+  Builder builder(op.getLoc(), op);
+  Value output = op.getOutputs().front(), counts;
+  bool isExtreme = formOf(op) == Form::Extreme;
+  auto factors = factorsOf(op);
+  if (isExtreme) {
+    Value before = copyOf(builder, output);
+    builder.setInsertionPointAfter(op);
+    counts = countTies(builder, op, output, before, DenseMap<Value, std::pair<Value, AffineMap>>());
+    mapInto(builder, {before, output, counts}, tangents[output], [&](ValueRange at) {
+      Expr old(builder, at[3]);
+      return (Expr(builder, at[0]) == Expr(builder, at[1]))
+          .select(old / Expr(builder, at[2]), old.real(0));
+    });
+  }
+  // The body gets the tangents of its terms for a while, so that they can be copied from there.
+  Block &body = *op.getBody(), stand;
+  DenseMap<Value, std::pair<Value, AffineMap>> sources;
+  Values terms = llvm::map_to_vector(llvm::seq<unsigned>(op.getNumDpsInits()),
+                                     [&](unsigned i) { return termOf(op, i); });
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    if (BlockArgument element = op.getMatchingBlockArgument(input);
+        activity(element) && tangents.contains(input->get())) {
+      Value change = stand.addArgument(element.getType(), element.getLoc());
+      tangents[element] = change;
+      sources[change] = {tangents[input->get()], op.getMatchingIndexingMap(input)};
+    }
+  }
+  visit(body);
+  auto addUp = [&](unsigned i, function_ref<Value(Companion &)> term) {
+    Companion sum(builder, op);
+    sum.sources = sources;
+    AffineMap map = op.getMatchingIndexingMap(op.getDpsInitOperand(i));
+    Expr change(sum.inside, term(sum));
+    if (isExtreme)
+      change = (Expr(sum.inside, sum.compute(terms[0])) == Expr(sum.inside, sum.read(output, map)))
+                   .select(change / Expr(sum.inside, sum.read(counts, map)), change.real(0));
+    sum.finish((Expr(sum.inside, sum.output(tangents[op.getOutputs()[i]], map)) + change).get());
+  };
+  auto addProduct = [&](Value changing, Value other) {
+    if (Value change = tangents.lookup(changing))
+      addUp(0, [&](Companion &sum) {
+        return Expr(sum.inside, sum.compute(change)) * Expr(sum.inside, sum.compute(other));
+      });
+  };
+  if (factors) {
+    addProduct(factors->first, factors->second);
+    addProduct(factors->second, factors->first);
+  }
+  for (unsigned i : factors ? SmallVector<unsigned>() : wanted(op.getOutputs()))
+    if (Value change = tangents.lookup(terms[i]))
+      addUp(i, [&](Companion &sum) { return sum.compute(change); });
+  for (Value element : body.getArguments())
+    tangents.erase(element);
+  for (Operation &inner : body)
+    for (Value result : inner.getResults())
+      tangents.erase(result);
+  eraseUnused(body);
+}
+
+} // namespace mlirjit::autodiff

@@ -1,0 +1,359 @@
+// Loops, in the forms that reverse mode needs or is quicker with.
+#include "transforms/autodiff/Normalize.h"
+
+#include "analysis/Sizes.h"
+#include "support/Names.h"
+#include "support/Runtime.h"
+#include "support/Walk.h"
+#include "transforms/autodiff/Reverse.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace mlirjit::autodiff {
+namespace {
+
+bool onlyTests(scf::WhileOp loop, const Activity &activity) {
+  return llvm::equal(loop.getConditionOp().getArgs(), loop.getBeforeArguments()) &&
+         !anyOp(loop, [&](Operation *op) {
+           return loop.getBefore().isAncestor(op->getParentRegion()) &&
+                  (activity(op) || !activity.writtenBy(op).empty() ||
+                   (isa<func::CallOp>(op) && activity.calleeOf(cast<func::CallOp>(op))));
+         });
+}
+
+void moveOps(Block &from, Builder &to, ValueRange arguments) {
+  for (auto [old, value] : llvm::zip(from.getArguments(), arguments))
+    old.replaceAllUsesWith(value);
+  to.getBlock()->getOperations().splice(to.getInsertionPoint(), from.getOperations(), from.begin(),
+                                        from.getTerminator()->getIterator());
+}
+
+void count(scf::WhileOp loop, bool keepsTest) {
+  Builder builder(loop.getLoc(), loop);
+  Values initial = {Expr::index(builder, 0)};
+  llvm::append_range(initial, loop.getInits());
+  size_t own = loop.getInits().size();
+  // Otherwise both regions become the body, with the results and the test's outcome carried too.
+  for (Type type : keepsTest ? TypeRange() : TypeRange(loop.getResultTypes()))
+    initial.push_back(placeholder(builder, type));
+  if (!keepsTest)
+    initial.push_back(Expr::boolean(builder, true));
+  scf::ConditionOp test = loop.getConditionOp();
+  auto before = [&](OpBuilder &, Location, ValueRange carried) {
+    if (keepsTest)
+      moveOps(*loop.getBeforeBody(), builder, carried.drop_front());
+    scf::ConditionOp::create(builder, keepsTest ? test.getCondition() : carried.back(), carried);
+  };
+  auto after = [&](OpBuilder &, Location, ValueRange carried) {
+    Values next = {Expr(builder, carried.front()) + 1};
+    auto step = [&](ValueRange arguments) {
+      moveOps(*loop.getAfterBody(), builder, arguments);
+      return Values(loop.getYieldOp().getOperands());
+    };
+    if (keepsTest) {
+      next.append(step(carried.drop_front()));
+    } else {
+      moveOps(*loop.getBeforeBody(), builder, carried.drop_front());
+      next.append(choose(
+          builder, {builder, test.getCondition()}, [&] { return step(test.getArgs()); },
+          [&] { return Values(carried.slice(1, own)); }));
+      llvm::append_range(next, test.getArgs());
+      next.push_back(test.getCondition());
+    }
+    scf::YieldOp::create(builder, next);
+  };
+  auto counted =
+      scf::WhileOp::create(builder, ValueRange(initial).getTypes(), initial, before, after);
+  replace(loop, counted.getResults().slice(keepsTest ? 1 : 1 + own, loop.getNumResults()));
+}
+
+/// The memref that a carried one is all of, under another type.
+Value wholeOf(Value buffer) {
+  auto flat = buffer.getDefiningOp<memref::ReinterpretCastOp>();
+  return flat && hasNoTrueSize(flat) ? flat.getSource() : buffer;
+}
+
+/// Whether each use of it or of its views, but for `exception`, satisfies `holds`.
+bool allUses(Value buffer, Operation *exception, function_ref<bool(OpOperand &)> holds) {
+  return llvm::all_of(buffer.getUses(), [&](OpOperand &use) {
+    Operation *user = use.getOwner();
+    return user == exception ||
+           (isView(user) ? allUses(user->getResult(0), exception, holds) : holds(use));
+  });
+}
+
+class Carrier {
+public:
+  Carrier(LoopLikeOpInterface loop, const Activity &activity)
+      : loop(loop), activity(activity), body(loop->getRegions().back().front()),
+        end(body.getTerminator()), carried(body.getArguments().take_back(loop->getNumResults())) {
+    for (auto [i, value] : llvm::enumerate(carried))
+      if (isMemRef(value))
+        positions.push_back(i);
+  }
+
+  bool onlySwaps() const {
+    return llvm::all_of(positions, [&](unsigned i) {
+      return llvm::is_contained(carried, wholeOf(end->getOperand(i)));
+    });
+  }
+
+  bool canFix() {
+    auto tested = dyn_cast<scf::WhileOp>(*loop);
+    if (positions.empty() || (tested && !onlyTests(tested, activity)))
+      return false;
+    DenseSet<Value> seen;
+    bool isOnlyRead = true, isExclusive = true;
+    for (unsigned i : positions) {
+      Value first = wholeOf(initial(i).get()), next = wholeOf(end->getOperand(i));
+      auto made = next.getDefiningOp<memref::AllocOp>();
+      auto type = cast<MemRefType>(carried[i].getType());
+      auto ignoresSize = [&](Operation *user) {
+        return user == end || isa<memref::ReinterpretCastOp, scf::ConditionOp>(user);
+      };
+      bool isFlat =
+               first != initial(i).get() ||
+               (type.getRank() == 1 &&
+                (!tested || llvm::all_of(tested.getBeforeArguments()[i].getUsers(), ignoresSize)) &&
+                llvm::all_of(carried[i].getUsers(), ignoresSize) &&
+                llvm::all_of(loop->getResult(i).getUsers(), ignoresSize)),
+           isLocal = first.getDefiningOp<memref::AllocOp>();
+      bool isArgument =
+          isa<BlockArgument>(first) && isa<func::FuncOp>(first.getParentBlock()->getParentOp());
+      if (!isReal(type.getElementType()) || !type.getLayout().isIdentity() ||
+          !(type.hasStaticShape() || (isFlat && (isLocal || isArgument))) ||
+          !cast<MemRefType>(first.getType()).getLayout().isIdentity() ||
+          !(made ? made->getBlock() == &body &&
+                       llvm::all_of(made.getDynamicSizes(),
+                                    [&](Value size) { return bool(hoisted(size, loop)); })
+                 : llvm::is_contained(carried, next)))
+        return false;
+      auto reads = [&](OpOperand &use) {
+        Operation *user = use.getOwner();
+        return isa<func::ReturnOp, scf::ConditionOp>(user) ||
+               (isa<linalg::LinalgOp, memref::LoadOp, memref::DimOp, memref::CopyOp,
+                    vector::TransferReadOp>(user) &&
+                !llvm::is_contained(activity.writtenBy(user), use.get()));
+      };
+      isOnlyRead &= allUses(carried[i], end, reads) &&
+                    allUses(loop->getResult(i), nullptr, reads) &&
+                    !activity.mayBeOverwritten(first, loop);
+      auto isEarlier = [&](OpOperand &use) {
+        Operation *user = loop->getBlock()->findAncestorOpInBlock(*use.getOwner());
+        return &use == &initial(i) ||
+               (user && user->isBeforeInBlock(loop) && llvm::none_of(user->getResults(), isMemRef));
+      };
+      isExclusive &= isLocal && first.getParentBlock() == loop->getBlock() &&
+                     seen.insert(next).second && allUses(first, nullptr, isEarlier);
+    }
+    return isOnlyRead || isExclusive;
+  }
+
+  void fix() {
+    Builder builder(loop.getLoc(), loop);
+    Expr capacity = Expr::index(builder, 0);
+    for (unsigned i : positions) {
+      capacity = capacity.max(countOf(builder, wholeOf(initial(i).get())));
+      if (auto made = wholeOf(end->getOperand(i)).getDefiningOp<memref::AllocOp>())
+        capacity = capacity.max(productOf(
+            builder,
+            getMixedValues(made.getType().getShape(),
+                           llvm::map_to_vector(made.getDynamicSizes(),
+                                               [&](Value size) { return hoisted(size, loop); }),
+                           builder)));
+    }
+    DenseMap<Value, Value> buffers;
+    Values views;
+    for (unsigned i : positions) {
+      auto type = cast<MemRefType>(carried[i].getType());
+      Value buffer = buffers[carried[i]] =
+          type.hasStaticShape() ? memref::AllocOp::create(builder, type)
+                                : allocate(builder, capacity.get(), type.getElementType());
+      copyInto(builder, wholeOf(initial(i).get()), buffer);
+      views.push_back(builder.createOrFold<memref::CastOp>(type, buffer));
+    }
+    builder.setInsertionPoint(end);
+    Values sources;
+    for (unsigned i : positions) {
+      Value next = wholeOf(end->getOperand(i));
+      bool isReplacedFirst =
+          buffers.contains(next) &&
+          cast<BlockArgument>(next).getArgNumber() < cast<BlockArgument>(carried[i]).getArgNumber();
+      sources.push_back(isReplacedFirst ? copyOf(builder, buffers[next])
+                                        : buffers.lookup_or(next, next));
+    }
+    for (auto [i, source] : llvm::zip(positions, sources))
+      if (source != buffers[carried[i]])
+        copyInto(builder, source, buffers[carried[i]]);
+    // The loop goes on carrying a value that nothing uses.
+    builder.setInsertionPoint(loop);
+    for (auto [i, view] : llvm::zip(positions, views)) {
+      Value nothing = placeholder(builder, view.getType());
+      Value(carried[i]).replaceAllUsesWith(view);
+      loop->getResult(i).replaceAllUsesWith(view);
+      if (auto tested = dyn_cast<scf::WhileOp>(*loop))
+        tested.getBeforeArguments()[i].replaceAllUsesExcept(view, tested.getConditionOp());
+      initial(i).set(nothing);
+      end->setOperand(i, nothing);
+    }
+  }
+
+private:
+  OpOperand &initial(unsigned i) { return loop.getInitsMutable()[i]; }
+
+  static Expr productOf(Builder &builder, ArrayRef<OpFoldResult> sizes) {
+    Expr count = Expr::index(builder, 1);
+    for (OpFoldResult size : sizes)
+      count = count * Expr::index(builder, size);
+    return count;
+  }
+
+  static Expr countOf(Builder &builder, Value buffer) {
+    return productOf(builder, getAsOpFoldResult(sizesOf(builder, buffer)));
+  }
+
+  static void copyInto(Builder &builder, Value source, Value buffer) {
+    auto type = cast<MemRefType>(source.getType());
+    if (type == buffer.getType() && type.hasStaticShape())
+      return copy(builder, source, buffer);
+    SmallVector<OpFoldResult> sizes = memref::getMixedSizes(builder, builder.getLoc(), source),
+                              strides(sizes.size());
+    auto fixed = type.getStridesAndOffset().first;
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      if (type.isDynamicDim(axis))
+        sizes[axis] = Expr::index(builder, sizes[axis]).get();
+      strides[axis] =
+          ShapedType::isStatic(fixed[axis])
+              ? builder.getIndexAttr(fixed[axis])
+              : OpFoldResult(productOf(builder, ArrayRef(sizes).drop_front(axis + 1)).get());
+    }
+    copy(builder, source,
+         memref::ReinterpretCastOp::create(builder, type, buffer, builder.getIndexAttr(0), sizes,
+                                           strides));
+  }
+
+  LoopLikeOpInterface loop;
+  const Activity &activity;
+  Block &body;
+  Operation *end;
+  ValueRange carried;
+  SmallVector<unsigned> positions;
+};
+
+/// Running it again must do the same, and its arrays must be ones that can be saved.
+LogicalResult requireRepeatable(Operation *loop, const Activity &activity) {
+  auto isArray = [](Value value) { return isMemRef(value) && !value.use_empty(); };
+  auto isSaveable = [](Value root) {
+    bool isArgument =
+        isa<BlockArgument>(root) && isa<func::FuncOp>(root.getParentBlock()->getParentOp());
+    return !holdsMemRefs(root) &&
+           (isArgument ||
+            isa_and_nonnull<memref::AllocOp, memref::GetGlobalOp>(root.getDefiningOp()));
+  };
+  if (llvm::any_of(llvm::concat<Value>(Values(loop->getResults()),
+                                       Values(loop->getRegions().back().getArguments())),
+                   isArray) ||
+      !llvm::all_of(stateOf(loop, activity), isSaveable))
+    return emitError(loop->getLoc()) << "cannot checkpoint this loop: which arrays it works on, or "
+                                        "their sizes, may change; update them in place";
+  return failure(anyOp(loop, [&](Operation *op) {
+    auto call = dyn_cast<func::CallOp>(op);
+    if (!call || prints(call.getCallee()) || userRuleFor(call))
+      return false;
+    emitError(op->getLoc())
+        << "cannot checkpoint a loop with this call, since it would be made twice";
+    return true;
+  }));
+}
+
+/// It is run once just to count, and its memory is then put back.
+scf::ForOp withKnownCount(scf::WhileOp loop, ValueRange state) {
+  Builder builder(loop.getLoc(), loop);
+  Values saved = llvm::map_to_vector(state, [&](Value buffer) { return copyOf(builder, buffer); });
+  Operation *trial = builder.clone(*loop);
+  for (Operation *op : collect<Operation *>(trial))
+    if (auto call = dyn_cast<func::CallOp>(op);
+        isa<vector::PrintOp>(op) || (call && prints(call.getCallee()) && op->use_empty()))
+      op->erase();
+  for (auto [before, buffer] : llvm::zip(saved, state))
+    copy(builder, before, buffer);
+  Expr trips(builder, trial->getResult(0));
+  auto counted =
+      scf::ForOp::create(builder, trips.integer(0).get(), trips.get(), trips.integer(1).get(),
+                         loop.getInits(), [&](OpBuilder &, Location, Value, ValueRange carried) {
+                           moveOps(*loop.getAfterBody(), builder, carried);
+                           scf::YieldOp::create(builder, loop.getYieldOp().getOperands());
+                         });
+  replace(loop, counted.getResults());
+  return counted;
+}
+
+void cutIntoRuns(scf::ForOp loop) {
+  Builder builder(loop.getLoc(), loop);
+  Expr lower(builder, loop.getLowerBound()), upper(builder, loop.getUpperBound()),
+      step(builder, loop.getStep());
+  Type i64 = builder.getI64Type();
+  Expr trips = tripCount(lower, upper, step), real = trips.cast(i64).cast(builder.getF64Type());
+  Expr length = Expr(builder, arith::FPToSIOp::create(builder, i64,
+                                                      math::SqrtOp::create(builder, real.get())))
+                    .cast(lower.type()) +
+                1;
+  auto runs = scf::ForOp::create(
+      builder, trips.integer(0).get(), trips.ceilDiv(length).get(), trips.integer(1).get(),
+      loop.getInitArgs(), [&](OpBuilder &, Location, Value run, ValueRange carried) {
+        Expr done = Expr(builder, run) * length, first = lower + done * step;
+        loop.setLowerBound(first);
+        loop.setUpperBound(first + ((trips - done).min(length) - 1) * step + 1);
+        loop.getInitArgsMutable().assign(carried);
+      });
+  loop->replaceAllUsesWith(marked(runs, checkpointed));
+  loop->moveBefore(runs.getBody(), runs.getBody()->end());
+  builder.setInsertionPointAfter(loop);
+  scf::YieldOp::create(builder, loop.getResults());
+}
+
+} // namespace
+
+bool fixCarriedBuffers(func::FuncOp function, const Activity &activity, bool evenSwaps) {
+  // Outer loops first, since that gives the inner ones fixed buffers to start from.
+  return llvm::any_of(
+      llvm::reverse(collect<LoopLikeOpInterface>(function)), [&](LoopLikeOpInterface loop) {
+        if (!isa<scf::ForOp, scf::WhileOp>(loop) ||
+            llvm::none_of(loop->getResults(), [&](Value v) { return isMemRef(v) && activity(v); }))
+          return false;
+        Carrier carrier(loop, activity);
+        return (evenSwaps || !carrier.onlySwaps()) && carrier.canFix() && (carrier.fix(), true);
+      });
+}
+
+void countIterations(func::FuncOp function, const Activity &activity) {
+  SmallVector<std::pair<scf::WhileOp, bool>> loops;
+  for (auto loop : collect<scf::WhileOp>(function))
+    if (activity(loop.getOperation()))
+      loops.emplace_back(loop, onlyTests(loop, activity));
+  for (auto [loop, keepsTest] : loops)
+    count(loop, keepsTest);
+}
+
+LogicalResult placeCheckpoints(func::FuncOp function, const Activity &activity) {
+  SmallVector<Operation *> loops = collect<Operation *>(function);
+  llvm::erase_if(loops, [&](Operation *op) {
+    return !isa<scf::ForOp, scf::WhileOp>(op) || op->getParentOfType<LoopLikeOpInterface>() ||
+           !activity(op);
+  });
+  if (llvm::any_of(loops,
+                   [&](Operation *loop) { return failed(requireRepeatable(loop, activity)); }))
+    return failure();
+  SmallVector<Values> states =
+      llvm::map_to_vector(loops, [&](Operation *loop) { return stateOf(loop, activity); });
+  for (auto [op, state] : llvm::zip(loops, states))
+    cutIntoRuns(isa<scf::WhileOp>(op) ? withKnownCount(cast<scf::WhileOp>(op), state)
+                                      : cast<scf::ForOp>(op));
+  return success();
+}
+
+} // namespace mlirjit::autodiff

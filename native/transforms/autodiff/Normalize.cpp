@@ -1,0 +1,360 @@
+#include "transforms/autodiff/Normalize.h"
+
+#include "support/Names.h"
+#include "support/Switches.h"
+#include "support/Walk.h"
+#include "transforms/autodiff/Reverse.h"
+#include "transforms/autodiff/Structured.h"
+
+#include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/Transforms/Transforms.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+
+namespace mlirjit::autodiff {
+namespace {
+
+void inlineRegion(Operation *op) {
+  Block &body = op->getRegion(0).front();
+  Operation *end = body.getTerminator();
+  op->getBlock()->getOperations().splice(op->getIterator(), body.getOperations(), body.begin(),
+                                         end->getIterator());
+  replace(op, end->getOperands());
+}
+
+/// As a generic whose operands are all memrefs, and in which one that is updated is read as such.
+void generalize(linalg::LinalgOp op) {
+  Builder builder(op.getLoc(), op);
+  Values inputs;
+  SmallVector<AffineMap> all = op.getIndexingMapsArray(), maps;
+  SmallVector<std::optional<size_t>> places(op->getNumOperands());
+  size_t count = op.getNumDpsInputs();
+  auto sameAs = [&](size_t i, size_t from, size_t to) -> std::optional<size_t> {
+    for (size_t other = from; other < to; ++other)
+      if (op->getOperand(other) == op->getOperand(i) && all[other] == all[i])
+        return other;
+    return std::nullopt;
+  };
+  auto updates = [&](size_t i) {
+    return coversLoops(all[i]) ? sameAs(i, count, all.size()) : std::nullopt;
+  };
+  for (size_t i = 0; i < count; ++i) {
+    if (isMemRef(op->getOperand(i)) && !updates(i) && !sameAs(i, 0, i)) {
+      places[i] = inputs.size();
+      inputs.push_back(op->getOperand(i));
+      maps.push_back(all[i]);
+    }
+  }
+  for (size_t i = count; i < all.size(); ++i)
+    places[i] = maps.size(), maps.push_back(all[i]);
+  auto body = [&](OpBuilder &, Location, ValueRange elements) {
+    IRMapping mapping;
+    for (BlockArgument element : op.getBlock()->getArguments()) {
+      size_t i = element.getArgNumber(), own = places[i] || !isMemRef(op->getOperand(i)) ? i
+                                               : updates(i) ? *updates(i)
+                                                            : *sameAs(i, 0, i);
+      mapping.map(element, places[own] ? elements[*places[own]] : op->getOperand(i));
+    }
+    for (Operation &inner : *op.getBlock())
+      builder.clone(inner, mapping);
+  };
+  auto generic = linalg::GenericOp::create(builder, inputs, Values(op.getDpsInits()), maps,
+                                           op.getIteratorTypesArray(), body);
+  for (StringRef mark : {marks::apart, marks::safe, marks::scalar, marks::rolled, marks::serial})
+    if (op->hasAttr(mark))
+      marked(generic, mark);
+  op.erase();
+}
+
+/// Its iterations may depend on each other through views of one buffer.
+bool overlapsItself(linalg::GenericOp op) {
+  return !op->hasAttr(marks::apart) && llvm::any_of(op.getOutputs(), [&](Value output) {
+    return llvm::count_if(op->getOperands(), [&](Value v) { return rootOf(v) == rootOf(output); }) >
+           1;
+  });
+}
+
+void lowerToLoops(linalg::GenericOp op) {
+  IRRewriter rewriter(op);
+  bool isSafe = op->hasAttr(marks::safe);
+  Values operands(op->getOperands());
+  FailureOr<linalg::LinalgLoops> loops = linalg::linalgOpToLoops(rewriter, op);
+  for (Operation *inner : succeeded(loops) && !loops->empty() ? collect<Operation *>(loops->front())
+                                                              : SmallVector<Operation *>()) {
+    if (auto apply = dyn_cast<affine::AffineApplyOp>(inner)) {
+      rewriter.setInsertionPoint(apply);
+      replace(apply, *affine::expandAffineMap(rewriter, apply.getLoc(), apply.getAffineMap(),
+                                              apply.getOperands()));
+    } else if (isSafe && isa<memref::LoadOp, memref::StoreOp>(inner)) {
+      marked(inner, marks::safe);
+    }
+  }
+  op.erase();
+}
+
+Value combine(Builder &builder, Region &combiner, Value a, Value b) {
+  IRMapping mapping;
+  mapping.map(combiner.getArguments(), ValueRange{a, b});
+  for (Operation &op : combiner.front().without_terminator())
+    builder.clone(op, mapping);
+  return mapping.lookupOrDefault(combiner.front().getTerminator()->getOperand(0));
+}
+
+void serialize(scf::ParallelOp loop) {
+  Builder builder(loop.getLoc(), loop);
+  auto reduce = cast<scf::ReduceOp>(loop.getBody()->getTerminator());
+  auto body = [&](OpBuilder &, Location, ValueRange indices, ValueRange carried) {
+    for (auto [old, index] : llvm::zip(loop.getInductionVars(), indices))
+      old.replaceAllUsesWith(index);
+    builder.getBlock()->getOperations().splice(builder.getInsertionPoint(),
+                                               loop.getBody()->getOperations(),
+                                               loop.getBody()->begin(), reduce->getIterator());
+    scf::ValueVector next;
+    for (auto [region, sum, term] :
+         llvm::zip(reduce.getReductions(), carried, reduce.getOperands()))
+      next.push_back(combine(builder, region, sum, term));
+    return next;
+  };
+  replace(loop, scf::buildLoopNest(builder, loop.getLoc(), loop.getLowerBound(),
+                                   loop.getUpperBound(), loop.getStep(), loop.getInitVals(), body)
+                    .results);
+}
+
+bool onlySums(scf::ParallelOp loop, const Activity &activity) {
+  auto reduce = cast<scf::ReduceOp>(loop.getBody()->getTerminator());
+  return llvm::all_of(llvm::zip(loop.getResults(), reduce.getReductions()), [&](auto both) {
+    auto &[result, region] = both;
+    Operation &first = region.front().front();
+    return !activity(result) ||
+           (isa<arith::AddFOp>(first) && region.front().getOperations().size() == 2 &&
+            first.getOperand(0) != first.getOperand(1) &&
+            llvm::all_of(first.getOperands(), llvm::IsaPred<BlockArgument>));
+  });
+}
+
+/// The first index stays parallel, and the others go in a parallel loop of their own.
+void peelFirstIndex(scf::ParallelOp loop) {
+  Builder builder(loop.getLoc(), loop);
+  auto outer =
+      scf::ParallelOp::create(builder, loop.getLowerBound().front(), loop.getUpperBound().front(),
+                              loop.getStep().front(), loop.getInitVals());
+  if (!outer.getBody()->empty())
+    outer.getBody()->back().erase();
+  loop->replaceAllUsesWith(outer);
+  loop->moveBefore(outer.getBody(), outer.getBody()->end());
+  builder.setInsertionPoint(loop);
+  for (OpOperand &start : loop.getInitValsMutable())
+    start.set(real(builder, start.get().getType(), absent));
+  loop.getInductionVars().front().replaceAllUsesWith(outer.getInductionVars().front());
+  loop.getBody()->eraseArgument(0);
+  loop.getLowerBoundMutable().erase(0);
+  loop.getUpperBoundMutable().erase(0);
+  loop.getStepMutable().erase(0);
+  builder.setInsertionPointToEnd(outer.getBody());
+  builder.clone(*loop.getBody()->getTerminator())->setOperands(loop.getResults());
+}
+
+bool canStayParallel(scf::ParallelOp loop, const Activity &activity) {
+  bool passesBuffers = anyOp(loop, [&](Operation *op) {
+    auto call = dyn_cast<func::CallOp>(op);
+    if (call && activity.calleeOf(call))
+      return activity(op);
+    auto isShared = [&](Value v) {
+      return isMemRef(v) && activity(v) && !isDefinedIn(rootOf(v), loop);
+    };
+    return (op->hasTrait<OpTrait::IsTerminator>() ||
+            isa<scf::ForOp, scf::WhileOp, arith::SelectOp>(op)) &&
+           llvm::any_of(op->getOperands(), isShared);
+  });
+  return !passesBuffers && llvm::none_of(buffersOf(loop, activity), [&](Value buffer) {
+    return holdsMemRefs(buffer) || sharingOf(loop, buffer, activity) == Sharing::Anything;
+  });
+}
+
+bool expandParallel(scf::ParallelOp loop, const Activity &activity, bool isReverse) {
+  bool isSimple = onlySums(loop, activity);
+  if (isSimple && !isReverse)
+    return false;
+  if (isSimple && loop.getNumLoops() > 1 &&
+      llvm::all_of(loop.getResults(), [&](Value v) { return activity(v); }))
+    return peelFirstIndex(loop), true;
+  if (isSimple && loop.getNumLoops() == 1 && !loop->getParentOfType<scf::ParallelOp>() &&
+      canStayParallel(loop, activity))
+    return false;
+  return serialize(loop), true;
+}
+
+void reduceByLanes(vector::ReductionOp op) {
+  Builder builder(op.getLoc(), op);
+  Value total = op.getAcc();
+  for (int64_t lane = 0; lane < op.getSourceVectorType().getNumElements(); ++lane) {
+    Value term = vector::ExtractOp::create(builder, op.getVector(), lane);
+    total =
+        total ? vector::makeArithReduction(builder, op.getLoc(), op.getKind(), term, total) : term;
+  }
+  replace(op, total);
+}
+
+bool lowerVectorOps(ArrayRef<Operation *> ops) {
+  if (ops.empty())
+    return false;
+  RewritePatternSet patterns(ops.front()->getContext());
+  using namespace vector;
+  populateVectorContractLoweringPatterns(patterns, VectorContractLowering::OuterProduct);
+  populateVectorMultiReductionLoweringPatterns(patterns,
+                                               VectorMultiReductionLowering::InnerParallel);
+  populateVectorScanLoweringPatterns(patterns);
+  populateVectorGatherLoweringPatterns(patterns);
+  populateVectorGatherToConditionalLoadPatterns(patterns);
+  populateVectorTransferPermutationMapLoweringPatterns(patterns);
+  populateVectorTransferLoweringPatterns(patterns);
+  bool changed = false;
+  auto config = GreedyRewriteConfig().setStrictness(GreedyRewriteStrictness::ExistingAndNewOps);
+  (void)applyOpPatternsGreedily(ops, std::move(patterns), config, &changed);
+  return changed;
+}
+
+bool isLinear(Operation *op, const Activity &activity) {
+  if (auto read = dyn_cast<vector::TransferReadOp>(op))
+    return !read.hasBroadcastDim() && !activity(read.getPadding());
+  if (auto update = dyn_cast<memref::AtomicRMWOp>(op))
+    return update.getKind() == arith::AtomicRMWKind::addf && !activity(update.getResult());
+  if (auto reduction = dyn_cast<vector::ReductionOp>(op))
+    return reduction.getKind() == vector::CombiningKind::ADD;
+  if (auto read = dyn_cast<memref::GetGlobalOp>(op))
+    return SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(op, read.getNameAttr())
+               .getConstant() ||
+           !activity.isEverWritten(read);
+  return isView(op) || movesLanes(op) ||
+         isa<memref::AllocOp, memref::LoadOp, memref::StoreOp, memref::CopyOp, vector::LoadOp,
+             vector::StoreOp, vector::MaskedLoadOp, vector::MaskedStoreOp, vector::TransferWriteOp,
+             linalg::FillOp, ub::PoisonOp>(op) ||
+         (isa<arith::SelectOp>(op) && isMemRef(op->getResult(0)));
+}
+
+LogicalResult requireRule(func::CallOp call) {
+  func::FuncOp rule = userRuleFor(call);
+  if (!rule)
+    return emitError(call.getLoc())
+           << "cannot differentiate this call of @" << userName(call.getCallee())
+           << ", which has no body here; give it a rule with mlirjit.custom_derivative";
+  auto isNumber = [](Type type) { return type.isIntOrIndexOrFloat(); };
+  if (call.getNumResults() != 1 || !llvm::all_of(call.getOperandTypes(), isNumber) ||
+      rule.getArgumentTypes() != call.getOperandTypes() ||
+      rule.getNumResults() != llvm::count_if(call.getOperandTypes(), isReal) ||
+      !llvm::all_of(rule.getResultTypes(), llvm::IsaPred<FloatType>))
+    return emitError(call.getLoc())
+           << "a rule is for a function of numbers with one result: it takes the same arguments, "
+              "and returns a float for each that is a float";
+  return success();
+}
+
+} // namespace
+
+LogicalResult structure(func::FuncOp function) {
+  IRRewriter rewriter(function.getContext());
+  for (Operation *op : collect<Operation *>(function)) {
+    for (Region &region : op->getRegions()) {
+      if (region.empty() || region.hasOneBlock())
+        continue;
+      (void)eraseUnreachableBlocks(rewriter, region);
+      DominanceInfo dominance;
+      ControlFlowToSCFTransformation lifting;
+      if (failed(transformCFGToSCF(region, lifting, dominance)))
+        return failure();
+      if (!region.hasOneBlock())
+        return emitError(op->getLoc()) << "cannot differentiate this: it can end in different ways";
+    }
+  }
+  expandSwitches(function);
+  for (Operation *op : collect<Operation *>(function)) {
+    rewriter.setInsertionPoint(op);
+    if (isa<scf::ExecuteRegionOp, memref::AllocaScopeOp>(op))
+      inlineRegion(op);
+    else if (isa<memref::DeallocOp>(op))
+      op->erase();
+    else if (auto both = dyn_cast<math::SincosOp>(op))
+      replace(op, {math::SinOp::create(rewriter, op->getLoc(), both.getOperand()),
+                   math::CosOp::create(rewriter, op->getLoc(), both.getOperand())});
+    else if (auto alloca = dyn_cast<memref::AllocaOp>(op))
+      rewriter.replaceOpWithNewOp<memref::AllocOp>(op, alloca.getType(), alloca.getDynamicSizes(),
+                                                   alloca.getSymbolOperands());
+    else if (auto structured = dyn_cast<linalg::LinalgOp>(op);
+             structured && !isa<linalg::FillOp>(op))
+      generalize(structured);
+    else if (auto loop = dyn_cast<scf::ForallOp>(op);
+             loop && failed(scf::forallToParallelLoop(rewriter, loop)))
+      return op->emitOpError("cannot be differentiated");
+  }
+  return success();
+}
+
+bool expandActiveOps(func::FuncOp function, const Activity &activity, bool isReverse) {
+  SmallVector<Operation *> ops = collect<Operation *>(function), vectors;
+  llvm::erase_if(ops, [&](Operation *op) { return !activity(op) || op == function; });
+  SmallVector<std::function<void()>> changes;
+  for (Operation *op : ops) {
+    auto generic = dyn_cast<linalg::GenericOp>(op);
+    auto reduction = dyn_cast<vector::ReductionOp>(op);
+    if (generic && (formOf(generic) == Form::Other || overlapsItself(generic)))
+      changes.push_back([=] { lowerToLoops(generic); });
+    else if (auto filling = dyn_cast<linalg::FillOp>(op);
+             filling && activity(filling.getInputs().front()))
+      changes.push_back([=] { generalize(filling); });
+    else if (op->getParentOfType<linalg::GenericOp>())
+      continue;
+    else if (reduction && !isLinear(op, activity))
+      changes.push_back([=] { reduceByLanes(reduction); });
+    else if (isa_and_nonnull<vector::VectorDialect>(op->getDialect()) && !isLinear(op, activity) &&
+             !hasRule(op))
+      vectors.push_back(op);
+  }
+  // Each of the three leaves the analysis, or the list of ops, out of date.
+  if (!changes.empty())
+    return llvm::for_each(changes, [](auto &change) { change(); }), true;
+  if (lowerVectorOps(vectors))
+    return true;
+  return llvm::any_of(llvm::reverse(ops), [&](Operation *op) {
+    auto loop = dyn_cast<scf::ParallelOp>(op);
+    return loop && expandParallel(loop, activity, isReverse);
+  });
+}
+
+LogicalResult requireRules(func::FuncOp function, const Activity &activity) {
+  return failure(anyOp(function, [&](Operation *op) {
+    if (op == function ||
+        isa<scf::ForOp, scf::WhileOp, scf::IfOp, scf::ParallelOp, linalg::GenericOp>(op) ||
+        !activity(op))
+      return false;
+    if (auto call = dyn_cast<func::CallOp>(op))
+      return !activity.calleeOf(call) && failed(requireRule(call));
+    auto isComplex = [](Type type) { return isa<ComplexType>(getElementTypeOrSelf(type)); };
+    bool hasComplex = llvm::any_of(op->getOperandTypes(), isComplex) ||
+                      llvm::any_of(op->getResultTypes(), isComplex);
+    bool isUnranked = llvm::any_of(op->getResultTypes(), llvm::IsaPred<UnrankedMemRefType>);
+    if (!hasComplex && !isUnranked && (hasRule(op) || isLinear(op, activity)))
+      return false;
+    InFlightDiagnostic error = emitError(op->getLoc())
+                               << "cannot differentiate '" << op->getName() << "'";
+    if (hasComplex)
+      error << ": complex numbers have no rules; keep the two parts as floats";
+    else if (isa<memref::GetGlobalOp>(op))
+      error << ": a value that varies is stored in this global; pass an array to hold it";
+    else
+      error << ": there is no rule for it";
+    return true;
+  }));
+}
+
+} // namespace mlirjit::autodiff

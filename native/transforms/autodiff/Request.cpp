@@ -1,0 +1,319 @@
+#include "transforms/autodiff/Request.h"
+
+#include "support/Names.h"
+#include "support/Walk.h"
+#include "transforms/autodiff/Autodiff.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace mlir;
+
+namespace mlirjit::autodiff {
+namespace {
+
+std::optional<Role> roleNamed(Attribute name) {
+  auto text = dyn_cast<StringAttr>(name);
+  return llvm::StringSwitch<std::optional<Role>>(text ? text.getValue() : "")
+      .Case("enzyme_active", Role{true, false, true})
+      .Case("enzyme_activenoneed", Role{true, false, false})
+      .Case("enzyme_dup", Role{false, true, true})
+      .Case("enzyme_dupnoneed", Role{false, true, false})
+      .Case("enzyme_const", Role{false, false, true})
+      .Case("enzyme_constnoneed", Role{false, false, false})
+      .Default(std::nullopt);
+}
+
+LogicalResult readRoles(ArrayAttr names, TypeRange types, StringRef what, Location location,
+                        SmallVector<Role> &roles) {
+  if (!names || names.size() != types.size())
+    return emitError(location) << "`" << what << "` must have " << types.size() << " entries";
+  for (auto [name, type] : llvm::zip(names, types)) {
+    std::optional<Role> role = roleNamed(name);
+    if (!role)
+      return emitError(location) << name << " is not an activity";
+    auto shaped = dyn_cast<ShapedType>(type);
+    if ((role->isActive || role->hasShadow) &&
+        (!isReal(shaped ? shaped.getElementType() : type) || (shaped && !shaped.hasRank())))
+      return emitError(location) << "cannot differentiate a value of type " << type
+                                 << "; make it enzyme_const";
+    roles.push_back(*role);
+  }
+  return success();
+}
+
+Type buffered(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor ? MemRefType::get(tensor.getShape(), tensor.getElementType()) : type;
+}
+
+FunctionType buffered(FunctionType type) {
+  auto each = [](Type part) { return buffered(part); };
+  return type.clone(llvm::map_to_vector(type.getInputs(), each),
+                    llvm::map_to_vector(type.getResults(), each));
+}
+
+/// Between tensors and memrefs. No tensor's memory is written.
+Values converted(Builder &builder, ValueRange values, TypeRange types) {
+  Values results;
+  for (auto [value, type] : llvm::zip(values, types)) {
+    if (value.getType() == type)
+      results.push_back(value);
+    else if (isa<TensorType>(type))
+      results.push_back(bufferization::ToTensorOp::create(builder, type, value, true, false));
+    else
+      results.push_back(bufferization::ToBufferOp::create(builder, type, value, true));
+  }
+  return results;
+}
+
+/// Gives the region an argument for each value from outside, and returns those values. Views are
+/// copied in, so that it is seen which of them share memory. Upstream's skips nested regions.
+Values isolate(Region &region) {
+  SetVector<Value> used;
+  getUsedValuesDefinedAbove(region, used);
+  OpBuilder builder(region);
+  IRMapping inside;
+  Values captured;
+  auto bringIn = [&](auto &self, Value value) -> void {
+    if (inside.contains(value))
+      return;
+    Operation *op = value.getDefiningOp();
+    if (op && (op->hasTrait<OpTrait::ConstantLike>() || isa<memref::ReinterpretCastOp>(op))) {
+      for (Value operand : op->getOperands())
+        self(self, operand);
+      builder.clone(*op, inside);
+    } else {
+      captured.push_back(value);
+      inside.map(value, region.addArgument(value.getType(), value.getLoc()));
+    }
+  };
+  for (Value value : used) {
+    bringIn(bringIn, value);
+    replaceAllUsesInRegionWith(value, inside.lookup(value), region);
+  }
+  return captured;
+}
+
+class Declarer {
+public:
+  explicit Declarer(ModuleOp module) : symbols(module) {}
+
+  LogicalResult declare(Operation *op) {
+    Builder builder(op->getLoc(), op);
+    NamedAttrList attributes(op->getAttrs());
+    if (auto properties = dyn_cast_or_null<DictionaryAttr>(op->getPropertiesAsAttribute()))
+      for (NamedAttribute property : properties)
+        attributes.set(property.getName(), property.getValue());
+    bool isReverse = op->getName().stripDialect() == "autodiff";
+    attributes.set("reverse", builder.getBoolAttr(isReverse));
+    Values operands(op->getOperands());
+    func::FuncOp primal =
+        op->getNumRegions() ? outline(op, attributes, operands) : named(attributes);
+    if (!primal)
+      return op->emitOpError("must name a func.func");
+    DictionaryAttr settings = attributes.getDictionary(op->getContext());
+    FailureOr<Request> request = Request::read(settings, primal.getFunctionType(), op->getLoc());
+    if (failed(request))
+      return failure();
+    FunctionType type = request->type(primal.getFunctionType());
+    if (type != builder.getFunctionType(ValueRange(operands).getTypes(), op->getResultTypes()))
+      return op->emitOpError("must have the type ") << type << " for these activities";
+
+    attributes.erase("fn");
+    attributes.set("ret_activity", settings.get("ret_activity")
+                                       ? settings.get("ret_activity")
+                                       : defaultResults(*request, builder));
+    func::FuncOp stub =
+        create(op->getLoc(), (isReverse ? "diffe" : "fwddiffe") + userName(primal.getName()),
+               buffered(type));
+    stub->setAttr(requested, attributes.getDictionary(op->getContext()));
+    standIn(stub, *request, onBuffers(primal));
+    auto call =
+        func::CallOp::create(builder, stub, converted(builder, operands, stub.getArgumentTypes()));
+    replace(op, converted(builder, call.getResults(), type.getResults()));
+    return success();
+  }
+
+private:
+  static Attribute defaultResults(const Request &request, Builder &builder) {
+    return builder.getStrArrayAttr(llvm::map_to_vector(request.results, [](Role role) -> StringRef {
+      return role.isActive    ? "enzyme_activenoneed"
+             : role.hasShadow ? "enzyme_dupnoneed"
+                              : "enzyme_constnoneed";
+    }));
+  }
+
+  func::FuncOp named(NamedAttrList &attributes) {
+    auto name = dyn_cast_or_null<FlatSymbolRefAttr>(attributes.get("fn"));
+    return name ? symbols.lookup<func::FuncOp>(name.getValue()) : nullptr;
+  }
+
+  func::FuncOp create(Location location, const Twine &name, FunctionType type) {
+    auto function = func::FuncOp::create(location, name.str(), type);
+    function.setPrivate();
+    function.setNoInline(true);
+    symbols.insert(function);
+    return function;
+  }
+
+  /// The frontend writes the function as a region, which uses the values around it as constants.
+  func::FuncOp outline(Operation *op, NamedAttrList &attributes, Values &operands) {
+    Region &region = op->getRegion(0);
+    auto given = dyn_cast_or_null<ArrayAttr>(attributes.get("activity"));
+    if (!region.hasOneBlock() || region.front().empty() || !given)
+      return nullptr;
+    IRRewriter rewriter(op->getContext());
+    Values captured = isolate(region);
+    SmallVector<Attribute> roles(given.getValue());
+    size_t own = roles.size() + llvm::count(roles, rewriter.getStringAttr("enzyme_dup"));
+    operands.insert(operands.begin() + std::min(own, operands.size()), captured.begin(),
+                    captured.end());
+    roles.append(captured.size(), rewriter.getStringAttr("enzyme_const"));
+    attributes.set("activity", rewriter.getArrayAttr(roles));
+
+    Operation *end = &region.front().back();
+    func::FuncOp function =
+        create(op->getLoc(), "primal",
+               rewriter.getFunctionType(region.getArgumentTypes(), end->getOperandTypes()));
+    function.getBody().takeBody(region);
+    rewriter.setInsertionPoint(end);
+    rewriter.replaceOpWithNewOp<func::ReturnOp>(end, end->getOperands());
+    return function;
+  }
+
+  func::FuncOp onBuffers(func::FuncOp primal) {
+    FunctionType type = buffered(primal.getFunctionType());
+    if (type == primal.getFunctionType())
+      return primal;
+    func::FuncOp wrapper = create(primal.getLoc(), primal.getName() + ".buffers", type);
+    Builder builder = Builder::atBlockEnd(primal.getLoc(), wrapper.addEntryBlock());
+    auto call = func::CallOp::create(
+        builder, primal, converted(builder, wrapper.getArguments(), primal.getArgumentTypes()));
+    Values results = converted(builder, call.getResults(), type.getResults());
+    for (auto [result, original] : llvm::zip(results, call.getResults()))
+      if (result != original)
+        result = copyOf(builder, result);
+    func::ReturnOp::create(builder, results);
+    return wrapper;
+  }
+
+  static void standIn(func::FuncOp stub, const Request &request, func::FuncOp primal) {
+    Builder builder = Builder::atBlockEnd(stub.getLoc(), stub.addEntryBlock());
+    Values arguments, shadows, seeds;
+    request.split(stub.getArguments(), arguments, shadows, seeds);
+    func::CallOp::create(builder, primal, arguments);
+    for (Value shadow : shadows)
+      if (shadow && isMemRef(shadow) && request.isReverse)
+        fill(builder, shadow, 0);
+    // A tangent is written where its value is.
+    if (!request.isReverse) {
+      for (auto [argument, shadow] : llvm::zip(arguments, shadows))
+        argument = shadow ? shadow : argument;
+      func::CallOp::create(builder, primal, arguments);
+    }
+    func::ReturnOp::create(builder, llvm::map_to_vector(stub.getResultTypes(), [&](Type type) {
+                             return placeholder(builder, type);
+                           }));
+  }
+
+  SymbolTable symbols;
+};
+
+} // namespace
+
+FailureOr<Request> Request::read(DictionaryAttr attributes, FunctionType primal,
+                                 Location location) {
+  Request request;
+  request.isReverse = attributes.getAs<BoolAttr>("reverse").getValue();
+  request.checkpoints = attributes.contains("checkpoint");
+  if (auto width = attributes.getAs<IntegerAttr>("width"); width && width.getValue() != 1)
+    return emitError(location) << "only a width of 1 is supported; ask once for each direction";
+  if (failed(readRoles(attributes.getAs<ArrayAttr>("activity"), primal.getInputs(), "activity",
+                       location, request.arguments)))
+    return failure();
+  if (auto given = attributes.getAs<ArrayAttr>("ret_activity")) {
+    if (failed(readRoles(given, primal.getResults(), "ret_activity", location, request.results)))
+      return failure();
+  } else {
+    for (Type type : primal.getResults()) {
+      bool varies = isa<FloatType>(getElementTypeOrSelf(type));
+      request.results.push_back({varies && request.isReverse, varies && !request.isReverse, false});
+    }
+  }
+  for (auto [role, type] : llvm::zip(request.arguments, primal.getInputs())) {
+    if (!role.isNeeded && !role.hasShadow)
+      return emitError(location)
+             << "an argument cannot be enzyme_activenoneed or enzyme_constnoneed";
+    if (request.isReverse && role.hasShadow && !isa<MemRefType>(type))
+      return emitError(location) << "a gradient cannot be added into a value of type " << type
+                                 << "; make it enzyme_active";
+  }
+  auto isActive = [](Role role) { return role.isActive; };
+  if (!request.isReverse &&
+      llvm::any_of(llvm::concat<Role>(request.arguments, request.results), isActive))
+    return emitError(location) << "enzyme_active is for enzyme.autodiff; use enzyme_dup here";
+  return request;
+}
+
+FunctionType Request::type(FunctionType primal) const {
+  SmallVector<Type> inputs, outputs;
+  for (auto [role, type] : llvm::zip(arguments, primal.getInputs()))
+    inputs.append(1 + role.hasShadow, type);
+  for (auto [role, type] : llvm::zip(results, primal.getResults())) {
+    inputs.append(role.isActive, type);
+    outputs.append(role.isNeeded + (role.hasShadow && !isReverse), type);
+  }
+  for (auto [role, type] : llvm::zip(arguments, primal.getInputs()))
+    outputs.append(role.isActive, type);
+  return primal.clone(inputs, outputs);
+}
+
+void Request::split(ValueRange all, Values &primal, Values &shadows, Values &seeds) const {
+  auto next = all.begin();
+  for (Role role : arguments) {
+    primal.push_back(*next++);
+    shadows.push_back(role.hasShadow ? *next++ : Value());
+  }
+  for (Role role : results)
+    seeds.push_back(role.isActive ? *next++ : Value());
+}
+
+} // namespace mlirjit::autodiff
+
+namespace mlirjit {
+
+LogicalResult declareDerivatives(ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  SmallVector<Operation *> ops = collect<Operation *>(module);
+  llvm::erase_if(ops, [](Operation *op) {
+    return op->isRegistered() || op->getName().getDialectNamespace() != "enzyme";
+  });
+  if (ops.empty())
+    return success();
+  context->loadDialect<affine::AffineDialect, bufferization::BufferizationDialect,
+                       complex::ComplexDialect, linalg::LinalgDialect, math::MathDialect,
+                       ub::UBDialect, vector::VectorDialect>();
+  autodiff::Declarer declarer(module);
+  for (Operation *op : ops)
+    if (llvm::is_contained({"autodiff", "fwddiff"}, op->getName().stripDialect()) &&
+        failed(declarer.declare(op)))
+      return failure();
+  return success();
+}
+
+bool hasDeclaredDerivatives(ModuleOp module) {
+  return llvm::any_of(module.getOps(),
+                      [](Operation &op) { return op.hasAttr(autodiff::requested); });
+}
+
+} // namespace mlirjit

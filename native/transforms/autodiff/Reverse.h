@@ -1,0 +1,101 @@
+#pragma once
+
+#include "transforms/autodiff/Adjoint.h"
+#include "transforms/autodiff/Forward.h"
+#include "transforms/autodiff/Stack.h"
+
+namespace mlirjit::autodiff {
+
+/// On a loop: keep only the state at the start of each iteration, and run it again to reverse it.
+constexpr llvm::StringLiteral checkpointed = "mlirjit.checkpointed";
+
+/// Reverse mode. The functions are changed in place to fill the tape, and each op's adjoint is
+/// written after them, last op first.
+class Reverse {
+public:
+  Reverse(Activity &activity, Forward &shadows, mlir::SymbolTable &symbols)
+      : activity(activity), shadows(shadows), symbols(symbols) {}
+
+  /// Notes what the order of the program's own writes decides. It must come before any change.
+  void prepare(llvm::ArrayRef<mlir::func::FuncOp> functions);
+  /// Writes the adjoints of the ops of `forward` that come before `end`.
+  void sweep(mlir::Block &forward, mlir::Operation *end, Adjoints &adjoints, Builder &builder);
+  /// Gives each called function its reverse, and passes the tape's stacks to both.
+  void finish();
+
+private:
+  mlir::Value shadow(mlir::Value buffer) const { return shadows.tangents.at(buffer); }
+  bool isActiveNumber(mlir::Value value) const {
+    return activity(value) && isReal(value.getType());
+  }
+  llvm::SmallVector<unsigned> activeNumbers(mlir::ValueRange values) const;
+  /// The active numbers from outside that the op's regions use.
+  Values capturedBy(mlir::Operation *op) const;
+  /// What to add to an element of the buffer's shadow.
+  mlir::Value contribution(Builder &builder, mlir::Value buffer, const Adjoint &adjoint) const;
+
+  void visit(mlir::Operation *op, Adjoints &adjoints, Builder &builder);
+  void applyRule(mlir::Operation *op, Adjoints &adjoints, Builder &builder);
+  void visitAccess(mlir::Operation *op, Adjoints &adjoints, Builder &builder);
+  void visitVectorOp(mlir::Operation *op, Adjoints &adjoints, Builder &builder);
+  void visitCall(mlir::func::CallOp call, Adjoints &adjoints, Builder &builder);
+  mlir::func::FuncOp reverseOf(mlir::func::FuncOp function);
+  void define(mlir::func::FuncOp function);
+
+  // In ReverseRegions.cpp.
+  void visitIf(mlir::scf::IfOp choice, Adjoints &adjoints, Builder &builder);
+  void visitLoop(mlir::Operation *loop, Adjoints &adjoints, Builder &builder);
+  void visitParallel(mlir::scf::ParallelOp loop, Adjoints &adjoints, Builder &builder);
+  Values keepOnStacks(mlir::Block &forward, llvm::ArrayRef<mlir::Value> values, Builder &reverse);
+  mlir::Value stackFor(mlir::Operation *user, mlir::Type element);
+
+  // In ReverseLinalg.cpp.
+  friend class GenericReverser;
+  void visitGeneric(mlir::linalg::GenericOp op, Adjoints &adjoints, Builder &builder);
+  void visitCopy(mlir::memref::CopyOp copy, Builder &builder);
+
+  struct Checkpoint {
+    /// The loop as it was written, and the memory that may change during or after it.
+    mlir::OwningOpRef<mlir::Operation *> original;
+    Values state;
+  };
+  void rerunInReverse(mlir::scf::ForOp loop, mlir::Block &reverse);
+
+  Activity &activity;
+  Forward &shadows;
+  mlir::SymbolTable &symbols;
+  /// By the loop's body.
+  llvm::DenseMap<mlir::Block *, Checkpoint> checkpoints;
+  /// By the body of a parallel loop: the memory that several of its iterations read.
+  llvm::DenseMap<mlir::Block *, Values> sharedReads;
+  /// By the block that they are made at the start of, or are arguments of.
+  llvm::MapVector<std::pair<mlir::Block *, mlir::Type>, mlir::Value> stacks;
+  llvm::MapVector<mlir::Operation *, mlir::func::FuncOp> reverses;
+  llvm::SmallVector<std::pair<mlir::func::CallOp, mlir::func::CallOp>> calls;
+  mlir::func::FuncOp entry;
+};
+
+/// On an op that writes memory which nothing has written before, so its shadow needs no clearing.
+constexpr llvm::StringLiteral writesFirst = "mlirjit.writes_first";
+/// On an op whose output may be the memory of one of its inputs.
+constexpr llvm::StringLiteral mayWorkInPlace = "mlirjit.may_work_in_place";
+
+/// On a store of the reverse sweep that adds to what is there.
+constexpr llvm::StringLiteral accumulates = "mlirjit.accumulates";
+/// On a reverse loop that carries nothing but sums.
+constexpr llvm::StringLiteral splittable = "mlirjit.splittable";
+
+/// Gives each sum into a neighbouring element a loop of its own, where that is the same.
+void splitAccumulations(mlir::scf::ForOp loop);
+
+/// The roots of the memory from outside `loop` that it uses, and that may change during or after
+/// it.
+Values stateOf(mlir::Operation *loop, const Activity &activity);
+
+/// How a parallel loop's iterations share active memory.
+enum class Sharing { None, Reads, Anything };
+Sharing sharingOf(mlir::scf::ParallelOp loop, mlir::Value buffer, const Activity &activity);
+/// The active memrefs from outside that it uses.
+Values buffersOf(mlir::scf::ParallelOp loop, const Activity &activity);
+
+} // namespace mlirjit::autodiff

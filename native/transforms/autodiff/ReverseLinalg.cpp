@@ -1,0 +1,379 @@
+// The adjoint of a linalg op is linalg ops over the same loops: one for each set of operands that
+// are indexed alike.
+#include "transforms/autodiff/Reverse.h"
+
+#include "analysis/Sizes.h"
+#include "transforms/autodiff/Cut.h"
+#include "transforms/autodiff/Structured.h"
+#include "transforms/autodiff/Tape.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace mlirjit::autodiff {
+
+class GenericReverser {
+public:
+  GenericReverser(Reverse &reverse, linalg::GenericOp op, Adjoints &adjoints, Builder &builder)
+      : reverse(reverse), activity(reverse.activity), op(op), adjoints(adjoints), builder(builder),
+        form(formOf(op)), body(*op.getBody()),
+        isLost(op->getAttrOfType<DenseBoolArrayAttr>(overwritten).asArrayRef()) {}
+
+  void run() {
+    findSeeds();
+    if (auto factors = factorsOf(op)) {
+      keepOperands({factors->first, factors->second}, /*isCrossed=*/true);
+      addProduct(factors->first, factors->second);
+      return addProduct(factors->second, factors->first);
+    }
+    Builder inside = atEndOf(scratch, op.getLoc());
+    findTargets(inside);
+    keepWhatIsNeeded();
+    if (form == Form::Extreme)
+      splitAmongTies();
+    emitTargets();
+    for (const Target &target : targets)
+      if (target.number)
+        adjoints.add(builder, target.number,
+                     Adjoint::fromStored(builder, memref::LoadOp::create(builder, target.buffer)));
+    scratch.dropAllReferences();
+  }
+
+private:
+  /// A shadow to add to, or to set.
+  struct Target {
+    Value buffer;
+    AffineMap map;
+    Value term;
+    bool isSet = false;
+    /// The memref that it is the shadow of, or else the number from outside that it sums for.
+    Value primal = nullptr, number = nullptr;
+  };
+
+  AffineMap mapOf(unsigned operand) { return op.getIndexingMapsArray()[operand]; }
+  auto outputs() { return llvm::seq<unsigned>(op.getNumDpsInputs(), op->getNumOperands()); }
+  Value yielded(unsigned output) {
+    return body.getTerminator()->getOperand(output - op.getNumDpsInputs());
+  }
+
+  Value readFrom(Value buffer, AffineMap map) {
+    Value element = scratch.addArgument(getElementTypeOrSelf(buffer), op.getLoc());
+    sources[element] = {buffer, map};
+    return element;
+  }
+
+  void findSeeds() {
+    for (unsigned output : outputs()) {
+      if (!activity(op->getOperand(output)) || !isReal(yielded(output).getType()))
+        continue;
+      Value shadow = reverse.shadow(op->getOperand(output));
+      if (form == Form::Elementwise && op->hasAttr(mayWorkInPlace)) {
+        seeds[output] = copyOf(builder, shadow);
+        fill(builder, shadow, absent);
+      } else {
+        seeds[output] = form == Form::Extreme ? allocateDense(builder, shadow) : shadow;
+      }
+    }
+  }
+
+  void findTargets(Builder &inside) {
+    Adjoints local;
+    DenseMap<unsigned, Value> incoming;
+    for (auto [output, seed] : seeds) {
+      incoming[output] = readFrom(seed, mapOf(output));
+      Adjoint adjoint = Adjoint::fromStored(inside, incoming[output]);
+      Value value =
+          form == Form::Elementwise ? yielded(output) : termOf(op, output - op.getNumDpsInputs());
+      if (form == Form::Extreme) {
+        result = readFrom(op->getOperand(output), mapOf(output));
+        adjoint = adjoint.through(inside, {nullptr, Expr(inside, value) == Expr(inside, result)},
+                                  value.getType());
+      }
+      if (reverse.isActiveNumber(value))
+        local.add(inside, value, adjoint);
+    }
+    reverse.sweep(body, body.getTerminator(), local, inside);
+    for (unsigned input = 0; input < op.getNumDpsInputs(); ++input)
+      if (Value buffer = op->getOperand(input); local.of(body.getArgument(input)))
+        targets.push_back({reverse.shadow(buffer), mapOf(input),
+                           reverse.contribution(inside, buffer, *local.of(body.getArgument(input))),
+                           false, buffer});
+    for (Value number : reverse.capturedBy(op)) {
+      if (!local.of(number))
+        continue;
+      Value sum = allocate(builder, {}, number.getType());
+      fill(builder, sum, absent);
+      targets.push_back({sum, AffineMap::get(op.getNumLoops(), 0, op.getContext()),
+                         local.of(number)->toStored(inside), false, nullptr, number});
+    }
+    for (auto [output, seed] : form == Form::Elementwise ? seeds : decltype(seeds)()) {
+      Value buffer = op->getOperand(output),
+            left = local.orNone(inside, body.getArgument(output)).toStored(inside);
+      bool isCleared = seed != reverse.shadow(buffer);
+      if (isCleared ? local.of(body.getArgument(output)).has_value()
+                    : left != incoming[output] && !op->hasAttr(writesFirst))
+        targets.push_back({reverse.shadow(buffer), mapOf(output), left, !isCleared, buffer});
+    }
+  }
+
+  /// A copy of an operand, from just before the op or just after.
+  Value snapshot(unsigned operand, bool isAfter = false) {
+    Builder forward(op.getLoc(), isAfter ? op->getNextNode() : op.getOperation());
+    return copyOf(forward, op->getOperand(operand));
+  }
+
+  /// With `isCrossed`, each is needed only if the other is active.
+  void keepOperands(ArrayRef<Value> elements, bool isCrossed = false) {
+    for (auto [i, element] : llvm::enumerate(elements)) {
+      unsigned operand = cast<BlockArgument>(element).getArgNumber();
+      if ((!isCrossed || activity(elements[1 - i])) &&
+          (isLost[operand] || operand >= op.getNumDpsInputs()))
+        sources[element] = {snapshot(operand), mapOf(operand)};
+    }
+  }
+
+  void keepWhatIsNeeded() {
+    // The terms have no users yet.
+    Builder inside = atEndOf(scratch, op.getLoc());
+    Values terms = llvm::map_to_vector(targets, [](const Target &target) { return target.term; });
+    if (form == Form::Extreme)
+      terms.push_back(termOf(op));
+    Operation *user = linalg::YieldOp::create(inside, terms);
+    eraseUnused(scratch);
+    Values needed = valuesUsed(body, scratch);
+    user->erase();
+
+    bool canAddOutputs = form == Form::Elementwise && !op->hasAttr(mayWorkInPlace);
+    for (unsigned output : canAddOutputs ? outputs() : llvm::seq(0u))
+      if (Operation *last = yielded(output).getDefiningOp();
+          last && last->getBlock() == &body && !isLost[output] && isWorthReading(last))
+        sources[yielded(output)] = {op->getOperand(output), mapOf(output)};
+    Values taped = chooseTaped(body, needed, [&](Value value) -> Availability {
+      if (sources.contains(value))
+        return {Availability::Given, neverTaped};
+      if (auto element = dyn_cast<BlockArgument>(value)) {
+        unsigned operand = element.getArgNumber();
+        bool isGone = isLost[operand] || operand >= op.getNumDpsInputs();
+        return {isGone ? Availability::Lost : Availability::Given,
+                coversLoops(mapOf(operand)) ? 16 : 1};
+      }
+      Operation *maker = value.getDefiningOp();
+      bool fits = canAddOutputs && isReal(value.getType());
+      return {fits && isCostly(maker) ? Availability::Lost : Availability::Recomputed,
+              fits ? 16 : neverTaped};
+    });
+    for (Value value : taped) {
+      auto element = dyn_cast<BlockArgument>(value);
+      if (element && (!canAddOutputs || !coversLoops(mapOf(element.getArgNumber())) ||
+                      !isReal(value.getType())))
+        keepOperands(value);
+      else
+        addOutput(value);
+    }
+  }
+
+  /// Whether the output is a quicker way to the value than its operands are.
+  bool isWorthReading(Operation *last) {
+    SetVector<Operation *> slice;
+    slice.insert(last);
+    for (size_t i = 0; i < slice.size(); ++i)
+      for (Value operand : slice[i]->getOperands())
+        if (Operation *maker = operand.getDefiningOp(); maker && maker->getBlock() == &body)
+          slice.insert(maker);
+        else if (auto element = dyn_cast<BlockArgument>(operand);
+                 element && element.getOwner() == &body &&
+                 (isLost[element.getArgNumber()] || element.getArgNumber() >= op.getNumDpsInputs()))
+          return true;
+    return llvm::any_of(slice, [](Operation *inner) {
+      return isCostly(inner) || isa<arith::DivFOp>(inner) ||
+             inner->getName().getStringRef() == "math.sqrt";
+    });
+  }
+
+  /// One element for each iteration.
+  Value allocateForLoops(Builder &at, Type element) {
+    Values sizes;
+    for (unsigned loop = 0; loop < op.getNumLoops(); ++loop) {
+      auto [shaped, axis] = loopSizeSource(op, loop);
+      sizes.push_back(Expr::dim(at, shaped, axis));
+    }
+    return allocate(at, sizes, element);
+  }
+
+  void addOutput(Value value) {
+    Builder forward(op.getLoc(), op);
+    Value tape = allocateForLoops(forward, value.getType());
+    SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+    maps.push_back(forward.getMultiDimIdentityMap(op.getNumLoops()));
+    op.getOutputsMutable().append(tape);
+    op.setIndexingMapsAttr(forward.getAffineMapArrayAttr(maps));
+    body.addArgument(value.getType(), value.getLoc());
+    body.getTerminator()->insertOperands(body.getTerminator()->getNumOperands(), value);
+    sources[value] = {tape, maps.back()};
+  }
+
+  /// Equal terms share the adjoint evenly, with what the output held before.
+  void splitAmongTies() {
+    unsigned output = op.getNumDpsInputs();
+    Value before = snapshot(output),
+          after = isLost[output] ? snapshot(output, true) : op->getOperand(output);
+    sources[result].first = after;
+    Value counts = countTies(builder, op, after, before, sources),
+          shadow = reverse.shadow(op->getOperand(output));
+    mapInto(builder, {shadow, counts}, seeds[output], [&](ValueRange at) {
+      Expr count(builder, at[1]);
+      return Adjoint::fromStored(builder, at[0])
+          .through(
+              builder,
+              {count.real(1) / count.apply<arith::MaximumFOp>(count.get(), count.real(1).get())},
+              count.type())
+          .toStored(builder);
+    });
+    mapInto(builder, {seeds[output], before, after}, shadow, [&](ValueRange at) {
+      Expr share(builder, at[0]);
+      return (Expr(builder, at[1]) == Expr(builder, at[2])).select(share, share.real(absent));
+    });
+  }
+
+  Companion &ready(Companion &companion) {
+    companion.sources = sources;
+    companion.extra = &scratch;
+    return companion;
+  }
+
+  void emitTargets() {
+    SmallVector<SmallVector<Target *>> groups;
+    for (Target &target : targets) {
+      auto fits = [&](ArrayRef<Target *> group) {
+        return llvm::all_of(group, [&](Target *other) {
+          return other->map == target.map && (!target.primal || !other->primal ||
+                                              !activity.mayAlias(other->primal, target.primal));
+        });
+      };
+      // A seed is set last, when nothing more needs it.
+      auto found = llvm::find_if(target.isSet ? MutableArrayRef(groups).take_back(!groups.empty())
+                                              : MutableArrayRef(groups),
+                                 fits);
+      (found == groups.end() ? groups.emplace_back() : *found).push_back(&target);
+    }
+    if (groups.size() > 1 && (repeatsCostlyWork() ||
+                              llvm::count_if(targets, [](const Target &t) { return t.isSet; }) > 1))
+      computeTermsFirst(groups);
+    for (ArrayRef<Target *> group : groups) {
+      Companion companion(builder, op);
+      ready(companion);
+      Values olds = llvm::map_to_vector(
+          group, [&](Target *target) { return companion.output(target->buffer, target->map); });
+      for (auto [target, old] : llvm::zip(group, olds))
+        for (auto [element, source] : sources)
+          if (source == std::pair(target->buffer, target->map))
+            companion.known.map(element, old);
+      Values results;
+      for (auto [target, old] : llvm::zip(group, olds)) {
+        Expr term(companion.inside, companion.compute(target->term));
+        results.push_back(target->isSet ? term : Expr(companion.inside, old) + term);
+      }
+      companion.finish(results);
+    }
+  }
+
+  bool repeatsCostlyWork() {
+    SetVector<Value> slice;
+    for (const Target &target : targets)
+      slice.insert(target.term);
+    for (size_t i = 0; i < slice.size(); ++i) {
+      Operation *maker = slice[i].getDefiningOp();
+      if (!maker || sources.contains(slice[i]) ||
+          (maker->getBlock() != &body && maker->getBlock() != &scratch))
+        continue;
+      if (isCostly(maker))
+        return llvm::any_of(op.getIndexingMapsArray(), coversLoops);
+      slice.insert_range(maker->getOperands());
+    }
+    return false;
+  }
+
+  /// One op computes every term. It adds those of one group, and leaves the others in temporaries.
+  void computeTermsFirst(SmallVector<SmallVector<Target *>> &groups) {
+    Companion companion(builder, op);
+    ready(companion);
+    auto direct = llvm::find_if(groups, [](ArrayRef<Target *> group) {
+      return coversLoops(group.front()->map) &&
+             llvm::none_of(group, [](Target *target) { return target->isSet; });
+    });
+    AffineMap identity = builder.getMultiDimIdentityMap(op.getNumLoops());
+    Values results;
+    for (auto &group : groups) {
+      for (Target *target : group) {
+        Expr term(companion.inside, companion.compute(target->term));
+        if (&group == direct) {
+          results.push_back(Expr(companion.inside, companion.output(target->buffer, target->map)) +
+                            term);
+          continue;
+        }
+        Value temporary = allocateForLoops(builder, term.type());
+        companion.output(temporary, identity);
+        results.push_back(term);
+        target->term = readFrom(temporary, identity);
+      }
+    }
+    companion.finish(results);
+    if (direct != groups.end())
+      groups.erase(direct);
+  }
+
+  /// With no test in its body, so that it is a matmul too.
+  void addProduct(BlockArgument factor, BlockArgument other) {
+    if (!activity(factor))
+      return;
+    Value buffer = op->getOperand(factor.getArgNumber()), shadow = reverse.shadow(buffer);
+    if (activity.isEverWritten(buffer))
+      mapInto(builder, {}, shadow, [&](ValueRange at) { return Expr(builder, at[0]) + 0; });
+    Companion companion(builder, op);
+    ready(companion);
+    auto [output, seed] = seeds.front();
+    Expr term = Expr(companion.inside, companion.read(seed, mapOf(output))) *
+                Expr(companion.inside, companion.compute(other));
+    companion.finish(
+        (Expr(companion.inside, companion.output(shadow, mapOf(factor.getArgNumber()))) + term)
+            .get());
+  }
+
+  Reverse &reverse;
+  const Activity &activity;
+  linalg::GenericOp op;
+  Adjoints &adjoints;
+  Builder &builder;
+  Form form;
+  Block &body;
+  ArrayRef<bool> isLost;
+  /// The adjoint of one iteration, from which each new op copies what it needs.
+  Block scratch;
+  Value result;
+  llvm::MapVector<unsigned, Value> seeds;
+  DenseMap<Value, std::pair<Value, AffineMap>> sources;
+  SmallVector<Target> targets;
+};
+
+void Reverse::visitGeneric(linalg::GenericOp op, Adjoints &adjoints, Builder &builder) {
+  GenericReverser(*this, op, adjoints, builder).run();
+}
+
+void Reverse::visitCopy(memref::CopyOp copy, Builder &builder) {
+  if (!isReal(cast<MemRefType>(copy.getTarget().getType()).getElementType()))
+    return;
+  Value target = shadow(copy.getTarget()), seed = target;
+  bool clearsFirst = copy->hasAttr(mayWorkInPlace);
+  if (clearsFirst) {
+    seed = copyOf(builder, target);
+    fill(builder, target, absent);
+  }
+  if (activity(copy.getSource()))
+    mapInto(builder, seed, shadow(copy.getSource()),
+            [&](ValueRange at) { return Expr(builder, at[1]) + Expr(builder, at[0]); });
+  if (!clearsFirst && !copy->hasAttr(writesFirst))
+    fill(builder, target, absent);
+}
+
+} // namespace mlirjit::autodiff

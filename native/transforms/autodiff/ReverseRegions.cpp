@@ -1,0 +1,350 @@
+// The adjoints of branches and loops.
+#include "transforms/autodiff/Reverse.h"
+
+#include "support/Names.h"
+#include "support/Walk.h"
+#include "transforms/autodiff/Tape.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace mlirjit::autodiff {
+namespace {
+
+/// A parallel loop that reads shared memory is cut into this many pieces, each with a shadow of its
+/// own: many if the memory is small. It depends on sizes alone, so no number of threads changes it.
+constexpr int64_t fewestPieces = 4, mostPieces = 64, privateElements = 1 << 18;
+
+struct Counter {
+  Value lower, step;
+
+  Expr indexAt(Builder &builder, Value trip) const {
+    return Expr(builder, lower) + Expr(builder, trip).cast(lower.getType()) * Expr(builder, step);
+  }
+
+  Expr tripAt(Builder &builder, Value index) const {
+    return widened(builder,
+                   (Expr(builder, index) - Expr(builder, lower)).quotient({builder, step}));
+  }
+
+  Expr trips(Builder &builder, Value upper, bool isUnsigned = false) const {
+    Expr first(builder, lower), last(builder, upper);
+    Expr runs = isUnsigned ? first.below(last) : first < last;
+    if (getConstantIntValue(step) == 1 && first.type().isIndex() && !isUnsigned)
+      return (last - first).max(0);
+    return runs.select(tripAt(builder, last - 1) + 1, Expr::index(builder, 0));
+  }
+
+  static Expr widened(Builder &builder, Expr number) {
+    return number.type().isIndex()
+               ? number
+               : number.apply<arith::IndexCastUIOp>(builder.getIndexType(), number.get());
+  }
+};
+
+/// The order of a gradient's terms is not promised, which lets LLVM vectorise their sum.
+Adjoint accumulated(Builder &builder, const Adjoint &sum, const Adjoint &term) {
+  auto added = arith::AddFOp::create(builder, sum.raw, term.cleaned(builder).get(),
+                                     arith::FastMathFlags::reassoc);
+  return {added, sum.liveness(builder) | term.liveness(builder), true};
+}
+
+scf::ForOp emptyLoop(Builder &builder, Value lower, Value upper, ValueRange initial) {
+  return scf::ForOp::create(builder, lower, upper, Expr::index(builder, 1).get(), initial,
+                            [](OpBuilder &, Location, Value, ValueRange) {});
+}
+
+Value rowOf(Builder &builder, Value matrix, Expr row) {
+  Expr length = Expr::dim(builder, matrix, 1);
+  auto type = MemRefType::get(ShapedType::kDynamic, getElementTypeOrSelf(matrix),
+                              builder.getAttr<StridedLayoutAttr>(ShapedType::kDynamic, 1));
+  OpFoldResult size = length.get(), one = builder.getIndexAttr(1);
+  return memref::ReinterpretCastOp::create(
+      builder, type, matrix, OpFoldResult((row * length).get()), ArrayRef(size), ArrayRef(one));
+}
+
+void addRows(Builder &builder, Value matrix, Value total) {
+  AffineMap both = builder.getMultiDimIdentityMap(2);
+  marked(linalg::GenericOp::create(
+             builder, matrix, total, ArrayRef{both, both.dropResult(0)},
+             ArrayRef{utils::IteratorType::reduction, utils::IteratorType::parallel},
+             [&](OpBuilder &, Location, ValueRange at) {
+               linalg::YieldOp::create(builder,
+                                       (Expr(builder, at[1]) + Expr(builder, at[0])).get());
+             }),
+         marks::apart);
+}
+
+bool isInside(OpOperand &use, Block &block) { return block.findAncestorOpInBlock(*use.getOwner()); }
+
+} // namespace
+
+Value Reverse::stackFor(Operation *user, Type element) {
+  Block *scope = user->getBlock();
+  while (!isa<func::FuncOp, scf::ParallelOp>(scope->getParentOp()) && !checkpoints.contains(scope))
+    scope = scope->getParentOp()->getBlock();
+  Value &stack = stacks[{scope, element}];
+  if (!stack) {
+    Builder builder = Builder::atBlockBegin(user->getLoc(), scope);
+    // A called function gets its stacks as arguments, once it is known which there are.
+    bool isCalled = isa<func::FuncOp>(scope->getParentOp()) && scope->getParentOp() != entry;
+    stack = isCalled ? builder
+                           .create(builder.getLoc(), builder.getStringAttr("mlirjit.stack"), {},
+                                   Stack::typeFor(element))
+                           ->getResult(0)
+                     : Stack::create(builder, element).handle;
+  }
+  return stack;
+}
+
+Values Reverse::keepOnStacks(Block &forward, ArrayRef<Value> values, Builder &reverse) {
+  Builder builder(reverse.getLoc(), forward.getTerminator());
+  Operation *reader = &*reverse.getInsertionPoint();
+  bool isCalled = forward.getTerminator()->getParentOfType<func::FuncOp>() !=
+                  reader->getParentOfType<func::FuncOp>();
+  Values restored(values.size());
+  for (Value value : values)
+    Stack{stackFor(forward.getTerminator(), value.getType())}.push(builder, value);
+  for (size_t i = values.size(); i-- > 0;)
+    restored[i] =
+        Stack{stackFor(isCalled ? reader : forward.getTerminator(), values[i].getType())}.pop(
+            reverse);
+  return restored;
+}
+
+void Reverse::visitIf(scf::IfOp choice, Adjoints &adjoints, Builder &builder) {
+  Values captured = capturedBy(choice), model;
+  SmallVector<std::pair<unsigned, Adjoint>> seeds;
+  for (unsigned i : activeNumbers(choice.getResults()))
+    if (std::optional<Adjoint> seed = adjoints.of(choice.getResult(i)))
+      seeds.emplace_back(i, *seed);
+  for (Value value : captured)
+    pack(builder, Adjoint::none(builder, value.getType()), model);
+  auto back =
+      scf::IfOp::create(builder, ValueRange(model).getTypes(), choice.getCondition(), true, true);
+  if (choice.getElseRegion().empty()) {
+    Builder at(choice.getLoc(), choice);
+    at.createBlock(&choice.getElseRegion());
+    scf::YieldOp::create(at);
+  }
+  for (unsigned side : {0, 1}) {
+    Block &forward = choice->getRegion(side).front(), &reverse = back->getRegion(side).front();
+    Builder inner = Builder::atBlockEnd(choice.getLoc(), &reverse);
+    Adjoints local;
+    for (auto &[i, seed] : seeds)
+      if (Value yielded = forward.getTerminator()->getOperand(i); isActiveNumber(yielded))
+        local.add(inner, yielded, seed);
+    sweep(forward, forward.getTerminator(), local, inner);
+    Values results;
+    for (Value value : captured)
+      pack(inner, local.orNone(inner, value), results);
+    scf::YieldOp::create(inner, results);
+    // What is kept becomes a further result, for the block around to keep in turn.
+    restoreValues(forward, reverse, [&](ArrayRef<Value> values, Builder &) {
+      for (Region &region : choice->getRegions()) {
+        Operation *end = region.front().getTerminator();
+        Builder at(end->getLoc(), end);
+        for (Value value : values)
+          end->insertOperands(end->getNumOperands(), &region.front() == &forward
+                                                         ? value
+                                                         : placeholder(at, value.getType()));
+      }
+      choice = cast<scf::IfOp>(shadows.addResults(choice, ValueRange(values).getTypes()));
+      return Values(choice.getResults().take_back(values.size()));
+    });
+  }
+  for (auto [i, value] : llvm::enumerate(captured))
+    adjoints.add(builder, value, unpack(back.getResults(), i));
+}
+
+/// By now a while loop's first region only tests its arguments, of which one counts the iterations.
+void Reverse::visitLoop(Operation *op, Adjoints &adjoints, Builder &builder) {
+  auto loop = dyn_cast<scf::ForOp>(op);
+  Block &forward = op->getRegions().back().front();
+  ValueRange carried = forward.getArguments().drop_front(bool(loop));
+  Values initial(loop ? loop.getInitArgs() : op->getOperands()), captured = capturedBy(op), start;
+  Counter counter = loop ? Counter{loop.getLowerBound(), loop.getStep()} : Counter();
+  Builder ahead(op->getLoc(), op);
+  Value trips = loop ? counter.trips(ahead, loop.getUpperBound(), loop.getUnsignedCmp()).get()
+                     : op->getResult(0);
+
+  SmallVector<unsigned> positions = activeNumbers(carried);
+  for (unsigned i : positions)
+    pack(builder, adjoints.orNone(builder, op->getResult(i)), start);
+  for (Value value : captured)
+    pack(builder, Adjoint::none(builder, value.getType()), start);
+  Values finalState;
+  if (checkpoints.contains(&forward))
+    finalState = llvm::map_to_vector(checkpoints[&forward].state,
+                                     [&](Value buffer) { return copyOf(builder, buffer); });
+  scf::ForOp back = emptyLoop(builder, Expr::index(builder, 0), trips, start);
+  if (loop && positions.empty())
+    marked(back, splittable);
+  Block &reverse = *back.getBody();
+  Builder inner = Builder::atBlockEnd(op->getLoc(), &reverse);
+  Adjoints local;
+  for (auto [k, i] : llvm::enumerate(positions))
+    if (Value yielded = forward.getTerminator()->getOperand(i); isActiveNumber(yielded))
+      local.add(inner, yielded, unpack(back.getRegionIterArgs(), k));
+  sweep(forward, forward.getTerminator(), local, inner);
+  Values next;
+  for (unsigned i : positions)
+    pack(inner, local.orNone(inner, carried[i]), next);
+  for (auto [k, value] : llvm::enumerate(captured)) {
+    Adjoint sum = unpack(back.getRegionIterArgs(), positions.size() + k);
+    pack(inner, local.of(value) ? accumulated(inner, sum, *local.of(value)) : sum, next);
+  }
+  scf::YieldOp::create(inner, next);
+
+  if (checkpoints.contains(&forward)) {
+    rerunInReverse(loop, reverse);
+    for (auto [saved, buffer] : llvm::zip(finalState, checkpoints[&forward].state))
+      copy(builder, saved, buffer);
+  }
+  if (loop) {
+    Value trip;
+    auto index = [&](Builder &at) {
+      trip = Expr(at, trips) - 1 - Expr(at, back.getInductionVar());
+      return counter.indexAt(at, trip).get();
+    };
+    restoreValues(
+        forward, reverse,
+        [&](ArrayRef<Value> values, Builder &at) {
+          Builder first = Builder::atBlockBegin(op->getLoc(), &forward);
+          return keepByIteration(op, trips, counter.tripAt(first, loop.getInductionVar()), trip,
+                                 values, at);
+        },
+        index);
+  } else {
+    restoreValues(forward, reverse, [&](ArrayRef<Value> values, Builder &at) {
+      return keepOnStacks(forward, values, at);
+    });
+  }
+  for (auto [k, i] : llvm::enumerate(positions))
+    if (isActiveNumber(initial[i]))
+      adjoints.add(builder, initial[i], unpack(back.getResults(), k));
+  for (auto [k, value] : llvm::enumerate(captured))
+    adjoints.add(builder, value, unpack(back.getResults(), positions.size() + k));
+}
+
+/// The body that fills the tape moves to the reverse loop, and the plain one takes its place.
+void Reverse::rerunInReverse(scf::ForOp loop, Block &reverse) {
+  Block &forward = *loop.getBody();
+  Checkpoint &checkpoint = checkpoints[&forward];
+  Operation *first = &forward.front(), *end = forward.getTerminator();
+  reverse.getOperations().splice(reverse.begin(), forward.getOperations(), forward.begin(),
+                                 end->getIterator());
+  Builder saving(loop.getLoc(), end), restoring(loop.getLoc(), first);
+  for (Value buffer : checkpoint.state)
+    copy(restoring, copyOf(saving, buffer), buffer);
+  for (Operation *op : collect<Operation *>(reverse.getParentOp()))
+    if (auto call = dyn_cast<func::CallOp>(op);
+        isa<vector::PrintOp>(op) || (call && prints(call.getCallee()) && op->use_empty()))
+      op->erase();
+  Block &plain = checkpoint.original.get()->getRegion(0).front();
+  IRMapping mapping;
+  mapping.map(plain.getArguments(), forward.getArguments());
+  for (Operation &op : plain)
+    saving.clone(op, mapping);
+  end->erase();
+  checkpoint.original = nullptr;
+}
+
+/// By now it has one index, and its active reductions are sums.
+void Reverse::visitParallel(scf::ParallelOp loop, Adjoints &adjoints, Builder &builder) {
+  Block &forward = *loop.getBody();
+  Counter counter{loop.getLowerBound()[0], loop.getStep()[0]};
+  Builder ahead(loop.getLoc(), loop);
+  Value trips = counter.trips(ahead, loop.getUpperBound()[0]);
+  Values captured = capturedBy(loop), start, shared;
+  for (Value value : captured)
+    pack(builder, Adjoint::none(builder, value.getType()), start);
+  for (Value buffer : sharedReads.lookup(&forward))
+    shared.push_back(shadow(buffer));
+
+  Expr count(builder, trips), zero = count.integer(0), one = count.integer(1), pieces = count,
+                              length = one;
+  Values privates;
+  if (!shared.empty()) {
+    Expr elements = one;
+    for (Value buffer : shared)
+      elements = elements + Expr::dim(builder, spanOf(builder, buffer), 0);
+    length =
+        count
+            .ceilDiv(
+                count.integer(privateElements).quotient(elements).max(fewestPieces).min(mostPieces))
+            .max(1);
+    pieces = count.ceilDiv(length);
+    for (Value buffer : shared) {
+      Expr size = Expr::dim(builder, spanOf(builder, buffer), 0);
+      privates.push_back(
+          memref::AllocOp::create(builder,
+                                  MemRefType::get({ShapedType::kDynamic, ShapedType::kDynamic},
+                                                  getElementTypeOrSelf(buffer)),
+                                  ValueRange{pieces.get(), size.get()}));
+    }
+  }
+  auto back = scf::ParallelOp::create(builder, zero.get(), pieces.get(), one.get(), start);
+  if (!back.getBody()->empty())
+    back.getBody()->back().erase();
+  Builder outer = Builder::atBlockEnd(loop.getLoc(), back.getBody());
+  Values own = llvm::map_to_vector(
+      shared, [&](Value buffer) { return shadows.newShadow(outer, buffer, absent); });
+  Expr piece(outer, back.getInductionVars()[0]), first = piece * Expr(outer, length);
+  scf::ForOp steps =
+      shared.empty()
+          ? nullptr
+          : emptyLoop(outer, first, (first + Expr(outer, length)).min({outer, trips}), start);
+  Block &reverse = steps ? *steps.getBody() : *back.getBody();
+  Builder inner = Builder::atBlockEnd(loop.getLoc(), &reverse);
+
+  Adjoints local;
+  for (unsigned i : activeNumbers(loop.getResults())) {
+    if (std::optional<Adjoint> seed = adjoints.of(loop.getResult(i))) {
+      if (Value term = forward.getTerminator()->getOperand(i); isActiveNumber(term))
+        local.add(inner, term, *seed);
+      if (isActiveNumber(loop.getInitVals()[i]))
+        adjoints.add(builder, loop.getInitVals()[i], *seed);
+    }
+  }
+  sweep(forward, forward.getTerminator(), local, inner);
+  Values terms;
+  for (auto [k, value] : llvm::enumerate(captured)) {
+    Adjoint term = local.orNone(inner, value);
+    pack(inner, steps ? accumulated(inner, unpack(steps.getRegionIterArgs(), k), term) : term,
+         terms);
+  }
+  if (steps) {
+    scf::YieldOp::create(inner, terms);
+    terms = steps.getResults();
+  }
+  for (auto [mine, all] : llvm::zip(own, privates))
+    copy(outer, spanOf(outer, mine), rowOf(outer, all, piece));
+  auto reduce = scf::ReduceOp::create(outer, terms);
+  for (auto [k, region] : llvm::enumerate(reduce.getReductions())) {
+    Builder at = Builder::atBlockEnd(loop.getLoc(), &region.front());
+    Expr a(at, region.getArgument(0)), b(at, region.getArgument(1));
+    scf::ReduceReturnOp::create(at, (k % 2 ? a | b : a + b).get());
+  }
+
+  Value trip = reverse.getArgument(0);
+  restoreValues(
+      forward, reverse,
+      [&](ArrayRef<Value> values, Builder &at) {
+        Builder top = Builder::atBlockBegin(loop.getLoc(), &forward);
+        return keepByIteration(loop, trips, counter.tripAt(top, forward.getArgument(0)), trip,
+                               values, at);
+      },
+      [&](Builder &at) { return counter.indexAt(at, trip).get(); });
+  for (auto [buffer, mine, all] : llvm::zip(shared, own, privates)) {
+    buffer.replaceUsesWithIf(mine, [&](OpOperand &use) { return isInside(use, reverse); });
+    addRows(builder, all, spanOf(builder, buffer));
+  }
+  for (auto [k, value] : llvm::enumerate(captured))
+    adjoints.add(builder, value, unpack(back.getResults(), k));
+}
+
+} // namespace mlirjit::autodiff

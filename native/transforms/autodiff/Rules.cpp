@@ -1,0 +1,179 @@
+#include "transforms/autodiff/Rules.h"
+
+#include "transforms/autodiff/Request.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <numbers>
+
+using namespace mlir;
+
+namespace mlirjit::autodiff {
+namespace {
+
+using namespace std::numbers;
+
+/// An op with operands x and y and result r, and which operand is meant.
+struct At {
+  Builder &builder;
+  Operation *op;
+  unsigned operand;
+  Expr x, y, r;
+
+  Expr number(double value) const { return r.real(value); }
+  Expr other() const { return operand ? x : y; }
+  Expr own() const { return {builder, op->getOperand(operand)}; }
+  template <typename Op, typename... Operands> Expr f(Operands... operands) const {
+    return r.apply<Op>(operands.get()...);
+  }
+  Expr inverse(Expr value) const { return number(1) / value; }
+  Expr minus(Expr value) const { return f<arith::NegFOp>(value); }
+  Expr inverseRoot(Expr value) const { return inverse(f<math::SqrtOp>(value)); }
+  Expr sign(Expr value) const {
+    return (value > 0).select(number(1), (value < 0).select(number(-1), number(0)));
+  }
+};
+
+Partial by(Expr factor) { return {factor.get()}; }
+
+/// At a tie, each operand has half.
+Partial extreme(At at) {
+  Expr isTie = at.x == at.y, isNaN = at.r != at.r;
+  return {isTie.select(at.number(0.5), isNaN.select(at.r, at.number(1))),
+          (at.own() == at.r) | isNaN};
+}
+
+Partial power(At at, Expr exponent) {
+  if (at.operand)
+    return by((at.x == 0).select(at.number(0), at.r * at.f<math::LogOp>(at.x)));
+  if (APFloat fixed(0.0); matchPattern(exponent.get(), m_ConstantFloat(&fixed))) {
+    double n = fixed.convertToDouble();
+    return by(n == 0 || n == 1
+                  ? exponent
+                  : exponent * (n == 2 ? at.x : at.f<math::PowFOp>(at.x, at.number(n - 1))));
+  }
+  // Otherwise x^0 would have the slope 0 * inf at zero.
+  Expr less = ((exponent == 0) & (at.x == 0)).select(exponent, exponent - 1);
+  return by(exponent * at.f<math::PowFOp>(at.x, less));
+}
+
+Partial clamp(At at) {
+  Expr low(at.builder, at.op->getOperand(1)), high(at.builder, at.op->getOperand(2));
+  Expr isLow = at.x<low, isHigh = at.x> high;
+  return {nullptr, at.operand == 0 ? !(isLow | isHigh) : at.operand == 1 ? isLow : isHigh};
+}
+
+Partial select(At at) {
+  Expr condition(at.builder, spread(at.builder, at.x, at.r));
+  return {nullptr, at.operand == 1 ? condition : !condition};
+}
+
+Partial multiplyAdd(At at) { return at.operand == 2 ? Partial() : by(at.other()); }
+
+Expr gaussian(At at) { return at.f<math::ExpOp>(at.minus(at.x * at.x)); }
+
+using Rule = Partial (*)(At);
+
+const llvm::StringMap<Rule> &rules() {
+  // clang-format off
+  static const auto *table = new llvm::StringMap<Rule>{
+    {"arith.addf",     [](At at) { return Partial(); }},
+    {"arith.subf",     [](At at) { return at.operand ? by(at.number(-1)) : Partial(); }},
+    {"arith.negf",     [](At at) { return by(at.number(-1)); }},
+    {"arith.mulf",     [](At at) { return by(at.other()); }},
+    {"arith.divf",     [](At at) { return by(at.operand ? at.minus(at.r) * at.inverse(at.y) : at.inverse(at.y)); }},
+    {"arith.remf",     [](At at) { return at.operand ? by(at.f<math::RoundOp>((at.r - at.x) / at.y)) : Partial(); }},
+    {"arith.extf",     [](At at) { return Partial(); }},
+    {"arith.truncf",   [](At at) { return Partial(); }},
+    {"arith.maximumf", extreme},
+    {"arith.minimumf", extreme},
+    {"arith.maxnumf",  extreme},
+    {"arith.minnumf",  extreme},
+    {"arith.select",   select},
+    {marks::slopeOp,   [](At at) { return by(at.y); }},
+    {"math.clampf",    clamp},
+    {"math.fma",       multiplyAdd},
+    {"vector.fma",     multiplyAdd},
+    {"math.absf",      [](At at) { return by(at.sign(at.x)); }},
+    {"math.copysign",  [](At at) { return by(at.sign(at.x) * at.f<math::CopySignOp>(at.number(1), at.y)); }},
+    {"math.powf",      [](At at) { return power(at, at.y); }},
+    {"math.fpowi",     [](At at) { return power(at, at.y.cast(getElementTypeOrSelf(at.r.type()))); }},
+    {"math.sqrt",      [](At at) { return by(at.number(0.5) / at.r); }},
+    {"math.rsqrt",     [](At at) { return by(at.number(-0.5) * at.r / at.x); }},
+    {"math.cbrt",      [](At at) { return by(at.inverse(at.r * at.r * 3)); }},
+    {"math.exp",       [](At at) { return by(at.r); }},
+    {"math.exp2",      [](At at) { return by(at.r * at.number(ln2)); }},
+    {"math.expm1",     [](At at) { return by(at.f<math::ExpOp>(at.x)); }},
+    {"math.log",       [](At at) { return by(at.inverse(at.x)); }},
+    {"math.log2",      [](At at) { return by(at.number(log2e) / at.x); }},
+    {"math.log10",     [](At at) { return by(at.number(log10e) / at.x); }},
+    {"math.log1p",     [](At at) { return by(at.inverse(at.x + 1)); }},
+    {"math.sin",       [](At at) { return by(at.f<math::CosOp>(at.x)); }},
+    {"math.cos",       [](At at) { return by(at.minus(at.f<math::SinOp>(at.x))); }},
+    {"math.tan",       [](At at) { return by(at.r * at.r + 1); }},
+    {"math.asin",      [](At at) { return by(at.inverseRoot((at.number(1) - at.x) * (at.x + 1))); }},
+    {"math.acos",      [](At at) { return by(at.minus(at.inverseRoot((at.number(1) - at.x) * (at.x + 1)))); }},
+    {"math.atan",      [](At at) { return by(at.inverse(at.x * at.x + 1)); }},
+    {"math.atan2",     [](At at) { return by((at.operand ? at.minus(at.x) : at.y) / (at.x * at.x + at.y * at.y)); }},
+    {"math.sinh",      [](At at) { return by(at.f<math::CoshOp>(at.x)); }},
+    {"math.cosh",      [](At at) { return by(at.f<math::SinhOp>(at.x)); }},
+    {"math.tanh",      [](At at) { return by((at.number(1) - at.r) * (at.r + 1)); }},
+    {"math.asinh",     [](At at) { return by(at.inverseRoot(at.x * at.x + 1)); }},
+    {"math.acosh",     [](At at) { return by(at.inverseRoot((at.x - 1) * (at.x + 1))); }},
+    {"math.atanh",     [](At at) { return by(at.inverse((at.number(1) - at.x) * (at.x + 1))); }},
+    {"math.erf",       [](At at) { return by(gaussian(at) * at.number(2 * inv_sqrtpi)); }},
+    {"math.erfc",      [](At at) { return by(gaussian(at) * at.number(-2 * inv_sqrtpi)); }},
+  };
+  // clang-format on
+  return *table;
+}
+
+} // namespace
+
+Expr Partial::times(Builder &builder, Value derivative) const {
+  Expr value(builder, derivative);
+  return factor ? value * Expr(builder, factor) : value;
+}
+
+bool hasRule(Operation *op) {
+  return rules().contains(op->getName().getStringRef()) && isReal(op->getResult(0).getType());
+}
+
+Partial partialOf(Builder &builder, Operation *op, unsigned operand) {
+  Expr x(builder, op->getOperand(0)), y(builder, op->getOperand(op->getNumOperands() > 1));
+  return rules().at(op->getName().getStringRef())(
+      {builder, op, operand, x, y, {builder, op->getResult(0)}});
+}
+
+func::FuncOp userRuleFor(func::CallOp call) {
+  Operation *callee = SymbolTable::lookupNearestSymbolFrom(call, call.getCalleeAttr());
+  auto name = callee->getAttrOfType<FlatSymbolRefAttr>(partialsRule);
+  return name ? SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(call, name) : nullptr;
+}
+
+SmallVector<Partial> partialsOf(Builder &builder, func::CallOp call) {
+  auto next = func::CallOp::create(builder, userRuleFor(call), call.getOperands()).result_begin();
+  Type type = call.getResult(0).getType();
+  return llvm::map_to_vector(call.getOperandTypes(), [&](Type operand) {
+    return isReal(operand) ? by(Expr(builder, *next++).cast(type)) : Partial();
+  });
+}
+
+bool movesLanes(Operation *op) {
+  using namespace vector;
+  return isa<BroadcastOp, ExtractOp, InsertOp, TransposeOp, ShapeCastOp, ShuffleOp, FromElementsOp,
+             ToElementsOp, ExtractStridedSliceOp, InsertStridedSliceOp, InterleaveOp,
+             DeinterleaveOp>(op);
+}
+
+Value spread(Builder &builder, Value condition, Value like) {
+  auto lanes = dyn_cast<VectorType>(like.getType());
+  if (!lanes || isa<VectorType>(condition.getType()))
+    return condition;
+  return vector::BroadcastOp::create(builder, lanes.clone(builder.getI1Type()), condition);
+}
+
+} // namespace mlirjit::autodiff

@@ -1,0 +1,32 @@
+// The derivative of each op that works element by element. Both modes read this one table.
+#pragma once
+
+#include "transforms/autodiff/Buffers.h"
+
+namespace mlirjit::autodiff {
+
+/// How a result changes with one operand.
+struct Partial {
+  /// Null for one.
+  mlir::Value factor = nullptr;
+  /// Where this i1 is false, the operand has no part in the result. Null if it always has.
+  mlir::Value gate = nullptr;
+
+  /// Leaves the gate aside.
+  Expr times(Builder &builder, mlir::Value derivative) const;
+};
+
+bool hasRule(mlir::Operation *op);
+Partial partialOf(Builder &builder, mlir::Operation *op, unsigned operand);
+
+/// For a call of a function that the user has given a rule: one for each operand.
+llvm::SmallVector<Partial> partialsOf(Builder &builder, mlir::func::CallOp call);
+mlir::func::FuncOp userRuleFor(mlir::func::CallOp call);
+
+/// Whether it only moves lanes of vectors about.
+bool movesLanes(mlir::Operation *op);
+
+/// An i1 of the shape of `like`.
+mlir::Value spread(Builder &builder, mlir::Value condition, mlir::Value like);
+
+} // namespace mlirjit::autodiff

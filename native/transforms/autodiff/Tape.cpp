@@ -1,0 +1,230 @@
+#include "transforms/autodiff/Tape.h"
+
+#include "transforms/autodiff/Cut.h"
+#include "transforms/autodiff/Forward.h"
+#include "transforms/autodiff/Stack.h"
+#include "transforms/autodiff/Structured.h"
+
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace mlirjit::autodiff {
+namespace {
+
+/// Keeping an array is dearer than keeping a few of its elements.
+constexpr int costOfMemRef = 8;
+
+Operation *clearingOf(Value shadow) {
+  auto found =
+      llvm::find_if(shadow.getUsers(), [](Operation *user) { return user->hasAttr(clears); });
+  return found == shadow.user_end() ? nullptr : *found;
+}
+
+bool hasOnlyViews(Value buffer, Block &reverse) {
+  return llvm::all_of(buffer.getUsers(), [&](Operation *user) {
+    if (reverse.findAncestorOpInBlock(*user) || user->hasAttr(clears) || isa<memref::DimOp>(user))
+      return true;
+    return isView(user) && hasOnlyViews(user->getResult(0), reverse);
+  });
+}
+
+bool isIndexCheck(Operation *op) { return op->getName().getStringRef() == "mlirjit.index"; }
+
+Availability classify(Value value, Block &reverse) {
+  Operation *op = value.getDefiningOp();
+  Availability lost{Availability::Lost, isMemRef(value) ? costOfMemRef : 1};
+  if (!op || op->getNumRegions())
+    return lost;
+  // A view must follow its buffer, which may be made anew.
+  if (isView(op) || op->hasTrait<OpTrait::ConstantLike>() || isa<memref::GetGlobalOp>(op) ||
+      isUnusedGoingForward(value, reverse))
+    return {Availability::Recomputed, isMemRef(value) || !isView(op) ? neverTaped : 1};
+  bool isRepeatable = isa<memref::LoadOp>(op)
+                          ? !op->hasAttr(overwritten) && !isMemRef(value)
+                          : isIndexCheck(op) || (isMemoryEffectFree(op) && !isCostly(op));
+  return isRepeatable && !isMemRef(value) ? Availability{Availability::Recomputed} : lost;
+}
+
+Expr saturatingProduct(Builder &builder, Expr a, Expr b) {
+  if (a.constant() && b.constant())
+    return a.integer(llvm::SaturatingMultiply<uint64_t>(*a.constant(), *b.constant()) >> 62
+                         ? int64_t(1) << 62
+                         : *a.constant() * *b.constant());
+  Type i64 = builder.getI64Type();
+  auto product = arith::MulUIExtendedOp::create(builder, a.cast(i64).get(), b.cast(i64).get());
+  Expr low(builder, product.getLow()), most = low.integer(int64_t(1) << 62);
+  return ((Expr(builder, product.getHigh()) == 0) & low.below(most))
+      .select(low, most)
+      .cast(a.type());
+}
+
+/// Makes an allocation in the loop a view of one ahead of it, if its size is the same each time.
+Value moveIntoTape(memref::AllocOp alloc, Operation *loop, Value trips, Value forwardTrip,
+                   Value reverseTrip, Builder &reverse) {
+  Values sizes =
+      llvm::map_to_vector(alloc.getDynamicSizes(), [&](Value size) { return hoisted(size, loop); });
+  MemRefType type = alloc.getType();
+  if (llvm::is_contained(sizes, Value()) || !type.getLayout().isIdentity() || type.getMemorySpace())
+    return nullptr;
+  Builder builder(alloc.getLoc(), loop);
+  Expr bytes = Expr::index(builder, bytesOf(type.getElementType()));
+  for (OpFoldResult size : getMixedValues(type.getShape(), sizes, builder))
+    bytes = saturatingProduct(builder, bytes, Expr::index(builder, size).max(0));
+  bytes = (bytes < 512).select(bytes.roundUp(8), bytes.roundUp(64));
+  Value tape =
+      memref::AllocOp::create(builder, MemRefType::get(ShapedType::kDynamic, builder.getI8Type()),
+                              saturatingProduct(builder, bytes, {builder, trips}).get());
+  auto view = [&](Builder &at, Value trip) {
+    return marked(
+        memref::ViewOp::create(at, type, tape, (Expr(at, trip) * Expr(at, bytes)).get(), sizes),
+        marks::safe);
+  };
+  builder.setInsertionPoint(alloc);
+  // The allocation stays, unused, for the caller to find its uses in the reverse block by.
+  Value forward = marked(view(builder, forwardTrip), fresh);
+  alloc->replaceUsesWithIf(ValueRange(forward),
+                           [&](OpOperand &use) { return loop->isAncestor(use.getOwner()); });
+  return view(reverse, reverseTrip);
+}
+
+} // namespace
+
+bool isUnusedGoingForward(Value shadow, Block &reverse) {
+  return shadow.getDefiningOp<memref::AllocOp>() && clearingOf(shadow) &&
+         hasOnlyViews(shadow, reverse);
+}
+
+void restoreValues(Block &forward, Block &reverse, Keeper keep,
+                   function_ref<Value(Builder &)> index) {
+  eraseUnused(reverse);
+  Values needed = valuesUsed(forward, reverse);
+  Values taped = chooseTaped(forward, needed, [&](Value value) {
+    return index && value == forward.getArgument(0) ? Availability{Availability::Given, neverTaped}
+                                                    : classify(value, reverse);
+  });
+  // What to compute again must be found before keeping changes the forward block.
+  SetVector<Value> reached(needed.begin(), needed.end());
+  DenseSet<Operation *> repeated;
+  for (size_t i = 0; i < reached.size(); ++i) {
+    Operation *op = reached[i].getDefiningOp();
+    if (op && !llvm::is_contained(taped, reached[i]) && repeated.insert(op).second)
+      for (Value operand : op->getOperands())
+        if (operand.getParentBlock() == &forward)
+          reached.insert(operand);
+  }
+  Builder builder = Builder::atBlockBegin(forward.getParentOp()->getLoc(), &reverse);
+  IRMapping mapping;
+  if (index)
+    mapping.map(forward.getArgument(0), index(builder));
+  Block copies;
+  Builder aside = atEndOf(copies, builder.getLoc());
+  for (Operation &op : forward) {
+    if (!repeated.contains(&op))
+      continue;
+    Operation *copy = aside.clone(op, mapping);
+    for (StringRef mark : {StringRef(marks::exact), StringRef(fresh),
+                           isIndexCheck(copy) ? StringRef("axis") : StringRef(overwritten)})
+      copy->removeAttr(mark);
+    if (isa<memref::AllocOp>(op))
+      marked(fill(aside, copy->getResult(0), absent), clears);
+  }
+  Operation *start = copies.empty() ? &*builder.getInsertionPoint() : &copies.front();
+  reverse.getOperations().splice(builder.getInsertionPoint(), copies.getOperations());
+  auto isInReverse = [&](OpOperand &use) {
+    return reverse.findAncestorOpInBlock(*use.getOwner()) != nullptr;
+  };
+  for (Value value : reached)
+    if (Value copy = mapping.lookupOrNull(value); copy && !llvm::is_contained(taped, value))
+      value.replaceUsesWithIf(copy, isInReverse);
+  for (Operation &op : forward)
+    if (repeated.contains(&op) && isa<memref::AllocOp>(op))
+      clearingOf(op.getResult(0))->erase();
+
+  builder.setInsertionPoint(start);
+  Values restored = keep(taped, builder);
+  for (auto [value, copy] : llvm::zip(taped, restored))
+    value.replaceUsesWithIf(copy, isInReverse);
+  delayClearing(reverse);
+}
+
+Values keepByIteration(Operation *loop, Value trips, Value forwardTrip, Value reverseTrip,
+                       ArrayRef<Value> values, Builder &reverse) {
+  Block &body = loop->getRegion(0).front();
+  Values restored(values.size());
+  for (auto [value, copy] : llvm::zip(values, restored))
+    if (auto alloc = value.getDefiningOp<memref::AllocOp>())
+      copy = moveIntoTape(alloc, loop, trips, forwardTrip, reverseTrip, reverse);
+  for (auto [value, copy] : llvm::zip(values, restored)) {
+    if (copy)
+      continue;
+    Builder builder(value.getLoc(), loop);
+    Value tape = allocate(builder, trips, value.getType());
+    builder.setInsertionPoint(body.getTerminator());
+    keepIn(builder, value, tape, forwardTrip);
+    copy = marked(memref::LoadOp::create(reverse, tape, reverseTrip), marks::safe);
+  }
+  return restored;
+}
+
+/// Lets the op start from the fill's value, if it visits each element of that memory once.
+static void foldInto(linalg::FillOp fill, linalg::GenericOp generic) {
+  Value buffer = fill.getOutputs().front();
+  Operation *constant = fill.getInputs().front().getDefiningOp<arith::ConstantOp>();
+  for (OpOperand &output : generic.getDpsInitsMutable()) {
+    if (constant && output.get() == buffer &&
+        generic.getMatchingIndexingMap(&output).isPermutation()) {
+      generic.getMatchingBlockArgument(&output).replaceAllUsesWith(
+          OpBuilder(generic).clone(*constant)->getResult(0));
+      return fill.erase();
+    }
+  }
+}
+
+/// For what an overwriting op has cleared, and the op before it adds to.
+static void foldIntoNextUse(linalg::FillOp fill) {
+  Value buffer = fill.getOutputs().front();
+  auto isApart = [&](Value other) {
+    return !isMemRef(other) ||
+           (rootOf(other) != rootOf(buffer) && rootOf(other).getDefiningOp<memref::AllocOp>() &&
+            rootOf(buffer).getDefiningOp<memref::AllocOp>());
+  };
+  for (Operation *op = fill->getNextNode(); op; op = op->getNextNode()) {
+    bool isStructured = isa<linalg::LinalgOp>(op);
+    size_t shared = op->getNumOperands() - llvm::count_if(op->getOperands(), isApart);
+    if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && shared == 1)
+      return foldInto(fill, generic);
+    if (isStructured ? shared > 0 : !isMemoryEffectFree(op) && !isa<memref::AllocOp>(op))
+      return;
+  }
+}
+
+void delayClearing(Block &reverse) {
+  for (auto clearing : llvm::to_vector(reverse.getOps<linalg::FillOp>())) {
+    Value shadow = clearing.getOutputs().front();
+    if (!clearing->hasAttr(clears) || !shadow.getDefiningOp<memref::AllocOp>())
+      continue;
+    SmallVector<Operation *> users;
+    SmallVector<Value> aliases = {shadow};
+    while (!aliases.empty())
+      for (Operation *user : aliases.pop_back_val().getUsers()) {
+        if (isView(user))
+          aliases.push_back(user->getResult(0));
+        else if (user != clearing && !isa<memref::DimOp>(user))
+          users.push_back(reverse.findAncestorOpInBlock(*user));
+      }
+    if (users.empty() || llvm::is_contained(users, nullptr))
+      continue;
+    Operation *first =
+        *llvm::min_element(users, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+    clearing->moveBefore(first);
+    if (auto generic = dyn_cast<linalg::GenericOp>(first);
+        generic && llvm::count(users, first) == 1)
+      foldInto(clearing, generic);
+  }
+  for (auto fill : llvm::to_vector(reverse.getOps<linalg::FillOp>()))
+    if (!fill->hasAttr(clears))
+      foldIntoNextUse(fill);
+}
+
+} // namespace mlirjit::autodiff

@@ -1,0 +1,67 @@
+"""A function whose derivative is the user's rule.
+
+Its result is a constant, plus zeros that have the rule's values for slopes. So the rule itself is
+differentiated for a derivative of a higher order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mlirjit._frontend.held import Held, names_of, types_of
+from mlirjit._frontend.python.arrays import Array
+from mlirjit._frontend.python.builder import Builder
+from mlirjit._frontend.python.elementwise import apply, as_operand, fitted, mapped
+from mlirjit._frontend.python.library.reductions import total
+from mlirjit._frontend.python.library.ufuncs import as_type
+from mlirjit._frontend.python.numbers import Scalar, from_value
+from mlirjit._frontend.python.refusal import Refusal
+from mlirjit._frontend.python.sweeps import Leaf, is_float
+from mlirjit._frontend.python.values import describe
+from mlirjit._frontend.scalars import DType, Value, mlir_type
+
+
+def _each(e: Builder, op: str, dtype: DType, *operands: Leaf) -> Leaf:
+    def compute(*elements: Value) -> Value:
+        held = [Held(e.cast(x, dtype).name, mlir_type(dtype)) for x in elements]
+        return e.value(f'"{op}"({names_of(held)}) : ({types_of(held)}) -> {held[0].type}', dtype)
+
+    ready = [x.to(dtype) if isinstance(x, Scalar) else x for x in operands]
+    if all(isinstance(x, Scalar) for x in operands):
+        return from_value(e, compute(*ready))  # type: ignore[arg-type]
+    return mapped(e, dtype, ready, compute, 1, op)
+
+
+def partials_in(given: Any, count: int) -> Sequence[Any]:
+    partials = given if isinstance(given, tuple | list) else [given]
+    if len(partials) != count:
+        raise Refusal(
+            f"the rule returns {len(partials)} partial derivatives, for {count} arguments",
+            "return one for each argument, with None for any that has no effect",
+        )
+    return partials
+
+
+def with_rule(
+    e: Builder, function: Callable[[], Any], rule: Callable[[], Any], arguments: Sequence[Any]
+) -> Any:
+    partials = partials_in(rule(), len(arguments))
+    zeros = []
+    for argument, partial in zip(arguments, partials, strict=True):
+        if isinstance(argument, tuple | list) and partial is not None:
+            raise Refusal("a rule cannot be for a tuple", "pass its items one by one")
+        if partial is not None and is_float(argument):
+            slope = as_operand(e, partial)
+            zeros.append(_each(e, "mlirjit.slope", argument.dtype, as_operand(e, argument), slope))
+    value = function()
+    if not is_float(value):
+        raise Refusal(f"a rule is for a function that returns floats, not {describe(value)}")
+    result: Any = _each(e, "mlirjit.constant", value.dtype, as_operand(e, value))
+    for zero in zeros:
+        if isinstance(zero, Array) and isinstance(result, Scalar):
+            zero = total(e, zero)
+        elif isinstance(zero, Array) and isinstance(result, Array):
+            zero = fitted(zero, result.shape)
+        result = apply(e, "add", result, as_type(e, zero, value.dtype))
+    return result.converted(value.type) if isinstance(value, Scalar) else result

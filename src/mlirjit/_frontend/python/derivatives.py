@@ -1,0 +1,290 @@
+"""Calls of derivatives, with JAX's conventions, in terms of sweeps."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from mlirjit._frontend.python.arrays import Array, allocate
+from mlirjit._frontend.python.builder import Builder
+from mlirjit._frontend.python.control import Scalars, for_each
+from mlirjit._frontend.python.elementwise import apply, as_array, as_operand, converted, uniform
+from mlirjit._frontend.python.iteration import truth
+from mlirjit._frontend.python.kernels import assign
+from mlirjit._frontend.python.library.reductions import is_any
+from mlirjit._frontend.python.numbers import Scalar, number, require
+from mlirjit._frontend.python.refusal import Refusal
+from mlirjit._frontend.python.sweeps import Leaf, Outcome, Sweep, is_float, noting_writes
+from mlirjit._frontend.python.trees import leaves_of, outline_of, shaped_like
+from mlirjit._frontend.python.values import Method, as_constant, as_scalar, describe
+from mlirjit._transforms import Transform, WithRule
+
+# Calls a function with these arguments and keywords.
+Caller = Callable[[Any, Sequence[Any], Mapping[str, Any]], Any]
+
+
+def _varying(leaf: Any) -> Leaf:
+    if isinstance(leaf, Scalar) and leaf.type is int:
+        return leaf.converted(float)
+    if not is_float(leaf):
+        raise Refusal(
+            f"cannot differentiate by {describe(leaf)}",
+            "convert it to a float dtype, or leave it out of argnums",
+        )
+    return leaf  # type: ignore[no-any-return]
+
+
+def _shape_of(leaf: Leaf) -> Scalars:
+    return leaf.shape if isinstance(leaf, Array) else ()
+
+
+def _one_hot(like: Leaf, at: Scalars) -> Leaf:
+    e = like.e
+    if isinstance(like, Scalar):
+        return number(e, 1.0)
+    array = uniform(e.constant(0, like.dtype), like.shape, e).stored()
+    array.store(at, e.constant(1, like.dtype))
+    e.writes += 1
+    return array
+
+
+@contextmanager
+def _quietly(e: Builder) -> Iterator[None]:
+    before, e.is_quiet = e.is_quiet, True
+    try:
+        yield
+    finally:
+        e.is_quiet = before
+
+
+class Derivation:
+    """One call of a Transform."""
+
+    def __init__(
+        self,
+        caller: Caller,
+        e: Builder,
+        transform: Transform,
+        arguments: Sequence[Any],
+        keywords: Mapping[str, Any],
+    ) -> None:
+        self.caller, self.e, self.transform = caller, e, transform
+        self.arguments, self.keywords = list(arguments), keywords
+
+    def run(self) -> Any:
+        return getattr(self, f"_{self.transform.kind}")()
+
+    def _choose_by_number(self) -> tuple[Any, list[int]]:
+        """What `argnums` names, and where its leaves are among those of all the arguments."""
+        argnums, count = self.transform.argnums, len(self.arguments)
+        numbers = argnums if isinstance(argnums, tuple) else (argnums,)
+        if outside := [n for n in numbers if not -count <= n < count]:
+            raise Refusal(f"argnums has {outside[0]}, but there are {count} positional arguments")
+        if len({n % count for n in numbers}) < len(numbers):
+            raise Refusal("argnums names an argument twice")
+        places = shaped_like(self.arguments, range(len(leaves_of(self.arguments))))
+        chosen = tuple(places[n] for n in numbers)
+        return chosen if isinstance(argnums, tuple) else chosen[0], leaves_of(chosen)
+
+    def _call(self, places: Sequence[int], varied: Sequence[Leaf]) -> tuple[Any, Any]:
+        leaves = leaves_of(self.arguments)
+        for place, leaf in zip(places, varied, strict=True):
+            leaves[place] = leaf
+        arguments = shaped_like(self.arguments, leaves)
+        result = self.caller(self.transform.function, arguments, self.keywords)
+        if not self.transform.has_aux:
+            return result, None
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise Refusal(f"with has_aux, the function must return a pair, not {describe(result)}")
+        return result[0], result[1]
+
+    def _sweep(self, places: Sequence[int]) -> Sweep:
+        leaves = leaves_of(self.arguments)
+        others = [leaf for place, leaf in enumerate(leaves) if place not in places]
+        primals = [_varying(leaves[place]) for place in places]
+        call = functools.partial(self._call, places)
+        return Sweep(self.e, call, primals, [others, list(self.keywords.values())])
+
+    def _gradient(self) -> tuple[Outcome, Any]:
+        tree, places = self._choose_by_number()
+        sweep = self._sweep(places)
+        if not is_float(sweep.result) or _shape_of(sweep.result):
+            raise Refusal(
+                f"a gradient is of one float, but the function returns {describe(sweep.result)}",
+                "sum it, or use has_aux, jacobian or vjp",
+            )
+        outcome = sweep.backward([number(self.e, 1.0)], self.transform.checkpoint)
+        return outcome, shaped_like(tree, outcome.derivatives)
+
+    def _grad(self) -> Any:
+        outcome, gradient = self._gradient()
+        return (gradient, outcome.extra) if self.transform.has_aux else gradient
+
+    def _value_and_grad(self) -> Any:
+        (value, extra, _), gradient = self._gradient()
+        return (value, extra) if self.transform.has_aux else value, gradient
+
+    def _jvp(self) -> Any:
+        self.arguments, tangents = (list(part) for part in self.arguments)
+        if len(tangents) != len(self.arguments):
+            raise Refusal(f"there are {len(self.arguments)} primals, but {len(tangents)} tangents")
+        for i, primal in enumerate(self.arguments):
+            if tangents[i] is None:
+                tangents[i] = shaped_like(primal, [None] * len(leaves_of(primal)))
+        if outline_of(tangents) != outline_of(self.arguments):
+            raise Refusal("the tangents must be nested as the primals are")
+        given = {i: leaf for i, leaf in enumerate(leaves_of(tangents)) if leaf is not None}
+        result, extra, changes = self._sweep(list(given)).forward(list(given.values()))
+        return (result, shaped_like(result, changes), *[extra] * self.transform.has_aux)
+
+    def _pullback(self) -> Any:
+        """It takes the primals and a cotangent, and gives the result as well."""
+        self.arguments, cotangent = list(self.arguments[0]), self.arguments[1]
+        leaves = leaves_of(self.arguments)
+        places = [place for place, leaf in enumerate(leaves) if is_float(leaf)]
+        with _quietly(self.e):
+            sweep = self._sweep(places)
+        if len(leaves_of(cotangent)) != len(leaves_of(sweep.result)):
+            raise Refusal("the cotangent must be nested as the result is")
+        result, _, found = sweep.backward(leaves_of(cotangent), self.transform.checkpoint)
+        by_place = dict(zip(places, found, strict=True))
+        return result, tuple(shaped_like(self.arguments, map(by_place.get, range(len(leaves)))))
+
+    def _jacobian(self, is_forward: bool = False) -> Any:
+        e, (tree, places), leaves = self.e, self._choose_by_number(), leaves_of(self.arguments)
+        inputs = [_varying(leaves[place]) for place in places]
+        given = leaves_of([leaves, list(self.keywords.values()), e.globals])
+        arrays = [array.stored() for array in given if isinstance(array, Array)]
+        before = [converted(array, array.dtype) for array in arrays]
+        with noting_writes(e) as written:
+            result, extra = self._call(places, inputs)
+        outputs = leaves_of(result)
+        if not all(map(is_float, outputs)):
+            wrong = next(leaf for leaf in outputs if not is_float(leaf))
+            raise Refusal(f"cannot differentiate a result that is {describe(wrong)}", "use has_aux")
+        is_forward = is_forward or not any(map(_shape_of, inputs))
+        blocks = [
+            [
+                allocate(e, (y if is_forward else x).dtype, [*_shape_of(y), *_shape_of(x)])
+                for x in inputs
+            ]
+            for y in outputs
+        ]
+
+        def step(which: int, at: Scalars, _: Scalars) -> Scalars:
+            for array, saved in zip(arrays, before, strict=True):
+                if array.memory.origins & written:
+                    assign(array, saved.stored())
+            if is_forward:
+                seed = _one_hot(inputs[which], at)
+                found = self._sweep([places[which]]).forward([seed]).derivatives
+                parts = [row[which] for row in blocks]
+                parts = [part.with_axes(_rotated(part.ndim, len(at))) for part in parts]
+            else:
+                seeds = [_one_hot(y, at) if i == which else None for i, y in enumerate(outputs)]
+                found = self._sweep(places).backward(seeds, self.transform.checkpoint).derivatives
+                parts = blocks[which]
+            for part, derivative in zip(parts, found, strict=True):
+                assign(part.part_at(at), as_array(e, derivative).operand())
+            return ()
+
+        e.writes += 1
+        self.arguments = shaped_like(
+            self.arguments,
+            [dict(zip(places, inputs, strict=True)).get(*x) for x in enumerate(leaves)],
+        )
+        with _quietly(e):
+            for which, leaf in enumerate(inputs if is_forward else outputs):
+                for_each(_shape_of(leaf), (), functools.partial(step, which))
+        rows = [
+            shaped_like(tree, [_entry(block, y, x) for block, x in zip(row, inputs, strict=True)])
+            for row, y in zip(blocks, outputs, strict=True)
+        ]
+        jacobian = shaped_like(result, rows)
+        return (jacobian, extra) if self.transform.has_aux else jacobian
+
+    def _hessian(self) -> Any:
+        inner = self.transform._replace(kind="jacobian" if self._has_axes() else "grad")
+        self.transform = self.transform._replace(function=inner)
+        return self._jacobian(is_forward=True)
+
+    def _has_axes(self) -> bool:
+        """Whether the function returns anything but one number."""
+        _, places = self._choose_by_number()
+        leaves = leaves_of(self.arguments)
+        with self.e.inside(self.e.new_block()):
+            result, _ = self._call(places, [_varying(leaves[place]) for place in places])
+        return not isinstance(result, Scalar)
+
+
+def _rotated(rank: int, count: int) -> list[int | None]:
+    """The last axes first."""
+    return [*range(rank - count, rank), *range(rank - count)]
+
+
+def _entry(block: Array, output: Leaf, input_: Leaf) -> Any:
+    if all(isinstance(x, Scalar) and x.is_python for x in (output, input_)):
+        return as_scalar(block, "it").converted(float)
+    return as_operand(block.e, block)
+
+
+def _setting(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return tuple(map(_setting, value))
+    return as_constant(value, "it") if isinstance(value, Scalar) else value
+
+
+def _copies(tree: Any) -> Any:
+    leaves = leaves_of(tree)
+    return shaped_like(tree, [converted(x, x.dtype) if isinstance(x, Array) else x for x in leaves])
+
+
+def _require_near(old: Leaf, new: Leaf) -> None:
+    """A pullback runs its function again, which may read arrays besides its arguments."""
+    e = old.e
+    error = number(e, float(np.finfo(old.dtype).eps) ** 0.5)
+    allowed = apply(e, "multiply", apply(e, "add", apply(e, "absolute", old), number(e, 1)), error)
+    is_far = apply(e, "greater", apply(e, "absolute", apply(e, "subtract", old, new)), allowed)
+    message = "an array that the function reads has changed since vjp(); pass it as an argument"
+    require(~truth(e, is_any(e, is_far)), ValueError, message)
+
+
+def call_public(
+    caller: Caller, e: Builder, public: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
+) -> Any:
+    """For `mj.grad` or one of its kin, written in a compiled function."""
+    kind = public.__name__
+    try:
+        given = inspect.signature(public).bind(*arguments, **keywords).arguments
+    except TypeError as error:
+        raise Refusal(f"{kind}(): {error}") from None
+    if kind == "custom_derivative":
+        return WithRule(given.get("function"), given.get("rule"))
+    function, primals, tangents = (
+        given.pop(name, ()) for name in ("function", "primals", "tangents")
+    )
+    settings = {name: _setting(value) for name, value in given.items()}
+    transform = Transform("pullback" if kind == "vjp" else kind, function, **settings)
+    if kind == "jvp":
+        if not all(isinstance(x, tuple | list) for x in (primals, tangents)):
+            raise Refusal("jvp() takes a tuple of primals and a tuple of tangents")
+        return caller(transform, [primals, tangents], {})
+    if kind != "vjp":
+        return transform
+    saved = _copies(primals)
+
+    def pull(e: Builder, _: None, cotangent: Any, /) -> Any:
+        again, gradients = caller(transform, [_copies(saved), cotangent], {})
+        for old, new in zip(leaves_of(first), leaves_of(again), strict=True):
+            if is_float(old):
+                _require_near(old, new)
+        return gradients
+
+    result = caller(function, primals, {})
+    first, pullback = _copies(result[0] if transform.has_aux else result), Method(pull, None)
+    return (result[0], pullback, result[1]) if transform.has_aux else (result, pullback)

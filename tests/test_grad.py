@@ -1,0 +1,544 @@
+"""Derivatives of Python functions, against finite differences of the plain function."""
+
+import functools
+import math
+import pickle
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from slopes import differences, matches_differences
+
+import mlirjit as mj
+
+X = np.array([0.7, -1.3, 0.4, 2.1, -0.6, 1.6])
+
+
+def relax(u0, k):
+    u = u0.copy()
+    err = 1.0
+    while err > 1e-3:
+        err = 0.0
+        for i in range(1, len(u) - 1):
+            d = k * (u[i - 1] - 2 * u[i] + u[i + 1]) - 0.1 * u[i] ** 3
+            u[i] += d
+            err = max(err, abs(d))
+    return (u * u).sum()
+
+
+@pytest.mark.parametrize("checkpoint", [False, True])
+def test_a_loop_that_runs_until_it_converges(checkpoint):
+    u0 = np.array([1, 0, 0.5, 0, 2])
+    value, (du, dk) = mj.value_and_grad(mj.jit(relax), (0, 1), checkpoint=checkpoint)(u0, 0.3)
+    expected = (7.889455086260383, 4.060259540040453, 3.166457060818129)
+    assert (value, dk, du[0]) == pytest.approx(expected, rel=1e-13)
+    assert mj.jvp(relax, (u0, 0.3), (None, 1.0))[1] == pytest.approx(dk, rel=1e-13)
+
+
+def piecewise(x, y):
+    return x * x * y if x > 0 else y
+
+
+def test_derivatives_nest():
+    assert mj.grad(piecewise, (0, 1))(3, 2) == (12, 9)
+    assert mj.hessian(piecewise, (0, 1))(3, 2) == ((4, 6), (6, 0))
+    assert mj.hessian(piecewise, (0, 1))(-3.0, 2.0) == ((0, 0), (0, 0))
+    third = mj.grad(mj.grad(mj.grad(lambda x: math.sin(x) * x)))
+    assert third(0.5) == pytest.approx(-3 * math.sin(0.5) - 0.5 * math.cos(0.5))
+
+
+def test_a_branch_that_is_not_taken_gives_no_nan():
+    def by_if(x):
+        return np.sqrt(x) if x > 0 else 2 * x
+
+    def computed_ahead(x):
+        root = np.sqrt(x)
+        return root if x > 0 else 2 * x
+
+    def by_where(x):
+        return np.where(x > 0, np.sqrt(x), 2 * x).sum()
+
+    def through_memory(x):
+        roots, total = np.sqrt(x), 0.0
+        for i in range(len(x)):
+            total += roots[i] if x[i] > 0 else 2 * x[i]
+        return total
+
+    def overwritten(x):
+        y = np.sqrt(x)
+        y[x <= 0] = 2 * x[x <= 0]
+        return y.sum()
+
+    for function in (by_if, computed_ahead):
+        for x in (-1.0, 0.0):
+            assert mj.grad(function)(x) == mj.jvp(function, (x,), (1.0,))[1] == 2
+            assert mj.hessian(function)(x) == mj.grad(mj.grad(function))(x) == 0
+    x = np.array([-1.0, 0.0, 4.0])
+    for function in (by_where, through_memory, overwritten):
+        assert mj.grad(function)(x).tolist() == [2, 2, 0.25]
+        assert mj.jvp(function, (x,), (np.ones(3),))[1] == 4.25
+        assert mj.hessian(function)(x).tolist() == np.diag([0, 0, -1 / 32]).tolist()
+
+
+def test_hessians_at_a_zero_residual():
+    def squared_sine(x):
+        return math.sin(x) ** 2
+
+    def misfit(w, a, b):
+        residual = a @ w - b
+        return residual @ residual
+
+    def misfit_by_loops(w, a, b):
+        residual = -b
+        for i in range(len(b)):
+            for j in range(len(w)):
+                residual[i] += a[i, j] * w[j]
+        return (residual**2).sum()
+
+    assert mj.hessian(squared_sine)(0.0) == mj.grad(mj.grad(squared_sine))(0.0) == 2
+    a, w = np.arange(12.0).reshape(4, 3) % 5, np.array([1.0, -2.0, 3.0])
+    for function in (misfit, misfit_by_loops):
+        np.testing.assert_allclose(mj.hessian(function)(w, a, a @ w), 2 * a.T @ a)
+        np.testing.assert_allclose(mj.jacobian(mj.grad(function))(w, a, a @ w), 2 * a.T @ a)
+
+
+def test_kinks():
+    assert mj.grad(lambda x: abs(x))(0.0) == 0
+    assert mj.grad(lambda x, y: np.maximum(x, y), (0, 1))(1.0, 1.0) == (0.5, 0.5)
+    assert mj.grad(lambda x, y: max(x, y), (0, 1))(1.0, 1.0) == (1, 0)
+    assert mj.grad(lambda x: x.max())(np.array([2.0, 1.0, 2.0])).tolist() == [0.5, 0, 0.5]
+    power = mj.grad(lambda x, y: np.power(x, y), (0, 1))
+    assert [power(0.0, y) for y in (0.0, 1.0, 2.0)] == [(0, 0), (1, 0), (0, 0)]
+
+
+def power_by_halves(x, n):
+    if n == 0:
+        return 1.0
+    half = power_by_halves(x, n // 2)
+    return half * half * x if n % 2 else half * half
+
+
+def smooth_between(x, low, high):
+    if high - low > 1:
+        middle = (low + high) // 2
+        x[middle] = math.sin(x[low] * x[high] + x[middle])
+        smooth_between(x, low, middle)
+        smooth_between(x, middle, high)
+
+
+WEIGHTS = np.linspace(1, 2, 6)
+PROGRAMS = []
+program = lambda function: PROGRAMS.append(function) or function  # noqa: E731
+
+
+@program
+def running_product(x, k):
+    product = k
+    for v in x:
+        product *= v
+    return product
+
+
+@program
+def jumps(x, k):
+    total = 0.0
+    for i in range(len(x)):
+        if x[i] < -1:
+            continue
+        for j in range(i):
+            if x[j] * x[i] > 1.2:
+                break
+            total += math.sin(total + k * x[j])
+        if total > 2.5:
+            return total * x[i]
+    return total
+
+
+@program
+def recursion(x, k):
+    smooth_between(x, 0, len(x) - 1)
+    return power_by_halves(k + x[2], 5) + x[1] * x[4]
+
+
+@program
+def overlapping_slices(x, k):
+    for n in range(2, len(x)):
+        x[:n] += k * np.flip(x[:n]) ** 2 / 9
+        x[1:] = x[1:] * np.tanh(x[:-1])
+    return x
+
+
+@program
+def swapped_buffers(x, k):
+    a, b = x.copy(), np.zeros_like(x)
+    for _ in range(5):
+        b[1:-1] = a[1:-1] + k * np.sin(a[2:] - a[:-2])
+        a, b = b, a
+    return a @ b
+
+
+@program
+def stencils_by_loops(x, k):
+    a, b = x.copy(), x * 2
+    for _ in range(3):
+        for i in range(len(x) - 1):
+            b[i] = a[i - 1] * k + a[i] * a[i + 1] / 3
+        for i in range(1, len(x) - 1):
+            x[i] = b[i - 1] - x[i + 1] * x[i - 1] / 3
+        a, b = (b, a) if k > 0 else (a, a)
+    return a, x
+
+
+@program
+def rebound_arrays(x, k):
+    v = np.zeros(len(x))
+    for _ in range(4):
+        v = v - k * np.sin(x)
+        x = x + k * v
+    return x, v
+
+
+@program
+def written_after_its_loop(x, k):
+    v = x[1:4]
+    for _ in range(2):
+        v = np.tanh(v * k)
+    v[0] *= x[0]
+    return v
+
+
+@program
+def shrinking_arrays(x, k):
+    while len(x) > 2:
+        x = np.sin(x[1:] * x[:-1] + k)
+    return x
+
+
+@program
+def matrices(x, k):
+    a = x.reshape(2, 3)
+    b = np.tanh(a.T @ a * k) @ np.outer(a[0], a[1])
+    return (b @ b).T, np.trace(b), np.linalg.norm(a, axis=1)
+
+
+@program
+def reductions(x, k):
+    a = x.reshape(3, 2) * k
+    return a.max(axis=0), a.min(), a.prod(axis=1), a.std(), np.cumsum(a), np.cumprod(x), a.mean(0)
+
+
+@program
+def softmax(x, k):
+    a = x.reshape(2, 3) * k
+    e = np.exp(a - a.max(axis=1, keepdims=True))
+    return e / e.sum(axis=1, keepdims=True)
+
+
+@program
+def gathers_and_scatters(x, k):
+    places = np.array([4, 0, 4, 2])
+    y = x[places] * k
+    x[places[1:]] = y[:3] ** 2
+    return x[x > 0.2] * y[0], np.concatenate((y, x)), np.repeat(y, 2), np.roll(x, 2)
+
+
+@program
+def library_functions(x, k):
+    a = np.abs(x) + k
+    return (
+        np.hypot(x, k) + np.logaddexp(x, k) + a**x + np.clip(x, -k, 1) + x % k + np.arctan2(x, k),
+        np.linspace(k, x[0], 4) * np.floor(x[3]) * np.sign(k),
+        np.triu(np.outer(x, x)).sum() * math.erf(k) * math.log(a[0], 3),
+    )
+
+
+@program
+def globals_and_aliases(x, k):
+    y = x[::-1]
+    y[0] *= x[0] * k
+    return (x * y * WEIGHTS).sum()
+
+
+@program
+def parallel_loops(x, k):
+    y, total = np.empty(500), 0.0
+    for i in mj.prange(500):
+        t = k
+        for j in range(3):
+            t = math.sin(t * x[(i + j) % len(x)] + i)
+        y[i] = t
+        total += t * x[i % 2]
+    return y[::50], total
+
+
+@program
+def mixed_precision(x, k):
+    return (x.astype(np.float32).astype(np.float64) * 0 + x * k + int(k * 10)).sum()
+
+
+@program
+def factorisation(x, k):
+    a = np.outer(x, x)[:4, :4] + np.eye(4) * (k + 3)
+    for j in range(4):
+        a[j, j] = np.sqrt(a[j, j] - a[j, :j] @ a[j, :j])
+        for i in range(j + 1, 4):
+            a[i, j] = (a[i, j] - a[i, :j] @ a[j, :j]) / a[j, j]
+    return np.log(np.diag(a)).sum()
+
+
+@pytest.mark.parametrize("function", PROGRAMS)
+def test_both_modes(function):
+    matches_differences(function, X, 0.31)
+
+
+@pytest.mark.parametrize(
+    "function", [running_product, jumps, recursion, swapped_buffers, softmax, factorisation]
+)
+def test_second_derivatives(function):
+    def total(x):
+        return np.sum(np.sin(function(x, 0.3)))
+
+    gradient = mj.grad(total)
+    expected = differences(gradient, [X], 0)
+    np.testing.assert_allclose(mj.hessian(total)(X.copy()), expected, rtol=1e-5, atol=1e-7)
+    np.testing.assert_allclose(mj.jacobian(gradient)(X.copy()), expected, rtol=1e-5, atol=1e-7)
+
+
+def scale_in_place(x, k):
+    for i in range(1, len(x)):
+        x[i] *= x[i - 1] * k
+    return x[-1]
+
+
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[::2], np.s_[::-1]])
+def test_arrays_end_as_one_plain_call_leaves_them(view):
+    expected = X.copy()
+    slopes = differences(scale_in_place, [X[view], 1.1], 0)
+    scale_in_place(expected[view], 1.1)
+    for make in (mj.grad, mj.jacobian, mj.hessian, functools.partial(mj.grad, checkpoint=True)):
+        x = X.copy()
+        found = make(scale_in_place)(x[view], 1.1)
+        np.testing.assert_allclose(x, expected)
+        assert make is mj.hessian or np.allclose(found, slopes)
+    x = X.copy()
+    _, pullback = mj.vjp(scale_in_place, x[view], 1.1)
+    np.testing.assert_allclose(pullback(1.0)[0], slopes, rtol=1e-6)
+    np.testing.assert_allclose(x, expected)
+
+
+def test_layouts_and_dtypes():
+    def weighted(a):
+        return (a * a * np.arange(a.shape[1])).sum()
+
+    a = np.sin(np.arange(24.0)).reshape(4, 6)
+    for given in (a, a.T, a[:, ::2], a[1:], np.broadcast_to(a[0], (3, 6)), a.astype(np.float32)):
+        gradient = mj.grad(weighted)(given)
+        assert gradient.dtype == given.dtype
+        np.testing.assert_allclose(gradient, 2 * given * np.arange(given.shape[1]), rtol=1e-6)
+    assert mj.grad(weighted)(a[:0]).shape == (0, 6)
+    assert type(mj.grad(lambda x: x * x)(np.float32(2))) is np.float32
+    assert mj.grad(lambda x: x * x)(np.array(2.0)) == 4
+
+
+def test_one_array_as_two_arguments():
+    def product(a, b):
+        return a @ (b * b)
+
+    def writes(a, b):
+        a[0] *= b[1]
+        return a[0] * b[0]
+
+    da, db = mj.grad(product, (0, 1))(X, X)
+    np.testing.assert_allclose([da, db], [X * X, 2 * X * X])
+    x = X.copy()
+    for arguments in ((x, x), (x[::2], x)):
+        with pytest.raises(ValueError, match="overlap"):
+            mj.grad(writes)(*arguments)
+
+
+class Layer(NamedTuple):
+    weights: np.ndarray
+    bias: float
+
+
+def test_tuples_keywords_and_aux():
+    def loss(layer, x, scale=2.0, *, shift=0.0):
+        y = layer.weights @ x + layer.bias
+        return scale * y * y + shift, (y, len(x), x[:2])
+
+    layer = Layer(np.ones(6), 0.1)
+    y = X.sum() + 0.1
+    (value, aux), gradient = mj.value_and_grad(loss, has_aux=True)(layer, X, shift=1.0)
+    assert (value, aux[0], aux[1]) == pytest.approx((2 * y * y + 1, y, 6))
+    assert aux[2].tolist() == X[:2].tolist()
+    assert type(gradient) is Layer
+    np.testing.assert_allclose([*gradient.weights, gradient.bias], [*(4 * y * X), 4 * y])
+    assert mj.grad(loss, -1, True)(layer, X)[0] == pytest.approx(y * y)
+    assert mj.grad(functools.partial(loss, scale=1.0), has_aux=True)(layer, X)[
+        0
+    ].bias == pytest.approx(2 * y)
+
+
+def test_jacobians_have_the_results_axes_first():
+    def both(a, k):
+        return np.outer(a[0], a[1]) * k, k * k
+
+    a = X.reshape(2, 3)
+    (by_a, by_k), (zeros, twice) = mj.jacobian(both, (0, 1))(a, 2.0)
+    np.testing.assert_allclose(by_a, differences(lambda a: both(a, 2.0)[0], [a], 0), atol=1e-8)
+    np.testing.assert_allclose(by_k, np.outer(a[0], a[1]))
+    assert (zeros.tolist(), twice) == (np.zeros((2, 3)).tolist(), 4)
+    cubes = mj.hessian(lambda x: x**3)(X[:2])
+    np.testing.assert_allclose(cubes, [[[6 * X[0], 0], [0, 0]], [[0, 0], [0, 6 * X[1]]]])
+
+
+def test_a_pullback_owns_its_tape(capsys):
+    weights = np.ones(6)
+
+    def function(x, n):
+        print("once")
+        return np.sin(x) * weights * n
+
+    x = X.copy()
+    y, pullback = mj.vjp(function, x, 3)
+    x[:], weights[:], y[:] = 0, 5, 7
+    for scale in (1, 2):
+        dx, dn = pullback(np.full(6, scale))
+        np.testing.assert_allclose(dx, 3 * scale * np.cos(X))
+    assert (dn, capsys.readouterr().out) == (None, "once\n")
+    with pytest.raises(ValueError, match=r"shape \(6,\)"):
+        pullback(np.ones(5))
+
+
+def test_derivatives_inside_jitted_code():
+    slope = mj.grad(piecewise)
+
+    @mj.jit
+    def descend(x, a):
+        for _ in range(3):
+            x = x - 0.1 * mj.grad(lambda v: ((v * a) ** 2).sum())(x)
+        _, pullback = mj.vjp(lambda v: v * v, x)
+        along = mj.jvp(lambda t: t * t * a, (a,), (1.0,))[1]
+        return pullback(np.ones(len(x)))[0].sum() + slope(a, 2.0) + along
+
+    def by_hand(x, a):
+        return 2 * (x * (1 - 0.2 * a * a) ** 3).sum() + 4 * a + 2 * a * a
+
+    assert descend(X, 0.5) == pytest.approx(by_hand(X, 0.5))
+    assert mj.grad(descend, 1)(X, 0.5) == pytest.approx(differences(by_hand, [X, 0.5], 1))
+
+
+def test_a_rule_of_ones_own():
+    rounded = mj.custom_derivative(lambda x: np.floor(x), lambda x: 1.0)
+    cosine = mj.custom_derivative(lambda x: math.gamma(x), lambda x: x * x)
+
+    @mj.custom_derivative(rule=lambda x, k: (np.exp(x) / np.exp(x).sum() * k, None))
+    def smooth_max(x, k):
+        return k * np.log(np.exp(x).sum())
+
+    assert rounded(2.5) == 2
+    np.testing.assert_allclose(mj.grad(lambda x: (rounded(x) ** 2).sum())(X), 2 * np.floor(X))
+    assert mj.value_and_grad(cosine)(4.0) == (6, 16)
+    assert mj.hessian(lambda x: cosine(x) ** 2)(4.0) == 2 * 16 * 16 + 2 * 6 * 8
+    dx, dk = mj.grad(smooth_max, (0, 1))(X, 2.0)
+    np.testing.assert_allclose([*dx, dk], [*(2 * np.exp(X) / np.exp(X).sum()), 0])
+    assert pickle.loads(pickle.dumps(mj.grad(cosine)))(3.0) == 9
+    assert mj.check_grad(smooth_max, X, 2.0, argnums=0)
+    with pytest.raises(AssertionError, match="argument 0"):
+        mj.check_grad(cosine, 4.0)
+
+
+def test_what_has_no_rule_is_refused_at_its_line():
+    def special(x, n):
+        return math.gamma(n) * x + math.lgamma(x)
+
+    def through_complex(x):
+        return abs(x * (1 + 2j))
+
+    for function, arguments in ((special, (1.0, 2.0)), (through_complex, (1.0,))):
+        with pytest.raises(mj.CompileError, match="cannot differentiate") as error:
+            mj.grad(function)(*arguments)
+        assert error.value.line == function.__code__.co_firstlineno + 1
+    assert mj.grad(lambda x, n: math.gamma(n) * x)(1.0, 4.0) == 6
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: mj.grad(np.sin), "expected a Python function"),
+        (lambda: mj.grad(mj.formula("x")), "partials"),
+        (lambda: mj.grad(piecewise, "x"), "argnums"),
+        (lambda: mj.grad(piecewise, 2)(1.0, 2.0), "argnums has 2"),
+        (lambda: mj.grad(piecewise, (0, 0))(1.0, 2.0), "twice"),
+        (lambda: mj.grad(piecewise, has_aux=True)(1.0, 2.0), "pair"),
+        (lambda: mj.grad(softmax)(X, 1.0), "2-d array"),
+        (lambda: mj.grad(running_product)(np.arange(3), 1.0), "array of int64"),
+        (lambda: mj.jvp(piecewise, (1.0, 2.0), (1.0,)), "2 primals"),
+        (lambda: mj.jvp(piecewise, (1.0, 2.0), (X, 1.0)), "tangent"),
+    ],
+)
+def test_misuse(call, message):
+    with pytest.raises(TypeError, match=message):
+        call()
+
+
+def test_faults_are_the_plain_functions():
+    def element(x, i):
+        return x[i] ** 2
+
+    with pytest.raises(IndexError):
+        mj.grad(element)(X, 6)
+    with pytest.raises(ValueError, match="size 3"):
+        mj.jvp(element, (X, 1), (np.ones(3), None))
+    assert mj.grad(element)(X, -1)[5] == 2 * X[5]
+
+
+def test_derivatives_pickle_and_save():
+    gradient = mj.value_and_grad(relax, 1)
+    expected = gradient(X, 0.3)
+    assert pickle.loads(pickle.dumps(gradient))(X, 0.3) == expected
+    saved = mj.build({"slope": gradient.specialize(X, 0.3)}, targets="portable")
+    assert mj.load(saved).slope(X, 0.3) == pytest.approx(expected)
+    assert mj.grad(relax, 1) is mj.grad(relax, 1)
+
+
+def test_partials_of_a_formula():
+    price = mj.formula("d = log(S / K) / v; where(S > K, S * ndtr(d), sqrt(K - S)) * exp(-r)")
+    given = {"S": np.array([[0.5], [1.5], [3.0]]), "K": 1, "v": np.array([0.2, 0.4]), "r": 0.03}
+    partials = price.partials("S", "r", "K")
+    value, *slopes = partials(**given)
+    np.testing.assert_allclose(value, price(**given))
+    for name, slope in zip("SrK", slopes, strict=True):
+        ahead, behind = (price(**given | {name: given[name] + h}) for h in (1e-6, -1e-6))
+        np.testing.assert_allclose(slope, (ahead - behind) / 2e-6, rtol=1e-6, atol=1e-8)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(partials))(**given)[2], slopes[1])
+    assert "vectorised" in str(mj.report(partials.specialize(**given)))
+    assert mj.formula("x * x").partials("x")(x=3) == (9, 6)
+    with pytest.raises(ValueError, match="no variable `s`"):
+        price.partials("s")
+
+
+def test_checkpoints_bound_the_tape_and_tapes_are_freed():
+    def drift(x, steps):
+        for _ in range(steps):
+            x = np.sin(x) + 0.01
+        return x.sum()
+
+    def peak(call):
+        Path("/proc/self/clear_refs").write_text("5")
+        before = resident("VmHWM")
+        return call(), resident("VmHWM") - before
+
+    def resident(field):
+        return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) << 10
+
+    x, plain, bounded = np.ones(5000), mj.grad(drift), mj.grad(drift, checkpoint=True)
+    np.testing.assert_array_equal(bounded(x, 7), plain(x, 7))
+    found, small = peak(lambda: bounded(x, 5000))
+    before = resident("VmRSS")
+    expected, large = peak(lambda: [plain(x, 5000) for _ in range(3)][0])  # noqa: RUF015
+    np.testing.assert_array_equal(found, expected)
+    assert small < 20e6 < 150e6 < large < 450e6
+    assert resident("VmRSS") - before < 150e6
