@@ -1,10 +1,14 @@
 """Each benchmark times its contestants in turns, so that a noisy moment hurts them all alike."""
 
+import os
 import statistics
 import timeit
 from time import sleep
 
 import pytest
+
+# Numba reads this once, when it is imported.
+os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
 
 _SUMMARY = pytest.StashKey[list]()
 

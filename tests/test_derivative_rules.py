@@ -386,3 +386,49 @@ def test_wrong_arguments_are_refused_as_the_function_refuses_them():
         gradient(X.astype(np.float32), 1.0)
     with pytest.raises(ValueError, match="argument 0"):
         gradient(X[:5], 1.0)
+
+
+COUNTED = """memref.global @count : memref<f64> = dense<1.0>
+func.func @f(%x: f64) -> f64 {
+  %low = arith.constant -20000 : i16
+  %high = arith.constant 20000 : i16
+  %one = arith.constant 1 : i16
+  %tiny = arith.constant 1.0e-9 : f64
+  %r = scf.for %i = %low to %high step %one iter_args(%s = %x) -> f64 : i16 {
+    %cell = memref.get_global @count : memref<f64>
+    %old = memref.load %cell[] : memref<f64>
+    %new = arith.addf %old, %tiny : f64
+    memref.store %new, %cell[] : memref<f64>
+    %p = arith.mulf %s, %new : f64
+    scf.yield %p : f64
+  }
+  return %r : f64
+}"""
+
+
+def test_a_modules_state_under_checkpoints_and_pullbacks():
+    module = mj.compile(COUNTED)
+    count, expected = module.symbols["count"], np.prod(1 + 1e-9 * np.arange(1, 40001))
+    assert mj.grad(module.f, checkpoint=True)(1.0) == pytest.approx(expected)
+    assert count == pytest.approx(1 + 4e-5, 1e-9)
+    with pytest.raises(ValueError, match="state"):
+        mj.jacobian(module.f)(1.0)
+    count[...] = 1
+    _, pullback = mj.vjp(module.f, 0.0)
+    count[...] = 2
+    assert (pullback(1.0)[0], count) == (pytest.approx(expected), 2)
+
+
+def test_floats_that_are_copied_as_bytes_are_refused():
+    module = mj.compile(f"""func.func @f(%x: f64) -> f64 {{ {CONSTANTS}
+      %a = memref.alloc() : memref<8xi8>
+      %b = memref.alloc() : memref<8xi8>
+      %u = memref.view %a[%c0][] : memref<8xi8> to memref<f64>
+      %v = memref.view %b[%c0][] : memref<8xi8> to memref<f64>
+      memref.store %x, %u[] : memref<f64>
+      memref.copy %a, %b : memref<8xi8> to memref<8xi8>
+      %r = memref.load %v[] : memref<f64>
+      return %r : f64
+    }}""")
+    with pytest.raises(mj.CompileError, match=r"memref\.copy"):
+        mj.grad(module.f)(1.0)

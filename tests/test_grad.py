@@ -105,7 +105,7 @@ def test_hessians_at_a_zero_residual():
 
 
 def test_kinks():
-    assert mj.grad(lambda x: abs(x))(0.0) == 0
+    assert mj.grad(lambda x: abs(x))(0.0) == 1
     assert mj.grad(lambda x, y: np.maximum(x, y), (0, 1))(1.0, 1.0) == (0.5, 0.5)
     assert mj.grad(lambda x, y: max(x, y), (0, 1))(1.0, 1.0) == (1, 0)
     assert mj.grad(lambda x: x.max())(np.array([2.0, 1.0, 2.0])).tolist() == [0.5, 0, 0.5]
@@ -542,3 +542,89 @@ def test_checkpoints_bound_the_tape_and_tapes_are_freed():
     np.testing.assert_array_equal(found, expected)
     assert small < 20e6 < 150e6 < large < 450e6
     assert resident("VmRSS") - before < 150e6
+
+
+def test_smooth_functions_that_are_made_of_pieces_keep_their_curvature():
+    assert mj.hessian(lambda x: np.logaddexp(0.0, x))(0.0) == 0.25
+    assert mj.hessian(lambda x: np.abs(x) ** 2)(0.0) == 2
+    curvature = mj.hessian(lambda x, y: np.hypot(x, y), (0, 1))
+    np.testing.assert_allclose(curvature(0.0, 1.0), [[1, 0], [0, 0]])
+    np.testing.assert_allclose(curvature(1.0, 1.0), np.array([[1, -1], [-1, 1]]) / 8**0.5)
+
+
+def test_a_constant_under_a_root_has_no_slope_going_forward():
+    assert mj.jvp(lambda x: np.sqrt(np.maximum(x, 0)), (-1.0,), (1.0,)) == (0, 0)
+
+
+def test_reverse_over_reverse_through_a_parallel_loop():
+    def price(vol, z):
+        total = 0.0
+        for i in mj.prange(len(z)):
+            s = 1.0
+            for t in range(z.shape[1]):
+                s *= np.exp(vol * z[i, t])
+            total += s * s
+        return total
+
+    z = X.reshape(2, 3)
+    expected = (4 * z.sum(1) ** 2 * np.exp(0.2 * z.sum(1))).sum()
+    assert mj.grad(mj.grad(price))(0.1, z) == pytest.approx(expected)
+
+
+def test_what_a_function_closes_over_changes_once():
+    @mj.jit
+    def outer(x):
+        state, k = np.ones(1), 3.0
+
+        def doubling(y):
+            state[0] *= 2
+            return y * state[0] * k
+
+        slopes = mj.jacobian(doubling)(x)
+        _, pullback = mj.vjp(doubling, x * 0)
+        k = 5.0
+        return slopes, pullback(np.ones(2))[0], pullback(np.ones(2))[0], state
+
+    np.testing.assert_equal(outer(X[:2]), (6 * np.eye(2), [12, 12], [12, 12], [4]))
+
+
+def own_root(x):
+    return root(x)
+
+
+root = mj.custom_derivative(lambda x: np.sqrt(x), lambda x: 0.5 / root(x))
+
+
+def test_a_rule_may_call_its_own_function():
+    assert (mj.grad(own_root)(4.0), mj.hessian(own_root)(4.0)) == (0.25, -1 / 32)
+
+
+def test_checkpoints_of_loops_that_work_in_place():
+    def settle(y):
+        tail = y[1:]
+        for t in range(9):
+            y += 0.1 * np.sin(y) / math.gamma(t + 1.0)
+            if t % 2:
+                tail *= 1.1
+        while y.sum() < 9:
+            y += 0.1 * np.cos(y) ** 2 + 0.01
+        return y @ y
+
+    found = mj.grad(settle, checkpoint=True)(X.copy())
+    np.testing.assert_allclose(found, differences(settle, [X], 0), 1e-6)
+
+
+def test_check_grad_tells_noise_from_a_wrong_rule():
+    def rosenbrock(x):
+        return (100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum()
+
+    assert mj.check_grad(rosenbrock, np.ones(4))
+    assert mj.check_grad(lambda x: 1 - np.cos(x), 1e-4)
+    assert mj.check_grad(lambda x: math.log(1 + x), 1e-9)
+    assert mj.check_grad(lambda x: np.sin(x), 1e7)
+    assert mj.check_grad(lambda x: softmax(x, 1.0).sum(), X)
+    assert mj.check_grad(piecewise, 3, 2, argnums=0)
+    wrong = mj.custom_derivative(lambda x: x * x, lambda x: 3 * x)
+    for x, shift in ((np.float32(1), 100), (1e-4, 1)):
+        with pytest.raises(AssertionError):
+            mj.check_grad(lambda x, shift: wrong(x) + shift, x, shift)

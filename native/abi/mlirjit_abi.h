@@ -60,7 +60,9 @@ typedef enum mlirjit_status {
   /* A Python function's own exception. Its site has a third string, which describes it. */
   MLIRJIT_FAULT_RAISED = 9,
   MLIRJIT_FAULT_TYPE = 10,
-  MLIRJIT_FAULT_UNBOUND = 11
+  MLIRJIT_FAULT_UNBOUND = 11,
+  /* A barrier that only some threads reach, or a race. */
+  MLIRJIT_FAULT_KERNEL = 12
 } mlirjit_status;
 
 /* Where a fault can happen, as two strings in a row: "LINE:COLUMN:FILE\0MESSAGE\0". Except in an
@@ -93,6 +95,23 @@ MLIRJIT_API mlirjit_frame *mlirjit_current_frame(void);
 /* Records the fault in the call and leaves the generated code. */
 MLIRJIT_API __attribute__((noreturn)) void mlirjit_fault(int32_t status, mlirjit_site site,
                                                          int64_t first, int64_t second);
+
+/* The fault that this thread reports next is in this block and thread of a kernel. */
+MLIRJIT_API void mlirjit_note_place(int64_t block_x, int64_t block_y, int64_t block_z,
+                                    int64_t thread_x, int64_t thread_y, int64_t thread_z);
+
+/* Finding races on one block's shared memory. A fault at `race` gets the other access's line and
+ * thread, and one at `unwritten` the memory's line. What is trusted counts as written. */
+enum { MLIRJIT_ACCESS_READ, MLIRJIT_ACCESS_WRITE, MLIRJIT_ACCESS_ATOMIC };
+MLIRJIT_API void mlirjit_watch_block(int64_t x, int64_t y, int64_t z, int64_t width,
+                                     int64_t height);
+MLIRJIT_API void mlirjit_watch_memory(uintptr_t start, int64_t bytes, int64_t line);
+MLIRJIT_API void mlirjit_watch_trust(uintptr_t address);
+MLIRJIT_API void mlirjit_watch_access(uintptr_t address, int64_t bytes, int64_t kind,
+                                      int64_t thread, int64_t line, mlirjit_site race,
+                                      mlirjit_site unwritten);
+MLIRJIT_API void mlirjit_watch_barrier(void);
+MLIRJIT_API void mlirjit_watch_end(void);
 
 /* Leaves the generated code if the call has been stopped; otherwise returns new fuel. */
 MLIRJIT_API int64_t mlirjit_poll(mlirjit_frame *frame);

@@ -31,6 +31,7 @@ struct Options {
   std::string pipeline;
   bool checks = true;
   bool fastmath = false;
+  bool checkRaces = false;
   bool parallel = true;
   bool debug = false;
   /// Add remarks on what was optimised to the diagnostics.

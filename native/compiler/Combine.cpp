@@ -5,6 +5,7 @@
 #include "compiler/Parse.h"
 #include "compiler/Registry.h"
 #include "transforms/import/Import.h"
+#include "transforms/kernels/Kernels.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -36,7 +37,8 @@ public:
     SmallVector<OwningOpRef<ModuleOp>> modules;
     for (const Part &part : parts) {
       modules.push_back(parseMlir({part.source, part.name}, Options(), context));
-      if (!modules.back() || failed(flattenModules(*modules.back())))
+      if (!modules.back() || failed(flattenModules(*modules.back())) ||
+          failed(importKernels(*modules.back())))
         return false;
       taken.insert_range(llvm::make_first_range(part.exports));
     }

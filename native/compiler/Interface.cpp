@@ -1,6 +1,7 @@
 #include "compiler/Interface.h"
 
 #include "analysis/BufferUses.h"
+#include "support/Marks.h"
 #include "support/Names.h"
 #include "support/Runtime.h"
 #include "transforms/import/Import.h"
@@ -79,8 +80,10 @@ Signature describeFunction(FunctionOpInterface function, const BufferUses &uses)
   Signature signature;
   signature.symbol = function.getName();
   signature.name = userName(signature.symbol);
-  signature.text = toText(FunctionType::get(function.getContext(), function.getArgumentTypes(),
-                                            function.getResultTypes()));
+  signature.isKernel = function->hasAttr(marks::kernel) && function.getNumArguments() >= 7;
+  signature.text = toText(FunctionType::get(
+      function.getContext(), function.getArgumentTypes().drop_back(7 * signature.isKernel),
+      function.getResultTypes()));
   for (auto [position, type] : llvm::enumerate(function.getArgumentTypes())) {
     json::Object argument = describeValue(type, function.getArgAttrDict(position));
     if (isa<BaseMemRefType>(type) && !function.isExternal()) {
@@ -194,6 +197,8 @@ json::Value toJson(const Signature &signature) {
                            {"obstacle", signature.obstacle}};
   if (!signature.returns.empty())
     description["returns"] = signature.returns;
+  if (signature.isKernel)
+    description["kernel"] = true;
   if (!signature.cName.empty())
     description["c_name"] = signature.cName;
   return description;

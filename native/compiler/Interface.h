@@ -19,6 +19,8 @@ struct Signature {
   llvm::json::Array arguments, results;
   /// How a Python function's value is made of the results, if not as a flat tuple; as JSON.
   std::string returns;
+  /// Whether its last seven arguments are those of a launch.
+  bool isKernel = false;
   /// Whether it has a type that Python passes as another.
   bool needsWrapper = false;
   /// Why there is no entry, if there is none.

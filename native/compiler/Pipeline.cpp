@@ -10,6 +10,7 @@
 #include "transforms/checks/Checks.h"
 #include "transforms/fusion/Fusion.h"
 #include "transforms/import/Import.h"
+#include "transforms/kernels/Kernels.h"
 #include "transforms/llvm/ToLLVM.h"
 #include "transforms/loops/Loops.h"
 #include "transforms/math/Math.h"
@@ -86,8 +87,8 @@ static bool rejectUnknownOps(ModuleOp module) {
 bool Pipeline::import() {
   if (!options.standalone && failed(flattenModules(module)))
     return false;
-  if (failed(convertEnzymeToMemRef(module)) || failed(declareDerivatives(module)) ||
-      !rejectUnknownOps(module) ||
+  if (failed(importKernels(module)) || failed(convertEnzymeToMemRef(module)) ||
+      failed(declareDerivatives(module)) || !rejectUnknownOps(module) ||
       (Census(module).has("ml_program") && failed(lowerMLProgram(module))))
     return false;
   renameReservedSymbols(module);
@@ -101,7 +102,7 @@ bool Pipeline::import() {
   if (!options.pipeline.empty() && hasDeclaredDerivatives(module) &&
       !(simplify() && bufferize() && differentiate()))
     return false;
-  if (!options.pipeline.empty() && !runUserPasses())
+  if (!options.pipeline.empty() && (!runUserPasses() || failed(importKernels(module))))
     return false;
   eraseTransformScripts(module);
   for (auto nested : llvm::make_early_inc_range(module.getOps<ModuleOp>()))
@@ -299,10 +300,25 @@ bool Pipeline::lowerVectors() {
                   "convert-vector-to-scf");
 }
 
+static bool rejectStrayThreadOps(ModuleOp module) {
+  return !anyOp(module, [](Operation *op) {
+    if (op->getName().getDialectNamespace() != "gpu")
+      return false;
+    emitError(op->getLoc()) << "cannot run '" << op->getName() << "' outside a kernel";
+    return true;
+  });
+}
+
 bool Pipeline::makeLoops() {
+  bool hasKernels = Census(module).has("gpu");
+  if (hasKernels && (failed(lowerKernels(module, options.checkRaces)) || !verified() ||
+                     !passes("symbol-dce") || !rejectStrayThreadOps(module)))
+    return false;
   Census present(module);
   if (optimize && present.has(indexOp))
     versionLoops(module);
+  if (hasKernels && options.optLevel > 1)
+    vectorizeThreads(module, cpu, options.checks);
   lowerIndicesAndOverflows(module);
   if (optimize && present.has("linalg"))
     forwardCopies(module);
@@ -314,13 +330,16 @@ bool Pipeline::makeLoops() {
   emulateTinyFloats(module);
   if (failed(expandMath(module)) || !lowerVectors() ||
       !passesIf(Census(module).has("affine"), "lower-affine") ||
-      !passesIf(optimize && contains<scf::ParallelOp>(module), "loop-invariant-code-motion"))
+      !passesIf(optimize && !hasKernels && contains<scf::ParallelOp>(module),
+                "loop-invariant-code-motion"))
     return false;
   if (options.checks) {
     checkDivisions(module);
     checkAccesses(module);
     checkOpenMP(module);
   }
+  if (hasKernels)
+    placeFaults(module);
   if (!passesIf(present.has("math.ipowi"), "convert-math-to-funcs"))
     return false;
   lowerParallelLoops(module, options.parallel && optimize);

@@ -45,6 +45,11 @@ static void describe_fault(const mlirjit_call *call) {
     }
   }
   last_error[length] = '\0';
+  if (call->place[0] >= 0)
+    snprintf(last_error + length, sizeof last_error - length,
+             " (in block (%d, %d, %d), thread (%d, %d, %d))", (int)call->place[0],
+             (int)call->place[1], (int)call->place[2], (int)call->place[3], (int)call->place[4],
+             (int)call->place[5]);
 }
 
 static bool is_ranked(const planned_value *value) { return value->kind >= MLIRJIT_C_STRIDED; }

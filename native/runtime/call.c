@@ -18,6 +18,8 @@ typedef struct {
   uintptr_t stack_limit, stack_top;
   /* For generated code that a foreign thread runs outside any call. */
   mlirjit_frame lone_frame;
+  bool has_place;
+  int64_t place[6];
 } thread_state;
 
 static _Thread_local thread_state this_thread;
@@ -128,6 +130,13 @@ void mlirjit_unwind_if_stopped(mlirjit_thread *thread) {
 
 void mlirjit_leave_if_stopped(void) { mlirjit_unwind_if_stopped(this_thread.current); }
 
+void mlirjit_note_place(int64_t block_x, int64_t block_y, int64_t block_z, int64_t thread_x,
+                        int64_t thread_y, int64_t thread_z) {
+  const int64_t place[] = {block_x, block_y, block_z, thread_x, thread_y, thread_z};
+  memcpy(this_thread.place, place, sizeof place);
+  this_thread.has_place = true;
+}
+
 void mlirjit_fault(int32_t status, mlirjit_site site, int64_t first, int64_t second) {
   mlirjit_thread *thread = this_thread.current;
   if (!thread) {
@@ -139,7 +148,11 @@ void mlirjit_fault(int32_t status, mlirjit_site site, int64_t first, int64_t sec
     thread->call->site = site;
     thread->call->details[0] = first;
     thread->call->details[1] = second;
+    memcpy(thread->call->place, this_thread.place, sizeof this_thread.place);
+    if (!this_thread.has_place)
+      thread->call->place[0] = -1;
   }
+  this_thread.has_place = false;
   unwind(thread);
 }
 

@@ -49,6 +49,8 @@ struct mlirjit_call {
   int32_t status;
   mlirjit_site site;
   int64_t details[2];
+  /* Its block and thread, if it is in a kernel; otherwise the first is negative. */
+  int64_t place[6];
   /* The host's own; null when the call starts. */
   void *host_data[2];
 

@@ -35,6 +35,9 @@ HELPERS(DECLARE_HELPER)
 static double reciprocal_sqrt(double x) { return 1 / sqrt(x); }
 static float reciprocal_sqrtf(float x) { return (float)(1 / sqrt(x)); }
 
+/* In a kernel it is a barrier. Outside one there is nobody to wait for. */
+static void synchronize_one(void) {}
+
 /* For a program that hands a memref's memory to libc. */
 static void *reallocate(void *allocated, size_t bytes) {
   mlirjit_disown((uintptr_t)allocated);
@@ -57,6 +60,13 @@ static const mlirjit_symbol core_symbols[] = {
     SYMBOL(mlirjit_current_frame, NULL),
     SYMBOL(mlirjit_fault, NULL),
     SYMBOL(mlirjit_poll, NULL),
+    SYMBOL(mlirjit_note_place, NULL),
+    SYMBOL(mlirjit_watch_block, NULL),
+    SYMBOL(mlirjit_watch_memory, NULL),
+    SYMBOL(mlirjit_watch_trust, NULL),
+    SYMBOL(mlirjit_watch_access, NULL),
+    SYMBOL(mlirjit_watch_barrier, NULL),
+    SYMBOL(mlirjit_watch_end, NULL),
     SYMBOL(mlirjit_parallel_for, NULL),
     SYMBOL(mlirjit_thread_count, NULL),
     SYMBOL(mlirjit_alloc, NULL),
@@ -82,6 +92,7 @@ static const mlirjit_symbol core_symbols[] = {
     SYMBOL_AS("__assert_fail", fail_c_assert, "void (ptr, ptr, i32, ptr)"),
     SYMBOL_AS("abort", abort_call, "void ()"),
     SYMBOL_AS("realloc", reallocate, "ptr (ptr, i64)"),
+    SYMBOL_AS("sync_cube", synchronize_one, "void ()"),
     SYMBOL_AS("rsqrt", reciprocal_sqrt, "double (double)"),
     SYMBOL_AS("rsqrtf", reciprocal_sqrtf, "float (float)"),
     {0}};

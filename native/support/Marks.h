@@ -25,6 +25,20 @@ constexpr llvm::StringLiteral exact = "mlirjit.exact";
 /// On an op that we generated and know to be safe: it needs no check at run time.
 constexpr llvm::StringLiteral safe = "mlirjit.safe";
 
+/// On a function that launches a kernel: its last seven arguments are the grid, the block, and the
+/// bytes of dynamic shared memory.
+constexpr llvm::StringLiteral kernel = "mlirjit.kernel";
+
+/// On an allocation in a kernel: there is one for each block. The second is the one whose size the
+/// launch gives.
+constexpr llvm::StringLiteral shared = "mlirjit.shared", dynamicShared = "mlirjit.dynamic_shared";
+
+/// On a loop over a kernel's threads: each may be a lane of a vector. On an op in it: not this one.
+constexpr llvm::StringLiteral lanes = "mlirjit.lanes", inTurn = "mlirjit.in_turn";
+
+/// An op whose operands are the block and the thread that a fault after it is in.
+constexpr llvm::StringLiteral placeOp = "mlirjit.place";
+
 /// On a loop: no iteration touches memory that another writes.
 constexpr llvm::StringLiteral independent = "mlirjit.independent";
 

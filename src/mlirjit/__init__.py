@@ -1,6 +1,16 @@
 """Compile MLIR in process, and call it from Python at the cost of a builtin."""
 
 from mlirjit._errors import CompileError, Error, KernelError, LinkError, LoadError
+from mlirjit._intrinsics import (
+    atomic_add,
+    barrier,
+    block_dim,
+    block_id,
+    global_id,
+    grid_dim,
+    shared,
+    thread_id,
+)
 from mlirjit._linking.tables import SymbolTable, default_symbols
 from mlirjit._memref import MemRef
 from mlirjit._module import Module, compile, write_object
@@ -28,6 +38,7 @@ if TYPE_CHECKING:
     )
     from mlirjit._formula import Formula, formula
     from mlirjit._jit import jit
+    from mlirjit._kernel import kernel
 del TYPE_CHECKING
 
 __version__ = "0.1.0"
@@ -46,6 +57,10 @@ __all__ = [
     "Module",
     "SymbolTable",
     "Variant",
+    "atomic_add",
+    "barrier",
+    "block_dim",
+    "block_id",
     "build",
     "check_grad",
     "compile",
@@ -53,17 +68,22 @@ __all__ = [
     "default_symbols",
     "formula",
     "get_num_threads",
+    "global_id",
     "grad",
+    "grid_dim",
     "hessian",
     "jacobian",
     "jit",
     "jvp",
+    "kernel",
     "load",
     "prange",
     "reference",
     "register_backend",
     "report",
     "set_num_threads",
+    "shared",
+    "thread_id",
     "value_and_grad",
     "vjp",
     "write_object",
@@ -77,7 +97,7 @@ def __getattr__(name: str) -> object:
     if name == "reference":
         return importlib.import_module("mlirjit.reference")
     if name in __all__:
-        is_own = name in ("Formula", "formula", "jit", "check_grad")
+        is_own = name in ("Formula", "formula", "jit", "kernel", "check_grad")
         module = importlib.import_module(f"mlirjit._{name.lower() if is_own else 'derivatives'}")
         return globals().setdefault(name, getattr(module, name))
     raise AttributeError(f"module 'mlirjit' has no attribute {name!r}")

@@ -142,4 +142,5 @@ FAULTS: dict[int, type[KernelError]] = {
     7: KernelRecursionError,
     10: KernelTypeError,
     11: KernelUnboundLocalError,
+    12: KernelError,
 }

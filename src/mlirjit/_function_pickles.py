@@ -16,6 +16,7 @@ from mlirjit._errors import CompileError
 from mlirjit._frontend.python.calls import is_users
 from mlirjit._frontend.python.source import compile_alone, definitions_in, keep_text, syntax_of
 from mlirjit._jit import Jitted, jit
+from mlirjit._kernel import Kernel, kernel
 from mlirjit._linking.references import CannotPickle
 
 _OPTIONS = ("opt_level", "pipeline", "checks", "fastmath", "parallel", "debug", "cache")
@@ -66,7 +67,12 @@ class _Collector:
         except CompileError as error:
             raise CannotPickle(f"cannot pickle {jitted!r}: {error.message}") from None
         options = {name: getattr(jitted._options, name) for name in _OPTIONS}
-        return self._describe(jitted.py_func) | {"options": options}
+        if isinstance(jitted, Kernel):
+            options["check_races"] = jitted._options.check_races
+        return self._describe(jitted.py_func) | {
+            "options": options,
+            "kernel": isinstance(jitted, Kernel),
+        }
 
     def _describe(self, function: FunctionType) -> Record:
         syntax, code, outside = syntax_of(function), function.__code__, function.__globals__
@@ -113,7 +119,10 @@ def restore_jitted(records: Sequence[Record]) -> Any:
             record, function = records[value], functions[value]
             function.__defaults__ = tuple(found(*item) for item in record["defaults"]) or None
             function.__kwdefaults__ = all_found(record["keywords"]) or None
-            made[value] = jit(function, **record["options"]) if "options" in record else function
+            compile_ = kernel if record.get("kernel") else jit
+            made[value] = (
+                compile_(function, **record["options"]) if "options" in record else function
+            )
         return made[value]
 
     def all_found(references: Mapping[str, tuple[str, Any]]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from mlirjit._frontend.python.source import keep_text
 from mlirjit._frontend.python.values import rebuilt
 from mlirjit._linking.resolve import Linker
 from mlirjit._module import load_source
-from mlirjit._native.dispatch import MAX_VALUES, Dispatcher, Entry, layout_of
+from mlirjit._native.dispatch import MAX_VALUES, Dispatcher, Entry, Launchable, layout_of
 from mlirjit._native.function import Function
 from mlirjit._options import Hook, Options
 from mlirjit._transforms import WithRule
@@ -201,7 +201,7 @@ class Compiling(Dispatcher):
         return dict(zip(self._signature.parameters, map(_kind_of, values), strict=True))
 
     def _compile(self, request: Request) -> tuple[Function, Translation]:
-        subject = Subject(self._subject, self.__name__, self._origin)
+        subject = Subject(self._subject, self.__name__, self._origin, isinstance(self, Launchable))
         translation = translate(subject, request, self._options)
         key = (
             translation.source.content,

@@ -38,7 +38,10 @@ def kernel_error(
     details: tuple[int, int],
     source: Source | None,
     classes: Mapping[str, type] = {},
+    place: tuple[int, ...] = (-1,),
 ) -> BaseException:
+    """`place` has a kernel's block and thread, unless it starts with a negative number."""
+    where = f"in block {place[:3]}, thread {place[3:]}" if place[0] >= 0 else ""
     position, *_, text = read_site(site, 3 if status == RAISED else 2)
     line, column, file = os.fsdecode(position).split(":", 2)
     message = text.decode(errors="replace")
@@ -46,9 +49,12 @@ def kernel_error(
     if status == RAISED:
         from mlirjit._templates import exception
 
-        return exception(message, details, classes, (file, int(line), int(column), source_line))
+        return exception(
+            message, details, classes, (file, int(line), int(column), source_line), where
+        )
     if FAULTS[status] is not KernelAssertionError:
         message = message.replace("{0}", str(details[0])).replace("{1}", str(details[1]))
+    message += f" ({where})" * bool(where)
     if not int(line):
         return FAULTS[status](message)
     return FAULTS[status](message, file, int(line), int(column), source_line)
@@ -136,11 +142,13 @@ class Library:
     def is_writable(self, address: int) -> bool:
         return not (self._loaded.is_read_only(address) or self.linker.is_read_only(address))
 
-    def fault(self, status: int, site: int, first: int, second: int) -> BaseException:
+    def fault(
+        self, status: int, site: int, first: int, second: int, place: tuple[int, ...]
+    ) -> BaseException:
         # The fault may come from another module's code, whose source we do not have.
         is_ours = self._loaded.is_read_only(site)
         return kernel_error(
-            status, site, (first, second), self.source if is_ours else None, self.classes
+            status, site, (first, second), self.source if is_ours else None, self.classes, place
         )
 
 

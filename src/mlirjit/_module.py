@@ -143,6 +143,7 @@ def compile(
     parallel: bool = True,
     debug: bool = False,
     cache: bool = True,
+    check_races: bool = False,
 ) -> Module:
     """Compile a program for this machine.
 
@@ -160,9 +161,20 @@ def compile(
         parallel: use threads where that is safe and pays.
         debug: add line tables, and tell gdb and perf of the code.
         cache: reuse an earlier compilation from the disk cache, and store this one there.
+        check_races: have kernels raise on a race on shared memory, or a read of it before a write.
     """
     hooks = (transform_mlir, translate, transform_llvm)
-    options = Options(opt_level, pipeline, checks, fastmath, parallel, debug, *hooks, bool(cache))
+    options = Options(
+        opt_level,
+        pipeline,
+        checks,
+        fastmath,
+        parallel,
+        debug,
+        *hooks,
+        bool(cache),
+        bool(check_races),
+    )
     return load_source(read_source(source), options.validated(), Linker(symbols, shared_libs))
 
 

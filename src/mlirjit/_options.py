@@ -22,6 +22,7 @@ class Options(NamedTuple):
     translate: Hook | None = None
     transform_llvm: Hook | None = None
     cache: bool = True
+    check_races: bool = False
     # The rest are not the user's to set; see native/api/Api.h.
     standalone: bool = False
     implicit_module: bool = True

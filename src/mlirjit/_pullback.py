@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from mlirjit._frontend.python.trees import leaves_of, outline_of, shaped_like
 from mlirjit._jit import Compiling
+from mlirjit._native.function import Function
 
 
 def copied(tree: Any) -> Any:
@@ -39,14 +42,35 @@ def _is_near(a: Any, b: Any) -> bool:
     return np.shape(a) == np.shape(b) and np.allclose(a, b, 0, error * scale, equal_nan=True)
 
 
+def _state_behind(function: Function) -> list[Any]:
+    """The globals of the Modules that it has been copied from."""
+    symbols = function._library.linker.used.values()
+    libraries = {value.owner for value in symbols if hasattr(value, "owner")}
+    arrays = [value for value in symbols if isinstance(value, np.ndarray) and value.flags.writeable]
+    return arrays + [np.asarray(view) for library in libraries for view in library.state().values()]
+
+
+@contextmanager
+def _as_it_was(state: Sequence[tuple[Any, Any]]) -> Iterator[None]:
+    now = [memory.copy() for memory, _ in state]
+    for memory, before in state:
+        memory[...] = before
+    try:
+        yield
+    finally:
+        for (memory, _), latest in zip(state, now, strict=True):
+            memory[...] = latest
+
+
 class Pullback:
     """Takes a cotangent of the result, and returns a tuple with one for each primal."""
 
     def __init__(self, forward: Compiling, backward: Compiling, primals: tuple[Any, ...]) -> None:
         self._primals = copied(primals)
         values = (primals, (None,) * len(primals))
-        originals = forward._find_entry(values).globals
-        before = {id(array): array.copy(order="K") for array in originals}
+        entry = forward._find_entry(values)
+        before = {id(array): array.copy(order="K") for array in entry.globals}
+        self._state = [(memory, memory.copy()) for memory in _state_behind(entry.function)]
         result, _, *self._extra = forward(*values)
         self._result = copied(result)
         entry = backward._find_entry((self._primals, self._cotangent(result)))
@@ -68,7 +92,8 @@ class Pullback:
         passed = [
             x for x in leaves if isinstance(x, np.ndarray | np.generic | int | float | complex)
         ]
-        result, gradients = self._function(*passed, *(a.copy(order="K") for a in self._globals))
+        with _as_it_was(self._state):
+            result, gradients = self._function(*passed, *(a.copy("K") for a in self._globals))
         for old, new in zip(leaves_of(self._result), leaves_of(result), strict=True):
             if is_float(old) and not _is_near(old, new):
                 raise ValueError(

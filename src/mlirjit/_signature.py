@@ -89,6 +89,8 @@ class FunctionSpec:
             ValueSpec(result, self._label("result", position, None))
             for position, result in enumerate(description["results"])
         ]
+        # If so, the last seven arguments are those of a launch.
+        self.is_kernel: bool = description.get("kernel", False)
         # A template of what a Python function returns, unless that is just its results.
         self.returns: str = description.get("returns", "")
         # Why it cannot be called, or "".
@@ -105,7 +107,7 @@ class FunctionSpec:
         return f"{self.name}() {role} {position}" + (f" ({name})" if name else "")
 
     def wrong_count(self, given: int) -> TypeError:
-        count = len(self.arguments)
+        count, given = (n - 7 * self.is_kernel for n in (len(self.arguments), given))
         message = f"{self.name}() takes {count} argument{'s' * (count != 1)}, got {given}"
         if given < count:
             missing = self.arguments[given]

@@ -102,9 +102,13 @@ def printer(symbol: str) -> Callable[..., None]:
 
 
 def exception(
-    text: str, details: tuple[int, int], classes: Classes, place: tuple[str, int, int, str | None]
+    text: str,
+    details: tuple[int, int],
+    classes: Classes,
+    place: tuple[str, int, int, str | None],
+    where: str,
 ) -> BaseException:
-    """With no class, it is a failed assert."""
+    """With no class, it is a failed assert. `where` names a kernel's thread, if it is in one."""
     name, count, template = json.loads(text)
     if count > len(details):
         import ctypes
@@ -112,12 +116,13 @@ def exception(
         details = (ctypes.c_int64 * count).from_address(details[0])[:]
     arguments = build(template, iter(details), classes)
     if name is None:
-        return KernelAssertionError(str(arguments[0]), *place)
+        return KernelAssertionError(f"{arguments[0]}" + f" ({where})" * bool(where), *place)
     kind = _find_class(name, classes)
     is_known = kind is not None and issubclass(kind, BaseException)
-    return _raised_at(
-        kind(*arguments) if is_known else RuntimeError(name.partition(":")[2], *arguments), *place
-    )
+    error = kind(*arguments) if is_known else RuntimeError(name.partition(":")[2], *arguments)
+    if where:
+        error.add_note(where)
+    return _raised_at(error, *place)
 
 
 def _raised_at(

@@ -263,6 +263,11 @@ bool Activity::mayAlias(Value a, Value b) const {
 
 bool Activity::isEverWritten(Value buffer) const { return writes.contains(placeOf(buffer)); }
 
+bool Activity::isWrittenItself(Value buffer) const {
+  return llvm::any_of(writes.lookup(placeOf(buffer)),
+                      [&](const Write &write) { return classOf(write.buffer) == classOf(buffer); });
+}
+
 bool Activity::mayBeOverwritten(Value buffer, Operation *op, bool countsOwn) const {
   auto function = op->getParentOfType<func::FuncOp>();
   Operation *allocation = rootOf(buffer).getDefiningOp<memref::AllocOp>();

@@ -97,8 +97,9 @@ Value spanOf(Builder &builder, Value buffer) {
   auto type = MemRefType::get(ShapedType::kDynamic, getElementTypeOrSelf(buffer),
                               builder.getAttr<StridedLayoutAttr>(ShapedType::kDynamic, 1));
   OpFoldResult size = count.get(), one = builder.getIndexAttr(1);
-  return memref::ReinterpretCastOp::create(builder, type, buffer, OpFoldResult(low.get()),
-                                           ArrayRef(size), ArrayRef(one));
+  return marked(memref::ReinterpretCastOp::create(builder, type, buffer, OpFoldResult(low.get()),
+                                                  ArrayRef(size), ArrayRef(one)),
+                spans);
 }
 
 std::pair<Value, Value> allocateAlike(Builder &builder, Value like) {

@@ -16,6 +16,8 @@ using Values = llvm::SmallVector<mlir::Value>;
 
 /// On the fill that a new shadow starts with.
 constexpr llvm::StringLiteral clears = "mlirjit.clears";
+/// On what `spanOf` makes.
+constexpr llvm::StringLiteral spans = "mlirjit.spans";
 /// On a view of a tape that stands for a new allocation.
 constexpr llvm::StringLiteral fresh = "mlirjit.fresh";
 

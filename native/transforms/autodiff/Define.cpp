@@ -140,6 +140,8 @@ private:
 
   LogicalResult normalize() {
     findFunctions();
+    llvm::for_each(functions, hoistGlobals);
+    llvm::for_each(functions, dropUnchangedBuffers);
     do
       analyse();
     while (llvm::any_of(functions, [&](func::FuncOp function) {
@@ -180,19 +182,46 @@ private:
       for (size_t j = 0; j < i; ++j) {
         Value a = arguments[i], b = arguments[j];
         if (!isa<MemRefType>(a.getType()) || !isa<MemRefType>(b.getType()) ||
-            (given[i] && given[j]) || !(activity->isEverWritten(a) || activity->isEverWritten(b)))
+            !(activity->isWrittenItself(a) || activity->isWrittenItself(b)))
           continue;
         auto [one, other] = std::pair(extent(a), extent(b));
+        // With a shadow each, the two can be the very same array.
+        Expr isSame = Expr::boolean(builder, given[i] && given[j]) & (one.first == other.first) &
+                      (one.second == other.second);
         runtime.require(builder,
-                        (one.second <= other.first) | (other.second <= one.first) |
+                        isSame | (one.second <= other.first) | (other.second <= one.first) |
                             (one.first == one.second) | (other.first == other.second),
                         MLIRJIT_FAULT_VALUE,
                         "cannot differentiate a function that writes to arrays which overlap; pass "
                         "a copy of one");
       }
-      if (given[i] && isMemRef(given[i]))
+      if (given[i] && isMemRef(given[i])) {
         requireSameShape(runtime, given[i], arguments[i], "a shadow");
+        requireSameLayoutIfRead(runtime, given[i], arguments[i]);
+      }
     }
+  }
+
+  /// A view that the function makes by strides of its own is made of the shadow with the same ones.
+  void requireSameLayoutIfRead(Runtime &runtime, Value shadow, Value value) {
+    bool isRead = llvm::any_of(functions, [&](func::FuncOp function) {
+      return anyOp(function, [&](Operation *op) {
+        return isa<memref::ReinterpretCastOp>(op) && activity->mayAlias(op->getOperand(0), value) &&
+               !op->hasAttr(spans);
+      });
+    });
+    if (!isRead || cast<MemRefType>(value.getType()).getLayout().isIdentity())
+      return;
+    auto numbers = [&](Value buffer) {
+      auto layout = memref::ExtractStridedMetadataOp::create(builder, buffer);
+      SmallVector<OpFoldResult> all = layout.getConstifiedMixedStrides();
+      all.push_back(layout.getConstifiedMixedOffset());
+      return all;
+    };
+    for (auto [a, b] : llvm::zip(numbers(shadow), numbers(value)))
+      runtime.require(
+          builder, Expr::index(builder, a) == Expr::index(builder, b), MLIRJIT_FAULT_VALUE,
+          "a shadow must have the strides of its value, since the function reinterprets that");
   }
 
   void requireSameShape(Runtime &runtime, Value buffer, Value like, StringRef what) {

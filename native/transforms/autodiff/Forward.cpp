@@ -3,6 +3,7 @@
 #include "transforms/autodiff/Rules.h"
 #include "transforms/autodiff/Structured.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -144,6 +145,14 @@ void Forward::applyRule(Operation *op) {
     if (!tangents.contains(operand) || isIgnored(op->getOpOperand(i)))
       continue;
     Partial partial = call ? given[i] : partialOf(builder, op, i);
+    // As in sqrt(max(x, 0)), where the operand is a constant on the branch that was taken. Only a
+    // product that would be a NaN changes, so no higher derivative does.
+    if (mayBeSteep(op)) {
+      Expr factor(builder, partial.factor),
+          isFinite = factor.apply<math::AbsFOp>(factor.get()) < factor.real(HUGE_VAL);
+      partial.factor =
+          (isFinite | (Expr(builder, tangents[operand]) != 0)).select(factor, factor.real(0));
+    }
     Expr term =
         partial.times(builder, Expr(builder, tangents[operand]).cast(getElementTypeOrSelf(result)));
     if (partial.gate)

@@ -244,9 +244,19 @@ private:
   SmallVector<unsigned> positions;
 };
 
+/// Whether anything is done with it, besides handing it round `loop`.
+bool isLookedAt(Value value, Operation *loop) {
+  return llvm::any_of(value.getUses(), [&](OpOperand &use) {
+    Operation *user = use.getOwner(), *parent = user->getParentOp();
+    if (isa<scf::YieldOp>(user) && isa<scf::IfOp>(parent))
+      return isLookedAt(parent->getResult(use.getOperandNumber()), loop);
+    return !user->hasTrait<OpTrait::IsTerminator>() || parent != loop;
+  });
+}
+
 /// Running it again must do the same, and its arrays must be ones that can be saved.
 LogicalResult requireRepeatable(Operation *loop, const Activity &activity) {
-  auto isArray = [](Value value) { return isMemRef(value) && !value.use_empty(); };
+  auto isArray = [&](Value value) { return isMemRef(value) && isLookedAt(value, loop); };
   auto isSaveable = [](Value root) {
     bool isArgument =
         isa<BlockArgument>(root) && isa<func::FuncOp>(root.getParentBlock()->getParentOp());
@@ -258,11 +268,19 @@ LogicalResult requireRepeatable(Operation *loop, const Activity &activity) {
                                        Values(loop->getRegions().back().getArguments())),
                    isArray) ||
       !llvm::all_of(stateOf(loop, activity), isSaveable))
-    return emitError(loop->getLoc()) << "cannot checkpoint this loop: which arrays it works on, or "
-                                        "their sizes, may change; update them in place";
+    return emitError(loop->getLoc())
+           << "cannot checkpoint this loop: which arrays it works on, or "
+              "their sizes, may change; update them in place, as in `y[:] = y + step`";
   return failure(anyOp(loop, [&](Operation *op) {
     auto call = dyn_cast<func::CallOp>(op);
-    if (!call || prints(call.getCallee()) || userRuleFor(call))
+    if (llvm::any_of(activity.writtenBy(op), [](Value memory) { return !isMemRef(memory); }) &&
+        !isa<CallOpInterface>(op)) {
+      emitError(op->getLoc()) << "cannot checkpoint a loop that writes through a pointer";
+      return true;
+    }
+    bool isMaths = call && isLibraryFunction(userName(call.getCallee())) && call.getNumOperands() &&
+                   llvm::all_of(call.getOperandTypes(), isReal);
+    if (!call || prints(call.getCallee()) || userRuleFor(call) || isMaths)
       return false;
     emitError(op->getLoc())
         << "cannot checkpoint a loop with this call, since it would be made twice";
@@ -294,9 +312,14 @@ scf::ForOp withKnownCount(scf::WhileOp loop, ValueRange state) {
 
 void cutIntoRuns(scf::ForOp loop) {
   Builder builder(loop.getLoc(), loop);
-  Expr lower(builder, loop.getLowerBound()), upper(builder, loop.getUpperBound()),
-      step(builder, loop.getStep());
-  Type i64 = builder.getI64Type();
+  Type i64 = builder.getI64Type(), own = loop.getStep().getType();
+  auto widened = [&](Value bound) {
+    bool isUnsigned = loop.getUnsignedCmp() && !own.isIndex() && own != i64;
+    return isUnsigned ? Expr(builder, arith::ExtUIOp::create(builder, i64, bound))
+                      : Expr(builder, bound).cast(own.isIndex() ? own : i64);
+  };
+  Expr lower = widened(loop.getLowerBound()), upper = widened(loop.getUpperBound()),
+       step = widened(loop.getStep());
   Expr trips = tripCount(lower, upper, step), real = trips.cast(i64).cast(builder.getF64Type());
   Expr length = Expr(builder, arith::FPToSIOp::create(builder, i64,
                                                       math::SqrtOp::create(builder, real.get())))
@@ -306,8 +329,8 @@ void cutIntoRuns(scf::ForOp loop) {
       builder, trips.integer(0).get(), trips.ceilDiv(length).get(), trips.integer(1).get(),
       loop.getInitArgs(), [&](OpBuilder &, Location, Value run, ValueRange carried) {
         Expr done = Expr(builder, run) * length, first = lower + done * step;
-        loop.setLowerBound(first);
-        loop.setUpperBound(first + ((trips - done).min(length) - 1) * step + 1);
+        loop.setLowerBound(first.cast(own));
+        loop.setUpperBound((first + ((trips - done).min(length) - 1) * step + 1).cast(own));
         loop.getInitArgsMutable().assign(carried);
       });
   loop->replaceAllUsesWith(marked(runs, checkpointed));
@@ -317,6 +340,38 @@ void cutIntoRuns(scf::ForOp loop) {
 }
 
 } // namespace
+
+void dropUnchangedBuffers(func::FuncOp function) {
+  // Inner ones come first, which may show that an outer one changes nothing either.
+  for (Operation *op : collect<Operation *>(function)) {
+    auto tested = dyn_cast<scf::WhileOp>(op);
+    if (!isa<scf::ForOp, scf::IfOp>(op) &&
+        !(tested && llvm::equal(tested.getConditionOp().getArgs(), tested.getBeforeArguments())))
+      continue;
+    for (auto [i, result] : llvm::enumerate(op->getResults())) {
+      Block &last = op->getRegions().back().front();
+      Value next = last.getTerminator()->getOperand(i);
+      if (!isMemRef(result))
+        continue;
+      if (auto choice = dyn_cast<scf::IfOp>(op)) {
+        if (choice.thenYield().getOperand(i) == next)
+          result.replaceAllUsesWith(next);
+        continue;
+      }
+      OpOperand &first = cast<LoopLikeOpInterface>(op).getInitsMutable()[i];
+      Value carried = last.getArguments().take_back(op->getNumResults())[i];
+      if (next != carried && next != first.get())
+        continue;
+      carried.replaceAllUsesWith(first.get());
+      result.replaceAllUsesWith(first.get());
+      if (tested)
+        tested.getBeforeArguments()[i].replaceAllUsesExcept(first.get(), tested.getConditionOp());
+      Builder builder(op->getLoc(), op);
+      first.set(placeholder(builder, result.getType()));
+      last.getTerminator()->setOperand(i, first.get());
+    }
+  }
+}
 
 bool fixCarriedBuffers(func::FuncOp function, const Activity &activity, bool evenSwaps) {
   // Outer loops first, since that gives the inner ones fixed buffers to start from.

@@ -1,12 +1,11 @@
 #include "transforms/autodiff/Normalize.h"
 
 #include "support/Names.h"
-#include "support/Switches.h"
+#include "support/Structure.h"
 #include "support/Walk.h"
 #include "transforms/autodiff/Reverse.h"
 #include "transforms/autodiff/Structured.h"
 
-#include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -15,7 +14,6 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
-#include "mlir/IR/Dominance.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -24,14 +22,6 @@ using namespace mlir;
 
 namespace mlirjit::autodiff {
 namespace {
-
-void inlineRegion(Operation *op) {
-  Block &body = op->getRegion(0).front();
-  Operation *end = body.getTerminator();
-  op->getBlock()->getOperations().splice(op->getIterator(), body.getOperations(), body.begin(),
-                                         end->getIterator());
-  replace(op, end->getOperands());
-}
 
 /// As a generic whose operands are all memrefs, and in which one that is updated is read as such.
 void generalize(linalg::LinalgOp op) {
@@ -226,6 +216,14 @@ bool lowerVectorOps(ArrayRef<Operation *> ops) {
 }
 
 bool isLinear(Operation *op, const Activity &activity) {
+  // Floats that are moved as integers would leave their derivatives behind.
+  if (isa<memref::StoreOp, memref::CopyOp, vector::StoreOp, vector::MaskedStoreOp,
+          vector::TransferWriteOp>(op)) {
+    Value moved = isa<vector::MaskedStoreOp>(op) ? op->getOperands().back() : op->getOperand(0);
+    if (activity(moved) && getElementTypeOrSelf(moved).isIntOrIndex() &&
+        !(isa<memref::StoreOp>(op) && isMemRef(moved)))
+      return false;
+  }
   if (auto read = dyn_cast<vector::TransferReadOp>(op))
     return !read.hasBroadcastDim() && !activity(read.getPadding());
   if (auto update = dyn_cast<memref::AtomicRMWOp>(op))
@@ -264,25 +262,13 @@ LogicalResult requireRule(func::CallOp call) {
 
 LogicalResult structure(func::FuncOp function) {
   IRRewriter rewriter(function.getContext());
-  for (Operation *op : collect<Operation *>(function)) {
-    for (Region &region : op->getRegions()) {
-      if (region.empty() || region.hasOneBlock())
-        continue;
-      (void)eraseUnreachableBlocks(rewriter, region);
-      DominanceInfo dominance;
-      ControlFlowToSCFTransformation lifting;
-      if (failed(transformCFGToSCF(region, lifting, dominance)))
-        return failure();
-      if (!region.hasOneBlock())
-        return emitError(op->getLoc()) << "cannot differentiate this: it can end in different ways";
-    }
-  }
-  expandSwitches(function);
+  if (failed(liftBlocks(function)))
+    return failure();
   for (Operation *op : collect<Operation *>(function)) {
     rewriter.setInsertionPoint(op);
     if (isa<scf::ExecuteRegionOp, memref::AllocaScopeOp>(op))
       inlineRegion(op);
-    else if (isa<memref::DeallocOp>(op))
+    else if (isa<memref::DeallocOp, memref::PrefetchOp>(op))
       op->erase();
     else if (auto both = dyn_cast<math::SincosOp>(op))
       replace(op, {math::SinOp::create(rewriter, op->getLoc(), both.getOperand()),
@@ -298,6 +284,17 @@ LogicalResult structure(func::FuncOp function) {
       return op->emitOpError("cannot be differentiated");
   }
   return success();
+}
+
+void hoistGlobals(func::FuncOp function) {
+  DenseMap<Attribute, Value> globals;
+  for (auto read : collect<memref::GetGlobalOp>(function)) {
+    auto [first, isNew] = globals.try_emplace(read.getNameAttr(), read);
+    if (!isNew)
+      replace(read, first->second);
+    else if (read != &function.front().front())
+      read->moveBefore(&function.front().front());
+  }
 }
 
 bool expandActiveOps(func::FuncOp function, const Activity &activity, bool isReverse) {

@@ -15,6 +15,12 @@ bool expandActiveOps(mlir::func::FuncOp function, const Activity &activity, bool
 /// Reports an active op that has no rule.
 mlir::LogicalResult requireRules(mlir::func::FuncOp function, const Activity &activity);
 
+/// Takes each global once, at the start, so that a loop's state is all outside it.
+void hoistGlobals(mlir::func::FuncOp function);
+
+/// Where a loop or a branch hands on the very memref that it was given, uses that instead.
+void dropUnchangedBuffers(mlir::func::FuncOp function);
+
 /// Gives a loop that passes arrays from one iteration to the next fixed buffers to copy them to,
 /// where nothing can tell. Their shadows then need not be kept. Returns whether it changed one.
 /// A loop that only swaps its arrays is quicker as it is, but cannot be checkpointed.

@@ -97,7 +97,7 @@ const llvm::StringMap<Rule> &rules() {
     {"math.clampf",    clamp},
     {"math.fma",       multiplyAdd},
     {"vector.fma",     multiplyAdd},
-    {"math.absf",      [](At at) { return by(at.sign(at.x)); }},
+    {"math.absf",      [](At at) { return by((at.x == 0).select(at.number(1), at.sign(at.x))); }},
     {"math.copysign",  [](At at) { return by(at.sign(at.x) * at.f<math::CopySignOp>(at.number(1), at.y)); }},
     {"math.powf",      [](At at) { return power(at, at.y); }},
     {"math.fpowi",     [](At at) { return power(at, at.y.cast(getElementTypeOrSelf(at.r.type()))); }},
@@ -136,6 +136,12 @@ const llvm::StringMap<Rule> &rules() {
 Expr Partial::times(Builder &builder, Value derivative) const {
   Expr value(builder, derivative);
   return factor ? value * Expr(builder, factor) : value;
+}
+
+bool mayBeSteep(Operation *op) {
+  using namespace math;
+  return isa<SqrtOp, RsqrtOp, CbrtOp, PowFOp, FPowIOp, AsinOp, AcosOp, AcoshOp, AtanhOp, Atan2Op,
+             LogOp, Log2Op, Log10Op, Log1pOp>(op);
 }
 
 bool hasRule(Operation *op) {

@@ -16,6 +16,8 @@ struct Partial {
   Expr times(Builder &builder, mlir::Value derivative) const;
 };
 
+/// Whether its slope may be infinite where its operands are finite.
+bool mayBeSteep(mlir::Operation *op);
 bool hasRule(mlir::Operation *op);
 Partial partialOf(Builder &builder, mlir::Operation *op, unsigned operand);
 

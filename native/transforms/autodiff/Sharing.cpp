@@ -70,7 +70,7 @@ std::optional<unsigned> ownAxis(Operation *user, Value buffer, scf::ParallelOp l
 Values stateOf(Operation *loop, const Activity &activity) {
   SetVector<Value> roots;
   for (Value buffer : memRefsAbove(loop))
-    if (activity.mayBeOverwritten(buffer, loop))
+    if (activity.mayBeOverwritten(buffer, loop) && activity.isWrittenItself(buffer))
       roots.insert(rootOf(buffer));
   return Values(roots.begin(), roots.end());
 }
@@ -106,7 +106,10 @@ Sharing sharingOf(scf::ParallelOp loop, Value buffer, const Activity &activity) 
   bool hasKnownExtent =
       root.getDefiningOp<memref::AllocOp>() ||
       (isa<BlockArgument>(root) && isa<func::FuncOp>(root.getParentBlock()->getParentOp()));
-  return isWritten || !hasKnownExtent ? Sharing::Anything : Sharing::Reads;
+  // The shadows of bytes could not be summed.
+  return isWritten || !hasKnownExtent || !isReal(cast<MemRefType>(root.getType()).getElementType())
+             ? Sharing::Anything
+             : Sharing::Reads;
 }
 
 } // namespace mlirjit::autodiff

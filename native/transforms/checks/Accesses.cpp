@@ -95,7 +95,8 @@ public:
     // Leaving early, or doing something visible, must not be overtaken by a later iteration's
     // fault.
     module.walk([&](Operation *op) {
-      if (isFault(op) || !isa<CallOpInterface, cf::AssertOp, vector::PrintOp>(op))
+      if (op->getName().getStringRef() != marks::placeOp &&
+          (isFault(op) || !isa<CallOpInterface, cf::AssertOp, vector::PrintOp>(op)))
         return;
       while ((op = op->getParentOp()) && observable.insert(op).second) {
       }

@@ -1,7 +1,7 @@
 #include "transforms/import/Import.h"
 
 #include "support/Expr.h"
-#include "support/Switches.h"
+#include "support/Structure.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"

@@ -20,4 +20,7 @@ void forwardCopies(mlir::ModuleOp module);
 /// the same operations in the same order. Checks must have been placed, since it adds none.
 void vectorizeOuterLoops(mlir::ModuleOp module, const Cpu &cpu);
 
+/// Makes the threads of a kernel the lanes of vectors. It places the checks that those need.
+void vectorizeThreads(mlir::ModuleOp module, const Cpu &cpu, bool checks);
+
 } // namespace mlirjit

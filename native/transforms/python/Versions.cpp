@@ -65,6 +65,10 @@ bool mayBeGuarded(Operation *index, Loop root) {
 class Versioner {
 public:
   void visit(Operation *op) {
+    // A kernel's threads are checked a vector at a time.
+    if (anyOp(op, [](Operation *inner) { return inner->hasAttr(marks::lanes); }) &&
+        isa<scf::ParallelOp>(op))
+      return;
     if (Loop loop = asLoop(op); loop && isWorthIt(loop))
       return version(loop);
     for (Region &region : op->getRegions())

@@ -11,7 +11,7 @@ from mlirjit._saving.container import MAGIC
 from mlirjit._saving.executable import Executable
 from mlirjit._source import Source, from_bytes
 
-_OPTIONS = ("opt_level", "pipeline", "checks", "fastmath", "parallel", "debug")
+_OPTIONS = ("opt_level", "pipeline", "checks", "fastmath", "parallel", "debug", "check_races")
 
 
 def _read(path: str) -> tuple[bytes, str]:

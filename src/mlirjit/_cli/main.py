@@ -41,6 +41,7 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fastmath", action=switch, default=False, help="reorder float arithmetic")
     parser.add_argument("--parallel", action=switch, default=True, help="use threads")
     parser.add_argument("--debug", action="store_true", help="add line tables for gdb and perf")
+    parser.add_argument("--check-races", action="store_true", help="find races in kernels")
     parser.add_argument("--cache", action=switch, default=True, help="use the disk cache")
 
 

@@ -56,21 +56,25 @@ def ndtr(e: Emitter, x: Value) -> Value:
 
 
 def hypot(e: Emitter, a: Value, b: Value) -> Value:
-    a, b = e.op("math.absf", a), e.op("math.absf", b)
-    large, small = e.op("arith.maximumf", a, b), e.op("arith.minimumf", a, b)
+    """By selection, so that each side is one smooth formula, whose derivatives are all right."""
+    sizes = [e.op("math.absf", x) for x in (a, b)]
+    is_first = e.compare("gt", *sizes)
+    large, small = e.select(is_first, *sizes), e.select(is_first, b, a)
     ratio, one = e.op("arith.divf", small, large), e.constant(1, a.dtype)
     root = e.op("math.sqrt", e.op("arith.addf", e.op("arith.mulf", ratio, ratio), one))
-    result = e.select(e.compare("eq", large, 0), large, e.op("arith.mulf", large, root))
-    is_infinite = e.op("arith.ori", e.compare("eq", a, math.inf), e.compare("eq", b, math.inf))
+    is_zero = e.compare("eq", e.op("arith.addf", *sizes), 0)
+    result = e.select(is_zero, e.constant(0, a.dtype), e.op("arith.mulf", large, root))
+    is_infinite = e.op("arith.ori", *(e.compare("eq", size, math.inf) for size in sizes))
     return e.select(is_infinite, e.constant(math.inf, a.dtype), result)
 
 
 def logaddexp(e: Emitter, a: Value, b: Value) -> Value:
-    gap = e.op("arith.negf", e.op("math.absf", e.op("arith.subf", a, b)))
-    gap = e.select(e.compare("eq", a, b), e.constant(0, a.dtype), gap)
-    return e.op(
-        "arith.addf", e.op("arith.maximumf", a, b), e.op("math.log1p", e.op("math.exp", gap))
-    )
+    """By selection, as `hypot` is."""
+    is_first = e.compare("gt", a, b)
+    large, small = e.select(is_first, a, b), e.select(is_first, b, a)
+    rest = e.op("math.log1p", e.op("math.exp", e.op("arith.subf", small, large)))
+    is_endless = e.op("arith.andi", e.compare("eq", a, b), e.op("math.isinf", a, gives=BOOL))
+    return e.select(is_endless, a, e.op("arith.addf", large, rest))
 
 
 def _is_within_width(e: Emitter, count: Value) -> Value:

@@ -14,7 +14,7 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
     cdef cppclass Options:
         int optLevel
         string pipeline, entry, cPrefix, triple, cpu, features
-        bool checks, fastmath, parallel, debug, explain
+        bool checks, checkRaces, fastmath, parallel, debug, explain
         bool isLlvm, standalone, implicitModule, exportSymbols, isPortable, isPrepared
 
     cdef cppclass Diagnostic:

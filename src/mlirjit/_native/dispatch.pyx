@@ -9,13 +9,10 @@ from libc.stdint cimport uintptr_t
 
 from mlirjit._native cimport ndarray as np
 from mlirjit._native cimport values
-from mlirjit._native.function cimport Function, call_function, use_vectorcall
+from mlirjit._native.function cimport Function, call_function
+from mlirjit._native.launch cimport GEOMETRY, new_launch
 from mlirjit._native.ndarray cimport PyArrayObject
-
-
-cdef extern from *:
-    Py_ssize_t PyVectorcall_NARGS(size_t)
-    object PyVectorcall_Call(object, object, PyObject *)
+from mlirjit._native.vectorcall cimport PyVectorcall_Call, PyVectorcall_NARGS, use_vectorcall
 
 np._import_array()
 
@@ -32,8 +29,8 @@ LAYOUTS = "CFRA"
 cdef struct Description:
     # Up to two words for each value, and one for whether arrays overlap.
     uintptr_t key[2 * MOST_VALUES + 1]
-    # The scalars and arrays among them, and room for global arrays.
-    PyObject *passed[2 * MOST_VALUES]
+    # The scalars and arrays among them, and room for global arrays and a launch's sizes.
+    PyObject *passed[2 * MOST_VALUES + GEOMETRY]
     PyObject *arrays[MOST_VALUES]
     int words, seen, passed_count, array_count
 
@@ -218,7 +215,7 @@ cdef class Dispatcher:
 
     def _find_entry(self, tuple bound):
         """What a call with these values would run."""
-        return call_with(self, bound, only_finds=True)
+        return call_with(self, bound, NULL, True)
 
     def __call__(self, *arguments, **keywords):
         return PyVectorcall_Call(self, arguments, <PyObject *>keywords)
@@ -248,27 +245,50 @@ cdef bint bind(Dispatcher self, PyObject **arguments, Py_ssize_t given, PyObject
 
 cdef object dispatch(Dispatcher self, PyObject **arguments, size_t flagged_count,
                      PyObject *keywords):
+    return launch(self, NULL, arguments, flagged_count, keywords)
+
+
+cdef inline object launch(object target, PyObject **geometry, PyObject **arguments,
+                          size_t flagged_count, PyObject *keywords):
+    """`geometry` is null for what is not a kernel."""
     cdef PyObject *bound[MOST_VALUES]
     cdef Py_ssize_t given = PyVectorcall_NARGS(flagged_count)
     cdef Py_ssize_t i
+    cdef Dispatcher self = <Dispatcher>target
     if keywords == NULL and given == self.positional == len(self.names):
-        return call_bound(self, arguments, given, False)
+        return call_bound(self, arguments, given, geometry, False)
     if bind(self, arguments, given, keywords, bound):
-        return call_bound(self, bound, len(self.names), False)
+        return call_bound(self, bound, len(self.names), geometry, False)
     names = <tuple>keywords if keywords != NULL else ()
     named = {name: <object>arguments[given + i] for i, name in enumerate(names)}
-    return call_with(self, self._bind_slowly([<object>arguments[i] for i in range(given)], named))
+    positional = [<object>arguments[i] for i in range(given)]
+    return call_with(self, self._bind_slowly(positional, named), geometry, False)
 
 
-cdef object call_with(Dispatcher self, tuple bound, bint only_finds=False):
+cdef object refuse(Dispatcher self, PyObject **arguments, size_t count, PyObject *keywords):
+    raise TypeError(f"{self.__name__} is a kernel; launch it as {self.__name__}[grid, block](...)")
+
+
+cdef class Launchable(Dispatcher):
+    def __cinit__(self):
+        self.vectorcall = <void *>refuse
+
+    def __getitem__(self, geometry):
+        return new_launch(self, geometry, launch)
+
+    __iter__ = None
+
+
+cdef object call_with(Dispatcher self, tuple bound, PyObject **geometry, bint only_finds):
     cdef PyObject *pointers[MOST_VALUES]
     cdef Py_ssize_t i
     for i in range(len(bound)):
         pointers[i] = PyTuple_GET_ITEM(bound, i)
-    return call_bound(self, pointers, len(bound), only_finds)
+    return call_bound(self, pointers, len(bound), geometry, only_finds)
 
 
-cdef object call_bound(Dispatcher self, PyObject **bound, Py_ssize_t count, bint only_finds):
+cdef object call_bound(Dispatcher self, PyObject **bound, Py_ssize_t count,
+                       PyObject **geometry, bint only_finds):
     cdef Description found
     cdef Entry entry = None
     cdef Py_ssize_t i, length
@@ -287,10 +307,15 @@ cdef object call_bound(Dispatcher self, PyObject **bound, Py_ssize_t count, bint
         given = tuple([<object>bound[i] for i in range(count)])
         converted = self._converted(given)
         if converted is not given:
-            return call_with(self, converted, only_finds)
+            return call_with(self, converted, geometry, only_finds)
         entry = self._entry_for((<char *>found.key)[:length], given, bool(found.key[found.words]))
     if only_finds:
         return entry
     for i in range(len(entry.globals)):
         found.passed[found.passed_count + i] = PyTuple_GET_ITEM(entry.globals, i)
-    return call_function(entry.function, found.passed, found.passed_count + len(entry.globals))
+    length = found.passed_count + len(entry.globals)
+    if geometry != NULL:
+        for i in range(GEOMETRY):
+            found.passed[length + i] = geometry[i]
+        length += GEOMETRY
+    return call_function(entry.function, found.passed, length)

@@ -38,6 +38,7 @@ cdef class Compilation:
         settings.optLevel = options.opt_level
         settings.pipeline = encode(options.pipeline or "")
         settings.checks = options.checks
+        settings.checkRaces = options.check_races
         settings.fastmath = options.fastmath
         settings.parallel = options.parallel
         settings.debug = options.debug

@@ -15,13 +15,12 @@ cdef class Function:
     cdef void *vectorcall
     cdef mlirjit_entry entry
     cdef Slots arguments, results
-    cdef bint needs_care
+    cdef bint needs_care, is_kernel
     cdef readonly object _spec, _library
     cdef object c_entry, build_result
     cdef object __weakref__
 
 
 cdef object call_function(Function function, PyObject **arguments, size_t count)
-cdef void use_vectorcall(type kind, Py_ssize_t offset) noexcept
 cdef object failure(mlirjit_call *call, object library)
 cdef object argument_at(Invocation *invocation, void *allocated)

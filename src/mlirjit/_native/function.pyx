@@ -3,7 +3,7 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.object cimport PyObject, PyTypeObject
+from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_DECREF
 from libc.stdint cimport uintptr_t
@@ -11,25 +11,19 @@ from libc.string cimport memset
 
 from mlirjit._native cimport runtime, values
 from mlirjit._native.host cimport Invocation, python_host
+from mlirjit._native.launch cimport GEOMETRY, new_launch
 from mlirjit._native.runtime cimport mlirjit_call, mlirjit_entry, mlirjit_slot
 from mlirjit._native.values cimport MEMREF, TENSOR, Parameter, Plan
+from mlirjit._native.vectorcall cimport PyVectorcall_Call, PyVectorcall_NARGS, use_vectorcall
 
 
 cdef extern from *:
     """
     #include <alloca.h>
-    static void mlirjit_use_vectorcall(PyTypeObject *type, Py_ssize_t offset) {
-      type->tp_vectorcall_offset = offset;
-      type->tp_call = PyVectorcall_Call;
-      type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
-    }
     #define mlirjit_restore_thread(state) PyEval_RestoreThread((PyThreadState *)(state))
     """
     void *alloca(size_t)
-    void mlirjit_use_vectorcall(PyTypeObject *, Py_ssize_t)
     void mlirjit_restore_thread(void *)
-    Py_ssize_t PyVectorcall_NARGS(size_t)
-    object PyVectorcall_Call(object, object, PyObject *)
 
 # Room for an unranked argument's descriptor, at NumPy's highest rank.
 cdef enum:
@@ -77,7 +71,9 @@ cdef class Function:
         self.needs_care = any([argument.kept for argument in spec.arguments]) or (
             any([argument.kind == "tensor" for argument in spec.arguments])
             and any([argument.written for argument in spec.arguments]))
-        self.vectorcall = <void *>call
+        self.is_kernel = spec.is_kernel
+        if not self.is_kernel:
+            self.vectorcall = <void *>call
         if spec.returns:
             from mlirjit._templates import result_builder
 
@@ -85,6 +81,15 @@ cdef class Function:
 
     def __call__(self, *arguments, **keywords):
         return PyVectorcall_Call(self, arguments, <PyObject *>keywords)
+
+    def __getitem__(self, geometry):
+        """`kernel[grid, block](...)` launches a kernel. Bytes of shared memory may follow."""
+        if not self.is_kernel:
+            raise TypeError(f"{self._spec.name}() cannot be launched: "
+                            f"{self._spec.obstacle or 'it is not a kernel'}")
+        return new_launch(self, geometry, launch_function)
+
+    __iter__ = None
 
     def __reduce__(self):
         from mlirjit._pickles import reduce_function
@@ -118,6 +123,9 @@ cdef class Function:
 
 
 cdef object refuse(Function self, PyObject **arguments, size_t count, PyObject *keywords):
+    if self.is_kernel:
+        raise TypeError(f"{self._spec.name} is a kernel; launch it as "
+                        f"{self._spec.name}[grid, block](...)")
     raise TypeError(f"{self._spec.name}() cannot be called: {self._spec.obstacle}")
 
 
@@ -174,6 +182,20 @@ cdef object call_function(Function function, PyObject **arguments, size_t count)
     return call(function, arguments, count, NULL)
 
 
+cdef object launch_function(object function, PyObject **geometry, PyObject **arguments,
+                            size_t flagged_count, PyObject *keywords):
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count)
+    cdef Py_ssize_t i
+    if count + GEOMETRY != (<Function>function).arguments.count:
+        raise (<Function>function)._spec.wrong_count(count + GEOMETRY)
+    cdef PyObject **both = <PyObject **>alloca((count + GEOMETRY) * sizeof(PyObject *))
+    for i in range(count):
+        both[i] = arguments[i]
+    for i in range(GEOMETRY):
+        both[count + i] = geometry[i]
+    return call(<Function>function, both, count + GEOMETRY, keywords)
+
+
 cdef list protect_arguments(Function self, PyObject **arrays, mlirjit_slot *slots):
     """Copies each tensor that an output overlaps, and keeps alive what the program holds on to."""
     cdef const Plan **plans = self.arguments.plans
@@ -200,7 +222,8 @@ cdef object failure(mlirjit_call *call, object library):
         error = <object>call.host_data[1]
         Py_DECREF(error)
         return error
-    return library.fault(call.status, <uintptr_t>call.site, call.details[0], call.details[1])
+    return library.fault(call.status, <uintptr_t>call.site, call.details[0], call.details[1],
+                         tuple(call.place))
 
 
 def read_site(uintptr_t address, int count):
@@ -274,10 +297,6 @@ cdef object argument_at(Invocation *invocation, void *allocated):
             if found is None or values.is_writable(found):
                 found = <object>invocation.arrays[i]
     return found
-
-
-cdef void use_vectorcall(type kind, Py_ssize_t offset) noexcept:
-    mlirjit_use_vectorcall(<PyTypeObject *>kind, offset)
 
 
 cdef int enable_vectorcall() except -1:

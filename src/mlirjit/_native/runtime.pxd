@@ -25,6 +25,7 @@ cdef extern from "runtime/host.h" nogil:
         int32_t status
         const char *site
         int64_t details[2]
+        int64_t place[6]
         void *host_data[2]
         const mlirjit_host *host
         const mlirjit_slot *arguments

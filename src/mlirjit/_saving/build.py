@@ -40,6 +40,7 @@ def build(
     parallel: bool | None = None,
     debug: bool | None = None,
     cache: bool | None = None,
+    check_races: bool | None = None,
 ) -> Executable:
     """Compile a program for several targets, to be saved and loaded later or elsewhere.
 
@@ -53,7 +54,7 @@ def build(
     to what those were compiled with.
     """
     hooks = (transform_mlir, translate, transform_llvm)
-    given = (opt_level, pipeline, checks, fastmath, parallel, debug, *hooks, cache)
+    given = (opt_level, pipeline, checks, fastmath, parallel, debug, *hooks, cache, check_races)
     program, inherited = _read(source)
     chosen: dict[str, Any] = {
         k: v for k, v in zip(Options._fields, given, strict=False) if v is not None
@@ -117,6 +118,7 @@ def _combine(functions: Mapping[str, Any]) -> tuple[Source, Options]:
         checks=any(o.checks for o in options),
         fastmath=all(o.fastmath for o in options),
         parallel=all(o.parallel for o in options),
+        check_races=any(o.check_races for o in options),
         debug=any(o.debug for o in options),
     )
 

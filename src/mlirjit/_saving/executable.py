@@ -43,6 +43,7 @@ class Executable:
             self._source = Source(text, source["name"], source["language"] == "llvm")
             self._options = Options(
                 **{option: manifest["options"][option] for option in _SAVED_OPTIONS},
+                check_races=manifest["options"].get("check_races", False),
                 translate=_lost_hook if manifest["options"]["hooked"] else None,
             )
             self._abi = int(manifest["abi"])
@@ -146,7 +147,7 @@ def assemble(variants: Sequence[Variant]) -> Executable:
             "content": writer.add(source.content),
         },
         "options": {name: getattr(options, name) for name in _SAVED_OPTIONS}
-        | {"hooked": options.has_hooks},
+        | {"hooked": options.has_hooks, "check_races": options.check_races},
         "interface": known or first._make("prepared", portable=True).interface,
         "variants": [
             {

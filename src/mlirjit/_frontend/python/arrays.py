@@ -94,6 +94,11 @@ class Array:
         """Two arrays with one key hold the same elements, until something is written."""
         raise NotImplementedError
 
+    @property
+    def known_origins(self) -> frozenset[str]:
+        """Those of its memory; none if it has none yet."""
+        return self.stored().memory.origins
+
     def stored(self) -> View:
         raise NotImplementedError
 
@@ -184,10 +189,11 @@ class View(Array):
     def with_part(self, part: str) -> View:
         return View(self.memory, self.offset, self.shape, self.strides, part)
 
+    def _element_at(self, indices: Sequence[Scalar]) -> str:
+        return f"{self.held.name}[{', '.join([i.index for i in indices])}] {SAFE}"
+
     def _place(self, indices: Sequence[Scalar]) -> str:
-        return (
-            f"{self.held.name}[{', '.join([i.index for i in indices])}] {SAFE} : {self.held.type}"
-        )
+        return f"{self._element_at(indices)} : {self.held.type}"
 
     def load(self, indices: Sequence[Scalar]) -> Value:
         """The indices must be in bounds."""
@@ -199,6 +205,17 @@ class View(Array):
             value = self.completed(value, self.with_part(self.other_part).load(indices))
         self.e.statement(f"memref.store {to_stored(self.e, value).name}, {self._place(indices)}")
 
+    def add_atomically(self, indices: Sequence[Scalar], value: Value) -> Value:
+        """Returns what the element held before."""
+        self.e.written |= self.memory.origins
+        name, element = self.e.fresh(), mlir_type(self.dtype)
+        kind = "addf" if self.dtype.kind == "f" else "addi"
+        self.e.statement(
+            f"{name} = memref.atomic_rmw {kind} {value.name}, "
+            f"{self._element_at(indices)} : ({element}, {self.held.type}) -> {element}"
+        )
+        return Value(name, self.dtype)
+
     @property
     def other_part(self) -> str:
         return "im" if self.part == "re" else "re"
@@ -207,11 +224,18 @@ class View(Array):
         return self.e.complex(value, other) if self.part == "re" else self.e.complex(other, value)
 
 
-def allocate(e: Builder, dtype: DType, shape: Sequence[Scalar], keeps_units: bool = False) -> View:
+def allocate(
+    e: Builder,
+    dtype: DType,
+    shape: Sequence[Scalar],
+    keeps_units: bool = False,
+    is_shared: bool = False,
+) -> View:
+    note = "{mlirjit.safe, mlirjit.shared}" if is_shared else SAFE
     long = tuple(size for size in shape if keeps_units or size.constant != 1)
     type_ = memref_type([size.constant for size in long], dtype)
     name = e.once(
-        f"memref.alloc({', '.join(s.index for s in long if not s.constant)}) {SAFE} : {type_}"
+        f"memref.alloc({', '.join(s.index for s in long if not s.constant)}) {note} : {type_}"
     )
     # By its place in the source, which is the same each time that a loop is walked.
     return View(
@@ -266,6 +290,10 @@ class Deferred(Array):
             and self._writes == self.e.writes
             and self._place.parent is self.e.block
         )
+
+    @property
+    def known_origins(self) -> frozenset[str]:
+        return self._view.memory.origins if self._view else frozenset()
 
     def _as_written(self, write: Callable[[], T]) -> T:
         e = self.e

@@ -39,7 +39,7 @@ from mlirjit._frontend.python.source import Syntax, syntax_of
 from mlirjit._frontend.python.surroundings import Surroundings
 from mlirjit._frontend.python.values import Keywords, Method, Missing, Raised, as_scalar, describe
 from mlirjit._frontend.scalars import quoted
-from mlirjit._native.dispatch import Dispatcher
+from mlirjit._native.dispatch import Dispatcher, Launchable
 from mlirjit._native.function import Function
 from mlirjit._transforms import Transform, WithRule
 
@@ -123,6 +123,11 @@ class Calls:
                 [*self.surroundings.lifted(e, function.args), *arguments],
                 fixed | dict(keywords),
                 name,
+            )
+        if isinstance(function, Launchable):
+            raise Refusal(
+                "a kernel cannot be called from compiled code",
+                "launch it from Python, or call its .py_func",
             )
         if isinstance(function, Dispatcher) and isinstance(function._subject, Transform):
             function = function._subject
@@ -273,7 +278,7 @@ class Calls:
     ) -> Any:
         given = [list(variables.values()), e.globals]
         pattern = unrestricted(given)
-        key = (function, e.checks, e.fastmath, e.derivative_depth > 0, e.is_quiet, key_of(pattern))
+        key = (function, e.checks, e.fastmath, e.derivative_depth, e.is_quiet, key_of(pattern))
         if key not in self.recursive:
             if self._active.count(function) > _MOST_VERSIONS:
                 raise Refusal(f"{syntax.name}() calls itself with ever new types of arguments")

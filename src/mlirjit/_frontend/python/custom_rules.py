@@ -46,7 +46,12 @@ def partials_in(given: Any, count: int) -> Sequence[Any]:
 def with_rule(
     e: Builder, function: Callable[[], Any], rule: Callable[[], Any], arguments: Sequence[Any]
 ) -> Any:
-    partials = partials_in(rule(), len(arguments))
+    # The rule is a derivative already. So one that calls its own function comes to an end.
+    e.derivative_depth -= 1
+    try:
+        partials = partials_in(rule(), len(arguments))
+    finally:
+        e.derivative_depth += 1
     zeros = []
     for argument, partial in zip(arguments, partials, strict=True):
         if isinstance(argument, tuple | list) and partial is not None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ast
+import copy
+import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,6 +17,7 @@ from mlirjit._frontend.python.arrays import Array, allocate
 from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.control import Scalars, for_each
 from mlirjit._frontend.python.elementwise import apply, as_array, as_operand, converted, uniform
+from mlirjit._frontend.python.expressions import Expressions, NestedFunction
 from mlirjit._frontend.python.iteration import truth
 from mlirjit._frontend.python.kernels import assign
 from mlirjit._frontend.python.library.reductions import is_any
@@ -108,7 +112,12 @@ class Derivation:
         others = [leaf for place, leaf in enumerate(leaves) if place not in places]
         primals = [_varying(leaves[place]) for place in places]
         call = functools.partial(self._call, places)
-        return Sweep(self.e, call, primals, [others, list(self.keywords.values())])
+        return Sweep(
+            self.e,
+            call,
+            primals,
+            _arrays_in([others, list(self.keywords.values()), self.transform]),
+        )
 
     def _gradient(self) -> tuple[Outcome, Any]:
         tree, places = self._choose_by_number()
@@ -158,8 +167,7 @@ class Derivation:
     def _jacobian(self, is_forward: bool = False) -> Any:
         e, (tree, places), leaves = self.e, self._choose_by_number(), leaves_of(self.arguments)
         inputs = [_varying(leaves[place]) for place in places]
-        given = leaves_of([leaves, list(self.keywords.values()), e.globals])
-        arrays = [array.stored() for array in given if isinstance(array, Array)]
+        arrays = _arrays_in([leaves, list(self.keywords.values()), e.globals, self.transform])
         before = [converted(array, array.dtype) for array in arrays]
         with noting_writes(e) as written:
             result, extra = self._call(places, inputs)
@@ -167,6 +175,7 @@ class Derivation:
         if not all(map(is_float, outputs)):
             wrong = next(leaf for leaf in outputs if not is_float(leaf))
             raise Refusal(f"cannot differentiate a result that is {describe(wrong)}", "use has_aux")
+        first = _copies(outputs)
         is_forward = is_forward or not any(map(_shape_of, inputs))
         blocks = [
             [
@@ -176,19 +185,21 @@ class Derivation:
             for y in outputs
         ]
 
-        def step(which: int, at: Scalars, _: Scalars) -> Scalars:
+        def step(which: int, at: Scalars, carried: Scalars) -> Scalars:
             for array, saved in zip(arrays, before, strict=True):
-                if array.memory.origins & written:
-                    assign(array, saved.stored())
+                if array.known_origins & written:
+                    assign(array.stored(), saved.stored())
             if is_forward:
                 seed = _one_hot(inputs[which], at)
-                found = self._sweep([places[which]]).forward([seed]).derivatives
+                again, _, found = self._sweep([places[which]]).forward([seed])
                 parts = [row[which] for row in blocks]
                 parts = [part.with_axes(_rotated(part.ndim, len(at))) for part in parts]
             else:
                 seeds = [_one_hot(y, at) if i == which else None for i, y in enumerate(outputs)]
-                found = self._sweep(places).backward(seeds, self.transform.checkpoint).derivatives
+                again, _, found = self._sweep(places).backward(seeds, self.transform.checkpoint)
                 parts = blocks[which]
+            for old, new in zip(first, leaves_of(again), strict=True) if e.calls_outside else ():
+                _require_near(old, new)
             for part, derivative in zip(parts, found, strict=True):
                 assign(part.part_at(at), as_array(e, derivative).operand())
             return ()
@@ -241,16 +252,55 @@ def _setting(value: Any) -> Any:
 
 def _copies(tree: Any) -> Any:
     leaves = leaves_of(tree)
-    return shaped_like(tree, [converted(x, x.dtype) if isinstance(x, Array) else x for x in leaves])
+    return shaped_like(tree, map(_copy, leaves))
+
+
+def _copy(value: Any) -> Any:
+    """An array gets memory of its own only if that turns out to be needed."""
+    if isinstance(value, NestedFunction):
+        return dataclasses.replace(value, enclosing=_frozen(value.enclosing, value))
+    return converted(value, value.dtype) if isinstance(value, Array) else value
+
+
+def _closed_over(function: NestedFunction, scope: Any) -> dict[str, Any]:
+    names = {node.id for node in ast.walk(function.syntax.node) if isinstance(node, ast.Name)}
+    wanted = names - function.syntax.liveness.local
+    return {n: x for n, x in scope.variables.items() if n in wanted and x is not function}
+
+
+def _frozen(scope: Any, function: NestedFunction) -> Any:
+    if not isinstance(scope, Expressions):
+        return scope
+    frozen = copy.copy(scope)
+    frozen.variables = scope.variables | {
+        n: _copies(x) for n, x in _closed_over(function, scope).items()
+    }
+    frozen.outside = _frozen(scope.outside, function)
+    return frozen
+
+
+def _arrays_in(tree: Any) -> list[Array]:
+    """With those that its functions close over."""
+    found = []
+    for leaf in leaves_of(tree):
+        if isinstance(leaf, Array):
+            found.append(leaf)
+        elif isinstance(leaf, Transform):
+            found += _arrays_in(leaf.function)
+        elif isinstance(leaf, NestedFunction):
+            scope: Any = leaf.enclosing
+            while isinstance(scope, Expressions):
+                found += _arrays_in(list(_closed_over(leaf, scope).values()))
+                scope = scope.outside
+    return found
 
 
 def _require_near(old: Leaf, new: Leaf) -> None:
-    """A pullback runs its function again, which may read arrays besides its arguments."""
     e = old.e
     error = number(e, float(np.finfo(old.dtype).eps) ** 0.5)
     allowed = apply(e, "multiply", apply(e, "add", apply(e, "absolute", old), number(e, 1)), error)
     is_far = apply(e, "greater", apply(e, "absolute", apply(e, "subtract", old, new)), allowed)
-    message = "an array that the function reads has changed since vjp(); pass it as an argument"
+    message = "the function gave another result when it was run again, so it has state; use grad"
     require(~truth(e, is_any(e, is_far)), ValueError, message)
 
 
@@ -276,12 +326,15 @@ def call_public(
         return caller(transform, [primals, tangents], {})
     if kind != "vjp":
         return transform
-    saved = _copies(primals)
+    saved = _copies((function, primals, e.globals))
 
     def pull(e: Builder, _: None, cotangent: Any, /) -> Any:
-        again, gradients = caller(transform, [_copies(saved), cotangent], {})
+        outside = e.globals
+        own, inputs, e.globals = _copies(saved)
+        again, gradients = caller(transform._replace(function=own), [inputs, cotangent], {})
+        e.globals = outside
         for old, new in zip(leaves_of(first), leaves_of(again), strict=True):
-            if is_float(old):
+            if is_float(old) and e.calls_outside:
                 _require_near(old, new)
         return gradients
 

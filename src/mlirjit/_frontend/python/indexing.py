@@ -151,7 +151,7 @@ class Subscript:
                 axis += _width(part)
         return found
 
-    def _indices(self) -> list[Scalar]:
+    def indices(self) -> list[Scalar]:
         return [checked_index(self.items[a], size, a) for a, size in enumerate(self.array.shape)]
 
     def _view(self, items: Sequence[tuple[Any, int]]) -> Array:
@@ -214,7 +214,7 @@ class Subscript:
 
     def get(self) -> Any:
         if self.is_element:
-            return from_value(self.e, self.array.stored().load(self._indices()))
+            return from_value(self.e, self.array.stored().load(self.indices()))
         if self.is_view:
             return self._view(self._with_axes())
         if mask := self._whole_mask():
@@ -229,9 +229,9 @@ class Subscript:
             else as_operand(e, value)
         )
         if isinstance(value, Scalar):
-            element = _as_element(value, dtype, is_checked=self.is_element or self.is_view)
+            element = as_element(value, dtype, is_checked=self.is_element or self.is_view)
             if self.is_element:
-                self.array.stored().store(self._indices(), element)
+                self.array.stored().store(self.indices(), element)
                 e.writes += 1
                 return
             value = uniform(element, (), e)
@@ -256,7 +256,7 @@ class Subscript:
         self._advanced().scatter(value)
 
 
-def _as_element(value: Scalar, dtype: DType, is_checked: bool) -> Value:
+def as_element(value: Scalar, dtype: DType, is_checked: bool) -> Value:
     """NumPy goes through a Python int, which must fit; but its own scalars wrap in some cases."""
     if (
         dtype.kind in "iu"

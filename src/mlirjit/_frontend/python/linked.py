@@ -230,6 +230,8 @@ class Linked:
         self, e: Builder, function: Function, arguments: Sequence[Any], keywords: Mapping[str, Any]
     ) -> Any:
         spec = function._spec
+        if spec.is_kernel:
+            raise Refusal("a kernel cannot be called from compiled code", "launch it from Python")
         if spec.obstacle or spec.returns:
             raise Refusal(
                 f"{spec.name}() cannot be called: {spec.obstacle or 'its results are nested'}"
@@ -241,6 +243,7 @@ class Linked:
             )
         own = re.sub(r"\W", "_", spec.name, flags=re.ASCII)
         name = self.functions.setdefault(function, f"linked.{len(self.functions)}.{own}")
+        e.calls_outside |= not _can_be_copied_in(function._library)
         if e.derivative_depth and _can_be_differentiated(function._library):
             self._take_in(function._library)
         takes = ", ".join(map(_declared, spec.arguments))

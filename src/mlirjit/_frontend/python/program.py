@@ -35,6 +35,7 @@ class Subject(NamedTuple):
     name: str
     # The Python function that it comes down to, if any.
     origin: Any
+    is_kernel: bool
 
 
 class Request(NamedTuple):
@@ -64,6 +65,7 @@ class _Writer:
         self.calls = Calls(surroundings)
         self.e = e = Builder(self.calls.declarations)
         e.checks, e.fastmath = options.checks, options.fastmath
+        e.is_kernel = subject.is_kernel
         if self.syntax:
             e.location = self.syntax.location(self.syntax.node)
         self.is_apart = (
@@ -139,6 +141,8 @@ class _Writer:
                 result = self.calls.call(
                     e, callee, [*values.values(), *rest], keywords, self.subject.name
                 )
+            if e.is_kernel and result is not None:
+                raise Refusal("a kernel cannot return a value", "store it in an array")
             self.rules = self.calls.define_rules(e)
             return template_of(result, self._result, self.calls.classes)
         except Unreachable:
@@ -155,9 +159,29 @@ class _Writer:
                 [f"hint: {refusal.hint}"] if refusal.hint else [],
             ) from None
 
+    def _as_body(self) -> str:
+        self.e.statement(f"return {listed([held for held, _ in self.results])}")
+        return self.e.text()
+
+    def _as_launch(self) -> str:
+        sizes = {
+            part: [f"%launch.{part}.{axis}" for axis in "xyz"] for part in ("blocks", "threads")
+        }
+        self.parameters += [
+            f"{n}: index" for n in (*sizes["blocks"], *sizes["threads"], "%launch.bytes")
+        ]
+        head = " ".join(
+            f"{part}({', '.join(f'{n}.id' for n in names)}) "
+            f"in ({', '.join(f'{n}.size = {n}' for n in names)})"
+            for part, names in sizes.items()
+        )
+        return (
+            f"gpu.launch {head} {{\n{self.e.text()}\ngpu.terminator\n}} {self.e.location}\nreturn"
+        )
+
     def write(self) -> Translation:
         e, calls, template = self.e, self.calls, self._walk()
-        e.statement(f"return {listed([held for held, _ in self.results])}")
+        body = self._as_launch() if e.is_kernel else self._as_body()
         entry = self.subject.name.strip("<>")
         entry += "_" * (entry in calls.declarations)
         is_flat = template in (["constant", None], ["result"]) or (
@@ -165,13 +189,14 @@ class _Writer:
         )
         notes = [] if is_flat else [f"mlirjit.returns = {quoted(json.dumps(template))}"]
         notes += ["mlirjit.apart"] * (self.is_apart and not calls.linked.functions)
+        notes += ["mlirjit.kernel"] * e.is_kernel
         results = ", ".join(
             f"{held.type} {{{', '.join(filter(None, own))}}}" for held, own in self.results
         )
         parts = [
             f"func.func @{quoted(entry)}({', '.join(self.parameters)}) -> ({results})",
             f"attributes {{{', '.join(notes)}}} {{",
-            e.text(),
+            body,
             f"}} {e.location}",
             *(callee.text for callee in calls.recursive.values()),
             *self.rules,

@@ -20,7 +20,7 @@ from mlirjit._frontend.python.numbers import (
     number,
     require,
 )
-from mlirjit._frontend.python.refusal import Refusal
+from mlirjit._frontend.python.refusal import Refusal, Unreachable
 from mlirjit._frontend.python.trees import leaves_of
 from mlirjit._frontend.python.values import Missing, as_scalar, describe
 
@@ -145,6 +145,7 @@ class Sweep:
         e.writes += 1
         if self._returned is Missing.NOTHING:
             call(primals)
+            raise Unreachable
         # Its names mean nothing outside the region, but its types do.
         self.result = self._returned[0]
 
@@ -165,9 +166,9 @@ class Sweep:
         e, pattern = self.e, opened(self._returned)
         arrays = [p for p in self.primals if isinstance(p, View)]
         for own, _ in self._copies():
-            for other in (x.stored() for x in (*arrays, *self._beside) if x is not own):
-                if own.memory.origins & other.memory.origins & self._written:
-                    _require_apart(own, other)
+            for other in (x for x in (*arrays, *self._beside) if x is not own):
+                if own.memory.origins & other.known_origins & self._written:
+                    _require_apart(own, other.stored())
         with e.inside(self._block):
             yielded = [*taken_apart(e, pattern, self._returned), *outputs]
             e.statement(f'"enzyme.yield"({names_of(yielded)}) : ({types_of(yielded)}) -> ()')

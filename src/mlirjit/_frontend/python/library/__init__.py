@@ -7,5 +7,6 @@ from mlirjit._frontend.python.library import (  # noqa: F401
     products,
     reductions,
     shapes,
+    threads,
     ufuncs,
 )

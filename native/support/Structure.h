@@ -1,3 +1,4 @@
+// Rewrites that leave control flow as scf.if, scf.for and scf.while.
 #pragma once
 
 #include "mlir/IR/Operation.h"
@@ -7,5 +8,11 @@ namespace mlirjit {
 /// Turns each scf.index_switch into a chain of scf.if. Upstream compares only 32 bits of the index,
 /// and lets a write to a tensor result reach whatever the case yielded. LLVM makes a switch again.
 void expandSwitches(mlir::Operation *root);
+
+/// Leaves one block in each region under `root`, or reports where it cannot.
+mlir::LogicalResult liftBlocks(mlir::Operation *root);
+
+/// Replaces an op that runs its one block once by that block.
+void inlineRegion(mlir::Operation *op);
 
 } // namespace mlirjit

@@ -1,0 +1,121 @@
+"""GPU-style kernels beside the same in OpenCL on PoCL, and beside Numba's CUDA simulator."""
+
+import statistics
+import types
+from pathlib import Path
+
+import gpu_programs
+import numpy as np
+import pytest
+from gpu_programs import KERNELS
+
+import mlirjit as mj
+
+SPEEDUPS = {}
+
+
+@pytest.fixture(scope="module")
+def pocl():
+    cl = pytest.importorskip("pyopencl")
+    try:
+        (platform,) = (p for p in cl.get_platforms() if "Portable" in p.name)
+    except (cl.Error, ValueError):
+        pytest.skip("it needs PoCL, as in Debian's pocl-opencl-icd")
+    context = cl.Context(platform.get_devices())
+    program = cl.Program(context, Path(__file__).with_name("opencl_programs.cl").read_text())
+    return cl, cl.CommandQueue(context), program.build()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("function", KERNELS)
+def test_kernel(function, race, pocl):
+    cl, queue, program = pocl
+    make, _, size = KERNELS[function]
+    grid, block, inputs, expected = make(size)
+    ours, out = mj.kernel(function), np.zeros(expected.shape, expected.dtype)
+    flags = cl.mem_flags.COPY_HOST_PTR
+    buffers = [cl.Buffer(queue.context, flags, hostbuf=array) for array in (*inputs, out)]
+    theirs = cl.Kernel(program, function.__name__)
+    theirs.set_args(*buffers, *(np.int32(n) for array in inputs for n in array.shape))
+    local = tuple(np.atleast_1d(block).tolist())
+    whole = tuple(np.multiply(grid, local).tolist())
+    statements = {
+        "mlirjit": "ours[grid, block](*inputs, out)",
+        "PoCL": "cl.enqueue_nd_range_kernel(queue, theirs, whole, local).wait()",
+    }
+    names = dict(locals())
+    for statement in statements.values():
+        exec(statement, names)
+    np.testing.assert_array_equal(out, expected)
+    cl.enqueue_copy(queue, out, buffers[-1])
+    np.testing.assert_array_equal(out, expected)
+    race.run(statements, names, pause=0.01)
+    race.report("PoCL")
+    SPEEDUPS[function] = race.speedup("PoCL")
+
+
+def test_summary(note):
+    if not SPEEDUPS:
+        pytest.skip("it sums up the kernels")
+    mean = statistics.geometric_mean(SPEEDUPS.values())
+    large = statistics.geometric_mean(
+        s for f, s in SPEEDUPS.items() if f is not gpu_programs.reverse
+    )
+    verdict = "met" if min(mean, large) >= 2 else "MISSED"
+    note(
+        f"geometric mean over PoCL: {mean:.2f}x, or {large:.2f}x without reverse   "
+        f"target 2x: {verdict}"
+    )
+    assert mean > 0
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_simulator(race):
+    from numba import cuda
+
+    def along(name):
+        return lambda axis: getattr(getattr(names["cuda"], name), "xyz"[axis])
+
+    stand_in = types.SimpleNamespace(
+        thread_id=along("threadIdx"),
+        block_id=along("blockIdx"),
+        block_dim=along("blockDim"),
+        global_id=lambda axis: names["cuda"].grid(3)[axis],
+        shared=lambda shape, dtype: names["cuda"].shared.array(shape, dtype),
+        barrier=lambda: names["cuda"].syncthreads(),
+    )
+    # The simulator swaps its own module in for this name while a kernel runs.
+    names = vars(gpu_programs) | {"cuda": cuda, "mj": stand_in}
+    theirs = cuda.jit(types.FunctionType(gpu_programs.tree_sum.__code__, names))
+    grid, block, (x,), expected = KERNELS[gpu_programs.tree_sum][0](1000)
+    contestants = {"mlirjit": mj.kernel(gpu_programs.tree_sum), "simulator": theirs}
+    for kernel in contestants.values():
+        kernel[grid, block](x, out := np.zeros_like(expected))
+        np.testing.assert_array_equal(out, expected)
+    race.run(
+        {name: f"{name}[grid, block](x, out)" for name in contestants}, contestants | locals(), 3
+    )
+    race.report("simulator")
+
+
+def axpy(a, x, y):
+    for i in range(len(x)):
+        y[i] += a * x[i]
+
+
+def axpy_kernel(a, x, y):
+    i = mj.global_id(0)
+    if i < len(x):
+        y[i] += a * x[i]
+
+
+def test_launch(race):
+    names = {
+        "call": mj.jit(axpy),
+        "kernel": mj.kernel(axpy_kernel),
+        "x": np.ones(32),
+        "y": np.zeros(32),
+    }
+    race.run({"mlirjit": "kernel[1, 32](2.0, x, y)", "a call": "call(2.0, x, y)"}, names, 40)
+    assert names["y"].min() == names["y"].max() > 0
+    race.report("a call", target=0.34)

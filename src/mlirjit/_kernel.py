@@ -1,0 +1,62 @@
+"""`kernel`: a Python function that runs once for each thread of a grid of blocks."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, overload
+
+from mlirjit._jit import Jitted
+from mlirjit._native.dispatch import Launchable
+from mlirjit._options import Hook, Options
+
+
+class Kernel(Launchable, Jitted):
+    """What `kernel` makes. Launch it as `kernel[grid, block](arguments)`."""
+
+    def __repr__(self) -> str:
+        return f"<mlirjit.kernel {self.py_func.__qualname__}{self._signature}>"
+
+
+@overload
+def kernel(function: Callable[..., Any], /, **options: Any) -> Kernel: ...
+@overload
+def kernel(**options: Any) -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(  # type: ignore[misc]
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    opt_level: int = 3,
+    pipeline: str | None = None,
+    transform_mlir: Hook | None = None,
+    translate: Hook | None = None,
+    transform_llvm: Hook | None = None,
+    checks: bool = True,
+    fastmath: bool = False,
+    parallel: bool = True,
+    debug: bool = False,
+    cache: bool = True,
+    check_races: bool = False,
+) -> Any:
+    """Compile a GPU-style kernel for the CPU, as `jit` compiles a function.
+
+    Launch it as `kernel[grid, block](arguments)`, with ints or tuples of up to three. The options
+    are `compile`'s.
+    """
+    hooks = (transform_mlir, translate, transform_llvm)
+    options = Options(
+        opt_level,
+        pipeline,
+        checks,
+        fastmath,
+        parallel,
+        debug,
+        *hooks,
+        bool(cache),
+        bool(check_races),
+    ).validated()
+    return (
+        functools.partial(Kernel, options=options)
+        if function is None
+        else Kernel(function, options)
+    )
