@@ -244,3 +244,16 @@ def test_refusals(source, message):
     with pytest.raises(mj.CompileError, match=message) as error:
         mj.compile(source)
     assert error.value.line == 2
+
+
+def test_a_race_through_a_vector_transfer():
+    body = """memref.store %v, %s[%t] : memref<8xf32, 3>
+      gpu.barrier
+      %all = vector.transfer_read %s[%c0], %v : memref<8xf32, 3>, vector<8xf32>
+      %r = vector.reduction <add>, %all : vector<8xf32> into f32"""
+    shared = "workgroup(%s: memref<8xf32, 3>)"
+    x = np.arange(8, dtype=np.float32)
+    per_thread(body, "f32", shared, check_races=True)[1, 8](x)
+    assert x.tolist() == [28] * 8
+    with pytest.raises(mj.KernelError, match="races with"):
+        per_thread(body.replace("gpu.barrier", ""), "f32", shared, check_races=True)[1, 8](x)

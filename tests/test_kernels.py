@@ -158,6 +158,47 @@ def test_values_and_arrays_of_each_thread_outlast_barriers():
     )
 
 
+@pytest.mark.parametrize("opt_level", [0, 3])
+def test_an_array_made_in_a_loop_is_new_each_time(opt_level):
+    def carry(x, out):
+        own = np.ones(3)
+        for _ in range(len(x)):
+            own = own[::-1] + x[:3] * mj.thread_id(0)
+            mj.barrier()
+        out[mj.thread_id(0)] = own
+
+    x, out = np.arange(4.0), np.zeros((5, 3))
+    mj.kernel(carry, opt_level=opt_level)[1, 5](x, out)
+    np.testing.assert_array_equal(out, np.outer(1 + 4 * np.arange(5), np.ones(3)))
+
+
+@pytest.mark.parametrize("check_races", [False, True])
+def test_a_shared_size_is_computed_where_it_stands(check_races):
+    @mj.kernel(check_races=check_races)
+    def sizes(out, n):
+        t, width = mj.thread_id(0), 1
+        if t > 1 or n == -1:
+            return
+        while width < n:
+            width *= 2
+        for _ in range(300):
+            a, b = mj.shared((width, 12 // n)), mj.shared(2**n + math.ceil(n / 2))
+            b[t] = a.size + b.size + t
+            mj.barrier()
+            out[t] = b[1 - t]
+            mj.barrier()
+
+    out = np.zeros(4)
+    sizes[1, 4](out, -1)
+    assert not out.any()
+    sizes[1, 4](out, 3)
+    assert out.tolist() == [27, 26, 0, 0]
+    with pytest.raises(ZeroDivisionError):
+        sizes[1, 4](out, 0)
+    with pytest.raises(ValueError, match="negative"):
+        sizes[1, 4](out, -2)
+
+
 def test_threads_may_return_between_barriers():
     @mj.kernel(check_races=True)
     def dwindle(out):
@@ -203,8 +244,30 @@ def skipped_in_a_loop(out):
             mj.barrier()
 
 
+def on_one_side(out):
+    if mj.thread_id(0) < 2:
+        mj.barrier()
+        out[0] = 1
+    else:
+        out[1] = 2
+
+
+def with_nothing_after(out):
+    out[mj.thread_id(0)] = 1
+    if mj.thread_id(0) < 3:
+        mj.barrier()
+
+
 @pytest.mark.parametrize(
-    "function", [in_one_branch, in_both_branches, in_uneven_loops, skipped_in_a_loop]
+    "function",
+    [
+        in_one_branch,
+        in_both_branches,
+        in_uneven_loops,
+        skipped_in_a_loop,
+        on_one_side,
+        with_nothing_after,
+    ],
 )
 def test_a_barrier_that_only_some_reach(function):
     with pytest.raises(mj.KernelError, match=r"only some.*in block \(0, 0, 0\), thread") as error:

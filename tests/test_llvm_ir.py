@@ -200,3 +200,18 @@ def test_cs_standard_streams_are_pythons(capsys):
         }"""
     mj.compile(source).f()
     assert capsys.readouterr() == ("5\n", "!")
+
+
+def test_an_internal_function_whose_work_is_counted_by_an_argument():
+    module = mj.compile("""
+    define internal void @fill(ptr %p, i64 %n) noinline {
+      call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 %n, i1 false)
+      ret void
+    }
+    define void @f(ptr %p, i64 %n) {
+      call void @fill(ptr %p, i64 %n)
+      ret void
+    }""")
+    x = np.ones(4, np.int8)
+    module.f(x, 2)
+    assert x.tolist() == [0, 0, 1, 1]

@@ -16,6 +16,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/MDBuilder.h"
+#include "llvm/IR/ValueHandle.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/PromoteMemToReg.h"
 #include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
@@ -33,7 +34,8 @@ constexpr int64_t negligible = 2000, brief = 10'000'000, callCost = 30, foreignC
 struct Charge {
   Instruction *before;
   int64_t fixed;
-  Value *count = nullptr;
+  /// Tracked, since it may be an argument of a function that is yet to be given the frame.
+  WeakTrackingVH count = nullptr;
   int64_t each = 0;
 };
 

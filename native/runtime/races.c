@@ -54,6 +54,14 @@ void mlirjit_watch_block(int64_t x, int64_t y, int64_t z, int64_t width, int64_t
 }
 
 void mlirjit_watch_memory(uintptr_t start, int64_t bytes, int64_t line) {
+  /* A loop that declares shared memory may be given what it had before. */
+  for (size_t i = watched->count; i--;) {
+    watched_memory *old = &watched->memories[i];
+    if (old->start < start + (size_t)bytes && start < old->start + old->bytes) {
+      mlirjit_free(old->records);
+      *old = watched->memories[--watched->count];
+    }
+  }
   if (watched->count == MOST_WATCHED)
     mlirjit_fault(MLIRJIT_FAULT_KERNEL, "0:0:\0cannot watch more than {0} shared arrays",
                   MOST_WATCHED, 0);

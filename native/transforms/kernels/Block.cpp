@@ -50,21 +50,27 @@ public:
     for (Operation *op : collect<Operation *>(launch)) {
       if (!op->hasAttr(marks::shared))
         continue;
+      if (llvm::any_of(op->getOperands(), [&](Value size) { return divergence.varies(size); }))
+        return emitError(op->getLoc())
+               << "the size of shared memory must be the same for the whole block";
+      if (op->getNumOperands())
+        continue;
       // Wherever it is declared, it is made once; and from here, no thread's work holds it.
       if (op != &launch.getBody().front().front())
         op->moveBefore(&launch.getBody().front().front());
-      Value buffer = threads.share(op);
-      if (!buffer)
-        return emitError(op->getLoc()) << "the size of shared memory must be the same for the "
-                                          "whole block, and not be read from memory";
-      if (watcher && !op->hasAttr(internal))
-        watcher->add(builder, buffer);
+      share(op);
     }
     emit(launch.getBody().front(), nullptr, [] {});
     return threads.finish();
   }
 
 private:
+  void share(Operation *allocation) {
+    Value buffer = threads.share(allocation);
+    if (watcher && !allocation->hasAttr(internal))
+      watcher->add(builder, buffer);
+  }
+
   /// `last` runs for each thread at the end.
   void emit(Block &block, Value mask, function_ref<void()> last) {
     SmallVector<Operation *> pending;
@@ -76,8 +82,11 @@ private:
       });
     };
     for (Operation &op : block.without_terminator()) {
-      if (op.hasAttr(marks::shared))
+      if (op.hasAttr(marks::shared)) {
+        if (op.getNumOperands())
+          share(&op);
         continue;
+      }
       if (!contains<gpu::BarrierOp>(&op)) {
         pending.push_back(&op);
         continue;
@@ -286,6 +295,12 @@ LogicalResult emitBlock(Builder &builder, gpu::LaunchOp launch, ValueRange block
       inlineRegion(op);
     else if (isa<memref::DeallocOp>(op))
       op->erase();
+  }
+  // The block makes such memory between two stretches, once its size has been computed and checked.
+  for (Operation *op : collect<Operation *>(launch)) {
+    Builder at(op->getLoc(), op);
+    if (op->hasAttr(marks::shared) && op->getNumOperands())
+      marked(gpu::BarrierOp::create(at), lenient);
   }
   Divergence divergence(launch, axesOf(launch.getThreadIds()));
   for (Operation *op : collect<Operation *>(launch)) {

@@ -180,8 +180,10 @@ private:
   LogicalResult call(Builder &builder, gpu::LaunchFuncOp launch) {
     StringAttr name = launchers.lookup(launch.getKernel());
     Operation *callee = name ? symbols.lookup(name) : nullptr;
-    if (launch.hasClusterSize() || !callee || !callee->hasAttr(marks::kernel))
-      return launch.emitOpError("must name a gpu.func in a gpu.module, and cannot have clusters");
+    if (launch.hasClusterSize())
+      return launch.emitOpError("cannot have clusters");
+    if (!callee || !callee->hasAttr(marks::kernel))
+      return launch.emitOpError("must name a gpu.func in a gpu.module");
     Values operands(launch.getKernelOperands());
     for (gpu::KernelDim3 sizes :
          {launch.getGridSizeOperandValues(), launch.getBlockSizeOperandValues()})

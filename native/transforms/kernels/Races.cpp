@@ -65,8 +65,12 @@ void Watcher::watch(Operation *op) {
   auto isArray = [](Value value) { return isa<MemRefType>(value.getType()); };
   Value buffer = *llvm::find_if(op->getOperands(), isArray);
   bool isAtomic = isa<memref::AtomicRMWOp, memref::GenericAtomicRMWOp>(op);
-  bool isWrite = isa<memref::StoreOp, vector::StoreOp>(op);
-  if (!isAtomic && !isWrite && !isa<memref::LoadOp, vector::LoadOp>(op)) {
+  auto transfer = dyn_cast<VectorTransferOpInterface>(op);
+  bool isRow = transfer && transfer.getVectorType().getRank() == 1 && !transfer.getMask() &&
+               transfer.getPermutationMap().isMinorIdentity() &&
+               cast<MemRefType>(buffer.getType()).isLastDimUnitStride();
+  bool isWrite = isa<memref::StoreOp, vector::StoreOp>(op) || (isRow && !op->getNumResults());
+  if (!isAtomic && !isWrite && !isRow && !isa<memref::LoadOp, vector::LoadOp>(op)) {
     // Which elements it touches is not known, so all count as written.
     if (!op->getNumRegions() && !op->hasTrait<OpTrait::IsTerminator>() &&
         (!isa<MemoryEffectOpInterface>(op) || hasEffect<MemoryEffects::Write>(op)))
@@ -76,8 +80,12 @@ void Watcher::watch(Operation *op) {
   }
   Value element = isWrite ? op->getOperand(0) : op->getResult(0);
   auto vector = dyn_cast<VectorType>(element.getType());
-  int64_t bytes = vector ? vector.getNumElements() * bytesOf(vector.getElementType())
-                         : bytesOf(element.getType());
+  int64_t rank = cast<MemRefType>(buffer.getType()).getRank();
+  ValueRange indices = isRow ? transfer.getIndices() : op->getOperands().take_back(rank);
+  Expr lanes = Expr::index(builder, vector ? vector.getNumElements() : 1);
+  if (isRow)
+    lanes = lanes.min(Expr::dim(builder, buffer, rank - 1) - Expr(builder, indices.back())).max(0);
+  Expr bytes = lanes * bytesOf(vector ? vector.getElementType() : element.getType());
   int64_t kind = isAtomic  ? MLIRJIT_ACCESS_ATOMIC
                  : isWrite ? MLIRJIT_ACCESS_WRITE
                            : MLIRJIT_ACCESS_READ;
@@ -86,9 +94,7 @@ void Watcher::watch(Operation *op) {
   auto number = [&](int64_t value) { return Expr::index(builder, value).get(); };
   runtime.call(
       builder, "mlirjit_watch_access",
-      {addressOf(builder, buffer,
-                 op->getOperands().take_back(cast<MemRefType>(buffer.getType()).getRank())),
-       number(bytes), number(kind), threadNumber(builder, launch),
+      {addressOf(builder, buffer, indices), bytes, number(kind), threadNumber(builder, launch),
        number(position ? position.getLine() : 0),
        runtime.site(builder, ("this " + name +
                               " of shared memory races with the access on line {0}, by the block's "

@@ -20,6 +20,25 @@ bool isCheap(Operation *op) {
                                                    llvm::none_of(op->getOperandTypes(), isNumber));
 }
 
+/// Whether the memory may still be in use when its allocation runs again.
+bool outlastsIteration(Operation *allocation) {
+  SetVector<Value> aliases;
+  aliases.insert(allocation->getResult(0));
+  for (size_t i = 0; i < aliases.size(); ++i) {
+    for (Operation *user : aliases[i].getUsers()) {
+      bool isEnd = user->hasTrait<OpTrait::IsTerminator>();
+      Operation *giver = isEnd ? user->getParentOp() : user;
+      auto store = dyn_cast<memref::StoreOp>(user);
+      if ((store && store.getValue() == aliases[i]) ||
+          (isEnd && isa<LoopLikeOpInterface>(giver) && giver->isAncestor(allocation)))
+        return true;
+      auto isArray = [](Value value) { return isa<BaseMemRefType>(value.getType()); };
+      aliases.insert_range(llvm::make_filter_range(giver->getResults(), isArray));
+    }
+  }
+  return false;
+}
+
 Type storedType(Type type) {
   return type.isInteger(1) ? IntegerType::get(type.getContext(), 8) : type;
 }
@@ -74,10 +93,10 @@ LogicalResult Threads::finish() {
     if (!acts)
       loop.erase();
   }
-  return unstorable
-             ? emitError(*unstorable)
-                   << "a value of this type cannot be kept across a barrier; compute it again after"
-             : success();
+  return unstorable ? emitError(unstorable->getLoc())
+                          << "a value of type " << unstorable->getType()
+                          << " cannot be kept across a barrier; keep numbers and memrefs"
+                    : success();
 }
 
 bool Threads::isOutside(Value value) {
@@ -115,7 +134,7 @@ Operation *Threads::run(Operation *op) {
   };
   bool isPrivate = isa<memref::AllocOp, memref::AllocaOp>(op) && contains<gpu::BarrierOp>(launch) &&
                    llvm::any_of(op->getUsers(), isAcross);
-  if (Value memory = isPrivate ? privateMemory(op) : nullptr) {
+  if (Value memory = isPrivate && !outlastsIteration(op) ? privateMemory(op) : nullptr) {
     local.map(op->getResult(0), memory);
     return memory.getDefiningOp();
   }
@@ -124,6 +143,14 @@ Operation *Threads::run(Operation *op) {
   for (Value value : used)
     get(value);
   Operation *copy = builder.clone(*op, local);
+  // The stack is not the thread's own once its stretch has ended.
+  if (auto onStack = dyn_cast<memref::AllocaOp>(copy); onStack && isPrivate) {
+    copy =
+        memref::AllocOp::create(builder, op->getLoc(), onStack.getType(), onStack.getDynamicSizes(),
+                                onStack.getSymbolOperands(), onStack.getAlignmentAttr());
+    local.map(op->getResults(), copy->getResults());
+    onStack.erase();
+  }
   for (auto [original, result] : llvm::zip(op->getResults(), copy->getResults()))
     origins[original] = {result, thread, loops.back()};
   return copy;
@@ -141,7 +168,7 @@ Value Threads::get(Value original) {
     repeat(op, local);
   } else if (!divergence.varies(original)) {
     Origin origin = origins.at(original);
-    Value cell = allocate(original.getType(), 1);
+    Value cell = allocateFor(original, 1);
     Builder at(original.getLoc(), origin.copy.getDefiningOp()->getBlock(),
                std::next(origin.copy.getDefiningOp()->getIterator()));
     storeAt(at, cell, Expr::index(at, 0), origin.copy);
@@ -155,7 +182,7 @@ Value Threads::get(Value original) {
       Origin origin = origins.at(original);
       Builder at(original.getLoc(), origin.copy.getDefiningOp()->getBlock(),
                  std::next(origin.copy.getDefiningOp()->getIterator()));
-      storeAt(at, arrays[original] = allocate(original.getType()), origin.thread, origin.copy);
+      storeAt(at, arrays[original] = allocateFor(original), origin.thread, origin.copy);
     }
     local.map(original, loadAt(builder, arrays[original], thread, original.getType()));
   }
@@ -168,15 +195,7 @@ Value Threads::uniform(Value original) {
   return get(original);
 }
 
-bool Threads::isKnownAhead(Value value) {
-  Operation *op = value.getDefiningOp();
-  return isOutside(value) || known.contains(value) ||
-         (isCheap(op) && llvm::all_of(op->getOperands(), [&](Value v) { return isKnownAhead(v); }));
-}
-
 Value Threads::share(Operation *allocation) {
-  if (!llvm::all_of(allocation->getOperands(), [&](Value size) { return isKnownAhead(size); }))
-    return nullptr;
   local.clear();
   for (Value size : allocation->getOperands())
     get(size);
@@ -191,12 +210,15 @@ Value Threads::share(Operation *allocation) {
   return known[allocation->getResult(0)] = buffer;
 }
 
+Value Threads::allocateFor(Value original, int64_t count) {
+  if (MemRefType::isValidElementType(original.getType()))
+    return allocate(original.getType(), count);
+  unstorable = original;
+  return allocate(builder.getI64Type(), count);
+}
+
 Value Threads::allocate(Type element, int64_t count) {
   Builder at = Builder::atBlockBegin(launch.getLoc(), start);
-  if (!MemRefType::isValidElementType(element)) {
-    unstorable = builder.getLoc();
-    element = at.getI64Type();
-  }
   return memref::AllocaOp::create(at, MemRefType::get(count, storedType(element)),
                                   at.getI64IntegerAttr(64));
 }
@@ -242,7 +264,7 @@ Values Threads::uniformOf(const Slots &slots, ValueRange originals) {
 
 Threads::Slots Threads::slotsFor(ValueRange originals) {
   return llvm::map_to_vector(originals, [&](Value value) {
-    return divergence.varies(value) ? allocate(value.getType()) : Value();
+    return divergence.varies(value) ? allocateFor(value) : Value();
   });
 }
 

@@ -37,7 +37,7 @@ public:
   Slots slotsFor(mlir::ValueRange originals);
   /// From now on, each of these is in its array, or else is the next of `uniform`.
   void bind(mlir::ValueRange originals, const Slots &slots, mlir::ValueRange uniform);
-  /// Makes an allocation once for the block. Null if its size cannot be known there.
+  /// Makes an allocation of uniform size once for the block.
   mlir::Value share(mlir::Operation *allocation);
   mlir::Value zeroedAtStart(mlir::Type element);
   mlir::Value emptyMask();
@@ -50,7 +50,7 @@ private:
   };
 
   bool isOutside(mlir::Value value);
-  bool isKnownAhead(mlir::Value value);
+  mlir::Value allocateFor(mlir::Value original, int64_t count = mostThreads);
   mlir::Value allocate(mlir::Type element, int64_t count = mostThreads);
   void clear(Builder &at, mlir::Value array, mlir::Value count);
   mlir::Value loadAt(Builder &at, mlir::Value array, mlir::Value index, mlir::Type type);
@@ -70,7 +70,7 @@ private:
   /// Of the loop that is being written.
   mlir::IRMapping local;
   mlir::Value thread;
-  std::optional<mlir::Location> unstorable;
+  std::optional<mlir::Value> unstorable;
 };
 
 } // namespace mlirjit::kernels

@@ -60,7 +60,7 @@ class Builder(Emitter):
         self.loop_depth = self.derivative_depth = 0
         # Set for code that runs a second time, which should not print again.
         self.is_quiet = False
-        self.is_kernel = False
+        self.is_kernel = self.has_barrier = False
         # Whether it calls a Module that may have state, or symbols that do.
         self.calls_outside = False
         self._made: dict[tuple[str, str], Value] = {}

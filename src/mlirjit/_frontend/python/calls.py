@@ -269,7 +269,7 @@ class Calls:
                 syntax,
                 variables,
                 function.enclosing if isinstance(function, NestedFunction) else function,
-            ).run()
+            ).run(is_outermost=len(self._active) == 1)
         finally:
             self._active.pop()
 

@@ -28,8 +28,15 @@ NO_JUMP, RETURN = 0, 1
 
 
 class Statements(Expressions):
-    def run(self) -> Any:
+    def run(self, is_outermost: bool) -> Any:
         """Returns the function's result."""
+
+        def fall_off_the_end() -> None:
+            # A thread that comes here has not returned early, so must have met each barrier.
+            if is_outermost and self.e.has_barrier:
+                self.e.statement("gpu.barrier")
+            self.jump(RETURN, None)
+
         # Those that may have been taken, and the variables that are live where each leads.
         self.jumps = frozenset([NO_JUMP])
         self.targets: list[Names] = [frozenset(), self.liveness.always]
@@ -38,7 +45,7 @@ class Statements(Expressions):
         self.variables |= {JUMP: number(self.e, NO_JUMP), RESULT: Missing.NOTHING}
         self.block(self.syntax.body)
         try:
-            self.unless_jumped(lambda: self.jump(RETURN, None), self.liveness.always)
+            self.unless_jumped(fall_off_the_end, self.liveness.always)
         except Refusal as refusal:
             raise self.error(refusal, self.syntax.body[-1]) from None
         return self.variables[RESULT]

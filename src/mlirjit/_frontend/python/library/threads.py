@@ -55,6 +55,7 @@ def _shared(e: Builder, shape: Any, dtype: Any = None) -> Array:
 def _barrier(e: Builder) -> None:
     _require_kernel(e, "barrier")
     e.statement("gpu.barrier")
+    e.has_barrier = True
     e.writes += 1
 
 
