@@ -4,10 +4,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := CMakeLists.txt $(wildcard cmake/*) $(shell find native src -name '*.[ch]' -o -name '*.cpp' -o -name '*.pyx' -o -name '*.pxd')
-BUILD := --no-build-isolation -Cbuild-dir=build/dev
+# A build folder keeps its toolchain, so the one from conda-forge has its own.
+BUILD = '-Cbuild-dir=build/$(if $(MLIRJIT_PROVISION),portable,dev)-{cache_tag}'
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: example test bench sanitize lint format wheel
+.PHONY: example test bench report sanitize lint format wheel
 
 example: $(VENV)/.installed
 	$(BIN)/python examples/moments.py
@@ -17,6 +18,9 @@ test: $(VENV)/.installed $(VENV)/.group-test
 
 bench: $(VENV)/.installed $(VENV)/.group-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest bench $(ARGS)
+
+report:
+	$(MAKE) bench ARGS=--write-report
 
 sanitize: $(VENV)/.installed $(VENV)/.group-test
 	tests/sanitize/run
@@ -32,11 +36,16 @@ format: $(VENV)/.group-lint
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(filter %.c %.h %.cpp,$(NATIVE)) tests/sanitize/*.c
 
-wheel: $(VENV)/.group-build
-	$(BIN)/pip wheel $(BUILD) --no-deps -w dist .
+# Only that toolchain builds for an old glibc.
+wheel: export MLIRJIT_PROVISION = 1
+wheel: $(VENV)/.group-wheel
+	rm -rf build/unrepaired
+	$(BIN)/python -m build --no-isolation --sdist
+	$(BIN)/python -m build --no-isolation --wheel $(BUILD) -o build/unrepaired
+	$(BIN)/auditwheel repair --only-plat --plat manylinux_2_28_$(shell uname -m) -w dist build/unrepaired/*.whl
 
 $(VENV)/.installed: $(VENV)/.group-build $(NATIVE)
-	$(BIN)/pip install $(BUILD) -e .
+	$(BIN)/pip install --no-build-isolation $(BUILD) -e .
 	touch $@
 
 $(VENV)/.group-%: pyproject.toml | $(VENV)/.created

@@ -6,17 +6,19 @@ import timeit
 from time import sleep
 
 import pytest
+import report
+from results import Results, duration, ratio
 
 # Numba reads this once, when it is imported.
 os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
 
-_SUMMARY = pytest.StashKey[list]()
+_RESULTS = pytest.StashKey[Results]()
 
 
 class Race:
-    def __init__(self, benchmark, summary):
+    def __init__(self, benchmark, results):
         self._benchmark = benchmark
-        self._summary = summary
+        self._results = results
         self._times = {}
 
     def run(self, statements, names, rounds=15, seconds=0.02, pause=0):
@@ -48,25 +50,32 @@ class Race:
             count *= 2
         return count
 
-    def best(self):
-        return min(next(iter(self._times.values())))
+    def best(self, contestant=None):
+        return min(self._times[contestant or next(iter(self._times))])
 
     def speedup(self, peer):
         """The median, over the rounds, of the peer's time divided by ours."""
         ours = next(iter(self._times.values()))
         return statistics.median(p / o for p, o in zip(self._times[peer], ours, strict=True))
 
-    def report(self, peer, target=None):
-        ours, speedup = next(iter(self._times.values())), self.speedup(peer)
-        self._benchmark.extra_info[f"speedup_over_{peer}"] = speedup
-        verdict = f"target {target}x: {'met' if speedup >= target else 'MISSED'}" if target else ""
-        self.note(
-            f"{self._benchmark.name.removeprefix('test_'):36}{_duration(min(ours))}   "
-            f"{peer:12}{_duration(min(self._times[peer]))}{speedup:9.2f}x   {verdict}"
-        )
+    def cells(self, peer):
+        self._benchmark.extra_info[f"speedup_over_{peer}"] = self.speedup(peer)
+        return {
+            "mlirjit": duration(self.best()),
+            "Peer": f"{peer}: {duration(self.best(peer))}",
+            "Ratio": ratio(self.speedup(peer)),
+        }
 
-    def note(self, line):
-        self._summary.append(line)
+    def growth(self, larger):
+        return {
+            "Takes": duration(self.best()),
+            "At ten times the size": duration(self.best(larger)),
+        }
+
+    def report(self, table, what, peer, target=None):
+        self._results.row(table, {"Benchmark": what, **self.cells(peer)})
+        if target:
+            self._results.target(f"{what}: speed over {peer}", self.speedup(peer), at_least=target)
 
 
 @pytest.fixture(autouse=True)
@@ -75,22 +84,31 @@ def _empty_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def race(benchmark, request):
-    return Race(benchmark, request.config.stash.setdefault(_SUMMARY, []))
+def results(request):
+    return request.config.stash[_RESULTS]
 
 
 @pytest.fixture
-def note(request):
-    """Adds a line to the summary."""
-    return request.config.stash.setdefault(_SUMMARY, []).append
+def race(benchmark, results):
+    return Race(benchmark, results)
 
 
-def _duration(seconds):
-    scale, unit = next((s for s in ((1e-3, "ms"), (1e-6, "us")) if seconds >= s[0]), (1e-9, "ns"))
-    return f"{seconds / scale:6.1f} {unit}"
+def pytest_addoption(parser):
+    parser.addoption("--write-report", action="store_true", help="put the results in the docs")
+
+
+def pytest_configure(config):
+    config.stash[_RESULTS] = Results()
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    terminalreporter.section("best times, and the median of the peer's time over ours")
-    for line in config.stash.get(_SUMMARY, []):
-        terminalreporter.write_line(line)
+    results = config.stash[_RESULTS]
+    for table in sorted(results.tables, key=lambda name: name == "targets"):
+        terminalreporter.section(table)
+        terminalreporter.write_line(results.markdown(table))
+    if not config.getoption("write_report", False):
+        return
+    if terminalreporter.stats.keys() & {"failed", "error", "skipped", "deselected"}:
+        pytest.exit("the report needs every benchmark to run and pass; nothing was written", 1)
+    report.write(results)
+    terminalreporter.write_line(f"wrote {', '.join(map(str, [*report.PAGES, report.PLOT]))}")

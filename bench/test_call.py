@@ -37,8 +37,8 @@ def test_call(race):
         function(2.0, x, y)
         np.testing.assert_array_equal(y, 2 * x + 1)
     race.run({name: f"{name}(2.0, x, y)" for name in functions}, {**functions, "x": x, "y": y}, 40)
-    race.report("Numba", target=3)
-    race.report("reference", target=30)
+    race.report("fixed", "A call of `axpy` on 8 elements", "Numba", target=3)
+    race.report("fixed", "A call of `axpy` on 8 elements", "reference", target=30)
 
 
 def test_compile(race):
@@ -49,4 +49,4 @@ def test_compile(race):
     y = np.zeros(8)
     race.run(statements, {**globals(), "x": np.ones(8), "y": y})
     assert y.min() == y.max() > 0
-    race.report("Numba", target=2)
+    race.report("fixed", "Compiling `axpy`, and one call", "Numba", target=2)

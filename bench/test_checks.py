@@ -106,8 +106,15 @@ def test_checks(race, kernel):
         np.testing.assert_allclose(C if expected.ndim == 2 else z, expected)
     names = {**functions, "arguments": (n, A, B, C, x, y, z)}
     race.run({name: f"{name}(*arguments)" for name in functions}, names, rounds=60, seconds=0.005)
-    race.report("unchecked")
     speedups[kernel] = race.speedup("unchecked")
-    if len(speedups) == len(KERNELS):
-        cost = 100 * (1 / statistics.geometric_mean(speedups.values()) - 1)
-        race.note(f"checks cost {cost:.1f}% in the geometric mean; the target is at most 5%")
+
+
+def test_summary(results):
+    if not speedups:
+        pytest.skip("it sums up the kernels")
+    mean, most = (100 / f(speedups.values()) - 100 for f in (statistics.geometric_mean, min))
+    assert mean <= most
+    what = (
+        f"Cost of the checks on {len(speedups)} affine loops: geometric mean (worst: {most:.0f}%)"
+    )
+    results.target(what, mean, at_most=5, unit="%")

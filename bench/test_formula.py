@@ -47,8 +47,8 @@ def test_black_scholes(race, count):
         "JAX": peers.with_jax(black_scholes, given.values()),
     }
     run(race, functions)
-    race.report("NumPy", target=3)
-    race.report("JAX", target=1)
+    race.report("formulas", f"Black-Scholes, {count:,} scenarios", "NumPy", target=3)
+    race.report("formulas", f"Black-Scholes, {count:,} scenarios", "JAX", target=1)
 
 
 @pytest.mark.parametrize("count", [10_000, 10_000_000])
@@ -59,13 +59,13 @@ def test_without_ndtr(race, count):
         "numexpr": functools.partial(numexpr.evaluate, DISCOUNTED, given),
     }
     run(race, functions)
-    race.report("numexpr", target=1)
+    race.report("formulas", f"`where`, `exp`, `sqrt` and `log`, {count:,}", "numexpr", target=1)
 
 
-def test_compile_500_terms(race):
+def test_compile_500_terms(race, results):
     texts = {n: " + ".join(f"{i}.5 * exp(x / {i + 1})" for i in range(n)) for n in (500, 5000)}
     x = np.linspace(0, 1, 100)
     names = {"evaluate": lambda n: mj.formula(texts[n], cache=False)(x=x)}
     assert names["evaluate"](500)[0] == 500**2 / 2
     race.run({"500 terms": "evaluate(500)", "5000 terms": "evaluate(5000)"}, names, 2, seconds=0)
-    race.report("5000 terms")
+    results.row("growth", {"Compiling": "a formula of 500 terms", **race.growth("5000 terms")})

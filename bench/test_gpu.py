@@ -1,6 +1,5 @@
 """GPU-style kernels beside the same in OpenCL on PoCL, and beside Numba's CUDA simulator."""
 
-import statistics
 import types
 from pathlib import Path
 
@@ -50,23 +49,18 @@ def test_kernel(function, race, pocl):
     cl.enqueue_copy(queue, out, buffers[-1])
     np.testing.assert_array_equal(out, expected)
     race.run(statements, names, pause=0.01)
-    race.report("PoCL")
+    race.report("kernels", f"{function.__name__}, size {size:,}", "PoCL")
     SPEEDUPS[function] = race.speedup("PoCL")
 
 
-def test_summary(note):
+def test_summary(results):
     if not SPEEDUPS:
         pytest.skip("it sums up the kernels")
-    mean = statistics.geometric_mean(SPEEDUPS.values())
-    large = statistics.geometric_mean(
-        s for f, s in SPEEDUPS.items() if f is not gpu_programs.reverse
-    )
-    verdict = "met" if min(mean, large) >= 2 else "MISSED"
-    note(
-        f"geometric mean over PoCL: {mean:.2f}x, or {large:.2f}x without reverse   "
-        f"target 2x: {verdict}"
-    )
-    assert mean > 0
+    # The time of one small block is that of a launch, and would flatter the mean.
+    large = {f: speedup for f, speedup in SPEEDUPS.items() if f is not gpu_programs.reverse}
+    mean, least = results.sum_up("GPU-style kernels", "OpenCL on PoCL", large)
+    assert 0 < least <= mean
+    results.target("Kernels: speed over PoCL, geometric mean without `reverse`", mean, at_least=2)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -95,7 +89,7 @@ def test_simulator(race):
     race.run(
         {name: f"{name}[grid, block](x, out)" for name in contestants}, contestants | locals(), 3
     )
-    race.report("simulator")
+    race.report("kernels", "tree_sum, size 1,000", "simulator")
 
 
 def axpy(a, x, y):
@@ -109,7 +103,7 @@ def axpy_kernel(a, x, y):
         y[i] += a * x[i]
 
 
-def test_launch(race):
+def test_launch(race, results):
     names = {
         "call": mj.jit(axpy),
         "kernel": mj.kernel(axpy_kernel),
@@ -118,4 +112,6 @@ def test_launch(race):
     }
     race.run({"mlirjit": "kernel[1, 32](2.0, x, y)", "a call": "call(2.0, x, y)"}, names, 40)
     assert names["y"].min() == names["y"].max() > 0
-    race.report("a call", target=0.34)
+    results.target(
+        "Launching one small block: cost over a call", 1 / race.speedup("a call"), at_most=3
+    )

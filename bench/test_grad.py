@@ -16,7 +16,7 @@ SPEEDUPS, COSTS = {}, {}
 
 
 @pytest.mark.parametrize("name", OBJECTIVES)
-def test_value_and_grad(name, race):
+def test_value_and_grad(name, race, results):
     ours, theirs, arguments, size = OBJECTIVES[name]
     given = arguments(np.random.default_rng(0), size)
     with jax.enable_x64():
@@ -39,19 +39,19 @@ def test_value_and_grad(name, race):
         }
         race.run(statements, names, pause=0.03)
     SPEEDUPS[name], COSTS[name] = race.speedup("JAX"), 1 / race.speedup("plain")
-    race.report("JAX")
-    verdict = "met" if COSTS[name] <= 3 else "MISSED"
-    race.note(f"{'':36}{COSTS[name]:.2f} times the plain call   target 3x: {verdict}")
+    cost = f"{COSTS[name]:.2f}"
+    results.row("grad", {"Objective": name, **race.cells("JAX"), "Cost over a plain call": cost})
 
 
-def test_summary(note):
+def test_summary(results):
     if not SPEEDUPS:
         pytest.skip("it sums up the objectives")
-    speedup, cost = (statistics.geometric_mean(ratios.values()) for ratios in (SPEEDUPS, COSTS))
-    verdict = "met" if speedup >= 1.5 else "MISSED"
-    note(f"geometric mean over JAX: {speedup:.2f}x   target 1.5x: {verdict}")
-    note(f"geometric mean cost: {cost:.2f} times the plain call")
     assert SPEEDUPS.keys() == COSTS.keys()
+    mean, _ = results.sum_up("Gradients", "JAX", SPEEDUPS)
+    results.target("`value_and_grad`: speed over JAX, geometric mean", mean, at_least=1.5)
+    cost = statistics.geometric_mean(COSTS.values())
+    results.target("`value_and_grad`: cost over a plain call, geometric mean", cost, at_most=3)
+    results.target("`value_and_grad`: the most", max(COSTS.values()), at_most=3)
 
 
 GROWTH = """
@@ -76,7 +76,7 @@ print(status("VmHWM") - before)
 
 
 @pytest.mark.parametrize("name", OBJECTIVES)
-def test_tape(name, note):
+def test_tape(name, results):
     """How far a new process grows over one call, with the gradient."""
     for checkpoint in (False, True)[: 1 + (name in ("rk4", "heat"))]:
         scales = (10, 100) if name == "rk4" else (1, 10)
@@ -86,4 +86,5 @@ def test_tape(name, note):
         )
         assert large >= 0
         label = name + ", with checkpoints" * checkpoint
-        note(f"tape of {label:28}{small:8.2f} MB, and {large:8.2f} MB at ten times the size")
+        sizes = {"Memory": f"{small:.2f} MB", "At ten times the size": f"{large:.2f} MB"}
+        results.row("tape", {"Objective": label, **sizes})

@@ -11,6 +11,7 @@ import numpy_programs
 import pytest
 from helpers import assert_same, outcome
 from numpy_programs import PROGRAMS
+from results import duration, ratio
 
 import mlirjit as mj
 
@@ -43,12 +44,12 @@ def timed(function, arguments):
     return time.perf_counter() - start
 
 
-def ratio(ours, theirs):
+def median_ratio(ours, theirs):
     return statistics.median(t / o for o, t in zip(ours, theirs, strict=True))
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_program(name, note):
+def test_program(name, results):
     function, arguments, small, large, _ = PROGRAMS[name]
     given = arguments(large)
     # Neither pays here for what it sets up once in a process.
@@ -68,29 +69,28 @@ def test_program(name, note):
             time.sleep(0.03)
             rounds[-1].append(min(timed(contestant, given) for _ in range(3)))
     our_times, their_times = zip(*rounds, strict=True)
-    SPEEDUPS[name] = ratio(our_times, their_times)
-    FIRST_CALLS[name] = ratio(*zip(*first, strict=True))
-    note(
-        f"{name:24}{min(our_times) * 1e3:8.2f} ms   Numba {SPEEDUPS[name]:6.2f}x   "
-        f"Python {in_python / min(our_times):7.1f}x   "
-        f"first call {min(f[0] for f in first) * 1e3:5.0f} ms, Numba {FIRST_CALLS[name]:5.1f}x"
-    )
+    SPEEDUPS[name] = median_ratio(our_times, their_times)
+    FIRST_CALLS[name] = median_ratio(*zip(*first, strict=True))
+    cells = {
+        "Program": name,
+        "mlirjit": duration(min(our_times)),
+        "Over Numba": ratio(SPEEDUPS[name]),
+        "Over Python": ratio(in_python / min(our_times)),
+        "First call": duration(min(f[0] for f in first)),
+        "Over Numba's": ratio(FIRST_CALLS[name]),
+    }
+    results.row("jit", cells)
 
 
-def test_summary(note):
+def test_summary(results):
     if not SPEEDUPS:
         pytest.skip("it sums up the programs")
-    mean = statistics.geometric_mean(SPEEDUPS.values())
-    slowest, latest = (min(ratios, key=ratios.get) for ratios in (SPEEDUPS, FIRST_CALLS))
-    for label, figure, target in (
-        ("geometric mean over Numba", mean, 1.5),
-        (f"least, {slowest}", SPEEDUPS[slowest], 0.9),
-        (f"least for a first call, {latest}", FIRST_CALLS[latest], 2),
-    ):
-        note(
-            f"{label}: {figure:.2f}x   target {target}x: {'met' if figure >= target else 'MISSED'}"
-        )
     assert SPEEDUPS.keys() == FIRST_CALLS.keys()
+    mean, least = results.sum_up("Python functions", "Numba", SPEEDUPS)
+    _, latest = results.sum_up("Their first calls, which compile", "Numba", FIRST_CALLS)
+    results.target("`jit`: speed over Numba, geometric mean", mean, at_least=1.5)
+    results.target("`jit`: the least", least, at_least=0.9)
+    results.target("`jit`: speed of a first call over Numba's, the least", latest, at_least=2)
 
 
 def scaled_first(x, scale=2.0, shift=0.0):
@@ -103,4 +103,4 @@ def test_trivial_call(arguments, race):
     statements = {name: f"{name}({arguments})" for name in ("mlirjit", "Numba")}
     assert [eval(statement, names) for statement in statements.values()] == [2.0, 2.0]
     race.run(statements, names, 30)
-    race.report("Numba", target=2)
+    race.report("fixed", f"A trivial jitted `f({arguments})`", "Numba", target=2)

@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 import pytest
+from results import duration
 
 import mlirjit as mj
 
@@ -19,14 +20,13 @@ func.func @f(%out: memref<2xindex>) {
 }"""
 
 
-def test_waking(race):
+def test_waking(race, results):
     if mj.get_num_threads() < 2:
         pytest.skip("needs two threads")
     module, out = mj.compile(SOURCE), np.zeros(2, np.int64)
     assert "  threaded" in mj.report(module)
     names = {"threaded": module.f, "serial": mj.compile(SOURCE, parallel=False).f, "out": out}
     race.run({"mlirjit": "threaded(out)", "one thread": "serial(out)"}, names)
-    race.report("one thread")
     assert out.tolist() == [0, 1]
 
     cold = []
@@ -38,7 +38,10 @@ def test_waking(race):
     before = time.process_time()
     time.sleep(0.5)
     idle = time.process_time() - before
-    race.note(
-        f"    {np.median(cold) * 1e6:.0f} us when the pool sleeps; "
-        f"{idle * 1e3:.1f} ms of CPU in 0.5 s idle"
-    )
+    cells = {
+        "A call that uses the pool": duration(race.best()),
+        "If its threads are asleep": duration(np.median(cold)),
+        "On one thread": duration(race.best("one thread")),
+        "CPU time in 0.5 s idle": f"{idle * 1e3:.1f} ms",
+    }
+    results.row("pool", cells)

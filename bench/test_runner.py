@@ -41,7 +41,11 @@ func.func @main() {
   return
 }"""
 
-PROGRAMS = {"scalar": (SCALAR, "-O0"), "prints": (PRINTS, "-O0"), "matmul_400": (MATMUL, "-O3")}
+PROGRAMS = {
+    "a scalar": (SCALAR, "-O0"),
+    "printing": (PRINTS, "-O0"),
+    "a 400x400 matmul": (MATMUL, "-O3"),
+}
 
 
 def shell(command):
@@ -65,4 +69,4 @@ def test_runner(race, tmp_path, program):
     )
     assert shell(ours) == shell(theirs)
     race.run({"mlirjit": f"shell({ours!r})", "upstream": f"shell({theirs!r})"}, globals(), 20)
-    race.report("upstream", target=1)
+    race.report("fixed", f"`mlirjit-runner`, whole process, {program}", "upstream", target=1)

@@ -25,12 +25,15 @@ def memory(count):
 
 
 @pytest.mark.parametrize("make", [arithmetic, memory])
-def test_compile_10k_ops(race, make):
+def test_compile_10k_ops(race, results, make):
     names = {"mj": mj, "small": make(10_000), "large": make(100_000)}
     statements = {
         "10k ops": "mj.compile(small, cache=False)",
         "100k ops": "mj.compile(large, cache=False)",
     }
     race.run(statements, names, 2, seconds=0)
-    race.report("100k ops")
-    race.note(f"100k ops take {race.speedup('100k ops'):.1f} times 10k; the target is at most 15")
+    what = f"10,000 ops of {make.__name__}"
+    results.row("growth", {"Compiling": what, **race.growth("100k ops")})
+    results.target(
+        f"Compiling ten times {what}: time over that for one", race.speedup("100k ops"), at_most=15
+    )

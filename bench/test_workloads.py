@@ -1,7 +1,6 @@
 """Automatic lowering, with checks on, beside NumPy, JAX and IREE."""
 
 import functools
-import statistics
 import subprocess
 import sys
 import time
@@ -56,7 +55,7 @@ def _timed(function):
 
 
 @pytest.mark.parametrize(("name", "size"), CASES, ids=map("-".join, CASES))
-def test_speed(race, outcomes, name, size):
+def test_speed(race, results, outcomes, name, size):
     workload = WORKLOADS[name]
     arguments = workload.arguments(size)
     source = workload.source(arguments)
@@ -76,49 +75,52 @@ def test_speed(race, outcomes, name, size):
     statements = {contestant: f"{contestant}()" for contestant in functions}
     race.run(statements, functions, rounds=7, seconds=0.015, pause=SETTLING_SECONDS)
     best = min(PEERS, key=race.speedup)
-    race.report(best, target=0.8)
+    results.row("workloads", {"Workload": name, "Size": size, **race.cells(best)})
     outcomes[name, size] = (race.speedup(best), our_compile / their_compile)
     if size != list(workload.sizes)[-1]:
         return
     if workload.bound == "arithmetic":
         flops = 2 * arguments[0].size * arguments[1].shape[-1] / race.best()
-        race.report("NumPy", target=0.9)
+        results.target(f"{name}, {size}: speed over OpenBLAS", race.speedup("NumPy"), at_least=0.9)
         peak = limits.peak_flops(workload.dtype)
-        race.note(f"    {flops / peak:.0%} of the FMA peak of {peak / 1e9:.0f} GFLOP/s")
+        share, limit = flops / peak, f"the FMA peak, {peak / 1e9:.0f} GFLOP/s"
     elif workload.bound == "memory":
         read, written = sum(a.nbytes for a in arguments), functions["mlirjit"]().nbytes
         most = limits.bandwidth(read, written)
         share = (read + written) / race.best() / most
-        race.note(f"    {share:.0%} of a plain pass over as much memory, at {most / 1e9:.0f} GB/s")
+        limit = f"a plain pass over as much memory, {most / 1e9:.0f} GB/s"
+    else:
+        return
+    results.row("limits", {"At its largest size": name, "Reaches": f"{share:.0%}", "Of": limit})
 
 
-def test_summary(note, outcomes):
+def test_summary(results, outcomes):
     if not outcomes:
-        pytest.skip("sums up test_speed")
-    speedups, compiles = zip(*outcomes.values(), strict=True)
-    assert min(speedups) > 0
-    note(
-        f"over the best peer: {statistics.geometric_mean(speedups):.2f}x in the geometric mean "
-        f"(target 1.2x), and {min(speedups):.2f}x at the least (target 0.8x)"
+        pytest.skip("it sums up the workloads")
+    speedups = {case: speedup for case, (speedup, _) in outcomes.items()}
+    mean, least = results.sum_up(
+        "Array workloads in MLIR", "the best of NumPy, JAX and IREE", speedups
     )
-    note(
-        f"compile time over IREE's: {statistics.geometric_mean(compiles):.2f} in the geometric "
-        f"mean, and {max(compiles):.2f} at the most (target 0.5)"
-    )
+    assert 0 < least <= mean
+    results.target("Array workloads: speed over the best peer, geometric mean", mean, at_least=1.2)
+    results.target("Array workloads: the least", least, at_least=0.8)
+    slowest = max(share for _, share in outcomes.values())
+    results.target("Array workloads: compile time over IREE's, the most", slowest, at_most=0.5)
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
-def test_memory(note, name):
+def test_memory(results, name):
     """How far a new process grows over its first call, and the page faults of later ones."""
     workload = WORKLOADS[name]
     # With this in the cache, no memory that the compiler has freed can hide what a call takes.
     mj.compile(workload.source(workload.arguments(list(workload.sizes)[-1])))
-    line = f"temporary memory, {name:16}"
+    cells, grown = {"Workload": name}, {}
     for contestant in ("mlirjit", "NumPy"):
         command = [sys.executable, "-c", _PEAK_MEMORY, name, contestant]
-        grown, faults = map(
+        grown[contestant], faults = map(
             int, subprocess.check_output(command, cwd=Path(__file__).parent).split()
         )
-        assert grown < 2**30
-        line += f"{contestant:>10} {grown / 2**20:5.1f} MB, {faults:4} faults a call"
-    note(line)
+        assert grown[contestant] < 2**30
+        cells[contestant] = f"{grown[contestant] / 2**20:.2f} MB, {faults} faults"
+    is_met = grown["mlirjit"] <= grown["NumPy"]
+    results.row("memory", cells | {"At most NumPy's": "met" if is_met else "**missed**"})

@@ -185,3 +185,24 @@ def test_beside_other_copies_of_llvm(order):
             mlirjit.compile(axpy()).axpy(2.0, y, y)
             print(y.sum(), numba.njit(lambda x: x.sum())(y), jax.jit(lambda x: x.sum())(y))"""
     assert run_python(script) == "9.0 9.0 9.0\n" * 2
+
+
+@pytest.mark.parametrize("opt_level", [0, 3])
+def test_a_long_branch_on_a_negated_condition(opt_level):
+    def side(name, step):
+        loops = "".join(
+            f"""%{name}{i + 1} = scf.if %go -> i64 {{
+              %s = arith.addi %{name}{i}, {step} : i64
+              scf.yield %s : i64
+            }} else {{ scf.yield %{name}{i} : i64 }}\n"""
+            for i in range(300)
+        )
+        return f"{{ %{name}0 = arith.addi %a, %b : i64\n{loops} scf.yield %{name}300 : i64 }}"
+
+    source = f"""func.func @f(%c: i1, %go: i1, %a: i64, %b: i64) -> i64 {{
+      %true = arith.constant true
+      %not = arith.xori %c, %true : i1
+      %r = scf.if %not -> i64 {side("x", "%a")} else {side("y", "%b")}
+      return %r : i64 }}"""
+    f = mj.compile(source, opt_level=opt_level).f
+    assert (f(False, True, 1, 2), f(True, True, 1, 2)) == (303, 603)

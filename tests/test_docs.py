@@ -1,5 +1,6 @@
 """The examples in the README and in docs/ run, and print what they say they do."""
 
+import importlib.util
 import linecache
 import os
 import re
@@ -9,8 +10,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, run_python
 
+PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -24,8 +26,12 @@ def blocks(language):
 @pytest.mark.parametrize("examples", blocks("python"))
 def test_python(examples, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", PATH)
     names = {}
     for example in examples:
+        # It is too large to install for one example.
+        if "import torch" in example and not importlib.util.find_spec("torch_mlir"):
+            continue
         # As a notebook keeps its cells, so that `jit` finds them.
         file, lines = f"<example {len(linecache.cache)}>", example.splitlines(keepends=True)
         linecache.cache[file] = (len(example), None, lines, file)
@@ -35,10 +41,29 @@ def test_python(examples, capsys, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("examples", blocks("console"))
 def test_console(examples):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     for example in examples:
         command, _, expected = example.removeprefix("$ ").partition("\n")
         printed = subprocess.check_output(
-            shlex.split(command), cwd=ROOT, text=True, env={**os.environ, "PATH": path}
+            shlex.split(command), cwd=ROOT, text=True, env={**os.environ, "PATH": PATH}
         )
         assert printed == expected
+
+
+@pytest.mark.parametrize("cells", blocks("ipython"))
+def test_ipython(cells):
+    printed = run_python(f"""
+        from IPython.core.interactiveshell import InteractiveShell
+        for cell in {cells!r}:
+            InteractiveShell.instance().run_cell(cell, silent=True).raise_error()""")
+    assert printed.splitlines() == re.findall(r"print\(.*  # (.*)", "".join(cells))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        text = (page.parent / file if file else page).read_text()
+        headings = re.findall(r"^#+ (.*)", text.lower(), re.MULTILINE)
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings
+        ]

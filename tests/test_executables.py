@@ -278,8 +278,10 @@ def test_the_abi_keeps_what_version_1_imports():
 
     header = (ROOT / "native/abi/mlirjit_abi.h").read_text()
     assert f"#define MLIRJIT_ABI_VERSION {ABI_VERSION}\n" in header
-    version_1 = "current_frame fault poll parallel_for alloc own free disown mark retain sweep"
-    names = {f"mlirjit_{name}" for name in [*version_1.split(), "thread_count"]}
+    version_1 = """current_frame fault poll parallel_for thread_count alloc own free disown mark
+        retain sweep note_place watch_block watch_memory watch_trust watch_access watch_barrier
+        watch_end"""
+    names = {f"mlirjit_{name}" for name in version_1.split()}
     assert names <= runtime_symbols().keys()
     # A new import needs a new version, so that an older release can say why it cannot load a file.
     assert (

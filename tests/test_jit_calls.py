@@ -378,3 +378,22 @@ def test_a_long_loop_heeds_ctrl_c():
             print("stopped")
     """
     assert run_python(script) == "stopped\n"
+
+
+@pytest.mark.parametrize(
+    "view", [lambda a: a, lambda a: a.T, lambda a: a[::2], lambda a: a[:, ::-2], lambda a: a[:1]]
+)
+def test_arrays_that_are_not_aligned(view):
+    def weighted(a):
+        return (a * np.arange(a.shape[1])).sum(axis=1)
+
+    def clear(a):
+        a[...] = 0
+
+    shifted = np.frombuffer(bytearray(8 * 12 + 1), offset=1).reshape(3, 4)
+    packed = np.zeros((3, 4), [("flag", "i1"), ("x", "f8")])["x"]
+    for array in (shifted, packed):
+        array[...] = random((3, 4))
+        np.testing.assert_allclose(mj.jit(weighted)(view(array)), weighted(view(array)))
+        with pytest.raises(ValueError, match="aligned"):
+            mj.jit(clear)(view(array))

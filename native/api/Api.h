@@ -26,6 +26,12 @@ enum class Stage {
   Object,
 };
 
+inline const std::vector<std::string> stageNames = {"input", "simplified", "fused",      "buffers",
+                                                    "loops", "lowered",    "translated", "prepared",
+                                                    "llvm",  "asm",        "object"};
+
+enum class Tracing { None, Time, Ir };
+
 struct Options {
   int optLevel = 3;
   std::string pipeline;
@@ -34,6 +40,7 @@ struct Options {
   bool checkRaces = false;
   bool parallel = true;
   bool debug = false;
+  Tracing trace = Tracing::None;
   /// Add remarks on what was optimised to the diagnostics.
   bool explain = false;
   /// Whether the source is LLVM IR, not MLIR.
@@ -82,6 +89,8 @@ public:
   /// JSON for what the object exports and imports. Complete from Prepared on.
   std::string interface() const;
   const std::vector<Diagnostic> &diagnostics() const;
+  /// What `Options::trace` asked for. Call it once, after the last step.
+  std::string takeTrace();
 
   struct State;
 

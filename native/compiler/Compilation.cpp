@@ -10,6 +10,7 @@
 #include "compiler/Prepare.h"
 #include "compiler/Registry.h"
 #include "compiler/Target.h"
+#include "compiler/Trace.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LLVMContext.h"
@@ -45,6 +46,7 @@ struct Compilation::State {
   Interface interface;
   std::optional<Stage> stage;
   std::string output;
+  std::optional<Trace> trace;
   std::unique_ptr<Work> work = std::make_unique<Work>();
 
   bool guarded(llvm::function_ref<bool()> step) {
@@ -89,6 +91,8 @@ struct Compilation::State {
     diagnostics.listenTo(*work->mlirContext);
     work->module = parseMlir(source, options, *work->mlirContext);
     stage = Stage::Input;
+    if (work->module)
+      trace->show("parsing", *work->module);
     return bool(work->module);
   }
 
@@ -116,7 +120,8 @@ struct Compilation::State {
     if (next <= Stage::Lowered) {
       Cpu cpu = options.isPortable ? Cpu() : describeCpu(*work->machine);
       if (!work->pipeline)
-        work->pipeline = std::make_unique<Pipeline>(*work->module, source, options, cpu, interface);
+        work->pipeline =
+            std::make_unique<Pipeline>(*work->module, source, options, cpu, interface, *trace);
       return succeeded(work->pipeline->run(next));
     }
     if (next == Stage::Translated)
@@ -134,12 +139,12 @@ struct Compilation::State {
   }
 
   bool advance(Stage target) {
-    if (!stage && !start())
+    if (!stage && !trace->step(stageNames[0], nullptr, [&] { return start(); }))
       return false;
     while (*stage < target && !diagnostics.hasErrors()) {
       // Assembly is a dead end beside the road to the object.
       Stage next = *stage == Stage::Optimized ? target : Stage(int(*stage) + 1);
-      if (!enter(next))
+      if (!trace->step(stageNames[int(next)], nullptr, [&] { return enter(next); }))
         return false;
       stage = next;
     }
@@ -151,6 +156,7 @@ Compilation::Compilation(std::string source, std::string name, Options options)
     : state(std::make_unique<State>()) {
   state->source = {std::move(source), std::move(name)};
   state->diagnostics.keepsRemarks = options.explain;
+  state->trace.emplace(options.trace);
   state->options = std::move(options);
 }
 
@@ -188,6 +194,8 @@ bool Compilation::resumeFromLlvm(std::string text) {
     return state->readLlvm({std::move(text), "<hook's LLVM IR>"});
   });
 }
+
+std::string Compilation::takeTrace() { return state->trace->take(); }
 
 std::string Compilation::interface() const { return state->interface.toJson(); }
 

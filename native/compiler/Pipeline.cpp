@@ -39,9 +39,9 @@ using namespace mlir;
 namespace mlirjit {
 
 Pipeline::Pipeline(ModuleOp module, const Source &source, const Options &options, Cpu cpu,
-                   Interface &interface)
+                   Interface &interface, Trace &trace)
     : module(module), source(source), options(options), cpu(cpu), interface(interface),
-      optimize(options.optLevel > 0) {
+      trace(trace), optimize(options.optLevel > 0) {
   module.getContext()
       ->loadDialect<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
                     LLVM::LLVMDialect, memref::MemRefDialect, scf::SCFDialect>();
@@ -65,12 +65,15 @@ LogicalResult Pipeline::run(Stage stage) {
 bool Pipeline::passes(StringRef pipeline) {
   PassManager manager(module->getName());
   manager.enableVerifier(false);
+  trace.watch(manager);
   if (failed(parsePassPipeline(pipeline, manager, llvm::nulls())))
     llvm::report_fatal_error("this MLIR lacks one of the passes " + pipeline);
   return succeeded(manager.run(module));
 }
 
-bool Pipeline::verified() { return succeeded(verify(module)); }
+bool Pipeline::verified() {
+  return own("verify", [](ModuleOp module) { return verify(module); });
+}
 
 static bool rejectUnknownOps(ModuleOp module) {
   return !module
@@ -85,26 +88,27 @@ static bool rejectUnknownOps(ModuleOp module) {
 }
 
 bool Pipeline::import() {
-  if (!options.standalone && failed(flattenModules(module)))
+  if (!options.standalone && !own("flatten-modules", flattenModules))
     return false;
-  if (failed(importKernels(module)) || failed(convertEnzymeToMemRef(module)) ||
-      failed(declareDerivatives(module)) || !rejectUnknownOps(module) ||
-      (Census(module).has("ml_program") && failed(lowerMLProgram(module))))
+  if (!own("import-kernels", importKernels) ||
+      !own("convert-enzyme-to-memref", convertEnzymeToMemRef) ||
+      !own("declare-derivatives", declareDerivatives) || !rejectUnknownOps(module) ||
+      (Census(module).has("ml_program") && !own("lower-ml-program", lowerMLProgram)))
     return false;
-  renameReservedSymbols(module);
-  protectArguments(module);
+  own("rename-reserved-symbols", renameReservedSymbols);
+  own("protect-arguments", protectArguments);
   if (auto entry = module.lookupSymbol<FunctionOpInterface>(linkName(options.entry));
       entry && !entry.isExternal())
     entry.setPublic();
   interface.describe(module, source, options.bindsOnLoad());
-  lowerRequirements(module);
+  own("lower-requirements", lowerRequirements);
   // The user's passes may lower the function further than it can be differentiated.
   if (!options.pipeline.empty() && hasDeclaredDerivatives(module) &&
       !(simplify() && bufferize() && differentiate()))
     return false;
-  if (!options.pipeline.empty() && (!runUserPasses() || failed(importKernels(module))))
+  if (!options.pipeline.empty() && (!runUserPasses() || !own("import-kernels", importKernels)))
     return false;
-  eraseTransformScripts(module);
+  own("erase-transform-scripts", eraseTransformScripts);
   for (auto nested : llvm::make_early_inc_range(module.getOps<ModuleOp>()))
     nested.erase();
 
@@ -132,7 +136,7 @@ void Pipeline::loadDialectsFor(const Census &written) {
 }
 
 bool Pipeline::runUserPasses() {
-  lowerIndicesAndOverflows(module);
+  own("lower-indices-and-overflows", lowerIndicesAndOverflows);
   bool buffersEscape = !BufferUses(module).escapes().empty();
   bool hasShapeChecks = !options.checks, hasAccessChecks = !options.checks;
   // Checks go in as late as they can, so that the user's passes work on the user's program.
@@ -145,19 +149,19 @@ bool Pipeline::runUserPasses() {
                                                 "fold-memref-alias"});
     if (endsShapes && !std::exchange(hasShapeChecks, true)) {
       loadDialectsFor(Census(module));
-      checkShapes(module);
-      checkWritesToConstants(module);
+      own("check-shapes", checkShapes);
+      own("check-writes-to-constants", checkWritesToConstants);
     }
     if (endsAccesses && !std::exchange(hasAccessChecks, true)) {
       (void)passesIf(Census(module).has("affine"), "lower-affine");
-      checkDivisions(module);
-      checkAccesses(module);
+      own("check-divisions", checkDivisions);
+      own("check-accesses", checkAccesses);
     }
   };
-  if (!runUserPipeline(module, options.pipeline, before, [&] { interface.update(module); }))
+  if (!runUserPipeline(module, options.pipeline, trace, before, [&] { interface.update(module); }))
     return false;
   if (!buffersEscape)
-    ownLoweredAllocations(module);
+    own("own-lowered-allocations", ownLoweredAllocations);
   return true;
 }
 
@@ -172,31 +176,31 @@ bool Pipeline::simplify() {
   };
   if ((written.has("tosa") && (failed(lowerTosaRightly(module, lowerTosa)) ||
                                !passes("canonicalize{region-simplify=disabled}"))) ||
-      (written.has("tosa.variable") && failed(lowerMLProgram(module))) ||
+      (written.has("tosa.variable") && !own("lower-ml-program", lowerMLProgram)) ||
       !passesIf(written.has("quant"), "func.func(lower-quant-ops),strip-func-quant-types") ||
       !passesIf(written.has("shape"),
                 "shape-to-shape-lowering,convert-shape-constraints,convert-shape-to-std") ||
       !passesIf(written.hasUnstridedMemRefs, "normalize-memrefs") ||
       !passesIf(written.has("affine"), "lower-affine"))
     return false;
-  normalizeControlFlow(module);
-  if (failed(rewriteVectorOps(module, options.standalone)) ||
+  own("normalize-control-flow", normalizeControlFlow);
+  if (!own("rewrite-vector-ops", rewriteVectorOps, options.standalone) ||
       !passesIf(written.hasTensors, "convert-elementwise-to-linalg"))
     return false;
   if (options.checks) {
-    checkShapes(module);
-    checkWritesToConstants(module);
+    own("check-shapes", checkShapes);
+    own("check-writes-to-constants", checkWritesToConstants);
   }
   if (options.fastmath)
-    allowFastMath(module);
-  if (failed(prepareForBufferization(module)))
+    own("allow-fast-math", allowFastMath);
+  if (!own("prepare-for-bufferization", prepareForBufferization))
     return false;
   if (!written.hasTensors && !written.has("linalg.softmax"))
     return true;
   if (!written.hasSparseTensors)
-    pretendToReadPartialOutputs(module);
+    own("pretend-to-read-partial-outputs", pretendToReadPartialOutputs);
   if (optimize)
-    inlineTensorFunctions(module);
+    own("inline-tensor-functions", inlineTensorFunctions);
   // Bufferization refuses some forms of these until they are canonical.
   bool needsTidying = written.hasAny({"scf.execute_region", "cf.cond_br", "ub.poison"});
   return passesIf(
@@ -207,7 +211,7 @@ bool Pipeline::simplify() {
 bool Pipeline::fuse() {
   Census present(module);
   if (optimize && present.hasTensors && present.has("linalg") && !present.hasSparseTensors)
-    fuseElementwise(module);
+    own("fuse-elementwise", fuseElementwise);
   return true;
 }
 
@@ -229,13 +233,14 @@ bool Pipeline::bufferizeSparse() {
   SparsificationOptions sparsification(SparseParallelizationStrategy::kNone,
                                        SparseEmitStrategy::kFunctional, /*enableRT=*/false);
   PassManager manager(module->getName());
+  trace.watch(manager);
   manager.addPass(createSparsificationAndBufferizationPass(
       settings, sparsification, /*createSparseDeallocs=*/false, /*enableRuntimeLibrary=*/false,
       /*enableBufferInitialization=*/false, /*vectorLength=*/0, false, false, false,
       SparseEmitStrategy::kFunctional, SparseParallelizationStrategy::kNone));
   if (!passes("func.func(linalg-generalize-named-ops,linalg-fuse-elementwise-ops)"))
     return false;
-  startDenseResultsAtZero(module);
+  own("start-dense-results-at-zero", startDenseResultsAtZero);
   return succeeded(manager.run(module)) && rejectSparseLeftovers(module) &&
          passes("sparse-storage-specifier-to-llvm,canonicalize{region-simplify=disabled}");
 }
@@ -245,13 +250,13 @@ bool Pipeline::bufferize() {
   if (!passesIf(present.has("vector.mask"), "func.func(lower-vector-mask)"))
     return false;
   if (present.hasTensors)
-    guardBufferization(module);
+    own("guard-bufferization", guardBufferization);
   if (present.hasSparseTensors) {
     if (!bufferizeSparse())
       return false;
     // The sparsifier takes views by sizes that it reads from the user's arrays.
     if (options.checks)
-      checkShapes(module);
+      own("check-shapes", checkShapes);
   } else if (present.hasTensors) {
     if (!passesIf(present.has("tensor.pad"), "convert-tensor-to-linalg"))
       return false;
@@ -264,7 +269,7 @@ bool Pipeline::bufferize() {
                 "function-boundary-type-conversion=identity-layout-map}") ||
         !verified())
       return false;
-    dropPretendedReads(module);
+    own("drop-pretended-reads", dropPretendedReads);
     results.makeUnshared();
     if (!passesIf(optimize, "cse,canonicalize{region-simplify=disabled}"))
       return false;
@@ -280,9 +285,7 @@ bool Pipeline::differentiate() {
   if (!hasDeclaredDerivatives(module))
     return true;
   return passesIf(Census(module).has("affine"), "lower-affine") &&
-         succeeded(defineDerivatives(module)) &&
-
-         verified() && passes("symbol-dce,cse");
+         own("define-derivatives", defineDerivatives) && verified() && passes("symbol-dce,cse");
 }
 
 /// Leaves only transfers of a single row, which is what the checks understand.
@@ -311,72 +314,72 @@ static bool rejectStrayThreadOps(ModuleOp module) {
 
 bool Pipeline::makeLoops() {
   bool hasKernels = Census(module).has("gpu");
-  if (hasKernels && (failed(lowerKernels(module, options.checkRaces)) || !verified() ||
+  if (hasKernels && (!own("lower-kernels", lowerKernels, options.checkRaces) || !verified() ||
                      !passes("symbol-dce") || !rejectStrayThreadOps(module)))
     return false;
   Census present(module);
   if (optimize && present.has(indexOp))
-    versionLoops(module);
+    own("version-loops", versionLoops);
   if (hasKernels && options.optLevel > 1)
-    vectorizeThreads(module, cpu, options.checks);
-  lowerIndicesAndOverflows(module);
+    own("vectorize-threads", vectorizeThreads, cpu, options.checks);
+  own("lower-indices-and-overflows", lowerIndicesAndOverflows);
   if (optimize && present.has("linalg"))
-    forwardCopies(module);
-  if (failed(lowerLinalgToLoops(module, cpu, optimize, options.parallel)) ||
+    own("forward-copies", forwardCopies);
+  if (!own("lower-linalg-to-loops", lowerLinalgToLoops, cpu, optimize, options.parallel) ||
       !passesIf(present.has("scf.forall"), "scf-forall-to-parallel") ||
-      failed(callComplexLibrary(module)) ||
+      !own("call-complex-library", callComplexLibrary) ||
       !passesIf(present.has("complex"), "convert-complex-to-standard"))
     return false;
-  emulateTinyFloats(module);
-  if (failed(expandMath(module)) || !lowerVectors() ||
+  own("emulate-tiny-floats", emulateTinyFloats);
+  if (!own("expand-math", expandMath) || !lowerVectors() ||
       !passesIf(Census(module).has("affine"), "lower-affine") ||
       !passesIf(optimize && !hasKernels && contains<scf::ParallelOp>(module),
                 "loop-invariant-code-motion"))
     return false;
   if (options.checks) {
-    checkDivisions(module);
-    checkAccesses(module);
-    checkOpenMP(module);
+    own("check-divisions", checkDivisions);
+    own("check-accesses", checkAccesses);
+    own("check-openmp", checkOpenMP);
   }
   if (hasKernels)
-    placeFaults(module);
+    own("place-faults", placeFaults);
   if (!passesIf(present.has("math.ipowi"), "convert-math-to-funcs"))
     return false;
-  lowerParallelLoops(module, options.parallel && optimize);
+  own("lower-parallel-loops", lowerParallelLoops, options.parallel && optimize);
   if (options.optLevel > 1)
-    vectorizeOuterLoops(module, cpu);
-  planMemory(module);
+    own("vectorize-outer-loops", vectorizeOuterLoops, cpu);
+  own("plan-memory", planMemory);
   if (optimize)
-    inlineElementaryFunctions(module, cpu);
-  return succeeded(callMathLibrary(module)) && verified() && passesIf(optimize, "cse");
+    own("inline-elementary-functions", inlineElementaryFunctions, cpu);
+  return own("call-math-library", callMathLibrary) && verified() && passesIf(optimize, "cse");
 }
 
 bool Pipeline::lower() {
   Census present(module);
   // In a task, an assert would only mark its token, which is for programs that look for that.
   if (present.has("async") && !present.has("async.runtime.is_error") && !options.standalone)
-    lowerAsserts(module);
+    own("lower-asserts", lowerAsserts);
   if (!passesIf(present.has("async"),
                 "async-func-to-async-runtime,async-to-async-runtime,canonicalize,"
                 "async-runtime-ref-counting,convert-async-to-llvm"))
     return false;
-  lowerAsserts(module);
-  annotateLoops(module);
-  lowerDynamicExpansions(module);
+  own("lower-asserts", lowerAsserts);
+  own("annotate-loops", annotateLoops);
+  own("lower-dynamic-expansions", lowerDynamicExpansions);
   bool hasViews =
       present.hasAny({"memref.subview", "memref.collapse_shape", "memref.expand_shape"});
   if (!passesIf(hasViews, "expand-strided-metadata,lower-affine"))
     return false;
-  splitLongBlocks(module);
+  own("split-long-blocks", splitLongBlocks);
   if (!passesIf(contains<scf::YieldOp>(module),
                 "convert-scf-to-cf{allow-pattern-rollback=false}") ||
       !passesIf(present.has("vector"), "convert-vector-to-llvm{force-32bit-vector-indices=false "
                                        "vector-contract-lowering=outerproduct}") ||
-      failed(convertToLLVM(module)))
+      !own("convert-to-llvm", convertToLLVM))
     return false;
-  launchTasks(module);
+  own("launch-tasks", launchTasks);
   if (!options.standalone)
-    unpackNarrowVectors(module);
+    own("unpack-narrow-vectors", unpackNarrowVectors);
   return verified();
 }
 
@@ -386,9 +389,9 @@ void Pipeline::prepareTranslation(const llvm::TargetMachine &machine) {
                   builder.getStringAttr(machine.getTargetTriple().str()));
   module->setAttr(LLVM::LLVMDialect::getDataLayoutAttrName(),
                   builder.getStringAttr(machine.createDataLayout().getStringRepresentation()));
-  fillSplatsOnLoad(module);
+  own("fill-splats-on-load", fillSplatsOnLoad);
   if (options.checks)
-    markRecursion(module);
+    own("mark-recursion", markRecursion);
   (void)passesIf(options.debug || options.explain, "ensure-debug-info-scope-on-llvm-func");
 }
 

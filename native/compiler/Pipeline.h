@@ -2,6 +2,7 @@
 
 #include "analysis/Census.h"
 #include "compiler/Interface.h"
+#include "compiler/Trace.h"
 #include "support/Cpu.h"
 
 namespace mlirjit {
@@ -10,7 +11,7 @@ namespace mlirjit {
 class Pipeline {
 public:
   Pipeline(mlir::ModuleOp module, const Source &source, const Options &options, Cpu cpu,
-           Interface &interface);
+           Interface &interface, Trace &trace);
 
   /// Takes the module from the stage before to `stage`.
   mlir::LogicalResult run(Stage stage);
@@ -32,6 +33,16 @@ private:
   /// Runs upstream's passes, given as a textual pipeline.
   bool passes(llvm::StringRef pipeline);
   bool passesIf(bool condition, llvm::StringRef pipeline) { return !condition || passes(pipeline); }
+  /// Runs one of ours: a function of the module, which returns nothing or a LogicalResult.
+  template <typename Pass, typename... Settings>
+  bool own(llvm::StringRef name, Pass pass, const Settings &...settings) {
+    return trace.step(name, module, [&] {
+      if constexpr (std::is_void_v<decltype(pass(module, settings...))>)
+        return pass(module, settings...), true;
+      else
+        return mlir::succeeded(pass(module, settings...));
+    });
+  }
   bool verified();
 
   mlir::ModuleOp module;
@@ -39,6 +50,7 @@ private:
   const Options &options;
   Cpu cpu;
   Interface &interface;
+  Trace &trace;
   bool optimize;
 };
 

@@ -54,8 +54,8 @@ LogicalResult addStep(PassManager &manager, StringRef step, std::string &problem
 
 } // namespace
 
-bool runUserPipeline(ModuleOp module, StringRef pipeline, function_ref<void(StringRef)> before,
-                     function_ref<void()> after) {
+bool runUserPipeline(ModuleOp module, StringRef pipeline, Trace &trace,
+                     function_ref<void(StringRef)> before, function_ref<void()> after) {
   std::deque<PassManager> managers;
   SmallVector<StringRef> steps = splitSteps(pipeline);
   for (StringRef step : steps) {
@@ -71,6 +71,7 @@ bool runUserPipeline(ModuleOp module, StringRef pipeline, function_ref<void(Stri
   }
   for (auto [step, manager] : llvm::zip(steps, managers)) {
     before(step);
+    trace.watch(manager);
     if (failed(manager.run(module)))
       return false;
     after();

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/Dominance.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -65,6 +66,16 @@ void inlineRegion(Operation *op) {
   op->getBlock()->getOperations().splice(op->getIterator(), body.getOperations(), body.begin(),
                                          end->getIterator());
   replace(op, end->getOperands());
+}
+
+void inlineCall(func::CallOp call, func::FuncOp callee) {
+  OpBuilder builder(call);
+  IRMapping mapping;
+  mapping.map(callee.getArguments(), call.getOperands());
+  for (Operation &op : callee.front().without_terminator())
+    builder.clone(op, mapping);
+  replace(call, llvm::map_to_vector(callee.front().back().getOperands(),
+                                    [&](Value value) { return mapping.lookup(value); }));
 }
 
 } // namespace mlirjit

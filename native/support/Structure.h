@@ -1,6 +1,7 @@
 // Rewrites that leave control flow as scf.if, scf.for and scf.while.
 #pragma once
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Operation.h"
 
 namespace mlirjit {
@@ -14,5 +15,8 @@ mlir::LogicalResult liftBlocks(mlir::Operation *root);
 
 /// Replaces an op that runs its one block once by that block.
 void inlineRegion(mlir::Operation *op);
+
+/// Replaces a call by a copy of the callee's one block.
+void inlineCall(mlir::func::CallOp call, mlir::func::FuncOp callee);
 
 } // namespace mlirjit

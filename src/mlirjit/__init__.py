@@ -90,6 +90,17 @@ __all__ = [
 ]
 
 
+def load_ipython_extension(ipython: object) -> None:
+    """`%load_ext mlirjit` calls this, which adds the `%%mlir` cell magic."""
+    from mlirjit._magic import register
+
+    register(ipython)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__doc__", "__file__", "__name__", "__path__", "__version__"]
+
+
 def __getattr__(name: str) -> object:
     """These need NumPy, which the rest does without until it meets an array."""
     import importlib

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _json
+import sys
 from types import SimpleNamespace
 
 from mlirjit._errors import CompileError, located
@@ -71,6 +72,17 @@ class Compilation:
         hooks = [(options.translate, "lowered"), (options.transform_llvm, "translated")]
         self._hooks = [(hook, stage) for hook, stage in hooks if hook]
 
+    def finish_at(self, stage: str) -> None:
+        try:
+            self.advance(stage)
+        finally:
+            if self._options.trace:
+                from mlirjit._display import highlighted
+
+                text = self._native.take_trace()
+                is_ir = self._options.trace == "ir"
+                print(highlighted(text, sys.stderr) if is_ir else text, end="", file=sys.stderr)
+
     def advance(self, stage: str) -> None:
         while self._hooks and engine.STAGES.index(stage) >= engine.STAGES.index("translated"):
             hook, before = self._hooks.pop(0)
@@ -90,7 +102,7 @@ class Compilation:
 
     def program(self, stage: str) -> Program:
         """Stops at `stage`, whose text or bytes are then the Program's code."""
-        self.advance(stage)
+        self.finish_at(stage)
         return Program(self._output(), self.interface(), self._source, self._options)
 
     def _output(self) -> bytes:

@@ -126,6 +126,10 @@ def _array(spec: ValueSpec, value: object) -> NDArray[Any]:
     _check_shape(spec, array)
     if is_tensor and array.dtype.isnative:
         return np.require(array, requirements=["C", "A"])
+    has_whole_strides = not any(stride % array.itemsize for stride in array.strides)
+    if spec.is_numpy and not spec.written and not (array.flags.aligned and has_whole_strides):
+        # NumPy code takes these, and they are what Dask and packed records give.
+        array = array.copy("A")
     _check_memory(spec, array)
     _check_layout(spec, array)
     return array

@@ -58,8 +58,7 @@ def _signature_of(function: Any) -> inspect.Signature:
     if isinstance(function, WithRule):
         return _signature_of(function._function)
     if isinstance(function, Function):
-        kind, count = inspect.Parameter.POSITIONAL_ONLY, len(function._spec.arguments)
-        return inspect.Signature([inspect.Parameter(f"arg{i}", kind) for i in range(count)])
+        return function.__signature__.replace(return_annotation=inspect.Signature.empty)
     return function._signature if isinstance(function, Compiling) else inspect.signature(function)
 
 
@@ -88,6 +87,7 @@ class Derivative(Compiling):
         signature = _PAIR if self._takes_pair else _signature_of(transform.function)
         self._set_up(transform, base, signature, _options_of(base))
         self.__signature__ = signature
+        self.__doc__ = f"What `mlirjit.{transform.kind}` makes of `{base.__name__}{signature}`."
 
     def __reduce__(self) -> tuple[Any, ...]:
         fields = vars(self._subject) | {"function": _pickled(self._subject.function)}

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import difflib
+import functools
+import inspect
 from collections.abc import Mapping, Sequence
+from keyword import iskeyword
 from typing import Any
 
 import numpy as np
 
 from mlirjit._errors import KernelError, located
+from mlirjit._frontend.formula_ir import NAME, Argument, write_kernel
 from mlirjit._frontend.from_sympy import from_sympy
-from mlirjit._frontend.kernel import NAME, Argument, write_kernel
 from mlirjit._frontend.parser import parse
 from mlirjit._frontend.syntax import FILE, Position, Syntax, Variable, as_keyword
 from mlirjit._frontend.typed import needed_terms
 from mlirjit._linking.resolve import Linker
 from mlirjit._module import load_source
 from mlirjit._native.function import Function
-from mlirjit._options import Options
+from mlirjit._options import Options, options_from
 from mlirjit._source import Source
 
 _PYTHON_NUMBERS = (float, int, complex, bool)
@@ -34,13 +37,13 @@ def formula(
     parallel: bool = True,
     debug: bool = False,
     cache: bool = True,
+    trace: str | None = None,
 ) -> Formula:
     """Make a function of a formula, such as "S * exp(-r * T)", or of SymPy expressions.
 
     The text is parsed, and never run as Python. The options are `compile`'s.
     """
-    options = Options(opt_level, None, checks, fastmath, parallel, debug, cache=cache)
-    return Formula(text, options.validated())
+    return Formula(text, options_from(locals()))
 
 
 def restore_formula(text: Any, options: Mapping[str, Any], by: Sequence[str] = ()) -> Formula:
@@ -132,6 +135,16 @@ class Formula:
     def variables(self) -> tuple[str, ...]:
         """Their names, in the order of their first use."""
         return self._names
+
+    @functools.cached_property
+    def __signature__(self) -> inspect.Signature:
+        kind = inspect.Parameter.KEYWORD_ONLY
+        names = [name for name in self._names if name.isidentifier() and not iskeyword(name)]
+        parameters = [inspect.Parameter(name, kind) for name in names]
+        parameters.append(inspect.Parameter("out", kind, default=None))
+        if len(names) < len(self._names):
+            parameters.append(inspect.Parameter("_others", inspect.Parameter.VAR_KEYWORD))
+        return inspect.Signature(parameters)
 
     def __call__(self, /, *, out: Any = None, **variables: Any) -> Any:
         values = self._in_order(variables)

@@ -22,7 +22,7 @@ from mlirjit._linking.resolve import Linker
 from mlirjit._module import load_source
 from mlirjit._native.dispatch import MAX_VALUES, Dispatcher, Entry, Launchable, layout_of
 from mlirjit._native.function import Function
-from mlirjit._options import Hook, Options
+from mlirjit._options import Hook, Options, options_from
 from mlirjit._transforms import WithRule
 
 _PYTHON_NUMBERS: tuple[type, ...] = (bool, int, float, complex)
@@ -59,15 +59,13 @@ def jit(  # type: ignore[misc]
     parallel: bool = True,
     debug: bool = False,
     cache: bool = True,
+    trace: str | None = None,
 ) -> Any:
     """Compile a function of numbers and arrays, on its first call for each set of argument types.
 
     Use it as `@jit` or as `@jit(fastmath=True)`. The options are `compile`'s.
     """
-    hooks = (transform_mlir, translate, transform_llvm)
-    options = Options(
-        opt_level, pipeline, checks, fastmath, parallel, debug, *hooks, bool(cache)
-    ).validated()
+    options = options_from(locals())
     if function is None:
         return functools.partial(_jitted, options=options)
     return _jitted(function, options)

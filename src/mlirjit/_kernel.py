@@ -8,7 +8,7 @@ from typing import Any, overload
 
 from mlirjit._jit import Jitted
 from mlirjit._native.dispatch import Launchable
-from mlirjit._options import Hook, Options
+from mlirjit._options import Hook, options_from
 
 
 class Kernel(Launchable, Jitted):
@@ -37,24 +37,14 @@ def kernel(  # type: ignore[misc]
     debug: bool = False,
     cache: bool = True,
     check_races: bool = False,
+    trace: str | None = None,
 ) -> Any:
     """Compile a GPU-style kernel for the CPU, as `jit` compiles a function.
 
     Launch it as `kernel[grid, block](arguments)`, with ints or tuples of up to three. The options
     are `compile`'s.
     """
-    hooks = (transform_mlir, translate, transform_llvm)
-    options = Options(
-        opt_level,
-        pipeline,
-        checks,
-        fastmath,
-        parallel,
-        debug,
-        *hooks,
-        bool(cache),
-        bool(check_races),
-    ).validated()
+    options = options_from(locals())
     return (
         functools.partial(Kernel, options=options)
         if function is None

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from mlirjit._compiler import apply_source_hook, compile_to, text_of
 from mlirjit._exports import Exports
+from mlirjit._help import describe_program, documented_by
 from mlirjit._library import Library
 from mlirjit._linking.resolve import Linker, PathLike
-from mlirjit._options import Hook, Options
+from mlirjit._options import Hook, Options, options_from
 from mlirjit._saving import files
 from mlirjit._saving.registry import deserialize, serialize
 from mlirjit._saving.variant import Variant
@@ -22,6 +23,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def _describe(module: Module) -> str:
+    functions = {name: module[name].signature for name in module}
+    return describe_program(f"{variant_of(module)._source.name}, for {module.target}", functions)
+
+
+@documented_by(_describe)
 class Module:
     """A compiled program. Each public function is an attribute, and `module[name]`.
 
@@ -51,7 +58,9 @@ class Module:
 
         The stages are input, simplified, fused, buffers, loops, lowered, translated, llvm and asm.
         """
-        return text_of(stage, self.__variant._source, self.__variant._options)
+        from mlirjit._display import Listing
+
+        return Listing(text_of(stage, self.__variant._source, self.__variant._options))
 
     @property
     def symbols(self) -> Mapping[str, Any]:
@@ -144,6 +153,7 @@ def compile(
     debug: bool = False,
     cache: bool = True,
     check_races: bool = False,
+    trace: str | None = None,
 ) -> Module:
     """Compile a program for this machine.
 
@@ -162,20 +172,10 @@ def compile(
         debug: add line tables, and tell gdb and perf of the code.
         cache: reuse an earlier compilation from the disk cache, and store this one there.
         check_races: have kernels raise on a race on shared memory, or a read of it before a write.
+        trace: print to stderr the "time" that each pass takes, or the "ir" after each.
     """
-    hooks = (transform_mlir, translate, transform_llvm)
-    options = Options(
-        opt_level,
-        pipeline,
-        checks,
-        fastmath,
-        parallel,
-        debug,
-        *hooks,
-        bool(cache),
-        bool(check_races),
-    )
-    return load_source(read_source(source), options.validated(), Linker(symbols, shared_libs))
+    options = options_from(locals())
+    return load_source(read_source(source), options, Linker(symbols, shared_libs))
 
 
 def load_source(source: Source, options: Options, linker: Linker) -> Module:
@@ -185,6 +185,8 @@ def load_source(source: Source, options: Options, linker: Linker) -> Module:
     try:
         variant = Variant("host", *apply_source_hook(source, options))
         serialize(variant)
+        # What compiles it again, as `ir` does, is not what the user asked to watch.
+        variant._options = variant._options._replace(trace=None)
         library = Library(deserialize(variant), linker, variant)
     except BaseException:
         if listing:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from mlirjit._typing import NamedTuple
+from mlirjit._typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from typing import Any
 
 Hook = Callable[[str], str]
+TRACES = ("time", "ir")
 HOOKS = ("transform_mlir", "translate", "transform_llvm")
 
 
@@ -23,6 +27,7 @@ class Options(NamedTuple):
     transform_llvm: Hook | None = None
     cache: bool = True
     check_races: bool = False
+    trace: str | None = None
     # The rest are not the user's to set; see native/api/Api.h.
     standalone: bool = False
     implicit_module: bool = True
@@ -53,8 +58,25 @@ class Options(NamedTuple):
             raise ValueError(f"opt_level: expected 0 to 3, got {self.opt_level}")
         if not isinstance(self.pipeline, str | None):
             raise TypeError(f"pipeline: expected a str, got {type(self.pipeline).__name__}")
+        if self.trace not in (None, *TRACES):
+            raise ValueError(f"trace: expected 'time', 'ir' or None, got {self.trace!r}")
+        plain: dict[str, Any] = {name: bool(getattr(self, name)) for name in _SWITCHES}
         hooks = {name: getattr(self, name) for name in HOOKS}
-        return self._replace(**{k: _remembering(k, h) for k, h in hooks.items() if h is not None})  # type: ignore[arg-type]
+        plain |= {name: _remembering(name, h) for name, h in hooks.items() if h is not None}
+        return self._replace(**plain)
+
+
+_USERS = Options._fields[: Options._fields.index("standalone")]
+_SWITCHES = [name for name in _USERS if type(getattr(Options(), name)) is bool]
+
+
+def options_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a function's arguments, or of a command's, that are options."""
+    return {name: arguments[name] for name in _USERS if name in arguments}
+
+
+def options_from(arguments: Mapping[str, Any]) -> Options:
+    return Options(**options_among(arguments)).validated()
 
 
 def _remembering(name: str, hook: Hook) -> Hook:

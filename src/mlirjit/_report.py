@@ -25,13 +25,6 @@ _REASONS = {
 }
 
 
-class _Text(str):
-    """Shows at a prompt as it prints."""
-
-    def __repr__(self) -> str:
-        return str(self)
-
-
 def report(module: Module | Callable[..., object]) -> str:
     """Say, by source line, what was fused, vectorised and threaded, and what stopped the rest."""
     subject = as_function(module)
@@ -43,9 +36,11 @@ def report(module: Module | Callable[..., object]) -> str:
 
 
 def report_on(source: Source, options: Options) -> str:
+    from mlirjit._display import Text
+
     source, options = apply_source_hook(source, options)
     compilation = Compilation(source, options._replace(explain=True))
-    compilation.advance("llvm")
+    compilation.finish_at("llvm")
     places: dict[tuple[str, int], dict[str, None]] = {}
     for text, file, line in compilation.remarks():
         # LLVM splits a name into a folder and a file, and joins them in its own way.
@@ -63,7 +58,7 @@ def report_on(source: Source, options: Options) -> str:
         if any(remark.startswith("vectorised") for remark in remarks):
             remarks = {r: None for r in remarks if not r.startswith("not vectorised")}
         lines += [f"{file}:{line}: {excerpt}".rstrip(), *(f"  {remark}" for remark in remarks)]
-    return _Text("\n".join(lines) or "There are no loops to optimise.")
+    return Text("\n".join(lines) or "There are no loops to optimise.")
 
 
 def _reword(remark: str) -> str:

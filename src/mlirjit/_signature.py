@@ -103,11 +103,17 @@ class FunctionSpec:
             description["obstacle"],
         )
 
+    @property
+    def given_arguments(self) -> list[ValueSpec]:
+        """Those that stand between a call's parentheses."""
+        return self.arguments[: len(self.arguments) - 7 * self.is_kernel]
+
     def _label(self, role: str, position: int, name: str | None) -> str:
         return f"{self.name}() {role} {position}" + (f" ({name})" if name else "")
 
     def wrong_count(self, given: int) -> TypeError:
-        count, given = (n - 7 * self.is_kernel for n in (len(self.arguments), given))
+        count = len(self.given_arguments)
+        given -= len(self.arguments) - count
         message = f"{self.name}() takes {count} argument{'s' * (count != 1)}, got {given}"
         if given < count:
             missing = self.arguments[given]

@@ -15,12 +15,12 @@ import numpy as np
 
 from mlirjit._arrays import view_address
 from mlirjit._compiler import Program, compile_to
-from mlirjit._errors import FAULTS
+from mlirjit._errors import FAULTS, RAISED
 from mlirjit._library import ENTRY_PREFIX, kernel_error
 from mlirjit._linking.resolve import Linker, PathLike
 from mlirjit._module import Module
 from mlirjit._native import engine
-from mlirjit._options import Options
+from mlirjit._options import options_from
 from mlirjit._saving.variant import Variant
 from mlirjit._signature import FunctionSpec, ValueSpec
 from mlirjit._source import read_source
@@ -47,7 +47,7 @@ def compile(
 
     Its results are always copies, and its calls heed neither Ctrl-C nor the depth of the stack.
     """
-    options = Options(opt_level, pipeline, checks, fastmath, parallel).validated()
+    options = options_from(locals())
     program = compile_to("prepared", read_source(source), options)
     jit = _Jit(program, Linker(symbols, shared_libs))
     specs = map(FunctionSpec, program.interface["functions"])
@@ -85,6 +85,7 @@ class _Call(ctypes.Structure):
         ("status", ctypes.c_int32),
         ("site", ctypes.c_size_t),
         ("details", ctypes.c_int64 * 2),
+        ("place", ctypes.c_int64 * 6),
         ("thread_state", ctypes.c_void_p),
         ("error", ctypes.py_object),
     )
@@ -155,11 +156,13 @@ def _run(jit: _Jit, entry: int, slots: list[int], results: list[ValueSpec]) -> l
     try:
         if status:
             fault = _Call.from_buffer(call)
-            if status not in FAULTS:
+            if status not in FAULTS and status != RAISED:
                 error = fault.error
                 ctypes.pythonapi.Py_DecRef(ctypes.py_object(error))
                 raise error
-            raise kernel_error(status, fault.site, tuple(fault.details), jit.source)
+            raise kernel_error(
+                status, fault.site, tuple(fault.details), jit.source, place=tuple(fault.place)
+            )
         remaining = iter(returned)
         return [
             _unpack(spec, [next(remaining) for _ in range(spec.slots)], call) for spec in results

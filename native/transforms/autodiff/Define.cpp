@@ -3,6 +3,7 @@
 
 #include "analysis/Sizes.h"
 #include "support/Runtime.h"
+#include "support/Structure.h"
 #include "support/Walk.h"
 #include "transforms/autodiff/Normalize.h"
 #include "transforms/autodiff/Request.h"
@@ -22,16 +23,6 @@ namespace {
 constexpr size_t largestInlined = 20000;
 
 size_t sizeOf(Operation *root) { return collect<Operation *>(root).size(); }
-
-void inlineCall(func::CallOp call, func::FuncOp callee) {
-  OpBuilder builder(call);
-  IRMapping mapping;
-  mapping.map(callee.getArguments(), call.getOperands());
-  for (Operation &op : callee.front().without_terminator())
-    builder.clone(op, mapping);
-  replace(call, llvm::map_to_vector(callee.front().back().getOperands(),
-                                    [&](Value value) { return mapping.lookup(value); }));
-}
 
 class Derivatives {
 public:

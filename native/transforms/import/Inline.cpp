@@ -1,5 +1,6 @@
 #include "transforms/import/Import.h"
 
+#include "support/Structure.h"
 #include "support/Walk.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -30,7 +31,7 @@ public:
         continue;
       std::optional<size_t> size = visit(callee);
       if (size && (*size <= smallFunction || callCounts[call.getCalleeAttr()] == 1))
-        copyBody(callee, call);
+        inlineCall(call, callee);
     }
     size_t size = 0;
     function.walk([&](Operation *) { ++size; });
@@ -44,16 +45,6 @@ private:
            llvm::any_of(
                llvm::concat<const Type>(function.getArgumentTypes(), function.getResultTypes()),
                llvm::IsaPred<TensorType>);
-  }
-
-  static void copyBody(func::FuncOp callee, func::CallOp call) {
-    OpBuilder builder(call);
-    IRMapping mapping;
-    mapping.map(callee.getArguments(), call.getOperands());
-    for (Operation &op : callee.front().without_terminator())
-      builder.clone(op, mapping);
-    replace(call, llvm::map_to_vector(callee.front().back().getOperands(),
-                                      [&](Value value) { return mapping.lookup(value); }));
   }
 
   SymbolTable symbols;

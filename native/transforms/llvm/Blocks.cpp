@@ -13,6 +13,11 @@ namespace mlirjit {
 static constexpr unsigned longestBlock = 256;
 
 void splitLongBlocks(ModuleOp module) {
+  // The lowering folds a negated condition by swapping the sides, but moves only one block of each.
+  module.walk([](scf::IfOp choice) {
+    for (SmallVector<OpFoldResult> none; succeeded(choice->fold(none)) && none.empty();)
+      ;
+  });
   SmallVector<Block *> blocks;
   // Their lowerings take a body to run from its first block to its last.
   module.walk([&](Block *block) {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import platform
 import statistics
+import sys
 import time
 import timeit
 from argparse import Namespace
@@ -11,8 +12,10 @@ from typing import Any
 
 import mlirjit
 from mlirjit._cli.inputs import read_either, read_options, read_program
+from mlirjit._cli.progress import Progress
 from mlirjit._cli.values import UsageError, print_values, read_arguments, save_values
 from mlirjit._compiler import text_of
+from mlirjit._display import highlighted
 from mlirjit._linking.resolve import Linker
 from mlirjit._module import load_source
 from mlirjit._native import engine
@@ -59,7 +62,8 @@ def run(settings: Namespace) -> None:
 
 def ir(settings: Namespace) -> None:
     """Print a program after a stage of its compilation."""
-    print(text_of(settings.stage, read_program(settings), read_options(settings)).rstrip())
+    text = text_of(settings.stage, read_program(settings), read_options(settings))
+    print(highlighted(text.rstrip(), sys.stdout))
 
 
 def report(settings: Namespace) -> None:
@@ -78,20 +82,24 @@ def bench(settings: Namespace) -> None:
     """Time the compilation of a program and calls of a function."""
     settings.cache = False
     start = time.perf_counter()
-    function = _function(settings)
+    with Progress("compiling", is_wanted=not settings.trace):
+        function = _function(settings)
     compiling = time.perf_counter() - start
     arguments = read_arguments(settings.arguments, function._spec)
     timer = timeit.Timer(
         "function(*arguments)", globals={"function": function, "arguments": tuple(arguments)}
     )
-    timer.timeit(1)
+    with Progress("calling it once"):
+        timer.timeit(1)
     calls = 1
     while timer.timeit(calls) < 0.005:
         calls *= 4
     times: list[float] = []
     deadline = time.perf_counter() + settings.seconds
-    while len(times) < 3 or time.perf_counter() < deadline:
-        times.append(timer.timeit(calls) / calls)
+    with Progress("timing", ticks=False) as progress:
+        while len(times) < 3 or time.perf_counter() < deadline:
+            times.append(timer.timeit(calls) / calls)
+            progress.say(f"timing, {len(times) * calls} calls so far")
     print(f"compile: {_duration(compiling)}")
     print(
         f"call: {_duration(min(times))} best, {_duration(statistics.median(times))} median, "

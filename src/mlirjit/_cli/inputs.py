@@ -6,12 +6,10 @@ import sys
 from argparse import Namespace
 
 from mlirjit._cli.values import UsageError
-from mlirjit._options import Options
+from mlirjit._options import Options, options_from
 from mlirjit._saving.container import MAGIC
 from mlirjit._saving.executable import Executable
 from mlirjit._source import Source, from_bytes
-
-_OPTIONS = ("opt_level", "pipeline", "checks", "fastmath", "parallel", "debug", "check_races")
 
 
 def _read(path: str) -> tuple[bytes, str]:
@@ -22,7 +20,7 @@ def _read(path: str) -> tuple[bytes, str]:
 
 
 def read_options(settings: Namespace) -> Options:
-    return Options(**{name: getattr(settings, name) for name in (*_OPTIONS, "cache")})
+    return options_from(vars(settings))
 
 
 def read_executable(path: str) -> Executable:

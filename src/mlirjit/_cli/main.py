@@ -6,22 +6,29 @@ import argparse
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import mlirjit
 from mlirjit._cli import commands, saving
 from mlirjit._cli.values import UsageError
 from mlirjit._compiler import STAGES
+from mlirjit._display import takes_colour
+from mlirjit._flags import add_list, add_options
 
-_EXAMPLES = """\
-examples:
-  mlirjit run stats.mlir -e moments '[1,2,3,6]'
-  mlirjit run model.mlir inputs.npz -o outputs.npz
-  mlirjit ir model.mlir --stage asm
-  mlirjit bench model.mlir inputs.npz
-  mlirjit build model.mlir --targets x86-64,x86-64-v3,aarch64,portable -o model.mjx
-  mlirjit build model.mlir --targets aarch64 -o libmodel.so
-"""
+_EXAMPLES = {
+    "run": ["stats.mlir -e moments '[1,2,3,6]'", "model.mlir inputs.npz -o outputs.npz"],
+    "ir": ["model.mlir --stage asm", "model.mlir --trace time > /dev/null"],
+    "report": ["model.mlir --fastmath"],
+    "bench": ["model.mlir inputs.npz", "model.mjx inputs.npz --target x86-64-v3 --seconds 5"],
+    "build": [
+        "model.mlir --targets x86-64,x86-64-v3,aarch64,portable -o model.mjx",
+        "model.mlir --targets aarch64 -o libmodel.so",
+    ],
+    "inspect": ["model.mjx --json"],
+    "cache": ["clear"],
+    "info": [""],
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,25 +41,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", help="the program, or - for standard input")
-    parser.add_argument("-O", "--opt-level", type=int, choices=range(4), default=3)
-    parser.add_argument("--pipeline", help="MLIR passes to run before automatic lowering")
-    switch = argparse.BooleanOptionalAction
-    parser.add_argument("--checks", action=switch, default=True, help="check indices and shapes")
-    parser.add_argument("--fastmath", action=switch, default=False, help="reorder float arithmetic")
-    parser.add_argument("--parallel", action=switch, default=True, help="use threads")
-    parser.add_argument("--debug", action="store_true", help="add line tables for gdb and perf")
-    parser.add_argument("--check-races", action="store_true", help="find races in kernels")
-    parser.add_argument("--cache", action=switch, default=True, help="use the disk cache")
-
-
-def _add_list(parser: argparse.ArgumentParser, *flags: str, metavar: str, what: str) -> None:
-    parser.add_argument(
-        *flags,
-        action="extend",
-        type=lambda words: words.split(","),
-        metavar=metavar,
-        help=f"{what}, with commas between",
-    )
+    add_options(parser)
 
 
 def _add_call(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +52,7 @@ def _add_call(parser: argparse.ArgumentParser) -> None:
         metavar="ARG",
         help="a number, a list such as [1,2], a .npy file, or a .npz file of several arguments",
     )
-    _add_list(parser, "--shared-libs", metavar="PATHS", what="libraries to link")
+    add_list(parser, "--shared-libs", metavar="PATHS", what="libraries to link")
     parser.add_argument("--target", help="the variant of an executable to load; default: the best")
     parser.add_argument("-e", "--entry", metavar="NAME", help="default: main, or the only function")
 
@@ -80,17 +69,17 @@ def _add_bench(parser: argparse.ArgumentParser) -> None:
 
 def _add_ir(parser: argparse.ArgumentParser) -> None:
     _add_source(parser)
-    parser.add_argument("-s", "--stage", choices=STAGES, default="lowered")
+    parser.add_argument("-s", "--stage", choices=STAGES, default="lowered", help="default: lowered")
 
 
 def _add_build(parser: argparse.ArgumentParser) -> None:
     _add_source(parser)
     parser.add_argument("-o", "--output", metavar="FILE", help="NAME.mjx, NAME.o or libNAME.so")
-    _add_list(parser, "-t", "--targets", "--target", metavar="NAMES", what="what to compile for")
+    add_list(parser, "-t", "--targets", "--target", metavar="NAMES", what="what to compile for")
     parser.add_argument("--emit", choices=saving.SUFFIXES, help="default: by the output's suffix")
     parser.add_argument("--prefix", help="C calls function f as PREFIX_f; default: NAME")
     parser.add_argument("--cc", help="the C compiler that links a shared library")
-    _add_list(parser, "--shared-libs", metavar="PATHS", what="libraries that it links")
+    add_list(parser, "--shared-libs", metavar="PATHS", what="libraries that it links")
 
 
 def _add_inspect(parser: argparse.ArgumentParser) -> None:
@@ -114,19 +103,29 @@ _COMMANDS: dict[str, tuple[Callable[..., None], Callable[[argparse.ArgumentParse
 }
 
 
+def _with_examples(examples: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    lines = [f"  mlirjit {name} {rest}".rstrip() for name in examples for rest in examples[name]]
+    return {
+        "epilog": "\n".join(["examples:", *lines]),
+        "formatter_class": argparse.RawDescriptionHelpFormatter,
+    }
+
+
 def _parse(argv: Sequence[str]) -> tuple[Callable[..., None], argparse.Namespace]:
     top = _Parser(
         prog="mlirjit",
         description=mlirjit.__doc__,
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        **_with_examples({name: examples[:1] for name, examples in _EXAMPLES.items()}),
     )
     top.add_argument("--version", action="version", version=f"mlirjit {mlirjit.__version__}")
     subcommands = top.add_subparsers(metavar="COMMAND", required=True)
     parsers = {}
     for name, (command, add_arguments) in _COMMANDS.items():
         parsers[name] = subcommands.add_parser(
-            name, help=command.__doc__, description=command.__doc__
+            name,
+            help=command.__doc__,
+            description=command.__doc__,
+            **_with_examples({name: _EXAMPLES[name]}),
         )
         add_arguments(parsers[name])
     if not argv or argv[0] not in parsers:
@@ -146,6 +145,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except (mlirjit.Error, UsageError, OSError, TypeError, ValueError, OverflowError) as error:
-        print(f"mlirjit: error: {error}", file=sys.stderr)
+        label = "\x1b[1;31merror:\x1b[0m" if takes_colour(sys.stderr) else "error:"
+        print(f"mlirjit: {label} {error}", file=sys.stderr)
         return 1
     return 0

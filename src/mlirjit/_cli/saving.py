@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import json
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from mlirjit._cli.inputs import read_executable, read_options, read_program
+from mlirjit._cli.progress import Progress
 from mlirjit._cli.values import UsageError
+from mlirjit._options import Options
 from mlirjit._saving import cache as disk_cache
 from mlirjit._saving.build import DEFAULT_TARGETS, build_source
 from mlirjit._saving.executable import Executable
+from mlirjit._source import Source
 
 SUFFIXES = {"mjx": ".mjx", "object": ".o", "shared": ".so"}
 
@@ -29,11 +33,17 @@ def build(settings: Namespace) -> None:
     if kind != "shared" and (settings.cc or settings.shared_libs):
         raise UsageError("--cc and --shared-libs are for a shared library; symbols bind on load")
     source, options = read_program(settings), read_options(settings)
-    if kind == "mjx":
-        executable = build_source(source, options, settings.targets or DEFAULT_TARGETS)
-        executable.save(output)
-        return
+    with Progress("compiling", is_wanted=not settings.trace) as progress:
+        if kind == "mjx":
+            targets = settings.targets or DEFAULT_TARGETS
+            return build_source(source, options, targets, progress.say).save(output)
+        written = _export(source, options, kind, output, settings)
+    print(f"wrote {', '.join(map(str, written))}")
 
+
+def _export(
+    source: Source, options: Options, kind: str, output: Path, settings: Namespace
+) -> Sequence[Path]:
     from mlirjit._saving.c_export import Export
 
     target, *others = settings.targets or ["host"]
@@ -41,10 +51,8 @@ def build(settings: Namespace) -> None:
         raise UsageError("an object or a shared library is for one target")
     export = Export(source, options, target, output, settings.prefix)
     if kind == "object":
-        written = export.write_object()
-    else:
-        written = export.write_library(settings.cc, settings.shared_libs or ())
-    print(f"wrote {', '.join(map(str, written))}")
+        return export.write_object()
+    return export.write_library(settings.cc, settings.shared_libs or ())
 
 
 def _describe(executable: Executable) -> dict[str, Any]:

@@ -11,7 +11,13 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
     cdef enum class Stage:
         pass
 
+    const vector[string] stageNames
+
+    cdef enum class Tracing:
+        pass
+
     cdef cppclass Options:
+        Tracing trace
         int optLevel
         string pipeline, entry, cPrefix, triple, cpu, features
         bool checks, checkRaces, fastmath, parallel, debug, explain
@@ -28,6 +34,7 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
         bool print(string &)
         bool resumeFromLlvm(string)
         string interface()
+        string takeTrace()
         vector[Diagnostic] diagnostics()
 
     cdef cppclass Part:

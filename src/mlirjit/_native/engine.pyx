@@ -8,11 +8,9 @@ from libcpp.vector cimport vector
 
 from mlirjit._native cimport core
 
-# In the order of the C++ enum.
-STAGES = (
-    "input", "simplified", "fused", "buffers", "loops", "lowered", "translated", "prepared",
-    "llvm", "asm", "object",
-)
+STAGES = tuple([core.stageNames[i].decode() for i in range(core.stageNames.size())])
+# In the order of the C++ enums.
+TRACES = (None, "time", "ir")
 SEVERITIES = ("note", "warning", "error", "remark")
 
 
@@ -42,6 +40,7 @@ cdef class Compilation:
         settings.fastmath = options.fastmath
         settings.parallel = options.parallel
         settings.debug = options.debug
+        settings.trace = <core.Tracing><int>TRACES.index(options.trace)
         settings.explain = options.explain
         settings.isLlvm = is_llvm
         settings.standalone = options.standalone
@@ -82,6 +81,9 @@ cdef class Compilation:
 
     def interface(self):
         return decode(self.compilation.interface())
+
+    def take_trace(self):
+        return decode(self.compilation.takeTrace())
 
     def diagnostics(self):
         cdef vector[core.Diagnostic] found = self.compilation.diagnostics()

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from inspect import Signature
 from typing import Any
 
 from mlirjit._library import Library
@@ -13,6 +14,8 @@ class Function:
     def __call__(self, *arguments: object) -> Any: ...
     @property
     def __name__(self) -> str: ...
+    @property
+    def __signature__(self) -> Signature: ...
     @property
     def signature(self) -> str: ...
     @property

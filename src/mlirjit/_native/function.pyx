@@ -104,6 +104,18 @@ cdef class Function:
         return self._spec.name
 
     @property
+    def __signature__(self):
+        from mlirjit._help import python_signature
+
+        return python_signature(self._spec)
+
+    @property
+    def __doc__(self):
+        from mlirjit._help import describe_function
+
+        return describe_function(self._spec)
+
+    @property
     def signature(self):
         """The function's type, as its source spells it."""
         return self._spec.text

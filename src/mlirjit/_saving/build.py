@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from mlirjit._compiler import apply_source_hook
 from mlirjit._errors import CompileError, Error, LoadError
@@ -12,7 +12,7 @@ from mlirjit._linking.resolve import Linker, PathLike
 from mlirjit._module import Module, as_function, module_of, variant_of
 from mlirjit._native import engine
 from mlirjit._native.function import Function
-from mlirjit._options import Hook, Options
+from mlirjit._options import Hook, Options, options_among
 from mlirjit._saving.executable import Executable, assemble, make_variant
 from mlirjit._saving.registry import deserialize, find_backend
 from mlirjit._saving.variant import this_machine
@@ -41,6 +41,7 @@ def build(
     debug: bool | None = None,
     cache: bool | None = None,
     check_races: bool | None = None,
+    trace: str | None = None,
 ) -> Executable:
     """Compile a program for several targets, to be saved and loaded later or elsewhere.
 
@@ -53,16 +54,17 @@ def build(
     The other options are `compile`'s, with its defaults. For a Module or Functions, each defaults
     to what those were compiled with.
     """
-    hooks = (transform_mlir, translate, transform_llvm)
-    given = (opt_level, pipeline, checks, fastmath, parallel, debug, *hooks, cache, check_races)
+    chosen = {k: v for k, v in options_among(locals()).items() if v is not None}
     program, inherited = _read(source)
-    chosen: dict[str, Any] = {
-        k: v for k, v in zip(Options._fields, given, strict=False) if v is not None
-    }
     return build_source(program, inherited._replace(**chosen).validated(), targets)
 
 
-def build_source(source: Source, options: Options, targets: str | Iterable[str]) -> Executable:
+def build_source(
+    source: Source,
+    options: Options,
+    targets: str | Iterable[str],
+    announce: Callable[[str], object] = str,
+) -> Executable:
     names = list(dict.fromkeys([targets] if isinstance(targets, str) else targets))
     if not names:
         raise ValueError("targets: expected at least one")
@@ -70,9 +72,11 @@ def build_source(source: Source, options: Options, targets: str | Iterable[str])
         find_backend(name)
     source, options = apply_source_hook(source, options)
     try:
-        return assemble(
-            [make_variant(name, for_saving(source, options), options) for name in names]
-        )
+        variants = []
+        for position, name in enumerate(names, 1):
+            announce(f"compiling for {name} ({position} of {len(names)})")
+            variants.append(make_variant(name, for_saving(source, options), options))
+        return assemble(variants)
     except CompileError as error:
         raise error._in_file(for_saving(source, options).name, source.name) from error.__cause__
 

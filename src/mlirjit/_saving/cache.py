@@ -43,7 +43,9 @@ def capacity() -> int:
 
 def is_self_contained(source: Source, options: Options) -> bool:
     """Whether the source and the options alone decide what compiling does."""
-    if options.has_hooks or b".incbin" in source.content or b".include " in source.content:
+    if options.has_hooks or options.trace:
+        return False
+    if b".incbin" in source.content or b".include " in source.content:
         return False
     return not options.pipeline or not (
         any(word in options.pipeline for word in _OPEN_PASSES)

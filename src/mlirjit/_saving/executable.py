@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 
 from mlirjit._errors import CompileError, LoadError
+from mlirjit._help import describe_program, documented_by
 from mlirjit._native import engine
 from mlirjit._options import Options
 from mlirjit._saving import files
@@ -23,6 +24,13 @@ ABI_VERSION = 1
 _SAVED_OPTIONS = ("opt_level", "pipeline", "checks", "fastmath", "parallel", "debug")
 
 
+def _describe(executable: Executable) -> str:
+    functions = {item["name"]: item["text"] for item in executable._interface["functions"]}
+    subject = f"{executable._source.name}, for {', '.join(executable.targets)}"
+    return describe_program(subject, functions)
+
+
+@documented_by(_describe)
 class Executable:
     """A program, compiled for one or more targets. `build` makes one, and `load` runs one."""
 

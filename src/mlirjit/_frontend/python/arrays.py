@@ -13,7 +13,7 @@ from mlirjit._frontend.python.numbers import Scalar, number, size_of
 from mlirjit._frontend.scalars import BOOL, DType, Value, mlir_type, part_of
 
 if TYPE_CHECKING:
-    from mlirjit._frontend.python.kernels import Kernel
+    from mlirjit._frontend.python.linalg import Kernel
 
 T = TypeVar("T")
 BYTE = np.dtype(np.uint8)

@@ -19,8 +19,8 @@ from mlirjit._frontend.python.control import Scalars, for_each
 from mlirjit._frontend.python.elementwise import apply, as_array, as_operand, converted, uniform
 from mlirjit._frontend.python.expressions import Expressions, NestedFunction
 from mlirjit._frontend.python.iteration import truth
-from mlirjit._frontend.python.kernels import assign
 from mlirjit._frontend.python.library.reductions import is_any
+from mlirjit._frontend.python.linalg import assign
 from mlirjit._frontend.python.numbers import Scalar, number, require
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.sweeps import Leaf, Outcome, Sweep, is_float, noting_writes

@@ -12,7 +12,7 @@ from mlirjit._frontend.functions import COMPARISONS, Type, evaluate, signature_o
 from mlirjit._frontend.python import python_numbers
 from mlirjit._frontend.python.arrays import Array, Axes, Deferred, Shape, View
 from mlirjit._frontend.python.builder import Builder
-from mlirjit._frontend.python.kernels import Kernel, assign, expression, require_equal, trailing
+from mlirjit._frontend.python.linalg import Kernel, assign, expression, require_equal, trailing
 from mlirjit._frontend.python.masks import Selection, common_mask
 from mlirjit._frontend.python.merging import each_way
 from mlirjit._frontend.python.numbers import HIGHEST, Scalar, from_value, name_of, number, require

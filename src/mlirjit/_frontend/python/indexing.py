@@ -21,7 +21,7 @@ from mlirjit._frontend.python.elementwise import (
     rearranged,
     uniform,
 )
-from mlirjit._frontend.python.kernels import Kernel, assign, expression, require_equal, trailing
+from mlirjit._frontend.python.linalg import Kernel, assign, expression, require_equal, trailing
 from mlirjit._frontend.python.masks import Selection
 from mlirjit._frontend.python.numbers import (
     HIGHEST,

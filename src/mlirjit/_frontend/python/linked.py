@@ -13,7 +13,7 @@ from mlirjit._frontend.held import Held
 from mlirjit._frontend.python.arrays import Array, View, memref_type
 from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.elementwise import converted
-from mlirjit._frontend.python.kernels import assign
+from mlirjit._frontend.python.linalg import assign
 from mlirjit._frontend.python.merging import origins_of
 from mlirjit._frontend.python.numbers import Scalar, is_supported, require
 from mlirjit._frontend.python.parameters import view_of

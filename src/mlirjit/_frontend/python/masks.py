@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from mlirjit._frontend.python.arrays import Array, Deferred, View, allocate
 from mlirjit._frontend.python.control import Scalars, for_each
-from mlirjit._frontend.python.kernels import reduce
+from mlirjit._frontend.python.linalg import reduce
 from mlirjit._frontend.python.numbers import INT64, LONGEST, Scalar, from_value, number
 from mlirjit._frontend.scalars import DType, Value
 

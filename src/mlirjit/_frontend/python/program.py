@@ -83,7 +83,8 @@ class _Writer:
             )
             return value
         if isinstance(kind, ArrayKind):
-            self.parameters.append(f"%{name}: {kind.memref} {{{element_note(kind.dtype)}}}")
+            notes = ", ".join(filter(None, [element_note(kind.dtype), "mlirjit.numpy"]))
+            self.parameters.append(f"%{name}: {kind.memref} {{{notes}}}")
             origins = frozenset([name if self.is_apart else "argument"])
             return argument_view(
                 self.e, Held(f"%{name}", kind.memref), kind, origins, self.request.is_dispatched

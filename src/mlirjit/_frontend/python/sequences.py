@@ -9,7 +9,7 @@ import numpy as np
 
 from mlirjit._frontend.python.arrays import Array, Deferred, View, allocate
 from mlirjit._frontend.python.builder import Builder
-from mlirjit._frontend.python.kernels import assign, require_equal
+from mlirjit._frontend.python.linalg import assign, require_equal
 from mlirjit._frontend.python.numbers import FLOAT64, Scalar, number
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.values import describe

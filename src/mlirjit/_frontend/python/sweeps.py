@@ -10,7 +10,7 @@ from mlirjit._frontend.held import Held, declared, defining, names_of, types_of
 from mlirjit._frontend.python.arrays import Array, Memory, View, dense_strides
 from mlirjit._frontend.python.builder import SAFE, Builder
 from mlirjit._frontend.python.elementwise import as_array, converted
-from mlirjit._frontend.python.kernels import assign, require_equal
+from mlirjit._frontend.python.linalg import assign, require_equal
 from mlirjit._frontend.python.merging import filled, holes_of, opened, taken_apart, walk_arm
 from mlirjit._frontend.python.numbers import (
     HIGHEST,

@@ -22,9 +22,9 @@ from mlirjit._frontend.python.elementwise import (
 )
 from mlirjit._frontend.python.indexing import Subscript
 from mlirjit._frontend.python.iteration import range_length
-from mlirjit._frontend.python.kernels import Kernel, expression, trailing
 from mlirjit._frontend.python.library.registry import Implementation, implements
 from mlirjit._frontend.python.library.ufuncs import as_type
+from mlirjit._frontend.python.linalg import Kernel, expression, trailing
 from mlirjit._frontend.python.numbers import (
     FLOAT64,
     INT64,

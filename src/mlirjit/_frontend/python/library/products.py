@@ -15,11 +15,11 @@ from mlirjit._frontend.python.elementwise import (
     rearranged,
     write_out,
 )
-from mlirjit._frontend.python.kernels import require_equal
 from mlirjit._frontend.python.library.reductions import reduced
 from mlirjit._frontend.python.library.registry import implements
 from mlirjit._frontend.python.library.shapes import flat
 from mlirjit._frontend.python.library.ufuncs import outer
+from mlirjit._frontend.python.linalg import require_equal
 from mlirjit._frontend.python.refusal import Refusal
 
 

@@ -19,10 +19,10 @@ from mlirjit._frontend.python.elementwise import (
     rearranged,
     write_out,
 )
-from mlirjit._frontend.python.kernels import Kernel, reduce
 from mlirjit._frontend.python.library.registry import Implementation, implements
 from mlirjit._frontend.python.library.shapes import diagonal, flat
 from mlirjit._frontend.python.library.ufuncs import as_type
+from mlirjit._frontend.python.linalg import Kernel, reduce
 from mlirjit._frontend.python.masks import Selection
 from mlirjit._frontend.python.numbers import (
     FLOAT64,

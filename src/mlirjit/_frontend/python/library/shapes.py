@@ -21,9 +21,9 @@ from mlirjit._frontend.python.elementwise import (
     rearranged,
 )
 from mlirjit._frontend.python.indexing import Subscript, stretched
-from mlirjit._frontend.python.kernels import assign, expression, require_equal
 from mlirjit._frontend.python.library.creation import as_size, from_indices, require_c_order
 from mlirjit._frontend.python.library.registry import implements
+from mlirjit._frontend.python.linalg import assign, expression, require_equal
 from mlirjit._frontend.python.merging import choose
 from mlirjit._frontend.python.numbers import (
     INT64,

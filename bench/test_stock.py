@@ -1,4 +1,4 @@
-"""Automatic lowering beside upstream's stock passes and NumPy."""
+"""Automatic lowering beside upstream's stock passes."""
 
 import numpy as np
 import pytest
@@ -36,9 +36,17 @@ TANH_AND_EXP = f"""func.func @f(%a: {LONG}, %b: {LONG}) -> {LONG} {{
 }}"""
 
 WORKLOADS = {
-    "matmul_512": (MATMUL, (512, 512), np.matmul),
-    "arithmetic_chain": (ARITHMETIC, 1_000_000, lambda a, b: np.abs((a * b + a) * (a - b)) + b),
-    "tanh_exp_chain": (TANH_AND_EXP, 1_000_000, lambda a, b: np.exp(np.tanh(a * b) + a) * b),
+    "512x512 matmul": (MATMUL, (512, 512), np.matmul),
+    "Six arithmetic ops on 1M elements": (
+        ARITHMETIC,
+        1_000_000,
+        lambda a, b: np.abs((a * b + a) * (a - b)) + b,
+    ),
+    "A tanh and exp chain on 1M elements": (
+        TANH_AND_EXP,
+        1_000_000,
+        lambda a, b: np.exp(np.tanh(a * b) + a) * b,
+    ),
 }
 
 
@@ -50,8 +58,5 @@ def test_kernel(race, workload):
     functions = {"mlirjit": mj.compile(source).f, "stock": compile_with_stock_passes(source).f}
     for function in functions.values():
         np.testing.assert_allclose(function(a, b), oracle(a, b), rtol=1e-4, atol=1e-3)
-    # OpenBLAS's threads spin for a while after a call, so NumPy goes before the slow contestant.
-    functions = {"mlirjit": functions["mlirjit"], "NumPy": oracle, **functions}
     race.run({name: f"{name}(a, b)" for name in functions}, {**functions, "a": a, "b": b})
-    race.report("stock", target=5)
-    race.report("NumPy")
+    race.report("stock", workload, "stock", target=5)

@@ -1,0 +1,53 @@
+"""IPython's `%%mlir`."""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+from typing import Any
+
+from mlirjit._compiler import STAGES
+from mlirjit._errors import CompileError, LinkError
+from mlirjit._flags import add_list, add_options
+from mlirjit._linking.resolve import Linker
+from mlirjit._module import load_source
+from mlirjit._options import options_from
+from mlirjit._source import from_bytes
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "%%mlir", description="Compile the cell, and define each of its public functions."
+    )
+    parser.add_argument("name", nargs="?", help="define the Module under this name instead")
+    parser.add_argument("--ir", choices=STAGES, help="show the program after this stage")
+    parser.add_argument("--symbols", metavar="NAME", help="a variable that holds external symbols")
+    add_list(parser, "--shared-libs", metavar="PATHS", what="libraries to link")
+    add_options(parser)
+    return parser
+
+
+def register(shell: Any) -> None:
+    parser = _parser()
+
+    def mlir(line: str, cell: str) -> Any:
+        try:
+            settings = parser.parse_args(shlex.split(line))
+            if settings.name and not settings.name.isidentifier():
+                parser.error(f"{settings.name!r} cannot name a variable")
+        except SystemExit:
+            return None
+        linker = Linker(settings.symbols and shell.ev(settings.symbols), settings.shared_libs)
+        try:
+            source = from_bytes(cell.encode(), "<cell>")
+            module = load_source(source, options_from(vars(settings)), linker)
+        except (CompileError, LinkError) as error:
+            # IPython shows these lines in place of a traceback through our own code.
+            lines = [f"{type(error).__name__}: {error}"]
+            error._render_traceback_ = lambda: lines  # type: ignore[union-attr]
+            raise
+        shell.push({settings.name: module} if settings.name else {k: module[k] for k in module})
+        return module.ir(settings.ir) if settings.ir else module
+
+    mlir.__doc__ = parser.format_help()
+    shell.register_magic_function(mlir, "cell")
