@@ -19,7 +19,7 @@ set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 # Time goes to MLIR's and LLVM's code, which is built already; ours should build quickly.
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
-add_compile_options(-ffunction-sections -fdata-sections)
+add_compile_options(-ffunction-sections -fdata-sections $<$<COMPILE_LANGUAGE:C>:-fno-plt>)
 add_link_options(-fuse-ld=lld -B${MLIR_LINKER_FOLDER} LINKER:--gc-sections)
 include_directories(native)
 

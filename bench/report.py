@@ -8,6 +8,7 @@ import textwrap
 from importlib.metadata import version
 from pathlib import Path
 
+import mlirjit
 from mlirjit._native.engine import describe_host
 
 ROOT = Path(__file__).parents[1]
@@ -40,7 +41,7 @@ def _machine():
     pocl = re.search(r"PoCL ([\d.]*\d)", " ".join(p.version for p in pyopencl.get_platforms()))
     versions = [
         f"Python {platform.python_version()}",
-        f"mlirjit {version('mlirjit')}",
+        f"mlirjit {mlirjit.__version__}",
         f"MLIR {describe_host()['llvm']}",
         *(f"{name} {version(package)}" for name, package in _PACKAGES.items()),
     ]

@@ -2,6 +2,7 @@
 """The call path: check and pack the arguments, jump, and unpack the results."""
 
 cimport cython
+from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
@@ -13,7 +14,7 @@ from mlirjit._native cimport runtime, values
 from mlirjit._native.host cimport Invocation, python_host
 from mlirjit._native.launch cimport GEOMETRY, new_launch
 from mlirjit._native.runtime cimport mlirjit_call, mlirjit_entry, mlirjit_slot
-from mlirjit._native.values cimport MEMREF, TENSOR, Parameter, Plan
+from mlirjit._native.values cimport F64, MEMREF, TENSOR, Parameter, Plan
 from mlirjit._native.vectorcall cimport PyVectorcall_Call, PyVectorcall_NARGS, use_vectorcall
 
 
@@ -163,7 +164,9 @@ cdef object call(Function self, PyObject **arguments, size_t flagged_count, PyOb
         memset(slots, 0, self.arguments.size * sizeof(mlirjit_slot))
     for i in range(count):
         invocation.arrays[i] = arguments[i]
-        if not values.pack(plans[i], arguments[i], slots):
+        if plans[i].kind == F64 and type(<object>arguments[i]) is float:
+            slots[plans[i].slot].f64 = PyFloat_AS_DOUBLE(<object>arguments[i])
+        elif not values.pack(plans[i], arguments[i], slots):
             if converted is None:
                 converted = []
             converted.append(values.pack_converted(plans[i], <object>arguments[i], slots))

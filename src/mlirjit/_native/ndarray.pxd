@@ -21,7 +21,7 @@ cdef extern from *:
 
     /* A scalar of any number type but bool. It skips the cases that PyArray_Scalar goes through. */
     static inline PyObject *mlirjit_new_scalar(const void *data, PyArray_Descr *dtype) {
-      PyObject *scalar = dtype->typeobj->tp_alloc(dtype->typeobj, 0);
+      PyObject *scalar = PyObject_New(PyObject, dtype->typeobj);
       if (scalar && PyDataType_ELSIZE(dtype) == 8)
         memcpy(scalar + 1, data, 8);
       else if (scalar)

@@ -211,7 +211,9 @@ cdef void pack_numpy_scalar(const Plan *plan, object value, mlirjit_slot *slot) 
 
 cdef object numpy_scalar(const Plan *plan, const mlirjit_slot *slot):
     cdef mlirjit_slot joined = slot[0]
-    dtype = (<Parameter>plan.parameter).numpy_dtype()
+    if (<Parameter>plan.parameter).dtype is None:
+        (<Parameter>plan.parameter).numpy_dtype()
+    cdef PyObject *dtype = <PyObject *>(<Parameter>plan.parameter).dtype
     if plan.kind == COMPLEX64:
         (<float *>&joined)[1] = slot[1].f32
     elif plan.kind == BOOL:
