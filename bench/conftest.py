@@ -101,6 +101,12 @@ def pytest_configure(config):
     config.stash[_RESULTS] = Results()
 
 
+def pytest_collection_modifyitems(items):
+    """The tables' rows come in the order of the run, so the main ones go first."""
+    first = [f"test_{name}" for name in ("call", "workloads", "jit", "formula", "grad", "gpu")]
+    items.sort(key=lambda item: [*first, item.path.stem].index(item.path.stem))
+
+
 def pytest_terminal_summary(terminalreporter, config):
     results = config.stash[_RESULTS]
     for table in sorted(results.tables, key=lambda name: name == "targets"):

@@ -25,7 +25,7 @@ def axpy(a, x, y):
         y[i] = a * x[i] + y[i]
 
 
-def test_call(race):
+def test_call(race, results):
     functions = {
         "mlirjit": mj.compile(AXPY).axpy,
         "Numba": numba.njit(axpy),
@@ -39,6 +39,7 @@ def test_call(race):
     race.run({name: f"{name}(2.0, x, y)" for name in functions}, {**functions, "x": x, "y": y}, 40)
     race.report("fixed", "A call of `axpy` on 8 elements", "Numba", target=3)
     race.report("fixed", "A call of `axpy` on 8 elements", "reference", target=30)
+    results.sum_up("A call of a small MLIR loop", "Numba", {"axpy": race.speedup("Numba")})
 
 
 def test_compile(race):

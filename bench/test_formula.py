@@ -17,6 +17,7 @@ BLACK_SCHOLES = """
     S * ndtr(d1) - K * exp(-r * T) * ndtr(d1 - spread)"""
 DISCOUNTED = "where(S > K, S - K, 0) * exp(-r * T) + sigma * sqrt(T) * log(S / K)"
 RANGES = {"S": (50, 150), "K": (80, 120), "r": (0, 0.1), "sigma": (0.1, 0.5), "T": (0.2, 3)}
+SPEEDUPS = {}
 
 
 def black_scholes(xp, S, K, r, sigma, T):
@@ -36,6 +37,7 @@ def run(race, functions):
     for result in results[1:]:
         np.testing.assert_allclose(results[0], result, atol=1e-11)
     race.run({name: f"{name}()" for name in functions}, functions, rounds=5, pause=0.02)
+    SPEEDUPS[len(SPEEDUPS)] = min(map(race.speedup, list(functions)[1:]))
 
 
 @pytest.mark.parametrize("count", [10_000, 10_000_000])
@@ -60,6 +62,13 @@ def test_without_ndtr(race, count):
     }
     run(race, functions)
     race.report("formulas", f"`where`, `exp`, `sqrt` and `log`, {count:,}", "numexpr", target=1)
+
+
+def test_summary(results):
+    if not SPEEDUPS:
+        pytest.skip("it sums up the formulas")
+    mean, least = results.sum_up("Formulas", "JAX, NumPy or numexpr", SPEEDUPS)
+    assert 0 < least <= mean
 
 
 def test_compile_500_terms(race, results):
