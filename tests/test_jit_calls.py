@@ -122,8 +122,8 @@ def with_try(x):
 
 def with_two_types(x):
     y = 0
-    for row in x:
-        y = y + row
+    if x[0, 0] > 0:
+        y = y + x[0]
     return y
 
 
@@ -148,7 +148,7 @@ def with_a_generator(x):
     [
         (with_a_list, "found.append", "list cannot be changed", "np.empty"),
         (with_try, "try", "`try` cannot", "catch the exception in the caller"),
-        (with_two_types, "for row", "`y` is a Python int on one path and a 1-d array", "np.zeros"),
+        (with_two_types, "if x", "`y` is a 1-d array.* and a Python int", "np.zeros"),
         (with_a_carried_value, "for i", "`last` carries", "use range"),
         (with_two_results, "if x", "what it returns is a tuple", "one type"),
         (with_a_generator, "def", "generator", "fill an array"),

@@ -517,3 +517,85 @@ def test_prange_that_would_race_through_a_name_runs_in_order():
 
     for function in (through_view, through_index):
         agrees(function, np.zeros((2, 3)), np.arange(400_000) % 2)
+
+
+def sum_of_rows(a):
+    total = 0
+    for row in a:
+        total += row
+    return total
+
+
+def nested_sums(a):
+    total = 0.0
+    for i in range(len(a) - 1, -1, -1):
+        for j in range(1, 6, 2):
+            total = total + a[i] * j
+    return total
+
+
+def halved_until_small(a):
+    turns = 0
+    while a.max() > 1:
+        a = a / 2
+        turns += 1
+        if turns == 3:
+            break
+    else:
+        a = -a
+    return a, turns
+
+
+def left_early(a):
+    total, seen = 0, 0
+    for i, row in enumerate(a):
+        total = total + row
+        if i == 0:
+            continue
+        if row[0] > 5:
+            return total * 2, seen
+        seen += 1
+    return total, seen
+
+
+def used_only_inside(a):
+    scale, count = 1, 0
+    for row in a[1:]:
+        scale = scale * row
+        count += scale.sum()
+    return count
+
+
+def summed_in_parallel(a):
+    total = 0
+    for i in mj.prange(len(a)):
+        total += a[i]
+    return total
+
+
+@pytest.mark.parametrize("rows", [1, 2, 5, 3000])
+@pytest.mark.parametrize(
+    "function",
+    [
+        sum_of_rows,
+        nested_sums,
+        halved_until_small,
+        left_early,
+        used_only_inside,
+        summed_in_parallel,
+    ],
+)
+def test_a_first_turn_may_change_a_type(function, rows):
+    a = np.arange(3 * rows).reshape(rows, 3) % 11 - 1
+    a[0, 0] = 2
+    agrees(function, a)
+
+
+def test_a_loop_that_must_change_a_type_and_never_runs():
+    with pytest.raises(
+        TypeError, match="at least once, since it gives `total` a new type"
+    ) as error:
+        mj.jit(sum_of_rows)(np.ones((0, 3)))
+    assert "for row in a" in error.value.source_line
+    slope = mj.grad(lambda a: (sum_of_rows(a) ** 2).sum())(np.ones((2, 3)))
+    assert slope.tolist() == [[4] * 3] * 2

@@ -24,8 +24,8 @@ from mlirjit._frontend.python.merging import (
     walk_arm,
     widened,
 )
-from mlirjit._frontend.python.numbers import Scalar, from_index, number
-from mlirjit._frontend.python.refusal import Unreachable
+from mlirjit._frontend.python.numbers import Scalar, from_index, number, require
+from mlirjit._frontend.python.refusal import Refusal, Unreachable
 from mlirjit._frontend.python.statements import JUMP, NO_JUMP, RESULT, Statements
 from mlirjit._frontend.python.values import Missing
 
@@ -42,6 +42,14 @@ class Body(NamedTuple):
     # The carried values at its end, and the jumps that leave the loop.
     final: list[Any]
     exits: frozenset[int]
+
+
+class _TypesChange(Refusal):
+    """A loop's variable ends a turn with a type that has nothing in common with its first."""
+
+    def __init__(self, refusal: Refusal, names: Sequence[str]) -> None:
+        super().__init__(refusal.message, refusal.hint)
+        self.names = names
 
 
 class Loops(Statements):
@@ -84,10 +92,15 @@ class Loops(Statements):
             if final is Missing.NOTHING:
                 final, self.jumps = [final] * len(names), frozenset([NO_JUMP])
                 break
-            wider = [
-                widened(self.joined(name, old, self.joined(name, first, last)))
-                for name, old, first, last in zip(names, pattern, entry, final, strict=True)
-            ]
+            wider, refusals = [], {}
+            for name, old, first, last in zip(names, pattern, entry, final, strict=True):
+                try:
+                    wider.append(widened(self.joined(name, old, self.joined(name, first, last))))
+                except Refusal as refusal:
+                    refusals[name] = refusal
+            if refusals:
+                self.variables, self.jumps = before, frozenset([NO_JUMP])
+                raise _TypesChange(next(iter(refusals.values())), list(refusals))
             if key_of(wider) == key_of(pattern):
                 break
             pattern = wider
@@ -162,6 +175,32 @@ class Loops(Statements):
         self.variables = before
         self._finish(body, results[len(counter) :], may_end=not is_endless)
 
+    def _peel(
+        self,
+        node: ast.For | ast.While,
+        change: _TypesChange,
+        runs: Scalar,
+        start: Callable[[], None],
+        rest: Callable[[], None],
+    ) -> None:
+        """Takes the first turn by itself, as after `total = 0` where arrays are then added."""
+        live = (self.liveness.head if node.orelse else self.liveness.after)[node]
+
+        def walk() -> None:
+            start()
+            self.block(node.body)
+            self.land(len(self.targets) - 1)
+            self.unless_jumped(rest, live)
+
+        if RESULT in change.names:
+            raise change
+        if needed := live.intersection(change.names):
+            message = f"this loop must run at least once, since it gives `{min(needed)}` a new type"
+            require(runs, TypeError, message)
+            walk()
+        else:
+            self.fork(runs, walk, lambda: None, live)
+
     def visit_While(self, node: ast.While) -> None:
         def walk() -> None:
             body = self._walk_body(node, lambda: None)
@@ -169,7 +208,13 @@ class Loops(Statements):
             self.statement_now = node
             self._emit_while(body, lambda _: self.condition(node.test))
 
-        self._within_loop(node, walk)
+        def walk_or_peel() -> None:
+            try:
+                walk()
+            except _TypesChange as change:
+                self._peel(node, change, self.condition(node.test), lambda: None, walk)
+
+        self._within_loop(node, walk_or_peel)
 
     def _unroll(self, node: ast.For, items: Sequence[Any]) -> None:
         def walk(item: Any) -> None:
@@ -181,7 +226,7 @@ class Loops(Statements):
             self.unless_jumped(functools.partial(walk, item), self.liveness.head[node])
 
     def _count(self, node: ast.For, iterable: Any) -> None:
-        e, items, variable = self.e, as_sequential(self.e, iterable), self.e.fresh()
+        e, items = self.e, as_sequential(self.e, iterable)
         rises = (
             items.bounds is not None and 0 < items.bounds[2].low <= items.bounds[2].high <= SMALL
         )
@@ -191,14 +236,30 @@ class Loops(Statements):
         if items.bounds and items.bounds[2].constant == -1:
             # With no max() in it, the count is one that indices can be proved by.
             bounds = (bounds[0], python_numbers.operate("subtract", *items.bounds[:2]), bounds[2])
-        limits = range_limits(*bounds)
+        first, stop, step = bounds
 
-        def start() -> None:
-            position = from_index(e, variable, *limits)
+        def start(position: Scalar) -> None:
             self.assign(node.target, position if rises else items.item(position))
 
-        body = self._walk_body(node, start)
-        if items.is_parallel and (combiners := parallel.plan(self, node, body)) is not None:
+        def rest() -> None:
+            second = python_numbers.operate("add", first, step)
+            self._count_between(node, (second, stop, step), start, items.is_parallel)
+
+        try:
+            self._count_between(node, bounds, start, items.is_parallel)
+        except _TypesChange as change:
+            self._peel(node, change, first < stop, lambda: start(first), rest)
+
+    def _count_between(
+        self,
+        node: ast.For,
+        bounds: tuple[Scalar, Scalar, Scalar],
+        start: Callable[[Scalar], None],
+        is_parallel: bool,
+    ) -> None:
+        e, variable, limits = self.e, self.e.fresh(), range_limits(*bounds)
+        body = self._walk_body(node, lambda: start(from_index(e, variable, *limits)))
+        if is_parallel and (combiners := parallel.plan(self, node, body)) is not None:
             return self._finish(body, parallel.emit(e, variable, bounds, body, combiners))
         if not body.exits:
             self._close(body)
