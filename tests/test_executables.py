@@ -1,5 +1,6 @@
 """Building, saving and loading executables."""
 
+import inspect
 import math
 import os
 import pickle
@@ -288,3 +289,28 @@ def test_the_abi_keeps_what_version_1_imports():
         ABI_VERSION > 1
         or set(re.findall(r"^MLIRJIT_API .*?(mlirjit_\w+)\(", header, re.M)) == names
     )
+
+
+def test_no_default_stands_in_for_a_symbol_that_was_bound():
+    own = {"erf": lambda x: 2 * x}
+    module = mj.compile(calls("erf", ["f64"], ["f64"]), symbols=own)
+    for source in (module, {"f": module.f}):
+        executable = mj.build(source)
+        assert mj.load(executable, symbols=own).f(1.0) == 2
+        with pytest.raises(mj.LinkError, match="@erf; it was built with"):
+            mj.load(executable)
+
+
+def test_functions_keep_their_parameters_names():
+    area = mj.jit(lambda width, height: width * height).specialize(1.0, 2.0)
+    again = mj.load(mj.build({"area": mj.load(mj.build({"first": area})).first})).area
+    assert list(inspect.signature(again).parameters) == ["width", "height"]
+
+
+@pytest.mark.parametrize("options", [{"checks": False}, {"fastmath": True}])
+def test_a_build_cannot_undo_what_a_function_was_jitted_with(options):
+    inner = mj.jit(lambda x: x + 1, **options)
+    for jitted in (inner, mj.jit(lambda x: inner(x))):
+        assert mj.load(mj.build({"f": jitted.specialize(1.0)}, **options)).f(1.0) == 2
+        with pytest.raises(ValueError, match="jit it again"):
+            mj.build(jitted.specialize(1.0), **{k: not v for k, v in options.items()})

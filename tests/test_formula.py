@@ -135,10 +135,11 @@ def test_black_scholes():
     value = price(S=100, K=100, r=0.05, sigma=0.2, T=1)
     assert type(value) is np.float64 and value == pytest.approx(10.450583572185565, rel=1e-14)
     spots = np.linspace(50, 150, 100_001, dtype=np.float32)
+    assert mj.formula("y - x").specialize(x=1.0, y=10.0)(1.0, 10.0) == 9
     kernel = price.specialize(S=spots, K=100.0, r=0.05, sigma=0.2, T=np.float32(1))
     assert "vectorised by" in mj.report(kernel) and "  threaded" in mj.report(kernel)
     saved = mj.load(mj.build({"price": kernel}))
-    assert saved.price(0.2, 1.0, spots, 100.0, 0.05)[50_000] == pytest.approx(value)
+    assert saved.price(spots, 100.0, 0.05, 0.2, 1.0)[50_000] == pytest.approx(value)
     assert saved.ir("loops").count("memref.alloc(") == 1
 
 

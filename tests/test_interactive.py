@@ -147,7 +147,7 @@ def test_cell_magic():
         "%load_ext mlirjit",
         "table = {'h': lambda x: 2 * x}",
         f"%%mlir --symbols table -O1\n{twice}",
-        f"%%mlir m --symbols table --ir lowered\n{twice}",
+        f"%%mlir m --symbols table --stage lowered  # as text\n{twice}",
         "print('results', f(2.0), m.f(3.0))",
         "%%mlir\nfunc.func @g() { oops }",
         "%%mlir --nonsense\nmodule {}",
@@ -166,4 +166,4 @@ def test_cell_magic():
         assert expected in ran.stdout
     assert "Traceback" not in ran.stdout
     assert "unrecognized arguments: --nonsense" in ran.stderr
-    assert ran.stdout.endswith("True, False, True]\n")
+    assert ran.stdout.endswith("True, False, False]\n")

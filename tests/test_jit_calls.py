@@ -397,3 +397,25 @@ def test_arrays_that_are_not_aligned(view):
         np.testing.assert_allclose(mj.jit(weighted)(view(array)), weighted(view(array)))
         with pytest.raises(ValueError, match="aligned"):
             mj.jit(clear)(view(array))
+
+
+def test_a_pickle_imports_the_submodules_that_it_reads(tmp_path):
+    (tmp_path / "package").mkdir()
+    (tmp_path / "package/part.py").write_text("def twice(x): return 2 * x")
+    (tmp_path / "user.py").write_text("import package.part\ndef f(x): return package.part.twice(x)")
+    start = f"import os, pickle, sys; os.chdir({str(tmp_path)!r}); sys.path.append(os.getcwd()); "
+    run_python(start + "import mlirjit, user; pickle.dump(mlirjit.jit(user.f), open('f', 'wb'))")
+    assert run_python(start + "print(pickle.load(open('f', 'rb'))(4))").strip() == "8"
+
+
+def test_jit_gives_a_derivative_its_options(capsys):
+    slope = mj.jit(mj.grad(lambda x: x * x), trace="time", opt_level=1)
+    assert slope(3.0) == 6
+    assert "define-derivatives" in capsys.readouterr().err
+    assert pickle.loads(pickle.dumps(slope))._options.opt_level == 1
+
+
+def test_an_error_is_not_buried_in_our_frames():
+    with pytest.raises(mj.CompileError) as error:
+        mj.jit(lambda x: np.sort(x))(np.ones(2))
+    assert len(error.traceback) < 8

@@ -13,6 +13,9 @@ from helpers import ROOT, SAVED
 
 import mlirjit as mj
 from mlirjit._cli.main import _COMMANDS
+from mlirjit._compiler import STAGES
+from mlirjit._magic import _parser
+from mlirjit._saving.targets import BUILT_IN
 
 # Users get these from a function, and do not call their classes.
 NOT_CONSTRUCTED = {"Formula", "Function", "Module", "Variant"}
@@ -67,6 +70,9 @@ def surface():
         add_arguments(parser := argparse.ArgumentParser())
         flags = (flag for action in parser._actions for flag in action.option_strings)
         yield f"$ mlirjit {command} {' '.join(sorted(flags))}"
+    yield f"%%mlir {' '.join(sorted(_parser()._option_string_actions))}"
+    yield f"stages: {' '.join(STAGES)}"
+    yield f"targets: {' '.join(BUILT_IN)}"
 
 
 def test_the_surface_is_as_pinned():
@@ -92,6 +98,8 @@ def test_what_the_first_release_saved_of_python_still_runs(form):
     if form == "pickle":
         saved = pickle.loads((SAVED / "python1.pickle").read_bytes())
         assert saved["with_rule"](3.0) == 7
+        assert saved["pullback"](2.0) == (12,)
+        assert isinstance(saved["error"], mj.KernelError) and saved["error"].line == 17
         assert saved["partials"](a=np.ones(1), b=3.0)[1] == 3
     else:
         saved = mj.load(SAVED / "python1.mjx", target=form)

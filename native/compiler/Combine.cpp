@@ -36,10 +36,12 @@ public:
   bool run(const std::vector<Part> &parts, std::string &text) {
     SmallVector<OwningOpRef<ModuleOp>> modules;
     for (const Part &part : parts) {
-      modules.push_back(parseMlir({part.source, part.name}, Options(), context));
+      Source source{part.source, part.name};
+      modules.push_back(parseMlir(source, Options(), context));
       if (!modules.back() || failed(flattenModules(*modules.back())) ||
           failed(importKernels(*modules.back())))
         return false;
+      ArgumentNames(source).keepIn(*modules.back());
       taken.insert_range(llvm::make_first_range(part.exports));
     }
     for (OwningOpRef<ModuleOp> &module : modules)

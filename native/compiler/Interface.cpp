@@ -108,24 +108,6 @@ Signature describeFunction(FunctionOpInterface function, const BufferUses &uses)
   return signature;
 }
 
-/// MLIR does not keep the names of values, but an argument's location points at its name.
-void addArgumentNames(Signature &signature, FunctionOpInterface function, llvm::SourceMgr &files,
-                      StringRef file) {
-  for (auto [argument, description] : llvm::zip(function.getArguments(), signature.arguments)) {
-    auto position = dyn_cast<FileLineColLoc>(argument.getLoc());
-    if (!position || position.getFilename() != file)
-      continue;
-    llvm::SMLoc start = files.FindLocForLineAndColumn(1, position.getLine(), position.getColumn());
-    if (!start.isValid() || *start.getPointer() != '%')
-      continue;
-    size_t length = 1;
-    while (llvm::isAlnum(start.getPointer()[length]) ||
-           StringRef("_.$-").contains(start.getPointer()[length]))
-      ++length;
-    (*description.getAsObject())["name"] = std::string(start.getPointer(), length);
-  }
-}
-
 bool isExported(FunctionOpInterface function) {
   auto lowered = dyn_cast<LLVM::LLVMFuncOp>(*function);
   if (lowered && (lowered.getLinkage() == LLVM::Linkage::Internal ||
@@ -216,8 +198,7 @@ bool isArray(const json::Value &description) {
 
 void Interface::describe(ModuleOp module, const Source &source, bool bindsOnLoad) {
   BufferUses uses(module);
-  llvm::SourceMgr files;
-  files.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source.text), {});
+  ArgumentNames names(source);
   for (auto function : module.getOps<FunctionOpInterface>()) {
     if (function.isExternal()) {
       bool usesCInterface =
@@ -228,7 +209,10 @@ void Interface::describe(ModuleOp module, const Source &source, bool bindsOnLoad
       declared.insert(symbol);
     } else if (isExported(function) && function->getName().getDialectNamespace() != "transform") {
       functions.push_back(describeFunction(function, uses));
-      addArgumentNames(functions.back(), function, files, source.name);
+      for (auto [argument, description] :
+           llvm::zip(function.getArguments(), functions.back().arguments))
+        if (StringRef name = names.of(argument); !name.empty())
+          (*description.getAsObject())["name"] = name.str();
     } else {
       hidden.push_back(toText(userName(function.getName())));
     }

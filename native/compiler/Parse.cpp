@@ -8,6 +8,7 @@
 #include "mlir/AsmParser/AsmParserState.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Verifier.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/AsmParser/AsmParserContext.h"
 #include "llvm/IR/Module.h"
@@ -99,6 +100,40 @@ std::unique_ptr<llvm::Module> parseLlvm(const Source &source, const Options &opt
   if (wantsLines)
     addLineTables(*module, positions, source.name);
   return module;
+}
+
+static constexpr StringLiteral nameAttribute = "mlirjit.name";
+
+ArgumentNames::ArgumentNames(const Source &source) : file(source.name) {
+  files.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source.text), {});
+}
+
+StringRef ArgumentNames::of(BlockArgument argument) {
+  auto function = cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
+  if (auto kept = function.getArgAttrOfType<StringAttr>(argument.getArgNumber(), nameAttribute))
+    return kept;
+  auto position = dyn_cast<FileLineColLoc>(argument.getLoc());
+  if (!position || position.getFilename() != file)
+    return "";
+  const char *start =
+      files.FindLocForLineAndColumn(1, position.getLine(), position.getColumn()).getPointer();
+  if (!start || *start != '%')
+    return "";
+  size_t length = 1;
+  while (llvm::isAlnum(start[length]) || StringRef("_.$-").contains(start[length]))
+    ++length;
+  return {start, length};
+}
+
+void ArgumentNames::keepIn(ModuleOp module) {
+  for (auto function : module.getOps<FunctionOpInterface>()) {
+    if (function.isExternal() || !function.isPublic())
+      continue;
+    for (BlockArgument argument : function.getArguments().take_front(function.getNumArguments()))
+      if (StringRef name = of(argument); !name.empty())
+        function.setArgAttr(argument.getArgNumber(), nameAttribute,
+                            StringAttr::get(module.getContext(), name));
+  }
 }
 
 } // namespace mlirjit

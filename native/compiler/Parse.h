@@ -4,6 +4,7 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/SourceMgr.h"
 
 namespace llvm {
 class Module;
@@ -25,5 +26,19 @@ std::unique_ptr<llvm::Module> parseLlvm(const Source &source, const Options &opt
                                         llvm::LLVMContext &context,
                                         const llvm::TargetMachine &machine,
                                         Diagnostics &diagnostics);
+
+/// MLIR does not keep the names of values, but an argument's location points at its name.
+class ArgumentNames {
+public:
+  explicit ArgumentNames(const Source &source);
+  /// Of an argument of a function, with its %; or nothing.
+  llvm::StringRef of(mlir::BlockArgument argument);
+  /// Puts them in attributes, for a module that will be printed and parsed again.
+  void keepIn(mlir::ModuleOp module);
+
+private:
+  llvm::SourceMgr files;
+  std::string file;
+};
 
 } // namespace mlirjit

@@ -39,7 +39,6 @@ if TYPE_CHECKING:
     from mlirjit._formula import Formula, formula
     from mlirjit._jit import jit
     from mlirjit._kernel import kernel
-del TYPE_CHECKING
 
 __version__ = "0.1.0"
 
@@ -101,7 +100,7 @@ def __dir__() -> list[str]:
     return [*__all__, "__doc__", "__file__", "__name__", "__path__", "__version__"]
 
 
-def __getattr__(name: str) -> object:
+def _import_lazily(name: str) -> object:
     """These need NumPy, which the rest does without until it meets an array."""
     import importlib
 
@@ -112,3 +111,9 @@ def __getattr__(name: str) -> object:
         module = importlib.import_module(f"mlirjit._{name.lower() if is_own else 'derivatives'}")
         return globals().setdefault(name, getattr(module, name))
     raise AttributeError(f"module 'mlirjit' has no attribute {name!r}")
+
+
+# A type checker that saw this would pass any misspelt name.
+if not TYPE_CHECKING:
+    __getattr__ = _import_lazily
+del TYPE_CHECKING

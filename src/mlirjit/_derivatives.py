@@ -7,14 +7,16 @@ import inspect
 import operator
 from collections.abc import Callable, Sequence
 from types import FunctionType
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from mlirjit._frontend.python.trees import leaves_of, outline_of, shaped_like
-from mlirjit._jit import Compiling, Jitted, jit, plain_value
+from mlirjit._jit import Compiling, Jitted, P, R, jit, plain_value
+from mlirjit._linking.references import CannotPickle
+from mlirjit._native.dispatch import Launchable
 from mlirjit._native.function import Function
-from mlirjit._options import Options
+from mlirjit._options import Options, options_among, options_from
 from mlirjit._pullback import Pullback, copied
 from mlirjit._transforms import Transform, WithRule
 
@@ -25,6 +27,10 @@ _PAIR = inspect.signature(lambda primals, changes, /: None)
 def _checked(function: Any) -> Any:
     if isinstance(function, functools.partial):
         _checked(function.func)
+    elif isinstance(function, Launchable) or (
+        isinstance(function, Function) and function._spec.is_kernel
+    ):
+        raise TypeError("function: a kernel has no result to differentiate")
     elif not isinstance(function, FunctionType | Function | Compiling | WithRule):
         remedy = "; use its .partials()" if hasattr(function, "partials") else ""
         raise TypeError(
@@ -58,7 +64,7 @@ def _signature_of(function: Any) -> inspect.Signature:
     if isinstance(function, WithRule):
         return _signature_of(function._function)
     if isinstance(function, Function):
-        return function.__signature__.replace(return_annotation=inspect.Signature.empty)
+        return function.__signature__
     return function._signature if isinstance(function, Compiling) else inspect.signature(function)
 
 
@@ -80,18 +86,31 @@ def _as_taken_by(function: Any, values: Sequence[Any]) -> tuple[Any, ...]:
 class Derivative(Compiling):
     """What `grad` and its kin make. It is compiled as a jitted function is."""
 
-    def __init__(self, transform: Transform) -> None:
+    def __init__(self, transform: Transform, options: Options | None = None) -> None:
         base = _innermost(transform.function)
-        self.__name__ = self.__qualname__ = f"{transform.kind}_{base.__name__.strip('<>')}"
+        self._own_options = options
+        if isinstance(transform.function, Derivative):
+            named, options = transform.function, options or transform.function._options
+        else:
+            named = base
+        self.__name__ = self.__qualname__ = f"{transform.kind}_{named.__name__.strip('<>')}"
         self._takes_pair = transform.kind in ("jvp", "pullback")
         signature = _PAIR if self._takes_pair else _signature_of(transform.function)
-        self._set_up(transform, base, signature, _options_of(base))
+        signature = signature.replace(return_annotation=signature.empty)
+        self._set_up(transform, base, signature, options or _options_of(base))
         self.__signature__ = signature
-        self.__doc__ = f"What `mlirjit.{transform.kind}` makes of `{base.__name__}{signature}`."
+        self.__doc__ = f"What `mlirjit.{transform.kind}` makes of `{named.__name__}{signature}`."
 
     def __reduce__(self) -> tuple[Any, ...]:
         fields = vars(self._subject) | {"function": _pickled(self._subject.function)}
-        return restore_derivative, (fields,)
+        if self._options.has_hooks:
+            raise CannotPickle(f"cannot pickle {self!r}, since it has hooks")
+        own = self._own_options and options_among(self._own_options._asdict() | {"trace": None})
+        return restore_derivative, (fields, own)
+
+    def _with_options(self, options: Options) -> Derivative:
+        """For `jit`. As in any jitted function's helpers, jitted ones keep their own checks."""
+        return self if options == Options() else Derivative(self._subject, options)
 
     def __repr__(self) -> str:
         return f"<mlirjit.{self._subject.kind} of {self._subject.function!r}>"
@@ -221,6 +240,12 @@ def vjp(
     return (copied(pullback._result), pullback, *pullback._extra)
 
 
+@overload
+def custom_derivative(function: Callable[P, R], /, rule: Callable[..., Any]) -> Callable[P, R]: ...
+@overload
+def custom_derivative(
+    *, rule: Callable[..., Any]
+) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
 def custom_derivative(function: Any = None, /, rule: Any = None) -> Any:
     """The same function, with `rule` for its derivative. With only `rule=`, it is a decorator.
 
@@ -244,8 +269,9 @@ def _restored(is_plain: bool, function: Any) -> Any:
     return function.py_func if is_plain else function
 
 
-def restore_derivative(fields: dict[str, Any]) -> Derivative:
-    return Derivative(Transform(**fields | {"function": _restored(*fields["function"])}))
+def restore_derivative(fields: dict[str, Any], options: dict[str, Any] | None = None) -> Derivative:
+    transform = Transform(**fields | {"function": _restored(*fields["function"])})
+    return Derivative(transform, options_from(options) if options else None)
 
 
 def reduce_with_rule(both: WithRule) -> tuple[Any, ...]:

@@ -16,8 +16,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--checks", action=switch, default=True, help="check indices and shapes")
     parser.add_argument("--fastmath", action=switch, default=False, help="reorder float arithmetic")
     parser.add_argument("--parallel", action=switch, default=True, help="use threads")
-    parser.add_argument("--debug", action="store_true", help="add line tables for gdb and perf")
-    parser.add_argument("--check-races", action="store_true", help="find races in kernels")
+    parser.add_argument(
+        "--debug", action=switch, default=False, help="add line tables for gdb and perf"
+    )
+    parser.add_argument("--check-races", action=switch, default=False, help="find races in kernels")
     parser.add_argument("--cache", action=switch, default=True, help="use the disk cache")
     parser.add_argument("--trace", choices=TRACES, help="show each pass's time, or the IR after it")
 

@@ -7,7 +7,7 @@ import functools
 import inspect
 from collections.abc import Mapping, Sequence
 from keyword import iskeyword
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,11 +17,15 @@ from mlirjit._frontend.from_sympy import from_sympy
 from mlirjit._frontend.parser import parse
 from mlirjit._frontend.syntax import FILE, Position, Syntax, Variable, as_keyword
 from mlirjit._frontend.typed import needed_terms
+from mlirjit._help import documented_by
 from mlirjit._linking.resolve import Linker
 from mlirjit._module import load_source
 from mlirjit._native.function import Function
 from mlirjit._options import Options, options_from
 from mlirjit._source import Source
+
+if TYPE_CHECKING:
+    from mlirjit._options import Trace
 
 _PYTHON_NUMBERS = (float, int, complex, bool)
 _INT64 = range(-(2**63), 2**63)
@@ -37,7 +41,7 @@ def formula(
     parallel: bool = True,
     debug: bool = False,
     cache: bool = True,
-    trace: str | None = None,
+    trace: Trace | None = None,
 ) -> Formula:
     """Make a function of a formula, such as "S * exp(-r * T)", or of SymPy expressions.
 
@@ -111,6 +115,11 @@ def _is_in_place(value: Any, output: Any) -> bool:
     )
 
 
+def _describe_formula(formula: Formula) -> str:
+    return f"{str(formula._text).strip()}\n\nIts variables: {', '.join(formula.variables)}."
+
+
+@documented_by(_describe_formula)
 class Formula:
     """Call it with a keyword for each of its `variables`, which broadcast as in NumPy.
 
@@ -172,11 +181,11 @@ class Formula:
     def specialize(self, /, **variables: Any) -> Function:
         """The Function for arguments like these, as `build` and `report` take it.
 
-        It takes the `variables` in order, and always returns arrays.
+        It takes them in the order that they are given here, and always returns arrays.
         """
         values = self._converted(self._in_order(variables))
         self._shape(values)
-        return self._kernel(values)
+        return self._kernel(values, order=[as_keyword(name) for name in variables])
 
     def partials(self, *names: str) -> Formula:
         """A formula that gives this one's value, and then its derivative by each named variable.
@@ -247,8 +256,11 @@ class Formula:
             shown = ", ".join(f"{name} {shape}" for name, shape in shapes.items() if shape)
             raise ValueError(f"these shapes do not broadcast together: {shown}") from None
 
-    def _kernel(self, values: Sequence[Any], outputs: Sequence[Any] | None = None) -> Function:
+    def _kernel(
+        self, values: Sequence[Any], outputs: Sequence[Any] | None = None, order: Sequence[str] = ()
+    ) -> Function:
         variables = dict(zip(self._names, map(_describe, values), strict=True))
+        variables = {name: variables[name] for name in order if name in variables} | variables
         described = None if outputs is None else list(map(_describe, outputs))
         # As text, since a dtype equals the Python type that it stands for.
         key = repr((variables, described))

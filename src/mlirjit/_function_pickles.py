@@ -31,6 +31,22 @@ def _globals_read(code: CodeType) -> Iterator[str]:
             yield from _globals_read(instruction.argval)
 
 
+def _submodules_read(code: CodeType, outside: Mapping[str, Any]) -> Iterator[str]:
+    """As after `import a.b`: importing `a` alone would not give it that attribute."""
+    value = None
+    for instruction in dis.get_instructions(code):
+        name = instruction.argval
+        if instruction.opname == "LOAD_GLOBAL":
+            value = outside.get(name)
+        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(value, ModuleType):
+            if isinstance(value := vars(value).get(name), ModuleType):
+                yield value.__name__
+        elif instruction.opname != "EXTENDED_ARG":
+            value = None
+            if isinstance(name, CodeType):
+                yield from _submodules_read(name, outside)
+
+
 def _has_source(function: FunctionType) -> bool:
     try:
         syntax_of(function)
@@ -59,7 +75,7 @@ class _Collector:
             record |= self._describe(value) if is_helper else self._describe_jitted(value)
         return "record", self._places[value]
 
-    def _describe_jitted(self, jitted: Jitted) -> Record:
+    def _describe_jitted(self, jitted: Jitted[..., Any]) -> Record:
         if jitted._options.has_hooks:
             raise CannotPickle(f"cannot pickle {jitted!r}, since it has hooks")
         try:
@@ -85,6 +101,7 @@ class _Collector:
             "place": (code.co_filename, code.co_firstlineno, code.co_name),
             "names": (function.__module__, function.__name__, function.__qualname__),
             "text": text,
+            "imports": sorted(_submodules_read(code, outside)),
             "globals": {n: self.refer(outside[n]) for n in _globals_read(code) if n in outside},
             "closure": {name: self.refer(cell.cell_contents) for name, cell in cells},
             "defaults": list(map(self.refer, function.__defaults__ or ())),
@@ -92,7 +109,7 @@ class _Collector:
         }
 
 
-def reduce_jitted(jitted: Jitted) -> tuple[Any, ...]:
+def reduce_jitted(jitted: Jitted[..., Any]) -> tuple[Any, ...]:
     collector = _Collector()
     collector.refer(jitted)
     return restore_jitted, (collector.records,)
@@ -129,6 +146,8 @@ def restore_jitted(records: Sequence[Record]) -> Any:
         return {name: found(*reference) for name, reference in references.items()}
 
     for function, record in zip(functions, records, strict=True):
+        for module in record.get("imports", ()):
+            importlib.import_module(module)
         function.__globals__.update(all_found(record["globals"]))
         for name, cell in zip(
             function.__code__.co_freevars, function.__closure__ or (), strict=True

@@ -75,16 +75,19 @@ def python_signature(spec: FunctionSpec) -> Signature:
 
 
 def _expected(argument: ValueSpec) -> str:
+    if argument.kind == "pointer":
+        return "an address or an array"
     if not argument.is_array:
-        return "an address or an array" if argument.kind == "pointer" else "a number"
+        is_bool = argument.element.dtype == "bool"
+        return "a bool" if is_bool else "an int" if argument.element.bounds else "a number"
     shape = "any shape"
     if argument.shape is not None:
         sizes = ["?" if size is None else str(size) for size in argument.shape]
         shape = f"shape ({', '.join(sizes)}{',' * (len(sizes) == 1)})"
     is_memref = argument.kind == "memref"
-    layout = "C-contiguous " * (is_memref and argument.is_dense)
+    noun = "a C-contiguous array" if is_memref and argument.is_dense else "an array"
     use = "may be written" if is_memref and argument.written else "is only read"
-    return f"a {layout}array of {argument.element.dtype} with {shape}, which {use}"
+    return f"{noun} of {argument.element.dtype} with {shape}, which {use}"
 
 
 def describe_function(spec: FunctionSpec) -> str:

@@ -7,11 +7,12 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import BuiltinFunctionType, FunctionType
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
 import numpy as np
 
 from mlirjit._arrays import as_array
+from mlirjit._errors import CompileError
 from mlirjit._frontend.python.calls import is_users
 from mlirjit._frontend.python.numbers import is_supported
 from mlirjit._frontend.python.parameters import ArrayKind, ScalarKind
@@ -24,6 +25,9 @@ from mlirjit._native.dispatch import MAX_VALUES, Dispatcher, Entry, Launchable, 
 from mlirjit._native.function import Function
 from mlirjit._options import Hook, Options, options_from
 from mlirjit._transforms import WithRule
+
+if TYPE_CHECKING:
+    from mlirjit._options import Trace
 
 _PYTHON_NUMBERS: tuple[type, ...] = (bool, int, float, complex)
 _STATIC = (
@@ -41,11 +45,31 @@ _STATIC = (
 _MOST_ENTRIES = 256
 
 
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class JitOptions(TypedDict, total=False):
+    """For type checkers, which see the overloads alone."""
+
+    opt_level: int
+    pipeline: str | None
+    transform_mlir: Hook | None
+    translate: Hook | None
+    transform_llvm: Hook | None
+    checks: bool
+    fastmath: bool
+    parallel: bool
+    debug: bool
+    cache: bool
+    trace: Trace | None
+
+
 @overload
-def jit(function: Callable[..., Any], /, **options: Any) -> Jitted: ...
+def jit(function: Callable[P, R], /, **options: Unpack[JitOptions]) -> Jitted[P, R]: ...
 @overload
-def jit(**options: Any) -> Callable[[Callable[..., Any]], Jitted]: ...
-def jit(  # type: ignore[misc]
+def jit(**options: Unpack[JitOptions]) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
+def jit(
     function: Callable[..., Any] | None = None,
     /,
     *,
@@ -59,7 +83,7 @@ def jit(  # type: ignore[misc]
     parallel: bool = True,
     debug: bool = False,
     cache: bool = True,
-    trace: str | None = None,
+    trace: Trace | None = None,
 ) -> Any:
     """Compile a function of numbers and arrays, on its first call for each set of argument types.
 
@@ -72,9 +96,10 @@ def jit(  # type: ignore[misc]
 
 
 def _jitted(function: Any, options: Options) -> Any:
-    """A derivative is compiled already, with the options of what it is of."""
-    is_derivative = isinstance(function, Compiling) and not isinstance(function, Jitted)
-    return function if is_derivative else Jitted(function, options)
+    """A derivative compiles itself already."""
+    if hasattr(function, "_with_options"):
+        return function._with_options(options)
+    return Jitted(function, options)
 
 
 def plain_value(label: str, value: Any) -> Any:
@@ -186,7 +211,9 @@ class Compiling(Dispatcher):
         try:
             bound = self._signature.bind(*arguments, **keywords)
         except TypeError as error:
-            raise TypeError(f"{self.__name__}(): {error}") from None
+            is_method = next(iter(self._signature.parameters), "") == "self"
+            remedy = "; a method cannot be jitted, so pass the fields that it needs" * is_method
+            raise TypeError(f"{self.__name__}(): {error}{remedy}") from None
         bound.apply_defaults()
         return tuple(bound.arguments.values())
 
@@ -199,6 +226,13 @@ class Compiling(Dispatcher):
         return dict(zip(self._signature.parameters, map(_kind_of, values), strict=True))
 
     def _compile(self, request: Request) -> tuple[Function, Translation]:
+        try:
+            return self._translate_and_load(request)
+        except CompileError as error:
+            # The message has the place; our own frames would bury it.
+            raise error.with_traceback(None) from error.__cause__
+
+    def _translate_and_load(self, request: Request) -> tuple[Function, Translation]:
         subject = Subject(self._subject, self.__name__, self._origin, isinstance(self, Launchable))
         translation = translate(subject, request, self._options)
         key = (
@@ -213,6 +247,7 @@ class Compiling(Dispatcher):
                 translation.entry
             ]
             function._library.classes.update(translation.classes)
+            function._library.written_with = translation.unsafe_options
             self._functions = dict([*self._functions.items(), (key, function)][-_MOST_ENTRIES:])
         return function, translation
 
@@ -245,7 +280,7 @@ class Compiling(Dispatcher):
         return entry
 
 
-class Jitted(Compiling):
+class Jitted(Compiling, Generic[P, R]):
     """What `jit` makes. `py_func` is the plain function, whose results it gives."""
 
     def __init__(self, function: Any, options: Options) -> None:
@@ -257,6 +292,10 @@ class Jitted(Compiling):
         functools.update_wrapper(self, function)
         self.py_func = function
         self._set_up(function, function, inspect.signature(function, follow_wrapped=False), options)
+
+    if TYPE_CHECKING:
+
+        def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> R: ...
 
     def __reduce__(self) -> tuple[Any, ...]:
         from mlirjit._function_pickles import reduce_jitted

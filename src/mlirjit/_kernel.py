@@ -4,25 +4,36 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
-from mlirjit._jit import Jitted
+from mlirjit._jit import JitOptions, Jitted, P
 from mlirjit._native.dispatch import Launchable
 from mlirjit._options import Hook, options_from
 
+if TYPE_CHECKING:
+    from mlirjit._options import Trace
 
-class Kernel(Launchable, Jitted):
+
+class KernelOptions(JitOptions, total=False):
+    check_races: bool
+
+
+class Kernel(Launchable, Jitted[P, None]):
     """What `kernel` makes. Launch it as `kernel[grid, block](arguments)`."""
+
+    if TYPE_CHECKING:
+
+        def __getitem__(self, geometry: tuple[Any, ...]) -> Callable[P, None]: ...
 
     def __repr__(self) -> str:
         return f"<mlirjit.kernel {self.py_func.__qualname__}{self._signature}>"
 
 
 @overload
-def kernel(function: Callable[..., Any], /, **options: Any) -> Kernel: ...
+def kernel(function: Callable[P, None], /, **options: Unpack[KernelOptions]) -> Kernel[P]: ...
 @overload
-def kernel(**options: Any) -> Callable[[Callable[..., Any]], Kernel]: ...
-def kernel(  # type: ignore[misc]
+def kernel(**options: Unpack[KernelOptions]) -> Callable[[Callable[P, None]], Kernel[P]]: ...
+def kernel(
     function: Callable[..., Any] | None = None,
     /,
     *,
@@ -37,7 +48,7 @@ def kernel(  # type: ignore[misc]
     debug: bool = False,
     cache: bool = True,
     check_races: bool = False,
-    trace: str | None = None,
+    trace: Trace | None = None,
 ) -> Any:
     """Compile a GPU-style kernel for the CPU, as `jit` compiles a function.
 

@@ -83,6 +83,8 @@ class Library:
         self.linker = linker
         # Those that a Python function raises or returns, which may have no name to find them by.
         self.classes: dict[str, type] = {}
+        # The unsafe options that a Python function was translated with, which no build can undo.
+        self.written_with: dict[str, bool] = {}
         self._kept: dict[tuple[int, int], object] = {}
         try:
             self._loaded = engine.Library(

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import shlex
-from typing import Any
+from keyword import iskeyword
+from typing import Any, NoReturn
 
 from mlirjit._compiler import STAGES
 from mlirjit._errors import CompileError, LinkError
@@ -15,12 +17,16 @@ from mlirjit._options import options_from
 from mlirjit._source import from_bytes
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise importlib.import_module("IPython.core.error").UsageError(f"%%mlir: {message}")
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        "%%mlir", description="Compile the cell, and define each of its public functions."
-    )
+    description = "Compile the cell, and define each of its public functions."
+    parser = _Parser("%%mlir", description=description, add_help=False, allow_abbrev=False)
     parser.add_argument("name", nargs="?", help="define the Module under this name instead")
-    parser.add_argument("--ir", choices=STAGES, help="show the program after this stage")
+    parser.add_argument("--stage", choices=STAGES, help="show the program after this stage")
     parser.add_argument("--symbols", metavar="NAME", help="a variable that holds external symbols")
     add_list(parser, "--shared-libs", metavar="PATHS", what="libraries to link")
     add_options(parser)
@@ -31,12 +37,9 @@ def register(shell: Any) -> None:
     parser = _parser()
 
     def mlir(line: str, cell: str) -> Any:
-        try:
-            settings = parser.parse_args(shlex.split(line))
-            if settings.name and not settings.name.isidentifier():
-                parser.error(f"{settings.name!r} cannot name a variable")
-        except SystemExit:
-            return None
+        settings = parser.parse_args(shlex.split(line, comments=True))
+        if settings.name and (not settings.name.isidentifier() or iskeyword(settings.name)):
+            parser.error(f"{settings.name!r} cannot name a variable")
         linker = Linker(settings.symbols and shell.ev(settings.symbols), settings.shared_libs)
         try:
             source = from_bytes(cell.encode(), "<cell>")
@@ -47,7 +50,7 @@ def register(shell: Any) -> None:
             error._render_traceback_ = lambda: lines  # type: ignore[union-attr]
             raise
         shell.push({settings.name: module} if settings.name else {k: module[k] for k in module})
-        return module.ir(settings.ir) if settings.ir else module
+        return module.ir(settings.stage) if settings.stage else module
 
     mlir.__doc__ = parser.format_help()
     shell.register_magic_function(mlir, "cell")

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from mlirjit._compiler import apply_source_hook, compile_to, text_of
+from mlirjit._errors import CompileError, LinkError
 from mlirjit._exports import Exports
 from mlirjit._help import describe_program, documented_by
 from mlirjit._library import Library
@@ -21,6 +22,8 @@ from mlirjit._typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from typing import Any
+
+    from mlirjit._options import Trace
 
 
 def _describe(module: Module) -> str:
@@ -116,6 +119,11 @@ def variant_of(module: Module) -> Variant:
     return variant
 
 
+def library_of(module: Module) -> Library | None:
+    library: Library | None = module._Module__library
+    return library
+
+
 def as_function(value: Any) -> Any:
     """A jitted function stands for its one Function. Anything else is left as it is."""
     return value._as_function() if hasattr(type(value), "_as_function") else value
@@ -153,7 +161,7 @@ def compile(
     debug: bool = False,
     cache: bool = True,
     check_races: bool = False,
-    trace: str | None = None,
+    trace: Trace | None = None,
 ) -> Module:
     """Compile a program for this machine.
 
@@ -175,7 +183,11 @@ def compile(
         trace: print to stderr the "time" that each pass takes, or the "ir" after each.
     """
     options = options_from(locals())
-    return load_source(read_source(source), options, Linker(symbols, shared_libs))
+    try:
+        return load_source(read_source(source), options, Linker(symbols, shared_libs))
+    except (CompileError, LinkError) as error:
+        # The message has the place; our own frames would bury it.
+        raise error.with_traceback(None) from error.__cause__
 
 
 def load_source(source: Source, options: Options, linker: Linker) -> Module:

@@ -8,7 +8,9 @@ from collections.abc import Callable, Mapping
 from mlirjit._typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Literal
+
+    Trace = Literal["time", "ir"]
 
 Hook = Callable[[str], str]
 TRACES = ("time", "ir")
@@ -52,15 +54,19 @@ class Options(NamedTuple):
         return self._replace(transform_mlir=None, translate=None, transform_llvm=None)
 
     def validated(self) -> Options:
-        if type(self.opt_level) is not int:
+        if isinstance(self.opt_level, bool) or not hasattr(self.opt_level, "__index__"):
             raise TypeError(f"opt_level: expected an int, got {type(self.opt_level).__name__}")
         if not 0 <= self.opt_level <= 3:
             raise ValueError(f"opt_level: expected 0 to 3, got {self.opt_level}")
         if not isinstance(self.pipeline, str | None):
             raise TypeError(f"pipeline: expected a str, got {type(self.pipeline).__name__}")
-        if self.trace not in (None, *TRACES):
+        if self.trace and self.trace not in TRACES:
             raise ValueError(f"trace: expected 'time', 'ir' or None, got {self.trace!r}")
-        plain: dict[str, Any] = {name: bool(getattr(self, name)) for name in _SWITCHES}
+        plain: dict[str, Any] = {"opt_level": int(self.opt_level), "trace": self.trace or None}
+        for name in _SWITCHES:
+            if isinstance(value := getattr(self, name), str):
+                raise TypeError(f"{name}: expected a bool, got str")
+            plain[name] = bool(value)
         hooks = {name: getattr(self, name) for name in HOOKS}
         plain |= {name: _remembering(name, h) for name, h in hooks.items() if h is not None}
         return self._replace(**plain)

@@ -120,7 +120,7 @@ def _portable_executable(library: Library) -> Executable:
         # A file that the pipeline read may have gone since. The code that we have still serves.
         if is_self_contained(variant._source, options):
             raise
-    library.executable = assemble(variants)
+    library.executable = assemble(variants, saved._required if saved else ())
     return library.executable
 
 

@@ -77,6 +77,9 @@ class Pullback:
         self._function = entry.function
         self._globals = [before.get(id(array), array) for array in entry.globals]
 
+    def __repr__(self) -> str:
+        return f"<mlirjit {self._function.__name__}, from vjp>"
+
     def _cotangent(self, given: Any) -> Any:
         if isinstance(given, list) and not isinstance(self._result, tuple | list):
             given = np.array(given)

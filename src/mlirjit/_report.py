@@ -25,7 +25,7 @@ _REASONS = {
 }
 
 
-def report(module: Module | Callable[..., object]) -> str:
+def report(module: Module | Callable[..., object], /) -> str:
     """Say, by source line, what was fused, vectorised and threaded, and what stopped the rest."""
     subject = as_function(module)
     variant = subject._library.variant if isinstance(subject, Function) else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,9 +25,10 @@ class WithRule:
 
     def __init__(self, function: Any, rule: Any) -> None:
         self._function, self._rule = function, rule
+        functools.update_wrapper(self, function, updated=())
 
-    def __call__(self, /, *arguments: Any) -> Any:
-        return self._function(*arguments)
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        return self._function(*arguments, **keywords)
 
     def __reduce__(self) -> tuple[Any, ...]:
         from mlirjit._derivatives import reduce_with_rule

@@ -28,7 +28,10 @@ def read_executable(path: str) -> Executable:
 
 
 def read_program(settings: Namespace) -> Source:
-    return from_bytes(*_read(settings.file))
+    content, name = _read(settings.file)
+    if content.startswith(MAGIC):
+        raise UsageError(f"{name} is an executable, which only run, bench and inspect take")
+    return from_bytes(content, name)
 
 
 def read_either(settings: Namespace) -> Source | Executable:

@@ -107,6 +107,8 @@ def _with_examples(examples: Mapping[str, Sequence[str]]) -> dict[str, Any]:
     lines = [f"  mlirjit {name} {rest}".rstrip() for name in examples for rest in examples[name]]
     return {
         "epilog": "\n".join(["examples:", *lines]),
+        # A later flag would break a script that abbreviates one.
+        "allow_abbrev": False,
         "formatter_class": argparse.RawDescriptionHelpFormatter,
     }
 

@@ -36,7 +36,7 @@ def build(settings: Namespace) -> None:
     with Progress("compiling", is_wanted=not settings.trace) as progress:
         if kind == "mjx":
             targets = settings.targets or DEFAULT_TARGETS
-            return build_source(source, options, targets, progress.say).save(output)
+            return build_source(source, options, targets, announce=progress.say).save(output)
         written = _export(source, options, kind, output, settings)
     print(f"wrote {', '.join(map(str, written))}")
 

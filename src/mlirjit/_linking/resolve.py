@@ -104,6 +104,8 @@ class Linker:
         # Those of the user's symbols that the program needs.
         self.used: dict[str, Any] = {}
         self.from_libraries: dict[str, int] = {}
+        # Those that the user bound when the program was built, which no default may stand in for.
+        self.required: frozenset[str] = frozenset()
         # For private globals that have no value, and that the user has not bound.
         self.storage: dict[str, Any] = {}
         self._lends_constants = False
@@ -117,7 +119,8 @@ class Linker:
         optional = {s["symbol"]: s["bytes"] for s in program.interface["state"] if s["optional"]}
         for needed in list_imports(program):
             try:
-                if needed.symbol in optional and needed.name not in self._symbols:
+                is_bound = needed.name in self._symbols or needed.name in self.required
+                if needed.symbol in optional and not is_bound:
                     address: int | None = self._allocate(needed.symbol, optional[needed.symbol])
                 else:
                     address = self._find(needed)
@@ -132,6 +135,11 @@ class Linker:
         # Later changes to the table are none of this module's business.
         self._symbols = {}
         return addresses | (self._binder.finish() if self._binder else {})
+
+    @property
+    def bound(self) -> dict[str, Any]:
+        """What the user's table and libraries have given."""
+        return self.from_libraries | self.used
 
     def is_read_only(self, address: int) -> bool:
         return self._binder is not None and address in self._binder.read_only
@@ -183,6 +191,8 @@ class Linker:
             if address := self.in_libraries(name):
                 self.from_libraries[needed.name] = address
                 return address
+        if self.required & {needed.name, needed.plain_name}:
+            return 0
         for name in needed.native_names:
             if name in default_symbols:
                 self._bind(needed, default_symbols[name])
@@ -210,7 +220,9 @@ class Linker:
                 f"undefined symbol @{needed.plain_name if needed.uses_c_interface else needed.name}"
             )
             other = needed.plain_name if needed.uses_c_interface else _C_INTERFACE + needed.name
-            if self.in_libraries(other) or other in known:
+            if self.required & {needed.name, needed.plain_name}:
+                line += "; it was built with a value of the user's own, so give that again"
+            elif self.in_libraries(other) or other in known:
                 change = "without" if needed.uses_c_interface else "with"
                 line += f"; there is {other}, so declare it {change} llvm.emit_c_interface"
             elif len(missing) <= 100 and (

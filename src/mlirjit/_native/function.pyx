@@ -98,7 +98,8 @@ cdef class Function:
         return reduce_function(self)
 
     def __repr__(self):
-        return f"<mlirjit.Function {self._spec.name}: {self._spec.text}>"
+        launch = "[grid, block]" * self._spec.is_kernel
+        return f"<mlirjit.Function {self._spec.name}{launch}: {self._spec.text}>"
 
     @property
     def __name__(self):

@@ -9,7 +9,7 @@ from mlirjit._compiler import apply_source_hook
 from mlirjit._errors import CompileError, Error, LoadError
 from mlirjit._library import Library
 from mlirjit._linking.resolve import Linker, PathLike
-from mlirjit._module import Module, as_function, module_of, variant_of
+from mlirjit._module import Module, as_function, library_of, module_of, variant_of
 from mlirjit._native import engine
 from mlirjit._native.function import Function
 from mlirjit._options import Hook, Options, options_among
@@ -21,6 +21,8 @@ from mlirjit._typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from typing import Any
+
+    from mlirjit._options import Trace
 
 DEFAULT_TARGETS = ("host", "portable")
 _ELF_MACHINES = {b"\x3e\0": "x86_64", b"\xb7\0": "aarch64"}
@@ -41,7 +43,7 @@ def build(
     debug: bool | None = None,
     cache: bool | None = None,
     check_races: bool | None = None,
-    trace: str | None = None,
+    trace: Trace | None = None,
 ) -> Executable:
     """Compile a program for several targets, to be saved and loaded later or elsewhere.
 
@@ -55,14 +57,23 @@ def build(
     to what those were compiled with.
     """
     chosen = {k: v for k, v in options_among(locals()).items() if v is not None}
-    program, inherited = _read(source)
-    return build_source(program, inherited._replace(**chosen).validated(), targets)
+    program, inherited, libraries = _read(source)
+    for library in libraries:
+        for name, value in library.written_with.items():
+            if name in chosen and bool(chosen[name]) != value:
+                raise ValueError(
+                    f"{name}: {library.source.name} was jitted with {name}={value}, which is "
+                    "part of its program; jit it again with the other value"
+                )
+    required = {name for library in libraries for name in library.linker.bound}
+    return build_source(program, inherited._replace(**chosen).validated(), targets, required)
 
 
 def build_source(
     source: Source,
     options: Options,
     targets: str | Iterable[str],
+    required: Iterable[str] = (),
     announce: Callable[[str], object] = str,
 ) -> Executable:
     names = list(dict.fromkeys([targets] if isinstance(targets, str) else targets))
@@ -76,7 +87,7 @@ def build_source(
         for position, name in enumerate(names, 1):
             announce(f"compiling for {name} ({position} of {len(names)})")
             variants.append(make_variant(name, for_saving(source, options), options))
-        return assemble(variants)
+        return assemble(variants, required)
     except CompileError as error:
         raise error._in_file(for_saving(source, options).name, source.name) from error.__cause__
 
@@ -86,16 +97,18 @@ def for_saving(source: Source, options: Options) -> Source:
     return source if options.debug else source._replace(name=os.path.basename(source.name))
 
 
-def _read(source: object) -> tuple[Source, Options]:
+def _read(source: object) -> tuple[Source, Options, list[Library]]:
     source = as_function(source)
     if isinstance(source, Function):
         source = {source.__name__: source}
     if isinstance(source, Mapping):
-        return _combine({name: as_function(function) for name, function in source.items()})
+        functions = {name: as_function(function) for name, function in source.items()}
+        return *_combine(functions), [function._library for function in functions.values()]
     if isinstance(source, Module):
         variant = variant_of(source)
-        return variant._source, variant._options.without_target()
-    return read_source(source), Options()
+        libraries = list(filter(None, [library_of(source)]))
+        return variant._source, variant._options.without_target(), libraries
+    return read_source(source), Options(), []
 
 
 def _combine(functions: Mapping[str, Any]) -> tuple[Source, Options]:
@@ -110,7 +123,7 @@ def _combine(functions: Mapping[str, Any]) -> tuple[Source, Options]:
     for library in exports:
         if library.source.is_llvm:
             raise ValueError("source: Functions of LLVM IR cannot be combined; give their Module")
-        for name, value in (library.linker.from_libraries | library.linker.used).items():
+        for name, value in library.linker.bound.items():
             if (other := bound.setdefault(name, value)) is not value and not _equal(other, value):
                 raise ValueError(f"source: two of the Functions bind {name!r} to different values")
     parts = [(*for_saving(lib.source, lib.options)[:2], names) for lib, names in exports.items()]
@@ -166,7 +179,7 @@ def open_executable(executable: PathLike | Executable | bytes) -> Executable:
 def load_library(
     executable: Executable, linker: Linker, target: str | None = None, cache: bool = True
 ) -> Library:
-    variant = executable._choose(target)
+    variant, linker.required = executable._choose(target), executable._required
     variant._options = variant._options._replace(cache=cache)
     try:
         program = deserialize(variant)

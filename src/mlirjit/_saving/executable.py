@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from mlirjit._errors import CompileError, LoadError
 from mlirjit._help import describe_program, documented_by
@@ -37,6 +37,10 @@ class Executable:
     __module__ = "mlirjit"
 
     def __init__(self, content: bytes, name: str = "the executable") -> None:
+        if not isinstance(content, bytes):
+            raise TypeError(
+                f"content: expected bytes, got {type(content).__name__}; mlirjit.load takes a path"
+            )
         self._content = content
         self._name = name
         try:
@@ -54,6 +58,7 @@ class Executable:
                 check_races=manifest["options"].get("check_races", False),
                 translate=_lost_hook if manifest["options"]["hooked"] else None,
             )
+            self._required = frozenset(manifest.get("required", ()))
             self._abi = int(manifest["abi"])
             self._interface = dict(manifest["interface"])
         except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -139,7 +144,7 @@ def make_variant(target: str, source: Source, options: Options) -> Variant:
     return variant
 
 
-def assemble(variants: Sequence[Variant]) -> Executable:
+def assemble(variants: Sequence[Variant], required: Iterable[str] = ()) -> Executable:
     """From variants of one program, each serialised."""
     from mlirjit import __version__
 
@@ -157,6 +162,7 @@ def assemble(variants: Sequence[Variant]) -> Executable:
         "options": {name: getattr(options, name) for name in _SAVED_OPTIONS}
         | {"hooked": options.has_hooks, "check_races": options.check_races},
         "interface": known or first._make("prepared", portable=True).interface,
+        "required": sorted(required),
         "variants": [
             {
                 "target": variant.target,

@@ -102,6 +102,7 @@ class Calls:
         self.linked = Linked()
         self.recursive: dict[Hashable, _Recursive] = {}
         self._active: list[object] = []
+        self.unsafe_options: dict[str, bool] = {}
 
     def call(
         self,
@@ -135,7 +136,9 @@ class Calls:
             caller = functools.partial(self.call, e, name=name)
             arguments = [x if x is None else present(x) for x in arguments]
             return Derivation(caller, e, function, arguments, keywords).run()
-        if isinstance(function, WithRule) and not keywords:
+        if isinstance(function, WithRule):
+            if keywords:
+                raise Refusal(f"{name}() has a rule, so it takes its arguments by position here")
             value, rule = (
                 functools.partial(self.call, e, part, arguments, {}, name)
                 for part in (function._function, function._rule)
@@ -177,6 +180,9 @@ class Calls:
                 raise Refusal(str(error)) from None
         if not callable(function):
             raise Refusal(f"{describe(function)} cannot be called")
+        if hasattr(function, "partials"):
+            hint = "call what its .specialize() gives, with the variables in order"
+            raise Refusal("a formula cannot be called from compiled code", hint)
         raise Refusal(f"{name}() cannot be compiled", hint_for_function(name))
 
     def call_python(
@@ -190,6 +196,8 @@ class Calls:
                 function._options.fastmath,
                 function.py_func,
             )
+        self.unsafe_options |= {} if e.checks else {"checks": False}
+        self.unsafe_options |= {"fastmath": True} if e.fastmath else {}
         try:
             is_nested = isinstance(function, NestedFunction)
             syntax = function.syntax if is_nested else syntax_of(function)

@@ -54,6 +54,7 @@ class Translation(NamedTuple):
     classes: dict[str, type]
     guards: list[Guard]
     arrays: list[np.ndarray[Any, Any]]
+    unsafe_options: dict[str, bool]
 
 
 class _Writer:
@@ -208,7 +209,13 @@ class _Writer:
         )
         outside = calls.surroundings
         return Translation(
-            source, entry, symbols, calls.classes, list(outside.guards.values()), outside.arrays
+            source,
+            entry,
+            symbols,
+            calls.classes,
+            list(outside.guards.values()),
+            outside.arrays,
+            calls.unsafe_options,
         )
 
 

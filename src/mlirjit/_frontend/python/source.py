@@ -150,5 +150,5 @@ def syntax_of(function: FunctionType) -> Syntax:
         raise CompileError(
             message, *place, None, ["hint: reload its module, or start Python again"]
         )
-    hint = "hint: define it in a file, IPython or a notebook; exec() and a plain prompt lose it"
+    hint = "hint: define it in a file, IPython or a notebook; exec(), %%time and a prompt lose it"
     raise CompileError(f"the source of {code.co_name}() cannot be found", *place, None, [hint])
