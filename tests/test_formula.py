@@ -19,7 +19,15 @@ BLACK_SCHOLES = """
     spread = sigma * sqrt(T)  # over the option's life
     d1 = (log(S / K) + (r + sigma^2 / 2) * T) / spread
     S * ndtr(d1) - K * exp(-r * T) * ndtr(d1 - spread)"""
-ORACLES = {name: getattr(np, name, None) or getattr(scipy.special, name) for name in FUNCTIONS}
+
+
+def by_scipy(name):
+    """Its releases differ on the dtype for narrow numbers, and a formula's does not."""
+    function = getattr(scipy.special, name)
+    return lambda x: function(np.asarray(x, float if np.asarray(x).itemsize < 4 else None))
+
+
+ORACLES = {name: getattr(np, name, None) or by_scipy(name) for name in FUNCTIONS}
 ORACLES |= {alias: ORACLES[name] for alias, name in ALIASES.items()} | {"pi": math.pi}
 DTYPES = ["?", "i1", "u1", "i4", "i8", "u8", "f2", "f4", "f8", "c16"]
 

@@ -457,3 +457,13 @@ def test_where_of_a_ufunc_and_sum_of_rows():
         return np.divide(a, b, out=np.full_like(a, -1.0), where=b != 0), sum(a), sum(a > 1)
 
     agrees(safe_ratio, np.arange(6.0).reshape(2, 3), np.array([2.0, 0.0, 4.0]))
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i2", "i4", "f2", "f4", "f8"])
+def test_scipys_functions_have_the_dtypes_of_its_release(dtype):
+    from scipy import special
+
+    def tails(x):
+        return special.erf(x), special.ndtr(x[1]), special.erfc(True)
+
+    agrees(tails, np.arange(3).astype(dtype))

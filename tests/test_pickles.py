@@ -146,7 +146,9 @@ def test_what_cannot_travel():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
-def test_a_worker_with_another_cpu():
+def test_a_worker_with_another_cpu(monkeypatch):
+    # It would make NumPy use instructions that this CPU lacks.
+    monkeypatch.delenv("OPENBLAS_CORETYPE", raising=False)
     script = """if True:
         import pickle, sys
         sys.path.append(sys.argv[1])

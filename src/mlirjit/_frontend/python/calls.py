@@ -148,7 +148,7 @@ class Calls:
         if isinstance(function, Method):
             implementation, arguments = function.function, [function.receiver, *arguments]
         elif implementation is None and (ufunc := ufuncs.name_of_ufunc(function)):
-            implementation = ufuncs.call_ufunc(ufunc)
+            implementation = ufuncs.call_ufunc(ufunc, function)
         if getattr(function, "__module__", "") == "mlirjit._derivatives" and isinstance(
             function, FunctionType
         ):

@@ -48,7 +48,7 @@ def as_type(e: Builder, value: Any, dtype: DType) -> Scalar | Array:
     return operand if operand.dtype == dtype else converted(operand, dtype)
 
 
-def call_ufunc(name: str) -> Implementation:
+def call_ufunc(name: str, original: object = None) -> Implementation:
     arity = functions.FUNCTIONS[name].arity
 
     def call(
@@ -58,6 +58,11 @@ def call_ufunc(name: str) -> Implementation:
             operands, out = operands[:-1], operands[-1]
         if len(operands) != arity:
             raise Refusal(f"{name}() takes {arity} operand{'s' * (arity > 1)}, got {len(operands)}")
+        if dtype is None and isinstance(original, np.ufunc) and not hasattr(np, original.__name__):
+            # SciPy's releases differ on what narrow numbers give, so ask the one that is in use.
+            own = as_operand(e, operands[0])
+            if own.dtype.itemsize < 4:
+                dtype = original.resolve_dtypes((own.dtype, None))[-1]
         if dtype is not None:
             operands = tuple(as_type(e, operand, as_dtype(dtype)) for operand in operands)
         result = apply(e, name, *operands)
