@@ -27,7 +27,8 @@ class Race:
         pytest-benchmark records ours, and each round of it is preceded by a round of the others.
         With a `pause`, each turn starts after that many seconds and one call that is not timed.
         """
-        timers = {name: timeit.Timer(code, globals=names) for name, code in statements.items()}
+        scope = dict(names)  # timeit adds `__builtins__` to the one that it is given
+        timers = {name: timeit.Timer(code, globals=scope) for name, code in statements.items()}
         counts = {name: self._calibrate(timer, seconds) for name, timer in timers.items()}
         self._times = {name: [] for name in timers}
         ours, *others = timers
