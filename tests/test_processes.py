@@ -79,6 +79,34 @@ def test_the_interpreter_exits_with_work_in_flight_on_daemon_threads():
     assert run_python(script, timeout=30, MLIRJIT_NUM_THREADS="3") == "done\n"
 
 
+def test_a_long_call_off_the_main_thread_never_asks_for_the_gil():
+    """If it did, it would wait for other threads, and crash once Python had shut down."""
+    counting = function(
+        "%n: index, %m: memref<1xi64>",
+        "",
+        """%one = arith.constant 1 : i64
+           scf.for %i = %c0 to %n step %c1 {
+             memref.atomic_rmw addi %one, %m[%c0] : (i64, memref<1xi64>) -> i64
+           }
+           return""",
+    )
+    script = f"""
+        import sys, threading, time, numpy as np, mlirjit as mj
+        count = np.zeros(1, int)
+        f = mj.compile({counting!r}).f
+        threading.Thread(target=f, args=(2**62, count), daemon=True).start()
+        while not count[0]:
+            time.sleep(0.01)
+        sys.setswitchinterval(1000)
+        start = time.monotonic()
+        while time.monotonic() < start + 0.3:
+            before = count[0]
+        while count[0] == before and time.monotonic() < start + 10:
+            pass
+        print(count[0] > before)"""
+    assert run_python(script, timeout=30) == "True\n"
+
+
 def test_forking_while_other_threads_compile_and_call():
     total = function(
         "%n: index",

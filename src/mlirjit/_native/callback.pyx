@@ -197,7 +197,8 @@ cdef void call_function(const CEntry *target, const mlirjit_slot *arguments,
     cdef const mlirjit_slot *descriptor
     cdef size_t i
     if runtime.mlirjit_run(&call, NULL, target.entry, arguments, target.argument_slots, results):
-        report(target.function, &call, results)
+        if may_take_gil():
+            report(target.function, &call, results)
     else:
         for i in range(target.result_count):
             plan = target.results[i]

@@ -37,14 +37,18 @@ cdef void release_gil(mlirjit_call *call) noexcept nogil:
     call.host_data[0] = PyEval_SaveThread()
 
 
+# Apart from its caller: Cython takes the GIL on every way out of a function with a `with gil` block.
+cdef void run_signal_handlers() noexcept with gil:
+    try:
+        PyErr_CheckSignals()
+    except BaseException as error:
+        stop_current_call(error)
+
+
 cdef c_bool check_signals(mlirjit_call *call) noexcept nogil:
     # Python runs signal handlers on the main thread alone.
     if mlirjit_is_main_thread():
-        with gil:
-            try:
-                PyErr_CheckSignals()
-            except BaseException as error:
-                stop_current_call(error)
+        run_signal_handlers()
     return False
 
 
