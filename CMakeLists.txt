@@ -3,6 +3,7 @@ include(cmake/Toolchain.cmake)
 project(mlirjit LANGUAGES C CXX)
 
 option(MLIRJIT_WERROR "Treat compiler warnings as errors" OFF)
+option(MLIRJIT_UNITY "Compile each folder as one file: a faster build, but slower rebuilds" ON)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 include(cmake/StaticMLIR.cmake)
@@ -50,6 +51,19 @@ add_library(core OBJECT ${core_sources})
 target_compile_options(core PRIVATE ${warnings} -Wno-unused-parameter -fno-exceptions)
 target_link_libraries(core PUBLIC static_mlir)
 target_precompile_headers(core PRIVATE native/support/Precompiled.h)
+
+# Most of a file's time goes to MLIR's templates, so a folder's files are compiled as one. MLIR and
+# LLVM both have a `Value` and a `Type`, so files that open different namespaces stay apart.
+set_target_properties(core PROPERTIES UNITY_BUILD ${MLIRJIT_UNITY} UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS core_sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME folder)
+  file(STRINGS ${source} opened REGEX "^using namespace")
+  string(REGEX REPLACE "using namespace|[^a-z_]" "" opened "${opened}")
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${folder}_${opened}")
+endforeach()
+# GCC then takes each file for a header.
+target_compile_options(core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 add_library(mlirjit_hooks SHARED native/hooks/Hooks.cpp)
 target_compile_options(mlirjit_hooks PRIVATE ${warnings})

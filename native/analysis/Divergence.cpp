@@ -1,6 +1,7 @@
 #include "analysis/Divergence.h"
 
 #include "support/Marks.h"
+#include "support/Walk.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -51,9 +52,8 @@ void Divergence::visit(Operation *op) {
   } else {
     // Threads that read one place see one value, or else the program has a race.
     bool isRepeatable =
-        !op->getNumRegions() &&
-        (isMemoryEffectFree(op) || isa<memref::LoadOp>(op) || op->hasAttr(marks::shared) ||
-         op->getName().getStringRef() == "mlirjit.index");
+        !op->getNumRegions() && (isMemoryEffectFree(op) || isa<memref::LoadOp>(op) ||
+                                 op->hasAttr(marks::shared) || isNamed(op, marks::indexOp));
     if (!isRepeatable || anyVaries(op->getOperands()))
       varying.insert_range(op->getResults());
   }

@@ -318,7 +318,7 @@ bool Pipeline::makeLoops() {
                      !passes("symbol-dce") || !rejectStrayThreadOps(module)))
     return false;
   Census present(module);
-  if (optimize && present.has(indexOp))
+  if (optimize && present.has(marks::indexOp))
     own("version-loops", versionLoops);
   if (hasKernels && options.optLevel > 1)
     own("vectorize-threads", vectorizeThreads, cpu, options.checks);

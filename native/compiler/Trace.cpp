@@ -7,7 +7,7 @@ using namespace mlir;
 
 namespace mlirjit {
 
-static OpPrintingFlags brief() {
+static OpPrintingFlags briefly() {
   return OpPrintingFlags().elideLargeElementsAttrs().elideLargeResourceString();
 }
 
@@ -23,7 +23,7 @@ void Trace::watch(PassManager &manager) {
     manager.enableIRPrinting([](Pass *, Operation *) { return false; },
                              [](Pass *, Operation *) { return true; }, /*printModuleScope=*/false,
                              /*printAfterOnlyOnChange=*/true, /*printAfterOnlyOnFailure=*/false,
-                             out, brief());
+                             out, briefly());
 }
 
 bool Trace::step(StringRef name, Operation *changed, function_ref<bool()> work) {
@@ -47,7 +47,7 @@ void Trace::show(StringRef step, Operation *ir) {
   if (kind != Tracing::Ir)
     return;
   out << "// -----// IR Dump After " << step << " //----- //\n";
-  ir->print(out, brief());
+  ir->print(out, briefly());
   out << "\n";
 }
 

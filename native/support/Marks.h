@@ -19,6 +19,10 @@ constexpr llvm::StringLiteral keeps = "mlirjit.keeps";
 /// derivative. The second gives -0, and its second operand is its derivative by the first.
 constexpr llvm::StringLiteral constantOp = "mlirjit.constant", slopeOp = "mlirjit.slope";
 
+/// `%at = "mlirjit.index"(%index, %size) {axis}` counts a negative index from the end, and faults
+/// if it is out of bounds. With no `axis`, it does not check.
+constexpr llvm::StringLiteral indexOp = "mlirjit.index";
+
 /// On integer arithmetic: a signed overflow is a fault.
 constexpr llvm::StringLiteral exact = "mlirjit.exact";
 

@@ -23,6 +23,11 @@ template <typename... Ops> bool contains(mlir::Operation *root) {
   return anyOp(root, [](mlir::Operation *op) { return llvm::isa<Ops...>(op); });
 }
 
+/// For the ops of our own, which have no class.
+inline bool isNamed(mlir::Operation *op, llvm::StringRef name) {
+  return op && op->getName().getStringRef() == name;
+}
+
 inline void replace(mlir::Operation *op, mlir::ValueRange results) {
   op->replaceAllUsesWith(results);
   op->erase();

@@ -47,14 +47,13 @@ bool isPiecewiseConstant(Operation *op) {
   return isa<arith::CmpFOp, arith::CmpIOp, arith::FPToSIOp, arith::FPToUIOp, arith::SIToFPOp,
              arith::UIToFPOp, math::FloorOp, math::CeilOp, math::RoundOp, math::RoundEvenOp,
              math::TruncOp, memref::DimOp, memref::RankOp>(op) ||
-         op->getName().getStringRef() == marks::constantOp ||
+         isNamed(op, marks::constantOp) ||
          (isa<memref::ExtractAlignedPointerAsIndexOp>(op) && op->hasAttr(marks::safe));
 }
 
 bool isIgnored(OpOperand &use) {
   Operation *op = use.getOwner();
-  return use.getOperandNumber() &&
-         (isa<math::CopySignOp>(op) || op->getName().getStringRef() == marks::slopeOp);
+  return use.getOperandNumber() && (isa<math::CopySignOp>(op) || isNamed(op, marks::slopeOp));
 }
 
 unsigned Activity::node(Value value) {

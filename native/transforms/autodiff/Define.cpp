@@ -345,9 +345,9 @@ LogicalResult defineDerivatives(ModuleOp module) {
         inlineCall(call, stub);
   for (Operation *op : collect<Operation *>(module)) {
     Builder builder(op->getLoc(), op);
-    if (op->getName().getStringRef() == marks::constantOp)
+    if (isNamed(op, marks::constantOp))
       replace(op, op->getOperand(0));
-    else if (op->getName().getStringRef() == marks::slopeOp)
+    else if (isNamed(op, marks::slopeOp))
       replace(op, real(builder, op->getResult(0).getType(), -0.0));
   }
   return success();

@@ -3,6 +3,7 @@
 #include "transforms/autodiff/Reverse.h"
 
 #include "analysis/Polynomial.h"
+#include "support/Walk.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -13,8 +14,6 @@ namespace {
 
 constexpr size_t mostLoops = 9, longestBody = 200;
 
-bool isIndexCheck(Operation *op) { return op && op->getName().getStringRef() == "mlirjit.index"; }
-
 bool isAccumulation(memref::StoreOp store) { return store->hasAttr(accumulates); }
 
 /// Whether no two iterations have the same last index, unless it wraps around.
@@ -24,7 +23,7 @@ bool movesByOne(memref::StoreOp store, scf::ForOp loop, Values &wrapping) {
   Values atoms = Polynomial::of(store.getIndices().back()).atoms();
   Polynomial at = Polynomial::of(store.getIndices().back());
   if (atoms.size() == 1 && at == Polynomial::atom(atoms[0]) &&
-      isIndexCheck(atoms[0].getDefiningOp())) {
+      isNamed(atoms[0].getDefiningOp(), marks::indexOp)) {
     at = Polynomial::of(atoms[0].getDefiningOp()->getOperand(0));
     wrapping.push_back(atoms[0].getDefiningOp()->getOperand(1));
   }
@@ -63,7 +62,7 @@ void splitAccumulations(scf::ForOp loop) {
     if (auto store = dyn_cast<memref::StoreOp>(op))
       (isAccumulation(store) ? sums : clearings).push_back(store);
     else if (op.getNumRegions() ||
-             !(isMemoryEffectFree(&op) || isa<memref::LoadOp>(op) || isIndexCheck(&op)))
+             !(isMemoryEffectFree(&op) || isa<memref::LoadOp>(op) || isNamed(&op, marks::indexOp)))
       return;
   }
   auto sameRoot = [](memref::StoreOp a, memref::StoreOp b) {

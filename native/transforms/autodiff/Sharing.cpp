@@ -2,6 +2,7 @@
 #include "transforms/autodiff/Reverse.h"
 
 #include "analysis/Polynomial.h"
+#include "support/Walk.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -22,7 +23,7 @@ bool isOwnIndex(Value index, scf::ParallelOp loop) {
   if (atoms.size() != 1 || !(Polynomial::of(index) == Polynomial::atom(atoms[0])))
     return false;
   Operation *check = atoms[0].getDefiningOp();
-  if (check && check->getName().getStringRef() == "mlirjit.index")
+  if (isNamed(check, marks::indexOp))
     return getConstantIntValue(loop.getLowerBound()[0]).value_or(-1) >= 0 &&
            isOwnIndex(check->getOperand(0), loop);
   return atoms[0] == loop.getInductionVars()[0];

@@ -1,5 +1,6 @@
 #include "transforms/autodiff/Tape.h"
 
+#include "support/Walk.h"
 #include "transforms/autodiff/Cut.h"
 #include "transforms/autodiff/Forward.h"
 #include "transforms/autodiff/Stack.h"
@@ -29,8 +30,6 @@ bool hasOnlyViews(Value buffer, Block &reverse) {
   });
 }
 
-bool isIndexCheck(Operation *op) { return op->getName().getStringRef() == "mlirjit.index"; }
-
 Availability classify(Value value, Block &reverse) {
   Operation *op = value.getDefiningOp();
   Availability lost{Availability::Lost, isMemRef(value) ? costOfMemRef : 1};
@@ -40,9 +39,9 @@ Availability classify(Value value, Block &reverse) {
   if (isView(op) || op->hasTrait<OpTrait::ConstantLike>() || isa<memref::GetGlobalOp>(op) ||
       isUnusedGoingForward(value, reverse))
     return {Availability::Recomputed, isMemRef(value) || !isView(op) ? neverTaped : 1};
-  bool isRepeatable = isa<memref::LoadOp>(op)
-                          ? !op->hasAttr(overwritten) && !isMemRef(value)
-                          : isIndexCheck(op) || (isMemoryEffectFree(op) && !isCostly(op));
+  bool isRepeatable = isa<memref::LoadOp>(op) ? !op->hasAttr(overwritten) && !isMemRef(value)
+                                              : isNamed(op, marks::indexOp) ||
+                                                    (isMemoryEffectFree(op) && !isCostly(op));
   return isRepeatable && !isMemRef(value) ? Availability{Availability::Recomputed} : lost;
 }
 
@@ -123,8 +122,9 @@ void restoreValues(Block &forward, Block &reverse, Keeper keep,
     if (!repeated.contains(&op))
       continue;
     Operation *copy = aside.clone(op, mapping);
-    for (StringRef mark : {StringRef(marks::exact), StringRef(fresh),
-                           isIndexCheck(copy) ? StringRef("axis") : StringRef(overwritten)})
+    for (StringRef mark :
+         {StringRef(marks::exact), StringRef(fresh),
+          isNamed(copy, marks::indexOp) ? StringRef("axis") : StringRef(overwritten)})
       copy->removeAttr(mark);
     if (isa<memref::AllocOp>(op))
       marked(fill(aside, copy->getResult(0), absent), clears);

@@ -89,13 +89,13 @@ Value recompute(Builder &builder, Value value, Operation *loop, IRMapping &mappi
   return mapping.lookup(value);
 }
 
-class Checker {
+class AccessChecker {
 public:
-  explicit Checker(ModuleOp module) : runtime(module) {
+  explicit AccessChecker(ModuleOp module) : runtime(module) {
     // Leaving early, or doing something visible, must not be overtaken by a later iteration's
     // fault.
     module.walk([&](Operation *op) {
-      if (op->getName().getStringRef() != marks::placeOp &&
+      if (!isNamed(op, marks::placeOp) &&
           (isFault(op) || !isa<CallOpInterface, cf::AssertOp, vector::PrintOp>(op)))
         return;
       while ((op = op->getParentOp()) && observable.insert(op).second) {
@@ -396,7 +396,7 @@ private:
 } // namespace
 
 void checkAccesses(ModuleOp module) {
-  Checker checker(module);
+  AccessChecker checker(module);
   for (Operation *op : collect<Operation *>(module))
     if (!op->hasAttr(marks::safe))
       checker.check(op);

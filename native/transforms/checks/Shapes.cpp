@@ -34,9 +34,9 @@ void collectSigns(AffineExpr expression, int sign, MutableArrayRef<int> signs) {
   collectSigns(binary.getRHS(), sign, signs);
 }
 
-class Checker {
+class ShapeChecker {
 public:
-  Checker(Runtime &runtime, Sizes &known, Operation *op)
+  ShapeChecker(Runtime &runtime, Sizes &known, Operation *op)
       : runtime(runtime), known(known), op(op),
         builder(op->getLoc(), isa<scf::InParallelOp>(op->getParentOp()) ? op->getParentOp() : op) {}
 
@@ -427,7 +427,7 @@ void checkShapes(ModuleOp module) {
   Sizes sizes;
   for (Operation *op : collect<Operation *>(module))
     if (op != module && !op->hasAttr(marks::safe))
-      Checker(runtime, sizes, op).run();
+      ShapeChecker(runtime, sizes, op).run();
 }
 
 } // namespace mlirjit

@@ -82,7 +82,7 @@ LogicalResult lower(gpu::LaunchOp launch, ModuleOp module, bool checksRaces) {
 Operation *placeAround(Operation *op) {
   for (; !isa<FunctionOpInterface>(op); op = op->getParentOp())
     for (Operation *before = op->getPrevNode(); before; before = before->getPrevNode())
-      if (before->getName().getStringRef() == marks::placeOp)
+      if (isNamed(before, marks::placeOp))
         return before;
   return nullptr;
 }
@@ -108,8 +108,7 @@ LogicalResult lowerKernels(ModuleOp module, bool checksRaces) {
 void placeFaults(ModuleOp module) {
   Runtime runtime(module);
   SmallVector<Operation *> places = collect<Operation *>(module);
-  llvm::erase_if(places,
-                 [](Operation *op) { return op->getName().getStringRef() != marks::placeOp; });
+  llvm::erase_if(places, [](Operation *op) { return !isNamed(op, marks::placeOp); });
   SetVector<Operation *> functions(
       llvm::from_range, llvm::map_range(places, [](Operation *op) {
         return op->getParentOfType<FunctionOpInterface>().getOperation();

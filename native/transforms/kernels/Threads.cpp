@@ -1,5 +1,6 @@
 #include "transforms/kernels/Threads.h"
 
+#include "support/Marks.h"
 #include "support/Walk.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -9,11 +10,9 @@ using namespace mlir;
 namespace mlirjit::kernels {
 namespace {
 
-bool isIndexCheck(Operation *op) { return op->getName().getStringRef() == "mlirjit.index"; }
-
 /// Indices and views. Computed again, they are still seen to run along memory.
 bool isCheap(Operation *op) {
-  if (!op || op->getNumRegions() || !(isMemoryEffectFree(op) || isIndexCheck(op)))
+  if (!op || op->getNumRegions() || !(isMemoryEffectFree(op) || isNamed(op, marks::indexOp)))
     return false;
   auto isNumber = [](Type type) { return isa<FloatType, VectorType, ComplexType>(type); };
   return op->hasTrait<OpTrait::ConstantLike>() || (llvm::none_of(op->getResultTypes(), isNumber) &&
@@ -85,8 +84,7 @@ LogicalResult Threads::finish() {
   // A stretch may have only computed what later ones compute again.
   for (scf::ForOp loop : loops) {
     bool acts = anyOp(loop, [](Operation *op) {
-      return !isa<scf::ForOp, scf::IfOp, scf::YieldOp>(op) &&
-             op->getName().getStringRef() != marks::placeOp &&
+      return !isa<scf::ForOp, scf::IfOp, scf::YieldOp>(op) && !isNamed(op, marks::placeOp) &&
              !(isa<memref::LoadOp>(op) ? op->hasAttr(marks::safe)
                                        : isPure(op) && !op->hasAttr(marks::exact));
     });
@@ -106,7 +104,7 @@ bool Threads::isOutside(Value value) {
 Operation *Threads::repeat(Operation *op, IRMapping &mapping) {
   Operation *copy = builder.clone(*op, mapping);
   // It has been checked where it first ran.
-  copy->removeAttr(isIndexCheck(copy) ? StringRef("axis") : StringRef(marks::exact));
+  copy->removeAttr(isNamed(copy, marks::indexOp) ? StringRef("axis") : StringRef(marks::exact));
   return copy;
 }
 

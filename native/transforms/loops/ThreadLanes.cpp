@@ -21,9 +21,8 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-constexpr size_t longestBody = 5000;
+constexpr size_t longestThread = 5000;
 
-bool isNamed(Operation *op, StringRef name) { return op->getName().getStringRef() == name; }
 bool isControl(Operation *op) { return isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op); }
 bool fitsLanes(Type type) { return type.isInteger(1) || fitsVectorsInMemory(type); }
 
@@ -45,7 +44,7 @@ std::string findObstacle(scf::ForOp loop, const Divergence &divergence) {
     if (llvm::any_of(values,
                      [&](Value v) { return divergence.varies(v) && !fitsLanes(v.getType()); }))
       obstacle = "each thread has an array, a vector or a complex number of its own";
-    if (++size > longestBody)
+    if (++size > longestThread)
       obstacle = "it is too long";
     return isControl(op) || !op->getNumRegions() ? WalkResult::advance() : WalkResult::skip();
   });
@@ -217,7 +216,7 @@ private:
     if (!divergence.anyVaries(op->getOperands()) && !divergence.anyVaries(op->getResults()) &&
         !op->getNumRegions() && (isAccess || op->getNumResults() || isFault(op)))
       return void(builder.clone(*op, mapping));
-    if (isNamed(op, "mlirjit.index"))
+    if (isNamed(op, marks::indexOp))
       return emitIndex(op);
     if (isAccess && emitAccess(op))
       return;

@@ -14,7 +14,7 @@ namespace mlirjit {
 namespace {
 
 /// This many elements of an output stay in the L1 cache while a reduction comes back to them.
-constexpr int64_t longestRun = 2048;
+constexpr int64_t cachedRun = 2048;
 /// A shorter one gains nothing by vectors, and may as well give the bits that its order does.
 constexpr int64_t shortestReduction = 32;
 /// A long reduction across vectors reads this many rows at a time.
@@ -149,12 +149,12 @@ private:
 
   Expr runCount() const {
     bool isOneRun = isReduction(loop) || (!whole.mayThread && whole.dependentLoops().empty());
-    return isOneRun ? index(1) : whole.sizes[loop].ceilDiv(longestRun);
+    return isOneRun ? index(1) : whole.sizes[loop].ceilDiv(cachedRun);
   }
 
   /// For a nest of one loop. It spares a level of loops, which is much of the time to compile.
   void emitOneRunEach() {
-    Expr size = whole.sizes[loop], length = size.ceilDiv(threads()).max(1).roundUp(longestRun);
+    Expr size = whole.sizes[loop], length = size.ceilDiv(threads()).max(1).roundUp(cachedRun);
     Expr runs = size.ceilDiv(length);
     share(builder, {runs}, runs, [&](ArrayRef<Expr> at) {
       sweep(whole.within(loop, pieceOf(size, length, at[0])), Expr::boolean(builder, true));
@@ -167,7 +167,7 @@ private:
       return emitAlongReduction(nest);
     Nest part = runCount().constant() == 1
                     ? nest
-                    : nest.within(loop, pieceOf(nest.sizes[loop], index(longestRun), run));
+                    : nest.within(loop, pieceOf(nest.sizes[loop], index(cachedRun), run));
     Loops reductions = nest.dependentLoops();
     if (reductions.empty() || nest.likelySize(reductions.front()) <= 2 * rowsAtOnce ||
         nest.likelySize(loop) <= wide)

@@ -17,7 +17,7 @@ constexpr llvm::StringLiteral requireOp = "mlirjit.require";
 SmallVector<Operation *> opsNamed(ModuleOp module, StringRef name) {
   SmallVector<Operation *> found;
   module.walk([&](Operation *op) {
-    if (!op->isRegistered() && op->getName().getStringRef() == name)
+    if (!op->isRegistered() && isNamed(op, name))
       found.push_back(op);
   });
   return found;
@@ -97,19 +97,19 @@ bool isPythonOp(Operation *op) {
            isa<FloatType>(op->getResult(0).getType()) &&
            llvm::all_of(op->getOperandTypes(),
                         [&](Type type) { return type == op->getResult(0).getType(); });
-  if (op->getName().getStringRef() == requireOp)
+  if (isNamed(op, requireOp))
     return op->hasAttrOfType<IntegerAttr>("status") && op->hasAttrOfType<StringAttr>("message") &&
            !op->getNumResults() && op->getNumOperands() &&
            op->getOperand(0).getType().isInteger(1) &&
            llvm::all_of(op->getOperands().drop_front(), isI64);
-  return op->getName().getStringRef() == indexOp && op->getNumOperands() == 2 &&
-         op->getNumResults() == 1 && op->getResult(0).getType().isIndex() &&
+  return isNamed(op, marks::indexOp) && op->getNumOperands() == 2 && op->getNumResults() == 1 &&
+         op->getResult(0).getType().isIndex() &&
          llvm::all_of(op->getOperandTypes(), llvm::IsaPred<IndexType>);
 }
 
 void lowerIndicesAndOverflows(ModuleOp module) {
   Runtime runtime(module);
-  for (Operation *op : opsNamed(module, indexOp))
+  for (Operation *op : opsNamed(module, marks::indexOp))
     lowerIndex(op, runtime);
   for (Operation *op : collect<Operation *>(module)) {
     if (!op->removeDiscardableAttr(marks::exact) || op->getNumResults() != 1 ||

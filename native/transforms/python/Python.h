@@ -10,11 +10,7 @@ namespace mlirjit {
 /// than two i64 details, the fault carries the address.
 void lowerRequirements(mlir::ModuleOp module);
 
-/// `%at = "mlirjit.index"(%index, %size) {axis}` counts a negative index from the end, and faults
-/// if it is out of bounds. With no `axis`, it does not check.
-constexpr llvm::StringLiteral indexOp = "mlirjit.index";
-
-/// Whether it is one of those two or an op for a rule, and well formed.
+/// Whether it is that, `marks::indexOp` or an op for a rule, and well formed.
 bool isPythonOp(mlir::Operation *op);
 
 /// Gives a loop a version with neither step for the indices that move steadily, and a test ahead

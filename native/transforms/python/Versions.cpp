@@ -38,7 +38,7 @@ Loop asLoop(Operation *op) {
 
 SmallVector<Operation *> indicesIn(Operation *root) {
   SmallVector<Operation *> found = collect<Operation *>(root);
-  llvm::erase_if(found, [](Operation *op) { return op->getName().getStringRef() != indexOp; });
+  llvm::erase_if(found, [](Operation *op) { return !isNamed(op, marks::indexOp); });
   return found;
 }
 
