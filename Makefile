@@ -49,7 +49,7 @@ $(VENV)/.installed: $(VENV)/.group-build $(NATIVE)
 	touch $@
 
 $(VENV)/.group-%: pyproject.toml | $(VENV)/.created
-	$(BIN)/pip install --quiet --group $*
+	$(BIN)/pip install --quiet --no-compile --group $*
 	touch $@
 
 $(VENV)/.created:
