@@ -37,7 +37,7 @@ cdef void release_gil(mlirjit_call *call) noexcept nogil:
     call.host_data[0] = PyEval_SaveThread()
 
 
-# Apart from its caller: Cython takes the GIL on every way out of a function with a `with gil` block.
+# Apart from its caller: Cython takes the GIL on every way out of a function that has `with gil`.
 cdef void run_signal_handlers() noexcept with gil:
     try:
         PyErr_CheckSignals()
