@@ -10,7 +10,7 @@ import gpu_programs
 import numpy as np
 import pytest
 from gpu_programs import KERNELS
-from helpers import ROOT
+from helpers import ROOT, vector_targets
 
 import mlirjit as mj
 
@@ -33,6 +33,31 @@ def test_six_kernels(options):
     for function in KERNELS:
         launch(mj.kernel(function, **options), function)
         launch(module[function.__name__], function)
+
+
+@pytest.mark.parametrize("target", vector_targets())
+@pytest.mark.parametrize("dtype", [np.int8, np.float32, np.float64])
+def test_full_and_partial_vectors_touch_only_their_own_elements(target, dtype):
+    def spread(a, keep, out):
+        i, n = mj.global_id(0), len(keep)
+        if i < n and keep[i]:
+            out[0, i] = a[i, 1]
+            out[i + 1, 2] = a[0, i] + a[1, i - n]
+
+    n = 75
+    keep = np.arange(n) < 48
+    keep[[35, 50, 74]] = False, True, True
+    base = (np.arange(4 * n * n) % 61).astype(dtype).reshape(2 * n, 2 * n)
+    for a in (base[:n, :n].copy(), base[::-2, ::2]):
+        expected = np.full((n + 1, n), -1, dtype)
+        expected[0, keep] = a[keep, 1]
+        expected[1:, 2][keep] = (a[0] + a[1])[keep]
+        function = mj.kernel(spread).specialize(a, keep, expected)
+        loaded = mj.load(mj.build({"spread": function}, targets=target))
+        for block in (5, 32, 43):
+            out = np.full_like(expected, -1)
+            loaded.spread[-(-n // block), block](a, keep, out)
+            np.testing.assert_array_equal(out, expected)
 
 
 def without_each(text, barrier):

@@ -11,6 +11,8 @@ struct Cpu {
   bool hasMasks = false;
   /// A core's L2 cache, at the least.
   unsigned cacheBytes = 256 << 10;
+  /// Whether masked stores, masked bytes and gathers are quick too.
+  bool hasMaskRegisters = false;
 };
 
 } // namespace mlirjit

@@ -1,7 +1,16 @@
 // Attributes by which one transform leaves a fact for a later one.
 #pragma once
 
-#include "llvm/ADT/StringRef.h"
+#include "mlir/IR/Operation.h"
+
+namespace mlirjit {
+
+template <typename Op> Op marked(Op op, llvm::StringRef mark) {
+  op->setAttr(mark, mlir::UnitAttr::get(op->getContext()));
+  return op;
+}
+
+} // namespace mlirjit
 
 namespace mlirjit::marks {
 

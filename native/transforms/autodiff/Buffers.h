@@ -40,11 +40,6 @@ mlir::Value real(Builder &builder, mlir::Type type, double number);
 /// Zero, or for a memref poison: for a path on which the value is never looked at.
 mlir::Value placeholder(Builder &builder, mlir::Type type);
 
-template <typename Op> Op marked(Op op, llvm::StringRef mark) {
-  op->setAttr(mark, mlir::UnitAttr::get(op->getContext()));
-  return op;
-}
-
 Values sizesOf(Builder &builder, mlir::Value buffer);
 mlir::Value allocate(Builder &builder, mlir::ValueRange sizes, mlir::Type element);
 /// With the same sizes, but dense.

@@ -141,11 +141,12 @@ private:
     if (!mask)
       return;
     int64_t number = llvm::find(partial, barrier) - partial.begin() + 1;
-    threads.forEach(nullptr, [&] {
+    auto noteIfAbsent = [&] {
       Expr before(builder, threads.load(missed));
       threads.store(missed, ((before == 0) & !Expr(builder, threads.loadTruth(mask)))
                                 .select(before.integer(number), before));
-    });
+    };
+    branch(builder, !threads.all(mask), [&] { threads.forEach(nullptr, noteIfAbsent); });
   }
 
   /// Notes the barriers in a branch or a loop that only some threads may take.

@@ -20,11 +20,6 @@ constexpr llvm::StringLiteral lenient = "mlirjit.lenient";
 /// memory starts as zeros if it is of bytes.
 constexpr llvm::StringLiteral internal = "mlirjit.internal";
 
-template <typename Op> Op marked(Op op, llvm::StringRef mark) {
-  op->setAttr(mark, mlir::UnitAttr::get(op->getContext()));
-  return op;
-}
-
 inline Values axesOf(mlir::gpu::KernelDim3 three) { return {three.x, three.y, three.z}; }
 
 /// A thread's number in its block, and how many there are.

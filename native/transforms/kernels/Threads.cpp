@@ -293,12 +293,12 @@ Value Threads::emptyMask() {
   return mask;
 }
 
-Expr Threads::any(Value mask) {
+Expr Threads::anyIs(Value mask, bool wanted) {
   scf::ForOp loop = plainLoop(builder, threadCount(builder, launch),
                               arith::ConstantIntOp::create(builder, 0, 8).getResult());
-  Value truth = loadAt(builder, mask, loop.getInductionVar(), builder.getI8Type());
-  scf::YieldOp::create(builder,
-                       (Expr(builder, loop.getRegionIterArg(0)) | Expr(builder, truth)).get());
+  Expr truth(builder, loadAt(builder, mask, loop.getInductionVar(), builder.getI8Type()));
+  Expr matches = wanted ? truth : truth.integer(1) - truth;
+  scf::YieldOp::create(builder, (Expr(builder, loop.getRegionIterArg(0)) | matches).get());
   builder.setInsertionPointAfter(loop);
   return Expr(builder, loop.getResult(0)) != 0;
 }

@@ -41,7 +41,8 @@ public:
   mlir::Value share(mlir::Operation *allocation);
   mlir::Value zeroedAtStart(mlir::Type element);
   mlir::Value emptyMask();
-  Expr any(mlir::Value mask);
+  Expr any(mlir::Value mask) { return anyIs(mask, true); }
+  Expr all(mlir::Value mask) { return !anyIs(mask, false); }
 
 private:
   struct Origin {
@@ -49,6 +50,7 @@ private:
     mlir::Operation *loop;
   };
 
+  Expr anyIs(mlir::Value mask, bool wanted);
   bool isOutside(mlir::Value value);
   mlir::Value allocateFor(mlir::Value original, int64_t count = mostThreads);
   mlir::Value allocate(mlir::Type element, int64_t count = mostThreads);

@@ -13,10 +13,6 @@ namespace {
 /// Up to this stride, it is quicker to load everything and pick than to gather.
 constexpr int64_t widestPick = 4;
 
-Value zeros(Builder &builder, VectorType type) {
-  return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
-}
-
 Value firstLanes(Builder &builder, int64_t width, Expr count) {
   // Upstream's create_mask does the same with more steps to guard against overflow.
   auto type = VectorType::get(width, builder.getI32Type());
@@ -77,6 +73,16 @@ Value Lanes::mask() const {
   return firstLanes(builder, width, *active);
 }
 
+Expr Lanes::bitsOf(Value truths) const {
+  auto type = VectorType::get(1, builder.getIntegerType(width));
+  return {builder,
+          vector::ExtractOp::create(builder, vector::BitCastOp::create(builder, type, truths), 0)};
+}
+
+Value Lanes::zeros(Type element) const {
+  return arith::ConstantOp::create(builder, builder.getZeroAttr(of(element)));
+}
+
 Value Lanes::broadcast(Value scalar) const {
   return builder.createOrFold<vector::BroadcastOp>(of(scalar.getType()), scalar);
 }
@@ -89,7 +95,8 @@ Value Lanes::load(Value memory, Expr offset, Expr stride) const {
   if (step == 1 && !used)
     return unchecked<vector::LoadOp>(builder, type, memory, at);
   if (step == 1)
-    return unchecked<vector::MaskedLoadOp>(builder, type, memory, at, used, zeros(builder, type));
+    return unchecked<vector::MaskedLoadOp>(builder, type, memory, at, used,
+                                           zeros(type.getElementType()));
   if (step > 1 && step <= widestPick) {
     Expr count = active ? active->min(width) : offset.integer(width);
     Lanes spread{builder, width * step, (count - 1) * step + 1};
@@ -99,7 +106,7 @@ Value Lanes::load(Value memory, Expr offset, Expr stride) const {
   }
   return unchecked<vector::GatherOp>(builder, type, memory, at, laneOffsets(*this, stride),
                                      used ? used : broadcast(Expr::boolean(builder, true)),
-                                     zeros(builder, type));
+                                     zeros(type.getElementType()));
 }
 
 void Lanes::store(Value vector, Value memory, Expr offset, Expr stride) const {

@@ -17,6 +17,9 @@ struct Lanes {
   mlir::VectorType of(mlir::Type element) const { return mlir::VectorType::get(width, element); }
   /// Null if all lanes are in use.
   mlir::Value mask() const;
+  /// An integer with a bit for each lane's truth.
+  Expr bitsOf(mlir::Value truths) const;
+  mlir::Value zeros(mlir::Type element) const;
   mlir::Value broadcast(mlir::Value scalar) const;
   mlir::Value countingFrom(Expr first) const;
   /// A scalar op, on vectors.

@@ -94,9 +94,7 @@ private:
 
 template <typename Op, typename... Arguments>
 Op unchecked(Builder &builder, Arguments... arguments) {
-  auto op = Op::create(builder, arguments...);
-  op->setAttr(marks::safe, builder.getUnitAttr());
-  return op;
+  return marked(Op::create(builder, arguments...), marks::safe);
 }
 
 /// Memory for `count` elements, which lasts as long as the block at the builder's position.

@@ -7,7 +7,7 @@
 #include "support/Explain.h"
 #include "support/Runtime.h"
 #include "support/Walk.h"
-#include "transforms/loops/Lanes.h"
+#include "transforms/loops/MaskedAccess.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -22,6 +22,9 @@ namespace mlirjit {
 namespace {
 
 constexpr size_t longestThread = 5000;
+constexpr int64_t lookaheadBytes = 128;
+
+int64_t threadsInVector(const Cpu &cpu) { return std::max<int64_t>(cpu.vectorBits / 32, 8); }
 
 bool isControl(Operation *op) { return isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op); }
 bool fitsLanes(Type type) { return type.isInteger(1) || fitsVectorsInMemory(type); }
@@ -53,21 +56,27 @@ std::string findObstacle(scf::ForOp loop, const Divergence &divergence) {
 
 class LaneWriter {
 public:
-  LaneWriter(scf::ForOp loop, const Divergence &divergence, int64_t width, bool checks)
-      : loop(loop), divergence(divergence), builder(loop.getLoc(), loop), lanes{builder, width},
-        width(width), checks(checks) {}
+  LaneWriter(scf::ForOp loop, const Divergence &divergence, const Cpu &cpu, bool checks)
+      : loop(loop), divergence(divergence), cpu(cpu), builder(loop.getLoc(), loop),
+        lanes{builder, threadsInVector(cpu)}, width(lanes.width), checks(checks) {}
 
   void run() {
     Expr count(builder, loop.getUpperBound());
-    repeat(builder, count.ceilDiv(width), [&](Expr step) {
+    bool divides = count.constant() && *count.constant() % width == 0;
+    // Where masks are slow, the threads that do not fill a vector take turns.
+    bool leavesRest = !divides && !cpu.hasMaskRegisters, isWhole = divides || leavesRest;
+    Expr steps = isWhole ? count.quotient(width) : count.ceilDiv(width);
+    repeat(builder, steps, [&](Expr step) {
       first = step * width;
-      bool isWhole = count.constant() && *count.constant() % width == 0;
       mask = isWhole ? nullptr : Lanes{builder, width, count - step * width}.mask();
       mapping.map(loop.getInductionVar(), lanes.countingFrom(step * width));
       runs[loop.getInductionVar()] = {first, Expr::boolean(builder, true)};
       emit(*loop.getBody());
     });
-    loop.erase();
+    if (!leavesRest)
+      return loop.erase();
+    loop.setLowerBound(steps * width);
+    loop.walk([&](scf::ForOp inner) { marked(marked(inner, marks::rolled), marks::scalar); });
   }
 
 private:
@@ -82,16 +91,7 @@ private:
     return {builder, varies(value) ? mapping.lookup(value) : lanes.broadcast(scalar(value))};
   }
   Expr active() { return {builder, mask ? mask : lanes.broadcast(Expr::boolean(builder, true))}; }
-  Value zeros(Type element) {
-    return arith::ConstantOp::create(builder, builder.getZeroAttr(lanes.of(element)));
-  }
-  Expr bitsOf(Value truths) {
-    Type bits = builder.getIntegerType(width);
-    return {builder,
-            vector::ExtractOp::create(
-                builder, vector::BitCastOp::create(builder, VectorType::get(1, bits), truths), 0)};
-  }
-  Expr any(Expr truths) { return bitsOf(truths) != 0; }
+  Expr any(Expr truths) { return lanes.bitsOf(truths) != 0; }
 
   /// Each in the form that its target has.
   Values converted(ValueRange values, ValueRange targets) {
@@ -119,7 +119,7 @@ private:
   /// At least one lane must be active.
   Values emitUnder(Value narrower, Block &block, ValueRange targets) {
     Value outer = std::exchange(mask, narrower);
-    notePlace(Expr(builder, math::CountTrailingZerosOp::create(builder, bitsOf(mask).get()))
+    notePlace(Expr(builder, math::CountTrailingZerosOp::create(builder, lanes.bitsOf(mask).get()))
                   .cast(builder.getIndexType()));
     Values results = emit(block, targets);
     mask = outer;
@@ -149,7 +149,7 @@ private:
         spilled[value] = spill(vector(value));
     Value isActive = spill(chosen);
     Values outputs = llvm::map_to_vector(op->getResults(), [&](Value result) {
-      return result.use_empty() ? Value() : spill(zeros(result.getType()));
+      return result.use_empty() ? Value() : spill(lanes.zeros(result.getType()));
     });
     repeat(builder, Expr::index(builder, width), [&](Expr lane) {
       branch(builder, {builder, read(isActive, lane, builder.getI1Type())}, [&] {
@@ -323,32 +323,23 @@ private:
       else
         start = start + scalar(index) * Expr::index(builder, stride);
     }
+    MaskedAccess access{lanes, memory, mask, store ? vector(store.getValue()).get() : Value()};
     auto scattered = [&] {
-      Expr offsets(builder, zeros(builder.getIndexType()));
+      Expr offsets(builder, lanes.zeros(builder.getIndexType()));
       for (auto [index, stride] : moving)
         offsets = offsets + vector(index) * Expr(builder, lanes.broadcast(stride));
-      if (store)
-        return unchecked<vector::ScatterOp>(builder, Type(), memory, start.get(), offsets.get(),
-                                            active().get(), vector(store.getValue()).get()),
-               Values();
-      return Values{unchecked<vector::GatherOp>(builder, lanes.of(element), memory, start.get(),
-                                                offsets.get(), active().get(), zeros(element))};
+      return access.scattered(start, offsets);
     };
     auto run = runs.find(moving[0].first);
-    if (moving.size() > 1 || run == runs.end() || moving[0].second.constant().value_or(1) != 1)
+    if (moving.size() > 1 || run == runs.end())
       return mapping.map(op->getResults(), scattered()), true;
-    auto contiguous = [&] {
-      Value at = start + Expr(builder, run->second.start);
-      if (store)
-        return unchecked<vector::MaskedStoreOp>(builder, memory, at, active().get(),
-                                                vector(store.getValue()).get()),
-               Values();
-      return Values{unchecked<vector::MaskedLoadOp>(builder, lanes.of(element), memory, at,
-                                                    active().get(), zeros(element))};
-    };
+    Expr stride = moving[0].second;
+    Expr at = start + Expr(builder, run->second.start) * stride;
+    // The next blocks will read on from here, in more rows than the processor follows by itself.
+    if (!store && stride.constant().value_or(1) == 1 && !buffer.getDefiningOp<memref::AllocaOp>())
+      prefetch(builder, memory, at + lookaheadBytes / int64_t(DataLayout().getTypeSize(element)));
     mapping.map(op->getResults(),
-                choose(builder, Expr(builder, run->second.holds) & (moving[0].second == 1),
-                       contiguous, scattered));
+                access.evenlySpaced(cpu, {builder, run->second.holds}, at, stride, scattered));
     return true;
   }
 
@@ -380,7 +371,7 @@ private:
           builder, any(narrower), [&] { return emitUnder(narrower, region.front(), results); },
           [&] {
             return llvm::map_to_vector(results,
-                                       [&](Value result) { return zeros(result.getType()); });
+                                       [&](Value result) { return lanes.zeros(result.getType()); });
           });
     };
     Values ifTrue = side(choice.getThenRegion(), holds),
@@ -456,7 +447,7 @@ private:
     // If it diverges, each region also takes the results so far, and the lanes that are left.
     if (diverges) {
       for (Value value : passed)
-        initial.push_back(zeros(value.getType()));
+        initial.push_back(lanes.zeros(value.getType()));
       initial.push_back(active());
       types.push_back(initial.back().getType());
     }
@@ -484,6 +475,7 @@ private:
 
   scf::ForOp loop;
   const Divergence &divergence;
+  const Cpu &cpu;
   Builder builder;
   Lanes lanes;
   int64_t width;
@@ -503,13 +495,13 @@ void vectorizeThreads(ModuleOp module, const Cpu &cpu, bool checks) {
     if (!loop->removeAttr(marks::lanes))
       continue;
     Divergence divergence(loop, loop.getInductionVar());
-    int64_t width = std::max<int64_t>(cpu.vectorBits / 32, 8);
+    int64_t width = threadsInVector(cpu);
     std::string obstacle = findObstacle(loop, divergence);
     explain(loop.getLoc(), obstacle.empty()
                                ? "vectorised by " + std::to_string(width) + " across its threads"
                                : "its threads take turns: " + obstacle);
     if (obstacle.empty())
-      LaneWriter(loop, divergence, width, checks).run();
+      LaneWriter(loop, divergence, cpu, checks).run();
   }
 }
 
