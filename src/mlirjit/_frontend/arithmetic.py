@@ -187,6 +187,9 @@ def integer_power(e: Emitter, base: Value, exponent: Value) -> Value:
 
 
 def float_power(e: Emitter, base: Value, exponent: Value) -> Value:
+    if exponent.constant == 2:
+        # As a product, `fastmath` can fuse it into a sum.
+        return e.op("arith.mulf", base, base)
     if exponent.constant == 0.5:
         return e.op("math.sqrt", base)
     if exponent.constant in (-0.5, 1.5, -1.5):
