@@ -57,7 +57,7 @@ def _plot(groups):
     axes = figure.subplots()
     for row, speedups in enumerate(groups.values()):
         values = sorted(speedups.values())
-        colours = ["#2a6fbb" if value >= 1 else "#c9302c" for value in values]
+        colours = ["#2a6fbb" if round(value, 2) >= 1 else "#c9302c" for value in values]
         heights = [row + 0.12 * (i % 3 - 1) for i in range(len(values))]
         axes.scatter(values, heights, c=colours, s=24, alpha=0.8, linewidths=0)
     axes.axvline(1, color="black", linewidth=1)

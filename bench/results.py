@@ -15,7 +15,7 @@ def rounded(number):
 
 
 def ratio(speedup):
-    return f"{rounded(speedup)}" if speedup >= 1 else f"**{speedup:.2f}, slower**"
+    return f"{rounded(speedup)}" if round(speedup, 2) >= 1 else f"**{speedup:.2f}, slower**"
 
 
 class Results:

@@ -55,7 +55,7 @@ def test_summary(results):
 
 
 GROWTH = """
-import sys
+import ctypes, sys
 import numpy as np
 import mlirjit as mj
 from objectives import OBJECTIVES
@@ -67,6 +67,8 @@ ours, _, arguments, size = OBJECTIVES[sys.argv[1]]
 given = arguments(np.random.default_rng(0), size * int(sys.argv[2]))
 function = mj.value_and_grad(ours, checkpoint=sys.argv[3] == "True")
 function(*arguments(np.random.default_rng(0), 20))
+# Memory that the compiler has freed would hide the tape.
+ctypes.CDLL(None).malloc_trim(0)
 with open("/proc/self/clear_refs", "w") as file:
     file.write("5")
 before = status("VmRSS")
