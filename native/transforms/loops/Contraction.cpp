@@ -291,11 +291,13 @@ private:
     Value zero = arith::ConstantOp::create(builder, isa<FloatType>(element)
                                                         ? builder.getFloatAttr(element, -0.0)
                                                         : builder.getZeroAttr(element));
+    // With few registers, LLVM moves an unrolled loop's loads ahead and spills the sums for them.
+    bool isHot =
+        vectors * width == columns && whole.likelySize(plan.k) >= 64 && cpu.vectorRegisters > 16;
     SmallVector<Expr> at;
     Values sums = overReductions(
         lines[0], at, Values(lines.size() * vectors, Lanes{builder, width}.broadcast(zero)),
-        addProducts,
-        vectors * width == columns && whole.likelySize(plan.k) >= 64 ? marks::hot : marks::scalar);
+        addProducts, isHot ? marks::hot : marks::scalar);
 
     auto overTile = [&](function_ref<Value(const Nest &, Lanes, Value)> visit) {
       Values results;
