@@ -87,7 +87,8 @@ def outer(e: Builder, name: str, a: Any, b: Any, *, out: Any = None) -> Any:
 
 @implements(np.nonzero, method="nonzero")
 def _nonzero(e: Builder, a: Any) -> Any:
-    return tuple(nonzero(converted(as_array(e, a), BOOL)))
+    a = as_array(e, a)
+    return tuple(nonzero(a if a.dtype == BOOL else converted(a, BOOL)))
 
 
 @implements(np.where)
