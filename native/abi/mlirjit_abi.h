@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-#define MLIRJIT_ABI_VERSION 1
+#define MLIRJIT_ABI_VERSION 2
 
 #ifndef MLIRJIT_API
 #define MLIRJIT_API __attribute__((visibility("default")))
@@ -62,7 +62,9 @@ typedef enum mlirjit_status {
   MLIRJIT_FAULT_TYPE = 10,
   MLIRJIT_FAULT_UNBOUND = 11,
   /* A barrier that only some threads reach, or a race. */
-  MLIRJIT_FAULT_KERNEL = 12
+  MLIRJIT_FAULT_KERNEL = 12,
+  /* From a function that was exported for C: the CPU lacks a feature that its code uses. */
+  MLIRJIT_UNSUPPORTED_CPU = 13
 } mlirjit_status;
 
 /* Where a fault can happen, as two strings in a row: "LINE:COLUMN:FILE\0MESSAGE\0". Except in an
@@ -95,6 +97,9 @@ MLIRJIT_API mlirjit_frame *mlirjit_current_frame(void);
 /* Records the fault in the call and leaves the generated code. */
 MLIRJIT_API __attribute__((noreturn)) void mlirjit_fault(int32_t status, mlirjit_site site,
                                                          int64_t first, int64_t second);
+
+/* Has the host warn when the call ends. Only a call's first warning counts. Since version 2. */
+MLIRJIT_API void mlirjit_warn(mlirjit_site site);
 
 /* The fault that this thread reports next is in this block and thread of a kernel. */
 MLIRJIT_API void mlirjit_note_place(int64_t block_x, int64_t block_y, int64_t block_z,
@@ -131,6 +136,17 @@ MLIRJIT_API void mlirjit_own(void *allocated, int64_t bytes, mlirjit_site site);
 
 /* Frees memory from mlirjit_alloc or malloc. Ignores the call's arguments, and globals. */
 MLIRJIT_API void mlirjit_free(void *allocated);
+
+/* A free that the program wrote. It faults if the memory has been freed before. Since version 2. */
+enum {
+  /* Only note it: the memory stays until the code that the compiler added frees it. */
+  MLIRJIT_DEALLOC_LATER = 1,
+  /* No buffer of the program comes from malloc, so one that we do not know has been freed. */
+  MLIRJIT_DEALLOC_ALL_KNOWN = 2,
+  /* Free nothing. For a buffer that is about to be returned. */
+  MLIRJIT_DEALLOC_CHECK_ONLY = 4
+};
+MLIRJIT_API void mlirjit_dealloc(void *allocated, int64_t flags, mlirjit_site site);
 
 /* The allocation around `address` now outlives the call, until the program frees it. */
 MLIRJIT_API void mlirjit_disown(uintptr_t address);

@@ -83,8 +83,12 @@ void BufferUses::visit(OpOperand &use) {
   if (auto toTensor = dyn_cast<bufferization::ToTensorOp>(op))
     return record(use, toTensor.getWritable() ? unsigned(Written) : 0);
   // The value of a store comes first; here it is itself a memref.
-  if (use.getOperandNumber() == 0 && op->hasAttr(marks::keeps))
+  if (use.getOperandNumber() == 0 && op->hasAttr(marks::keeps)) {
+    // What is loaded from a user's own container may go on to escape.
+    if (op->hasAttr(marks::local))
+      flowsTo(buffer, op->getOperand(1));
     return record(use, Kept | Yielded | (op->hasAttr(marks::safe) ? 0u : Written));
+  }
   if (use.getOperandNumber() == 0 && op->getName().stripDialect() == "store")
     return record(use, Written | Escapes);
   if (auto loop = dyn_cast<scf::ForOp>(op))
@@ -114,9 +118,15 @@ void BufferUses::visitCall(OpOperand &use, Operation *callee, unsigned position)
   if (!function.isExternal())
     return flowsTo(use.get(), function.getArgument(position));
   flowsTo(use.get(), use.getOwner()->getResults());
+  record(use, mayWrite(cast<func::CallOp>(use.getOwner()), position) ? unsigned(Written) : 0);
+}
+
+bool BufferUses::mayWrite(func::CallOp call, unsigned position) const {
+  auto function = symbols.lookup<func::FuncOp>(call.getCallee());
+  if (!function.isExternal())
+    return mayBe(function.getArgument(position), Written);
   auto access = function.getArgAttrOfType<StringAttr>(position, "bufferization.access");
-  bool onlyReads = (access && access.getValue() == "read") || onlyReadsMemRefs(function.getName());
-  record(use, onlyReads ? 0 : unsigned(Written));
+  return !(access && access.getValue() == "read") && !onlyReadsMemRefs(function.getName());
 }
 
 void BufferUses::visitTerminator(OpOperand &use) {

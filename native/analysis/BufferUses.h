@@ -1,5 +1,6 @@
 #pragma once
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/SymbolTable.h"
 
@@ -23,6 +24,9 @@ public:
   explicit BufferUses(mlir::ModuleOp module);
 
   bool mayBe(mlir::Value buffer, unsigned uses) const { return known.lookup(buffer) & uses; }
+
+  /// Whether a call may write through one of its operands.
+  bool mayWrite(mlir::func::CallOp call, unsigned position) const;
 
   /// The memref operands at which an address escapes.
   llvm::ArrayRef<mlir::OpOperand *> escapes() const { return escaping; }

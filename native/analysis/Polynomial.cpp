@@ -109,19 +109,21 @@ std::pair<Polynomial, Polynomial> Polynomial::split(Value variable) const {
 }
 
 bool Polynomial::isNeverNegative() const {
-  return llvm::all_of(terms, [](const Term &term) {
-    return term.factor > 0 && llvm::all_of(term.atoms, [](Value atom) {
-             return bool(atom.getDefiningOp<memref::DimOp>());
-           });
+  return isNeverNegative([](Value atom) { return bool(atom.getDefiningOp<memref::DimOp>()); });
+}
+
+bool Polynomial::isNeverNegative(function_ref<bool(Value)> isNatural) const {
+  return llvm::all_of(terms, [&](const Term &term) {
+    return term.factor > 0 && llvm::all_of(term.atoms, isNatural);
   });
 }
 
-Expr Polynomial::emit(Builder &builder, Type type) const {
+Expr Polynomial::emit(Builder &builder, Type type, function_ref<Value(Value)> valueOf) const {
   Expr zero = Expr::index(builder, 0).cast(type), sum = zero;
   for (const Term &term : terms) {
     Expr product = zero.integer(term.factor);
     for (Value atom : term.atoms)
-      product = Expr(builder, atom).cast(type) * product;
+      product = Expr(builder, valueOf ? valueOf(atom) : atom).cast(type) * product;
     sum = sum + product;
   }
   return sum;

@@ -32,8 +32,11 @@ public:
   std::pair<Polynomial, Polynomial> split(mlir::Value variable) const;
   /// By the signs of its terms alone.
   bool isNeverNegative() const;
+  bool isNeverNegative(llvm::function_ref<bool(mlir::Value)> isNatural) const;
 
-  Expr emit(Builder &builder, mlir::Type type) const;
+  /// `valueOf` gives what to use in place of each atom.
+  Expr emit(Builder &builder, mlir::Type type,
+            llvm::function_ref<mlir::Value(mlir::Value)> valueOf = nullptr) const;
 
 private:
   void add(Term term);

@@ -7,6 +7,8 @@
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;
@@ -94,8 +96,8 @@ private:
 
 class Exporter {
 public:
-  Exporter(Module &module, StringRef prefix)
-      : module(module), prefix(prefix), builder(module.getContext()) {}
+  Exporter(Module &module, const TargetMachine &machine, StringRef prefix)
+      : module(module), machine(machine), prefix(prefix), builder(module.getContext()) {}
 
   void run(Interface &interface) {
     for (GlobalValue &value : make_early_inc_range(module.global_values())) {
@@ -142,8 +144,65 @@ private:
                    GlobalValue::LinkageTypes linkage = GlobalValue::ExternalLinkage) {
     Function *function =
         Function::Create(FunctionType::get(result, parameters, false), linkage, name, module);
+    // These run before the CPU is known to have what the rest of the code uses.
+    function->addFnAttr("target-cpu", machine.getTargetTriple().isX86() ? "x86-64" : "generic");
+    function->addFnAttr("target-features", "");
     builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", function));
     return function;
+  }
+
+  /// Goes on only if the CPU has every feature. Otherwise `leave` ends the function.
+  void requireCpu(function_ref<void(Value *)> leave) {
+    Function *function = builder.GetInsertBlock()->getParent();
+    BasicBlock *lacking = BasicBlock::Create(module.getContext(), "", function);
+    BasicBlock *able = BasicBlock::Create(module.getContext(), "", function);
+    Value *missing = builder.CreateLoad(builder.getPtrTy(), missingFeature);
+    builder.CreateCondBr(builder.CreateIsNull(missing), able, lacking);
+    builder.SetInsertPoint(lacking);
+    leave(missing);
+    builder.SetInsertPoint(able);
+  }
+
+  GlobalVariable *newPointer() {
+    return new GlobalVariable(module, builder.getPtrTy(), /*isConstant=*/false,
+                              GlobalValue::PrivateLinkage,
+                              Constant::getNullValue(builder.getPtrTy()));
+  }
+
+  /// A pointer that is set, at the builder's position, to the runtime's function of this name.
+  GlobalVariable *importPointer(const Twine &name) {
+    GlobalVariable *pointer = newPointer();
+    builder.CreateStore(
+        call("mlirjit_c_import", builder.getPtrTy(), builder.CreateGlobalString(name.str())),
+        pointer);
+    return pointer;
+  }
+
+  /// Calls libomp through the runtime, so that a fault on one of its threads becomes a status.
+  void interposeOnOpenMP() {
+    bool isUsed = false;
+    for (size_t i = 0; const mlirjit_symbol *symbol = mlirjit_runtime_symbol(i); ++i) {
+      StringRef name = symbol->name;
+      Function *used =
+          name.starts_with("mlirjit__kmpc") ? module.getFunction(name.drop_front(7)) : nullptr;
+      if (!used)
+        continue;
+      isUsed = true;
+      GlobalVariable *pointer = importPointer(name);
+      for (User *user : make_early_inc_range(used->users()))
+        if (auto *site = dyn_cast<CallInst>(user))
+          site->setCalledOperand(IRBuilder<>(site).CreateLoad(builder.getPtrTy(), pointer));
+    }
+    if (!isUsed)
+      return;
+    SmallVector<Constant *> functions;
+    for (size_t i = 0; const char *name = mlirjit_openmp_name(i); ++i)
+      functions.push_back(
+          cast<Constant>(module.getOrInsertFunction(name, builder.getVoidTy()).getCallee()));
+    Constant *table = ConstantStruct::getAnon(functions);
+    call("mlirjit_use_openmp", builder.getVoidTy(),
+         new GlobalVariable(module, table->getType(), /*isConstant=*/true,
+                            GlobalValue::PrivateLinkage, table));
   }
 
   Value *call(StringRef name, Type *result, ArrayRef<Value *> arguments) {
@@ -162,6 +221,10 @@ private:
     Function *wrapper = define(signature.cName, builder.getInt32Ty(), prototype.parameters);
     Type *i64 = builder.getInt64Ty();
     Value *slots = builder.CreateAlloca(ArrayType::get(i64, wrapper->arg_size()));
+    Value *name = builder.CreateGlobalString(signature.cName);
+    requireCpu([&](Value *missing) {
+      builder.CreateRet(call("mlirjit_c_refuse_cpu", builder.getInt32Ty(), {name, missing}));
+    });
     for (Argument &parameter : wrapper->args())
       builder.CreateStore(parameter.getType()->isIntegerTy() ? builder.CreateZExt(&parameter, i64)
                                                              : &parameter,
@@ -169,19 +232,13 @@ private:
     Constant *numbers = ConstantDataArray::get(module.getContext(), ArrayRef(prototype.plan));
     auto *plan = new GlobalVariable(module, numbers->getType(), /*isConstant=*/true,
                                     GlobalValue::PrivateLinkage, numbers);
-    builder.CreateRet(call("mlirjit_c_call", builder.getInt32Ty(),
-                           {&entry, builder.CreateGlobalString(signature.cName), plan, slots}));
+    builder.CreateRet(call("mlirjit_c_call", builder.getInt32Ty(), {&entry, name, plan, slots}));
   }
 
   /// The runtime's table gives names such as `free` another meaning than the linker would. So each
   /// becomes a stub that jumps through a pointer, which is set at the builder's position.
   void bindThroughTable(Function &declaration) {
-    auto *pointer =
-        new GlobalVariable(module, builder.getPtrTy(), /*isConstant=*/false,
-                           GlobalValue::PrivateLinkage, Constant::getNullValue(builder.getPtrTy()));
-    builder.CreateStore(call("mlirjit_c_import", builder.getPtrTy(),
-                             builder.CreateGlobalString(declaration.getName())),
-                        pointer);
+    GlobalVariable *pointer = importPointer(declaration.getName());
     declaration.setName(declaration.getName().str() + ".stub");
     declaration.setLinkage(GlobalValue::InternalLinkage);
     IRBuilder<> stub(BasicBlock::Create(module.getContext(), "", &declaration));
@@ -199,6 +256,17 @@ private:
     constexpr int priority = 101;
     appendToGlobalCtors(module, define("mlirjit_start", nothing, {}, GlobalValue::InternalLinkage),
                         priority);
+    std::string features = " ";
+    for (const SubtargetFeatureKV &feature :
+         machine.getMCSubtargetInfo()->getEnabledProcessorFeatures())
+      features.append(feature.Key).append(" ");
+    missingFeature = newPointer();
+    builder.CreateStore(
+        call("mlirjit_c_missing_feature", builder.getPtrTy(), builder.CreateGlobalString(features)),
+        missingFeature);
+    auto doNothing = [&](Value *) { builder.CreateRetVoid(); };
+    requireCpu(doNothing);
+    interposeOnOpenMP();
     for (size_t i = 0; const mlirjit_symbol *symbol = mlirjit_runtime_symbol(i); ++i)
       if (Function *used = module.getFunction(symbol->name);
           used && used->isDeclaration() && !used->isVarArg() && symbol->signature)
@@ -209,20 +277,24 @@ private:
     if (Function *destructors = module.getFunction("mlirjit_destruct")) {
       appendToGlobalDtors(module, define("mlirjit_end", nothing, {}, GlobalValue::InternalLinkage),
                           priority);
+      requireCpu(doNothing);
       call("mlirjit_c_call_or_abort", nothing, destructors);
       builder.CreateRetVoid();
     }
   }
 
   Module &module;
+  const TargetMachine &machine;
   StringRef prefix;
   IRBuilder<> builder;
+  GlobalVariable *missingFeature = nullptr;
 };
 
 } // namespace
 
-void exportToC(Module &module, StringRef prefix, Interface &interface) {
-  Exporter(module, prefix).run(interface);
+void exportToC(Module &module, const TargetMachine &machine, StringRef prefix,
+               Interface &interface) {
+  Exporter(module, machine, prefix).run(interface);
 }
 
 } // namespace mlirjit

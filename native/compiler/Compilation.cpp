@@ -131,7 +131,7 @@ struct Compilation::State {
     if (next == Stage::Optimized) {
       optimize(*work->llvmModule, *work->machine, options);
       if (!options.cPrefix.empty())
-        exportToC(*work->llvmModule, options.cPrefix, interface);
+        exportToC(*work->llvmModule, *work->machine, options.cPrefix, interface);
       return true;
     }
     output = emit(*work->llvmModule, *work->machine, next == Stage::Assembly);

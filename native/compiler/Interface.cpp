@@ -108,6 +108,21 @@ Signature describeFunction(FunctionOpInterface function, const BufferUses &uses)
   return signature;
 }
 
+/// Whether a pass has at most made a tensor a memref, or an integer signless.
+bool arePassedAlike(const json::Object &before, const json::Object &after) {
+  auto bits = [](const json::Object &value) {
+    StringRef element = value.getString("element").value_or("").ltrim("su");
+    return element == "index" ? "i64" : element;
+  };
+  auto keeps = [&](StringRef key) {
+    const json::Value *a = before.get(key), *b = after.get(key);
+    return a && b ? *a == *b : a == b;
+  };
+  bool isBufferized = before.getString("kind") == "tensor" && after.getString("kind") == "memref";
+  return bits(before) == bits(after) && keeps("shape") &&
+         (isBufferized || (keeps("kind") && keeps("strides") && keeps("offset")));
+}
+
 bool isExported(FunctionOpInterface function) {
   auto lowered = dyn_cast<LLVM::LLVMFuncOp>(*function);
   if (lowered && (lowered.getLinkage() == LLVM::Linkage::Internal ||
@@ -217,6 +232,10 @@ void Interface::describe(ModuleOp module, const Source &source, bool bindsOnLoad
       hidden.push_back(toText(userName(function.getName())));
     }
   }
+  keepsOnlyInGlobals = llvm::all_of(uses.escapes(), [](OpOperand *use) {
+    auto store = dyn_cast<memref::StoreOp>(use->getOwner());
+    return store && store.getMemRef().getDefiningOp<memref::GetGlobalOp>();
+  });
   SymbolTable symbols(module);
   module.walk([&](memref::GetGlobalOp read) {
     lendsConstants |= symbols.lookup<memref::GlobalOp>(read.getName()).getConstant() &&
@@ -244,13 +263,18 @@ void Interface::update(ModuleOp module) {
   std::optional<BufferUses> uses;
   for (Signature &signature : functions) {
     auto function = symbols.lookup<func::FuncOp>(signature.symbol);
-    // With as many arguments and results, at most a tensor has become a memref.
-    if (!function || (function.getNumArguments() == signature.arguments.size() &&
-                      function.getNumResults() == signature.results.size()))
+    if (!function)
       continue;
     if (!uses)
       uses.emplace(module);
-    signature = describeFunction(function, *uses);
+    Signature now = describeFunction(function, *uses);
+    // A vector or a sparse tensor is passed by a wrapper, or not at all.
+    auto agree = [&](const json::Value &a, const json::Value &b) {
+      return signature.needsWrapper || arePassedAlike(*a.getAsObject(), *b.getAsObject());
+    };
+    if (!llvm::equal(signature.arguments, now.arguments, agree) ||
+        !llvm::equal(signature.results, now.results, agree))
+      signature = std::move(now);
   }
 }
 
@@ -300,6 +324,7 @@ static bool holdsAddresses(llvm::Type *type) {
 void Interface::exposeState(llvm::Module &module) {
   for (llvm::GlobalVariable &variable : module.globals()) {
     bool isOwnState = !variable.isDeclaration() && !variable.isConstant();
+    hasThreadState |= isOwnState && variable.isThreadLocal();
     // The dots are LLVM's own lists and OpenMP's locks.
     if (!(isOwnState || optional.contains(variable.getName())) || variable.isThreadLocal() ||
         variable.getSection() == MLIRJIT_FILLED_SECTION ||
@@ -331,7 +356,9 @@ std::string Interface::toJson() const {
       {"globals", json::Array(globals)},
       {"imports", json::Array(imports)},
       {"lends_constants", lendsConstants},
+      {"keeps_only_in_globals", keepsOnlyInGlobals},
       {"state", json::Array(state)},
+      {"thread_state", hasThreadState},
       {"constructors", hasConstructors},
       {"destructors", hasDestructors}}));
 }

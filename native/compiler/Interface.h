@@ -46,7 +46,10 @@ struct Interface {
   llvm::StringSet<> optional;
   /// Whether a constant global may reach a function that writes to it.
   bool lendsConstants = false;
-  /// Every global that may change, public or not.
+  /// Whether an argument that the program keeps can be found by its address in the globals.
+  bool keepsOnlyInGlobals = false;
+  bool hasThreadState = false;
+  /// Every other global that may change, public or not.
   llvm::json::Array state;
   bool hasConstructors = false, hasDestructors = false;
 

@@ -90,6 +90,8 @@ static bool rejectUnknownOps(ModuleOp module) {
 bool Pipeline::import() {
   if (!options.standalone && !own("flatten-modules", flattenModules))
     return false;
+  own("order-updates", orderUpdates);
+  own("mark-local-containers", markLocalContainers);
   if (!own("import-kernels", importKernels) ||
       !own("convert-enzyme-to-memref", convertEnzymeToMemRef) ||
       !own("declare-derivatives", declareDerivatives) || !rejectUnknownOps(module) ||
@@ -137,6 +139,7 @@ void Pipeline::loadDialectsFor(const Census &written) {
 
 bool Pipeline::runUserPasses() {
   own("lower-indices-and-overflows", lowerIndicesAndOverflows);
+  own("lower-warnings", lowerWarnings, false);
   bool buffersEscape = !BufferUses(module).escapes().empty();
   bool hasShapeChecks = !options.checks, hasAccessChecks = !options.checks;
   // Checks go in as late as they can, so that the user's passes work on the user's program.
@@ -348,7 +351,9 @@ bool Pipeline::makeLoops() {
   own("lower-parallel-loops", lowerParallelLoops, options.parallel && optimize);
   if (options.optLevel > 1)
     own("vectorize-outer-loops", vectorizeOuterLoops, cpu);
-  own("plan-memory", planMemory);
+  if (present.has(marks::warnOp))
+    own("lower-warnings", lowerWarnings, true);
+  own("plan-memory", planMemory, options.checks && !options.standalone && !options.exportSymbols);
   if (optimize)
     own("inline-elementary-functions", inlineElementaryFunctions, cpu);
   return own("call-math-library", callMathLibrary) && verified() && passesIf(optimize, "cse");

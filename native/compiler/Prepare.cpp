@@ -7,6 +7,7 @@
 
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Dominators.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
@@ -40,6 +41,21 @@ void relaxPromises(Instruction &instruction, const DataLayout &layout) {
   }
 }
 
+/// To NumPy, any byte but zero is true. To LLVM, only 0 and 1 are an i1.
+void accessAsByte(Instruction &instruction) {
+  auto *load = dyn_cast<LoadInst>(&instruction);
+  auto *store = dyn_cast<StoreInst>(&instruction);
+  if (!(load || store) || !getLoadStoreType(&instruction)->isIntegerTy(1))
+    return;
+  IRBuilder<> builder(&instruction);
+  if (store)
+    return store->setOperand(0, builder.CreateZExt(store->getValueOperand(), builder.getInt8Ty()));
+  LoadInst *byte = builder.CreateAlignedLoad(builder.getInt8Ty(), load->getPointerOperand(),
+                                             load->getAlign(), load->isVolatile());
+  load->replaceAllUsesWith(builder.CreateIsNotNull(byte));
+  load->eraseFromParent();
+}
+
 /// Our independent loops name an access group that is still empty.
 void fillAccessGroups(Function &function) {
   bool hasLoops = false;
@@ -69,6 +85,8 @@ void describeRuntime(Module &module) {
     fault->setDoesNotReturn();
     fault->addFnAttr(Attribute::Cold);
   }
+  if (Function *warn = module.getFunction("mlirjit_warn"))
+    warn->addFnAttr(Attribute::Cold);
   if (Function *alloc = module.getFunction("mlirjit_alloc")) {
     alloc->addRetAttr(Attribute::NoAlias);
     alloc->addRetAttr(Attribute::NonNull);
@@ -96,8 +114,10 @@ void adaptFunction(Function &function, const Options &options) {
       function.removeFnAttr(forItsFirstMachine);
     return;
   }
-  for (Instruction &instruction : instructions(function))
+  for (Instruction &instruction : make_early_inc_range(instructions(function))) {
     relaxPromises(instruction, function.getDataLayout());
+    accessAsByte(instruction);
+  }
   fillAccessGroups(function);
 }
 

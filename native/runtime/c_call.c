@@ -29,6 +29,13 @@ static __attribute__((format(printf, 2, 3))) int32_t refuse(int32_t status, cons
   return status;
 }
 
+int32_t mlirjit_c_refuse_cpu(const char *name, const char *missing) {
+  return refuse(MLIRJIT_UNSUPPORTED_CPU,
+                "%s() was built for a CPU with %s, which this one lacks; build it with an older "
+                "--target",
+                name, missing);
+}
+
 static void describe_fault(const mlirjit_call *call) {
   char *file;
   long line = strtol(call->site, &file, 10), column = strtol(file + 1, &file, 10);

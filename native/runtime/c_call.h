@@ -28,6 +28,12 @@ enum {
 MLIRJIT_API int32_t mlirjit_c_call(mlirjit_entry entry, const char *name, const int64_t *plan,
                                    const mlirjit_slot *values);
 
+/* One of LLVM's features that this CPU lacks, or null. `needed` has a space each side of each. */
+MLIRJIT_API const char *mlirjit_c_missing_feature(const char *needed);
+
+/* What a function returns in place of running on such a CPU. */
+MLIRJIT_API int32_t mlirjit_c_refuse_cpu(const char *name, const char *missing);
+
 /* What went wrong in this thread's last call that failed. */
 MLIRJIT_API const char *mlirjit_c_error(void);
 

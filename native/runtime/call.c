@@ -57,6 +57,7 @@ static inline void start_thread(mlirjit_thread *thread, mlirjit_call *call, thre
   thread->block_count = 0;
   thread->block_capacity = MLIRJIT_INLINE_BLOCKS;
   thread->next_serial = 0;
+  thread->before_unwinding = NULL;
 }
 
 int32_t mlirjit_run(mlirjit_call *call, const mlirjit_host *host, mlirjit_entry entry,
@@ -64,6 +65,7 @@ int32_t mlirjit_run(mlirjit_call *call, const mlirjit_host *host, mlirjit_entry 
   thread_state *volatile state = &this_thread;
   mlirjit_thread *volatile outer = state->current;
   call->status = MLIRJIT_OK;
+  call->warning = NULL;
   call->host_data[0] = call->host_data[1] = NULL;
   call->host = host;
   call->arguments = arguments;
@@ -120,6 +122,8 @@ static __attribute__((noreturn)) void unwind(mlirjit_thread *thread) {
   /* Tasks may point into the frames that we are about to leave. */
   if (thread == &thread->call->root && ATOMIC_LOAD(thread->call->async_tasks))
     mlirjit_await_async_tasks(thread);
+  if (thread->before_unwinding)
+    thread->before_unwinding();
   _longjmp(thread->unwind, 1);
 }
 
@@ -129,6 +133,14 @@ void mlirjit_unwind_if_stopped(mlirjit_thread *thread) {
 }
 
 void mlirjit_leave_if_stopped(void) { mlirjit_unwind_if_stopped(this_thread.current); }
+
+void mlirjit_warn(mlirjit_site site) {
+  mlirjit_call *call = mlirjit_current_call();
+  mlirjit_site none = NULL;
+  if (call && !ATOMIC_LOAD(call->warning))
+    __atomic_compare_exchange_n(&call->warning, &none, site, false, __ATOMIC_SEQ_CST,
+                                __ATOMIC_SEQ_CST);
+}
 
 void mlirjit_note_place(int64_t block_x, int64_t block_y, int64_t block_z, int64_t thread_x,
                         int64_t thread_y, int64_t thread_z) {

@@ -47,9 +47,16 @@ static int within_cgroup(int cpus) {
   return cpus;
 }
 
+static long count_in(const char *variable) {
+  const char *chosen = getenv(variable);
+  return chosen ? strtol(chosen, NULL, 10) : 0;
+}
+
 int mlirjit_default_thread_count(void) {
-  const char *chosen = getenv("MLIRJIT_NUM_THREADS");
-  long count = chosen ? strtol(chosen, NULL, 10) : 0;
+  long count = count_in("MLIRJIT_NUM_THREADS");
+  /* Process pools set this one, so that their workers do not each take every CPU. */
+  if (count < 1)
+    count = count_in("OMP_NUM_THREADS");
   if (count < 1) {
     cpu_set_t allowed;
     count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)

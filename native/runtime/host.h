@@ -26,6 +26,8 @@ typedef struct mlirjit_block {
   size_t bytes;
   int64_t serial;
   bool retained;
+  /* Where the program has freed it, if it has. */
+  mlirjit_site freed_at;
 } mlirjit_block;
 
 #define MLIRJIT_INLINE_BLOCKS 8
@@ -40,6 +42,8 @@ typedef struct mlirjit_thread {
   mlirjit_block *blocks; /* oldest first */
   size_t block_count, block_capacity;
   int64_t next_serial;
+  /* If set, it runs before a fault leaves the frames of this thread. */
+  void (*before_unwinding)(void);
   mlirjit_block inline_blocks[MLIRJIT_INLINE_BLOCKS];
   jmp_buf unwind;
 } mlirjit_thread;
@@ -51,6 +55,8 @@ struct mlirjit_call {
   int64_t details[2];
   /* Its block and thread, if it is in a kernel; otherwise the first is negative. */
   int64_t place[6];
+  /* The first warning, or null. */
+  mlirjit_site warning;
   /* The host's own; null when the call starts. */
   void *host_data[2];
 
@@ -72,6 +78,11 @@ MLIRJIT_API int32_t mlirjit_run(mlirjit_call *call, const mlirjit_host *host, ml
 /* If the call owns `allocated`, hands it to the host, which frees it with mlirjit_release. */
 MLIRJIT_API bool mlirjit_adopt(mlirjit_call *call, void *allocated);
 MLIRJIT_API void mlirjit_release(void *allocated);
+
+/* The start of the allocation around `address`, if this thread's call owns it; otherwise null. */
+MLIRJIT_API void *mlirjit_allocation_around(const void *address);
+/* Keeps an allocation until one more mlirjit_release, whoever else frees it. False on failure. */
+MLIRJIT_API bool mlirjit_share(void *allocated);
 
 /* Frees all that the call still owns. */
 MLIRJIT_API void mlirjit_finish(mlirjit_call *call);
@@ -106,9 +117,14 @@ typedef struct mlirjit_openmp {
   int32_t (*reduce_nowait)(void *, int32_t, int32_t, size_t, void *, void *, void *);
   void (*critical)(void *, int32_t, void *);
   void (*end_critical)(void *, int32_t, void *);
+  void (*copyprivate)(void *, int32_t, size_t, void *, void *, int32_t);
+  void (*fork_teams)(void *, int32_t, void (*)(void), ...);
   int (*team_size)(void);
+  int (*thread_number)(void);
 } mlirjit_openmp;
 MLIRJIT_API void mlirjit_use_openmp(const mlirjit_openmp *functions);
+/* The name in libomp of each field, in order; null past the end. */
+MLIRJIT_API const char *mlirjit_openmp_name(size_t index);
 
 #define MLIRJIT_MAX_THREADS 256
 MLIRJIT_API void mlirjit_set_num_threads(int count);

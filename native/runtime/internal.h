@@ -35,6 +35,16 @@ void mlirjit_unwind_if_stopped(mlirjit_thread *thread);
 /* memory.c */
 void mlirjit_join_call(mlirjit_thread *thread);
 void mlirjit_leave_call(mlirjit_thread *thread);
+void *mlirjit_reallocate(void *allocated, size_t bytes);
+
+/* ledger.c */
+/* Notes an allocation that outlives its call. */
+void mlirjit_note_disowned(void *allocated);
+/* False if it had not been noted. */
+bool mlirjit_forget_disowned(void *allocated);
+/* True if another holder is left, so that it must not be freed yet. */
+bool mlirjit_drop_share(void *allocated);
+bool mlirjit_is_shared(void *allocated);
 
 /* reuse.c */
 void *mlirjit_obtain(size_t bytes);

@@ -2,6 +2,7 @@
  * operations touch only its end. */
 #include "runtime/internal.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,7 +10,7 @@ static bool holds(const mlirjit_block *block, uintptr_t address) {
   return address - (uintptr_t)block->base < block->bytes || address == (uintptr_t)block->base;
 }
 
-static bool push_block(mlirjit_thread *thread, char *base, size_t bytes) {
+static bool push_block(mlirjit_thread *thread, char *base, size_t bytes, mlirjit_site freed_at) {
   if (thread->block_count == thread->block_capacity) {
     mlirjit_block *grown = malloc(2 * thread->block_capacity * sizeof *grown);
     if (!grown)
@@ -20,16 +21,24 @@ static bool push_block(mlirjit_thread *thread, char *base, size_t bytes) {
     thread->blocks = grown;
     thread->block_capacity *= 2;
   }
-  thread->blocks[thread->block_count++] = (mlirjit_block){base, bytes, thread->next_serial++, 0};
+  thread->blocks[thread->block_count++] =
+      (mlirjit_block){base, bytes, thread->next_serial++, false, freed_at};
   return true;
 }
 
-static bool forget_in_thread(mlirjit_thread *thread, uintptr_t address) {
-  bool found = false;
+/* Finds the allocation around `address`, and gives it as it was; its base is null if there is none.
+ * With `forgets` it comes off the list, and with `freed_at` it is marked as freed there. */
+static mlirjit_block find_in_thread(mlirjit_thread *thread, uintptr_t address, bool forgets,
+                                    mlirjit_site freed_at) {
+  mlirjit_block found = {0};
   spin_lock(&thread->lock);
-  for (size_t i = thread->block_count; i-- > 0 && !found;) {
-    found = holds(&thread->blocks[i], address);
-    if (found)
+  for (size_t i = thread->block_count; i-- > 0 && !found.base;) {
+    if (!holds(&thread->blocks[i], address))
+      continue;
+    found = thread->blocks[i];
+    if (freed_at)
+      thread->blocks[i].freed_at = freed_at;
+    if (forgets)
       memmove(&thread->blocks[i], &thread->blocks[i + 1],
               (--thread->block_count - i) * sizeof(mlirjit_block));
   }
@@ -37,14 +46,18 @@ static bool forget_in_thread(mlirjit_thread *thread, uintptr_t address) {
   return found;
 }
 
-/* Takes the allocation around `address` off whichever of the call's lists has it. */
-static bool forget(mlirjit_thread *thread, uintptr_t address) {
-  if (forget_in_thread(thread, address))
-    return true;
-  bool found = false;
+/* The same, in whichever of the current call's lists has it. */
+static mlirjit_block find_block(uintptr_t address, bool forgets, mlirjit_site freed_at) {
+  mlirjit_thread *thread = mlirjit_current_thread();
+  if (!thread)
+    return (mlirjit_block){0};
+  mlirjit_block found = find_in_thread(thread, address, forgets, freed_at);
+  if (found.base)
+    return found;
   spin_lock(&thread->call->lock);
-  for (mlirjit_thread *other = &thread->call->root; other && !found; other = other->sibling)
-    found = other != thread && forget_in_thread(other, address);
+  for (mlirjit_thread *other = &thread->call->root; other && !found.base; other = other->sibling)
+    if (other != thread)
+      found = find_in_thread(other, address, forgets, freed_at);
   unlock(&thread->call->lock);
   return found;
 }
@@ -54,7 +67,7 @@ void mlirjit_own(void *allocated, int64_t bytes, mlirjit_site site) {
   bool listed = allocated != NULL;
   if (listed && thread) {
     spin_lock(&thread->lock);
-    listed = push_block(thread, allocated, (size_t)bytes);
+    listed = push_block(thread, allocated, (size_t)bytes, NULL);
     unlock(&thread->lock);
   }
   if (!listed) {
@@ -72,27 +85,65 @@ void *mlirjit_alloc(int64_t bytes, mlirjit_site site) {
   return allocated;
 }
 
-static bool is_argument(const mlirjit_call *call, void *allocated) {
-  for (size_t i = 0; i < call->argument_slots; ++i)
+/* The program's frees of these do nothing. */
+static bool is_not_its_own(void *allocated) {
+  const mlirjit_call *call = mlirjit_current_call();
+  for (size_t i = 0; call && i < call->argument_slots; ++i)
     if (call->arguments[i].pointer == allocated)
       return true;
-  return false;
+  return !allocated || allocated == MLIRJIT_GLOBAL_STORAGE;
 }
 
 void mlirjit_free(void *allocated) {
-  mlirjit_thread *thread = mlirjit_current_thread();
-  if (!allocated || allocated == MLIRJIT_GLOBAL_STORAGE)
-    return;
-  if (thread && forget(thread, (uintptr_t)allocated))
+  if (allocated && find_block((uintptr_t)allocated, true, NULL).base) {
     mlirjit_release(allocated);
-  else if (!thread || !is_argument(thread->call, allocated))
-    free(allocated);
+  } else if (!is_not_its_own(allocated)) {
+    mlirjit_forget_disowned(allocated);
+    if (!mlirjit_drop_share(allocated))
+      free(allocated);
+  }
+}
+
+void mlirjit_dealloc(void *allocated, int64_t flags, mlirjit_site site) {
+  bool frees = !(flags & MLIRJIT_DEALLOC_CHECK_ONLY), is_now = !(flags & MLIRJIT_DEALLOC_LATER);
+  mlirjit_block block = find_block((uintptr_t)allocated, frees && is_now, frees ? site : NULL);
+  if (block.base && frees && is_now)
+    mlirjit_release(block.base);
+  if (block.freed_at)
+    mlirjit_fault(MLIRJIT_FAULT_VALUE, site, 0, 0);
+  if (block.base || !frees || is_not_its_own(allocated))
+    return;
+  if (!mlirjit_forget_disowned(allocated) && (flags & MLIRJIT_DEALLOC_ALL_KNOWN) &&
+      mlirjit_current_call())
+    mlirjit_fault(MLIRJIT_FAULT_VALUE, site, 0, 0);
+  mlirjit_release(allocated);
 }
 
 void mlirjit_disown(uintptr_t address) {
-  mlirjit_thread *thread = mlirjit_current_thread();
-  if (thread)
-    forget(thread, address);
+  mlirjit_block block = find_block(address, true, NULL);
+  if (block.base)
+    mlirjit_note_disowned(block.base);
+}
+
+/* For a program that hands a memref's memory to libc. */
+void *mlirjit_reallocate(void *allocated, size_t bytes) {
+  if (allocated && !find_block((uintptr_t)allocated, true, NULL).base)
+    mlirjit_forget_disowned(allocated);
+  // A view that the host keeps goes on showing the old memory.
+  if (allocated && mlirjit_is_shared(allocated)) {
+    void *moved = malloc(bytes);
+    size_t held = malloc_usable_size(allocated);
+    if (moved) {
+      memcpy(moved, allocated, held < bytes ? held : bytes);
+      mlirjit_release(allocated);
+    }
+    return moved;
+  }
+  return realloc(allocated, bytes);
+}
+
+void *mlirjit_allocation_around(const void *address) {
+  return find_block((uintptr_t)address, false, NULL).base;
 }
 
 int64_t mlirjit_mark(void) {
@@ -160,7 +211,7 @@ void mlirjit_leave_call(mlirjit_thread *thread) {
     spin_lock(&root->lock);
     /* Where even the list cannot grow, a leak is the only safe way out. */
     for (size_t i = 0; i < thread->block_count; ++i)
-      push_block(root, thread->blocks[i].base, thread->blocks[i].bytes);
+      push_block(root, thread->blocks[i].base, thread->blocks[i].bytes, thread->blocks[i].freed_at);
     unlock(&root->lock);
   }
   unlock(&thread->call->lock);
@@ -169,7 +220,7 @@ void mlirjit_leave_call(mlirjit_thread *thread) {
 }
 
 bool mlirjit_adopt(mlirjit_call *call, void *allocated) {
-  return forget_in_thread(&call->root, (uintptr_t)allocated);
+  return find_in_thread(&call->root, (uintptr_t)allocated, true, NULL).base != NULL;
 }
 
 void mlirjit_finish(mlirjit_call *call) {

@@ -61,6 +61,8 @@ void *mlirjit_obtain(size_t bytes) {
 }
 
 void mlirjit_release(void *allocated) {
+  if (mlirjit_drop_share(allocated))
+    return;
   size_t bytes = malloc_usable_size(allocated);
   if (bytes < SMALLEST_KEPT || bytes > MOST_BYTES || !lock_spare()) {
     free(allocated);

@@ -38,12 +38,6 @@ static float reciprocal_sqrtf(float x) { return (float)(1 / sqrt(x)); }
 /* In a kernel it is a barrier. Outside one there is nobody to wait for. */
 static void synchronize_one(void) {}
 
-/* For a program that hands a memref's memory to libc. */
-static void *reallocate(void *allocated, size_t bytes) {
-  mlirjit_disown((uintptr_t)allocated);
-  return realloc(allocated, bytes);
-}
-
 /* An assert that was lowered before it reached us ends in this. */
 static void abort_call(void) {
   mlirjit_fault(MLIRJIT_FAULT_ASSERTION, "0:0:\0the program called abort", 0, 0);
@@ -59,6 +53,7 @@ static const mlirjit_symbol core_symbols[] = {
     HELPERS(LIST_HELPER) //
     SYMBOL(mlirjit_current_frame, NULL),
     SYMBOL(mlirjit_fault, NULL),
+    SYMBOL(mlirjit_warn, NULL),
     SYMBOL(mlirjit_poll, NULL),
     SYMBOL(mlirjit_note_place, NULL),
     SYMBOL(mlirjit_watch_block, NULL),
@@ -72,6 +67,7 @@ static const mlirjit_symbol core_symbols[] = {
     SYMBOL(mlirjit_alloc, NULL),
     SYMBOL(mlirjit_own, NULL),
     SYMBOL(mlirjit_free, NULL),
+    SYMBOL(mlirjit_dealloc, NULL),
     SYMBOL(mlirjit_disown, NULL),
     SYMBOL(mlirjit_mark, NULL),
     SYMBOL(mlirjit_retain, NULL),
@@ -91,19 +87,24 @@ static const mlirjit_symbol core_symbols[] = {
     SYMBOL_AS("_mlir_memref_to_llvm_free", mlirjit_free, "void (ptr)"),
     SYMBOL_AS("__assert_fail", fail_c_assert, "void (ptr, ptr, i32, ptr)"),
     SYMBOL_AS("abort", abort_call, "void ()"),
-    SYMBOL_AS("realloc", reallocate, "ptr (ptr, i64)"),
+    SYMBOL_AS("realloc", mlirjit_reallocate, "ptr (ptr, i64)"),
     SYMBOL_AS("sync_cube", synchronize_one, "void ()"),
     SYMBOL_AS("rsqrt", reciprocal_sqrt, "double (double)"),
     SYMBOL_AS("rsqrtf", reciprocal_sqrtf, "float (float)"),
     {0}};
 
 extern const mlirjit_symbol mlirjit_async_symbols[], mlirjit_memref_symbols[],
-    mlirjit_openmp_symbols[], mlirjit_output_symbols[], mlirjit_small_float_symbols[];
+    mlirjit_openmp_symbols[], mlirjit_openmp_task_symbols[], mlirjit_output_symbols[],
+    mlirjit_small_float_symbols[];
 
 const mlirjit_symbol *mlirjit_runtime_symbol(size_t index) {
-  const mlirjit_symbol *const tables[] = {core_symbols,           mlirjit_async_symbols,
-                                          mlirjit_memref_symbols, mlirjit_openmp_symbols,
-                                          mlirjit_output_symbols, mlirjit_small_float_symbols};
+  const mlirjit_symbol *const tables[] = {core_symbols,
+                                          mlirjit_async_symbols,
+                                          mlirjit_memref_symbols,
+                                          mlirjit_openmp_symbols,
+                                          mlirjit_openmp_task_symbols,
+                                          mlirjit_output_symbols,
+                                          mlirjit_small_float_symbols};
   for (size_t i = 0; i < sizeof tables / sizeof *tables; ++i)
     for (const mlirjit_symbol *symbol = tables[i]; symbol->name; ++symbol)
       if (index-- == 0)

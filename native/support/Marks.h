@@ -22,7 +22,8 @@ constexpr llvm::StringLiteral apart = "mlirjit.apart";
 constexpr llvm::StringLiteral serial = "mlirjit.serial";
 
 /// On a store of a memref: it is to live as long as the memref that it is stored in, and no longer.
-constexpr llvm::StringLiteral keeps = "mlirjit.keeps";
+/// The second is for one that the user wrote.
+constexpr llvm::StringLiteral keeps = "mlirjit.keeps", local = "mlirjit.local";
 
 /// Two ops, for a function with a rule of its own. The first gives its operand, but has no
 /// derivative. The second gives -0, and its second operand is its derivative by the first.
@@ -34,6 +35,23 @@ constexpr llvm::StringLiteral indexOp = "mlirjit.index";
 
 /// On integer arithmetic: a signed overflow is a fault.
 constexpr llvm::StringLiteral exact = "mlirjit.exact";
+
+/// `"mlirjit.warn"(%condition) {message}` has the call warn, once, if the condition ever holds.
+constexpr llvm::StringLiteral warnOp = "mlirjit.warn";
+
+/// On a parallel loop from `prange`: its updates of shared memory have yet to be shown disjoint.
+constexpr llvm::StringLiteral prange = "mlirjit.prange";
+
+/// On a plain loop from `prange`: why the frontend runs it in order. With no value, on a call: it
+/// changes state that its operands do not show.
+constexpr llvm::StringLiteral inOrder = "mlirjit.in_order";
+
+/// On a subview in such a loop: it is there only to say which part of an array the
+/// `reinterpret_cast`s of it keep to.
+constexpr llvm::StringLiteral witness = "mlirjit.witness";
+
+/// On a `memref.dealloc`: the flags for mlirjit_dealloc.
+constexpr llvm::StringLiteral deallocFlags = "mlirjit.dealloc";
 
 /// On an op that we generated and know to be safe: it needs no check at run time.
 constexpr llvm::StringLiteral safe = "mlirjit.safe";

@@ -2,9 +2,18 @@
 
 from __future__ import annotations
 
+import os
+import warnings
 from collections.abc import Sequence
 
+from mlirjit._typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from typing import Any
+
 _LONGEST_EXCERPT = 160
+# Where `warnings` notes what it has shown, so that by default it shows each place once.
+_warned: dict[Any, Any] = {}
 
 
 def located(
@@ -20,6 +29,18 @@ def located(
     start = max(0, min(caret - _LONGEST_EXCERPT // 2, len(text) - _LONGEST_EXCERPT))
     excerpt = text[start : start + _LONGEST_EXCERPT].replace("\t", " ")
     return f"{heading}\n  {excerpt}\n  {' ' * (caret - start)}^"
+
+
+def warn_of_overflow(position: bytes, text: bytes) -> None:
+    """Reports arithmetic that wrapped, in the way that `np.errstate(over=...)` asks for."""
+    import numpy as np
+
+    line, _, file = os.fsdecode(position).split(":", 2)
+    mode = np.geterr()["over"]
+    if mode == "raise":
+        raise FloatingPointError(text.decode())
+    if mode != "ignore":
+        warnings.warn_explicit(text.decode(), RuntimeWarning, file, int(line), registry=_warned)
 
 
 class Error(Exception):

@@ -1,5 +1,6 @@
 #include "transforms/autodiff/Activity.h"
 
+#include "analysis/Aliases.h"
 #include "support/Names.h"
 #include "support/Runtime.h"
 #include "support/Walk.h"
@@ -267,6 +268,17 @@ bool Activity::isWrittenItself(Value buffer) const {
                       [&](const Write &write) { return classOf(write.buffer) == classOf(buffer); });
 }
 
+bool Activity::isWrittenThrough(Value argument) const {
+  return llvm::any_of(writes.lookup(placeOf(argument)), [&](const Write &write) {
+    if (classOf(write.buffer) != classOf(argument))
+      return false;
+    return write.op->getParentOfType<func::FuncOp>() == entry
+               ? aliasOf(write.buffer, argument) == Alias::Shared ||
+                     isa_and_nonnull<memref::LoadOp>(rootOf(write.buffer).getDefiningOp())
+               : !rootOf(write.buffer).getDefiningOp<memref::AllocOp>();
+  });
+}
+
 bool Activity::mayBeOverwritten(Value buffer, Operation *op, bool countsOwn) const {
   auto function = op->getParentOfType<func::FuncOp>();
   Operation *allocation = rootOf(buffer).getDefiningOp<memref::AllocOp>();
@@ -274,7 +286,9 @@ bool Activity::mayBeOverwritten(Value buffer, Operation *op, bool countsOwn) con
     Value root = rootOf(write.buffer);
     bool isOwn = root.getDefiningOp<memref::AllocOp>();
     // Through a call, the order is not known.
-    if (write.op->getParentOfType<func::FuncOp>() != function || (function != entry && !isOwn))
+    // In a recursion, an argument may be an allocation of the same function, one call up.
+    if (write.op->getParentOfType<func::FuncOp>() != function ||
+        (function != entry && !(isOwn && allocation)))
       return !(isOwn && allocation);
     // A loop may hand an allocation on, to be written after it has made the next.
     if (!(allocation && !isOwn) && !mayAlias(buffer, write.buffer))
@@ -287,7 +301,9 @@ bool Activity::mayBeOverwritten(Value buffer, Operation *op, bool countsOwn) con
 bool Activity::isFirstWrite(Value buffer, Operation *op) const {
   Operation *allocation = rootOf(buffer).getDefiningOp<memref::AllocOp>();
   return allocation && llvm::none_of(writes.lookup(placeOf(buffer)), [&](const Write &write) {
-           if (write.op->getParentOfType<func::FuncOp>() != op->getParentOfType<func::FuncOp>())
+           auto function = op->getParentOfType<func::FuncOp>();
+           if (write.op->getParentOfType<func::FuncOp>() != function ||
+               (function != entry && !rootOf(write.buffer).getDefiningOp<memref::AllocOp>()))
              return true;
            return mayAlias(buffer, write.buffer) && mayFollow(write.op, op, allocation);
          });

@@ -23,6 +23,8 @@ public:
   bool isEverWritten(mlir::Value buffer) const;
   /// Leaves aside that it may be the same memory as another argument.
   bool isWrittenItself(mlir::Value buffer) const;
+  /// The same for an argument of the first function, without the arrays that only take its place.
+  bool isWrittenThrough(mlir::Value argument) const;
   /// Whether a write to `buffer` may come after `op` has started. Both of these need every op that
   /// wrote to memory when the analysis was made.
   bool mayBeOverwritten(mlir::Value buffer, mlir::Operation *op, bool countsOwn = true) const;

@@ -50,7 +50,8 @@ Adjoint Adjoint::through(Builder &builder, const Partial &partial, Type operand)
   Value live = !partial.gate ? isLive
                : !isLive     ? partial.gate
                              : (liveness(builder) & Expr(builder, partial.gate)).get();
-  return {partial.times(builder, raw).cast(getElementTypeOrSelf(operand)), live};
+  return {partial.times(builder, raw, /*isReverse=*/true).cast(getElementTypeOrSelf(operand)),
+          live};
 }
 
 std::optional<Adjoint> Adjoints::of(Value value) const {

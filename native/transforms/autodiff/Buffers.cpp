@@ -40,6 +40,13 @@ Value real(Builder &builder, Type type, double number) {
   return arith::ConstantOp::create(builder, value);
 }
 
+Expr zeroWithSlopeOf(Builder &builder, Value value) {
+  return {builder, builder
+                       .create(builder.getLoc(), builder.getStringAttr(marks::slopeOp),
+                               {value, real(builder, value.getType(), 1)}, value.getType())
+                       ->getResult(0)};
+}
+
 Value placeholder(Builder &builder, Type type) {
   if (!isa<BaseMemRefType>(type) && getElementTypeOrSelf(type).isSignlessIntOrIndexOrFloat())
     return arith::ConstantOp::create(builder, builder.getZeroAttr(type));

@@ -37,6 +37,8 @@ inline Builder atEndOf(mlir::Block &block, mlir::Location location) {
 }
 
 mlir::Value real(Builder &builder, mlir::Type type, double number);
+/// Gives -0, whose derivatives are those of `value`.
+Expr zeroWithSlopeOf(Builder &builder, mlir::Value value);
 /// Zero, or for a memref poison: for a path on which the value is never looked at.
 mlir::Value placeholder(Builder &builder, mlir::Type type);
 

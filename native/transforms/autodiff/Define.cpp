@@ -5,6 +5,7 @@
 #include "support/Runtime.h"
 #include "support/Structure.h"
 #include "support/Walk.h"
+#include "transforms/autodiff/Corners.h"
 #include "transforms/autodiff/Normalize.h"
 #include "transforms/autodiff/Request.h"
 #include "transforms/autodiff/Reverse.h"
@@ -58,6 +59,7 @@ public:
     refuseOverlap();
     Values results = request.isReverse ? differentiateInReverse() : differentiateForward();
     end->setOperands(results);
+    llvm::for_each(functions, passOnCurvature);
     // Shadows that the caller gives may overlap.
     for (auto loop : collect<scf::ForOp>(stub))
       if (loop->hasAttr(splittable) && !shadowsMayAlias())
@@ -133,6 +135,7 @@ private:
     findFunctions();
     llvm::for_each(functions, hoistGlobals);
     llvm::for_each(functions, dropUnchangedBuffers);
+    llvm::for_each(functions, markCorners);
     do
       analyse();
     while (llvm::any_of(functions, [&](func::FuncOp function) {
@@ -143,6 +146,8 @@ private:
           return failed(requireRules(function, *activity));
         }))
       return failure();
+    for (func::FuncOp function : request.hasStrongZero ? functions : decltype(functions)())
+      function.getBody().walk([](Operation *op) { marked(op, strongZero); });
     if (!request.isReverse)
       return success();
     for (func::FuncOp function : functions)
@@ -173,7 +178,7 @@ private:
       for (size_t j = 0; j < i; ++j) {
         Value a = arguments[i], b = arguments[j];
         if (!isa<MemRefType>(a.getType()) || !isa<MemRefType>(b.getType()) ||
-            !(activity->isWrittenItself(a) || activity->isWrittenItself(b)))
+            !(activity->isWrittenThrough(a) || activity->isWrittenThrough(b)))
           continue;
         auto [one, other] = std::pair(extent(a), extent(b));
         // With a shadow each, the two can be the very same array.
@@ -343,6 +348,7 @@ LogicalResult defineDerivatives(ModuleOp module) {
     for (auto call : collect<func::CallOp>(module))
       if (call.getCallee() == stub.getName())
         inlineCall(call, stub);
+  dropCornerMarks(module);
   for (Operation *op : collect<Operation *>(module)) {
     Builder builder(op->getLoc(), op);
     if (isNamed(op, marks::constantOp))

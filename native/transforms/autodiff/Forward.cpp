@@ -3,7 +3,6 @@
 #include "transforms/autodiff/Rules.h"
 #include "transforms/autodiff/Structured.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -145,16 +144,11 @@ void Forward::applyRule(Operation *op) {
     if (!tangents.contains(operand) || isIgnored(op->getOpOperand(i)))
       continue;
     Partial partial = call ? given[i] : partialOf(builder, op, i);
-    // As in sqrt(max(x, 0)), where the operand is a constant on the branch that was taken. Only a
-    // product that would be a NaN changes, so no higher derivative does.
-    if (mayBeSteep(op)) {
-      Expr factor(builder, partial.factor),
-          isFinite = factor.apply<math::AbsFOp>(factor.get()) < factor.real(HUGE_VAL);
-      partial.factor =
-          (isFinite | (Expr(builder, tangents[operand]) != 0)).select(factor, factor.real(0));
-    }
+    // As in sqrt(max(x, 0)), where the operand is a constant on the branch that was taken.
+    partial.keepsZero |= mayBeSteep(op);
     Expr term =
-        partial.times(builder, Expr(builder, tangents[operand]).cast(getElementTypeOrSelf(result)));
+        partial.times(builder, Expr(builder, tangents[operand]).cast(getElementTypeOrSelf(result)),
+                      /*isReverse=*/false);
     if (partial.gate)
       term = Expr(builder, partial.gate).select(term, term.real(0));
     sum = sum ? Expr(builder, sum) + term : term;
@@ -284,8 +278,9 @@ void Forward::visitReduction(linalg::GenericOp op) {
     AffineMap map = op.getMatchingIndexingMap(op.getDpsInitOperand(i));
     Expr change(sum.inside, term(sum));
     if (isExtreme)
-      change = (Expr(sum.inside, sum.compute(terms[0])) == Expr(sum.inside, sum.read(output, map)))
-                   .select(change / Expr(sum.inside, sum.read(counts, map)), change.real(0));
+      change =
+          givesExtreme({sum.inside, sum.compute(terms[0])}, {sum.inside, sum.read(output, map)})
+              .select(change / Expr(sum.inside, sum.read(counts, map)), change.real(0));
     sum.finish((Expr(sum.inside, sum.output(tangents[op.getOutputs()[i]], map)) + change).get());
   };
   auto addProduct = [&](Value changing, Value other) {

@@ -1,5 +1,6 @@
 #include "transforms/autodiff/Normalize.h"
 
+#include "support/Accumulators.h"
 #include "support/Names.h"
 #include "support/Structure.h"
 #include "support/Walk.h"
@@ -76,6 +77,10 @@ bool overlapsItself(linalg::GenericOp op) {
 }
 
 void lowerToLoops(linalg::GenericOp op) {
+  // The loops add one term at a time, which a long sum of singles would not survive.
+  if (FloatType wide = OpBuilder(op).getF64Type();
+      op->hasAttr(marks::apart) && accumulatesNarrowly(op, wide))
+    op = widenAccumulators(op, wide);
   IRRewriter rewriter(op);
   bool isSafe = op->hasAttr(marks::safe);
   Values operands(op->getOperands());

@@ -235,7 +235,19 @@ FailureOr<Request> Request::read(DictionaryAttr attributes, FunctionType primal,
                                  Location location) {
   Request request;
   request.isReverse = attributes.getAs<BoolAttr>("reverse").getValue();
-  request.checkpoints = attributes.contains("checkpoint");
+  for (NamedAttribute attribute : attributes) {
+    StringRef name = attribute.getName();
+    auto flag = dyn_cast<BoolAttr>(attribute.getValue());
+    bool isSet = !flag || flag.getValue();
+    request.checkpoints |= name == "checkpoint" && isSet;
+    request.hasStrongZero |= name == "strong_zero" && isSet;
+    // One with a dot is another dialect's, and asks nothing of the derivative.
+    if (isSet && (!name.contains('.') || name.starts_with("enzyme.")) &&
+        !llvm::is_contained<StringRef>(
+            {"activity", "checkpoint", "fn", "ret_activity", "reverse", "strong_zero", "width"},
+            name))
+      return emitError(location) << "the attribute `" << name << "` is not supported; remove it";
+  }
   if (auto width = attributes.getAs<IntegerAttr>("width"); width && width.getValue() != 1)
     return emitError(location) << "only a width of 1 is supported; ask once for each direction";
   if (failed(readRoles(attributes.getAs<ArrayAttr>("activity"), primal.getInputs(), "activity",
@@ -303,6 +315,8 @@ LogicalResult declareDerivatives(ModuleOp module) {
   context->loadDialect<affine::AffineDialect, bufferization::BufferizationDialect,
                        complex::ComplexDialect, linalg::LinalgDialect, math::MathDialect,
                        ub::UBDialect, vector::VectorDialect>();
+  // For the ops that hold a value still, or give it a slope.
+  context->allowUnregisteredDialects();
   autodiff::Declarer declarer(module);
   for (Operation *op : ops)
     if (llvm::is_contained({"autodiff", "fwddiff"}, op->getName().stripDialect()) &&

@@ -23,7 +23,7 @@ struct Request {
   /// Takes such a function's arguments apart. A shadow is null where there is none.
   void split(mlir::ValueRange all, Values &primal, Values &shadows, Values &seeds) const;
 
-  bool isReverse = false, checkpoints = false;
+  bool isReverse = false, checkpoints = false, hasStrongZero = false;
   llvm::SmallVector<Role> arguments, results;
 };
 

@@ -87,8 +87,8 @@ private:
           form == Form::Elementwise ? yielded(output) : termOf(op, output - op.getNumDpsInputs());
       if (form == Form::Extreme) {
         result = readFrom(op->getOperand(output), mapOf(output));
-        adjoint = adjoint.through(inside, {nullptr, Expr(inside, value) == Expr(inside, result)},
-                                  value.getType());
+        adjoint = adjoint.through(
+            inside, {nullptr, givesExtreme({inside, value}, {inside, result})}, value.getType());
       }
       if (reverse.isActiveNumber(value))
         local.add(inside, value, adjoint);

@@ -181,7 +181,8 @@ void Reverse::visitLoop(Operation *op, Adjoints &adjoints, Builder &builder) {
     finalState = llvm::map_to_vector(checkpoints[&forward].state,
                                      [&](Value buffer) { return copyOf(builder, buffer); });
   scf::ForOp back = emptyLoop(builder, Expr::index(builder, 0), trips, start);
-  if (loop && positions.empty())
+  // The adjoint of an atomic sum reads a shadow that the loop's other sums may add to.
+  if (loop && positions.empty() && !contains<memref::AtomicRMWOp>(op))
     marked(back, splittable);
   Block &reverse = *back.getBody();
   Builder inner = Builder::atBlockEnd(op->getLoc(), &reverse);

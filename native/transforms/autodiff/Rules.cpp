@@ -1,5 +1,6 @@
 #include "transforms/autodiff/Rules.h"
 
+#include "transforms/autodiff/Corners.h"
 #include "transforms/autodiff/Request.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -32,6 +33,7 @@ struct At {
   Expr inverse(Expr value) const { return number(1) / value; }
   Expr minus(Expr value) const { return f<arith::NegFOp>(value); }
   Expr inverseRoot(Expr value) const { return inverse(f<math::SqrtOp>(value)); }
+  Expr size(Expr value) const { return f<math::AbsFOp>(value); }
   Expr sign(Expr value) const {
     return (value > 0).select(number(1), (value < 0).select(number(-1), number(0)));
   }
@@ -39,9 +41,40 @@ struct At {
 
 Partial by(Expr factor) { return {factor.get()}; }
 
-/// At a tie, each operand has half.
+Partial absolute(At at) {
+  auto slope = at.op->getAttrOfType<IntegerAttr>(side);
+  bool isCurved = at.op->hasAttr(curved);
+  if (!slope && !isCurved)
+    return by(at.sign(at.x));
+  Partial partial = by((at.x == 0).select(at.number(slope ? slope.getInt() : 1), at.sign(at.x)));
+  partial.isFlat = isCurved ? (at.x == 0).get() : Value();
+  return partial;
+}
+
+Partial quotient(At at) {
+  return at.operand ? Partial{at.minus(at.r), nullptr, at.inverse(at.y)} : by(at.inverse(at.y));
+}
+
+/// The squares of the operands themselves could leave the range of floats.
+Partial angle(At at) {
+  Expr scale = (at.size(at.x) > at.size(at.y)).select(at.x, at.y);
+  Expr x = at.x / scale, y = at.y / scale;
+  return by((at.operand ? at.minus(x) : y) / (x * x + y * y) / scale);
+}
+
+Partial inverseSinh(At at) {
+  Expr scale = (at.size(at.x) > 1).select(at.size(at.x), at.number(1));
+  Expr x = at.x / scale, one = at.inverse(scale);
+  return by((scale == at.number(HUGE_VAL)).select(one, one * at.inverseRoot(x * x + one * one)));
+}
+
+/// At a tie, each operand has half, unless one has been chosen.
 Partial extreme(At at) {
   Expr isTie = at.x == at.y, isNaN = at.r != at.r;
+  if (auto winner = at.op->getAttrOfType<IntegerAttr>(side))
+    return {isNaN.select(at.r, at.number(1)),
+            (winner.getInt() == at.operand ? at.own() == at.r : (at.own() == at.r) & !isTie) |
+                isNaN};
   return {isTie.select(at.number(0.5), isNaN.select(at.r, at.number(1))),
           (at.own() == at.r) | isNaN};
 }
@@ -84,7 +117,7 @@ const llvm::StringMap<Rule> &rules() {
     {"arith.subf",     [](At at) { return at.operand ? by(at.number(-1)) : Partial(); }},
     {"arith.negf",     [](At at) { return by(at.number(-1)); }},
     {"arith.mulf",     [](At at) { return by(at.other()); }},
-    {"arith.divf",     [](At at) { return by(at.operand ? at.minus(at.r) * at.inverse(at.y) : at.inverse(at.y)); }},
+    {"arith.divf",     quotient},
     {"arith.remf",     [](At at) { return at.operand ? by(at.f<math::RoundOp>((at.r - at.x) / at.y)) : Partial(); }},
     {"arith.extf",     [](At at) { return Partial(); }},
     {"arith.truncf",   [](At at) { return Partial(); }},
@@ -97,7 +130,7 @@ const llvm::StringMap<Rule> &rules() {
     {"math.clampf",    clamp},
     {"math.fma",       multiplyAdd},
     {"vector.fma",     multiplyAdd},
-    {"math.absf",      [](At at) { return by((at.x == 0).select(at.number(1), at.sign(at.x))); }},
+    {"math.absf",      absolute},
     {"math.copysign",  [](At at) { return by(at.sign(at.x) * at.f<math::CopySignOp>(at.number(1), at.y)); }},
     {"math.powf",      [](At at) { return power(at, at.y); }},
     {"math.fpowi",     [](At at) { return power(at, at.y.cast(getElementTypeOrSelf(at.r.type()))); }},
@@ -117,12 +150,12 @@ const llvm::StringMap<Rule> &rules() {
     {"math.asin",      [](At at) { return by(at.inverseRoot((at.number(1) - at.x) * (at.x + 1))); }},
     {"math.acos",      [](At at) { return by(at.minus(at.inverseRoot((at.number(1) - at.x) * (at.x + 1)))); }},
     {"math.atan",      [](At at) { return by(at.inverse(at.x * at.x + 1)); }},
-    {"math.atan2",     [](At at) { return by((at.operand ? at.minus(at.x) : at.y) / (at.x * at.x + at.y * at.y)); }},
+    {"math.atan2",     angle},
     {"math.sinh",      [](At at) { return by(at.f<math::CoshOp>(at.x)); }},
     {"math.cosh",      [](At at) { return by(at.f<math::SinhOp>(at.x)); }},
     {"math.tanh",      [](At at) { return by((at.number(1) - at.r) * (at.r + 1)); }},
-    {"math.asinh",     [](At at) { return by(at.inverseRoot(at.x * at.x + 1)); }},
-    {"math.acosh",     [](At at) { return by(at.inverseRoot((at.x - 1) * (at.x + 1))); }},
+    {"math.asinh",     inverseSinh},
+    {"math.acosh",     [](At at) { return by(at.inverseRoot(at.x - 1) * at.inverseRoot(at.x + 1)); }},
     {"math.atanh",     [](At at) { return by(at.inverse((at.number(1) - at.x) * (at.x + 1))); }},
     {"math.erf",       [](At at) { return by(gaussian(at) * at.number(2 * inv_sqrtpi)); }},
     {"math.erfc",      [](At at) { return by(gaussian(at) * at.number(-2 * inv_sqrtpi)); }},
@@ -133,9 +166,19 @@ const llvm::StringMap<Rule> &rules() {
 
 } // namespace
 
-Expr Partial::times(Builder &builder, Value derivative) const {
+Expr Partial::times(Builder &builder, Value derivative, bool isReverse) const {
   Expr value(builder, derivative);
-  return factor ? value * Expr(builder, factor) : value;
+  for (Value next : {isReverse ? factor : inner, isReverse ? inner : factor}) {
+    if (!next)
+      continue;
+    Expr own(builder, next);
+    // Only a product that would be a NaN changes, so no higher derivative does.
+    if (keepsZero)
+      own = ((own.apply<math::AbsFOp>(next) < own.real(HUGE_VAL)) | (value != 0))
+                .select(own, own.real(0));
+    value = value * own;
+  }
+  return isFlat ? Expr(builder, isFlat).select(zeroWithSlopeOf(builder, value), value) : value;
 }
 
 bool mayBeSteep(Operation *op) {
@@ -150,8 +193,16 @@ bool hasRule(Operation *op) {
 
 Partial partialOf(Builder &builder, Operation *op, unsigned operand) {
   Expr x(builder, op->getOperand(0)), y(builder, op->getOperand(op->getNumOperands() > 1));
-  return rules().at(op->getName().getStringRef())(
-      {builder, op, operand, x, y, {builder, op->getResult(0)}});
+  At at{builder, op, operand, x, y, {builder, op->getResult(0)}};
+  Partial partial = rules().at(op->getName().getStringRef())(at);
+  partial.keepsZero = op->hasAttr(strongZero);
+  if (op->hasAttr(norm) && !operand)
+    partial.gate = x != 0;
+  // The slope of what has overflowed is infinite too, and would make a NaN of this one's zero.
+  if (op->hasAttr(saturates) && operand == isa<arith::DivFOp>(op))
+    partial.gate =
+        (at.size(at.own()) != at.number(HUGE_VAL)) | !(at.size(at.r) < at.number(HUGE_VAL));
+  return partial;
 }
 
 func::FuncOp userRuleFor(func::CallOp call) {
@@ -164,7 +215,9 @@ SmallVector<Partial> partialsOf(Builder &builder, func::CallOp call) {
   auto next = func::CallOp::create(builder, userRuleFor(call), call.getOperands()).result_begin();
   Type type = call.getResult(0).getType();
   return llvm::map_to_vector(call.getOperandTypes(), [&](Type operand) {
-    return isReal(operand) ? by(Expr(builder, *next++).cast(type)) : Partial();
+    Partial partial = isReal(operand) ? by(Expr(builder, *next++).cast(type)) : Partial();
+    partial.keepsZero = call->hasAttr(strongZero);
+    return partial;
   });
 }
 

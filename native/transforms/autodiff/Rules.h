@@ -12,8 +12,16 @@ struct Partial {
   /// Where this i1 is false, the operand has no part in the result. Null if it always has.
   mlir::Value gate = nullptr;
 
+  /// A second factor, where the product of the two could underflow though the derivative does not.
+  /// It is the nearer of them to the operand.
+  mlir::Value inner = nullptr;
+  /// Where this i1 is true, the derivative is zero, but its own derivatives are not.
+  mlir::Value isFlat = nullptr;
+  /// Whether a derivative of zero stays zero, even if the factor is not finite.
+  bool keepsZero = false;
+
   /// Leaves the gate aside.
-  Expr times(Builder &builder, mlir::Value derivative) const;
+  Expr times(Builder &builder, mlir::Value derivative, bool isReverse) const;
 };
 
 /// Whether its slope may be infinite where its operands are finite.

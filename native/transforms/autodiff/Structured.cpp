@@ -1,6 +1,7 @@
 #include "transforms/autodiff/Structured.h"
 
 #include "analysis/Sizes.h"
+#include "transforms/autodiff/Corners.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -58,7 +59,8 @@ std::optional<std::pair<BlockArgument, BlockArgument>> factorsOf(linalg::Generic
   auto product = termOf(op).getDefiningOp<arith::MulFOp>();
   auto a = product ? dyn_cast<BlockArgument>(product.getLhs()) : nullptr;
   auto b = product ? dyn_cast<BlockArgument>(product.getRhs()) : nullptr;
-  if (!a || !b || a == b || a.getOwner() != op.getBody() || b.getOwner() != op.getBody())
+  if (!a || !b || a == b || product->hasAttr(strongZero) || a.getOwner() != op.getBody() ||
+      b.getOwner() != op.getBody())
     return std::nullopt;
   return std::pair(a, b);
 }
@@ -140,10 +142,15 @@ linalg::GenericOp Companion::finish(ValueRange results) {
   return op;
 }
 
+Expr givesExtreme(Expr term, Expr extreme) { return (term == extreme) | (extreme != extreme); }
+
 Value countTies(Builder &builder, linalg::GenericOp op, Value result, Value before,
                 const DenseMap<Value, std::pair<Value, AffineMap>> &sources) {
   Value counts = allocateDense(builder, result);
-  auto oneIfEqual = [](Expr a, Expr b) { return (a == b).select(a.real(1), a.real(0)); };
+  // The count of a NaN's ties is a NaN, and so is each share.
+  auto oneIfEqual = [](Expr a, Expr b) {
+    return (a == b).select(a.real(1), (b != b).select(b, a.real(0)));
+  };
   mapInto(builder, {before, result}, counts,
           [&](ValueRange at) { return oneIfEqual({builder, at[0]}, {builder, at[1]}); });
   Companion counter(builder, op);

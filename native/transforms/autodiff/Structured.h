@@ -52,6 +52,9 @@ private:
   llvm::SmallVector<Operand> inputs, outputs;
 };
 
+/// An i1: whether a term has a part in a maximum or a minimum. Every term has in a NaN.
+Expr givesExtreme(Expr term, Expr extreme);
+
 /// For an Extreme, after it has run: how many of its terms equal each result, as floats. `before`
 /// is what the output held, and counts too.
 mlir::Value

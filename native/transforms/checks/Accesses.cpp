@@ -25,7 +25,8 @@ struct Bound {
 };
 
 /// How a value changes with one induction variable.
-enum class Trend { Fixed, Linear, Monotonic, Unknown };
+/// A narrow sum that `Wraps` does so at most once, and is then negative at the loop's end.
+enum class Trend { Fixed, Linear, Monotonic, Wraps, Unknown };
 
 bool isDefinedOutside(Value value, Operation *loop) {
   return !loop->isAncestor(value.getParentRegion()->getParentOp());
@@ -54,20 +55,25 @@ Trend trendOf(Value value, LoopLikeOpInterface loop, Value variable, int &budget
   if (moving.empty())
     return Trend::Fixed;
   Trend worst = *llvm::max_element(moving);
-  if (isa<arith::AddIOp, arith::SubIOp>(op))
+  // In narrower integers, a value could wrap around and be back in range by the last iteration.
+  bool isWide = value.getType().isIndex() || value.getType().isInteger(64);
+  auto flags = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op);
+  if (isa<arith::AddIOp, arith::SubIOp>(op) && (isWide || flags.hasNoSignedWrap()))
     return moving.size() == 1 || worst == Trend::Linear ? worst : Trend::Unknown;
   if (moving.size() > 1)
     return Trend::Unknown;
-  bool widens =
-      isa<arith::ExtSIOp>(op) ||
-      (isa<arith::IndexCastOp>(op) && (value.getType().isIndex() || value.getType().isInteger(64)));
-  // In narrower integers, a product could wrap around and be back in range by the last iteration.
-  bool isWide = value.getType().isIndex() || value.getType().isInteger(64);
+  if (isa<arith::AddIOp, arith::SubIOp>(op)) {
+    auto lower = loop.getSingleLowerBound();
+    return value.getType().isInteger(32) && lower && getConstantIntValue(*lower).value_or(-1) >= 0
+               ? std::max(worst, Trend::Wraps)
+               : Trend::Unknown;
+  }
+  bool widens = isa<arith::ExtSIOp>(op) || (isa<arith::IndexCastOp>(op) && isWide);
   if (widens || (isa<arith::MulIOp>(op) && isWide))
     return worst;
   bool isMonotonic = isa<arith::MinSIOp, arith::MaxSIOp>(op) ||
                      (isa<arith::DivSIOp>(op) && getConstantIntValue(op->getOperand(1)));
-  return isMonotonic ? std::max(worst, Trend::Monotonic) : Trend::Unknown;
+  return isMonotonic && worst != Trend::Wraps ? std::max(worst, Trend::Monotonic) : Trend::Unknown;
 }
 
 Trend trendOf(Value value, LoopLikeOpInterface loop, Value variable) {
@@ -233,9 +239,15 @@ private:
     if (mask)
       skip = !Expr(builder, vector::ReductionOp::create(builder, vector::CombiningKind::OR, mask));
     checkIndices(buffer, indices.drop_back(), skip);
-    if (!mask)
-      place({indices.back(), Expr::index(builder, INT64_MAX), nullptr, access},
-            "index {0} is negative");
+    Expr first(builder, indices.back());
+    if (mask) {
+      Expr lanes(builder, vector::StepOp::create(builder, type.clone(builder.getIndexType())));
+      Value active = Expr(builder, mask).select(lanes, lanes.integer(type.getNumElements()));
+      first =
+          first +
+          Expr(builder, vector::ReductionOp::create(builder, vector::CombiningKind::MINSI, active));
+    }
+    place({first, Expr::index(builder, INT64_MAX), skip, access}, "index {0} is negative");
   }
 
   void checkPosition(VectorType type, ArrayRef<OpFoldResult> position) {

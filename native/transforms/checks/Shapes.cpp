@@ -67,13 +67,17 @@ public:
         })
         .Case([&](tensor::ExtractOp extract) { checkFoldableRead(extract); })
         .Case([&](memref::ViewOp view) { checkView(view); })
-        .Case([&](tensor::ConcatOp concat) {
-          for (Value input : concat.getInputs().drop_front())
-            checkSameShape(concat.getInputs().front(), input, concat.getDim());
+        .Case([&](tensor::ConcatOp concat) { checkConcatenation(concat); })
+        .Case([&](tensor::PadOp pad) { checkPadding(pad); })
+        .Case([&](tensor::InsertOp insert) {
+          // The sparsifier takes coordinates on trust.
+          if (insert.getType().getEncoding())
+            checkElement(insert.getDest(), insert.getIndices());
         })
-        .Case([&](tensor::PadOp pad) {
-          checkNotNegative(pad.getMixedLowPad(), "padding");
-          checkNotNegative(pad.getMixedHighPad(), "padding");
+        .Case([&](tensor::ScatterOp scatter) {
+          for (int64_t axis = 0; axis + 1 < scatter.getIndicesType().getRank(); ++axis)
+            requireEqual(dim(scatter.getSource(), axis), dim(scatter.getIndices(), axis),
+                         "size " + Twine(axis) + " of the source");
         })
         .Case<memref::AllocOp, memref::AllocaOp, tensor::EmptyOp, bufferization::AllocTensorOp,
               tensor::SplatOp>([&](auto alloc) {
@@ -103,6 +107,57 @@ private:
     if (actual.get() != expected.get() &&
         known.isNewComparison(builder.getBlock(), actual, expected))
       require(actual == expected, what + " is {0}, expected {1}", {actual.get(), expected.get()});
+  }
+
+  /// A product that wrapped around could pass for a small one.
+  Expr times(Expr a, Expr b) {
+    auto isTrivial = [](Expr x) {
+      return x.constant() && (*x.constant() == 0 || *x.constant() == 1);
+    };
+    if (isTrivial(a) || isTrivial(b))
+      return a * b;
+    SmallVector<Value> halves;
+    builder.createOrFold<arith::MulSIExtendedOp>(halves, a.cast(builder.getI64Type()).get(),
+                                                 b.cast(builder.getI64Type()).get());
+    Expr low(builder, halves[0]);
+    require(Expr(builder, halves[1]) == (low < 0).select(low.integer(-1), low.integer(0)),
+            "{0} times {1} overflows", {a.get(), b.get()});
+    return a * b;
+  }
+
+  /// Of two numbers that are not negative.
+  Expr plus(Expr a, Expr b) {
+    require(a + b >= 0, "{0} plus {1} overflows", {a.get(), b.get()});
+    return a + b;
+  }
+
+  /// An op's result may have a static size where its operands have dynamic ones.
+  void requireResultSize(int64_t axis, Expr size) {
+    if (ShapedType type = typeOf(op->getResult(0)); !type.isDynamicDim(axis))
+      requireEqual(size, index(type.getDimSize(axis)), "size " + Twine(axis) + " of the result");
+  }
+
+  void checkConcatenation(tensor::ConcatOp concat) {
+    Value first = concat.getInputs().front();
+    Expr total = index(0);
+    for (Value input : concat.getInputs()) {
+      checkSameShape(first, input, concat.getDim());
+      total = total + dim(input, concat.getDim());
+    }
+    for (int64_t axis = 0; axis < concat.getRank(); ++axis)
+      requireResultSize(axis, axis == int64_t(concat.getDim()) ? total : dim(first, axis));
+  }
+
+  void checkPadding(tensor::PadOp pad) {
+    checkNotNegative(pad.getMixedLowPad(), "padding");
+    checkNotNegative(pad.getMixedHighPad(), "padding");
+    for (auto [axis, low, high] : llvm::enumerate(pad.getMixedLowPad(), pad.getMixedHighPad())) {
+      Expr size = dim(pad.getSource(), axis);
+      bool isSmall = getConstantIntValue(low).value_or(INT64_MAX) < boundlessSize &&
+                     getConstantIntValue(high).value_or(INT64_MAX) < boundlessSize;
+      if (!isSmall || !pad.getResultType().isDynamicDim(axis))
+        requireResultSize(axis, plus(plus(index(low), index(high)), size));
+    }
   }
 
   Expr rankOf(Value shaped) {
@@ -229,7 +284,7 @@ private:
     for (auto [axis, offset, size, stride] :
          llvm::enumerate(slice.getMixedOffsets(), slice.getMixedSizes(), slice.getMixedStrides())) {
       Expr limit = dim(whole, axis), first = index(offset), count = index(size);
-      for (Expr end : {first, first + (count - 1) * index(stride)})
+      for (Expr end : {first, first + times(count - 1, index(stride))})
         require((count == 0) | end.below(limit),
                 "index {0} is out of bounds for axis " + Twine(axis) + " of size {1}",
                 {end.get(), limit.get()}, MLIRJIT_FAULT_INDEX);
@@ -253,7 +308,7 @@ private:
     for (auto [axis, group] : llvm::enumerate(groups)) {
       Expr product = index(1);
       for (int64_t part : group)
-        product = product * index(sizes[part]);
+        product = times(product, index(sizes[part]));
       requireEqual(dim(source, axis), product, "size " + Twine(axis) + " of the source");
     }
   }
@@ -293,7 +348,7 @@ private:
   Expr product(Expr count, function_ref<Expr(Value)> factor) {
     Value zero = index(0), one = index(1);
     auto step = [&](OpBuilder &, Location, Value i, ValueRange partial) {
-      Value next = Expr(builder, partial[0]) * factor(i);
+      Value next = times({builder, partial[0]}, factor(i));
       scf::YieldOp::create(builder, next);
     };
     return {builder, scf::ForOp::create(builder, zero, count.get(), one, one, step).getResult(0)};
@@ -310,8 +365,11 @@ private:
     };
     Expr count = index(1), rank = dim(shape, 0);
     if (typeOf(result).hasRank()) {
-      for (auto [axis, fixed] : llvm::enumerate(typeOf(result).getShape()))
-        count = count * (ShapedType::isDynamic(fixed) ? given(index(int64_t(axis))) : index(fixed));
+      for (int64_t axis = 0; axis < typeOf(result).getRank(); ++axis) {
+        Expr size = given(index(axis));
+        requireResultSize(axis, size);
+        count = times(count, size);
+      }
     } else {
       require(rank <= MLIRJIT_MAX_RANK, "a rank of {0} is too high", rank.get());
       count = product(rank, given);
@@ -321,28 +379,55 @@ private:
 
   /// Only of a whole allocation, or of an array from the host, do we know where the memory ends.
   void checkReinterpretation(memref::ReinterpretCastOp cast) {
+    // The new offset counts from the start of the memory, whatever view the source is of that.
     Value source = cast.getSource();
+    while (isa_and_nonnull<memref::SubViewOp, memref::CastOp, memref::ReinterpretCastOp,
+                           memref::CollapseShapeOp, memref::ExpandShapeOp, memref::TransposeOp,
+                           memref::ExtractStridedMetadataOp>(source.getDefiningOp()))
+      source = source.getDefiningOp()->getOperand(0);
     auto function = dyn_cast<func::FuncOp>(source.getParentBlock()->getParentOp());
     bool isWhole =
         isa<BlockArgument>(source)
             ? function && function.isPublic() && source.getParentBlock()->isEntryBlock()
             : isa<memref::AllocOp, memref::AllocaOp, memref::GetGlobalOp>(source.getDefiningOp());
     auto type = dyn_cast<MemRefType>(source.getType());
-    if (!isWhole || !type || !type.getLayout().isIdentity() || hasNoTrueSize(cast))
+    if (!isWhole || !type || !type.isStrided() || hasNoTrueSize(cast))
+      return;
+    // Inside the module, a strided argument may be a part of a larger array.
+    if (!type.getLayout().isIdentity() && function &&
+        !SymbolTable::symbolKnownUseEmpty(function, function->getParentOp()))
       return;
     checkNotNegative(cast.getMixedSizes(), "size");
-    Expr low = index(cast.getMixedOffsets()[0]), high = low,
-         isEmpty = Expr::boolean(builder, false);
-    for (auto [size, stride] : llvm::zip(cast.getMixedSizes(), cast.getMixedStrides())) {
-      Expr reach = (index(size) - 1) * index(stride);
-      low = low + reach.min(index(0));
-      high = high + reach.max(index(0));
+    Expr isEmpty = Expr::boolean(builder, false);
+    for (OpFoldResult size : cast.getMixedSizes())
       isEmpty = isEmpty | (index(size) == 0);
+    auto [low, high] =
+        reachOf(cast.getMixedOffsets()[0], cast.getMixedSizes(), cast.getMixedStrides());
+    Expr start = index(0), count = elementCount(source);
+    if (!type.getLayout().isIdentity()) {
+      auto layout = memref::ExtractStridedMetadataOp::create(builder, source);
+      auto [first, last] =
+          reachOf(layout.getConstifiedMixedOffset(), layout.getConstifiedMixedSizes(),
+                  layout.getConstifiedMixedStrides());
+      start = first;
+      count = (count == 0).select(count, last - first + 1);
     }
-    Expr count = elementCount(source);
-    for (Expr end : {low, high})
+    for (Expr end : {low - start, high - start})
       require(isEmpty | end.below(count), "element {0} is out of bounds for size {1}",
               {end.get(), count.get()}, MLIRJIT_FAULT_INDEX);
+  }
+
+  /// The lowest and the highest offset of an element.
+  std::pair<Expr, Expr> reachOf(OpFoldResult offset, ArrayRef<OpFoldResult> sizes,
+                                ArrayRef<OpFoldResult> strides) {
+    Expr low = index(offset), high = low;
+    for (auto [size, stride] : llvm::zip(sizes, strides)) {
+      // Any more is out of bounds already, and could wrap around in the sum.
+      Expr reach = times(index(size) - 1, index(stride)).max(-boundlessSize).min(boundlessSize);
+      low = low + reach.min(0);
+      high = high + reach.max(0);
+    }
+    return {low, high};
   }
 
   template <typename Op> void checkPacking(Op packing, Value plain, Value packed) {
@@ -352,9 +437,13 @@ private:
           packing.getOuterDimsPerm().empty() ? position : packing.getOuterDimsPerm()[position];
       Expr tile = tiles.contains(axis) ? index(tiles[axis]) : index(1);
       require(tile > 0, "a tile of {0} is not positive", tile.get());
-      Expr room = dim(packed, position) * tile, size = dim(plain, axis);
+      Expr room = times(dim(packed, position), tile), size = dim(plain, axis);
       require(size <= room, "size " + Twine(axis) + " is {0}, but its tiles hold {1}",
               {size.get(), room.get()});
+    }
+    for (auto [position, tile] : llvm::enumerate(packing.getMixedTiles())) {
+      int64_t axis = typeOf(plain).getRank() + position;
+      requireEqual(dim(packed, axis), index(tile), "size " + Twine(axis) + " of the tiles");
     }
   }
 
@@ -363,9 +452,9 @@ private:
     auto sizes = getMixedValues(view.getType().getShape(), view.getSizes(), builder);
     checkNotNegative(sizes, "size");
     for (OpFoldResult size : sizes)
-      bytes = bytes * index(size);
+      bytes = times(bytes, index(size));
     Expr start(builder, view.getByteShift()), limit = dim(view.getSource(), 0);
-    require((start >= 0) & (start + bytes <= limit), "the view ends at byte {0} of {1}",
+    require((start >= 0) & (bytes <= limit - start), "the view ends at byte {0} of {1}",
             {(start + bytes).get(), limit.get()}, MLIRJIT_FAULT_INDEX);
   }
 
@@ -388,7 +477,11 @@ private:
     // In a loop, that would cost a branch on each trip for what is nearly always a real read.
     if (source.getDefiningOp<tensor::InsertOp>() && op->getParentOfType<LoopLikeOpInterface>())
       return;
-    for (auto [axis, at] : llvm::enumerate(extract.getIndices()))
+    checkElement(source, extract.getIndices());
+  }
+
+  void checkElement(Value source, ValueRange indices) {
+    for (auto [axis, at] : llvm::enumerate(indices))
       require(Expr(builder, at).below(dim(source, axis)),
               "index {0} is out of bounds for axis " + Twine(axis) + " of size {1}",
               {at, dim(source, axis).get()}, MLIRJIT_FAULT_INDEX);
@@ -412,6 +505,29 @@ private:
       require(plain && plain.getUnsignedCmp() ? step != 0 : step > 0,
               "the step is {0}, but must be positive", step.get());
     }
+    auto lowers = *loop.getLoopLowerBounds(), uppers = *loop.getLoopUpperBounds();
+    for (auto [lower, upper, step] : llvm::zip(lowers, uppers, *loop.getLoopSteps()))
+      if (!isOneInteger(step))
+        checkLastStep(lower, upper, step, plain && plain.getUnsignedCmp());
+  }
+
+  /// If the step past the last iteration wrapped around, the loop would start again.
+  void checkLastStep(OpFoldResult from, OpFoldResult to, OpFoldResult by, bool isUnsigned) {
+    Expr lower = index(from), upper = index(to), step = index(by);
+    if (step.constant() < boundlessSize && step.constant() &&
+        isa_and_nonnull<memref::DimOp, tensor::DimOp>(upper.get().getDefiningOp()))
+      return;
+    unsigned bits = upper.type().isIndex() ? 64 : upper.type().getIntOrFloatBitWidth();
+    if (bits > 64)
+      return;
+    // The room above a bound is the same number whether or not it has a sign.
+    Expr top = upper.integer(isUnsigned ? -1 : llvm::maxIntN(bits));
+    branch(builder,
+           (top - upper).below(step - 1) & (isUnsigned ? lower.below(upper) : lower < upper), [&] {
+             Expr last = lower + (upper - 1 - lower).quotient(step) * step;
+             require(!(top - last).below(step), "the index overflows after {0}, with a step of {1}",
+                     {last.get(), step.get()}, MLIRJIT_FAULT_OVERFLOW);
+           });
   }
 
   Runtime &runtime;

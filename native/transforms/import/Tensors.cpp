@@ -224,6 +224,29 @@ linalg::SoftmaxOp softmaxOnTensors(linalg::SoftmaxOp op) {
   return result;
 }
 
+Value withElements(Builder &builder, Value tensor, Type element) {
+  Value empty = emptyLike(builder, cast<RankedTensorType>(tensor.getType()).clone(element), tensor);
+  auto body = [&](OpBuilder &, Location, ValueRange elements) {
+    linalg::YieldOp::create(builder, Expr(builder, elements[0]).cast(element).get());
+  };
+  return linalg::MapOp::create(builder, tensor, empty, body)->getResult(0);
+}
+
+/// The sum of a long row is too large for a narrow float, though each result is not.
+linalg::SoftmaxOp softmaxInSingles(linalg::SoftmaxOp op) {
+  auto narrow = dyn_cast<FloatType>(op.getInputOperandType().getElementType());
+  if (!narrow || narrow.getWidth() >= 32)
+    return op;
+  Builder builder(op.getLoc(), op);
+  Value input = withElements(builder, op.getInput(), builder.getF32Type());
+  auto wide = linalg::SoftmaxOp::create(
+      builder, input.getType(), input,
+      emptyLike(builder, cast<RankedTensorType>(input.getType()), input), op.getDimension());
+  replace(op, builder.createOrFold<tensor::CastOp>(
+                  op->getResultTypes()[0], withElements(builder, wide->getResult(0), narrow)));
+  return wide;
+}
+
 } // namespace
 
 Value emptyLike(Builder &builder, RankedTensorType type, Value shaped) {
@@ -236,7 +259,7 @@ Value emptyLike(Builder &builder, RankedTensorType type, Value shaped) {
 
 LogicalResult prepareForBufferization(ModuleOp module) {
   for (auto written : collect<linalg::SoftmaxOp>(module)) {
-    linalg::SoftmaxOp softmax = softmaxOnTensors(written);
+    linalg::SoftmaxOp softmax = softmaxInSingles(softmaxOnTensors(written));
     OpBuilder builder(softmax);
     FailureOr<SmallVector<Value>> parts = softmax.decomposeOperation(builder);
     if (failed(parts))

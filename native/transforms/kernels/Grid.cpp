@@ -53,6 +53,7 @@ LogicalResult lower(gpu::LaunchOp launch, ModuleOp module, bool checksRaces) {
     runtime.require(builder, assertion.getArg(), MLIRJIT_FAULT_ASSERTION, assertion.getMsg());
     assertion.erase();
   }
+  limitSpins(launch, module);
   std::optional<Watcher> watcher;
   if (checksRaces)
     watcher.emplace(launch, runtime);

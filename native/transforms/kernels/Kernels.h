@@ -13,6 +13,9 @@ mlir::LogicalResult importKernels(mlir::ModuleOp module);
 /// stretch between barriers.
 mlir::LogicalResult lowerKernels(mlir::ModuleOp module, bool checksRaces);
 
+/// Makes it a fault for a thread to wait long, in a loop, for another thread's write.
+void limitSpins(mlir::Operation *launch, mlir::ModuleOp module);
+
 /// Has each fault in those loops name its block and thread. It comes after every check.
 void placeFaults(mlir::ModuleOp module);
 

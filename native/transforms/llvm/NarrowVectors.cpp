@@ -35,8 +35,12 @@ void unpackNarrowVectors(ModuleOp module) {
       continue;
     builder.setInsertionPointAfter(op);
     data.setType(bytes);
-    auto truncated = LLVM::TruncOp::create(builder, narrow, data);
-    data.replaceAllUsesExcept(truncated, truncated);
+    // Any byte but zero is true.
+    Operation *truncated = narrow.getElementTypeBitWidth() == 1
+                               ? LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::ne, data,
+                                                      LLVM::ZeroOp::create(builder, bytes))
+                               : LLVM::TruncOp::create(builder, narrow, data).getOperation();
+    data.replaceAllUsesExcept(truncated->getResult(0), truncated);
   }
 }
 

@@ -89,6 +89,41 @@ private:
   Runtime &runtime;
 };
 
+/// For a free that is checked. Upstream's pattern takes the others.
+class DeallocLowering : public ConvertOpToLLVMPattern<memref::DeallocOp> {
+public:
+  DeallocLowering(const LLVMTypeConverter &converter, Runtime &runtime)
+      : ConvertOpToLLVMPattern(converter, /*benefit=*/2), runtime(runtime) {}
+
+  LogicalResult matchAndRewrite(memref::DeallocOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    auto flags = op->getAttrOfType<IntegerAttr>(marks::deallocFlags);
+    if (!flags)
+      return failure();
+    Builder builder(op.getLoc(), rewriter);
+    Value allocated;
+    if (isa<UnrankedMemRefType>(op.getMemref().getType()))
+      allocated = LLVM::LoadOp::create(
+          builder, getPtrType(), LLVM::ExtractValueOp::create(builder, adaptor.getMemref(), 1));
+    else
+      allocated = LLVM::ExtractValueOp::create(builder, adaptor.getMemref(), int64_t(0));
+    if (allocated.getType() != getPtrType())
+      allocated = LLVM::AddrSpaceCastOp::create(builder, getPtrType(), allocated);
+    StringRef message = flags.getInt() & MLIRJIT_DEALLOC_CHECK_ONLY
+                            ? "func.return: this buffer has been freed"
+                            : "memref.dealloc: this buffer has been freed already";
+    runtime.call(builder, "mlirjit_dealloc",
+                 {allocated,
+                  LLVM::ConstantOp::create(builder, builder.getI64Type(), flags.getInt()),
+                  runtime.site(builder, message)});
+    rewriter.eraseOp(op);
+    return success();
+  }
+
+private:
+  Runtime &runtime;
+};
+
 LogicalResult convertOps(ModuleOp module) {
   MLIRContext *context = module.getContext();
   LLVMTypeConverter converter(context);
@@ -100,7 +135,7 @@ LogicalResult convertOps(ModuleOp module) {
   cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
   populateFuncToLLVMConversionPatterns(converter, patterns, &symbols);
   populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns, &symbols);
-  patterns.add<AllocLowering>(converter, runtime);
+  patterns.add<AllocLowering, DeallocLowering>(converter, runtime);
   // Registering a pattern for an op of a dialect that is not loaded would slow later passes.
   if (context->getLoadedDialect("math"))
     populateMathToLLVMConversionPatterns(converter, patterns, /*approximateLog1p=*/false);

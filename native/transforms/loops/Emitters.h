@@ -8,6 +8,9 @@ namespace mlirjit {
 /// One point at a time, in the order that the op defines. `mark` is for the innermost loop.
 void emitWrittenOrder(const Nest &nest, llvm::StringRef mark);
 
+/// For a nest that `hasLongSum`: one output at a time, with its terms in order.
+void emitPlainSums(const Nest &nest, llvm::StringRef mark);
+
 /// One point at a time, in an order that suits memory, for LLVM to vectorise if it can.
 void emitBestOrder(const Nest &nest);
 

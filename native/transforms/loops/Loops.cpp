@@ -1,9 +1,12 @@
 #include "transforms/loops/Loops.h"
 
+#include "support/Accumulators.h"
 #include "support/Explain.h"
 #include "support/Walk.h"
 #include "transforms/loops/Groups.h"
+#include "transforms/loops/Sums.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -153,6 +156,33 @@ private:
   Builder builder;
 };
 
+/// A float of 16 bits stops growing after a few hundred terms.
+void accumulateInSingles(linalg::LinalgOp op) {
+  Builder builder(op.getLoc(), op);
+  if (!op.hasPureBufferSemantics() || !accumulatesNarrowly(op, builder.getF32Type()) ||
+      !canReorder(op))
+    return;
+  auto widened = [&] {
+    auto copy = marked(cast<linalg::LinalgOp>(builder.clone(*op)), marks::apart);
+    widenAccumulators(copy, builder.getF32Type());
+  };
+  branch(builder, operandsAreApart(builder, op), widened,
+         [&] { marked(builder.clone(*op), marks::scalar); });
+  op.erase();
+}
+
+/// With no optimisation, but a long sum still keeps its digits.
+void emitPlainly(linalg::LinalgOp op) {
+  Builder builder(op.getLoc(), op);
+  StringRef mark = op->hasAttr(marks::scalar) ? marks::scalar : marks::rolled;
+  Nest nest(builder, op, Nest::ByIndices);
+  bool sums = canReorder(op) && hasLongSum(nest);
+  branch(
+      builder, sums ? operandsAreApart(builder, op) : Expr::boolean(builder, false),
+      [&] { emitPlainSums(nest, mark); }, [&] { emitWrittenOrder(nest, mark); });
+  op.erase();
+}
+
 /// Describing a nest makes more arithmetic than is used, and tiles leave temporaries with no use.
 void eraseUnused(ModuleOp module) {
   SmallVector<Operation *> all = collect<Operation *>(module);
@@ -169,6 +199,10 @@ void eraseUnused(ModuleOp module) {
 LogicalResult lowerLinalgToLoops(ModuleOp module, const Cpu &cpu, bool optimize, bool useThreads) {
   if (optimize && module.getContext()->getLoadedDialect<linalg::LinalgDialect>())
     module.walk(expandCopy);
+  for (auto op : collect<linalg::LinalgOp>(module)) {
+    module.getContext()->loadDialect<math::MathDialect>();
+    accumulateInSingles(op);
+  }
   SetVector<Block *> blocks;
   for (auto op : collect<linalg::LinalgOp>(module)) {
     if (!op.hasPureBufferSemantics())
@@ -180,10 +214,7 @@ LogicalResult lowerLinalgToLoops(ModuleOp module, const Cpu &cpu, bool optimize,
     }
     if (optimize && !isPlain)
       explain(op.getLoc(), "runs in the order written: its body has side effects");
-    Builder builder(op.getLoc(), op);
-    emitWrittenOrder(Nest(builder, op, Nest::ByIndices),
-                     op->hasAttr(marks::scalar) ? marks::scalar : marks::rolled);
-    op.erase();
+    emitPlainly(op);
   }
   for (Block *block : blocks) {
     for (const Group &group : findGroups(*block)) {

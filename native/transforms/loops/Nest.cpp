@@ -43,6 +43,14 @@ bool applyMap(Access &access, AffineMap map, ArrayRef<Expr> axisStrides) {
   return true;
 }
 
+/// The check of shapes looks at the corners of the loops, which bound only a linear map.
+template <typename Op> Op trusted(Op access, AffineMap map) {
+  SmallVector<int64_t> terms(map.getNumDims() + 1);
+  bool isLinear =
+      llvm::all_of(map.getResults(), [&](AffineExpr result) { return addTerms(result, 1, terms); });
+  return isLinear ? marked(access, marks::safe) : access;
+}
+
 SmallVector<Expr> denseStrides(ArrayRef<Expr> shape) {
   SmallVector<Expr> strides(shape);
   for (size_t axis = shape.size(); axis-- > 0;)
@@ -233,12 +241,14 @@ Value Nest::load(unsigned operand) const {
   Value memory = accesses[operand].memory, buffer = operands[operand].buffer;
   if (!operands[operand].isMemRef())
     return buffer;
-  return unchecked<memref::LoadOp>(*builder, memory ? memory : buffer, indices(operand));
+  return trusted(memref::LoadOp::create(*builder, memory ? memory : buffer, indices(operand)),
+                 operands[operand].map);
 }
 
 void Nest::store(unsigned operand, Value value) const {
   Value memory = accesses[operand].memory, buffer = operands[operand].buffer;
-  unchecked<memref::StoreOp>(*builder, value, memory ? memory : buffer, indices(operand));
+  trusted(memref::StoreOp::create(*builder, value, memory ? memory : buffer, indices(operand)),
+          operands[operand].map);
 }
 
 Value scratch(Builder &builder, Expr count, Type element) {

@@ -1,5 +1,7 @@
 #include "transforms/loops/Emitters.h"
 
+#include "transforms/loops/Sums.h"
+
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
@@ -9,6 +11,8 @@ namespace {
 
 /// The most iterations of the innermost loop that go to a thread at a time.
 constexpr int64_t longestRun = 4096;
+/// The same for sums that stay in memory, each of which has a total on the stack.
+constexpr int64_t mostTotals = 1024;
 
 Values loadOutputs(const Nest &nest) {
   Values values;
@@ -64,11 +68,10 @@ void unroll(const Nest &nest, ArrayRef<unsigned> loops, function_ref<void(const 
     unroll(nest.at(loops.front(), Expr::index(*nest.builder, i)), loops.drop_front(), body);
 }
 
-/// `accumulating` leave the outputs where they are, so that those can stay in registers.
-void emitSerial(const Nest &nest, ArrayRef<unsigned> loops, ArrayRef<unsigned> accumulating,
-                StringRef mark, ArrayRef<unsigned> unrolled = {}) {
+/// Takes one element of each output through `loops`, in registers.
+Values accumulate(const Nest &nest, ArrayRef<unsigned> loops, bool mayReorder) {
   // A short loop gains nothing by reordering, and may as well give the bits that its order does.
-  bool reorders = !accumulating.empty() && nest.likelySize(accumulating.back()) >= 32;
+  bool reorders = mayReorder && !loops.empty() && nest.likelySize(loops.back()) >= 32;
   auto step = [&](const Nest &point, ValueRange carried) {
     Values next = emitBody(point, carried);
     for (auto [accumulator, value] : llvm::zip(carried, next))
@@ -76,13 +79,49 @@ void emitSerial(const Nest &nest, ArrayRef<unsigned> loops, ArrayRef<unsigned> a
         allowReordering(accumulator, value);
     return next;
   };
+  if (loops.empty() || !hasLongSum(nest))
+    return forEach(nest, loops, loadOutputs(nest), step, marks::rolled);
+  // The end of a run stands outside the innermost loop, which LLVM can then vectorise.
+  CarriedSums sums(nest, /*isLong=*/true);
+  unsigned last = loops.back();
+  auto addRow = [&](const Nest &row, ValueRange state) {
+    Expr size = row.sizes[last], length = size.integer(2 * termsPerRun);
+    return repeat(*nest.builder, size.ceilDiv(length), state, [&](Expr i, ValueRange before) {
+      Span run = size.constant() <= 2 * termsPerRun && size.constant() ? Span{i, size}
+                                                                       : pieceOf(size, length, i);
+      return sums.after(
+          before,
+          forEach(row.within(last, run), last, sums.accumulators(before), step, marks::rolled),
+          run.length);
+    });
+  };
+  return sums.finish(forEach(nest, loops.drop_back(), sums.start(loadOutputs(nest)), addRow));
+}
+
+/// `accumulating` leave the outputs where they are, so that those can stay in registers.
+void emitSerial(const Nest &nest, ArrayRef<unsigned> loops, ArrayRef<unsigned> accumulating,
+                StringRef mark, ArrayRef<unsigned> unrolled = {}, bool mayReorder = true) {
   auto update = [&](const Nest &part, ValueRange) {
     unroll(part, unrolled, [&](const Nest &point) {
-      storeOutputs(point, forEach(point, accumulating, loadOutputs(point), step, marks::rolled));
+      storeOutputs(point, accumulate(point, accumulating, mayReorder));
     });
     return Values();
   };
   forEach(nest, loops, {}, update, mark);
+}
+
+/// For long sums that `reductions` come back to, a row along `inner` at a time.
+void emitSumsOfRows(const Nest &nest, ArrayRef<unsigned> reductions, unsigned inner) {
+  Builder &builder = *nest.builder;
+  StoredSums sums(nest, inner, mostTotals, /*width=*/1);
+  Expr rows = Expr::index(builder, 1);
+  for (Expr size : nest.sizesOf(reductions))
+    rows = rows * size;
+  forEach(nest, reductions, rows.integer(0).get(), [&](const Nest &row, ValueRange done) {
+    emitSerial(row, inner, {}, marks::independent);
+    sums.afterStep({builder, done[0]}, rows, 2 * termsPerRun);
+    return Values{Expr(builder, done[0]) + 1};
+  });
 }
 
 /// Writes out the initial values, for loops that come back to each output in memory.
@@ -121,6 +160,10 @@ void emitWrittenOrder(const Nest &nest, StringRef mark) {
              mark);
 }
 
+void emitPlainSums(const Nest &nest, StringRef mark) {
+  emitSerial(nest, nest.independentLoops(), nest.dependentLoops(), mark, {}, /*mayReorder=*/false);
+}
+
 void emitBestOrder(const Nest &nest) {
   // Dependent loops keep their order among themselves, which an argmax, say, relies on.
   Loops outer = nest.independentLoops(), serial = nest.dependentLoops(), accumulating;
@@ -146,16 +189,19 @@ void emitBestOrder(const Nest &nest) {
       nest.op.getBlock()->getOperations().size() < 32)
     unrolled.push_back(outer.pop_back_val());
   SmallVector<Expr> counts = nest.sizesOf(outer);
+  bool sumsRows = inner && hasLongSum(nest);
+  int64_t run = sumsRows ? mostTotals : longestRun;
   if (inner)
-    counts.push_back(nest.sizes[*inner].ceilDiv(longestRun));
+    counts.push_back(nest.sizes[*inner].ceilDiv(run));
   Expr threads =
       nest.mayThread ? worthwhileThreads(estimateCycles(nest, 2)) : Expr::index(builder, 1);
   share(builder, counts, threads, [&](ArrayRef<Expr> at) {
     Nest part = nest.at(outer, at);
     Loops loops = serial;
     if (inner) {
-      part =
-          part.within(*inner, pieceOf(nest.sizes[*inner], threads.integer(longestRun), at.back()));
+      part = part.within(*inner, pieceOf(nest.sizes[*inner], threads.integer(run), at.back()));
+      if (sumsRows)
+        return emitSumsOfRows(withOutputsFilled(part), serial, *inner);
       loops.push_back(*inner);
     }
     emitSerial(serial.empty() ? part : withOutputsFilled(part), loops, accumulating,

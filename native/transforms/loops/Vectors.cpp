@@ -3,7 +3,7 @@
 
 #include "support/Explain.h"
 #include "transforms/loops/Combiners.h"
-#include "transforms/loops/Lanes.h"
+#include "transforms/loops/Sums.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -173,14 +173,19 @@ private:
         nest.likelySize(loop) <= wide)
       return sweep(part, Expr::boolean(builder, true));
     Expr rows = nest.sizes[reductions.front()];
-    repeat(builder, rows.ceilDiv(rowsAtOnce).max(1), [&](Expr i) {
-      sweep(part.within(reductions.front(), pieceOf(rows, index(rowsAtOnce), i)), i == 0);
+    Expr steps = rows.ceilDiv(rowsAtOnce).max(1);
+    StoredSums sums(part, loop, cachedRun, width);
+    repeat(builder, steps, [&](Expr i) {
+      sweep(part.within(reductions.front(), pieceOf(rows, index(rowsAtOnce), i)), i == 0,
+            /*hasFewRows=*/reductions.size() == 1);
+      sums.afterStep(i, steps, 2 * termsPerRun / rowsAtOnce);
     });
   }
 
   /// Each lane is one element of the outputs, and sees its terms in the order written.
-  void sweep(const Nest &nest, Expr isFirst) {
+  void sweep(const Nest &nest, Expr isFirst, bool hasFewRows = false) {
     Loops reductions = nest.dependentLoops();
+    CarriedSums sums(nest, !hasFewRows && hasLongSum(nest));
     int64_t terms = 1;
     for (unsigned reduction : reductions)
       terms = std::min<int64_t>(terms * nest.likelySize(reduction), 1 << 20);
@@ -193,10 +198,12 @@ private:
                                   : before);
       }
       auto step = [&](const Nest &point, ValueRange carried) {
-        return emitVectorBody(point, loop, lanes, carried);
+        return sums.after(carried, emitVectorBody(point, loop, lanes, sums.accumulators(carried)),
+                          index(1));
       };
-      outputs = forEach(part, reductions, outputs, step,
-                        terms <= 25 && !lanes.active ? marks::unrolled : marks::scalar);
+      outputs =
+          sums.finish(forEach(part, reductions, sums.start(outputs), step,
+                              terms <= 25 && !lanes.active ? marks::unrolled : marks::scalar));
       for (auto [output, value] : llvm::zip(nest.outputs(), outputs))
         lanes.store(part, output, loop, value);
     });
@@ -204,31 +211,44 @@ private:
 
   /// Each lane gathers some of the terms of one element.
   void emitAlongReduction(const Nest &nest) {
-    size_t count = combiners->size();
-    Values sums;
-    for (int64_t lanes : {wide, width})
-      for (Operation *combiner : *combiners)
-        sums.push_back(Lanes{builder, lanes}.broadcast(neutral(builder, combiner)));
+    auto neutrals = [&](int64_t lanes) {
+      return llvm::map_to_vector(*combiners, [&](Operation *combiner) {
+        return Lanes{builder, lanes}.broadcast(neutral(builder, combiner));
+      });
+    };
+    // A row's whole vectors go to one set of accumulators, and the rest to another.
+    Loops rows = without(nest.dependentLoops(), loop);
+    bool hasManyRows = !rows.empty() && hasLongSum(nest);
+    CarriedSums most(nest, hasManyRows || nest.likelySize(loop) > termsPerRun * wide);
+    CarriedSums rest(nest, hasManyRows);
+    Values state = most.start(neutrals(wide));
+    size_t count = state.size();
+    state.append(rest.start(neutrals(width)));
     Expr size = nest.sizes[loop], steps = size.quotient(wide);
     auto addRow = [&](const Nest &row, ValueRange carried) {
       Values next =
           repeat(builder, steps, carried.take_front(count), [&](Expr i, ValueRange before) {
-            return emitVectorBody(row.at(loop, i * wide), loop, {builder, wide}, before);
+            return most.after(before,
+                              emitVectorBody(row.at(loop, i * wide), loop, {builder, wide},
+                                             most.accumulators(before)),
+                              index(1));
           });
       auto addRest = [&](Expr start, Lanes lanes, ValueRange before) {
-        Values after = emitVectorBody(row.at(loop, start), loop, lanes, before);
+        Values after = emitVectorBody(row.at(loop, start), loop, lanes, rest.accumulators(before));
         if (Value mask = lanes.mask())
           for (auto [value, old] : llvm::zip(after, before))
             value = arith::SelectOp::create(builder, mask, value, old);
-        return after;
+        return rest.after(before, after, index(1));
       };
       next.append(overRest(builder, steps * wide, size, width, carried.drop_front(count), addRest));
       return next;
     };
-    sums = forEach(nest, without(nest.dependentLoops(), loop), sums, addRow);
+    state = forEach(nest, rows, state, addRow);
+    Values sums = most.finish(ValueRange(state).take_front(count));
+    Values rests = rest.finish(ValueRange(state).drop_front(count));
     for (auto [i, output, combiner] : llvm::enumerate(nest.outputs(), *combiners)) {
       Value lanes =
-          combine(builder, combiner, foldLanes(builder, combiner, sums[i], width), sums[count + i]);
+          combine(builder, combiner, foldLanes(builder, combiner, sums[i], width), rests[i]);
       Value total = vector::ExtractOp::create(builder, foldLanes(builder, combiner, lanes, 1), 0);
       Value before = nest.initial[i] ? nest.initial[i] : nest.load(output);
       nest.store(output, combine(builder, combiner, before, total));
@@ -299,7 +319,7 @@ private:
       };
       if (isReduction(other))
         return repeat(builder, whole.sizes[other].ceilDiv(turnedRows).max(1),
-                      [&](Expr piece) { sweep(turned(piece), piece == 0); });
+                      [&](Expr piece) { sweep(turned(piece), piece == 0, /*hasFewRows=*/true); });
       Nest block = turned(at[outer.size()]);
       repeat(builder, block.sizes[other], [&](Expr row) {
         // The runs are too short for the processor to see the next one coming.

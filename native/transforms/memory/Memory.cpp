@@ -34,9 +34,18 @@ uint64_t staticBytes(MemRefType type) {
   return bytes;
 }
 
-bool runsOnOtherThreads(Operation *op) {
-  StringRef dialect = op->getName().getDialectNamespace();
-  return dialect == "async" || dialect == "omp";
+bool isOpenMP(Operation *op) { return op->getName().getDialectNamespace() == "omp"; }
+
+/// Such code uses buffers after the op that mentions them.
+bool runsLater(Operation *op) {
+  return op->getName().getDialectNamespace() == "async" || isNamed(op, "omp.task") ||
+         isNamed(op, "omp.taskloop");
+}
+
+bool isUnderOpenMP(Operation *op) {
+  while (op && !isOpenMP(op))
+    op = op->getParentOp();
+  return op;
 }
 
 void inlineScope(memref::AllocaScopeOp scope) {
@@ -83,8 +92,9 @@ bool keepsBuffers(Operation *scope, bool anywhere = false) {
 
 class Planner {
 public:
-  explicit Planner(ModuleOp module)
-      : module(module), symbols(module), uses(module), runtime(module) {}
+  Planner(ModuleOp module, bool checksFrees)
+      : module(module), symbols(module), uses(module), runtime(module),
+        isConcurrent(module, runsLater), checksFrees(checksFrees) {}
 
   void run() {
     for (OpOperand *use : uses.escapes()) {
@@ -92,11 +102,20 @@ public:
       runtime.call(builder, "mlirjit_disown", address(builder, use->get()));
     }
     auto functions = llvm::to_vector(module.getOps<FunctionOpInterface>());
-    // Such code uses buffers after the op that mentions them, so they live until the call ends.
-    bool isConcurrent = anyOp(module, runsOnOtherThreads);
+    auto written = collect<memref::DeallocOp>(module);
+    // What a container holds or a task uses would otherwise stay until the call ends.
+    defersFrees = checksFrees && !written.empty() && !anyOp(module, [](Operation *op) {
+                    return op->hasAttr(marks::local) || runsLater(op);
+                  });
+    if (checksFrees && !written.empty())
+      checkFrees(written);
+    llvm::erase_if(functions, [&](FunctionOpInterface function) {
+      return function.isExternal() || isConcurrent(function);
+    });
     for (FunctionOpInterface function : functions)
-      if (!function.isExternal() && !isConcurrent)
-        place(function);
+      place(function);
+    if (defersFrees)
+      llvm::for_each(functions, checkResults);
     if (leftovers.empty())
       return;
 
@@ -123,8 +142,37 @@ private:
     return memref::ExtractAlignedPointerAsIndexOp::create(builder, buffer);
   }
 
+  /// The program's own frees only mark a buffer, where we can free it ourselves soon after. A use
+  /// after such a free is then harmless, and a second free is sure to be seen.
+  void checkFrees(ArrayRef<memref::DeallocOp> frees) {
+    bool hasForeignMemory = anyOp(module, [&](Operation *op) {
+      auto call = dyn_cast<func::CallOp>(op);
+      return llvm::any_of(op->getResults(), isMemRef) &&
+             (call ? symbols.lookup<func::FuncOp>(call.getCallee()).isExternal()
+                   : isa<CallOpInterface, UnrealizedConversionCastOp>(op) ||
+                         op->getName().getDialectNamespace() == "ptr");
+    });
+    for (memref::DeallocOp free : frees)
+      setFlags(free, (hasForeignMemory ? 0 : MLIRJIT_DEALLOC_ALL_KNOWN) |
+                         (defersFrees ? MLIRJIT_DEALLOC_LATER : 0));
+  }
+
+  static void setFlags(memref::DeallocOp free, int64_t flags) {
+    free->setAttr(marks::deallocFlags, OpBuilder(free).getI64IntegerAttr(flags));
+  }
+
+  static void checkResults(FunctionOpInterface function) {
+    for (auto exit :
+         function.isPublic() ? collect<func::ReturnOp>(function) : SmallVector<func::ReturnOp>()) {
+      Builder builder(exit.getLoc(), exit);
+      for (Value result : llvm::make_filter_range(exit.getOperands(), isMemRef))
+        setFlags(memref::DeallocOp::create(builder, result), MLIRJIT_DEALLOC_CHECK_ONLY);
+    }
+  }
+
   void place(FunctionOpInterface function) {
     uint64_t frameBytes = 0;
+    bool hasTeams = anyOp(function, isOpenMP);
     Block &entry = function.front();
     for (Operation *op : collect<Operation *>(function)) {
       // A Python callable or another module's function allocates its results for this call.
@@ -140,13 +188,15 @@ private:
       bool isAlloca = isa<memref::AllocaOp>(op), escapes = uses.mayBe(buffer, BufferUses::Escapes);
       bool isFreed = uses.mayBe(buffer, BufferUses::Freed);
       bool isYielded = uses.mayBe(buffer, BufferUses::Yielded);
-      if (escapes && !(isAlloca && isYielded))
+      // Each thread of a team has a frame of its own, which is not the function's.
+      bool isInTeam = hasTeams && isUnderOpenMP(op);
+      if (isAlloca ? (escapes || isInTeam) && !isYielded : escapes)
         continue;
 
       Builder builder(op->getLoc(), op);
       uint64_t bytes = staticBytes(type);
       if (bytes <= (isAlloca ? largestAlloca : largestPromotion) && !isYielded && !isFreed &&
-          frameBytes + bytes <= frameBudget) {
+          !isInTeam && frameBytes + bytes <= frameBudget) {
         frameBytes += bytes;
         builder.setInsertionPointToStart(&entry);
         replace(op, memref::AllocaOp::create(builder, type, alignment).getResult());
@@ -158,13 +208,14 @@ private:
         replace(alloca, op->getResults());
       }
       bool isKept = uses.mayBe(buffer, BufferUses::Kept);
-      if (Operation *last = isFreed || escapes || isKept ? nullptr : lastUse(op)) {
+      bool mayBeGone = isFreed && !defersFrees;
+      if (Operation *last = mayBeGone || escapes || isKept ? nullptr : lastUse(op)) {
         builder.setInsertionPointAfter(last);
         auto release = memref::DeallocOp::create(builder, op->getResult(0));
-        if (!isYielded && frameBytes + smallBuffer <= frameBudget &&
+        if (!isYielded && !isFreed && !hasTeams && frameBytes + smallBuffer <= frameBudget &&
             useStackIfSmall(cast<memref::AllocOp>(op), release, entry))
           frameBytes += smallBuffer;
-      } else if (!isFreedInBlock(op)) {
+      } else if (defersFrees || !isFreedInBlock(op)) {
         leftovers.insert(op);
       }
     }
@@ -277,17 +328,34 @@ private:
   SymbolTable symbols;
   BufferUses uses;
   Runtime runtime;
+  Reaches isConcurrent;
+  bool checksFrees, defersFrees = false;
   /// Heap allocations with no free that is sure to run.
   DenseSet<Operation *> leftovers;
 };
 
 } // namespace
 
-void planMemory(ModuleOp module) {
+void planMemory(ModuleOp module, bool checksFrees) {
   // A scope cannot be lowered once it holds a loop, and after planning it has nothing to free.
-  if (!anyOp(module, runsOnOtherThreads))
-    module.walk(inlineScope);
-  Planner(module).run();
+  for (auto function : module.getOps<FunctionOpInterface>())
+    if (!anyOp(function, [](Operation *op) { return isOpenMP(op) || runsLater(op); }))
+      function.walk(inlineScope);
+  Planner(module, checksFrees).run();
+}
+
+void markLocalContainers(ModuleOp module) {
+  module.walk([](memref::StoreOp store) {
+    Value container = store.getMemRef();
+    auto staysHere = [&](OpOperand &use) {
+      return isa<memref::LoadOp, memref::DimOp, memref::DeallocOp>(use.getOwner()) ||
+             (isa<memref::StoreOp>(use.getOwner()) && use.getOperandNumber() == 1);
+    };
+    if (isMemRef(store.getValue()) && !store->hasAttr(marks::keeps) &&
+        isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(container.getDefiningOp()) &&
+        llvm::all_of(container.getUses(), staysHere))
+      marked(marked(store, marks::keeps), marks::local);
+  });
 }
 
 void ownLoweredAllocations(ModuleOp module) {

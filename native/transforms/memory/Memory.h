@@ -10,7 +10,11 @@ namespace mlirjit {
 /// returned ones go to the heap. A heap buffer is freed after its last use where that is plain to
 /// see. Otherwise the runtime frees it at the end of the loop iteration, function or call that it
 /// does not outlive. A buffer whose address escapes is left to the program.
-void planMemory(mlir::ModuleOp module);
+/// With `checksFrees`, it is a fault to free a buffer twice, or to return one that is freed.
+void planMemory(mlir::ModuleOp module, bool checksFrees);
+
+/// Marks the stores of memrefs into a memref that never leaves its function. Those do not escape.
+void markLocalContainers(mlir::ModuleOp module);
 
 /// For a module whose allocations the user's passes have lowered: gives the call what those take
 /// from malloc, so that it is freed or returned like any other buffer.

@@ -4,7 +4,9 @@
 #include "support/Runtime.h"
 #include "support/Walk.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -97,6 +99,9 @@ bool isPythonOp(Operation *op) {
            isa<FloatType>(op->getResult(0).getType()) &&
            llvm::all_of(op->getOperandTypes(),
                         [&](Type type) { return type == op->getResult(0).getType(); });
+  if (isNamed(op, marks::warnOp))
+    return op->hasAttrOfType<StringAttr>("message") && !op->getNumResults() &&
+           op->getNumOperands() == 1 && op->getOperand(0).getType().isInteger(1);
   if (isNamed(op, requireOp))
     return op->hasAttrOfType<IntegerAttr>("status") && op->hasAttrOfType<StringAttr>("message") &&
            !op->getNumResults() && op->getNumOperands() &&
@@ -105,6 +110,40 @@ bool isPythonOp(Operation *op) {
   return isNamed(op, marks::indexOp) && op->getNumOperands() == 2 && op->getNumResults() == 1 &&
          op->getResult(0).getType().isIndex() &&
          llvm::all_of(op->getOperandTypes(), llvm::IsaPred<IndexType>);
+}
+
+void lowerWarnings(ModuleOp module, bool atExits) {
+  Runtime runtime(module);
+  for (Operation *op : opsNamed(module, marks::warnOp)) {
+    Builder builder(op->getLoc(), op);
+    auto warnIf = [&](Expr condition) {
+      branch(builder, condition, [&] {
+        runtime.call(builder, "mlirjit_warn",
+                     runtime.site(builder, op->getAttrOfType<StringAttr>("message")));
+      });
+    };
+    auto function = op->getParentOfType<func::FuncOp>();
+    Expr happens(builder, op->getOperand(0));
+    if (!atExits || !function) {
+      warnIf(happens);
+      op->erase();
+      continue;
+    }
+    builder.setInsertionPointToStart(&function.front());
+    Value flag = memref::AllocaOp::create(builder, MemRefType::get({}, builder.getI8Type()));
+    Expr zero(builder, arith::ConstantIntOp::create(builder, 0, 8));
+    auto load = [&] { return Expr(builder, memref::LoadOp::create(builder, flag)); };
+    memref::StoreOp::create(builder, zero.get(), flag);
+    builder.setInsertionPoint(op);
+    memref::StoreOp::create(
+        builder, (load() | happens.apply<arith::ExtUIOp>(zero.type(), happens.get())).get(), flag);
+    for (Block &block : function.getBody()) {
+      builder.setInsertionPoint(block.getTerminator());
+      if (isa<func::ReturnOp>(block.getTerminator()))
+        warnIf(load() != zero);
+    }
+    op->erase();
+  }
 }
 
 void lowerIndicesAndOverflows(ModuleOp module) {

@@ -92,11 +92,6 @@ Values emitRange(Builder &builder, scf::ParallelOp loop, ArrayRef<Expr> merged, 
   return Values(nest.results.begin(), nest.results.end());
 }
 
-void serialize(scf::ParallelOp loop) {
-  Builder builder(loop.getLoc(), loop);
-  replace(loop, emitRange(builder, loop, {}, nullptr, nullptr, loop.getInitVals()));
-}
-
 /// The trip counts of the leading axes that are shared out. The last axis stays a plain loop that
 /// can be vectorised, unless the threads or a reduction need it.
 SmallVector<Expr> axesToShare(Builder &builder, scf::ParallelOp loop) {
@@ -238,6 +233,11 @@ private:
 };
 
 } // namespace
+
+void serialize(scf::ParallelOp loop) {
+  Builder builder(loop.getLoc(), loop);
+  replace(loop, emitRange(builder, loop, {}, nullptr, nullptr, loop.getInitVals()));
+}
 
 void lowerParallelLoops(ModuleOp module, bool useThreads) {
   if (useThreads) {

@@ -10,16 +10,8 @@ from mlirjit._linking.tables import runtime_symbols
 from mlirjit._native import host
 
 _FILES = ("libomp.so.5", "libomp.so", "/usr/lib/llvm-22/lib/libomp.so", "libiomp5.so")
-# In the order of an mlirjit_openmp.
-_WRAPPED = (
-    "__kmpc_fork_call",
-    "__kmpc_barrier",
-    "__kmpc_reduce",
-    "__kmpc_reduce_nowait",
-    "__kmpc_critical",
-    "__kmpc_end_critical",
-    "omp_get_num_threads",
-)
+# The libomp that the runtime wraps, by the address of its __kmpc_fork_call. There is only one.
+_wrapped: list[int] = []
 
 
 def is_openmp(name: str) -> bool:
@@ -30,21 +22,34 @@ def is_openmp(name: str) -> bool:
 def _system_library() -> int:
     for file in _FILES:
         try:
-            handle = host.open_library(file, False)
+            return host.open_library(file, False)
         except OSError:
             continue
-        host.use_openmp([host.find_in_library(handle, name) for name in _WRAPPED])
-        return handle
     raise LinkError(
         "the omp dialect needs LLVM's OpenMP runtime, and libomp.so was not found. Install it "
         "(libomp-dev on Debian, llvm-openmp on conda-forge), or name it in shared_libs"
     )
 
 
+def _in_system_library(name: str) -> int:
+    return host.find_in_library(_system_library(), name)
+
+
 def find(name: str, in_libraries: Callable[[str], int], report_faults: bool) -> int:
-    """From one of the user's libraries, as it is; otherwise from the system's."""
-    if address := in_libraries(name):
-        return address
-    address = host.find_in_library(_system_library(), name)
+    """From the libomp among the user's libraries, or else from the system's."""
+    in_libomp = in_libraries if in_libraries("__kmpc_fork_call") else _in_system_library
+    address = in_libraries(name) or in_libomp(name)
     wrapper = runtime_symbols().get(f"mlirjit{name}")
-    return wrapper.address if wrapper and report_faults else address
+    if not (wrapper and report_faults):
+        return address
+    if not _wrapped:
+        # The runtime goes on calling it, so it must outlive the program that named it.
+        host.pin_library(address)
+        host.use_openmp(in_libomp)
+        _wrapped.append(in_libomp("__kmpc_fork_call"))
+    if _wrapped != [in_libomp("__kmpc_fork_call")]:
+        raise LinkError(
+            "this process already runs the omp dialect on another copy of libomp, and two cannot "
+            "work side by side. Name the same one in shared_libs each time, or none"
+        )
+    return wrapper.address

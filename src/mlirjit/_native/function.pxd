@@ -15,7 +15,7 @@ cdef class Function:
     cdef void *vectorcall
     cdef mlirjit_entry entry
     cdef Slots arguments, results
-    cdef bint needs_care, is_kernel
+    cdef bint keeps_arguments, may_overlap, is_kernel
     cdef readonly object _spec, _library
     cdef object c_entry, build_result
     cdef object __weakref__

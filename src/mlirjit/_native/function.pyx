@@ -17,6 +17,8 @@ from mlirjit._native.runtime cimport mlirjit_call, mlirjit_entry, mlirjit_slot
 from mlirjit._native.values cimport F64, MEMREF, TENSOR, Parameter, Plan
 from mlirjit._native.vectorcall cimport PyVectorcall_Call, PyVectorcall_NARGS, use_vectorcall
 
+from mlirjit._errors import warn_of_overflow
+
 
 cdef extern from *:
     """
@@ -69,9 +71,9 @@ cdef class Function:
         self.entry = <mlirjit_entry>entry
         self.arguments = Slots(spec.arguments)
         self.results = Slots(spec.results)
-        self.needs_care = any([argument.kept for argument in spec.arguments]) or (
-            any([argument.kind == "tensor" for argument in spec.arguments])
-            and any([argument.written for argument in spec.arguments]))
+        self.keeps_arguments = any([argument.kept for argument in spec.arguments])
+        self.may_overlap = (any([argument.kind == "tensor" for argument in spec.arguments])
+                            and any([argument.written for argument in spec.arguments]))
         self.is_kernel = spec.is_kernel
         if not self.is_kernel:
             self.vectorcall = <void *>call
@@ -172,7 +174,7 @@ cdef object call(Function self, PyObject **arguments, size_t flagged_count, PyOb
                 converted = []
             converted.append(values.pack_converted(plans[i], <object>arguments[i], slots))
             invocation.arrays[i] = <PyObject *>converted[-1]
-    if self.needs_care:
+    if self.may_overlap:
         converted = [converted, protect_arguments(self, invocation.arrays, slots)]
 
     runtime.mlirjit_run(
@@ -180,18 +182,23 @@ cdef object call(Function self, PyObject **arguments, size_t flagged_count, PyOb
     if invocation.call.host_data[0] != NULL:
         mlirjit_restore_thread(invocation.call.host_data[0])
     if (invocation.call.status == runtime.MLIRJIT_OK and self.results.count == 0
-            and self.build_result is None):
+            and self.build_result is None and invocation.call.warning == NULL
+            and not self.keeps_arguments):
         runtime.mlirjit_finish(&invocation.call)
         return None
     try:
         if invocation.call.status != runtime.MLIRJIT_OK:
             raise failure(&invocation.call, self._library)
+        if invocation.call.warning != NULL:
+            warn_of_overflow(*read_site(<uintptr_t>invocation.call.warning, 2))
         if (self.results.count == 1 and self.results.plans[0].kind < MEMREF
                 and self.build_result is None):
             return values.unpack_scalar(self.results.plans[0], results)
         return unpack_results(self, &invocation, results)
     finally:
         runtime.mlirjit_finish(&invocation.call)
+        if self.keeps_arguments:
+            keep_arguments(self, invocation.arrays)
 
 
 cdef object call_function(Function function, PyObject **arguments, size_t count):
@@ -213,7 +220,7 @@ cdef object launch_function(object function, PyObject **geometry, PyObject **arg
 
 
 cdef list protect_arguments(Function self, PyObject **arrays, mlirjit_slot *slots):
-    """Copies each tensor that an output overlaps, and keeps alive what the program holds on to."""
+    """Copies each tensor that an output overlaps."""
     cdef const Plan **plans = self.arguments.plans
     cdef Py_ssize_t i, j
     copies = []
@@ -221,14 +228,21 @@ cdef list protect_arguments(Function self, PyObject **arrays, mlirjit_slot *slot
         if plans[i].kind != MEMREF:
             continue
         spec = (<Parameter>plans[i].parameter).spec
-        if spec.kept:
-            self._library.keep(<object>arrays[i])
         for j in range(self.arguments.count if spec.written else 0):
             if plans[j].kind == TENSOR and values.overlap(<object>arrays[i], <object>arrays[j]):
                 copies.append(values.copy_of(<object>arrays[j]))
                 arrays[j] = <PyObject *>copies[-1]
                 values.pack(plans[j], arrays[j], slots)
     return copies
+
+
+cdef int keep_arguments(Function self, PyObject **arrays) except -1:
+    cdef const Plan **plans = self.arguments.plans
+    cdef Py_ssize_t i
+    self._library.keep([
+        <object>arrays[i] for i in range(self.arguments.count)
+        if plans[i].kind == MEMREF and (<Parameter>plans[i].parameter).spec.kept])
+    return 0
 
 
 cdef object failure(mlirjit_call *call, object library):

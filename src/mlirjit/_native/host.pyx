@@ -28,6 +28,9 @@ cdef extern from *:
     bint Py_IsFinalizing() nogil
     bint mlirjit_is_main_thread() nogil
     void *RTLD_DEFAULT
+    ctypedef struct Dl_info:
+        const char *dli_fname
+    int dladdr(const void *, Dl_info *)
     PyThreadState *PyEval_SaveThread() nogil
 
 MAX_THREADS = runtime.MLIRJIT_MAX_THREADS
@@ -105,11 +108,13 @@ def print_through_python(bint enabled):
         runtime.mlirjit_set_writer(NULL)
 
 
-def use_openmp(addresses):
-    """Takes the addresses of libomp's functions, in the order of an mlirjit_openmp."""
-    cdef uintptr_t functions[7]
-    functions = addresses
-    runtime.mlirjit_use_openmp(<void *>functions)
+def use_openmp(find):
+    """Gives the runtime the functions of libomp that it wraps. `find` has each one's address."""
+    cdef runtime.mlirjit_openmp functions
+    cdef size_t i
+    for i in range(sizeof(functions) // sizeof(uintptr_t)):
+        (<uintptr_t *>&functions)[i] = find(runtime.mlirjit_openmp_name(i).decode())
+    runtime.mlirjit_use_openmp(&functions)
 
 
 def open_library(str path, bint lazy):
@@ -118,6 +123,13 @@ def open_library(str path, bint lazy):
     if handle == NULL:
         raise OSError(os.fsdecode(dlerror()))
     return <uintptr_t>handle
+
+
+def pin_library(uintptr_t address):
+    """Keeps the library that holds `address` loaded for good."""
+    cdef Dl_info found
+    if dladdr(<void *>address, &found):
+        dlopen(found.dli_fname, RTLD_LAZY)
 
 
 def close_library(uintptr_t handle):

@@ -26,9 +26,13 @@ cdef extern from "runtime/host.h" nogil:
         const char *site
         int64_t details[2]
         int64_t place[6]
+        const char *warning
         void *host_data[2]
         const mlirjit_host *host
         const mlirjit_slot *arguments
+
+    ctypedef struct mlirjit_openmp:
+        pass
 
     ctypedef struct mlirjit_symbol:
         const char *name
@@ -45,6 +49,8 @@ cdef extern from "runtime/host.h" nogil:
                         const mlirjit_slot *, size_t, mlirjit_slot *)
     c_bool mlirjit_adopt(mlirjit_call *, void *)
     void mlirjit_release(void *)
+    void *mlirjit_allocation_around(const void *)
+    c_bool mlirjit_share(void *)
     void mlirjit_finish(mlirjit_call *)
     mlirjit_call *mlirjit_current_call()
     mlirjit_frame *mlirjit_current_frame()
@@ -52,7 +58,8 @@ cdef extern from "runtime/host.h" nogil:
     void mlirjit_leave_if_stopped()
     void mlirjit_own(void *, int64_t, const char *)
     void mlirjit_set_writer(void (*)(int, const char *, size_t) noexcept)
-    void mlirjit_use_openmp(const void *)
+    void mlirjit_use_openmp(const mlirjit_openmp *)
+    const char *mlirjit_openmp_name(size_t)
     void mlirjit_set_num_threads(int)
     int mlirjit_get_num_threads()
     const mlirjit_symbol *mlirjit_runtime_symbol(size_t)

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "mlir/IR/Value.h"
+
+namespace mlirjit {
+
+/// Whether two values are computed in the same way from the same values. Two loads of one place
+/// count, whatever is written between them.
+bool areEquivalent(mlir::Value a, mlir::Value b);
+
+} // namespace mlirjit

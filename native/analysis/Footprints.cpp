@@ -1,0 +1,155 @@
+#include "analysis/Footprints.h"
+
+#include "analysis/Aliases.h"
+#include "support/Marks.h"
+#include "support/Walk.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+
+static bool isInside(Value value, Operation *loop) {
+  return loop->isAncestor(value.getParentRegion()->getParentOp());
+}
+
+static bool divides(Operation *op) {
+  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
+}
+
+Footprints::Footprints(scf::ParallelOp loop, const BufferUses &uses) : loop(loop) {
+  loop.getBody()->walk([&](Operation *op) { visit(op, uses); });
+  for (const Footprint &footprint : direct) {
+    DenseSet<Value> seen;
+    add(footprint, seen);
+  }
+}
+
+void Footprints::visit(Operation *op, const BufferUses &uses) {
+  auto at = [](ValueRange indices) {
+    return llvm::map_to_vector(indices, [](Value index) { return Indices{index, {}, {}}; });
+  };
+  if (auto load = dyn_cast<memref::LoadOp>(op))
+    return direct.push_back({op, load.getMemRef(), at(load.getIndices()), true, false});
+  if (auto store = dyn_cast<memref::StoreOp>(op))
+    return direct.push_back({op, store.getMemRef(), at(store.getIndices()), false, true});
+  if (isa<memref::AtomicRMWOp, memref::GenericAtomicRMWOp, RegionBranchOpInterface>(op) ||
+      op->hasTrait<OpTrait::IsTerminator>())
+    return;
+  auto effects = dyn_cast<MemoryEffectOpInterface>(op);
+  for (OpOperand &use : op->getOpOperands()) {
+    Value buffer = use.get();
+    if (!isMemRef(buffer))
+      continue;
+    bool reads = true, writes = true;
+    if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
+      reads = structured.payloadUsesValueFromOperand(&use);
+      writes = structured.isDpsInit(&use);
+    } else if (auto call = dyn_cast<func::CallOp>(op)) {
+      writes = uses.mayWrite(call, use.getOperandNumber());
+    } else if (effects) {
+      reads = effects.getEffectOnValue<MemoryEffects::Read>(buffer).has_value();
+      writes = effects.getEffectOnValue<MemoryEffects::Write>(buffer).has_value();
+    } else if (op->getNumRegions() && use.getOperandNumber() < op->getRegion(0).getNumArguments()) {
+      // A derivative, whose region takes its operands.
+      writes = llvm::any_of(op->getRegion(0).getArguments(), [&](Value argument) {
+        return uses.mayBe(argument, BufferUses::Written);
+      });
+    }
+    if (reads || writes)
+      direct.push_back({op, buffer, {}, reads, writes});
+  }
+}
+
+/// Follows views out of the loop. Of a view of a subview, only the subview's box is known.
+void Footprints::add(Footprint footprint, DenseSet<Value> &seen) {
+  Value buffer = footprint.base;
+  if (!seen.insert(buffer).second)
+    return;
+  if (needsOf(buffer) == Nothing) {
+    if (auto type = dyn_cast<MemRefType>(buffer.getType()))
+      footprint.axes.resize(type.getRank());
+    return found.push_back(std::move(footprint));
+  }
+  footprint.axes.clear();
+  if (auto part = buffer.getDefiningOp<memref::SubViewOp>(); part && part->hasAttr(marks::witness))
+    for (auto [start, count, step] :
+         llvm::zip(part.getOffsets(), part.getSizes(), part.getStrides()))
+      footprint.axes.push_back(isOneInteger(count) ? Indices{start, {}, {}}
+                                                   : Indices{start, count, step});
+  for (Value source : sourcesOf(buffer)) {
+    footprint.base = source;
+    add(footprint, seen);
+  }
+}
+
+Footprints::Needs Footprints::needsOf(Value value) {
+  if (!isInside(value, loop))
+    return Nothing;
+  if (auto known = needs.find(value); known != needs.end())
+    return known->second;
+  Needs own = classify(value);
+  return needs[value] = own;
+}
+
+Footprints::Needs Footprints::classify(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!op)
+    return value == loop.getInductionVars().front() ? Index : Body;
+  if (auto load = dyn_cast<memref::LoadOp>(op)) {
+    auto changesIt = [&](const Footprint &other) {
+      return other.writes && aliasOf(other.base, load.getMemRef()) == Alias::Shared;
+    };
+    if (isInside(load.getMemRef(), loop) || !value.getType().isInteger() ||
+        llvm::any_of(direct, changesIt))
+      return Body;
+  } else if (op->getName().getDialectNamespace() == "arith") {
+    if (!value.getType().isIntOrIndex() || !(isPure(op) || divides(op)))
+      return Body;
+  } else if (!isa<memref::DimOp, memref::ReinterpretCastOp, memref::SubViewOp, memref::CastOp,
+                  memref::GetGlobalOp>(op) &&
+             !isNamed(op, marks::indexOp)) {
+    return Body;
+  }
+  Needs most = Nothing;
+  for (Value operand : op->getOperands())
+    most = std::max(most, isa<FloatType>(operand.getType()) ? Body : needsOf(operand));
+  return most;
+}
+
+Value Footprints::compute(Builder &builder, Value value, IRMapping &known) const {
+  if (known.contains(value) || !isInside(value, loop))
+    return known.lookupOrDefault(value);
+  Operation *op = value.getDefiningOp();
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+    return Expr(builder, compute(builder, operand, known));
+  });
+  if (isNamed(op, marks::indexOp)) {
+    known.map(value, (operands[0] < 0).select(operands[0] + operands[1], operands[0]).get());
+  } else if (isa<memref::LoadOp>(op)) {
+    Expr inside = Expr::boolean(builder, true);
+    for (auto [axis, index] : llvm::enumerate(ArrayRef(operands).drop_front()))
+      inside = inside & index.below(Expr::dim(builder, operands[0], axis));
+    Value zero = arith::ConstantOp::create(builder, builder.getZeroAttr(value.getType()));
+    auto load = [&] {
+      return SmallVector<Value>{marked(builder.clone(*op, known), marks::safe)->getResult(0)};
+    };
+    Value loaded = choose(builder, inside, load, [&] { return SmallVector<Value>{zero}; }).front();
+    known.map(value, loaded);
+  } else {
+    Value divisor = divides(op)
+                        ? (operands[1] == 0).select(operands[1].integer(1), operands[1]).get()
+                        : Value();
+    Operation *copy = builder.clone(*op, known);
+    copy->removeAttr(marks::exact);
+    if (divisor)
+      copy->setOperand(1, divisor);
+  }
+  return known.lookup(value);
+}
+
+} // namespace mlirjit

@@ -1,0 +1,138 @@
+#include "support/Accumulators.h"
+
+#include "support/Expr.h"
+#include "support/Marks.h"
+
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+/// What an output holds before the body, and all that depends on that. It is empty unless
+/// `passesOn` accepts each op on the way, given which of its operands are among them.
+SetVector<Value> chainOf(linalg::LinalgOp op, unsigned output,
+                         function_ref<bool(Operation *, ArrayRef<bool>)> passesOn) {
+  SetVector<Value> chain;
+  if (op.getRegionOutputArgs().size() != size_t(op.getNumDpsInits()))
+    return chain;
+  Operation *yield = op.getBlock()->getTerminator();
+  chain.insert(op.getRegionOutputArgs()[output]);
+  for (size_t i = 0; i < chain.size(); ++i) {
+    for (OpOperand &use : chain[i].getUses()) {
+      if (use.getOwner() == yield
+              ? use.getOperandNumber() != output
+              : use.getOwner()->getBlock() != op.getBlock() || use.getOwner()->getNumResults() != 1)
+        return {};
+      chain.insert_range(use.getOwner()->getResults());
+    }
+  }
+  for (Value link : chain.getArrayRef().drop_front()) {
+    auto carries = llvm::map_to_vector(link.getDefiningOp()->getOperands(),
+                                       [&](Value operand) { return chain.contains(operand); });
+    if (!passesOn(link.getDefiningOp(), carries))
+      return {};
+  }
+  return chain.size() > 1 && chain.contains(yield->getOperand(output)) ? chain : SetVector<Value>();
+}
+
+bool adds(Operation *op, ArrayRef<bool> carries) {
+  if (isa<arith::AddFOp, complex::AddOp>(op))
+    return carries[0] != carries[1];
+  if (isa<arith::SubFOp, complex::SubOp>(op))
+    return !carries[1];
+  if (isa<math::FmaOp>(op))
+    return !carries[0] && !carries[1];
+  return isa<arith::SelectOp>(op) && carries[1] && carries[2];
+}
+
+SetVector<Value> narrowChain(linalg::LinalgOp op, unsigned output, FloatType wide) {
+  OpOperand *init = op.getDpsInitOperand(output);
+  auto type = dyn_cast<MemRefType>(init->get().getType());
+  auto element = type ? dyn_cast<FloatType>(type.getElementType()) : nullptr;
+  AffineMap map = op.getMatchingIndexingMap(init);
+  auto revisits = [&](auto both) {
+    return both.value() != 1 &&
+           !map.getResultPosition(getAffineDimExpr(both.index(), op.getContext()));
+  };
+  if (!element || element.getWidth() >= wide.getWidth() ||
+      llvm::none_of(llvm::enumerate(op.getStaticLoopRanges()), revisits))
+    return {};
+  return chainOf(op, output, [](Operation *link, ArrayRef<bool> carries) {
+    return adds(link, carries) || isa<arith::MulFOp>(link);
+  });
+}
+
+void convertInto(Builder &builder, Value source, Value target) {
+  auto type = cast<MemRefType>(target.getType());
+  AffineMap identity = builder.getMultiDimIdentityMap(type.getRank());
+  SmallVector<utils::IteratorType> iterators(type.getRank(), utils::IteratorType::parallel);
+  auto body = [&](OpBuilder &, Location, ValueRange elements) {
+    linalg::YieldOp::create(builder, Expr(builder, elements[0]).cast(type.getElementType()).get());
+  };
+  marked(linalg::GenericOp::create(builder, source, target, ArrayRef{identity, identity}, iterators,
+                                   body),
+         marks::apart);
+}
+
+} // namespace
+
+bool isSum(linalg::LinalgOp op, unsigned output) { return !chainOf(op, output, adds).empty(); }
+
+bool accumulatesNarrowly(linalg::LinalgOp op, FloatType wide) {
+  return llvm::any_of(llvm::seq<unsigned>(op.getNumDpsInits()),
+                      [&](unsigned output) { return !narrowChain(op, output, wide).empty(); });
+}
+
+linalg::GenericOp widenAccumulators(linalg::LinalgOp op, FloatType wide) {
+  Builder builder(op.getLoc(), op);
+  SetVector<Value> widened;
+  SmallVector<Value> outputs(op.getDpsInits());
+  for (auto [i, output] : llvm::enumerate(outputs)) {
+    SetVector<Value> chain = narrowChain(op, i, wide);
+    if (chain.empty())
+      continue;
+    widened.insert_range(chain);
+    Value narrow = std::exchange(
+        output, memref::AllocOp::create(builder,
+                                        memref::getMixedSizes(builder, op.getLoc(), output), wide));
+    convertInto(builder, narrow, output);
+  }
+  // A product that is only added is exact in the wider type, and the op is then a contraction.
+  for (auto product : op.getBlock()->getOps<arith::MulFOp>())
+    if (product->hasOneUse() && isa<arith::AddFOp>(*product->user_begin()) &&
+        widened.contains(product->user_begin()->getResult(0)))
+      widened.insert(product);
+  auto body = [&](OpBuilder &, Location, ValueRange elements) {
+    IRMapping mapping;
+    mapping.map(op.getBlock()->getArguments(), elements);
+    for (Operation &original : *op.getBlock()) {
+      if (original.getNumResults() != 1 || !widened.contains(original.getResult(0))) {
+        builder.clone(original, mapping);
+        continue;
+      }
+      auto operands = llvm::map_to_vector(original.getOperands(), [&](Value operand) {
+        Expr value(builder, mapping.lookupOrDefault(operand));
+        return isa<FloatType>(value.type()) ? value.cast(wide).get() : value.get();
+      });
+      mapping.map(original.getResult(0), clone(builder, &original, wide, operands)->getResult(0));
+    }
+  };
+  auto generic =
+      linalg::GenericOp::create(builder, op.getDpsInputs(), outputs, op.getIndexingMapsArray(),
+                                op.getIteratorTypesArray(), body);
+  for (StringRef mark : {marks::apart, marks::safe, marks::scalar, marks::rolled, marks::serial})
+    if (op->hasAttr(mark))
+      marked(generic, mark);
+  for (auto [output, narrow] : llvm::zip(outputs, op.getDpsInits()))
+    if (output != narrow)
+      convertInto(builder, output, narrow);
+  op.erase();
+  return generic;
+}
+
+} // namespace mlirjit
