@@ -82,21 +82,86 @@ def test_a_hooked_module():
         twin.ir("llvm")
 
 
-def test_a_module_is_loaded_once_and_its_globals_travel():
+def test_each_load_gives_the_globals_that_were_saved():
     module = mj.compile(COUNTER)
     assert list(module.symbols) == ["f"]
-    assert [again(module.f)(1) for _ in range(3)] == [6, 7, 8]
+    saved = pickle.dumps(module.f)
+    first = pickle.loads(saved)
+    assert [first(1), first(1), pickle.loads(saved)(1), first(1)] == [6, 7, 6, 8]
     assert module.f(-5) == 0
-    assert again(module).f(1) == 1
+    assert (again(module).f(1), pickle.loads(saved)(1)) == (1, 6)
     a, b = again([mj.compile(COUNTER), mj.compile(COUNTER)])
     assert (a.f(1), b.f(1)) == (6, 6)
 
 
+class Tally:
+    count = 0.0
+
+    def __call__(self, step):
+        self.count += step
+        return self.count
+
+
+THREAD_LOCAL = """
+@count = internal thread_local global i64 5
+define i64 @f(i64 %step) {
+  %before = load i64, ptr @count
+  %after = add i64 %before, %step
+  store i64 %after, ptr @count
+  ret i64 %after
+}"""
+EXTERNAL_COUNTER = COUNTER.replace('"private" ', "").replace("= dense<5>", "")
+
+
+def jitted_caller():
+    step = mj.compile(COUNTER).f
+    return mj.jit(lambda n: step(n))
+
+
+HOLDERS_OF_STATE = {
+    "array": lambda: mj.compile(EXTERNAL_COUNTER, symbols={"count": np.array(5)}).f,
+    "callable": lambda: mj.compile(CALLS_H, symbols={"h": Tally()}).f,
+    "callee": lambda: (
+        mj.compile(calls("h", ["i64"], ["i64"]), symbols={"h": mj.compile(COUNTER).f}).f
+    ),
+    "thread-local": lambda: mj.compile(THREAD_LOCAL).f,
+    "loaded": lambda: mj.load(mj.build(COUNTER)).f,
+    "jitted": jitted_caller,
+}
+
+
+@pytest.mark.parametrize("kind", HOLDERS_OF_STATE)
+def test_two_loads_share_no_state(kind):
+    saved = pickle.dumps(HOLDERS_OF_STATE[kind]())
+    first, second = pickle.loads(saved), pickle.loads(saved)
+    assert first(1) == second(1) == first(1) - 1
+
+
+def test_a_module_with_no_state_is_loaded_once():
+    cosine, sine = (mj.compile(CALLS_H, symbols={"h": h}) for h in (math.cos, math.sin))
+    assert again(cosine) is again(cosine)
+    assert (again(cosine).f(0.0), again(sine).f(0.0)) == (1, 0)
+
+
+def test_a_gradient_is_copied_with_its_modules_state():
+    source = "memref.global @scale : memref<f64> = dense<2.0>\n" + function(
+        "%x: f64",
+        "f64",
+        """%scale = memref.get_global @scale : memref<f64>
+        %k = memref.load %scale[] : memref<f64>
+        %r = arith.mulf %k, %x : f64
+        return %r : f64""",
+    )
+    module = mj.compile(source)
+    for copied in (again, copy.deepcopy):
+        twin, slope = copied((module, mj.grad(module.f)))
+        twin.symbols["scale"][()] = 3
+        assert (slope(1.0), copied(mj.grad(module.f))(1.0)) == (3, 2)
+
+
 def test_a_changed_symbol_is_not_stale():
     storage = np.array(5)
-    module = mj.compile(
-        COUNTER.replace('"private" ', "").replace("= dense<5>", ""), symbols={"count": storage}
-    )
+    module = mj.compile(EXTERNAL_COUNTER, symbols={"count": storage})
     assert again(module).f(0) == 5
     storage[()] = 9
     assert again(module).f(0) == 9
@@ -162,7 +227,7 @@ def test_a_worker_with_another_cpu(monkeypatch):
 
 def test_multiprocessing():
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        assert pool.map(mj.compile(COUNTER).f, [1, 1, 1], chunksize=1) == [6, 7, 8]
+        assert pool.map(mj.compile(COUNTER).f, [1, 2, 1], chunksize=1) == [6, 7, 6]
 
 
 def test_joblib_with_a_closure():
@@ -188,9 +253,10 @@ def test_the_example_on_a_dask_cluster():
 
 
 def test_version_1_pickles_load():
-    module, by_name = pickle.loads((SAVED / "version1.pickle").read_bytes())
-    check_saved_program(module, calls_so_far=2)
-    assert [f(8.0) for f in by_name] == pytest.approx([2, 2, 2, 2])
+    for _ in range(2):
+        module, by_name = pickle.loads((SAVED / "version1.pickle").read_bytes())
+        check_saved_program(module, calls_so_far=2)
+        assert [f(8.0) for f in by_name] == pytest.approx([2, 2, 2, 2])
 
 
 def test_copies_have_globals_of_their_own():
@@ -203,6 +269,15 @@ def test_modules_that_share_a_global_still_do():
     user = mj.compile(COUNTER.replace("= dense<5>", ""), symbols=owner.symbols)
     owner, user = again((owner, user))
     assert (owner.f(1), user.f(1)) == (6, 7)
+
+
+def test_a_view_of_a_global_is_still_one():
+    owner = mj.compile("memref.global @counts : memref<3xi64> = dense<[1, 2, 3]>")
+    user = mj.compile(EXTERNAL_COUNTER, symbols={"count": owner.symbols["counts"][1, ...]})
+    for _ in range(2):
+        owner, user = again((owner, user))
+        user.f(5)
+    assert owner.symbols["counts"].tolist() == [1, 12, 3]
 
 
 def test_llvm_globals_travel_unless_they_hold_an_address():

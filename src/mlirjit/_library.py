@@ -78,7 +78,6 @@ class Library:
         self.variant = variant
         # What it was loaded from, or has been pickled as.
         self.executable = executable
-        self.identity = os.urandom(16)
         self.module: Callable[[], Module | None] = lambda: None
         self.linker = linker
         # Those that a Python function raises or returns, which may have no name to find them by.
@@ -137,12 +136,30 @@ class Library:
                 found[item["name"]] = memoryview(memory).cast("B")
         return found
 
-    def keep(self, array: NDArray[Any]) -> None:
-        """Keeps an argument alive, since the program may have stored its address."""
-        self._kept.setdefault((array.ctypes.data, array.nbytes), array)
+    def keep(self, arrays: list[NDArray[Any]]) -> None:
+        """Keeps a call's arguments alive, for as long as the program may hold their addresses."""
+        for array in arrays:
+            self._kept.setdefault((array.ctypes.data, array.nbytes), array)
+        if not self.interface.get("keeps_only_in_globals") or self.linker.bound:
+            return
+        # Listed first: another thread's call adds to it only once it has stored the address.
+        keys, state = list(self._kept), self.state()
+        held = {
+            word
+            for item in self.interface["state"]
+            if item["addresses"] and item["name"] in state
+            for word in state[item["name"]][: item["bytes"] // 8 * 8].cast("Q")
+        }
+        for key in keys:
+            if key[0] not in held:
+                self._kept.pop(key, None)
 
     def is_writable(self, address: int) -> bool:
-        return not (self._loaded.is_read_only(address) or self.linker.is_read_only(address))
+        """The address may be that of a global of any Module that this one calls."""
+        if self._loaded.is_read_only(address) or self.linker.is_read_only(address):
+            return False
+        callees = (f._library for f in self.linker.used.values() if isinstance(f, Function))
+        return all(library.is_writable(address) for library in callees)
 
     def fault(
         self, status: int, site: int, first: int, second: int, place: tuple[int, ...]

@@ -14,6 +14,7 @@ from mlirjit._library import Library
 from mlirjit._linking.resolve import Linker, PathLike
 from mlirjit._options import Hook, Options, options_from
 from mlirjit._saving import files
+from mlirjit._saving.folders import for_saving
 from mlirjit._saving.registry import deserialize, serialize
 from mlirjit._saving.variant import Variant
 from mlirjit._signature import FunctionSpec
@@ -225,4 +226,4 @@ def write_object(module: Module, path: PathLike) -> None:
         raise TypeError(f"module: expected a Module, got {type(module).__name__}")
     variant = variant_of(module)
     options = variant._options._replace(export_symbols=True)
-    files.save(path, compile_to("object", variant._source, options).code)
+    files.save(path, compile_to("object", for_saving(variant._source, options), options).code)

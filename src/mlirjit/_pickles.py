@@ -7,12 +7,10 @@ must stay as they are.
 from __future__ import annotations
 
 import copy
+import ctypes
 import functools
 import importlib
 import operator
-import os
-import pickle
-import sys
 import weakref
 from collections.abc import Mapping
 from typing import Any
@@ -26,10 +24,13 @@ from mlirjit._module import Module, module_of
 from mlirjit._native.function import Function
 from mlirjit._saving.build import load_library
 from mlirjit._saving.cache import is_self_contained
-from mlirjit._saving.container import checksum_of, sha256
+from mlirjit._saving.container import checksum_of
 from mlirjit._saving.executable import Executable, assemble, make_variant
+from mlirjit._saving.folders import for_saving
 
-_restored: weakref.WeakValueDictionary[bytes, Library] = weakref.WeakValueDictionary()
+# Only those with no state, so that nobody can tell that two loads gave the same one.
+_shared: weakref.WeakValueDictionary[object, Library] = weakref.WeakValueDictionary()
+_PICKLED_BY_NAME = ("function", "builtin_function_or_method", "ufunc", "PyCapsule", "CFunc")
 
 
 @functools.lru_cache(maxsize=32)
@@ -46,15 +47,8 @@ def reduce_library(library: Library | None) -> tuple[Any, ...]:
         raise CannotPickle("cannot pickle a Module of mlirjit.reference")
     symbols = {name: by_reference(name, value) for name, value in library.linker.used.items()}
     content = bytes(_portable_executable(library))
-    state = _saved_state(library)
-    # Two such Modules may be alike now, and still must not become one.
-    is_distinct = bool(state or symbols)
-    key = sha256(
-        checksum_of(content),
-        library.identity if is_distinct else b"",
-        _fingerprint([symbols, library.linker.paths, state]),
-    )
-    return restore_module, (key, content, symbols, library.linker.paths, state)
+    arguments = (content, symbols, library.linker.paths, _saved_state(library))
+    return restore_module, (checksum_of(content), *arguments)
 
 
 def restore_module(
@@ -64,14 +58,17 @@ def restore_module(
     shared_libs: list[str],
     state: Mapping[str, bytes],
 ) -> Module:
-    library = _restored.get(key)
-    if library is None:
-        library = load_library(Executable(content, "the pickle"), Linker(symbols, shared_libs))
-        for name, memory in library.state().items():
-            if name in state and (state[name] or _contents(memory)):
-                memory[:] = state[name] or bytes(len(memory))
+    # A symbol that is unpickled as a new object may have state of its own, and matches no other.
+    bound = [(name, v if isinstance(v, Symbol) else id(v)) for name, v in symbols.items()]
+    identity = (key, *bound, *shared_libs)
+    if (library := _shared.get(identity)) is None:
+        library = _load(content, symbols, shared_libs, state)
+        if _has_state(library) or library.linker.used.keys() != symbols.keys():
+            return module_of(library)
         # Another thread may have got here first. A lock would not survive a fork.
-        library = _restored.setdefault(key, library)
+        library = _shared.setdefault(identity, library)
+        if not all(map(_is_named, symbols.values())):
+            return module_of(library)
     _keep_alive(library)
     return module_of(library)
 
@@ -79,11 +76,46 @@ def restore_module(
 def copy_library(library: Library | None, memo: dict[int, Any]) -> Module:
     """With globals of its own."""
     _, (_, *arguments) = reduce_library(library)
-    return restore_module(os.urandom(32), *copy.deepcopy(arguments, memo))
+    return module_of(_load(*copy.deepcopy(arguments, memo)))
+
+
+def _load(
+    content: bytes, symbols: Mapping[str, Any], shared_libs: list[str], state: Mapping[str, bytes]
+) -> Library:
+    library = load_library(Executable(content, "the pickle"), Linker(symbols, shared_libs))
+    for name, memory in library.state().items():
+        if name in state and (state[name] or _contents(memory)):
+            memory[:] = state[name] or bytes(len(memory))
+    return library
+
+
+def _has_state(library: Library) -> bool:
+    interface = library.interface
+    # A file that does not say whether it has thread-local variables may have some.
+    return bool(interface["state"] or interface.get("thread_state", True)) or any(
+        interface[key] for key in ("constructors", "destructors")
+    )
+
+
+def _is_named(value: object) -> bool:
+    """Whether the next load is likely to give this symbol again, and not a copy."""
+    return isinstance(value, Symbol) or type(value).__name__ in _PICKLED_BY_NAME
 
 
 def restore_global(module: Module, name: str) -> Any:
     return module.symbols[name]
+
+
+def restore_part_of_global(
+    module: Module,
+    name: str,
+    shape: tuple[int, ...],
+    dtype: Any,
+    offset: int,
+    strides: tuple[int, ...],
+) -> Any:
+    whole = module.symbols[name]
+    return type(whole)(shape, dtype, whole, offset, strides)
 
 
 def restore_default_symbol(name: str) -> Symbol:
@@ -92,6 +124,10 @@ def restore_default_symbol(name: str) -> Symbol:
 
 def restore_library_symbol(path: str, name: str, signature: str) -> Symbol:
     return Symbol(find_in_file(path, name), signature)
+
+
+def restore_python_api_symbol(path: str, name: str) -> Any:
+    return ctypes.PYFUNCTYPE(ctypes.c_int)(find_in_file(path, name))
 
 
 def restore_attribute(module: str, name: str) -> Any:
@@ -114,11 +150,15 @@ def _portable_executable(library: Library) -> Executable:
         return saved
     variants = [saved._variant(target) for target in saved.targets] if saved else [variant]
     options = variant._options.without_target()
+    source = variant._source if saved else for_saving(variant._source, options)
     try:
-        variants.append(make_variant("portable", variant._source, options))
+        if source != variant._source:
+            # The code holds its source's name, for faults.
+            variants = [make_variant(variant.target, source, options)]
+        variants.append(make_variant("portable", source, options))
     except CompileError:
         # A file that the pipeline read may have gone since. The code that we have still serves.
-        if is_self_contained(variant._source, options):
+        if is_self_contained(source, options):
             raise
     library.executable = assemble(variants, saved._required if saved else ())
     return library.executable
@@ -139,15 +179,3 @@ def _saved_state(library: Library) -> dict[str, bytes]:
                 "means nothing in another process. Pickle mlirjit.build(module) instead"
             )
     return state
-
-
-def _fingerprint(value: object) -> bytes:
-    """Changes with the value, as far as the pickler at work can tell."""
-    picklers = [sys.modules.get(name) for name in ("cloudpickle", "joblib.externals.cloudpickle")]
-    for pickler in filter(None, [*picklers, pickle]):
-        try:
-            return sha256(pickler.dumps(value))
-        except Exception:
-            continue
-    # The pickler at work may know better, or else will say what is wrong.
-    return os.urandom(32)

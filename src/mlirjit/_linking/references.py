@@ -57,8 +57,13 @@ def _find_global(value: Any) -> _Reference | None:
         return None
     module = module_of(library)
     for name, other in module.symbols.items():
-        if getattr(other, "__array_interface__", None) == value.__array_interface__:
+        if not hasattr(other, "__array_interface__"):
+            continue
+        if other.__array_interface__ == value.__array_interface__:
             return _Reference(_pickles.restore_global, module, name)
+        if 0 <= (offset := value.ctypes.data - other.ctypes.data) < other.nbytes:
+            layout = (value.shape, value.dtype, offset, value.strides)
+            return _Reference(_pickles.restore_part_of_global, module, name, *layout)
     return None
 
 
@@ -93,6 +98,8 @@ def _find_reference(name: str, value: Any, native: Native) -> _Reference | None:
     elif not callable(value):
         return None
     if place := _place_in_library(native.address, [getattr(value, "__name__", name), name]):
+        if native.needs_gil:
+            return _Reference(_pickles.restore_python_api_symbol, *place)
         return _Reference(_pickles.restore_library_symbol, *place, str(native.type or ""))
     return None
 

@@ -14,6 +14,7 @@ from mlirjit._native import engine
 from mlirjit._native.function import Function
 from mlirjit._options import Hook, Options, options_among
 from mlirjit._saving.executable import Executable, assemble, make_variant
+from mlirjit._saving.folders import for_saving
 from mlirjit._saving.registry import deserialize, find_backend
 from mlirjit._saving.variant import this_machine
 from mlirjit._source import Source, read_source
@@ -82,19 +83,15 @@ def build_source(
     for name in names:
         find_backend(name)
     source, options = apply_source_hook(source, options)
+    saved = for_saving(source, options)
     try:
         variants = []
         for position, name in enumerate(names, 1):
             announce(f"compiling for {name} ({position} of {len(names)})")
-            variants.append(make_variant(name, for_saving(source, options), options))
+            variants.append(make_variant(name, saved, options))
         return assemble(variants, required)
     except CompileError as error:
-        raise error._in_file(for_saving(source, options).name, source.name) from error.__cause__
-
-
-def for_saving(source: Source, options: Options) -> Source:
-    """Without its folder, which would make equal programs differ. A debugger needs that."""
-    return source if options.debug else source._replace(name=os.path.basename(source.name))
+        raise error._in_file(saved.name, source.name) from error.__cause__
 
 
 def _read(source: object) -> tuple[Source, Options, list[Library]]:

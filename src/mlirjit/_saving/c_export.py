@@ -12,12 +12,13 @@ from pathlib import Path
 
 from mlirjit._compiler import Program
 from mlirjit._errors import LinkError
+from mlirjit._linking.resolve import Import, Mismatch
 from mlirjit._native import engine
 from mlirjit._options import Options
 from mlirjit._saving import files
-from mlirjit._saving.build import for_saving
 from mlirjit._saving.c_header import MARK, c_identifier, write_header
 from mlirjit._saving.cache import compile_or_reuse
+from mlirjit._saving.folders import for_saving
 from mlirjit._saving.registry import find_backend
 from mlirjit._saving.targets import BUILT_IN, CpuBackend
 from mlirjit._saving.variant import this_machine
@@ -52,6 +53,7 @@ class Export:
         self._program = compile_or_reuse("object", source, options)
         _refuse_cpp_runtime(self._program)
         self._architecture = backend.triple.partition("-")[0]
+        _refuse_other_conventions(self._program, self._architecture)
         self._output = output
         self._header = write_header(self._program.interface, prefix, source.name, target)
 
@@ -101,3 +103,13 @@ def _refuse_cpp_runtime(program: Program) -> None:
             f"the runtime for C programs has no {', '.join(missing)}: it leaves out floats of "
             "fewer than 16 bits, and the library for sparse tensors"
         )
+
+
+def _refuse_other_conventions(program: Program, architecture: str) -> None:
+    """The linker would bind these to C functions without a word."""
+    for item in program.interface["imports"]:
+        needed = Import(item["symbol"], item["name"], type=item["type"])
+        try:
+            needed.check_for_c(architecture)
+        except Mismatch as mismatch:
+            raise LinkError(f"@{needed.plain_name} {mismatch}") from None

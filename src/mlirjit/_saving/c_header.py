@@ -41,7 +41,9 @@ def c_identifier(name: str) -> str:
 
 
 def _comment(text: str) -> str:
-    return text.replace("*/", "* /").replace("/*", "/ *").replace("\n", " ")
+    """On one line, so that no backslash joins two, and with no delimiter or trigraph."""
+    line = "".join(character if character.isprintable() else " " for character in text)
+    return re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", line)
 
 
 def _element(value: ValueSpec) -> str:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # MLIRJIT_ABI_VERSION
-ABI_VERSION = 1
+ABI_VERSION = 2
 _SAVED_OPTIONS = ("opt_level", "pipeline", "checks", "fastmath", "parallel", "debug")
 
 
