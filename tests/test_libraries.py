@@ -93,6 +93,16 @@ def test_an_object_file_links_into_a_c_program(tmp_path):
     assert "out of bounds" in done.stderr
 
 
+def test_a_rebuilt_library_is_never_stale(tmp_path):
+    def answer(value, name, *flags):
+        build_library(tmp_path / name, f"int h(void) {{ return {value}; }}", *flags)
+        return mj.compile(calls("h", [], ["i32"]), shared_libs=[tmp_path / name]).f()
+
+    assert [answer(1, "a.so"), answer(2, "a.so"), answer(3, "b.so", "-Wl,-z,nodelete")] == [1, 2, 3]
+    with pytest.raises(mj.LinkError, match="cannot unload the old one"):
+        answer(4, "b.so")
+
+
 def test_openmp():
     source = function(
         "%m: memref<?xi64>, %at: memref<?xindex>",

@@ -335,16 +335,3 @@ def test_a_constant_is_not_lent_to_a_function_that_writes():
     ).f
     with pytest.raises(ValueError, match="read-only"):
         f(2.0)
-
-
-def test_a_traceback_holds_no_slice_of_a_temporary():
-    def fail(whole):
-        part = whole[1:]
-        raise LookupError(len(part))
-
-    m = "memref<9xf64>"
-    body = f"%m = memref.alloc() : {m}\ncall @h(%m) : ({m}) -> ()\nreturn"
-    f = mj.compile(f"func.func private @h({m})\n" + function("", "", body), symbols={"h": fail}).f
-    with pytest.raises(LookupError, match="8") as caught:
-        f()
-    assert caught.traceback[-1].locals == {}

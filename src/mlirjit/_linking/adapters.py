@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Container, Iterator, Sequence
 
 from mlirjit._compiler import compile_to
+from mlirjit._linking.c_abi import Passing, classify, in_registers, layout_of, passed_otherwise
 from mlirjit._linking.llvm_types import FunctionType
 from mlirjit._linking.tables import runtime_symbols
 from mlirjit._native import engine
@@ -78,10 +80,6 @@ class Convention:
         return FunctionType(_spell(self.result or "void"), parameters)
 
 
-def _pointer(address: int) -> str:
-    return f"ptr inttoptr (i64 {address} to ptr)"
-
-
 def _is_narrow(leaf: str) -> bool:
     return leaf.startswith("i") and leaf != "i64"
 
@@ -92,6 +90,13 @@ class Adapters:
     def __init__(self) -> None:
         self._lines: list[str] = []
         self._count = 0
+        self._addresses: dict[str, int] = {}
+
+    def _pointer(self, address: int) -> str:
+        """An import, so that the same code serves whatever it is bound to."""
+        name = f"address{len(self._addresses)}"
+        self._addresses[name] = address
+        return f"@{name}"
 
     def _emit(self, instruction: str) -> str:
         name = f"%v{len(self._lines)}"
@@ -129,10 +134,8 @@ class Adapters:
         for index, scalar in enumerate(scalars):
             slot = self._slot(arguments, index)
             self._lines.append(f"store {scalar}, {slot}")
-        target = _pointer(handler).removeprefix("ptr ")
-        self._lines.append(
-            f"call void {target}({_pointer(context)}, ptr {arguments}, ptr {results})"
-        )
+        target, first = self._pointer(handler), self._pointer(context)
+        self._lines.append(f"call void {target}(ptr {first}, ptr {arguments}, ptr {results})")
 
         whole = _spell(convention.result or "void")
         value = "poison" if convention.result else ""
@@ -152,34 +155,90 @@ class Adapters:
             self._lines.append(f"ret {whole} {value} }}")
         return name
 
+    def _temporary(self, type_: str) -> str:
+        """With room to read whole registers from it."""
+        return self._emit(f"alloca [{layout_of(type_).size + 16} x i8], align 16")
+
+    def _as_c_takes(self, passing: Passing, value: str) -> list[str]:
+        if passing.is_natural:
+            return [value]
+        place = self._temporary(passing.type)
+        self._lines.append(f"store {value}, ptr {place}")
+        if passing.registers is None:
+            alignment = max(layout_of(passing.type).alignment, 8)
+            return [f"ptr byval({passing.type}) align {alignment} {place}"]
+        return [
+            f"{register} " + self._emit(f"load {register}, {self._slot(place, index)}")
+            for index, register in enumerate(passing.registers)
+        ]
+
     def forward(
-        self, declared: FunctionType, actual: FunctionType, address: int, extra: Sequence[int]
+        self,
+        declared: FunctionType,
+        actual: FunctionType,
+        address: int,
+        extra: Sequence[int],
+        unsigned: Container[int],
     ) -> str:
-        """An adapter that calls a C function with more arguments, or as a variadic one."""
-        name, arguments = self._begin(declared)
-        fixed = len(actual.parameters)
-        # C promotes what it passes to an ellipsis.
-        for index in range(fixed, len(arguments)):
-            if declared.parameters[index] == "float":
-                arguments[index] = "double " + self._emit(f"fpext {arguments[index]} to double")
-            elif declared.parameters[index] in ("i1", "i8", "i16"):
-                widen = "zext" if declared.parameters[index] == "i1" else "sext"
-                arguments[index] = "i32 " + self._emit(f"{widen} {arguments[index]} to i32")
+        """An adapter that calls a C function by C's rules for structs and for an ellipsis.
+
+        `extra` are more arguments for it. `unsigned` has the positions of unsigned parameters.
+        """
+        name, values = self._begin(declared)
+        result = Passing(declared.result, [declared.result])
+        passings = [Passing(type_, [type_]) for type_ in declared.parameters]
+        if passed_otherwise(declared):
+            result, passings = classify(declared)
+        arguments: list[str] = []
+        fixed = 0
+        for index, (passing, value) in enumerate(zip(passings, values, strict=True)):
+            is_fixed = not actual.is_variadic or index < len(actual.parameters)
+            # C promotes what it passes to an ellipsis.
+            if not is_fixed and passing.type == "float":
+                value = "double " + self._emit(f"fpext {value} to double")
+            elif passing.type in ("i1", "i8", "i16"):
+                widen = "zext" if passing.type == "i1" or index in unsigned else "sext"
+                value = "i32 " + self._emit(f"{widen} {value} to i32")
+            arguments += self._as_c_takes(passing, value)
+            fixed = len(arguments) if is_fixed else fixed
         arguments += [f"i64 {value}" for value in extra]
-        parameters = (*declared.parameters, *["i64"] * len(extra))[:fixed]
-        type_ = FunctionType(declared.result, parameters, actual.is_variadic)
-        call = f"call {type_} {_pointer(address).removeprefix('ptr ')}({', '.join(arguments)})"
-        if declared.result == "void":
-            self._lines += [call, "ret void }"]
+
+        returned = declared.result if result.is_natural else in_registers(declared).result
+        place = None if result.is_natural else self._temporary(declared.result)
+        if place and result.registers is None:
+            arguments.insert(0, f"ptr sret({declared.result}) {place}")
+            fixed += 1
+        type_ = returned
+        if actual.is_variadic:
+            types = ["ptr" if a.startswith("ptr") else a.rpartition(" ")[0] for a in arguments]
+            type_ = str(FunctionType(returned, tuple(types[:fixed]), is_variadic=True))
+        call = f"call {type_} {self._pointer(address)}({', '.join(arguments)})"
+        if returned == "void":
+            self._lines.append(call)
+            value = ""
         else:
-            result = self._emit(call)
-            self._lines.append(f"ret {declared.result} {result} }}")
+            value = self._emit(call)
+        if place:
+            if value:
+                self._lines.append(f"store {returned} {value}, ptr {place}")
+            value = self._emit(f"load {declared.result}, ptr {place}")
+        self._lines.append(f"ret {declared.result} {value} }}")
         return name
 
     def load(self) -> engine.Library:
-        source = Source("\n".join(self._lines).encode(), "<adapters>", is_llvm=True)
-        code = compile_to(
-            "object", source, Options(opt_level=0, checks=False, export_symbols=True)
-        ).code
-        helpers = {name: runtime_symbols()[name].address for name in engine.imports(code)}
-        return engine.Library(code, helpers, False)
+        imports = [f"@{name} = external global i8" for name in self._addresses]
+        code = _compile("\n".join([*imports, *self._lines]))
+        addresses = {
+            name: self._addresses.get(name) or runtime_symbols()[name].address
+            for name in engine.imports(code)
+        }
+        return engine.Library(code, addresses, False)
+
+
+@functools.lru_cache(maxsize=64)
+def _compile(text: str) -> bytes:
+    """Each load of a pickle binds its symbols anew."""
+    source = Source(text.encode(), "<adapters>", is_llvm=True)
+    return compile_to(
+        "object", source, Options(opt_level=0, checks=False, export_symbols=True)
+    ).code

@@ -6,8 +6,10 @@ import re
 from typing import Any
 
 from mlirjit._linking.adapters import Adapters, Convention
+from mlirjit._linking.c_abi import fits, is_odd_vector, passed_otherwise
 from mlirjit._linking.foreign import Native, as_native, check_value
-from mlirjit._linking.llvm_types import parse_llvm
+from mlirjit._linking.llvm_types import FunctionType, parse_llvm
+from mlirjit._linking.python_api import with_gil
 from mlirjit._linking.resolve import Import, Mismatch
 from mlirjit._linking.tables import Symbol
 from mlirjit._native import callback
@@ -51,21 +53,48 @@ class Binder:
 
     def _bind_native(self, needed: Import, native: Native) -> None:
         self._addresses[needed.symbol] = native.address
-        if native.type is None:
-            return
         if not needed.type:
-            raise Mismatch(f"is declared as a global, but given a function of type {native.type}")
+            if native.type:
+                raise Mismatch(
+                    f"is declared as a global, but given a function of type {native.type}"
+                )
+            return
         declared, actual = parse_llvm(needed.type), native.type
         extra = []
-        if native.optional_last is not None and len(declared.parameters) < len(actual.parameters):
-            extra = [native.optional_last]
-        if not actual._replace(parameters=actual.parameters[: -1 if extra else None]).accepts(
-            declared
+        if actual is None:
+            needed.check_for_c()
+            if not fits(declared, declared._replace(result=native.result)):
+                raise Mismatch(f"is declared as {needed.describe()}, but returns {native.result}")
+            actual = declared
+        else:
+            if native.optional_last is not None and not fits(declared, actual):
+                extra = [native.optional_last]
+            given = actual._replace(parameters=actual.parameters[: -1 if extra else None])
+            if not fits(declared, given):
+                raise Mismatch(f"is declared as {needed.describe()}, but is {actual}")
+            if any(map(is_odd_vector, (declared.result, *declared.parameters))):
+                needed.check_for_c()
+        if native.needs_gil:
+            return self._bind_with_gil(needed, native.address, extra)
+        unsigned = as_declared = _unsigned_positions(needed, declared)
+        if native.type:
+            signs = {i: t[0] for i, t in enumerate(actual.parameters) if t[1:] in ("8", "16")}
+            unsigned = (as_declared - signs.keys()) | {i for i in signs if signs[i] == "u"}
+        if (
+            extra
+            or unsigned != as_declared
+            or passed_otherwise(declared)
+            or (actual.is_variadic and not declared.is_variadic)
         ):
-            raise Mismatch(f"is declared as {needed.describe()}, but is {actual}")
-        if extra or (actual.is_variadic and not declared.is_variadic):
-            adapter = self._adapters.forward(declared, actual, native.address, extra)
-            self._adapted[needed.symbol] = adapter
+            self._adapted[needed.symbol] = self._adapters.forward(
+                declared, actual, native.address, extra, unsigned
+            )
+
+    def _bind_with_gil(self, needed: Import, address: int, extra: list[int]) -> None:
+        """As a Python callable: ctypes then calls it with the GIL, and raises its exception."""
+        function, spec = with_gil(needed, address, extra)
+        lowered = needed._replace(name=spec.name, spec=spec)
+        self._bind_callable(lowered, function)
 
     def _bind_array(self, needed: Import, value: object) -> None:
         if needed.storage is None or not needed.storage.is_supported:
@@ -110,6 +139,14 @@ def _declaration(needed: Import) -> FunctionSpec:
     if needed.spec is None or needed.spec.obstacle:
         raise Mismatch(f"is declared as {needed.describe()}, which only a native function can take")
     return needed.spec
+
+
+def _unsigned_positions(needed: Import, declared: FunctionType) -> set[int]:
+    """Of the narrow parameters, whose signs only the declaration in MLIR has."""
+    narrow = [i for i, type_ in enumerate(declared.parameters) if type_ in ("i8", "i16")]
+    arguments = needed.spec.arguments if needed.spec else []
+    texts = [a.text for a in arguments if re.fullmatch(r"[su]?i(8|16)", a.text)]
+    return {i for i, text in zip(narrow, texts, strict=False) if text.startswith("u")}
 
 
 def _types(spec: FunctionSpec) -> list[list[object]]:

@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 # Stands for a C type that we know only by a typedef's name.
 UNKNOWN = "?"
+# LLVM's types have no sign, but a caller must widen these with zeros.
+UNSIGNED = {"i8": "u8", "i16": "u16"}
 
 _WORDS = {
     "void": "void",
     "float": "float",
     "double": "double",
     "long double": "x86_fp80",
+    "_Float16": "half",
     "bool": "i1",
     "_Bool": "i1",
     "char": "i8",
@@ -25,9 +28,14 @@ _WORDS = {
         ["size_t", "ssize_t", "Py_ssize_t", "intptr_t", "npy_intp", "ptrdiff_t"], "i64"
     ),
     **{f"{sign}int{bits}_t": f"i{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
-    **dict.fromkeys(["double _Complex", "__pyx_t_double_complex"], "{ double, double }"),
+    **dict.fromkeys(
+        ["double _Complex", "_cffi_double_complex_t", "__pyx_t_double_complex"],
+        "{ double, double }",
+    ),
     # C passes this in one register, unlike MLIR's complex<f32>.
-    **dict.fromkeys(["float _Complex", "__pyx_t_float_complex"], "<2 x float>"),
+    **dict.fromkeys(
+        ["float _Complex", "_cffi_float_complex_t", "__pyx_t_float_complex"], "<2 x float>"
+    ),
 }
 
 
@@ -41,7 +49,7 @@ class FunctionType(NamedTuple):
 
     def accepts(self, declared: FunctionType) -> bool:
         """Whether calling this function as `declared` passes what it expects."""
-        given, wanted = _registers(declared.parameters), _registers(self.parameters)
+        given, wanted = declared.parameters, self.parameters
         fixed = given[: len(wanted)] if self.is_variadic else given
         # As in C, a status or a pointer may be ignored.
         ignores_result = declared.result == "void" and re.fullmatch(r"i\d+|ptr", self.result)
@@ -52,21 +60,18 @@ class FunctionType(NamedTuple):
         )
 
 
-def _registers(parameters: tuple[str, ...]) -> list[str]:
-    """A C compiler passes a complex double as two numbers, which comes to the same."""
-    return [
-        part
-        for p in parameters
-        for part in (["double"] * 2 if p == _WORDS["double _Complex"] else [p])
-    ]
-
-
 def _agree(declared: str, actual: str) -> bool:
+    if declared.startswith("{") and actual.startswith("{"):
+        given, wanted = split_list(declared[1:-1]), split_list(actual[1:-1])
+        return len(given) == len(wanted) and all(map(_agree, given, wanted))
     # An address is often an `index` in MLIR.
-    return actual in (declared, UNKNOWN) or {declared, actual} == {"ptr", "i64"}
+    return actual in (declared, UNKNOWN, UNSIGNED.get(declared)) or {declared, actual} == {
+        "ptr",
+        "i64",
+    }
 
 
-def _split(text: str) -> list[str]:
+def split_list(text: str) -> list[str]:
     parts, depth = [""], 0
     for character in text:
         depth += (character in "({[<") - (character in ")}]>")
@@ -79,7 +84,7 @@ def _split(text: str) -> list[str]:
 
 def parse_llvm(text: str) -> FunctionType:
     result, _, rest = text.partition(" (")
-    parameters = _split(rest[:-1])
+    parameters = split_list(rest[:-1])
     return FunctionType(result, tuple(p for p in parameters if p != "..."), "..." in parameters)
 
 
@@ -88,12 +93,12 @@ def parse_c(text: str) -> FunctionType | None:
     match = re.fullmatch(r"([^()]+?)\s*(?:\(\*\))?\((.*)\)", text.strip())
     if not match:
         return None
-    parameters = [part for part in _split(match[2]) if part != "void"]
-    fixed = tuple(_from_c(part) for part in parameters if part != "...")
-    return FunctionType(_from_c(match[1]), fixed, "..." in parameters)
+    parameters = [part for part in split_list(match[2]) if part != "void"]
+    fixed = tuple(from_c(part) for part in parameters if part != "...")
+    return FunctionType(from_c(match[1]), fixed, "..." in parameters)
 
 
-def _from_c(text: str) -> str:
+def from_c(text: str) -> str:
     if "*" in text or "[" in text:
         return "ptr"
     words = [word for word in text.split() if word not in ("const", "signed", "unsigned")]
@@ -101,4 +106,5 @@ def _from_c(text: str) -> str:
         return "float" if blas[1] == "s" else "double"
     # The last word may be the parameter's name.
     without_name = _WORDS.get(" ".join(words[:-1])) if len(words) > 1 else None
-    return _WORDS.get(" ".join(words)) or without_name or UNKNOWN
+    type_ = _WORDS.get(" ".join(words)) or without_name or UNKNOWN
+    return UNSIGNED.get(type_, type_) if "unsigned" in text or "uint" in text else type_

@@ -68,6 +68,15 @@ class Import(NamedTuple):
         text = self.spec.text if self.spec else self.type
         return text if text == self.type else f"{text}, which is {self.type}"
 
+    def check_for_c(self, architecture: str = "") -> None:
+        """Raises Mismatch unless C code can be called with it as it is declared."""
+        if self.type and any(mark in self.type for mark in "{[<%"):
+            from mlirjit._linking.c_abi import obstacle_for_c
+            from mlirjit._linking.llvm_types import parse_llvm
+
+            if obstacle := obstacle_for_c(self.name, parse_llvm(self.type), architecture):
+                raise Mismatch(obstacle)
+
 
 def list_imports(program: Program) -> list[Import]:
     interface = program.interface
@@ -189,6 +198,7 @@ class Linker:
             return openmp.find(needed.name, self.in_libraries, not needed.is_declared)
         for name in needed.native_names:
             if address := self.in_libraries(name):
+                needed.check_for_c()
                 self.from_libraries[needed.name] = address
                 return address
         if self.required & {needed.name, needed.plain_name}:
@@ -198,7 +208,9 @@ class Linker:
                 self._bind(needed, default_symbols[name])
                 return None
         # C reserves such names for its own library, so none of them is the user's by accident.
-        return find_for_compiler(needed.name) if needed.name.startswith("__") else 0
+        if address := find_for_compiler(needed.name) if needed.name.startswith("__") else 0:
+            needed.check_for_c()
+        return address
 
     def _bind(self, needed: Import, value: object) -> None:
         from mlirjit._linking.binding import Binder

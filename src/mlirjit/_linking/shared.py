@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -32,6 +33,13 @@ def _hook_support() -> ctypes.CDLL:
 def _version(path: str) -> tuple[int, int]:
     status = os.stat(path)
     return status.st_ino, status.st_mtime_ns
+
+
+def _is_stale(path: str) -> bool:
+    """Whether a file that was there before is still loaded, which dlopen would give again."""
+    with contextlib.suppress(OSError), open("/proc/self/maps", "rb") as maps:
+        return os.fsencode(f" {path} (deleted)\n") in maps.read()
+    return False
 
 
 class SharedLibrary:
@@ -91,6 +99,11 @@ def acquire(path: str, earlier: Sequence[SharedLibrary]) -> SharedLibrary:
             if _in_use[path].version != _version(path):
                 raise OSError(f"{path} has changed, but an earlier Module still has it loaded")
             _in_use[path]._users += 1
+        elif os.path.exists(path) and _is_stale(path):
+            raise OSError(
+                f"{path} has changed, but this process cannot unload the old one; "
+                "give the new one another name"
+            )
         else:
             _in_use[path] = SharedLibrary(path, earlier)
         return _in_use[path]

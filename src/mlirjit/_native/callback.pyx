@@ -7,9 +7,9 @@ Each handler takes its object, the arguments in slots, and slots for the results
 cimport cython
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_REFCNT
-from libc.stdint cimport uintptr_t
-from libc.stdlib cimport malloc
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int64_t, uintptr_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcmp, memcpy, memset
 
 from mlirjit._native cimport runtime, values
 from mlirjit._native.function cimport Function, Slots, argument_at, failure
@@ -20,6 +20,12 @@ from mlirjit._native.values cimport MEMREF, Plan
 
 cdef extern from *:
     void *alloca(size_t) nogil
+
+cdef enum:
+    ALIGNMENT = 64
+    MAX_RANK = 64
+
+cdef const char *NO_MEMORY = "0:0:\0cannot allocate {0} bytes"
 
 
 @cython.final
@@ -38,27 +44,30 @@ cdef class Callback:
     cdef int call(self, const mlirjit_slot *arguments, mlirjit_slot *results) except -1:
         cdef Py_ssize_t i
         cdef const Plan *plan
-        cdef list borrowed = []
+        cdef list pinned = []
+        cdef list unowned = []
+        cdef list copies = None
         unpacked = []
         for i in range(self.arguments.count):
             plan = self.arguments.plans[i]
             if plan.kind < MEMREF:
                 unpacked.append(values.unpack_scalar(plan, arguments))
-            else:
-                unpacked.append(view_argument(plan, arguments, borrowed))
+                continue
+            unpacked.append(view_argument(plan, arguments, pinned))
+            if unpacked[i] is None:
+                unowned.append(i)
+        if unowned:
+            copies = view_copies(self.arguments, arguments, unowned, unpacked)
         try:
             self.pack_results(self.function(*unpacked), results)
-        except BaseException as error:
-            # Its frames may hold slices of memory that is about to be freed.
-            if borrowed:
-                forget_locals(error)
-            raise
         finally:
-            # The callable may have kept a view of that memory.
             unpacked = None
-            for i in range(len(borrowed)):
-                if Py_REFCNT(borrowed[i]) > 2:
-                    values.detach(borrowed[i])
+            for copy in copies or ():
+                (<Copy>copy).write_back()
+            # A view that the callable has kept goes on showing what it showed.
+            for i in range(len(pinned)):
+                if Py_REFCNT(pinned[i]) > 2:
+                    values.detach(pinned[i])
         return 0
 
     cdef int pack_results(self, object returned, mlirjit_slot *results) except -1:
@@ -75,31 +84,133 @@ cdef class Callback:
         return 0
 
 
-cdef int forget_locals(error) except -1:
-    import traceback
+@cython.final
+cdef class Share:
+    """Keeps one of the runtime's allocations, whatever the program does with it."""
 
-    seen = []
-    while error is not None and id(error) not in seen:
-        seen.append(id(error))
-        traceback.clear_frames(error.__traceback__)
-        error = error.__cause__ or error.__context__
-    return 0
+    cdef void *allocated
+
+    def __dealloc__(self):
+        if self.allocated != NULL:
+            runtime.mlirjit_release(self.allocated)
 
 
-cdef object view_argument(const Plan *plan, const mlirjit_slot *slots, list borrowed):
+@cython.final
+cdef class Copy:
+    """Stands in for memory whose life we cannot prolong, such as the stack."""
+
+    cdef char *original
+    cdef char *memory
+    cdef char *start
+    # The bytes as they were, or null if the copy is read-only.
+    cdef char *before
+    cdef size_t size
+
+    def __cinit__(self, uintptr_t low, uintptr_t high, bint writable):
+        self.original, self.size = <char *>low, high - low
+        self.memory = <char *>allocate((1 + writable) * self.size + ALIGNMENT)
+        self.start = self.memory + (low - <uintptr_t>self.memory) % ALIGNMENT
+        memcpy(self.start, self.original, self.size)
+        if writable:
+            self.before = <char *>memcpy(self.start + self.size, self.start, self.size)
+
+    def __dealloc__(self):
+        free(self.memory)
+
+    cdef void write_back(self) noexcept:
+        """Only what has changed: other threads may be writing the rest."""
+        cdef size_t i
+        if self.before != NULL and memcmp(self.start, self.before, self.size):
+            for i in range(self.size):
+                if self.start[i] != self.before[i]:
+                    self.original[i] = self.start[i]
+
+
+cdef object view_argument(const Plan *plan, const mlirjit_slot *slots, list pinned):
+    """A view that keeps its memory alive, or None if nothing can."""
     cdef mlirjit_call *call = runtime.mlirjit_current_call()
     cdef const mlirjit_slot *descriptor = values.descriptor_of(plan, slots)
     cdef bint writable = plan.kind == MEMREF
+    cdef void *allocated
+    cdef Share share
+    cdef PyObject *function = NULL
     if call != NULL and call.host == python_host():
         owner = argument_at(<Invocation *>call, descriptor[0].pointer)
         if owner is not None:
             return values.view(plan, slots, owner, writable and values.is_writable(owner))
-        if descriptor[0].pointer == runtime.MLIRJIT_GLOBAL_STORAGE:
-            owner = (<Function>(<Invocation *>call).function)._library
-            writable = writable and owner.is_writable(<uintptr_t>descriptor[1].pointer)
-            return values.view(plan, slots, owner, writable)
-    borrowed.append(values.view(plan, slots, None, writable))
-    return borrowed[-1]
+        function = (<Invocation *>call).function
+    elif call != NULL and call.host == NULL:
+        function = <PyObject *>call.host_data[0]
+    if function != NULL and descriptor[0].pointer == runtime.MLIRJIT_GLOBAL_STORAGE:
+        owner = (<Function>function)._library
+        writable = writable and owner.is_writable(<uintptr_t>descriptor[1].pointer)
+        return values.view(plan, slots, owner, writable)
+    # A tensor is a value, but the program may go on to use its buffer for another.
+    if plan.kind != MEMREF:
+        return None
+    allocated = runtime.mlirjit_allocation_around(descriptor[1].pointer)
+    share = Share.__new__(Share)
+    if allocated == NULL or not runtime.mlirjit_share(allocated):
+        return None
+    share.allocated = allocated
+    pinned.append(values.view(plan, slots, share, True))
+    return pinned[-1]
+
+
+cdef int64_t rank_of(const Plan *plan, const mlirjit_slot *slots) except -1:
+    cdef int64_t rank = slots[plan.slot].i64 if plan.rank < 0 else plan.rank
+    if not 0 <= rank <= MAX_RANK:
+        raise ValueError(f"NumPy cannot hold an array of rank {rank}")
+    return rank
+
+
+cdef (uintptr_t, uintptr_t) extent(const Plan *plan, const mlirjit_slot *slots) except *:
+    """The address of its first byte, and of the one after its last."""
+    cdef const mlirjit_slot *descriptor = values.descriptor_of(plan, slots)
+    cdef int64_t rank = rank_of(plan, slots)
+    cdef int64_t item = <int64_t>1 << plan.item_shift
+    cdef int64_t low = descriptor[1].i64 + descriptor[2].i64 * item
+    cdef int64_t high = low + item
+    cdef int64_t axis, reach
+    for axis in range(rank):
+        if descriptor[3 + axis].i64 <= 0:
+            return <uintptr_t>low, <uintptr_t>low
+        reach = (descriptor[3 + axis].i64 - 1) * descriptor[3 + rank + axis].i64 * item
+        low += min(reach, 0)
+        high += max(reach, 0)
+    return <uintptr_t>low, <uintptr_t>high
+
+
+cdef list view_copies(Slots layout, const mlirjit_slot *slots, list positions, list unpacked):
+    """Puts views of copies at these positions. Arguments that overlap still do."""
+    cdef mlirjit_slot *moved = <mlirjit_slot *>alloca(layout.size * sizeof(mlirjit_slot))
+    cdef mlirjit_slot *descriptor
+    cdef const Plan *plan
+    cdef Py_ssize_t i
+    cdef Copy copy
+    groups = []
+    for (low, high), i in sorted([(extent(layout.plans[i], slots), i) for i in positions]):
+        if not groups or low >= groups[-1][1]:
+            groups.append([low, high, False, []])
+        group = groups[-1]
+        group[1] = max(group[1], high)
+        group[2] |= layout.plans[i].kind == MEMREF
+        group[3].append(i)
+    copies = []
+    for low, high, writable, members in groups:
+        copy = Copy(low, high, writable)
+        copies.append(copy)
+        for i in members:
+            plan = layout.plans[i]
+            descriptor = moved + (plan.spare_slot if plan.rank < 0 else plan.slot)
+            memcpy(descriptor, values.descriptor_of(plan, slots),
+                   (3 + 2 * <size_t>rank_of(plan, slots)) * sizeof(mlirjit_slot))
+            descriptor[1].i64 += <int64_t>copy.start - <int64_t>copy.original
+            if plan.rank < 0:
+                moved[plan.slot] = slots[plan.slot]
+                moved[plan.slot + 1].pointer = descriptor
+            unpacked[i] = values.view(plan, moved, copy, plan.kind == MEMREF)
+    return copies
 
 
 cdef void *allocate(size_t size) except NULL:
@@ -118,7 +229,7 @@ cdef int give_array(const Plan *plan, object value, mlirjit_slot *results, size_
     cdef size_t length = array.nbytes
     cdef size_t descriptor_bytes = (3 + 2 * <size_t>array.ndim) * sizeof(mlirjit_slot)
     cdef void *memory = allocate(length + 1)
-    runtime.mlirjit_own(memory, length + 1, "0:0:\0cannot allocate {0} bytes")
+    runtime.mlirjit_own(memory, length + 1, NO_MEMORY)
     memcpy(memory, descriptor[0].pointer, length)
     descriptor[1].i64 += <char *>memory - <char *>descriptor[0].pointer
     descriptor[0].pointer = memory
@@ -128,6 +239,7 @@ cdef int give_array(const Plan *plan, object value, mlirjit_slot *results, size_
         results[plan.slot].i64 = array.ndim
         results[plan.slot + 1].pointer = memcpy(
             allocate(descriptor_bytes), descriptor, descriptor_bytes)
+        runtime.mlirjit_own(results[plan.slot + 1].pointer, descriptor_bytes, NO_MEMORY)
     return 0
 
 
@@ -190,23 +302,39 @@ cdef class CCallable:
         return <uintptr_t>&self.entry
 
 
+# A call from C. The runtime hands back its first field.
+cdef struct CCall:
+    mlirjit_call call
+    const CEntry *target
+
+
+cdef void enter(runtime.mlirjit_frame *frame, const mlirjit_slot *arguments,
+                mlirjit_slot *results) noexcept nogil:
+    """Notes whose call this is, so that a callback finds the owner of a global."""
+    cdef CCall *current = <CCall *>runtime.mlirjit_current_call()
+    current.call.host_data[0] = current.target.function
+    current.target.entry(frame, arguments, results)
+
+
 cdef void call_function(const CEntry *target, const mlirjit_slot *arguments,
                         mlirjit_slot *results) noexcept nogil:
-    cdef mlirjit_call call
+    cdef CCall whole
+    cdef mlirjit_call *call = &whole.call
     cdef const Plan *plan
     cdef const mlirjit_slot *descriptor
     cdef size_t i
-    if runtime.mlirjit_run(&call, NULL, target.entry, arguments, target.argument_slots, results):
+    whole.target = target
+    if runtime.mlirjit_run(call, NULL, enter, arguments, target.argument_slots, results):
         if may_take_gil():
-            report(target.function, &call, results)
+            report(target.function, call, results)
     else:
         for i in range(target.result_count):
             plan = target.results[i]
             if plan.kind >= MEMREF:
                 descriptor = values.descriptor_of(plan, results)
-                runtime.mlirjit_adopt(&call, <void *>descriptor)
-                runtime.mlirjit_adopt(&call, descriptor[0].pointer)
-    runtime.mlirjit_finish(&call)
+                runtime.mlirjit_adopt(call, <void *>descriptor)
+                runtime.mlirjit_adopt(call, descriptor[0].pointer)
+    runtime.mlirjit_finish(call)
 
 
 cdef void call_entry(void *entry, const mlirjit_slot *arguments,

@@ -9,13 +9,18 @@ cdef extern from *:
     #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
     #include <numpy/arrayobject.h>
 
-    /* Makes `array` a view of `copy`'s memory. */
+    /* Makes `array` a view of `copy`'s memory. Its old base stays, for the views made of it. */
     static inline void mlirjit_repoint(PyArrayObject *array, PyArrayObject *copy) {
       PyArrayObject_fields *fields = (PyArrayObject_fields *)array;
+      PyObject *owners = PyTuple_Pack(2, fields->base, copy);
+      if (!owners) {
+        PyErr_Clear();
+        return;
+      }
       fields->data = PyArray_BYTES(copy);
       for (int axis = 0; axis < fields->nd; ++axis)
         fields->strides[axis] = PyArray_STRIDE(copy, axis);
-      Py_XSETREF(fields->base, Py_NewRef(copy));
+      Py_XSETREF(fields->base, owners);
       PyArray_UpdateFlags(array, NPY_ARRAY_UPDATE_ALL);
     }
 
