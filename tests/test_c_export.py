@@ -178,3 +178,24 @@ def test_a_failure_leaves_no_file(tmp_path, capsys, flags, message):
     assert main(["build", "k.mlir", *flags]) == 1
     assert message in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["k.mlir"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+@pytest.mark.parametrize("output", ["k.o", "libk.so"])
+def test_an_older_cpu_gets_a_status(output):
+    arguments = ["build", str(SAVED / "program.mlir"), "-t", "x86-64-v3", "-o", output]
+    assert main(arguments) == 0
+    code = r"""
+    #include "k.h"
+    #include <stdio.h>
+    double weight(double x) { return x; }
+    int main(void) {
+      float one;
+      int status = k_one(0, &one);
+      printf("%d %s", status, status ? k_error() : "");
+      return 0;
+    }"""
+    inputs = [output, "mlirjit_runtime.c"] if output == "k.o" else [output]
+    older, newer = ([tool("qemu-x86_64"), "-cpu", cpu] for cpu in ("Nehalem", "Haswell"))
+    assert run_c(code, *inputs, emulator=older).stdout.startswith(b"13 k_one() was built for a CPU")
+    assert run_c(code, *inputs, emulator=newer).stdout == b"0 "

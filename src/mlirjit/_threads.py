@@ -3,6 +3,9 @@
 import operator
 
 from mlirjit._native import host
+from mlirjit._threadpoolctl import register_on_import
+
+register_on_import()
 
 
 def set_num_threads(count: int) -> None:
@@ -16,6 +19,7 @@ def set_num_threads(count: int) -> None:
 def get_num_threads() -> int:
     """How many threads a call may use.
 
-    Until it is set, that is `MLIRJIT_NUM_THREADS`, or else the CPUs that the process may run on.
+    Until it is set, that is `MLIRJIT_NUM_THREADS`, or else `OMP_NUM_THREADS`, or else the CPUs
+    that the process may run on. threadpoolctl's limits set it too.
     """
     return host.get_num_threads()
