@@ -7,10 +7,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mlirjit._frontend.scalars import BOOL, Emitter, Value
+from mlirjit._frontend.scalars import BOOL, Emitter, Value, part_of
 
 Rule = Callable[..., Value]
 _LARGEST_UNROLLED_POWER = 64
+# The relation that holds with the operands swapped.
+MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
 def same(e: Emitter, x: Value) -> Value:
@@ -39,6 +41,30 @@ def comparison(relation: str) -> Rule:
     return compare
 
 
+def compare_exactly(e: Emitter, relation: str, integer: Value, real: Value) -> Value:
+    """As Python compares a 64-bit integer with a double: the integer is not rounded."""
+    if real.dtype.kind == "c":
+        x, y = (e.op(f"complex.{part}", real, gives=part_of(real.dtype)) for part in ("re", "im"))
+        parts = compare_exactly(e, relation, integer, x), e.compare(relation, y, 0)
+        return e.op("arith.andi" if relation == "eq" else "arith.ori", *parts)
+    rounded, is_signed = e.cast(integer, real.dtype), integer.dtype.kind == "i"
+    roughly = e.compare(relation, rounded, real)
+    if real.constant is not None and abs(real.constant) < 2**53:
+        return roughly
+    # Rounding keeps the order, so only a tie can mislead.
+    is_beyond = e.compare("ge", rounded, 2.0 ** (64 - is_signed))
+    inside = e.select(is_beyond, e.constant(0, real.dtype), rounded)
+    back = e.value(
+        f"arith.fpto{'s' if is_signed else 'u'}i {inside.name} : f64 to i64", integer.dtype
+    )
+    at_a_tie = e.select(
+        is_beyond,
+        e.constant(relation in ("lt", "le", "ne"), BOOL),
+        e.compare(relation, integer, back),
+    )
+    return e.select(e.compare("eq", rounded, real), at_a_tie, roughly)
+
+
 def scaled(factor: float) -> Rule:
     return lambda e, x: e.op("arith.mulf", x, e.constant(factor, x.dtype))
 
@@ -60,10 +86,18 @@ def hypot(e: Emitter, a: Value, b: Value) -> Value:
     sizes = [e.op("math.absf", x) for x in (a, b)]
     is_first = e.compare("gt", *sizes)
     large, small = e.select(is_first, *sizes), e.select(is_first, b, a)
-    ratio, one = e.op("arith.divf", small, large), e.constant(1, a.dtype)
-    root = e.op("math.sqrt", e.op("arith.addf", e.op("arith.mulf", ratio, ratio), one))
+    zero, one = e.constant(0, a.dtype), e.constant(1, a.dtype)
     is_zero = e.compare("eq", e.op("arith.addf", *sizes), 0)
-    result = e.select(is_zero, e.constant(0, a.dtype), e.op("arith.mulf", large, root))
+    # Even on the side that is not selected, 0 / 0 would make the slope a NaN.
+    ratio = e.op("arith.divf", small, e.select(is_zero, one, large))
+    root = e.op("math.sqrt", e.op("arith.addf", e.op("arith.mulf", ratio, ratio), one))
+    at_zero = zero
+    if e.derivative_depth:
+        # Written as a norm, so that its square keeps its curvature there.
+        x, y = (e.select(is_zero, side, one) for side in (a, b))
+        squares = e.op("arith.addf", e.op("arith.mulf", x, x), e.op("arith.mulf", y, y))
+        at_zero = e.op("math.sqrt", squares)
+    result = e.select(is_zero, at_zero, e.op("arith.mulf", large, root))
     is_infinite = e.op("arith.ori", *(e.compare("eq", size, math.inf) for size in sizes))
     return e.select(is_infinite, e.constant(math.inf, a.dtype), result)
 
@@ -148,9 +182,12 @@ def _float_divmod(e: Emitter, a: Value, b: Value) -> tuple[Value, Value]:
     quotient = e.select(rounds_up, e.op("arith.addf", floor, one), floor)
     quotient = e.select(e.compare("eq", near, 0), e.op("math.copysign", zero, plain), quotient)
     adjusted = e.select(is_over, e.op("arith.addf", remainder, b), remainder)
+    # A zero takes the divisor's sign. It is made from the remainder, to keep that one's slope.
+    unit = e.op("math.copysign", one, b)
+    positive_zero = e.op("arith.addf", e.op("arith.mulf", remainder, unit), zero)
     return (
         e.select(e.compare("eq", b, 0), plain, quotient),
-        e.select(e.compare("eq", remainder, 0), e.op("math.copysign", zero, b), adjusted),
+        e.select(e.compare("eq", remainder, 0), e.op("arith.mulf", positive_zero, unit), adjusted),
     )
 
 
@@ -195,10 +232,13 @@ def float_power(e: Emitter, base: Value, exponent: Value) -> Value:
     if exponent.constant in (-0.5, 1.5, -1.5):
         # A root is many times quicker, and these roundings are well within the bound.
         one, size = e.constant(1, base.dtype), e.op("math.absf", base)
-        root = e.op("math.sqrt", e.select(e.compare("eq", base, -math.inf), size, base))
-        root = e.op("math.absf", root)
+        radicand = e.select(e.compare("eq", base, -math.inf), size, base)
         if exponent.constant == 1.5:
-            return e.op("arith.mulf", size, root)
+            # The root's slope is infinite at zero, where this power's is zero.
+            is_zero = e.compare("eq", base, 0)
+            power = e.op("arith.mulf", size, e.op("math.sqrt", e.select(is_zero, one, radicand)))
+            return e.select(is_zero, e.constant(0, base.dtype), power)
+        root = e.op("math.absf", e.op("math.sqrt", radicand))
         return e.op(
             "arith.divf", one if exponent.constant == -0.5 else e.op("arith.divf", one, size), root
         )

@@ -20,6 +20,8 @@ Typing = Callable[[Sequence[Type]], Sequence[DType]]
 
 PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "f": float, "c": complex}
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+DIVISIONS = ("divide", "floor_divide", "remainder")
+RELATIONS = dict(zip(COMPARISONS, ("eq", "ne", "lt", "le", "gt", "ge"), strict=True))
 
 
 class Function(NamedTuple):

@@ -51,6 +51,9 @@ class Value(NamedTuple):
 class Emitter:
     """Collects ops, each at the current `position`."""
 
+    # How many derivatives are being taken of the ops, as far as is known.
+    derivative_depth = 0
+
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.position = Position()

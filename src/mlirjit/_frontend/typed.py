@@ -7,7 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlirjit._frontend.functions import PYTHON_TYPES, Type, evaluate, signature_of
+from mlirjit._frontend.arithmetic import MIRRORED, compare_exactly
+from mlirjit._frontend.functions import (
+    DIVISIONS,
+    PYTHON_TYPES,
+    RELATIONS,
+    Type,
+    evaluate,
+    signature_of,
+)
 from mlirjit._frontend.scalars import BOOL, DType, Emitter, Value
 from mlirjit._frontend.syntax import ARITHMETIC, Call, Literal, Syntax, Term, Variable
 
@@ -16,6 +24,8 @@ _MAY_OVERFLOW = {
     "subtract": "arith.subf",
     "multiply": "arith.mulf",
     "power": "math.powf",
+    "floor_divide": "arith.divf",
+    "negative": "arith.negf",
 }
 _INT64 = np.dtype(np.int64)
 
@@ -75,11 +85,18 @@ def assign_types(syntax: Syntax, variables: Mapping[str, Type]) -> dict[int, Typ
     return typed
 
 
-def _refuse_overflow(e: Emitter, function: str, operands: list[Value]) -> None:
-    """Python's own integers would not wrap. A float shows how large the result is."""
-    rough = e.op(_MAY_OVERFLOW[function], *(e.cast(x, np.dtype(float)) for x in operands))
+def _refuse_overflow(e: Emitter, function: str, operands: list[Value], result: Value) -> None:
+    """Python's own integers would not wrap. One that has is far from the same sum in floats."""
+    *reals, found = (e.cast(x, np.dtype(float)) for x in (*operands, result))
+    error = e.op("math.absf", e.op("arith.subf", e.op(_MAY_OVERFLOW[function], *reals), found))
     message = "this Python integer does not fit in 64 bits; make one of the numbers a float"
-    e.require(e.compare("lt", e.op("math.absf", rough), 2.0**63), OverflowError, message)
+    e.require(e.compare("lt", error, 2.0**63), OverflowError, message)
+
+
+def _compares_int_with_float(call: Call, types: Sequence[Type]) -> bool:
+    is_python = call.is_operator and all(isinstance(t, type) for t in types)
+    is_mixed = is_python and set(types) in ({int, float}, {int, complex})
+    return is_mixed and call.function in RELATIONS
 
 
 def emit(
@@ -102,13 +119,30 @@ def emit(
             e.require(e.compare("le", value, min(limits.max, 2**63 - 1)), OverflowError, message)
         return e.cast(value, dtype)
 
+    def as_int64(index: int) -> Value | None:
+        term = typed[index].term
+        is_huge = isinstance(term, Literal) and not -(2**63) <= term.value.real < 2**63
+        return None if is_huge else converted(index, _INT64)
+
     for index, (term, type_, takes) in typed.items():
         e.position = term.position
         if isinstance(term, Variable):
             values[index] = variables[term.name]
         elif isinstance(term, Call):
             operands = list(map(converted, term.operands, takes))
-            if type_ is int and term.function in _MAY_OVERFLOW:
-                _refuse_overflow(e, term.function, operands)
+            types = [typed[operand].type for operand in term.operands]
+            are_ints = term.is_operator and all(t is int or t is bool for t in types)
+            if are_ints and term.function in DIVISIONS:
+                is_nonzero = e.compare("ne", operands[1], 0)
+                e.require(is_nonzero, ZeroDivisionError, "division by zero")
+            if _compares_int_with_float(term, types):
+                place = [t is int for t in types].index(True)
+                if (integer := as_int64(term.operands[place])) is not None:
+                    relation = RELATIONS[term.function]
+                    relation = MIRRORED[relation] if place else relation
+                    values[index] = compare_exactly(e, relation, integer, operands[1 - place])
+                    continue
             values[index] = evaluate(e, term.function, operands, np.dtype(type_))
+            if type_ is int and term.function in _MAY_OVERFLOW:
+                _refuse_overflow(e, term.function, operands, values[index])
     return [converted(index, np.dtype(typed[index].type)) for index in syntax.results]

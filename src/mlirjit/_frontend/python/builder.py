@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -84,6 +84,16 @@ class Builder(Emitter):
         """A place here for ops that may be written later."""
         self.block.items.append(block := self.new_block())
         return block
+
+    def checkpoint(self) -> Callable[[], None]:
+        """What takes back all that is added to the current block from now on."""
+        block, count, known = self.block, len(self.block.items), dict(self.block.known)
+
+        def undo() -> None:
+            del block.items[count:]
+            block.known = known
+
+        return undo
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:

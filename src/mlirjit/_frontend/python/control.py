@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from mlirjit._frontend.held import Held, declared, defining, listed, types_of
-from mlirjit._frontend.python.builder import Block, Builder
+from mlirjit._frontend.python.builder import SAFE, Block, Builder
 from mlirjit._frontend.python.numbers import Scalar, from_index
 from mlirjit._frontend.scalars import mlir_type
 
@@ -31,12 +31,13 @@ def emit_for(
     initial: Sequence[Held],
     results: Sequence[Held],
 ) -> None:
+    """The step is positive, and the one past the last iteration does not overflow."""
     lower, upper, step = (bound.index for bound in bounds)
     carries = (
         f"iter_args({bindings(arguments, initial)}) -> ({types_of(results)})" if results else ""
     )
     head = f"{defining(results)}scf.for {variable} = {lower} to {upper} step {step} {carries} {{"
-    bounds[0].e.regions(head, body, "}")
+    bounds[0].e.regions(head, body, f"}} {SAFE}")
 
 
 def emit_while(
@@ -57,7 +58,7 @@ def emit_while(
 
 
 def _like(scalars: Scalars) -> tuple[list[Scalar], list[Held]]:
-    made = [Scalar(s.e, s.type, s.e.fresh()) for s in scalars]
+    made = [s.renamed(s.e.fresh()) for s in scalars]
     return made, [Held(s.name, mlir_type(s.dtype)) for s in made]
 
 

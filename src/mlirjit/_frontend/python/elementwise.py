@@ -8,17 +8,36 @@ from typing import Any
 
 import numpy as np
 
-from mlirjit._frontend.functions import COMPARISONS, Type, evaluate, signature_of
+from mlirjit._frontend.functions import (
+    COMPARISONS,
+    DIVISIONS,
+    PYTHON_TYPES,
+    Type,
+    evaluate,
+    signature_of,
+)
 from mlirjit._frontend.python import python_numbers
 from mlirjit._frontend.python.arrays import Array, Axes, Deferred, Shape, View
 from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.linalg import Kernel, assign, expression, require_equal, trailing
 from mlirjit._frontend.python.masks import Selection, common_mask
 from mlirjit._frontend.python.merging import each_way
-from mlirjit._frontend.python.numbers import HIGHEST, Scalar, from_value, name_of, number, require
+from mlirjit._frontend.python.numbers import (
+    FLOAT64,
+    HIGHEST,
+    INT64,
+    UINT64,
+    Scalar,
+    from_value,
+    name_of,
+    number,
+    require,
+    require_allocatable,
+)
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.sequences import from_nested
 from mlirjit._frontend.python.values import as_scalar, describe
+from mlirjit._frontend.python.wrapping import warn_if_wrapped
 from mlirjit._frontend.scalars import BOOL, DType, Value
 
 _QUICK = {
@@ -126,6 +145,8 @@ def mapped(
         wholes = [x.whole if isinstance(x, Selection) else x for x in operands]
         return Selection(mask, mapped(e, dtype, wholes, compute, cost, key))
     shape = broadcast(*(array.shape for array in arrays))
+    if all(_rank(array.shape) < _rank(shape) for array in arrays):
+        require_allocatable(shape, is_stored=False)
     sources = [
         x.operand(_rank(x.shape) < _rank(shape)) if isinstance(x, Array) else x for x in operands
     ]
@@ -150,15 +171,19 @@ def converted(array: Array, dtype: DType) -> Array:
     )
 
 
-def _type_of(operand: Scalar | Array, name: str) -> Type:
+def _type_of(operand: Scalar | Array, name: str, is_narrow: bool) -> Type:
     if isinstance(operand, Array) or operand.type is bool:
         return operand.dtype
-    is_unsigned = name in COMPARISONS and operand.type is int and operand.low > HIGHEST
-    return np.dtype(np.uint64) if is_unsigned else operand.type
+    if name in COMPARISONS and operand.type is int and operand.low > HIGHEST:
+        return UINT64
+    return operand.narrow if is_narrow and operand.narrow is not None else operand.type
 
 
-def signature_for(name: str, operands: Sequence[Scalar | Array]) -> Sequence[DType]:
-    types = [_type_of(operand, name) for operand in operands]
+def signature_for(
+    name: str, operands: Sequence[Scalar | Array], is_narrow: bool = False
+) -> Sequence[DType]:
+    """With `is_narrow`, a widened number counts as the dtype that NumPy gives it."""
+    types = [_type_of(operand, name, is_narrow) for operand in operands]
     if signature := signature_of(name, types):
         return signature
     hint = ""
@@ -169,9 +194,31 @@ def signature_for(name: str, operands: Sequence[Scalar | Array]) -> Sequence[DTy
     raise Refusal(f"{name} cannot take {' and '.join(map(name_of, types))}", hint)
 
 
+def _is_exact_int(x: Scalar | Array) -> bool:
+    return isinstance(x, Scalar) and x.is_exact_int
+
+
+def _is_widened(x: Scalar | Array) -> bool:
+    return isinstance(x, Scalar) and x.narrow is not None
+
+
+def _widened_as(result: Scalar, name: str, operands: Sequence[Scalar | Array]) -> Scalar:
+    """What is computed from a widened number is widened too."""
+    if not any(map(_is_widened, operands)):
+        return result
+    is_wide = result.dtype in (INT64, FLOAT64, np.complex128)
+    return result.with_narrow(signature_for(name, operands, True)[-1] if is_wide else None)
+
+
 def apply(e: Builder, name: str, *values: Any) -> Any:
     operands = [as_operand(e, value) for value in values]
-    *takes, gives = signature_for(name, operands)
+    if any(x.dtype == UINT64 for x in operands):
+        operands = [x.converted(int) if _is_exact_int(x) else x for x in operands]  # type: ignore[union-attr]
+    # An integer need not fit the dtype that it is compared with.
+    is_narrow = any(isinstance(x, Array) for x in (*values, *operands)) and not (
+        name in COMPARISONS and all(x.dtype.kind in "biu" for x in operands)
+    )
+    *takes, gives = signature_for(name, operands, is_narrow)
     ready = [
         x.to(dtype) if isinstance(x, Scalar) else x
         for x, dtype in zip(operands, takes, strict=True)
@@ -183,7 +230,8 @@ def apply(e: Builder, name: str, *values: Any) -> Any:
     exponent = operands[-1]
     is_square = name == "power" and isinstance(exponent, Scalar) and exponent.constant == 2
     if all(isinstance(x, Scalar) for x in operands):
-        return from_value(e, compute(*ready))  # type: ignore[arg-type]
+        scalar = from_value(e, compute(*ready))  # type: ignore[arg-type]
+        return scalar if is_narrow else _widened_as(scalar, name, operands)
     is_quick = name in _QUICK or name.startswith(("logical", "bitwise")) or is_square
     may_fault = (
         name == "power"
@@ -199,16 +247,36 @@ def apply(e: Builder, name: str, *values: Any) -> Any:
     return result
 
 
+def _on_widened(e: Builder, name: str, operands: Sequence[Scalar]) -> Scalar:
+    """Integers have the arithmetic of Python's, and floats that of float64."""
+    may_be_python = all(x.may_be_python for x in operands)
+    are_integers = all(x.dtype.kind in "biu" and x.dtype != UINT64 for x in operands)
+    if (are_integers and name != "divide") or (may_be_python and name in COMPARISONS):
+        plain = (x.converted(PYTHON_TYPES.get(x.dtype.kind, int)) for x in operands)
+        result = python_numbers.operate(name, *plain)
+        # A negative power is a float, which NumPy has no dtype for.
+        return result if result.type is float else _widened_as(result, name, operands)
+    if name in DIVISIONS and all(x.is_python or x.is_exact_int for x in operands):
+        python_numbers.check_divisor(*operands)
+    return apply(e, name, *operands)  # type: ignore[no-any-return]
+
+
 def operate(e: Builder, name: str, *values: Any) -> Any:
     """An operator, which leaves Python's numbers as Python's."""
-    if all(isinstance(value, Scalar) and value.is_python for value in values):
+    if not all(isinstance(value, Scalar) for value in values):
+        return apply(e, name, *values)
+    if all(value.is_python for value in values):
         return python_numbers.operate(name, *values)
-    if all(isinstance(value, Scalar) for value in values) and (
-        all(value.is_python or value.plain for value in values)
+    if any(value.plain for value in values) and (
+        all(value.is_python or value.is_exact_int or value.plain for value in values)
         or (name in COMPARISONS and any(value.may_not_fit for value in values))
     ):
         return each_way(values, functools.partial(operate, e, name))
-    return apply(e, name, *values)
+    if any(map(_is_widened, values)):
+        return _on_widened(e, name, values)
+    result = apply(e, name, *values)
+    warn_if_wrapped(name, values, result)
+    return result
 
 
 def require_castable(dtype: DType, target: DType) -> None:

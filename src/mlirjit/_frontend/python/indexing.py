@@ -23,10 +23,12 @@ from mlirjit._frontend.python.elementwise import (
 )
 from mlirjit._frontend.python.linalg import Kernel, assign, expression, require_equal, trailing
 from mlirjit._frontend.python.masks import Selection
+from mlirjit._frontend.python.merging import each_way
 from mlirjit._frontend.python.numbers import (
     HIGHEST,
     INT64,
     LOWEST,
+    UINT64,
     Scalar,
     from_index,
     from_value,
@@ -34,6 +36,7 @@ from mlirjit._frontend.python.numbers import (
     require,
 )
 from mlirjit._frontend.python.python_numbers import truncated
+from mlirjit._frontend.python.read_only import require_writable
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.sequences import from_nested
 from mlirjit._frontend.python.values import as_integer, describe
@@ -60,9 +63,19 @@ def checked_index(index: Scalar, size: Scalar, axis: int) -> Scalar:
     return from_index(e, name, 0, max(size.high - 1, 0))
 
 
+def _saturated(x: Scalar) -> Scalar:
+    """As a Python int. One that outgrows 64 bits is past the end of any axis."""
+    if x.dtype != UINT64 or x.constant is not None:
+        return x.converted(int)
+    signed = x.converted(INT64).converted(int)
+    return (signed < 0).select(HIGHEST, signed).within(0, HIGHEST)
+
+
 def _bound(value: Any) -> Scalar | None:
     if value is None:
         return None
+    if isinstance(value, Scalar) and value.dtype == UINT64:
+        value = each_way([value], _saturated)
     bound = as_integer(value, "a slice's bound")
     return bound if bound.constant is None else bound.min(HIGHEST // 2).max(LOWEST // 2)
 
@@ -77,7 +90,7 @@ def resolve_slice(part: slice, size: Scalar) -> tuple[Scalar, Scalar, Scalar]:
     """Its start, length and step. The start of an empty one may lie anywhere."""
     e, start, stop, step = size.e, _bound(part.start), _bound(part.stop), _bound(part.step)
     zero = number(e, 0)
-    step = zero + 1 if step is None else step
+    step = zero + 1 if step is None else step.max(-HIGHEST)
     require(~step.equals(0), ValueError, "slice step cannot be zero")
     rises = step > 0
     low, high = rises.select(0, -1), rises.select(size, size - 1)
@@ -223,6 +236,7 @@ class Subscript:
 
     def set(self, value: Any) -> None:
         e, dtype = self.e, self.array.dtype
+        require_writable(self.array.stored())
         value = (
             from_nested(e, value, dtype)
             if isinstance(value, tuple | list)
@@ -286,9 +300,9 @@ class _Advanced:
         return tuple(at[self.place : end]), (*at[: self.place], *at[end:])
 
     def _checked(self, value: Value, axis: int, named: int) -> Value:
-        return checked_index(
-            from_value(self.e, value).converted(int), self.view.shape[axis], named
-        ).value
+        # NumPy, too, reads an array of uint64 as signed.
+        index = from_value(self.e, value).converted(INT64).converted(int)
+        return checked_index(index, self.view.shape[axis], named).value
 
     def gather(self) -> Array:
         sources = [index.operand(is_broadcast=bool(self.rest)) for _, _, index in self.chosen]

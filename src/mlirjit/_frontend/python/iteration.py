@@ -8,11 +8,20 @@ from mlirjit._frontend.python import python_numbers
 from mlirjit._frontend.python.arrays import Array
 from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.merging import SMALL, choose
-from mlirjit._frontend.python.numbers import Scalar, from_value, number, require
+from mlirjit._frontend.python.numbers import (
+    HIGHEST,
+    LOWEST,
+    TOO_LARGE,
+    Scalar,
+    check,
+    from_value,
+    number,
+    require,
+)
 from mlirjit._frontend.python.refusal import Refusal
-from mlirjit._frontend.python.sequences import Stacked
 from mlirjit._frontend.python.values import (
     Dynamic,
+    Iterator,
     Maybe,
     Sequential,
     as_constant,
@@ -48,28 +57,36 @@ def truth(e: Builder, value: Any) -> Scalar:
 
 def range_length(start: Scalar, stop: Scalar, step: Scalar) -> Scalar:
     """With a step that is not zero."""
-    first, last = (step > 0).select(start, stop), (step > 0).select(stop, start)
-    span = python_numbers.operate("subtract", last, first)
-    stride = step.max(-step).max(1)
-    return (
-        span.max(0)
-        if stride.constant == 1
-        else (span > 0).select((span - 1).max(0) // stride + 1, 0)
-    )
+    e, rises = step.e, step > 0
+    first, last = rises.select(start, stop), rises.select(stop, start)
+    if LOWEST <= last.low - first.high <= last.high - first.low <= HIGHEST and step.low > LOWEST:
+        span, stride = last - first, step.max(-step).max(1)
+        if stride.constant == 1:
+            return span.max(0)
+        return (span > 0).select((span - 1).max(0) // stride + 1, 0)
+    if step.constant in (1, -1):
+        return python_numbers.operate("subtract", last.max(first), first).within(0, HIGHEST)
+    # Without a sign, 64 bits hold any span and any stride.
+    span, stride = last - first - 1, rises.select(step, -step)
+    steps = Scalar(e, int, e.op("arith.divui", span.value, stride.value).name)
+    count = (first < last).select(steps + 1, 0)
+    check(count >= 0, OverflowError, TOO_LARGE)
+    return count.within(0, HIGHEST)
 
 
-def range_limits(start: Scalar, stop: Scalar, step: Scalar) -> tuple[int, int]:
-    """Small steps from a small start never get far, whatever the end."""
-    far = (
-        2 * SMALL
-        if max(-step.low, step.high) <= 16 and max(-start.low, start.high) <= SMALL
-        else 2**64
-    )
-    low = start.low if step.low > 0 else max(min(start.low, stop.low + 1), start.low - far // 2)
-    high = (
-        start.high if step.high < 0 else min(max(start.high, stop.high - 1), start.high + far // 2)
-    )
-    return (low, max(low, min(high, stop.high - 1))) if step.low > 0 else (low, high)
+def _limits(start: Scalar, stop: Scalar, step: Scalar) -> tuple[int, int]:
+    if step.low > 0:
+        return start.low, max(start.low, stop.high - 1)
+    low = min(start.low, stop.low + 1)
+    return low, start.high if step.high < 0 else max(start.high, stop.high - 1)
+
+
+def loop_limits(start: Scalar, stop: Scalar, step: Scalar) -> tuple[int, int]:
+    """For a loop that takes a range in order: small steps from a small start never get far."""
+    low, high = _limits(start, stop, step)
+    if max(-step.low, step.high) <= 16 and max(-start.low, start.high) <= SMALL:
+        return max(low, start.low - SMALL), min(high, start.high + SMALL)
+    return low, high
 
 
 def make_range(e: Builder, *bounds: Any) -> Sequential:
@@ -78,7 +95,7 @@ def make_range(e: Builder, *bounds: Any) -> Sequential:
     given = [as_integer(bound, "a bound of a range") for bound in bounds]
     start, stop, step = (*[number(e, 0)] * (len(given) == 1), *given, number(e, 1))[:3]
     require(~step.equals(0), ValueError, "range() arg 3 must not be zero")
-    limits = range_limits(start, stop, step)
+    limits = _limits(start, stop, step)
     return Sequential(
         range_length(start, stop, step),
         lambda i: (start + i * step).within(*limits),
@@ -118,6 +135,17 @@ def item_of(e: Builder, items: Any, key: Any) -> Any:
     return among(0, count) if count else e.fail(IndexError, "tuple index out of range")
 
 
+def use_up(e: Builder, items: Any) -> None:
+    """Python's iterators yield their items once, and ours would start again."""
+    if isinstance(items, Iterator):
+        if items.loop_depth != e.loop_depth:
+            raise Refusal(
+                "an iterator can be gone through only once",
+                "make it in each `for` statement, or keep its items with tuple()",
+            )
+        items.loop_depth = None
+
+
 def as_sequential(e: Builder, items: Any) -> Sequential:
     if isinstance(items, Sequential):
         return items
@@ -135,8 +163,7 @@ def as_sequential(e: Builder, items: Any) -> Sequential:
 
 def unpacked(e: Builder, items: Any, count: int | None = None) -> list[Any]:
     """With a count, it must have as many."""
-    if isinstance(items, Stacked) and items.is_current and not items.is_shared:
-        items = items.rows
+    use_up(e, items)
     if isinstance(items, tuple | list):
         if count not in (None, len(items)):
             raise Refusal(f"cannot unpack {len(items)} values into {count}")

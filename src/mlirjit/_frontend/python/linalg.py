@@ -19,6 +19,7 @@ from mlirjit._frontend.python.arrays import (
 from mlirjit._frontend.python.builder import SAFE, Builder
 from mlirjit._frontend.python.control import emit_if
 from mlirjit._frontend.python.numbers import LONGEST, Scalar, from_index, number, require
+from mlirjit._frontend.python.read_only import require_writable
 from mlirjit._frontend.scalars import DType, Value
 
 
@@ -179,6 +180,7 @@ def trailing(at: Axes, array: Array) -> Axes:
 def assign(target: View, source: Array) -> None:
     """As if all of the source had been read first. It must broadcast to the target."""
     e = target.e
+    require_writable(target)
     whole, other = (
         target.with_part(""),
         target.with_part(target.other_part) if target.part else None,

@@ -11,10 +11,9 @@ from mlirjit._frontend.held import Held, declared, listed
 from mlirjit._frontend.python import parallel, python_numbers
 from mlirjit._frontend.python.builder import Block
 from mlirjit._frontend.python.control import emit_for, emit_while
-from mlirjit._frontend.python.iteration import as_sequential, range_limits
+from mlirjit._frontend.python.iteration import as_sequential, loop_limits, use_up
 from mlirjit._frontend.python.liveness import Names
 from mlirjit._frontend.python.merging import (
-    SMALL,
     choose,
     filled,
     generalised,
@@ -24,7 +23,8 @@ from mlirjit._frontend.python.merging import (
     walk_arm,
     widened,
 )
-from mlirjit._frontend.python.numbers import Scalar, from_index, number, require
+from mlirjit._frontend.python.numbers import HIGHEST, Scalar, from_index, number, require
+from mlirjit._frontend.python.promotion import is_widened_by, widened_by
 from mlirjit._frontend.python.refusal import Refusal, Unreachable
 from mlirjit._frontend.python.statements import JUMP, NO_JUMP, RESULT, Statements
 from mlirjit._frontend.python.values import Missing
@@ -52,7 +52,28 @@ class _TypesChange(Refusal):
         self.names = names
 
 
+def _rises_safely(start: Scalar, stop: Scalar, step: Scalar) -> bool:
+    """Whether a range goes up, and the step past its last item cannot overflow."""
+    return step.low > 0 and loop_limits(start, stop, step)[1] + step.high <= HIGHEST
+
+
 class Loops(Statements):
+    def _single_turn(self, node: ast.For | ast.While) -> None:
+        """Walks the body for one turn. If it widens a Python number, the turn starts over so."""
+        before, jumps, undo = dict(self.variables), self.jumps, self.e.checkpoint()
+        self.block(node.body)
+        self.land(len(self.targets) - 1)
+        met = {
+            name: self.variables[name]
+            for name in sorted(self.liveness.head[node])
+            if is_widened_by(before.get(name), self.variables.get(name))
+        }
+        if met:
+            undo()
+            self.variables, self.jumps = before, jumps
+            before |= {name: widened_by(before[name], new) for name, new in met.items()}
+            self._single_turn(node)
+
     def _enter(
         self, before: dict[str, Any], names: Sequence[str], pattern: Any, holes: list[Held]
     ) -> None:
@@ -188,8 +209,7 @@ class Loops(Statements):
 
         def walk() -> None:
             start()
-            self.block(node.body)
-            self.land(len(self.targets) - 1)
+            self._single_turn(node)
             self.unless_jumped(rest, live)
 
         if RESULT in change.names:
@@ -219,17 +239,14 @@ class Loops(Statements):
     def _unroll(self, node: ast.For, items: Sequence[Any]) -> None:
         def walk(item: Any) -> None:
             self.assign(node.target, item)
-            self.block(node.body)
-            self.land(len(self.targets) - 1)
+            self._single_turn(node)
 
         for item in items:
             self.unless_jumped(functools.partial(walk, item), self.liveness.head[node])
 
     def _count(self, node: ast.For, iterable: Any) -> None:
         e, items = self.e, as_sequential(self.e, iterable)
-        rises = (
-            items.bounds is not None and 0 < items.bounds[2].low <= items.bounds[2].high <= SMALL
-        )
+        rises = items.bounds is not None and _rises_safely(*items.bounds)
         bounds = (
             items.bounds if rises and items.bounds else (number(e, 0), items.count, number(e, 1))
         )
@@ -239,7 +256,10 @@ class Loops(Statements):
         first, stop, step = bounds
 
         def start(position: Scalar) -> None:
-            self.assign(node.target, position if rises else items.item(position))
+            item = position if rises else items.item(position)
+            self.assign(
+                node.target, item.within(*loop_limits(*items.bounds)) if items.bounds else item
+            )
 
         def rest() -> None:
             second = python_numbers.operate("add", first, step)
@@ -257,7 +277,7 @@ class Loops(Statements):
         start: Callable[[Scalar], None],
         is_parallel: bool,
     ) -> None:
-        e, variable, limits = self.e, self.e.fresh(), range_limits(*bounds)
+        e, variable, limits = self.e, self.e.fresh(), loop_limits(*bounds)
         body = self._walk_body(node, lambda: start(from_index(e, variable, *limits)))
         if is_parallel and (combiners := parallel.plan(self, node, body)) is not None:
             return self._finish(body, parallel.emit(e, variable, bounds, body, combiners))
@@ -281,5 +301,6 @@ class Loops(Statements):
 
     def visit_For(self, node: ast.For) -> None:
         iterable = self.value(node.iter)
+        use_up(self.e, iterable)
         is_short = isinstance(iterable, tuple | list) and len(iterable) <= _MOST_UNROLLED
         self._within_loop(node, lambda: (self._unroll if is_short else self._count)(node, iterable))

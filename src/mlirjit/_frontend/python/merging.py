@@ -13,34 +13,35 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlirjit._frontend.functions import Type
 from mlirjit._frontend.held import Held, listed
 from mlirjit._frontend.python.arrays import Array, Memory, Shape, View, memref_type
 from mlirjit._frontend.python.builder import Block, Builder
 from mlirjit._frontend.python.control import emit_if
 from mlirjit._frontend.python.numbers import (
     HIGHEST,
-    INT64,
     LONGEST,
     LOWEST,
+    UINT64,
     Scalar,
-    is_same_type,
-    name_of,
     number,
 )
+from mlirjit._frontend.python.promotion import carried_as, common_type
+from mlirjit._frontend.python.read_only import READ_ONLY
 from mlirjit._frontend.python.refusal import Refusal, Unreachable
 from mlirjit._frontend.python.values import (
     Maybe,
     Missing,
     describe,
     is_static,
-    promoted_as,
     rebuilt,
 )
 from mlirjit._frontend.scalars import DType, mlir_type
 
-# A counter that starts below this, and goes up by small steps, cannot overflow in a lifetime.
-SMALL, _SMALL_STEP = 2**56, 2**12
+# A counter that goes up by small steps gets no farther than this from its start.
+_SMALL_STEP, _FARTHEST_COUNT = 2**12, 2**55
+# The bound that is assumed for a counter. A bound within a step of it is taken for another
+# counter's, so it is no round number that a program could have for a mask or a limit.
+SMALL = 0x01C6_EF37_2FE9_4F83
 
 
 class Layout:
@@ -86,30 +87,27 @@ def _layout_of(array: Array | Layout, needs_strides: bool = False) -> Layout:
     return Layout(view.memory.dtype, view.part, view.memory.origins, view.offset, view.shape, own)
 
 
-def common_type(a: Scalar, b: Scalar) -> Type:
-    if is_same_type(a.type, b.type):
-        return a.type
-    if a.is_python and b.is_python:
-        return max(a.type, b.type, key=lambda type_: "bifc".index(np.dtype(type_).kind))
-    dtype = np.result_type(promoted_as(a), promoted_as(b))
-    if dtype.kind == "f" and {a.dtype.kind, b.dtype.kind} == {"i", "u"}:
-        raise Refusal(
-            f"is {name_of(a.type)} on one path and {name_of(b.type)} on another",
-            "convert one of them",
-        )
-    return dtype
-
-
-def _hole(type_: Type, *scalars: Scalar) -> Scalar:
-    hole = Scalar(scalars[0].e, type_)
+def _hole(like: Scalar, *scalars: Scalar) -> Scalar:
+    """Of the type of `like`, with bounds that hold for each of the others."""
+    hole = like.renamed()
     if hole.dtype.kind in "iu":
-        hole = hole.within(min(s.low for s in scalars), max(s.high for s in scalars))
+        lows = [LOWEST if _is_near_small(-s.low) else s.low for s in scalars]
+        highs = [HIGHEST if _is_near_small(s.high) else s.high for s in scalars]
+        hole = hole.within(min(lows), max(highs))
         hole.is_plural = all(s.is_plural or s.low > 1 for s in scalars)
     return hole
 
 
+def _is_near_small(bound: int) -> bool:
+    """Whether small steps from such a value could pass the bound that is assumed for counters."""
+    return SMALL - _FARTHEST_COUNT < bound < SMALL - _SMALL_STEP
+
+
 def _plain_part(x: Scalar) -> tuple[Scalar, Any]:
-    return x.plain or (number(x.e, x.type is int), x if x.type is int else Missing.NOTHING)
+    return x.plain or (
+        number(x.e, x.is_exact_int),
+        x.converted(int) if x.is_exact_int else Missing.NOTHING,
+    )
 
 
 def _join_scalars(e: Builder, a: Scalar, b: Scalar) -> Scalar:
@@ -121,8 +119,8 @@ def _join_scalars(e: Builder, a: Scalar, b: Scalar) -> Scalar:
             a.is_plural &= b.is_plural
         return a
     hole = _hole(common_type(a, b), a, b)
-    is_narrow = hole.dtype.kind in "iu" and hole.dtype != INT64
-    if is_narrow and any(x.type is int or x.plain for x in (a, b)):
+    # No type of 64 bits holds both a uint64 and a Python int, so both are carried.
+    if hole.dtype == UINT64 and any(x.is_exact_int or x.plain for x in (a, b)):
         return hole.with_plain(join(e, _plain_part(a), _plain_part(b)))
     return hole
 
@@ -148,13 +146,13 @@ def _mapped(pattern: Any, change: Callable[[Scalar], Scalar]) -> Any:
 
 def opened(value: Any) -> Any:
     """The pattern of a value that only one path has. Its names mean nothing on the others."""
-    return _mapped(value, lambda x: x if x.constant is not None else _hole(x.type, x))
+    return _mapped(value, lambda x: x if x.constant is not None else _hole(x, x))
 
 
 def generalised(e: Builder, value: Any) -> Any:
     """For a value that is about to change: its numbers will, though an array's sizes may not."""
     if isinstance(value, Scalar):
-        return widened(_mapped(value, lambda x: _hole(x.type, x)))
+        return widened(_mapped(value, lambda x: _hole(x, x)))
     if isinstance(value, tuple | list):
         return rebuilt(value, [generalised(e, item) for item in value])
     if value is None:
@@ -165,15 +163,14 @@ def generalised(e: Builder, value: Any) -> Any:
 def unrestricted(value: Any) -> Any:
     """For the arguments of a function that calls itself, which must soon repeat."""
     if isinstance(value, Scalar):
-        return _mapped(value, lambda x: Scalar(x.e, x.type))
+        return _mapped(value, Scalar.renamed)
     if isinstance(value, Array):
         layout, hole = _layout_of(value), Scalar(value.e, int)
         strides = layout.strides and tuple(
             stride if stride.constant == 1 else hole for stride in layout.strides
         )
-        return Layout(
-            layout.dtype, layout.part, frozenset(["argument"]), hole, (hole,) * value.ndim, strides
-        )
+        origins = frozenset(["argument"]) | (layout.origins & READ_ONLY)
+        return Layout(layout.dtype, layout.part, origins, hole, (hole,) * value.ndim, strides)
     if isinstance(value, Maybe):
         return Maybe(unrestricted(value.is_there), unrestricted(value.value), value.otherwise)
     return (
@@ -204,7 +201,7 @@ def widened(pattern: Any) -> Any:
             return x
         low = 0 if x.low >= 0 else -SMALL if x.low >= -SMALL - _SMALL_STEP else LOWEST
         high = SMALL if x.high <= SMALL + _SMALL_STEP else HIGHEST
-        wide = Scalar(x.e, x.type).within(low, high) if x.type is int else Scalar(x.e, x.type)
+        wide = x.renamed().within(low, high) if x.is_exact_int else x.renamed()
         wide.is_plural = x.is_plural and x.low <= 1
         return wide
 
@@ -273,7 +270,7 @@ def _described(pattern: Any) -> str:
 def key_of(pattern: Any) -> Hashable:
     if isinstance(pattern, Scalar):
         bounds = (pattern.low, pattern.high, pattern.is_plural)
-        return (pattern.key, name_of(pattern.type), *bounds, key_of(pattern.plain))
+        return (pattern.key, pattern.type_key, *bounds, key_of(pattern.plain))
     if isinstance(pattern, Layout):
         return (
             pattern.dtype,
@@ -304,7 +301,7 @@ def taken_apart(e: Builder, pattern: Any, value: Any) -> list[Held]:
         elif pattern.plain:
             own = e.cast(value.with_plain(None).value, pattern.dtype)
         else:
-            own = value.to(pattern.dtype)
+            own = carried_as(value, pattern.dtype)
         plain = pattern.plain and (value if is_missing else _plain_part(value))
         return [Held(own.name, mlir_type(pattern.dtype)), *taken_apart(e, pattern.plain, plain)]
     if isinstance(pattern, Layout):
@@ -343,14 +340,18 @@ def filled(
     def fill(part: Any) -> Any:
         if isinstance(part, Scalar):
             if part.constant is not None:
-                return Scalar(e, part.type, constant=part.constant)
+                constant = Scalar(e, part.type, constant=part.constant)
+                constant.narrow = part.narrow
+                return constant
             if part.name:
                 return part
             scalar = Scalar(e, part.type, next(remaining).name).within(part.low, part.high)
+            scalar.narrow = part.narrow
             scalar.is_plural = part.is_plural
             return scalar.with_plain(fill(part.plain)) if part.plain else scalar
         if isinstance(part, Layout):
-            memory = Memory(next(remaining), part.dtype, origins or part.origins)
+            own = origins - READ_ONLY | (part.origins & READ_ONLY) if origins else part.origins
+            memory = Memory(next(remaining), part.dtype, own)
             known = part.with_numbers(fill(part.numbers()))
             return View(
                 memory,

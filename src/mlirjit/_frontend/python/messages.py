@@ -17,8 +17,17 @@ from mlirjit._frontend.python.elementwise import converted
 from mlirjit._frontend.python.library.registry import implements
 from mlirjit._frontend.python.merging import choose
 from mlirjit._frontend.python.numbers import FLOAT64, INT64, Scalar, name_of, number
+from mlirjit._frontend.python.read_only import is_read_only
 from mlirjit._frontend.python.refusal import Refusal, Unreachable
-from mlirjit._frontend.python.values import Maybe, Missing, Text, as_constant, describe, rebuilt
+from mlirjit._frontend.python.values import (
+    Iterator,
+    Maybe,
+    Missing,
+    Text,
+    as_constant,
+    describe,
+    rebuilt,
+)
 from mlirjit._frontend.scalars import Value, part_of
 from mlirjit._templates import PRINT_PREFIX, Template, class_name
 
@@ -44,7 +53,7 @@ def template_of(value: Any, leaf: Callable[[Any], Template], classes: dict[str, 
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         classes[class_name(type(value))] = type(value)
         return ["named", *of_each([class_name(type(value)), value._fields, *value])]
-    if isinstance(value, tuple | list):
+    if isinstance(value, tuple | list) and not isinstance(value, Iterator):
         return [type(value).__name__, *of_each(value)]
     raise Refusal(
         f"{describe(value)} cannot be handed to Python",
@@ -60,7 +69,7 @@ def _harmless(maybe: Maybe) -> Any:
             blank = allocate(value.e, value.dtype, [number(value.e, 0)] * value.ndim)
             return choose(
                 maybe.is_there,
-                lambda: converted(value, value.dtype) if value.stored().part else value,
+                lambda: whole_elements(value),
                 lambda: blank,
             )
         if isinstance(value, Maybe):
@@ -73,9 +82,9 @@ def _harmless(maybe: Maybe) -> Any:
 
 
 def whole_elements(array: Array) -> View:
-    """No memref stands for the halves of complex numbers."""
+    """No memref stands for the halves of complex numbers, or says that it is read-only."""
     view = array.stored()
-    return converted(view, view.dtype).stored() if view.part else view
+    return converted(view, view.dtype).stored() if view.part or is_read_only(view) else view
 
 
 def _as_bits(scalar: Scalar) -> list[Value]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import functools
+import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,12 @@ from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.scalars import BOOL, DType, Value, mlir_type
 
 INT64 = np.dtype(np.int64)
+UINT64 = np.dtype(np.uint64)
 FLOAT64 = np.dtype(np.float64)
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 # No axis is longer, since no machine has more memory.
 LONGEST = 2**48
+TOO_LARGE = "this int does not fit in 64 bits; use a float, or np.int64 to let it wrap"
 
 _RELATIONS = {"eq": operator.eq, "ne": operator.ne, "lt": operator.lt, "le": operator.le}
 
@@ -59,7 +62,9 @@ class Scalar:
     is_plural = False
     # The low 64 bits of a Python int that may not fit in them.
     wrapped: Scalar | None = None
-    # For a narrow NumPy integer that is a Python int on some paths: whether it is, and that int.
+    # For a number that is carried in 64 bits, as it may be Python's: the dtype that NumPy gives it.
+    narrow: DType | None = None
+    # For a uint64 that is a Python int on some paths: whether it is, and that int.
     plain: tuple[Scalar, Scalar] | None = None
     _index: str | None = None
     # As a name plus a number, and as a number times names.
@@ -87,12 +92,39 @@ class Scalar:
         return isinstance(self.type, type)
 
     @property
+    def may_be_python(self) -> bool:
+        return self.is_python or self.narrow is not None
+
+    @property
+    def is_exact_int(self) -> bool:
+        """Whether it has the arithmetic of a Python int, which raises and never wraps."""
+        return self.may_be_python and self.dtype == INT64
+
+    @property
+    def type_key(self) -> tuple[str, str]:
+        return name_of(self.type), "" if self.narrow is None else self.narrow.name
+
+    def with_narrow(self, narrow: DType | None) -> Scalar:
+        """As a NumPy scalar, which is widened from that dtype if there is one."""
+        result = copy.copy(self)
+        result.type, result.narrow = self.dtype, narrow
+        if narrow is None:
+            result.wrapped = None
+        return result
+
+    def renamed(self, name: str = "") -> Scalar:
+        """Another of its type, of which nothing is known."""
+        result = Scalar(self.e, self.type, name)
+        result.narrow = self.narrow
+        return result
+
+    @property
     def key(self) -> str:
         return self.name or repr(self.constant)
 
     def is_same(self, other: Scalar) -> bool:
         is_alike = is_same_type(self.type, other.type) and self.plain is other.plain
-        return is_alike and self.key == other.key != "None"
+        return is_alike and self.key == other.key != "None" and self.type_key == other.type_key
 
     def with_plain(self, plain: tuple[Scalar, Scalar] | None) -> Scalar:
         both = copy.copy(self)
@@ -123,12 +155,15 @@ class Scalar:
             is_plain, plain = self.plain
             exact = is_plain.select(plain, 0).to(dtype)
             return self.e.select(is_plain.value, exact, self.with_plain(None).to(dtype))
-        if self.type is int and dtype.kind in "iu":
+        if self.is_exact_int and dtype.kind in "iu":
             low, high = limits_of(dtype)
             if self.low < low or self.high > high:
                 message = f"Python integer {{0}} out of bounds for {dtype}"
                 if self.constant is not None:
-                    self.e.fail(OverflowError, message.format(self.constant))
+                    # The walk goes on: it may be finding that a loop widens the other operand.
+                    never = self.e.constant(False, BOOL)
+                    self.e.require(never, OverflowError, message.format(self.constant))
+                    return self.e.constant(0, dtype)
                 check((self >= low) & (self <= min(high, HIGHEST)), OverflowError, message, self)
         if self.dtype.kind == "c" and dtype.kind not in "cb":
             raise Refusal(f"a complex number cannot become {dtype}", "take its .real or its abs()")
@@ -142,10 +177,19 @@ class Scalar:
         return self.e.cast(self.value, dtype)
 
     def converted(self, type_: Type) -> Scalar:
+        if self.narrow is not None:
+            if not (type_ is int and self.is_exact_int):
+                return self.with_narrow(None).converted(type_)
+            as_int = copy.copy(self)
+            as_int.type, as_int.narrow = int, None
+            return as_int
         if is_same_type(self.type, type_):
             return self
         if type_ is int and self.dtype.kind in "biu" and self.constant is not None:
             return number(self.e, int(self.constant))
+        if type_ is int and self.high > HIGHEST:
+            fits = Scalar(self.e, int, self.name) >= 0
+            check(fits | self.plain[0] if self.plain else fits, OverflowError, TOO_LARGE)
         dtype = np.dtype(type_)
         value = self.to(dtype)
         if value.constant is not None:
@@ -292,7 +336,7 @@ class Scalar:
         a, b = self._lift(if_true), self._lift(if_false)
         if self.constant is not None or a.is_same(b):
             return a if self.constant else b
-        chosen = Scalar(self.e, a.type, self.e.select(self.value, a.value, b.value).name)
+        chosen = a.renamed(self.e.select(self.value, a.value, b.value).name)
         return chosen.within(min(a.low, b.low), max(a.high, b.high))
 
     def __bool__(self) -> bool:
@@ -330,6 +374,22 @@ def size_of(e: Builder, shape: Iterable[Scalar]) -> Scalar:
         total = copy.copy(total.within(0, LONGEST))
         total.is_plural = any(size.is_plural for size in sizes)
     return total
+
+
+def require_allocatable(shape: Sequence[Scalar], is_stored: bool = True) -> None:
+    """For a new shape. It may never be given memory, so no allocation would find the fault."""
+    sizes = [size for size in shape if size.high > 1]
+    if len(sizes) < 2 or math.prod(size.high for size in sizes) <= LONGEST:
+        return
+    e = sizes[0].e
+    total = functools.reduce(functools.partial(e.op, "arith.mulf"), (s.to(FLOAT64) for s in sizes))
+
+    def is_below(limit: int) -> Scalar:
+        return Scalar(e, bool, e.compare("lt", total, float(limit)).name)
+
+    require(is_below(2**63), ValueError, "array is too big")
+    if is_stored:
+        require(is_below(LONGEST), MemoryError, "cannot allocate an array of so many elements")
 
 
 def require(holds: Scalar, error: type[Exception], message: str, *details: Scalar) -> None:

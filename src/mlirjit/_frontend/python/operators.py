@@ -31,6 +31,7 @@ from mlirjit._frontend.python.values import (
     describe,
     is_static,
 )
+from mlirjit._frontend.python.wrapping import kept_narrow
 from mlirjit._module import Module
 
 NAMES: dict[type, str] = {
@@ -105,7 +106,12 @@ def in_place(e: Builder, op: ast.operator, a: Any, b: Any) -> Any:
     if isinstance(a, list):
         raise Refusal(_NO_LISTS, hint_for_function("append"))
     result = binary(e, op, a, b)
-    return write_out(e, a, result) if isinstance(a, Array) else result
+    return write_out(e, a, result) if isinstance(a, Array) else updated(op, a, result)
+
+
+def updated(op: ast.operator, old: Any, new: Any) -> Any:
+    """`new`, which the operator has made from `old`, to take its place."""
+    return kept_narrow(NAMES.get(type(op), ""), old, new)
 
 
 def unary(e: Builder, op: ast.unaryop, a: Any) -> Any:

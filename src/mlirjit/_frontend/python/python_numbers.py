@@ -2,22 +2,34 @@
 
 from __future__ import annotations
 
+import cmath
 import copy
 import math
 import operator
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from mlirjit._frontend.functions import COMPARISONS, PYTHON_TYPES, evaluate, signature_of
+from mlirjit._frontend.arithmetic import MIRRORED, compare_exactly
+from mlirjit._frontend.functions import (
+    COMPARISONS,
+    DIVISIONS,
+    PYTHON_TYPES,
+    RELATIONS,
+    evaluate,
+    signature_of,
+)
 from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.control import repeat_while
 from mlirjit._frontend.python.merging import each_way
 from mlirjit._frontend.python.numbers import (
+    FLOAT64,
     HIGHEST,
     INT64,
     LOWEST,
+    TOO_LARGE,
     Scalar,
     check,
     name_of,
@@ -25,6 +37,7 @@ from mlirjit._frontend.python.numbers import (
     product_bounds,
     require,
 )
+from mlirjit._frontend.python.promotion import may_round
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.syntax import ARITHMETIC
 
@@ -46,7 +59,6 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "absolute": abs,
 }
 _BITWISE = {"bitwise_and": "andi", "bitwise_or": "ori", "bitwise_xor": "xori"}
-_TOO_LARGE = "this int does not fit in 64 bits; use a float, or np.int64 to let it wrap"
 _MOST_BITS = 4096
 
 
@@ -70,8 +82,6 @@ def truncated(x: Scalar) -> Scalar:
         raise Refusal("a complex number cannot become an int", "take its .real or its abs()")
     if x.plain:
         return each_way([x], truncated)  # type: ignore[no-any-return]
-    if x.dtype == np.uint64 and x.constant is None:
-        check(Scalar(x.e, int, x.name) >= 0, OverflowError, _TOO_LARGE)
     if x.dtype.kind != "f":
         return x.converted(int)
     if x.constant is not None and math.isfinite(x.constant):
@@ -118,7 +128,7 @@ def _refused(wrapped: Scalar, unless: Scalar | None = None) -> Scalar:
     e = wrapped.e
 
     def exact() -> Scalar:
-        e.require((number(e, False) if unless is None else unless).value, OverflowError, _TOO_LARGE)
+        e.require((number(e, False) if unless is None else unless).value, OverflowError, TOO_LARGE)
         return wrapped
 
     return _exact_if_used(wrapped, exact)
@@ -213,7 +223,7 @@ def _divide_integers(name: str, a: Scalar, b: Scalar) -> Scalar:
             return _bitwise("bitwise_and", a, b - 1)
         return _shift("right_shift", a, number(a.e, b.constant.bit_length() - 1))
     if name == "floor_divide":
-        check((a > LOWEST) | ~b.equals(-1), OverflowError, _TOO_LARGE)
+        check((a > LOWEST) | ~b.equals(-1), OverflowError, TOO_LARGE)
     if a.low >= 0 and b.low >= 0 and (b.low > 0 or a.e.checks):
         result = a // b if name == "floor_divide" else _bits("remui", a, b)
     else:
@@ -246,14 +256,13 @@ def _integer_power(base: Scalar, exponent: Scalar) -> Scalar:
 
 def _real_power(base: Scalar, exponent: Scalar) -> Scalar:
     e = base.e
-    if exponent.constant is None or exponent.constant.real < 0:
-        is_negative = (
-            real_test(exponent.converted(float), "lt", 0)
-            if exponent.dtype.kind != "c"
-            else number(e, False)
-        )
+    if exponent.type is complex:
+        is_real = ~is_nonzero(_by_rule("imag", exponent))
+        is_fine = is_real & ~real_test(_by_rule("real", exponent), "lt", 0)
+        check(is_nonzero(base) | is_fine, ZeroDivisionError, "0.0 to a negative or complex power")
+    elif exponent.constant is None or exponent.constant < 0:
         check(
-            is_nonzero(base) | ~is_negative,
+            is_nonzero(base) | ~real_test(exponent.converted(float), "lt", 0),
             ZeroDivisionError,
             "0.0 cannot be raised to a negative power",
         )
@@ -270,7 +279,43 @@ def _real_power(base: Scalar, exponent: Scalar) -> Scalar:
         )
         message = "a negative number to a fractional power is complex; convert it with complex()"
         check(~(is_negative & is_fraction), ValueError, message)
-    return _by_rule("power", base if base.type is complex else base.converted(float), exponent)
+    result = _by_rule("power", base if base.type is complex else base.converted(float), exponent)
+    if not _is_finite_power(base, exponent):
+        check_range(result, [base, exponent], "numerical result out of range")
+    return result
+
+
+def _is_finite_power(base: Scalar, exponent: Scalar) -> bool:
+    """Whether it is sure not to overflow."""
+    power = exponent.constant
+    if power is None or isinstance(power, complex):
+        return False
+    return bool(0 <= power <= 1 or (base.type is int and power <= 16))
+
+
+def check_range(result: Scalar, operands: Sequence[Scalar], message: str) -> None:
+    """Python raises where finite operands give an infinity."""
+    overflows = _by_rule("isinf", result)
+    for x in operands:
+        if x.dtype.kind in "fc" and not (x.constant is not None and cmath.isfinite(x.constant)):
+            overflows &= _by_rule("isfinite", x)
+    check(~overflows, OverflowError, message)
+
+
+def _compare_with_int(name: str, a: Scalar, b: Scalar) -> Scalar:
+    """One is an int that a float may not hold, and the other a float or a complex number."""
+    e, relation = a.e, RELATIONS[name]
+    if b.type is int:
+        a, b, relation = b, a, MIRRORED[relation]
+    if a.constant is None or b.type is complex:
+        return Scalar(e, bool, compare_exactly(e, relation, a.value, b.value).name)
+    if relation in ("eq", "ne"):
+        return number(e, relation == "ne")
+    # It lies between two floats, or beyond the last.
+    near = float(min(max(a.constant, -sys.float_info.max), sys.float_info.max))
+    if relation in ("lt", "le"):
+        return real_test(b, "ge" if near > a.constant else "gt", near)
+    return real_test(b, "lt" if near > a.constant else "le", near)
 
 
 def _on_integers(name: str, a: Scalar, b: Scalar) -> Scalar | None:
@@ -324,7 +369,17 @@ def operate(name: str, *operands: Scalar) -> Scalar:
         return result
     if name == "power":
         return _real_power(*operands)
-    if name in ("divide", "floor_divide", "remainder"):
-        is_float = any(x.type is not int for x in operands)
-        check(is_nonzero(rest[0]), ZeroDivisionError, "float " * is_float + "division by zero")
-    return _by_rule(name, *operands)
+    if name in DIVISIONS:
+        check_divisor(*operands)
+    is_ordered = name in ("equal", "not_equal") or all(x.type is not complex for x in operands)
+    if name in COMPARISONS and is_ordered and any(may_round(x, FLOAT64) for x in operands):
+        return _compare_with_int(name, *operands)
+    result = _by_rule(name, *operands)
+    if name == "absolute" and a.type is complex:
+        check_range(result, [a], "absolute value too large")
+    return result
+
+
+def check_divisor(dividend: Scalar, divisor: Scalar) -> None:
+    is_float = any(x.dtype.kind in "fc" for x in (dividend, divisor))
+    check(is_nonzero(divisor), ZeroDivisionError, "float " * is_float + "division by zero")

@@ -19,12 +19,30 @@ from mlirjit._frontend.python.liveness import Names
 from mlirjit._frontend.python.merging import Arm, choose, join, merge, take_other, walk_arm
 from mlirjit._frontend.python.numbers import Scalar, number
 from mlirjit._frontend.python.refusal import Refusal
+from mlirjit._frontend.python.sequences import Stacked
 from mlirjit._frontend.python.values import Missing, Raised, Sequential, describe
 
 # No variable of the user's has such a name.
 JUMP, RESULT = "<jump>", "<result>"
 # The kinds of jump. Each loop has two more, for its `break` and its `continue`.
 NO_JUMP, RETURN = 0, 1
+
+
+def _operand_names(node: ast.expr) -> set[str]:
+    """The variables that are operands of an expression's own binary operators."""
+    names, pending = set(), [node]
+    while pending:
+        if isinstance(part := pending.pop(), ast.BinOp):
+            pending += [part.left, part.right]
+        elif isinstance(part, ast.Name):
+            names.add(part.id)
+    return names
+
+
+def _unpacks_new_grid(node: ast.Assign) -> bool:
+    """As `rows, columns = np.mgrid[a, b]` does. Nothing else can see the grid as a whole."""
+    is_new = isinstance(node.value, ast.Subscript) and isinstance(node.value.slice, ast.Tuple)
+    return is_new and [type(target) for target in node.targets] in ([ast.Tuple], [ast.List])
 
 
 class Statements(Expressions):
@@ -172,7 +190,12 @@ class Statements(Expressions):
             self.assign(target.value if isinstance(target, ast.Starred) else target, item)
 
     def visit_Assign(self, node: ast.Assign) -> None:
-        value = self.visit(node.value)
+        value, source, first = self.visit(node.value), node.value, node.targets[0]
+        if isinstance(source, ast.BinOp) and isinstance(first, ast.Name):
+            if first.id in _operand_names(source):
+                value = operators.updated(source.op, self.variables.get(first.id), value)
+        elif isinstance(value, Stacked) and _unpacks_new_grid(node):
+            value = value.rows
         for target in node.targets:
             self.assign(target, value)
 
@@ -206,7 +229,7 @@ class Statements(Expressions):
         new = operators.binary(self.e, node.op, old, self.value(node.value))
         if isinstance(old, Array):
             require_castable(new.dtype, old.dtype)
-        place.set(new)
+        place.set(operators.updated(node.op, old, new))
 
     def visit_Expr(self, node: ast.Expr) -> None:
         if isinstance(value := self.visit(node.value), Array) and value.may_fault:

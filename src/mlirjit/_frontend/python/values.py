@@ -38,6 +38,17 @@ class Maybe(Dynamic):
     otherwise: Any
 
 
+class Iterator:
+    """The base of what `zip`, `enumerate` and `reversed` give."""
+
+    # That of the code that made it; None once it is used up.
+    loop_depth: int | None = None
+
+
+class FixedIterator(Iterator, tuple[Any, ...]):
+    """One whose items are known while compiling."""
+
+
 @dataclass(eq=False)
 class Sequential(Dynamic):
     """A range, or an iterator of known length."""
@@ -47,6 +58,10 @@ class Sequential(Dynamic):
     # For a range: its start, stop and step.
     bounds: tuple[Scalar, Scalar, Scalar] | None = None
     is_parallel: bool = False
+
+
+class CountedIterator(Iterator, Sequential):
+    """One whose items are found as it runs."""
 
 
 @dataclass(eq=False)
@@ -81,6 +96,8 @@ def is_static(value: object) -> bool:
 
 
 def rebuilt(like: Sequence[Any], items: list[Any]) -> Any:
+    if isinstance(like, Iterator):
+        raise Refusal("is an iterator, which cannot leave the branch or loop that makes it")
     return (
         like._make(items)
         if hasattr(like, "_make")
@@ -95,6 +112,8 @@ def describe(value: object) -> str:
         return f"{'a Python' if value.is_python else 'a NumPy'} {name_of(value.type)}"
     if isinstance(value, Array):
         return f"a {value.ndim}-d array of {value.dtype}"
+    if isinstance(value, Iterator):
+        return "an iterator"
     if isinstance(value, tuple | list):
         return f"a {type(value).__name__} of {len(value)}"
     if isinstance(value, Sequential):
@@ -107,9 +126,9 @@ def describe(value: object) -> str:
 
 def promoted_as(value: Scalar | Array) -> Any:
     """What stands for it in `np.result_type`."""
-    return (
-        value.type() if isinstance(value, Scalar) and isinstance(value.type, type) else value.dtype
-    )
+    if isinstance(value, Scalar) and isinstance(value.type, type):
+        return value.type()
+    return value.narrow if isinstance(value, Scalar) and value.narrow is not None else value.dtype
 
 
 def as_scalar(value: object, what: str) -> Scalar:

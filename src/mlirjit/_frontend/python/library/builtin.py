@@ -13,16 +13,26 @@ from mlirjit._frontend.python.arrays import Array
 from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.control import repeat
 from mlirjit._frontend.python.elementwise import as_operand, operate
-from mlirjit._frontend.python.iteration import as_sequential, make_range, truth, unpacked
+from mlirjit._frontend.python.iteration import as_sequential, make_range, truth, unpacked, use_up
 from mlirjit._frontend.python.library import reductions
 from mlirjit._frontend.python.library.maths import rounding
 from mlirjit._frontend.python.library.registry import Implementation, implements
 from mlirjit._frontend.python.library.ufuncs import as_type, round_to
-from mlirjit._frontend.python.merging import choose, common_type
-from mlirjit._frontend.python.numbers import Scalar, from_value, number, require
+from mlirjit._frontend.python.merging import choose
+from mlirjit._frontend.python.numbers import INT64, UINT64, Scalar, from_value, number, require
+from mlirjit._frontend.python.promotion import common_type, is_widened_by, may_round, widened_by
 from mlirjit._frontend.python.python_numbers import truncated
 from mlirjit._frontend.python.refusal import Refusal
-from mlirjit._frontend.python.values import Sequential, as_dtype, as_integer, as_scalar, promoted_as
+from mlirjit._frontend.python.values import (
+    CountedIterator,
+    FixedIterator,
+    Iterator,
+    Sequential,
+    as_dtype,
+    as_integer,
+    as_scalar,
+    promoted_as,
+)
 from mlirjit._prange import prange
 
 implements(range)(make_range)
@@ -115,19 +125,30 @@ def _are_fixed(iterables: Sequence[Any]) -> bool:
     return all(isinstance(items, tuple | list) for items in iterables)
 
 
+def _iterator(e: Builder, items: Any, *sources: Any) -> Iterator:
+    for source in sources:
+        use_up(e, source)
+    is_counted = isinstance(items, Sequential)
+    result = CountedIterator(items.count, items.item) if is_counted else FixedIterator(items)
+    result.loop_depth = e.loop_depth
+    return result
+
+
 @implements(enumerate)
 def _enumerate(e: Builder, iterable: Any, start: Any = None) -> Any:
     first = number(e, 0) if start is None else as_integer(start, "start")
     if _are_fixed([iterable]):
-        return tuple((first + i, item) for i, item in enumerate(iterable))
+        pairs = [(operate(e, "add", first, number(e, i)), x) for i, x in enumerate(iterable)]
+        return _iterator(e, pairs, iterable)
     items = as_sequential(e, iterable)
-    return Sequential(items.count, lambda i: (first + i, items.item(i)))
+    counted = Sequential(items.count, lambda i: (operate(e, "add", first, i), items.item(i)))
+    return _iterator(e, counted, iterable)
 
 
 @implements(zip)
 def _zip(e: Builder, *iterables: Any, strict: Any = None) -> Any:
     if _are_fixed(iterables) and (strict is None or len(set(map(len, iterables))) < 2):
-        return tuple(zip(*iterables, strict=False))
+        return _iterator(e, zip(*iterables, strict=False), *iterables)
     all_items = [as_sequential(e, items) for items in iterables]
     count = functools.reduce(Scalar.min, (items.count for items in all_items))
     for items in all_items if strict is not None else ():
@@ -136,30 +157,40 @@ def _zip(e: Builder, *iterables: Any, strict: Any = None) -> Any:
             ValueError,
             "zip() arguments have different lengths",
         )
-    return Sequential(count, lambda i: tuple(items.item(i) for items in all_items))
+    zipped = Sequential(count, lambda i: tuple(items.item(i) for items in all_items))
+    return _iterator(e, zipped, *iterables)
 
 
 @implements(reversed)
 def _reversed(e: Builder, sequence: Any, /) -> Any:
     if _are_fixed([sequence]):
-        return tuple(reversed(sequence))
+        return _iterator(e, reversed(sequence), sequence)
     items = as_sequential(e, sequence)
-    return Sequential(
+    backwards = Sequential(
         items.count, lambda i: items.item((items.count - 1 - i).within(0, items.count.high))
     )
+    return _iterator(e, backwards, sequence)
 
 
 def _chooser(name: str, beats: str) -> Implementation:
     def better(best: Scalar, other: Scalar) -> Scalar:
-        if best.type is int and other.type is int:
-            return best.min(other) if name == "min" else best.max(other)
-        wins, type_ = truth(best.e, operate(best.e, beats, other, best)), common_type(best, other)
-        is_mixed = any(x.type is int or x.plain for x in (best, other))
-        if wins.constant is not None or (is_mixed and np.dtype(type_).kind in "iu"):
-            return choose(wins, lambda: other, lambda: best)  # type: ignore[no-any-return]
-        return wins.select(other.converted(type_), best.converted(type_))
+        common, both = common_type(best, other), (best, other)
+        if common.is_exact_int:
+            a, b = (x.converted(int) for x in both)
+            chosen = a.min(b) if name == "min" else a.max(b)
+        else:
+            wins = truth(best.e, operate(best.e, beats, other, best))
+            needs_branch = any(
+                may_round(x, common.dtype) or x.plain or (x.is_exact_int and common.dtype == UINT64)
+                for x in both
+            )
+            if wins.constant is not None or needs_branch:
+                return choose(wins, lambda: other, lambda: best)  # type: ignore[no-any-return]
+            chosen = wins.select(other.converted(common.type), best.converted(common.type))
+        return chosen if common.narrow is None else chosen.with_narrow(common.narrow)
 
     def extreme(e: Builder, *values: Any) -> Scalar:
+        use_up(e, values[0] if values else None)
         if len(values) == 1 and not _are_fixed(values):
             items = as_sequential(e, values[0])
             require(items.count > 0, ValueError, f"{name}() arg is an empty sequence")
@@ -180,11 +211,19 @@ implements(min)(_chooser("min", "less"))
 implements(max)(_chooser("max", "greater"))
 
 
+def _add_to(e: Builder, total: Any, term: Any) -> Any:
+    """A total that starts as a Python number is widened, as in a loop."""
+    if is_widened_by(total, term):
+        total = widened_by(total, term)
+    return operate(e, "add", total, term)
+
+
 @implements(sum)
 def _sum(e: Builder, iterable: Any, /, start: Any = None) -> Any:
     total = number(e, 0) if start is None else start
+    use_up(e, iterable)
     if _are_fixed([iterable]):
-        return functools.reduce(lambda a, b: operate(e, "add", a, b), iterable, total)
+        return functools.reduce(functools.partial(_add_to, e), iterable, total)
     if isinstance(iterable, Array) and iterable.ndim > 1:
         if iterable.dtype.kind == "b":
             iterable = as_type(e, iterable, np.dtype(int))
@@ -192,13 +231,17 @@ def _sum(e: Builder, iterable: Any, /, start: Any = None) -> Any:
         return operate(e, "add", total, rows)
     items = as_sequential(e, iterable)
     with e.inside(e.new_block()):
-        type_ = as_scalar(
-            operate(e, "add", total, items.item(Scalar(e, int, e.fresh()))), "the sum"
-        ).type
+        like = as_scalar(_add_to(e, total, items.item(Scalar(e, int, e.fresh()))), "the sum")
+    first = as_scalar(total, "the start")
+    first = widened_by(first, like) if is_widened_by(first, like) else first.converted(like.type)
+    if like.narrow is not None:
+        first = first.with_narrow(like.narrow)
+    if like.is_exact_int and isinstance(iterable, Array) and iterable.dtype.itemsize < 4:
+        # No array of such terms is long enough to overflow, so they need no check each.
+        terms = reductions.total(e, iterable, None, INT64)
+        return operate(e, "add", first, terms.with_narrow(like.narrow))
     return repeat(
-        items.count,
-        [total.converted(type_)],
-        lambda i, so_far: [operate(e, "add", so_far[0], items.item(i))],
+        items.count, [first], lambda i, so_far: [operate(e, "add", so_far[0], items.item(i))]
     )[0]
 
 

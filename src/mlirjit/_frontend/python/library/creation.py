@@ -33,6 +33,7 @@ from mlirjit._frontend.python.numbers import (
     from_value,
     number,
     require,
+    require_allocatable,
 )
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.sequences import Stacked, from_nested
@@ -55,7 +56,9 @@ def as_size(value: Any, message: str = "negative dimensions are not allowed") ->
 
 
 def as_shape(value: Any) -> Shape:
-    return tuple(map(as_size, value if isinstance(value, tuple | list) else [value]))
+    shape = tuple(map(as_size, value if isinstance(value, tuple | list) else [value]))
+    require_allocatable(shape)
+    return shape
 
 
 def require_c_order(order: Any) -> None:
@@ -261,6 +264,8 @@ implements(np.tril)(_triangle(Scalar.__le__))
 def _spread(e: Builder, lines: Sequence[Array], is_dense: bool, axes: Sequence[int]) -> list[Array]:
     """Each line goes along its own axis."""
     shape = [lines[axes.index(axis)].shape[0] for axis in range(len(lines))]
+    if is_dense:
+        require_allocatable(shape)
     sparse = [
         rearranged(line, [0 if a == own else None for a in range(len(lines))])
         for line, own in zip(lines, axes, strict=True)

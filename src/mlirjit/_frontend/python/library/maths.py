@@ -14,7 +14,13 @@ from mlirjit._frontend.python.elementwise import apply
 from mlirjit._frontend.python.library.registry import implements
 from mlirjit._frontend.python.library.ufuncs import angle
 from mlirjit._frontend.python.numbers import Scalar, check, number, require
-from mlirjit._frontend.python.python_numbers import is_nonzero, operate, real_test, truncated
+from mlirjit._frontend.python.python_numbers import (
+    check_range,
+    is_nonzero,
+    operate,
+    real_test,
+    truncated,
+)
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.values import as_integer, as_scalar
 
@@ -84,7 +90,7 @@ def _function(name: str) -> Callable[..., Scalar]:
             check(~real_test(x, relation[-2:], limit), ValueError, _DOMAIN)
         result = _computed(name, *operands)
         if name in _OVERFLOWS:
-            check(~(_computed("isinf", result) & _all_finite(*operands)), OverflowError, _RANGE)
+            check_range(result, operands, _RANGE)
         return result
 
     return compute
@@ -158,7 +164,7 @@ def _from_c(name: str, symbol: str) -> None:
         check(~(is_pole & (_all_finite(value) | number(e, name == "gamma"))), ValueError, _DOMAIN)
         e.declarations[symbol] = f"func.func private @{symbol}(f64) -> f64"
         result = Scalar(e, float, e.pure(f"func.call @{symbol}({value.value.name}) : (f64) -> f64"))
-        check(~(_computed("isinf", result) & _all_finite(value)), OverflowError, _RANGE)
+        check_range(result, [value], _RANGE)
         return result
 
 
@@ -212,7 +218,20 @@ def _complex_function(name: str) -> None:
         value = as_scalar(z, "the argument").converted(complex)
         if name == "log":
             check(is_nonzero(value), ValueError, _DOMAIN)
-        return angle(e, value).converted(float) if name == "phase" else _computed(name, value)
+        if name == "phase":
+            return angle(e, value).converted(float)  # type: ignore[no-any-return]
+        result = _computed(name, value)
+        if name in ("exp", "sin", "cos"):
+            # Each is periodic in one part, and has no limit as that part grows.
+            periodic, other = (_computed(part, value) for part in ("real", "imag"))
+            if name == "exp":
+                periodic, other = other, periodic
+            has_limit = _computed("isnan", other)
+            if name == "exp":
+                has_limit |= real_test(other, "eq", -math.inf)
+            check(~_computed("isinf", periodic) | has_limit, ValueError, _DOMAIN)
+            check_range(result, [value], _RANGE)
+        return result
 
 
 for _name in ("sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "phase"):

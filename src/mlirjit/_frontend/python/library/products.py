@@ -12,10 +12,11 @@ from mlirjit._frontend.python.elementwise import (
     apply,
     as_array,
     as_operand,
+    converted,
     rearranged,
     write_out,
 )
-from mlirjit._frontend.python.library.reductions import reduced
+from mlirjit._frontend.python.library.reductions import reduced, working_type
 from mlirjit._frontend.python.library.registry import implements
 from mlirjit._frontend.python.library.shapes import flat
 from mlirjit._frontend.python.library.ufuncs import outer
@@ -27,9 +28,11 @@ def _contracted(e: Builder, a: Array, b: Array, axis: int) -> Any:
     """The two broadcast, but for `axis` from the right, along which they must agree."""
     message = "the operands of a product do not match along the axis that is summed: {0} and {1}"
     require_equal(a.shape[axis], b.shape[axis], ValueError, message)
+    dtype = np.result_type(a.dtype, b.dtype)
+    if working_type(dtype) != dtype:
+        a, b = (converted(x, working_type(dtype)) for x in (a, b))
     terms = apply(e, "multiply", a, b)
-    summed = axis % terms.ndim
-    return as_operand(e, reduced(e, "add", terms, [summed], terms.dtype))
+    return as_operand(e, reduced(e, "add", terms, [axis % terms.ndim], dtype))
 
 
 def _with_last_axis(array: Array) -> Array:

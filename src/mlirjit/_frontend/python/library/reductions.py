@@ -35,7 +35,7 @@ from mlirjit._frontend.python.numbers import (
 )
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.values import as_axes, as_axis, as_constant, as_dtype
-from mlirjit._frontend.scalars import BOOL, DType, Value
+from mlirjit._frontend.scalars import BOOL, DType, Value, part_of
 
 _FLOAT32 = np.dtype(np.float32)
 REDUCIBLE = ("add", "multiply", "maximum", "minimum", "logical_and", "logical_or")
@@ -56,6 +56,22 @@ def _result_type(name: str, dtype: DType) -> DType:
     return dtype
 
 
+def working_type(dtype: DType) -> DType:
+    """Halves are added and multiplied as singles, and rounded once at the end."""
+    return _FLOAT32 if dtype == np.float16 else dtype
+
+
+def _with_out(dtype: DType, out: Any) -> DType:
+    """As in NumPy, a wider `out=` widens the arithmetic too."""
+    out = out[0] if isinstance(out, tuple) and len(out) == 1 else out
+    return np.result_type(dtype, out.dtype) if isinstance(out, Array) else dtype
+
+
+def _total_type(name: str, a: Array, dtype: Any, out: Any) -> DType:
+    own = _with_out(a.dtype, out) if name in ("add", "multiply") else a.dtype
+    return as_dtype(dtype, _result_type(name, own))
+
+
 def finished(result: Array, rank: int, axes: Sequence[int], keepdims: Any) -> Any:
     if keepdims is None or not as_constant(keepdims, "keepdims"):
         return as_operand(result.e, result)
@@ -71,8 +87,7 @@ def reduced(e: Builder, name: str, a: Array, axes: Sequence[int], dtype: DType) 
     if name in ("maximum", "minimum"):
         message = f"zero-size array to reduction operation {name} which has no identity"
         require(size_of(e, [a.shape[axis] for axis in axes]) > 0, ValueError, message)
-    # NumPy, too, sums halves as singles.
-    held = _FLOAT32 if dtype == np.float16 else dtype
+    held = working_type(dtype)
     start = _identity(e, name, held)
     if isinstance(a, Selection) and a.is_current and axes:
         a = apply(e, "where", a.mask, converted(a.whole, held), from_value(e, start))
@@ -104,7 +119,7 @@ def reduction(name: str, default_axis: Any = None) -> Implementation:
     ) -> Any:
         a = as_array(e, a)
         axes = as_axes(axis, a.ndim)
-        result = reduced(e, name, a, axes, as_dtype(dtype, _result_type(name, a.dtype)))
+        result = reduced(e, name, a, axes, _total_type(name, a, dtype, out))
         return write_out(e, out, finished(result, a.ndim, axes, keepdims))
 
     def without(e: Builder, a: Any, axis: Any = None, out: Any = None, keepdims: Any = None) -> Any:
@@ -138,11 +153,10 @@ def _inexact(dtype: DType) -> DType:
 def _average(e: Builder, a: Array, axis: Any, dtype: DType, keepdims: Any, less: Any = None) -> Any:
     count = size_of(e, [a.shape[axis] for axis in as_axes(axis, a.ndim)])
     if less is not None:
-        count = apply(e, "maximum", apply(e, "subtract", count, less), number(e, 0)).converted(
-            float
-        )
-    held = _FLOAT32 if dtype == np.float16 else dtype
-    return as_type(e, apply(e, "divide", total(e, a, axis, held, None, keepdims), count), dtype)
+        count = apply(e, "maximum", apply(e, "subtract", count, less), number(e, 0))
+    summed = total(e, a, axis, working_type(dtype), None, keepdims)
+    # In 64 bits, since a narrower float may not hold the count.
+    return as_type(e, apply(e, "divide", summed, count.converted(FLOAT64)), dtype)
 
 
 @implements(np.mean, method="mean")
@@ -150,7 +164,8 @@ def _mean(
     e: Builder, a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = None
 ) -> Any:
     a = as_array(e, a)
-    return write_out(e, out, _average(e, a, axis, as_dtype(dtype, _inexact(a.dtype)), keepdims))
+    dtype = as_dtype(dtype, _with_out(_inexact(a.dtype), out))
+    return write_out(e, out, _average(e, a, axis, dtype, keepdims))
 
 
 def _squared_size(e: Builder, x: Any) -> Any:
@@ -159,37 +174,34 @@ def _squared_size(e: Builder, x: Any) -> Any:
     return apply(e, "add", *(apply(e, "square", apply(e, part, x)) for part in ("real", "imag")))
 
 
-@implements(np.var, method="var")
-def _var(
-    e: Builder,
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = None,
-    keepdims: Any = None,
-) -> Any:
-    a = as_array(e, a)
-    if isinstance(a, Deferred):
-        a.is_shared = True
-    mean = _mean(e, a, axis, dtype, keepdims=None if axis is None else number(e, True))
-    squares = as_array(e, _squared_size(e, apply(e, "subtract", a, mean)))
-    return write_out(
-        e, out, _average(e, squares, axis, as_dtype(dtype, squares.dtype), keepdims, ddof)
-    )
+def _spread(is_root: bool) -> Implementation:
+    def spread(
+        e: Builder,
+        a: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        ddof: Any = None,
+        keepdims: Any = None,
+    ) -> Any:
+        a = as_array(e, a)
+        if isinstance(a, Deferred):
+            a.is_shared = True
+        wanted = as_dtype(dtype, _with_out(_inexact(a.dtype), out))
+        held = working_type(wanted)
+        mean = _average(e, a, axis, held, None if axis is None else number(e, True))
+        squares = as_array(e, _squared_size(e, apply(e, "subtract", a, mean)))
+        if dtype is None and wanted.kind == "c":
+            held = wanted = part_of(wanted)
+        result = _average(e, squares, axis, held, keepdims, ddof)
+        result = apply(e, "sqrt", result) if is_root else result
+        return write_out(e, out, as_type(e, result, wanted))
+
+    return spread
 
 
-@implements(np.std, method="std")
-def _std(
-    e: Builder,
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = None,
-    keepdims: Any = None,
-) -> Any:
-    return write_out(e, out, apply(e, "sqrt", _var(e, a, axis, dtype, None, ddof, keepdims)))
+implements(np.var, method="var")(_spread(is_root=False))
+implements(np.std, method="std")(_spread(is_root=True))
 
 
 @implements(np.linalg.norm)
@@ -199,11 +211,9 @@ def _norm(e: Builder, x: Any, ord: None = None, axis: Any = None, keepdims: Any 
             "only the default norm can be compiled", "write another out, as in np.abs(x).sum()"
         )
     x = as_array(e, x)
-    return apply(
-        e,
-        "sqrt",
-        total(e, _squared_size(e, as_type(e, x, _inexact(x.dtype))), axis, keepdims=keepdims),
-    )
+    squares = _squared_size(e, as_type(e, x, working_type(_inexact(x.dtype))))
+    length = apply(e, "sqrt", total(e, squares, axis, keepdims=keepdims))
+    return as_type(e, length, x.dtype) if x.dtype == np.float16 else length
 
 
 def _place_of(name: str, extreme: str, beats: str) -> Implementation:
@@ -245,7 +255,7 @@ def accumulation(name: str, default_axis: Any = None) -> Implementation:
     ) -> Any:
         a = as_array(e, a)
         a, along = (flat(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
-        dtype = as_dtype(dtype, _result_type(name, a.dtype))
+        dtype = working_type(wanted := _total_type(name, a, dtype, out))
         if signature_of(name, [dtype, dtype]) is None or (
             a.dtype.kind == "c" and dtype.kind not in "cb"
         ):
@@ -286,7 +296,7 @@ def accumulation(name: str, default_axis: Any = None) -> Implementation:
                 else (a.shape, (), from_previous)
             )
         )
-        return write_out(e, out, result)
+        return write_out(e, out, as_type(e, result, wanted))
 
     return accumulate
 

@@ -23,6 +23,7 @@ from mlirjit._frontend.python.elementwise import (
 from mlirjit._frontend.python.indexing import Subscript, stretched
 from mlirjit._frontend.python.library.creation import as_size, from_indices, require_c_order
 from mlirjit._frontend.python.library.registry import implements
+from mlirjit._frontend.python.library.ufuncs import as_type
 from mlirjit._frontend.python.linalg import assign, expression, require_equal
 from mlirjit._frontend.python.merging import choose
 from mlirjit._frontend.python.numbers import (
@@ -32,10 +33,13 @@ from mlirjit._frontend.python.numbers import (
     from_value,
     number,
     require,
+    require_allocatable,
     size_of,
 )
 from mlirjit._frontend.python.python_numbers import operate
+from mlirjit._frontend.python.read_only import is_read_only, read_only
 from mlirjit._frontend.python.refusal import Refusal
+from mlirjit._frontend.python.sequences import from_nested
 from mlirjit._frontend.python.values import as_axes, as_axis, as_constant, as_integer, describe
 
 implements(np.shape, attribute="shape")(lambda e, a: as_array(e, a).shape)
@@ -198,7 +202,7 @@ def ravel(e: Builder, a: Any) -> Any:
         ),
         number(e, True),
     )
-    if view.part:
+    if view.part or is_read_only(view):
         return _flatten(e, view)
     return choose(is_dense, lambda: view.seen_as([view.size]), lambda: _flatten(e, view))
 
@@ -310,6 +314,7 @@ def _repeat(e: Builder, a: Any, repeats: Any, axis: Any = None) -> Any:
     count = as_size(repeats)
     source = _expand_dims(e, a, axis + 1).operand(is_broadcast=True)
     shape = [*a.shape[: axis + 1], count, *a.shape[axis + 1 :]]
+    require_allocatable(shape)
     copies = expression(e, a.dtype, shape, lambda kernel, at: source.read(kernel, at), [source])
     return reshaped(
         copies, [*a.shape[:axis], size_of(e, shape[axis : axis + 2]), *a.shape[axis + 1 :]]
@@ -318,6 +323,11 @@ def _repeat(e: Builder, a: Any, repeats: Any, axis: Any = None) -> Any:
 
 @implements(np.take, method="take")
 def _take(e: Builder, a: Any, indices: Any, axis: Any = None) -> Any:
+    if isinstance(indices, tuple | list):
+        indices = from_nested(e, indices, None if indices else INT64)
+    if isinstance(indices, Scalar | Array) and indices.dtype.kind == "b":
+        # They are the indices 0 and 1, and no mask.
+        indices = as_type(e, indices, INT64)
     taken = along(*_flat_or_along(e, a, axis), indices)
     return converted(taken, taken.dtype) if isinstance(taken, View) else taken
 
@@ -355,6 +365,6 @@ def diagonal(matrix: Array) -> View:
 def _diag(e: Builder, v: Any) -> Array:
     v = as_array(e, v)
     if v.ndim != 1:
-        return diagonal(v)
+        return read_only(diagonal(v))
     is_on = from_indices(e, np.dtype(bool), v.shape * 2, Scalar.equals)
     return apply(e, "where", is_on, v, number(e, v.dtype.type(0)))  # type: ignore[no-any-return]

@@ -11,6 +11,7 @@ from mlirjit._frontend.python.indexing import Subscript, as_element
 from mlirjit._frontend.python.library.creation import as_shape
 from mlirjit._frontend.python.library.registry import implements
 from mlirjit._frontend.python.numbers import Scalar, from_index, from_value
+from mlirjit._frontend.python.read_only import require_writable
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.values import as_constant, as_dtype, as_scalar, describe
 
@@ -68,6 +69,7 @@ def _atomic_add(e: Builder, array: Any, index: Any, value: Any) -> Scalar:
         raise Refusal(f"atomic_add() needs an integer for each of {array.ndim} axes")
     if term.dtype.kind == "c" or (term.dtype.kind == "f" and array.dtype.kind != "f"):
         raise Refusal(f"cannot add {describe(term)} to {describe(array)}", "convert it with int()")
+    require_writable(array.stored())
     e.writes += 1
     return from_value(
         e, array.stored().add_atomically(place.indices(), as_element(term, array.dtype, False))

@@ -109,7 +109,8 @@ def _clip(
     min: Any = None,
     max: Any = None,
 ) -> Any:
-    a = as_type(e, a, as_operand(e, a).dtype)
+    a = as_operand(e, a)
+    a = a.converted(a.dtype) if isinstance(a, Scalar) and a.is_python else a
     low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
     if a.dtype.kind in "iu":
         # A Python int beyond the dtype is no bound.
@@ -132,7 +133,8 @@ def round_to(e: Builder, a: Any, decimals: Any = None) -> Any:
         number(e, 10.0 ** abs(places)),
         ("multiply", "divide")[:: 1 if places > 0 else -1],
     )
-    return as_type(e, apply(e, back, apply(e, "rint", apply(e, there, a, scale)), scale), a.dtype)
+    rounded = apply(e, back, apply(e, "rint", apply(e, there, a, scale)), scale)
+    return rounded if rounded.dtype == a.dtype else as_type(e, rounded, a.dtype)
 
 
 def _part(part: str) -> Implementation:
@@ -173,7 +175,7 @@ def _conjugate(e: Builder, a: Any) -> Any:
     if a.dtype.kind != "c":
         return a
     result = apply(e, "conjugate", a)
-    return result.converted(a.type) if isinstance(a, Scalar) else result
+    return result.converted(a.type) if isinstance(a, Scalar) and a.is_python else result
 
 
 @implements(np.angle)
