@@ -86,6 +86,7 @@ class _Call(ctypes.Structure):
         ("site", ctypes.c_size_t),
         ("details", ctypes.c_int64 * 2),
         ("place", ctypes.c_int64 * 6),
+        ("warning", ctypes.c_size_t),
         ("thread_state", ctypes.c_void_p),
         ("error", ctypes.py_object),
     )
