@@ -2,6 +2,8 @@
 
 import gc
 import sys
+import threading
+import time
 import weakref
 
 import numpy as np
@@ -101,6 +103,25 @@ def test_views_of_one_stack_buffer_still_overlap():
                return %r : f64"""
     source = f"func.func private @h{types}\n" + function("", "f64", body)
     assert mj.compile(source, symbols={"h": shift}).f() == 6
+
+
+def test_threads_that_share_a_stack_buffer_lose_no_update(threads):
+    lock = threading.Lock()
+
+    def count(view):
+        with lock:
+            before = view[0]
+            time.sleep(0.0001)
+            view[0] = before + 1
+
+    body = f"""%m = memref.alloca() : {M}
+               linalg.fill ins(%x : f64) outs(%m : {M})
+               scf.forall (%i) in (%n) {{ func.call @h(%m) : ({M}) -> () }}
+               %r = memref.load %m[%c0] : {M}
+               return %r : f64"""
+    source = f"func.func private @h({M})\n" + function("%x: f64, %n: index", "f64", body)
+    threads(4)
+    assert mj.compile(source, symbols={"h": count}).f(0.0, 1000) == 1000
 
 
 def test_a_traceback_keeps_its_slices():

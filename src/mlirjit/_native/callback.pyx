@@ -46,7 +46,7 @@ cdef class Callback:
         cdef const Plan *plan
         cdef list pinned = []
         cdef list unowned = []
-        cdef list copies = None
+        cdef list copies = []
         unpacked = []
         for i in range(self.arguments.count):
             plan = self.arguments.plans[i]
@@ -56,14 +56,15 @@ cdef class Callback:
             unpacked.append(view_argument(plan, arguments, pinned))
             if unpacked[i] is None:
                 unowned.append(i)
-        if unowned:
-            copies = view_copies(self.arguments, arguments, unowned, unpacked)
         try:
+            if unowned:
+                view_copies(self.arguments, arguments, unowned, unpacked, copies)
             self.pack_results(self.function(*unpacked), results)
         finally:
             unpacked = None
-            for copy in copies or ():
-                (<Copy>copy).write_back()
+            for copy in copies:
+                (<Copy>copy).synchronize()
+                lent.remove(copy)
             # A view that the callable has kept goes on showing what it showed.
             for i in range(len(pinned)):
                 if Py_REFCNT(pinned[i]) > 2:
@@ -102,7 +103,7 @@ cdef class Copy:
     cdef char *original
     cdef char *memory
     cdef char *start
-    # The bytes as they were, or null if the copy is read-only.
+    # The bytes as they were when the two last agreed, or null if the copy is read-only.
     cdef char *before
     cdef size_t size
 
@@ -117,13 +118,36 @@ cdef class Copy:
     def __dealloc__(self):
         free(self.memory)
 
-    cdef void write_back(self) noexcept:
-        """Only what has changed: other threads may be writing the rest."""
+    cdef void synchronize(self) noexcept:
+        """Carries over what has changed on either side: other threads may be writing the rest."""
         cdef size_t i
-        if self.before != NULL and memcmp(self.start, self.before, self.size):
-            for i in range(self.size):
-                if self.start[i] != self.before[i]:
-                    self.original[i] = self.start[i]
+        cdef char now
+        if not (memcmp(self.start, self.before, self.size)
+                or memcmp(self.original, self.before, self.size)):
+            return
+        for i in range(self.size):
+            now = self.start[i]
+            if now != self.before[i]:
+                self.original[i] = self.before[i] = now
+            elif self.original[i] != now:
+                self.start[i] = self.before[i] = self.original[i]
+
+
+# The writable copies that callables are working on, once for each callable.
+cdef list lent = []
+
+
+cdef Copy lend_copy(uintptr_t low, uintptr_t high):
+    """Callables that run at the same time get one copy, so that each sees what the others write."""
+    cdef Copy copy
+    for copy in lent:
+        if <uintptr_t>copy.original <= low and high <= <uintptr_t>copy.original + copy.size:
+            copy.synchronize()
+            break
+    else:
+        copy = Copy(low, high, True)
+    lent.append(copy)
+    return copy
 
 
 cdef object view_argument(const Plan *plan, const mlirjit_slot *slots, list pinned):
@@ -181,8 +205,12 @@ cdef (uintptr_t, uintptr_t) extent(const Plan *plan, const mlirjit_slot *slots) 
     return <uintptr_t>low, <uintptr_t>high
 
 
-cdef list view_copies(Slots layout, const mlirjit_slot *slots, list positions, list unpacked):
-    """Puts views of copies at these positions. Arguments that overlap still do."""
+cdef int view_copies(Slots layout, const mlirjit_slot *slots, list positions, list unpacked,
+                     list copies) except -1:
+    """Puts views of copies at these positions, and lists the writable copies.
+
+    Arguments that overlap still do.
+    """
     cdef mlirjit_slot *moved = <mlirjit_slot *>alloca(layout.size * sizeof(mlirjit_slot))
     cdef mlirjit_slot *descriptor
     cdef const Plan *plan
@@ -196,10 +224,10 @@ cdef list view_copies(Slots layout, const mlirjit_slot *slots, list positions, l
         group[1] = max(group[1], high)
         group[2] |= layout.plans[i].kind == MEMREF
         group[3].append(i)
-    copies = []
     for low, high, writable, members in groups:
-        copy = Copy(low, high, writable)
-        copies.append(copy)
+        copy = lend_copy(low, high) if writable else Copy(low, high, False)
+        if writable:
+            copies.append(copy)
         for i in members:
             plan = layout.plans[i]
             descriptor = moved + (plan.spare_slot if plan.rank < 0 else plan.slot)
@@ -210,7 +238,7 @@ cdef list view_copies(Slots layout, const mlirjit_slot *slots, list positions, l
                 moved[plan.slot] = slots[plan.slot]
                 moved[plan.slot + 1].pointer = descriptor
             unpacked[i] = values.view(plan, moved, copy, plan.kind == MEMREF)
-    return copies
+    return 0
 
 
 cdef void *allocate(size_t size) except NULL:
