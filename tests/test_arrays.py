@@ -134,7 +134,6 @@ def test_rank_zero_and_empty(either_compile):
     [
         memoryview,
         DLPackOnly,
-        OldDLPack,
         mj.MemRef,
         lambda y: (ctypes.c_double * 3).from_buffer(y),
         lambda y: y.view(np.recarray),
@@ -169,6 +168,7 @@ def test_jax_arrays_are_read_only_inputs():
         (np.zeros((3, 2)).T, ValueError, r"C-contiguous.*ascontiguousarray.*strided<\[\?, \?\]"),
         (read_only(np.zeros((2, 3))), ValueError, "read-only"),
         (DLPackOnly(read_only(np.zeros((2, 3)))), ValueError, "read-only"),
+        (OldDLPack(np.zeros((2, 3))), ValueError, "read-only"),
         ([[0.0] * 3] * 2, TypeError, "expected an array.*got list"),
         (None, TypeError, "got NoneType"),
     ],

@@ -6,7 +6,8 @@ import operator
 import sys
 from typing import TYPE_CHECKING, Any
 
-from mlirjit._arrays import as_array
+from mlirjit._arrays import as_array, overlaps_itself
+from mlirjit._meanings import check_elements
 from mlirjit._signature import ValueSpec
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ def _number(value: Any) -> Any:
 
 
 def _scalar(spec: ValueSpec, value: object) -> bool | int | float | complex:
+    check_elements(spec.label, value)
     number = _number(value)
     is_array = getattr(number, "shape", ()) != ()
     if spec.element.dtype == "bool" or spec.element.bounds:
@@ -104,7 +106,7 @@ def _check_pointee(spec: ValueSpec, array: NDArray[Any]) -> None:
 
 def _view(spec: ValueSpec, value: object, expected: str) -> NDArray[Any]:
     try:
-        array = as_array(value)
+        array = as_array(value, spec.label)
     except (BufferError, ValueError) as error:
         raise ValueError(f"{spec.label}: {error}") from error
     if array is None:
@@ -132,6 +134,11 @@ def _array(spec: ValueSpec, value: object) -> NDArray[Any]:
         array = array.copy("A")
     _check_memory(spec, array)
     _check_layout(spec, array)
+    if spec.is_numpy and spec.written and overlaps_itself(array):
+        remedy = "the function may write to it, so pass a .copy(), or the array that it views"
+        raise ValueError(
+            _mismatch(spec, "distinct elements", "an array that overlaps itself", remedy)
+        )
     return array
 
 

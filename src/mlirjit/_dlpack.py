@@ -58,8 +58,8 @@ def open_capsule(capsule: object) -> tuple[bytes | None, int]:
     return name, _capsule_pointer(capsule, name)
 
 
-def from_dlpack(producer: Any, assume_writable: bool) -> NDArray[Any]:
-    """`assume_writable` settles what a capsule from before DLPack 1.0 does not say."""
+def from_dlpack(producer: Any) -> NDArray[Any]:
+    """A capsule from before DLPack 1.0 cannot say that it is writable, so its view is not."""
     try:
         capsule = producer.__dlpack__(max_version=(1, 1))
     except TypeError:
@@ -67,7 +67,7 @@ def from_dlpack(producer: Any, assume_writable: bool) -> NDArray[Any]:
     # The capsule is left unconsumed, so it frees the tensor itself when the view has gone.
     name, address = open_capsule(capsule)
     if name == b"dltensor":
-        tensor, writable = _Tensor.from_address(address), assume_writable
+        tensor, writable = _Tensor.from_address(address), False
     elif name == b"dltensor_versioned" and _VersionedTensor.from_address(address).major == 1:
         versioned = _VersionedTensor.from_address(address)
         tensor, writable = versioned.tensor, not versioned.flags & (_READ_ONLY | _IS_COPY)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mlirjit._arrays import as_array, overlaps_itself
 from mlirjit._errors import KernelError, located
 from mlirjit._frontend.formula_ir import NAME, Argument, write_kernel
 from mlirjit._frontend.from_sympy import from_sympy
@@ -19,6 +20,7 @@ from mlirjit._frontend.syntax import FILE, Position, Syntax, Variable, as_keywor
 from mlirjit._frontend.typed import needed_terms
 from mlirjit._help import documented_by
 from mlirjit._linking.resolve import Linker
+from mlirjit._meanings import check_elements, check_labels_agree, check_operators
 from mlirjit._module import load_source
 from mlirjit._native.function import Function
 from mlirjit._options import Options, options_from
@@ -67,11 +69,23 @@ def _read(text: Any) -> Syntax:
     raise TypeError(f"text: expected a str or a SymPy expression, got {type(text).__name__}")
 
 
+def _check_meaning(name: str, value: Any) -> None:
+    check_elements(name, value)
+    check_operators(name, value)
+    if isinstance(value, list | tuple) and not set(map(type, value)) <= set(_PYTHON_NUMBERS):
+        for item in value:
+            _check_meaning(name, item)
+
+
 def _as_array(name: str, value: Any) -> Any:
     """An array or a NumPy scalar that compiled code can read where it lies."""
-    if isinstance(value, np.ma.MaskedArray):
-        raise TypeError(f"{name}: a masked array would lose its mask; pass its .filled()")
-    array = np.asarray(value)
+    if type(value) is not np.ndarray:
+        _check_meaning(name, value)
+    # NumPy cannot read a tensor whose sign is lazy, nor one that has DLPack alone.
+    needs_dlpack = hasattr(value, "resolve_neg") or not hasattr(value, "__array__")
+    array = np.asarray(
+        as_array(value, name) if needs_dlpack and hasattr(value, "__dlpack__") else value
+    )
     if array.dtype.kind not in "biufc" or array.dtype.char in "gG" or array.dtype.num >= 256:
         got = array.dtype if isinstance(value, np.ndarray | np.generic) else type(value).__name__
         raise TypeError(f"{name}: expected a number or an array of numbers, got {got}")
@@ -242,6 +256,8 @@ class Formula:
         for name, value in zip(self._names, values, strict=True):
             if type(value) is int and value not in _INT64:
                 raise OverflowError(f"{name}: expected an integer of 64 bits, or a float")
+        given = zip(self._names, values, strict=True)
+        check_labels_agree({n: x for n, x in given if type(x) not in (np.ndarray, float, int)})
         plain = {
             name: value if type(value) in _PYTHON_NUMBERS else _as_array(name, value)
             for name, value in zip(self._names, values, strict=True)
@@ -308,6 +324,10 @@ class Formula:
                 )
             if not output.flags.writeable:
                 raise ValueError("out: expected an array that can be written")
+            if overlaps_itself(output):
+                raise ValueError(
+                    "out: expected distinct elements, got an array that overlaps itself"
+                )
         # As in NumPy, the result is as if the inputs had been read first.
         values = [
             value.copy()

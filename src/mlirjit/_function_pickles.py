@@ -8,13 +8,20 @@ from __future__ import annotations
 import ast
 import dis
 import importlib
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from mlirjit._errors import CompileError
 from mlirjit._frontend.python.calls import is_users
-from mlirjit._frontend.python.source import compile_alone, definitions_in, keep_text, syntax_of
+from mlirjit._frontend.python.source import (
+    compile_alone,
+    definitions_in,
+    has_lazy_annotations,
+    keep_text,
+    syntax_of,
+)
 from mlirjit._jit import Jitted, jit
 from mlirjit._kernel import Kernel, kernel
 from mlirjit._linking.references import CannotPickle
@@ -58,7 +65,8 @@ def _has_source(function: FunctionType) -> bool:
 class _Collector:
     """Functions refer to each other by their place in `records`, since they may form cycles."""
 
-    def __init__(self) -> None:
+    def __init__(self, keeps_folders: bool) -> None:
+        self._keeps_folders = keeps_folders
         self.records: list[Record] = []
         self._places: dict[object, int] = {}
 
@@ -95,10 +103,12 @@ class _Collector:
         if isinstance(syntax.node, ast.Lambda):
             text = f"({ast.get_source_segment(''.join(syntax.lines), syntax.node)})\n"
         else:
-            text = "".join(syntax.lines[code.co_firstlineno - 1 : syntax.node.end_lineno])
+            text = "".join(syntax.lines[syntax.first_line - 1 : syntax.node.end_lineno])
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+        file = code.co_filename if self._keeps_folders else os.path.basename(code.co_filename)
         return {
-            "place": (code.co_filename, code.co_firstlineno, code.co_name),
+            "place": (file, syntax.first_line, code.co_name),
+            "lazy_annotations": has_lazy_annotations(code),
             "names": (function.__module__, function.__name__, function.__qualname__),
             "text": text,
             "imports": sorted(_submodules_read(code, outside)),
@@ -110,7 +120,7 @@ class _Collector:
 
 
 def reduce_jitted(jitted: Jitted[..., Any]) -> tuple[Any, ...]:
-    collector = _Collector()
+    collector = _Collector(keeps_folders=jitted._options.debug)
     collector.refer(jitted)
     return restore_jitted, (collector.records,)
 
@@ -118,7 +128,8 @@ def reduce_jitted(jitted: Jitted[..., Any]) -> tuple[Any, ...]:
 def _bare_function(record: Record) -> FunctionType:
     file, line, name = record["place"]
     lines = ["\n"] * (line - 1) + record["text"].splitlines(keepends=True)
-    code = compile_alone(next(definitions_in(lines, line, name)), file, tuple(record["closure"]))
+    node, free = next(definitions_in(lines, line, name)), tuple(record["closure"])
+    code = compile_alone(node, file, free, record.get("lazy_annotations", False))
     function = FunctionType(code, {}, closure=tuple(CellType() for _ in code.co_freevars))
     function.__module__, function.__name__, function.__qualname__ = record["names"]
     keep_text(function, lines)

@@ -6,42 +6,26 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from types import BuiltinFunctionType, FunctionType
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
-import numpy as np
-
-from mlirjit._arrays import as_array
+from mlirjit import _autoreload
+from mlirjit._binding import signature_guards, signature_of
 from mlirjit._errors import CompileError
 from mlirjit._frontend.python.calls import is_users
-from mlirjit._frontend.python.numbers import is_supported
-from mlirjit._frontend.python.parameters import ArrayKind, ScalarKind
 from mlirjit._frontend.python.program import Request, Subject, Translation, translate
 from mlirjit._frontend.python.source import keep_text
-from mlirjit._frontend.python.values import rebuilt
+from mlirjit._jit_arguments import in_general, kind_of
+from mlirjit._jit_arguments import plain_value as plain_value
 from mlirjit._linking.resolve import Linker
 from mlirjit._module import load_source
-from mlirjit._native.dispatch import MAX_VALUES, Dispatcher, Entry, Launchable, layout_of
+from mlirjit._native.dispatch import MAX_VALUES, Dispatcher, Entry, Launchable
 from mlirjit._native.function import Function
 from mlirjit._options import Hook, Options, options_from
-from mlirjit._transforms import WithRule
 
 if TYPE_CHECKING:
     from mlirjit._options import Trace
 
-_PYTHON_NUMBERS: tuple[type, ...] = (bool, int, float, complex)
-_STATIC = (
-    type(None),
-    type,
-    np.dtype,
-    np.ufunc,
-    FunctionType,
-    BuiltinFunctionType,
-    Dispatcher,
-    Function,
-    WithRule,
-    type(np.sum),
-)
 _MOST_ENTRIES = 256
 
 
@@ -102,62 +86,6 @@ def _jitted(function: Any, options: Options) -> Any:
     return Jitted(function, options)
 
 
-def plain_value(label: str, value: Any) -> Any:
-    """The same object, if the dispatcher knows it for what it is."""
-    if type(value) in _PYTHON_NUMBERS or isinstance(value, _STATIC):
-        return value
-    if isinstance(value, tuple):
-        items = [plain_value(f"{label}[{i}]", item) for i, item in enumerate(value)]
-        return (
-            value
-            if all(new is old for new, old in zip(items, value, strict=True))
-            else rebuilt(value, items)
-        )
-    if isinstance(value, str):
-        return sys.intern(str.__str__(value))
-    if isinstance(value, int | float | complex) and not isinstance(value, np.generic):
-        return next(kind for kind in _PYTHON_NUMBERS if isinstance(value, kind))(value)
-    if isinstance(value, np.matrix | np.ma.MaskedArray):
-        raise TypeError(
-            f"{label}: a {type(value).__name__} has operators of its own; pass np.asarray() of it"
-        )
-    array = value if isinstance(value, np.generic) else as_array(value)
-    if array is None:
-        remedy = (
-            "; convert it with np.array() or tuple()" if isinstance(value, list | range) else ""
-        )
-        raise TypeError(
-            f"{label}: expected a number, an array, a tuple, a string, a function or None, "
-            f"got {type(value).__name__}{remedy}"
-        )
-    if not is_supported(array.dtype):
-        remedy = "; convert it with .astype(x.dtype.newbyteorder('='))" * (not array.dtype.isnative)
-        raise TypeError(
-            f"{label}: expected a bool, integer, float or complex dtype, got {array.dtype}{remedy}"
-        )
-    return array if isinstance(array, np.generic) else np.asarray(array)
-
-
-def _kind_of(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return ArrayKind(np.dtype(value.dtype.str), *layout_of(value))
-    if isinstance(value, np.generic) or type(value) in _PYTHON_NUMBERS:
-        return ScalarKind(
-            np.dtype(value.dtype.str) if isinstance(value, np.generic) else type(value)
-        )
-    return rebuilt(value, list(map(_kind_of, value))) if isinstance(value, tuple) else value
-
-
-def _in_general(kind: Any) -> Any:
-    if isinstance(kind, ArrayKind):
-        return kind._replace(sizes=(None,) * len(kind.sizes))
-    return (
-        rebuilt(kind, list(map(_in_general, kind)))
-        if isinstance(kind, tuple) and not isinstance(kind, ScalarKind)
-        else kind
-    )
-
-
 class Compiling(Dispatcher):
     """A callable that compiles itself for each set of argument types."""
 
@@ -171,14 +99,25 @@ class Compiling(Dispatcher):
         self._origin = origin if is_written else None
         if self._origin:
             keep_text(self._origin)
-        self._subject, self._signature, self._options = subject, signature, options
+        self._subject, self._options = subject, options
         self._functions: dict[tuple[object, ...], Function] = {}
-        parameters = list(self._signature.parameters.values())
+        self._use_signature(signature)
+        _autoreload.register()
+
+    def _read_signature(self) -> None:
+        """Again, since the function's code or defaults have been replaced."""
+        self._use_signature(signature_of(self._subject))
+        if "__signature__" in vars(self):
+            self.__signature__ = self._signature
+
+    def _use_signature(self, signature: inspect.Signature) -> None:
+        parameters = list(signature.parameters.values())
         if len(parameters) > MAX_VALUES or any(p.kind == p.VAR_KEYWORD for p in parameters):
             raise TypeError(
                 f"{self.__name__}() must name its keywords, "
                 f"and have at most {MAX_VALUES} parameters"
             )
+        self._signature, self._entries = signature, ()
         self._take(
             tuple(
                 sys.intern(p.name) if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) else None
@@ -189,6 +128,7 @@ class Compiling(Dispatcher):
                 () if p.kind == p.VAR_POSITIONAL else self if p.default is p.empty else p.default
                 for p in parameters
             ),
+            signature_guards(self._subject),
         )
 
     def specialize(self, /, *arguments: Any, **keywords: Any) -> Function:
@@ -197,6 +137,8 @@ class Compiling(Dispatcher):
         It takes every number and array in order, with tuples spread out. It holds globals as they
         are now, arrays too.
         """
+        if not self._binding.hold():
+            self._read_signature()
         return self._general(self._kinds(self._converted(self._bind_slowly(arguments, keywords))))
 
     def __copy__(self) -> Compiling:
@@ -219,11 +161,14 @@ class Compiling(Dispatcher):
 
     def _converted(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         labels = (f"{self.__name__}() argument `{name}`" for name in self._signature.parameters)
-        plain = tuple(map(plain_value, labels, values))
+        plain = tuple(
+            plain_value(label, value, marks_buffers=True)
+            for label, value in zip(labels, values, strict=True)
+        )
         return values if all(new is old for new, old in zip(plain, values, strict=True)) else plain
 
     def _kinds(self, values: Sequence[Any]) -> dict[str, Any]:
-        return dict(zip(self._signature.parameters, map(_kind_of, values), strict=True))
+        return dict(zip(self._signature.parameters, map(kind_of, values), strict=True))
 
     def _compile(self, request: Request) -> tuple[Function, Translation]:
         try:
@@ -252,13 +197,15 @@ class Compiling(Dispatcher):
         return function, translation
 
     def _general(self, kinds: Mapping[str, Any]) -> Function:
-        general = {name: _in_general(kind) for name, kind in kinds.items()}
+        general = {name: in_general(kind) for name, kind in kinds.items()}
         return self._compile(
             Request(general, self._signature, is_dispatched=False, may_overlap=True)
         )[0]
 
     def _as_function(self) -> Function:
         """For `build`, if it has been called with one set of types."""
+        if not self._binding.hold():
+            self._read_signature()
         functions = {self._general(entry.kept) for entry in self._entries}
         if len(functions) != 1:
             name = self.__name__
@@ -268,16 +215,19 @@ class Compiling(Dispatcher):
             )
         return functions.pop()
 
-    def _entry_for(self, key: bytes, values: tuple[Any, ...], may_overlap: bool) -> Entry:
+    def _entry_for(
+        self, key: bytes, values: tuple[Any, ...], may_overlap: bool
+    ) -> tuple[Entry, list[Any]]:
+        """The new Entry, and what its guards' slots held while it was compiled."""
         kinds = self._kinds(values)
         function, translation = self._compile(Request(kinds, self._signature, True, may_overlap))
         if len(translation.arrays) > MAX_VALUES:
             raise TypeError(f"{self.__name__}() reads more than {MAX_VALUES} global arrays")
-        entry = Entry(key, function, translation.guards, translation.arrays, kinds)
+        entry = Entry(key, function, translation.paths.guards(translation.arrays), kinds)
         self._entries = (*[other for other in self._entries if other.key != key], entry)[
             -_MOST_ENTRIES:
         ]
-        return entry
+        return entry, translation.paths.slots
 
 
 class Jitted(Compiling, Generic[P, R]):
@@ -289,9 +239,13 @@ class Jitted(Compiling, Generic[P, R]):
             raise TypeError(
                 f"function: expected one that is written in Python, got {type(function).__name__}"
             )
+        self._adopt(function, options)
+
+    def _adopt(self, function: FunctionType, options: Options) -> None:
+        """`%autoreload` calls this again, with the function's new definition."""
         functools.update_wrapper(self, function)
         self.py_func = function
-        self._set_up(function, function, inspect.signature(function, follow_wrapped=False), options)
+        self._set_up(function, function, signature_of(function), options)
 
     if TYPE_CHECKING:
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from mlirjit._frontend.python.trees import leaves_of, outline_of, shaped_like
 from mlirjit._jit import Compiling
+from mlirjit._meanings import check_elements
 from mlirjit._native.function import Function
 
 
@@ -27,6 +28,7 @@ def is_float(value: Any) -> bool:
 def _fitted(cotangent: Any, like: Any) -> Any:
     if not is_float(like):
         return None
+    check_elements("cotangent", cotangent)
     array = np.asarray(np.zeros_like(like) if cotangent is None else cotangent)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"cotangent: expected real numbers, got {array.dtype}")
@@ -40,6 +42,11 @@ def _is_near(a: Any, b: Any) -> bool:
     error = np.sqrt(np.finfo(np.result_type(a)).eps)
     scale = np.abs(a, where=np.isfinite(a), out=np.zeros_like(a)).max(initial=1)
     return np.shape(a) == np.shape(b) and np.allclose(a, b, 0, error * scale, equal_nan=True)
+
+
+def _place(array: Any) -> tuple[Any, ...]:
+    """The same for each view that a property gives of one array."""
+    return array.ctypes.data, array.shape, array.strides, array.dtype
 
 
 def _state_behind(function: Function) -> list[Any]:
@@ -68,14 +75,14 @@ class Pullback:
     def __init__(self, forward: Compiling, backward: Compiling, primals: tuple[Any, ...]) -> None:
         self._primals = copied(primals)
         values = (primals, (None,) * len(primals))
-        entry = forward._find_entry(values)
-        before = {id(array): array.copy(order="K") for array in entry.globals}
+        entry, read = forward._find_entry(values)
+        before = {_place(array): array.copy(order="K") for array in read}
         self._state = [(memory, memory.copy()) for memory in _state_behind(entry.function)]
         result, _, *self._extra = forward(*values)
         self._result = copied(result)
-        entry = backward._find_entry((self._primals, self._cotangent(result)))
+        entry, arrays = backward._find_entry((self._primals, self._cotangent(result)))
         self._function = entry.function
-        self._globals = [before.get(id(array), array) for array in entry.globals]
+        self._globals = [before.get(_place(array), array) for array in arrays]
 
     def __repr__(self) -> str:
         return f"<mlirjit {self._function.__name__}, from vjp>"

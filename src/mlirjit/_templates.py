@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import enum
 import functools
 import json
 import operator
@@ -53,6 +54,11 @@ def _number(type_: str, values: Iterator[Any]) -> Any:
     return scalar.item() if type_ in _PYTHON_TYPES else scalar
 
 
+def _member(kind: Any, number: Any) -> Any:
+    """Of an enum: by its value if that is a number or a set of flags, and else by its place."""
+    return kind(number) if issubclass(kind, int | float | enum.Flag) else list(kind)[number]
+
+
 def build(template: Template, values: Iterator[Any], classes: Classes) -> Any:
     kind, *parts = template
     if kind == "constant":
@@ -65,6 +71,8 @@ def build(template: Template, values: Iterator[Any], classes: Classes) -> Any:
         return next(values).view(parts[0])
     if kind == "dtype":
         return np.dtype(parts[0])
+    if kind == "member":
+        return _member(_find_class(parts[0], classes), build(parts[1], values, classes))
     items = [build(part, values, classes) for part in parts]
     if kind == "named":
         name, fields, *items = items

@@ -2,10 +2,13 @@
 """Calling a jitted function: bind the arguments, and find the code for their kinds."""
 
 cimport cython
+from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.dict cimport PyDict_GetItemWithError
+from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport uint64_t, uintptr_t
+from libc.string cimport memcmp
 
 from mlirjit._native cimport ndarray as np
 from mlirjit._native cimport values
@@ -13,6 +16,24 @@ from mlirjit._native.function cimport Function, call_function
 from mlirjit._native.launch cimport GEOMETRY, new_launch
 from mlirjit._native.ndarray cimport PyArrayObject
 from mlirjit._native.vectorcall cimport PyVectorcall_Call, PyVectorcall_NARGS, use_vectorcall
+
+import struct
+
+
+cdef extern from *:
+    """
+    /* Changes whenever the dict does. Zero where Python no longer keeps one. */
+    #if PY_VERSION_HEX < 0x030C0000
+    #define mlirjit_dict_version(dict) (((PyDictObject *)(dict))->ma_version_tag)
+    #else
+    #define mlirjit_dict_version(dict) 0
+    #endif
+    """
+    uint64_t dict_version "mlirjit_dict_version"(PyObject *)
+    PyObject *PyCell_GET(PyObject *)
+    PyObject *PyFunction_GET_CODE(PyObject *)
+    PyObject *PyFunction_GET_DEFAULTS(PyObject *)
+    PyObject *PyFunction_GET_KW_DEFAULTS(PyObject *)
 
 np._import_array()
 
@@ -121,15 +142,17 @@ cdef bint describe(PyObject *value, Description *into) noexcept:
         describe_array(<PyArrayObject *>value, key)
         into.arrays[into.array_count] = value
         into.array_count += 1
-    elif not is_number(<object>value):
-        if not isinstance(<object>value, tuple):
-            key[1] = <uintptr_t>value
-            return True
+    elif isinstance(<object>value, tuple):
         key[1] = PyTuple_GET_SIZE(<object>value)
         for i in range(PyTuple_GET_SIZE(<object>value)):
             if not describe(PyTuple_GET_ITEM(<object>value, i), into):
                 return False
         return True
+    elif not is_number(<object>value):
+        key[1] = <uintptr_t>value
+        # A member of an IntEnum is static, and is passed as a number too.
+        if not isinstance(<object>value, (int, float)):
+            return True
     into.passed[into.passed_count] = value
     into.passed_count += 1
     return True
@@ -144,34 +167,199 @@ cdef inline bint any_overlap(const Description *of) noexcept:
     return False
 
 
+cpdef enum Step:
+    # How a guard gets from its owner to the value that it tests.
+    ITEM
+    ATTRIBUTE
+    CALL
+    CELL
+    CODE
+    DEFAULTS
+    KEYWORD_DEFAULTS
+
+
+cpdef enum Test:
+    SAME
+    EQUAL
+    SAME_TYPE
+    # An array of the same type, dtype, shape and layout.
+    LIKE_ARRAY
+    # The object that an earlier guard put in a slot.
+    SAME_AS_SLOT
+
+
+# What a step finds where there is nothing.
+cdef object absent = object()
+ABSENT = absent
+cdef list NO_SLOTS = []
+
+
+cpdef object follow(Step step, object owner, object key):
+    """The value that a step leads to now, or ABSENT."""
+    cdef PyObject *found
+    if step == ATTRIBUTE:
+        return getattr(owner, key, absent)
+    if step == CALL:
+        return key(owner)
+    if step == ITEM and type(owner) is not dict:
+        return owner[key]
+    found = peek(step, <PyObject *>owner, <PyObject *>key)
+    return <object>found
+
+
+cdef inline PyObject *peek(Step step, PyObject *owner, PyObject *key) except NULL:
+    """A borrowed reference, for the steps that read a dict, a cell or a function."""
+    cdef PyObject *found
+    if step == CODE:
+        return PyFunction_GET_CODE(owner)
+    if step == ITEM or step == CELL:
+        found = (PyCell_GET(owner) if step == CELL
+                 else PyDict_GetItemWithError(<object>owner, <object>key))
+        return found if found != NULL else <PyObject *>absent
+    found = (PyFunction_GET_DEFAULTS(owner) if step == DEFAULTS
+             else PyFunction_GET_KW_DEFAULTS(owner))
+    return found if found != NULL else <PyObject *>None
+
+
+cpdef bint is_equal(object a, object b) except -1:
+    """Whether two constants compile alike. A NaN is like another, and the two zeros differ."""
+    cdef double x, y
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, float):
+        x, y = a, b
+        return memcmp(&x, &y, sizeof(double)) == 0
+    if PyObject_TypeCheck(a, &np.PyGenericArrType_Type):
+        return a.tobytes() == b.tobytes()
+    return repr(a) == repr(b) if isinstance(a, complex) else a == b
+
+
 @cython.final
 cdef class Guard:
-    """An item or an attribute that the code was compiled for. A callable key is applied."""
+    """One step of an access path, and a test of the value that it leads to.
 
-    cdef object owner, key, value
-    cdef bint is_item
+    The owner is fixed, or is what an earlier guard put in the slot `source`. A guard with a `slot`
+    puts its own value there.
+    """
 
-    def __cinit__(self, owner, key, value, bint is_item):
-        self.owner, self.key, self.value, self.is_item = owner, key, value, is_item
+    cdef Step step
+    cdef Test test
+    cdef Py_ssize_t source, slot
+    cdef object owner, key, expected
+    # Whether `peek` can take its step, and whether the address that it finds settles the test.
+    cdef bint can_peek, is_direct
+    # If the owner is a dict: its version when the guard last held.
+    cdef uint64_t version
+    # The array that the dict held then. It is borrowed, so that rebinding it frees it.
+    cdef PyObject *last_array
+    cdef uintptr_t array_kind
+    cdef bytes shape
 
-    cdef bint holds(self) except -1:
-        if (type(self.owner) is dict
-                and PyDict_GetItemWithError(self.owner, self.key) == <PyObject *>self.value):
-            return True
-        try:
-            if self.is_item:
-                now = self.owner[self.key]
-            elif type(self.key) is str:
-                now = getattr(self.owner, self.key)
-            else:
-                now = self.key(self.owner)
-        except (LookupError, AttributeError, ValueError):
+    def __cinit__(self, Step step, owner, key, Test test, expected, Py_ssize_t source=-1,
+                  Py_ssize_t slot=-1):
+        cdef PyArrayObject *array = <PyArrayObject *>expected
+        self.step, self.key, self.test, self.source, self.slot = step, key, test, source, slot
+        self.owner = owner if source < 0 else None
+        self.can_peek = source < 0 and (step >= CELL or (step == ITEM and type(owner) is dict))
+        self.is_direct = self.can_peek and (test == SAME or test == EQUAL)
+        self.expected = type(expected) if test == SAME_TYPE or test == LIKE_ARRAY else expected
+        if test == LIKE_ARRAY:
+            self.array_kind = kind_of_global(array)
+            self.shape = (<char *>np.PyArray_DIMS(array))[
+                :np.PyArray_NDIM(array) * sizeof(np.npy_intp)]
+
+    cdef inline bint holds(self, list slots) except -1:
+        cdef uint64_t version = 0
+        if self.is_direct:
+            if self.step == ITEM:
+                version = dict_version(<PyObject *>self.owner)
+                if version and version == self.version:
+                    return True
+            if peek(self.step, <PyObject *>self.owner,
+                    <PyObject *>self.key) == <PyObject *>self.expected:
+                self.version = version
+                return True
+        elif self.can_peek and self.test == LIKE_ARRAY:
+            if self.step == ITEM:
+                version = dict_version(<PyObject *>self.owner)
+            if not version or version != self.version:
+                self.version = version
+                self.last_array = peek(self.step, <PyObject *>self.owner, <PyObject *>self.key)
+            slots[self.slot] = <object>self.last_array
+            return self.is_like(self.last_array)
+        return self.holds_in_general(slots)
+
+    cdef inline bint is_like(self, PyObject *now) noexcept:
+        cdef PyArrayObject *array = <PyArrayObject *>now
+        cdef const np.npy_intp *sizes = <const np.npy_intp *>PyBytes_AS_STRING(self.shape)
+        cdef int axis
+        if (<PyObject *>now.ob_type != <PyObject *>self.expected
+                or kind_of_global(array) != self.array_kind):
             return False
-        if now is self.value:
-            return True
-        # A NaN is like another, and the two zeros differ.
-        return (type(now) is type(self.value) and isinstance(now, (int, float, str))
-                and repr(now) == repr(self.value))
+        for axis in range(np.PyArray_NDIM(array)):
+            if np.PyArray_DIMS(array)[axis] != sizes[axis]:
+                return False
+        return True
+
+    cdef bint holds_in_general(self, list slots) except -1:
+        try:
+            now = follow(self.step, self.owner if self.source < 0 else slots[self.source], self.key)
+        except Exception:
+            # Compiling again meets the same error, and says where.
+            return False
+        if self.slot >= 0:
+            slots[self.slot] = now
+        if self.test == SAME or self.test == EQUAL:
+            return now is self.expected or (self.test == EQUAL and is_equal(now, self.expected))
+        if self.test == SAME_AS_SLOT:
+            return now is slots[self.expected]
+        if self.test == SAME_TYPE:
+            return type(now) is self.expected
+        return self.is_like(<PyObject *>now)
+
+
+cdef inline uintptr_t kind_of_global(PyArrayObject *array) noexcept:
+    return (layout(array) | np.PyArray_ISNOTSWAPPED(array) << 8 | np.PyArray_NDIM(array) << 16
+            | <uintptr_t>np.PyArray_TYPE(array) << 24)
+
+
+@cython.final
+cdef class Guards:
+    """All that some code was built from. `array_slots` says where its global arrays are put."""
+
+    cdef tuple guards
+    cdef Py_ssize_t slot_count, array_count
+    cdef bytes array_slots
+    # Empty slots, unless a call is using them.
+    cdef list spare
+
+    def __cinit__(self, guards=(), Py_ssize_t slot_count=0, array_slots=()):
+        self.guards, self.slot_count = tuple(guards), slot_count
+        self.array_count = len(array_slots)
+        self.array_slots = struct.pack(f"{self.array_count}n", *array_slots)
+
+    cdef inline PyObject *array(self, list slots, Py_ssize_t i) noexcept:
+        return PyList_GET_ITEM(slots, (<Py_ssize_t *>PyBytes_AS_STRING(self.array_slots))[i])
+
+    cdef inline list check(self):
+        """The filled slots, or None if something has changed."""
+        cdef list slots = NO_SLOTS
+        cdef Py_ssize_t i
+        if self.slot_count:
+            slots, self.spare = self.spare or [None] * self.slot_count, None
+        for i in range(PyTuple_GET_SIZE(self.guards)):
+            if not (<Guard>PyTuple_GET_ITEM(self.guards, i)).holds(slots):
+                return None
+        return slots
+
+    cdef inline void recycle(self, list slots) noexcept:
+        cdef Py_ssize_t i
+        for i in range(self.slot_count):
+            slots[i] = None
+        self.spare = slots
+
+    def hold(self):
+        return self.check() is not None
 
 
 @cython.final
@@ -180,41 +368,37 @@ cdef class Entry:
 
     cdef readonly bytes key
     cdef readonly Function function
-    cdef tuple guards
-    cdef readonly tuple globals
+    cdef Guards guards
     cdef readonly object kept
 
-    def __cinit__(self, key, function, guards, global_arrays, kept):
-        self.key, self.function, self.kept = key, function, kept
-        self.guards, self.globals = tuple(guards), tuple(global_arrays)
-
-    cpdef bint is_current(self) except -1:
-        for guard in self.guards:
-            if not (<Guard>guard).holds():
-                return False
-        return True
+    def __cinit__(self, key, function, Guards guards not None, kept):
+        self.key, self.function, self.guards, self.kept = key, function, guards, kept
 
 
 cdef class Dispatcher:
-    """A subclass has `_bind_slowly`, `_converted` and `_entry_for`."""
+    """A subclass has `_bind_slowly`, `_read_signature`, `_converted` and `_entry_for`."""
 
     cdef void *vectorcall
     # A parameter that takes no keyword has None for its name.
     cdef tuple names, defaults
     cdef Py_ssize_t positional
+    # What the names and the defaults were read from.
+    cdef readonly Guards _binding
     cdef public tuple _entries
 
     def __cinit__(self):
         self.vectorcall = <void *>dispatch
         self.names = self.defaults = self._entries = ()
+        self._binding = Guards()
 
-    def _take(self, tuple names, Py_ssize_t positional, tuple defaults):
+    def _take(self, tuple names, Py_ssize_t positional, tuple defaults, Guards binding not None):
         """A parameter with no default has the Dispatcher for one."""
         self.names, self.positional, self.defaults = names, positional, defaults
+        self._binding = binding
         use_vectorcall(type(self), <char *>&self.vectorcall - <char *><void *>self)
 
     def _find_entry(self, tuple bound):
-        """What a call with these values would run."""
+        """What a call with these values would run, and the global arrays that it would pass."""
         return call_with(self, bound, NULL, True)
 
     def __call__(self, *arguments, **keywords):
@@ -257,6 +441,10 @@ cdef inline object launch(object target, PyObject **geometry, PyObject **argumen
     cdef Dispatcher self = <Dispatcher>target
     if keywords == NULL and given == self.positional == len(self.names):
         return call_bound(self, arguments, given, geometry, False)
+    if self._binding.check() is None:
+        self._read_signature()
+    # The defaults must outlive this call, even if another thread replaces them.
+    _defaults = self.defaults
     if bind(self, arguments, given, keywords, bound):
         return call_bound(self, bound, len(self.names), geometry, False)
     names = <tuple>keywords if keywords != NULL else ()
@@ -291,6 +479,7 @@ cdef object call_bound(Dispatcher self, PyObject **bound, Py_ssize_t count,
                        PyObject **geometry, bint only_finds):
     cdef Description found
     cdef Entry entry = None
+    cdef list slots = None
     cdef Py_ssize_t i, length
     found.words = found.seen = found.passed_count = found.array_count = 0
     for i in range(0 if describe_flat(bound, count, &found) else count):
@@ -302,20 +491,31 @@ cdef object call_bound(Dispatcher self, PyObject **bound, Py_ssize_t count,
     for candidate in self._entries:
         if has_key(<Entry>candidate, found.key, found.words + 1):
             entry = <Entry>candidate
+            slots = entry.guards.check()
             break
-    if entry is None or (entry.guards and not entry.is_current()):
+    if slots is None:
+        # A call that gives every argument by position has not looked at the signature yet.
+        if not only_finds and count == self.positional and self._binding.check() is None:
+            self._read_signature()
+            return launch(self, geometry, bound, count, NULL)
         given = tuple([<object>bound[i] for i in range(count)])
         converted = self._converted(given)
         if converted is not given:
             return call_with(self, converted, geometry, only_finds)
-        entry = self._entry_for((<char *>found.key)[:length], given, bool(found.key[found.words]))
+        entry, slots = self._entry_for(
+            (<char *>found.key)[:length], given, bool(found.key[found.words]))
     if only_finds:
-        return entry
-    for i in range(len(entry.globals)):
-        found.passed[found.passed_count + i] = PyTuple_GET_ITEM(entry.globals, i)
-    length = found.passed_count + len(entry.globals)
+        return entry, [
+            <object>entry.guards.array(slots, i) for i in range(entry.guards.array_count)]
+    length = found.passed_count
+    for i in range(entry.guards.array_count):
+        found.passed[length] = entry.guards.array(slots, i)
+        length += 1
     if geometry != NULL:
         for i in range(GEOMETRY):
             found.passed[length + i] = geometry[i]
         length += GEOMETRY
-    return call_function(entry.function, found.passed, length)
+    result = call_function(entry.function, found.passed, length)
+    if entry.guards.slot_count:
+        entry.guards.recycle(slots)
+    return result

@@ -42,7 +42,9 @@ cdef struct Plan:
 cdef class Parameter:
     cdef Plan plan
     cdef readonly object spec
-    cdef object dtype, scalar_type
+    cdef object dtype
+    # A NumPy scalar type, or a subclass of ndarray from NumPy itself, that has passed the gate.
+    cdef object plain_type
 
     cdef object numpy_dtype(self)
 

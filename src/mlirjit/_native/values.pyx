@@ -160,6 +160,32 @@ cdef bint pack_strides(const Plan *plan, PyArrayObject *array, mlirjit_slot *str
     return True
 
 
+cdef inline bint needs_overlap_check(const Plan *plan, PyArrayObject *array) noexcept:
+    """Whether a Python function writes to it, and some axis does not step over the finer ones."""
+    cdef npy_intp *sizes = np.PyArray_DIMS(array)
+    cdef npy_intp *strides = np.PyArray_STRIDES(array)
+    cdef npy_intp reach
+    cdef int axis, other
+    if not (plan.is_numpy and plan.required_flags & np.NPY_ARRAY_WRITEABLE):
+        return False
+    if np.PyArray_NDIM(array) == 1:
+        return strides[0] == 0
+    for axis in range(np.PyArray_NDIM(array)):
+        reach = np.PyArray_ITEMSIZE(array)
+        for other in range(np.PyArray_NDIM(array)):
+            if other != axis and abs(strides[other]) <= abs(strides[axis]):
+                reach += (sizes[other] - 1) * abs(strides[other])
+        if sizes[axis] > 1 and abs(strides[axis]) < reach:
+            return True
+    return False
+
+
+cdef inline bint pack_unless_overlapping(const Plan *plan, PyArrayObject *array,
+                                         mlirjit_slot *slots) noexcept:
+    return pack_array(plan, array, slots) and (
+        plan.is_dense or not needs_overlap_check(plan, array))
+
+
 cdef inline void pack_real(Kind kind, double number, mlirjit_slot *slot) noexcept:
     if kind == F64 or kind == COMPLEX128:
         slot.f64 = number
@@ -176,8 +202,9 @@ cdef int pack(const Plan *plan, PyObject *value, mlirjit_slot *slots) except -1:
     cdef int overflow = 0
     cdef Py_complex number
     if plan.kind >= MEMREF:
-        return (array_type != NULL and PyObject_TypeCheck(<object>value, array_type)
-                and pack_array(plan, <PyArrayObject *>value, slots))
+        # A subclass may mean more than its memory, which is for the conversion to decide.
+        return (value.ob_type == array_type
+                and pack_unless_overlapping(plan, <PyArrayObject *>value, slots))
     if plan.kind == POINTER:
         return False
     if plan.kind == BOOL:
@@ -230,7 +257,10 @@ cdef object pack_converted(const Plan *plan, object value, mlirjit_slot *slots):
         value = (<ArrayHolder>value)._array
         if pack(plan, <PyObject *>value, slots):
             return value
-    elif type(value) is parameter.scalar_type:
+    elif type(value) is parameter.plain_type and plan.kind >= MEMREF:
+        if pack_unless_overlapping(plan, <PyArrayObject *>value, slots):
+            return value
+    elif type(value) is parameter.plain_type:
         pack_numpy_scalar(plan, value, slots + plan.slot)
         return None
     elif F16 <= plan.kind <= F64 and type(value) is int and -2**53 <= value <= 2**53:
@@ -240,7 +270,7 @@ cdef object pack_converted(const Plan *plan, object value, mlirjit_slot *slots):
     converted = parameter.spec.convert(value)
     if plan.kind < POINTER and parameter.spec.is_own_scalar(value):
         import_numpy()
-        parameter.scalar_type = type(value)
+        parameter.plain_type = type(value)
     if plan.kind == POINTER:
         slots[plan.slot].pointer = <void *><uintptr_t>converted[0]
         return converted[1]
@@ -249,7 +279,13 @@ cdef object pack_converted(const Plan *plan, object value, mlirjit_slot *slots):
         return None
     if plan.kind >= MEMREF:
         parameter.numpy_dtype()
-    if not pack(plan, <PyObject *>converted, slots):
+        if type(value).__module__ == "numpy" and PyObject_TypeCheck(value, array_type):
+            parameter.plain_type = type(value)
+        is_packed = (PyObject_TypeCheck(converted, array_type)
+                     and pack_array(plan, <PyArrayObject *>converted, slots))
+    else:
+        is_packed = pack(plan, <PyObject *>converted, slots)
+    if not is_packed:
         raise TypeError(f"{parameter.spec.label}: cannot pass {value!r} as {parameter.spec.text}")
     return converted
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import enum
 import functools
 import inspect
 import sys
@@ -12,10 +13,12 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from mlirjit._frontend.held import declared, listed, types_of
-from mlirjit._frontend.python import library, messages  # noqa: F401
+from mlirjit._frontend.python import library, messages, object_operators  # noqa: F401
+from mlirjit._frontend.python.buffers import as_buffer, buffer_type, without_mark
 from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.custom_rules import partials_in, with_rule
 from mlirjit._frontend.python.derivatives import Derivation, call_public
+from mlirjit._frontend.python.enums import as_text, member_for
 from mlirjit._frontend.python.expressions import NestedFunction
 from mlirjit._frontend.python.hints import hint_for_function
 from mlirjit._frontend.python.iteration import present
@@ -39,7 +42,8 @@ from mlirjit._frontend.python.source import Syntax, syntax_of
 from mlirjit._frontend.python.surroundings import Surroundings
 from mlirjit._frontend.python.values import Keywords, Method, Missing, Raised, as_scalar, describe
 from mlirjit._frontend.scalars import quoted
-from mlirjit._native.dispatch import Dispatcher, Launchable
+from mlirjit._meanings import constructor_of
+from mlirjit._native.dispatch import ABSENT, Dispatcher, Launchable, Step
 from mlirjit._native.function import Function
 from mlirjit._transforms import Transform, WithRule
 
@@ -83,6 +87,23 @@ def defaults_of(function: FunctionType) -> dict[str, Any]:
     )
 
 
+def _named_tuple(
+    kind: Any,
+    arguments: Sequence[Any],
+    keywords: Mapping[str, Any],
+    lifted: Callable[[Any], Any],
+) -> Any:
+    if own := constructor_of(kind):
+        raise Refusal(
+            f"{kind.__name__} has its own {own}, which cannot be compiled",
+            "return the items and make the tuple outside, or move that work to a function",
+        )
+    try:
+        return lifted(kind(*arguments, **keywords))
+    except TypeError as error:
+        raise Refusal(str(error)) from None
+
+
 @dataclass
 class _Recursive:
     name: str
@@ -112,19 +133,18 @@ class Calls:
         keywords: Mapping[str, Any],
         name: str,
     ) -> Any:
+        paths, lifted = self.surroundings.paths, functools.partial(self.surroundings.lifted, e)
         if isinstance(function, MethodType):
-            return self.call(e, function.__func__, [function.__self__, *arguments], keywords, name)
-        if isinstance(function, functools.partial):
-            fixed = {
-                key: self.surroundings.lifted(e, value) for key, value in function.keywords.items()
-            }
-            return self.call(
-                e,
-                function.func,
-                [*self.surroundings.lifted(e, function.args), *arguments],
-                fixed | dict(keywords),
-                name,
+            method, receiver = (
+                paths.fixed_attribute(function, n) for n in ("__func__", "__self__")
             )
+            return self.call(e, method, [lifted(receiver), *arguments], keywords, name)
+        if isinstance(function, functools.partial):
+            inner, first, named = (
+                paths.fixed_attribute(function, n) for n in ("func", "args", "keywords")
+            )
+            fixed = {key: lifted(value) for key, value in paths.entries(named).items()}
+            return self.call(e, inner, [*lifted(first), *arguments], fixed | dict(keywords), name)
         if isinstance(function, Launchable):
             raise Refusal(
                 "a kernel cannot be called from compiled code",
@@ -140,10 +160,10 @@ class Calls:
             if keywords:
                 raise Refusal(f"{name}() has a rule, so it takes its arguments by position here")
             value, rule = (
-                functools.partial(self.call, e, part, arguments, {}, name)
-                for part in (function._function, function._rule)
+                functools.partial(self.call, e, part, keywords={}, name=name)
+                for part in (paths.own_attribute(function, n) for n in ("_function", "_rule"))
             )
-            return with_rule(e, value, rule, arguments) if e.derivative_depth else value()
+            return with_rule(e, value, rule, arguments) if e.derivative_depth else value(arguments)
         implementation = registry.FUNCTIONS.get(id(function))
         if isinstance(function, Method):
             implementation, arguments = function.function, [function.receiver, *arguments]
@@ -160,7 +180,7 @@ class Calls:
                 {key: present(value) for key, value in keywords.items()},
             )
         if implementation:
-            return registry.call(e, implementation, name, arguments, keywords)
+            return self._call_library(e, function, implementation, arguments, keywords, name)
         if isinstance(function, Function):
             return self.linked.call(e, function, arguments, keywords)
         if isinstance(function, Dispatcher | NestedFunction) or (
@@ -169,15 +189,11 @@ class Calls:
             return self.call_python(e, function, arguments, keywords)
         if isinstance(function, type) and issubclass(function, BaseException) and not keywords:
             return Raised(function, arguments)
-        if (
-            isinstance(function, type)
-            and issubclass(function, tuple)
-            and hasattr(function, "_fields")
-        ):
-            try:
-                return self.surroundings.lifted(e, function(*arguments, **keywords))
-            except TypeError as error:
-                raise Refusal(str(error)) from None
+        is_tuple = isinstance(function, type) and issubclass(function, tuple)
+        if is_tuple and hasattr(function, "_fields"):
+            return _named_tuple(function, arguments, keywords, lifted)
+        if isinstance(function, enum.EnumType) and not keywords:
+            return lifted(member_for(function, arguments))
         if not callable(function):
             raise Refusal(f"{describe(function)} cannot be called")
         if hasattr(function, "partials"):
@@ -185,29 +201,44 @@ class Calls:
             raise Refusal("a formula cannot be called from compiled code", hint)
         raise Refusal(f"{name}() cannot be compiled", hint_for_function(name))
 
+    def _call_library(
+        self,
+        e: Builder,
+        function: Any,
+        implementation: registry.Implementation,
+        arguments: Sequence[Any],
+        keywords: Mapping[str, Any],
+        name: str,
+    ) -> Any:
+        is_format = isinstance(function, Method) and isinstance(function.receiver, str)
+        if is_format or function in (print, str):
+            arguments = list(map(as_text, arguments))
+        elif getattr(function, "__module__", "") != "builtins":
+            arguments = list(map(without_mark, arguments))
+        elif not keywords:
+            result = object_operators.call_builtin(self, e, function, arguments)
+            if result is not ABSENT:
+                return result
+        return registry.call(e, implementation, name, arguments, keywords)
+
     def call_python(
         self, e: Builder, function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
     ) -> Any:
         """A jitted function keeps its own options, and a plain one takes its caller's."""
         settings = (e.checks, e.fastmath)
+        paths = self.surroundings.paths
         if isinstance(function, Dispatcher):
-            e.checks, e.fastmath, function = (
-                function._options.checks,
-                function._options.fastmath,
-                function.py_func,
-            )
+            # Its options change only together with its function.
+            e.checks, e.fastmath = function._options.checks, function._options.fastmath
+            function = paths.own_attribute(function, "py_func")
         self.unsafe_options |= {} if e.checks else {"checks": False}
         self.unsafe_options |= {"fastmath": True} if e.fastmath else {}
         try:
             is_nested = isinstance(function, NestedFunction)
+            if not is_nested:
+                paths.read(Step.CODE, function)
             syntax = function.syntax if is_nested else syntax_of(function)
-            variables = self._bind(
-                e,
-                syntax,
-                function.defaults if is_nested else defaults_of(function),
-                arguments,
-                keywords,
-            )
+            variables = self._bind(e, function, syntax, arguments, keywords)
             if function not in self._active:
                 return self._walk(e, function, syntax, variables)
             if is_nested:
@@ -246,11 +277,14 @@ class Calls:
     def _bind(
         self,
         e: Builder,
+        function: FunctionType | NestedFunction,
         syntax: Syntax,
-        defaults: Mapping[str, Any],
         arguments: Sequence[Any],
         keywords: Mapping[str, Any],
     ) -> dict[str, Any]:
+        defaults = (
+            function.defaults if isinstance(function, NestedFunction) else defaults_of(function)
+        )
         signature = _signature(syntax.node.args, defaults)
         try:
             bound = signature.bind(*arguments, **keywords).arguments
@@ -260,12 +294,13 @@ class Calls:
         for name, parameter in signature.parameters.items():
             if parameter.kind == parameter.VAR_KEYWORD:
                 variables[name] = Keywords(bound.get(name, {}))
+            elif name in bound or parameter.kind == parameter.VAR_POSITIONAL:
+                variables[name] = bound.get(name, ())
+            elif isinstance(function, NestedFunction):
+                variables[name] = defaults[name]
             else:
-                variables[name] = (
-                    bound[name]
-                    if name in bound
-                    else self.surroundings.lifted(e, defaults.get(name, ()))
-                )
+                default = self.surroundings.paths.default(function, name)
+                variables[name] = self.surroundings.lifted(e, default)
         return variables
 
     def _walk(self, e: Builder, function: Any, syntax: Syntax, variables: dict[str, Any]) -> Any:
@@ -286,7 +321,9 @@ class Calls:
     ) -> Any:
         given = [list(variables.values()), e.globals]
         pattern = unrestricted(given)
-        key = (function, e.checks, e.fastmath, e.derivative_depth, e.is_quiet, key_of(pattern))
+        buffers = tuple(map(buffer_type, variables.values()))
+        settings = (e.checks, e.fastmath, e.derivative_depth, e.is_quiet)
+        key = (function, *settings, buffers, key_of(pattern))
         if key not in self.recursive:
             if self._active.count(function) > _MOST_VERSIONS:
                 raise Refusal(f"{syntax.name}() calls itself with ever new types of arguments")
@@ -296,7 +333,10 @@ class Calls:
                 e,
                 pattern,
                 lambda inner, values: self._walk(
-                    inner, function, syntax, dict(zip(variables, values, strict=True))
+                    inner,
+                    function,
+                    syntax,
+                    dict(zip(variables, map(as_buffer, values, buffers), strict=True)),
                 ),
             )
         callee = self.recursive[key]

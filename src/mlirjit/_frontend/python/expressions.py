@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import difflib
+import enum
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,16 +13,18 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from mlirjit._errors import CompileError, located
-from mlirjit._frontend.python import messages, operators
+from mlirjit._frontend.python import messages, object_operators
 from mlirjit._frontend.python.arrays import Deferred
 from mlirjit._frontend.python.builder import Builder
+from mlirjit._frontend.python.enums import member_or_same
 from mlirjit._frontend.python.hints import hint_for_syntax
-from mlirjit._frontend.python.iteration import present, truth, unpacked
+from mlirjit._frontend.python.iteration import present, unpacked
 from mlirjit._frontend.python.merging import choose
 from mlirjit._frontend.python.numbers import Scalar
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.source import Syntax
 from mlirjit._frontend.python.values import Keywords, Maybe, Missing
+from mlirjit._native.dispatch import ABSENT
 
 if TYPE_CHECKING:
     from mlirjit._frontend.python.calls import Calls
@@ -76,12 +79,19 @@ class Expressions:
         """For a use that None would not survive."""
         return present(self.visit(node), TypeError, "a value here is None")
 
+    def truth(self, value: Any) -> Scalar:
+        return object_operators.truth(self.calls, self.e, value)
+
+    def in_place(self, op: ast.operator, old: Any, operand: Any) -> Any:
+        """What an augmented assignment assigns."""
+        return object_operators.in_place(self.calls, self.e, op, old, operand)
+
     def condition(self, node: ast.expr) -> Scalar:
         if isinstance(node, ast.BoolOp):
             tests = [functools.partial(self.condition, value) for value in node.values]
-            return truth(self.e, self._short_circuit(isinstance(node.op, ast.And), tests))
+            return self.truth(self._short_circuit(isinstance(node.op, ast.And), tests))
         try:
-            return truth(self.e, self.visit(node))
+            return self.truth(self.visit(node))
         except Refusal as refusal:
             raise self.error(refusal, node) from None
 
@@ -93,21 +103,19 @@ class Expressions:
             lambda: self._short_circuit(is_and, operands[1:]),
             lambda: first if is_and else present(first),
         )
-        return choose(truth(self.e, first), *arms[:: 1 if is_and else -1])
+        return choose(self.truth(first), *arms[:: 1 if is_and else -1])
 
     def lookup(self, name: str) -> Any:
         if name not in self.liveness.local:
             if isinstance(self.outside, Expressions):
                 return self.outside.lookup(name)
-            try:
-                return self.calls.surroundings.variable(self.e, self.outside, name)
-            except KeyError:
-                near = difflib.get_close_matches(
-                    name, [*self.liveness.local, *self.outside.__globals__, *dir(builtins)], 1
-                )
-                raise Refusal(
-                    f"`{name}` is not defined", f"did you mean {near[0]}?" if near else ""
-                ) from None
+            found = self.calls.surroundings.variable(self.e, self.outside, name)
+            if found is not ABSENT:
+                return found
+            near = difflib.get_close_matches(
+                name, [*self.liveness.local, *self.outside.__globals__, *dir(builtins)], 1
+            )
+            raise Refusal(f"`{name}` is not defined", f"did you mean {near[0]}?" if near else "")
         value = self.variables.get(name, Missing.UNBOUND)
         message = f"cannot access local variable '{name}' where it is not associated with a value"
         if isinstance(value, Missing):
@@ -151,13 +159,15 @@ class Expressions:
             chain.append(chain[-1].left)
         result = self.value(chain[-1].left)
         for link in reversed(chain):
-            result = operators.binary(self.e, link.op, result, self.value(link.right))
+            result = object_operators.binary(
+                self.calls, self.e, link.op, result, self.value(link.right)
+            )
         return result
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):
             return ~self.condition(node.operand)
-        return operators.unary(self.e, node.op, self.value(node.operand))
+        return object_operators.unary(self.calls, self.e, node.op, self.value(node.operand))
 
     def visit_BoolOp(self, node: ast.BoolOp) -> Any:
         return self._short_circuit(
@@ -169,7 +179,7 @@ class Expressions:
 
         def link(op: ast.cmpop, right: ast.expr) -> Any:
             operands.append(self.visit(right))
-            return operators.compare(self.e, op, *operands[-2:])
+            return object_operators.compare(self.calls, self.e, op, *operands[-2:])
 
         return self._short_circuit(
             True,
@@ -187,17 +197,15 @@ class Expressions:
         )
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
-        return operators.attribute(
-            self.e, self.calls.surroundings, self.value(node.value), node.attr
-        )
+        return object_operators.attribute(self.calls, self.e, self.value(node.value), node.attr)
 
     def key(self, node: ast.expr) -> Any:
         key = self.value(node)
         return tuple(map(present, key)) if isinstance(key, tuple) else key
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
-        return operators.item(
-            self.e, self.calls.surroundings, self.value(node.value), self.key(node.slice)
+        return object_operators.item(
+            self.calls, self.e, self.value(node.value), self.key(node.slice)
         )
 
     def visit_Call(self, node: ast.Call) -> Any:
@@ -222,12 +230,12 @@ class Expressions:
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> Any:
         spec = self.visit(node.format_spec) if node.format_spec else ""
-        return messages.text(
-            "field",
-            self.visit(node.value),
-            chr(node.conversion) if node.conversion > 0 else "",
-            spec,
-        )
+        value = self.visit(node.value)
+        conversion = chr(node.conversion) if node.conversion > 0 else ""
+        member = member_or_same(value)
+        if isinstance(member, enum.Enum) and isinstance(spec, str):
+            return f"{{0{'!' * bool(conversion)}{conversion}:{{1}}}}".format(member, spec)
+        return messages.text("field", value, conversion, spec)
 
     def visit_Lambda(self, node: ast.Lambda | ast.FunctionDef) -> NestedFunction:
         positional, named = [*node.args.posonlyargs, *node.args.args], node.args.kwonlyargs

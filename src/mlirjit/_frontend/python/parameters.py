@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mlirjit._frontend.functions import Type
 from mlirjit._frontend.held import Held
@@ -15,6 +15,14 @@ from mlirjit._frontend.scalars import DType
 
 class ScalarKind(NamedTuple):
     type: Type
+
+
+class Buffer(NamedTuple):
+    """An argument whose items are Python's numbers, such as bytes; or the kind of one."""
+
+    array: Any
+    # As `buffers.buffer_type` names it.
+    type: str
 
 
 class ArrayKind(NamedTuple):

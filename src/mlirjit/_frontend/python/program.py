@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import inspect
 import json
 from collections.abc import Mapping
@@ -12,21 +13,30 @@ import numpy as np
 
 from mlirjit._errors import CompileError
 from mlirjit._frontend.held import Held, listed
+from mlirjit._frontend.python.access_paths import AccessPaths
 from mlirjit._frontend.python.arrays import Array, Memory, View
+from mlirjit._frontend.python.buffers import as_buffer
 from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.calls import Calls
+from mlirjit._frontend.python.enums import as_member, enum_of
 from mlirjit._frontend.python.messages import template_of, whole_elements
 from mlirjit._frontend.python.numbers import Scalar, number
-from mlirjit._frontend.python.parameters import ArrayKind, ScalarKind, argument_view, element_note
+from mlirjit._frontend.python.parameters import (
+    ArrayKind,
+    Buffer,
+    ScalarKind,
+    argument_view,
+    element_note,
+)
 from mlirjit._frontend.python.refusal import Refusal, Unreachable
 from mlirjit._frontend.python.source import syntax_of
 from mlirjit._frontend.python.surroundings import NewArray, Surroundings
-from mlirjit._frontend.python.values import rebuilt
+from mlirjit._frontend.python.values import Missing, rebuilt
 from mlirjit._frontend.scalars import mlir_type, quoted
-from mlirjit._native.dispatch import Guard, layout_of
+from mlirjit._native.dispatch import layout_of
 from mlirjit._options import Options
 from mlirjit._source import Source
-from mlirjit._templates import Template
+from mlirjit._templates import Template, class_name
 
 
 class Subject(NamedTuple):
@@ -52,7 +62,7 @@ class Translation(NamedTuple):
     entry: str
     symbols: dict[str, Any]
     classes: dict[str, type]
-    guards: list[Guard]
+    paths: AccessPaths
     arrays: list[np.ndarray[Any, Any]]
     unsafe_options: dict[str, bool]
 
@@ -76,6 +86,10 @@ class _Writer:
         self.rules: list[str] = []
         self.results: list[tuple[Held, list[str]]] = []
 
+    def _declare_array(self, name: str, kind: ArrayKind) -> None:
+        notes = ", ".join(filter(None, [element_note(kind.dtype), "mlirjit.numpy"]))
+        self.parameters.append(f"%{name}: {kind.memref} {{{notes}}}")
+
     def _parameter(self, name: str, kind: Any) -> Any:
         if isinstance(kind, ScalarKind):
             value = Scalar(self.e, kind.type, f"%{name}")
@@ -84,12 +98,17 @@ class _Writer:
             )
             return value
         if isinstance(kind, ArrayKind):
-            notes = ", ".join(filter(None, [element_note(kind.dtype), "mlirjit.numpy"]))
-            self.parameters.append(f"%{name}: {kind.memref} {{{notes}}}")
+            self._declare_array(name, kind)
             origins = frozenset([name if self.is_apart else "argument"])
             return argument_view(
                 self.e, Held(f"%{name}", kind.memref), kind, origins, self.request.is_dispatched
             )
+        if isinstance(kind, Buffer):
+            return as_buffer(self._parameter(name, kind.array), kind.type)
+        if isinstance(kind, int | float):
+            # A member of an IntEnum is a constant, though the dispatcher passes it too.
+            self._parameter(name, ScalarKind(int if isinstance(kind, int) else float))
+            return self.calls.surroundings.lifted(self.e, kind)
         if isinstance(kind, tuple):
             return rebuilt(
                 kind, [self._parameter(f"{name}.{i}", item) for i, item in enumerate(kind)]
@@ -102,7 +121,7 @@ class _Writer:
             kind = ArrayKind(
                 array.dtype, layout_of(array)[0], tuple(size or None for size in array.shape)
             )
-            self.parameters.append(f"%{name}: {kind.memref} {{{element_note(kind.dtype)}}}")
+            self._declare_array(name, kind)
             return argument_view(
                 e, Held(f"%{name}", kind.memref), kind, origins, is_dispatched=False
             )
@@ -117,6 +136,24 @@ class _Writer:
         return View(memory, number(e, 0), [number(e, size) for size in array.shape])
 
     def _result(self, value: Scalar | Array) -> Template:
+        if (kind := enum_of(value)) is None or not self.request.is_dispatched:
+            return self._plain_result(value)
+        self.calls.classes[class_name(kind)] = kind
+        return ["member", class_name(kind), self._plain_result(value)]
+
+    def _numbered(self, value: Any) -> Any:
+        """With a number in place of each other member of an enum, so that `_result` meets it."""
+        if not self.request.is_dispatched:
+            return value
+        if isinstance(value, enum.Enum) and not isinstance(value, Missing):
+            is_flag = isinstance(value, enum.Flag)
+            place = value.value if is_flag else list(type(value)).index(value)
+            return as_member(number(self.e, place), type(value))
+        if type(value) in (tuple, list) or (isinstance(value, tuple) and hasattr(value, "_make")):
+            return rebuilt(value, list(map(self._numbered, value)))
+        return value
+
+    def _plain_result(self, value: Scalar | Array) -> Template:
         held = value.held if isinstance(value, Scalar) else whole_elements(value).held
         is_numpy = isinstance(value, Array) or not value.is_python
         self.results.append((held, [element_note(value.dtype), "mlirjit.numpy" * is_numpy]))
@@ -146,7 +183,7 @@ class _Writer:
             if e.is_kernel and result is not None:
                 raise Refusal("a kernel cannot return a value", "store it in an array")
             self.rules = self.calls.define_rules(e)
-            return template_of(result, self._result, self.calls.classes)
+            return template_of(self._numbered(result), self._result, self.calls.classes)
         except Unreachable:
             self.results = []
             return ["constant", None]
@@ -213,7 +250,7 @@ class _Writer:
             entry,
             symbols,
             calls.classes,
-            list(outside.guards.values()),
+            outside.paths,
             outside.arrays,
             calls.unsafe_options,
         )

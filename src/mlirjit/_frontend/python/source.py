@@ -1,10 +1,13 @@
 """A function's syntax tree, from the text that it was really made of."""
 
 from __future__ import annotations
+import __future__
 
 import ast
+import bisect
 import dis
 import inspect
+import itertools
 import linecache
 import sys
 import tokenize
@@ -19,9 +22,13 @@ from mlirjit._frontend.python.liveness import Liveness
 from mlirjit._frontend.scalars import quoted
 
 _LAYOUT_ONLY = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
+_STARS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+_LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
 _UNSUPPORTED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
-_texts: weakref.WeakKeyDictionary[FunctionType, list[str]] = weakref.WeakKeyDictionary()
+_texts: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, list[str]]] = (
+    weakref.WeakKeyDictionary()
+)
 _parsed: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, Syntax]] = (
     weakref.WeakKeyDictionary()
 )
@@ -38,6 +45,11 @@ class Syntax:
             else node.body
         )
         self.liveness = Liveness(node.args, self.body)
+
+    @property
+    def first_line(self) -> int:
+        """That of its first decorator, if it has one."""
+        return min(part.lineno for part in (self.node, *getattr(self.node, "decorator_list", ())))
 
     def location(self, node: Any) -> str:
         return f"loc({self._quoted_file}:{node.lineno}:{node.col_offset + 1})"
@@ -59,24 +71,45 @@ def _current_lines(function: FunctionType) -> list[str]:
 
 def keep_text(function: FunctionType, lines: list[str] | None = None) -> None:
     """The file may be edited before the function is first called."""
-    _texts.setdefault(function, lines or _current_lines(function))
+    if lines or _texts.get(function, (None,))[0] is not function.__code__:
+        _texts[function] = function.__code__, lines or _current_lines(function)
 
 
-def _instructions(code: CodeType) -> list[Any]:
-    """Without what depends on the rest of the file."""
-    return [
-        _instructions(i.argval)
-        if isinstance(i.argval, CodeType)
-        else (
-            i.opname.replace("METHOD", "ATTR"),
-            None if i.opcode in dis.hasjrel else repr(i.argval),
+def _constant(value: Any) -> Any:
+    if isinstance(value, CodeType):
+        return _meaning(value)
+    # A set's order varies from one process to the next.
+    return sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
+
+
+def _meaning(code: CodeType) -> list[Any]:
+    """Its parameters and instructions, without what depends on the rest of the file."""
+    kept = [i for i in dis.get_instructions(code) if i.opname not in _LAYOUT_ONLY]
+    offsets = [i.offset for i in kept]
+
+    def operand(instruction: dis.Instruction) -> Any:
+        if instruction.opcode in dis.hasjrel:
+            return bisect.bisect_left(offsets, instruction.argval)
+        is_constant = instruction.opcode in dis.hasconst
+        return _constant(
+            code.co_consts[instruction.arg or 0] if is_constant else instruction.argval
         )
-        for i in dis.get_instructions(code)
-        if i.opname not in _LAYOUT_ONLY and not isinstance(i.argval, frozenset)
+
+    counts = (code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount)
+    return [
+        (code.co_varnames, counts, code.co_flags & _STARS),
+        *((i.opname.replace("METHOD", "ATTR"), operand(i)) for i in kept),
     ]
 
 
-def compile_alone(node: ast.FunctionDef | ast.Lambda, file: str, free: tuple[str, ...]) -> CodeType:
+def has_lazy_annotations(code: CodeType) -> bool:
+    """Whether it was compiled under `from __future__ import annotations`."""
+    return bool(code.co_flags & _LAZY_ANNOTATIONS)
+
+
+def compile_alone(
+    node: ast.FunctionDef | ast.Lambda, file: str, free: tuple[str, ...], lazy_annotations: bool
+) -> CodeType:
     """The function's code, without running any of its decorators or defaults."""
     name = getattr(node, "name", "<lambda>")
     scope = f"global {name}" if name.isidentifier() and name not in free else "pass"
@@ -85,7 +118,9 @@ def compile_alone(node: ast.FunctionDef | ast.Lambda, file: str, free: tuple[str
         node if isinstance(node, ast.stmt) else ast.copy_location(ast.Expr(node), node)
     )
     with warnings.catch_warnings(action="ignore"):
-        code = compile(outer, file, "exec", dont_inherit=True)
+        code: CodeType = compile(
+            outer, file, "exec", _LAZY_ANNOTATIONS * lazy_annotations, dont_inherit=True
+        )
     for wanted in ("outer", name):
         code = [c for c in code.co_consts if isinstance(c, CodeType) and c.co_name == wanted][-1]
     return code
@@ -113,12 +148,27 @@ def definitions_in(
             return
 
 
-def _is_source_of(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
+def _compiles_to(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
+    again = compile_alone(node, code.co_filename, code.co_freevars, has_lazy_annotations(code))
+    return _meaning(again) == _meaning(code)
+
+
+def _found_in_place(lines: list[str], code: CodeType) -> ast.FunctionDef | ast.Lambda | None:
     # pytest rewrites asserts, and leaves such names.
-    if any(name.startswith("@") for name in (*code.co_names, *code.co_varnames)):
-        return True
-    again = compile_alone(node, code.co_filename, code.co_freevars)
-    return again.co_varnames == code.co_varnames and _instructions(again) == _instructions(code)
+    is_rewritten = any(name.startswith("@") for name in (*code.co_names, *code.co_varnames))
+    found = definitions_in(lines, code.co_firstlineno, code.co_name)
+    return next((node for node in found if is_rewritten or _compiles_to(node, code)), None)
+
+
+def _found_elsewhere(lines: list[str], code: CodeType) -> ast.FunctionDef | None:
+    """`%autoreload` compiles an edited function alone, from its tree, and so on other lines."""
+    with warnings.catch_warnings(action="ignore"):
+        for node in ast.walk(ast.parse("".join(lines))):
+            if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
+                reformatted: Any = ast.parse(ast.unparse(node)).body[0]
+                if _compiles_to(node, code) or _compiles_to(reformatted, code):
+                    return node
+    return None
 
 
 def syntax_of(function: FunctionType) -> Syntax:
@@ -126,7 +176,8 @@ def syntax_of(function: FunctionType) -> Syntax:
     if (known := _parsed.get(function)) and known[0] is code:
         return known[1]
     place = (code.co_filename, code.co_firstlineno, 1)
-    texts = [lines for lines in (_texts.get(function), _current_lines(function)) if lines]
+    _, kept = _texts.get(function, (None, None))
+    texts = [lines for lines in (kept, _current_lines(function)) if lines]
     if code.co_flags & _UNSUPPORTED:
         line = linecache.getline(*place[:2]).rstrip() or None
         hint = "hint: fill an array and return it"
@@ -136,10 +187,9 @@ def syntax_of(function: FunctionType) -> Syntax:
             line,
             [hint],
         )
-    for lines in texts:
+    for find, lines in itertools.product((_found_in_place, _found_elsewhere), texts):
         try:
-            found = definitions_in(lines, code.co_firstlineno, code.co_name)
-            node = next((node for node in found if _is_source_of(node, code)), None)
+            node = find(lines, code)
         except (SyntaxError, IndexError, tokenize.TokenError):
             continue
         if node:

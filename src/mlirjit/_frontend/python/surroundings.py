@@ -1,35 +1,47 @@
-"""What a function reads from outside itself, and how to tell that it has changed."""
+"""What a function reads from outside itself, as values of the function."""
 
 from __future__ import annotations
 
-import builtins
-import cmath
-import math
+import enum
 import sys
-import types
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
+from mlirjit._frontend.python.access_paths import AccessPaths
 from mlirjit._frontend.python.arrays import View
 from mlirjit._frontend.python.builder import Builder
+from mlirjit._frontend.python.enums import as_member
 from mlirjit._frontend.python.iteration import make_range
 from mlirjit._frontend.python.numbers import is_supported, number
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.values import rebuilt
-from mlirjit._native.dispatch import Guard
+from mlirjit._meanings import check_elements, check_operators
+from mlirjit._native.dispatch import ABSENT, Step
 
-_UNCHANGING = (np.dtype, np.finfo, np.iinfo, np.ufunc, str)
+_UNCHANGING = (np.dtype, np.finfo, np.iinfo, np.ufunc)
 
 
 class NewArray(Exception):
     """A global array has turned up. Every function needs it, so the walk starts again."""
 
 
+def _never_changes(owner: Any, name: str) -> bool:
+    """Or, as with a stream to print to, it is looked up again when it is used."""
+    return (
+        isinstance(owner, _UNCHANGING)
+        or type(owner) is str
+        or (isinstance(owner, enum.Enum) and name in ("name", "value"))
+        or (isinstance(owner, enum.EnumType) and name in owner.__members__)
+        or (owner is sys and name in ("stdout", "stderr"))
+    )
+
+
 class Surroundings:
     def __init__(self) -> None:
         self.arrays: list[np.ndarray[Any, Any]] = []
-        self.guards: dict[tuple[int, object], Guard] = {}
+        self.paths = AccessPaths()
 
     def lifted(self, e: Builder, value: Any) -> Any:
         """As a value of the function that `e` writes."""
@@ -37,58 +49,47 @@ class Surroundings:
             raise Refusal(
                 f"{value.dtype} cannot be compiled", "use a bool, integer, float or complex dtype"
             )
+        try:
+            if isinstance(value, np.ndarray):
+                check_elements("", value)
+            check_operators("", value)
+        except TypeError as error:
+            raise Refusal(*str(error).split("; ", 1)) from None
         if isinstance(value, int | float | complex | np.generic):
-            return number(e, value)
+            constant = number(e, value)
+            is_member = isinstance(value, enum.Enum) and isinstance(value, int | float)
+            return as_member(constant, type(value)) if is_member else constant
         if isinstance(value, np.ndarray):
             return self._array(e, value)
-        if isinstance(value, list):
-            for index in range(len(value)):
-                self._watch(value, index, value[index], is_item=True)
-            self.guards[id(value), len] = Guard(value, len, len(value), is_item=False)
         if isinstance(value, tuple | list):
-            return rebuilt(value, [self.lifted(e, item) for item in value])
+            return rebuilt(value, [self.lifted(e, item) for item in self.paths.items(value)])
         if isinstance(value, slice | range):
-            bounds = self.lifted(e, (value.start, value.stop, value.step))
+            bounds = [
+                self.lifted(e, self.paths.fixed_attribute(value, name))
+                for name in ("start", "stop", "step")
+            ]
             return slice(*bounds) if isinstance(value, slice) else make_range(e, *bounds)
         return value
 
     def _array(self, e: Builder, array: np.ndarray[Any, Any]) -> View:
-        if isinstance(array, np.matrix | np.ma.MaskedArray):
-            raise Refusal(
-                f"a {type(array).__name__} cannot be compiled", "convert it with np.asarray()"
-            )
         for known, view in zip(self.arrays, e.globals, strict=True):
             if known is array and view is None:
                 raise Refusal("the rule for an external function cannot read a global array")
             if known is array:
                 return view  # type: ignore[no-any-return]
+        self.paths.watch_array(array)
         self.arrays.append(array)
         raise NewArray
 
-    def _watch(self, owner: object, key: object, value: object, is_item: bool) -> None:
-        if not isinstance(value, types.ModuleType | types.MethodType):
-            self.guards[id(owner), key] = Guard(owner, key, value, is_item)
-
     def item(self, e: Builder, owner: Any, key: object) -> Any:
-        self._watch(owner, key, value := owner[key], is_item=True)
-        return self.lifted(e, value)
+        return self.lifted(e, self.paths.read(Step.ITEM, owner, key))
 
     def attribute(self, e: Builder, owner: Any, name: str) -> Any:
-        value = getattr(owner, name)
-        if not isinstance(owner, _UNCHANGING) and not any(
-            owner is module for module in (np, np.linalg, math, cmath, sys)
-        ):
-            self._watch(owner, name, value, is_item=False)
-        return self.lifted(e, value)
+        read = self.paths.fixed_attribute if _never_changes(owner, name) else self.paths.attribute
+        value = read(owner, name)
+        # If there is none, Python words the error.
+        return self.lifted(e, getattr(owner, name) if value is ABSENT else value)
 
-    def variable(self, e: Builder, function: types.FunctionType, name: str) -> Any:
-        """Raises KeyError if there is none."""
-        if name in function.__code__.co_freevars:
-            cell = (function.__closure__ or ())[function.__code__.co_freevars.index(name)]
-            try:
-                return self.attribute(e, cell, "cell_contents")
-            except ValueError:
-                raise KeyError(name) from None
-        if name in function.__globals__:
-            return self.item(e, function.__globals__, name)
-        return self.lifted(e, vars(builtins)[name])
+    def variable(self, e: Builder, function: FunctionType, name: str) -> Any:
+        """ABSENT if there is none."""
+        return self.lifted(e, self.paths.variable(function, name))
