@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 import operator
@@ -107,6 +108,12 @@ class Derivative(Compiling):
             raise CannotPickle(f"cannot pickle {self!r}, since it has hooks")
         own = self._own_options and options_among(self._own_options._asdict() | {"trace": None})
         return restore_derivative, (fields, own)
+
+    def __deepcopy__(self, memo: Any) -> Derivative:
+        function = copy.deepcopy(self._subject.function, memo)
+        if function is self._subject.function:
+            return self
+        return Derivative(self._subject._replace(function=function), self._own_options)
 
     def _with_options(self, options: Options) -> Derivative:
         """For `jit`. As in any jitted function's helpers, jitted ones keep their own checks."""

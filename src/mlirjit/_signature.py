@@ -91,6 +91,8 @@ class FunctionSpec:
         ]
         # If so, the last seven arguments are those of a launch.
         self.is_kernel: bool = description.get("kernel", False)
+        # Whether it may write to a global. Files that do not say so may hold any function.
+        self.changes_state: bool = description.get("changes_state", True)
         # A template of what a Python function returns, unless that is just its results.
         self.returns: str = description.get("returns", "")
         # Why it cannot be called, or "".

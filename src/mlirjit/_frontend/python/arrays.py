@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
@@ -21,6 +21,8 @@ BYTE = np.dtype(np.uint8)
 Shape = tuple[Scalar, ...]
 # For each axis, the kernel's loop that runs along it; None stands for index zero.
 Axes = tuple[int | None, ...]
+# For some axes, the first index, the count and the step.
+Box = Mapping[int, tuple[Scalar, Scalar, Scalar]]
 Reader = Callable[["Kernel", Axes], Value]
 
 # In simple operations an element. Below these, computing one again beats storing it.
@@ -119,8 +121,13 @@ class View(Array):
         shape: Sequence[Scalar],
         strides: Sequence[Scalar] | None = None,
         part: str = "",
+        within: Held | None = None,
     ) -> None:
-        """With no strides, it is in C's order. `part` is re or im, for half of complex elements."""
+        """With no strides, it is in C's order. `part` is re or im, for half of complex elements.
+
+        `within` is a memref on the same memory, which holds all of its elements.
+        """
+        self.within = within or memory.held
         self.e = offset.e
         self.memory, self.offset, self.shape, self.part = memory, offset, tuple(shape), part
         self.dtype = part_of(memory.dtype) if part else memory.dtype
@@ -141,7 +148,7 @@ class View(Array):
         type_ = memref_type([size.constant for size in self.shape], self.memory.dtype, strides)
         sizes, steps = ([x.constant or x.index for x in xs] for xs in (self.shape, self.strides))
         return self.e.reinterpret(
-            self.memory.held, 0 if whole else self.offset.index, sizes, steps, type_
+            self.within, 0 if whole else self.offset.index, sizes, steps, type_
         )
 
     @property
@@ -167,8 +174,20 @@ class View(Array):
         shape: Sequence[Scalar],
         strides: Sequence[Scalar] | None = None,
         shift: Scalar | int = 0,
+        box: Box = {},
     ) -> View:
-        return View(self.memory, self.offset + shift, shape, strides, self.part)
+        """Some of its elements. Along each axis that `box` has, they keep to that range."""
+        within = self._witness(box) if self.e.prange_depth and self.ndim else self.within
+        return View(self.memory, self.offset + shift, shape, strides, self.part, within)
+
+    def _witness(self, box: Box) -> Held:
+        """A subview, from which the core tells whether two iterations of a prange share a place."""
+        zero, one = number(self.e, 0), number(self.e, 1)
+        ranges = [box.get(axis, (zero, size, one)) for axis, size in enumerate(self.shape)]
+        lists = " ".join(f"[{', '.join(x.index for x in xs)}]" for xs in zip(*ranges, strict=True))
+        type_ = memref_type([None] * self.ndim, self.memory.dtype, [None] * self.ndim)
+        text = f"memref.subview {self.held.name}{lists} {{mlirjit.witness}} : {self.held.type}"
+        return Held(self.e.pure(f"{text} to {type_}"), type_)
 
     def with_axes(self, axes: Sequence[int | None]) -> View:
         """None is a new axis of size one. Those that are left out are taken at index zero."""
@@ -184,10 +203,12 @@ class View(Array):
             (i * stride for i, stride in zip(indices, self.strides, strict=False)),
             number(self.e, 0),
         )
-        return self.seen_as(self.shape[len(indices) :], self.strides[len(indices) :], shift)
+        one = number(self.e, 1)
+        box = {axis: (index, one, one) for axis, index in enumerate(indices)}
+        return self.seen_as(self.shape[len(indices) :], self.strides[len(indices) :], shift, box)
 
     def with_part(self, part: str) -> View:
-        return View(self.memory, self.offset, self.shape, self.strides, part)
+        return View(self.memory, self.offset, self.shape, self.strides, part, self.within)
 
     def _element_at(self, indices: Sequence[Scalar]) -> str:
         return f"{self.held.name}[{', '.join([i.index for i in indices])}] {SAFE}"

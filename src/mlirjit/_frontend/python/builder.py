@@ -57,7 +57,7 @@ class Builder(Emitter):
         self.writes = 0
         # The origins of the memory that may have been written.
         self.written: set[str] = set()
-        self.loop_depth = self.derivative_depth = 0
+        self.loop_depth = self.derivative_depth = self.prange_depth = 0
         # Set for code that runs a second time, which should not print again.
         self.is_quiet = False
         self.is_kernel = self.has_barrier = False
@@ -174,10 +174,11 @@ class Builder(Emitter):
         text = f"memref.reinterpret_cast {source.name} to {layout} : {source.type} to {type_}"
         return Held(self.pure(text), type_)
 
-    def call(self, name: str, operands: Sequence[Held], results: Sequence[Held] = ()) -> None:
+    def call(self, name: str, operands: Sequence[Held], results: Sequence[Held] = (), note: str = "") -> None:
         """It may write to any memory."""
         type_ = f"({types_of(operands)}) -> ({types_of(results)})"
-        self.statement(f"{defining(results)}func.call @{name}({names_of(operands)}) : {type_}")
+        head = f"{defining(results)}func.call @{name}({names_of(operands)})"
+        self.statement(f"{head} {note} : {type_}")
         self.writes += 1
 
     def fail(self, error: type[Exception], message: str, *details: Value) -> NoReturn:

@@ -30,6 +30,7 @@ def emit_for(
     arguments: Sequence[Held],
     initial: Sequence[Held],
     results: Sequence[Held],
+    why_in_order: str = "",
 ) -> None:
     """The step is positive, and the one past the last iteration does not overflow."""
     lower, upper, step = (bound.index for bound in bounds)
@@ -37,7 +38,8 @@ def emit_for(
         f"iter_args({bindings(arguments, initial)}) -> ({types_of(results)})" if results else ""
     )
     head = f"{defining(results)}scf.for {variable} = {lower} to {upper} step {step} {carries} {{"
-    bounds[0].e.regions(head, body, f"}} {SAFE}")
+    note = f'{{mlirjit.safe, mlirjit.in_order = "{why_in_order}"}}' if why_in_order else SAFE
+    bounds[0].e.regions(head, body, f"}} {note}")
 
 
 def emit_while(

@@ -1,7 +1,7 @@
 """A function whose derivative is the user's rule.
 
-Its result is a constant, plus zeros that have the rule's values for slopes. So the rule itself is
-differentiated for a derivative of a higher order.
+It is called on constants, and zeros are added that have the rule's values for slopes. So the rule
+itself is differentiated for a derivative of a higher order.
 """
 
 from __future__ import annotations
@@ -17,20 +17,33 @@ from mlirjit._frontend.python.library.reductions import total
 from mlirjit._frontend.python.library.ufuncs import as_type
 from mlirjit._frontend.python.numbers import Scalar, from_value
 from mlirjit._frontend.python.refusal import Refusal
-from mlirjit._frontend.python.sweeps import Leaf, is_float
+from mlirjit._frontend.python.sweeps import Leaf, is_float, noting_writes
+from mlirjit._frontend.python.trees import leaves_of, shaped_like
 from mlirjit._frontend.python.values import describe
 from mlirjit._frontend.scalars import DType, Value, mlir_type
 
 
-def _each(e: Builder, op: str, dtype: DType, *operands: Leaf) -> Leaf:
+def _each(e: Builder, op: str, dtype: DType, *operands: Leaf, note: str = "") -> Leaf:
     def compute(*elements: Value) -> Value:
         held = [Held(e.cast(x, dtype).name, mlir_type(dtype)) for x in elements]
-        return e.value(f'"{op}"({names_of(held)}) : ({types_of(held)}) -> {held[0].type}', dtype)
+        type_ = f"({types_of(held)}) -> {held[0].type}"
+        return e.value(f'"{op}"({names_of(held)}) {note} : {type_}', dtype)
 
     ready = [x.to(dtype) if isinstance(x, Scalar) else x for x in operands]
     if all(isinstance(x, Scalar) for x in operands):
         return from_value(e, compute(*ready))  # type: ignore[arg-type]
-    return mapped(e, dtype, ready, compute, 1, op)
+    return mapped(e, dtype, ready, compute, 1, op + note)
+
+
+def _typed_as(new: Any, old: Leaf) -> Any:
+    return old.renamed(new.converted(old.type).value.name) if isinstance(old, Scalar) else new
+
+
+def _cut(e: Builder, value: Any) -> Any:
+    """The same value, with no derivative."""
+    if not is_float(value) or (isinstance(value, Scalar) and value.constant is not None):
+        return value
+    return _typed_as(_each(e, "mlirjit.constant", value.dtype, value), value)
 
 
 def partials_in(given: Any, count: int) -> Sequence[Any]:
@@ -44,12 +57,12 @@ def partials_in(given: Any, count: int) -> Sequence[Any]:
 
 
 def with_rule(
-    e: Builder, function: Callable[[], Any], rule: Callable[[], Any], arguments: Sequence[Any]
+    e: Builder, function: Callable[[Any], Any], rule: Callable[[Any], Any], arguments: Sequence[Any]
 ) -> Any:
     # The rule is a derivative already. So one that calls its own function comes to an end.
     e.derivative_depth -= 1
     try:
-        partials = partials_in(rule(), len(arguments))
+        partials = partials_in(rule(arguments), len(arguments))
     finally:
         e.derivative_depth += 1
     zeros = []
@@ -59,14 +72,22 @@ def with_rule(
         if partial is not None and is_float(argument):
             slope = as_operand(e, partial)
             zeros.append(_each(e, "mlirjit.slope", argument.dtype, as_operand(e, argument), slope))
-    value = function()
+    constants = [_cut(e, leaf) for leaf in leaves_of(arguments)]
+    with noting_writes(e) as written:
+        value = function(shaped_like(list(arguments), constants))
+    if any(is_float(x) and isinstance(x, Array) and x.known_origins & written for x in constants):
+        raise Refusal("a function that has a rule cannot write to its arguments", "write to a copy")
     if not is_float(value):
         raise Refusal(f"a rule is for a function that returns floats, not {describe(value)}")
-    result: Any = _each(e, "mlirjit.constant", value.dtype, as_operand(e, value))
+    # What it closes over is differentiated as usual. But a derivative of that would take the
+    # arguments for constants, so the core refuses one.
+    result: Any = as_operand(e, value)
+    if e.derivative_depth > 1:
+        result = _each(e, "mlirjit.constant", value.dtype, result, note="{strict}")
     for zero in zeros:
         if isinstance(zero, Array) and isinstance(result, Scalar):
             zero = total(e, zero)
         elif isinstance(zero, Array) and isinstance(result, Array):
             zero = fitted(zero, result.shape)
         result = apply(e, "add", result, as_type(e, zero, value.dtype))
-    return result.converted(value.type) if isinstance(value, Scalar) else result
+    return _typed_as(result, value)

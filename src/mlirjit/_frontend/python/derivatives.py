@@ -21,6 +21,7 @@ from mlirjit._frontend.python.expressions import Expressions, NestedFunction
 from mlirjit._frontend.python.iteration import truth
 from mlirjit._frontend.python.library.reductions import is_any
 from mlirjit._frontend.python.linalg import assign
+from mlirjit._frontend.python.linked import MODULE_STATE
 from mlirjit._frontend.python.numbers import Scalar, number, require
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.sweeps import Leaf, Outcome, Sweep, is_float, noting_writes
@@ -171,6 +172,8 @@ class Derivation:
         before = [converted(array, array.dtype) for array in arrays]
         with noting_writes(e) as written:
             result, extra = self._call(places, inputs)
+        if MODULE_STATE in written:
+            e.fail(ValueError, "the function changes a Module's globals, so it has state; use grad")
         outputs = leaves_of(result)
         if not all(map(is_float, outputs)):
             wrong = next(leaf for leaf in outputs if not is_float(leaf))

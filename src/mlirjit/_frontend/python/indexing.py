@@ -172,19 +172,21 @@ class Subscript:
         if all(item is None or (isinstance(item, slice) and item == _WHOLE) for item, _ in items):
             return rearranged(self.array, [None if item is None else axis for item, axis in items])
         view, one = self.array.stored(), number(self.e, 1)
-        shape, strides, shift = [], [], number(self.e, 0)
+        shape, strides, shift, box = [], [], number(self.e, 0), {}
         for item, axis in items:
             if item is None:
                 shape.append(one)
                 strides.append(one)
             elif isinstance(item, Scalar):
-                shift += checked_index(item, view.shape[axis], axis) * view.strides[axis]
+                index = checked_index(item, view.shape[axis], axis)
+                box[axis] = index, one, one
+                shift += index * view.strides[axis]
             else:
-                start, length, step = resolve_slice(item, view.shape[axis])
+                start, length, step = box[axis] = resolve_slice(item, view.shape[axis])
                 shape.append(length)
                 strides.append(step * view.strides[axis])
                 shift += start * view.strides[axis]
-        return view.seen_as(shape, strides, shift)
+        return view.seen_as(shape, strides, shift, box)
 
     def _check_mask(self, mask: Array, axis: int) -> None:
         for at, size in enumerate(mask.shape, axis):

@@ -18,6 +18,7 @@ from mlirjit._frontend.python.merging import origins_of
 from mlirjit._frontend.python.numbers import Scalar, is_supported, require
 from mlirjit._frontend.python.parameters import view_of
 from mlirjit._frontend.python.python_numbers import truncated
+from mlirjit._frontend.python.read_only import require_writable
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.values import as_integer, as_scalar, describe
 from mlirjit._frontend.scalars import DType, mlir_type
@@ -27,6 +28,9 @@ from mlirjit._native.function import Function
 from mlirjit._signature import FunctionSpec, ValueSpec
 from mlirjit._source import Source
 from mlirjit._transforms import WithRule
+
+# Stands among the origins of written memory for the globals of any Module.
+MODULE_STATE = "<module state>"
 
 
 def _can_be_copied_in(library: Library) -> bool:
@@ -256,7 +260,9 @@ class Linked:
                 continue
             held, view = _array_argument(e, parameter, value)
             operands.append(held)
-            e.written |= view.memory.origins if parameter.written else set()
+            if parameter.written:
+                require_writable(value.stored())
+                e.written |= view.memory.origins
             if parameter.kind == "memref" and view is not value.stored():
                 if parameter.kept or any(result.kind == "memref" for result in spec.results):
                     raise Refusal(
@@ -265,7 +271,10 @@ class Linked:
                     )
                 copies += [(value.stored(), view)] * parameter.written
         results = [Held(e.fresh(), result.text) for result in spec.results]
-        e.call(name, operands, results)
+        changes_state = spec.changes_state and function._library.interface["state"]
+        e.call(name, operands, results, "{mlirjit.in_order}" if changes_state else "")
+        if changes_state:
+            e.written.add(MODULE_STATE)
         for original, copy in copies:
             assign(original, copy)
         origins = origins_of([*arguments, *e.globals]) | {"argument"}

@@ -278,13 +278,18 @@ class Loops(Statements):
         is_parallel: bool,
     ) -> None:
         e, variable, limits = self.e, self.e.fresh(), loop_limits(*bounds)
-        body = self._walk_body(node, lambda: start(from_index(e, variable, *limits)))
-        if is_parallel and (combiners := parallel.plan(self, node, body)) is not None:
-            return self._finish(body, parallel.emit(e, variable, bounds, body, combiners))
+        e.prange_depth += is_parallel
+        try:
+            body = self._walk_body(node, lambda: start(from_index(e, variable, *limits)))
+        finally:
+            e.prange_depth -= is_parallel
+        plan = parallel.plan(self, node, body) if is_parallel else ""
+        if not isinstance(plan, str):
+            return self._finish(body, parallel.emit(e, variable, bounds, body, plan))
         if not body.exits:
             self._close(body)
             initial, results = taken_apart(e, body.pattern, body.entry), holes_of(e, body.pattern)
-            emit_for(variable, bounds, body.block, body.arguments, initial, results)
+            emit_for(variable, bounds, body.block, body.arguments, initial, results, plan)
             return self._finish(body, results)
         with e.inside(body.block):
             following = e.pure(f"arith.addi {variable}, {bounds[2].index} : index")

@@ -311,7 +311,7 @@ def taken_apart(e: Builder, pattern: Any, value: Any) -> list[Held]:
                 Held(e.pure(f"ub.poison : {flat}"), flat),
                 *taken_apart(e, pattern.numbers(), value),
             ]
-        memory = value.stored().memory.held
+        memory = value.stored().within
         if memory.type != flat:
             memory = e.reinterpret(memory, 0, [e.index_constant(LONGEST)], [1], flat)
         numbers = _layout_of(value, pattern.strides is not None).numbers()

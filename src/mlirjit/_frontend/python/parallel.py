@@ -1,4 +1,4 @@
-"""`prange`: which variables it reduces, and whether its iterations can share out."""
+"""`prange`: which variables it reduces. The core decides whether its arrays let it share out."""
 
 from __future__ import annotations
 
@@ -103,75 +103,30 @@ def _combiner(nodes: Sequence[ast.AST], name: str) -> str | None:
     return updates[0][0] if is_only_updated and len({kind for kind, _ in updates}) == 1 else None
 
 
-def _follows(node: ast.AST, names: set[str]) -> bool:
-    """Whether it differs between iterations, in a way that is unlikely to repeat."""
-    if isinstance(node, ast.BinOp) and not isinstance(node.op, ast.Add | ast.Sub | ast.Mult):
-        return False
-    if isinstance(node, ast.BinOp | ast.UnaryOp | ast.Tuple | ast.Slice):
-        return any(_follows(part, names) for part in ast.iter_child_nodes(node))
-    return isinstance(node, ast.Name) and node.id in names
-
-
-def _shared_array(node: ast.AST, own: set[str], private: set[str]) -> str | None:
-    """The variable that this is a part of, if other iterations may take the same part."""
-    while isinstance(node, ast.Subscript) and not _follows(node.slice, own):
-        node = node.value
-    return node.id if isinstance(node, ast.Name) and node.id not in private else None
-
-
-def _updates_shared_elements(
-    loop: ast.For, nodes: Sequence[ast.AST], assigned: frozenset[str], updated_arrays: set[ast.expr]
-) -> bool:
-    """As `counts[labels[i]] += 1` does."""
-    own = {node.id for node in ast.walk(loop.target) if isinstance(node, ast.Name)}
-    private = set(assigned)
-    for node in sorted((n for n in nodes if isinstance(n, ast.Assign)), key=lambda n: n.lineno):
-        if isinstance(name := node.targets[0], ast.Name):
-            (own.add if _follows(node.value, own) else own.discard)(name.id)
-            if _shared_array(node.value, own, private):
-                private.discard(name.id)
-    for statement in (node for node in nodes if isinstance(node, ast.Assign | ast.AugAssign)):
-        for target in (
-            statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-        ):
-            is_update = isinstance(statement, ast.AugAssign)
-            if isinstance(target, ast.Name) and not (is_update and target in updated_arrays):
-                continue
-            if (array := _shared_array(target, own, private)) and (
-                is_update or any(_is_name(n, array) for n in ast.walk(statement.value))
-            ):
-                return True
-    return False
-
-
-def plan(walker: Loops, loop: ast.For, body: Body) -> list[str] | None:
-    """A combiner for each of the body's arguments; or None if it must run in order to be right."""
+def plan(walker: Loops, loop: ast.For, body: Body) -> list[str] | str:
+    """A combiner for each of the body's arguments; or why it must run in order to be right."""
     if body.exits:
         raise Refusal(
             "a prange loop cannot be left by `break` or `return`",
             "set a flag with |= instead, or use range",
         )
     nodes = [node for statement in loop.body for node in own_nodes(statement)]
-    combiners, is_in_order = (
-        [],
-        _updates_shared_elements(
-            loop, nodes, walker.liveness.assigned(loop), walker.updated_arrays
-        ),
-    )
+    combiners, reason = [], ""
     for name, pattern in zip(body.names, body.pattern, strict=True):
         if not holes_of(walker.e, pattern):
             continue
         combiner = _combiner(nodes, name)
         if combiner and isinstance(pattern, Scalar) and not pattern.may_not_fit:
             combiners.append(combiner)
-        elif combiner or name not in walker.liveness.read_before_assigned(loop):
-            # An array that all add to, or a variable whose last value is wanted.
-            is_in_order = True
+        elif combiner:
+            reason = f"`{name}` cannot be reduced in parts"
+        elif name not in walker.liveness.read_before_assigned(loop):
+            reason = f"the last value of `{name}` is used"
         else:
             raise Refusal(
                 f"`{name}` carries a value from one iteration of a prange loop to the next", _HINT
             )
-    return None if is_in_order else combiners
+    return reason or combiners
 
 
 def _neutral(combiner: str, dtype: np.dtype[Any]) -> Any:
@@ -204,7 +159,7 @@ def emit(
     # A total has its NumPy type, whatever it started as.
     body.pattern[:] = [p.with_plain(None) if isinstance(p, Scalar) else p for p in body.pattern]
     for hole, combiner in zip(holes, combiners, strict=True):
-        a, b = (Scalar(e, hole.type, e.fresh()) for _ in range(2))
+        a, b = (hole.renamed(e.fresh()) for _ in range(2))
         with e.inside(e.new_block()) as block:
             both = (
                 truth(e, operate(e, combiner, b, a)).select(b, a)
@@ -225,6 +180,6 @@ def emit(
         f"step ({step}) {carries} {{",
         opening,
         body.block,
-        "}",
+        "} {mlirjit.prange}",
     )
     return results

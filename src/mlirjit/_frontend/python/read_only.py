@@ -10,7 +10,7 @@ READ_ONLY = frozenset(["<read-only>"])
 
 def read_only(view: View) -> View:
     memory = view.memory._replace(origins=view.memory.origins | READ_ONLY)
-    return View(memory, view.offset, view.shape, view.strides, view.part)
+    return View(memory, view.offset, view.shape, view.strides, view.part, view.within)
 
 
 def is_read_only(view: View) -> bool:

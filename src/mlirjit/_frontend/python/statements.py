@@ -59,7 +59,6 @@ class Statements(Expressions):
         self.jumps = frozenset([NO_JUMP])
         self.targets: list[Names] = [frozenset(), self.liveness.always]
         # The variables that were arrays where an operator changed them in place.
-        self.updated_arrays: set[ast.expr] = set()
         self.variables |= {JUMP: number(self.e, NO_JUMP), RESULT: Missing.NOTHING}
         self.block(self.syntax.body)
         try:
@@ -209,9 +208,7 @@ class Statements(Expressions):
 
         target = node.target
         if isinstance(target, ast.Name):
-            if isinstance(old := present(self.lookup(target.id)), Array):
-                self.updated_arrays.add(target)
-            return self.assign(target, updated(old))
+            return self.assign(target, updated(present(self.lookup(target.id))))
         owner = self.value(target.value)
         if isinstance(target, ast.Attribute):
             old = operators.attribute(self.e, self.calls.surroundings, owner, target.attr)

@@ -56,7 +56,7 @@ def _held(leaf: Leaf) -> Held:
 def _named(like: Leaf, held: Held, origins: frozenset[str]) -> Leaf:
     e = like.e
     if isinstance(like, Scalar):
-        return Scalar(e, like.type, held.name)
+        return like.renamed(held.name)
     return View(Memory(held, like.dtype, origins, like.shape), number(e, 0), like.shape)
 
 
@@ -144,7 +144,12 @@ class Sweep:
         e.derivative_depth -= 1
         e.writes += 1
         if self._returned is Missing.NOTHING:
-            call(primals)
+            # It is sure to raise. That may come from a rule, which only a derivative calls.
+            e.derivative_depth += 1
+            try:
+                call(primals)
+            finally:
+                e.derivative_depth -= 1
             raise Unreachable
         # Its names mean nothing outside the region, but its types do.
         self.result = self._returned[0]
