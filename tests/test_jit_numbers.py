@@ -367,6 +367,14 @@ def test_a_diagonal_is_read_only():
     assert a[0, 0] == 1
 
 
+def test_the_imaginary_part_of_a_real_array_is_read_only():
+    def write(x):
+        x.imag[0] = 1
+
+    assert isinstance(agrees(write, np.ones(2)), ValueError)
+    agrees(lambda x: (x.imag, x + x.imag, x.imag.sum(0), x.imag.reshape(-1)), np.ones((2, 3)))
+
+
 def test_pythons_floats_raise_where_they_overflow():
     power = mj.jit(lambda a, b: a**b)
     for arguments in [(1e200, 2), (10.0, 400.0), (1e-200, -2), (math.inf, 2), (2.0, math.inf)]:
@@ -397,6 +405,7 @@ def raised(function, *arguments, **keywords):
         ("a * b", operator.mul),
         ("a // b", operator.floordiv),
         ("a % b", operator.mod),
+        ("a ** -1 + 0 * b", lambda a, b: 1 / float(a)),
         ("-a + 0 * b", lambda a, b: -a),
         ("a ** (b % 70)", lambda a, b: a ** (b % 70)),
     ],

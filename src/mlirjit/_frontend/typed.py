@@ -93,6 +93,14 @@ def _refuse_overflow(e: Emitter, function: str, operands: list[Value], result: V
     e.require(e.compare("lt", error, 2.0**63), OverflowError, message)
 
 
+def _python_divisor(call: Call, types: Sequence[Type], gives: Type) -> int | None:
+    """For an operator on Python ints, the place of the operand that must not be zero."""
+    if not (call.is_operator and all(t is int or t is bool for t in types)):
+        return None
+    is_reciprocal = call.function == "power" and gives is float
+    return 0 if is_reciprocal else 1 if call.function in DIVISIONS else None
+
+
 def _compares_int_with_float(call: Call, types: Sequence[Type]) -> bool:
     is_python = call.is_operator and all(isinstance(t, type) for t in types)
     is_mixed = is_python and set(types) in ({int, float}, {int, complex})
@@ -131,9 +139,8 @@ def emit(
         elif isinstance(term, Call):
             operands = list(map(converted, term.operands, takes))
             types = [typed[operand].type for operand in term.operands]
-            are_ints = term.is_operator and all(t is int or t is bool for t in types)
-            if are_ints and term.function in DIVISIONS:
-                is_nonzero = e.compare("ne", operands[1], 0)
+            if (place := _python_divisor(term, types, type_)) is not None:
+                is_nonzero = e.compare("ne", operands[place], 0)
                 e.require(is_nonzero, ZeroDivisionError, "division by zero")
             if _compares_int_with_float(term, types):
                 place = [t is int for t in types].index(True)

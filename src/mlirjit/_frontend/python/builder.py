@@ -174,7 +174,9 @@ class Builder(Emitter):
         text = f"memref.reinterpret_cast {source.name} to {layout} : {source.type} to {type_}"
         return Held(self.pure(text), type_)
 
-    def call(self, name: str, operands: Sequence[Held], results: Sequence[Held] = (), note: str = "") -> None:
+    def call(
+        self, name: str, operands: Sequence[Held], results: Sequence[Held] = (), note: str = ""
+    ) -> None:
         """It may write to any memory."""
         type_ = f"({types_of(operands)}) -> ({types_of(results)})"
         head = f"{defining(results)}func.call @{name}({names_of(operands)})"

@@ -6,6 +6,7 @@ from typing import Any
 
 from mlirjit._frontend.python import python_numbers
 from mlirjit._frontend.python.arrays import Array
+from mlirjit._frontend.python.buffers import as_item
 from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.merging import SMALL, choose
 from mlirjit._frontend.python.numbers import (
@@ -156,7 +157,7 @@ def as_sequential(e: Builder, items: Any) -> Sequential:
 
     def item(i: Scalar) -> Any:
         view = items.stored()
-        return view.part_at([i]) if view.ndim > 1 else from_value(e, view.load([i]))
+        return view.part_at([i]) if view.ndim > 1 else as_item(items, from_value(e, view.load([i])))
 
     return Sequential(items.shape[0], item)
 

@@ -90,6 +90,7 @@ def _layout_of(array: Array | Layout, needs_strides: bool = False) -> Layout:
 def _hole(like: Scalar, *scalars: Scalar) -> Scalar:
     """Of the type of `like`, with bounds that hold for each of the others."""
     hole = like.renamed()
+    hole.enum = scalars[0].enum if len({s.enum for s in scalars}) == 1 else None
     if hole.dtype.kind in "iu":
         lows = [LOWEST if _is_near_small(-s.low) else s.low for s in scalars]
         highs = [HIGHEST if _is_near_small(s.high) else s.high for s in scalars]
@@ -111,7 +112,7 @@ def _plain_part(x: Scalar) -> tuple[Scalar, Any]:
 
 
 def _join_scalars(e: Builder, a: Scalar, b: Scalar) -> Scalar:
-    if a.is_same(b):
+    if a.is_same(b) and a.enum is b.enum:
         if (a.low, a.high, a.is_plural) != (b.low, b.high, b.is_plural):
             # What one path has learnt of it does not hold on the other.
             a = copy.copy(a)
@@ -202,7 +203,7 @@ def widened(pattern: Any) -> Any:
         low = 0 if x.low >= 0 else -SMALL if x.low >= -SMALL - _SMALL_STEP else LOWEST
         high = SMALL if x.high <= SMALL + _SMALL_STEP else HIGHEST
         wide = x.renamed().within(low, high) if x.is_exact_int else x.renamed()
-        wide.is_plural = x.is_plural and x.low <= 1
+        wide.is_plural, wide.enum = x.is_plural and x.low <= 1, x.enum
         return wide
 
     return _mapped_holes(pattern, widen)
@@ -270,7 +271,7 @@ def _described(pattern: Any) -> str:
 def key_of(pattern: Any) -> Hashable:
     if isinstance(pattern, Scalar):
         bounds = (pattern.low, pattern.high, pattern.is_plural)
-        return (pattern.key, pattern.type_key, *bounds, key_of(pattern.plain))
+        return (pattern.key, pattern.type_key, pattern.enum, *bounds, key_of(pattern.plain))
     if isinstance(pattern, Layout):
         return (
             pattern.dtype,
@@ -341,12 +342,12 @@ def filled(
         if isinstance(part, Scalar):
             if part.constant is not None:
                 constant = Scalar(e, part.type, constant=part.constant)
-                constant.narrow = part.narrow
+                constant.narrow, constant.enum = part.narrow, part.enum
                 return constant
             if part.name:
                 return part
             scalar = Scalar(e, part.type, next(remaining).name).within(part.low, part.high)
-            scalar.narrow = part.narrow
+            scalar.narrow, scalar.enum = part.narrow, part.enum
             scalar.is_plural = part.is_plural
             return scalar.with_plain(fill(part.plain)) if part.plain else scalar
         if isinstance(part, Layout):

@@ -66,6 +66,8 @@ class Scalar:
     narrow: DType | None = None
     # For a uint64 that is a Python int on some paths: whether it is, and that int.
     plain: tuple[Scalar, Scalar] | None = None
+    # For a Python number that is a member of an enum on every path: that enum.
+    enum: Any = None
     _index: str | None = None
     # As a name plus a number, and as a number times names.
     _sum: tuple[str, int] | None = None

@@ -11,6 +11,7 @@ from typing import Any
 
 from mlirjit._frontend.python import messages, operators
 from mlirjit._frontend.python.arrays import Array
+from mlirjit._frontend.python.buffers import as_item
 from mlirjit._frontend.python.elementwise import require_castable
 from mlirjit._frontend.python.expressions import Expressions
 from mlirjit._frontend.python.indexing import Subscript
@@ -204,7 +205,7 @@ class Statements(Expressions):
 
     def visit_AugAssign(self, node: ast.AugAssign) -> None:
         def updated(old: Any) -> Any:
-            return operators.in_place(self.e, node.op, old, self.value(node.value))
+            return self.in_place(node.op, old, self.value(node.value))
 
         target = node.target
         if isinstance(target, ast.Name):
@@ -219,7 +220,7 @@ class Statements(Expressions):
         if not isinstance(owner, Array):
             return operators.set_item(owner, key, None)
         place = Subscript(owner, key)
-        old = place.get()
+        old = as_item(owner, place.get())
         if place.is_view:
             updated(old)
             return

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from mlirjit._frontend.functions import evaluate
 from mlirjit._frontend.python.builder import Builder
 from mlirjit._frontend.python.numbers import INT64, Scalar, limits_of, product_bounds
@@ -38,8 +40,9 @@ def _has_wrapped(e: Builder, name: str, operands: Sequence[Value], result: Value
     if name == "floor_divide":
         is_lowest = e.compare("eq", a, limits_of(a.dtype)[0])
         return e.op("arith.andi", is_lowest, e.compare("eq", b, -1))
-    exact = evaluate(e, name, [e.cast(x, INT64) for x in operands], INT64)
-    return e.compare("ne", exact, e.cast(result, INT64))
+    twice = np.dtype(f"i{2 * result.dtype.itemsize}")
+    exact = evaluate(e, name, [e.cast(x, twice) for x in operands], twice)
+    return e.compare("ne", exact, e.cast(result, twice))
 
 
 def _may_warn(result: Scalar) -> bool:

@@ -236,10 +236,10 @@ def _sum(e: Builder, iterable: Any, /, start: Any = None) -> Any:
     first = widened_by(first, like) if is_widened_by(first, like) else first.converted(like.type)
     if like.narrow is not None:
         first = first.with_narrow(like.narrow)
-    if like.is_exact_int and isinstance(iterable, Array) and iterable.dtype.itemsize < 4:
+    if like.is_exact_int and isinstance(iterable, Array) and iterable.dtype.itemsize <= 2:
         # No array of such terms is long enough to overflow, so they need no check each.
         terms = reductions.total(e, iterable, None, INT64)
-        return operate(e, "add", first, terms.with_narrow(like.narrow))
+        return operate(e, "add", first, like.renamed(terms.name))
     return repeat(
         items.count, [first], lambda i, so_far: [operate(e, "add", so_far[0], items.item(i))]
     )[0]

@@ -22,6 +22,7 @@ from mlirjit._frontend.python.elementwise import (
 from mlirjit._frontend.python.library.registry import Implementation, implements
 from mlirjit._frontend.python.masks import nonzero
 from mlirjit._frontend.python.numbers import Scalar, limits_of, number
+from mlirjit._frontend.python.read_only import read_only
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.values import as_constant, as_dtype
 from mlirjit._frontend.scalars import BOOL, DType, part_of
@@ -143,6 +144,9 @@ def _part(part: str) -> Implementation:
             if val.dtype.kind != "c":
                 return val
             return part_view(val, part[:2])
+        if isinstance(val, Array) and val.ndim:
+            zero = as_array(e, number(e, val.dtype.type(0))).stored()
+            return read_only(zero.seen_as(val.shape, [number(e, 0)] * val.ndim))
         result = apply(e, part, val)
         if isinstance(val, Scalar) and val.is_python:
             return result.converted(float if val.type in (float, complex) else int)
