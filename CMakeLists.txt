@@ -45,11 +45,13 @@ add_custom_target(one_file_runtime ALL DEPENDS ${one_file_runtime})
 install(FILES ${one_file_runtime} DESTINATION ${package})
 
 # The compiler and the loader.
+include(cmake/Wraps.cmake)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS native/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/native/hooks/")
 add_library(core OBJECT ${core_sources})
 target_compile_options(core PRIVATE ${warnings} -Wno-unused-parameter -fno-exceptions)
 target_link_libraries(core PUBLIC static_mlir)
+target_link_options(core INTERFACE ${wrap_options})
 target_precompile_headers(core PRIVATE native/support/Precompiled.h)
 
 # Most of a file's time goes to MLIR's templates, so a folder's files are compiled as one. MLIR and

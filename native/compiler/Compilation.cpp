@@ -177,7 +177,9 @@ bool Compilation::print(std::string &output) {
   return state->guarded([&] {
     llvm::raw_string_ostream out(output);
     if (state->work->module)
-      state->work->module->print(out, OpPrintingFlags().assumeVerified());
+      state->work->module->print(out,
+                                 OpPrintingFlags().assumeVerified().enableDebugInfo(
+                                     state->options.isPortable && state->stage == Stage::Input));
     else if (state->options.isPortable && state->stage == Stage::Prepared)
       // LLVM IR from elsewhere may follow the C conventions of its machine.
       output = emitBitcode(*state->work->llvmModule, /*namesTarget=*/state->options.isLlvm);

@@ -1,6 +1,7 @@
 #include "compiler/Interface.h"
 
 #include "analysis/BufferUses.h"
+#include "analysis/Calls.h"
 #include "support/Marks.h"
 #include "support/Names.h"
 #include "support/Runtime.h"
@@ -191,6 +192,7 @@ json::Value toJson(const Signature &signature) {
                            {"text", signature.text},
                            {"arguments", json::Array(signature.arguments)},
                            {"results", json::Array(signature.results)},
+                           {"changes_state", signature.changesState},
                            {"obstacle", signature.obstacle}};
   if (!signature.returns.empty())
     description["returns"] = signature.returns;
@@ -214,6 +216,15 @@ bool isArray(const json::Value &description) {
 void Interface::describe(ModuleOp module, const Source &source, bool bindsOnLoad) {
   BufferUses uses(module);
   ArgumentNames names(source);
+  SymbolTable symbols(module);
+  Reaches changesState(module, [&](Operation *op) {
+    if (auto address = dyn_cast<LLVM::AddressOfOp>(op)) {
+      auto global = symbols.lookup<LLVM::GlobalOp>(address.getGlobalName());
+      return global && !global.getConstant() &&
+             !llvm::all_of(op->getUsers(), llvm::IsaPred<LLVM::LoadOp>);
+    }
+    return isa<memref::GetGlobalOp>(op) && uses.mayBe(op->getResult(0), BufferUses::Written);
+  });
   for (auto function : module.getOps<FunctionOpInterface>()) {
     if (function.isExternal()) {
       bool usesCInterface =
@@ -224,6 +235,7 @@ void Interface::describe(ModuleOp module, const Source &source, bool bindsOnLoad
       declared.insert(symbol);
     } else if (isExported(function) && function->getName().getDialectNamespace() != "transform") {
       functions.push_back(describeFunction(function, uses));
+      functions.back().changesState = changesState(function);
       for (auto [argument, description] :
            llvm::zip(function.getArguments(), functions.back().arguments))
         if (StringRef name = names.of(argument); !name.empty())
@@ -236,7 +248,6 @@ void Interface::describe(ModuleOp module, const Source &source, bool bindsOnLoad
     auto store = dyn_cast<memref::StoreOp>(use->getOwner());
     return store && store.getMemRef().getDefiningOp<memref::GetGlobalOp>();
   });
-  SymbolTable symbols(module);
   module.walk([&](memref::GetGlobalOp read) {
     lendsConstants |= symbols.lookup<memref::GlobalOp>(read.getName()).getConstant() &&
                       uses.mayBe(read, BufferUses::Written);
@@ -268,6 +279,7 @@ void Interface::update(ModuleOp module) {
     if (!uses)
       uses.emplace(module);
     Signature now = describeFunction(function, *uses);
+    now.changesState = signature.changesState;
     // A vector or a sparse tensor is passed by a wrapper, or not at all.
     auto agree = [&](const json::Value &a, const json::Value &b) {
       return signature.needsWrapper || arePassedAlike(*a.getAsObject(), *b.getAsObject());

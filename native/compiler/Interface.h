@@ -21,6 +21,8 @@ struct Signature {
   std::string returns;
   /// Whether its last seven arguments are those of a launch.
   bool isKernel = false;
+  /// Whether it may write to a global.
+  bool changesState = false;
   /// Whether it has a type that Python passes as another.
   bool needsWrapper = false;
   /// Why there is no entry, if there is none.

@@ -156,7 +156,7 @@ bool Pipeline::runUserPasses() {
       own("check-writes-to-constants", checkWritesToConstants);
     }
     if (endsAccesses && !std::exchange(hasAccessChecks, true)) {
-      (void)passesIf(Census(module).has("affine"), "lower-affine");
+      (void)lowerAffine();
       own("check-divisions", checkDivisions);
       own("check-accesses", checkAccesses);
     }
@@ -168,9 +168,15 @@ bool Pipeline::runUserPasses() {
   return true;
 }
 
+bool Pipeline::lowerAffine() {
+  return !Census(module).has("affine") ||
+         succeeded(lowerAffineRightly(module, [&] { return success(passes("lower-affine")); }));
+}
+
 bool Pipeline::simplify() {
   Census written(module);
   loadDialectsFor(written);
+  own("rewrite-scalar-ops", rewriteScalarOps);
   auto lowerTosa = [&] {
     return success(
         passes("tosa-to-mlprogram,func.func(tosa-optional-decompositions,canonicalize,"
@@ -183,10 +189,12 @@ bool Pipeline::simplify() {
       !passesIf(written.has("quant"), "func.func(lower-quant-ops),strip-func-quant-types") ||
       !passesIf(written.has("shape"),
                 "shape-to-shape-lowering,convert-shape-constraints,convert-shape-to-std") ||
-      !passesIf(written.hasUnstridedMemRefs, "normalize-memrefs") ||
-      !passesIf(written.has("affine"), "lower-affine"))
+      !passesIf(written.hasUnstridedMemRefs, "normalize-memrefs") || !lowerAffine())
     return false;
   own("normalize-control-flow", normalizeControlFlow);
+  own("spell-out-dropped-axes", spellOutDroppedAxes);
+  if (written.has("vector"))
+    own("unwrap-masks", unwrapMasks);
   if (!own("rewrite-vector-ops", rewriteVectorOps, options.standalone) ||
       !passesIf(written.hasTensors, "convert-elementwise-to-linalg"))
     return false;
@@ -243,6 +251,9 @@ bool Pipeline::bufferizeSparse() {
       SparseEmitStrategy::kFunctional, SparseParallelizationStrategy::kNone));
   if (!passes("func.func(linalg-generalize-named-ops,linalg-fuse-elementwise-ops)"))
     return false;
+  // Upstream does this once it has chosen what to write in place, which may then be wrong.
+  own("hoist-invariants", hoistInvariants);
+  own("densify-where-zeros-count", densifyWhereZerosCount);
   own("start-dense-results-at-zero", startDenseResultsAtZero);
   return succeeded(manager.run(module)) && rejectSparseLeftovers(module) &&
          passes("sparse-storage-specifier-to-llvm,canonicalize{region-simplify=disabled}");
@@ -269,8 +280,10 @@ bool Pipeline::bufferize() {
     });
     TensorResults results(module);
     if (!passes("one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops "
-                "function-boundary-type-conversion=identity-layout-map}") ||
-        !verified())
+                "function-boundary-type-conversion=identity-layout-map}"))
+      return false;
+    own("spell-out-dropped-axes", spellOutDroppedAxes);
+    if (!verified())
       return false;
     own("drop-pretended-reads", dropPretendedReads);
     results.makeUnshared();
@@ -287,12 +300,13 @@ bool Pipeline::bufferize() {
 bool Pipeline::differentiate() {
   if (!hasDeclaredDerivatives(module))
     return true;
-  return passesIf(Census(module).has("affine"), "lower-affine") &&
-         own("define-derivatives", defineDerivatives) && verified() && passes("symbol-dce,cse");
+  return lowerAffine() && own("define-derivatives", defineDerivatives) && verified() &&
+         passes("symbol-dce,cse");
 }
 
 /// Leaves only transfers of a single row, which is what the checks understand.
 bool Pipeline::lowerVectors() {
+  own("heed-strides-of-masked-ops", heedStridesOfMaskedOps);
   Census present(module);
   if (present.has("vector.scan")) {
     RewritePatternSet patterns(module.getContext());
@@ -334,11 +348,10 @@ bool Pipeline::makeLoops() {
       !passesIf(present.has("complex"), "convert-complex-to-standard"))
     return false;
   own("emulate-tiny-floats", emulateTinyFloats);
-  if (!own("expand-math", expandMath) || !lowerVectors() ||
-      !passesIf(Census(module).has("affine"), "lower-affine") ||
-      !passesIf(optimize && !hasKernels && contains<scf::ParallelOp>(module),
-                "loop-invariant-code-motion"))
+  if (!own("expand-math", expandMath) || !lowerVectors() || !lowerAffine())
     return false;
+  if (optimize && !hasKernels && contains<scf::ParallelOp>(module))
+    own("hoist-invariants", hoistInvariants);
   if (options.checks) {
     own("check-divisions", checkDivisions);
     own("check-accesses", checkAccesses);
@@ -370,6 +383,7 @@ bool Pipeline::lower() {
     return false;
   own("lower-asserts", lowerAsserts);
   own("annotate-loops", annotateLoops);
+  own("spell-out-dropped-axes", spellOutDroppedAxes);
   own("lower-dynamic-expansions", lowerDynamicExpansions);
   bool hasViews =
       present.hasAny({"memref.subview", "memref.collapse_shape", "memref.expand_shape"});

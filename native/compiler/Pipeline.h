@@ -27,6 +27,7 @@ private:
   bool differentiate();
   bool bufferizeSparse();
   bool makeLoops();
+  bool lowerAffine();
   bool lowerVectors();
   bool lower();
 

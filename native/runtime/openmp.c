@@ -33,13 +33,18 @@ void mlirjit_omp_unlock(void) {
                           self->locks[self->held].name);
 }
 
+static int team_size(void) {
+  mlirjit_omp_member *self = mlirjit_this_member;
+  return self && !self->region->has_one_thread ? libomp.team_size() : 1;
+}
+
 /* libomp's barriers would wait for ever for a thread that has left, so we meet before each. */
 static void meet(void) {
   mlirjit_omp_member *self = mlirjit_this_member;
   if (!self)
     return;
   mlirjit_omp_await_children();
-  int64_t everyone = ++self->meetings * libomp.team_size();
+  int64_t everyone = ++self->meetings * team_size();
   ATOMIC_ADD(self->region->arrivals, 1);
   mlirjit_thread *thread = mlirjit_current_thread();
   for (;;) {
@@ -78,8 +83,10 @@ static void enter_region(int32_t *global_id, int32_t *team_id, void *data) {
 /* Each team of a league has one thread, and shares nothing with the others. */
 static void enter_team(int32_t *global_id, int32_t *team_id, void *data) {
   const mlirjit_omp_region *league = data;
-  mlirjit_omp_region own = {
-      .call = league->call, .body = league->body, .captures = league->captures};
+  mlirjit_omp_region own = {.call = league->call,
+                            .body = league->body,
+                            .captures = league->captures,
+                            .has_one_thread = true};
   enter_region(global_id, team_id, &own);
 }
 
@@ -164,7 +171,7 @@ static void start_loop(void *location, int32_t id, int32_t schedule, uint64_t lo
   this_loop = (ordered_loop){.lower = lower,
                              .step = (uint64_t)step,
                              .count = upper < lower ? 0 : (upper - lower) / (uint64_t)step + 1,
-                             .next = mlirjit_this_member ? (uint64_t)libomp.thread_number() : 0,
+                             .next = team_size() > 1 ? (uint64_t)libomp.thread_number() : 0,
                              .first_turn = this_loop.first_turn + this_loop.count};
 }
 
@@ -182,7 +189,7 @@ static int32_t next_iteration(void *location, int32_t id, int32_t *is_last, uint
   *lower = *upper = this_loop.lower + this_loop.next * this_loop.step;
   *step = (int64_t)this_loop.step;
   this_loop.turn = this_loop.first_turn + this_loop.next;
-  this_loop.next += mlirjit_this_member ? (uint64_t)libomp.team_size() : 1;
+  this_loop.next += (uint64_t)team_size();
   return 1;
 }
 

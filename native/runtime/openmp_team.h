@@ -14,6 +14,8 @@ typedef struct {
   mlirjit_call *call;
   mlirjit_microtask body;
   void *captures;
+  /* Set for a team of a league, where libomp counts threads that have not started. */
+  bool has_one_thread;
   int64_t arrivals;
   /* How many iterations of its ordered loops have finished. */
   uint64_t turn;

@@ -48,7 +48,7 @@ bool isPiecewiseConstant(Operation *op) {
   return isa<arith::CmpFOp, arith::CmpIOp, arith::FPToSIOp, arith::FPToUIOp, arith::SIToFPOp,
              arith::UIToFPOp, math::FloorOp, math::CeilOp, math::RoundOp, math::RoundEvenOp,
              math::TruncOp, memref::DimOp, memref::RankOp>(op) ||
-         isNamed(op, marks::constantOp) ||
+         (isNamed(op, marks::constantOp) && !op->hasAttr("strict")) ||
          (isa<memref::ExtractAlignedPointerAsIndexOp>(op) && op->hasAttr(marks::safe));
 }
 

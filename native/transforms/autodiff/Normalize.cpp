@@ -347,6 +347,11 @@ LogicalResult requireRules(func::FuncOp function, const Activity &activity) {
     bool isUnranked = llvm::any_of(op->getResultTypes(), llvm::IsaPred<UnrankedMemRefType>);
     if (!hasComplex && !isUnranked && (hasRule(op) || isLinear(op, activity)))
       return false;
+    if (isNamed(op, marks::constantOp)) {
+      emitError(op->getLoc()) << "this function has a rule, and also uses a value that varies but "
+                                 "is not its argument; pass that in, and give its partial too";
+      return true;
+    }
     InFlightDiagnostic error = emitError(op->getLoc())
                                << "cannot differentiate '" << op->getName() << "'";
     if (hasComplex)

@@ -81,6 +81,10 @@ void fuseElementwise(ModuleOp module) {
   memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
   tensor::DimOp::getCanonicalizationPatterns(patterns, context);
   tensor::EmptyOp::getCanonicalizationPatterns(patterns, context);
+  // It casts an empty tensor of constant size, which fusion would replace by a new one for ever.
+  llvm::erase_if(patterns.getNativePatterns(), [](const auto &pattern) {
+    return pattern->getDebugName().ends_with("ReplaceEmptyTensorStaticShapeDims");
+  });
   (void)applyPatternsGreedily(
       module, std::move(patterns),
       GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(

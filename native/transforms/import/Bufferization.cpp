@@ -4,9 +4,7 @@
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -91,9 +89,21 @@ void copyOnEntry(Block *block) {
   }
 }
 
+/// An earlier insert may overwrite the slice of one shared output that goes into another.
+void copyBetweenOutputs(tensor::ParallelInsertSliceOp insert) {
+  auto slice = insert.getSource().getDefiningOp<tensor::ExtractSliceOp>();
+  auto source = slice ? dyn_cast<BlockArgument>(slice.getSource()) : nullptr;
+  if (!source || source == insert.getDest() ||
+      source.getOwner() != insert->getParentOp()->getBlock())
+    return;
+  Builder builder(insert.getLoc(), insert->getParentOp());
+  insert.getSourceMutable().assign(
+      bufferization::AllocTensorOp::create(builder, slice.getType(), ValueRange(), slice));
+}
+
 constexpr llvm::StringLiteral pretendedRead = "mlirjit.pretended_read";
 
-bool writesAllOf(linalg::GenericOp op, OpOperand &output) {
+bool writesAllOf(linalg::LinalgOp op, OpOperand &output) {
   AffineMap map = op.getMatchingIndexingMap(&output);
   for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))
     if (size <= 0 && !map.isFunctionOfDim(loop))
@@ -104,7 +114,9 @@ bool writesAllOf(linalg::GenericOp op, OpOperand &output) {
 } // namespace
 
 void pretendToReadPartialOutputs(ModuleOp module) {
-  module.walk([](linalg::GenericOp op) {
+  module.walk([](linalg::LinalgOp op) {
+    if (!isa<linalg::GenericOp, linalg::ReduceOp>(op))
+      return;
     for (OpOperand &output : op.getDpsInitsMutable()) {
       if (!op.hasPureTensorSemantics() || op.payloadUsesValueFromOperand(&output) ||
           writesAllOf(op, output))
@@ -127,38 +139,6 @@ void dropPretendedReads(ModuleOp module) {
   });
 }
 
-void startDenseResultsAtZero(ModuleOp module) {
-  for (auto convert : collect<sparse_tensor::ConvertOp>(module)) {
-    auto producer = convert.getSource().getDefiningOp<linalg::GenericOp>();
-    auto type = cast<RankedTensorType>(convert.getType());
-    if (!producer || type.getEncoding() || producer.getNumDpsInits() != 1 ||
-        !producer->hasOneUse() ||
-        type != cast<RankedTensorType>(convert.getSource().getType()).dropEncoding())
-      continue;
-    OpOperand *output = producer.getDpsInitOperand(0);
-    Operation *start = output->get().getDefiningOp();
-    auto alloc = dyn_cast_or_null<bufferization::AllocTensorOp>(start);
-    if (!isa_and_nonnull<tensor::EmptyOp>(start) && !(alloc && !alloc.getCopy()))
-      continue;
-    Builder builder(producer.getLoc(), producer);
-    Value empty = tensor::EmptyOp::create(
-        builder, type, start->getOperands().take_front(type.getNumDynamicDims()));
-    Type element = type.getElementType();
-    Value zero;
-    if (auto pair = dyn_cast<ComplexType>(element)) {
-      Attribute part = builder.getZeroAttr(pair.getElementType());
-      zero = complex::ConstantOp::create(builder, pair, builder.getArrayAttr({part, part}));
-    } else {
-      zero = arith::ConstantOp::create(builder, builder.getZeroAttr(element));
-    }
-    output->set(linalg::FillOp::create(builder, zero, empty).getResult(0));
-    producer.getResult(0).setType(type);
-    replace(convert, producer.getResult(0));
-    if (start->use_empty())
-      start->erase();
-  }
-}
-
 void guardBufferization(ModuleOp module) {
   module.walk(copyAtBranch);
   module.walk([](Block *block) {
@@ -167,6 +147,7 @@ void guardBufferization(ModuleOp module) {
   });
   separateUnrankedOperands(module);
   module.walk(keepUnwrittenElements);
+  module.walk(copyBetweenOutputs);
 }
 
 } // namespace mlirjit

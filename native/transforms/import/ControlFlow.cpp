@@ -4,6 +4,7 @@
 #include "support/Structure.h"
 #include "support/Walk.h"
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -48,10 +49,32 @@ void widenCounter(scf::ForOp loop) {
   counter.replaceAllUsesExcept(narrow, narrow);
 }
 
+/// On the way to LLVM, a switch with no cases loses its operands, and a case its bits past 64.
+void narrowSwitch(cf::SwitchOp op) {
+  Builder builder(op.getLoc(), op);
+  if (op.getCaseDestinations().empty()) {
+    cf::BranchOp::create(builder, op.getDefaultDestination(), op.getDefaultOperands());
+    return op.erase();
+  }
+  Expr flag(builder, op.getFlag());
+  if (flag.type().getIntOrFloatBitWidth() <= 64)
+    return;
+  Expr position(builder, arith::ConstantIntOp::create(builder, -1, 32));
+  SmallVector<int32_t> positions;
+  for (APInt value : op.getCaseValues()->getValues<APInt>()) {
+    Expr wanted(builder, arith::ConstantIntOp::create(builder, flag.type(), value));
+    positions.push_back(positions.size());
+    position = (flag == wanted).select(position.integer(positions.back()), position);
+  }
+  op.getFlagMutable().assign(position.get());
+  op.setCaseValuesAttr(builder.getI32VectorAttr(positions));
+}
+
 } // namespace
 
 void normalizeControlFlow(ModuleOp module) {
   expandSwitches(module);
+  module.walk(narrowSwitch);
   module.walk(selectByBranch);
   module.walk(widenCounter);
 }

@@ -33,6 +33,25 @@ mlir::LogicalResult prepareForBufferization(mlir::ModuleOp module);
 /// Rewrites switches, selects of tensors and narrow loop counters, which upstream gets wrong.
 void normalizeControlFlow(mlir::ModuleOp module);
 
+/// Rewrites the index ops that go wrong at the ends of their range, and makes poison zero.
+void rewriteScalarOps(mlir::ModuleOp module);
+
+/// Runs upstream's lowering of affine, and mends its ceildiv of the lowest index.
+mlir::LogicalResult lowerAffineRightly(mlir::ModuleOp module,
+                                       llvm::function_ref<mlir::LogicalResult()> lowerAffine);
+
+/// Moves what does not vary out of loops, but for divisions: a loop may not run, to avoid a zero.
+void hoistInvariants(mlir::ModuleOp module);
+
+/// Rewrites each subview of which upstream would drop other axes than its type says.
+void spellOutDroppedAxes(mlir::ModuleOp module);
+
+/// Turns a mask around an op into an operand of it, where upstream would get that wrong.
+void unwrapMasks(mlir::ModuleOp module);
+
+/// Upstream takes the memory of a masked load or store to be contiguous.
+void heedStridesOfMaskedOps(mlir::ModuleOp module);
+
 /// `asUpstream` lets through what upstream would run, even if that is wrong.
 mlir::LogicalResult rewriteVectorOps(mlir::ModuleOp module, bool asUpstream);
 
@@ -51,6 +70,9 @@ void dropPretendedReads(mlir::ModuleOp module);
 
 /// Works around faults of one-shot bufferization. Nothing may simplify the module in between.
 void guardBufferization(mlir::ModuleOp module);
+
+/// Makes the inputs of a generic dense if the elements that they do not store affect its result.
+void densifyWhereZerosCount(mlir::ModuleOp module);
 
 /// The sparsifier would make such a result dense itself, and forget that it starts as zeros.
 void startDenseResultsAtZero(mlir::ModuleOp module);

@@ -281,6 +281,11 @@ LogicalResult prepareForBufferization(ModuleOp module) {
       lowerScatter(scatter);
     else if (isBitcast(op))
       lowerBitcast(op);
+    // It has nowhere to put the tensor, and two such ops may come to share their `tensor.empty`.
+    else if (auto copy = dyn_cast<bufferization::MaterializeInDestinationOp>(op);
+             copy && copy.getDest().getDefiningOp<tensor::EmptyOp>())
+      replace(op, Builder(op->getLoc(), op)
+                      .createOrFold<tensor::CastOp>(op->getResultTypes()[0], copy.getSource()));
     // We free tensors ourselves; once two have been merged, the program's frees would clash.
     else if (isa<bufferization::DeallocTensorOp>(op))
       op->erase();

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -71,31 +72,49 @@ LogicalResult mendUnsigned(Operation *op) {
   return success();
 }
 
+/// Upstream would extend such a zero point by its sign.
+LogicalResult checkZeroPoints(tosa::RescaleOp op) {
+  if ((op.getInputUnsigned() && failed(op.getInputZeroPoint())) ||
+      (op.getOutputUnsigned() && failed(op.getOutputZeroPoint())))
+    return op.emitOpError("needs a constant zero point for unsigned numbers");
+  return success();
+}
+
+void largestToInfinity(OpOperand &operand) {
+  FloatAttr start;
+  if (!matchPattern(operand.get(), m_Constant(&start)) || !start.getValue().isLargest() ||
+      !APFloat::semanticsHasInf(start.getValue().getSemantics()))
+    return;
+  Builder builder(operand.getOwner()->getLoc(), operand.getOwner());
+  APFloat infinity =
+      APFloat::getInf(start.getValue().getSemantics(), start.getValue().isNegative());
+  operand.set(arith::ConstantOp::create(builder, FloatAttr::get(start.getType(), infinity)));
+}
+
 } // namespace
 
 LogicalResult lowerTosaRightly(ModuleOp module, function_ref<LogicalResult()> lowerTosa) {
   for (Operation *op : collect<Operation *>(module))
-    if (failed(mendUnsigned(op)))
+    if (auto rescale = dyn_cast<tosa::RescaleOp>(op);
+        failed(rescale ? checkZeroPoints(rescale) : mendUnsigned(op)))
       return failure();
-  DenseSet<Location> extremes;
+  DenseSet<Location> extremes, resizes;
   module.walk([&](Operation *op) {
-    StringRef name = op->getName().getStringRef();
-    if (name == "tosa.reduce_max" || name == "tosa.reduce_min" || name == "tosa.max_pool2d" ||
-        name == "tosa.argmax")
+    if (isa<tosa::ReduceMaxOp, tosa::ReduceMinOp, tosa::MaxPool2dOp, tosa::ArgMaxOp>(op))
       extremes.insert(op->getLoc());
+    else if (isa<tosa::ResizeOp>(op))
+      resizes.insert(op->getLoc());
   });
   if (failed(lowerTosa()))
     return failure();
-  module.walk([&](linalg::FillOp fill) {
-    FloatAttr start;
-    if (!extremes.contains(fill.getLoc()) || !matchPattern(fill.value(), m_Constant(&start)) ||
-        !start.getValue().isLargest() || !APFloat::semanticsHasInf(start.getValue().getSemantics()))
-      return;
-    Builder builder(fill.getLoc(), fill);
-    APFloat infinity =
-        APFloat::getInf(start.getValue().getSemantics(), start.getValue().isNegative());
-    fill.getInputsMutable().assign(
-        arith::ConstantOp::create(builder, FloatAttr::get(start.getType(), infinity)));
+  module.walk([&](Operation *op) {
+    if (isa<linalg::FillOp, tensor::YieldOp>(op) && extremes.contains(op->getLoc()))
+      largestToInfinity(op->getOpOperand(0));
+    // A negative offset puts the first pixels before the image.
+    if (isa<arith::DivSIOp>(op) && resizes.contains(op->getLoc())) {
+      Builder builder(op->getLoc(), op);
+      replace(op, arith::FloorDivSIOp::create(builder, op->getOperands()).getResult());
+    }
   });
   return success();
 }

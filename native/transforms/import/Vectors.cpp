@@ -79,6 +79,51 @@ void insertThroughMemory(vector::InsertOp op) {
   replace(op, read(builder, op.getType(), memory, zeros));
 }
 
+/// LLVM folds a constant wrongly where the lanes of one side straddle those of the other.
+bool straddlesLanes(vector::BitCastOp op) {
+  Type from = op.getSourceVectorType().getElementType(), to = op.getType().getElementType();
+  return from.isInteger() && to.isInteger() &&
+         from.getIntOrFloatBitWidth() % to.getIntOrFloatBitWidth() &&
+         to.getIntOrFloatBitWidth() % from.getIntOrFloatBitWidth();
+}
+
+void castByShifts(vector::BitCastOp op) {
+  Builder builder(op.getLoc(), op);
+  VectorType from = op.getSourceVectorType(), to = op.getType();
+  Type whole = builder.getIntegerType(from.getNumElements() * from.getElementTypeBitWidth());
+  auto shift = [&](VectorType type, int64_t lane) -> Value {
+    return arith::ConstantIntOp::create(builder, whole, lane * type.getElementTypeBitWidth());
+  };
+  Value bits = shift(from, 0);
+  for (Value lane : vector::ToElementsOp::create(builder, op.getSource()).getResults())
+    bits = arith::OrIOp::create(
+        builder, bits,
+        arith::ShLIOp::create(builder, arith::ExtUIOp::create(builder, whole, lane),
+                              shift(from, cast<OpResult>(lane).getResultNumber())));
+  SmallVector<Value> lanes;
+  for (int64_t lane = 0; lane < to.getNumElements(); ++lane)
+    lanes.push_back(arith::TruncIOp::create(
+        builder, to.getElementType(), arith::ShRUIOp::create(builder, bits, shift(to, lane))));
+  replace(op, vector::FromElementsOp::create(builder, to, lanes).getResult());
+}
+
+/// Upstream would drop the accumulator.
+void combineLaneByLane(vector::MultiDimReductionOp op) {
+  Builder builder(op.getLoc(), op);
+  replace(op, vector::makeArithReduction(builder, op.getLoc(), op.getKind(), op.getSource(),
+                                         op.getAcc()));
+}
+
+/// Upstream starts at +0, which a sum of negative zeros is not.
+void startSumAtNegativeZero(vector::ReductionOp op) {
+  if (op.getKind() != vector::CombiningKind::ADD || op.getAcc() || op.isMasked() ||
+      !isa<FloatType>(op.getType()))
+    return;
+  Builder builder(op.getLoc(), op);
+  op.getAccMutable().assign(
+      arith::ConstantOp::create(builder, builder.getFloatAttr(op.getType(), -0.0)));
+}
+
 /// In memory, each row of a vector is padded to a power of two; a memref's rows are not.
 LogicalResult checkRowsFit(vector::TypeCastOp op) {
   auto vector = dyn_cast<VectorType>(op.getType().getElementType());
@@ -98,6 +143,8 @@ LogicalResult rewriteVectorOps(ModuleOp module, bool asUpstream) {
   for (auto cast : collect<vector::TypeCastOp>(module))
     if (!asUpstream && failed(checkRowsFit(cast)))
       return failure();
+  if (!asUpstream)
+    module.walk(startSumAtNegativeZero);
   module.walk([](Operation *op) {
     if (auto load = dyn_cast<vector::LoadOp>(op); load && spansRows(load))
       loadByRows(load);
@@ -111,6 +158,11 @@ LogicalResult rewriteVectorOps(ModuleOp module, bool asUpstream) {
              insert &&
              indexesRowsDynamically(insert.getDestVectorType(), insert.getStaticPosition()))
       insertThroughMemory(insert);
+    else if (auto cast = dyn_cast<vector::BitCastOp>(op); cast && straddlesLanes(cast))
+      castByShifts(cast);
+    else if (auto reduction = dyn_cast<vector::MultiDimReductionOp>(op);
+             reduction && reduction.getReductionDims().empty() && !reduction.isMasked())
+      combineLaneByLane(reduction);
   });
   return success();
 }

@@ -10,7 +10,7 @@ using namespace mlir;
 namespace mlirjit {
 
 static void lowerExpansion(memref::ExpandShapeOp op) {
-  if (op.getOutputShape().size() < 2)
+  if (op.getResultType().getNumDynamicDims() < 2)
     return;
   Builder builder(op.getLoc(), op);
   MemRefType type = op.getResultType();
@@ -35,6 +35,37 @@ static void lowerExpansion(memref::ExpandShapeOp op) {
               .getResult());
 }
 
-void lowerDynamicExpansions(ModuleOp module) { module.walk(lowerExpansion); }
+/// A group steps as its innermost axis does, of those whose size is not one at run time.
+static void lowerCollapse(memref::CollapseShapeOp op) {
+  MemRefType type = op.getResultType();
+  auto [fixedStrides, fixedOffset] = type.getStridesAndOffset();
+  if (op.getSrcType().hasStaticShape() || type.getLayout().isIdentity())
+    return;
+  Builder builder(op.getLoc(), op);
+  auto source = memref::ExtractStridedMetadataOp::create(builder, op.getSrc());
+  auto known = [&](int64_t fixed, Value computed) -> OpFoldResult {
+    return ShapedType::isDynamic(fixed) ? OpFoldResult(computed) : builder.getIndexAttr(fixed);
+  };
+  SmallVector<OpFoldResult> sizes, strides;
+  for (auto [position, group] : llvm::enumerate(op.getReassociationIndices())) {
+    Expr count = Expr::index(builder, 1), stride(builder, source.getStrides()[group.front()]);
+    for (int64_t axis : group) {
+      Expr size(builder, source.getSizes()[axis]);
+      stride = (size == 1).select(stride, {builder, source.getStrides()[axis]});
+      count = count * size;
+    }
+    sizes.push_back(known(type.getDimSize(position), count));
+    strides.push_back(known(fixedStrides[position], stride));
+  }
+  replace(op,
+          memref::ReinterpretCastOp::create(builder, type, source.getBaseBuffer(),
+                                            known(fixedOffset, source.getOffset()), sizes, strides)
+              .getResult());
+}
+
+void lowerDynamicExpansions(ModuleOp module) {
+  module.walk(lowerExpansion);
+  module.walk(lowerCollapse);
+}
 
 } // namespace mlirjit

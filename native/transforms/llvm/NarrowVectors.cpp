@@ -9,10 +9,19 @@ using namespace mlir;
 
 namespace mlirjit {
 
+/// In memory an integer takes a power of two of bytes, but the lanes of a vector are packed.
+static unsigned storedWidth(Type type) {
+  return std::max<unsigned>(8, llvm::PowerOf2Ceil(type.getIntOrFloatBitWidth()));
+}
+
+static bool isPadded(Type type) {
+  return type.isInteger() && type.getIntOrFloatBitWidth() < 128 &&
+         storedWidth(type) != type.getIntOrFloatBitWidth();
+}
+
 static bool pointsAtNarrowElements(Value pointer) {
   auto address = pointer.getDefiningOp<LLVM::GEPOp>();
-  return address && !isa<VectorType>(pointer.getType()) && address.getElemType().isInteger() &&
-         address.getElemType().getIntOrFloatBitWidth() < 8;
+  return address && !isa<VectorType>(pointer.getType()) && isPadded(address.getElemType());
 }
 
 void unpackNarrowVectors(ModuleOp module) {
@@ -24,11 +33,11 @@ void unpackNarrowVectors(ModuleOp module) {
     bool isLoad = op->getNumResults();
     Value data = isLoad ? op->getResult(0) : op->getOperand(0);
     auto narrow = dyn_cast<VectorType>(data.getType());
-    if (!narrow || !narrow.getElementType().isInteger() || narrow.getElementTypeBitWidth() >= 8 ||
+    if (!narrow || !isPadded(narrow.getElementType()) ||
         !pointsAtNarrowElements(op->getOperand(!isLoad)))
       continue;
     Builder builder(op->getLoc(), op);
-    VectorType bytes = narrow.clone(builder.getI8Type());
+    VectorType bytes = narrow.clone(builder.getIntegerType(storedWidth(narrow.getElementType())));
     if (unsigned position = isLoad ? 2 : 0; position < op->getNumOperands())
       op->setOperand(position, LLVM::ZExtOp::create(builder, bytes, op->getOperand(position)));
     if (!isLoad)

@@ -17,6 +17,7 @@
 #include "mlir/Conversion/OpenMPToLLVM/ConvertOpenMPToLLVM.h"
 #include "mlir/Conversion/PtrToLLVM/PtrToLLVM.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/IR/InlineAsm.h"
 
@@ -129,6 +130,18 @@ LogicalResult convertOps(ModuleOp module) {
   LLVMTypeConverter converter(context);
   LLVMConversionTarget target(*context);
   RewritePatternSet patterns(context);
+  // For an unranked result, upstream declares these without telling `symbols`, and then again.
+  if (anyOp(module, [](Operation *op) {
+        return isa<func::CallOp, func::CallIndirectOp, func::ReturnOp>(op) &&
+               llvm::any_of(isa<func::ReturnOp>(op) ? TypeRange(op->getOperands())
+                                                    : TypeRange(op->getResults()),
+                            llvm::IsaPred<UnrankedMemRefType>);
+      })) {
+    OpBuilder builder(context);
+    if (failed(LLVM::lookupOrCreateFreeFn(builder, module)) ||
+        failed(LLVM::lookupOrCreateMallocFn(builder, module, builder.getI64Type())))
+      return failure();
+  }
   SymbolTableCollection symbols;
   Runtime runtime(module);
   arith::populateArithToLLVMConversionPatterns(converter, patterns);

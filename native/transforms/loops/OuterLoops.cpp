@@ -94,6 +94,8 @@ private:
                llvm::all_of(inner.getResultTypes(), fitsVectorsInMemory) &&
                analyse(*inner.getBody());
       }
+      if (isNamed(&op, marks::warnOp))
+        return true;
       if (allUniform(op.getOperands()))
         return op.getNumRegions() == 0 && isMemoryEffectFree(&op);
       for (Value result : op.getResults())
@@ -187,6 +189,10 @@ private:
       } else if (auto store = dyn_cast<memref::StoreOp>(op)) {
         vector::StoreOp::create(builder, vectors(store.getValue())[0],
                                 contiguous[store.getMemRef()], scalars(store.getIndices()));
+      } else if (isNamed(&op, marks::warnOp)) {
+        Value inAnyLane = vector::ReductionOp::create(builder, vector::CombiningKind::OR,
+                                                      vectors(op.getOperands())[0]);
+        builder.clone(op)->setOperand(0, inAnyLane);
       } else if (op.getNumResults() == 0 || shapeOf(op.getResult(0)) != Shape::Varying) {
         builder.clone(op, mapping);
       } else if (auto load = dyn_cast<memref::LoadOp>(op)) {

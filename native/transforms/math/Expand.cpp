@@ -100,6 +100,29 @@ void expandClamp(math::ClampFOp op) {
   replace(op, arith::MinimumFOp::create(builder, raised, op.getMax()).getResult());
 }
 
+/// Upstream's formula loses its digits near -1, where 1 + z is exact.
+void mendLog1p(complex::Log1pOp op) {
+  Builder builder(op.getLoc(), op->getNextNode());
+  Expr real(builder, complex::ReOp::create(builder, op.getComplex()));
+  Value shifted = complex::CreateOp::create(builder, op.getType(), (real + real.real(1)).get(),
+                                            complex::ImOp::create(builder, op.getComplex()));
+  auto mended = arith::SelectOp::create(builder, (real < real.real(-0.5)).get(),
+                                        complex::LogOp::create(builder, shifted), op);
+  op.getResult().replaceAllUsesExcept(mended, mended);
+}
+
+/// Upstream gives NaN for a power of zero, unless the exponent is real.
+void mendPower(complex::PowOp op) {
+  Builder builder(op.getLoc(), op->getNextNode());
+  Expr real(builder, complex::ReOp::create(builder, op.getLhs())),
+      imaginary(builder, complex::ImOp::create(builder, op.getLhs())),
+      exponent(builder, complex::ReOp::create(builder, op.getRhs()));
+  Value zero = complex::CreateOp::create(builder, op.getType(), real.real(0), real.real(0));
+  auto mended = arith::SelectOp::create(
+      builder, ((real == 0) & (imaginary == 0) & (exponent > 0)).get(), zero, op);
+  op.getResult().replaceAllUsesExcept(mended, mended);
+}
+
 } // namespace
 
 LogicalResult expandMath(ModuleOp module) {
@@ -123,6 +146,8 @@ LogicalResult callMathLibrary(ModuleOp module) {
 
 LogicalResult callComplexLibrary(ModuleOp module) {
   using namespace complex;
+  module.walk(mendLog1p);
+  module.walk(mendPower);
   // C passes a complex float otherwise than LLVM does a pair of them; for doubles they agree.
   module.walk([](Operation *op) {
     if (!isa<SinOp, CosOp, TanOp, TanhOp, LogOp>(op))

@@ -1,0 +1,81 @@
+// Scalar ops that upstream folds, moves or lowers wrongly at the ends of their range.
+#include "transforms/import/Import.h"
+
+#include "support/Walk.h"
+
+#include "mlir/Dialect/Index/IR/IndexOps.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
+#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+
+void rewriteScalarOps(ModuleOp module) {
+  module.walk([](Operation *op) {
+    if (!isa<index::CmpOp, index::CeilDivSOp, index::FloorDivSOp, ub::PoisonOp>(op))
+      return;
+    Builder builder(op->getLoc(), op);
+    Type type = op->getResultTypes()[0];
+    // It would compare x - y with zero by comparing x with y.
+    if (auto compare = dyn_cast<index::CmpOp>(op))
+      replace(op, arith::CmpIOp::create(
+                      builder,
+                      *arith::symbolizeCmpIPredicate(stringifyIndexCmpPredicate(compare.getPred())),
+                      compare.getLhs(), compare.getRhs())
+                      .getResult());
+    // These two would negate the lowest index, or divide it by -1.
+    else if (isa<index::CeilDivSOp>(op))
+      replace(
+          op,
+          arith::CeilDivSIOp::create(builder, op->getOperand(0), op->getOperand(1)).getResult());
+    else if (isa<index::FloorDivSOp>(op))
+      replace(
+          op,
+          arith::FloorDivSIOp::create(builder, op->getOperand(0), op->getOperand(1)).getResult());
+    // Poison may be any value, and many folds crash on it.
+    else if (Type element = getElementTypeOrSelf(type);
+             !isa<TensorType, BaseMemRefType>(type) && element.isSignlessIntOrIndexOrFloat())
+      replace(op, arith::ConstantOp::create(builder, builder.getZeroAttr(type)).getResult());
+  });
+}
+
+LogicalResult lowerAffineRightly(ModuleOp module, function_ref<LogicalResult()> lowerAffine) {
+  DenseSet<Operation *> written;
+  module.walk([&](arith::DivSIOp op) { written.insert(op); });
+  if (failed(lowerAffine()))
+    return failure();
+  // A ceildiv divides its operand's magnitude, which for the lowest index is 2^63.
+  module.walk([&](arith::DivSIOp op) {
+    auto magnitude = op.getLhs().getDefiningOp<arith::SelectOp>();
+    auto negated = magnitude ? magnitude.getTrueValue().getDefiningOp<arith::SubIOp>() : nullptr;
+    if (written.contains(op) || !negated || !matchPattern(negated.getLhs(), m_Zero()) ||
+        !matchPattern(op.getRhs(), m_Constant()))
+      return;
+    Builder builder(op.getLoc(), op);
+    replace(op, arith::DivUIOp::create(builder, op.getLhs(), op.getRhs()).getResult());
+  });
+  return success();
+}
+
+void hoistInvariants(ModuleOp module) {
+  auto mayMove = [](Operation *op, Region *) {
+    return isPure(op) && !anyOp(op, [](Operation *inner) {
+             APInt divisor;
+             return isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(inner) &&
+                    !(matchPattern(inner->getOperand(1), m_ConstantInt(&divisor)) &&
+                      divisor.isStrictlyPositive());
+           });
+  };
+  module.walk([&](LoopLikeOpInterface loop) {
+    moveLoopInvariantCode(
+        loop.getLoopRegions(),
+        [&](Value value, Region *) { return loop.isDefinedOutsideOfLoop(value); }, mayMove,
+        [&](Operation *op, Region *) { loop.moveOutOfLoop(op); });
+  });
+}
+
+} // namespace mlirjit
