@@ -73,11 +73,25 @@ def test_nor_is_that_of_a_global_or_of_a_lists_item(value, message):
         mj.formula("x")(x=[value, value])
 
 
-def test_a_masked_scalar():
+def test_scalars():
+    class Metres(float):
+        unit = "m"
+
     same = mj.compile(function("%x: f64", "f64", "return %x : f64")).f
     for run in (same, DOORS["jit"], DOORS["formula"]):
         with pytest.raises(TypeError, match="mask"):
             run(np.ma.masked)
+        with pytest.raises(TypeError, match="units"):
+            run(Metres(2))
+
+
+def test_an_object_that_converts_to_a_masked_array():
+    class Variable:
+        def __array__(self, dtype=None, copy=None):
+            return np.ma.array([1.0], mask=[1])
+
+    with pytest.raises(TypeError, match="mask"):
+        DOORS["formula"](Variable())
 
 
 @door
@@ -184,11 +198,7 @@ def test_a_written_array_that_overlaps_itself():
     memory, jitted = np.zeros(20), mj.jit(bump)
     for view in (sliding_window_view(memory, 3, writeable=True), as_strided(memory, (4,), (0,))):
         assert mj.jit(lambda x: x.sum())(view) == 0
-        for run in (
-            jitted,
-            lambda x: mj.jit(lambda: bump(x))(),
-            lambda x: mj.formula("x + 1")(x=x, out=x),
-        ):
+        for run in (jitted, lambda x: mj.jit(lambda: bump(x))()):
             with pytest.raises(ValueError, match="overlaps itself"):
                 run(view)
     interleaved = as_strided(memory, (3, 2), (16, 24))
@@ -348,7 +358,7 @@ def test_a_named_tuples_operators_are_compiled():
         return a
 
     a, b = Vector(0.5, 0.25), Vector(0.5, 4.0)
-    for f in (walk, lambda a, b: (a + b, 2 * a, -b, abs(a), a == b, a > b, sum((a, b), a))):
+    for f in (walk, lambda a, b: (a + b, 2 * a, -b, abs(a), a == b, a < b, sum((a, b), a))):
         assert repr(mj.jit(f)(a, b)) == repr(f(a, b))
     with pytest.raises(mj.CompileError, match="its own __eq__"):
         mj.jit(lambda a, b: (a, 1) == (b, 1))(a, b)

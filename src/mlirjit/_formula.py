@@ -83,9 +83,12 @@ def _as_array(name: str, value: Any) -> Any:
         _check_meaning(name, value)
     # NumPy cannot read a tensor whose sign is lazy, nor one that has DLPack alone.
     needs_dlpack = hasattr(value, "resolve_neg") or not hasattr(value, "__array__")
-    array = np.asarray(
-        as_array(value, name) if needs_dlpack and hasattr(value, "__dlpack__") else value
-    )
+    if needs_dlpack and hasattr(value, "__dlpack__"):
+        array = np.asarray(as_array(value, name))
+    elif type(array := np.asanyarray(value)) is not np.ndarray:
+        # An object's `__array__` may give a masked array.
+        _check_meaning(name, array)
+        array = np.asarray(array)
     if array.dtype.kind not in "biufc" or array.dtype.char in "gG" or array.dtype.num >= 256:
         got = array.dtype if isinstance(value, np.ndarray | np.generic) else type(value).__name__
         raise TypeError(f"{name}: expected a number or an array of numbers, got {got}")
@@ -324,10 +327,6 @@ class Formula:
                 )
             if not output.flags.writeable:
                 raise ValueError("out: expected an array that can be written")
-            if overlaps_itself(output):
-                raise ValueError(
-                    "out: expected distinct elements, got an array that overlaps itself"
-                )
         # As in NumPy, the result is as if the inputs had been read first.
         values = [
             value.copy()
@@ -337,7 +336,10 @@ class Formula:
             for value in values
         ]
         targets = [
-            o if _is_plain(o) else np.empty(o.shape, o.dtype.newbyteorder("=")) for o in outputs
+            o
+            if _is_plain(o) and not overlaps_itself(o)
+            else np.empty(o.shape, o.dtype.newbyteorder("="))
+            for o in outputs
         ]
         self._kernel(values, targets)(*values, *targets)
         for output, target in zip(outputs, targets, strict=True):

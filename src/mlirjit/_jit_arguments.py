@@ -13,7 +13,7 @@ from mlirjit._arrays import as_array
 from mlirjit._frontend.python.numbers import is_supported
 from mlirjit._frontend.python.parameters import ArrayKind, Buffer, ScalarKind
 from mlirjit._frontend.python.values import rebuilt
-from mlirjit._meanings import check_operators
+from mlirjit._meanings import check_elements, check_operators
 from mlirjit._native.dispatch import Dispatcher, layout_of
 from mlirjit._native.function import Function
 from mlirjit._transforms import WithRule
@@ -48,6 +48,7 @@ def plain_value(label: str, value: Any, marks_buffers: bool = False) -> Any:
     if isinstance(value, str):
         return sys.intern(str.__str__(value))
     if isinstance(value, int | float | complex) and not isinstance(value, np.generic):
+        check_elements(label, value)
         return next(kind for kind in _PYTHON_NUMBERS if isinstance(value, kind))(value)
     array = _plain_array(label, value)
     if (type_ := _buffer_type(value)) is None:

@@ -7,6 +7,7 @@ attributes, and never imported.
 
 from __future__ import annotations
 
+import enum
 import functools
 import sys
 from types import FunctionType, WrapperDescriptorType
@@ -114,7 +115,7 @@ def check_elements(label: str, value: Any) -> None:
     if masked and isinstance(value, masked.MaskedArray):
         remedy = "pass its .filled() or .compressed(), or pass its .data and .mask and use both"
         raise _refusal(label, value, "has operators of its own, and would lose its mask", remedy)
-    if any(map(_has_units, [value, *_dtypes_of(value)])):
+    if not isinstance(value, enum.Enum) and any(map(_has_units, [value, *_dtypes_of(value)])):
         remedy = (
             "convert it to the unit that the function expects, and pass that magnitude, "
             "as in x.m_as('m') or x.to_value('m')"

@@ -6,7 +6,7 @@ from cpython.complex cimport Py_complex, PyComplex_AsCComplex, PyComplex_CheckEx
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
+from cpython.object cimport Py_TPFLAGS_HEAPTYPE, PyObject, PyObject_TypeCheck, PyTypeObject
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport INT64_MIN, int64_t, uint16_t, uint64_t, uintptr_t
 
@@ -217,7 +217,8 @@ cdef int pack(const Plan *plan, PyObject *value, mlirjit_slot *slots) except -1:
         return not overflow and slot.i64 >= plan.lowest and (
             slot.i64 < 0 or <uint64_t>slot.i64 <= plan.highest)
     if plan.kind < COMPLEX64:
-        if not PyFloat_Check(<object>value):
+        # np.float64 is a plain float, but a subclass that is written in Python may have a unit.
+        if not PyFloat_Check(<object>value) or value.ob_type.tp_flags & Py_TPFLAGS_HEAPTYPE:
             return False
         pack_real(plan.kind, PyFloat_AS_DOUBLE(<object>value), slot)
         return True

@@ -19,7 +19,7 @@ def as_member(value: Scalar, kind: type | None) -> Scalar:
 
 def enum_of(value: Any) -> Any:
     """The enum that a number is a member of, even if it is not known which member; or None."""
-    return getattr(value, "enum", None) if isinstance(value, Scalar) and value.is_python else None
+    return value.enum if isinstance(value, Scalar) and value.is_python else None
 
 
 def member_or_same(value: Any) -> Any:

@@ -78,9 +78,12 @@ def _own_method(calls: Calls, value: Any, name: str) -> Any:
 
 def _call_own(calls: Calls, e: Builder, name: str, mirrored: str, a: Any, b: Any) -> Any:
     """The result of the operands' own method, in Python's order; ABSENT if they have none."""
-    choices = [(name, a, b)] + [(mirrored, b, a)] * (type(a) is not type(b))
+    choices = [(name, a, b)]
     if type(a) is not type(b) and isinstance(b, type(a)):
-        choices.reverse()
+        choices.insert(0, (mirrored, b, a))
+    # Every tuple can compare itself with another, so Python never asks the second.
+    elif type(a) is not type(b) and not (name in _MIRRORED and isinstance(a, tuple)):
+        choices.append((mirrored, b, a))
     for own, receiver, other in choices:
         if method := _own_method(calls, receiver, own):
             if receiver is b and isinstance(a, Array | Scalar) and not _is_python_number(a):

@@ -31,7 +31,7 @@ from mlirjit._frontend.python.parameters import (
 from mlirjit._frontend.python.refusal import Refusal, Unreachable
 from mlirjit._frontend.python.source import syntax_of
 from mlirjit._frontend.python.surroundings import NewArray, Surroundings
-from mlirjit._frontend.python.values import Missing, rebuilt
+from mlirjit._frontend.python.values import Maybe, Missing, rebuilt
 from mlirjit._frontend.scalars import mlir_type, quoted
 from mlirjit._native.dispatch import layout_of
 from mlirjit._options import Options
@@ -149,6 +149,8 @@ class _Writer:
             is_flag = isinstance(value, enum.Flag)
             place = value.value if is_flag else list(type(value)).index(value)
             return as_member(number(self.e, place), type(value))
+        if isinstance(value, Maybe):
+            return Maybe(value.is_there, self._numbered(value.value), value.otherwise)
         if type(value) in (tuple, list) or (isinstance(value, tuple) and hasattr(value, "_make")):
             return rebuilt(value, list(map(self._numbered, value)))
         return value

@@ -50,7 +50,7 @@ class Surroundings:
                 f"{value.dtype} cannot be compiled", "use a bool, integer, float or complex dtype"
             )
         try:
-            if isinstance(value, np.ndarray):
+            if isinstance(value, np.ndarray | float) and not isinstance(value, enum.Enum):
                 check_elements("", value)
             check_operators("", value)
         except TypeError as error:
