@@ -1,5 +1,5 @@
 import enum
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mlirjit._native.function import Function
@@ -44,7 +44,7 @@ class Guard:
 
 class Guards:
     def __init__(
-        self, guards: Iterable[Guard] = (), slot_count: int = 0, array_slots: Sequence[int] = ()
+        self, guards: Sequence[Guard] = (), slot_count: int = 0, array_slots: Sequence[int] = ()
     ) -> None: ...
     def hold(self) -> bool: ...
 

@@ -5,9 +5,10 @@ cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.list cimport PyList_GET_ITEM
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
-from libc.stdint cimport uint64_t, uintptr_t
+from libc.stdint cimport uintptr_t
 from libc.string cimport memcmp
 
 from mlirjit._native cimport ndarray as np
@@ -22,14 +23,22 @@ import struct
 
 cdef extern from *:
     """
-    /* Changes whenever the dict does. Zero where Python no longer keeps one. */
+    /* A word that changes whenever the dict does; null where Python no longer keeps one. */
     #if PY_VERSION_HEX < 0x030C0000
-    #define mlirjit_dict_version(dict) (((PyDictObject *)(dict))->ma_version_tag)
+    #define mlirjit_dict_version(dict) ((void *)&((PyDictObject *)(dict))->ma_version_tag)
     #else
-    #define mlirjit_dict_version(dict) 0
+    #define mlirjit_dict_version(dict) NULL
     #endif
+    #define mlirjit_cell_field(cell) ((void *)&((PyCellObject *)(cell))->ob_ref)
+    #define mlirjit_code_field(f) ((void *)&((PyFunctionObject *)(f))->func_code)
+    #define mlirjit_defaults_field(f) ((void *)&((PyFunctionObject *)(f))->func_defaults)
+    #define mlirjit_keywords_field(f) ((void *)&((PyFunctionObject *)(f))->func_kwdefaults)
     """
-    uint64_t dict_version "mlirjit_dict_version"(PyObject *)
+    const uintptr_t *dict_version "mlirjit_dict_version"(PyObject *)
+    const uintptr_t *cell_field "mlirjit_cell_field"(PyObject *)
+    const uintptr_t *code_field "mlirjit_code_field"(PyObject *)
+    const uintptr_t *defaults_field "mlirjit_defaults_field"(PyObject *)
+    const uintptr_t *keywords_field "mlirjit_keywords_field"(PyObject *)
     PyObject *PyCell_GET(PyObject *)
     PyObject *PyFunction_GET_CODE(PyObject *)
     PyObject *PyFunction_GET_DEFAULTS(PyObject *)
@@ -234,6 +243,13 @@ cpdef bint is_equal(object a, object b) except -1:
     return repr(a) == repr(b) if isinstance(a, complex) else a == b
 
 
+cdef struct Witness:
+    # While this word keeps its value, some guards hold: it is a field, or a dict's version.
+    const uintptr_t *address
+    uintptr_t value
+    bint is_version
+
+
 @cython.final
 cdef class Guard:
     """One step of an access path, and a test of the value that it leads to.
@@ -246,12 +262,8 @@ cdef class Guard:
     cdef Test test
     cdef Py_ssize_t source, slot
     cdef object owner, key, expected
-    # Whether `peek` can take its step, and whether the address that it finds settles the test.
-    cdef bint can_peek, is_direct
-    # If the owner is a dict: its version when the guard last held.
-    cdef uint64_t version
-    # The array that the dict held then. It is borrowed, so that rebinding it frees it.
-    cdef PyObject *last_array
+    # Whether `peek` can take its step.
+    cdef bint can_peek
     cdef uintptr_t array_kind
     cdef bytes shape
 
@@ -261,32 +273,39 @@ cdef class Guard:
         self.step, self.key, self.test, self.source, self.slot = step, key, test, source, slot
         self.owner = owner if source < 0 else None
         self.can_peek = source < 0 and (step >= CELL or (step == ITEM and type(owner) is dict))
-        self.is_direct = self.can_peek and (test == SAME or test == EQUAL)
         self.expected = type(expected) if test == SAME_TYPE or test == LIKE_ARRAY else expected
         if test == LIKE_ARRAY:
             self.array_kind = kind_of_global(array)
             self.shape = (<char *>np.PyArray_DIMS(array))[
                 :np.PyArray_NDIM(array) * sizeof(np.npy_intp)]
 
+    cdef Witness witness(self) noexcept:
+        """Its address is null if no one word can show that the guard still holds."""
+        cdef PyObject *owner = <PyObject *>self.owner
+        cdef uintptr_t expected = <uintptr_t><PyObject *>self.expected
+        if not self.can_peek or not (self.test == SAME or self.test == EQUAL):
+            return Witness(NULL, 0, False)
+        if self.step == ITEM:
+            return Witness(dict_version(owner), 0, True)
+        if self.step == CELL:
+            return Witness(cell_field(owner), expected, False)
+        if self.step == CODE:
+            return Witness(code_field(owner), expected, False)
+        if self.expected is None:
+            expected = 0
+        if self.step == DEFAULTS:
+            return Witness(defaults_field(owner), expected, False)
+        return Witness(keywords_field(owner), expected, False)
+
     cdef inline bint holds(self, list slots) except -1:
-        cdef uint64_t version = 0
-        if self.is_direct:
-            if self.step == ITEM:
-                version = dict_version(<PyObject *>self.owner)
-                if version and version == self.version:
-                    return True
-            if peek(self.step, <PyObject *>self.owner,
-                    <PyObject *>self.key) == <PyObject *>self.expected:
-                self.version = version
+        cdef PyObject *now
+        if self.can_peek:
+            now = peek(self.step, <PyObject *>self.owner, <PyObject *>self.key)
+            if self.test == LIKE_ARRAY:
+                slots[self.slot] = <object>now
+                return self.is_like(now)
+            if now == <PyObject *>self.expected and (self.test == SAME or self.test == EQUAL):
                 return True
-        elif self.can_peek and self.test == LIKE_ARRAY:
-            if self.step == ITEM:
-                version = dict_version(<PyObject *>self.owner)
-            if not version or version != self.version:
-                self.version = version
-                self.last_array = peek(self.step, <PyObject *>self.owner, <PyObject *>self.key)
-            slots[self.slot] = <object>self.last_array
-            return self.is_like(self.last_array)
         return self.holds_in_general(slots)
 
     cdef inline bint is_like(self, PyObject *now) noexcept:
@@ -327,16 +346,51 @@ cdef inline uintptr_t kind_of_global(PyArrayObject *array) noexcept:
 cdef class Guards:
     """All that some code was built from. `array_slots` says where its global arrays are put."""
 
-    cdef tuple guards
-    cdef Py_ssize_t slot_count, array_count
+    # Those that the witnesses vouch for, and those that each call must test.
+    cdef tuple witnessed, others
+    cdef Witness *witnesses
+    cdef Py_ssize_t witness_count, slot_count, array_count
     cdef bytes array_slots
     # Empty slots, unless a call is using them.
     cdef list spare
 
     def __cinit__(self, guards=(), Py_ssize_t slot_count=0, array_slots=()):
-        self.guards, self.slot_count = tuple(guards), slot_count
+        cdef Witness witness
+        self.witnesses = <Witness *>PyMem_Malloc(len(guards) * sizeof(Witness))
+        if self.witnesses == NULL:
+            raise MemoryError
+        witnessed, others, addresses = [], [], set()
+        for guard in guards:
+            witness = (<Guard?>guard).witness()
+            (others if witness.address == NULL else witnessed).append(guard)
+            if witness.address != NULL and <uintptr_t>witness.address not in addresses:
+                addresses.add(<uintptr_t>witness.address)
+                self.witnesses[self.witness_count] = witness
+                self.witness_count += 1
+        self.witnessed, self.others, self.slot_count = tuple(witnessed), tuple(others), slot_count
         self.array_count = len(array_slots)
         self.array_slots = struct.pack(f"{self.array_count}n", *array_slots)
+
+    def __dealloc__(self):
+        PyMem_Free(self.witnesses)
+
+    cdef inline bint is_vouched_for(self) noexcept:
+        cdef Py_ssize_t i
+        for i in range(self.witness_count):
+            if self.witnesses[i].address[0] != self.witnesses[i].value:
+                return False
+        return True
+
+    cdef bint renew_witnesses(self) except -1:
+        """False if one of the guards that they stand for fails."""
+        cdef Py_ssize_t i
+        for guard in self.witnessed:
+            if not (<Guard>guard).holds(NO_SLOTS):
+                return False
+        for i in range(self.witness_count):
+            if self.witnesses[i].is_version:
+                self.witnesses[i].value = self.witnesses[i].address[0]
+        return True
 
     cdef inline PyObject *array(self, list slots, Py_ssize_t i) noexcept:
         return PyList_GET_ITEM(slots, (<Py_ssize_t *>PyBytes_AS_STRING(self.array_slots))[i])
@@ -345,10 +399,12 @@ cdef class Guards:
         """The filled slots, or None if something has changed."""
         cdef list slots = NO_SLOTS
         cdef Py_ssize_t i
+        if not self.is_vouched_for() and not self.renew_witnesses():
+            return None
         if self.slot_count:
             slots, self.spare = self.spare or [None] * self.slot_count, None
-        for i in range(PyTuple_GET_SIZE(self.guards)):
-            if not (<Guard>PyTuple_GET_ITEM(self.guards, i)).holds(slots):
+        for i in range(PyTuple_GET_SIZE(self.others)):
+            if not (<Guard>PyTuple_GET_ITEM(self.others, i)).holds(slots):
                 return None
         return slots
 
