@@ -173,7 +173,7 @@ def test_each_kind_of_bad_file_is_named(everywhere):
         (whole[:8] + b"\2" + whole[9:], "format version 2, which is newer"),
         (whole.replace(b"\r\n", b"\n"), "not an mlirjit executable"),
         (identity("i32").encode(), "not an mlirjit executable"),
-        (edited(everywhere, lambda m: m.update(abi=2)), "version 2 of the runtime ABI"),
+        (edited(everywhere, lambda m: m.update(abi=99)), "version 99 of the runtime ABI"),
         (edited(everywhere, lambda m: m.pop("options")), "manifest is wrong"),
     ]:
         with pytest.raises(mj.LoadError, match=message):
@@ -285,10 +285,8 @@ def test_the_abi_keeps_what_version_1_imports():
     names = {f"mlirjit_{name}" for name in version_1.split()}
     assert names <= runtime_symbols().keys()
     # A new import needs a new version, so that an older release can say why it cannot load a file.
-    assert (
-        ABI_VERSION > 1
-        or set(re.findall(r"^MLIRJIT_API .*?(mlirjit_\w+)\(", header, re.M)) == names
-    )
+    declared = set(re.findall(r"^MLIRJIT_API .*?(mlirjit_\w+)\(", header, re.M))
+    assert (ABI_VERSION, declared - names) == (2, {"mlirjit_warn", "mlirjit_dealloc"})
 
 
 def test_no_default_stands_in_for_a_symbol_that_was_bound():

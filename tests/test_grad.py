@@ -105,7 +105,7 @@ def test_hessians_at_a_zero_residual():
 
 
 def test_kinks():
-    assert mj.grad(lambda x: abs(x))(0.0) == 1
+    assert mj.grad(lambda x: abs(x))(0.0) == 0
     assert mj.grad(lambda x, y: np.maximum(x, y), (0, 1))(1.0, 1.0) == (0.5, 0.5)
     assert mj.grad(lambda x, y: max(x, y), (0, 1))(1.0, 1.0) == (1, 0)
     assert mj.grad(lambda x: x.max())(np.array([2.0, 1.0, 2.0])).tolist() == [0.5, 0, 0.5]

@@ -53,7 +53,7 @@ LogicalResult lower(gpu::LaunchOp launch, ModuleOp module, bool checksRaces) {
     runtime.require(builder, assertion.getArg(), MLIRJIT_FAULT_ASSERTION, assertion.getMsg());
     assertion.erase();
   }
-  limitSpins(launch, module);
+  limitSpins(launch, runtime);
   std::optional<Watcher> watcher;
   if (checksRaces)
     watcher.emplace(launch, runtime);

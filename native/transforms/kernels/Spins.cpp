@@ -57,8 +57,7 @@ bool spins(scf::WhileOp loop) {
 
 } // namespace
 
-void limitSpins(Operation *launch, ModuleOp module) {
-  Runtime runtime(module);
+void limitSpins(Operation *launch, Runtime &runtime) {
   for (auto loop : collect<scf::WhileOp>(launch)) {
     if (!spins(loop))
       continue;

@@ -1,0 +1,160 @@
+"""Slopes where a function is smooth but an op of it is not, and where a rule is the user's."""
+
+import math
+
+import numpy as np
+import pytest
+
+import mlirjit as mj
+
+
+def log_sigmoid(x):
+    return np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x)))
+
+
+def softplus_by_branch(x):
+    return (x if x > 0 else 0.0) + math.log1p(math.exp(-abs(x)))
+
+
+SOFTPLUS = [
+    lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
+    lambda x: max(x, 0.0) + math.log1p(math.exp(-abs(x))),
+    lambda x: max(0.0, x) + math.log(1 + math.exp(-math.fabs(x))),
+    lambda x: np.where(x >= 0, x, 0.0) + np.log1p(np.exp(-np.abs(x))),
+    lambda x: np.clip(x, 0, None) + np.log1p(np.exp(-np.abs(x))),
+    lambda x: (x + abs(x)) / 2 + math.log1p(math.exp(-abs(x))),
+    lambda x: np.logaddexp(0, x),
+    lambda x: -log_sigmoid(-x),
+    softplus_by_branch,
+]
+
+
+@pytest.mark.parametrize("softplus", SOFTPLUS)
+@pytest.mark.parametrize("x", [0.0, -0.0, 2.0, -3.0])
+def test_each_softplus_has_the_sigmoid_for_its_slope(softplus, x):
+    sigmoid = 1 / (1 + math.exp(-x))
+    assert mj.grad(softplus)(x) == pytest.approx(sigmoid)
+    assert mj.jvp(softplus, (x,), (1.0,))[1] == pytest.approx(sigmoid)
+    assert mj.hessian(softplus)(x) == pytest.approx(sigmoid * (1 - sigmoid))
+
+
+def test_logistic_regression_leaves_weights_of_zero():
+    def loss(w, x, y):
+        z = x @ w
+        return (np.maximum(z, 0) - z * y + np.log1p(np.exp(-np.abs(z)))).mean()
+
+    x, y = np.random.default_rng(0).standard_normal((20, 3)), np.arange(20.0) % 2
+    np.testing.assert_allclose(mj.grad(loss)(np.zeros(3), x, y), x.T @ (0.5 - y) / 20)
+    np.testing.assert_allclose(mj.hessian(loss)(np.zeros(3), x, y), x.T @ x / 80)
+
+
+@pytest.mark.parametrize(
+    "square",
+    [
+        lambda x: (np.abs(x) ** 2).sum(),
+        lambda x: np.linalg.norm(x) ** 2,
+        lambda x: np.sqrt((x * x).sum()) ** 2,
+        lambda x: math.hypot(x[0], x[1]) ** 2,
+    ],
+)
+def test_a_squared_size_keeps_its_curvature_at_zero(square):
+    assert mj.grad(square)(np.zeros(2)).tolist() == [0, 0]
+    assert mj.hessian(square)(np.zeros(2)).tolist() == [[2, 0], [0, 2]]
+
+
+def test_a_distance_of_zero_has_no_slope():
+    def spread(points):
+        differences = points[:, None] - points[None]
+        return np.sqrt((differences**2).sum(axis=2)).sum()
+
+    assert mj.grad(spread)(np.array([[0.0, 0.0], [3.0, 4.0]])).tolist() == pytest.approx(
+        np.array([[-1.2, -1.6], [1.2, 1.6]])
+    )
+
+
+@pytest.mark.parametrize(
+    ("function", "x", "slope"),
+    [
+        (lambda x: (1 / (1 + np.exp(-x))).sum(), -200, 0),
+        (lambda x: (x / (1 + np.exp(-x))).sum(), -200, 0),
+        (lambda x: (1 / np.cosh(x)).sum(), 200, 0),
+        (lambda x: np.arcsinh(x).sum(), -1e30, 1e-30),
+        (lambda x: np.arccosh(x).sum(), 1e30, 1e-30),
+        (lambda x: np.arctan2(x, 1e30).sum(), 1e30, 0.5e-30),
+        (lambda x: (1e-30 / x).sum(), 1e-25, -1e20),
+    ],
+)
+def test_a_slope_does_not_overflow_in_a_tail(function, x, slope):
+    np.testing.assert_allclose(mj.grad(function)(np.float32([x])), [slope], rtol=1e-5)
+
+
+def test_a_maximum_of_nan_shows_in_its_gradient():
+    assert np.isnan(mj.grad(lambda x: x.min())(np.array([2.0, np.nan]))).any()
+
+
+def test_a_recursion_may_reuse_its_scratch_array():
+    def descend(x, depth):
+        if depth == 0:
+            return (x**3).sum()
+        scratch = x * 0.5
+        below = descend(scratch, depth - 1)
+        scratch[:] = x[::-1]
+        return below + descend(scratch, depth - 1)
+
+    assert mj.check_grad(lambda x: descend(x, 2), np.array([1.0, 2.0, 3.0]))
+
+
+def test_atomic_add_may_read_what_it_has_added_to():
+    def running(x):
+        sums = x.copy()
+        for i in range(1, len(x)):
+            mj.atomic_add(sums, i, sums[i - 1])
+        return sums.sum()
+
+    assert mj.grad(running)(np.ones(4)).tolist() == [4, 3, 2, 1]
+
+
+def scaled_floor(x, k):
+    return mj.custom_derivative(lambda v: k * k * np.floor(v), lambda v: k * k)(x)
+
+
+def test_what_a_ruled_function_closes_over_is_differentiated():
+    assert mj.grad(scaled_floor, argnums=(0, 1))(2.5, 3.0) == (9, 12)
+    assert mj.hessian(scaled_floor)(2.5, 3.0) == 0
+    with pytest.raises(mj.CompileError, match="is not its argument") as caught:
+        mj.hessian(scaled_floor, argnums=(0, 1))(2.5, 3.0)
+    assert caught.value.line
+
+
+def test_the_exception_of_a_rule_reaches_the_caller():
+    def rule(x):
+        raise ArithmeticError("no slope here")
+
+    ruled = mj.custom_derivative(lambda x: 2 * x, rule)
+    for derivative in (mj.grad, mj.jacobian, mj.hessian):
+        with pytest.raises(ArithmeticError, match="no slope here"):
+            derivative(lambda x: ruled(x) + 1)(1.0)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "slope"),
+    [("strong_zero = true", 0), ("unheard_of = 3", None)],
+)
+def test_an_attribute_of_enzymes_is_heeded_or_refused(attribute, slope):
+    source = f"""
+    func.func private @root(%x: f64) -> f64 {{
+      %r = math.sqrt %x : f64
+      return %r : f64
+    }}
+    func.func @f(%x: f64, %dx: f64) -> f64 {{
+      %d = enzyme.fwddiff @root(%x, %dx) {{
+        activity = [#enzyme<activity enzyme_dup>],
+        ret_activity = [#enzyme<activity enzyme_dupnoneed>], {attribute}
+      }} : (f64, f64) -> f64
+      return %d : f64
+    }}"""
+    if slope is None:
+        with pytest.raises(mj.CompileError, match="unheard_of"):
+            mj.compile(source)
+    else:
+        np.testing.assert_equal(mj.compile(source).f(-1.0, 0.0), slope)
