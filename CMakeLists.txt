@@ -98,7 +98,7 @@ target_link_libraries(engine PRIVATE core)
 target_link_options(engine PRIVATE -static-libstdc++ LINKER:--wrap=exit,--wrap=__cxa_atexit
                     LINKER:--build-id=sha1)
 
-foreach(name IN ITEMS values launch function dispatch host callback)
+foreach(name IN ITEMS values launch function guards dispatch host callback)
   add_cython_module(${name} c)
   target_link_libraries(${name} PRIVATE Python::NumPy)
 endforeach()

@@ -98,6 +98,14 @@ def chosen_in_a_branch(out, x, labels):
         row += x[i]
 
 
+def carried_by_an_inner_loop(out, x, labels):
+    for i in mj.prange(len(x)):
+        row, other = np.zeros(x.shape[1]), out[0]
+        for _ in range(3):
+            row += x[i]
+            row, other = other, row
+
+
 def rows(out, x, labels):
     for i in mj.prange(len(x)):
         out[i] += x[i]
@@ -165,6 +173,7 @@ SHARING = [
     running_maximum,
     under_another_name,
     chosen_in_a_branch,
+    carried_by_an_inner_loop,
 ]
 APART = [rows, elements_of_rows, rows_through_a_helper, columns, flat_rows, blocks, with_scratch]
 

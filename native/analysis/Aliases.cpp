@@ -154,16 +154,26 @@ Expr hasDistinctElements(Builder &builder, Value buffer) {
              : axesNest(builder, extentOf(builder, buffer));
 }
 
+SmallVector<Value> incomingValues(Value value) {
+  Operation *owner = value.getDefiningOp();
+  if (!owner && value.getParentBlock()->isEntryBlock())
+    owner = value.getParentBlock()->getParentOp();
+  auto regions = dyn_cast_or_null<RegionBranchOpInterface>(owner);
+  if (!regions)
+    return getControlFlowPredecessors(value).value_or(SmallVector<Value>());
+  // That function would count a loop's index among the values that it carries.
+  RegionBranchInverseSuccessorMapping operands;
+  regions.getSuccessorInputOperandMapping(operands);
+  return llvm::map_to_vector(operands.lookup(value), [](OpOperand *use) { return use->get(); });
+}
+
 SmallVector<Value> sourcesOf(Value buffer) {
   Operation *maker = buffer.getDefiningOp();
   if (auto view = dyn_cast_or_null<ViewLikeOpInterface>(maker))
     return {view.getViewSource()};
   if (isa_and_nonnull<CallOpInterface>(maker))
     return llvm::filter_to_vector(maker->getOperands(), isMemRef);
-  if (isa<BlockArgument>(buffer) && buffer.getParentBlock()->isEntryBlock() &&
-      !isa<RegionBranchOpInterface>(buffer.getParentBlock()->getParentOp()))
-    return {};
-  return getControlFlowPredecessors(buffer).value_or(SmallVector<Value>());
+  return incomingValues(buffer);
 }
 
 Alias aliasOf(Value a, Value b) {

@@ -15,6 +15,9 @@ Expr areApart(Builder &builder, mlir::Value a, mlir::Value b, bool mayCoincide);
 /// An i1: whether no two of a memref's elements share an address.
 Expr hasDistinctElements(Builder &builder, mlir::Value buffer);
 
+/// What a select, a branch or a loop may pass on as `value`.
+llvm::SmallVector<mlir::Value> incomingValues(mlir::Value value);
+
 /// The values that a memref is a view or a choice of. Empty for an allocation or an argument.
 llvm::SmallVector<mlir::Value> sourcesOf(mlir::Value buffer);
 

@@ -8,7 +8,8 @@ from types import FunctionType
 from typing import Any
 
 from mlirjit._frontend.python.access_paths import AccessPaths
-from mlirjit._native.dispatch import Dispatcher, Guards, Step
+from mlirjit._native.dispatch import Dispatcher
+from mlirjit._native.guards import Guards, Step
 from mlirjit._transforms import Transform, WithRule
 
 _PAIR = inspect.signature(lambda primals, changes, /: None)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import functools
-import inspect
 import operator
 from collections.abc import Callable, Sequence
 from types import FunctionType
@@ -12,8 +11,10 @@ from typing import Any, overload
 
 import numpy as np
 
+from mlirjit._binding import signature_of
 from mlirjit._frontend.python.trees import leaves_of, outline_of, shaped_like
-from mlirjit._jit import Compiling, Jitted, P, R, jit, plain_value
+from mlirjit._jit import Compiling, Jitted, P, R, jit
+from mlirjit._jit_arguments import plain_value
 from mlirjit._linking.references import CannotPickle
 from mlirjit._native.dispatch import Launchable
 from mlirjit._native.function import Function
@@ -22,7 +23,6 @@ from mlirjit._pullback import Pullback, copied
 from mlirjit._transforms import Transform, WithRule
 
 _MOST_KEPT = 64
-_PAIR = inspect.signature(lambda primals, changes, /: None)
 
 
 def _checked(function: Any) -> Any:
@@ -61,14 +61,6 @@ def _options_of(function: Any) -> Options:
     return function._options if isinstance(function, Jitted) else Options()
 
 
-def _signature_of(function: Any) -> inspect.Signature:
-    if isinstance(function, WithRule):
-        return _signature_of(function._function)
-    if isinstance(function, Function):
-        return function.__signature__
-    return function._signature if isinstance(function, Compiling) else inspect.signature(function)
-
-
 def _as_taken_by(function: Any, values: Sequence[Any]) -> tuple[Any, ...]:
     """A Module's Function converts its arguments by their types, and says what is wrong."""
     while isinstance(function, Derivative):
@@ -96,8 +88,7 @@ class Derivative(Compiling):
             named = base
         self.__name__ = self.__qualname__ = f"{transform.kind}_{named.__name__.strip('<>')}"
         self._takes_pair = transform.kind in ("jvp", "pullback")
-        signature = _PAIR if self._takes_pair else _signature_of(transform.function)
-        signature = signature.replace(return_annotation=signature.empty)
+        signature = signature_of(transform)
         self._set_up(transform, base, signature, options or _options_of(base))
         self.__signature__ = signature
         self.__doc__ = f"What `mlirjit.{transform.kind}` makes of `{named.__name__}{signature}`."

@@ -15,8 +15,7 @@ from mlirjit._errors import CompileError
 from mlirjit._frontend.python.calls import is_users
 from mlirjit._frontend.python.program import Request, Subject, Translation, translate
 from mlirjit._frontend.python.source import keep_text
-from mlirjit._jit_arguments import in_general, kind_of
-from mlirjit._jit_arguments import plain_value as plain_value
+from mlirjit._jit_arguments import in_general, kind_of, plain_value
 from mlirjit._linking.resolve import Linker
 from mlirjit._module import load_source
 from mlirjit._native.dispatch import MAX_VALUES, Dispatcher, Entry, Launchable

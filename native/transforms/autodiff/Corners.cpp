@@ -1,9 +1,9 @@
 #include "transforms/autodiff/Corners.h"
 
+#include "analysis/Aliases.h"
 #include "analysis/Equivalence.h"
 #include "support/Walk.h"
 
-#include "mlir/Analysis/SliceWalk.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -191,7 +191,7 @@ bool isSumOfSquares(Value whole) {
       terms.insert(loop.getBody()->getTerminator()->getOperand(position));
     } else if (isa_and_nonnull<arith::SelectOp>(op) ||
                isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op ? op : parent)) {
-      terms.insert_range(getControlFlowPredecessors(term).value_or(Values()));
+      terms.insert_range(incomingValues(term));
     } else {
       return false;
     }

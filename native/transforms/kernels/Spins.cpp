@@ -1,11 +1,11 @@
 // The threads of a block take turns, so one that waits in a loop for another would wait for ever.
 #include "transforms/kernels/Kernels.h"
 
+#include "analysis/Aliases.h"
 #include "support/Marks.h"
 #include "support/Runtime.h"
 #include "support/Walk.h"
 
-#include "mlir/Analysis/SliceWalk.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -31,7 +31,7 @@ SmallVector<Value> inputsOf(Value value) {
   Operation *op = value.getDefiningOp();
   SmallVector<Value> inputs = op ? op->getOperands() : ValueRange();
   if (!op || op->getNumRegions())
-    inputs.append(getControlFlowPredecessors(value).value_or(SmallVector<Value>()));
+    inputs.append(incomingValues(value));
   return inputs;
 }
 

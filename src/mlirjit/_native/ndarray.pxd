@@ -69,3 +69,15 @@ cdef extern from *:
                                 const npy_intp *, void *, int, PyObject *)
     int PyArray_SetBaseObject(PyArrayObject *, PyObject *) except -1
     void mlirjit_repoint(PyArrayObject *, PyArrayObject *)
+
+
+cdef inline int layout(PyArrayObject *array) noexcept:
+    """In C's order, in Fortran's, with contiguous rows, or any other: 0 to 3."""
+    cdef int flags = PyArray_FLAGS(array)
+    if flags & NPY_ARRAY_C_CONTIGUOUS:
+        return 0
+    if flags & NPY_ARRAY_F_CONTIGUOUS:
+        return 1
+    if PyArray_STRIDES(array)[PyArray_NDIM(array) - 1] == PyArray_ITEMSIZE(array):
+        return 2
+    return 3

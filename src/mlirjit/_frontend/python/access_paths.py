@@ -16,8 +16,9 @@ import numpy as np
 
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._module import Module
-from mlirjit._native.dispatch import ABSENT, Dispatcher, Guard, Guards, Step, Test, follow, is_equal
+from mlirjit._native.dispatch import Dispatcher
 from mlirjit._native.function import Function
+from mlirjit._native.guards import ABSENT, Guard, Guards, Step, Test, follow, is_equal
 
 _CONSTANTS = (int, float, complex, str, bytes, np.generic, np.dtype)
 # Code depends on these by their identity, and not just on what it reads from them.

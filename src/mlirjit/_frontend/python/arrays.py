@@ -174,10 +174,10 @@ class View(Array):
         shape: Sequence[Scalar],
         strides: Sequence[Scalar] | None = None,
         shift: Scalar | int = 0,
-        box: Box = {},
+        box: Box | None = None,
     ) -> View:
         """Some of its elements. Along each axis that `box` has, they keep to that range."""
-        within = self._witness(box) if self.e.prange_depth and self.ndim else self.within
+        within = self._witness(box or {}) if self.e.prange_depth and self.ndim else self.within
         return View(self.memory, self.offset + shift, shape, strides, self.part, within)
 
     def _witness(self, box: Box) -> Held:

@@ -43,8 +43,9 @@ from mlirjit._frontend.python.surroundings import Surroundings
 from mlirjit._frontend.python.values import Keywords, Method, Missing, Raised, as_scalar, describe
 from mlirjit._frontend.scalars import quoted
 from mlirjit._meanings import constructor_of
-from mlirjit._native.dispatch import ABSENT, Dispatcher, Launchable, Step
+from mlirjit._native.dispatch import Dispatcher, Launchable
 from mlirjit._native.function import Function
+from mlirjit._native.guards import ABSENT, Step
 from mlirjit._transforms import Transform, WithRule
 
 _MOST_VERSIONS = 8

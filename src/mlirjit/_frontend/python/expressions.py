@@ -24,7 +24,7 @@ from mlirjit._frontend.python.numbers import Scalar
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.source import Syntax
 from mlirjit._frontend.python.values import Keywords, Maybe, Missing
-from mlirjit._native.dispatch import ABSENT
+from mlirjit._native.guards import ABSENT
 
 if TYPE_CHECKING:
     from mlirjit._frontend.python.calls import Calls

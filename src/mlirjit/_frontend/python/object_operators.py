@@ -29,7 +29,7 @@ from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.trees import leaves_of
 from mlirjit._frontend.python.values import Maybe, describe, is_static
 from mlirjit._meanings import OPERATORS, overrides
-from mlirjit._native.dispatch import ABSENT
+from mlirjit._native.guards import ABSENT
 
 if TYPE_CHECKING:
     from mlirjit._frontend.python.calls import Calls

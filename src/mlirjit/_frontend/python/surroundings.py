@@ -18,7 +18,7 @@ from mlirjit._frontend.python.numbers import is_supported, number
 from mlirjit._frontend.python.refusal import Refusal
 from mlirjit._frontend.python.values import rebuilt
 from mlirjit._meanings import check_elements, check_operators
-from mlirjit._native.dispatch import ABSENT, Step
+from mlirjit._native.guards import ABSENT, Step
 
 _UNCHANGING = (np.dtype, np.finfo, np.iinfo, np.ufunc)
 
