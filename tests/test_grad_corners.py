@@ -38,6 +38,22 @@ def test_each_softplus_has_the_sigmoid_for_its_slope(softplus, x):
     assert mj.hessian(softplus)(x) == pytest.approx(sigmoid * (1 - sigmoid))
 
 
+def test_a_kink_cancels_across_array_expressions():
+    def sigmoid(x):
+        e = np.exp(-np.abs(x))
+        return np.where(x >= 0, 1 / (1 + e), e / (1 + e)).sum()
+
+    def softplus(x):
+        return x[x > 0].sum() + np.log1p(np.exp(-np.abs(x))).sum()
+
+    assert mj.grad(sigmoid)(np.zeros(2)).tolist() == [0.25, 0.25]
+    assert mj.grad(softplus)(np.zeros(2)).tolist() == [0.5, 0.5]
+
+
+def test_both_modes_go_through_a_sum_over_abs():
+    assert mj.check_grad(lambda x: (x / (1 + np.abs(x))).sum(), np.array([0.3, -1.2]))
+
+
 def test_logistic_regression_leaves_weights_of_zero():
     def loss(w, x, y):
         z = x @ w
@@ -54,6 +70,7 @@ def test_logistic_regression_leaves_weights_of_zero():
         lambda x: (np.abs(x) ** 2).sum(),
         lambda x: np.linalg.norm(x) ** 2,
         lambda x: np.sqrt((x * x).sum()) ** 2,
+        lambda x: 4 * (np.linalg.norm(x) / 2) ** 2,
         lambda x: math.hypot(x[0], x[1]) ** 2,
     ],
 )

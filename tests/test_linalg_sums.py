@@ -65,3 +65,55 @@ def test_rows_of_a_narrow_softmax_sum_to_one(element):
     }}""").f
     rows = f(terms(element, (3, 100_000)))
     np.testing.assert_allclose(rows.astype(np.float64).sum(1), 1, rtol=0.01)
+
+
+CSR = "#sparse_tensor.encoding<{map = (i, j) -> (i: dense, j: compressed)}>"
+LONG = 1_000_000
+# By op: the shapes of its two inputs and of its output. Each output is the sum of LONG tenths.
+WINDOWS = {
+    "conv_1d": ((LONG + 8,), (LONG,), (9,)),
+    "conv_2d_nhwc_hwcf": ((1, 501, 1001, 2), (500, 1000, 2, 8), (1, 2, 2, 8)),
+    "pooling_nhwc_sum": ((1, 1000, 1000, 4), (1000, 1000), (1, 1, 1, 4)),
+    "batch_reduce_matmul": ((LONG // 2, 2, 2), (LONG // 2, 2, 2), (2, 2)),
+    "matvec": ((2, LONG), (LONG,), (2,)),
+}
+
+
+@pytest.mark.parametrize("level", [0, 3])
+@pytest.mark.parametrize("op", WINDOWS)
+def test_a_long_window_or_sparse_row(op, level):
+    shapes = WINDOWS[op]
+    a, b, c = (f"tensor<{'?x' * len(shape)}f32>" for shape in shapes)
+    a = f"tensor<?x?xf32, {CSR}>" if op == "matvec" else a
+    f = mj.compile(
+        f"""func.func @f(%a: {a}, %b: {b}, %c: {c}) -> {c} {{
+          %r = linalg.{op} ins(%a, %b : {a}, {b}) outs(%c : {c}) -> {c}
+          return %r : {c}
+        }}""",
+        opt_level=level,
+    ).f
+    sums = f(*(np.full(s, value, np.float32) for s, value in zip(shapes, (0.1, 1, 0), strict=True)))
+    np.testing.assert_allclose(sums, LONG / 10, rtol=1e-5)
+
+
+@pytest.mark.parametrize("element", ["f16", "f32"])
+def test_a_sum_under_a_condition(element):
+    f = mj.compile(f"""
+    !E = {element}
+    func.func @f(%x: memref<?x!E>, %sum: memref<!E>) {{
+      linalg.reduce ins(%x : memref<?x!E>) outs(%sum : memref<!E>) dimensions = [0] (%a: !E, %s: !E) {{
+        %is_number = arith.cmpf ord, %a, %a : !E
+        %next = scf.if %is_number -> !E {{
+          %more = arith.addf %s, %a : !E
+          scf.yield %more : !E
+        }} else {{
+          scf.yield %s : !E
+        }}
+        linalg.yield %next : !E
+      }}
+      return
+    }}""").f
+    x = terms(element, COUNT)
+    x[::7] = np.nan
+    f(x, total := np.zeros((), x.dtype))
+    np.testing.assert_allclose(total, np.nansum(np.float64(x)), TOLERANCES[element])

@@ -159,6 +159,21 @@ def sliced_segments(values, starts):
         values[starts[row] : starts[row + 1]] += row
 
 
+def segments_by_length(values, starts):
+    for row in mj.prange(len(starts) - 1):
+        first = starts[row]
+        for k in range(starts[row + 1] - first):
+            values[first + k] += row
+
+
+def segments_by_while(values, starts):
+    for row in mj.prange(len(starts) - 1):
+        k = starts[row]
+        while k < starts[row + 1]:
+            values[k] += row
+            k += 1
+
+
 SHARING = [
     by_label,
     by_label_in_two_steps,
@@ -208,11 +223,14 @@ def test_a_loop_over_places_of_its_own_is_threaded(function):
     assert "not threaded: it runs in order" not in report(function, *inputs())
 
 
-@pytest.mark.parametrize("function", [segments, sliced_segments])
+@pytest.mark.parametrize(
+    "function", [segments, sliced_segments, segments_by_length, segments_by_while]
+)
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
 @pytest.mark.parametrize("overlap", [False, True])
-def test_segments_are_tested_at_run_time(function, overlap):
+def test_segments_are_tested_at_run_time(function, dtype, overlap):
     starts = np.tile([0, 400], 200) if overlap else np.arange(0, 80_001, 200)
-    wanted = np.ones(80_000)
+    starts, wanted = starts.astype(dtype), np.ones(80_000)
     function(wanted, starts)
     assert "a test at run time" in report(function, wanted, starts)
     jitted = mj.jit(function)

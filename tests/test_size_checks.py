@@ -86,6 +86,27 @@ CASES = {
         ((24, 2), [9, 9]),
         [(24, 3), (-4, 1), (0, 2**62 + 1), (0, -1)],
     ),
+    "tosa.concat": (
+        T,
+        "tensor<8xi32>",
+        f"""%part = tensor.extract_slice %x[0] [%a] [1] : {T} to {T}
+            %r = tosa.concat %x, %part {{axis = 0 : i32}} : ({T}, {T}) -> tensor<8xi32>""",
+        ((2, 0), [0, 1, 2, 3, 4, 5, 0, 1]),
+        [(1, 0), (6, 0)],
+    ),
+    "an index that wraps by the last turn": (
+        M,
+        "i32",
+        f"""%zero = arith.constant 0 : i32
+            %r = scf.for %i = %c0 to %a step %c1 iter_args(%sum = %zero) -> i32 {{
+              %at = arith.muli %i, %b : index
+              %v = memref.load %x[%at] : {M}
+              %next = arith.addi %sum, %v : i32
+              scf.yield %next : i32
+            }}""",
+        ((3, 2), 6),
+        [(5, 2**62), (4, (2**64 + 2) // 3), (2**62 + 1, 4)],
+    ),
     "a loop's last step": (
         M,
         "index",
@@ -154,3 +175,21 @@ def test_a_thread_that_waits_for_its_neighbour_faults():
 
     with pytest.raises(mj.KernelError, match="waits for another thread"):
         wait[1, 2](np.zeros(1, np.int64))
+
+
+def test_a_coordinate_must_fit_its_width():
+    sparse = "tensor<?xf32, #sparse_tensor.encoding<{map = (i) -> (i: compressed), crdWidth = 8}>>"
+    body = f"""%s = sparse_tensor.convert %x : tensor<?xf32> to {sparse}
+               %r = sparse_tensor.convert %s : {sparse} to tensor<?xf32>
+               return %r : tensor<?xf32>"""
+    f = mj.compile(function("%x: tensor<?xf32>", "tensor<?xf32>", body)).f
+    assert f(np.eye(1, 256, 255, np.float32)[0]).argmax() == 255
+    with pytest.raises(ValueError, match="crdWidth"):
+        f(np.eye(1, 300, 299, np.float32)[0])
+
+
+def test_a_pipeline_may_bufferize_with_strided_arguments():
+    body = f"%r = tensor.insert %v into %x[%c1] : {T}\nreturn %r : {T}"
+    pipeline = "one-shot-bufferize{bufferize-function-boundaries}"
+    f = mj.compile(function(f"%x: {T}, %v: i32", T, body), pipeline=pipeline).f
+    assert f(SIX, 9).tolist() == [0, 9, 2, 3, 4, 5]

@@ -8,4 +8,7 @@ namespace mlirjit {
 /// count, whatever is written between them.
 bool areEquivalent(mlir::Value a, mlir::Value b);
 
+/// Also true of the elements that two linalg ops take from one buffer, wherever in it they lie.
+bool areEquivalentElements(mlir::Value a, mlir::Value b);
+
 } // namespace mlirjit

@@ -13,12 +13,40 @@ struct Interval {
   Expr low, high;
 };
 
+/// As in `while k < end: ...; k += 1`.
+SmallVector<Value> boundsOfCounter(scf::WhileOp loop, BlockArgument counter) {
+  scf::ConditionOp condition = loop.getConditionOp();
+  if (counter.getOwner() != loop.getAfterBody())
+    return {};
+  auto tested = dyn_cast<BlockArgument>(condition.getArgs()[counter.getArgNumber()]);
+  auto test = condition.getCondition().getDefiningOp<arith::CmpIOp>();
+  auto plain = [](Value value) {
+    auto widening = value.getDefiningOp<arith::ExtSIOp>();
+    return widening ? widening.getIn() : value;
+  };
+  if (!tested || tested.getOwner() != loop.getBeforeBody() || !test ||
+      test.getPredicate() != arith::CmpIPredicate::slt || plain(test.getLhs()) != tested)
+    return {};
+  auto next = loop.getYieldOp().getOperand(tested.getArgNumber()).getDefiningOp<arith::AddIOp>();
+  if (!next || next.getLhs() != counter || !isOneInteger(next.getRhs()))
+    return {};
+  return {loop.getInits()[tested.getArgNumber()], test.getRhs()};
+}
+
 /// The bounds of the loop that `value` is the index of, or nothing.
 SmallVector<Value> boundsOfIndex(Value value) {
   auto loop = dyn_cast<LoopLikeOpInterface>(value.getParentRegion()->getParentOp());
-  if (!loop || loop.getSingleInductionVar() != value)
+  if (!loop || !isa<BlockArgument>(value))
+    return {};
+  if (auto counted = dyn_cast<scf::WhileOp>(*loop))
+    return boundsOfCounter(counted, cast<BlockArgument>(value));
+  if (loop.getSingleInductionVar() != value)
     return {};
   return {cast<Value>(*loop.getSingleLowerBound()), cast<Value>(*loop.getSingleUpperBound())};
+}
+
+bool isCast(Operation *op) {
+  return isa_and_nonnull<arith::IndexCastOp, arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp>(op);
 }
 
 bool isBounded(Footprints &footprints, Value value, int &budget) {
@@ -27,13 +55,12 @@ bool isBounded(Footprints &footprints, Value value, int &budget) {
   Operation *op = value.getDefiningOp();
   SmallVector<Value> parts = boundsOfIndex(value);
   using namespace arith;
-  if (isa_and_nonnull<AddIOp, SubIOp, MulIOp, MinSIOp, MaxSIOp, IndexCastOp>(op) ||
+  if (isa_and_nonnull<AddIOp, SubIOp, MulIOp, MinSIOp, MaxSIOp>(op) || isCast(op) ||
       isNamed(op, marks::indexOp))
     parts = op->getOperands();
   else if (isa_and_nonnull<SelectOp>(op))
     parts = op->getOperands().drop_front();
-  return --budget >= 0 && !parts.empty() &&
-         (value.getType().isIndex() || value.getType().isInteger(64)) &&
+  return --budget >= 0 && !parts.empty() && value.getType().isIntOrIndex() &&
          llvm::all_of(parts, [&](Value part) { return isBounded(footprints, part, budget); });
 }
 
@@ -62,7 +89,18 @@ private:
     return {low, ((a.high < a.low) | (b.high < b.low)).select(low - 1, high)};
   }
 
+  /// A narrow integer that wraps could be anything.
   Interval of(Value value) {
+    Interval exact = unwrapped(value);
+    unsigned bits = value.getType().isIndex() ? 64 : value.getType().getIntOrFloatBitWidth();
+    if (bits >= 64 || footprints.needsOf(value) != Footprints::Body)
+      return exact;
+    Expr least = exact.low.integer(llvm::minIntN(bits)), most = least.integer(llvm::maxIntN(bits));
+    Expr wraps = (exact.low <= exact.high) & ((exact.low < least) | (exact.high > most));
+    return {wraps.select(least, exact.low), wraps.select(most, exact.high)};
+  }
+
+  Interval unwrapped(Value value) {
     if (footprints.needsOf(value) != Footprints::Body) {
       Expr only =
           Expr(builder, footprints.compute(builder, value, known)).cast(builder.getIndexType());
@@ -71,8 +109,14 @@ private:
     if (SmallVector<Value> bounds = boundsOfIndex(value); !bounds.empty())
       return {of(bounds[0]).low, of(bounds[1]).high - 1};
     Operation *op = value.getDefiningOp();
-    if (isa<arith::IndexCastOp>(op))
-      return of(op->getOperand(0));
+    if (isCast(op)) {
+      Interval a = of(op->getOperand(0));
+      if (!isa<arith::ExtUIOp>(op))
+        return a;
+      Expr most = a.high.integer(llvm::maxUIntN(op->getOperandTypes()[0].getIntOrFloatBitWidth()));
+      Expr wraps = (a.low < 0) & (a.low <= a.high);
+      return {wraps.select(a.low.integer(0), a.low), wraps.select(most, a.high)};
+    }
     Interval a = of(op->getOperands().take_back(2).front()), b = of(op->getOperands().back());
     if (isa<arith::AddIOp>(op))
       return {a.low + b.low, a.high + b.high};

@@ -177,6 +177,8 @@ bool Pipeline::simplify() {
   Census written(module);
   loadDialectsFor(written);
   own("rewrite-scalar-ops", rewriteScalarOps);
+  if (options.checks && written.hasAny({"tosa.concat", "tosa.scatter", "tosa.gather"}))
+    own("check-tosa-shapes", checkTosaShapes);
   auto lowerTosa = [&] {
     return success(
         passes("tosa-to-mlprogram,func.func(tosa-optional-decompositions,canonicalize,"
@@ -255,6 +257,7 @@ bool Pipeline::bufferizeSparse() {
   own("hoist-invariants", hoistInvariants);
   own("densify-where-zeros-count", densifyWhereZerosCount);
   own("start-dense-results-at-zero", startDenseResultsAtZero);
+  own("widen-sparse-sums", widenSparseSums);
   return succeeded(manager.run(module)) && rejectSparseLeftovers(module) &&
          passes("sparse-storage-specifier-to-llvm,canonicalize{region-simplify=disabled}");
 }

@@ -6,6 +6,8 @@
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
@@ -24,16 +26,22 @@ SetVector<Value> chainOf(linalg::LinalgOp op, unsigned output,
   chain.insert(op.getRegionOutputArgs()[output]);
   for (size_t i = 0; i < chain.size(); ++i) {
     for (OpOperand &use : chain[i].getUses()) {
-      if (use.getOwner() == yield
-              ? use.getOperandNumber() != output
-              : use.getOwner()->getBlock() != op.getBlock() || use.getOwner()->getNumResults() != 1)
+      Operation *user = use.getOwner();
+      if (isa<scf::YieldOp>(user))
+        user = user->getParentOp();
+      bool isInBody = user->getBlock() == op.getBlock() || isa<scf::IfOp>(user->getParentOp());
+      if (user == yield ? use.getOperandNumber() != output
+                        : !isInBody || user->getNumResults() != 1)
         return {};
-      chain.insert_range(use.getOwner()->getResults());
+      chain.insert_range(user->getResults());
     }
   }
   for (Value link : chain.getArrayRef().drop_front()) {
     auto carries = llvm::map_to_vector(link.getDefiningOp()->getOperands(),
                                        [&](Value operand) { return chain.contains(operand); });
+    if (auto choice = link.getDefiningOp<scf::IfOp>())
+      carries = {false, chain.contains(choice.thenYield().getOperand(0)),
+                 chain.contains(choice.elseYield().getOperand(0))};
     if (!passesOn(link.getDefiningOp(), carries))
       return {};
   }
@@ -47,12 +55,12 @@ bool adds(Operation *op, ArrayRef<bool> carries) {
     return !carries[1];
   if (isa<math::FmaOp>(op))
     return !carries[0] && !carries[1];
-  return isa<arith::SelectOp>(op) && carries[1] && carries[2];
+  return isa<arith::SelectOp, scf::IfOp>(op) && carries[1] && carries[2];
 }
 
 SetVector<Value> narrowChain(linalg::LinalgOp op, unsigned output, FloatType wide) {
   OpOperand *init = op.getDpsInitOperand(output);
-  auto type = dyn_cast<MemRefType>(init->get().getType());
+  auto type = dyn_cast<ShapedType>(init->get().getType());
   auto element = type ? dyn_cast<FloatType>(type.getElementType()) : nullptr;
   AffineMap map = op.getMatchingIndexingMap(init);
   auto revisits = [&](auto both) {
@@ -67,16 +75,29 @@ SetVector<Value> narrowChain(linalg::LinalgOp op, unsigned output, FloatType wid
   });
 }
 
-void convertInto(Builder &builder, Value source, Value target) {
-  auto type = cast<MemRefType>(target.getType());
+SmallVector<Type> tensorTypesOf(ValueRange values) {
+  return llvm::filter_to_vector(values.getTypes(), llvm::IsaPred<TensorType>);
+}
+
+/// Returns the new tensor, or the memref that it has written to.
+Value convertInto(Builder &builder, Value source, Value target) {
+  auto type = cast<ShapedType>(target.getType());
   AffineMap identity = builder.getMultiDimIdentityMap(type.getRank());
   SmallVector<utils::IteratorType> iterators(type.getRank(), utils::IteratorType::parallel);
   auto body = [&](OpBuilder &, Location, ValueRange elements) {
     linalg::YieldOp::create(builder, Expr(builder, elements[0]).cast(type.getElementType()).get());
   };
-  marked(linalg::GenericOp::create(builder, source, target, ArrayRef{identity, identity}, iterators,
-                                   body),
-         marks::apart);
+  auto copy = linalg::GenericOp::create(builder, tensorTypesOf(target), source, target,
+                                        ArrayRef{identity, identity}, iterators, body);
+  return marked(copy, marks::apart)->getNumResults() ? copy.getResult(0) : target;
+}
+
+Value allocateLike(Builder &builder, Value shaped, Type element) {
+  if (isa<MemRefType>(shaped.getType()))
+    return memref::AllocOp::create(
+        builder, memref::getMixedSizes(builder, builder.getLoc(), shaped), element);
+  return tensor::EmptyOp::create(builder, tensor::getMixedSizes(builder, builder.getLoc(), shaped),
+                                 element);
 }
 
 } // namespace
@@ -97,10 +118,7 @@ linalg::GenericOp widenAccumulators(linalg::LinalgOp op, FloatType wide) {
     if (chain.empty())
       continue;
     widened.insert_range(chain);
-    Value narrow = std::exchange(
-        output, memref::AllocOp::create(builder,
-                                        memref::getMixedSizes(builder, op.getLoc(), output), wide));
-    convertInto(builder, narrow, output);
+    output = convertInto(builder, output, allocateLike(builder, output, wide));
   }
   // A product that is only added is exact in the wider type, and the op is then a contraction.
   for (auto product : op.getBlock()->getOps<arith::MulFOp>())
@@ -110,27 +128,38 @@ linalg::GenericOp widenAccumulators(linalg::LinalgOp op, FloatType wide) {
   auto body = [&](OpBuilder &, Location, ValueRange elements) {
     IRMapping mapping;
     mapping.map(op.getBlock()->getArguments(), elements);
-    for (Operation &original : *op.getBlock()) {
-      if (original.getNumResults() != 1 || !widened.contains(original.getResult(0))) {
-        builder.clone(original, mapping);
-        continue;
-      }
-      auto operands = llvm::map_to_vector(original.getOperands(), [&](Value operand) {
-        Expr value(builder, mapping.lookupOrDefault(operand));
-        return isa<FloatType>(value.type()) ? value.cast(wide).get() : value.get();
-      });
-      mapping.map(original.getResult(0), clone(builder, &original, wide, operands)->getResult(0));
-    }
+    for (Operation &original : *op.getBlock())
+      builder.clone(original, mapping);
+    // The links, and then the narrow terms that join them.
+    DenseSet<Value> copies(llvm::from_range, llvm::map_range(widened, [&](Value link) {
+                             return mapping.lookup(link);
+                           }));
+    for (Value copy : copies)
+      copy.setType(wide);
+    OpBuilder::InsertionGuard restore(builder);
+    builder.getBlock()->walk([&](Operation *inner) {
+      Operation *owner = isa<scf::YieldOp>(inner) ? inner->getParentOp() : inner;
+      if (owner->getNumResults() != 1 || !copies.contains(owner->getResult(0)))
+        return;
+      builder.setInsertionPoint(inner);
+      for (OpOperand &operand : inner->getOpOperands())
+        if (isa<FloatType>(operand.get().getType()))
+          operand.set(Expr(builder, operand.get()).cast(wide));
+    });
   };
   auto generic =
-      linalg::GenericOp::create(builder, op.getDpsInputs(), outputs, op.getIndexingMapsArray(),
-                                op.getIteratorTypesArray(), body);
+      linalg::GenericOp::create(builder, tensorTypesOf(outputs), op.getDpsInputs(), outputs,
+                                op.getIndexingMapsArray(), op.getIteratorTypesArray(), body);
   for (StringRef mark : {marks::apart, marks::safe, marks::scalar, marks::rolled, marks::serial})
     if (op->hasAttr(mark))
       marked(generic, mark);
-  for (auto [output, narrow] : llvm::zip(outputs, op.getDpsInits()))
-    if (output != narrow)
-      convertInto(builder, output, narrow);
+  for (auto [i, narrow] : llvm::enumerate(op.getDpsInits())) {
+    Value result = op->getNumResults() ? generic.getResult(i) : outputs[i];
+    if (outputs[i] != narrow)
+      result = convertInto(builder, result, narrow);
+    if (op->getNumResults())
+      op->getResult(i).replaceAllUsesWith(result);
+  }
   op.erase();
   return generic;
 }

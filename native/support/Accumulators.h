@@ -9,7 +9,7 @@ namespace mlirjit {
 /// nothing else depends on what it holds. Its terms can then be summed in any grouping.
 bool isSum(mlir::linalg::LinalgOp op, unsigned output);
 
-/// Whether an op on memrefs sums or multiplies several terms in floats narrower than `wide`.
+/// Whether an op sums or multiplies several terms in floats narrower than `wide`.
 bool accumulatesNarrowly(mlir::linalg::LinalgOp op, mlir::FloatType wide);
 
 /// Has such an op accumulate in buffers of `wide`, and round once. Its outputs must not overlap its

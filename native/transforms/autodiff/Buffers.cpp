@@ -239,7 +239,8 @@ void eraseUnused(Block &block) {
       if (erased.contains(op))
         continue;
       // The check of an index stays, since it is the program's own.
-      if (op->getNumRegions() == 0 && isOpTriviallyDead(op)) {
+      if (isNamed(op, marks::slopeOp) ? op->use_empty()
+                                      : op->getNumRegions() == 0 && isOpTriviallyDead(op)) {
         erase(op);
       } else if (SetVector<Operation *> writers;
                  isa<memref::AllocOp>(op) && isOnlyWritten(op->getResult(0), writers)) {

@@ -49,9 +49,10 @@ struct Difference {
 
   /// 1 if the other is the same, -1 if it is the opposite, and otherwise 0.
   int signOf(const Difference &other) const {
-    if (areEquivalent(plus, other.plus) && areEquivalent(minus, other.minus))
-      return 1;
-    return areEquivalent(plus, other.minus) && areEquivalent(minus, other.plus) ? -1 : 0;
+    auto is = [&](Value a, Value b) {
+      return areEquivalentElements(plus, a) && areEquivalentElements(minus, b);
+    };
+    return is(other.plus, other.minus) ? 1 : is(other.minus, other.plus) ? -1 : 0;
   }
 };
 
@@ -199,24 +200,30 @@ bool isSumOfSquares(Value whole) {
   return true;
 }
 
-bool isRoot(Value value) {
+/// Whether it is a square root, perhaps scaled.
+bool isRoot(Value value, int depth = 4) {
   Operation *op = value.getDefiningOp();
-  if (isa_and_nonnull<arith::ExtFOp>(op))
-    return isRoot(op->getOperand(0));
-  if (isa_and_nonnull<arith::SelectOp>(op))
-    return isRoot(op->getOperand(1)) || isRoot(op->getOperand(2));
+  auto isSo = [&](Value operand) { return depth && isRoot(operand, depth - 1); };
+  if (isa_and_nonnull<arith::ExtFOp, arith::NegFOp, arith::DivFOp>(op))
+    return isSo(op->getOperand(0));
+  if (isa_and_nonnull<arith::SelectOp, arith::MulFOp>(op))
+    return llvm::any_of(op->getOperands().take_back(2), isSo);
   return isa_and_nonnull<math::SqrtOp>(op) || exponentOf(op) == 0.5;
 }
 
 Expr squareOf(Builder &builder, Value value) {
   Operation *op = value.getDefiningOp();
+  auto square = [&](unsigned operand) { return squareOf(builder, op->getOperand(operand)); };
   if (!isRoot(value))
     return Expr(builder, value) * Expr(builder, value);
   if (isa<arith::SelectOp>(op))
-    return Expr(builder, op->getOperand(0))
-        .select(squareOf(builder, op->getOperand(1)), squareOf(builder, op->getOperand(2)));
-  if (isa<arith::ExtFOp>(op))
-    return squareOf(builder, op->getOperand(0)).cast(getElementTypeOrSelf(value));
+    return Expr(builder, op->getOperand(0)).select(square(1), square(2));
+  if (isa<arith::ExtFOp, arith::NegFOp>(op))
+    return square(0).cast(getElementTypeOrSelf(value));
+  if (isa<arith::MulFOp>(op))
+    return square(0) * square(1);
+  if (isa<arith::DivFOp>(op))
+    return square(0) / Expr(builder, op->getOperand(1)) / Expr(builder, op->getOperand(1));
   return {builder, op->getOperand(0)};
 }
 
@@ -227,7 +234,7 @@ void cancelRoot(Operation *op) {
     addFactors(op->getResult(0), factors);
   else if (exponentOf(op) == 2)
     factors.assign(2, op->getOperand(0));
-  auto pair = repeatedFactor(factors, isRoot);
+  auto pair = repeatedFactor(factors, [](Value factor) { return isRoot(factor); });
   if (!pair)
     return;
   Builder builder(op->getLoc(), op->getNextNode());

@@ -6,6 +6,7 @@
 #include "support/Walk.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -81,7 +82,12 @@ Trend trendOf(Value value, LoopLikeOpInterface loop, Value variable) {
   return trendOf(value, loop, variable, budget);
 }
 
-Value recompute(Builder &builder, Value value, Operation *loop, IRMapping &mapping) {
+/// On a product at the end of a loop. If it wrapped around, it could be in bounds there though it
+/// was not on the way.
+constexpr llvm::StringLiteral saturating = "mlirjit.saturating";
+
+/// `mapping` has the values of the loop's variables.
+Value recompute(Builder &builder, Value value, LoopLikeOpInterface loop, IRMapping &mapping) {
   if (Value known = mapping.lookupOrNull(value))
     return known;
   if (isDefinedOutside(value, loop))
@@ -90,9 +96,32 @@ Value recompute(Builder &builder, Value value, Operation *loop, IRMapping &mappi
   for (Value operand : op->getOperands())
     recompute(builder, operand, loop, mapping);
   Operation *copy = builder.clone(*op, mapping);
+  if (isa<arith::MulIOp>(op) && llvm::any_of(*loop.getLoopInductionVars(), [&](Value variable) {
+        return trendOf(value, loop, variable) != Trend::Fixed;
+      }))
+    marked(copy, saturating);
+  auto isSmall = [](Value factor) {
+    return llvm::isInt<32>(getConstantIntValue(factor).value_or(0));
+  };
+  if (copy->hasAttr(saturating) && !llvm::all_of(copy->getOperands(), isSmall))
+    return copy->getResult(0);
   if (SmallVector<Value> folded; succeeded(builder.tryFold(copy, folded)) && !folded.empty())
     mapping.map(op->getResults(), folded);
   return mapping.lookup(value);
+}
+
+void saturate(arith::MulIOp op) {
+  if (!op->removeAttr(saturating) || op.use_empty())
+    return;
+  Builder builder(op.getLoc(), op);
+  Type i64 = builder.getI64Type(), i1 = builder.getI1Type();
+  Value both = LLVM::SMulWithOverflowOp::create(
+      builder, LLVM::LLVMStructType::getLiteral(op.getContext(), {i64, i1}),
+      Expr(builder, op.getLhs()).cast(i64).get(), Expr(builder, op.getRhs()).cast(i64).get());
+  Expr product(builder, LLVM::ExtractValueOp::create(builder, both, int64_t(0)));
+  Expr overflows(builder, LLVM::ExtractValueOp::create(builder, both, 1));
+  replace(op,
+          overflows.select(product.integer(int64_t(1) << 62), product).cast(op.getType()).get());
 }
 
 class AccessChecker {
@@ -360,11 +389,11 @@ private:
       }
     }
     IRMapping fixed;
-    Value limit = recompute(builder, bound.limit, parent, fixed), skip = ends.isEmpty;
+    Value limit = recompute(builder, bound.limit, loop, fixed), skip = ends.isEmpty;
     if (bound.skip)
-      skip = Expr(builder, skip) | Expr(builder, recompute(builder, bound.skip, parent, fixed));
+      skip = Expr(builder, skip) | Expr(builder, recompute(builder, bound.skip, loop, fixed));
     return llvm::map_to_vector(corners, [&](IRMapping &corner) {
-      return Bound{recompute(builder, bound.index, parent, corner), limit, skip, parent};
+      return Bound{recompute(builder, bound.index, loop, corner), limit, skip, parent};
     });
   }
 
@@ -412,6 +441,7 @@ void checkAccesses(ModuleOp module) {
   for (Operation *op : collect<Operation *>(module))
     if (!op->hasAttr(marks::safe))
       checker.check(op);
+  module.walk(saturate);
 }
 
 } // namespace mlirjit

@@ -9,6 +9,9 @@ namespace mlirjit {
 /// on trust.
 void checkShapes(mlir::ModuleOp module);
 
+/// The same for the tosa ops whose lowering takes the shapes of its operands to agree.
+void checkTosaShapes(mlir::ModuleOp module);
+
 /// Only a module in which a constant global can reach a write pays for this.
 void checkWritesToConstants(mlir::ModuleOp module);
 

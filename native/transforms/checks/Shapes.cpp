@@ -12,7 +12,9 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -67,7 +69,16 @@ public:
         })
         .Case([&](tensor::ExtractOp extract) { checkFoldableRead(extract); })
         .Case([&](memref::ViewOp view) { checkView(view); })
-        .Case([&](tensor::ConcatOp concat) { checkConcatenation(concat); })
+        .Case([&](tensor::ConcatOp concat) { checkConcatenation(concat.getDim()); })
+        .Case([&](tosa::ConcatOp concat) { checkConcatenation(concat.getAxis()); })
+        .Case([&](tosa::GatherOp) { checkSameSize(1, 0, 0); })
+        .Case([&](tosa::ScatterOp) {
+          checkSameSize(1, 0, 0);
+          checkSameSize(2, 0, 0);
+          checkSameSize(2, 1, 1);
+          checkSameSize(2, 0, 2);
+        })
+        .Case([&](sparse_tensor::ConvertOp convert) { checkCoordinateWidth(convert); })
         .Case([&](tensor::PadOp pad) { checkPadding(pad); })
         .Case([&](tensor::InsertOp insert) {
           // The sparsifier takes coordinates on trust.
@@ -137,15 +148,34 @@ private:
       requireEqual(size, index(type.getDimSize(axis)), "size " + Twine(axis) + " of the result");
   }
 
-  void checkConcatenation(tensor::ConcatOp concat) {
-    Value first = concat.getInputs().front();
+  void checkConcatenation(int64_t along) {
+    Value first = op->getOperand(0);
     Expr total = index(0);
-    for (Value input : concat.getInputs()) {
-      checkSameShape(first, input, concat.getDim());
-      total = total + dim(input, concat.getDim());
+    for (Value input : op->getOperands()) {
+      checkSameShape(first, input, along);
+      total = total + dim(input, along);
     }
-    for (int64_t axis = 0; axis < concat.getRank(); ++axis)
-      requireResultSize(axis, axis == int64_t(concat.getDim()) ? total : dim(first, axis));
+    for (int64_t axis = 0; axis < typeOf(first).getRank(); ++axis)
+      requireResultSize(axis, axis == along ? total : dim(first, axis));
+  }
+
+  void checkSameSize(unsigned operand, unsigned other, int64_t axis) {
+    requireEqual(dim(op->getOperand(operand), axis), dim(op->getOperand(other), axis),
+                 "size " + Twine(axis) + " of operand " + Twine(operand));
+  }
+
+  /// The sparsifier cuts a coordinate to the width that the encoding gives it.
+  void checkCoordinateWidth(sparse_tensor::ConvertOp convert) {
+    auto encoding = sparse_tensor::getSparseTensorEncoding(convert.getType());
+    if (!encoding || !encoding.isPermutation() || encoding.getCrdWidth() % 64 == 0)
+      return;
+    for (auto [level, kind] : llvm::enumerate(encoding.getLvlTypes())) {
+      Expr size = dim(convert.getSource(), sparse_tensor::toDim(encoding, level));
+      if (kind.isWithCrdLT())
+        require(size <= int64_t(1) << encoding.getCrdWidth(),
+                "a size of {0} needs a crdWidth above " + Twine(encoding.getCrdWidth()),
+                size.get());
+    }
   }
 
   void checkPadding(tensor::PadOp pad) {
@@ -454,7 +484,9 @@ private:
     for (OpFoldResult size : sizes)
       bytes = times(bytes, index(size));
     Expr start(builder, view.getByteShift()), limit = dim(view.getSource(), 0);
-    require((start >= 0) & (bytes <= limit - start), "the view ends at byte {0} of {1}",
+    require(start.below(limit + 1), "the view starts at byte {0} of {1}",
+            {start.get(), limit.get()}, MLIRJIT_FAULT_INDEX);
+    require(bytes <= limit - start, "the view ends at byte {0} of {1}",
             {(start + bytes).get(), limit.get()}, MLIRJIT_FAULT_INDEX);
   }
 
@@ -543,6 +575,16 @@ void checkShapes(ModuleOp module) {
   Sizes sizes;
   for (Operation *op : collect<Operation *>(module))
     if (op != module && !op->hasAttr(marks::safe))
+      ShapeChecker(runtime, sizes, op).run();
+}
+
+void checkTosaShapes(ModuleOp module) {
+  Runtime runtime(module);
+  Sizes sizes;
+  auto isRanked = llvm::IsaPred<RankedTensorType>;
+  for (Operation *op : collect<Operation *>(module))
+    if (isa<tosa::ConcatOp, tosa::GatherOp, tosa::ScatterOp>(op) &&
+        llvm::all_of(op->getOperandTypes(), isRanked) && isRanked(op->getResultTypes()[0]))
       ShapeChecker(runtime, sizes, op).run();
 }
 

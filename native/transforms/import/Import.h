@@ -74,6 +74,9 @@ void guardBufferization(mlir::ModuleOp module);
 /// Makes the inputs of a generic dense if the elements that they do not store affect its result.
 void densifyWhereZerosCount(mlir::ModuleOp module);
 
+/// The sparsifier adds terms one by one, which loses the digits of a long sum in a narrow float.
+void widenSparseSums(mlir::ModuleOp module);
+
 /// The sparsifier would make such a result dense itself, and forget that it starts as zeros.
 void startDenseResultsAtZero(mlir::ModuleOp module);
 

@@ -2,6 +2,7 @@
 // right.
 #include "transforms/import/Import.h"
 
+#include "support/Accumulators.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -77,6 +78,21 @@ void densifyWhereZerosCount(ModuleOp module) {
         input->set(sparse_tensor::ConvertOp::create(
             builder, cast<RankedTensorType>(type).dropEncoding(), input->get()));
   });
+}
+
+void widenSparseSums(ModuleOp module) {
+  for (auto op : collect<linalg::GenericOp>(module)) {
+    auto isSparse = [](Type type) { return bool(getSparseTensorEncoding(type)); };
+    if (op->getNumResults() != 1 || isSparse(op->getResultTypes()[0]) ||
+        llvm::none_of(op->getOperandTypes(), isSparse) || !isSum(op, 0))
+      continue;
+    // Each sum of a matrix result has fewer terms, and there are too many to hold in doubles.
+    Builder builder(op.getLoc(), op);
+    bool isMatrix = cast<ShapedType>(op->getResultTypes()[0]).getRank() > 1;
+    if (FloatType wide = isMatrix ? builder.getF32Type() : builder.getF64Type();
+        accumulatesNarrowly(op, wide))
+      widenAccumulators(op, wide);
+  }
 }
 
 void startDenseResultsAtZero(ModuleOp module) {

@@ -18,6 +18,7 @@ namespace {
 
 /// Of a row of A in one pass, and of a B that is small enough to be read where it lies.
 constexpr int64_t rowBytes = 2048, unpackedBytes = 32 << 10;
+constexpr int64_t longestWindow = 8192;
 
 /// Where a kernel finds B: packed, or as it lies.
 struct Panels {
@@ -369,10 +370,36 @@ private:
   ArrayRef<Expr> outerPoint;
 };
 
+/// A kernel adds a whole window in order, which loses digits if that is very long.
+void emitWithWindow(const Nest &nest, const Plan &plan, ArrayRef<Companion> companions,
+                    const Cpu &cpu) {
+  Expr terms = Expr::index(*nest.builder, 1);
+  for (Expr size : nest.sizesOf(plan.window))
+    terms = terms * size;
+  auto emitCompanions = [&](bool comeFirst) {
+    for (const Companion &companion : companions)
+      if (companion.comesFirst == comeFirst)
+        emitOptimized(companion.nest, cpu);
+  };
+  auto inRuns = [&] {
+    Nest widened = nest;
+    widened.hasLongWindows = true;
+    emitCompanions(true);
+    emitOptimized(widened, cpu);
+    emitCompanions(false);
+  };
+  bool isExact = !isa<FloatType>(nest.element(plan.c));
+  branch(
+      *nest.builder, isExact ? Expr::boolean(*nest.builder, true) : terms <= longestWindow,
+      [&] { Kernel(nest, plan, companions, cpu).emit(); }, inRuns);
+}
+
 /// A dynamic batch often turns out to be a single row, which has no use for tiles or packing.
 void emitPlan(const Nest &nest, const Plan &plan, ArrayRef<Companion> companions, const Cpu &cpu) {
   auto tiled = [&] { Kernel(nest, plan, companions, cpu).emit(); };
-  if (plan.rows.size() != 1 || !plan.window.empty() || nest.sizes[plan.rows[0]].constant())
+  if (!plan.window.empty())
+    return emitWithWindow(nest, plan, companions, cpu);
+  if (plan.rows.size() != 1 || nest.sizes[plan.rows[0]].constant())
     return tiled();
   unsigned row = plan.rows[0];
   Expr zero = Expr::index(*nest.builder, 0);

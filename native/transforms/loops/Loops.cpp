@@ -8,6 +8,7 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
@@ -140,7 +141,8 @@ private:
   void emitStrided() {
     for (auto [i, member] : llvm::enumerate(group.members)) {
       Nest nest = nestOf(member, Nest::ByStrides);
-      i == group.contraction ? emitContraction(nest, {}, cpu) : emitBestOrder(facingMemory(nest));
+      i == group.contraction ? emitContraction(nest, {}, cpu)
+                             : byLengthOfWindows(facingMemory(nest), emitBestOrder);
     }
   }
 
@@ -176,6 +178,7 @@ void emitPlainly(linalg::LinalgOp op) {
   Builder builder(op.getLoc(), op);
   StringRef mark = op->hasAttr(marks::scalar) ? marks::scalar : marks::rolled;
   Nest nest(builder, op, Nest::ByIndices);
+  nest.hasLongWindows = true;
   bool sums = canReorder(op) && hasLongSum(nest);
   branch(
       builder, sums ? operandsAreApart(builder, op) : Expr::boolean(builder, false),
@@ -200,7 +203,7 @@ LogicalResult lowerLinalgToLoops(ModuleOp module, const Cpu &cpu, bool optimize,
   if (optimize && module.getContext()->getLoadedDialect<linalg::LinalgDialect>())
     module.walk(expandCopy);
   for (auto op : collect<linalg::LinalgOp>(module)) {
-    module.getContext()->loadDialect<math::MathDialect>();
+    module.getContext()->loadDialect<math::MathDialect, vector::VectorDialect>();
     accumulateInSingles(op);
   }
   SetVector<Block *> blocks;

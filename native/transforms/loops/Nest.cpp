@@ -198,7 +198,7 @@ int64_t Nest::likelySize(unsigned loop) const {
     return operand.map.isFunctionOfDim(loop) && !operand.axisOf(loop);
   };
   bool isWindow = !independent[loop] && llvm::any_of(operands, slides);
-  return sizes[loop].constant().value_or(isWindow ? 3 : 1 << 20);
+  return sizes[loop].constant().value_or(isWindow && !hasLongWindows ? 3 : 1 << 20);
 }
 
 Expr Nest::pointCount() const {

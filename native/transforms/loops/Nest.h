@@ -80,6 +80,8 @@ public:
   /// For each output, a scalar that stands for what it holds before the op, or null.
   Values initial;
   /// False inside a piece of work that a thread already has.
+  /// Otherwise a window of dynamic size is taken to be short.
+  bool hasLongWindows = false;
   bool mayThread = false;
 
 private:

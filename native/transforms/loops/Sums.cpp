@@ -63,6 +63,17 @@ bool hasLongSum(const Nest &nest) {
   return terms > 2 * termsPerRun && !sumsOf(nest).empty();
 }
 
+void byLengthOfWindows(const Nest &nest, function_ref<void(const Nest &)> emit) {
+  Nest widened = nest;
+  widened.hasLongWindows = true;
+  if (hasLongSum(nest) || !hasLongSum(widened))
+    return emit(nest);
+  Expr terms = Expr::index(*nest.builder, 1);
+  for (Expr size : nest.sizesOf(nest.dependentLoops()))
+    terms = terms * size;
+  branch(*nest.builder, terms <= 16 * termsPerRun, [&] { emit(nest); }, [&] { emit(widened); });
+}
+
 CarriedSums::CarriedSums(const Nest &nest, bool isLong)
     : builder(*nest.builder), count(nest.initial.size()) {
   if (isLong)

@@ -13,6 +13,9 @@ constexpr int64_t termsPerRun = 64;
 /// Whether the nest has a sum of more than one run, into outputs that stay put meanwhile.
 bool hasLongSum(const Nest &nest);
 
+/// Emits `nest` once, or twice if it has a window that is likely to be short but may be a long sum.
+void byLengthOfWindows(const Nest &nest, llvm::function_ref<void(const Nest &)> emit);
+
 /// For accumulators that a loop carries: one scalar or vector for each output. The state that
 /// stands for them has them first. Unless `isLong`, it has nothing else.
 class CarriedSums {

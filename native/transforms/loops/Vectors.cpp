@@ -369,14 +369,16 @@ void emitOptimized(Nest nest, const Cpu &cpu) {
   Location before = nest.builder->getLoc();
   nest.builder->setLoc(nest.op.getLoc());
   nest.mergeWherePossible();
-  Vectorizer vectorizer(nest, cpu);
-  if (std::string obstacle = vectorizer.plan(); obstacle.empty()) {
-    vectorizer.emit();
-  } else {
-    if (nest.pointCount().constant().value_or(INT64_MAX) >= 32)
+  byLengthOfWindows(nest, [&](const Nest &version) {
+    Vectorizer vectorizer(version, cpu);
+    std::string obstacle = vectorizer.plan();
+    if (obstacle.empty())
+      return vectorizer.emit();
+    if (version.pointCount().constant().value_or(INT64_MAX) >= 32 &&
+        version.hasLongWindows == nest.hasLongWindows)
       explain(nest.op.getLoc(), "left to LLVM to vectorise: " + obstacle);
-    emitBestOrder(nest);
-  }
+    emitBestOrder(version);
+  });
   nest.builder->setLoc(before);
 }
 

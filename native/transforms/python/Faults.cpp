@@ -66,9 +66,10 @@ template <typename Checked> void checkOverflow(Operation *op, Runtime &runtime) 
   Type pair = LLVM::LLVMStructType::getLiteral(op->getContext(),
                                                {builder.getI64Type(), builder.getI1Type()});
   Value both = Checked::create(builder, pair, op->getOperand(0), op->getOperand(1));
-  runtime.require(builder, !Expr(builder, LLVM::ExtractValueOp::create(builder, both, 1)),
-                  MLIRJIT_FAULT_OVERFLOW,
-                  "this int does not fit in 64 bits; use a float, or np.int64 to let it wrap");
+  runtime.require(
+      builder, !Expr(builder, LLVM::ExtractValueOp::create(builder, both, 1)),
+      MLIRJIT_FAULT_OVERFLOW,
+      "this int does not fit in 64 bits; start from a float, or from a NumPy integer to wrap");
   replace(op, LLVM::ExtractValueOp::create(builder, both, int64_t(0)).getResult());
 }
 

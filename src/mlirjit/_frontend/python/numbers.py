@@ -23,7 +23,7 @@ FLOAT64 = np.dtype(np.float64)
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 # No axis is longer, since no machine has more memory.
 LONGEST = 2**48
-TOO_LARGE = "this int does not fit in 64 bits; use a float, or np.int64 to let it wrap"
+TOO_LARGE = "this int does not fit in 64 bits; start from a float, or from a NumPy integer to wrap"
 
 _RELATIONS = {"eq": operator.eq, "ne": operator.ne, "lt": operator.lt, "le": operator.le}
 

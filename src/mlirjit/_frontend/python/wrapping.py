@@ -28,6 +28,16 @@ def _bounds(name: str, a: Scalar, b: Scalar) -> tuple[int, int]:
     return (0, -a.low) if name == "absolute" or b.low <= -1 <= b.high else (0, 0)
 
 
+def _is_too_large_for(factor: int, x: Scalar) -> Value:
+    """Whether its product with a positive constant wraps. This too keeps a vector's lanes."""
+    least, most = limits_of(x.dtype)
+    below, above = (
+        x.e.compare("lt", x.value, -(-least // factor)),
+        x.e.compare("gt", x.value, most // factor),
+    )
+    return x.e.op("arith.ori", below, above)
+
+
 def _has_wrapped(e: Builder, name: str, operands: Sequence[Value], result: Value) -> Value:
     a, b = operands[0], operands[-1]
     if name in ("add", "subtract"):
@@ -61,7 +71,12 @@ def warn_if_wrapped(name: str, operands: Sequence[Scalar], result: Scalar) -> No
     if name not in _REPORTED or not _may_warn(result):
         return
     (low, high), (least, most) = _bounds(name, operands[0], operands[-1]), limits_of(result.dtype)
-    if low < least or high > most:
+    if least <= low and high <= most:
+        return
+    term, factor = sorted([operands[0], operands[-1]], key=lambda x: x.constant is not None)
+    if name == "multiply" and (factor.constant or 0) > 0:
+        _warn(result.e, _is_too_large_for(int(factor.constant), term.converted(result.dtype)), name)
+    else:
         values = [x.to(result.dtype) for x in operands]
         _warn(result.e, _has_wrapped(result.e, name, values, result.value), name)
 
