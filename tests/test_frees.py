@@ -2,6 +2,7 @@
 
 import gc
 import signal
+import threading
 import weakref
 
 import numpy as np
@@ -137,3 +138,39 @@ def test_nothing_outlives_a_call_that_ends_in(kind):
     del x
     gc.collect()
     assert resident_megabytes() < before + 100 and watched() is None
+
+
+def test_a_kept_argument_lives_while_another_call_reads_it():
+    slot = f"%slot = memref.get_global @slot : memref<{M}>"
+    source = f"""memref.global "private" @slot : memref<{M}> = uninitialized
+        func.func @keep(%x: {M}) {{
+          {slot}
+          memref.store %x, %slot[] : memref<{M}>
+          return
+        }}
+        func.func @total(%times: index) -> f64 {{
+          {slot}
+          %x = memref.load %slot[] : memref<{M}>
+          %c0, %c1, %zero = scf.execute_region -> (index, index, f64) {{
+            %0 = arith.constant 0 : index
+            %1 = arith.constant 1 : index
+            %2 = arith.constant 0.0 : f64
+            scf.yield %0, %1, %2 : index, index, f64
+          }}
+          %n = memref.dim %x, %c0 : {M}
+          %sum = scf.for %i = %c0 to %times step %c1 iter_args(%s = %zero) -> f64 {{
+            %at = arith.remui %i, %n : index
+            %v = memref.load %x[%at] : {M}
+            %next = arith.addf %s, %v : f64
+            scf.yield %next : f64
+          }}
+          return %sum : f64
+        }}"""
+    module, totals = mj.compile(source), []
+    # Large enough for the allocator to unmap it when it is freed.
+    module.keep(np.ones(5_000_000))
+    reader = threading.Thread(target=lambda: totals.append(module.total(50_000_000)))
+    reader.start()
+    while reader.is_alive():
+        module.keep(np.ones(5_000_000))
+    assert totals == [50_000_000]

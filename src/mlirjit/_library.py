@@ -84,6 +84,13 @@ class Library:
         self.classes: dict[str, type] = {}
         # The unsafe options that a Python function was translated with, which no build can undo.
         self.written_with: dict[str, bool] = {}
+        self.keeps_arguments = any(
+            argument.get("kept")
+            for function in self.interface["functions"]
+            for argument in function["arguments"]
+        )
+        # If it does, an item for each call in progress: a list changes atomically, unlike a count.
+        self.running: list[None] = []
         self._kept: dict[tuple[int, int], object] = {}
         try:
             self._loaded = engine.Library(
@@ -137,10 +144,11 @@ class Library:
         return found
 
     def keep(self, arrays: list[NDArray[Any]]) -> None:
-        """Keeps a call's arguments alive, for as long as the program may hold their addresses."""
+        """Ends a call, and keeps its arguments for as long as the program may hold on to them."""
         for array in arrays:
             self._kept.setdefault((array.ctypes.data, array.nbytes), array)
-        if not self.interface.get("keeps_only_in_globals") or self.linker.bound:
+        self.running.pop()
+        if self.running or not self.interface.get("keeps_only_in_globals") or self.linker.bound:
             return
         # Listed first: another thread's call adds to it only once it has stored the address.
         keys, state = list(self._kept), self.state()
@@ -150,7 +158,8 @@ class Library:
             if item["addresses"] and item["name"] in state
             for word in state[item["name"]][: item["bytes"] // 8 * 8].cast("Q")
         }
-        for key in keys:
+        # A call in progress may still use an address that it took from a global.
+        for key in () if self.running else keys:
             if key[0] not in held:
                 self._kept.pop(key, None)
 

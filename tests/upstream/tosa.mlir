@@ -103,3 +103,24 @@ func.func @f(%v1: tensor<?x3xf32>) -> tensor<?x?xf32> {
   %v2 = tosa.transpose %v1 {perms = array<i32: 0, 1>} : (tensor<?x3xf32>) -> tensor<?x?xf32>
   return %v2 : tensor<?x?xf32>
 }
+
+// -----
+
+// tosa max_pool2d ignores NaN unless the window has nothing else
+// f([[[[nan], [nan], [nan], [-inf], [2.0], [nan]]]]) == [[[[nan], [nan], [2], [nan]]]]
+func.func @f(%v1: tensor<1x1x6x1xf32>) -> tensor<1x1x4x1xf32> {
+  %v2 = tosa.max_pool2d %v1 {kernel = array<i64: 1, 2>, pad = array<i64: 0, 0, 1, 1>, stride = array<i64: 1, 2>, nan_mode = IGNORE} : (tensor<1x1x6x1xf32>) -> tensor<1x1x4x1xf32>
+  return %v2 : tensor<1x1x4x1xf32>
+}
+
+// -----
+
+// tosa ops that share a location are mended each for itself
+// f([-inf]) == [-inf], [-3.4028234663852886e38]
+func.func @f(%v1: tensor<1xf32>) -> (tensor<1xf32>, tensor<1xf32>) {
+  %v2 = tosa.concat %v1, %v1 {axis = 0 : i32} : (tensor<1xf32>, tensor<1xf32>) -> tensor<2xf32> loc(unknown)
+  %v3 = tosa.reduce_max %v2 {axis = 0 : i32} : (tensor<2xf32>) -> tensor<1xf32> loc(unknown)
+  %v4 = arith.constant -3.40282347E+38 : f32
+  %v5 = linalg.fill ins(%v4 : f32) outs(%v1 : tensor<1xf32>) -> tensor<1xf32> loc(unknown)
+  return %v3, %v5 : tensor<1xf32>, tensor<1xf32>
+}

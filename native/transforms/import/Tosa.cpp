@@ -80,15 +80,42 @@ LogicalResult checkZeroPoints(tosa::RescaleOp op) {
   return success();
 }
 
-void largestToInfinity(OpOperand &operand) {
+// Upstream gives each op that it makes the location of the tosa op, so a name there marks them.
+constexpr StringLiteral extreme = "mlirjit.extreme", skipsNan = "mlirjit.skips_nan",
+                        resize = "mlirjit.resize";
+
+StringRef tagFor(Operation *op) {
+  if (auto pool = dyn_cast<tosa::MaxPool2dOp>(op);
+      pool && pool.getNanMode() == tosa::NanPropagationMode::IGNORE)
+    return skipsNan;
+  if (isa<tosa::ReduceMaxOp, tosa::ReduceMinOp, tosa::MaxPool2dOp, tosa::ArgMaxOp>(op))
+    return extreme;
+  return isa<tosa::ResizeOp>(op) ? resize : "";
+}
+
+/// Upstream starts an extreme at the largest finite number, which an infinity never beats.
+void mendStart(OpOperand &operand, bool startsAtNan) {
   FloatAttr start;
-  if (!matchPattern(operand.get(), m_Constant(&start)) || !start.getValue().isLargest() ||
-      !APFloat::semanticsHasInf(start.getValue().getSemantics()))
+  if (!matchPattern(operand.get(), m_Constant(&start)) || !start.getValue().isLargest())
+    return;
+  const llvm::fltSemantics &semantics = start.getValue().getSemantics();
+  if (!startsAtNan && !APFloat::semanticsHasInf(semantics))
     return;
   Builder builder(operand.getOwner()->getLoc(), operand.getOwner());
-  APFloat infinity =
-      APFloat::getInf(start.getValue().getSemantics(), start.getValue().isNegative());
-  operand.set(arith::ConstantOp::create(builder, FloatAttr::get(start.getType(), infinity)));
+  APFloat right = startsAtNan ? APFloat::getQNaN(semantics)
+                              : APFloat::getInf(semantics, start.getValue().isNegative());
+  operand.set(arith::ConstantOp::create(builder, FloatAttr::get(start.getType(), right)));
+}
+
+void mendLowered(Operation *op, StringRef tag) {
+  Builder builder(op->getLoc(), op);
+  if (isa<linalg::FillOp, tensor::YieldOp>(op) && (tag == extreme || tag == skipsNan))
+    mendStart(op->getOpOperand(0), tag == skipsNan);
+  else if (isa<arith::MaximumFOp>(op) && tag == skipsNan)
+    replace(op, arith::MaxNumFOp::create(builder, op->getOperands()).getResult());
+  // A negative offset puts the first pixels before the image.
+  else if (isa<arith::DivSIOp>(op) && tag == resize)
+    replace(op, arith::FloorDivSIOp::create(builder, op->getOperands()).getResult());
 }
 
 } // namespace
@@ -98,22 +125,17 @@ LogicalResult lowerTosaRightly(ModuleOp module, function_ref<LogicalResult()> lo
     if (auto rescale = dyn_cast<tosa::RescaleOp>(op);
         failed(rescale ? checkZeroPoints(rescale) : mendUnsigned(op)))
       return failure();
-  DenseSet<Location> extremes, resizes;
   module.walk([&](Operation *op) {
-    if (isa<tosa::ReduceMaxOp, tosa::ReduceMinOp, tosa::MaxPool2dOp, tosa::ArgMaxOp>(op))
-      extremes.insert(op->getLoc());
-    else if (isa<tosa::ResizeOp>(op))
-      resizes.insert(op->getLoc());
+    if (StringRef tag = tagFor(op); !tag.empty())
+      op->setLoc(NameLoc::get(StringAttr::get(op->getContext(), tag), op->getLoc()));
   });
   if (failed(lowerTosa()))
     return failure();
   module.walk([&](Operation *op) {
-    if (isa<linalg::FillOp, tensor::YieldOp>(op) && extremes.contains(op->getLoc()))
-      largestToInfinity(op->getOpOperand(0));
-    // A negative offset puts the first pixels before the image.
-    if (isa<arith::DivSIOp>(op) && resizes.contains(op->getLoc())) {
-      Builder builder(op->getLoc(), op);
-      replace(op, arith::FloorDivSIOp::create(builder, op->getOperands()).getResult());
+    if (auto named = dyn_cast<NameLoc>(op->getLoc());
+        named && llvm::is_contained({extreme, skipsNan, resize}, named.getName().strref())) {
+      op->setLoc(named.getChildLoc());
+      mendLowered(op, named.getName());
     }
   });
   return success();

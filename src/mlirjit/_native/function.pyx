@@ -71,7 +71,7 @@ cdef class Function:
         self.entry = <mlirjit_entry>entry
         self.arguments = Slots(spec.arguments)
         self.results = Slots(spec.results)
-        self.keeps_arguments = any([argument.kept for argument in spec.arguments])
+        self.keeps_arguments = library.keeps_arguments
         self.may_overlap = (any([argument.kind == "tensor" for argument in spec.arguments])
                             and any([argument.written for argument in spec.arguments]))
         self.is_kernel = spec.is_kernel
@@ -176,6 +176,8 @@ cdef object call(Function self, PyObject **arguments, size_t flagged_count, PyOb
             invocation.arrays[i] = <PyObject *>converted[-1]
     if self.may_overlap:
         converted = [converted, protect_arguments(self, invocation.arrays, slots)]
+    if self.keeps_arguments:
+        self._library.running.append(None)
 
     runtime.mlirjit_run(
         &invocation.call, python_host(), self.entry, slots, self.arguments.size, results)

@@ -12,7 +12,7 @@ from mlirjit._frontend.python.elementwise import (
     apply,
     as_array,
     as_operand,
-    converted,
+    mapped,
     rearranged,
     write_out,
 )
@@ -22,6 +22,7 @@ from mlirjit._frontend.python.library.shapes import flat
 from mlirjit._frontend.python.library.ufuncs import outer
 from mlirjit._frontend.python.linalg import require_equal
 from mlirjit._frontend.python.refusal import Refusal
+from mlirjit._frontend.scalars import Value
 
 
 def _contracted(e: Builder, a: Array, b: Array, axis: int) -> Any:
@@ -29,9 +30,14 @@ def _contracted(e: Builder, a: Array, b: Array, axis: int) -> Any:
     message = "the operands of a product do not match along the axis that is summed: {0} and {1}"
     require_equal(a.shape[axis], b.shape[axis], ValueError, message)
     dtype = np.result_type(a.dtype, b.dtype)
-    if working_type(dtype) != dtype:
-        a, b = (converted(x, working_type(dtype)) for x in (a, b))
-    terms = apply(e, "multiply", a, b)
+    if (wide := working_type(dtype)) == dtype:
+        terms = apply(e, "multiply", a, b)
+    else:
+        # Widened inside the product, so that neither operand is copied.
+        def product(x: Value, y: Value) -> Value:
+            return e.op("arith.mulf", e.cast(x, wide), e.cast(y, wide))
+
+        terms = mapped(e, wide, [a, b], product, 1, "wide product")
     return as_operand(e, reduced(e, "add", terms, [axis % terms.ndim], dtype))
 
 
