@@ -98,13 +98,14 @@ void mendStart(OpOperand &operand, bool startsAtNan) {
   FloatAttr start;
   if (!matchPattern(operand.get(), m_Constant(&start)) || !start.getValue().isLargest())
     return;
-  const llvm::fltSemantics &semantics = start.getValue().getSemantics();
+  auto type = cast<FloatType>(start.getType());
+  const llvm::fltSemantics &semantics = type.getFloatSemantics();
   if (!startsAtNan && !APFloat::semanticsHasInf(semantics))
     return;
   Builder builder(operand.getOwner()->getLoc(), operand.getOwner());
   APFloat right = startsAtNan ? APFloat::getQNaN(semantics)
                               : APFloat::getInf(semantics, start.getValue().isNegative());
-  operand.set(arith::ConstantOp::create(builder, FloatAttr::get(start.getType(), right)));
+  operand.set(arith::ConstantOp::create(builder, FloatAttr::get(type, right)));
 }
 
 void mendLowered(Operation *op, StringRef tag) {
