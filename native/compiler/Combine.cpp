@@ -5,7 +5,7 @@
 #include "compiler/Parse.h"
 #include "compiler/Registry.h"
 #include "transforms/import/Import.h"
-#include "transforms/kernels/Kernels.h"
+#include "targets/cpu/kernels/Kernels.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

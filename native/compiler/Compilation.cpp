@@ -1,7 +1,7 @@
 #include "api/Api.h"
 
 #include "compiler/CExport.h"
-#include "compiler/Codegen.h"
+#include "targets/cpu/codegen/Codegen.h"
 #include "compiler/Guard.h"
 #include "compiler/Interface.h"
 #include "compiler/Limits.h"
@@ -9,7 +9,7 @@
 #include "compiler/Pipeline.h"
 #include "compiler/Prepare.h"
 #include "compiler/Registry.h"
-#include "compiler/Target.h"
+#include "targets/cpu/codegen/Target.h"
 #include "compiler/Trace.h"
 
 #include "mlir/Target/LLVMIR/Export.h"

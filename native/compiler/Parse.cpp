@@ -1,7 +1,7 @@
 #include "compiler/Parse.h"
 
 #include "compiler/Limits.h"
-#include "compiler/LineTables.h"
+#include "targets/cpu/codegen/LineTables.h"
 #include "support/Runtime.h"
 
 #include "mlir/AsmParser/AsmParser.h"

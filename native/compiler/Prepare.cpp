@@ -2,7 +2,7 @@
 
 #include "compiler/Entries.h"
 #include "compiler/Export.h"
-#include "compiler/Stack.h"
+#include "targets/cpu/codegen/Stack.h"
 #include "support/Names.h"
 
 #include "llvm/Analysis/LoopInfo.h"

@@ -1,7 +1,7 @@
 """Compile MLIR in process, and call it from Python at the cost of a builtin."""
 
 from mlirjit._errors import CompileError, Error, KernelError, LinkError, LoadError
-from mlirjit._intrinsics import (
+from mlirjit._base.intrinsics import (
     atomic_add,
     barrier,
     block_dim,
@@ -12,22 +12,22 @@ from mlirjit._intrinsics import (
     thread_id,
 )
 from mlirjit._linking.tables import SymbolTable, default_symbols
-from mlirjit._memref import MemRef
-from mlirjit._module import Module, compile, write_object
+from mlirjit._values.memref import MemRef
+from mlirjit._modules.module import Module, compile, write_object
 from mlirjit._native.function import Function
-from mlirjit._prange import prange
-from mlirjit._report import report
+from mlirjit._base.prange import prange
+from mlirjit._modules.report import report
 from mlirjit._saving.build import build, load
 from mlirjit._saving.executable import Executable
-from mlirjit._saving.registry import register_backend
-from mlirjit._saving.variant import Backend, Variant
-from mlirjit._threads import get_num_threads, set_num_threads
-from mlirjit._typing import TYPE_CHECKING
+from mlirjit._compiler.registry import register_backend
+from mlirjit._compiler.variant import Backend, Variant
+from mlirjit._modules.threads import get_num_threads, set_num_threads
+from mlirjit._base.typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from mlirjit import reference
-    from mlirjit._check_grad import check_grad
-    from mlirjit._derivatives import (
+    from mlirjit._derivatives.check_grad import check_grad
+    from mlirjit._derivatives.api import (
         custom_derivative,
         grad,
         hessian,
@@ -36,9 +36,9 @@ if TYPE_CHECKING:
         value_and_grad,
         vjp,
     )
-    from mlirjit._formula import Formula, formula
-    from mlirjit._jit import jit
-    from mlirjit._kernel import kernel
+    from mlirjit._formula.api import Formula, formula
+    from mlirjit._jit.dispatch import jit
+    from mlirjit._jit.kernel import kernel
 
 __version__ = "0.1.0"
 
@@ -91,7 +91,7 @@ __all__ = [
 
 def load_ipython_extension(ipython: object) -> None:
     """`%load_ext mlirjit` calls this, which adds the `%%mlir` cell magic."""
-    from mlirjit._magic import register
+    from mlirjit._cli.magic import register
 
     register(ipython)
 

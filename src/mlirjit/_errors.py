@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Sequence
 
-from mlirjit._typing import TYPE_CHECKING
+from mlirjit._base.typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from typing import Any

@@ -14,17 +14,17 @@ from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from mlirjit._errors import CompileError
-from mlirjit._frontend.python.calls import is_users
-from mlirjit._frontend.python.source import (
+from mlirjit._frontend.program.calls import is_users
+from mlirjit._frontend.walker.source import (
     compile_alone,
     definitions_in,
     has_lazy_annotations,
     keep_text,
     syntax_of,
 )
-from mlirjit._jit import Jitted, jit
-from mlirjit._kernel import Kernel, kernel
-from mlirjit._linking.references import CannotPickle
+from mlirjit._jit.dispatch import Jitted, jit
+from mlirjit._jit.kernel import Kernel, kernel
+from mlirjit._pickles.references import CannotPickle
 
 _OPTIONS = ("opt_level", "pipeline", "checks", "fastmath", "parallel", "debug", "cache")
 Record = dict[str, Any]

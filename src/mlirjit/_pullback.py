@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from mlirjit._frontend.python.trees import leaves_of, outline_of, shaped_like
-from mlirjit._jit import Compiling
-from mlirjit._meanings import check_elements
+from mlirjit._frontend.values.trees import leaves_of, outline_of, shaped_like
+from mlirjit._jit.dispatch import Compiling
+from mlirjit._values.meanings import check_elements
 from mlirjit._native.function import Function
 
 

@@ -2,7 +2,7 @@
 #include "transforms/autodiff/Autodiff.h"
 
 #include "support/Walk.h"
-#include "transforms/autodiff/Dialect.h"
+#include "dialect/Enzyme.h"
 #include "transforms/autodiff/Stack.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"

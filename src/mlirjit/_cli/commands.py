@@ -14,14 +14,14 @@ import mlirjit
 from mlirjit._cli.inputs import read_either, read_options, read_program
 from mlirjit._cli.progress import Progress
 from mlirjit._cli.values import UsageError, print_values, read_arguments, save_values
-from mlirjit._compiler import text_of
-from mlirjit._display import highlighted
+from mlirjit._compiler.driver import text_of
+from mlirjit._base.display import highlighted
 from mlirjit._linking.resolve import Linker
-from mlirjit._module import load_source
+from mlirjit._modules.module import load_source
 from mlirjit._native import engine
-from mlirjit._report import report_on
-from mlirjit._saving.targets import BUILT_IN
-from mlirjit._source import Source
+from mlirjit._modules.report import report_on
+from mlirjit._compiler.targets import BUILT_IN
+from mlirjit._base.source import Source
 
 
 def _module(settings: Namespace) -> mlirjit.Module:

@@ -6,10 +6,10 @@ import sys
 from argparse import Namespace
 
 from mlirjit._cli.values import UsageError
-from mlirjit._options import Options, options_from
-from mlirjit._saving.container import MAGIC
+from mlirjit._base.options import Options, options_from
+from mlirjit._compiler.container import MAGIC
 from mlirjit._saving.executable import Executable
-from mlirjit._source import Source, from_bytes
+from mlirjit._base.source import Source, from_bytes
 
 
 def _read(path: str) -> tuple[bytes, str]:

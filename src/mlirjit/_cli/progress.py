@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 
-from mlirjit._display import is_terminal
+from mlirjit._base.display import is_terminal
 
 _PATIENCE_SECONDS, _TICK_SECONDS = 0.3, 0.1
 _ERASE_LINE = "\r\x1b[K"

@@ -7,16 +7,16 @@ import os
 import sys
 
 import mlirjit
-from mlirjit._compiler import Compilation, Program
+from mlirjit._compiler.driver import Compilation, Program
 from mlirjit._errors import CompileError, KernelAssertionError, KernelError, LinkError
-from mlirjit._library import Library
+from mlirjit._modules.library import Library
 from mlirjit._linking import openmp
 from mlirjit._linking.resolve import Import, Linker, find_for_compiler, is_built_in, list_imports
 from mlirjit._native import engine, host
-from mlirjit._options import Options
-from mlirjit._signature import FunctionSpec
-from mlirjit._source import Source, from_bytes, read_file
-from mlirjit._typing import TYPE_CHECKING
+from mlirjit._base.options import Options
+from mlirjit._values.signature import FunctionSpec
+from mlirjit._base.source import Source, from_bytes, read_file
+from mlirjit._base.typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from typing import Any, NoReturn

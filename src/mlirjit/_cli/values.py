@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from mlirjit._signature import FunctionSpec, ValueSpec
+from mlirjit._values.signature import FunctionSpec, ValueSpec
 
 
 class UsageError(Exception):

@@ -14,7 +14,7 @@ from mlirjit._linking.resolve import Import, Mismatch
 from mlirjit._linking.tables import Symbol
 from mlirjit._native import callback
 from mlirjit._native.function import Function
-from mlirjit._signature import FunctionSpec, ValueSpec
+from mlirjit._values.signature import FunctionSpec, ValueSpec
 
 
 class Binder:

@@ -7,7 +7,7 @@ import re
 import sys
 from typing import Any, NamedTuple
 
-from mlirjit._dlpack import open_capsule
+from mlirjit._values.dlpack import open_capsule
 from mlirjit._linking.c_abi import OPAQUE, layout_of
 from mlirjit._linking.llvm_types import UNKNOWN, FunctionType, from_c, parse_c, parse_llvm
 from mlirjit._linking.tables import Symbol
@@ -60,7 +60,7 @@ def as_native(value: Any) -> Native | None:
 
 
 def check_value(name: str, value: object) -> None:
-    from mlirjit._arrays import as_array
+    from mlirjit._values.arrays import as_array
 
     native = as_native(value)
     if native and not 0 < native.address < 1 << 64:

@@ -8,7 +8,7 @@ from typing import Any
 
 from mlirjit._linking.llvm_types import parse_llvm
 from mlirjit._linking.resolve import Import, Mismatch
-from mlirjit._signature import FunctionSpec
+from mlirjit._values.signature import FunctionSpec
 
 # By LLVM's name: the type for ctypes, and the element as MLIR names it.
 _TYPES: dict[str, tuple[Any, str]] = {

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 
-from mlirjit._compiler import Program
+from mlirjit._compiler.driver import Program
 from mlirjit._errors import LinkError
 from mlirjit._linking import openmp
 from mlirjit._linking.tables import default_symbols, runtime_symbols
 from mlirjit._native import engine, host
-from mlirjit._signature import FunctionSpec, ValueSpec
-from mlirjit._typing import TYPE_CHECKING, NamedTuple
+from mlirjit._values.signature import FunctionSpec, ValueSpec
+from mlirjit._base.typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from typing import Any
@@ -183,7 +183,7 @@ class Linker:
         if not needed.is_declared and (address := find_for_compiler(needed.name)):
             return address
         if needed.name.startswith("mlirjit.print."):
-            from mlirjit._templates import printer
+            from mlirjit._base.templates import printer
 
             self._bind(needed, printer(needed.name))
             return None
@@ -214,7 +214,7 @@ class Linker:
 
     def _bind(self, needed: Import, value: object) -> None:
         from mlirjit._linking.binding import Binder
-        from mlirjit._transforms import WithRule
+        from mlirjit._base.transforms import WithRule
 
         self._binder = self._binder or Binder(self._lends_constants)
         self._binder.bind(needed, value._function if isinstance(value, WithRule) else value)

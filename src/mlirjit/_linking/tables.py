@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 
 from mlirjit._linking import c_library
 from mlirjit._native import engine, host
-from mlirjit._typing import TYPE_CHECKING, NamedTuple
+from mlirjit._base.typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from typing import Any

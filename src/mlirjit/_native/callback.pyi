@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 from mlirjit._native.function import Function
-from mlirjit._signature import FunctionSpec
+from mlirjit._values.signature import FunctionSpec
 
 CALL_PYTHON: int
 CALL_FUNCTION: int

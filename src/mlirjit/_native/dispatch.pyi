@@ -3,7 +3,7 @@ from typing import Any
 
 from mlirjit._native.function import Function
 from mlirjit._native.guards import Guards
-from mlirjit._options import Options
+from mlirjit._base.options import Options
 
 MAX_VALUES: int
 

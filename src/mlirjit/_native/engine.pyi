@@ -1,6 +1,6 @@
 from typing import Any
 
-from mlirjit._options import Options
+from mlirjit._base.options import Options
 
 STAGES: tuple[str, ...]
 

@@ -2,8 +2,8 @@ from collections.abc import Callable
 from inspect import Signature
 from typing import Any
 
-from mlirjit._library import Library
-from mlirjit._signature import FunctionSpec
+from mlirjit._modules.library import Library
+from mlirjit._values.signature import FunctionSpec
 
 class Function:
     _spec: FunctionSpec

@@ -78,7 +78,7 @@ cdef class Function:
         if not self.is_kernel:
             self.vectorcall = <void *>call
         if spec.returns:
-            from mlirjit._templates import result_builder
+            from mlirjit._base.templates import result_builder
 
             self.build_result = result_builder(spec.returns, library.classes)
 
@@ -95,7 +95,7 @@ cdef class Function:
     __iter__ = None
 
     def __reduce__(self):
-        from mlirjit._pickles import reduce_function
+        from mlirjit._pickles.modules import reduce_function
 
         return reduce_function(self)
 
@@ -109,13 +109,13 @@ cdef class Function:
 
     @property
     def __signature__(self):
-        from mlirjit._help import python_signature
+        from mlirjit._values.help import python_signature
 
         return python_signature(self._spec)
 
     @property
     def __doc__(self):
-        from mlirjit._help import describe_function
+        from mlirjit._values.help import describe_function
 
         return describe_function(self._spec)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from mlirjit._signature import FunctionSpec, ValueSpec
+from mlirjit._values.signature import FunctionSpec, ValueSpec
 
 _TYPES = {"bool": "bool", "float32": "float", "float64": "double"}
 _COMPLEX = {"complex64": "float", "complex128": "double"}

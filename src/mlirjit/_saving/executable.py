@@ -6,15 +6,15 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from mlirjit._errors import CompileError, LoadError
-from mlirjit._help import describe_program, documented_by
+from mlirjit._values.help import describe_program, documented_by
 from mlirjit._native import engine
-from mlirjit._options import Options
-from mlirjit._saving import files
-from mlirjit._saving.container import Reader, Writer
-from mlirjit._saving.registry import UnknownTarget, find_backend, serialize
-from mlirjit._saving.variant import Variant, this_machine
-from mlirjit._source import Source
-from mlirjit._typing import TYPE_CHECKING
+from mlirjit._base.options import Options
+from mlirjit._compiler import files
+from mlirjit._compiler.container import Reader, Writer
+from mlirjit._compiler.registry import UnknownTarget, find_backend, serialize
+from mlirjit._compiler.variant import Variant, this_machine
+from mlirjit._base.source import Source
+from mlirjit._base.typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from typing import Any

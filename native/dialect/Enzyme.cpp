@@ -1,0 +1,105 @@
+// Only what it takes to parse Enzyme's ops. They are lowered at once, so they need no classes.
+#include "dialect/Enzyme.h"
+
+#include "transforms/autodiff/Autodiff.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassRegistry.h"
+
+using namespace mlir;
+
+namespace mlirjit::autodiff {
+
+struct StorageTypeData : TypeStorage {
+  using KeyTy = std::pair<unsigned, Type>;
+  explicit StorageTypeData(KeyTy key) : key(key) {}
+  bool operator==(const KeyTy &other) const { return key == other; }
+  static StorageTypeData *construct(TypeStorageAllocator &allocator, const KeyTy &key) {
+    return new (allocator.allocate<StorageTypeData>()) StorageTypeData(key);
+  }
+
+  KeyTy key;
+};
+
+StorageType StorageType::get(bool isCache, Type element) {
+  return Base::get(element.getContext(), unsigned(isCache), element);
+}
+
+bool StorageType::isCache() const { return getImpl()->key.first; }
+Type StorageType::element() const { return getImpl()->key.second; }
+
+static ParseResult parseRequest(OpAsmParser &parser, OperationState &state) {
+  SymbolRefAttr function;
+  SmallVector<OpAsmParser::UnresolvedOperand> operands;
+  FunctionType type;
+  if (parser.parseAttribute(function, "fn", state.attributes) ||
+      parser.parseOperandList(operands, OpAsmParser::Delimiter::Paren) ||
+      (succeeded(parser.parseOptionalLess()) &&
+       (parser.parseOptionalAttrDict(state.attributes) || parser.parseGreater())) ||
+      parser.parseOptionalAttrDict(state.attributes) || parser.parseColonType(type))
+    return failure();
+  state.addTypes(type.getResults());
+  return parser.resolveOperands(operands, type.getInputs(), parser.getNameLoc(), state.operands);
+}
+
+class EnzymeDialect : public Dialect {
+public:
+  static StringRef getDialectNamespace() { return "enzyme"; }
+
+  explicit EnzymeDialect(MLIRContext *context)
+      : Dialect(getDialectNamespace(), context, TypeID::get<EnzymeDialect>()) {
+    addTypes<StorageType>();
+    allowUnknownOperations();
+  }
+
+  std::optional<ParseOpHook> getParseOperationHook(StringRef name) const override {
+    if (name == "enzyme.autodiff" || name == "enzyme.fwddiff")
+      return ParseOpHook(parseRequest);
+    return std::nullopt;
+  }
+
+  /// An activity becomes a string.
+  Attribute parseAttribute(DialectAsmParser &parser, Type) const override {
+    StringRef activity;
+    if (parser.parseKeyword("activity"))
+      return nullptr;
+    bool hasBrackets = succeeded(parser.parseOptionalLess());
+    if (parser.parseKeyword(&activity) || (hasBrackets && parser.parseGreater()))
+      return nullptr;
+    return StringAttr::get(getContext(), activity);
+  }
+
+  Type parseType(DialectAsmParser &parser) const override {
+    bool isCache = succeeded(parser.parseOptionalKeyword("Cache"));
+    Type element;
+    if ((!isCache && parser.parseKeyword("Gradient", " or 'Cache'")) || parser.parseLess() ||
+        parser.parseType(element) || parser.parseGreater())
+      return nullptr;
+    return StorageType::get(isCache, element);
+  }
+
+  void printType(Type type, DialectAsmPrinter &printer) const override {
+    auto storage = cast<StorageType>(type);
+    printer << (storage.isCache() ? "Cache<" : "Gradient<") << storage.element() << '>';
+  }
+};
+
+struct ConvertEnzymeToMemRef : PassWrapper<ConvertEnzymeToMemRef, OperationPass<ModuleOp>> {
+  StringRef getArgument() const override { return "convert-enzyme-to-memref"; }
+  StringRef getDescription() const override { return "Lower Enzyme's caches and gradients"; }
+  void runOnOperation() override {
+    if (failed(convertEnzymeToMemRef(getOperation())))
+      signalPassFailure();
+  }
+};
+
+} // namespace mlirjit::autodiff
+
+void mlirjit::registerEnzyme(DialectRegistry &registry) {
+  registry.insert<autodiff::EnzymeDialect>();
+  PassRegistration<autodiff::ConvertEnzymeToMemRef>();
+  for (StringRef name : {"enzyme", "remove-unnecessary-enzyme-ops", "enzyme-simplify-math"})
+    PassPipelineRegistration<>(name, "Does nothing: derivatives are made before any pipeline runs",
+                               [](OpPassManager &) {});
+}

@@ -1,0 +1,80 @@
+#include "targets/cpu/codegen/Codegen.h"
+
+#include "targets/cpu/codegen/Polls.h"
+#include "targets/cpu/codegen/StepDown.h"
+#include "targets/cpu/codegen/Target.h"
+#include "targets/cpu/codegen/VectorTwins.h"
+
+#include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Passes/StandardInstrumentations.h"
+
+using namespace llvm;
+
+namespace mlirjit {
+
+void optimize(Module &module, TargetMachine &machine, const Options &options) {
+  // The quick register allocator can only be had for a whole module.
+  if (options.optLevel > 0 || options.standalone)
+    if (stepDownLargeFunctions(module))
+      machine.setOptLevel(CodeGenOptLevel::None);
+  // By itself, LLVM uses half of an AVX-512 register.
+  if (describeCpu(machine).vectorBits == 512)
+    for (Function &function : module)
+      if (!function.isDeclaration() && !function.hasFnAttribute("prefer-vector-width"))
+        function.addFnAttr("prefer-vector-width", "512");
+  PipelineTuningOptions tuning;
+  // Unrolling gains little, and takes most of the time that a loop does.
+  tuning.LoopUnrolling = module.getInstructionCount() < 20000;
+  tuning.LoopVectorization = tuning.SLPVectorization = options.optLevel > 1;
+  PassInstrumentationCallbacks callbacks;
+  OptNoneInstrumentation skipsUnoptimized(/*DebugLogging=*/false);
+  skipsUnoptimized.registerCallbacks(callbacks);
+  PassBuilder builder(&machine, tuning, std::nullopt, &callbacks);
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager components;
+  ModuleAnalysisManager modules;
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+
+  const OptimizationLevel levels[] = {OptimizationLevel::O0, OptimizationLevel::O1,
+                                      OptimizationLevel::O2, OptimizationLevel::O3};
+  offerVectorTwins(module);
+  builder.buildPerModuleDefaultPipeline(levels[options.optLevel]).run(module, modules);
+  modules.clear();
+  dropUnusedVectorTwins(module);
+  if (!options.standalone && !options.exportSymbols)
+    insertPolls(module, functions, options.checks);
+}
+
+std::string emitBitcode(Module &module, bool namesTarget) {
+  if (!namesTarget) {
+    module.setTargetTriple(Triple());
+    module.setDataLayout("");
+  }
+  std::string bytes;
+  raw_string_ostream out(bytes);
+  WriteBitcodeToFile(module, out);
+  return bytes;
+}
+
+std::string emit(Module &module, TargetMachine &machine, bool asText) {
+  SmallString<0> bytes;
+  raw_svector_ostream out(bytes);
+  {
+    legacy::PassManager passes;
+    passes.add(new TargetLibraryInfoWrapperPass(machine.getTargetTriple()));
+    machine.addPassesToEmitFile(
+        passes, out, nullptr, asText ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile);
+    passes.run(module);
+  }
+  return std::string(bytes);
+}
+
+} // namespace mlirjit

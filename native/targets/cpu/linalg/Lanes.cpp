@@ -1,0 +1,264 @@
+#include "targets/cpu/linalg/Lanes.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+/// Up to this stride, it is quicker to load everything and pick than to gather.
+constexpr int64_t widestPick = 4;
+
+Value firstLanes(Builder &builder, int64_t width, Expr count) {
+  // Upstream's create_mask does the same with more steps to guard against overflow.
+  auto type = VectorType::get(width, builder.getI32Type());
+  SmallVector<int32_t> numbers = llvm::to_vector(llvm::seq<int32_t>(width));
+  Expr lanes(builder,
+             arith::ConstantOp::create(builder, DenseElementsAttr::get(type, ArrayRef(numbers))));
+  Value limit = count.min(width).cast(builder.getI32Type());
+  return lanes < Expr(builder, builder.createOrFold<vector::BroadcastOp>(type, limit));
+}
+
+Value laneOffsets(Lanes lanes, Expr stride) {
+  Builder &builder = lanes.builder;
+  Expr numbers(builder, vector::StepOp::create(builder, lanes.of(builder.getIndexType())));
+  return numbers * Expr(builder, lanes.broadcast(stride));
+}
+
+bool suitsVectors(Type type) {
+  return type.isIndex() || (type.isSignlessInteger() && type.getIntOrFloatBitWidth() <= 64) ||
+         isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
+}
+
+/// The values of the body that differ from lane to lane.
+DenseSet<Value> findVarying(const Nest &nest, unsigned loop) {
+  DenseSet<Value> varying;
+  for (BlockArgument argument : nest.op.getBlock()->getArguments())
+    if (unsigned i = argument.getArgNumber(); nest.operands[i].isWritten || nest.moves(i, loop))
+      varying.insert(argument);
+  for (Operation &op : *nest.op.getBlock()) {
+    auto index = dyn_cast<linalg::IndexOp>(op);
+    if ((index && index.getDim() == loop) ||
+        llvm::any_of(op.getOperands(), [&](Value value) { return varying.contains(value); }))
+      varying.insert_range(op.getResults());
+  }
+  return varying;
+}
+
+/// A reduction may be fused as well as reordered.
+void fuseProduct(Builder &builder, Operation *sum) {
+  if (!isa_and_nonnull<arith::AddFOp>(sum))
+    return;
+  for (Value term : sum->getOperands())
+    if (auto product = term.getDefiningOp<arith::MulFOp>(); product && product->hasOneUse())
+      for (Operation *op : {sum, product.getOperation()})
+        op->setAttr("fastmath",
+                    builder.getAttr<arith::FastMathFlagsAttr>(arith::FastMathFlags::contract));
+}
+
+} // namespace
+
+void prefetch(Builder &builder, Value memory, Expr offset, bool toWrite) {
+  memref::PrefetchOp::create(builder, memory, Values{offset}, toWrite, /*localityHint=*/3,
+                             /*isDataCache=*/true);
+}
+
+Value Lanes::mask() const {
+  if (!active || active->constant().value_or(0) >= width)
+    return nullptr;
+  return firstLanes(builder, width, *active);
+}
+
+Expr Lanes::bitsOf(Value truths) const {
+  auto type = VectorType::get(1, builder.getIntegerType(width));
+  return {builder,
+          vector::ExtractOp::create(builder, vector::BitCastOp::create(builder, type, truths), 0)};
+}
+
+Value Lanes::zeros(Type element) const {
+  return arith::ConstantOp::create(builder, builder.getZeroAttr(of(element)));
+}
+
+Value Lanes::broadcast(Value scalar) const {
+  return builder.createOrFold<vector::BroadcastOp>(of(scalar.getType()), scalar);
+}
+
+Value Lanes::load(Value memory, Expr offset, Expr stride) const {
+  VectorType type = of(getElementTypeOrSelf(memory));
+  Values at = {offset};
+  int64_t step = stride.constant().value_or(INT64_MAX);
+  Value used = mask();
+  if (step == 1 && !used)
+    return unchecked<vector::LoadOp>(builder, type, memory, at);
+  if (step == 1)
+    return unchecked<vector::MaskedLoadOp>(builder, type, memory, at, used,
+                                           zeros(type.getElementType()));
+  if (step > 1 && step <= widestPick) {
+    Expr count = active ? active->min(width) : offset.integer(width);
+    Lanes spread{builder, width * step, (count - 1) * step + 1};
+    Value all = spread.load(memory, offset, offset.integer(1));
+    auto picks = llvm::map_to_vector(llvm::seq(width), [&](int64_t lane) { return lane * step; });
+    return vector::ShuffleOp::create(builder, all, all, picks);
+  }
+  return unchecked<vector::GatherOp>(builder, type, memory, at, laneOffsets(*this, stride),
+                                     used ? used : broadcast(Expr::boolean(builder, true)),
+                                     zeros(type.getElementType()));
+}
+
+void Lanes::store(Value vector, Value memory, Expr offset, Expr stride) const {
+  Values at = {offset};
+  Value used = mask();
+  if (stride.constant() != 1)
+    unchecked<vector::ScatterOp>(builder, Type(), memory, at, laneOffsets(*this, stride),
+                                 used ? used : broadcast(Expr::boolean(builder, true)), vector);
+  else if (used && active->constant() > 0)
+    // A masked store holds up a load of the next row, and is slow in itself on some processors.
+    unchecked<vector::StoreOp>(
+        builder,
+        Value(vector::ShuffleOp::create(builder, vector, vector,
+                                        llvm::to_vector(llvm::seq(*active->constant())))),
+        memory, at);
+  else if (used)
+    unchecked<vector::MaskedStoreOp>(builder, memory, at, used, vector);
+  else
+    unchecked<vector::StoreOp>(builder, vector, memory, at);
+}
+
+Value Lanes::load(const Nest &nest, unsigned operand, unsigned loop) const {
+  const Access &access = nest.accesses[operand];
+  return load(access.memory, access.offset, access.strides[loop]);
+}
+
+void Lanes::store(const Nest &nest, unsigned operand, unsigned loop, Value vector) const {
+  const Access &access = nest.accesses[operand];
+  store(vector, access.memory, access.offset, access.strides[loop]);
+}
+
+void overLanes(Builder &builder, Expr count, int64_t wide, int64_t narrow,
+               function_ref<void(Expr, Lanes)> body) {
+  Expr whole = count.quotient(wide);
+  repeat(builder, whole, [&](Expr i) { body(i * wide, {builder, wide}); });
+  overRest(builder, whole * wide, count, narrow, {},
+           [&](Expr start, Lanes lanes, ValueRange) { return body(start, lanes), Values(); });
+}
+
+Values overRest(Builder &builder, Expr start, Expr count, int64_t width, ValueRange carried,
+                function_ref<Values(Expr, Lanes, ValueRange)> body) {
+  Expr rest = count - start;
+  return repeat(builder, rest.ceilDiv(width), carried, [&](Expr i, ValueRange values) {
+    Span span = pieceOf(rest, rest.integer(width), i);
+    return body(start + span.start, {builder, width, span.length}, values);
+  });
+}
+
+Values loadTransposed(Builder &builder, int64_t width, Value memory, Expr offset, Expr stride,
+                      Expr rows, Expr columns) {
+  Values lines;
+  for (int64_t row = 0; row < width; ++row)
+    lines.push_back(Lanes{builder, width, columns}.load(
+        memory, offset + (rows - 1).min(row) * stride, offset.integer(1)));
+  // Each stage swaps the off-diagonal quarters of squares that are twice as large as before.
+  for (int64_t block = 1; block < width; block *= 2) {
+    SmallVector<int64_t> upper, lower;
+    for (int64_t lane = 0; lane < width; ++lane) {
+      upper.push_back(lane & block ? width + lane - block : lane);
+      lower.push_back(lane & block ? width + lane : lane + block);
+    }
+    for (int64_t row = 0; row < width; ++row) {
+      if (row & block)
+        continue;
+      Value first = lines[row], second = lines[row + block];
+      lines[row] = vector::ShuffleOp::create(builder, first, second, upper);
+      lines[row + block] = vector::ShuffleOp::create(builder, first, second, lower);
+    }
+  }
+  return lines;
+}
+
+/// A vector packs narrower elements more tightly than a memref does.
+bool fitsVectorsInMemory(Type element) {
+  return suitsVectors(element) &&
+         (element.isIndex() ||
+          llvm::is_contained({8u, 16u, 32u, 64u}, element.getIntOrFloatBitWidth()));
+}
+
+/// Unused lanes hold zeros, which an integer division would not survive.
+bool worksLaneByLane(Operation &op) {
+  return OpTrait::hasElementwiseMappableTraits(&op) && isPure(&op) &&
+         llvm::is_contained({"arith", "math"}, op.getName().getDialectNamespace()) &&
+         !isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp, math::IPowIOp>(op) &&
+         llvm::all_of(op.getOperandTypes(), suitsVectors) &&
+         llvm::all_of(op.getResultTypes(), suitsVectors);
+}
+
+Values Lanes::apply(Operation &op, ValueRange operands) const {
+  auto types =
+      llvm::map_to_vector(op.getResultTypes(), [&](Type type) -> Type { return of(type); });
+  return mlir::clone(builder, &op, types, operands)->getResults();
+}
+
+Value Lanes::countingFrom(Expr first) const {
+  return Expr(builder, broadcast(first)) + Expr(builder, laneOffsets(*this, first.integer(1)));
+}
+
+std::string findVectorObstacle(const Nest &nest, unsigned loop) {
+  for (auto [i, operand] : llvm::enumerate(nest.operands)) {
+    if (!operand.isWritten && !(nest.isRead(i) && nest.moves(i, loop)))
+      continue;
+    Type element = nest.element(i);
+    if (!nest.accesses[i].memory)
+      return "an indexing map is not linear";
+    if (!fitsVectorsInMemory(element))
+      return "its element type does not suit vectors";
+  }
+  DenseSet<Value> varying = findVarying(nest, loop);
+  for (Operation &op : nest.op.getBlock()->without_terminator()) {
+    bool varies = llvm::any_of(op.getOperands(), [&](Value v) { return varying.contains(v); });
+    if (op.getNumRegions() || (varies && !worksLaneByLane(op)))
+      return ("its body has " + op.getName().getStringRef()).str();
+  }
+  return "";
+}
+
+Values emitVectorBody(const Nest &nest, unsigned loop, Lanes lanes, ValueRange outputs) {
+  Builder &builder = lanes.builder;
+  Block *body = nest.op.getBlock();
+  DenseSet<Value> varying = findVarying(nest, loop);
+  IRMapping mapping;
+  size_t inputs = nest.op.getNumDpsInputs();
+  for (BlockArgument argument : body->getArguments()) {
+    if (unsigned i = argument.getArgNumber(); i >= inputs)
+      mapping.map(argument, outputs[i - inputs]);
+    else if (!argument.use_empty())
+      mapping.map(argument, nest.moves(i, loop) ? lanes.load(nest, i, loop) : nest.load(i));
+  }
+  auto widened = [&](Value value) {
+    Value known = mapping.lookupOrDefault(value);
+    return varying.contains(value) ? known : lanes.broadcast(known);
+  };
+  for (Operation &original : body->without_terminator()) {
+    bool varies = original.getNumResults() && varying.contains(original.getResult(0));
+    if (auto index = dyn_cast<linalg::IndexOp>(original)) {
+      Expr first = nest.origin[index.getDim()];
+      mapping.map(index.getResult(), varies ? lanes.countingFrom(first) : first.get());
+    } else if (varies) {
+      mapping.map(original.getResults(),
+                  lanes.apply(original, llvm::map_to_vector(original.getOperands(), widened)));
+    } else {
+      builder.clone(original, mapping);
+    }
+  }
+  Values results = llvm::map_to_vector(body->getTerminator()->getOperands(), widened);
+  if (!isElementwise(nest.op))
+    for (auto [result, before] : llvm::zip(results, outputs))
+      if (Operation *last = result.getDefiningOp();
+          last && result != before && llvm::is_contained(last->getOperands(), before))
+        fuseProduct(builder, last);
+  return results;
+}
+
+} // namespace mlirjit

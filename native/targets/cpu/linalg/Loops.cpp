@@ -1,0 +1,234 @@
+#include "targets/cpu/linalg/Loops.h"
+
+#include "support/Accumulators.h"
+#include "support/Explain.h"
+#include "support/Walk.h"
+#include "targets/cpu/linalg/Groups.h"
+#include "targets/cpu/linalg/Sums.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+/// Upstream copies a strided memref through the runtime, an element at a time, and a large one on
+/// a single thread.
+void expandCopy(memref::CopyOp copy) {
+  auto source = dyn_cast<MemRefType>(copy.getSource().getType());
+  auto target = dyn_cast<MemRefType>(copy.getTarget().getType());
+  if (!source || !target)
+    return;
+  bool isLarge = source.hasStaticShape() && source.getNumElements() >= 1 << 16;
+  if (source.getLayout().isIdentity() && target.getLayout().isIdentity() &&
+      !(isLarge && areKnownApart(copy.getSource(), copy.getTarget())))
+    return;
+  Builder builder(copy.getLoc(), copy);
+  AffineMap identity = builder.getMultiDimIdentityMap(source.getRank());
+  SmallVector<utils::IteratorType> iterators(source.getRank(), utils::IteratorType::parallel);
+  linalg::GenericOp::create(builder, copy.getSource(), copy.getTarget(),
+                            ArrayRef{identity, identity}, iterators,
+                            [&](OpBuilder &, Location, ValueRange elements) {
+                              linalg::YieldOp::create(builder, elements.front());
+                            })
+      ->setDiscardableAttrs(copy->getDiscardableAttrDictionary());
+  copy.erase();
+}
+
+/// An i1: whether each last axis whose stride is dynamic turns out to be contiguous.
+Expr hasUnitStrides(Builder &builder, const Group &group) {
+  Expr all = Expr::boolean(builder, true);
+  DenseSet<Value> seen;
+  for (const Member &member : group.members) {
+    for (const Operand &operand : member.operands) {
+      auto type = dyn_cast<MemRefType>(operand.buffer.getType());
+      if (!type || !type.getRank() || !type.isStrided() || !seen.insert(operand.buffer).second ||
+          ShapedType::isStatic(type.getStridesAndOffset().first.back()))
+        continue;
+      auto layout = memref::ExtractStridedMetadataOp::create(builder, operand.buffer);
+      all = all & (Expr::index(builder, layout.getConstifiedMixedStrides().back()) == 1);
+    }
+  }
+  return all;
+}
+
+/// Swaps an elementwise op's first and last loops if most operands turn out to be column-major.
+Nest facingMemory(Nest nest) {
+  Loops loops = nest.independentLoops();
+  auto isScattered = [&](unsigned i) {
+    return nest.operands[i].isMemRef() && !nest.accesses[i].memory;
+  };
+  if (loops.size() < 2 || !nest.dependentLoops().empty() || nest.op.hasIndexSemantics() ||
+      llvm::any_of(llvm::seq<unsigned>(nest.operands.size()), isScattered))
+    return nest;
+  unsigned first = loops.front(), last = loops.back();
+  Expr zero = nest.sizes[first].integer(0), votes = zero;
+  for (const Access &access : nest.accesses)
+    if (access.memory)
+      votes = votes + (access.strides[first] == 1).select(zero + 1, zero) -
+              (access.strides[last] == 1).select(zero + 1, zero);
+  auto swap = [&](MutableArrayRef<Expr> values) {
+    Expr front = values[first], back = values[last];
+    values[first] = (votes > 0).select(back, front);
+    values[last] = (votes > 0).select(front, back);
+  };
+  swap(nest.sizes);
+  for (Access &access : nest.accesses)
+    if (access.memory)
+      swap(access.strides);
+  return nest;
+}
+
+class GroupEmitter {
+public:
+  GroupEmitter(const Group &group, const Cpu &cpu, bool useThreads)
+      : group(group), cpu(cpu), useThreads(useThreads),
+        leader(group.members[group.contraction.value_or(0)].op),
+        builder(leader.getLoc(), group.members.back().op) {}
+
+  void emit() {
+    for (const Member &member : group.members)
+      if (member.op != leader)
+        explain(member.op->getLoc(),
+                "fused with " + describePlace(leader.getLoc()) + ", a tile at a time");
+    auto whenApart = [&] {
+      branch(
+          builder, hasUnitStrides(builder, group), [&] { emitTogether(); }, [&] { emitStrided(); });
+    };
+    Expr apart = groupIsApart(builder, group);
+    if (!apart.constant())
+      explain(leader.getLoc(), "runs in the order written if its operands turn out to overlap");
+    Operation *before = builder.getInsertionPoint()->getPrevNode();
+    branch(builder, apart, whenApart, [&] { emitAsWritten(); });
+    auto emitted = llvm::make_range(std::next(before->getIterator()), builder.getInsertionPoint());
+    if (llvm::none_of(emitted, [](Operation &op) { return contains<scf::ParallelOp>(&op); }))
+      explain(leader.getLoc(), useThreads
+                                   ? "not threaded: there is too little work that can be shared out"
+                                   : "not threaded: the options forbid it");
+  }
+
+private:
+  Nest nestOf(const Member &member, Nest::Addressing addressing) {
+    Nest nest(builder, member.op, addressing);
+    nest.initial = member.initial;
+    nest.mayThread = useThreads && !leader->hasAttr(marks::serial);
+    return nest;
+  }
+
+  void emitTogether() {
+    SmallVector<Nest, 0> nests;
+    for (const Member &member : group.members)
+      nests.push_back(nestOf(member, Nest::ByUnitStrides));
+    if (!group.contraction)
+      return nests.size() == 1 ? emitOptimized(nests[0], cpu) : emitInTiles(group, nests, cpu);
+    size_t main = *group.contraction;
+    SmallVector<Companion, 0> companions;
+    for (auto [i, member] : llvm::enumerate(group.members)) {
+      if (i == main)
+        continue;
+      companions.push_back({nests[i], {}, i < main});
+      companions.back().nest.mayThread = false;
+      companions.back().loops.resize(nests[main].sizes.size());
+      for (auto [loop, own] : llvm::zip(group.members[main].loops, member.loops))
+        companions.back().loops[loop] = own;
+    }
+    emitContraction(nests[main], companions, cpu);
+  }
+
+  void emitStrided() {
+    for (auto [i, member] : llvm::enumerate(group.members)) {
+      Nest nest = nestOf(member, Nest::ByStrides);
+      i == group.contraction ? emitContraction(nest, {}, cpu)
+                             : byLengthOfWindows(facingMemory(nest), emitBestOrder);
+    }
+  }
+
+  void emitAsWritten() {
+    for (const Member &member : group.members)
+      emitWrittenOrder(nestOf(member, Nest::ByIndices), marks::scalar);
+  }
+
+  const Group &group;
+  const Cpu &cpu;
+  bool useThreads;
+  linalg::LinalgOp leader;
+  Builder builder;
+};
+
+/// A float of 16 bits stops growing after a few hundred terms.
+void accumulateInSingles(linalg::LinalgOp op) {
+  Builder builder(op.getLoc(), op);
+  if (!op.hasPureBufferSemantics() || !accumulatesNarrowly(op, builder.getF32Type()) ||
+      !canReorder(op))
+    return;
+  auto widened = [&] {
+    auto copy = marked(cast<linalg::LinalgOp>(builder.clone(*op)), marks::apart);
+    widenAccumulators(copy, builder.getF32Type());
+  };
+  branch(builder, operandsAreApart(builder, op), widened,
+         [&] { marked(builder.clone(*op), marks::scalar); });
+  op.erase();
+}
+
+/// With no optimisation, but a long sum still keeps its digits.
+void emitPlainly(linalg::LinalgOp op) {
+  Builder builder(op.getLoc(), op);
+  StringRef mark = op->hasAttr(marks::scalar) ? marks::scalar : marks::rolled;
+  Nest nest(builder, op, Nest::ByIndices);
+  nest.hasLongWindows = true;
+  bool sums = canReorder(op) && hasLongSum(nest);
+  branch(
+      builder, sums ? operandsAreApart(builder, op) : Expr::boolean(builder, false),
+      [&] { emitPlainSums(nest, mark); }, [&] { emitWrittenOrder(nest, mark); });
+  op.erase();
+}
+
+/// Describing a nest makes more arithmetic than is used, and tiles leave temporaries with no use.
+void eraseUnused(ModuleOp module) {
+  SmallVector<Operation *> all = collect<Operation *>(module);
+  for (Operation *op : llvm::reverse(all))
+    if (op->getNumRegions() == 0 && op->getNumResults() && isOpTriviallyDead(op) &&
+        (op->hasAttr(marks::safe) || op->getName().getDialectNamespace() == "arith" ||
+         isa<memref::ReinterpretCastOp, memref::ExpandShapeOp, memref::CollapseShapeOp,
+             memref::DimOp, memref::AllocOp>(op)))
+      op->erase();
+}
+
+} // namespace
+
+LogicalResult lowerLinalgToLoops(ModuleOp module, const Cpu &cpu, bool optimize, bool useThreads) {
+  if (optimize && module.getContext()->getLoadedDialect<linalg::LinalgDialect>())
+    module.walk(expandCopy);
+  for (auto op : collect<linalg::LinalgOp>(module)) {
+    module.getContext()->loadDialect<math::MathDialect, vector::VectorDialect>();
+    accumulateInSingles(op);
+  }
+  SetVector<Block *> blocks;
+  for (auto op : collect<linalg::LinalgOp>(module)) {
+    if (!op.hasPureBufferSemantics())
+      return op.emitOpError("cannot be lowered: it mixes tensors and memrefs");
+    bool isPlain = op->hasAttr(marks::scalar) || op->hasAttr(marks::rolled);
+    if (optimize && !isPlain && canReorder(op)) {
+      blocks.insert(op->getBlock());
+      continue;
+    }
+    if (optimize && !isPlain)
+      explain(op.getLoc(), "runs in the order written: its body has side effects");
+    emitPlainly(op);
+  }
+  for (Block *block : blocks) {
+    for (const Group &group : findGroups(*block)) {
+      GroupEmitter(group, cpu, useThreads).emit();
+      for (const Member &member : group.members)
+        member.op->erase();
+    }
+  }
+  if (!blocks.empty())
+    eraseUnused(module);
+  return success();
+}
+
+} // namespace mlirjit

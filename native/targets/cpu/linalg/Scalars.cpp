@@ -1,0 +1,212 @@
+#include "targets/cpu/linalg/Emitters.h"
+
+#include "targets/cpu/linalg/Sums.h"
+
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+/// The most iterations of the innermost loop that go to a thread at a time.
+constexpr int64_t longestRun = 4096;
+/// The same for sums that stay in memory, each of which has a total on the stack.
+constexpr int64_t mostTotals = 1024;
+
+Values loadOutputs(const Nest &nest) {
+  Values values;
+  for (auto [output, initial] : llvm::zip(nest.outputs(), nest.initial))
+    values.push_back(initial ? initial : nest.load(output));
+  return values;
+}
+
+void storeOutputs(const Nest &nest, ValueRange values) {
+  for (auto [output, value] : llvm::zip(nest.outputs(), values))
+    nest.store(output, value);
+}
+
+/// Lets LLVM vectorise a sum or product that has been moved into a register.
+void allowReordering(Value accumulator, Value next) {
+  Operation *combiner = next.getDefiningOp();
+  if (!isa_and_nonnull<arith::AddFOp, arith::MulFOp>(combiner) || !accumulator.hasOneUse() ||
+      !next.use_empty() || *accumulator.user_begin() != combiner ||
+      !isa<Float32Type, Float64Type>(next.getType()))
+    return;
+  auto flags = cast<arith::ArithFastMathInterface>(combiner);
+  combiner->setAttr(flags.getFastMathAttrName(),
+                    arith::FastMathFlagsAttr::get(combiner->getContext(),
+                                                  flags.getFastMathFlagsAttr().getValue() |
+                                                      arith::FastMathFlags::reassoc));
+}
+
+Values emitBody(const Nest &nest, ValueRange outputs) {
+  IRMapping mapping;
+  Block *body = nest.op.getBlock();
+  size_t inputs = nest.op.getNumDpsInputs();
+  for (BlockArgument argument : body->getArguments()) {
+    if (unsigned operand = argument.getArgNumber(); operand >= inputs)
+      mapping.map(argument, outputs[operand - inputs]);
+    else if (!argument.use_empty())
+      mapping.map(argument, nest.load(operand));
+  }
+  for (Operation &original : body->without_terminator()) {
+    if (auto index = dyn_cast<linalg::IndexOp>(original))
+      mapping.map(index.getResult(), nest.origin[index.getDim()].get());
+    else
+      nest.builder->clone(original, mapping);
+  }
+  return llvm::map_to_vector(body->getTerminator()->getOperands(),
+                             [&](Value value) { return mapping.lookupOrDefault(value); });
+}
+
+/// One copy of `body` for each point of `loops`, whose sizes are constants.
+void unroll(const Nest &nest, ArrayRef<unsigned> loops, function_ref<void(const Nest &)> body) {
+  if (loops.empty())
+    return body(nest);
+  for (int64_t i = 0; i < nest.likelySize(loops.front()); ++i)
+    unroll(nest.at(loops.front(), Expr::index(*nest.builder, i)), loops.drop_front(), body);
+}
+
+/// Takes one element of each output through `loops`, in registers.
+Values accumulate(const Nest &nest, ArrayRef<unsigned> loops, bool mayReorder) {
+  // A short loop gains nothing by reordering, and may as well give the bits that its order does.
+  bool reorders = mayReorder && !loops.empty() && nest.likelySize(loops.back()) >= 32;
+  auto step = [&](const Nest &point, ValueRange carried) {
+    Values next = emitBody(point, carried);
+    for (auto [accumulator, value] : llvm::zip(carried, next))
+      if (reorders)
+        allowReordering(accumulator, value);
+    return next;
+  };
+  if (loops.empty() || !hasLongSum(nest))
+    return forEach(nest, loops, loadOutputs(nest), step, marks::rolled);
+  // The end of a run stands outside the innermost loop, which LLVM can then vectorise.
+  CarriedSums sums(nest, /*isLong=*/true);
+  unsigned last = loops.back();
+  auto addRow = [&](const Nest &row, ValueRange state) {
+    Expr size = row.sizes[last], length = size.integer(2 * termsPerRun);
+    return repeat(*nest.builder, size.ceilDiv(length), state, [&](Expr i, ValueRange before) {
+      Span run = size.constant() <= 2 * termsPerRun && size.constant() ? Span{i, size}
+                                                                       : pieceOf(size, length, i);
+      return sums.after(
+          before,
+          forEach(row.within(last, run), last, sums.accumulators(before), step, marks::rolled),
+          run.length);
+    });
+  };
+  return sums.finish(forEach(nest, loops.drop_back(), sums.start(loadOutputs(nest)), addRow));
+}
+
+/// `accumulating` leave the outputs where they are, so that those can stay in registers.
+void emitSerial(const Nest &nest, ArrayRef<unsigned> loops, ArrayRef<unsigned> accumulating,
+                StringRef mark, ArrayRef<unsigned> unrolled = {}, bool mayReorder = true) {
+  auto update = [&](const Nest &part, ValueRange) {
+    unroll(part, unrolled, [&](const Nest &point) {
+      storeOutputs(point, accumulate(point, accumulating, mayReorder));
+    });
+    return Values();
+  };
+  forEach(nest, loops, {}, update, mark);
+}
+
+/// For long sums that `reductions` come back to, a row along `inner` at a time.
+void emitSumsOfRows(const Nest &nest, ArrayRef<unsigned> reductions, unsigned inner) {
+  Builder &builder = *nest.builder;
+  StoredSums sums(nest, inner, mostTotals, /*width=*/1);
+  Expr rows = Expr::index(builder, 1);
+  for (Expr size : nest.sizesOf(reductions))
+    rows = rows * size;
+  forEach(nest, reductions, rows.integer(0).get(), [&](const Nest &row, ValueRange done) {
+    emitSerial(row, inner, {}, marks::independent);
+    sums.afterStep({builder, done[0]}, rows, 2 * termsPerRun);
+    return Values{Expr(builder, done[0]) + 1};
+  });
+}
+
+/// Writes out the initial values, for loops that come back to each output in memory.
+Nest withOutputsFilled(Nest nest) {
+  auto fill = [&](const Nest &point, ValueRange) {
+    for (auto [output, initial] : llvm::zip(nest.outputs(), nest.initial))
+      if (initial)
+        point.store(output, initial);
+    return Values();
+  };
+  if (llvm::any_of(nest.initial, [](Value value) { return bool(value); }))
+    forEach(nest, nest.independentLoops(), {}, fill, marks::rolled);
+  llvm::fill(nest.initial, Value());
+  return nest;
+}
+
+/// How well `loop` would do as the innermost one.
+int innermostScore(const Nest &nest, unsigned loop) {
+  int score = 0;
+  for (auto [i, operand] : llvm::enumerate(nest.operands)) {
+    if (!nest.moves(i, loop))
+      continue;
+    // With dynamic strides, the last axis is still the best guess.
+    bool isNear =
+        nest.step(i, loop) == 1 ||
+        (operand.map.getNumResults() && operand.map.getResults().back().isFunctionOfDim(loop));
+    score += (operand.isWritten ? 3 : 2) * (isNear ? 1 : -1);
+  }
+  return score - (nest.likelySize(loop) < 8 ? 6 : 0);
+}
+
+} // namespace
+
+void emitWrittenOrder(const Nest &nest, StringRef mark) {
+  emitSerial(withOutputsFilled(nest), llvm::to_vector(llvm::seq<unsigned>(nest.sizes.size())), {},
+             mark);
+}
+
+void emitPlainSums(const Nest &nest, StringRef mark) {
+  emitSerial(nest, nest.independentLoops(), nest.dependentLoops(), mark, {}, /*mayReorder=*/false);
+}
+
+void emitBestOrder(const Nest &nest) {
+  // Dependent loops keep their order among themselves, which an argmax, say, relies on.
+  Loops outer = nest.independentLoops(), serial = nest.dependentLoops(), accumulating;
+  std::optional<unsigned> inner;
+  int bestScore = serial.empty() ? INT_MIN : innermostScore(nest, serial.back());
+  for (unsigned loop : outer) {
+    if (int score = innermostScore(nest, loop); score >= bestScore) {
+      inner = loop;
+      bestScore = score;
+    }
+  }
+  auto movesOutput = [&](unsigned loop) {
+    return llvm::any_of(nest.outputs(), [&](unsigned output) { return nest.moves(output, loop); });
+  };
+  while (!inner && !serial.empty() && !movesOutput(serial.back()))
+    accumulating.insert(accumulating.begin(), serial.pop_back_val());
+
+  Builder &builder = *nest.builder;
+  llvm::erase_if(outer, [&](unsigned loop) { return loop == inner; });
+  // LLVM vectorises across a few neighbouring elements, such as a pixel's, if it sees them all.
+  Loops unrolled;
+  if (inner && serial.empty() && !outer.empty() && nest.likelySize(outer.back()) <= 4 &&
+      nest.op.getBlock()->getOperations().size() < 32)
+    unrolled.push_back(outer.pop_back_val());
+  SmallVector<Expr> counts = nest.sizesOf(outer);
+  bool sumsRows = inner && hasLongSum(nest);
+  int64_t run = sumsRows ? mostTotals : longestRun;
+  if (inner)
+    counts.push_back(nest.sizes[*inner].ceilDiv(run));
+  Expr threads =
+      nest.mayThread ? worthwhileThreads(estimateCycles(nest, 2)) : Expr::index(builder, 1);
+  share(builder, counts, threads, [&](ArrayRef<Expr> at) {
+    Nest part = nest.at(outer, at);
+    Loops loops = serial;
+    if (inner) {
+      part = part.within(*inner, pieceOf(nest.sizes[*inner], threads.integer(run), at.back()));
+      if (sumsRows)
+        return emitSumsOfRows(withOutputsFilled(part), serial, *inner);
+      loops.push_back(*inner);
+    }
+    emitSerial(serial.empty() ? part : withOutputsFilled(part), loops, accumulating,
+               inner ? marks::independent : marks::rolled, unrolled);
+  });
+}
+
+} // namespace mlirjit

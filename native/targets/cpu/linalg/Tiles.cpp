@@ -1,0 +1,148 @@
+#include "targets/cpu/linalg/Groups.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+/// A tile of each of a few buffers fits the L1 cache.
+constexpr int64_t tilePoints = 2048;
+
+/// Whether nothing but the group's ops looks into an allocation.
+bool isOnlyUsedBy(Value buffer, const Group &group) {
+  return llvm::all_of(buffer.getUsers(), [&](Operation *user) {
+    if (isa<memref::CastOp, memref::ExpandShapeOp, memref::CollapseShapeOp>(user))
+      return isOnlyUsedBy(user->getResult(0), group);
+    // The views that this group's nests have made are not in use yet.
+    return llvm::any_of(group.members, [&](const Member &member) { return member.op == user; }) ||
+           isa<memref::DimOp, memref::DeallocOp>(user) ||
+           (isa<memref::ReinterpretCastOp>(user) && user->use_empty());
+  });
+}
+
+/// The temporaries that need be no larger than a tile.
+SetVector<Value> findShrinkable(const Group &group, ArrayRef<Nest> nests) {
+  SetVector<Value> buffers;
+  for (const Member &member : group.members) {
+    for (const Operand &operand : member.operands) {
+      Operation *alloc = operand.buffer.getDefiningOp();
+      // One from outside the block may carry values from one turn of a loop to the next.
+      if (operand.isWritten && isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(alloc) &&
+          alloc->getBlock() == member.op->getBlock() &&
+          cast<MemRefType>(operand.buffer.getType()).getLayout().isIdentity() &&
+          isOnlyUsedBy(operand.buffer, group))
+        buffers.insert(operand.buffer);
+    }
+  }
+  for (auto [member, nest] : llvm::zip(group.members, nests)) {
+    for (auto [operand, access] : llvm::zip(nest.operands, nest.accesses)) {
+      const Operand &used = operand;
+      if (!access.memory || llvm::any_of(member.loops, [&](unsigned i) { return !used.axisOf(i); }))
+        buffers.remove(operand.buffer);
+    }
+  }
+  return buffers;
+}
+
+/// Returns the axes that are left.
+SmallVector<size_t> mergeAxes(const Group &group, MutableArrayRef<Nest> nests) {
+  SmallVector<size_t> axes;
+  for (size_t axis = 0; axis < group.axisCount(); ++axis) {
+    bool merges = axis && llvm::all_of(llvm::zip(group.members, nests), [&](auto both) {
+                    auto &[member, nest] = both;
+                    return nest.canMerge(member.loops[axis - 1], member.loops[axis]);
+                  });
+    if (merges) {
+      for (auto [member, nest] : llvm::zip(group.members, nests))
+        nest.merge(member.loops[axis - 1], member.loops[axis]);
+      axes.pop_back();
+    }
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+SmallVector<Expr> chooseTile(const Group &group, ArrayRef<Nest> nests, ArrayRef<size_t> axes) {
+  Expr points = Expr::index(*nests[0].builder, 1);
+  SmallVector<bool> isAlongMemory(group.axisCount());
+  for (auto [member, nest] : llvm::zip(group.members, nests)) {
+    Expr own = points.integer(1);
+    for (auto [loop, size] : llvm::enumerate(nest.sizes))
+      if (!llvm::is_contained(member.loops, loop))
+        own = own * size;
+    points = points.max(own);
+    for (size_t axis : axes)
+      for (auto [i, operand] : llvm::enumerate(nest.operands))
+        if (operand.map.getNumResults() >= nest.sizes.size() && own.constant() != 1)
+          isAlongMemory[axis] = isAlongMemory[axis] || nest.step(i, member.loops[axis]) == 1;
+  }
+  SmallVector<Expr> lengths(axes.size(), points);
+  for (size_t i = axes.size(); i-- > 0;) {
+    Expr length = points.integer(tilePoints).quotient(points).max(1);
+    if (isAlongMemory[axes[i]])
+      length = length.roundUp(shortestRun);
+    lengths[i] = length.min(nests[0].sizes[group.members[0].loops[axes[i]]].max(1));
+    points = points * lengths[i];
+  }
+  return lengths;
+}
+
+void shrink(Value buffer, const Group &group, MutableArrayRef<Nest> tiles, ArrayRef<Expr> extents) {
+  Builder &builder = *tiles[0].builder;
+  SmallVector<Expr> shape;
+  Value memory;
+  for (auto [member, tile] : llvm::zip(group.members, tiles)) {
+    for (auto [i, operand] : llvm::enumerate(tile.operands)) {
+      if (operand.buffer != buffer)
+        continue;
+      if (!memory) {
+        for (int64_t axis = 0; axis < operand.map.getNumResults(); ++axis)
+          shape.push_back(Expr::dim(builder, buffer, axis));
+        for (auto [loop, extent] : llvm::zip(member.loops, extents))
+          shape[*operand.axisOf(loop)] = extent;
+        Expr count = Expr::index(builder, 1);
+        for (Expr size : shape)
+          count = count * size;
+        memory = scratch(builder, count, tile.element(i));
+      }
+      tile.relocate(i, memory, shape);
+    }
+  }
+}
+
+} // namespace
+
+void emitInTiles(const Group &group, MutableArrayRef<Nest> nests, const Cpu &cpu) {
+  Builder &builder = *nests[0].builder;
+  SetVector<Value> shrinkable = findShrinkable(group, nests);
+  SmallVector<size_t> axes = mergeAxes(group, nests);
+  SmallVector<Expr> lengths = chooseTile(group, nests, axes), sizes, counts;
+  SmallVector<Expr> extents(group.axisCount(), Expr::index(builder, 1));
+  for (auto [axis, length] : llvm::zip(axes, lengths)) {
+    sizes.push_back(nests[0].sizes[group.members[0].loops[axis]]);
+    counts.push_back(sizes.back().ceilDiv(length));
+    extents[axis] = length;
+  }
+  Expr cycles = Expr::index(builder, 0);
+  for (const Nest &nest : nests)
+    cycles = cycles + estimateCycles(nest, cpu.vectorBits / 32);
+  Expr threads = nests[0].mayThread ? worthwhileThreads(cycles) : cycles.integer(1);
+  share(builder, counts, threads, [&](ArrayRef<Expr> at) {
+    SmallVector<Nest, 0> tiles(nests.begin(), nests.end());
+    for (size_t i = 0; i < axes.size(); ++i) {
+      Span span = pieceOf(sizes[i], lengths[i], at[i]);
+      for (auto [member, tile] : llvm::zip(group.members, tiles))
+        tile = tile.within(member.loops[axes[i]], span);
+    }
+    for (Value buffer : shrinkable)
+      shrink(buffer, group, tiles, extents);
+    for (Nest &tile : tiles) {
+      tile.mayThread = false;
+      emitOptimized(tile, cpu);
+    }
+  });
+}
+
+} // namespace mlirjit

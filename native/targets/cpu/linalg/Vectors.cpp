@@ -1,0 +1,385 @@
+// Elementwise ops, transposes, reductions, pooling and stencils, on vectors along one loop.
+#include "targets/cpu/linalg/Emitters.h"
+
+#include "support/Explain.h"
+#include "targets/cpu/linalg/Combiners.h"
+#include "targets/cpu/linalg/Sums.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+/// This many elements of an output stay in the L1 cache while a reduction comes back to them.
+constexpr int64_t cachedRun = 2048;
+/// A shorter one gains nothing by vectors, and may as well give the bits that its order does.
+constexpr int64_t shortestReduction = 32;
+/// A long reduction across vectors reads this many rows at a time.
+constexpr int64_t rowsAtOnce = 8;
+constexpr int64_t turnedRows = 64, turnedColumns = 64;
+/// A reduction is cut into pieces by its size alone, so that no number of threads changes its bits.
+constexpr int64_t mostPieces = 64;
+
+class Vectorizer {
+public:
+  Vectorizer(const Nest &nest, const Cpu &cpu)
+      : whole(nest), builder(*nest.builder), combiners(findCombiners(nest.op)) {
+    auto note = [&](Type type) {
+      if (type.isIntOrIndexOrFloat())
+        widestBits = std::max(widestBits, type.isIndex() ? 64 : type.getIntOrFloatBitWidth());
+    };
+    llvm::for_each(nest.op.getBlock()->getArgumentTypes(), note);
+    for (Operation &op : *nest.op.getBlock()) {
+      operations += op.getName().getDialectNamespace() == "math" ? 20 : 1;
+      if (!op.hasTrait<OpTrait::ConstantLike>() && !isa<linalg::IndexOp>(op))
+        llvm::for_each(op.getResultTypes(), note);
+    }
+    width = cpu.vectorBits / std::clamp(widestBits, 32u, 64u);
+  }
+
+  /// Chooses the loop. Returns why there is none, or nothing.
+  std::string plan() {
+    for (unsigned reduction : whole.dependentLoops())
+      if (llvm::any_of(whole.outputs(), [&](unsigned i) { return whole.moves(i, reduction); }))
+        return "a loop comes back to different elements of its output";
+    std::string obstacle = "no loop is long, and runs along its operands in memory";
+    int bestScore = INT_MIN;
+    for (const Loops &candidates : {whole.dependentLoops(), whole.independentLoops()}) {
+      for (unsigned candidate : candidates) {
+        std::optional<int> score = rate(candidate, obstacle);
+        if (score && *score >= bestScore) {
+          bestScore = *score;
+          loop = candidate;
+        }
+      }
+    }
+    if (bestScore == INT_MIN)
+      return obstacle;
+    if (std::optional<unsigned> other = acrossLoop(loop);
+        other || widestBits >= 32 || isReduction(loop))
+      return findVectorObstacle(whole, loop);
+    return "its elements are narrow";
+  }
+
+  void emit() {
+    wide = width * vectorsAtOnce();
+    std::string how = "vectorised by " + std::to_string(width);
+    if (std::optional<unsigned> other = acrossLoop(loop)) {
+      explain(builder.getLoc(), how + ", transposing in blocks");
+      return emitTransposing(*other);
+    }
+    explain(builder.getLoc(), how + (isReduction(loop) ? " along its reduction" : ""));
+    Loops others = without(whole.independentLoops(), loop), reductions = whole.dependentLoops();
+    if (whole.mayThread && combiners && others.empty() && !reductions.empty() &&
+        whole.likelySize(reductions.front()) >= 128 &&
+        pieceCount(reductions.front()).constant() != 1)
+      return emitInPieces(reductions.front());
+    if (others.empty() && reductions.empty() && threads().constant() != 1)
+      return emitOneRunEach();
+    SmallVector<Expr> counts = whole.sizesOf(others);
+    counts.push_back(runCount());
+    share(builder, counts, threads(),
+          [&](ArrayRef<Expr> at) { emitRun(whole.at(others, at), at.back()); });
+  }
+
+private:
+  static Loops without(Loops loops, unsigned unwanted) {
+    llvm::erase(loops, unwanted);
+    return loops;
+  }
+
+  Expr index(int64_t number) const { return Expr::index(builder, number); }
+  bool isReduction(unsigned candidate) const { return !isIndependent(whole.op, candidate); }
+  Expr threads() const {
+    return whole.mayThread ? worthwhileThreads(estimateCycles(whole, width)) : index(1);
+  }
+
+  /// Several hide the latency of a reduction or a polynomial, and the overhead of a short body.
+  int64_t vectorsAtOnce() const {
+    if (operations > 240)
+      return operations > 1000 ? 1 : 2;
+    bool waits = !whole.dependentLoops().empty() ||
+                 (operations >= 20 && whole.likelySize(loop) >= 8 * width);
+    return waits ? 4 : 2;
+  }
+
+  bool isScattered(unsigned operand, unsigned candidate) const {
+    int64_t step = whole.step(operand, candidate).value_or(INT64_MAX);
+    return whole.isRead(operand) && (step < 0 || step > 4);
+  }
+
+  /// Another loop, along which lie all the inputs that are scattered along `candidate`.
+  std::optional<unsigned> acrossLoop(unsigned candidate) const {
+    auto scattered = llvm::make_filter_range(whole.inputs(),
+                                             [&](unsigned i) { return isScattered(i, candidate); });
+    Loops reductions = whole.dependentLoops();
+    // A reduction that can run along its own vectors has no need of this.
+    if (scattered.empty() || isReduction(candidate) || reductions.size() > 1 ||
+        (!reductions.empty() && combiners && whole.likelySize(reductions[0]) >= shortestReduction))
+      return std::nullopt;
+    for (unsigned other :
+         reductions.empty() ? without(whole.independentLoops(), candidate) : reductions)
+      if (whole.likelySize(other) >= 4 &&
+          llvm::all_of(scattered, [&](unsigned i) { return whole.step(i, other) == 1; }))
+        return other;
+    return std::nullopt;
+  }
+
+  std::optional<int> rate(unsigned candidate, std::string &obstacle) const {
+    if (whole.likelySize(candidate) < (isReduction(candidate) ? shortestReduction : 4))
+      return std::nullopt;
+    int score = 0;
+    for (unsigned output : whole.outputs())
+      if (!isReduction(candidate) && whole.step(output, candidate) != 1)
+        return std::nullopt;
+    for (unsigned input : whole.inputs()) {
+      if (isScattered(input, candidate) && !acrossLoop(candidate))
+        return std::nullopt;
+      score += whole.isRead(input) && whole.step(input, candidate) == 1;
+    }
+    if (isReduction(candidate) && !combiners) {
+      obstacle = "its reduction depends on the order of its terms";
+      return std::nullopt;
+    }
+    return score + (isReduction(candidate) ? 0 : 1) - (whole.likelySize(candidate) < width ? 2 : 0);
+  }
+
+  Expr runCount() const {
+    bool isOneRun = isReduction(loop) || (!whole.mayThread && whole.dependentLoops().empty());
+    return isOneRun ? index(1) : whole.sizes[loop].ceilDiv(cachedRun);
+  }
+
+  /// For a nest of one loop. It spares a level of loops, which is much of the time to compile.
+  void emitOneRunEach() {
+    Expr size = whole.sizes[loop], length = size.ceilDiv(threads()).max(1).roundUp(cachedRun);
+    Expr runs = size.ceilDiv(length);
+    share(builder, {runs}, runs, [&](ArrayRef<Expr> at) {
+      sweep(whole.within(loop, pieceOf(size, length, at[0])), Expr::boolean(builder, true));
+    });
+  }
+
+  /// For a nest with no independent loop but ours.
+  void emitRun(const Nest &nest, Expr run) {
+    if (isReduction(loop))
+      return emitAlongReduction(nest);
+    Nest part = runCount().constant() == 1
+                    ? nest
+                    : nest.within(loop, pieceOf(nest.sizes[loop], index(cachedRun), run));
+    Loops reductions = nest.dependentLoops();
+    if (reductions.empty() || nest.likelySize(reductions.front()) <= 2 * rowsAtOnce ||
+        nest.likelySize(loop) <= wide)
+      return sweep(part, Expr::boolean(builder, true));
+    Expr rows = nest.sizes[reductions.front()];
+    Expr steps = rows.ceilDiv(rowsAtOnce).max(1);
+    StoredSums sums(part, loop, cachedRun, width);
+    repeat(builder, steps, [&](Expr i) {
+      sweep(part.within(reductions.front(), pieceOf(rows, index(rowsAtOnce), i)), i == 0,
+            /*hasFewRows=*/reductions.size() == 1);
+      sums.afterStep(i, steps, 2 * termsPerRun / rowsAtOnce);
+    });
+  }
+
+  /// Each lane is one element of the outputs, and sees its terms in the order written.
+  void sweep(const Nest &nest, Expr isFirst, bool hasFewRows = false) {
+    Loops reductions = nest.dependentLoops();
+    CarriedSums sums(nest, !hasFewRows && hasLongSum(nest));
+    int64_t terms = 1;
+    for (unsigned reduction : reductions)
+      terms = std::min<int64_t>(terms * nest.likelySize(reduction), 1 << 20);
+    overLanes(builder, nest.sizes[loop], wide, width, [&](Expr start, Lanes lanes) {
+      Nest part = nest.at(loop, start);
+      Values outputs;
+      for (auto [output, initial] : llvm::zip(nest.outputs(), nest.initial)) {
+        Expr before(builder, lanes.load(part, output, loop));
+        outputs.push_back(initial ? isFirst.select({builder, lanes.broadcast(initial)}, before)
+                                  : before);
+      }
+      auto step = [&](const Nest &point, ValueRange carried) {
+        return sums.after(carried, emitVectorBody(point, loop, lanes, sums.accumulators(carried)),
+                          index(1));
+      };
+      outputs =
+          sums.finish(forEach(part, reductions, sums.start(outputs), step,
+                              terms <= 25 && !lanes.active ? marks::unrolled : marks::scalar));
+      for (auto [output, value] : llvm::zip(nest.outputs(), outputs))
+        lanes.store(part, output, loop, value);
+    });
+  }
+
+  /// Each lane gathers some of the terms of one element.
+  void emitAlongReduction(const Nest &nest) {
+    auto neutrals = [&](int64_t lanes) {
+      return llvm::map_to_vector(*combiners, [&](Operation *combiner) {
+        return Lanes{builder, lanes}.broadcast(neutral(builder, combiner));
+      });
+    };
+    // A row's whole vectors go to one set of accumulators, and the rest to another.
+    Loops rows = without(nest.dependentLoops(), loop);
+    bool hasManyRows = !rows.empty() && hasLongSum(nest);
+    CarriedSums most(nest, hasManyRows || nest.likelySize(loop) > termsPerRun * wide);
+    CarriedSums rest(nest, hasManyRows);
+    Values state = most.start(neutrals(wide));
+    size_t count = state.size();
+    state.append(rest.start(neutrals(width)));
+    Expr size = nest.sizes[loop], steps = size.quotient(wide);
+    auto addRow = [&](const Nest &row, ValueRange carried) {
+      Values next =
+          repeat(builder, steps, carried.take_front(count), [&](Expr i, ValueRange before) {
+            return most.after(before,
+                              emitVectorBody(row.at(loop, i * wide), loop, {builder, wide},
+                                             most.accumulators(before)),
+                              index(1));
+          });
+      auto addRest = [&](Expr start, Lanes lanes, ValueRange before) {
+        Values after = emitVectorBody(row.at(loop, start), loop, lanes, rest.accumulators(before));
+        if (Value mask = lanes.mask())
+          for (auto [value, old] : llvm::zip(after, before))
+            value = arith::SelectOp::create(builder, mask, value, old);
+        return rest.after(before, after, index(1));
+      };
+      next.append(overRest(builder, steps * wide, size, width, carried.drop_front(count), addRest));
+      return next;
+    };
+    state = forEach(nest, rows, state, addRow);
+    Values sums = most.finish(ValueRange(state).take_front(count));
+    Values rests = rest.finish(ValueRange(state).drop_front(count));
+    for (auto [i, output, combiner] : llvm::enumerate(nest.outputs(), *combiners)) {
+      Value lanes =
+          combine(builder, combiner, foldLanes(builder, combiner, sums[i], width), rests[i]);
+      Value total = vector::ExtractOp::create(builder, foldLanes(builder, combiner, lanes, 1), 0);
+      Value before = nest.initial[i] ? nest.initial[i] : nest.load(output);
+      nest.store(output, combine(builder, combiner, before, total));
+    }
+  }
+
+  Expr pieceCount(unsigned reduction) const {
+    return threads()
+        .min(isReduction(loop) ? mostPieces : mostPieces / 4)
+        .min(whole.sizes[reduction].quotient(64).max(1));
+  }
+
+  /// With too few outputs to share among threads, each piece of a reduction gets outputs of its
+  /// own.
+  void emitInPieces(unsigned reduction) {
+    Expr size = whole.sizes[reduction], columns = isReduction(loop) ? index(1) : whole.sizes[loop];
+    Expr length = size.ceilDiv(pieceCount(reduction)).max(1).roundUp(reduction == loop ? wide : 1);
+    Expr pieces = size.ceilDiv(length).max(1);
+    Values partials;
+    for (unsigned output : whole.outputs())
+      partials.push_back(scratch(builder, isReduction(loop) ? index(mostPieces) : pieces * columns,
+                                 whole.element(output)));
+    share(builder, {pieces, runCount()}, isReduction(loop) ? pieces : threads(),
+          [&](ArrayRef<Expr> at) {
+            Nest part = whole.within(reduction, pieceOf(size, length, at[0]));
+            for (auto [i, output, combiner] : llvm::enumerate(whole.outputs(), *combiners)) {
+              part.accesses[output].memory = partials[i];
+              part.accesses[output].offset = at[0] * columns;
+              part.initial[i] = neutral(builder, combiner);
+            }
+            emitRun(part, at[1]);
+          });
+
+    for (auto [i, output, combiner] : llvm::enumerate(whole.outputs(), *combiners)) {
+      auto gather = [&, i = i, output = output, combiner = combiner](Expr start, Lanes lanes) {
+        const Access &access = whole.accesses[output];
+        Value before = whole.initial[i]
+                           ? lanes.broadcast(whole.initial[i])
+                           : lanes.load(access.memory, access.offset + start, index(1));
+        Values total = repeat(builder, pieces, before, [&](Expr piece, ValueRange sum) {
+          Value term = lanes.load(partials[i], piece * columns + start, index(1));
+          return Values{combine(builder, combiner, sum[0], term)};
+        });
+        lanes.store(total[0], access.memory, access.offset + start, index(1));
+      };
+      if (isReduction(loop))
+        gather(index(0), {builder, 1});
+      else
+        overLanes(builder, columns, width, width, gather);
+    }
+  }
+
+  /// The inputs that lie along `other` are turned a block at a time, into the L1 cache.
+  void emitTransposing(unsigned other) {
+    Loops outer = without(without(whole.independentLoops(), loop), other);
+    SmallVector<Expr> counts = whole.sizesOf(outer);
+    counts.push_back(isReduction(other) ? index(1) : whole.sizes[other].ceilDiv(turnedRows));
+    counts.push_back(whole.sizes[loop].ceilDiv(turnedColumns));
+    share(builder, counts, threads(), [&](ArrayRef<Expr> at) {
+      Nest strip = whole.at(outer, at).within(
+          loop, pieceOf(whole.sizes[loop], index(turnedColumns), at.back()));
+      auto turned = [&](Expr piece) {
+        Nest block = strip.within(other, pieceOf(whole.sizes[other], index(turnedRows), piece));
+        for (unsigned input : whole.inputs())
+          if (isScattered(input, loop))
+            turn(block, input, other);
+        return block;
+      };
+      if (isReduction(other))
+        return repeat(builder, whole.sizes[other].ceilDiv(turnedRows).max(1),
+                      [&](Expr piece) { sweep(turned(piece), piece == 0, /*hasFewRows=*/true); });
+      Nest block = turned(at[outer.size()]);
+      repeat(builder, block.sizes[other], [&](Expr row) {
+        // The runs are too short for the processor to see the next one coming.
+        Access later = block.at(other, row + 4).accesses[*whole.outputs().begin()];
+        for (int64_t j = 0; j <= turnedColumns; j += std::max(512 / widestBits, 8u))
+          prefetch(builder, later.memory, later.offset + j, /*toWrite=*/true);
+        sweep(block.at(other, row), Expr::boolean(builder, true));
+      });
+    });
+  }
+
+  void turn(Nest &block, unsigned input, unsigned other) {
+    Value turned = scratch(builder, index(turnedRows * turnedColumns), block.element(input));
+    Access &access = block.accesses[input];
+    repeat(builder, block.sizes[loop].ceilDiv(width), [&](Expr i) {
+      Span rows = pieceOf(block.sizes[loop], index(width), i);
+      repeat(builder, block.sizes[other].ceilDiv(width), [&](Expr j) {
+        Span columns = pieceOf(block.sizes[other], index(width), j);
+        Expr first = access.offset + rows.start * access.strides[loop] + columns.start;
+        for (int64_t k = 0; k < width && whole.likelySize(other) > turnedRows; ++k)
+          prefetch(builder, access.memory, first + access.strides[loop] * (k + 16) + (width - 1));
+        Values lines = loadTransposed(builder, width, access.memory, first, access.strides[loop],
+                                      rows.length, columns.length);
+        lines.truncate(std::min(width, whole.likelySize(other)));
+        for (auto [k, line] : llvm::enumerate(lines))
+          Lanes{builder, width}.store(
+              line, turned, (columns.start + int64_t(k)) * turnedColumns + rows.start, index(1));
+      });
+    });
+    access.memory = turned;
+    access.offset = index(0);
+    access.strides[loop] = index(1);
+    access.strides[other] = index(turnedColumns);
+  }
+
+  const Nest &whole;
+  Builder &builder;
+  std::optional<SmallVector<Operation *>> combiners;
+  unsigned widestBits = 0, operations = 0, loop = 0;
+  /// The lanes of one register, and of the vectors in a main loop.
+  int64_t width, wide = 0;
+};
+
+} // namespace
+
+void emitOptimized(Nest nest, const Cpu &cpu) {
+  Location before = nest.builder->getLoc();
+  nest.builder->setLoc(nest.op.getLoc());
+  nest.mergeWherePossible();
+  byLengthOfWindows(nest, [&](const Nest &version) {
+    Vectorizer vectorizer(version, cpu);
+    std::string obstacle = vectorizer.plan();
+    if (obstacle.empty())
+      return vectorizer.emit();
+    if (version.pointCount().constant().value_or(INT64_MAX) >= 32 &&
+        version.hasLongWindows == nest.hasLongWindows)
+      explain(nest.op.getLoc(), "left to LLVM to vectorise: " + obstacle);
+    emitBestOrder(version);
+  });
+  nest.builder->setLoc(before);
+}
+
+} // namespace mlirjit

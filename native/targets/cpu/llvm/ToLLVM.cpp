@@ -1,0 +1,264 @@
+#include "targets/cpu/llvm/ToLLVM.h"
+
+#include "support/Marks.h"
+#include "support/Names.h"
+#include "support/Runtime.h"
+#include "support/Walk.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/OpenMPToLLVM/ConvertOpenMPToLLVM.h"
+#include "mlir/Conversion/PtrToLLVM/PtrToLLVM.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/IR/InlineAsm.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+constexpr int64_t heapAlignment = 64;
+
+/// Allocates through the runtime, with a byte count that cannot wrap around.
+class AllocLowering : public ConvertOpToLLVMPattern<memref::AllocOp> {
+public:
+  AllocLowering(const LLVMTypeConverter &converter, Runtime &runtime)
+      : ConvertOpToLLVMPattern(converter, /*benefit=*/2), runtime(runtime) {}
+
+  LogicalResult matchAndRewrite(memref::AllocOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    MemRefType type = op.getType();
+    FailureOr<unsigned> space = getTypeConverter()->getMemRefAddressSpace(type);
+    if (!isConvertibleAndHasIdentityMaps(type) || failed(space))
+      return failure();
+    SmallVector<Value> sizes, strides;
+    Value wrappingBytes;
+    getMemRefDescriptorSizes(op.getLoc(), type, adaptor.getDynamicSizes(), rewriter, sizes, strides,
+                             wrappingBytes);
+    Value bytes = getSizeInBytes(op.getLoc(), type.getElementType(), rewriter);
+
+    Builder builder(op.getLoc(), rewriter);
+    Type i64 = builder.getI64Type();
+    auto number = [&](int64_t value) -> Value {
+      return LLVM::ConstantOp::create(builder, i64, value);
+    };
+    int64_t alignment = std::max<int64_t>(op.getAlignment().value_or(0), heapAlignment);
+    if (auto vector = dyn_cast<VectorType>(type.getElementType()); vector && !vector.isScalable())
+      alignment = std::max<int64_t>(alignment, DataLayout().getTypeABIAlignment(vector));
+    for (Value size : sizes)
+      bytes = saturatingProduct(builder, bytes, size);
+    bytes = LLVM::UMinOp::create(builder, bytes, number(INT64_MAX - alignment));
+    Value padded = LLVM::AddOp::create(builder, bytes, number(alignment));
+
+    Type pointer = getPtrType();
+    Value allocated =
+        runtime.call(builder, "mlirjit_alloc",
+                     {padded, runtime.site(builder, "cannot allocate {0} bytes")}, pointer);
+    Value negated =
+        LLVM::SubOp::create(builder, number(0), LLVM::PtrToIntOp::create(builder, i64, allocated));
+    Value padding = LLVM::AndOp::create(builder, negated, number(alignment - 1));
+    Value aligned = LLVM::GEPOp::create(builder, pointer, builder.getI8Type(), allocated, padding);
+    if (*space) {
+      allocated = LLVM::AddrSpaceCastOp::create(builder, getPtrType(*space), allocated);
+      aligned = LLVM::AddrSpaceCastOp::create(builder, getPtrType(*space), aligned);
+    }
+    rewriter.replaceOp(op, {createMemRefDescriptor(op.getLoc(), type, allocated, aligned, sizes,
+                                                   strides, rewriter)});
+    return success();
+  }
+
+private:
+  static Value saturatingProduct(Builder &builder, Value a, Value b) {
+    Type pair =
+        LLVM::LLVMStructType::getLiteral(builder.getContext(), {a.getType(), builder.getI1Type()});
+    Value product = LLVM::UMulWithOverflowOp::create(builder, pair, a, b);
+    Value overflows = LLVM::ExtractValueOp::create(builder, product, 1);
+    Value largest = LLVM::ConstantOp::create(builder, a.getType(), -1);
+    return LLVM::SelectOp::create(builder, overflows, largest,
+                                  LLVM::ExtractValueOp::create(builder, product, int64_t(0)));
+  }
+
+  Runtime &runtime;
+};
+
+/// For a free that is checked. Upstream's pattern takes the others.
+class DeallocLowering : public ConvertOpToLLVMPattern<memref::DeallocOp> {
+public:
+  DeallocLowering(const LLVMTypeConverter &converter, Runtime &runtime)
+      : ConvertOpToLLVMPattern(converter, /*benefit=*/2), runtime(runtime) {}
+
+  LogicalResult matchAndRewrite(memref::DeallocOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    auto flags = op->getAttrOfType<IntegerAttr>(marks::deallocFlags);
+    if (!flags)
+      return failure();
+    Builder builder(op.getLoc(), rewriter);
+    Value allocated;
+    if (isa<UnrankedMemRefType>(op.getMemref().getType()))
+      allocated = LLVM::LoadOp::create(
+          builder, getPtrType(), LLVM::ExtractValueOp::create(builder, adaptor.getMemref(), 1));
+    else
+      allocated = LLVM::ExtractValueOp::create(builder, adaptor.getMemref(), int64_t(0));
+    if (allocated.getType() != getPtrType())
+      allocated = LLVM::AddrSpaceCastOp::create(builder, getPtrType(), allocated);
+    StringRef message = flags.getInt() & MLIRJIT_DEALLOC_CHECK_ONLY
+                            ? "func.return: this buffer has been freed"
+                            : "memref.dealloc: this buffer has been freed already";
+    runtime.call(builder, "mlirjit_dealloc",
+                 {allocated,
+                  LLVM::ConstantOp::create(builder, builder.getI64Type(), flags.getInt()),
+                  runtime.site(builder, message)});
+    rewriter.eraseOp(op);
+    return success();
+  }
+
+private:
+  Runtime &runtime;
+};
+
+LogicalResult convertOps(ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  LLVMTypeConverter converter(context);
+  LLVMConversionTarget target(*context);
+  RewritePatternSet patterns(context);
+  // For an unranked result, upstream declares these without telling `symbols`, and then again.
+  if (anyOp(module, [](Operation *op) {
+        return isa<func::CallOp, func::CallIndirectOp, func::ReturnOp>(op) &&
+               llvm::any_of(isa<func::ReturnOp>(op) ? TypeRange(op->getOperands())
+                                                    : TypeRange(op->getResults()),
+                            llvm::IsaPred<UnrankedMemRefType>);
+      })) {
+    OpBuilder builder(context);
+    if (failed(LLVM::lookupOrCreateFreeFn(builder, module)) ||
+        failed(LLVM::lookupOrCreateMallocFn(builder, module, builder.getI64Type())))
+      return failure();
+  }
+  SymbolTableCollection symbols;
+  Runtime runtime(module);
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  populateFuncToLLVMConversionPatterns(converter, patterns, &symbols);
+  populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns, &symbols);
+  patterns.add<AllocLowering, DeallocLowering>(converter, runtime);
+  // Registering a pattern for an op of a dialect that is not loaded would slow later passes.
+  if (context->getLoadedDialect("math"))
+    populateMathToLLVMConversionPatterns(converter, patterns, /*approximateLog1p=*/false);
+  if (context->getLoadedDialect("complex"))
+    populateComplexToLLVMConversionPatterns(converter, patterns);
+  if (context->getLoadedDialect("index"))
+    index::populateIndexToLLVMConversionPatterns(converter, patterns);
+  if (context->getLoadedDialect("ub"))
+    ub::populateUBToLLVMConversionPatterns(converter, patterns);
+  if (context->getLoadedDialect("ptr"))
+    ptr::populatePtrToLLVMConversionPatterns(converter, patterns);
+  if (context->getLoadedDialect("omp")) {
+    configureOpenMPToLLVMConversionLegality(target, converter);
+    populateOpenMPToLLVMConversionPatterns(converter, patterns);
+  }
+  return applyPartialConversion(module, target, std::move(patterns));
+}
+
+LogicalResult rejectLeftovers(ModuleOp module) {
+  Operation *leftover = nullptr;
+  module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    StringRef dialect = op->getName().getDialectNamespace();
+    if (isa<ModuleOp>(op) || dialect == "llvm" || dialect == "omp" || dialect == "ptr")
+      return WalkResult::advance();
+    // A cast is mostly the symptom of another op, which makes the better message.
+    if (!leftover || !isa<UnrealizedConversionCastOp>(op))
+      leftover = op;
+    return isa<UnrealizedConversionCastOp>(op) ? WalkResult::advance() : WalkResult::interrupt();
+  });
+  if (!leftover)
+    return success();
+  InFlightDiagnostic error = emitError(leftover->getLoc())
+                             << "cannot lower '" << leftover->getName() << "'";
+  if (auto function = dyn_cast<FunctionOpInterface>(leftover))
+    error << " of type " << function.getFunctionType();
+  else if (leftover->getNumOperands() || leftover->getNumResults())
+    error << " of type "
+          << FunctionType::get(module.getContext(), leftover->getOperandTypes(),
+                               leftover->getResultTypes());
+  return error;
+}
+
+/// LLVM takes these on trust, and crashes if they do not fit.
+LogicalResult verifyAssembly(LLVM::InlineAsmOp op) {
+  size_t outputs = 0, inputs = 0;
+  for (const llvm::InlineAsm::ConstraintInfo &constraint :
+       llvm::InlineAsm::ParseConstraints(op.getConstraints())) {
+    bool isResult = constraint.Type == llvm::InlineAsm::isOutput && !constraint.isIndirect;
+    outputs += isResult;
+    inputs += !isResult && constraint.Type != llvm::InlineAsm::isClobber;
+  }
+  auto several = op.getRes() ? dyn_cast<LLVM::LLVMStructType>(op.getRes().getType()) : nullptr;
+  if (outputs == (several ? several.getBody().size() : op.getNumResults()) &&
+      inputs == op.getNumOperands())
+    return success();
+  return op.emitOpError() << "has constraints for " << outputs << " results and " << inputs
+                          << " operands, which is not what it has";
+}
+
+/// Lowering makes room for a descriptor or a vector wherever it needs one, also inside loops.
+void hoistNewAllocas(ModuleOp module, const DenseSet<Location> &written) {
+  for (auto alloca : collect<LLVM::AllocaOp>(module)) {
+    auto function = dyn_cast<LLVM::LLVMFuncOp>(alloca->getParentOp());
+    auto count = alloca.getArraySize().getDefiningOp<LLVM::ConstantOp>();
+    if (!function || written.contains(alloca.getLoc()) || alloca->getBlock()->isEntryBlock() ||
+        (!count && !alloca.getElemType().isInteger(8)))
+      continue;
+    alloca->moveBefore(&function.front().front());
+    Builder builder(alloca.getLoc(), alloca);
+    // One of unknown size is for an unranked memref's descriptor.
+    alloca.getArraySizeMutable().assign(
+        count ? cast<LLVM::ConstantOp>(builder.clone(*count))
+              : LLVM::ConstantOp::create(builder, builder.getI64Type(),
+                                         8 * (3 + 2 * MLIRJIT_MAX_RANK)));
+  }
+}
+
+bool carriesUnrankedMemRefs(ModuleOp module) {
+  return anyOp(module, [](Operation *op) {
+    return isa<BranchOpInterface>(op) &&
+           llvm::any_of(op->getOperandTypes(), llvm::IsaPred<UnrankedMemRefType>);
+  });
+}
+
+} // namespace
+
+LogicalResult convertToLLVM(ModuleOp module) {
+  DenseSet<Location> writtenAllocas;
+  module.walk([&](Operation *op) {
+    op->removeDiscardableAttr(marks::safe);
+    auto alloca = dyn_cast<memref::AllocaOp>(op);
+    if (isa<LLVM::AllocaOp>(op) || (alloca && !alloca.getType().hasStaticShape()))
+      writtenAllocas.insert(op->getLoc());
+  });
+  // There, one iteration's descriptor may still be in use when the next is made.
+  bool mayShareDescriptors = !carriesUnrankedMemRefs(module);
+  if (failed(convertOps(module)))
+    return failure();
+  reconcileUnrealizedCasts(collect<UnrealizedConversionCastOp>(module));
+  for (auto function : module.getOps<LLVM::LLVMFuncOp>())
+    if (function->removeDiscardableAttr(marks::apart))
+      for (auto [position, type] : llvm::enumerate(function.getArgumentTypes()))
+        if (isa<LLVM::LLVMPointerType>(type))
+          function.setArgAttr(position, "llvm.noalias", UnitAttr::get(module.getContext()));
+  if (mayShareDescriptors)
+    hoistNewAllocas(module, writtenAllocas);
+  for (auto assembly : collect<LLVM::InlineAsmOp>(module))
+    if (failed(verifyAssembly(assembly)))
+      return failure();
+  return rejectLeftovers(module);
+}
+
+} // namespace mlirjit

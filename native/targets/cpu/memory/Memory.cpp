@@ -1,0 +1,378 @@
+#include "targets/cpu/memory/Memory.h"
+
+#include "analysis/BufferUses.h"
+#include "analysis/Calls.h"
+#include "support/Marks.h"
+#include "support/Runtime.h"
+#include "support/Walk.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/RegionGraphTraits.h"
+#include "llvm/ADT/PostOrderIterator.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+constexpr uint64_t largestAlloca = 32 << 10, largestPromotion = 1 << 10, frameBudget = 64 << 10,
+                   smallBuffer = 512;
+
+uint64_t staticBytes(MemRefType type) {
+  Type element = type.getElementType();
+  if (!type.hasStaticShape() || !type.getLayout().isIdentity() || type.getMemorySpace() ||
+      (isa<VectorType>(element) && cast<VectorType>(element).isScalable()))
+    return UINT64_MAX;
+  bool hasLayout = element.isIntOrIndexOrFloat() || isa<VectorType, ComplexType>(element);
+  uint64_t bytes = hasLayout ? DataLayout().getTypeSize(element).getFixedValue() : 128;
+  for (int64_t size : type.getShape())
+    bytes = llvm::SaturatingMultiply<uint64_t>(bytes, size);
+  return bytes;
+}
+
+bool isOpenMP(Operation *op) { return op->getName().getDialectNamespace() == "omp"; }
+
+/// Such code uses buffers after the op that mentions them.
+bool runsLater(Operation *op) {
+  return op->getName().getDialectNamespace() == "async" || isNamed(op, "omp.task") ||
+         isNamed(op, "omp.taskloop");
+}
+
+bool isUnderOpenMP(Operation *op) {
+  while (op && !isOpenMP(op))
+    op = op->getParentOp();
+  return op;
+}
+
+void inlineScope(memref::AllocaScopeOp scope) {
+  Block &body = scope.getBodyRegion().front();
+  Operation *exit = body.getTerminator();
+  if (contains<LLVM::AllocaOp>(scope)) {
+    Builder builder(scope.getLoc(), scope);
+    Value top = LLVM::StackSaveOp::create(builder, builder.getType<LLVM::LLVMPointerType>());
+    builder.setInsertionPoint(exit);
+    LLVM::StackRestoreOp::create(builder, top);
+  }
+  scope->getBlock()->getOperations().splice(scope->getIterator(), body.getOperations(),
+                                            body.begin(), exit->getIterator());
+  replace(scope, exit->getOperands());
+}
+
+bool holdsMemRefs(Type type) {
+  return isa<BaseMemRefType>(type) &&
+         isa<BaseMemRefType>(cast<BaseMemRefType>(type).getElementType());
+}
+
+/// Whether memory that `scope` allocates may be kept in a memref that outlives it, as on a tape.
+bool keepsBuffers(Operation *scope, bool anywhere = false) {
+  auto isOutside = [&](Value container) {
+    while (isa_and_nonnull<ViewLikeOpInterface, memref::LoadOp>(container.getDefiningOp()))
+      container = container.getDefiningOp()->getOperand(0);
+    Operation *maker = container.getDefiningOp();
+    return anywhere || !isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(maker) ||
+           !scope->isAncestor(maker);
+  };
+  auto function = dyn_cast<FunctionOpInterface>(scope);
+  if (function && !anywhere)
+    return llvm::any_of(
+        llvm::concat<const Type>(function.getArgumentTypes(), function.getResultTypes()),
+        holdsMemRefs);
+  return llvm::any_of(scope->getResultTypes(), holdsMemRefs) || anyOp(scope, [&](Operation *op) {
+           if (op->hasAttr(marks::keeps))
+             return isOutside(op->getOperand(1));
+           return isa<CallOpInterface>(op) && llvm::any_of(op->getOperands(), [&](Value v) {
+                    return holdsMemRefs(v.getType()) && isOutside(v);
+                  });
+         });
+}
+
+class Planner {
+public:
+  Planner(ModuleOp module, bool checksFrees)
+      : module(module), symbols(module), uses(module), runtime(module),
+        isConcurrent(module, runsLater), checksFrees(checksFrees) {}
+
+  void run() {
+    for (OpOperand *use : uses.escapes()) {
+      Builder builder(use->getOwner()->getLoc(), use->getOwner());
+      runtime.call(builder, "mlirjit_disown", address(builder, use->get()));
+    }
+    auto functions = llvm::to_vector(module.getOps<FunctionOpInterface>());
+    auto written = collect<memref::DeallocOp>(module);
+    // What a container holds or a task uses would otherwise stay until the call ends.
+    defersFrees = checksFrees && !written.empty() && !anyOp(module, [](Operation *op) {
+                    return op->hasAttr(marks::local) || runsLater(op);
+                  });
+    if (checksFrees && !written.empty())
+      checkFrees(written);
+    llvm::erase_if(functions, [&](FunctionOpInterface function) {
+      return function.isExternal() || isConcurrent(function);
+    });
+    for (FunctionOpInterface function : functions)
+      place(function);
+    if (defersFrees)
+      llvm::for_each(functions, checkResults);
+    if (leftovers.empty())
+      return;
+
+    Reaches leavesBuffers(module, [&](Operation *op) { return leftovers.contains(op); });
+    DenseSet<Attribute> called;
+    module.walk([&](CallOpInterface call) { called.insert(calleeName(call)); });
+    for (FunctionOpInterface function : functions) {
+      if (!leavesBuffers(function))
+        continue;
+      function.walk([&](Operation *op) {
+        if (isa<scf::ForOp, scf::WhileOp>(op) && leavesBuffers(op) && !keepsBuffers(op))
+          sweepIterations(op);
+        for (Region &region : op->getRegions())
+          if (!region.empty() && !region.hasOneBlock() && !keepsBuffers(op, /*anywhere=*/true))
+            sweepCycles(region);
+      });
+      if (called.contains(function.getNameAttr()) && !keepsBuffers(function))
+        sweepOnReturn(function);
+    }
+  }
+
+private:
+  static Value address(Builder &builder, Value buffer) {
+    return memref::ExtractAlignedPointerAsIndexOp::create(builder, buffer);
+  }
+
+  /// The program's own frees only mark a buffer, where we can free it ourselves soon after. A use
+  /// after such a free is then harmless, and a second free is sure to be seen.
+  void checkFrees(ArrayRef<memref::DeallocOp> frees) {
+    bool hasForeignMemory = anyOp(module, [&](Operation *op) {
+      auto call = dyn_cast<func::CallOp>(op);
+      return llvm::any_of(op->getResults(), isMemRef) &&
+             (call ? symbols.lookup<func::FuncOp>(call.getCallee()).isExternal()
+                   : isa<CallOpInterface, UnrealizedConversionCastOp>(op) ||
+                         op->getName().getDialectNamespace() == "ptr");
+    });
+    for (memref::DeallocOp free : frees)
+      setFlags(free, (hasForeignMemory ? 0 : MLIRJIT_DEALLOC_ALL_KNOWN) |
+                         (defersFrees ? MLIRJIT_DEALLOC_LATER : 0));
+  }
+
+  static void setFlags(memref::DeallocOp free, int64_t flags) {
+    free->setAttr(marks::deallocFlags, OpBuilder(free).getI64IntegerAttr(flags));
+  }
+
+  static void checkResults(FunctionOpInterface function) {
+    for (auto exit :
+         function.isPublic() ? collect<func::ReturnOp>(function) : SmallVector<func::ReturnOp>()) {
+      Builder builder(exit.getLoc(), exit);
+      for (Value result : llvm::make_filter_range(exit.getOperands(), isMemRef))
+        setFlags(memref::DeallocOp::create(builder, result), MLIRJIT_DEALLOC_CHECK_ONLY);
+    }
+  }
+
+  void place(FunctionOpInterface function) {
+    uint64_t frameBytes = 0;
+    bool hasTeams = anyOp(function, isOpenMP);
+    Block &entry = function.front();
+    for (Operation *op : collect<Operation *>(function)) {
+      // A Python callable or another module's function allocates its results for this call.
+      if (auto call = dyn_cast<func::CallOp>(op);
+          call && llvm::any_of(op->getResults(), isMemRef) &&
+          symbols.lookup<func::FuncOp>(call.getCallee()).isExternal())
+        leftovers.insert(op);
+      if (!isa<memref::AllocOp, memref::AllocaOp>(op))
+        continue;
+      Value buffer = op->getResult(0);
+      auto type = cast<MemRefType>(buffer.getType());
+      auto alignment = op->getAttrOfType<IntegerAttr>("alignment");
+      bool isAlloca = isa<memref::AllocaOp>(op), escapes = uses.mayBe(buffer, BufferUses::Escapes);
+      bool isFreed = uses.mayBe(buffer, BufferUses::Freed);
+      bool isYielded = uses.mayBe(buffer, BufferUses::Yielded);
+      // Each thread of a team has a frame of its own, which is not the function's.
+      bool isInTeam = hasTeams && isUnderOpenMP(op);
+      if (isAlloca ? (escapes || isInTeam) && !isYielded : escapes)
+        continue;
+
+      Builder builder(op->getLoc(), op);
+      uint64_t bytes = staticBytes(type);
+      if (bytes <= (isAlloca ? largestAlloca : largestPromotion) && !isYielded && !isFreed &&
+          !isInTeam && frameBytes + bytes <= frameBudget) {
+        frameBytes += bytes;
+        builder.setInsertionPointToStart(&entry);
+        replace(op, memref::AllocaOp::create(builder, type, alignment).getResult());
+        continue;
+      }
+      if (auto alloca = dyn_cast<memref::AllocaOp>(op)) {
+        op = memref::AllocOp::create(builder, type, alloca.getDynamicSizes(),
+                                     alloca.getSymbolOperands(), alignment);
+        replace(alloca, op->getResults());
+      }
+      bool isKept = uses.mayBe(buffer, BufferUses::Kept);
+      bool mayBeGone = isFreed && !defersFrees;
+      if (Operation *last = mayBeGone || escapes || isKept ? nullptr : lastUse(op)) {
+        builder.setInsertionPointAfter(last);
+        auto release = memref::DeallocOp::create(builder, op->getResult(0));
+        if (!isYielded && !isFreed && !hasTeams && frameBytes + smallBuffer <= frameBudget &&
+            useStackIfSmall(cast<memref::AllocOp>(op), release, entry))
+          frameBytes += smallBuffer;
+      } else if (defersFrees || !isFreedInBlock(op)) {
+        leftovers.insert(op);
+      }
+    }
+  }
+
+  /// In a loop, the allocator would take longer than the work on a few elements does.
+  static bool useStackIfSmall(memref::AllocOp alloc, memref::DeallocOp release, Block &entry) {
+    MemRefType type = alloc.getType();
+    uint64_t bytes = staticBytes(type.clone({1}));
+    if (type.hasStaticShape() || !type.getLayout().isIdentity() || bytes > 16 ||
+        alloc.getAlignment().value_or(0) > 64 || !alloc->getParentOfType<LoopLikeOpInterface>())
+      return false;
+    int64_t room = smallBuffer / bytes;
+    Builder builder = Builder::atBlockBegin(alloc.getLoc(), &entry);
+    Value stack =
+        memref::AllocaOp::create(builder, type.clone({room}), builder.getI64IntegerAttr(64));
+    builder.setInsertionPoint(alloc);
+    SmallVector<OpFoldResult> sizes = alloc.getMixedSizes(), strides(sizes.size());
+    Expr count = Expr::index(builder, 1), fits = Expr::boolean(builder, true);
+    auto fixed = type.getStridesAndOffset().first;
+    for (size_t axis = sizes.size(); axis-- > 0;) {
+      strides[axis] = ShapedType::isStatic(fixed[axis]) ? builder.getIndexAttr(fixed[axis])
+                                                        : OpFoldResult(count.get());
+      Expr size = Expr::index(builder, sizes[axis]);
+      count = count * size;
+      fits = fits & size.below(size.integer(room + 1)) & (count <= room);
+    }
+    auto onStack = [&] {
+      return SmallVector<Value>{memref::ReinterpretCastOp::create(
+          builder, type, stack, builder.getIndexAttr(0), sizes, strides)};
+    };
+    replace(alloc, choose(builder, fits, onStack,
+                          [&] { return SmallVector<Value>{builder.clone(*alloc)->getResult(0)}; }));
+    builder.setInsertionPoint(release);
+    branch(builder, !fits, [&] { builder.clone(*release); });
+    release.erase();
+    return true;
+  }
+
+  static bool isFreedInBlock(Operation *alloc) {
+    return llvm::any_of(alloc->getUsers(), [&](Operation *user) {
+      return isa<memref::DeallocOp>(user) && user->getBlock() == alloc->getBlock();
+    });
+  }
+
+  /// The last op of its block that may touch the buffer, or null if the buffer may outlive it.
+  static Operation *lastUse(Operation *alloc) {
+    Block *block = alloc->getBlock();
+    Operation *last = alloc;
+    SetVector<Value> aliases;
+    aliases.insert(alloc->getResult(0));
+    for (size_t i = 0; i < aliases.size(); ++i) {
+      for (Operation *user : aliases[i].getUsers()) {
+        Operation *op = block->findAncestorOpInBlock(*user);
+        if (!op || op->hasTrait<OpTrait::IsTerminator>())
+          return nullptr;
+        last = last->isBeforeInBlock(op) ? op : last;
+        bool carriesAddress =
+            BufferUses::exposesAddress(op) ||
+            (!isMemRef(aliases[i]) && isMemoryEffectFree(op) && !isa<arith::CmpIOp>(op));
+        for (Value result : op->getResults())
+          if (isMemRef(result) || carriesAddress)
+            aliases.insert(result);
+      }
+    }
+    return last;
+  }
+
+  Value markBefore(Operation *op) {
+    Builder builder(op->getLoc(), op);
+    return runtime.call(builder, "mlirjit_mark", {}, builder.getI64Type());
+  }
+
+  void sweepBefore(Operation *op, Value mark, ValueRange survivors) {
+    Builder builder(op->getLoc(), op);
+    for (Value buffer : llvm::make_filter_range(survivors, isMemRef))
+      runtime.call(builder, "mlirjit_retain", {mark, address(builder, buffer)});
+    runtime.call(builder, "mlirjit_sweep", mark);
+  }
+
+  void sweepIterations(Operation *loop) {
+    Operation *yield = loop->getRegions().back().front().getTerminator();
+    sweepBefore(yield, markBefore(loop), yield->getOperands());
+  }
+
+  /// What was allocated since a block's dominator ended can reach the block only as an argument.
+  void sweepCycles(Region &region) {
+    DominanceInfo dominance;
+    auto &tree = dominance.getDomTree(&region);
+    DenseSet<Block *> visited;
+    for (Block *block : llvm::ReversePostOrderTraversal<Block *>(&region.front())) {
+      bool startsCycle = llvm::any_of(block->getPredecessors(),
+                                      [&](Block *from) { return !visited.contains(from); });
+      if (startsCycle) {
+        Block *dominator = tree.getNode(block)->getIDom()->getBlock();
+        sweepBefore(&block->front(), markBefore(dominator->getTerminator()), block->getArguments());
+      }
+      visited.insert(block);
+    }
+  }
+
+  void sweepOnReturn(FunctionOpInterface function) {
+    Value mark = markBefore(&function.front().front());
+    for (Block &block : function.getFunctionBody())
+      if (Operation *exit = block.getTerminator(); exit->hasTrait<OpTrait::ReturnLike>())
+        sweepBefore(exit, mark, exit->getOperands());
+  }
+
+  ModuleOp module;
+  SymbolTable symbols;
+  BufferUses uses;
+  Runtime runtime;
+  Reaches isConcurrent;
+  bool checksFrees, defersFrees = false;
+  /// Heap allocations with no free that is sure to run.
+  DenseSet<Operation *> leftovers;
+};
+
+} // namespace
+
+void planMemory(ModuleOp module, bool checksFrees) {
+  // A scope cannot be lowered once it holds a loop, and after planning it has nothing to free.
+  for (auto function : module.getOps<FunctionOpInterface>())
+    if (!anyOp(function, [](Operation *op) { return isOpenMP(op) || runsLater(op); }))
+      function.walk(inlineScope);
+  Planner(module, checksFrees).run();
+}
+
+void markLocalContainers(ModuleOp module) {
+  module.walk([](memref::StoreOp store) {
+    Value container = store.getMemRef();
+    auto staysHere = [&](OpOperand &use) {
+      return isa<memref::LoadOp, memref::DimOp, memref::DeallocOp>(use.getOwner()) ||
+             (isa<memref::StoreOp>(use.getOwner()) && use.getOperandNumber() == 1);
+    };
+    if (isMemRef(store.getValue()) && !store->hasAttr(marks::keeps) &&
+        isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(container.getDefiningOp()) &&
+        llvm::all_of(container.getUses(), staysHere))
+      marked(marked(store, marks::keeps), marks::local);
+  });
+}
+
+void ownLoweredAllocations(ModuleOp module) {
+  Runtime runtime(module);
+  for (auto call : collect<LLVM::CallOp>(module)) {
+    // The user's own declarations of these have other link names.
+    if (call.getCallee() != "malloc" && call.getCallee() != "aligned_alloc")
+      continue;
+    Builder builder(call.getLoc(), call->getNextNode());
+    Value bytes = Expr(builder, call.getArgOperands().back()).cast(builder.getI64Type());
+    Value site = runtime.site(builder, "cannot allocate {0} bytes");
+    if (call.getCallee() == "malloc")
+      replace(call,
+              runtime.call(builder, "mlirjit_alloc", {bytes, site}, call.getResult().getType()));
+    else
+      runtime.call(builder, "mlirjit_own", {call.getResult(), bytes, site});
+  }
+}
+
+} // namespace mlirjit

@@ -1,0 +1,271 @@
+#include "targets/cpu/threads/Threads.h"
+
+#include "analysis/Calls.h"
+#include "support/Explain.h"
+#include "support/Marks.h"
+#include "support/Names.h"
+#include "support/Runtime.h"
+#include "support/Walk.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+using Values = SmallVector<Value>;
+
+/// A reduction is cut into this many pieces, however many threads there are.
+constexpr int64_t reductionPieces = 128;
+
+scf::ReduceOp reduceOp(scf::ParallelOp loop) {
+  return cast<scf::ReduceOp>(loop.getBody()->getTerminator());
+}
+
+Values combine(Builder &builder, scf::ReduceOp reduce, ValueRange left, ValueRange right) {
+  Values results;
+  for (auto [region, a, b] : llvm::zip(reduce.getReductions(), left, right)) {
+    IRMapping mapping;
+    mapping.map(region.getArguments(), ValueRange{a, b});
+    for (Operation &op : region.front().without_terminator()) {
+      // The order of an scf.reduce is not defined, which lets LLVM vectorise it.
+      Operation *copy = builder.clone(op, mapping);
+      if (isa<arith::AddFOp, arith::MulFOp>(copy) && region.front().getOperations().size() == 2)
+        copy->setAttr("fastmath",
+                      builder.getAttr<arith::FastMathFlagsAttr>(arith::FastMathFlags::reassoc));
+    }
+    results.push_back(mapping.lookupOrDefault(region.front().getTerminator()->getOperand(0)));
+  }
+  return results;
+}
+
+/// Moves the body of `loop` to the builder's position and returns what it gives to the reduction.
+/// `flat` indexes the leading axes, whose trip counts are `merged`; `rest` are the other indices.
+Values moveBody(Builder &builder, scf::ParallelOp loop, ArrayRef<Expr> merged, Expr flat,
+                ValueRange rest) {
+  Values indices(merged.size());
+  for (size_t axis = merged.size(); axis-- > 0;) {
+    Expr trip = axis ? flat.apply<arith::RemUIOp>(flat.get(), merged[axis].get()) : flat;
+    indices[axis] =
+        Expr(builder, loop.getLowerBound()[axis]) + trip * Expr(builder, loop.getStep()[axis]);
+    if (axis)
+      flat = flat.apply<arith::DivUIOp>(flat.get(), merged[axis].get());
+  }
+  llvm::append_range(indices, rest);
+  for (auto [old, index] : llvm::zip(loop.getInductionVars(), indices))
+    old.replaceAllUsesWith(index);
+  builder.getBlock()->getOperations().splice(
+      builder.getInsertionPoint(), loop.getBody()->getOperations(), loop.getBody()->begin(),
+      reduceOp(loop)->getIterator());
+  return reduceOp(loop).getOperands();
+}
+
+/// Moves the body of `loop` into scf.for loops: one over [begin, end) of the merged axes, if there
+/// are any, and one for each later axis.
+Values emitRange(Builder &builder, scf::ParallelOp loop, ArrayRef<Expr> merged, Value begin,
+                 Value end, ValueRange initial) {
+  Values lower, upper, steps;
+  if (!merged.empty()) {
+    lower.push_back(begin);
+    upper.push_back(end);
+    steps.push_back(Expr::index(builder, 1));
+  }
+  llvm::append_range(lower, loop.getLowerBound().drop_front(merged.size()));
+  llvm::append_range(upper, loop.getUpperBound().drop_front(merged.size()));
+  llvm::append_range(steps, loop.getStep().drop_front(merged.size()));
+
+  scf::LoopNest nest = scf::buildLoopNest(
+      builder, builder.getLoc(), lower, upper, steps, initial,
+      [&](OpBuilder &, Location, ValueRange at, ValueRange carried) {
+        Values terms =
+            moveBody(builder, loop, merged, {builder, at.front()}, at.drop_front(!merged.empty()));
+        return scf::ValueVector(combine(builder, reduceOp(loop), carried, terms));
+      });
+  for (StringRef mark : {marks::rolled, marks::scalar})
+    if (loop->hasAttr(mark))
+      nest.loops.back()->setAttr(mark, builder.getUnitAttr());
+  return Values(nest.results.begin(), nest.results.end());
+}
+
+/// The trip counts of the leading axes that are shared out. The last axis stays a plain loop that
+/// can be vectorised, unless the threads or a reduction need it.
+SmallVector<Expr> axesToShare(Builder &builder, scf::ParallelOp loop) {
+  bool hasInnerLoop =
+      anyOp(loop, [&](Operation *op) { return op != loop && isa<LoopLikeOpInterface>(op); });
+  SmallVector<Expr> counts;
+  std::optional<int64_t> total = 1;
+  for (unsigned axis = 0; axis < loop.getNumLoops(); ++axis) {
+    bool isInnermost = axis + 1 == loop.getNumLoops() && !hasInnerLoop;
+    if (axis && !loop.getNumResults() &&
+        (isInnermost ? total.value_or(2) >= 2 : total.value_or(0) >= 64))
+      break;
+    counts.push_back(tripCount({builder, loop.getLowerBound()[axis]},
+                               {builder, loop.getUpperBound()[axis]},
+                               {builder, loop.getStep()[axis]}));
+    std::optional<int64_t> count = counts.back().constant();
+    total = total && count ? std::optional(*total * *count) : std::nullopt;
+  }
+  return counts;
+}
+
+class Outliner {
+public:
+  explicit Outliner(ModuleOp module)
+      : symbols(module), mayPrint(module, [](Operation *op) {
+          StringAttr callee = calleeName(op);
+          return isa<vector::PrintOp>(op) || (callee && prints(callee));
+        }) {}
+
+  void distribute(scf::ParallelOp loop) {
+    Builder builder(loop.getLoc(), loop);
+    Expr work = loop->hasAttr(marks::coarse)
+                    ? Expr(builder, loop.getUpperBound().front()) * (MLIRJIT_MIN_PARALLEL_WORK / 2)
+                    : estimateWork(builder, loop);
+    if (work.constant().value_or(INT64_MAX) < MLIRJIT_MIN_PARALLEL_WORK)
+      return explain(loop.getLoc(), "not threaded: there is too little work");
+    SmallVector<Expr> counts = axesToShare(builder, loop);
+    Expr count = Expr::index(builder, 1);
+    for (Expr factor : counts)
+      count = count * factor;
+    if (count.constant().value_or(2) < 2)
+      return explain(loop.getLoc(), "not threaded: it has one iteration");
+    explain(loop.getLoc(), work.constant() ? "threaded" : "threaded when there is enough work");
+    if (loop.getNumResults())
+      return replace(loop, emitReduction(builder, loop, counts, count, work));
+    emitTask(builder, count, work,
+             [&](Expr begin, Expr end) { emitRange(builder, loop, counts, begin, end, {}); });
+    loop.erase();
+  }
+
+  /// Output stays in the order written.
+  bool canDistribute(scf::ParallelOp loop) const {
+    return !mayPrint(loop) && llvm::all_of(loop.getResultTypes(), [](Type type) {
+      return type.isIntOrIndexOrFloat() || isa<ComplexType, VectorType>(type);
+    });
+  }
+
+private:
+  static bool isCheapToRepeat(Operation *op) { return op && op->hasTrait<OpTrait::ConstantLike>(); }
+
+  void emitTask(Builder &builder, Expr count, Expr work, function_ref<void(Expr, Expr)> body) {
+    Operation *position = &*builder.getInsertionPoint();
+    auto parent = position->getParentOfType<FunctionOpInterface>();
+    Type index = builder.getIndexType();
+    auto task = func::FuncOp::create(builder.getLoc(),
+                                     (parent.getName() + ".parallel" + Twine(tasks++)).str(),
+                                     builder.getFunctionType({index, index, index}, {}));
+    task.setPrivate();
+    task->setAttr(marks::task, builder.getUnitAttr());
+    symbols.insert(task, parent->getIterator());
+    Block *entry = task.addEntryBlock();
+    builder.setInsertionPointToStart(entry);
+    body({builder, entry->getArgument(0)}, {builder, entry->getArgument(1)});
+    func::ReturnOp::create(builder);
+
+    SetVector<Value> captures;
+    task.walk([&](Operation *op) {
+      for (Value operand : op->getOperands())
+        if (!task.getBody().isAncestor(operand.getParentRegion()))
+          captures.insert(operand);
+    });
+    builder.setInsertionPoint(position);
+    Values arguments = {count.integer(0), count, work};
+    builder.setInsertionPointToStart(entry);
+    for (Value outside : captures) {
+      Value inside;
+      if (isCheapToRepeat(outside.getDefiningOp())) {
+        inside = builder.clone(*outside.getDefiningOp())->getResult(0);
+      } else {
+        inside = entry->addArgument(outside.getType(), outside.getLoc());
+        arguments.push_back(outside);
+      }
+      replaceAllUsesInRegionWith(outside, inside, task.getBody());
+    }
+    task.setFunctionType(builder.getFunctionType(entry->getArgumentTypes(), {}));
+    builder.setInsertionPoint(position);
+    func::CallOp::create(builder, task, arguments);
+  }
+
+  /// Each piece starts from its first iteration, so that a combiner needs no neutral value.
+  Values emitReduction(Builder &builder, scf::ParallelOp loop, ArrayRef<Expr> counts, Expr count,
+                       Expr work) {
+    Expr zero = count.integer(0), one = count.integer(1);
+    Expr length = count.ceilDiv(count.integer(reductionPieces)).max(count.integer(1));
+    Expr pieces = count.ceilDiv(length);
+    Values partials;
+    for (Type type : loop.getResultTypes())
+      partials.push_back(memref::AllocaOp::create(builder, MemRefType::get(reductionPieces, type)));
+
+    emitTask(builder, pieces, work, [&](Expr begin, Expr end) {
+      scf::ForOp::create(builder, begin.get(), end.get(), one.get(), ValueRange(),
+                         [&](OpBuilder &, Location, Value piece, ValueRange) {
+                           Expr first = Expr(builder, piece) * length;
+                           auto peeled = cast<scf::ParallelOp>(builder.clone(*loop));
+                           Values sums = moveBody(builder, peeled, counts, first, {});
+                           peeled.erase();
+                           sums = emitRange(builder, loop, counts, first + 1,
+                                            (first + length).min(count), sums);
+                           for (auto [sum, buffer] : llvm::zip(sums, partials))
+                             memref::StoreOp::create(builder, sum, buffer, piece);
+                           scf::YieldOp::create(builder);
+                         });
+    });
+
+    auto gather = scf::ForOp::create(
+        builder, zero.get(), pieces.get(), one.get(), loop.getInitVals(),
+        [&](OpBuilder &, Location, Value piece, ValueRange carried) {
+          Values sums;
+          for (Value buffer : partials)
+            sums.push_back(memref::LoadOp::create(builder, buffer, piece));
+          scf::YieldOp::create(builder, combine(builder, reduceOp(loop), carried, sums));
+        });
+    return gather.getResults();
+  }
+
+  SymbolTable symbols;
+  Reaches mayPrint;
+  unsigned tasks = 0;
+};
+
+} // namespace
+
+void serialize(scf::ParallelOp loop) {
+  Builder builder(loop.getLoc(), loop);
+  replace(loop, emitRange(builder, loop, {}, nullptr, nullptr, loop.getInitVals()));
+}
+
+void lowerParallelLoops(ModuleOp module, bool useThreads) {
+  if (useThreads) {
+    Outliner outliner(module);
+    SmallVector<scf::ParallelOp> outermost;
+    module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      auto loop = dyn_cast<scf::ParallelOp>(op);
+      if (loop && outliner.canDistribute(loop)) {
+        outermost.push_back(loop);
+        loop.getBody()->walk([](scf::ParallelOp inner) {
+          explain(inner.getLoc(), "not threaded: it is inside a parallel loop");
+        });
+        return WalkResult::skip();
+      }
+      if (loop)
+        explain(loop.getLoc(), "not threaded: it prints, or reduces values that are not numbers");
+      // OpenMP has threads of its own.
+      return op->getName().getDialectNamespace() == "omp" ? WalkResult::skip()
+                                                          : WalkResult::advance();
+    });
+    for (scf::ParallelOp loop : outermost)
+      outliner.distribute(loop);
+  }
+  for (auto loop : collect<scf::ParallelOp>(module)) {
+    if (!useThreads)
+      explain(loop.getLoc(), "not threaded: the options forbid it");
+    serialize(loop);
+  }
+}
+
+} // namespace mlirjit

@@ -1,0 +1,114 @@
+#include "targets/cpu/threads/Threads.h"
+
+#include "support/Runtime.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+/// Not knowing, we would rather wake a thread for nothing than leave one idle.
+constexpr int64_t unknownCost = MLIRJIT_MIN_PARALLEL_WORK / 2;
+constexpr int64_t unknownTrips = 4096;
+
+class Estimator {
+public:
+  Estimator(Builder &builder, Operation *root) : builder(builder), root(root) {}
+
+  Expr ofLoop(LoopLikeOpInterface loop) {
+    Expr work = ofRegions(loop);
+    auto lower = loop.getLoopLowerBounds(), upper = loop.getLoopUpperBounds(),
+         steps = loop.getLoopSteps();
+    if (!lower || !upper || !steps)
+      return work * unknownTrips;
+    for (auto [from, to, step] : llvm::zip(*lower, *upper, *steps)) {
+      std::optional<Expr> end = largest(to);
+      if (end)
+        work = work * tripCount(known(from).value_or(index(0)), *end,
+                                known(step).value_or(index(1)).max(index(1)));
+      else
+        work = work * unknownTrips;
+      // Well above any threshold, and low enough for the next product.
+      work = work.min(index(1 << 30));
+    }
+    return work;
+  }
+
+private:
+  Expr index(int64_t number) { return Expr::index(builder, number); }
+
+  static int64_t cost(Operation *op) {
+    if (op->hasTrait<OpTrait::ConstantLike>() || op->hasTrait<OpTrait::IsTerminator>())
+      return 0;
+    if (isa<CallOpInterface>(op))
+      return op->getParentOfType<scf::ForOp>() ? 100 : unknownCost;
+    if (op->getName().getDialectNamespace() == "math")
+      return 20;
+    if (isa<memref::AllocOp, memref::CopyOp>(op))
+      return 1000;
+    return isa<arith::DivFOp, arith::DivSIOp, arith::RemSIOp>(op) ? 5 : 1;
+  }
+
+  Expr ofRegions(Operation *parent) {
+    int64_t fixed = 0;
+    Expr total = index(0);
+    for (Region &region : parent->getRegions()) {
+      for (Operation &op : region.getOps()) {
+        if (auto loop = dyn_cast<LoopLikeOpInterface>(op))
+          total = total + ofLoop(loop);
+        else if (op.getNumRegions() && !isFault(&op))
+          total = total + ofRegions(&op);
+        else
+          fixed += cost(&op);
+      }
+    }
+    return total + fixed;
+  }
+
+  std::optional<Expr> known(OpFoldResult bound) {
+    if (std::optional<int64_t> constant = getConstantIntValue(bound))
+      return index(*constant);
+    auto value = cast<Value>(bound);
+    if (root->isAncestor(value.getParentRegion()->getParentOp()))
+      return std::nullopt;
+    return Expr(builder, value).cast(builder.getIndexType());
+  }
+
+  /// A guess at how large a bound gets, in terms of values from outside the loop.
+  std::optional<Expr> largest(OpFoldResult bound, int depth = 0) {
+    if (std::optional<Expr> exact = known(bound); exact || depth > 8)
+      return exact;
+    auto value = cast<Value>(bound);
+    if (auto argument = dyn_cast<BlockArgument>(value)) {
+      auto loop = dyn_cast<LoopLikeOpInterface>(argument.getOwner()->getParentOp());
+      auto upper = loop ? loop.getLoopUpperBounds() : std::nullopt;
+      if (!upper || argument.getArgNumber() >= upper->size())
+        return std::nullopt;
+      return largest((*upper)[argument.getArgNumber()], depth + 1);
+    }
+    Operation *op = value.getDefiningOp();
+    if (isa<arith::SubIOp, arith::IndexCastOp>(op))
+      return largest(op->getOperand(0), depth + 1);
+    if (!isa<arith::AddIOp, arith::MinSIOp, arith::DivUIOp>(op))
+      return std::nullopt;
+    auto a = largest(op->getOperand(0), depth + 1), b = largest(op->getOperand(1), depth + 1);
+    if (isa<arith::MinSIOp>(op))
+      return a && b ? a->min(*b) : a ? a : b;
+    if (!a || !b)
+      return std::nullopt;
+    return isa<arith::AddIOp>(op) ? *a + *b : *a / b->max(index(1));
+  }
+
+  Builder &builder;
+  Operation *root;
+};
+
+} // namespace
+
+Expr estimateWork(Builder &builder, scf::ParallelOp loop) {
+  return Estimator(builder, loop).ofLoop(loop);
+}
+
+} // namespace mlirjit

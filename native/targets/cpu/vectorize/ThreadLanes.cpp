@@ -1,0 +1,508 @@
+// A kernel's threads as the lanes of vectors, with masks where they go different ways. Whatever has
+// no form on vectors runs for one lane at a time. So does a check that may fail, which then finds
+// the thread at fault by itself.
+#include "targets/cpu/linalg/Loops.h"
+
+#include "analysis/Divergence.h"
+#include "support/Explain.h"
+#include "support/Runtime.h"
+#include "support/Walk.h"
+#include "targets/cpu/vectorize/MaskedAccess.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+constexpr size_t longestThread = 5000;
+constexpr int64_t lookaheadBytes = 128;
+
+int64_t threadsInVector(const Cpu &cpu) { return std::max<int64_t>(cpu.vectorBits / 32, 8); }
+
+bool isControl(Operation *op) { return isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op); }
+bool fitsLanes(Type type) { return type.isInteger(1) || fitsVectorsInMemory(type); }
+
+bool isDivision(Operation *op) {
+  using namespace arith;
+  return isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, FloorDivSIOp, CeilDivSIOp, CeilDivUIOp>(op);
+}
+
+/// Why its threads must take turns, or nothing.
+std::string findObstacle(scf::ForOp loop, const Divergence &divergence) {
+  std::string obstacle;
+  size_t size = 0;
+  loop.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if ((isa<CallOpInterface>(op) && !isFault(op)) || isa<vector::PrintOp>(op))
+      obstacle = "it calls a function or prints";
+    Values values(op->getResults());
+    for (Region &region : isControl(op) ? op->getRegions() : MutableArrayRef<Region>())
+      llvm::append_range(values, region.getArguments());
+    if (llvm::any_of(values,
+                     [&](Value v) { return divergence.varies(v) && !fitsLanes(v.getType()); }))
+      obstacle = "each thread has an array, a vector or a complex number of its own";
+    if (++size > longestThread)
+      obstacle = "it is too long";
+    return isControl(op) || !op->getNumRegions() ? WalkResult::advance() : WalkResult::skip();
+  });
+  return obstacle;
+}
+
+class LaneWriter {
+public:
+  LaneWriter(scf::ForOp loop, const Divergence &divergence, const Cpu &cpu, bool checks)
+      : loop(loop), divergence(divergence), cpu(cpu), builder(loop.getLoc(), loop),
+        lanes{builder, threadsInVector(cpu)}, width(lanes.width), checks(checks) {}
+
+  void run() {
+    Expr count(builder, loop.getUpperBound());
+    bool divides = count.constant() && *count.constant() % width == 0;
+    // Where masks are slow, the threads that do not fill a vector take turns.
+    bool leavesRest = !divides && !cpu.hasMaskRegisters, isWhole = divides || leavesRest;
+    Expr steps = isWhole ? count.quotient(width) : count.ceilDiv(width);
+    repeat(builder, steps, [&](Expr step) {
+      first = step * width;
+      mask = isWhole ? nullptr : Lanes{builder, width, count - step * width}.mask();
+      mapping.map(loop.getInductionVar(), lanes.countingFrom(step * width));
+      runs[loop.getInductionVar()] = {first, Expr::boolean(builder, true)};
+      emit(*loop.getBody());
+    });
+    if (!leavesRest)
+      return loop.erase();
+    loop.setLowerBound(steps * width);
+    loop.walk([&](scf::ForOp inner) { marked(marked(inner, marks::rolled), marks::scalar); });
+  }
+
+private:
+  /// Where `holds`, each active lane has `start` plus its own number.
+  struct Run {
+    Value start, holds;
+  };
+
+  bool varies(Value value) const { return divergence.varies(value); }
+  Expr scalar(Value value) { return {builder, mapping.lookupOrDefault(value)}; }
+  Expr vector(Value value) {
+    return {builder, varies(value) ? mapping.lookup(value) : lanes.broadcast(scalar(value))};
+  }
+  Expr active() { return {builder, mask ? mask : lanes.broadcast(Expr::boolean(builder, true))}; }
+  Expr any(Expr truths) { return lanes.bitsOf(truths) != 0; }
+
+  /// Each in the form that its target has.
+  Values converted(ValueRange values, ValueRange targets) {
+    Values results;
+    for (auto [value, target] : llvm::zip(values, targets))
+      results.push_back(varies(target) ? vector(value) : scalar(value));
+    return results;
+  }
+
+  void notePlace(Expr lane) {
+    Values ids = llvm::map_to_vector(place->getOperands(), [&](Value id) {
+      return id == loop.getInductionVar() ? (Expr(builder, first) + lane).get() : scalar(id).get();
+    });
+    builder.create(builder.getLoc(), builder.getStringAttr(marks::placeOp), ids);
+  }
+
+  Values emit(Block &block, ValueRange targets = {}) {
+    for (Operation &op : block.without_terminator()) {
+      builder.setLoc(op.getLoc());
+      emit(&op);
+    }
+    return converted(block.getTerminator()->getOperands().take_back(targets.size()), targets);
+  }
+
+  /// At least one lane must be active.
+  Values emitUnder(Value narrower, Block &block, ValueRange targets) {
+    Value outer = std::exchange(mask, narrower);
+    notePlace(Expr(builder, math::CountTrailingZerosOp::create(builder, lanes.bitsOf(mask).get()))
+                  .cast(builder.getIndexType()));
+    Values results = emit(block, targets);
+    mask = outer;
+    return results;
+  }
+
+  Values emitByLane(Operation *op) {
+    Value chosen = active();
+    SetVector<Value> used(op->operand_begin(), op->operand_end());
+    getUsedValuesDefinedAbove(op->getRegions(), used);
+    // From memory, since LLVM would spill a whole vector for each lane that it takes out.
+    DenseMap<Value, Value> spilled;
+    auto spill = [&](Value values) {
+      Type element = cast<VectorType>(values.getType()).getElementType();
+      if (element.isInteger(1))
+        values = arith::ExtUIOp::create(builder, lanes.of(element = builder.getI8Type()), values);
+      Value memory = memref::AllocaOp::create(builder, MemRefType::get(width, element));
+      unchecked<vector::StoreOp>(builder, values, memory, Expr::index(builder, 0).get());
+      return memory;
+    };
+    auto read = [&](Value memory, Expr lane, Type type) -> Value {
+      Expr value(builder, unchecked<memref::LoadOp>(builder, memory, lane.get()));
+      return type.isInteger(1) ? value != 0 : value;
+    };
+    for (Value value : used)
+      if (varies(value))
+        spilled[value] = spill(vector(value));
+    Value isActive = spill(chosen);
+    Values outputs = llvm::map_to_vector(op->getResults(), [&](Value result) {
+      return result.use_empty() ? Value() : spill(lanes.zeros(result.getType()));
+    });
+    repeat(builder, Expr::index(builder, width), [&](Expr lane) {
+      branch(builder, {builder, read(isActive, lane, builder.getI1Type())}, [&] {
+        IRMapping own;
+        for (Value value : used)
+          own.map(value, varies(value) ? read(spilled[value], lane, value.getType())
+                                       : scalar(value).get());
+        notePlace(lane);
+        for (auto [result, memory] : llvm::zip(builder.clone(*op, own)->getResults(), outputs))
+          if (memory)
+            unchecked<memref::StoreOp>(
+                builder,
+                result.getType().isInteger(1)
+                    ? arith::ExtUIOp::create(builder, builder.getI8Type(), result)
+                    : Value(result),
+                memory, lane.get());
+      });
+    });
+    for (auto [output, type] : llvm::zip(outputs, op->getResultTypes())) {
+      if (output) {
+        Expr all(builder,
+                 unchecked<vector::LoadOp>(
+                     builder, lanes.of(cast<MemRefType>(output.getType()).getElementType()), output,
+                     Expr::index(builder, 0).get()));
+        output = type.isInteger(1) ? all != 0 : all;
+      }
+    }
+    return outputs;
+  }
+
+  void faultIf(Expr mayFail, Operation *op) {
+    Value unlikely = LLVM::ExpectOp::create(builder, builder.getI1Type(), mayFail.get(),
+                                            Expr::boolean(builder, false).get());
+    branch(builder, {builder, unlikely}, [&] { emitByLane(op); });
+  }
+
+  /// Whether some active lane's index is not in [0, size).
+  Expr isOutside(Value index, Expr size) {
+    if (!varies(index))
+      return !scalar(index).below(size);
+    auto byLanes = [&] {
+      return Values{any(active() & !vector(index).below({builder, lanes.broadcast(size)}))};
+    };
+    auto run = runs.find(index);
+    if (run == runs.end())
+      return {builder, byLanes()[0]};
+    Expr fits = Expr(builder, run->second.holds) &
+                Expr(builder, run->second.start).below((size - (width - 1)).max(0));
+    return {
+        builder,
+        choose(builder, fits, [&] { return Values{Expr::boolean(builder, false)}; }, byLanes)[0]};
+  }
+
+  void emit(Operation *op) {
+    if (isNamed(op, marks::placeOp))
+      return place = op, notePlace(Expr::index(builder, 0));
+    if (auto choice = dyn_cast<scf::IfOp>(op))
+      return emitIf(choice);
+    if (auto inner = dyn_cast<scf::ForOp>(op))
+      return emitFor(inner);
+    if (auto inner = dyn_cast<scf::WhileOp>(op))
+      return emitWhile(inner);
+    bool isAccess = isa<memref::LoadOp, memref::StoreOp>(op);
+    if (!divergence.anyVaries(op->getOperands()) && !divergence.anyVaries(op->getResults()) &&
+        !op->getNumRegions() && (isAccess || op->getNumResults() || isFault(op)))
+      return void(builder.clone(*op, mapping));
+    if (isNamed(op, marks::indexOp))
+      return emitIndex(op);
+    if (isAccess && emitAccess(op))
+      return;
+    if (!isDivision(op) && !worksLaneByLane(*op))
+      return mapping.map(op->getResults(), emitByLane(op));
+    emitArithmetic(op);
+  }
+
+  void emitArithmetic(Operation *op) {
+    Values operands =
+        llvm::map_to_vector(op->getOperands(), [&](Value value) { return vector(value).get(); });
+    if (isDivision(op) && getConstantIntValue(op->getOperand(1)).value_or(0) <= 0) {
+      Expr divisor(builder, operands[1]);
+      if (checks && !op->hasAttr(marks::safe))
+        faultIf(any(active() & (divisor + 1).below(divisor.integer(2))), op);
+      operands[1] = active().select(divisor, divisor.integer(1));
+    }
+    if (op->hasAttr(marks::exact)) {
+      int64_t most = int64_t(1) << (isa<arith::MulIOp>(op) ? 31 : 61);
+      auto isLarge = [&](Value value) {
+        return !(Expr(builder, value) + most).below(Expr(builder, value).integer(2 * most));
+      };
+      faultIf(any(active() & (isLarge(operands[0]) | isLarge(operands[1]))), op);
+    }
+    Values results = lanes.apply(*op, operands);
+    results[0].getDefiningOp()->removeAttr(marks::exact);
+    if (isDivision(op))
+      results[0].getDefiningOp()->setAttr(marks::safe, builder.getUnitAttr());
+    mapping.map(op->getResults(), results);
+    followRun(op);
+  }
+
+  void followRun(Operation *op) {
+    bool isCast = isa<arith::IndexCastOp, arith::IndexCastUIOp, arith::ExtSIOp, arith::ExtUIOp,
+                      arith::TruncIOp>(op);
+    if (!isCast && !isa<arith::AddIOp, arith::SubIOp>(op))
+      return;
+    unsigned moving = isa<arith::AddIOp>(op) && !varies(op->getOperand(0));
+    auto found = runs.find(op->getOperand(moving));
+    if (found == runs.end() || (!isCast && varies(op->getOperand(1 - moving))))
+      return;
+    auto [start, holds] = found->second;
+    Values operands =
+        isCast ? Values{start} : Values{scalar(op->getOperand(0)), scalar(op->getOperand(1))};
+    operands[moving] = start;
+    // A narrow integer may wrap around between two lanes.
+    if (auto type = dyn_cast<IntegerType>(start.getType());
+        isCast && type && type.getWidth() < 64) {
+      if (type.getWidth() < 8)
+        return;
+      holds = Expr(builder, holds) &
+              Expr(builder, start)
+                  .below(Expr(builder, start).integer(llvm::maxIntN(type.getWidth()) - width));
+    }
+    Operation *copy = mlir::clone(builder, op, op->getResultTypes(), operands);
+    copy->removeAttr(marks::exact);
+    // An inactive first lane may overflow.
+    if (auto flagged = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(copy))
+      copy->setAttr(
+          flagged.getIntegerOverflowAttrName(),
+          builder.getAttr<arith::IntegerOverflowFlagsAttr>(arith::IntegerOverflowFlags::none));
+    runs[op->getResult(0)] = {copy->getResult(0), holds};
+  }
+
+  void emitIndex(Operation *op) {
+    Value index = op->getOperand(0), size = op->getOperand(1);
+    if (varies(size))
+      return mapping.map(op->getResults(), emitByLane(op));
+    Expr isUnusual = isOutside(index, scalar(size)), given = vector(index);
+    Expr wrapped = (given < 0).select(given + vector(size), given);
+    if (op->hasAttr("axis"))
+      branch(builder, isUnusual,
+             [&] { faultIf(any(active() & !wrapped.below(vector(size))), op); });
+    mapping.map(op->getResult(0), wrapped.get());
+    if (auto run = runs.find(index); run != runs.end())
+      runs[op->getResult(0)] =
+          Run{run->second.start, Expr(builder, run->second.holds) & !isUnusual};
+  }
+
+  bool emitAccess(Operation *op) {
+    auto store = dyn_cast<memref::StoreOp>(op);
+    Value buffer = scalar(op->getOperand(bool(store)));
+    ValueRange indices = op->getOperands().drop_front(1 + bool(store));
+    auto type = cast<MemRefType>(buffer.getType());
+    Type element = type.getElementType();
+    if (!fitsVectorsInMemory(element) || !type.isStrided() || !divergence.anyVaries(indices))
+      return false;
+    if (checks && !op->hasAttr(marks::safe)) {
+      Expr fails = Expr::boolean(builder, false);
+      for (auto [axis, index] : llvm::enumerate(indices))
+        fails = fails | isOutside(index, Expr::dim(builder, buffer, axis));
+      faultIf(fails, op);
+    }
+    auto layout = memref::ExtractStridedMetadataOp::create(builder, buffer);
+    OpFoldResult size = Expr::index(builder, INT32_MAX).get(), one = builder.getIndexAttr(1);
+    Value memory = unchecked<memref::ReinterpretCastOp>(
+        builder, MemRefType::get(ShapedType::kDynamic, element), buffer, builder.getIndexAttr(0),
+        ArrayRef(size), ArrayRef(one));
+    Expr start = Expr::index(builder, layout.getConstifiedMixedOffset());
+    SmallVector<std::pair<Value, Expr>> moving;
+    for (auto [index, stride] : llvm::zip(indices, layout.getConstifiedMixedStrides())) {
+      if (varies(index))
+        moving.emplace_back(index, Expr::index(builder, stride));
+      else
+        start = start + scalar(index) * Expr::index(builder, stride);
+    }
+    MaskedAccess access{lanes, memory, mask, store ? vector(store.getValue()).get() : Value()};
+    auto scattered = [&] {
+      Expr offsets(builder, lanes.zeros(builder.getIndexType()));
+      for (auto [index, stride] : moving)
+        offsets = offsets + vector(index) * Expr(builder, lanes.broadcast(stride));
+      return access.scattered(start, offsets);
+    };
+    auto run = runs.find(moving[0].first);
+    if (moving.size() > 1 || run == runs.end())
+      return mapping.map(op->getResults(), scattered()), true;
+    Expr stride = moving[0].second;
+    Expr at = start + Expr(builder, run->second.start) * stride;
+    // The next blocks will read on from here, in more rows than the processor follows by itself.
+    if (!store && stride.constant().value_or(1) == 1 && !buffer.getDefiningOp<memref::AllocaOp>())
+      prefetch(builder, memory, at + lookaheadBytes / int64_t(DataLayout().getTypeSize(element)));
+    mapping.map(op->getResults(),
+                access.evenlySpaced(cpu, {builder, run->second.holds}, at, stride, scattered));
+    return true;
+  }
+
+  void emitIf(scf::IfOp choice) {
+    ValueRange results = choice.getResults();
+    if (!divergence.diverges(choice)) {
+      auto side = [&](Region &region) {
+        return region.empty() ? Values() : emit(region.front(), results);
+      };
+      return mapping.map(results, choose(
+                                      builder, scalar(choice.getCondition()),
+                                      [&] { return side(choice.getThenRegion()); },
+                                      [&] { return side(choice.getElseRegion()); }));
+    }
+    Expr holds = vector(choice.getCondition());
+    if (isFault(choice))
+      return faultIf(any(active() & holds), choice);
+    auto side = [&](Region &region, Expr taken) {
+      if (region.empty())
+        return Values();
+      Expr narrower = active() & taken;
+      bool isHarmless = llvm::all_of(region.front().without_terminator(), [](Operation &op) {
+        return (worksLaneByLane(op) || op.hasTrait<OpTrait::ConstantLike>()) &&
+               !op.hasAttr(marks::exact);
+      });
+      if (isHarmless)
+        return emit(region.front(), results);
+      return choose(
+          builder, any(narrower), [&] { return emitUnder(narrower, region.front(), results); },
+          [&] {
+            return llvm::map_to_vector(results,
+                                       [&](Value result) { return lanes.zeros(result.getType()); });
+          });
+    };
+    Values ifTrue = side(choice.getThenRegion(), holds),
+           ifFalse = side(choice.getElseRegion(), !holds);
+    for (auto [result, a, b] : llvm::zip(results, ifTrue, ifFalse))
+      mapping.map(result, holds.select({builder, a}, {builder, b}).get());
+  }
+
+  /// A lane that has left the loop keeps what it had.
+  Values kept(Value running, ValueRange next, ValueRange before) {
+    Values results;
+    for (auto [a, b] : llvm::zip(next, before))
+      results.push_back(Expr(builder, running).select({builder, a}, {builder, b}));
+    return results;
+  }
+
+  void emitFor(scf::ForOp inner) {
+    ValueRange carried = inner.getRegionIterArgs();
+    Value index = inner.getInductionVar(), lower = inner.getLowerBound(), step = inner.getStep();
+    Values initial = converted(inner.getInitArgs(), carried);
+    if (!divergence.diverges(inner)) {
+      auto body = [&](OpBuilder &, Location, Value at, ValueRange values) {
+        mapping.map(index, at);
+        mapping.map(carried, values);
+        scf::YieldOp::create(builder, emit(*inner.getBody(), carried));
+      };
+      auto made =
+          scf::ForOp::create(builder, scalar(lower).get(), scalar(inner.getUpperBound()).get(),
+                             scalar(step).get(), initial, body, inner.getUnsignedCmp());
+      for (StringRef mark : {marks::rolled, marks::scalar})
+        made->setAttr(mark, builder.getUnitAttr());
+      return mapping.map(inner.getResults(), made.getResults());
+    }
+    // It carries the count of iterations and the lanes that are left, too.
+    Expr end = vector(inner.getUpperBound());
+    auto indexAt = [&](Value trip) {
+      return vector(lower) + Expr(builder, lanes.broadcast(trip)) * vector(step);
+    };
+    auto stillRunning = [&](Expr running, Value trip) {
+      return running & (inner.getUnsignedCmp() ? indexAt(trip).below(end) : indexAt(trip) < end);
+    };
+    Value zero = arith::ConstantOp::create(builder, builder.getZeroAttr(index.getType()));
+    initial.insert(initial.begin(), {zero, stillRunning(active(), zero)});
+    auto test = [&](OpBuilder &, Location, ValueRange values) {
+      scf::ConditionOp::create(builder, any({builder, values[1]}).get(), values);
+    };
+    auto body = [&](OpBuilder &, Location, ValueRange values) {
+      Expr trip(builder, values[0]);
+      mapping.map(index,
+                  (varies(index) ? indexAt(trip) : scalar(lower) + trip * scalar(step)).get());
+      if (auto run = runs.find(lower); run != runs.end() && !varies(step))
+        runs[index] =
+            Run{Expr(builder, run->second.start) + trip * scalar(step), run->second.holds};
+      mapping.map(carried, values.drop_front(2));
+      Values next =
+          kept(values[1], emitUnder(values[1], *inner.getBody(), carried), values.drop_front(2));
+      next.insert(next.begin(), {trip + 1, stillRunning({builder, values[1]}, trip + 1)});
+      scf::YieldOp::create(builder, next);
+    };
+    mapping.map(inner.getResults(),
+                scf::WhileOp::create(builder, ValueRange(initial).getTypes(), initial, test, body)
+                    .getResults()
+                    .drop_front(2));
+  }
+
+  void emitWhile(scf::WhileOp inner) {
+    ValueRange carried = inner.getBeforeArguments(), passed = inner.getAfterArguments();
+    Value condition = inner.getConditionOp().getCondition();
+    bool diverges = divergence.diverges(inner);
+    Values initial = converted(inner.getInits(), carried);
+    SmallVector<Type> types = llvm::map_to_vector(
+        passed, [&](Value v) { return varies(v) ? Type(lanes.of(v.getType())) : v.getType(); });
+    // If it diverges, each region also takes the results so far, and the lanes that are left.
+    if (diverges) {
+      for (Value value : passed)
+        initial.push_back(lanes.zeros(value.getType()));
+      initial.push_back(active());
+      types.push_back(initial.back().getType());
+    }
+    auto test = [&](OpBuilder &, Location, ValueRange values) {
+      mapping.map(carried, values);
+      if (!diverges) {
+        Values results = emit(*inner.getBeforeBody(), passed);
+        return void(scf::ConditionOp::create(builder, scalar(condition).get(), results));
+      }
+      Values results = kept(values.back(), emitUnder(values.back(), *inner.getBeforeBody(), passed),
+                            values.drop_front(carried.size()));
+      results.push_back(Expr(builder, values.back()) & vector(condition));
+      scf::ConditionOp::create(builder, any({builder, results.back()}).get(), results);
+    };
+    auto body = [&](OpBuilder &, Location, ValueRange values) {
+      mapping.map(passed, values);
+      Values next = diverges ? emitUnder(values.back(), *inner.getAfterBody(), carried)
+                             : emit(*inner.getAfterBody(), carried);
+      llvm::append_range(next, diverges ? values : ValueRange());
+      scf::YieldOp::create(builder, next);
+    };
+    mapping.map(inner.getResults(),
+                scf::WhileOp::create(builder, types, initial, test, body).getResults());
+  }
+
+  scf::ForOp loop;
+  const Divergence &divergence;
+  const Cpu &cpu;
+  Builder builder;
+  Lanes lanes;
+  int64_t width;
+  bool checks;
+  IRMapping mapping;
+  DenseMap<Value, Run> runs;
+  /// The thread of the first lane, and the active lanes; null if they all are.
+  Value first, mask;
+  Operation *place = nullptr;
+};
+
+} // namespace
+
+void vectorizeThreads(ModuleOp module, const Cpu &cpu, bool checks) {
+  module.getContext()->loadDialect<math::MathDialect, vector::VectorDialect>();
+  for (auto loop : collect<scf::ForOp>(module)) {
+    if (!loop->removeAttr(marks::lanes))
+      continue;
+    Divergence divergence(loop, loop.getInductionVar());
+    int64_t width = threadsInVector(cpu);
+    std::string obstacle = findObstacle(loop, divergence);
+    explain(loop.getLoc(), obstacle.empty()
+                               ? "vectorised by " + std::to_string(width) + " across its threads"
+                               : "its threads take turns: " + obstacle);
+    if (obstacle.empty())
+      LaneWriter(loop, divergence, cpu, checks).run();
+  }
+}
+
+} // namespace mlirjit

@@ -1,0 +1,108 @@
+#include "targets/cpu/threads/Threads.h"
+
+#include "analysis/Calls.h"
+#include "analysis/Dependence.h"
+#include "support/Explain.h"
+#include "support/Marks.h"
+#include "support/Walk.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+class UpdateOrderer {
+public:
+  explicit UpdateOrderer(ModuleOp module)
+      : uses(module), changesGlobals(module, [this](Operation *op) {
+          return isa<memref::GetGlobalOp>(op) && uses.mayBe(op->getResult(0), BufferUses::Written);
+        }) {}
+
+  /// A loop inside one that stays parallel gets no threads, and so is not worth a test.
+  void visit(Operation *op, bool mayTest) {
+    for (Region &region : op->getRegions()) {
+      for (Operation *inner : llvm::to_vector(llvm::make_pointer_range(region.getOps()))) {
+        if (auto reason = inner->getAttrOfType<StringAttr>(marks::inOrder))
+          explain(inner->getLoc(), "not threaded: it runs in order, since " + reason.getValue());
+        auto loop = dyn_cast<scf::ParallelOp>(inner);
+        if (loop && loop.getNumLoops() == 1 && loop->removeAttr(marks::prange))
+          decide(loop, mayTest);
+        else
+          visit(inner, mayTest);
+      }
+    }
+  }
+
+private:
+  void runInOrder(scf::ParallelOp loop, bool mayTest) {
+    visit(loop, mayTest);
+    serialize(loop);
+  }
+
+  void decide(scf::ParallelOp loop, bool mayTest) {
+    if (anyOp(loop, [&](Operation *op) {
+          return isa<CallOpInterface>(op) && (op->hasAttr(marks::inOrder) || changesGlobals(op));
+        })) {
+      explain(loop.getLoc(), "not threaded: it runs in order, since it changes a Module's globals");
+      return runInOrder(loop, mayTest);
+    }
+    Builder builder(loop.getLoc(), loop);
+    Operation *before = loop->getPrevNode();
+    auto [holds, doubt] = updatesAreDisjoint(builder, loop, uses, mayTest);
+    std::optional<int64_t> known = holds.constant();
+    while (known && loop->getPrevNode() != before)
+      loop->getPrevNode()->erase();
+    if (known.value_or(0))
+      return visit(loop, /*mayTest=*/false);
+    std::string place = "the elements used at " + describePlace(doubt->getLoc());
+    if (known) {
+      explain(loop.getLoc(), "not threaded: it runs in order, since iterations may share " + place);
+      return runInOrder(loop, mayTest);
+    }
+    explain(loop.getLoc(), "a test at run time finds whether iterations share " + place +
+                               "; if so, it runs in order");
+    auto choice = scf::IfOp::create(builder, loop.getResultTypes(), holds.get(), true, true);
+    loop->replaceAllUsesWith(choice);
+    builder.setInsertionPointToEnd(choice.elseBlock());
+    auto copy = cast<scf::ParallelOp>(builder.clone(*loop));
+    scf::YieldOp::create(builder, copy.getResults());
+    loop->moveBefore(choice.thenBlock(), choice.thenBlock()->end());
+    builder.setInsertionPointToEnd(choice.thenBlock());
+    scf::YieldOp::create(builder, loop.getResults());
+    visit(loop, /*mayTest=*/false);
+    runInOrder(copy, /*mayTest=*/false);
+  }
+
+  BufferUses uses;
+  Reaches changesGlobals;
+};
+
+/// A `reinterpret_cast` takes only the address of its source, which all these views share.
+void dropWitnesses(ModuleOp module) {
+  for (auto witness : collect<memref::SubViewOp>(module)) {
+    if (!witness->hasAttr(marks::witness))
+      continue;
+    Value parent = witness.getSource(), memory = parent;
+    while (auto view = memory.getDefiningOp<memref::ReinterpretCastOp>())
+      memory = view.getSource();
+    replace(witness, memory);
+    if (parent != memory && parent.use_empty())
+      parent.getDefiningOp()->erase();
+  }
+}
+
+} // namespace
+
+void orderUpdates(ModuleOp module) {
+  if (!anyOp(module, [](Operation *op) {
+        return op->hasAttr(marks::prange) || op->hasAttr(marks::inOrder) ||
+               op->hasAttr(marks::witness);
+      }))
+    return;
+  UpdateOrderer(module).visit(module, /*mayTest=*/true);
+  dropWitnesses(module);
+}
+
+} // namespace mlirjit

@@ -1,0 +1,131 @@
+"""Reading a program from whatever the user hands over."""
+
+from __future__ import annotations
+
+import os
+
+from mlirjit._base.typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from typing import Any
+
+_SUFFIXES = (".mlir", ".mlirbc", ".ll", ".bc", ".mjx")
+_MLIR_BYTECODE = b"ML\xefR"
+_LLVM_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_LLVM_KEYWORDS = (b"define", b"declare", b"target", b"source_filename", b"attributes")
+
+
+class Source(NamedTuple):
+    content: bytes
+    name: str
+    is_llvm: bool = False
+
+    @property
+    def is_text(self) -> bool:
+        return not self.content.startswith((_MLIR_BYTECODE, *_LLVM_BITCODE))
+
+    def line(self, file: str, number: int) -> str | None:
+        """A line of this source, or of the file that an exporter's location points into."""
+        if file != self.name:
+            import linecache
+
+            return linecache.getline(file, number).rstrip("\n") or None
+        if not self.is_text or number < 1:
+            return None
+        lines = self.content.split(b"\n", number)
+        return lines[number - 1].decode(errors="replace").rstrip() if number <= len(lines) else None
+
+
+def read_source(source: object) -> Source:
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
+        return read_file(source)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return from_bytes(bytes(source), "<bytes>")
+    text = source if isinstance(source, str) else _print_module(source)
+    return from_bytes(text.encode(errors="replace"), "<string>")
+
+
+def read_file(path: str | os.PathLike[str]) -> Source:
+    with open(path, "rb") as file:
+        return from_bytes(file.read(), os.fsdecode(path))
+
+
+def from_bytes(content: bytes, name: str) -> Source:
+    if content.startswith((_MLIR_BYTECODE, *_LLVM_BITCODE)):
+        return Source(content, name, is_llvm=not content.startswith(_MLIR_BYTECODE))
+    if content.startswith(b"\x89MJX"):
+        raise ValueError(f"{name} is an executable, not a source; load it with mlirjit.load")
+    content = _as_plain_utf8(content)
+    return Source(content, name, _is_llvm_text(content))
+
+
+def _as_plain_utf8(content: bytes) -> bytes:
+    """Undoes what editors and word processors do to a file. Lines keep their numbers."""
+    if encoding := _wide_encoding(content):
+        content = content.decode(encoding, errors="replace").encode()
+    content = content.removeprefix("\ufeff".encode())
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return content if content.isascii() else _replace_odd_spaces(content)
+
+
+def _wide_encoding(content: bytes) -> str | None:
+    """By the byte order mark, or else by the zeros that come with ASCII characters."""
+    if b"\0" not in content[:4]:
+        return None
+    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
+        unit = "a".encode(encoding)
+        zeros = [byte == 0 for byte in content[: 2 * len(unit)]]
+        if content.startswith("\ufeff".encode(encoding)) or zeros == [
+            byte == 0 for byte in 2 * unit
+        ]:
+            return encoding
+    return None
+
+
+def _replace_odd_spaces(content: bytes) -> bytes:
+    """Outside strings, where a no-break space may be meant."""
+    import re
+
+    spaces = "\u00a0\u1680\u202f\u205f\u2060\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200C)))
+    # The last is a no-break space in Latin-1.
+    odd = b"|".join([*(space.encode() for space in spaces), rb"(?<![\x80-\xff])\xa0|(?<=\xa0)\xa0"])
+    pattern = rb'("(?:[^"\\\n]++|\\.)*+"|//[^\n]*+)|' + odd
+    return re.sub(pattern, lambda match: match[1] or b" ", content)
+
+
+def _is_llvm_text(content: bytes) -> bool:
+    """No MLIR file can start in any of these ways."""
+    first, second, third, *_ = [*content.lstrip()[:500].split(), b"", b"", b""]
+    return (
+        first.startswith((b";", b"@", b"$"))
+        or first in _LLVM_KEYWORDS
+        or (first, second) == (b"module", b"asm")
+        or (second == b"=" and (third in (b"type", b"distinct") or third.startswith(b"!{")))
+    )
+
+
+def _is_path(text: str) -> bool:
+    return text.endswith(_SUFFIXES) and "\n" not in text
+
+
+def _print_module(module: Any) -> str:
+    """The text of another library's module object."""
+    packages = {kind.__module__.partition(".")[0] for kind in type(module).__mro__}
+    if "llvmlite" in packages:
+        return str(module)
+    if "xdsl" in packages:
+        import importlib
+        import io
+
+        # Its own syntax for an op may be that of another version of MLIR.
+        text = io.StringIO()
+        printer = importlib.import_module("xdsl.printer").Printer(text, print_generic_format=True)
+        printer.print_op(module)
+        return text.getvalue()
+    if hasattr(getattr(module, "operation", None), "get_asm"):
+        return str(module.operation.get_asm())
+    raise TypeError(
+        "source: expected MLIR or LLVM IR, as text, bytes, a path or a module object; "
+        f"got {type(module).__name__}"
+    )

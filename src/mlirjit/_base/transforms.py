@@ -1,0 +1,39 @@
+"""What a derivative is of, and how it is taken. The frontend compiles calls of these."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Transform:
+    # grad, value_and_grad, jacobian, hessian, jvp or pullback.
+    kind: str
+    function: Any
+    argnums: int | tuple[int, ...] = 0
+    has_aux: bool = False
+    checkpoint: bool = False
+
+    def _replace(self, **changes: Any) -> Transform:
+        return replace(self, **changes)
+
+
+class WithRule:
+    """What `custom_derivative` makes. Calling it calls the function."""
+
+    def __init__(self, function: Any, rule: Any) -> None:
+        self._function, self._rule = function, rule
+        functools.update_wrapper(self, function, updated=())
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        return self._function(*arguments, **keywords)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from mlirjit._derivatives.api import reduce_with_rule
+
+        return reduce_with_rule(self)
+
+    def __repr__(self) -> str:
+        return f"<mlirjit.custom_derivative of {self._function!r}>"

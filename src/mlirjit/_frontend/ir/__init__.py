@@ -1,0 +1,1 @@
+"""Writing MLIR as text: the builder, and scalar ops by dtype."""

@@ -1,0 +1,188 @@
+"""The ops of one function, in nested blocks. Repeated and unused ones are left out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from mlirjit._frontend.ir.ssa import Held, defining, names_of, types_of
+from mlirjit._frontend.ir.refusal import Unreachable
+from mlirjit._frontend.ir.scalars import BOOL, DType, Emitter, Value, mlir_type
+from mlirjit._formula.syntax import Number
+
+_NAMES = re.compile(r"%[\w.]+")
+_SUMS_AND_PRODUCTS = ("arith.addf", "arith.subf", "arith.mulf")
+_DIVISIONS = ("arith.divsi", "arith.divui", "arith.remsi", "arith.remui")
+SAFE = "{mlirjit.safe}"
+
+
+class Block:
+    """A run of lines. It is a region's body, or else stands inside another run."""
+
+    def __init__(self, parent: Block | None, age: int) -> None:
+        self.parent = parent
+        # It sees only what its parent held at this moment, since it may be filled in later.
+        self.age = age
+        # A line comes with its result if it can go when that is not used.
+        self.items: list[tuple[str | None, str] | Block] = []
+        self.known: dict[Hashable, tuple[int, Any]] = {}
+        # Likewise for the whole block.
+        self.result: str | None = None
+
+    def render(self, used: set[str], backwards: list[str]) -> None:
+        for item in reversed(self.items):
+            if isinstance(item, Block):
+                if item.result is None or item.result in used:
+                    item.render(used, backwards)
+            elif item[0] is None or item[0] in used:
+                backwards.append(item[1])
+                used.update(_NAMES.findall(item[1]))
+
+
+class Builder(Emitter):
+    def __init__(self, declarations: dict[str, str]) -> None:
+        # The module's external functions and constants, by name.
+        self.declarations = declarations
+        # A View of each array that the program reads from outside itself.
+        self.globals: list[Any] = []
+        self._clock = 0
+        self._constants = Block(None, 0)
+        self.block = self._body = Block(None, 0)
+        self.location = "loc(unknown)"
+        self.checks = True
+        self.fastmath = False
+        # Goes up with each write to memory that may be seen elsewhere.
+        self.writes = 0
+        # The origins of the memory that may have been written.
+        self.written: set[str] = set()
+        self.loop_depth = self.derivative_depth = self.prange_depth = 0
+        # Set for code that runs a second time, which should not print again.
+        self.is_quiet = False
+        self.is_kernel = self.has_barrier = False
+        # Whether it calls a Module that may have state, or symbols that do.
+        self.calls_outside = False
+        self._made: dict[tuple[str, str], Value] = {}
+
+    def text(self) -> str:
+        used: set[str] = set()
+        backwards: list[str] = []
+        self._body.render(used, backwards)
+        self._constants.render(used, backwards)
+        return "\n".join(reversed(backwards))
+
+    def fresh(self) -> str:
+        self._clock += 1
+        return f"%{self._clock}"
+
+    def new_block(self) -> Block:
+        self._clock += 1
+        return Block(self.block, self._clock)
+
+    def reserve(self) -> Block:
+        """A place here for ops that may be written later."""
+        self.block.items.append(block := self.new_block())
+        return block
+
+    def checkpoint(self) -> Callable[[], None]:
+        """What takes back all that is added to the current block from now on."""
+        block, count, known = self.block, len(self.block.items), dict(self.block.known)
+
+        def undo() -> None:
+            del block.items[count:]
+            block.known = known
+
+        return undo
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[Block]:
+        outer, self.block = self.block, block
+        try:
+            yield block
+        finally:
+            self.block = outer
+
+    def recall(self, key: Hashable) -> Any:
+        """What was remembered under this key by code that is sure to have run, or None."""
+        block: Block | None = self.block
+        limit = self._clock + 1
+        while block:
+            if (found := block.known.get(key)) and found[0] < limit:
+                return found[1]
+            limit, block = min(limit, block.age), block.parent
+        return None
+
+    def remember(self, key: Hashable, what: Any) -> None:
+        self.block.known[key] = (self._clock, what)
+
+    def statement(self, text: str) -> None:
+        self.block.items.append((None, f"{text} {self.location}"))
+
+    def regions(self, *parts: str | Block) -> None:
+        """An op with regions, as its text between them. It ends with text."""
+        self.block.items += [
+            part if isinstance(part, Block) else (None, part) for part in parts[:-1]
+        ]
+        self.statement(str(parts[-1]))
+
+    def once(self, text: str) -> str:
+        """The result of an op that may be dropped, but not shared: a load or an allocation."""
+        name = self.fresh()
+        self.block.items.append((name, f"{name} = {text} {self.location}"))
+        return name
+
+    def pure(self, text: str) -> str:
+        name: str | None = self.recall(text)
+        if name is None:
+            self.remember(text, name := self.once(text))
+        return name
+
+    def value(self, text: str, dtype: DType) -> Value:
+        return Value(self.pure(text), dtype)
+
+    def op(self, name: str, *operands: Value, gives: DType | None = None) -> Value:
+        if name in _DIVISIONS:
+            note = f" {SAFE}"
+        else:
+            note = " fastmath<reassoc,contract>" * (self.fastmath and name in _SUMS_AND_PRODUCTS)
+        names, dtype = ", ".join([operand.name for operand in operands]), operands[-1].dtype
+        text = f"{name} {names}{note} : {mlir_type(dtype)}"
+        return Value(self.pure(text), dtype if gives is None else gives)
+
+    def constant(self, number: Number, dtype: DType) -> Value:
+        key = (repr(number), dtype.str)
+        if key not in self._made:
+            with self.inside(self._constants):
+                self._made[key] = super().constant(number, dtype)
+        return self._made[key]
+
+    def index_constant(self, number: int) -> str:
+        with self.inside(self._constants):
+            return self.pure(f"arith.constant {number} : index")
+
+    def reinterpret(
+        self,
+        source: Held,
+        offset: int | str,
+        sizes: Sequence[int | str],
+        strides: Sequence[int | str],
+        type_: str,
+    ) -> Held:
+        lengths, steps = (", ".join(map(str, numbers)) for numbers in (sizes, strides))
+        layout = f"offset: [{offset}], sizes: [{lengths}], strides: [{steps}] {SAFE}"
+        text = f"memref.reinterpret_cast {source.name} to {layout} : {source.type} to {type_}"
+        return Held(self.pure(text), type_)
+
+    def call(
+        self, name: str, operands: Sequence[Held], results: Sequence[Held] = (), note: str = ""
+    ) -> None:
+        """It may write to any memory."""
+        type_ = f"({types_of(operands)}) -> ({types_of(results)})"
+        head = f"{defining(results)}func.call @{name}({names_of(operands)})"
+        self.statement(f"{head} {note} : {type_}")
+        self.writes += 1
+
+    def fail(self, error: type[Exception], message: str, *details: Value) -> NoReturn:
+        self.require(self.constant(False, BOOL), error, message, *details)
+        raise Unreachable

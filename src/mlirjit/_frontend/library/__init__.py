@@ -1,0 +1,12 @@
+"""The functions and methods that compiled code can call. Each file registers its own."""
+
+from mlirjit._frontend.library import (  # noqa: F401
+    builtin,
+    creation,
+    maths,
+    products,
+    reductions,
+    shapes,
+    threads,
+    ufuncs,
+)

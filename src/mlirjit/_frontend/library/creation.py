@@ -1,0 +1,313 @@
+"""New arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mlirjit._frontend.values import python_numbers
+from mlirjit._frontend.values.arrays import Array, Axes, Shape, allocate
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ops.elementwise import (
+    apply,
+    as_array,
+    as_operand,
+    converted,
+    fitted,
+    operate,
+    rearranged,
+    uniform,
+)
+from mlirjit._frontend.ops.indexing import Subscript
+from mlirjit._frontend.ops.iteration import range_length
+from mlirjit._frontend.ops.registry import Implementation, implements
+from mlirjit._frontend.library.ufuncs import as_type
+from mlirjit._frontend.values.linalg import Kernel, expression, trailing
+from mlirjit._frontend.values.numbers import (
+    FLOAT64,
+    INT64,
+    LONGEST,
+    Scalar,
+    from_value,
+    number,
+    require,
+    require_allocatable,
+)
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ops.sequences import Stacked, from_nested
+from mlirjit._frontend.values.values import (
+    Sequential,
+    as_constant,
+    as_dtype,
+    as_integer,
+    as_scalar,
+    promoted_as,
+)
+from mlirjit._frontend.ir.scalars import BOOL, DType, Value
+
+
+def as_size(value: Any, message: str = "negative dimensions are not allowed") -> Scalar:
+    size = as_integer(value, "a size")
+    require(size >= 0, ValueError, message)
+    require(size <= LONGEST, MemoryError, "cannot allocate an axis of {0} elements", size)
+    return size.within(0, LONGEST)
+
+
+def as_shape(value: Any) -> Shape:
+    shape = tuple(map(as_size, value if isinstance(value, tuple | list) else [value]))
+    require_allocatable(shape)
+    return shape
+
+
+def require_c_order(order: Any) -> None:
+    if order not in (None, "C", "K"):
+        raise Refusal(
+            "only C's order can be compiled", "leave `order` out; transposing gives Fortran's"
+        )
+
+
+def from_indices(
+    e: Builder, dtype: DType, shape: Sequence[Scalar], element: Callable[..., Scalar]
+) -> Array:
+    def reader(kernel: Kernel, at: Axes) -> Value:
+        return e.cast(element(*map(kernel.position, at, shape)).value, dtype)
+
+    return expression(e, dtype, shape, reader, cost=2)
+
+
+def _filled(e: Builder, shape: Shape, dtype: DType, value: Any) -> Array:
+    if value is None:
+        return allocate(e, dtype, shape)
+    value = number(e, value) if isinstance(value, int) else as_operand(e, value)
+    if isinstance(value, Scalar):
+        return uniform(value.to(dtype), shape, e)
+    source = fitted(converted(value, dtype), shape)
+    return expression(
+        e, dtype, shape, lambda kernel, at: source.read(kernel, trailing(at, source)), [source]
+    )
+
+
+def _register(new: Sequence[object], like: object, value: int | None) -> None:
+    @implements(*new)
+    def make(e: Builder, shape: Any, dtype: Any = None, order: Any = None) -> Array:
+        require_c_order(order)
+        return _filled(e, as_shape(shape), as_dtype(dtype, float), value)
+
+    @implements(like)
+    def make_like(
+        e: Builder, a: Any, dtype: Any = None, order: Any = None, *, shape: Any = None
+    ) -> Array:
+        return _full_like(e, a, value, dtype, order, shape=shape)
+
+
+_register([np.empty, np.ndarray], np.empty_like, None)
+_register([np.zeros], np.zeros_like, 0)
+_register([np.ones], np.ones_like, 1)
+
+
+@implements(np.full)
+def _full(e: Builder, shape: Any, fill_value: Any, dtype: Any = None, order: Any = None) -> Array:
+    require_c_order(order)
+    value = as_operand(e, fill_value)
+    return _filled(e, as_shape(shape), as_dtype(dtype, value.dtype), value)
+
+
+@implements(np.full_like)
+def _full_like(
+    e: Builder, a: Any, fill_value: Any, dtype: Any = None, order: Any = None, *, shape: Any = None
+) -> Array:
+    require_c_order(order)
+    a = as_array(e, a)
+    return _filled(
+        e, a.shape if shape is None else as_shape(shape), as_dtype(dtype, a.dtype), fill_value
+    )
+
+
+@implements(method="fill")
+def _fill(e: Builder, a: Any, value: Any) -> None:
+    Subscript(as_array(e, a), ...).set(as_scalar(value, "the value"))
+
+
+@implements(np.array)
+def _array(e: Builder, object: Any, dtype: Any = None) -> Array:
+    if isinstance(object, tuple | list):
+        return from_nested(e, object, None if dtype is None else as_dtype(dtype))
+    if isinstance(object, Sequential) and object.bounds:
+        return _arange(e, *object.bounds, dtype=dtype)
+    source = as_array(e, object)
+    dtype = as_dtype(dtype, source.dtype)
+    return converted(source, dtype) if source.ndim else as_array(e, as_type(e, object, dtype))
+
+
+@implements(np.asarray)
+def _asarray(e: Builder, a: Any, dtype: Any = None) -> Array:
+    return (
+        a if isinstance(a, Array) and as_dtype(dtype, a.dtype) == a.dtype else _array(e, a, dtype)
+    )
+
+
+@implements(np.copy, method="copy")
+def _copy(e: Builder, a: Any, order: Any = None) -> Any:
+    require_c_order(order)
+    return a if isinstance(a, Scalar) else _array(e, a)
+
+
+@implements(method="astype")
+def _astype(e: Builder, a: Any, dtype: Any, *, copy: Any = None) -> Any:
+    if isinstance(a, Scalar):
+        return a.converted(as_dtype(dtype))
+    return (_array if copy is None or as_constant(copy, "copy") else _asarray)(e, a, dtype)
+
+
+@implements(np.arange)
+def _arange(
+    e: Builder, start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None
+) -> Array:
+    start, stop = (
+        (number(e, 0), start if stop is None else stop) if None in (start, stop) else (start, stop)
+    )
+    given = [as_scalar(x, "a bound") for x in (start, stop, number(e, 1) if step is None else step)]
+    common = np.result_type(INT64, *(x.dtype for x in given))
+    dtype = as_dtype(dtype, common)
+    require(python_numbers.is_nonzero(given[2]), ZeroDivisionError, "division by zero")
+    if all(x.dtype.kind in "biu" for x in given):
+        start, stop, step = (x.converted(int) for x in given)
+        return from_indices(
+            e, dtype, [as_size(range_length(start, stop, step))], lambda i: start + i * step
+        )
+    steps = operate(e, "divide", operate(e, "subtract", given[1], given[0]), given[2])
+    length = python_numbers.truncated(apply(e, "ceil", steps)).max(0)
+    # NumPy steps by the distance between the first two elements, as its dtype holds them.
+    first, second = (
+        from_value(e, e.cast(x.value, dtype))
+        for x in (given[0], operate(e, "add", given[0], given[2]))
+    )
+    stride = apply(e, "subtract", second, first)
+    return from_indices(
+        e,
+        dtype,
+        [as_size(length)],
+        lambda i: apply(
+            e, "add", first, apply(e, "multiply", from_value(e, e.cast(i.value, dtype)), stride)
+        ),
+    )
+
+
+@implements(np.linspace)
+def _linspace(
+    e: Builder,
+    start: Any,
+    stop: Any,
+    num: Any = None,
+    endpoint: Any = None,
+    retstep: Any = None,
+    dtype: Any = None,
+) -> Any:
+    count = as_size(
+        number(e, 50) if num is None else num, "the number of samples must not be negative"
+    )
+    ends = [as_scalar(start, "start"), as_scalar(stop, "stop")]
+    own = np.result_type(*map(promoted_as, ends), 1.0)
+    first, last = (x.converted(own) for x in ends)
+    has_end = (
+        number(e, True)
+        if endpoint is None
+        else python_numbers.is_nonzero(as_scalar(endpoint, "endpoint"))
+    )
+    gaps, span = count - has_end.converted(int), apply(e, "subtract", last, first)
+    step = apply(e, "divide", span, gaps.max(1))
+    dtype = as_dtype(dtype, own)
+
+    def element(i: Scalar) -> Scalar:
+        value = apply(e, "add", apply(e, "multiply", i.converted(own), step), first)
+        value = (has_end & i.equals(gaps) & (i > 0)).select(last, value)
+        return apply(e, "floor", value) if dtype.kind in "iu" else value
+
+    samples = from_indices(e, dtype, [count], element)
+    if retstep is not None and as_constant(retstep, "retstep"):
+        return samples, (gaps > 0).select(step, number(e, np.nan).converted(own))
+    return samples
+
+
+@implements(np.eye)
+def _eye(e: Builder, N: Any, M: Any = None, k: Any = None, dtype: Any = None) -> Array:
+    shift = number(e, 0) if k is None else as_integer(k, "k")
+    return from_indices(
+        e,
+        as_dtype(dtype, float),
+        as_shape((N, N if M is None else M)),
+        lambda i, j: (j - i).equals(shift),
+    )
+
+
+@implements(np.identity)
+def _identity(e: Builder, n: Any, dtype: Any = None) -> Array:
+    return _eye(e, n, dtype=dtype)
+
+
+def _triangle(keeps: Callable[[Scalar, Scalar], Scalar]) -> Implementation:
+    def take(e: Builder, m: Any, k: Any = None) -> Any:
+        m, shift = as_array(e, m), number(e, 0) if k is None else as_integer(k, "k")
+        shape = m.shape[-2:] if m.ndim > 1 else m.shape * 2
+        kept = from_indices(e, BOOL, shape, lambda i, j: keeps(j - i, shift))
+        return apply(e, "where", kept, m, number(e, m.dtype.type(0)))
+
+    return take
+
+
+implements(np.triu)(_triangle(Scalar.__ge__))
+implements(np.tril)(_triangle(Scalar.__le__))
+
+
+def _spread(e: Builder, lines: Sequence[Array], is_dense: bool, axes: Sequence[int]) -> list[Array]:
+    """Each line goes along its own axis."""
+    shape = [lines[axes.index(axis)].shape[0] for axis in range(len(lines))]
+    if is_dense:
+        require_allocatable(shape)
+    sparse = [
+        rearranged(line, [0 if a == own else None for a in range(len(lines))])
+        for line, own in zip(lines, axes, strict=True)
+    ]
+    return [
+        _filled(e, tuple(shape), line.dtype, line) if is_dense else converted(line, line.dtype)
+        for line in sparse
+    ]
+
+
+def grid(e: Builder, key: Any, is_dense: bool) -> Any:
+    """`mgrid[key]` or `ogrid[key]`."""
+    parts = key if isinstance(key, tuple) else (key,)
+    if not all(isinstance(part, slice) and part.stop is not None for part in parts):
+        raise Refusal("a grid takes slices, as in np.mgrid[0:n, 0:m]")
+    given = [x for part in parts for x in (part.start, part.stop, part.step) if x is not None]
+    are_whole = all(as_scalar(x, "a bound").dtype.kind in "biu" for x in given)
+    lines = []
+    for part in parts:
+        start = number(e, 0) if part.start is None else part.start
+        step = number(e, 1) if part.step is None else part.step
+        if step.dtype.kind == "c":
+            count = python_numbers.truncated(apply(e, "absolute", step))
+            step = apply(e, "divide", operate(e, "subtract", part.stop, start), (count - 1).max(1))
+        else:
+            count = _arange(e, start, part.stop, step).shape[0]
+        if are_whole:
+            lines.append(_arange(e, start, part.stop, step))
+        else:
+            positions = from_indices(e, FLOAT64, [as_size(count)], lambda i: i)
+            lines.append(apply(e, "add", apply(e, "multiply", positions, step), start))
+    if not isinstance(key, tuple):
+        return lines[0]
+    spread = _spread(e, lines, is_dense, range(len(lines)))
+    return Stacked(spread) if is_dense else tuple(spread)
+
+
+@implements(np.meshgrid)
+def _meshgrid(e: Builder, *xi: Any, indexing: Any = "xy") -> Any:
+    lines = [as_array(e, line) for line in xi]
+    if any(line.ndim != 1 for line in lines) or indexing not in ("xy", "ij"):
+        raise Refusal('meshgrid() takes arrays of one dimension, and indexing="xy" or "ij"')
+    axes = list(range(len(lines)))
+    axes[:2] = axes[:2][:: -1 if indexing == "xy" else 1]
+    return tuple(_spread(e, lines, True, axes))

@@ -1,0 +1,238 @@
+"""The `math` and `cmath` modules, which raise where NumPy gives a NaN or an infinity."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections.abc import Callable
+from typing import Any
+
+from mlirjit._frontend.ir.ufunc_table import ALIASES, FUNCTIONS, PYTHON_TYPES
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.values.control import repeat, repeat_while
+from mlirjit._frontend.ops.elementwise import apply
+from mlirjit._frontend.ops.registry import implements
+from mlirjit._frontend.library.ufuncs import angle
+from mlirjit._frontend.values.numbers import Scalar, check, number, require
+from mlirjit._frontend.values.python_numbers import (
+    check_range,
+    is_nonzero,
+    operate,
+    real_test,
+    truncated,
+)
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.values.values import as_integer, as_scalar
+
+_DOMAIN, _RANGE = "math domain error", "math range error"
+# How the operand compares with a limit when it is outside the domain; with "size", its abs() does.
+_OUTSIDE = {
+    "sqrt": ("lt", 0),
+    **dict.fromkeys(("log", "log2", "log10"), ("le", 0)),
+    "log1p": ("le", -1),
+    "acosh": ("lt", 1),
+    **dict.fromkeys(("asin", "acos"), ("size gt", 1)),
+    "atanh": ("size ge", 1),
+    **dict.fromkeys(("sin", "cos", "tan"), ("size eq", math.inf)),
+}
+_OVERFLOWS = ("exp", "exp2", "expm1", "sinh", "cosh")
+_ANYWHERE = (
+    "atan",
+    "tanh",
+    "asinh",
+    "erf",
+    "erfc",
+    "fabs",
+    "cbrt",
+    "degrees",
+    "radians",
+    "atan2",
+    "copysign",
+    "isnan",
+    "isinf",
+    "isfinite",
+)
+
+
+def _real(value: Any) -> Scalar:
+    return as_scalar(value, "the argument of a math function").converted(float)
+
+
+def _computed(name: str, *operands: Scalar) -> Scalar:
+    result: Scalar = apply(operands[0].e, ALIASES.get(name, name), *operands)
+    return result.converted(PYTHON_TYPES[result.dtype.kind])
+
+
+def _folded(e: Builder, function: Callable[..., Any], operands: list[Scalar]) -> Scalar | None:
+    if any(x.constant is None for x in operands):
+        return None
+    try:
+        return number(e, function(*(x.constant for x in operands)))
+    except (ValueError, OverflowError) as error:
+        e.fail(type(error), str(error))
+
+
+def _all_finite(*operands: Scalar) -> Scalar:
+    first, *rest = (_computed("isfinite", x) for x in operands)
+    return first & rest[0] if rest else first
+
+
+def _function(name: str) -> Callable[..., Scalar]:
+    def compute(e: Builder, *values: Any) -> Scalar:
+        operands = list(map(_real, values))
+        if len(operands) != (arity := FUNCTIONS[ALIASES.get(name, name)].arity):
+            raise Refusal(f"math.{name}() takes {arity} argument{'s' * (arity > 1)}")
+        if (folded := _folded(e, getattr(math, name), operands)) is not None:
+            return folded
+        if name in _OUTSIDE:
+            relation, limit = _OUTSIDE[name]
+            x = _computed("fabs", operands[0]) if relation.startswith("size") else operands[0]
+            check(~real_test(x, relation[-2:], limit), ValueError, _DOMAIN)
+        result = _computed(name, *operands)
+        if name in _OVERFLOWS:
+            check_range(result, operands, _RANGE)
+        return result
+
+    return compute
+
+
+for _name in (*_OUTSIDE, *_OVERFLOWS, *_ANYWHERE):
+    implements(getattr(math, _name))(_function(_name))
+
+
+@implements(math.log)
+def _log(e: Builder, x: Any, base: Any = None, /) -> Scalar:
+    log = _function("log")
+    return log(e, x) if base is None else operate("divide", log(e, x), log(e, base))
+
+
+@implements(math.pow)
+def _pow(e: Builder, x: Any, y: Any, /) -> Scalar:
+    base, exponent = _real(x), _real(y)
+    result = _computed("power", base, exponent)
+    is_special = ~_all_finite(base, exponent)
+    check(
+        is_special
+        | ~_computed("isnan", result) & ~(real_test(base, "eq", 0) & real_test(exponent, "lt", 0)),
+        ValueError,
+        _DOMAIN,
+    )
+    check(is_special | _computed("isfinite", result), OverflowError, _RANGE)
+    return result
+
+
+@implements(math.fmod)
+def _fmod(e: Builder, x: Any, y: Any, /) -> Scalar:
+    a, b = _real(x), _real(y)
+    result = _computed("fmod", a, b)
+    check(
+        ~_computed("isnan", result) | _computed("isnan", a) | _computed("isnan", b),
+        ValueError,
+        _DOMAIN,
+    )
+    return result
+
+
+@implements(math.hypot)
+def _hypot(e: Builder, *coordinates: Any) -> Scalar:
+    first, *rest = map(_real, coordinates or [number(e, 0)])
+    length = _computed("fabs", first)
+    for other in rest:
+        length = _computed("hypot", length, other)
+    return length
+
+
+def rounding(name: str) -> Callable[..., Scalar]:
+    def to_integer(e: Builder, x: Any, /) -> Scalar:
+        value = as_scalar(x, "the argument")
+        if value.dtype.kind == "f" and value.constant is not None and math.isfinite(value.constant):
+            return number(e, getattr(math, name, round)(value.constant))
+        return truncated(_computed(name, value) if value.dtype.kind == "f" else value)
+
+    return to_integer
+
+
+for _name in ("floor", "ceil", "trunc"):
+    implements(getattr(math, _name))(rounding(_name))
+
+
+def _from_c(name: str, symbol: str) -> None:
+    @implements(getattr(math, name))
+    def call(e: Builder, x: Any, /) -> Scalar:
+        value = _real(x)
+        is_pole = real_test(value, "le", 0) & _computed("equal", _computed("floor", value), value)
+        check(~(is_pole & (_all_finite(value) | number(e, name == "gamma"))), ValueError, _DOMAIN)
+        e.declarations[symbol] = f"func.func private @{symbol}(f64) -> f64"
+        result = Scalar(e, float, e.pure(f"func.call @{symbol}({value.value.name}) : (f64) -> f64"))
+        check_range(result, [value], _RANGE)
+        return result
+
+
+_from_c("gamma", "tgamma")
+_from_c("lgamma", "lgamma")
+
+
+@implements(math.gcd)
+def _gcd(e: Builder, a: Any, b: Any, /) -> Scalar:
+    def step(pair: Any) -> list[Scalar]:
+        return [pair[1], operate("remainder", *(x.within(0, x.high) for x in pair))]
+
+    sizes = [operate("absolute", as_integer(x, "the argument")) for x in (a, b)]
+    return repeat_while(sizes, lambda pair: pair[1] > 0, step)[0]
+
+
+@implements(math.factorial)
+def _factorial(e: Builder, n: Any, /) -> Scalar:
+    count = as_integer(n, "the argument")
+    if (folded := _folded(e, math.factorial, [count])) is not None:
+        return folded
+    require(count >= 0, ValueError, "factorial() not defined for negative values")
+    return repeat(
+        count, [number(e, 1)], lambda i, product: [operate("multiply", product[0], i + 1)]
+    )[0]
+
+
+@implements(math.isqrt)
+def _isqrt(e: Builder, n: Any, /) -> Scalar:
+    square = as_integer(n, "the argument")
+    require(square >= 0, ValueError, "isqrt() argument must be nonnegative")
+    # The float's root may be one too high.
+    root = _computed("sqrt", _real(square)).converted(int).min(math.isqrt(2**63 - 1))
+    root -= (root * root > square).converted(int)
+    return root + (square - root * root > root * 2).converted(int)
+
+
+@implements(math.isclose)
+def _isclose(e: Builder, a: Any, b: Any, *, rel_tol: Any = None, abs_tol: Any = None) -> Scalar:
+    x, y = _real(a), _real(b)
+    scale = _computed("maximum", _computed("fabs", x), _computed("fabs", y))
+    relative = operate("multiply", scale, number(e, 1e-9) if rel_tol is None else _real(rel_tol))
+    allowed = _computed("maximum", relative, number(e, 0.0) if abs_tol is None else _real(abs_tol))
+    is_near = operate("less_equal", _computed("fabs", operate("subtract", x, y)), allowed)
+    return operate("equal", x, y) | (is_near & _all_finite(x, y))
+
+
+def _complex_function(name: str) -> None:
+    @implements(getattr(cmath, name))
+    def compute(e: Builder, z: Any, /) -> Scalar:
+        value = as_scalar(z, "the argument").converted(complex)
+        if name == "log":
+            check(is_nonzero(value), ValueError, _DOMAIN)
+        if name == "phase":
+            return angle(e, value).converted(float)  # type: ignore[no-any-return]
+        result = _computed(name, value)
+        if name in ("exp", "sin", "cos"):
+            # Each is periodic in one part, and has no limit as that part grows.
+            periodic, other = (_computed(part, value) for part in ("real", "imag"))
+            if name == "exp":
+                periodic, other = other, periodic
+            has_limit = _computed("isnan", other)
+            if name == "exp":
+                has_limit |= real_test(other, "eq", -math.inf)
+            check(~_computed("isinf", periodic) | has_limit, ValueError, _DOMAIN)
+            check_range(result, [value], _RANGE)
+        return result
+
+
+for _name in ("sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "phase"):
+    _complex_function(_name)

@@ -1,0 +1,305 @@
+"""Sums, extremes and their kin, along axes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mlirjit._frontend.ir.ufunc_table import evaluate, signature_of
+from mlirjit._frontend.values.arrays import BYTE, Array, Deferred, allocate
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.values.control import Scalars, for_each, repeat
+from mlirjit._frontend.ops.elementwise import (
+    apply,
+    as_array,
+    as_operand,
+    converted,
+    rearranged,
+    write_out,
+)
+from mlirjit._frontend.ops.registry import Implementation, implements
+from mlirjit._frontend.library.shapes import diagonal, flat
+from mlirjit._frontend.library.ufuncs import as_type
+from mlirjit._frontend.values.linalg import Kernel, reduce
+from mlirjit._frontend.ops.masks import Selection
+from mlirjit._frontend.values.numbers import (
+    FLOAT64,
+    INT64,
+    from_value,
+    limits_of,
+    number,
+    require,
+    size_of,
+)
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.values.values import as_axes, as_axis, as_constant, as_dtype
+from mlirjit._frontend.ir.scalars import BOOL, DType, Value, part_of
+
+_FLOAT32 = np.dtype(np.float32)
+REDUCIBLE = ("add", "multiply", "maximum", "minimum", "logical_and", "logical_or")
+
+
+def _identity(e: Builder, name: str, dtype: DType) -> Value:
+    if name not in ("maximum", "minimum"):
+        return e.constant(name in ("multiply", "logical_and"), dtype)
+    ends: Any = (-np.inf, np.inf) if dtype.kind == "f" else limits_of(dtype)
+    return e.constant(ends[name == "minimum"], dtype)
+
+
+def _result_type(name: str, dtype: DType) -> DType:
+    if name.startswith("logical"):
+        return BOOL
+    if name in ("add", "multiply") and dtype.kind in "biu":
+        return np.dtype(np.uint64) if dtype.kind == "u" else INT64
+    return dtype
+
+
+def working_type(dtype: DType) -> DType:
+    """Halves are added and multiplied as singles, and rounded once at the end."""
+    return _FLOAT32 if dtype == np.float16 else dtype
+
+
+def _with_out(dtype: DType, out: Any) -> DType:
+    """As in NumPy, a wider `out=` widens the arithmetic too."""
+    out = out[0] if isinstance(out, tuple) and len(out) == 1 else out
+    return np.result_type(dtype, out.dtype) if isinstance(out, Array) else dtype
+
+
+def _total_type(name: str, a: Array, dtype: Any, out: Any) -> DType:
+    own = _with_out(a.dtype, out) if name in ("add", "multiply") else a.dtype
+    return as_dtype(dtype, _result_type(name, own))
+
+
+def finished(result: Array, rank: int, axes: Sequence[int], keepdims: Any) -> Any:
+    if keepdims is None or not as_constant(keepdims, "keepdims"):
+        return as_operand(result.e, result)
+    kept = iter(range(result.ndim))
+    return rearranged(result, [None if axis in axes else next(kept) for axis in range(rank)])
+
+
+def reduced(e: Builder, name: str, a: Array, axes: Sequence[int], dtype: DType) -> Array:
+    if signature_of(name, [dtype, dtype]) is None or (
+        a.dtype.kind == "c" and dtype.kind not in "cb"
+    ):
+        raise Refusal(f"{name} cannot reduce {a.dtype} to {dtype}")
+    if name in ("maximum", "minimum"):
+        message = f"zero-size array to reduction operation {name} which has no identity"
+        require(size_of(e, [a.shape[axis] for axis in axes]) > 0, ValueError, message)
+    held = working_type(dtype)
+    start = _identity(e, name, held)
+    if isinstance(a, Selection) and a.is_current and axes:
+        a = apply(e, "where", a.mask, converted(a.whole, held), from_value(e, start))
+        axes = range(a.ndim)
+    source = a.operand()
+
+    def step(kernel: Kernel, before: Sequence[Value]) -> list[Value]:
+        term = e.cast(source.read(kernel, kernel.axes), held)
+        if held != BOOL:
+            return [evaluate(e, name, [before[0], term], held)]
+        # As bytes, which the optimiser knows how to combine.
+        op = "arith.ori" if name in ("add", "maximum", "logical_or") else "arith.andi"
+        return [e.op(op, before[0], e.cast(term, BYTE))]
+
+    if held == BOOL:
+        start = e.constant(start.constant or 0, BYTE)
+    (result,) = reduce(e, a.shape, axes, [start], step)
+    return result if result.dtype == dtype else converted(result, dtype)
+
+
+def reduction(name: str, default_axis: Any = None) -> Implementation:
+    def with_dtype(
+        e: Builder,
+        a: Any,
+        axis: Any = default_axis,
+        dtype: Any = None,
+        out: Any = None,
+        keepdims: Any = None,
+    ) -> Any:
+        a = as_array(e, a)
+        axes = as_axes(axis, a.ndim)
+        result = reduced(e, name, a, axes, _total_type(name, a, dtype, out))
+        return write_out(e, out, finished(result, a.ndim, axes, keepdims))
+
+    def without(e: Builder, a: Any, axis: Any = None, out: Any = None, keepdims: Any = None) -> Any:
+        return with_dtype(e, a, axis, None, out, keepdims)
+
+    return with_dtype if name in ("add", "multiply") or default_axis is not None else without
+
+
+total = implements(np.sum, method="sum")(reduction("add"))
+implements(np.prod, method="prod")(reduction("multiply"))
+largest = implements(np.max, np.amax, method="max")(reduction("maximum"))
+smallest = implements(np.min, np.amin, method="min")(reduction("minimum"))
+is_any = implements(np.any, method="any")(reduction("logical_or"))
+are_all = implements(np.all, method="all")(reduction("logical_and"))
+
+
+@implements(np.count_nonzero)
+def _count_nonzero(e: Builder, a: Any, axis: Any = None, *, keepdims: Any = None) -> Any:
+    return total(e, converted(as_array(e, a), BOOL), axis, keepdims=keepdims)
+
+
+@implements(np.trace, method="trace")
+def _trace(e: Builder, a: Any) -> Any:
+    return total(e, diagonal(as_array(e, a)))
+
+
+def _inexact(dtype: DType) -> DType:
+    return dtype if dtype.kind in "fc" else FLOAT64
+
+
+def _average(e: Builder, a: Array, axis: Any, dtype: DType, keepdims: Any, less: Any = None) -> Any:
+    count = size_of(e, [a.shape[axis] for axis in as_axes(axis, a.ndim)])
+    if less is not None:
+        count = apply(e, "maximum", apply(e, "subtract", count, less), number(e, 0))
+    summed = total(e, a, axis, working_type(dtype), None, keepdims)
+    # In 64 bits, since a narrower float may not hold the count.
+    return as_type(e, apply(e, "divide", summed, count.converted(FLOAT64)), dtype)
+
+
+@implements(np.mean, method="mean")
+def _mean(
+    e: Builder, a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = None
+) -> Any:
+    a = as_array(e, a)
+    dtype = as_dtype(dtype, _with_out(_inexact(a.dtype), out))
+    return write_out(e, out, _average(e, a, axis, dtype, keepdims))
+
+
+def _squared_size(e: Builder, x: Any) -> Any:
+    if x.dtype.kind != "c":
+        return apply(e, "multiply", x, x)
+    return apply(e, "add", *(apply(e, "square", apply(e, part, x)) for part in ("real", "imag")))
+
+
+def _spread(is_root: bool) -> Implementation:
+    def spread(
+        e: Builder,
+        a: Any,
+        axis: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        ddof: Any = None,
+        keepdims: Any = None,
+    ) -> Any:
+        a = as_array(e, a)
+        if isinstance(a, Deferred):
+            a.is_shared = True
+        wanted = as_dtype(dtype, _with_out(_inexact(a.dtype), out))
+        held = working_type(wanted)
+        mean = _average(e, a, axis, held, None if axis is None else number(e, True))
+        squares = as_array(e, _squared_size(e, apply(e, "subtract", a, mean)))
+        if dtype is None and wanted.kind == "c":
+            held = wanted = part_of(wanted)
+        result = _average(e, squares, axis, held, keepdims, ddof)
+        result = apply(e, "sqrt", result) if is_root else result
+        return write_out(e, out, as_type(e, result, wanted))
+
+    return spread
+
+
+implements(np.var, method="var")(_spread(is_root=False))
+implements(np.std, method="std")(_spread(is_root=True))
+
+
+@implements(np.linalg.norm)
+def _norm(e: Builder, x: Any, ord: None = None, axis: Any = None, keepdims: Any = None) -> Any:
+    if ord is not None:
+        raise Refusal(
+            "only the default norm can be compiled", "write another out, as in np.abs(x).sum()"
+        )
+    x = as_array(e, x)
+    squares = _squared_size(e, as_type(e, x, working_type(_inexact(x.dtype))))
+    length = apply(e, "sqrt", total(e, squares, axis, keepdims=keepdims))
+    return as_type(e, length, x.dtype) if x.dtype == np.float16 else length
+
+
+def _place_of(name: str, extreme: str, beats: str) -> Implementation:
+    def find(e: Builder, a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = None) -> Any:
+        given = as_array(e, a)
+        if given.dtype.kind == "c":
+            raise Refusal(f"{name} cannot take complex numbers", "take their abs() first")
+        a, along = (flat(given), 0) if axis is None else (given, as_axis(axis, given.ndim))
+        require(a.shape[along] > 0, ValueError, f"attempt to get {name} of an empty sequence")
+        source = a.operand()
+
+        def step(kernel: Kernel, before: Sequence[Value]) -> list[Value]:
+            (best, place), term = before, source.read(kernel, kernel.axes)
+            wins = e.compare(beats, term, best)
+            if term.dtype.kind == "f":
+                # The first NaN wins.
+                is_first_nan = e.op(
+                    "arith.andi", e.compare("ne", term, term), e.compare("eq", best, best)
+                )
+                wins = e.op("arith.ori", wins, is_first_nan)
+            here = kernel.position(kernel.axes[along], a.shape[along]).value
+            return [e.select(wins, term, best), e.select(wins, here, place)]
+
+        _, places = reduce(
+            e, a.shape, [along], [_identity(e, extreme, a.dtype), e.constant(0, INT64)], step
+        )
+        return write_out(e, out, finished(places, given.ndim, as_axes(axis, given.ndim), keepdims))
+
+    return find
+
+
+implements(np.argmax, method="argmax")(_place_of("argmax", "maximum", "gt"))
+implements(np.argmin, method="argmin")(_place_of("argmin", "minimum", "lt"))
+
+
+def accumulation(name: str, default_axis: Any = None) -> Implementation:
+    def accumulate(
+        e: Builder, a: Any, axis: Any = default_axis, dtype: Any = None, out: Any = None
+    ) -> Any:
+        a = as_array(e, a)
+        a, along = (flat(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
+        dtype = working_type(wanted := _total_type(name, a, dtype, out))
+        if signature_of(name, [dtype, dtype]) is None or (
+            a.dtype.kind == "c" and dtype.kind not in "cb"
+        ):
+            raise Refusal(f"{name} cannot accumulate {a.dtype} to {dtype}")
+        source, result = a.stored(), allocate(e, dtype, a.shape)
+        start = from_value(
+            e,
+            e.constant(-0.0, dtype)
+            if name == "add" and dtype.kind == "f"
+            else _identity(e, name, dtype),
+        )
+
+        def put(at: Scalars, before: Value) -> Value:
+            result.store(
+                at, after := evaluate(e, name, [before, e.cast(source.load(at), dtype)], dtype)
+            )
+            return after
+
+        def along_last(outer: Scalars, _: Scalars) -> Scalars:
+            repeat(
+                a.shape[-1],
+                [start],
+                lambda i, so_far: [from_value(e, put((*outer, i), so_far[0].value))],
+            )
+            return ()
+
+        def from_previous(at: Scalars, _: Scalars) -> Scalars:
+            previous = result.load(
+                [(i - 1).max(0) if axis == along else i for axis, i in enumerate(at)]
+            )
+            put(at, e.select((at[along] > 0).value, previous, start.value))
+            return ()
+
+        for_each(
+            *(
+                (a.shape[:-1], (), along_last)
+                if along == a.ndim - 1
+                else (a.shape, (), from_previous)
+            )
+        )
+        return write_out(e, out, as_type(e, result, wanted))
+
+    return accumulate
+
+
+implements(np.cumsum, method="cumsum")(accumulation("add"))
+implements(np.cumprod, method="cumprod")(accumulation("multiply"))

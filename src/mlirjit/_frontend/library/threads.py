@@ -1,0 +1,76 @@
+"""What a kernel calls: its place in the grid, shared memory, barriers and atomics."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mlirjit._base import intrinsics as _intrinsics
+from mlirjit._frontend.values.arrays import Array, allocate
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ops.indexing import Subscript, as_element
+from mlirjit._frontend.library.creation import as_shape
+from mlirjit._frontend.ops.registry import implements
+from mlirjit._frontend.values.numbers import Scalar, from_index, from_value
+from mlirjit._frontend.values.read_only import require_writable
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.values.values import as_constant, as_dtype, as_scalar, describe
+
+_MOST_THREADS, _MOST_BLOCKS = 1024, 2**31 - 1
+_BOUNDS = {
+    "thread_id": (0, _MOST_THREADS - 1),
+    "block_dim": (1, _MOST_THREADS),
+    "block_id": (0, _MOST_BLOCKS - 1),
+    "grid_dim": (1, _MOST_BLOCKS),
+    "global_id": (0, _MOST_BLOCKS * _MOST_THREADS - 1),
+}
+
+
+def _require_kernel(e: Builder, name: str) -> None:
+    if not e.is_kernel:
+        raise Refusal(
+            f"{name}() works only in a kernel, and in its helpers that do not call themselves",
+            "decorate the outer function with mlirjit.kernel",
+        )
+
+
+def _identity(name: str) -> None:
+    @implements(getattr(_intrinsics, name))
+    def ask(e: Builder, axis: Any = None) -> Scalar:
+        _require_kernel(e, name)
+        if (along := 0 if axis is None else as_constant(axis, "the axis")) not in range(3):
+            raise Refusal(f"the axis must be 0, 1 or 2, but is {along}")
+        return from_index(e, e.pure(f"gpu.{name} {'xyz'[along]}"), *_BOUNDS[name])
+
+
+for _name in _BOUNDS:
+    _identity(_name)
+
+
+@implements(_intrinsics.shared)
+def _shared(e: Builder, shape: Any, dtype: Any = None) -> Array:
+    _require_kernel(e, "shared")
+    return allocate(e, as_dtype(dtype, float), as_shape(shape), is_shared=True)
+
+
+@implements(_intrinsics.barrier)
+def _barrier(e: Builder) -> None:
+    _require_kernel(e, "barrier")
+    e.statement("gpu.barrier")
+    e.has_barrier = True
+    e.writes += 1
+
+
+@implements(_intrinsics.atomic_add)
+def _atomic_add(e: Builder, array: Any, index: Any, value: Any) -> Scalar:
+    if not isinstance(array, Array) or array.dtype.kind not in "iuf" or array.stored().part:
+        raise Refusal(f"atomic_add() takes an array of integers or floats, not {describe(array)}")
+    place, term = Subscript(array, index), as_scalar(value, "what is added")
+    if not place.is_element:
+        raise Refusal(f"atomic_add() needs an integer for each of {array.ndim} axes")
+    if term.dtype.kind == "c" or (term.dtype.kind == "f" and array.dtype.kind != "f"):
+        raise Refusal(f"cannot add {describe(term)} to {describe(array)}", "convert it with int()")
+    require_writable(array.stored())
+    e.writes += 1
+    return from_value(
+        e, array.stored().add_atomically(place.indices(), as_element(term, array.dtype, False))
+    )

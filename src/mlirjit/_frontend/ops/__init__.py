@@ -1,0 +1,1 @@
+"""Operations on values that both the syntax and the library use."""

@@ -1,0 +1,325 @@
+"""NumPy's functions of elements, on scalars and on arrays that broadcast."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mlirjit._frontend.ir.ufunc_table import (
+    COMPARISONS,
+    DIVISIONS,
+    PYTHON_TYPES,
+    Type,
+    evaluate,
+    signature_of,
+)
+from mlirjit._frontend.values import python_numbers
+from mlirjit._frontend.values.arrays import Array, Axes, Deferred, Shape, View
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.values.linalg import Kernel, assign, expression, require_equal, trailing
+from mlirjit._frontend.ops.masks import Selection, common_mask
+from mlirjit._frontend.values.merging import each_way
+from mlirjit._frontend.values.numbers import (
+    FLOAT64,
+    HIGHEST,
+    INT64,
+    UINT64,
+    Scalar,
+    from_value,
+    name_of,
+    number,
+    require,
+    require_allocatable,
+)
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ops.sequences import from_nested
+from mlirjit._frontend.values.values import as_scalar, describe
+from mlirjit._frontend.values.wrapping import warn_if_wrapped
+from mlirjit._frontend.ir.scalars import BOOL, DType, Value
+
+_QUICK = {
+    "add",
+    "subtract",
+    "multiply",
+    "negative",
+    "positive",
+    "absolute",
+    "square",
+    "minimum",
+    "maximum",
+    "where",
+    "clip",
+    "real",
+    "imag",
+    "conjugate",
+    "invert",
+    *COMPARISONS,
+}
+_NO_BROADCAST = "operands could not be broadcast together: an axis has sizes {0} and {1}"
+
+
+def as_operand(e: Builder, value: Any) -> Scalar | Array:
+    if isinstance(value, tuple | list):
+        return from_nested(e, value)
+    if not isinstance(value, Scalar | Array):
+        raise Refusal(f"expected a number or an array, got {describe(value)}")
+    return value if isinstance(value, Array) and value.ndim else as_scalar(value, "it")
+
+
+def as_array(e: Builder, value: Any) -> Array:
+    if isinstance(value, Array):
+        return value
+    operand = as_operand(e, value)
+    return operand if isinstance(operand, Array) else uniform(operand.value, (), e)
+
+
+def uniform(value: Value, shape: Sequence[Scalar], e: Builder) -> Array:
+    return expression(
+        e, value.dtype, shape, lambda kernel, at: value, key=(value.name, *(s.key for s in shape))
+    )
+
+
+def _is_long(size: Scalar) -> bool:
+    return size.is_plural or size.low > 1 or size.high < 1
+
+
+def _broadcast_size(a: Scalar, b: Scalar, error: type[Exception]) -> Scalar:
+    if a.constant == 1 or b.constant == 1 or a.is_same(b):
+        return b if a.constant == 1 else a
+    if _is_long(a) and _is_long(b):
+        require_equal(a, b, error, _NO_BROADCAST)
+        return a if b.constant is None else b
+    e = a.e
+    for whole, part in ((a, b), (b, a)):
+        if e.recall(("covers", whole.key, part.key)) or e.recall(frozenset([a.key, b.key])):
+            return whole
+    require(a.equals(b) | a.equals(1) | b.equals(1), error, _NO_BROADCAST, a, b)
+    size = a if _is_long(a) else b if _is_long(b) else a.equals(1).select(b, a)
+    for part in (a, b):
+        e.remember(("covers", size.key, part.key), True)
+    return size
+
+
+def broadcast(*shapes: Sequence[Scalar], error: type[Exception] = ValueError) -> Shape:
+    result: list[Scalar] = []
+    for shape in shapes:
+        result[:0] = shape[: max(len(shape) - len(result), 0)]
+        for axis in range(-len(shape), 0):
+            result[axis] = _broadcast_size(result[axis], shape[axis], error)
+    return tuple(result)
+
+
+def fitted(source: Array, shape: Sequence[Scalar]) -> Array:
+    """As an operand that is broadcast to this shape."""
+    message = "could not broadcast an axis of size {0} into one of size {1}"
+    for axis in range(-source.ndim, 0):
+        size, wanted = (
+            source.shape[axis],
+            shape[axis] if -axis <= len(shape) else number(source.e, 1),
+        )
+        if _is_long(size):
+            require_equal(size, wanted, ValueError, message)
+        else:
+            require(size.equals(wanted) | size.equals(1), ValueError, message, size, wanted)
+    return source.operand(is_broadcast=_rank(source.shape) < _rank(shape))
+
+
+def _rank(shape: Sequence[Scalar]) -> int:
+    return sum(size.high > 1 for size in shape)
+
+
+def mapped(
+    e: Builder,
+    dtype: DType,
+    operands: Sequence[Value | Array],
+    compute: Callable[..., Value],
+    cost: int,
+    key: Hashable,
+) -> Deferred:
+    """At least one operand is an array."""
+    arrays = [x for x in operands if isinstance(x, Array)]
+    if mask := common_mask(arrays):
+        wholes = [x.whole if isinstance(x, Selection) else x for x in operands]
+        return Selection(mask, mapped(e, dtype, wholes, compute, cost, key))
+    shape = broadcast(*(array.shape for array in arrays))
+    if all(_rank(array.shape) < _rank(shape) for array in arrays):
+        require_allocatable(shape, is_stored=False)
+    sources = [
+        x.operand(_rank(x.shape) < _rank(shape)) if isinstance(x, Array) else x for x in operands
+    ]
+
+    def reader(kernel: Kernel, at: Axes) -> Value:
+        return compute(
+            *(x.read(kernel, trailing(at, x)) if isinstance(x, Array) else x for x in sources)
+        )
+
+    names = [x.name if isinstance(x, Value) else None for x in sources]
+    return expression(
+        e, dtype, shape, reader, [x for x in sources if isinstance(x, Array)], cost, (key, *names)
+    )
+
+
+def converted(array: Array, dtype: DType) -> Array:
+    """A new array."""
+    if array.dtype.kind == "c" and dtype.kind not in "cb":
+        raise Refusal(f"a complex array cannot become {dtype}", "take its .real or its abs()")
+    return mapped(
+        array.e, dtype, [array], lambda x: array.e.cast(x, dtype), dtype != array.dtype, "cast"
+    )
+
+
+def _type_of(operand: Scalar | Array, name: str, is_narrow: bool) -> Type:
+    if isinstance(operand, Array) or operand.type is bool:
+        return operand.dtype
+    if name in COMPARISONS and operand.type is int and operand.low > HIGHEST:
+        return UINT64
+    return operand.narrow if is_narrow and operand.narrow is not None else operand.type
+
+
+def signature_for(
+    name: str, operands: Sequence[Scalar | Array], is_narrow: bool = False
+) -> Sequence[DType]:
+    """With `is_narrow`, a widened number counts as the dtype that NumPy gives it."""
+    types = [_type_of(operand, name, is_narrow) for operand in operands]
+    if signature := signature_of(name, types):
+        return signature
+    hint = ""
+    if name.startswith("bitwise"):
+        hint = "put brackets round each comparison"
+    elif any(t is BOOL for t in types):
+        hint = "use ^ or ~ for booleans, or convert them with .astype(int)"
+    raise Refusal(f"{name} cannot take {' and '.join(map(name_of, types))}", hint)
+
+
+def _is_exact_int(x: Scalar | Array) -> bool:
+    return isinstance(x, Scalar) and x.is_exact_int
+
+
+def _is_widened(x: Scalar | Array) -> bool:
+    return isinstance(x, Scalar) and x.narrow is not None
+
+
+def _widened_as(result: Scalar, name: str, operands: Sequence[Scalar | Array]) -> Scalar:
+    """What is computed from a widened number is widened too."""
+    if not any(map(_is_widened, operands)):
+        return result
+    is_wide = result.dtype in (INT64, FLOAT64, np.complex128)
+    return result.with_narrow(signature_for(name, operands, True)[-1] if is_wide else None)
+
+
+def apply(e: Builder, name: str, *values: Any) -> Any:
+    operands = [as_operand(e, value) for value in values]
+    if any(x.dtype == UINT64 for x in operands):
+        operands = [x.converted(int) if _is_exact_int(x) else x for x in operands]  # type: ignore[union-attr]
+    # An integer need not fit the dtype that it is compared with.
+    is_narrow = any(isinstance(x, Array) for x in (*values, *operands)) and not (
+        name in COMPARISONS and all(x.dtype.kind in "biu" for x in operands)
+    )
+    *takes, gives = signature_for(name, operands, is_narrow)
+    ready = [
+        x.to(dtype) if isinstance(x, Scalar) else x
+        for x, dtype in zip(operands, takes, strict=True)
+    ]
+
+    def compute(*elements: Value) -> Value:
+        return evaluate(e, name, list(map(e.cast, elements, takes)), gives)
+
+    exponent = operands[-1]
+    is_square = name == "power" and isinstance(exponent, Scalar) and exponent.constant == 2
+    if all(isinstance(x, Scalar) for x in operands):
+        scalar = from_value(e, compute(*ready))  # type: ignore[arg-type]
+        return scalar if is_narrow else _widened_as(scalar, name, operands)
+    is_quick = name in _QUICK or name.startswith(("logical", "bitwise")) or is_square
+    may_fault = (
+        name == "power"
+        and gives.kind == "i"
+        and not (isinstance(exponent, Scalar) and exponent.low >= 0)
+    )
+    if may_fault:
+        ready = [x.stored() if isinstance(x, Selection) else x for x in ready]
+    result = mapped(
+        e, gives, ready, compute, 1 if is_quick else 5 if name in ("divide", "sqrt") else 20, name
+    )
+    result.may_fault |= may_fault
+    return result
+
+
+def _on_widened(e: Builder, name: str, operands: Sequence[Scalar]) -> Scalar:
+    """Integers have the arithmetic of Python's, and floats that of float64."""
+    may_be_python = all(x.may_be_python for x in operands)
+    are_integers = all(x.dtype.kind in "biu" and x.dtype != UINT64 for x in operands)
+    if (are_integers and name != "divide") or (may_be_python and name in COMPARISONS):
+        plain = (x.converted(PYTHON_TYPES.get(x.dtype.kind, int)) for x in operands)
+        result = python_numbers.operate(name, *plain)
+        # A negative power is a float, which NumPy has no dtype for.
+        return result if result.type is float else _widened_as(result, name, operands)
+    if name in DIVISIONS and all(x.is_python or x.is_exact_int for x in operands):
+        python_numbers.check_divisor(*operands)
+    return apply(e, name, *operands)  # type: ignore[no-any-return]
+
+
+def operate(e: Builder, name: str, *values: Any) -> Any:
+    """An operator, which leaves Python's numbers as Python's."""
+    if not all(isinstance(value, Scalar) for value in values):
+        return apply(e, name, *values)
+    if all(value.is_python for value in values):
+        return python_numbers.operate(name, *values)
+    if any(value.plain for value in values) and (
+        all(value.is_python or value.is_exact_int or value.plain for value in values)
+        or (name in COMPARISONS and any(value.may_not_fit for value in values))
+    ):
+        return each_way(values, functools.partial(operate, e, name))
+    if any(map(_is_widened, values)):
+        return _on_widened(e, name, values)
+    result = apply(e, name, *values)
+    warn_if_wrapped(name, values, result)
+    return result
+
+
+def require_castable(dtype: DType, target: DType) -> None:
+    if not np.can_cast(dtype, target, "same_kind"):
+        raise Refusal(
+            f"NumPy does not put a result of {dtype} in an array of {target}",
+            "give the array another dtype, or convert the result with .astype()",
+        )
+
+
+def write_out(e: Builder, out: Any, result: Any) -> Any:
+    """For `out=`, and for an operator that works in place."""
+    if out is None:
+        return result
+    out = out[0] if isinstance(out, tuple) and len(out) == 1 else out
+    if not isinstance(out, Array):
+        raise Refusal(f"out must be an array, but is {describe(out)}")
+    require_castable(result.dtype, out.dtype)
+    source = as_array(e, result)
+    if source.ndim > out.ndim:
+        raise Refusal(f"a result of {source.ndim} dimensions does not fit an array of {out.ndim}")
+    assign(out.stored(), fitted(source, out.shape))
+    return out
+
+
+def rearranged(array: Array, axes: Sequence[int | None]) -> Array:
+    """A view, as from `View.with_axes`, that does not need memory until its array does."""
+    source = array.operand()
+    if isinstance(source, View):
+        return source.with_axes(axes)
+    shape = [number(array.e, 1) if axis is None else array.shape[axis] for axis in axes]
+
+    def reader(kernel: Kernel, at: Axes) -> Value:
+        return source.read(
+            kernel, tuple(at[axes.index(a)] if a in axes else None for a in range(array.ndim))
+        )
+
+    return Deferred(
+        array.e,
+        array.dtype,
+        shape,
+        lambda: array.stored().with_axes(axes),
+        reader,
+        [source],
+        key=tuple(axes),
+    )

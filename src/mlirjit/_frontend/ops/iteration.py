@@ -1,0 +1,180 @@
+"""What Python asks of any value: its truth, its length and its items."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mlirjit._frontend.values import python_numbers
+from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.buffers import as_item
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.values.merging import SMALL, choose
+from mlirjit._frontend.values.numbers import (
+    HIGHEST,
+    LOWEST,
+    TOO_LARGE,
+    Scalar,
+    check,
+    from_value,
+    number,
+    require,
+)
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.values.values import (
+    Dynamic,
+    Iterator,
+    Maybe,
+    Sequential,
+    as_constant,
+    as_integer,
+    describe,
+)
+
+
+def present(
+    value: Any, error: type[Exception] = TypeError, message: str = "this value is None"
+) -> Any:
+    if not isinstance(value, Maybe):
+        return value
+    require(value.is_there, error, message)
+    return value.value
+
+
+def truth(e: Builder, value: Any) -> Scalar:
+    if isinstance(value, Maybe):
+        return choose(value.is_there, lambda: truth(e, value.value), lambda: number(e, False))  # type: ignore[no-any-return]
+    if isinstance(value, Array):
+        message = "the truth value of an array of {0} elements is ambiguous; use .any() or .all()"
+        require(value.size.equals(1), ValueError, message, value.size)
+        value = from_value(e, value.stored().load([number(e, 0)] * value.ndim))
+    if isinstance(value, Scalar):
+        return python_numbers.is_nonzero(value)
+    if isinstance(value, Sequential) and value.bounds:
+        return value.count > 0
+    if isinstance(value, Dynamic):
+        raise Refusal(f"{describe(value)} cannot be a condition")
+    return number(e, bool(value))
+
+
+def range_length(start: Scalar, stop: Scalar, step: Scalar) -> Scalar:
+    """With a step that is not zero."""
+    e, rises = step.e, step > 0
+    first, last = rises.select(start, stop), rises.select(stop, start)
+    if LOWEST <= last.low - first.high <= last.high - first.low <= HIGHEST and step.low > LOWEST:
+        span, stride = last - first, step.max(-step).max(1)
+        if stride.constant == 1:
+            return span.max(0)
+        return (span > 0).select((span - 1).max(0) // stride + 1, 0)
+    if step.constant in (1, -1):
+        return python_numbers.operate("subtract", last.max(first), first).within(0, HIGHEST)
+    # Without a sign, 64 bits hold any span and any stride.
+    span, stride = last - first - 1, rises.select(step, -step)
+    steps = Scalar(e, int, e.op("arith.divui", span.value, stride.value).name)
+    count = (first < last).select(steps + 1, 0)
+    check(count >= 0, OverflowError, TOO_LARGE)
+    return count.within(0, HIGHEST)
+
+
+def _limits(start: Scalar, stop: Scalar, step: Scalar) -> tuple[int, int]:
+    if step.low > 0:
+        return start.low, max(start.low, stop.high - 1)
+    low = min(start.low, stop.low + 1)
+    return low, start.high if step.high < 0 else max(start.high, stop.high - 1)
+
+
+def loop_limits(start: Scalar, stop: Scalar, step: Scalar) -> tuple[int, int]:
+    """For a loop that takes a range in order: small steps from a small start never get far."""
+    low, high = _limits(start, stop, step)
+    if max(-step.low, step.high) <= 16 and max(-start.low, start.high) <= SMALL:
+        return max(low, start.low - SMALL), min(high, start.high + SMALL)
+    return low, high
+
+
+def make_range(e: Builder, *bounds: Any) -> Sequential:
+    if not 1 <= len(bounds) <= 3:
+        raise Refusal("range() takes one to three arguments")
+    given = [as_integer(bound, "a bound of a range") for bound in bounds]
+    start, stop, step = (*[number(e, 0)] * (len(given) == 1), *given, number(e, 1))[:3]
+    require(~step.equals(0), ValueError, "range() arg 3 must not be zero")
+    limits = _limits(start, stop, step)
+    return Sequential(
+        range_length(start, stop, step),
+        lambda i: (start + i * step).within(*limits),
+        (start, stop, step),
+    )
+
+
+def item_of(e: Builder, items: Any, key: Any) -> Any:
+    """Of a tuple or a list."""
+    if isinstance(key, slice):
+        return items[
+            slice(
+                *(
+                    x if x is None else as_constant(x, "a tuple's slice")
+                    for x in (key.start, key.stop, key.step)
+                )
+            )
+        ]
+    index, count = as_integer(key, "an index"), len(items)
+    require(
+        (index >= -count) & (index < count),
+        IndexError,
+        f"{type(items).__name__} index out of range",
+    )
+    if index.constant is not None:
+        return items[index.constant]
+    index = (index < 0).select(index + count, index)
+
+    def among(low: int, high: int) -> Any:
+        middle = (low + high) // 2
+        return (
+            items[low]
+            if high - low == 1
+            else choose(index < middle, lambda: among(low, middle), lambda: among(middle, high))
+        )
+
+    return among(0, count) if count else e.fail(IndexError, "tuple index out of range")
+
+
+def use_up(e: Builder, items: Any) -> None:
+    """Python's iterators yield their items once, and ours would start again."""
+    if isinstance(items, Iterator):
+        if items.loop_depth != e.loop_depth:
+            raise Refusal(
+                "an iterator can be gone through only once",
+                "make it in each `for` statement, or keep its items with tuple()",
+            )
+        items.loop_depth = None
+
+
+def as_sequential(e: Builder, items: Any) -> Sequential:
+    if isinstance(items, Sequential):
+        return items
+    if isinstance(items, tuple | list):
+        return Sequential(number(e, len(items)), lambda i: item_of(e, items, i))
+    if not isinstance(items, Array) or not items.ndim:
+        raise Refusal(f"{describe(items)} has no items")
+
+    def item(i: Scalar) -> Any:
+        view = items.stored()
+        return view.part_at([i]) if view.ndim > 1 else as_item(items, from_value(e, view.load([i])))
+
+    return Sequential(items.shape[0], item)
+
+
+def unpacked(e: Builder, items: Any, count: int | None = None) -> list[Any]:
+    """With a count, it must have as many."""
+    use_up(e, items)
+    if isinstance(items, tuple | list):
+        if count not in (None, len(items)):
+            raise Refusal(f"cannot unpack {len(items)} values into {count}")
+        return list(items)
+    source = as_sequential(e, items)
+    count = as_constant(source.count, "the number of items") if count is None else count
+    require(
+        source.count.equals(count),
+        ValueError,
+        f"cannot unpack {{0}} values into {count}",
+        source.count,
+    )
+    return [source.item(number(e, i)) for i in range(count)]

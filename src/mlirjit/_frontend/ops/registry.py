@@ -1,0 +1,52 @@
+"""The table of implementations. Each takes the Builder, and then what the real function takes."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal
+
+Implementation = Callable[..., Any]
+F = TypeVar("F", bound=Implementation)
+
+# By the function's identity, since not every callable can be hashed.
+FUNCTIONS: dict[int, Implementation] = {}
+METHODS: dict[str, Implementation] = {}
+ATTRIBUTES: dict[str, Implementation] = {}
+_kept: list[object] = []
+
+
+def implements(*functions: object, method: str = "", attribute: str = "") -> Callable[[F], F]:
+    """A method or an attribute is one of arrays and scalars."""
+
+    def register(implementation: F) -> F:
+        _kept.extend(functions)
+        FUNCTIONS.update(dict.fromkeys(map(id, functions), implementation))
+        METHODS.update(dict.fromkeys(method.split(), implementation))
+        ATTRIBUTES.update(dict.fromkeys(attribute.split(), implementation))
+        return implementation
+
+    return register
+
+
+_signature_of = functools.cache(inspect.signature)
+
+
+def call(
+    e: Builder,
+    implementation: Implementation,
+    name: str,
+    arguments: Sequence[Any],
+    keywords: Mapping[str, Any],
+) -> Any:
+    signature = _signature_of(implementation)
+    try:
+        signature.bind(e, *arguments, **keywords)
+    except TypeError as error:
+        takes = ", ".join(list(signature.parameters)[1:])
+        raise Refusal(f"{name}(): {error}", f"in a compiled function it takes: {takes}") from None
+    return implementation(e, *arguments, **keywords)

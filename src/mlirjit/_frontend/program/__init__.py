@@ -1,0 +1,1 @@
+"""Calls between functions, derivatives, and the module that holds them all."""

@@ -1,0 +1,309 @@
+"""Calls to the Functions of compiled Modules."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
+from mlirjit._frontend.ir.ssa import Held
+from mlirjit._frontend.values.arrays import Array, View, memref_type
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ops.elementwise import converted
+from mlirjit._frontend.values.linalg import assign
+from mlirjit._frontend.values.merging import origins_of
+from mlirjit._frontend.values.numbers import Scalar, is_supported, require
+from mlirjit._frontend.values.parameters import view_of
+from mlirjit._frontend.values.python_numbers import truncated
+from mlirjit._frontend.values.read_only import require_writable
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.values.values import as_integer, as_scalar, describe
+from mlirjit._frontend.ir.scalars import DType, mlir_type
+from mlirjit._modules.library import Library
+from mlirjit._native import engine
+from mlirjit._native.function import Function
+from mlirjit._values.signature import FunctionSpec, ValueSpec
+from mlirjit._base.source import Source
+from mlirjit._base.transforms import WithRule
+
+# Stands among the origins of written memory for the globals of any Module.
+MODULE_STATE = "<module state>"
+
+
+def _can_be_copied_in(library: Library) -> bool:
+    """Then it is optimised and saved with its caller. But a copy would not share its state."""
+    options, interface = library.options, library.interface
+    is_plain = not (
+        library.source.is_llvm or options.pipeline or options.has_hooks or library.linker.paths
+    )
+    has_state = interface["state"] or interface["constructors"] or interface["destructors"]
+    return (
+        is_plain
+        and not has_state
+        and not library.linker.used
+        and b"llvm.func" not in library.source.content
+    )
+
+
+def _can_be_differentiated(library: Library) -> bool:
+    """Then a copy is bound to the same symbols and the same globals."""
+    interface = library.interface
+    return not (library.source.is_llvm or library.options.has_hooks or interface["constructors"])
+
+
+class _Address(ctypes.c_void_p):
+    owner: Library
+
+
+def _address(number: int, owner: Library) -> _Address:
+    address = _Address(number)
+    address.owner = owner
+    return address
+
+
+def _bindings(library: Library) -> dict[str, Any]:
+    addresses = library.linker.from_libraries | {
+        name: ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        for name, memory in library.state().items()
+    }
+    return {name: _address(at, library) for name, at in addresses.items()} | library.linker.used
+
+
+def parameters_of(e: Builder, spec: FunctionSpec) -> tuple[list[Scalar], list[Held]]:
+    """For a function that takes what this one does."""
+    if any(argument.kind != "scalar" for argument in spec.arguments):
+        raise Refusal(f"@{spec.name} cannot have a rule, since it takes more than numbers")
+    held = [Held(e.fresh(), argument.text) for argument in spec.arguments]
+    return [_result(e, *pair, frozenset()) for pair in zip(spec.arguments, held, strict=True)], held
+
+
+def _dtype_of(spec: ValueSpec) -> DType:
+    is_plain = spec.kind == "scalar" or (
+        spec.is_array and not spec.is_unranked and "vector<" not in spec.text
+    )
+    if not is_plain or not spec.element.dtype or not is_supported(spec.element.numpy_dtype()):
+        raise Refusal(
+            f"{spec.label} is {spec.text}, which a compiled Python function cannot pass",
+            "call it outside",
+        )
+    return spec.element.numpy_dtype()
+
+
+def _retyped(e: Builder, value: Held, type_: str) -> Held:
+    """Between types that differ only in how they spell an integer."""
+    if value.type == type_:
+        return value
+    op = (
+        "arith.index_cast"
+        if "index" in (value.type, type_)
+        else "builtin.unrealized_conversion_cast"
+    )
+    return Held(e.pure(f"{op} {value.name} : {value.type} to {type_}"), type_)
+
+
+def _as_memref(spec: ValueSpec) -> str:
+    return re.sub("^tensor", "memref", spec.text)
+
+
+def _own_type(spec: ValueSpec, dtype: DType) -> str:
+    strides = None if spec.is_dense else spec.strides
+    type_ = memref_type(spec.shape or (), dtype, strides)
+    return type_ if spec.offset is None else type_.replace(", offset: ?", "")
+
+
+def _scalar_argument(e: Builder, spec: ValueSpec, value: Any) -> Held:
+    dtype = _dtype_of(spec)
+    if not spec.element.bounds:
+        return _retyped(e, as_scalar(value, spec.label).converted(dtype).held, spec.text)
+    integer, (low, high) = as_integer(value, spec.label), spec.element.bounds
+    require(
+        (integer >= low) & (integer <= high),
+        OverflowError,
+        f"{spec.label}: {{0}} does not fit in {spec.text}",
+        integer,
+    )
+    return _retyped(e, Held(e.cast(integer.value, dtype).name, mlir_type(dtype)), spec.text)
+
+
+def _array_argument(e: Builder, spec: ValueSpec, value: Any) -> tuple[Held, View]:
+    """Also returns what is passed: a copy, if its type cannot describe the view."""
+    dtype, shape = _dtype_of(spec), spec.shape or []
+    if (
+        not isinstance(value, Array)
+        or value.ndim != len(shape)
+        or value.dtype not in spec.element.accepted_dtypes()
+    ):
+        raise Refusal(f"{spec.label}: expected {spec.text}, got {describe(value)}")
+    if spec.offset:
+        raise Refusal(
+            f"{spec.label} has a fixed offset, which a compiled Python function cannot pass"
+        )
+    view = value.stored()
+    if (
+        view.part
+        or (spec.offset == 0 and view.offset.constant != 0)
+        or (spec.is_dense and not view.is_dense)
+    ):
+        view = converted(view, view.dtype).stored()
+    sizes, strides = [], []
+    for axis, (size, stride) in enumerate(zip(view.shape, view.strides, strict=True)):
+        if (fixed := shape[axis]) is not None:
+            require(
+                size.equals(fixed),
+                ValueError,
+                f"{spec.label}: expected {spec.text}, but axis {axis} has size {{0}}",
+                size,
+            )
+        if (step := (spec.strides or [None] * view.ndim)[axis]) is not None:
+            require(
+                (size <= 1) | stride.equals(step),
+                ValueError,
+                f"{spec.label}: expected {spec.text}, but axis {axis} has stride {{0}}",
+                stride,
+            )
+        sizes.append(fixed or size.index)
+        if spec.is_dense:
+            step = math.prod(shape[axis + 1 :]) if all(shape[axis + 1 :]) else None  # type: ignore[arg-type]
+        strides.append(step or stride.index)
+    offset = 0 if spec.offset == 0 else view.offset.index
+    held = e.reinterpret(view.memory.held, offset, sizes, strides, _own_type(spec, dtype))
+    held = _retyped(e, held, _as_memref(spec))
+    if spec.kind == "tensor":
+        held = Held(
+            e.once(f"bufferization.to_tensor {held.name} restrict : {held.type} to {spec.text}"),
+            spec.text,
+        )
+    return held, view
+
+
+def _result(e: Builder, spec: ValueSpec, held: Held, origins: frozenset[str]) -> Any:
+    dtype = _dtype_of(spec)
+    if spec.kind == "scalar":
+        scalar = Scalar(e, dtype, _retyped(e, held, mlir_type(dtype)).name)
+        return (
+            scalar
+            if spec.is_numpy
+            else truncated(scalar)
+            if dtype.kind in "iu"
+            else scalar.converted(PYTHON_TYPES[dtype.kind])
+        )
+    if spec.kind == "tensor":
+        held = Held(
+            e.once(
+                f"bufferization.to_buffer {held.name} read_only : {spec.text} to {_as_memref(spec)}"
+            ),
+            _as_memref(spec),
+        )
+    held = _retyped(e, held, _own_type(spec, dtype))
+    view = view_of(
+        e, held, dtype, spec.shape or [], None if spec.is_dense else spec.strides, origins
+    )
+    # A tensor may share its memory with an argument or a constant.
+    return converted(view, dtype).stored() if spec.kind == "tensor" else view
+
+
+class Linked:
+    def __init__(self) -> None:
+        self.functions: dict[Function, str] = {}
+        self._differentiated: dict[Library, None] = {}
+        self._symbols: dict[str, Any] = {}
+        # By the name of an external function: its type and its rule.
+        self.rules: dict[str, tuple[FunctionSpec, Any]] = {}
+
+    def _take_in(self, library: Library) -> None:
+        self._differentiated[library] = None
+        for name, value in _bindings(library).items():
+            known = self._symbols.setdefault(name, value)
+            if known is not value and not (
+                isinstance(known, _Address)
+                and isinstance(value, _Address)
+                and known.value == value.value
+            ):
+                raise Refusal(
+                    f"two of the Modules that are differentiated have a @{name} each", "rename one"
+                )
+        for description in library.interface["externals"].values():
+            spec = FunctionSpec(description)
+            if isinstance(value := library.linker.used.get(spec.name), WithRule):
+                self.rules[spec.name] = (spec, value._rule)
+
+    def call(
+        self, e: Builder, function: Function, arguments: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> Any:
+        spec = function._spec
+        if spec.is_kernel:
+            raise Refusal("a kernel cannot be called from compiled code", "launch it from Python")
+        if spec.obstacle or spec.returns:
+            raise Refusal(
+                f"{spec.name}() cannot be called: {spec.obstacle or 'its results are nested'}"
+            )
+        if keywords or len(arguments) != len(spec.arguments):
+            raise Refusal(
+                f"{spec.name}() takes {len(spec.arguments)} arguments, with no keywords",
+                f"its type is {spec.text}",
+            )
+        own = re.sub(r"\W", "_", spec.name, flags=re.ASCII)
+        name = self.functions.setdefault(function, f"linked.{len(self.functions)}.{own}")
+        e.calls_outside |= not _can_be_copied_in(function._library)
+        if e.derivative_depth and _can_be_differentiated(function._library):
+            self._take_in(function._library)
+        takes = ", ".join(map(_declared, spec.arguments))
+        type_ = f"({takes}) -> ({', '.join(result.text for result in spec.results)})"
+        e.declarations[name] = f"func.func private @{name}{type_} attributes {{mlirjit.linked}}"
+        operands, copies = [], []
+        for parameter, value in zip(spec.arguments, arguments, strict=True):
+            if not parameter.is_array:
+                operands.append(_scalar_argument(e, parameter, value))
+                continue
+            held, view = _array_argument(e, parameter, value)
+            operands.append(held)
+            if parameter.written:
+                require_writable(value.stored())
+                e.written |= view.memory.origins
+            if parameter.kind == "memref" and view is not value.stored():
+                if parameter.kept or any(result.kind == "memref" for result in spec.results):
+                    raise Refusal(
+                        f"{parameter.label}: {parameter.text} cannot describe this view",
+                        "pass a .copy() of it",
+                    )
+                copies += [(value.stored(), view)] * parameter.written
+        results = [Held(e.fresh(), result.text) for result in spec.results]
+        changes_state = spec.changes_state and function._library.interface["state"]
+        e.call(name, operands, results, "{mlirjit.in_order}" if changes_state else "")
+        if changes_state:
+            e.written.add(MODULE_STATE)
+        for original, copy in copies:
+            assign(original, copy)
+        origins = origins_of([*arguments, *e.globals]) | {"argument"}
+        values = [_result(e, *pair, origins) for pair in zip(spec.results, results, strict=True)]
+        return tuple(values) if len(values) > 1 else values[0] if values else None
+
+    def complete(self, source: Source, entry: str) -> tuple[Source, dict[str, Any]]:
+        """The program with the functions that can be copied into it, and symbols for the rest."""
+        copied: dict[Library, dict[str, str]] = {}
+        symbols = dict(self._symbols)
+        for library in self._differentiated:
+            copied[library] = {
+                s["name"]: s["name"]
+                for s in library.interface["state"]
+                if s["bytes"] and not s["optional"]
+            }
+        for function, name in self.functions.items():
+            if function._library in copied or _can_be_copied_in(function._library):
+                copied.setdefault(function._library, {})[name] = function.__name__
+            else:
+                symbols[name] = function
+        if copied:
+            parts = [
+                (*source[:2], {entry: entry}),
+                *((*lib.source[:2], names) for lib, names in copied.items()),
+            ]
+            source = Source(engine.combine(parts), source.name)
+        return source, symbols
+
+
+def _declared(spec: ValueSpec) -> str:
+    return spec.text + ' {bufferization.access = "read"}' * (spec.is_array and not spec.written)

@@ -1,0 +1,275 @@
+"""A Python function as a module of MLIR, for one set of argument types."""
+
+from __future__ import annotations
+
+import enum
+import inspect
+import json
+from collections.abc import Mapping
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlirjit._errors import CompileError
+from mlirjit._frontend.ir.ssa import Held, listed
+from mlirjit._frontend.ir.access_paths import AccessPaths
+from mlirjit._frontend.values.arrays import Array, Memory, View
+from mlirjit._frontend.values.buffers import as_buffer
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.program.calls import Calls
+from mlirjit._frontend.values.enums import as_member, enum_of
+from mlirjit._frontend.ops.messages import template_of, whole_elements
+from mlirjit._frontend.values.numbers import Scalar, number
+from mlirjit._frontend.values.parameters import (
+    ArrayKind,
+    Buffer,
+    ScalarKind,
+    argument_view,
+    element_note,
+)
+from mlirjit._frontend.ir.refusal import Refusal, Unreachable
+from mlirjit._frontend.walker.source import syntax_of
+from mlirjit._frontend.walker.captures import NewArray, Surroundings
+from mlirjit._frontend.values.values import Maybe, Missing, rebuilt
+from mlirjit._frontend.ir.scalars import mlir_type, quoted
+from mlirjit._native.dispatch import layout_of
+from mlirjit._base.options import Options
+from mlirjit._base.source import Source
+from mlirjit._base.templates import Template, class_name
+
+
+class Subject(NamedTuple):
+    # A Python function, or a Transform.
+    callee: Any
+    name: str
+    # The Python function that it comes down to, if any.
+    origin: Any
+    is_kernel: bool
+
+
+class Request(NamedTuple):
+    # For each parameter: a ScalarKind, an ArrayKind, a tuple of such, or a static value.
+    kinds: Mapping[str, Any]
+    signature: inspect.Signature
+    # If so, global arrays are further arguments; otherwise the program holds copies of them.
+    is_dispatched: bool
+    may_overlap: bool
+
+
+class Translation(NamedTuple):
+    source: Source
+    entry: str
+    symbols: dict[str, Any]
+    classes: dict[str, type]
+    paths: AccessPaths
+    arrays: list[np.ndarray[Any, Any]]
+    unsafe_options: dict[str, bool]
+
+
+class _Writer:
+    def __init__(
+        self, subject: Subject, request: Request, options: Options, surroundings: Surroundings
+    ) -> None:
+        self.subject, self.request = subject, request
+        self.syntax = subject.origin and syntax_of(subject.origin)
+        self.calls = Calls(surroundings)
+        self.e = e = Builder(self.calls.declarations)
+        e.checks, e.fastmath = options.checks, options.fastmath
+        e.is_kernel = subject.is_kernel
+        if self.syntax:
+            e.location = self.syntax.location(self.syntax.node)
+        self.is_apart = (
+            request.is_dispatched and not request.may_overlap and not surroundings.arrays
+        )
+        self.parameters: list[str] = []
+        self.rules: list[str] = []
+        self.results: list[tuple[Held, list[str]]] = []
+
+    def _declare_array(self, name: str, kind: ArrayKind) -> None:
+        notes = ", ".join(filter(None, [element_note(kind.dtype), "mlirjit.numpy"]))
+        self.parameters.append(f"%{name}: {kind.memref} {{{notes}}}")
+
+    def _parameter(self, name: str, kind: Any) -> Any:
+        if isinstance(kind, ScalarKind):
+            value = Scalar(self.e, kind.type, f"%{name}")
+            self.parameters.append(
+                f"%{name}: {mlir_type(value.dtype)} {{{element_note(value.dtype)}}}"
+            )
+            return value
+        if isinstance(kind, ArrayKind):
+            self._declare_array(name, kind)
+            origins = frozenset([name if self.is_apart else "argument"])
+            return argument_view(
+                self.e, Held(f"%{name}", kind.memref), kind, origins, self.request.is_dispatched
+            )
+        if isinstance(kind, Buffer):
+            return as_buffer(self._parameter(name, kind.array), kind.type)
+        if isinstance(kind, int | float):
+            # A member of an IntEnum is a constant, though the dispatcher passes it too.
+            self._parameter(name, ScalarKind(int if isinstance(kind, int) else float))
+            return self.calls.surroundings.lifted(self.e, kind)
+        if isinstance(kind, tuple):
+            return rebuilt(
+                kind, [self._parameter(f"{name}.{i}", item) for i, item in enumerate(kind)]
+            )
+        return kind
+
+    def _global(self, name: str, array: np.ndarray[Any, Any]) -> Any:
+        e, origins = self.e, frozenset(["argument"])
+        if self.request.is_dispatched:
+            kind = ArrayKind(
+                array.dtype, layout_of(array)[0], tuple(size or None for size in array.shape)
+            )
+            self._declare_array(name, kind)
+            return argument_view(
+                e, Held(f"%{name}", kind.memref), kind, origins, is_dispatched=False
+            )
+        type_ = ArrayKind(array.dtype, "C", (max(array.size, 1),)).memref
+        data = (array.tobytes() or bytes(array.itemsize)).hex()
+        e.declarations[name] = (
+            f'memref.global "private" constant @{name} : {type_} = dense<"0x{data}">'
+        )
+        memory = Memory(
+            Held(e.pure(f"memref.get_global @{name} : {type_}"), type_), array.dtype, origins
+        )
+        return View(memory, number(e, 0), [number(e, size) for size in array.shape])
+
+    def _result(self, value: Scalar | Array) -> Template:
+        if (kind := enum_of(value)) is None or not self.request.is_dispatched:
+            return self._plain_result(value)
+        self.calls.classes[class_name(kind)] = kind
+        return ["member", class_name(kind), self._plain_result(value)]
+
+    def _numbered(self, value: Any) -> Any:
+        """With a number in place of each other member of an enum, so that `_result` meets it."""
+        if not self.request.is_dispatched:
+            return value
+        if isinstance(value, enum.Enum) and not isinstance(value, Missing):
+            is_flag = isinstance(value, enum.Flag)
+            place = value.value if is_flag else list(type(value)).index(value)
+            return as_member(number(self.e, place), type(value))
+        if isinstance(value, Maybe):
+            return Maybe(value.is_there, self._numbered(value.value), value.otherwise)
+        if type(value) in (tuple, list) or (isinstance(value, tuple) and hasattr(value, "_make")):
+            return rebuilt(value, list(map(self._numbered, value)))
+        return value
+
+    def _plain_result(self, value: Scalar | Array) -> Template:
+        held = value.held if isinstance(value, Scalar) else whole_elements(value).held
+        is_numpy = isinstance(value, Array) or not value.is_python
+        self.results.append((held, [element_note(value.dtype), "mlirjit.numpy" * is_numpy]))
+        return ["result"]
+
+    def _walk(self) -> Template:
+        e, callee, parameters = self.e, self.subject.callee, self.request.signature.parameters
+        values = {
+            name: self._parameter(name if name.isascii() else f"argument.{i}", kind)
+            for i, (name, kind) in enumerate(self.request.kinds.items())
+        }
+        e.globals = [
+            self._global(f"global.{i}", array)
+            for i, array in enumerate(self.calls.surroundings.arrays)
+        ]
+        keywords = {n: values.pop(n) for n, p in parameters.items() if p.kind == p.KEYWORD_ONLY}
+        rest = [
+            x for n, p in parameters.items() if p.kind == p.VAR_POSITIONAL for x in values.pop(n)
+        ]
+        try:
+            if isinstance(callee, FunctionType):
+                result = self.calls.call_python(e, callee, [*values.values(), *rest], keywords)
+            else:
+                result = self.calls.call(
+                    e, callee, [*values.values(), *rest], keywords, self.subject.name
+                )
+            if e.is_kernel and result is not None:
+                raise Refusal("a kernel cannot return a value", "store it in an array")
+            self.rules = self.calls.define_rules(e)
+            return template_of(self._numbered(result), self._result, self.calls.classes)
+        except Unreachable:
+            self.results = []
+            return ["constant", None]
+        except Refusal as refusal:
+            if not self.syntax or not isinstance(callee, FunctionType):
+                hint = f"; {refusal.hint}" if refusal.hint else ""
+                raise TypeError(f"{self.subject.name}(): {refusal.message}{hint}") from None
+            last = self.syntax.body[-1]
+            raise CompileError(
+                refusal.message,
+                *self.syntax.place(last),
+                [f"hint: {refusal.hint}"] if refusal.hint else [],
+            ) from None
+
+    def _as_body(self) -> str:
+        self.e.statement(f"return {listed([held for held, _ in self.results])}")
+        return self.e.text()
+
+    def _as_launch(self) -> str:
+        sizes = {
+            part: [f"%launch.{part}.{axis}" for axis in "xyz"] for part in ("blocks", "threads")
+        }
+        self.parameters += [
+            f"{n}: index" for n in (*sizes["blocks"], *sizes["threads"], "%launch.bytes")
+        ]
+        head = " ".join(
+            f"{part}({', '.join(f'{n}.id' for n in names)}) "
+            f"in ({', '.join(f'{n}.size = {n}' for n in names)})"
+            for part, names in sizes.items()
+        )
+        return (
+            f"gpu.launch {head} {{\n{self.e.text()}\ngpu.terminator\n}} {self.e.location}\nreturn"
+        )
+
+    def write(self) -> Translation:
+        e, calls, template = self.e, self.calls, self._walk()
+        body = self._as_launch() if e.is_kernel else self._as_body()
+        entry = self.subject.name.strip("<>")
+        entry += "_" * (entry in calls.declarations)
+        is_flat = template in (["constant", None], ["result"]) or (
+            template[2:] and template == ["tuple", *[["result"]] * len(self.results)]
+        )
+        notes = [] if is_flat else [f"mlirjit.returns = {quoted(json.dumps(template))}"]
+        notes += ["mlirjit.apart"] * (self.is_apart and not calls.linked.functions)
+        notes += ["mlirjit.kernel"] * e.is_kernel
+        results = ", ".join(
+            f"{held.type} {{{', '.join(filter(None, own))}}}" for held, own in self.results
+        )
+        parts = [
+            f"func.func @{quoted(entry)}({', '.join(self.parameters)}) -> ({results})",
+            f"attributes {{{', '.join(notes)}}} {{",
+            body,
+            f"}} {e.location}",
+            *(callee.text for callee in calls.recursive.values()),
+            *self.rules,
+            *calls.declarations.values(),
+        ]
+        source, symbols = calls.linked.complete(
+            Source("\n".join(parts).encode(), f"<{entry}>"), entry
+        )
+        outside = calls.surroundings
+        return Translation(
+            source,
+            entry,
+            symbols,
+            calls.classes,
+            outside.paths,
+            outside.arrays,
+            calls.unsafe_options,
+        )
+
+
+def translate(subject: Subject, request: Request, options: Options) -> Translation:
+    surroundings = Surroundings()
+    while True:
+        try:
+            return _Writer(subject, request, options, surroundings).write()
+        except NewArray:
+            continue
+        except RecursionError:
+            if not subject.origin:
+                raise
+            syntax = syntax_of(subject.origin)
+            hint = "hint: split long expressions, and look values up in place of many `elif`s"
+            raise CompileError(
+                f"{syntax.name}() nests too deeply to compile", *syntax.place(syntax.node), [hint]
+            ) from None

@@ -1,1 +1,0 @@
-"""Python functions to MLIR: their syntax is walked with typed values, which write the ops."""

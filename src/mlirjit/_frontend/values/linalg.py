@@ -1,0 +1,264 @@
+"""Array expressions as linalg ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+
+from mlirjit._frontend.ir.ssa import Held, declared, listed
+from mlirjit._frontend.values.arrays import (
+    Array,
+    Axes,
+    Deferred,
+    Reader,
+    View,
+    allocate,
+    from_stored,
+    stored_type,
+    to_stored,
+)
+from mlirjit._frontend.ir.builder import SAFE, Builder
+from mlirjit._frontend.values.control import emit_if
+from mlirjit._frontend.values.numbers import LONGEST, Scalar, from_index, number, require
+from mlirjit._frontend.values.read_only import require_writable
+from mlirjit._frontend.ir.scalars import DType, Value
+
+
+def require_equal(a: Scalar, b: Scalar, error: type[Exception], message: str) -> None:
+    require(a.equals(b), error, message, a, b)
+    a.e.remember(frozenset([a.key, b.key]), True)
+
+
+def _may_stretch(size: Scalar, loop: Scalar) -> bool:
+    """Of a size that is known to be the loop's, or else one."""
+    is_long = size.is_plural or size.low > 1
+    return not (is_long or size.is_same(loop) or size.e.recall(frozenset([size.key, loop.key])))
+
+
+class Kernel:
+    """One linalg.generic. Its body is written first, and says what its operands are."""
+
+    def __init__(self, e: Builder, shape: Sequence[Scalar]) -> None:
+        self.e = e
+        self._sizes = [size for size in shape if size.constant != 1]
+        loops = iter(range(len(self._sizes)))
+        self.axes: Axes = tuple(None if size.constant == 1 else next(loops) for size in shape)
+        self.body = e.new_block()
+        self.computed: dict[tuple[Array, Axes], Value] = {}
+        self.inputs: dict[Hashable, tuple[View, Axes, str]] = {}
+
+    def _along(self, loop: int | None, size: Scalar) -> int | None:
+        return (
+            None
+            if loop is None or (size.high <= 1 and _may_stretch(size, self._sizes[loop]))
+            else loop
+        )
+
+    def argument(self, view: View, at: Axes) -> str:
+        at = tuple(map(self._along, at, view.shape))
+        return self.inputs.setdefault((view.key, at), (view, at, self.e.fresh()))[2]
+
+    def position(self, loop: int | None, size: Scalar) -> Scalar:
+        """The index along an axis of this size."""
+        if loop is None or self._along(loop, size) is None:
+            return number(self.e, 0)
+        index = from_index(self.e, self.e.pure(f"linalg.index {loop} : index"), 0, LONGEST)
+        return size.equals(1).select(0, index) if _may_stretch(size, self._sizes[loop]) else index
+
+    def in_both_versions(self, emit: Callable[[bool], None]) -> None:
+        """An axis may turn out to have size one, and be broadcast. That gets plain loops."""
+        agree = number(self.e, True)
+        for view, at, _ in self.inputs.values():
+            for size, loop in zip(view.shape, at, strict=True):
+                if loop is not None and _may_stretch(size, self._sizes[loop]):
+                    agree &= size.equals(self._sizes[loop])
+        if agree.constant is not None:
+            return emit(not agree.constant)
+        with self.e.inside(self.e.new_block()) as usual:
+            emit(False)
+        with self.e.inside(self.e.new_block()) as rare:
+            emit(True)
+        emit_if(agree, usual, rare)
+
+    def _stretched(self, view: View, at: Axes) -> View:
+        sizes = [
+            size if loop is None else self._sizes[loop]
+            for size, loop in zip(view.shape, at, strict=True)
+        ]
+        strides = [
+            size.equals(wanted).select(stride, 0)
+            for size, wanted, stride in zip(view.shape, sizes, view.strides, strict=True)
+        ]
+        return view.seen_as(sizes, strides)
+
+    def emit(
+        self, outputs: Sequence[tuple[View, Axes, str]], stretches: bool, marks: str = ""
+    ) -> None:
+        """The outputs are in memory order already."""
+        inputs = [
+            (self._stretched(view, at) if stretches else view, at, name)
+            for view, at, name in self.inputs.values()
+        ]
+        reached = {loop for _, at, _ in (*inputs, *outputs) for loop in at}
+        # A loop takes its size from an operand, even from one that is never read.
+        for loop in (loop for loop in range(len(self._sizes)) if loop not in reached):
+            blank = allocate(self.e, outputs[0][0].dtype, ())
+            inputs.append(
+                (blank.seen_as([self._sizes[loop]], [number(self.e, 0)]), (loop,), self.e.fresh())
+            )
+        operands = [in_memory_order(view, at) for view, at, _ in inputs] + [o[:2] for o in outputs]
+        loops = ", ".join(f"d{i}" for i in range(len(self._sizes)))
+        maps = ", ".join(
+            f"affine_map<({loops}) -> ({', '.join('0' if i is None else f'd{i}' for i in at)})>"
+            for _, at in operands
+        )
+        kinds = ", ".join(
+            '"parallel"' if i in outputs[0][1] else '"reduction"' for i in range(len(self._sizes))
+        )
+        if stretches:
+            marks = ", mlirjit.scalar"
+        elif self.e.loop_depth > 1 and len(self._sizes) == 1:
+            marks += ", mlirjit.serial"
+        held = [view.held for view, _ in operands]
+        arguments = [
+            Held(name, stored_type(view.memory.dtype)) for view, _, name in (*inputs, *outputs)
+        ]
+        ins = f" ins({listed(held[: len(inputs)])})" if inputs else ""
+        self.e.regions(
+            f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}"
+            f"{ins} outs({listed(held[len(inputs) :])})"
+            f" attrs = {{mlirjit.safe, mlirjit.apart{marks}}} {{\n^body({declared(arguments)}):",
+            self.body,
+            "}",
+        )
+
+    def finish(self, *results: Value) -> None:
+        held = [Held(to_stored(self.e, value).name, stored_type(value.dtype)) for value in results]
+        self.e.statement(f"linalg.yield {listed(held)}")
+
+
+def in_memory_order(view: View, at: Axes) -> tuple[View, Axes]:
+    """With the axes that loops run along, and a last stride that is known: the optimiser's form."""
+
+    def remoteness(axis: int) -> tuple[int, int]:
+        factor, names = view.strides[axis].product
+        return len(names), abs(factor)
+
+    axes: list[int | None] = [
+        a for a in sorted(range(view.ndim), key=remoteness, reverse=True) if at[a] is not None
+    ]
+    if axes and axes[-1] is not None and view.strides[axes[-1]].constant is None:
+        axes.append(None)
+    ordered = view if axes == list(range(view.ndim)) else view.with_axes(axes)
+    return ordered, tuple(None if axis is None else at[axis] for axis in axes)
+
+
+def expression(
+    e: Builder,
+    dtype: DType,
+    shape: Sequence[Scalar],
+    reader: Reader,
+    operands: Sequence[Array] = (),
+    cost: int = 0,
+    key: Hashable = None,
+) -> Deferred:
+    """A new array, with `reader` for its elements."""
+
+    def make() -> View:
+        result = allocate(e, dtype, shape)
+        _fill(result, reader, may_overlap=lambda kernel: False)
+        return result
+
+    return Deferred(e, dtype, shape, make, reader, operands, cost, key)
+
+
+def trailing(at: Axes, array: Array) -> Axes:
+    """Axes line up from the right."""
+    own = at[max(len(at) - array.ndim, 0) :]
+    return (None,) * (array.ndim - len(own)) + own
+
+
+def assign(target: View, source: Array) -> None:
+    """As if all of the source had been read first. It must broadcast to the target."""
+    e = target.e
+    require_writable(target)
+    whole, other = (
+        target.with_part(""),
+        target.with_part(target.other_part) if target.part else None,
+    )
+
+    def reader(kernel: Kernel, at: Axes) -> Value:
+        value = e.cast(source.read(kernel, trailing(at, source)), target.dtype)
+        return value if other is None else target.completed(value, other.read(kernel, at))
+
+    def may_overlap(kernel: Kernel) -> bool:
+        return source.may_fault or any(
+            view.memory.origins & whole.memory.origins
+            and (view.with_part("").key, at) != (whole.key, kernel.axes)
+            for view, at, _ in kernel.inputs.values()
+        )
+
+    _fill(whole, reader, may_overlap)
+    e.writes += 1
+    e.written |= target.memory.origins
+
+
+def _fill(target: View, reader: Reader, may_overlap: Callable[[Kernel], bool]) -> None:
+    e = target.e
+    kernel = Kernel(e, target.shape)
+    with e.inside(kernel.body):
+        kernel.finish(value := reader(kernel, kernel.axes))
+    # LLVM makes a memset of this, which is as quick to run and far quicker to compile.
+    marks = ", mlirjit.rolled" if value.constant == 0 and target.is_dense else ""
+    output, at = in_memory_order(target, kernel.axes)
+
+    def emit(stretches: bool) -> None:
+        if not may_overlap(kernel):
+            return kernel.emit([(output, at, e.fresh())], stretches, marks)
+        temporary = allocate(e, output.dtype, output.shape, keeps_units=True)
+        kernel.emit([(temporary, at, e.fresh())], stretches)
+        note = (
+            "{mlirjit.safe, mlirjit.apart, mlirjit.scalar}"
+            if stretches
+            else "{mlirjit.safe, mlirjit.apart}"
+        )
+        e.statement(
+            f"memref.copy {temporary.held.name}, {output.held.name} {note}"
+            f" : {temporary.held.type} to {output.held.type}"
+        )
+
+    kernel.in_both_versions(emit)
+
+
+def reduce(
+    e: Builder,
+    shape: Sequence[Scalar],
+    axes: Sequence[int],
+    initial: Sequence[Value],
+    step: Callable[[Kernel, Sequence[Value]], Sequence[Value]],
+) -> list[View]:
+    """Over `axes` of the iterations of `shape`, with an output for each initial value."""
+    kernel = Kernel(e, shape)
+    kept = [axis for axis in range(len(shape)) if axis not in axes]
+    names = [e.fresh() for _ in initial]
+    with e.inside(kernel.body):
+        kernel.finish(
+            *step(
+                kernel,
+                [from_stored(e, name, v.dtype) for name, v in zip(names, initial, strict=True)],
+            )
+        )
+    results = [allocate(e, value.dtype, [shape[axis] for axis in kept]) for value in initial]
+    at = tuple(kernel.axes[axis] for axis in kept)
+    outputs = [
+        (*in_memory_order(result, at), name) for result, name in zip(results, names, strict=True)
+    ]
+
+    def emit(stretches: bool) -> None:
+        for (output, _, _), value in zip(outputs, initial, strict=True):
+            start = Held(to_stored(e, value).name, stored_type(value.dtype))
+            note = "{mlirjit.safe, mlirjit.scalar}" if stretches else SAFE
+            e.statement(f"linalg.fill {note} ins({listed([start])}) outs({listed([output.held])})")
+        kernel.emit(outputs, stretches)
+
+    kernel.in_both_versions(emit)
+    return results

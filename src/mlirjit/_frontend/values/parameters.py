@@ -1,0 +1,113 @@
+"""The kinds of argument that a function is compiled for, and the values that they become."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from mlirjit._frontend.ir.ufunc_table import Type
+from mlirjit._frontend.ir.ssa import Held
+from mlirjit._frontend.values.arrays import Memory, View, dense_strides, memref_type
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.values.numbers import LONGEST, Scalar, from_index, number
+from mlirjit._frontend.ir.scalars import DType
+
+
+class ScalarKind(NamedTuple):
+    type: Type
+
+
+class Buffer(NamedTuple):
+    """An argument whose items are Python's numbers, such as bytes; or the kind of one."""
+
+    array: Any
+    # As `buffers.buffer_type` names it.
+    type: str
+
+
+class ArrayKind(NamedTuple):
+    dtype: DType
+    # C, F, R for contiguous rows, or A for any strides.
+    layout: str
+    # The sizes that it is compiled for; None for those that may vary.
+    sizes: tuple[int | None, ...]
+
+    @property
+    def strides(self) -> list[int | None] | None:
+        unit = {"F": 0, "R": len(self.sizes) - 1}.get(self.layout)
+        return (
+            None
+            if self.layout == "C"
+            else [1 if axis == unit else None for axis in range(len(self.sizes))]
+        )
+
+    @property
+    def memref(self) -> str:
+        return memref_type(self.sizes, self.dtype, self.strides)
+
+
+def element_note(dtype: DType) -> str:
+    """What the signless type that we compute with stands for."""
+    element = {"b": "i1", "i": f"si{8 * dtype.itemsize}", "u": f"ui{8 * dtype.itemsize}"}.get(
+        dtype.kind
+    )
+    return f"mlirjit.element = {element}" if element else ""
+
+
+def _sizes(e: Builder, held: Held, fixed: Sequence[int | None], are_plural: bool) -> list[Scalar]:
+    shape = []
+    for axis, size in enumerate(fixed):
+        if size is not None:
+            shape.append(number(e, size))
+            continue
+        shape.append(
+            from_index(
+                e,
+                e.pure(f"memref.dim {held.name}, {e.index_constant(axis)} : {held.type}"),
+                0,
+                LONGEST,
+            )
+        )
+        shape[-1].is_plural = are_plural
+    return shape
+
+
+def view_of(
+    e: Builder,
+    held: Held,
+    dtype: DType,
+    sizes: Sequence[int | None],
+    strides: Sequence[int | None] | None,
+    origins: frozenset[str],
+    are_plural: bool = False,
+) -> View:
+    shape = _sizes(e, held, sizes, are_plural)
+    if strides is None:
+        return View(Memory(held, dtype, origins, tuple(shape)), number(e, 0), shape)
+    names = [e.fresh() for _ in range(2 + 2 * len(shape))]
+    types = ", ".join([memref_type((), dtype), *["index"] * (len(names) - 1)])
+    e.statement(
+        f"{', '.join(names)} = memref.extract_strided_metadata {held.name} : {held.type} -> {types}"
+    )
+    steps = [
+        number(e, fixed) if fixed else from_index(e, name, -LONGEST, LONGEST)
+        for fixed, name in zip(strides, names[2 + len(shape) :], strict=True)
+    ]
+    return View(
+        Memory(held, dtype, origins), from_index(e, names[1], -LONGEST, LONGEST), shape, steps
+    )
+
+
+def argument_view(
+    e: Builder, held: Held, kind: ArrayKind, origins: frozenset[str], is_dispatched: bool
+) -> View:
+    """The dispatcher passes only arrays of just this kind, with no other size of one."""
+    if kind.layout != "F" or not is_dispatched:
+        return view_of(e, held, kind.dtype, kind.sizes, kind.strides, origins, is_dispatched)
+    shape = _sizes(e, held, kind.sizes, are_plural=True)
+    return View(
+        Memory(held, kind.dtype, origins),
+        number(e, 0),
+        shape,
+        dense_strides(e, tuple(shape[::-1]))[::-1],
+    )

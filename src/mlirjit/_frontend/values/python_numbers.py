@@ -1,0 +1,385 @@
+"""Python's own operators on its own numbers, which raise where NumPy's would not."""
+
+from __future__ import annotations
+
+import cmath
+import copy
+import math
+import operator
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mlirjit._frontend.ir.arithmetic import MIRRORED, compare_exactly
+from mlirjit._frontend.ir.ufunc_table import (
+    COMPARISONS,
+    DIVISIONS,
+    PYTHON_TYPES,
+    RELATIONS,
+    evaluate,
+    signature_of,
+)
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.values.control import repeat_while
+from mlirjit._frontend.values.merging import each_way
+from mlirjit._frontend.values.numbers import (
+    FLOAT64,
+    HIGHEST,
+    INT64,
+    LOWEST,
+    TOO_LARGE,
+    Scalar,
+    check,
+    name_of,
+    number,
+    product_bounds,
+    require,
+)
+from mlirjit._frontend.values.promotion import may_round
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._formula.syntax import ARITHMETIC
+
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    **ARITHMETIC,
+    **dict(
+        zip(
+            COMPARISONS,
+            (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge),
+            strict=True,
+        )
+    ),
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "left_shift": operator.lshift,
+    "right_shift": operator.rshift,
+    "invert": lambda x: ~int(x) if isinstance(x, bool) else ~x,
+    "absolute": abs,
+}
+_BITWISE = {"bitwise_and": "andi", "bitwise_or": "ori", "bitwise_xor": "xori"}
+_MOST_BITS = 4096
+
+
+def real_test(x: Scalar, relation: str, limit: float) -> Scalar:
+    return Scalar(x.e, bool, x.e.compare(relation, x.value, limit).name)
+
+
+def is_nonzero(x: Scalar) -> Scalar:
+    if x.constant is not None:
+        return number(x.e, bool(x.constant))
+    return (
+        number(x.e, True)
+        if x.low > 0 or x.high < 0
+        else Scalar(x.e, bool, x.to(np.dtype(bool)).name)
+    )
+
+
+def truncated(x: Scalar) -> Scalar:
+    """`int(x)`."""
+    if x.dtype.kind == "c":
+        raise Refusal("a complex number cannot become an int", "take its .real or its abs()")
+    if x.plain:
+        return each_way([x], truncated)  # type: ignore[no-any-return]
+    if x.dtype.kind != "f":
+        return x.converted(int)
+    if x.constant is not None and math.isfinite(x.constant):
+        return number(x.e, int(x.constant))
+    e, wide = x.e, x.converted(float)
+    fits = real_test(wide, "ge", -(2.0**63)) & real_test(wide, "lt", 2.0**63)
+    if not e.checks:
+        return Scalar(e, int, wide.to(INT64).name)
+    with e.inside(e.new_block()) as outside:
+        require(
+            Scalar(e, bool, e.compare("eq", wide.value, wide.value).name),
+            ValueError,
+            "cannot convert float NaN to integer",
+        )
+        e.require(
+            number(e, False).value, OverflowError, "this float is too large for an int of 64 bits"
+        )
+    e.regions(f"scf.if {(~fits).value.name} {{", outside, "}")
+    return Scalar(e, int, e.pure(f"arith.fptosi {wide.value.name} : f64 to i64"))
+
+
+def _low_bits(x: Scalar) -> Scalar:
+    if x.constant is not None:
+        return number(x.e, (int(x.constant) + 2**63) % 2**64 - 2**63)
+    return x.wrapped if x.wrapped is not None else x
+
+
+def _is_huge(x: Scalar) -> bool:
+    return x.low < LOWEST or x.high > HIGHEST
+
+
+def _exact_if_used(wrapped: Scalar, exact: Callable[[], Scalar]) -> Scalar:
+    """`(a * b) % 2**32` needs only the low bits of the product, however large that is."""
+    e = wrapped.e
+    if not e.checks:
+        return wrapped
+    with e.inside(e.reserve()) as block:
+        result = Scalar(e, int, e.once(f"arith.ori {(name := exact().value.name)}, {name} : i64"))
+    block.result, result.wrapped = result.name, wrapped
+    return result
+
+
+def _refused(wrapped: Scalar, unless: Scalar | None = None) -> Scalar:
+    e = wrapped.e
+
+    def exact() -> Scalar:
+        e.require((number(e, False) if unless is None else unless).value, OverflowError, TOO_LARGE)
+        return wrapped
+
+    return _exact_if_used(wrapped, exact)
+
+
+def _ring(name: str, a: Scalar, b: Scalar) -> Scalar:
+    e, unchecked = a.e, _OPERATORS[name]
+    low, high = (
+        product_bounds(a, b)
+        if name == "multiply"
+        else (a.low + b.low, a.high + b.high)
+        if name == "add"
+        else (a.low - b.high, a.high - b.low)
+    )
+    wrapped: Scalar = unchecked(_low_bits(a), _low_bits(b))
+    if _is_huge(a) or _is_huge(b):
+        return _refused(wrapped)
+    is_plain = a.wrapped is None and b.wrapped is None
+    if LOWEST <= low <= high <= HIGHEST or not e.checks:
+        result: Scalar = copy.copy(unchecked(a, b))
+    else:
+        text = f"arith.{name[:3]}i {a.value.name}, {b.value.name} {{mlirjit.exact}} : i64"
+        result = Scalar(e, int, e.pure(text)).within(max(low, LOWEST), min(high, HIGHEST))
+        if name != "multiply" and b.constant is not None:
+            result.shifted_from(a, b.constant if name == "add" else -b.constant)
+        is_plain = False
+    result.wrapped = None if is_plain else wrapped
+    return result
+
+
+def _bits(op: str, a: Scalar, b: Scalar) -> Scalar:
+    return Scalar(a.e, int, a.e.op(f"arith.{op}", a.to(INT64), b.to(INT64)).name)
+
+
+def _bitwise(name: str, a: Scalar, b: Scalar) -> Scalar:
+    op = _BITWISE[name]
+    wrapped = _bits(op, _low_bits(a), _low_bits(b))
+    masks = [x.high for x in (a, b) if x.low >= 0 and x.wrapped is None and op == "andi"]
+    if masks and min(masks) <= HIGHEST:
+        return wrapped.within(0, min(masks))
+    if masks and min(masks) < 2**64:
+        return _refused(wrapped, unless=wrapped >= 0)
+    if _is_huge(a) or _is_huge(b):
+        return _refused(wrapped)
+    result = _bits(op, a, b)
+    if a.low >= 0 and b.low >= 0:
+        result = result.within(0, 2 ** max(a.high, b.high).bit_length() - 1)
+    result.wrapped = wrapped if wrapped.name != result.name else None
+    return result
+
+
+def _by_rule(name: str, *operands: Scalar) -> Scalar:
+    signature = signature_of(
+        name, [np.dtype(x.type) if x.type is bool else x.type for x in operands]
+    )
+    if signature is None:
+        raise Refusal(f"{name} cannot take {' and '.join(name_of(x.type) for x in operands)}")
+    values = [x.to(dtype) for x, dtype in zip(operands, signature, strict=False)]
+    e = operands[0].e
+    return Scalar(
+        e, PYTHON_TYPES[signature[-1].kind], evaluate(e, name, values, signature[-1]).name
+    )
+
+
+def _shift(name: str, a: Scalar, count: Scalar) -> Scalar:
+    check(count >= 0, ValueError, "negative shift count")
+    if name == "right_shift":
+        least = min(max(count.low, 0), 63)
+        return _by_rule(name, a, count).within(min(a.low >> least, 0), max(a.high >> least, 0))
+    most = min(count.high, 64)
+    wrapped = _by_rule("left_shift", _low_bits(a), count)
+    if a.wrapped is None and a.low << most >= LOWEST and a.high << most <= HIGHEST:
+        return wrapped.within(min(a.low << most, a.low), max(a.high << most, a.high))
+    if _is_huge(a):
+        return _refused(wrapped)
+    return _refused(
+        wrapped,
+        unless=_by_rule("right_shift", wrapped, count).equals(a) & ((count < 64) | a.equals(0)),
+    )
+
+
+def _divide_integers(name: str, a: Scalar, b: Scalar) -> Scalar:
+    check(
+        is_nonzero(b),
+        ZeroDivisionError,
+        "integer division or modulo by zero"
+        if name == "floor_divide"
+        else "integer modulo by zero",
+    )
+    if b.constant is not None and b.constant > 0 and b.constant.bit_count() == 1:
+        if name == "remainder":
+            return _bitwise("bitwise_and", a, b - 1)
+        return _shift("right_shift", a, number(a.e, b.constant.bit_length() - 1))
+    if name == "floor_divide":
+        check((a > LOWEST) | ~b.equals(-1), OverflowError, TOO_LARGE)
+    if a.low >= 0 and b.low >= 0 and (b.low > 0 or a.e.checks):
+        result = a // b if name == "floor_divide" else _bits("remui", a, b)
+    else:
+        result = _by_rule(name, a, b)
+    if name == "remainder":
+        return result.within(min(b.low + 1, 0), max(b.high - 1, 0))
+    largest = max(-a.low, a.high)
+    return result.within(0 if a.low >= 0 and b.low >= 0 else -largest, min(largest, HIGHEST))
+
+
+def _integer_power(base: Scalar, exponent: Scalar) -> Scalar:
+    e = base.e
+    if exponent.constant in range(9):
+        result = number(e, 1)
+        for _ in range(exponent.constant):
+            result = _ring("multiply", result, base)
+        return result
+    message = "an int to a negative power would be a float; make one of them a float"
+    require(exponent >= 0, ValueError, message)
+
+    def step(state: Any) -> list[Scalar]:
+        product, square, left = state
+        product = _ring(
+            "multiply", product, _bits("andi", left, number(e, 1)).equals(1).select(square, 1)
+        )
+        return [product, _ring("multiply", square, (left > 1).select(square, 1)), left // 2]
+
+    return repeat_while([number(e, 1), base, exponent], lambda state: state[2] > 0, step)[0]
+
+
+def _real_power(base: Scalar, exponent: Scalar) -> Scalar:
+    e = base.e
+    if exponent.type is complex:
+        is_real = ~is_nonzero(_by_rule("imag", exponent))
+        is_fine = is_real & ~real_test(_by_rule("real", exponent), "lt", 0)
+        check(is_nonzero(base) | is_fine, ZeroDivisionError, "0.0 to a negative or complex power")
+    elif exponent.constant is None or exponent.constant < 0:
+        check(
+            is_nonzero(base) | ~real_test(exponent.converted(float), "lt", 0),
+            ZeroDivisionError,
+            "0.0 cannot be raised to a negative power",
+        )
+    if (
+        exponent.type is float
+        and base.type is not complex
+        and not (exponent.constant or 0.5).is_integer()
+        and exponent.constant != 0
+    ):
+        floor = e.op("math.floor", exponent.value)
+        is_fraction = Scalar(e, bool, e.compare("lt", floor, exponent.value).name)
+        is_negative = (
+            real_test(base.converted(float), "lt", 0) if base.low < 0 else number(e, False)
+        )
+        message = "a negative number to a fractional power is complex; convert it with complex()"
+        check(~(is_negative & is_fraction), ValueError, message)
+    result = _by_rule("power", base if base.type is complex else base.converted(float), exponent)
+    if not _is_finite_power(base, exponent):
+        check_range(result, [base, exponent], "numerical result out of range")
+    return result
+
+
+def _is_finite_power(base: Scalar, exponent: Scalar) -> bool:
+    """Whether it is sure not to overflow."""
+    power = exponent.constant
+    if power is None or isinstance(power, complex):
+        return False
+    return bool(0 <= power <= 1 or (base.type is int and power <= 16))
+
+
+def check_range(result: Scalar, operands: Sequence[Scalar], message: str) -> None:
+    """Python raises where finite operands give an infinity."""
+    overflows = _by_rule("isinf", result)
+    for x in operands:
+        if x.dtype.kind in "fc" and not (x.constant is not None and cmath.isfinite(x.constant)):
+            overflows &= _by_rule("isfinite", x)
+    check(~overflows, OverflowError, message)
+
+
+def _compare_with_int(name: str, a: Scalar, b: Scalar) -> Scalar:
+    """One is an int that a float may not hold, and the other a float or a complex number."""
+    e, relation = a.e, RELATIONS[name]
+    if b.type is int:
+        a, b, relation = b, a, MIRRORED[relation]
+    if a.constant is None or b.type is complex:
+        return Scalar(e, bool, compare_exactly(e, relation, a.value, b.value).name)
+    if relation in ("eq", "ne"):
+        return number(e, relation == "ne")
+    # It lies between two floats, or beyond the last.
+    near = float(min(max(a.constant, -sys.float_info.max), sys.float_info.max))
+    if relation in ("lt", "le"):
+        return real_test(b, "ge" if near > a.constant else "gt", near)
+    return real_test(b, "lt" if near > a.constant else "le", near)
+
+
+def _on_integers(name: str, a: Scalar, b: Scalar) -> Scalar | None:
+    if name in ("add", "subtract", "multiply"):
+        return _ring(name, a, b)
+    if name in _BITWISE:
+        return _bitwise(name, a, b)
+    if name.endswith("shift"):
+        return _shift(name, a, b)
+    if name in ("floor_divide", "remainder"):
+        return _divide_integers(name, a, b)
+    if name == "power" and b.high >= 0:
+        return _integer_power(a, b)
+    if name in COMPARISONS:
+        compared: Scalar = a.equals(b) if name in ("equal", "not_equal") else _OPERATORS[name](a, b)
+        return ~compared if name == "not_equal" else compared
+    return None
+
+
+def _folded(e: Builder, name: str, constants: list[Any]) -> Scalar | None:
+    if (
+        name in ("power", "left_shift")
+        and isinstance(constants[1], int)
+        and constants[1] > _MOST_BITS
+    ):
+        return None
+    try:
+        return number(e, _OPERATORS[name](*constants))
+    except (ArithmeticError, ValueError) as error:
+        e.fail(type(error), str(error))
+    except TypeError as error:
+        raise Refusal(str(error)) from None
+
+
+def operate(name: str, *operands: Scalar) -> Scalar:
+    """`name` is NumPy's for the operator."""
+    e, constants = operands[0].e, [x.constant for x in operands]
+    if None not in constants and (folded := _folded(e, name, constants)) is not None:
+        return folded
+    if name in _BITWISE and all(x.type is bool for x in operands):
+        return _by_rule(name, *operands)
+    a, *rest = operands = tuple(x.converted(int) if x.type is bool else x for x in operands)
+    if a.type is int and not rest:
+        if name == "absolute":
+            return a if a.low >= 0 else a.max(_ring("subtract", number(e, 0), a)).within(0, HIGHEST)
+        return a if name == "positive" else _ring("subtract", number(e, -(name == "invert")), a)
+    if (
+        all(x.type is int for x in operands)
+        and (result := _on_integers(name, *operands)) is not None
+    ):
+        return result
+    if name == "power":
+        return _real_power(*operands)
+    if name in DIVISIONS:
+        check_divisor(*operands)
+    is_ordered = name in ("equal", "not_equal") or all(x.type is not complex for x in operands)
+    if name in COMPARISONS and is_ordered and any(may_round(x, FLOAT64) for x in operands):
+        return _compare_with_int(name, *operands)
+    result = _by_rule(name, *operands)
+    if name == "absolute" and a.type is complex:
+        check_range(result, [a], "absolute value too large")
+    return result
+
+
+def check_divisor(dividend: Scalar, divisor: Scalar) -> None:
+    is_float = any(x.dtype.kind in "fc" for x in (dividend, divisor))
+    check(is_nonzero(divisor), ZeroDivisionError, "float " * is_float + "division by zero")

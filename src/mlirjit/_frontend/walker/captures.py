@@ -1,0 +1,95 @@
+"""What a function reads from outside itself, as values of the function."""
+
+from __future__ import annotations
+
+import enum
+import sys
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from mlirjit._frontend.ir.access_paths import AccessPaths
+from mlirjit._frontend.values.arrays import View
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.values.enums import as_member
+from mlirjit._frontend.ops.iteration import make_range
+from mlirjit._frontend.values.numbers import is_supported, number
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.values.values import rebuilt
+from mlirjit._values.meanings import check_elements, check_operators
+from mlirjit._native.guards import ABSENT, Step
+
+_UNCHANGING = (np.dtype, np.finfo, np.iinfo, np.ufunc)
+
+
+class NewArray(Exception):
+    """A global array has turned up. Every function needs it, so the walk starts again."""
+
+
+def _never_changes(owner: Any, name: str) -> bool:
+    """Or, as with a stream to print to, it is looked up again when it is used."""
+    return (
+        isinstance(owner, _UNCHANGING)
+        or type(owner) is str
+        or (isinstance(owner, enum.Enum) and name in ("name", "value"))
+        or (isinstance(owner, enum.EnumType) and name in owner.__members__)
+        or (owner is sys and name in ("stdout", "stderr"))
+    )
+
+
+class Surroundings:
+    def __init__(self) -> None:
+        self.arrays: list[np.ndarray[Any, Any]] = []
+        self.paths = AccessPaths()
+
+    def lifted(self, e: Builder, value: Any) -> Any:
+        """As a value of the function that `e` writes."""
+        if isinstance(value, np.generic | np.ndarray) and not is_supported(value.dtype):
+            raise Refusal(
+                f"{value.dtype} cannot be compiled", "use a bool, integer, float or complex dtype"
+            )
+        try:
+            if isinstance(value, np.ndarray | float) and not isinstance(value, enum.Enum):
+                check_elements("", value)
+            check_operators("", value)
+        except TypeError as error:
+            raise Refusal(*str(error).split("; ", 1)) from None
+        if isinstance(value, int | float | complex | np.generic):
+            constant = number(e, value)
+            is_member = isinstance(value, enum.Enum) and isinstance(value, int | float)
+            return as_member(constant, type(value)) if is_member else constant
+        if isinstance(value, np.ndarray):
+            return self._array(e, value)
+        if isinstance(value, tuple | list):
+            return rebuilt(value, [self.lifted(e, item) for item in self.paths.items(value)])
+        if isinstance(value, slice | range):
+            bounds = [
+                self.lifted(e, self.paths.fixed_attribute(value, name))
+                for name in ("start", "stop", "step")
+            ]
+            return slice(*bounds) if isinstance(value, slice) else make_range(e, *bounds)
+        return value
+
+    def _array(self, e: Builder, array: np.ndarray[Any, Any]) -> View:
+        for known, view in zip(self.arrays, e.globals, strict=True):
+            if known is array and view is None:
+                raise Refusal("the rule for an external function cannot read a global array")
+            if known is array:
+                return view  # type: ignore[no-any-return]
+        self.paths.watch_array(array)
+        self.arrays.append(array)
+        raise NewArray
+
+    def item(self, e: Builder, owner: Any, key: object) -> Any:
+        return self.lifted(e, self.paths.read(Step.ITEM, owner, key))
+
+    def attribute(self, e: Builder, owner: Any, name: str) -> Any:
+        read = self.paths.fixed_attribute if _never_changes(owner, name) else self.paths.attribute
+        value = read(owner, name)
+        # If there is none, Python words the error.
+        return self.lifted(e, getattr(owner, name) if value is ABSENT else value)
+
+    def variable(self, e: Builder, function: FunctionType, name: str) -> Any:
+        """ABSENT if there is none."""
+        return self.lifted(e, self.paths.variable(function, name))

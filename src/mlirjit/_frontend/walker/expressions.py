@@ -1,0 +1,248 @@
+"""Walking expressions."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import difflib
+import enum
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+
+from mlirjit._errors import CompileError, located
+from mlirjit._frontend.ops import messages
+from mlirjit._frontend.walker import object_operators
+from mlirjit._frontend.values.arrays import Deferred
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.values.enums import member_or_same
+from mlirjit._frontend.ops.hints import hint_for_syntax
+from mlirjit._frontend.ops.iteration import present, unpacked
+from mlirjit._frontend.values.merging import choose
+from mlirjit._frontend.values.numbers import Scalar
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.walker.source import Syntax
+from mlirjit._frontend.values.values import Keywords, Maybe, Missing
+from mlirjit._native.guards import ABSENT
+
+if TYPE_CHECKING:
+    from mlirjit._frontend.program.calls import Calls
+
+
+@dataclass(eq=False)
+class NestedFunction:
+    syntax: Syntax
+    defaults: Mapping[str, Any]
+    enclosing: Expressions
+
+
+class Expressions:
+    """One call of one function."""
+
+    def __init__(
+        self,
+        calls: Calls,
+        e: Builder,
+        syntax: Syntax,
+        variables: dict[str, Any],
+        outside: FunctionType | Expressions,
+    ) -> None:
+        self.calls, self.e, self.syntax, self.variables, self.outside = (
+            calls,
+            e,
+            syntax,
+            variables,
+            outside,
+        )
+        self.liveness = syntax.liveness
+        self.statement_now: ast.stmt = syntax.body[0]
+
+    def error(self, refusal: Refusal, node: ast.AST) -> CompileError:
+        hint = [f"hint: {refusal.hint}"] if refusal.hint else []
+        return CompileError(refusal.message, *self.syntax.place(node), hint)
+
+    def visit(self, node: Any) -> Any:
+        """Ops get the node's location, and so does a refusal."""
+        e, outer = self.e, self.e.location
+        e.location = self.syntax.location(node)
+        try:
+            if (visit := getattr(self, f"visit_{type(node).__name__}", None)) is None:
+                raise Refusal(*hint_for_syntax(node))
+            return visit(node)
+        except Refusal as refusal:
+            raise self.error(refusal, node) from None
+        finally:
+            e.location = outer
+
+    def value(self, node: ast.expr) -> Any:
+        """For a use that None would not survive."""
+        return present(self.visit(node), TypeError, "a value here is None")
+
+    def truth(self, value: Any) -> Scalar:
+        return object_operators.truth(self.calls, self.e, value)
+
+    def in_place(self, op: ast.operator, old: Any, operand: Any) -> Any:
+        """What an augmented assignment assigns."""
+        return object_operators.in_place(self.calls, self.e, op, old, operand)
+
+    def condition(self, node: ast.expr) -> Scalar:
+        if isinstance(node, ast.BoolOp):
+            tests = [functools.partial(self.condition, value) for value in node.values]
+            return self.truth(self._short_circuit(isinstance(node.op, ast.And), tests))
+        try:
+            return self.truth(self.visit(node))
+        except Refusal as refusal:
+            raise self.error(refusal, node) from None
+
+    def _short_circuit(self, is_and: bool, operands: Sequence[Callable[[], Any]]) -> Any:
+        first = operands[0]()
+        if len(operands) == 1:
+            return first
+        arms = (
+            lambda: self._short_circuit(is_and, operands[1:]),
+            lambda: first if is_and else present(first),
+        )
+        return choose(self.truth(first), *arms[:: 1 if is_and else -1])
+
+    def lookup(self, name: str) -> Any:
+        if name not in self.liveness.local:
+            if isinstance(self.outside, Expressions):
+                return self.outside.lookup(name)
+            found = self.calls.surroundings.variable(self.e, self.outside, name)
+            if found is not ABSENT:
+                return found
+            near = difflib.get_close_matches(
+                name, [*self.liveness.local, *self.outside.__globals__, *dir(builtins)], 1
+            )
+            raise Refusal(f"`{name}` is not defined", f"did you mean {near[0]}?" if near else "")
+        value = self.variables.get(name, Missing.UNBOUND)
+        message = f"cannot access local variable '{name}' where it is not associated with a value"
+        if isinstance(value, Missing):
+            self.e.fail(UnboundLocalError, message)
+        if isinstance(value, Maybe) and value.otherwise is Missing.UNBOUND:
+            return present(value, UnboundLocalError, message)
+        return value
+
+    def visit_Name(self, node: ast.Name) -> Any:
+        value = self.lookup(node.id)
+        if isinstance(value, Deferred) and not value.is_shared:
+            value.is_shared = node.id in self.liveness.reused(self.statement_now)
+        return value
+
+    def visit_Constant(self, node: ast.Constant) -> Any:
+        return self.calls.surroundings.lifted(self.e, node.value)
+
+    def _items(self, nodes: Sequence[ast.expr]) -> list[Any]:
+        items = []
+        for node in nodes:
+            items += (
+                unpacked(self.e, self.value(node.value))
+                if isinstance(node, ast.Starred)
+                else [self.visit(node)]
+            )
+        return items
+
+    def visit_Tuple(self, node: ast.Tuple) -> Any:
+        return tuple(self._items(node.elts))
+
+    def visit_List(self, node: ast.List) -> Any:
+        return self._items(node.elts)
+
+    def visit_Slice(self, node: ast.Slice) -> slice:
+        return slice(*(part and self.value(part) for part in (node.lower, node.upper, node.step)))
+
+    def visit_BinOp(self, node: ast.BinOp) -> Any:
+        # A long sum nests to the left, more deeply than Python's own stack would like.
+        chain = [node]
+        while isinstance(chain[-1].left, ast.BinOp):
+            chain.append(chain[-1].left)
+        result = self.value(chain[-1].left)
+        for link in reversed(chain):
+            result = object_operators.binary(
+                self.calls, self.e, link.op, result, self.value(link.right)
+            )
+        return result
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        if isinstance(node.op, ast.Not):
+            return ~self.condition(node.operand)
+        return object_operators.unary(self.calls, self.e, node.op, self.value(node.operand))
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
+        return self._short_circuit(
+            isinstance(node.op, ast.And), [functools.partial(self.visit, v) for v in node.values]
+        )
+
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        operands = [self.visit(node.left)]
+
+        def link(op: ast.cmpop, right: ast.expr) -> Any:
+            operands.append(self.visit(right))
+            return object_operators.compare(self.calls, self.e, op, *operands[-2:])
+
+        return self._short_circuit(
+            True,
+            [
+                functools.partial(link, *pair)
+                for pair in zip(node.ops, node.comparators, strict=True)
+            ],
+        )
+
+    def visit_IfExp(self, node: ast.IfExp) -> Any:
+        return choose(
+            self.condition(node.test),
+            lambda: self.visit(node.body),
+            lambda: self.visit(node.orelse),
+        )
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        return object_operators.attribute(self.calls, self.e, self.value(node.value), node.attr)
+
+    def key(self, node: ast.expr) -> Any:
+        key = self.value(node)
+        return tuple(map(present, key)) if isinstance(key, tuple) else key
+
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        return object_operators.item(
+            self.calls, self.e, self.value(node.value), self.key(node.slice)
+        )
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        function, arguments = self.value(node.func), self._items(node.args)
+        keywords: dict[str, Any] = {}
+        for keyword in node.keywords:
+            value = self.visit(keyword.value)
+            if keyword.arg is None and not isinstance(value, Keywords):
+                raise Refusal(
+                    "** can only pass on a function's own keywords", "write each keyword out"
+                )
+            keywords |= value.values if keyword.arg is None else {keyword.arg: value}
+        try:
+            return self.calls.call(self.e, function, arguments, keywords, ast.unparse(node.func))
+        except CompileError as error:
+            raise error._with_note(
+                located("note: called from here", *self.syntax.place(node))
+            ) from None
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
+        return messages.text("join", *map(self.visit, node.values))
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> Any:
+        spec = self.visit(node.format_spec) if node.format_spec else ""
+        value = self.visit(node.value)
+        conversion = chr(node.conversion) if node.conversion > 0 else ""
+        member = member_or_same(value)
+        if isinstance(member, enum.Enum) and isinstance(spec, str):
+            return f"{{0{'!' * bool(conversion)}{conversion}:{{1}}}}".format(member, spec)
+        return messages.text("field", value, conversion, spec)
+
+    def visit_Lambda(self, node: ast.Lambda | ast.FunctionDef) -> NestedFunction:
+        positional, named = [*node.args.posonlyargs, *node.args.args], node.args.kwonlyargs
+        pairs = [
+            *zip(positional[::-1], node.args.defaults[::-1], strict=False),
+            *zip(named, node.args.kw_defaults, strict=True),
+        ]
+        defaults = {parameter.arg: self.visit(default) for parameter, default in pairs if default}
+        return NestedFunction(Syntax(node, self.syntax.file, self.syntax.lines), defaults, self)

@@ -1,0 +1,312 @@
+"""Walking loops. A body is walked until the types of the variables that it carries are settled."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from mlirjit._frontend.ir.ssa import Held, declared, listed
+from mlirjit._frontend.walker import parallel
+from mlirjit._frontend.values import python_numbers
+from mlirjit._frontend.ir.builder import Block
+from mlirjit._frontend.values.control import emit_for, emit_while
+from mlirjit._frontend.ops.iteration import as_sequential, loop_limits, use_up
+from mlirjit._frontend.walker.liveness import Names
+from mlirjit._frontend.values.merging import (
+    choose,
+    filled,
+    generalised,
+    holes_of,
+    key_of,
+    taken_apart,
+    walk_arm,
+    widened,
+)
+from mlirjit._frontend.values.numbers import HIGHEST, Scalar, from_index, number, require
+from mlirjit._frontend.values.promotion import is_widened_by, widened_by
+from mlirjit._frontend.ir.refusal import Refusal, Unreachable
+from mlirjit._frontend.walker.statements import JUMP, NO_JUMP, RESULT, Statements
+from mlirjit._frontend.values.values import Missing
+
+# A longer tuple is indexed as the loop runs.
+_MOST_UNROLLED = 32
+
+
+class Body(NamedTuple):
+    names: list[str]
+    entry: list[Any]
+    pattern: list[Any]
+    arguments: list[Held]
+    block: Block
+    # The carried values at its end, and the jumps that leave the loop.
+    final: list[Any]
+    exits: frozenset[int]
+
+
+class _TypesChange(Refusal):
+    """A loop's variable ends a turn with a type that has nothing in common with its first."""
+
+    def __init__(self, refusal: Refusal, names: Sequence[str]) -> None:
+        super().__init__(refusal.message, refusal.hint)
+        self.names = names
+
+
+def _rises_safely(start: Scalar, stop: Scalar, step: Scalar) -> bool:
+    """Whether a range goes up, and the step past its last item cannot overflow."""
+    return step.low > 0 and loop_limits(start, stop, step)[1] + step.high <= HIGHEST
+
+
+class Loops(Statements):
+    def _single_turn(self, node: ast.For | ast.While) -> None:
+        """Walks the body for one turn. If it widens a Python number, the turn starts over so."""
+        before, jumps, undo = dict(self.variables), self.jumps, self.e.checkpoint()
+        self.block(node.body)
+        self.land(len(self.targets) - 1)
+        met = {
+            name: self.variables[name]
+            for name in sorted(self.liveness.head[node])
+            if is_widened_by(before.get(name), self.variables.get(name))
+        }
+        if met:
+            undo()
+            self.variables, self.jumps = before, jumps
+            before |= {name: widened_by(before[name], new) for name, new in met.items()}
+            self._single_turn(node)
+
+    def _enter(
+        self, before: dict[str, Any], names: Sequence[str], pattern: Any, holes: list[Held]
+    ) -> None:
+        self.variables = before | dict(zip(names, filled(self.e, pattern, holes), strict=True))
+
+    def _walk_body(self, node: ast.For | ast.While, start: Callable[[], None]) -> Body:
+        e, before, head = self.e, self.variables, self.liveness.head[node]
+        changed = self.liveness.assigned(node)
+        carried = sorted(changed & (head | self.liveness.after[node]))
+        names = [*carried, JUMP, RESULT]
+        entry = [
+            before.get(name, Missing.UNBOUND) if name in head else Missing.NOTHING
+            for name in carried
+        ]
+        entry += [before[JUMP], Missing.NOTHING]
+        pattern = [*generalised(e, entry[:-2]), *entry[-2:]]
+
+        def walk() -> list[Any]:
+            self._enter(before, names, pattern, arguments)
+            self.set_jumps(frozenset([NO_JUMP]))
+            start()
+            self.block(node.body)
+            self.land(len(self.targets) - 1)
+            live = self.live_now(head)
+            return [
+                self.variables.get(name, Missing.UNBOUND) if name in live else Missing.NOTHING
+                for name in names
+            ]
+
+        while True:
+            arguments = holes_of(e, pattern)
+            e.loop_depth += 1
+            # The iteration before may have written anywhere.
+            e.writes += 1
+            block, final = walk_arm(e, walk)
+            e.loop_depth -= 1
+            if final is Missing.NOTHING:
+                final, self.jumps = [final] * len(names), frozenset([NO_JUMP])
+                break
+            wider, refusals = [], {}
+            for name, old, first, last in zip(names, pattern, entry, final, strict=True):
+                try:
+                    wider.append(widened(self.joined(name, old, self.joined(name, first, last))))
+                except Refusal as refusal:
+                    refusals[name] = refusal
+            if refusals:
+                self.variables, self.jumps = before, frozenset([NO_JUMP])
+                raise _TypesChange(next(iter(refusals.values())), list(refusals))
+            if key_of(wider) == key_of(pattern):
+                break
+            pattern = wider
+        self.variables = {name: value for name, value in before.items() if name not in changed}
+        return Body(names, entry, pattern, arguments, block, final, self.jumps - {NO_JUMP})
+
+    def _within_loop(self, node: ast.For | ast.While, walk: Callable[[], None]) -> None:
+        leaves, after = len(self.targets), self.liveness.after[node]
+        targets, self.targets = self.targets, [*self.targets, after, self.liveness.head[node]]
+        try:
+            walk()
+        finally:
+            self.targets = targets
+        if node.orelse:
+            self._run_else(node.orelse, leaves, after)
+        self.land(leaves)
+
+    def _run_else(self, body: Sequence[ast.stmt], leaves: int, after: Names) -> None:
+        """Its own jumps are those of the loop around, and ours must keep its number meanwhile."""
+        targets = self.targets
+        self.targets = [*targets, after, after, *targets[-2:]]
+        try:
+            self.unless_jumped(lambda: self.block(body), after)
+        finally:
+            self.targets = targets
+        for outer in (leaves - 2, leaves - 1):
+            if outer + 4 in self.jumps:
+                code = self.variables[JUMP]
+                self.variables[JUMP] = code.equals(outer + 4).select(outer, code)
+                self.set_jumps(self.jumps - {outer + 4} | {outer})
+
+    def _finish(self, body: Body, results: list[Held], may_end: bool = True) -> None:
+        self._enter(self.variables, body.names, body.pattern, results)
+        if not (may_end or body.exits):
+            raise Unreachable
+        self.set_jumps(body.exits | {NO_JUMP} if may_end else body.exits)
+
+    def _close(self, body: Body, *leading: Held) -> None:
+        with self.e.inside(body.block):
+            self.e.statement(
+                f"scf.yield {listed([*leading, *taken_apart(self.e, body.pattern, body.final)])}"
+            )
+
+    def _emit_while(
+        self,
+        body: Body,
+        test: Callable[[list[Held]], Scalar],
+        counter: Sequence[tuple[Held, Held]] = (),
+    ) -> None:
+        """`counter` has its name in the body and its first value, if there is one."""
+        e, before = self.e, self.variables
+        initial = [first for _, first in counter] + taken_apart(e, body.pattern, body.entry)
+        arguments, results = ([Held(e.fresh(), held.type) for held in initial] for _ in range(2))
+        is_endless = False
+
+        def goes_on() -> Scalar:
+            nonlocal is_endless
+            holds = test(arguments)
+            is_endless = bool(holds.constant)
+            return holds
+
+        def walk() -> Scalar:
+            self._enter(before, body.names, body.pattern, arguments[len(counter) :])
+            return choose(self.variables[JUMP].equals(NO_JUMP), goes_on, lambda: number(e, False))  # type: ignore[no-any-return]
+
+        block, holds = walk_arm(e, walk)
+        with e.inside(block):
+            holds = number(e, False) if holds is Missing.NOTHING else holds
+            e.statement(f"scf.condition({holds.value.name}) {listed(arguments)}")
+        inner = declared([own for own, _ in counter] + body.arguments)
+        emit_while(block, body.block, arguments, initial, results, inner, e)
+        self.variables = before
+        self._finish(body, results[len(counter) :], may_end=not is_endless)
+
+    def _peel(
+        self,
+        node: ast.For | ast.While,
+        change: _TypesChange,
+        runs: Scalar,
+        start: Callable[[], None],
+        rest: Callable[[], None],
+    ) -> None:
+        """Takes the first turn by itself, as after `total = 0` where arrays are then added."""
+        live = (self.liveness.head if node.orelse else self.liveness.after)[node]
+
+        def walk() -> None:
+            start()
+            self._single_turn(node)
+            self.unless_jumped(rest, live)
+
+        if RESULT in change.names:
+            raise change
+        if needed := live.intersection(change.names):
+            message = f"this loop must run at least once, since it gives `{min(needed)}` a new type"
+            require(runs, TypeError, message)
+            walk()
+        else:
+            self.fork(runs, walk, lambda: None, live)
+
+    def visit_While(self, node: ast.While) -> None:
+        def walk() -> None:
+            body = self._walk_body(node, lambda: None)
+            self._close(body)
+            self.statement_now = node
+            self._emit_while(body, lambda _: self.condition(node.test))
+
+        def walk_or_peel() -> None:
+            try:
+                walk()
+            except _TypesChange as change:
+                self._peel(node, change, self.condition(node.test), lambda: None, walk)
+
+        self._within_loop(node, walk_or_peel)
+
+    def _unroll(self, node: ast.For, items: Sequence[Any]) -> None:
+        def walk(item: Any) -> None:
+            self.assign(node.target, item)
+            self._single_turn(node)
+
+        for item in items:
+            self.unless_jumped(functools.partial(walk, item), self.liveness.head[node])
+
+    def _count(self, node: ast.For, iterable: Any) -> None:
+        e, items = self.e, as_sequential(self.e, iterable)
+        rises = items.bounds is not None and _rises_safely(*items.bounds)
+        bounds = (
+            items.bounds if rises and items.bounds else (number(e, 0), items.count, number(e, 1))
+        )
+        if items.bounds and items.bounds[2].constant == -1:
+            # With no max() in it, the count is one that indices can be proved by.
+            bounds = (bounds[0], python_numbers.operate("subtract", *items.bounds[:2]), bounds[2])
+        first, stop, step = bounds
+
+        def start(position: Scalar) -> None:
+            item = position if rises else items.item(position)
+            self.assign(
+                node.target, item.within(*loop_limits(*items.bounds)) if items.bounds else item
+            )
+
+        def rest() -> None:
+            second = python_numbers.operate("add", first, step)
+            self._count_between(node, (second, stop, step), start, items.is_parallel)
+
+        try:
+            self._count_between(node, bounds, start, items.is_parallel)
+        except _TypesChange as change:
+            self._peel(node, change, first < stop, lambda: start(first), rest)
+
+    def _count_between(
+        self,
+        node: ast.For,
+        bounds: tuple[Scalar, Scalar, Scalar],
+        start: Callable[[Scalar], None],
+        is_parallel: bool,
+    ) -> None:
+        e, variable, limits = self.e, self.e.fresh(), loop_limits(*bounds)
+        e.prange_depth += is_parallel
+        try:
+            body = self._walk_body(node, lambda: start(from_index(e, variable, *limits)))
+        finally:
+            e.prange_depth -= is_parallel
+        plan = parallel.plan(self, node, body) if is_parallel else ""
+        if not isinstance(plan, str):
+            return self._finish(body, parallel.emit(e, variable, bounds, body, plan))
+        if not body.exits:
+            self._close(body)
+            initial, results = taken_apart(e, body.pattern, body.entry), holes_of(e, body.pattern)
+            emit_for(variable, bounds, body.block, body.arguments, initial, results, plan)
+            return self._finish(body, results)
+        with e.inside(body.block):
+            following = e.pure(f"arith.addi {variable}, {bounds[2].index} : index")
+        self._close(body, Held(following, "index"))
+
+        def is_short_of_end(arguments: list[Held]) -> Scalar:
+            return Scalar(
+                e, bool, e.pure(f"arith.cmpi slt, {arguments[0].name}, {bounds[1].index} : index")
+            )
+
+        self._emit_while(
+            body, is_short_of_end, [(Held(variable, "index"), Held(bounds[0].index, "index"))]
+        )
+
+    def visit_For(self, node: ast.For) -> None:
+        iterable = self.value(node.iter)
+        use_up(self.e, iterable)
+        is_short = isinstance(iterable, tuple | list) and len(iterable) <= _MOST_UNROLLED
+        self._within_loop(node, lambda: (self._unroll if is_short else self._count)(node, iterable))

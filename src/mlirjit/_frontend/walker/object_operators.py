@@ -1,0 +1,311 @@
+"""Operators on values that give them a meaning of their own.
+
+These are named tuples, members of enums, buffers, and static objects such as a dict of settings.
+Each function here deals with those, and leaves every other value to `operators`.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import enum
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from types import BuiltinFunctionType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlirjit._frontend.walker import operators
+from mlirjit._frontend.values.arrays import Array, View
+from mlirjit._frontend.values.buffers import as_buffer, as_item, buffer_type, without_mark
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ops.elementwise import converted
+from mlirjit._frontend.values.enums import as_member, as_text, enum_of, member_or_same
+from mlirjit._frontend.ops.iteration import truth as truth_of_value
+from mlirjit._frontend.values.numbers import Scalar, number
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.values.trees import leaves_of
+from mlirjit._frontend.values.values import Maybe, describe, is_static
+from mlirjit._values.meanings import OPERATORS, overrides
+from mlirjit._native.guards import ABSENT
+
+if TYPE_CHECKING:
+    from mlirjit._frontend.program.calls import Calls
+
+_NAMES: dict[type, str] = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.MatMult: "matmul",
+    ast.Div: "truediv",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.Pow: "pow",
+    ast.LShift: "lshift",
+    ast.RShift: "rshift",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.BitXor: "xor",
+    ast.USub: "neg",
+    ast.UAdd: "pos",
+    ast.Invert: "invert",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+}
+_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+# What these are equal to never changes, and is never a number.
+_PLAIN = (str, bytes, np.dtype, type(None), BuiltinFunctionType)
+_BUILTIN_METHODS = {abs: "abs", round: "round", pow: "pow", divmod: "divmod"}
+
+
+def _is_named_tuple(value: Any) -> bool:
+    return isinstance(value, tuple) and hasattr(value, "_fields")
+
+
+def _own_method(calls: Calls, value: Any, name: str) -> Any:
+    """A named tuple's method for an operator, if it is not that of any tuple."""
+    if not _is_named_tuple(value):
+        return None
+    method = calls.surroundings.paths.attribute(type(value), f"__{name}__")
+    return None if method is ABSENT or method is getattr(tuple, f"__{name}__", None) else method
+
+
+def _call_own(calls: Calls, e: Builder, name: str, mirrored: str, a: Any, b: Any) -> Any:
+    """The result of the operands' own method, in Python's order; ABSENT if they have none."""
+    choices = [(name, a, b)]
+    if type(a) is not type(b) and isinstance(b, type(a)):
+        choices.insert(0, (mirrored, b, a))
+    # Every tuple can compare itself with another, so Python never asks the second.
+    elif type(a) is not type(b) and not (name in _MIRRORED and isinstance(a, tuple)):
+        choices.append((mirrored, b, a))
+    for own, receiver, other in choices:
+        if method := _own_method(calls, receiver, own):
+            if receiver is b and isinstance(a, Array | Scalar) and not _is_python_number(a):
+                raise Refusal(
+                    f"NumPy takes {describe(b)} for an array here, and ignores its __{own}__",
+                    "convert the number with float(), or the tuple with np.array()",
+                )
+            result = calls.call(e, method, [receiver, other], {}, f"__{own}__")
+            if result is not NotImplemented:
+                return result
+    return ABSENT
+
+
+def _is_python_number(value: Any) -> bool:
+    return isinstance(value, Scalar) and value.is_python
+
+
+def _of_members(calls: Calls, e: Builder, function: Callable[..., Any], *operands: Any) -> Any:
+    """What an operator gives for members of enums, as in `~flag`; ABSENT for other operands."""
+    members = list(map(member_or_same, operands))
+    if not any(isinstance(x, enum.Enum) for x in members):
+        return ABSENT
+    known = [x.constant if _is_python_number(x) else x for x in members]
+    if not all(isinstance(x, enum.Enum | int | float) for x in known):
+        return ABSENT
+    try:
+        return calls.surroundings.lifted(e, function(*known))
+    except ArithmeticError:
+        return ABSENT
+    except (TypeError, ValueError) as error:
+        raise Refusal(str(error)) from None
+
+
+def _of_unknown_members(e: Builder, op: ast.operator, a: Scalar, b: Scalar) -> Any:
+    """Flags combine into flags. Any other result is a plain number."""
+    result = operators.binary(e, op, as_member(a, None), as_member(b, None))
+    kind = enum_of(a) or enum_of(b)
+    is_flag = issubclass(kind, enum.Flag) and isinstance(op, ast.BitAnd | ast.BitOr | ast.BitXor)
+    return as_member(result, kind) if is_flag else result
+
+
+def _check_buffers(name: str, a: Any, b: Any) -> None:
+    """Refuses what Python does to a buffer as a whole: joining, repeating and comparing it."""
+    for own, other in ((a, b), (b, a)):
+        if (type_ := buffer_type(own)) is None:
+            continue
+        is_numpy = isinstance(other, Array | Scalar) and not (
+            _is_python_number(other) or buffer_type(other)
+        )
+        if name in ("eq", "ne"):
+            is_whole = not is_numpy and other is not None
+        elif name == "mul":
+            is_whole = type_ != "memoryview" and _is_python_number(other) and other.type is int
+        else:
+            is_sequence = type_ != "memoryview" and buffer_type(other) is not None
+            is_whole = is_sequence and (name == "add" or name in _MIRRORED)
+        if is_whole:
+            raise Refusal(
+                "this operator takes bytes, a bytearray, an array.array or a memoryview as a "
+                "whole, which cannot be compiled",
+                "loop over its items, or convert it with np.asarray() to work on each element",
+            )
+
+
+def binary(calls: Calls, e: Builder, op: ast.operator, a: Any, b: Any) -> Any:
+    result = _special_binary(calls, e, op, a, b)
+    return operators.binary(e, op, a, b) if result is ABSENT else result
+
+
+def in_place(calls: Calls, e: Builder, op: ast.operator, a: Any, b: Any) -> Any:
+    if method := _own_method(calls, a, f"i{_NAMES[type(op)]}"):
+        return calls.call(e, method, [a, b], {}, method.__name__)
+    is_array = isinstance(a, Array) and not buffer_type(a)
+    result = ABSENT if is_array else _special_binary(calls, e, op, a, b)
+    return operators.in_place(e, op, a, b) if result is ABSENT else result
+
+
+def _special_binary(calls: Calls, e: Builder, op: ast.operator, a: Any, b: Any) -> Any:
+    name = _NAMES[type(op)]
+    _check_buffers(name, a, b)
+    if (result := _of_members(calls, e, getattr(operator, f"__{name}__"), a, b)) is not ABSENT:
+        return result
+    if all(map(_is_python_number, (a, b))) and any(map(enum_of, (a, b))):
+        return _of_unknown_members(e, op, a, b)
+    if isinstance(a, str) and name == "mod":
+        return operators.binary(e, op, a, as_text(b))
+    if (result := _call_own(calls, e, name, f"r{name}", a, b)) is not ABSENT:
+        return result
+    if not any(isinstance(x, Array) for x in (a, b)) and any(map(_has_operators, (a, b))):
+        # Without this, Python's own + and * on tuples could reach the class's methods.
+        plain = [tuple(x) if _is_named_tuple(x) else x for x in (a, b)]
+        return operators.binary(e, op, *plain)
+    return ABSENT
+
+
+def unary(calls: Calls, e: Builder, op: ast.unaryop, a: Any) -> Any:
+    name = _NAMES[type(op)]
+    if method := _own_method(calls, a, name):
+        return calls.call(e, method, [a], {}, f"__{name}__")
+    if (result := _of_members(calls, e, getattr(operator, name), a)) is not ABSENT:
+        return result
+    if (kind := enum_of(a)) is None:
+        return operators.unary(e, op, a)
+    if name == "invert" and issubclass(kind, enum.Flag):
+        return _of_unknown_members(e, ast.BitXor(), a, number(e, int(~kind(0))))
+    return operators.unary(e, op, as_member(a, None))
+
+
+def compare(calls: Calls, e: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
+    members = [member_or_same(x) for x in (a, b)]
+    if isinstance(op, ast.Is | ast.IsNot):
+        if enum_of(a) is not None and enum_of(a) is enum_of(b):
+            return operators.compare(e, ast.Eq() if isinstance(op, ast.Is) else ast.NotEq(), a, b)
+        return operators.compare(e, op, *(members if all(map(is_static, members)) else (a, b)))
+    if isinstance(op, ast.In | ast.NotIn):
+        if isinstance(members[1], enum.Flag):
+            result = _of_members(calls, e, operator.contains, b, a)
+            if result is not ABSENT:
+                return ~result if isinstance(op, ast.NotIn) else result
+        if enum_of(a) is not None and enum_of(a) is enum_of(b) and issubclass(a.enum, enum.Flag):
+            common = _of_unknown_members(e, ast.BitAnd(), a, b)
+            return operators.compare(
+                e, ast.Eq() if isinstance(op, ast.In) else ast.NotEq(), common, a
+            )
+        for item in b if isinstance(b, tuple | list) else ():
+            _check_equality(calls, a, item)
+        return operators.compare(e, op, a, b)
+    name = _NAMES[type(op)]
+    _check_buffers(name, a, b)
+    if (result := _call_own(calls, e, name, _MIRRORED[name], a, b)) is not ABSENT:
+        return result
+    if name in ("eq", "ne"):
+        for pair in zip(a, b, strict=False) if _are_sequences(a, b) else [(a, b)]:
+            _check_equality(calls, *pair)
+    elif (result := _of_members(calls, e, getattr(operator, name), a, b)) is not ABSENT:
+        return result
+    return operators.compare(e, op, a, b)
+
+
+def _are_sequences(a: Any, b: Any) -> bool:
+    return isinstance(a, tuple | list) and isinstance(b, tuple | list)
+
+
+def _has_own_equality(value: Any) -> bool:
+    is_plain = isinstance(value, _PLAIN) or "__eq__" not in overrides(type(value), object)
+    return is_static(value) and not is_plain
+
+
+def _check_equality(calls: Calls, a: Any, b: Any) -> None:
+    """Guards an equality that is decided while compiling, or refuses one that cannot be."""
+    a, b = (x.value if isinstance(x, Maybe) else x for x in (a, b))
+    if any(_own_method(calls, x, "eq") for x in (a, b)):
+        raise Refusal("a tuple with its own __eq__ is compared here", "compare it on its own by ==")
+    if _are_sequences(a, b):
+        for pair in zip(a, b, strict=False):
+            _check_equality(calls, *pair)
+    elif _has_own_equality(a) or _has_own_equality(b):
+        if not (is_static(a) and is_static(b)):
+            raise Refusal(
+                f"{describe(a)} cannot be compared with {describe(b)}",
+                "compare its fields, or convert it to a number outside",
+            )
+        paths = calls.surroundings.paths
+        if paths.is_transient(b):
+            paths.pin(a)
+            paths.result(lambda now: bool(a == now), b)
+        else:
+            paths.result(lambda now: bool(now == b), a)
+
+
+def truth(calls: Calls, e: Builder, value: Any) -> Scalar:
+    if isinstance(value, View) and buffer_type(value) and value.ndim:
+        return value.shape[0] > 0
+    own = value.value if isinstance(value, Maybe) else value
+    may_change = hasattr(type(own), "__bool__") or hasattr(type(own), "__len__")
+    if may_change and is_static(own) and not isinstance(own, (*_PLAIN, enum.Enum)):
+        is_true = calls.surroundings.paths.result(bool, own)
+        if own is value:
+            return number(e, is_true)
+    return truth_of_value(e, value)
+
+
+def item(calls: Calls, e: Builder, owner: Any, key: Any) -> Any:
+    if isinstance(owner, dict) and isinstance(member := member_or_same(key), enum.Enum):
+        if member not in owner:
+            raise Refusal(f"the dict has no key {member!r}")
+        return calls.surroundings.item(e, owner, member)
+    result = operators.item(e, calls.surroundings, owner, key)
+    if buffer_type(owner) == "sequence" and isinstance(key, slice):
+        return as_buffer(converted(without_mark(result), result.dtype).stored(), "sequence")
+    return as_item(owner, result)
+
+
+def attribute(calls: Calls, e: Builder, owner: Any, name: str) -> Any:
+    member = member_or_same(owner)
+    if isinstance(member, enum.Enum) and not hasattr(int, name):
+        owner = member
+    elif enum_of(owner) is not None and name == "value":
+        return as_member(owner, None)
+    return operators.attribute(e, calls.surroundings, without_mark(owner), name)
+
+
+def _has_operators(value: Any) -> bool:
+    return _is_named_tuple(value) and bool(overrides(type(value), tuple) & OPERATORS)
+
+
+def call_builtin(calls: Calls, e: Builder, function: Any, arguments: Sequence[Any]) -> Any:
+    """For a builtin that applies an operator to its arguments. ABSENT leaves it to the library."""
+    if not arguments or getattr(builtins, getattr(function, "__name__", ""), None) is not function:
+        return ABSENT
+    first = arguments[0]
+    if function is bool and len(arguments) == 1:
+        return truth(calls, e, first)
+    if function in (int, float, abs) and enum_of(first) is not None:
+        return calls.call(e, function, [as_member(first, None)], {}, function.__name__)
+    if function in (any, all) and isinstance(first, tuple | list):
+        for value in filter(is_static, leaves_of(first)):
+            truth(calls, e, value)
+    if name := _BUILTIN_METHODS.get(function):
+        if method := _own_method(calls, first, name):
+            return calls.call(e, method, arguments, {}, f"__{name}__")
+    elif function is sum and type(first) in (tuple, list) and any(map(_has_operators, first)):
+        start = arguments[1] if arguments[1:] else number(e, 0)
+        return functools.reduce(functools.partial(binary, calls, e, ast.Add()), first, start)
+    return ABSENT

@@ -1,0 +1,185 @@
+"""`prange`: which variables it reduces. The core decides whether its arrays let it share out."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlirjit._frontend.ir.ssa import Held, declared, defining, listed, names_of, types_of
+from mlirjit._frontend.ir.builder import Block, Builder
+from mlirjit._frontend.ops.elementwise import operate
+from mlirjit._frontend.ops.iteration import truth
+from mlirjit._frontend.walker.liveness import own_nodes
+from mlirjit._frontend.values.merging import holes_of, taken_apart
+from mlirjit._frontend.values.numbers import Scalar, limits_of
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.scalars import BOOL
+
+if TYPE_CHECKING:
+    from mlirjit._frontend.walker.loops import Body, Loops
+
+_OPERATORS: dict[type, str] = {
+    ast.Add: "add",
+    ast.Sub: "add",
+    ast.Mult: "multiply",
+    ast.BitAnd: "bitwise_and",
+    ast.BitOr: "bitwise_or",
+    ast.BitXor: "bitwise_xor",
+}
+_EXTREMES = {"max": "greater", "min": "less"}
+_UFUNCS = ("maximum", "minimum")
+_HINT = "reduce it with +=, -=, *=, &=, |=, ^=, max() or min() and nothing else, or use range"
+
+
+def _is_name(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Name) and node.id == name
+
+
+def _terms(node: ast.expr, combiner: str) -> list[ast.expr]:
+    """Those that are added or multiplied in, and not taken away."""
+    if not isinstance(node, ast.BinOp) or _OPERATORS.get(type(node.op)) != combiner:
+        return [node]
+    return _terms(node.left, combiner) + (
+        [] if isinstance(node.op, ast.Sub) else _terms(node.right, combiner)
+    )
+
+
+def _guarded_extreme(node: ast.If, name: str) -> str | None:
+    """As in `if x > name: name = x`."""
+    test, store = node.test, node.body[0]
+    if not (
+        len(node.body) == 1
+        and not node.orelse
+        and isinstance(store, ast.Assign)
+        and [_is_name(target, name) for target in store.targets] == [True]
+        and isinstance(test, ast.Compare)
+        and [type(op) for op in test.ops] in ([ast.Gt], [ast.Lt])
+    ):
+        return None
+    sides = [ast.unparse(side) for side in (test.left, *test.comparators)]
+    sides = sides[:: 1 if isinstance(test.ops[0], ast.Gt) else -1]
+    new = ast.unparse(store.value)
+    return "greater" if sides == [new, name] else "less" if sides == [name, new] else None
+
+
+def _update(node: ast.AST, name: str) -> tuple[str, int] | None:
+    """If this combines the variable with something: how, and how many times it names it."""
+    if isinstance(node, ast.If) and (combiner := _guarded_extreme(node, name)):
+        return combiner, 2
+    if (
+        isinstance(node, ast.AugAssign)
+        and _is_name(node.target, name)
+        and type(node.op) in _OPERATORS
+    ):
+        return _OPERATORS[type(node.op)], 1
+    if not (
+        isinstance(node, ast.Assign) and len(node.targets) == 1 and _is_name(node.targets[0], name)
+    ):
+        return None
+    value = node.value
+    if isinstance(value, ast.BinOp) and (combiner := _OPERATORS.get(type(value.op))):
+        operands = _terms(value, combiner)
+    elif (
+        isinstance(value, ast.Call)
+        and isinstance(value.func, ast.Name)
+        and value.func.id in _EXTREMES
+    ):
+        combiner, operands = _EXTREMES[value.func.id], value.args
+    elif isinstance(value, ast.Call) and getattr(value.func, "attr", None) in _UFUNCS:
+        combiner, operands = value.func.attr, value.args  # type: ignore[attr-defined]
+    else:
+        return None
+    return (combiner, 2) if any(_is_name(operand, name) for operand in operands) else None
+
+
+def _combiner(nodes: Sequence[ast.AST], name: str) -> str | None:
+    updates = [update for node in nodes if (update := _update(node, name))]
+    is_only_updated = sum(count for _, count in updates) == sum(
+        _is_name(node, name) for node in nodes
+    )
+    return updates[0][0] if is_only_updated and len({kind for kind, _ in updates}) == 1 else None
+
+
+def plan(walker: Loops, loop: ast.For, body: Body) -> list[str] | str:
+    """A combiner for each of the body's arguments; or why it must run in order to be right."""
+    if body.exits:
+        raise Refusal(
+            "a prange loop cannot be left by `break` or `return`",
+            "set a flag with |= instead, or use range",
+        )
+    nodes = [node for statement in loop.body for node in own_nodes(statement)]
+    combiners, reason = [], ""
+    for name, pattern in zip(body.names, body.pattern, strict=True):
+        if not holes_of(walker.e, pattern):
+            continue
+        combiner = _combiner(nodes, name)
+        if combiner and isinstance(pattern, Scalar) and not pattern.may_not_fit:
+            combiners.append(combiner)
+        elif combiner:
+            reason = f"`{name}` cannot be reduced in parts"
+        elif name not in walker.liveness.read_before_assigned(loop):
+            reason = f"the last value of `{name}` is used"
+        else:
+            raise Refusal(
+                f"`{name}` carries a value from one iteration of a prange loop to the next", _HINT
+            )
+    return reason or combiners
+
+
+def _neutral(combiner: str, dtype: np.dtype[Any]) -> Any:
+    if combiner in (*_EXTREMES.values(), *_UFUNCS):
+        limits = (-np.inf, np.inf) if dtype.kind == "f" else limits_of(dtype)
+        return limits[combiner in ("less", "minimum")]
+    if combiner == "bitwise_and":
+        return -1 if dtype.kind == "i" else limits_of(dtype)[1]
+    return int(combiner == "multiply")
+
+
+def emit(
+    e: Builder, variable: str, bounds: Sequence[Scalar], body: Body, combiners: Sequence[str]
+) -> list[Held]:
+    holes = [pattern for pattern in body.pattern if holes_of(e, pattern)]
+    opening = e.new_block()
+    regions: list[str | Block] = []
+    neutral = [
+        Scalar(e, hole.type, constant=_neutral(combiner, hole.dtype))
+        for hole, combiner in zip(holes, combiners, strict=True)
+    ]
+    with e.inside(opening):
+        for argument, (start, _) in zip(
+            body.arguments, taken_apart(e, holes, neutral), strict=True
+        ):
+            true = e.constant(True, BOOL).name
+            e.statement(
+                f"{argument.name} = arith.select {true}, {start}, {start} : {argument.type}"
+            )
+    # A total has its NumPy type, whatever it started as.
+    body.pattern[:] = [p.with_plain(None) if isinstance(p, Scalar) else p for p in body.pattern]
+    for hole, combiner in zip(holes, combiners, strict=True):
+        a, b = (hole.renamed(e.fresh()) for _ in range(2))
+        with e.inside(e.new_block()) as block:
+            both = (
+                truth(e, operate(e, combiner, b, a)).select(b, a)
+                if combiner in _EXTREMES.values()
+                else operate(e, combiner, a, b)
+            )
+            e.statement(f"scf.reduce.return {listed([both.converted(hole.type).held])}")
+        regions += [f"{'}, ' if regions else ''}{{\n^reduce({declared([a.held, b.held])}):", block]
+    with e.inside(body.block):
+        terms = taken_apart(e, body.pattern, body.final)
+        if terms:
+            e.regions(f"scf.reduce({listed(terms)})", *regions, "}")
+    initial, results = taken_apart(e, body.pattern, body.entry), holes_of(e, body.pattern)
+    lower, upper, step = (bound.index for bound in bounds)
+    carries = f"init ({names_of(initial)}) -> ({types_of(results)})" if results else ""
+    e.regions(
+        f"{defining(results)}scf.parallel ({variable}) = ({lower}) to ({upper}) "
+        f"step ({step}) {carries} {{",
+        opening,
+        body.block,
+        "} {mlirjit.prange}",
+    )
+    return results

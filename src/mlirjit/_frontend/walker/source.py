@@ -1,0 +1,204 @@
+"""A function's syntax tree, from the text that it was really made of."""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import bisect
+import dis
+import inspect
+import itertools
+import linecache
+import sys
+import tokenize
+import warnings
+import weakref
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any
+
+from mlirjit._errors import CompileError
+from mlirjit._frontend.walker.liveness import Liveness
+from mlirjit._frontend.ir.scalars import quoted
+
+_LAYOUT_ONLY = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
+_STARS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+_LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
+_UNSUPPORTED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+_texts: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, list[str]]] = (
+    weakref.WeakKeyDictionary()
+)
+_parsed: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, Syntax]] = (
+    weakref.WeakKeyDictionary()
+)
+
+
+class Syntax:
+    def __init__(self, node: ast.FunctionDef | ast.Lambda, file: str, lines: list[str]) -> None:
+        self.node, self.file, self.lines = node, file, lines
+        self._quoted_file = quoted(file)
+        self.name: str = getattr(node, "name", "<lambda>")
+        self.body: list[ast.stmt] = (
+            [ast.copy_location(ast.Return(node.body), node.body)]
+            if isinstance(node, ast.Lambda)
+            else node.body
+        )
+        self.liveness = Liveness(node.args, self.body)
+
+    @property
+    def first_line(self) -> int:
+        """That of its first decorator, if it has one."""
+        return min(part.lineno for part in (self.node, *getattr(self.node, "decorator_list", ())))
+
+    def location(self, node: Any) -> str:
+        return f"loc({self._quoted_file}:{node.lineno}:{node.col_offset + 1})"
+
+    def place(self, node: Any) -> tuple[str, int, int, str]:
+        """The file, line, column and text, as an error takes them."""
+        text = self.lines[node.lineno - 1].rstrip("\r\n")
+        column = len(text.encode()[: node.col_offset].decode(errors="ignore")) + 1
+        return self.file, node.lineno, column, text
+
+
+def _current_lines(function: FunctionType) -> list[str]:
+    file = function.__code__.co_filename
+    if file == "<string>" and "-c" in sys.orig_argv[:-1]:
+        return sys.orig_argv[sys.orig_argv.index("-c") + 1].splitlines(keepends=True)
+    linecache.checkcache(file)
+    return linecache.getlines(file, function.__globals__)
+
+
+def keep_text(function: FunctionType, lines: list[str] | None = None) -> None:
+    """The file may be edited before the function is first called."""
+    if lines or _texts.get(function, (None,))[0] is not function.__code__:
+        _texts[function] = function.__code__, lines or _current_lines(function)
+
+
+def _constant(value: Any) -> Any:
+    if isinstance(value, CodeType):
+        return _meaning(value)
+    # A set's order varies from one process to the next.
+    return sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
+
+
+def _meaning(code: CodeType) -> list[Any]:
+    """Its parameters and instructions, without what depends on the rest of the file."""
+    kept = [i for i in dis.get_instructions(code) if i.opname not in _LAYOUT_ONLY]
+    offsets = [i.offset for i in kept]
+
+    def operand(instruction: dis.Instruction) -> Any:
+        if instruction.opcode in dis.hasjrel:
+            return bisect.bisect_left(offsets, instruction.argval)
+        is_constant = instruction.opcode in dis.hasconst
+        return _constant(
+            code.co_consts[instruction.arg or 0] if is_constant else instruction.argval
+        )
+
+    counts = (code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount)
+    return [
+        (code.co_varnames, counts, code.co_flags & _STARS),
+        *((i.opname.replace("METHOD", "ATTR"), operand(i)) for i in kept),
+    ]
+
+
+def has_lazy_annotations(code: CodeType) -> bool:
+    """Whether it was compiled under `from __future__ import annotations`."""
+    return bool(code.co_flags & _LAZY_ANNOTATIONS)
+
+
+def compile_alone(
+    node: ast.FunctionDef | ast.Lambda, file: str, free: tuple[str, ...], lazy_annotations: bool
+) -> CodeType:
+    """The function's code, without running any of its decorators or defaults."""
+    name = getattr(node, "name", "<lambda>")
+    scope = f"global {name}" if name.isidentifier() and name not in free else "pass"
+    outer: Any = ast.parse(f"def outer({', '.join(free)}): {scope}")
+    outer.body[0].body.append(
+        node if isinstance(node, ast.stmt) else ast.copy_location(ast.Expr(node), node)
+    )
+    with warnings.catch_warnings(action="ignore"):
+        code: CodeType = compile(
+            outer, file, "exec", _LAZY_ANNOTATIONS * lazy_annotations, dont_inherit=True
+        )
+    for wanted in ("outer", name):
+        code = [c for c in code.co_consts if isinstance(c, CodeType) and c.co_name == wanted][-1]
+    return code
+
+
+def definitions_in(
+    lines: list[str], first: int, name: str
+) -> Iterator[ast.FunctionDef | ast.Lambda]:
+    if name == "<lambda>":
+        text = "".join(lines)
+    else:
+        block = "".join(inspect.getblock(lines[first - 1 :]))
+        text = (
+            "\n" * (first - 2) + "if True:\n" + block
+            if block[:1].isspace()
+            else "\n" * (first - 1) + block
+        )
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(text)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Lambda) and name == "<lambda>" and node.lineno == first:
+            yield node
+        elif isinstance(node, ast.FunctionDef) and node.name == name:
+            yield node
+            return
+
+
+def _compiles_to(node: ast.FunctionDef | ast.Lambda, code: CodeType) -> bool:
+    again = compile_alone(node, code.co_filename, code.co_freevars, has_lazy_annotations(code))
+    return _meaning(again) == _meaning(code)
+
+
+def _found_in_place(lines: list[str], code: CodeType) -> ast.FunctionDef | ast.Lambda | None:
+    # pytest rewrites asserts, and leaves such names.
+    is_rewritten = any(name.startswith("@") for name in (*code.co_names, *code.co_varnames))
+    found = definitions_in(lines, code.co_firstlineno, code.co_name)
+    return next((node for node in found if is_rewritten or _compiles_to(node, code)), None)
+
+
+def _found_elsewhere(lines: list[str], code: CodeType) -> ast.FunctionDef | None:
+    """`%autoreload` compiles an edited function alone, from its tree, and so on other lines."""
+    with warnings.catch_warnings(action="ignore"):
+        for node in ast.walk(ast.parse("".join(lines))):
+            if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
+                reformatted: Any = ast.parse(ast.unparse(node)).body[0]
+                if _compiles_to(node, code) or _compiles_to(reformatted, code):
+                    return node
+    return None
+
+
+def syntax_of(function: FunctionType) -> Syntax:
+    code = function.__code__
+    if (known := _parsed.get(function)) and known[0] is code:
+        return known[1]
+    place = (code.co_filename, code.co_firstlineno, 1)
+    _, kept = _texts.get(function, (None, None))
+    texts = [lines for lines in (kept, _current_lines(function)) if lines]
+    if code.co_flags & _UNSUPPORTED:
+        line = linecache.getline(*place[:2]).rstrip() or None
+        hint = "hint: fill an array and return it"
+        raise CompileError(
+            f"{code.co_name}() is a generator or a coroutine, which cannot be compiled",
+            *place,
+            line,
+            [hint],
+        )
+    for find, lines in itertools.product((_found_in_place, _found_elsewhere), texts):
+        try:
+            node = find(lines, code)
+        except (SyntaxError, IndexError, tokenize.TokenError):
+            continue
+        if node:
+            _parsed[function] = (code, syntax := Syntax(node, code.co_filename, lines))
+            return syntax
+    if texts and not code.co_filename.startswith("<"):
+        message = f"the source of {code.co_name}() has changed since it was imported"
+        raise CompileError(
+            message, *place, None, ["hint: reload its module, or start Python again"]
+        )
+    hint = "hint: define it in a file, IPython or a notebook; exec(), %%time and a prompt lose it"
+    raise CompileError(f"the source of {code.co_name}() cannot be found", *place, None, [hint])

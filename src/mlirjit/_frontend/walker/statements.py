@@ -1,0 +1,304 @@
+"""Walking statements. A jump sets a variable, and what follows it runs only if that is zero."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import importlib
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mlirjit._frontend.ops import messages
+from mlirjit._frontend.walker import operators
+from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.buffers import as_item
+from mlirjit._frontend.ops.elementwise import require_castable
+from mlirjit._frontend.walker.expressions import Expressions
+from mlirjit._frontend.ops.indexing import Subscript
+from mlirjit._frontend.ops.iteration import present, unpacked
+from mlirjit._frontend.walker.liveness import Names
+from mlirjit._frontend.values.merging import Arm, choose, join, merge, take_other, walk_arm
+from mlirjit._frontend.values.numbers import Scalar, number
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ops.sequences import Stacked
+from mlirjit._frontend.values.values import Missing, Raised, Sequential, describe
+
+# No variable of the user's has such a name.
+JUMP, RESULT = "<jump>", "<result>"
+# The kinds of jump. Each loop has two more, for its `break` and its `continue`.
+NO_JUMP, RETURN = 0, 1
+
+
+def _operand_names(node: ast.expr) -> set[str]:
+    """The variables that are operands of an expression's own binary operators."""
+    names, pending = set(), [node]
+    while pending:
+        if isinstance(part := pending.pop(), ast.BinOp):
+            pending += [part.left, part.right]
+        elif isinstance(part, ast.Name):
+            names.add(part.id)
+    return names
+
+
+def _unpacks_new_grid(node: ast.Assign) -> bool:
+    """As `rows, columns = np.mgrid[a, b]` does. Nothing else can see the grid as a whole."""
+    is_new = isinstance(node.value, ast.Subscript) and isinstance(node.value.slice, ast.Tuple)
+    return is_new and [type(target) for target in node.targets] in ([ast.Tuple], [ast.List])
+
+
+class Statements(Expressions):
+    def run(self, is_outermost: bool) -> Any:
+        """Returns the function's result."""
+
+        def fall_off_the_end() -> None:
+            # A thread that comes here has not returned early, so must have met each barrier.
+            if is_outermost and self.e.has_barrier:
+                self.e.statement("gpu.barrier")
+            self.jump(RETURN, None)
+
+        # Those that may have been taken, and the variables that are live where each leads.
+        self.jumps = frozenset([NO_JUMP])
+        self.targets: list[Names] = [frozenset(), self.liveness.always]
+        # The variables that were arrays where an operator changed them in place.
+        self.variables |= {JUMP: number(self.e, NO_JUMP), RESULT: Missing.NOTHING}
+        self.block(self.syntax.body)
+        try:
+            self.unless_jumped(fall_off_the_end, self.liveness.always)
+        except Refusal as refusal:
+            raise self.error(refusal, self.syntax.body[-1]) from None
+        return self.variables[RESULT]
+
+    def block(self, body: Sequence[ast.stmt]) -> None:
+        for position, node in enumerate(body):
+            if self.jumps != {NO_JUMP}:
+                rest = functools.partial(self.block, body[position:])
+                try:
+                    return self.unless_jumped(rest, self.liveness.after[body[-1]])
+                except Refusal as refusal:
+                    raise self.error(refusal, body[max(position - 1, 0)]) from None
+            self.statement_now = node
+            self.visit(node)
+
+    def set_jumps(self, jumps: frozenset[int]) -> None:
+        self.jumps = jumps
+        if len(jumps) == 1:
+            self.variables[JUMP] = number(self.e, min(jumps))
+
+    def jump(self, kind: int, result: Any = Missing.NOTHING) -> None:
+        self.set_jumps(frozenset([kind]))
+        if kind == RETURN:
+            self.variables[RESULT] = result
+
+    def land(self, kind: int) -> None:
+        """This is where that kind of jump leads."""
+        if kind in self.jumps:
+            code = self.variables[JUMP]
+            self.variables[JUMP] = code.equals(kind).select(NO_JUMP, code)
+            self.set_jumps(self.jumps - {kind} | {NO_JUMP})
+
+    def unless_jumped(self, walk: Callable[[], None], live: Names) -> None:
+        def go_on() -> None:
+            self.set_jumps(frozenset([NO_JUMP]))
+            walk()
+
+        taken = self.jumps - {NO_JUMP}
+        if not taken:
+            walk()
+        elif NO_JUMP in self.jumps:
+            goes_on = self.variables[JUMP].equals(NO_JUMP)
+            self.fork(goes_on, go_on, lambda: self.set_jumps(taken), live)
+
+    def live_now(self, after: Names) -> Names:
+        live = frozenset([JUMP, RESULT] if RETURN in self.jumps else [JUMP])
+        return live.union(*(self.targets[kind] if kind else after for kind in self.jumps))
+
+    def joined(self, name: str, *values: Any) -> Any:
+        try:
+            return functools.reduce(lambda a, b: join(self.e, a, b), values)
+        except Refusal as refusal:
+            subject = "what it returns" if name == RESULT else f"`{name}`"
+            raise Refusal(f"{subject} {refusal.message}", refusal.hint) from None
+
+    def fork(
+        self,
+        condition: Scalar,
+        then: Callable[[], object],
+        otherwise: Callable[[], object],
+        after: Names,
+    ) -> None:
+        if condition.constant is not None:
+            (then if condition.constant else otherwise)()
+            return
+        before, jumps = self.variables, self.jumps
+
+        def walk(arm: Callable[[], object]) -> tuple[dict[str, Any], frozenset[int], Names]:
+            self.variables, self.jumps = dict(before), jumps
+            arm()
+            return self.variables, self.jumps, self.live_now(after)
+
+        arms = [walk_arm(self.e, functools.partial(walk, arm)) for arm in (then, otherwise)]
+        if any(arm.value is Missing.NOTHING for arm in arms):
+            self.variables, self.jumps, _ = take_other(condition, *arms)
+            return
+        (a, jumps_a, live_a), (b, jumps_b, live_b) = (arm.value for arm in arms)
+        self.variables, names, pairs = {RESULT: Missing.NOTHING}, [], []
+        for name in sorted(live_a | live_b):
+            old = before.get(name, Missing.UNBOUND)
+            pair = [
+                side.get(name, Missing.UNBOUND) if name in live else Missing.NOTHING
+                for side, live in ((a, live_a), (b, live_b))
+            ]
+            if all(value is old or value is Missing.NOTHING for value in pair):
+                self.variables[name] = old
+            else:
+                names.append(name)
+                pairs.append(pair)
+        pattern = [self.joined(name, *pair) for name, pair in zip(names, pairs, strict=True)]
+        merged = merge(
+            condition,
+            pattern,
+            *(Arm(arm.block, [pair[i] for pair in pairs]) for i, arm in enumerate(arms)),
+        )
+        self.variables.update(zip(names, merged, strict=True))
+        self.set_jumps(jumps_a | jumps_b)
+
+    def assign(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Name):
+            if isinstance(value, Sequential) and not value.bounds:
+                raise Refusal(
+                    "an iterator cannot be kept in a variable",
+                    "put it in the `for` statement itself",
+                )
+            self.variables[target.id] = value
+        elif isinstance(target, ast.Subscript):
+            operators.set_item(self.value(target.value), self.key(target.slice), present(value))
+        elif isinstance(target, ast.Attribute):
+            operators.set_attribute(self.e, self.value(target.value), target.attr, present(value))
+        elif isinstance(target, ast.Tuple | ast.List):
+            self._unpack(target.elts, present(value))
+
+    def _unpack(self, targets: Sequence[ast.expr], value: Any) -> None:
+        star = next(
+            (i for i, target in enumerate(targets) if isinstance(target, ast.Starred)), None
+        )
+        items = unpacked(self.e, value, len(targets) if star is None else None)
+        if star is not None:
+            if (end := star + len(items) - len(targets) + 1) < star:
+                raise Refusal(f"there are too few values to unpack: {len(items)}")
+            items[star:end] = [items[star:end]]
+        for target, item in zip(targets, items, strict=True):
+            self.assign(target.value if isinstance(target, ast.Starred) else target, item)
+
+    def visit_Assign(self, node: ast.Assign) -> None:
+        value, source, first = self.visit(node.value), node.value, node.targets[0]
+        if isinstance(source, ast.BinOp) and isinstance(first, ast.Name):
+            if first.id in _operand_names(source):
+                value = operators.updated(source.op, self.variables.get(first.id), value)
+        elif isinstance(value, Stacked) and _unpacks_new_grid(node):
+            value = value.rows
+        for target in node.targets:
+            self.assign(target, value)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> None:
+        if node.value:
+            self.assign(node.target, self.visit(node.value))
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> None:
+        def updated(old: Any) -> Any:
+            return self.in_place(node.op, old, self.value(node.value))
+
+        target = node.target
+        if isinstance(target, ast.Name):
+            return self.assign(target, updated(present(self.lookup(target.id))))
+        owner = self.value(target.value)
+        if isinstance(target, ast.Attribute):
+            old = operators.attribute(self.e, self.calls.surroundings, owner, target.attr)
+            if updated(old) is not old:
+                operators.set_attribute(self.e, owner, target.attr, old)
+            return
+        key = self.key(target.slice)
+        if not isinstance(owner, Array):
+            return operators.set_item(owner, key, None)
+        place = Subscript(owner, key)
+        old = as_item(owner, place.get())
+        if place.is_view:
+            updated(old)
+            return
+        new = operators.binary(self.e, node.op, old, self.value(node.value))
+        if isinstance(old, Array):
+            require_castable(new.dtype, old.dtype)
+        place.set(operators.updated(node.op, old, new))
+
+    def visit_Expr(self, node: ast.Expr) -> None:
+        if isinstance(value := self.visit(node.value), Array) and value.may_fault:
+            value.stored()
+
+    def visit_Pass(self, node: ast.Pass) -> None:
+        pass
+
+    def visit_Global(self, node: ast.Global) -> None:
+        if changed := self.liveness.local.intersection(node.names):
+            raise Refusal(
+                f"the global `{min(changed)}` cannot be assigned",
+                "return the new value, or keep it in an array",
+            )
+
+    def visit_Delete(self, node: ast.Delete) -> None:
+        for target in node.targets:
+            if not isinstance(target, ast.Name):
+                raise Refusal("only a variable can be deleted", "take a slice, or use a mask")
+            self.variables[target.id] = Missing.UNBOUND
+
+    def visit_Import(self, node: ast.Import) -> None:
+        for alias in node.names:
+            module, package = importlib.import_module(alias.name), alias.name.partition(".")[0]
+            self.variables[alias.asname or package] = (
+                module if alias.asname else sys.modules[package]
+            )
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
+        if node.level or not node.module:
+            raise Refusal("a relative import cannot be compiled", "move it to the top of the file")
+        module = importlib.import_module(node.module)
+        for alias in node.names:
+            self.variables[alias.asname or alias.name] = operators.attribute(
+                self.e, self.calls.surroundings, module, alias.name
+            )
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> None:
+        if node.decorator_list:
+            raise Refusal("a nested function cannot have a decorator", "it is compiled without one")
+        self.variables[node.name] = self.visit_Lambda(node)
+
+    def visit_If(self, node: ast.If) -> None:
+        arms = (lambda: self.block(node.body), lambda: self.block(node.orelse))
+        self.fork(self.condition(node.test), *arms, self.liveness.after[node])
+
+    def visit_Return(self, node: ast.Return) -> None:
+        self.jump(RETURN, node.value and self.visit(node.value))
+
+    def visit_Break(self, node: ast.Break) -> None:
+        self.jump(len(self.targets) - 2)
+
+    def visit_Continue(self, node: ast.Continue) -> None:
+        self.jump(len(self.targets) - 1)
+
+    def visit_Assert(self, node: ast.Assert) -> None:
+        def fail() -> None:
+            message = self.visit(node.msg) if node.msg else "assertion failed"
+            messages.raise_exception(self.e, None, [message], self.calls.classes)
+
+        if not sys.flags.optimize:
+            choose(self.condition(node.test), lambda: None, fail)
+
+    def visit_Raise(self, node: ast.Raise) -> None:
+        error = node.exc and self.value(node.exc)
+        if isinstance(error, type) and issubclass(error, BaseException):
+            error = Raised(error, ())
+        if not isinstance(error, Raised):
+            raise Refusal(
+                f"cannot raise {describe(error)}",
+                'write it in place, as in `raise ValueError("...")`',
+            )
+        messages.raise_exception(self.e, error.kind, error.arguments, self.calls.classes)

@@ -1,0 +1,1 @@
+"""`jit` and `kernel`: dispatch by the types of the arguments."""

@@ -1,0 +1,51 @@
+"""The signature that a jitted function or a derivative binds its arguments by."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from types import FunctionType
+from typing import Any
+
+from mlirjit._frontend.ir.access_paths import AccessPaths
+from mlirjit._native.dispatch import Dispatcher
+from mlirjit._native.guards import Guards, Step
+from mlirjit._base.transforms import Transform, WithRule
+
+_PAIR = inspect.signature(lambda primals, changes, /: None)
+
+
+def signature_of(subject: Any) -> inspect.Signature:
+    """As it is now, for a Python function or a Transform."""
+    if not isinstance(subject, Transform):
+        return inspect.signature(subject, follow_wrapped=False)
+    if subject.kind in ("jvp", "pullback"):
+        return _PAIR
+    function = subject.function
+    while isinstance(function, WithRule):
+        function = function._function
+    is_ours = isinstance(function, Dispatcher)
+    signature = signature_of(function._subject) if is_ours else inspect.signature(function)
+    return signature.replace(return_annotation=signature.empty)
+
+
+def signature_guards(subject: Any) -> Guards:
+    """They hold for as long as `signature_of` would give the same."""
+    paths = AccessPaths()
+    while True:
+        if isinstance(subject, Transform) and subject.kind not in ("jvp", "pullback"):
+            subject = subject.function
+        elif isinstance(subject, Dispatcher | WithRule):
+            inner = "_function" if isinstance(subject, WithRule) else "_subject"
+            subject = paths.own_attribute(subject, inner)
+        elif isinstance(subject, functools.partial):
+            paths.identities(subject.keywords)
+            subject = subject.func
+        elif isinstance(subject, FunctionType):
+            paths.read(Step.CODE, subject)
+            paths.read(Step.DEFAULTS, subject)
+            if (named := paths.read(Step.KEYWORD_DEFAULTS, subject)) is not None:
+                paths.identities(named)
+            subject = getattr(subject, "__wrapped__", None)
+        else:
+            return paths.guards()

@@ -1,0 +1,259 @@
+"""`jit`: a Python function, compiled on its first call for each set of argument types."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
+
+from mlirjit._jit import autoreload as _autoreload
+from mlirjit._jit.binding import signature_guards, signature_of
+from mlirjit._errors import CompileError
+from mlirjit._frontend.program.calls import is_users
+from mlirjit._frontend.program.program import Request, Subject, Translation, translate
+from mlirjit._frontend.walker.source import keep_text
+from mlirjit._jit.arguments import in_general, kind_of, plain_value
+from mlirjit._linking.resolve import Linker
+from mlirjit._modules.module import load_source
+from mlirjit._native.dispatch import MAX_VALUES, Dispatcher, Entry, Launchable
+from mlirjit._native.function import Function
+from mlirjit._base.options import Hook, Options, options_from
+
+if TYPE_CHECKING:
+    from mlirjit._base.options import Trace
+
+_MOST_ENTRIES = 256
+
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class JitOptions(TypedDict, total=False):
+    """For type checkers, which see the overloads alone."""
+
+    opt_level: int
+    pipeline: str | None
+    transform_mlir: Hook | None
+    translate: Hook | None
+    transform_llvm: Hook | None
+    checks: bool
+    fastmath: bool
+    parallel: bool
+    debug: bool
+    cache: bool
+    trace: Trace | None
+
+
+@overload
+def jit(function: Callable[P, R], /, **options: Unpack[JitOptions]) -> Jitted[P, R]: ...
+@overload
+def jit(**options: Unpack[JitOptions]) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
+def jit(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    opt_level: int = 3,
+    pipeline: str | None = None,
+    transform_mlir: Hook | None = None,
+    translate: Hook | None = None,
+    transform_llvm: Hook | None = None,
+    checks: bool = True,
+    fastmath: bool = False,
+    parallel: bool = True,
+    debug: bool = False,
+    cache: bool = True,
+    trace: Trace | None = None,
+) -> Any:
+    """Compile a function of numbers and arrays, on its first call for each set of argument types.
+
+    Use it as `@jit` or as `@jit(fastmath=True)`. The options are `compile`'s.
+    """
+    options = options_from(locals())
+    if function is None:
+        return functools.partial(_jitted, options=options)
+    return _jitted(function, options)
+
+
+def _jitted(function: Any, options: Options) -> Any:
+    """A derivative compiles itself already."""
+    if hasattr(function, "_with_options"):
+        return function._with_options(options)
+    return Jitted(function, options)
+
+
+class Compiling(Dispatcher):
+    """A callable that compiles itself for each set of argument types."""
+
+    __name__: str
+
+    def _set_up(
+        self, subject: Any, origin: Any, signature: inspect.Signature, options: Options
+    ) -> None:
+        origin = getattr(origin, "py_func", origin)
+        is_written = subject is origin or (isinstance(origin, FunctionType) and is_users(origin))
+        self._origin = origin if is_written else None
+        if self._origin:
+            keep_text(self._origin)
+        self._subject, self._options = subject, options
+        self._functions: dict[tuple[object, ...], Function] = {}
+        self._use_signature(signature)
+        _autoreload.register()
+
+    def _read_signature(self) -> None:
+        """Again, since the function's code or defaults have been replaced."""
+        self._use_signature(signature_of(self._subject))
+        if "__signature__" in vars(self):
+            self.__signature__ = self._signature
+
+    def _use_signature(self, signature: inspect.Signature) -> None:
+        parameters = list(signature.parameters.values())
+        if len(parameters) > MAX_VALUES or any(p.kind == p.VAR_KEYWORD for p in parameters):
+            raise TypeError(
+                f"{self.__name__}() must name its keywords, "
+                f"and have at most {MAX_VALUES} parameters"
+            )
+        self._signature, self._entries = signature, ()
+        self._take(
+            tuple(
+                sys.intern(p.name) if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY) else None
+                for p in parameters
+            ),
+            sum(p.kind < p.VAR_POSITIONAL for p in parameters),
+            tuple(
+                () if p.kind == p.VAR_POSITIONAL else self if p.default is p.empty else p.default
+                for p in parameters
+            ),
+            signature_guards(self._subject),
+        )
+
+    def specialize(self, /, *arguments: Any, **keywords: Any) -> Function:
+        """The Function for arguments of these types and layouts, as `build` and `report` take it.
+
+        It takes every number and array in order, with tuples spread out. It holds globals as they
+        are now, arrays too.
+        """
+        if not self._binding.hold():
+            self._read_signature()
+        return self._general(self._kinds(self._converted(self._bind_slowly(arguments, keywords))))
+
+    def __copy__(self) -> Compiling:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Compiling:
+        return self
+
+    def _bind_slowly(
+        self, arguments: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> tuple[Any, ...]:
+        try:
+            bound = self._signature.bind(*arguments, **keywords)
+        except TypeError as error:
+            is_method = next(iter(self._signature.parameters), "") == "self"
+            remedy = "; a method cannot be jitted, so pass the fields that it needs" * is_method
+            raise TypeError(f"{self.__name__}(): {error}{remedy}") from None
+        bound.apply_defaults()
+        return tuple(bound.arguments.values())
+
+    def _converted(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
+        labels = (f"{self.__name__}() argument `{name}`" for name in self._signature.parameters)
+        plain = tuple(
+            plain_value(label, value, marks_buffers=True)
+            for label, value in zip(labels, values, strict=True)
+        )
+        return values if all(new is old for new, old in zip(plain, values, strict=True)) else plain
+
+    def _kinds(self, values: Sequence[Any]) -> dict[str, Any]:
+        return dict(zip(self._signature.parameters, map(kind_of, values), strict=True))
+
+    def _compile(self, request: Request) -> tuple[Function, Translation]:
+        try:
+            return self._translate_and_load(request)
+        except CompileError as error:
+            # The message has the place; our own frames would bury it.
+            raise error.with_traceback(None) from error.__cause__
+
+    def _translate_and_load(self, request: Request) -> tuple[Function, Translation]:
+        subject = Subject(self._subject, self.__name__, self._origin, isinstance(self, Launchable))
+        translation = translate(subject, request, self._options)
+        key = (
+            translation.source.content,
+            *(getattr(value, "value", None) or id(value) for value in translation.symbols.values()),
+            *translation.classes.values(),
+        )
+        if (function := self._functions.get(key)) is None:
+            # The frontend marks the arithmetic that may be reordered, function by function.
+            options = self._options._replace(fastmath=False)
+            function = load_source(translation.source, options, Linker(translation.symbols))[
+                translation.entry
+            ]
+            function._library.classes.update(translation.classes)
+            function._library.written_with = translation.unsafe_options
+            self._functions = dict([*self._functions.items(), (key, function)][-_MOST_ENTRIES:])
+        return function, translation
+
+    def _general(self, kinds: Mapping[str, Any]) -> Function:
+        general = {name: in_general(kind) for name, kind in kinds.items()}
+        return self._compile(
+            Request(general, self._signature, is_dispatched=False, may_overlap=True)
+        )[0]
+
+    def _as_function(self) -> Function:
+        """For `build`, if it has been called with one set of types."""
+        if not self._binding.hold():
+            self._read_signature()
+        functions = {self._general(entry.kept) for entry in self._entries}
+        if len(functions) != 1:
+            name = self.__name__
+            raise TypeError(
+                f"{name}() has been called with {len(functions)} sets of types; "
+                f"give {name}.specialize(arguments)"
+            )
+        return functions.pop()
+
+    def _entry_for(
+        self, key: bytes, values: tuple[Any, ...], may_overlap: bool
+    ) -> tuple[Entry, list[Any]]:
+        """The new Entry, and what its guards' slots held while it was compiled."""
+        kinds = self._kinds(values)
+        function, translation = self._compile(Request(kinds, self._signature, True, may_overlap))
+        if len(translation.arrays) > MAX_VALUES:
+            raise TypeError(f"{self.__name__}() reads more than {MAX_VALUES} global arrays")
+        entry = Entry(key, function, translation.paths.guards(translation.arrays), kinds)
+        self._entries = (*[other for other in self._entries if other.key != key], entry)[
+            -_MOST_ENTRIES:
+        ]
+        return entry, translation.paths.slots
+
+
+class Jitted(Compiling, Generic[P, R]):
+    """What `jit` makes. `py_func` is the plain function, whose results it gives."""
+
+    def __init__(self, function: Any, options: Options) -> None:
+        function = function.py_func if isinstance(function, Jitted) else function
+        if not isinstance(function, FunctionType):
+            raise TypeError(
+                f"function: expected one that is written in Python, got {type(function).__name__}"
+            )
+        self._adopt(function, options)
+
+    def _adopt(self, function: FunctionType, options: Options) -> None:
+        """`%autoreload` calls this again, with the function's new definition."""
+        functools.update_wrapper(self, function)
+        self.py_func = function
+        self._set_up(function, function, signature_of(function), options)
+
+    if TYPE_CHECKING:
+
+        def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> R: ...
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from mlirjit._function_pickles import reduce_jitted
+
+        return reduce_jitted(self)
+
+    def __repr__(self) -> str:
+        return f"<mlirjit.jit {self.py_func.__qualname__}{self._signature}>"

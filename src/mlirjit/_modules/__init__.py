@@ -1,0 +1,1 @@
+"""Loaded programs: a Library, and the Module that shows it."""

@@ -1,0 +1,190 @@
+"""A program in memory: the one road from an object file to Functions."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import weakref
+from collections.abc import Callable, Mapping
+
+from mlirjit._values.arrays import view_address
+from mlirjit._compiler.driver import Program
+from mlirjit._errors import FAULTS, RAISED, KernelAssertionError, LinkError
+from mlirjit._linking.resolve import Linker
+from mlirjit._native import engine
+from mlirjit._native.function import Function, read_site
+from mlirjit._values.signature import FunctionSpec, ValueSpec
+from mlirjit._base.source import Source
+from mlirjit._base.typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from typing import Any
+
+    from numpy.typing import NDArray
+
+    from mlirjit._modules.module import Module
+    from mlirjit._saving.executable import Executable
+    from mlirjit._compiler.variant import Variant
+
+ENTRY_PREFIX = "mlirjit_entry_"
+_LIFECYCLE = FunctionSpec(
+    {"name": "constructors", "text": "() -> ()", "arguments": [], "results": [], "obstacle": ""}
+)
+
+
+def kernel_error(
+    status: int,
+    site: int,
+    details: tuple[int, int],
+    source: Source | None,
+    classes: Mapping[str, type] = {},
+    place: tuple[int, ...] = (-1,),
+) -> BaseException:
+    """`place` has a kernel's block and thread, unless it starts with a negative number."""
+    where = f"in block {place[:3]}, thread {place[3:]}" if place[0] >= 0 else ""
+    position, *_, text = read_site(site, 3 if status == RAISED else 2)
+    line, column, file = os.fsdecode(position).split(":", 2)
+    message = text.decode(errors="replace")
+    source_line = source.line(file, int(line)) if source and int(line) else None
+    if status == RAISED:
+        from mlirjit._base.templates import exception
+
+        return exception(
+            message, details, classes, (file, int(line), int(column), source_line), where
+        )
+    if FAULTS[status] is not KernelAssertionError:
+        message = message.replace("{0}", str(details[0])).replace("{1}", str(details[1]))
+    message += f" ({where})" * bool(where)
+    if not int(line):
+        return FAULTS[status](message)
+    return FAULTS[status](message, file, int(line), int(column), source_line)
+
+
+class Library:
+    """Loaded code and all that it needs. Functions, and arrays on its globals, keep it alive."""
+
+    _has_destructors = False
+
+    def __init__(
+        self,
+        program: Program,
+        linker: Linker,
+        variant: Variant | None = None,
+        executable: Executable | None = None,
+    ) -> None:
+        self.source = program.source
+        self.options = program.options
+        self.interface = program.interface
+        self.variant = variant
+        # What it was loaded from, or has been pickled as.
+        self.executable = executable
+        self.module: Callable[[], Module | None] = lambda: None
+        self.linker = linker
+        # Those that a Python function raises or returns, which may have no name to find them by.
+        self.classes: dict[str, type] = {}
+        # The unsafe options that a Python function was translated with, which no build can undo.
+        self.written_with: dict[str, bool] = {}
+        self.keeps_arguments = any(
+            argument.get("kept")
+            for function in self.interface["functions"]
+            for argument in function["arguments"]
+        )
+        # If it does, an item for each call in progress: a list changes atomically, unlike a count.
+        self.running: list[None] = []
+        self._kept: dict[tuple[int, int], object] = {}
+        try:
+            self._loaded = engine.Library(
+                program.code, linker.resolve(program), program.options.debug
+            )
+            if program.interface["constructors"]:
+                self._run("mlirjit_construct")
+        except BaseException as error:
+            self.close()
+            if type(error) is RuntimeError and not hasattr(self, "_loaded"):
+                raise LinkError(str(error)) from None
+            raise
+        self._has_destructors = program.interface["destructors"]
+        if self._has_destructors or linker.libraries:
+            _to_close_at_exit.add(self)
+
+    def close(self, unload: bool = True) -> None:
+        """Runs the program's destructors, then those of its shared libraries."""
+        try:
+            if self._has_destructors:
+                self._has_destructors = False
+                self._run("mlirjit_destruct")
+        finally:
+            self.linker.release(unload)
+
+    __del__ = close
+
+    def _run(self, entry: str) -> None:
+        Function(_LIFECYCLE, self, self._loaded.address(entry))()
+
+    def function(self, spec: FunctionSpec) -> Function:
+        return Function(spec, self, self._loaded.address(ENTRY_PREFIX + spec.name))
+
+    def view_global(self, symbol: str, spec: ValueSpec) -> NDArray[Any]:
+        address, dtype = self._loaded.address(symbol), spec.element.numpy_dtype()
+        shape = [size or 0 for size in spec.shape or ()]
+        return view_address(address, shape, dtype, None, self, spec.written)
+
+    def state(self) -> dict[str, memoryview]:
+        """The bytes of each global that may change, in place."""
+        import ctypes
+
+        found = {}
+        for item in self.interface["state"]:
+            if item["symbol"] in self.linker.storage:
+                found[item["name"]] = memoryview(self.linker.storage[item["symbol"]])
+            elif item["bytes"] and not item["optional"]:
+                address = self._loaded.address(item["symbol"])
+                memory = (ctypes.c_char * item["bytes"]).from_address(address)
+                found[item["name"]] = memoryview(memory).cast("B")
+        return found
+
+    def keep(self, arrays: list[NDArray[Any]]) -> None:
+        """Ends a call, and keeps its arguments for as long as the program may hold on to them."""
+        for array in arrays:
+            self._kept.setdefault((array.ctypes.data, array.nbytes), array)
+        self.running.pop()
+        if self.running or not self.interface.get("keeps_only_in_globals") or self.linker.bound:
+            return
+        # Listed first: another thread's call adds to it only once it has stored the address.
+        keys, state = list(self._kept), self.state()
+        held = {
+            word
+            for item in self.interface["state"]
+            if item["addresses"] and item["name"] in state
+            for word in state[item["name"]][: item["bytes"] // 8 * 8].cast("Q")
+        }
+        # A call in progress may still use an address that it took from a global.
+        for key in () if self.running else keys:
+            if key[0] not in held:
+                self._kept.pop(key, None)
+
+    def is_writable(self, address: int) -> bool:
+        """The address may be that of a global of any Module that this one calls."""
+        if self._loaded.is_read_only(address) or self.linker.is_read_only(address):
+            return False
+        callees = (f._library for f in self.linker.used.values() if isinstance(f, Function))
+        return all(library.is_writable(address) for library in callees)
+
+    def fault(
+        self, status: int, site: int, first: int, second: int, place: tuple[int, ...]
+    ) -> BaseException:
+        # The fault may come from another module's code, whose source we do not have.
+        is_ours = self._loaded.is_read_only(site)
+        return kernel_error(
+            status, site, (first, second), self.source if is_ours else None, self.classes, place
+        )
+
+
+_to_close_at_exit: weakref.WeakSet[Library] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    # Daemon threads may still be running this code, so it stays in memory.
+    for library in list(_to_close_at_exit):
+        library.close(unload=False)

@@ -1,0 +1,1 @@
+"""The one gate for arguments: arrays, elements and signatures."""

@@ -1,0 +1,193 @@
+"""The slow half of passing an argument: converting it, or saying what is wrong with it."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from typing import TYPE_CHECKING, Any
+
+from mlirjit._values.arrays import as_array, overlaps_itself
+from mlirjit._values.meanings import check_elements
+from mlirjit._values.signature import ValueSpec
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+def convert(spec: ValueSpec, value: object) -> object:
+    if spec.kind == "scalar":
+        return _scalar(spec, value)
+    if spec.kind == "pointer":
+        return _pointer(spec, value)
+    return _array(spec, value)
+
+
+def dense_copy(spec: ValueSpec, value: object) -> NDArray[Any]:
+    import numpy as np
+
+    is_transposed = (spec.strides or [None])[0] == 1
+    return np.asarray(_view(spec, value, "an array"), order="F" if is_transposed else "C")
+
+
+def _mismatch(spec: ValueSpec, expected: str, got: str, remedy: str = "") -> str:
+    return f"{spec.label}: expected {expected} for {spec.text}, got {got}" + (
+        f"; {remedy}" if remedy else ""
+    )
+
+
+def _wrong_type(spec: ValueSpec, expected: str, value: object) -> TypeError:
+    return TypeError(_mismatch(spec, expected, type(value).__name__))
+
+
+def _number(value: Any) -> Any:
+    """The Python number in a NumPy scalar or in any array of rank 0."""
+    if getattr(value, "shape", None) == () and hasattr(value, "item"):
+        return value.item()
+    return value
+
+
+def _scalar(spec: ValueSpec, value: object) -> bool | int | float | complex:
+    check_elements(spec.label, value)
+    number = _number(value)
+    is_array = getattr(number, "shape", ()) != ()
+    if spec.element.dtype == "bool" or spec.element.bounds:
+        if is_array or not hasattr(number, "__index__"):
+            raise _wrong_type(spec, "an int" if spec.element.bounds else "a bool", value)
+        integer = operator.index(number)
+        lowest, highest = spec.element.bounds or (-1, 1)
+        if not lowest <= integer <= highest:
+            got = str(integer) if integer.bit_length() < 256 else f"{integer.bit_length()} bits"
+            raise OverflowError(_mismatch(spec, f"{lowest} to {highest}", got))
+        return integer if spec.element.bounds else bool(integer)
+
+    wants_complex = spec.element.dtype.startswith("complex")
+    is_complex = (
+        isinstance(number, complex) or getattr(getattr(number, "dtype", 0), "kind", 0) == "c"
+    )
+    is_real = not is_complex and (hasattr(number, "__float__") or hasattr(number, "__index__"))
+    if is_array or not (is_real or (wants_complex and is_complex)):
+        raise _wrong_type(spec, "a number" if wants_complex else "a real number", value)
+    try:
+        return complex(number) if wants_complex else float(number)
+    except OverflowError:
+        raise OverflowError(_mismatch(spec, "a number", "one too large for a float")) from None
+
+
+def _pointer(spec: ValueSpec, value: Any) -> tuple[int, object]:
+    """The address, and what must stay alive while it is used."""
+    if value is None:
+        return 0, None
+    if isinstance(value, int) and not isinstance(value, bool):
+        if not 0 <= value < 1 << 64:
+            raise OverflowError(_mismatch(spec, "an address", str(value)))
+        return value, None
+    if ctypes := sys.modules.get("ctypes"):
+        kinds = (ctypes.c_void_p, ctypes.c_char_p, ctypes._Pointer, ctypes._CFuncPtr)
+        if isinstance(value, kinds) or type(value).__name__ == "CArgObject":
+            return ctypes.cast(value, ctypes.c_void_p).value or 0, value
+    array = _view(spec, value, "an array, an address or None")
+    _check_pointee(spec, array)
+    _check_memory(spec, array)
+    if not array.flags.c_contiguous:
+        raise ValueError(_wrong_layout(spec, array, "a C-contiguous array"))
+    return array.ctypes.data, array
+
+
+def _check_pointee(spec: ValueSpec, array: NDArray[Any]) -> None:
+    """Where all that goes through a pointer is one type. Bytes and records may hold anything."""
+    if not spec.element.dtype or array.itemsize == 1 or array.dtype.kind not in "iufc":
+        return
+    if array.real.dtype.newbyteorder("=") not in spec.element.accepted_dtypes():
+        remedy = "that is what the function reads or writes; to insist, pass a .view('uint8')"
+        raise TypeError(
+            _mismatch(spec, f"dtype {spec.element.dtype_names}", str(array.dtype), remedy)
+        )
+
+
+def _view(spec: ValueSpec, value: object, expected: str) -> NDArray[Any]:
+    try:
+        array = as_array(value, spec.label)
+    except (BufferError, ValueError) as error:
+        raise ValueError(f"{spec.label}: {error}") from error
+    if array is None:
+        raise _wrong_type(spec, expected, value)
+    return array
+
+
+def _array(spec: ValueSpec, value: object) -> NDArray[Any]:
+    import numpy as np
+
+    is_tensor = spec.kind == "tensor"
+    if is_tensor and spec.shape == [] and type(value) in (bool, int, float, complex):
+        return np.asarray(_scalar(spec, value)).astype(spec.element.numpy_dtype())
+    array = _view(spec, value, "an array (NumPy, the buffer protocol or DLPack)")
+    if array.dtype.newbyteorder("=") not in spec.element.accepted_dtypes():
+        remedy = f"convert it with .astype({spec.element.dtype!r})"
+        expected = f"dtype {spec.element.dtype_names}"
+        raise TypeError(_mismatch(spec, expected, str(array.dtype), remedy))
+    _check_shape(spec, array)
+    if is_tensor and array.dtype.isnative:
+        return np.require(array, requirements=["C", "A"])
+    has_whole_strides = not any(stride % array.itemsize for stride in array.strides)
+    if spec.is_numpy and not spec.written and not (array.flags.aligned and has_whole_strides):
+        # NumPy code takes these, and they are what Dask and packed records give.
+        array = array.copy("A")
+    _check_memory(spec, array)
+    _check_layout(spec, array)
+    if spec.is_numpy and spec.written and overlaps_itself(array):
+        remedy = "the function may write to it, so pass a .copy(), or the array that it views"
+        raise ValueError(
+            _mismatch(spec, "distinct elements", "an array that overlaps itself", remedy)
+        )
+    return array
+
+
+def _check_shape(spec: ValueSpec, array: NDArray[Any]) -> None:
+    if spec.shape is None:
+        return
+    if array.ndim != len(spec.shape):
+        got = f"rank {array.ndim}, with shape {array.shape}"
+        raise ValueError(_mismatch(spec, f"rank {len(spec.shape)}", got))
+    if any(
+        wanted not in (None, size) for wanted, size in zip(spec.shape, array.shape, strict=True)
+    ):
+        raise ValueError(_mismatch(spec, f"shape {_pattern(spec.shape)}", str(array.shape)))
+
+
+def _check_memory(spec: ValueSpec, array: NDArray[Any]) -> None:
+    if not array.dtype.isnative:
+        remedy = "convert it with .astype(x.dtype.newbyteorder('='))"
+        raise TypeError(_mismatch(spec, "native byte order", f"dtype {array.dtype.str}", remedy))
+    if not array.flags.aligned:
+        expected = f"data aligned to {array.dtype.alignment} bytes"
+        raise ValueError(_mismatch(spec, expected, "a misaligned array", "pass a .copy()"))
+    if spec.written and not array.flags.writeable:
+        raise ValueError(
+            _mismatch(spec, "a writable array", "a read-only one", "the function may write to it")
+        )
+
+
+def _check_layout(spec: ValueSpec, array: NDArray[Any]) -> None:
+    if spec.is_dense:
+        if not array.flags.c_contiguous:
+            raise ValueError(_wrong_layout(spec, array, "a C-contiguous array"))
+        return
+    pattern = spec.strides or [None] * array.ndim
+    for wanted, stride, size in zip(pattern, array.strides, array.shape, strict=True):
+        if size <= 1 or array.size == 0:
+            continue
+        if stride % array.itemsize:
+            raise ValueError(_wrong_layout(spec, array, "strides of whole elements"))
+        if wanted not in (None, stride // array.itemsize):
+            raise ValueError(_wrong_layout(spec, array, f"strides of {_pattern(pattern)} elements"))
+
+
+def _wrong_layout(spec: ValueSpec, array: NDArray[Any], expected: str) -> str:
+    remedy = "pass a copy, such as np.ascontiguousarray(x)"
+    if spec.kind == "memref" and not any(stride % array.itemsize for stride in array.strides):
+        remedy += f", or declare the layout strided<[{', '.join('?' * array.ndim)}], offset: ?>"
+    return _mismatch(spec, expected, f"strides of {array.strides} bytes", remedy)
+
+
+def _pattern(numbers: list[int | None]) -> str:
+    return str(tuple(numbers)).replace("None", "?")

@@ -1,0 +1,150 @@
+"""What is public stays for good: `public_surface.txt` only ever gains names and options."""
+
+import argparse
+import inspect
+import pickle
+import pkgutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import ROOT, SAVED
+
+import mlirjit as mj
+from mlirjit._cli.main import _COMMANDS
+from mlirjit._compiler.driver import STAGES
+from mlirjit._cli.magic import _parser
+from mlirjit._compiler.targets import BUILT_IN
+
+# Users get these from a function, and do not call their classes.
+NOT_CONSTRUCTED = {"Formula", "Function", "Module", "Variant"}
+
+
+def parameters(function):
+    signature = inspect.signature(function)
+    bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+    return str(inspect.Signature(bare))
+
+
+def members(label, owner):
+    is_class = isinstance(owner, type)
+    for name in dir(owner):
+        if not name.startswith("_") and not hasattr(Exception, name):
+            member = getattr(owner, name)
+            is_method = inspect.ismethod(member) or (is_class and inspect.isfunction(member))
+            is_method = is_method and member.__module__.startswith("mlirjit")
+            yield f"{label}.{name}{parameters(member) if is_method else ''}"
+
+
+def surface():
+    for name in mj.__all__:
+        value = getattr(mj, name)
+        if inspect.isfunction(value):
+            yield name + parameters(value)
+        elif isinstance(value, type):
+            is_made = name not in NOT_CONSTRUCTED and inspect.isfunction(value.__init__)
+            yield name + (parameters(value) if is_made else "")
+            yield from members(name, value)
+        else:
+            yield name
+    for name in mj.reference.__all__:
+        yield f"reference.{name}{parameters(getattr(mj.reference, name))}"
+
+    def square(x):
+        return x * x
+
+    made = {
+        "jit()": mj.jit(square),
+        "kernel()": mj.kernel(square),
+        "grad()": mj.grad(square),
+        "vjp()[1]": mj.vjp(square, 1.0)[1],
+        "custom_derivative()": mj.custom_derivative(square, square),
+        "CompileError()": mj.CompileError(""),
+        "KernelError()": mj.KernelError(""),
+        "Variant()": mj.Variant("host", None, None),
+    }
+    for label, value in made.items():
+        yield from members(label, value)
+    for command, (_, add_arguments) in _COMMANDS.items():
+        add_arguments(parser := argparse.ArgumentParser())
+        flags = (flag for action in parser._actions for flag in action.option_strings)
+        yield f"$ mlirjit {command} {' '.join(sorted(flags))}"
+    yield f"%%mlir {' '.join(sorted(_parser()._option_string_actions))}"
+    yield f"stages: {' '.join(STAGES)}"
+    yield f"targets: {' '.join(BUILT_IN)}"
+
+
+def test_the_surface_is_as_pinned():
+    assert list(surface()) == (ROOT / "tests/public_surface.txt").read_text().splitlines()
+
+
+def test_the_rest_is_marked_private():
+    modules = [module.name for module in pkgutil.iter_modules(mj.__path__)]
+    assert [name for name in modules if not name.startswith("_")] == ["reference"]
+    names = {name for name in vars(mj) if not name.startswith("_")}
+    assert names - set(mj.__all__) == {"load_ipython_extension"}
+
+
+def test_an_option_has_one_default_everywhere():
+    defaults = {k: p.default for k, p in inspect.signature(mj.compile).parameters.items()}
+    for function in (mj.jit, mj.kernel, mj.formula, mj.reference.compile):
+        for name, parameter in list(inspect.signature(function).parameters.items())[1:]:
+            assert (parameter.kind, parameter.default) == (parameter.KEYWORD_ONLY, defaults[name])
+
+
+@pytest.mark.parametrize("form", ["pickle", "portable", "x86-64"])
+def test_what_the_first_release_saved_of_python_still_runs(form):
+    if form == "pickle":
+        saved = pickle.loads((SAVED / "python1.pickle").read_bytes())
+        assert saved["with_rule"](3.0) == 7
+        assert saved["pullback"](2.0) == (12,)
+        assert isinstance(saved["error"], mj.KernelError) and saved["error"].line == 17
+        assert saved["partials"](a=np.ones(1), b=3.0)[1] == 3
+    else:
+        saved = mj.load(SAVED / "python1.mjx", target=form)
+    value, slope = saved["value_and_grad"](np.array([1.0, 2.0]))
+    assert (value, slope.tolist()) == (9, [3, 12])
+    with pytest.raises(ValueError, match="0 elements"):
+        saved["value_and_grad"](np.zeros(0))
+    saved["reverse"][1, 4](x := np.arange(4.0))
+    assert x.tolist() == [3, 2, 1, 0]
+    with pytest.raises(IndexError, match=r"thread \(4, 0, 0\)"):
+        saved["reverse"][1, 5](x)
+
+
+COMPOSED = """
+import sys
+import numpy as np
+import mlirjit as mj
+from dask.distributed import Client, LocalCluster
+
+squares = mj.compile('''
+func.func @squares(%x: tensor<?xf64>) -> tensor<?xf64> {
+  %y = arith.mulf %x, %x : tensor<?xf64>
+  return %y : tensor<?xf64>
+}''').squares
+
+@mj.jit
+def energy(x):
+    return np.sin(squares(x)).sum()
+
+def from_file(path, x):
+    return mj.load(path).slope(x)
+
+if __name__ == "__main__":
+    x, slope, path = np.linspace(0, 2, 50), mj.grad(energy), sys.argv[1]
+    mj.build({"slope": slope.specialize(x)}, targets=["x86-64", "portable"]).save(path)
+    with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        with Client(cluster) as client:
+            calls = [(from_file, path, x), (mj.load(path).slope, x), (slope, x)]
+            for result in client.gather([client.submit(*call) for call in calls]):
+                print(np.allclose(result, 2 * x * np.cos(x * x), rtol=1e-14))
+"""
+
+
+def test_features_compose(tmp_path):
+    """The gradient of a jitted function that calls MLIR, saved, and loaded on a Dask worker."""
+    (tmp_path / "composed.py").write_text(COMPOSED)
+    command = [sys.executable, tmp_path / "composed.py", tmp_path / "slope.mjx"]
+    assert subprocess.check_output(command, text=True).split() == ["True"] * 3
