@@ -29,6 +29,9 @@ lint: $(VENV)/.group-lint $(VENV)/.group-build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	PYTHONPATH=src $(BIN)/lint-imports --no-cache
+	@# import-linter cannot read Cython, which may import only the lowest layers.
+	! grep -nP '(from|import) mlirjit\b(?!\._(errors|base|native))' $(filter %.pyx,$(NATIVE))
 	$(BIN)/cython-lint $(filter %.pyx %.pxd,$(NATIVE))
 	$(BIN)/clang-format --dry-run --Werror $(filter %.c %.h %.cpp,$(NATIVE)) tests/sanitize/*.c
 

@@ -1,5 +1,7 @@
 """Compile MLIR in process, and call it from Python at the cost of a builtin."""
 
+from mlirjit._base.version import __version__ as __version__
+from mlirjit._base.reducers import REDUCERS as _REDUCERS
 from mlirjit._errors import CompileError, Error, KernelError, LinkError, LoadError
 from mlirjit._base.intrinsics import (
     atomic_add,
@@ -11,7 +13,8 @@ from mlirjit._base.intrinsics import (
     shared,
     thread_id,
 )
-from mlirjit._linking.tables import SymbolTable, default_symbols
+from mlirjit._linking.tables import SymbolTable
+from mlirjit._linking.tables import default_symbols
 from mlirjit._values.memref import MemRef
 from mlirjit._modules.module import Module, compile, write_object
 from mlirjit._native.function import Function
@@ -39,8 +42,6 @@ if TYPE_CHECKING:
     from mlirjit._formula.api import Formula, formula
     from mlirjit._jit.dispatch import jit
     from mlirjit._jit.kernel import kernel
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Backend",
@@ -100,18 +101,43 @@ def __dir__() -> list[str]:
     return [*__all__, "__doc__", "__file__", "__name__", "__path__", "__version__"]
 
 
-def _import_lazily(name: str) -> object:
-    """These need NumPy, which the rest does without until it meets an array."""
+# These need NumPy, which the rest does without until it meets an array.
+_LAZY = {
+    "Formula": "_formula.api",
+    "formula": "_formula.api",
+    "jit": "_jit.dispatch",
+    "kernel": "_jit.kernel",
+    "check_grad": "_derivatives.check_grad",
+    **dict.fromkeys(
+        ["custom_derivative", "grad", "hessian", "jacobian", "jvp", "value_and_grad", "vjp"],
+        "_derivatives.api",
+    ),
+}
+
+
+def _import(module: str) -> object:
     import importlib
 
+    return importlib.import_module(f"mlirjit.{module}")
+
+
+def _import_lazily(name: str) -> object:
     if name == "reference":
-        return importlib.import_module("mlirjit.reference")
-    if name in __all__:
-        is_own = name in ("Formula", "formula", "jit", "kernel", "check_grad")
-        module = importlib.import_module(f"mlirjit._{name.lower() if is_own else 'derivatives'}")
-        return globals().setdefault(name, getattr(module, name))
+        return _import(name)
+    if name in _LAZY:
+        return globals().setdefault(name, getattr(_import(_LAZY[name]), name))
     raise AttributeError(f"module 'mlirjit' has no attribute {name!r}")
 
+
+def _register_reducer(module: str, name: str) -> None:
+    _REDUCERS[name] = lambda *arguments: getattr(_import(module), name)(*arguments)
+
+
+_register_reducer("_pickles.modules", "reduce_function")
+_register_reducer("_pickles.modules", "reduce_library")
+_register_reducer("_pickles.modules", "copy_library")
+_register_reducer("_function_pickles", "reduce_jitted")
+_register_reducer("_derivatives.api", "reduce_with_rule")
 
 # A type checker that saw this would pass any misspelt name.
 if not TYPE_CHECKING:

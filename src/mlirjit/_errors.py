@@ -6,14 +6,9 @@ import os
 import warnings
 from collections.abc import Sequence
 
-from mlirjit._base.typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from typing import Any
-
 _LONGEST_EXCERPT = 160
 # Where `warnings` notes what it has shown, so that by default it shows each place once.
-_warned: dict[Any, Any] = {}
+_warned: dict[str | tuple[str, type[Warning], int], int] = {}
 
 
 def located(

@@ -24,7 +24,7 @@ from mlirjit._frontend.walker.source import (
 )
 from mlirjit._jit.dispatch import Jitted, jit
 from mlirjit._jit.kernel import Kernel, kernel
-from mlirjit._pickles.references import CannotPickle
+from mlirjit._base.pickling import CannotPickle
 
 _OPTIONS = ("opt_level", "pipeline", "checks", "fastmath", "parallel", "debug", "cache")
 Record = dict[str, Any]

@@ -6,6 +6,8 @@ import functools
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mlirjit._base.reducers import REDUCERS
+
 
 @dataclass(frozen=True)
 class Transform:
@@ -31,9 +33,7 @@ class WithRule:
         return self._function(*arguments, **keywords)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from mlirjit._derivatives.api import reduce_with_rule
-
-        return reduce_with_rule(self)
+        return REDUCERS["reduce_with_rule"](self)  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         return f"<mlirjit.custom_derivative of {self._function!r}>"

@@ -1,4 +1,4 @@
-"""`grad` and its kin. Saved pickles name the `restore_` functions, so those stay as they are."""
+"""`grad` and its kin."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ from typing import Any, overload
 
 import numpy as np
 
+from mlirjit._base.pickling import restorer
 from mlirjit._jit.binding import signature_of
 from mlirjit._frontend.values.trees import leaves_of, outline_of, shaped_like
 from mlirjit._jit.dispatch import Compiling, Jitted, P, R, jit
 from mlirjit._jit.arguments import plain_value
-from mlirjit._pickles.references import CannotPickle
+from mlirjit._base.pickling import CannotPickle
 from mlirjit._native.dispatch import Launchable
 from mlirjit._native.function import Function
 from mlirjit._base.options import Options, options_among, options_from
@@ -267,6 +268,7 @@ def _restored(is_plain: bool, function: Any) -> Any:
     return function.py_func if is_plain else function
 
 
+@restorer
 def restore_derivative(fields: dict[str, Any], options: dict[str, Any] | None = None) -> Derivative:
     transform = Transform(**fields | {"function": _restored(*fields["function"])})
     return Derivative(transform, options_from(options) if options else None)
@@ -276,5 +278,6 @@ def reduce_with_rule(both: WithRule) -> tuple[Any, ...]:
     return restore_with_rule, (_pickled(both._function), _pickled(both._rule))
 
 
+@restorer
 def restore_with_rule(function: tuple[bool, Any], rule: tuple[bool, Any]) -> WithRule:
     return WithRule(_restored(*function), _restored(*rule))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mlirjit._base.pickling import restorer
 from mlirjit._values.arrays import as_array, overlaps_itself
 from mlirjit._errors import KernelError, located
 from mlirjit._formula.formula_ir import NAME, Argument, write_kernel
@@ -52,8 +53,8 @@ def formula(
     return Formula(text, options_from(locals()))
 
 
+@restorer
 def restore_formula(text: Any, options: Mapping[str, Any], by: Sequence[str] = ()) -> Formula:
-    """Saved pickles call this."""
     plain = formula(text, **options)
     return plain.partials(*by) if by else plain
 

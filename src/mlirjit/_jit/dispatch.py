@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
+from mlirjit._base.reducers import REDUCERS
 from mlirjit._jit import autoreload as _autoreload
 from mlirjit._jit.binding import signature_guards, signature_of
 from mlirjit._errors import CompileError
@@ -251,9 +252,7 @@ class Jitted(Compiling, Generic[P, R]):
         def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> R: ...
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from mlirjit._function_pickles import reduce_jitted
-
-        return reduce_jitted(self)
+        return REDUCERS["reduce_jitted"](self)  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         return f"<mlirjit.jit {self.py_func.__qualname__}{self._signature}>"

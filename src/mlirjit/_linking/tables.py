@@ -5,22 +5,13 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 
+from mlirjit._linking.symbol import Symbol
 from mlirjit._linking import c_library
 from mlirjit._native import engine, host
 from mlirjit._base.typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from typing import Any
-
-
-class Symbol(NamedTuple):
-    """Something native. Its signature is an LLVM function type, or "" if there is none to check."""
-
-    address: int
-    signature: str = ""
-
-    def __index__(self) -> int:
-        return self.address
 
 
 @functools.cache

@@ -7,7 +7,8 @@ import os
 import weakref
 from collections.abc import Callable, Mapping
 
-from mlirjit._values.arrays import view_address
+from mlirjit._values.help import describe_function, python_signature
+from mlirjit._values.foreign_memory import view_address
 from mlirjit._compiler.driver import Program
 from mlirjit._errors import FAULTS, RAISED, KernelAssertionError, LinkError
 from mlirjit._linking.resolve import Linker
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from mlirjit._modules.module import Module
-    from mlirjit._saving.executable import Executable
     from mlirjit._compiler.variant import Variant
 
 ENTRY_PREFIX = "mlirjit_entry_"
@@ -64,21 +63,25 @@ class Library:
     """Loaded code and all that it needs. Functions, and arrays on its globals, keep it alive."""
 
     _has_destructors = False
+    # For its Functions, whose layer is below these.
+    describe_function = staticmethod(describe_function)
+    python_signature = staticmethod(python_signature)
 
     def __init__(
         self,
         program: Program,
         linker: Linker,
         variant: Variant | None = None,
-        executable: Executable | None = None,
+        executable: Any = None,
     ) -> None:
         self.source = program.source
         self.options = program.options
         self.interface = program.interface
         self.variant = variant
-        # What it was loaded from, or has been pickled as.
+        # The Executable that it was loaded from, or has been pickled as.
         self.executable = executable
-        self.module: Callable[[], Module | None] = lambda: None
+        # A weak reference to its Module.
+        self.module: Callable[[], Any] = lambda: None
         self.linker = linker
         # Those that a Python function raises or returns, which may have no name to find them by.
         self.classes: dict[str, type] = {}
@@ -123,6 +126,11 @@ class Library:
 
     def function(self, spec: FunctionSpec) -> Function:
         return Function(spec, self, self._loaded.address(ENTRY_PREFIX + spec.name))
+
+    def make_c_entry(self, function: Function) -> Any:
+        from mlirjit._linking.c_entry import make_c_entry
+
+        return make_c_entry(function)
 
     def view_global(self, symbol: str, spec: ValueSpec) -> NDArray[Any]:
         address, dtype = self._loaded.address(symbol), spec.element.numpy_dtype()

@@ -6,12 +6,14 @@ import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from mlirjit._base.reducers import REDUCERS
 from mlirjit._compiler.driver import apply_source_hook, compile_to, text_of
 from mlirjit._errors import CompileError, LinkError
 from mlirjit._modules.exports import Exports
 from mlirjit._values.help import describe_program, documented_by
 from mlirjit._modules.library import Library
-from mlirjit._linking.resolve import Linker, PathLike
+from mlirjit._linking.resolve import Linker
+from mlirjit._linking.resolve import PathLike
 from mlirjit._base.options import Hook, Options, options_from
 from mlirjit._compiler import files
 from mlirjit._compiler.folders import for_saving
@@ -98,17 +100,13 @@ class Module:
         return name in self.__functions
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from mlirjit._pickles.modules import reduce_library
-
-        return reduce_library(self.__library)
+        return REDUCERS["reduce_library"](self.__library)  # type: ignore[no-any-return]
 
     def __copy__(self) -> Module:
         return self
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Module:
-        from mlirjit._pickles.modules import copy_library
-
-        return copy_library(self.__library, memo)
+        return REDUCERS["copy_library"](self.__library, memo)  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         name = self.__variant._source.name
@@ -132,7 +130,8 @@ def as_function(value: Any) -> Any:
 
 def module_of(library: Library) -> Module:
     """A Function outlives its Module, so there may be need of a new one."""
-    if (module := library.module()) is None:
+    module: Module | None = library.module()
+    if module is None:
         specs = map(FunctionSpec, library.interface["functions"])
         functions = {spec.name: library.function(spec) for spec in specs}
         exports = Exports(functions, library.interface["globals"], library)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+from mlirjit._base.version import __version__
 from mlirjit._native import host
 from mlirjit._base.typing import TYPE_CHECKING
 
@@ -38,8 +39,6 @@ def _register(threadpoolctl: Any) -> None:
             host.set_num_threads(min(max(count, 1), host.MAX_THREADS))
 
         def get_version(self) -> str:
-            from mlirjit import __version__
-
             return __version__
 
     threadpoolctl.register(Controller)

@@ -17,6 +17,7 @@ from mlirjit._native.runtime cimport mlirjit_call, mlirjit_entry, mlirjit_slot
 from mlirjit._native.values cimport F64, MEMREF, TENSOR, Parameter, Plan
 from mlirjit._native.vectorcall cimport PyVectorcall_Call, PyVectorcall_NARGS, use_vectorcall
 
+from mlirjit._base.reducers import REDUCERS
 from mlirjit._errors import warn_of_overflow
 
 
@@ -95,9 +96,7 @@ cdef class Function:
     __iter__ = None
 
     def __reduce__(self):
-        from mlirjit._pickles.modules import reduce_function
-
-        return reduce_function(self)
+        return REDUCERS["reduce_function"](self)
 
     def __repr__(self):
         launch = "[grid, block]" * self._spec.is_kernel
@@ -109,15 +108,11 @@ cdef class Function:
 
     @property
     def __signature__(self):
-        from mlirjit._values.help import python_signature
-
-        return python_signature(self._spec)
+        return self._library.python_signature(self._spec)
 
     @property
     def __doc__(self):
-        from mlirjit._values.help import describe_function
-
-        return describe_function(self._spec)
+        return self._library.describe_function(self._spec)
 
     @property
     def signature(self):
@@ -128,9 +123,7 @@ cdef class Function:
     def ctypes(self):
         """A ctypes function that C, Numba or SciPy can call, as if it were `_mlir_ciface_NAME`."""
         if self.c_entry is None:
-            from mlirjit._linking.c_entry import make_c_entry
-
-            self.c_entry = make_c_entry(self)
+            self.c_entry = self._library.make_c_entry(self)
         return self.c_entry
 
     @property

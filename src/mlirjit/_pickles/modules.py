@@ -1,8 +1,4 @@
-"""Pickling Modules and Functions.
-
-Saved pickles name the `restore_` functions here and pass them their arguments in order, so those
-must stay as they are.
-"""
+"""Pickling Modules and Functions."""
 
 from __future__ import annotations
 
@@ -17,9 +13,11 @@ from typing import Any
 
 from mlirjit._errors import CompileError
 from mlirjit._modules.library import Library
-from mlirjit._pickles.references import CannotPickle, by_reference, find_in_file
+from mlirjit._pickles.references import by_reference
+from mlirjit._base.pickling import CannotPickle, restorer
 from mlirjit._linking.resolve import Linker
-from mlirjit._linking.tables import Symbol, default_symbols
+from mlirjit._linking.symbol import Symbol
+from mlirjit._linking.tables import default_symbols
 from mlirjit._modules.module import Module, module_of
 from mlirjit._native.function import Function
 from mlirjit._saving.build import load_library
@@ -51,6 +49,7 @@ def reduce_library(library: Library | None) -> tuple[Any, ...]:
     return restore_module, (checksum_of(content), *arguments)
 
 
+@restorer
 def restore_module(
     key: bytes,
     content: bytes,
@@ -102,48 +101,9 @@ def _is_named(value: object) -> bool:
     return isinstance(value, Symbol) or type(value).__name__ in _PICKLED_BY_NAME
 
 
-def restore_global(module: Module, name: str) -> Any:
-    return module.symbols[name]
-
-
-def restore_part_of_global(
-    module: Module,
-    name: str,
-    shape: tuple[int, ...],
-    dtype: Any,
-    offset: int,
-    strides: tuple[int, ...],
-) -> Any:
-    whole = module.symbols[name]
-    return type(whole)(shape, dtype, whole, offset, strides)
-
-
-def restore_default_symbol(name: str) -> Symbol:
-    return default_symbols[name]
-
-
-def restore_library_symbol(path: str, name: str, signature: str) -> Symbol:
-    return Symbol(find_in_file(path, name), signature)
-
-
-def restore_python_api_symbol(path: str, name: str) -> Any:
-    return ctypes.PYFUNCTYPE(ctypes.c_int)(find_in_file(path, name))
-
-
-def restore_attribute(module: str, name: str) -> Any:
-    return operator.attrgetter(name)(importlib.import_module(module))
-
-
-def restore_capsule(module: str, name: str) -> Any:
-    return importlib.import_module(module).__pyx_capi__[name]
-
-
-def restore_low_level_callable(function: Any, signature: str) -> Any:
-    return importlib.import_module("scipy").LowLevelCallable(function, signature=signature)
-
-
 def _portable_executable(library: Library) -> Executable:
-    saved, variant = library.executable, library.variant
+    saved: Executable | None = library.executable
+    variant = library.variant
     assert variant is not None
     # A hook is not saved, so such an executable can have no more variants than it has.
     if saved and ("portable" in saved.targets or saved._options.has_hooks):
@@ -160,8 +120,8 @@ def _portable_executable(library: Library) -> Executable:
         # A file that the pipeline read may have gone since. The code that we have still serves.
         if is_self_contained(source, options):
             raise
-    library.executable = assemble(variants, saved._required if saved else ())
-    return library.executable
+    library.executable = saved = assemble(variants, saved._required if saved else ())
+    return saved
 
 
 def _contents(memory: memoryview) -> bytes:

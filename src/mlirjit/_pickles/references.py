@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import ctypes
 import os
-import pickle
+import importlib
+import operator
 import sys
 from collections.abc import Callable
 from typing import Any
 
-from mlirjit._errors import Error, LinkError
+from mlirjit._base.pickling import CannotPickle, restorer
+from mlirjit._modules.library import Library
+from mlirjit._modules.module import Module, module_of
+from mlirjit._errors import LinkError
 from mlirjit._linking.foreign import Native, as_native
-from mlirjit._linking.tables import Symbol, default_symbols
+from mlirjit._linking.symbol import Symbol
+from mlirjit._linking.tables import default_symbols
 from mlirjit._native import host
-
-
-class CannotPickle(Error, pickle.PicklingError, TypeError):
-    pass
 
 
 class _Reference:
@@ -46,10 +47,6 @@ def by_reference(name: str, value: Any) -> object:
 
 def _find_global(value: Any) -> _Reference | None:
     """Another Module's global goes with that Module, so that the two still share it."""
-    from mlirjit._pickles import modules as _pickles
-    from mlirjit._modules.library import Library
-    from mlirjit._modules.module import module_of
-
     root = value
     while type(root).__name__ == "ndarray":
         root = root.base
@@ -60,22 +57,20 @@ def _find_global(value: Any) -> _Reference | None:
         if not hasattr(other, "__array_interface__"):
             continue
         if other.__array_interface__ == value.__array_interface__:
-            return _Reference(_pickles.restore_global, module, name)
+            return _Reference(restore_global, module, name)
         if 0 <= (offset := value.ctypes.data - other.ctypes.data) < other.nbytes:
             layout = (value.shape, value.dtype, offset, value.strides)
-            return _Reference(_pickles.restore_part_of_global, module, name, *layout)
+            return _Reference(restore_part_of_global, module, name, *layout)
     return None
 
 
 def _find_reference(name: str, value: Any, native: Native) -> _Reference | None:
-    from mlirjit._pickles import modules as _pickles
-
     kind = type(value)
     if kind.__name__ == "PyCapsule":
         for module_name, module in list(sys.modules.items()):
             for key, capsule in getattr(module, "__dict__", {}).get("__pyx_capi__", {}).items():
                 if capsule is value:
-                    return _Reference(_pickles.restore_capsule, module_name, key)
+                    return _Reference(restore_capsule, module_name, key)
         return None
     if kind.__name__ == "LowLevelCallable":
         wraps_capsule = type(value.function).__name__ == "PyCapsule"
@@ -84,23 +79,23 @@ def _find_reference(name: str, value: Any, native: Native) -> _Reference | None:
             return None
         inner = _find_reference(name, value.function, native)
         if inner and wraps_capsule:
-            return _Reference(_pickles.restore_low_level_callable, inner, value.signature)
+            return _Reference(restore_low_level_callable, inner, value.signature)
         return inner
     if kind.__name__ == "CFunc":
         module_name, own = value.__wrapped__.__module__, value.__wrapped__.__qualname__
         if getattr(sys.modules.get(module_name), own, None) is value:
-            return _Reference(_pickles.restore_attribute, module_name, own)
+            return _Reference(restore_attribute, module_name, own)
         return None
     if isinstance(value, Symbol):
         for key, symbol in default_symbols.items():
             if symbol == value:
-                return _Reference(_pickles.restore_default_symbol, key)
+                return _Reference(restore_default_symbol, key)
     elif not callable(value):
         return None
     if place := _place_in_library(native.address, [getattr(value, "__name__", name), name]):
         if native.needs_gil:
-            return _Reference(_pickles.restore_python_api_symbol, *place)
-        return _Reference(_pickles.restore_library_symbol, *place, str(native.type or ""))
+            return _Reference(restore_python_api_symbol, *place)
+        return _Reference(restore_library_symbol, *place, str(native.type or ""))
     return None
 
 
@@ -150,3 +145,53 @@ def find_in_file(path: str, name: str) -> int:
         raise LinkError(f"{path} has no symbol {name} on this machine")
     _places[address] = (path, name)
     return address
+
+
+@restorer
+def restore_global(module: Module, name: str) -> Any:
+    return module.symbols[name]
+
+
+@restorer
+def restore_part_of_global(
+    module: Module,
+    name: str,
+    shape: tuple[int, ...],
+    dtype: Any,
+    offset: int,
+    strides: tuple[int, ...],
+) -> Any:
+    whole = module.symbols[name]
+    return type(whole)(shape, dtype, whole, offset, strides)
+
+
+@restorer
+def restore_default_symbol(name: str) -> Symbol:
+    return default_symbols[name]
+
+
+@restorer
+def restore_library_symbol(path: str, name: str, signature: str) -> Symbol:
+    return Symbol(find_in_file(path, name), signature)
+
+
+@restorer
+def restore_python_api_symbol(path: str, name: str) -> Any:
+    return ctypes.PYFUNCTYPE(ctypes.c_int)(find_in_file(path, name))
+
+
+@restorer
+def restore_attribute(module: str, name: str) -> Any:
+    return operator.attrgetter(name)(importlib.import_module(module))
+
+
+@restorer
+def restore_capsule(module: str, name: str) -> Any:
+    return importlib.import_module(module).__pyx_capi__[name]
+
+
+@restorer
+def restore_low_level_callable(function: Any, signature: str) -> Any:
+    return importlib.import_module("scipy").LowLevelCallable(function, signature=signature)
+
+

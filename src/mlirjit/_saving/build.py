@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Mapping
 from mlirjit._compiler.driver import apply_source_hook
 from mlirjit._errors import CompileError, Error, LoadError
 from mlirjit._modules.library import Library
-from mlirjit._linking.resolve import Linker, PathLike
+from mlirjit._linking.resolve import Linker
+from mlirjit._linking.resolve import PathLike
 from mlirjit._modules.module import Module, as_function, library_of, module_of, variant_of
 from mlirjit._native import engine
 from mlirjit._native.function import Function

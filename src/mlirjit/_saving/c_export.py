@@ -12,7 +12,8 @@ from pathlib import Path
 
 from mlirjit._compiler.driver import Program
 from mlirjit._errors import LinkError
-from mlirjit._linking.resolve import Import, Mismatch
+from mlirjit._linking.imports import Import
+from mlirjit._linking.imports import Mismatch
 from mlirjit._native import engine
 from mlirjit._base.options import Options
 from mlirjit._compiler import files

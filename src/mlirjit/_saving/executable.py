@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from mlirjit._base.version import __version__
 from mlirjit._errors import CompileError, LoadError
 from mlirjit._values.help import describe_program, documented_by
 from mlirjit._native import engine
@@ -146,8 +147,6 @@ def make_variant(target: str, source: Source, options: Options) -> Variant:
 
 def assemble(variants: Sequence[Variant], required: Iterable[str] = ()) -> Executable:
     """From variants of one program, each serialised."""
-    from mlirjit import __version__
-
     first, writer = variants[0], Writer()
     source, options = first._source, first._options
     known = next(filter(None, (variant._interface for variant in variants)), None)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from mlirjit._values.arrays import as_array, overlaps_itself
 from mlirjit._values.meanings import check_elements
-from mlirjit._values.signature import ValueSpec
+from mlirjit._values.value_types import ValueType
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-def convert(spec: ValueSpec, value: object) -> object:
+def convert(spec: ValueType, value: object) -> object:
     if spec.kind == "scalar":
         return _scalar(spec, value)
     if spec.kind == "pointer":
@@ -22,20 +22,20 @@ def convert(spec: ValueSpec, value: object) -> object:
     return _array(spec, value)
 
 
-def dense_copy(spec: ValueSpec, value: object) -> NDArray[Any]:
+def dense_copy(spec: ValueType, value: object) -> NDArray[Any]:
     import numpy as np
 
     is_transposed = (spec.strides or [None])[0] == 1
     return np.asarray(_view(spec, value, "an array"), order="F" if is_transposed else "C")
 
 
-def _mismatch(spec: ValueSpec, expected: str, got: str, remedy: str = "") -> str:
+def _mismatch(spec: ValueType, expected: str, got: str, remedy: str = "") -> str:
     return f"{spec.label}: expected {expected} for {spec.text}, got {got}" + (
         f"; {remedy}" if remedy else ""
     )
 
 
-def _wrong_type(spec: ValueSpec, expected: str, value: object) -> TypeError:
+def _wrong_type(spec: ValueType, expected: str, value: object) -> TypeError:
     return TypeError(_mismatch(spec, expected, type(value).__name__))
 
 
@@ -46,7 +46,7 @@ def _number(value: Any) -> Any:
     return value
 
 
-def _scalar(spec: ValueSpec, value: object) -> bool | int | float | complex:
+def _scalar(spec: ValueType, value: object) -> bool | int | float | complex:
     check_elements(spec.label, value)
     number = _number(value)
     is_array = getattr(number, "shape", ()) != ()
@@ -73,7 +73,7 @@ def _scalar(spec: ValueSpec, value: object) -> bool | int | float | complex:
         raise OverflowError(_mismatch(spec, "a number", "one too large for a float")) from None
 
 
-def _pointer(spec: ValueSpec, value: Any) -> tuple[int, object]:
+def _pointer(spec: ValueType, value: Any) -> tuple[int, object]:
     """The address, and what must stay alive while it is used."""
     if value is None:
         return 0, None
@@ -93,7 +93,7 @@ def _pointer(spec: ValueSpec, value: Any) -> tuple[int, object]:
     return array.ctypes.data, array
 
 
-def _check_pointee(spec: ValueSpec, array: NDArray[Any]) -> None:
+def _check_pointee(spec: ValueType, array: NDArray[Any]) -> None:
     """Where all that goes through a pointer is one type. Bytes and records may hold anything."""
     if not spec.element.dtype or array.itemsize == 1 or array.dtype.kind not in "iufc":
         return
@@ -104,7 +104,7 @@ def _check_pointee(spec: ValueSpec, array: NDArray[Any]) -> None:
         )
 
 
-def _view(spec: ValueSpec, value: object, expected: str) -> NDArray[Any]:
+def _view(spec: ValueType, value: object, expected: str) -> NDArray[Any]:
     try:
         array = as_array(value, spec.label)
     except (BufferError, ValueError) as error:
@@ -114,7 +114,7 @@ def _view(spec: ValueSpec, value: object, expected: str) -> NDArray[Any]:
     return array
 
 
-def _array(spec: ValueSpec, value: object) -> NDArray[Any]:
+def _array(spec: ValueType, value: object) -> NDArray[Any]:
     import numpy as np
 
     is_tensor = spec.kind == "tensor"
@@ -142,7 +142,7 @@ def _array(spec: ValueSpec, value: object) -> NDArray[Any]:
     return array
 
 
-def _check_shape(spec: ValueSpec, array: NDArray[Any]) -> None:
+def _check_shape(spec: ValueType, array: NDArray[Any]) -> None:
     if spec.shape is None:
         return
     if array.ndim != len(spec.shape):
@@ -154,7 +154,7 @@ def _check_shape(spec: ValueSpec, array: NDArray[Any]) -> None:
         raise ValueError(_mismatch(spec, f"shape {_pattern(spec.shape)}", str(array.shape)))
 
 
-def _check_memory(spec: ValueSpec, array: NDArray[Any]) -> None:
+def _check_memory(spec: ValueType, array: NDArray[Any]) -> None:
     if not array.dtype.isnative:
         remedy = "convert it with .astype(x.dtype.newbyteorder('='))"
         raise TypeError(_mismatch(spec, "native byte order", f"dtype {array.dtype.str}", remedy))
@@ -167,7 +167,7 @@ def _check_memory(spec: ValueSpec, array: NDArray[Any]) -> None:
         )
 
 
-def _check_layout(spec: ValueSpec, array: NDArray[Any]) -> None:
+def _check_layout(spec: ValueType, array: NDArray[Any]) -> None:
     if spec.is_dense:
         if not array.flags.c_contiguous:
             raise ValueError(_wrong_layout(spec, array, "a C-contiguous array"))
@@ -182,7 +182,7 @@ def _check_layout(spec: ValueSpec, array: NDArray[Any]) -> None:
             raise ValueError(_wrong_layout(spec, array, f"strides of {_pattern(pattern)} elements"))
 
 
-def _wrong_layout(spec: ValueSpec, array: NDArray[Any], expected: str) -> str:
+def _wrong_layout(spec: ValueType, array: NDArray[Any], expected: str) -> str:
     remedy = "pass a copy, such as np.ascontiguousarray(x)"
     if spec.kind == "memref" and not any(stride % array.itemsize for stride in array.strides):
         remedy += f", or declare the layout strided<[{', '.join('?' * array.ndim)}], offset: ?>"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from typing import TYPE_CHECKING, Any
 
-from mlirjit._values.arrays import view_address
+from mlirjit._values.foreign_memory import view_address
 from mlirjit._values.elements import named_dtype
 
 if TYPE_CHECKING:

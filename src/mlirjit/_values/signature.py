@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from mlirjit._values.value_types import ValueType
 from mlirjit._values.elements import Element, find_element
 from mlirjit._base.typing import TYPE_CHECKING
 
@@ -10,59 +11,9 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-_NO_ELEMENT = Element("", 0)
 
-
-class ValueSpec:
-    """An argument, a result or a global."""
-
-    def __init__(self, description: dict[str, Any], label: str) -> None:
-        self.label = label
-        self.name: str = description.get("name", "")
-        self.text: str = description["text"]
-        # One of scalar, memref, tensor, pointer and other.
-        self.kind: str = description["kind"]
-        self.element = find_element(description.get("element", "")) or _NO_ELEMENT
-        # None stands for what the type leaves dynamic; `shape` is None if it is unranked.
-        self.shape: list[int | None] | None = description.get("shape")
-        self.strides: list[int | None] | None = description.get("strides")
-        self.offset: int | None = description.get("offset", 0)
-        self.written: bool = description.get("written", False)
-        # Whether the program may hold on to it after the call.
-        self.kept: bool = description.get("kept", False)
-        # Whether it is a Python function's array or NumPy scalar.
-        self.is_numpy: bool = description.get("numpy", False)
-
-    @property
-    def is_array(self) -> bool:
-        return self.kind in ("memref", "tensor")
-
-    @property
-    def is_unranked(self) -> bool:
-        return self.is_array and self.shape is None
-
-    @property
-    def is_dense(self) -> bool:
-        return self.kind == "tensor" or (self.shape is not None and self.strides is None)
-
-    @property
-    def is_supported(self) -> bool:
-        if self.is_array:
-            return bool(self.element.dtype)
-        if self.kind == "scalar":
-            return self.element is not _NO_ELEMENT and self.element.is_scalar
-        return self.kind == "pointer"
-
-    @property
-    def slots(self) -> int:
-        if self.is_array:
-            return 2 if self.shape is None else 3 + 2 * len(self.shape)
-        return 2 if self.element.dtype.startswith("complex") else 1
-
-    def is_own_scalar(self, value: Any) -> bool:
-        """Whether it is a NumPy scalar that holds just what this type does."""
-        kind = type(value)
-        return kind.__module__ == "numpy" and kind.__name__ == self.element.dtype
+class ValueSpec(ValueType):
+    """An argument, a result or a global. The call path asks it to convert what does not fit."""
 
     def convert(self, value: object) -> Any:
         """`value` in the form that packing takes, or an error that says what is wrong with it."""
