@@ -1,8 +1,5 @@
 """Compile MLIR in process, and call it from Python at the cost of a builtin."""
 
-from mlirjit._base.version import __version__ as __version__
-from mlirjit._base.reducers import REDUCERS as _REDUCERS
-from mlirjit._errors import CompileError, Error, KernelError, LinkError, LoadError
 from mlirjit._base.intrinsics import (
     atomic_add,
     barrier,
@@ -13,23 +10,24 @@ from mlirjit._base.intrinsics import (
     shared,
     thread_id,
 )
-from mlirjit._linking.tables import SymbolTable
-from mlirjit._linking.tables import default_symbols
-from mlirjit._values.memref import MemRef
-from mlirjit._modules.module import Module, compile, write_object
-from mlirjit._native.function import Function
 from mlirjit._base.prange import prange
-from mlirjit._modules.report import report
-from mlirjit._saving.build import build, load
-from mlirjit._saving.executable import Executable
+from mlirjit._base.reducers import REDUCERS as _REDUCERS
+from mlirjit._base.typing import TYPE_CHECKING
+from mlirjit._base.version import __version__ as __version__
 from mlirjit._compiler.registry import register_backend
 from mlirjit._compiler.variant import Backend, Variant
+from mlirjit._errors import CompileError, Error, KernelError, LinkError, LoadError
+from mlirjit._linking.tables import SymbolTable, default_symbols
+from mlirjit._modules.module import Module, compile, write_object
+from mlirjit._modules.report import report
 from mlirjit._modules.threads import get_num_threads, set_num_threads
-from mlirjit._base.typing import TYPE_CHECKING
+from mlirjit._native.function import Function
+from mlirjit._saving.build import build, load
+from mlirjit._saving.executable import Executable
+from mlirjit._values.memref import MemRef
 
 if TYPE_CHECKING:
     from mlirjit import reference
-    from mlirjit._derivatives.check_grad import check_grad
     from mlirjit._derivatives.api import (
         custom_derivative,
         grad,
@@ -39,6 +37,7 @@ if TYPE_CHECKING:
         value_and_grad,
         vjp,
     )
+    from mlirjit._derivatives.check_grad import check_grad
     from mlirjit._formula.api import Formula, formula
     from mlirjit._jit.dispatch import jit
     from mlirjit._jit.kernel import kernel

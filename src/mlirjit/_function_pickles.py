@@ -13,6 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
+from mlirjit._base.pickling import CannotPickle
 from mlirjit._errors import CompileError
 from mlirjit._frontend.program.calls import is_users
 from mlirjit._frontend.walker.source import (
@@ -24,7 +25,6 @@ from mlirjit._frontend.walker.source import (
 )
 from mlirjit._jit.dispatch import Jitted, jit
 from mlirjit._jit.kernel import Kernel, kernel
-from mlirjit._base.pickling import CannotPickle
 
 _OPTIONS = ("opt_level", "pipeline", "checks", "fastmath", "parallel", "debug", "cache")
 Record = dict[str, Any]

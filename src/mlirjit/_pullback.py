@@ -10,8 +10,8 @@ import numpy as np
 
 from mlirjit._frontend.values.trees import leaves_of, outline_of, shaped_like
 from mlirjit._jit.dispatch import Compiling
-from mlirjit._values.meanings import check_elements
 from mlirjit._native.function import Function
+from mlirjit._values.meanings import check_elements
 
 
 def copied(tree: Any) -> Any:

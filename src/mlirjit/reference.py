@@ -13,18 +13,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlirjit._values.foreign_memory import view_address
+from mlirjit._base.options import options_from
+from mlirjit._base.source import read_source
 from mlirjit._compiler.driver import Program, compile_to
+from mlirjit._compiler.variant import Variant
 from mlirjit._errors import FAULTS, RAISED
+from mlirjit._linking.resolve import Linker, PathLike
 from mlirjit._modules.library import ENTRY_PREFIX, kernel_error
-from mlirjit._linking.resolve import Linker
-from mlirjit._linking.resolve import PathLike
 from mlirjit._modules.module import Module
 from mlirjit._native import engine
-from mlirjit._base.options import options_from
-from mlirjit._compiler.variant import Variant
+from mlirjit._values.foreign_memory import view_address
 from mlirjit._values.signature import FunctionSpec, ValueSpec
-from mlirjit._base.source import read_source
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

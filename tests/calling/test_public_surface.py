@@ -12,9 +12,9 @@ import pytest
 from helpers import ROOT, SAVED
 
 import mlirjit as mj
+from mlirjit._cli.magic import _parser
 from mlirjit._cli.main import _COMMANDS
 from mlirjit._compiler.driver import STAGES
-from mlirjit._cli.magic import _parser
 from mlirjit._compiler.targets import BUILT_IN
 
 # Users get these from a function, and do not call their classes.

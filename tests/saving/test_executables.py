@@ -195,9 +195,9 @@ def test_portable_falls_back_on_bitcode(everywhere):
 
 
 def test_portable_bitcode_suits_another_architecture(everywhere):
-    from mlirjit._compiler.driver import compile_to
     from mlirjit._base.options import Options
     from mlirjit._base.source import Source
+    from mlirjit._compiler.driver import compile_to
 
     bitcode = everywhere._variant("portable").binaries["bitcode"]
     assert b"x86" not in bitcode and b"aarch64" not in bitcode

@@ -3,10 +3,21 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from mlirjit._base.reducers import REDUCERS
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# `grad` and its kin. Compiled code may call them, and the frontend knows them by this set.
+TRANSFORMS: set[Callable[..., Any]] = set()
+
+
+def public_transform(function: F) -> F:
+    TRANSFORMS.add(function)
+    return function
 
 
 @dataclass(frozen=True)

@@ -11,17 +11,17 @@ from argparse import Namespace
 from typing import Any
 
 import mlirjit
+from mlirjit._base.display import highlighted
+from mlirjit._base.source import Source
 from mlirjit._cli.inputs import read_either, read_options, read_program
 from mlirjit._cli.progress import Progress
 from mlirjit._cli.values import UsageError, print_values, read_arguments, save_values
 from mlirjit._compiler.driver import text_of
-from mlirjit._base.display import highlighted
+from mlirjit._compiler.targets import BUILT_IN
 from mlirjit._linking.resolve import Linker
 from mlirjit._modules.module import load_source
-from mlirjit._native import engine
 from mlirjit._modules.report import report_on
-from mlirjit._compiler.targets import BUILT_IN
-from mlirjit._base.source import Source
+from mlirjit._native import engine
 
 
 def _module(settings: Namespace) -> mlirjit.Module:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 
-from mlirjit._cli.values import UsageError
 from mlirjit._base.options import Options, options_from
+from mlirjit._base.source import Source, from_bytes
+from mlirjit._cli.values import UsageError
 from mlirjit._compiler.container import MAGIC
 from mlirjit._saving.executable import Executable
-from mlirjit._base.source import Source, from_bytes
 
 
 def _read(path: str) -> tuple[bytes, str]:

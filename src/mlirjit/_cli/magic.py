@@ -8,13 +8,13 @@ import shlex
 from keyword import iskeyword
 from typing import Any, NoReturn
 
-from mlirjit._compiler.driver import STAGES
-from mlirjit._errors import CompileError, LinkError
-from mlirjit._cli.flags import add_list, add_options
-from mlirjit._linking.resolve import Linker
-from mlirjit._modules.module import load_source
 from mlirjit._base.options import options_from
 from mlirjit._base.source import from_bytes
+from mlirjit._cli.flags import add_list, add_options
+from mlirjit._compiler.driver import STAGES
+from mlirjit._errors import CompileError, LinkError
+from mlirjit._linking.resolve import Linker
+from mlirjit._modules.module import load_source
 
 
 class _Parser(argparse.ArgumentParser):

@@ -10,11 +10,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import mlirjit
+from mlirjit._base.display import takes_colour
 from mlirjit._cli import commands, saving
+from mlirjit._cli.flags import add_list, add_options
 from mlirjit._cli.values import UsageError
 from mlirjit._compiler.driver import STAGES
-from mlirjit._base.display import takes_colour
-from mlirjit._cli.flags import add_list, add_options
 
 _EXAMPLES = {
     "run": ["stats.mlir -e moments '[1,2,3,6]'", "model.mlir inputs.npz -o outputs.npz"],

@@ -7,20 +7,17 @@ import os
 import sys
 
 import mlirjit
-from mlirjit._compiler.driver import Compilation, Program
-from mlirjit._errors import CompileError, KernelAssertionError, KernelError, LinkError
-from mlirjit._modules.library import Library
-from mlirjit._linking import openmp
-from mlirjit._linking.imports import Import
-from mlirjit._linking.resolve import Linker
-from mlirjit._linking.resolve import find_for_compiler
-from mlirjit._linking.resolve import is_built_in
-from mlirjit._linking.imports import list_imports
-from mlirjit._native import engine, host
 from mlirjit._base.options import Options
-from mlirjit._values.signature import FunctionSpec
 from mlirjit._base.source import Source, from_bytes, read_file
 from mlirjit._base.typing import TYPE_CHECKING
+from mlirjit._compiler.driver import Compilation, Program
+from mlirjit._errors import CompileError, KernelAssertionError, KernelError, LinkError
+from mlirjit._linking import openmp
+from mlirjit._linking.imports import Import, list_imports
+from mlirjit._linking.resolve import Linker, find_for_compiler, is_built_in
+from mlirjit._modules.library import Library
+from mlirjit._native import engine, host
+from mlirjit._values.signature import FunctionSpec
 
 if TYPE_CHECKING:
     from typing import Any, NoReturn

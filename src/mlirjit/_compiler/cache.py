@@ -8,13 +8,13 @@ import os
 import stat
 import time
 
+from mlirjit._base.options import Options
+from mlirjit._base.source import Source
+from mlirjit._compiler.container import Reader, Writer, sha256
 from mlirjit._compiler.driver import Program, compile_to
+from mlirjit._compiler.files import PARTIAL_SUFFIX, write_atomically
 from mlirjit._errors import LoadError
 from mlirjit._native import engine
-from mlirjit._base.options import Options
-from mlirjit._compiler.container import Reader, Writer, sha256
-from mlirjit._compiler.files import PARTIAL_SUFFIX, write_atomically
-from mlirjit._base.source import Source
 
 _SUFFIX = ".entry"
 _KEY_LENGTH = 64

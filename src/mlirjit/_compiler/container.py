@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._compiler.driver import read_json
 from mlirjit._errors import LoadError
-from mlirjit._base.typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from typing import Any

@@ -6,11 +6,11 @@ import _json
 import sys
 from types import SimpleNamespace
 
-from mlirjit._errors import CompileError, located
-from mlirjit._native import engine
 from mlirjit._base.options import Options
 from mlirjit._base.source import Source
 from mlirjit._base.typing import TYPE_CHECKING, NamedTuple
+from mlirjit._errors import CompileError, located
+from mlirjit._native import engine
 
 if TYPE_CHECKING:
     from typing import Any

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
-from mlirjit._compiler.driver import compile_to
 from mlirjit._base.options import Options
 from mlirjit._base.source import Source
+from mlirjit._compiler.driver import compile_to
 
 _STRING = rb'"(?:[^"\\\n]++|\\.)*+"'
 # Only a location has a line number after a string. Other strings and comments are stepped over.

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from mlirjit._compiler.driver import Program
-from mlirjit._errors import Error
 from mlirjit._compiler.targets import BUILT_IN
 from mlirjit._compiler.variant import Backend, Variant
+from mlirjit._errors import Error
 
 ENTRY_POINT_GROUP = "mlirjit.backends"
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from mlirjit._errors import CompileError
-from mlirjit._native import engine
+from mlirjit._base.source import Source
 from mlirjit._compiler.cache import compile_or_reuse, is_self_contained
 from mlirjit._compiler.variant import Backend, Variant, this_machine
-from mlirjit._base.source import Source
+from mlirjit._errors import CompileError
+from mlirjit._native import engine
 
 _ARCHITECTURES = frozenset(["x86_64", "aarch64"])
 

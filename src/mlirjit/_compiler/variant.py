@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Mapping
 
-from mlirjit._compiler.driver import Program, check_stage
-from mlirjit._native import engine
 from mlirjit._base.options import Options
-from mlirjit._compiler.cache import compile_or_reuse
 from mlirjit._base.source import Source
 from mlirjit._base.typing import TYPE_CHECKING
+from mlirjit._compiler.cache import compile_or_reuse
+from mlirjit._compiler.driver import Program, check_stage
+from mlirjit._native import engine
 
 if TYPE_CHECKING:
     from typing import Any

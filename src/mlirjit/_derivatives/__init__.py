@@ -3,4 +3,4 @@
 from mlirjit._derivatives.api import restore_derivative, restore_with_rule
 
 # Saved pickles look for these here.
-__all__ = ['restore_derivative', 'restore_with_rule']
+__all__ = ["restore_derivative", "restore_with_rule"]

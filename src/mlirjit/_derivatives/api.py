@@ -11,17 +11,16 @@ from typing import Any, overload
 
 import numpy as np
 
-from mlirjit._base.pickling import restorer
-from mlirjit._jit.binding import signature_of
+from mlirjit._base.options import Options, options_among, options_from
+from mlirjit._base.pickling import CannotPickle, restorer
+from mlirjit._base.transforms import Transform, WithRule, public_transform
 from mlirjit._frontend.values.trees import leaves_of, outline_of, shaped_like
-from mlirjit._jit.dispatch import Compiling, Jitted, P, R, jit
 from mlirjit._jit.arguments import plain_value
-from mlirjit._base.pickling import CannotPickle
+from mlirjit._jit.binding import signature_of
+from mlirjit._jit.dispatch import Compiling, Jitted, P, R, jit
 from mlirjit._native.dispatch import Launchable
 from mlirjit._native.function import Function
-from mlirjit._base.options import Options, options_among, options_from
 from mlirjit._pullback import Pullback, copied
-from mlirjit._base.transforms import Transform, WithRule
 
 _MOST_KEPT = 64
 
@@ -138,6 +137,7 @@ def _by_number(kind: str, function: Any, argnums: Any, has_aux: bool, checkpoint
     )
 
 
+@public_transform
 def grad(
     function: Callable[..., Any],
     argnums: int | Sequence[int] = 0,
@@ -153,6 +153,7 @@ def grad(
     return _by_number("grad", function, argnums, has_aux, checkpoint)  # type: ignore[no-any-return]
 
 
+@public_transform
 def value_and_grad(
     function: Callable[..., Any],
     argnums: int | Sequence[int] = 0,
@@ -164,6 +165,7 @@ def value_and_grad(
     return _by_number("value_and_grad", function, argnums, has_aux, checkpoint)  # type: ignore[no-any-return]
 
 
+@public_transform
 def jacobian(
     function: Callable[..., Any],
     argnums: int | Sequence[int] = 0,
@@ -175,6 +177,7 @@ def jacobian(
     return _by_number("jacobian", function, argnums, has_aux, checkpoint)  # type: ignore[no-any-return]
 
 
+@public_transform
 def hessian(
     function: Callable[..., Any],
     argnums: int | Sequence[int] = 0,
@@ -198,6 +201,7 @@ def as_primals(function: Any, primals: Any) -> tuple[Any, ...]:
     return plain_value("primals", values)  # type: ignore[no-any-return]
 
 
+@public_transform
 def jvp(
     function: Callable[..., Any],
     primals: Sequence[Any],
@@ -223,6 +227,7 @@ def _stays(primal: Any, tangent: Any) -> bool:
     return np.asarray(primal).dtype.kind in "biu" and not np.any(tangent)
 
 
+@public_transform
 def vjp(
     function: Callable[..., Any], *primals: Any, has_aux: bool = False, checkpoint: bool = False
 ) -> tuple[Any, ...]:
@@ -245,6 +250,7 @@ def custom_derivative(function: Callable[P, R], /, rule: Callable[..., Any]) -> 
 def custom_derivative(
     *, rule: Callable[..., Any]
 ) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
+@public_transform
 def custom_derivative(function: Any = None, /, rule: Any = None) -> Any:
     """The same function, with `rule` for its derivative. With only `rule=`, it is a decorator.
 

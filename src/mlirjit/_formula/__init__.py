@@ -3,4 +3,4 @@
 from mlirjit._formula.api import restore_formula
 
 # Saved pickles look for these here.
-__all__ = ['restore_formula']
+__all__ = ["restore_formula"]

@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mlirjit._base.options import Options, options_from
 from mlirjit._base.pickling import restorer
-from mlirjit._values.arrays import as_array, overlaps_itself
+from mlirjit._base.source import Source
 from mlirjit._errors import KernelError, located
 from mlirjit._formula.formula_ir import NAME, Argument, write_kernel
 from mlirjit._formula.from_sympy import from_sympy
 from mlirjit._formula.parser import parse
 from mlirjit._formula.syntax import FILE, Position, Syntax, Variable, as_keyword
 from mlirjit._formula.typed import needed_terms
-from mlirjit._values.help import documented_by
 from mlirjit._linking.resolve import Linker
-from mlirjit._values.meanings import check_elements, check_labels_agree, check_operators
 from mlirjit._modules.module import load_source
 from mlirjit._native.function import Function
-from mlirjit._base.options import Options, options_from
-from mlirjit._base.source import Source
+from mlirjit._values.arrays import as_array, overlaps_itself
+from mlirjit._values.help import documented_by
+from mlirjit._values.meanings import check_elements, check_labels_agree, check_operators
 
 if TYPE_CHECKING:
     from mlirjit._base.options import Trace

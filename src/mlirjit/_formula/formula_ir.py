@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlirjit._frontend.ir.ufunc_table import Type
-from mlirjit._frontend.ir.ssa import Held, declared, names_of, types_of
-from mlirjit._frontend.ir.scalars import DType, Emitter, Value, mlir_type
 from mlirjit._formula.syntax import FILE, Syntax
-from mlirjit._formula.typed import assign_types, emit
+from mlirjit._formula.typed import LineEmitter, assign_types, emit
+from mlirjit._frontend.ir.scalars import DType, Emitter, Value, mlir_type
+from mlirjit._frontend.ir.ssa import SSAValue, declared, names_of, types_of
+from mlirjit._frontend.ir.ufunc_table import Type
 
 NAME = "formula"
 # Past this, LLVM's time grows with the square of the count.
@@ -65,14 +65,14 @@ def _allocate(
     ]
 
 
-def _fit(e: Emitter, value: Value, output: Argument) -> Value:
+def _fit(builder: Emitter, value: Value, output: Argument) -> Value:
     if not np.can_cast(value.dtype, output.dtype, "same_kind"):
         raise TypeError(f"out: expected an array that can hold {value.dtype}, got {output.dtype}")
-    return e.cast(value, output.dtype)
+    return builder.cast(value, output.dtype)
 
 
 def _with_partials(
-    e: Emitter,
+    builder: LineEmitter,
     compute: Callable[[Mapping[str, Value]], list[Value]],
     elements: Mapping[str, Value],
     by: Sequence[str],
@@ -82,7 +82,7 @@ def _with_partials(
         for i, name in enumerate(by)
         if name in elements
     }
-    own, start = [Held(x.name, mlir_type(x.dtype)) for x in varied.values()], len(e.lines)
+    own, start = [SSAValue(x.name, mlir_type(x.dtype)) for x in varied.values()], len(builder.lines)
     (value,) = compute({**elements, **varied})
     if value.dtype.kind != "f":
         raise TypeError(
@@ -90,14 +90,14 @@ def _with_partials(
         )
     type_ = mlir_type(value.dtype)
     operands = ", ".join([*(elements[name].name for name in varied), "%seed"])
-    results = [Held("%value", type_), *(Held(f"{x.name}.slope", x.type) for x in own)]
-    e.lines[start:start] = [
+    results = [SSAValue("%value", type_), *(SSAValue(f"{x.name}.slope", x.type) for x in own)]
+    builder.lines[start:start] = [
         f"%seed = arith.constant 1.0 : {type_}",
         f'{names_of(results)} = "enzyme.autodiff"({operands}) ({{\n^primal({declared(own)}):',
     ]
-    e.statement(f'"enzyme.yield"({value.name}) : ({type_}) -> ()')
+    builder.statement(f'"enzyme.yield"({value.name}) : ({type_}) -> ()')
     activity = ", ".join(['"enzyme_active"'] * len(own))
-    e.statement(
+    builder.statement(
         f'}}) {{activity = [{activity}], ret_activity = ["enzyme_active"]}}'
         f" : ({types_of([*own, results[0]])}) -> ({types_of(results)})"
     )
@@ -105,7 +105,9 @@ def _with_partials(
     return [
         Value("%value", value.dtype),
         *(
-            e.cast(slopes[name], value.dtype) if name in slopes else e.constant(0, value.dtype)
+            builder.cast(slopes[name], value.dtype)
+            if name in slopes
+            else builder.constant(0, value.dtype)
             for name in by
         ),
     ]
@@ -131,14 +133,14 @@ def write_kernel(
             f"a formula can read at most {_MOST_ARRAYS} arrays, and this is given {len(inputs)}; "
             "compute it in parts"
         )
-    e = Emitter()
+    builder = LineEmitter()
     elements = {
         name: Value(names[name] + ".element" * bool(given.unit_axes), given.dtype)
         for name, given in variables.items()
     }
     typed = assign_types(syntax, {name: given.type for name, given in variables.items()})
-    compute = functools.partial(emit, e, syntax, typed)
-    results = _with_partials(e, compute, elements, by) if by else compute(elements)
+    compute = functools.partial(emit, builder, syntax, typed)
+    results = _with_partials(builder, compute, elements, by) if by else compute(elements)
     parameters = [
         f"{names[name]}: {given.memref() if given.unit_axes else mlir_type(given.dtype)}"
         for name, given in variables.items()
@@ -154,12 +156,12 @@ def write_kernel(
                 cast = (
                     f"builtin.unrealized_conversion_cast {result.name} : {element[1:]} to {element}"
                 )
-                results[i] = e.value(cast, result.dtype)
+                results[i] = builder.value(cast, result.dtype)
         types = [Argument(r.dtype, axes).memref(t) for r, t in zip(results, stored, strict=True)]
         opening, returned = _allocate(inputs, axes, types), ", ".join(types)
     else:
         axes = outputs[0].unit_axes
-        results = [_fit(e, *pair) for pair in zip(results, outputs, strict=True)]
+        results = [_fit(builder, *pair) for pair in zip(results, outputs, strict=True)]
         stored, types = [mlir_type(o.dtype) for o in outputs], [o.memref() for o in outputs]
         parameters += [f"%out.{i}: {type_}" for i, type_ in enumerate(types)]
         opening, returned = [], ""
@@ -179,7 +181,7 @@ def write_kernel(
             f"linalg.generic {{indexing_maps = [{', '.join(maps)}], iterator_types = [{kinds}]}}",
             f"{ins if inputs else ''} outs({outs} : {', '.join(types)}) {{",
             f"^body({', '.join(block)}):",
-            *e.lines,
+            *builder.lines,
             f"linalg.yield {', '.join(r.name for r in results)} : {', '.join(stored)}",
             f'}} loc("{FILE}":{line}:{column})',
             f"return {outs} : {returned}" if returned else "return",

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from mlirjit._frontend.ir.ufunc_table import ALIASES, FUNCTIONS
 from mlirjit._formula.syntax import ARITHMETIC, Literal, Number, Position, Syntax
+from mlirjit._frontend.ir.ufunc_table import ALIASES, FUNCTIONS
 
 _NOWHERE = Position()
 _RENAMED = {

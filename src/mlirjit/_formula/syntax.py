@@ -2,28 +2,15 @@
 
 from __future__ import annotations
 
-import operator
 import unicodedata
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mlirjit._errors import CompileError
+from mlirjit._frontend.ir.scalars import Number
+from mlirjit._frontend.ir.ufunc_table import ARITHMETIC
 
 FILE = "<formula>"
-Number = bool | int | float | complex
 
-# What Python itself does with numbers, so that `2^-1` is a half and `10^20` does not wrap.
-ARITHMETIC: dict[str, Callable[..., Any]] = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
-    "floor_divide": operator.floordiv,
-    "remainder": operator.mod,
-    "power": operator.pow,
-    "negative": operator.neg,
-    "positive": operator.pos,
-}
 _MOST_BITS = 4096
 
 

@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlirjit._formula.syntax import FILE, Call, Literal, Position, Syntax, Term, Variable
 from mlirjit._frontend.ir.arithmetic import MIRRORED, compare_exactly
+from mlirjit._frontend.ir.scalars import BOOL, DType, Emitter, Value
 from mlirjit._frontend.ir.ufunc_table import (
+    ARITHMETIC,
     DIVISIONS,
     PYTHON_TYPES,
     RELATIONS,
@@ -16,8 +19,6 @@ from mlirjit._frontend.ir.ufunc_table import (
     evaluate,
     signature_of,
 )
-from mlirjit._frontend.ir.scalars import BOOL, DType, Emitter, Value
-from mlirjit._formula.syntax import ARITHMETIC, Call, Literal, Syntax, Term, Variable
 
 _MAY_OVERFLOW = {
     "add": "arith.addf",
@@ -28,6 +29,22 @@ _MAY_OVERFLOW = {
     "negative": "arith.negf",
 }
 _INT64 = np.dtype(np.int64)
+
+
+class LineEmitter(Emitter):
+    """Collects ops, each at the current `position`."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.position = Position()
+
+    def statement(self, text: str) -> None:
+        self.lines.append(f'{text} loc("{FILE}":{self.position.line}:{self.position.column})')
+
+    def value(self, text: str, dtype: DType) -> Value:
+        name = f"%{len(self.lines)}"
+        self.statement(f"{name} = {text}")
+        return Value(name, dtype)
 
 
 class Typed(NamedTuple):
@@ -85,12 +102,14 @@ def assign_types(syntax: Syntax, variables: Mapping[str, Type]) -> dict[int, Typ
     return typed
 
 
-def _refuse_overflow(e: Emitter, function: str, operands: list[Value], result: Value) -> None:
+def _refuse_overflow(builder: Emitter, function: str, operands: list[Value], result: Value) -> None:
     """Python's own integers would not wrap. One that has is far from the same sum in floats."""
-    *reals, found = (e.cast(x, np.dtype(float)) for x in (*operands, result))
-    error = e.op("math.absf", e.op("arith.subf", e.op(_MAY_OVERFLOW[function], *reals), found))
+    *reals, found = (builder.cast(x, np.dtype(float)) for x in (*operands, result))
+    error = builder.op(
+        "math.absf", builder.op("arith.subf", builder.op(_MAY_OVERFLOW[function], *reals), found)
+    )
     message = "this Python integer does not fit in 64 bits; make one of the numbers a float"
-    e.require(e.compare("lt", error, 2.0**63), OverflowError, message)
+    builder.require(builder.compare("lt", error, 2.0**63), OverflowError, message)
 
 
 def _python_divisor(call: Call, types: Sequence[Type], gives: Type) -> int | None:
@@ -108,7 +127,7 @@ def _compares_int_with_float(call: Call, types: Sequence[Type]) -> bool:
 
 
 def emit(
-    e: Emitter, syntax: Syntax, typed: Mapping[int, Typed], variables: Mapping[str, Value]
+    builder: LineEmitter, syntax: Syntax, typed: Mapping[int, Typed], variables: Mapping[str, Value]
 ) -> list[Value]:
     """Returns the results."""
     values: dict[int, Value] = {}
@@ -117,15 +136,17 @@ def emit(
         term, type_, _ = typed[index]
         if isinstance(term, Literal):
             try:
-                return e.constant(term.value, dtype)
+                return builder.constant(term.value, dtype)
             except OverflowError:
                 raise syntax.error(f"this number does not fit in {dtype}", term.position) from None
         value = values[index]
         if type_ is int and dtype.kind in "iu" and dtype != _INT64:
             limits, message = np.iinfo(dtype), f"a Python integer does not fit in {dtype}"
-            e.require(e.compare("ge", value, limits.min), OverflowError, message)
-            e.require(e.compare("le", value, min(limits.max, 2**63 - 1)), OverflowError, message)
-        return e.cast(value, dtype)
+            builder.require(builder.compare("ge", value, limits.min), OverflowError, message)
+            builder.require(
+                builder.compare("le", value, min(limits.max, 2**63 - 1)), OverflowError, message
+            )
+        return builder.cast(value, dtype)
 
     def as_int64(index: int) -> Value | None:
         term = typed[index].term
@@ -133,23 +154,23 @@ def emit(
         return None if is_huge else converted(index, _INT64)
 
     for index, (term, type_, takes) in typed.items():
-        e.position = term.position
+        builder.position = term.position
         if isinstance(term, Variable):
             values[index] = variables[term.name]
         elif isinstance(term, Call):
             operands = list(map(converted, term.operands, takes))
             types = [typed[operand].type for operand in term.operands]
             if (place := _python_divisor(term, types, type_)) is not None:
-                is_nonzero = e.compare("ne", operands[place], 0)
-                e.require(is_nonzero, ZeroDivisionError, "division by zero")
+                is_nonzero = builder.compare("ne", operands[place], 0)
+                builder.require(is_nonzero, ZeroDivisionError, "division by zero")
             if _compares_int_with_float(term, types):
                 place = [t is int for t in types].index(True)
                 if (integer := as_int64(term.operands[place])) is not None:
                     relation = RELATIONS[term.function]
                     relation = MIRRORED[relation] if place else relation
-                    values[index] = compare_exactly(e, relation, integer, operands[1 - place])
+                    values[index] = compare_exactly(builder, relation, integer, operands[1 - place])
                     continue
-            values[index] = evaluate(e, term.function, operands, np.dtype(type_))
+            values[index] = evaluate(builder, term.function, operands, np.dtype(type_))
             if type_ is int and term.function in _MAY_OVERFLOW:
-                _refuse_overflow(e, term.function, operands, values[index])
+                _refuse_overflow(builder, term.function, operands, values[index])
     return [converted(index, np.dtype(typed[index].type)) for index in syntax.results]

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from mlirjit._values.arrays import as_array
+from mlirjit._base.transforms import WithRule
 from mlirjit._frontend.values.numbers import is_supported
 from mlirjit._frontend.values.parameters import ArrayKind, Buffer, ScalarKind
 from mlirjit._frontend.values.values import rebuilt
-from mlirjit._values.meanings import check_elements, check_operators
 from mlirjit._native.dispatch import Dispatcher, layout_of
 from mlirjit._native.function import Function
-from mlirjit._base.transforms import WithRule
+from mlirjit._values.arrays import as_array
+from mlirjit._values.meanings import check_elements, check_operators
 
 _PYTHON_NUMBERS: tuple[type, ...] = (bool, int, float, complex)
 _STATIC = (

@@ -7,10 +7,10 @@ import inspect
 from types import FunctionType
 from typing import Any
 
+from mlirjit._base.transforms import Transform, WithRule
 from mlirjit._frontend.ir.access_paths import AccessPaths
 from mlirjit._native.dispatch import Dispatcher
 from mlirjit._native.guards import Guards, Step
-from mlirjit._base.transforms import Transform, WithRule
 
 _PAIR = inspect.signature(lambda primals, changes, /: None)
 

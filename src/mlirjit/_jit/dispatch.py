@@ -9,19 +9,19 @@ from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
+from mlirjit._base.options import Hook, Options, options_from
 from mlirjit._base.reducers import REDUCERS
-from mlirjit._jit import autoreload as _autoreload
-from mlirjit._jit.binding import signature_guards, signature_of
 from mlirjit._errors import CompileError
 from mlirjit._frontend.program.calls import is_users
 from mlirjit._frontend.program.program import Request, Subject, Translation, translate
 from mlirjit._frontend.walker.source import keep_text
+from mlirjit._jit import autoreload as _autoreload
 from mlirjit._jit.arguments import in_general, kind_of, plain_value
+from mlirjit._jit.binding import signature_guards, signature_of
 from mlirjit._linking.resolve import Linker
 from mlirjit._modules.module import load_source
 from mlirjit._native.dispatch import MAX_VALUES, Dispatcher, Entry, Launchable
 from mlirjit._native.function import Function
-from mlirjit._base.options import Hook, Options, options_from
 
 if TYPE_CHECKING:
     from mlirjit._base.options import Trace

@@ -6,9 +6,9 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
+from mlirjit._base.options import Hook, options_from
 from mlirjit._jit.dispatch import JitOptions, Jitted, P
 from mlirjit._native.dispatch import Launchable
-from mlirjit._base.options import Hook, options_from
 
 if TYPE_CHECKING:
     from mlirjit._base.options import Trace

@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 from collections.abc import Container, Iterator, Sequence
 
+from mlirjit._base.options import Options
+from mlirjit._base.source import Source
 from mlirjit._compiler.driver import compile_to
 from mlirjit._linking.c_abi import Passing, classify, in_registers, layout_of, passed_otherwise
 from mlirjit._linking.llvm_types import FunctionType
 from mlirjit._linking.tables import runtime_symbols
 from mlirjit._native import engine
-from mlirjit._base.options import Options
 from mlirjit._values.signature import FunctionSpec, ValueSpec
-from mlirjit._base.source import Source
 
 # A scalar's LLVM name, or the members of a struct (a tuple) or of an array (a list).
 LlvmType = str | tuple["LlvmType", ...] | list["LlvmType"]

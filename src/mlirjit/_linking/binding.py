@@ -8,10 +8,9 @@ from typing import Any
 from mlirjit._linking.adapters import Adapters, Convention
 from mlirjit._linking.c_abi import fits, is_odd_vector, passed_otherwise
 from mlirjit._linking.foreign import Native, as_native, check_value
+from mlirjit._linking.imports import Import, Mismatch
 from mlirjit._linking.llvm_types import FunctionType, parse_llvm
 from mlirjit._linking.python_api import with_gil
-from mlirjit._linking.imports import Import
-from mlirjit._linking.imports import Mismatch
 from mlirjit._linking.symbol import Symbol
 from mlirjit._native import callback
 from mlirjit._native.function import Function

@@ -7,9 +7,9 @@ import math
 from typing import Any
 
 from mlirjit._linking.adapters import Adapters, Convention
-from mlirjit._values.memref import MemRef
 from mlirjit._native.callback import CALL_FUNCTION, CCallable
 from mlirjit._native.function import Function
+from mlirjit._values.memref import MemRef
 from mlirjit._values.signature import ValueSpec
 
 _SCALARS = {"bool": ctypes.c_bool, "float32": ctypes.c_float, "float64": ctypes.c_double}

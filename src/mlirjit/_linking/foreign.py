@@ -7,10 +7,10 @@ import re
 import sys
 from typing import Any, NamedTuple
 
-from mlirjit._values.dlpack import open_capsule
 from mlirjit._linking.c_abi import OPAQUE, layout_of
 from mlirjit._linking.llvm_types import UNKNOWN, FunctionType, from_c, parse_c, parse_llvm
 from mlirjit._linking.symbol import Symbol
+from mlirjit._values.dlpack import open_capsule
 
 _CTYPES_CODES = {
     "f": "float",

@@ -6,9 +6,8 @@ import ctypes
 from collections.abc import Callable
 from typing import Any
 
+from mlirjit._linking.imports import Import, Mismatch
 from mlirjit._linking.llvm_types import parse_llvm
-from mlirjit._linking.imports import Import
-from mlirjit._linking.imports import Mismatch
 from mlirjit._values.signature import FunctionSpec
 
 # By LLVM's name: the type for ctypes, and the element as MLIR names it.

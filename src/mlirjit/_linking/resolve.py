@@ -5,15 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 
-from mlirjit._linking.imports import Import, Mismatch, list_imports
+from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._compiler.driver import Program
 from mlirjit._errors import LinkError
 from mlirjit._linking import openmp
-from mlirjit._linking.tables import default_symbols
-from mlirjit._linking.tables import runtime_symbols
-from mlirjit._native import engine, host
-from mlirjit._values.signature import FunctionSpec, ValueSpec
-from mlirjit._base.typing import TYPE_CHECKING, NamedTuple
+from mlirjit._linking.imports import Import, Mismatch, list_imports
+from mlirjit._linking.tables import default_symbols, runtime_symbols
+from mlirjit._native import host
 
 if TYPE_CHECKING:
     from typing import Any
@@ -30,9 +28,6 @@ _BUILT_IN = ("runner_utils", "c_runner_utils", "async_runtime", "float16_utils",
 def is_built_in(path: str) -> bool:
     """Whether this is one of upstream's runner libraries, whose functions our runtime has."""
     return os.path.basename(path).partition(".")[0].removeprefix("libmlir_") in _BUILT_IN
-
-
-
 
 
 class Linker:
@@ -152,8 +147,8 @@ class Linker:
         return address
 
     def _bind(self, needed: Import, value: object) -> None:
-        from mlirjit._linking.binding import Binder
         from mlirjit._base.transforms import WithRule
+        from mlirjit._linking.binding import Binder
 
         self._binder = self._binder or Binder(self._lends_constants)
         self._binder.bind(needed, value._function if isinstance(value, WithRule) else value)

@@ -13,5 +13,3 @@ class Symbol(NamedTuple):
 
     def __index__(self) -> int:
         return self.address
-
-

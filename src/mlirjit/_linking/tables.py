@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 
-from mlirjit._linking.symbol import Symbol
+from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._linking import c_library
+from mlirjit._linking.symbol import Symbol
 from mlirjit._native import engine, host
-from mlirjit._base.typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from typing import Any

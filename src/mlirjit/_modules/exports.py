@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._modules.library import Library
 from mlirjit._values.signature import ValueSpec
-from mlirjit._base.typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from typing import Any

@@ -7,16 +7,16 @@ import os
 import weakref
 from collections.abc import Callable, Mapping
 
-from mlirjit._values.help import describe_function, python_signature
-from mlirjit._values.foreign_memory import view_address
+from mlirjit._base.source import Source
+from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._compiler.driver import Program
 from mlirjit._errors import FAULTS, RAISED, KernelAssertionError, LinkError
 from mlirjit._linking.resolve import Linker
 from mlirjit._native import engine
 from mlirjit._native.function import Function, read_site
+from mlirjit._values.foreign_memory import view_address
+from mlirjit._values.help import describe_function, python_signature
 from mlirjit._values.signature import FunctionSpec, ValueSpec
-from mlirjit._base.source import Source
-from mlirjit._base.typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from typing import Any

@@ -6,22 +6,21 @@ import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from mlirjit._base.reducers import REDUCERS
-from mlirjit._compiler.driver import apply_source_hook, compile_to, text_of
-from mlirjit._errors import CompileError, LinkError
-from mlirjit._modules.exports import Exports
-from mlirjit._values.help import describe_program, documented_by
-from mlirjit._modules.library import Library
-from mlirjit._linking.resolve import Linker
-from mlirjit._linking.resolve import PathLike
 from mlirjit._base.options import Hook, Options, options_from
+from mlirjit._base.reducers import REDUCERS
+from mlirjit._base.source import Source, read_source
+from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._compiler import files
+from mlirjit._compiler.driver import apply_source_hook, compile_to, text_of
 from mlirjit._compiler.folders import for_saving
 from mlirjit._compiler.registry import deserialize, serialize
 from mlirjit._compiler.variant import Variant
+from mlirjit._errors import CompileError, LinkError
+from mlirjit._linking.resolve import Linker, PathLike
+from mlirjit._modules.exports import Exports
+from mlirjit._modules.library import Library
+from mlirjit._values.help import describe_program, documented_by
 from mlirjit._values.signature import FunctionSpec
-from mlirjit._base.source import Source, read_source
-from mlirjit._base.typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from typing import Any

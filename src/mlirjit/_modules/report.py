@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
+from mlirjit._base.options import Options
+from mlirjit._base.source import Source
 from mlirjit._compiler.driver import Compilation, apply_source_hook
 from mlirjit._modules.module import Module, as_function, variant_of
 from mlirjit._native.function import Function
-from mlirjit._base.options import Options
-from mlirjit._base.source import Source
 
 _LONGEST_EXCERPT = 80
 # What LLVM says, and what that means for the program.

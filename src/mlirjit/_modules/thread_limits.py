@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 
+from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._base.version import __version__
 from mlirjit._native import host
-from mlirjit._base.typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec

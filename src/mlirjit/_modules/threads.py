@@ -2,8 +2,8 @@
 
 import operator
 
-from mlirjit._native import host
 from mlirjit._modules.thread_limits import register_on_import
+from mlirjit._native import host
 
 register_on_import()
 

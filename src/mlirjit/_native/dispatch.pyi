@@ -1,9 +1,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from mlirjit._base.options import Options
 from mlirjit._native.function import Function
 from mlirjit._native.guards import Guards
-from mlirjit._base.options import Options
 
 MAX_VALUES: int
 

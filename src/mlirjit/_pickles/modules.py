@@ -3,28 +3,25 @@
 from __future__ import annotations
 
 import copy
-import ctypes
 import functools
-import importlib
 import operator
 import weakref
 from collections.abc import Mapping
 from typing import Any
 
-from mlirjit._errors import CompileError
-from mlirjit._modules.library import Library
-from mlirjit._pickles.references import by_reference
 from mlirjit._base.pickling import CannotPickle, restorer
-from mlirjit._linking.resolve import Linker
-from mlirjit._linking.symbol import Symbol
-from mlirjit._linking.tables import default_symbols
-from mlirjit._modules.module import Module, module_of
-from mlirjit._native.function import Function
-from mlirjit._saving.build import load_library
 from mlirjit._compiler.cache import is_self_contained
 from mlirjit._compiler.container import checksum_of
-from mlirjit._saving.executable import Executable, assemble, make_variant
 from mlirjit._compiler.folders import for_saving
+from mlirjit._errors import CompileError
+from mlirjit._linking.resolve import Linker
+from mlirjit._linking.symbol import Symbol
+from mlirjit._modules.library import Library
+from mlirjit._modules.module import Module, module_of
+from mlirjit._native.function import Function
+from mlirjit._pickles.references import by_reference
+from mlirjit._saving.build import load_library
+from mlirjit._saving.executable import Executable, assemble, make_variant
 
 # Only those with no state, so that nobody can tell that two loads gave the same one.
 _shared: weakref.WeakValueDictionary[object, Library] = weakref.WeakValueDictionary()

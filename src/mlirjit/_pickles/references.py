@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import ctypes
-import os
 import importlib
 import operator
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from mlirjit._base.pickling import CannotPickle, restorer
-from mlirjit._modules.library import Library
-from mlirjit._modules.module import Module, module_of
 from mlirjit._errors import LinkError
 from mlirjit._linking.foreign import Native, as_native
 from mlirjit._linking.symbol import Symbol
 from mlirjit._linking.tables import default_symbols
+from mlirjit._modules.library import Library
+from mlirjit._modules.module import Module, module_of
 from mlirjit._native import host
 
 
@@ -193,5 +193,3 @@ def restore_capsule(module: str, name: str) -> Any:
 @restorer
 def restore_low_level_callable(function: Any, signature: str) -> Any:
     return importlib.import_module("scipy").LowLevelCallable(function, signature=signature)
-
-

@@ -5,21 +5,20 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 
-from mlirjit._compiler.driver import apply_source_hook
-from mlirjit._errors import CompileError, Error, LoadError
-from mlirjit._modules.library import Library
-from mlirjit._linking.resolve import Linker
-from mlirjit._linking.resolve import PathLike
-from mlirjit._modules.module import Module, as_function, library_of, module_of, variant_of
-from mlirjit._native import engine
-from mlirjit._native.function import Function
 from mlirjit._base.options import Hook, Options, options_among
-from mlirjit._saving.executable import Executable, assemble, make_variant
+from mlirjit._base.source import Source, read_source
+from mlirjit._base.typing import TYPE_CHECKING
+from mlirjit._compiler.driver import apply_source_hook
 from mlirjit._compiler.folders import for_saving
 from mlirjit._compiler.registry import deserialize, find_backend
 from mlirjit._compiler.variant import this_machine
-from mlirjit._base.source import Source, read_source
-from mlirjit._base.typing import TYPE_CHECKING
+from mlirjit._errors import CompileError, Error, LoadError
+from mlirjit._linking.resolve import Linker, PathLike
+from mlirjit._modules.library import Library
+from mlirjit._modules.module import Module, as_function, library_of, module_of, variant_of
+from mlirjit._native import engine
+from mlirjit._native.function import Function
+from mlirjit._saving.executable import Executable, assemble, make_variant
 
 if TYPE_CHECKING:
     from typing import Any

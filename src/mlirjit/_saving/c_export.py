@@ -10,20 +10,19 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlirjit._compiler.driver import Program
-from mlirjit._errors import LinkError
-from mlirjit._linking.imports import Import
-from mlirjit._linking.imports import Mismatch
-from mlirjit._native import engine
 from mlirjit._base.options import Options
+from mlirjit._base.source import Source
 from mlirjit._compiler import files
-from mlirjit._saving.c_header import MARK, c_identifier, write_header
 from mlirjit._compiler.cache import compile_or_reuse
+from mlirjit._compiler.driver import Program
 from mlirjit._compiler.folders import for_saving
 from mlirjit._compiler.registry import find_backend
 from mlirjit._compiler.targets import BUILT_IN, CpuBackend
 from mlirjit._compiler.variant import this_machine
-from mlirjit._base.source import Source
+from mlirjit._errors import LinkError
+from mlirjit._linking.imports import Import, Mismatch
+from mlirjit._native import engine
+from mlirjit._saving.c_header import MARK, c_identifier, write_header
 
 RUNTIME_SOURCE = Path(engine.__file__).with_name("mlirjit_runtime.c")
 

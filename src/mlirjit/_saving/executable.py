@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from mlirjit._base.version import __version__
-from mlirjit._errors import CompileError, LoadError
-from mlirjit._values.help import describe_program, documented_by
-from mlirjit._native import engine
 from mlirjit._base.options import Options
+from mlirjit._base.source import Source
+from mlirjit._base.typing import TYPE_CHECKING
+from mlirjit._base.version import __version__
 from mlirjit._compiler import files
 from mlirjit._compiler.container import Reader, Writer
 from mlirjit._compiler.registry import UnknownTarget, find_backend, serialize
 from mlirjit._compiler.variant import Variant, this_machine
-from mlirjit._base.source import Source
-from mlirjit._base.typing import TYPE_CHECKING
+from mlirjit._errors import CompileError, LoadError
+from mlirjit._native import engine
+from mlirjit._values.help import describe_program, documented_by
 
 if TYPE_CHECKING:
     from typing import Any

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from mlirjit._values.meanings import check_elements, check_unlabelled
-from mlirjit._native.values import ArrayHolder
 from mlirjit._base.typing import TYPE_CHECKING
+from mlirjit._native.values import ArrayHolder
+from mlirjit._values.meanings import check_elements, check_unlabelled
 
 if TYPE_CHECKING:
     from typing import Any
 
-    import numpy as np
     from numpy.typing import NDArray
 
 
@@ -70,5 +67,3 @@ def overlaps_itself(array: NDArray[Any]) -> bool:
     # Two such elements differ first along some axis, and can be shifted to the start of it.
     parts = (array[(0,) * axis] for axis in range(array.ndim))
     return any(np.shares_memory(part[:1], part[1:]) for part in parts)
-
-

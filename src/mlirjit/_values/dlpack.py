@@ -5,8 +5,8 @@ from __future__ import annotations
 import ctypes
 from typing import TYPE_CHECKING, Any
 
-from mlirjit._values.foreign_memory import view_address
 from mlirjit._values.elements import named_dtype
+from mlirjit._values.foreign_memory import view_address
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from mlirjit._values.signature import FunctionSpec, ValueSpec
 from mlirjit._base.typing import TYPE_CHECKING
+from mlirjit._values.signature import FunctionSpec, ValueSpec
 
 if TYPE_CHECKING:
     from inspect import Signature

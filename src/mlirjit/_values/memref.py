@@ -5,9 +5,10 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 
-from mlirjit._values.arrays import as_array, view_address
-from mlirjit._native.values import ArrayHolder
 from mlirjit._base.typing import TYPE_CHECKING
+from mlirjit._native.values import ArrayHolder
+from mlirjit._values.arrays import as_array
+from mlirjit._values.foreign_memory import view_address
 
 if TYPE_CHECKING:
     from typing import Any

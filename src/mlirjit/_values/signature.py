@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from mlirjit._values.value_types import ValueType
-from mlirjit._values.elements import Element, find_element
 from mlirjit._base.typing import TYPE_CHECKING
+from mlirjit._values.value_types import ValueType
 
 if TYPE_CHECKING:
     from typing import Any

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from mlirjit._values.elements import Element, find_element
 from mlirjit._base.typing import TYPE_CHECKING
+from mlirjit._values.elements import Element, find_element
 
 if TYPE_CHECKING:
     from typing import Any
@@ -60,4 +60,3 @@ class ValueType:
         """Whether it is a NumPy scalar that holds just what this type does."""
         kind = type(value)
         return kind.__module__ == "numpy" and kind.__name__ == self.element.dtype
-

@@ -7,10 +7,9 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-from mlirjit._frontend.ir.ssa import Held, defining, names_of, types_of
 from mlirjit._frontend.ir.refusal import Unreachable
-from mlirjit._frontend.ir.scalars import BOOL, DType, Emitter, Value, mlir_type
-from mlirjit._formula.syntax import Number
+from mlirjit._frontend.ir.scalars import BOOL, DType, Emitter, Number, Value, mlir_type
+from mlirjit._frontend.ir.ssa import SSAValue, defining, names_of, types_of
 
 _NAMES = re.compile(r"%[\w.]+")
 _SUMS_AND_PRODUCTS = ("arith.addf", "arith.subf", "arith.mulf")
@@ -163,19 +162,23 @@ class Builder(Emitter):
 
     def reinterpret(
         self,
-        source: Held,
+        source: SSAValue,
         offset: int | str,
         sizes: Sequence[int | str],
         strides: Sequence[int | str],
         type_: str,
-    ) -> Held:
+    ) -> SSAValue:
         lengths, steps = (", ".join(map(str, numbers)) for numbers in (sizes, strides))
         layout = f"offset: [{offset}], sizes: [{lengths}], strides: [{steps}] {SAFE}"
         text = f"memref.reinterpret_cast {source.name} to {layout} : {source.type} to {type_}"
-        return Held(self.pure(text), type_)
+        return SSAValue(self.pure(text), type_)
 
     def call(
-        self, name: str, operands: Sequence[Held], results: Sequence[Held] = (), note: str = ""
+        self,
+        name: str,
+        operands: Sequence[SSAValue],
+        results: Sequence[SSAValue] = (),
+        note: str = "",
     ) -> None:
         """It may write to any memory."""
         type_ = f"({types_of(operands)}) -> ({types_of(results)})"

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlirjit._errors import FAULTS
-from mlirjit._formula.syntax import FILE, Number, Position
 
 DType = np.dtype[Any]
+Number = bool | int | float | complex
 BOOL = np.dtype(bool)
 
 
@@ -48,23 +49,19 @@ class Value(NamedTuple):
     constant: Number | None = None
 
 
-class Emitter:
-    """Collects ops, each at the current `position`."""
+class Emitter(ABC):
+    """Writes scalar ops. A subclass decides where they go."""
 
     # How many derivatives are being taken of the ops, as far as is known.
     derivative_depth = 0
 
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-        self.position = Position()
-
+    @abstractmethod
     def statement(self, text: str) -> None:
-        self.lines.append(f'{text} loc("{FILE}":{self.position.line}:{self.position.column})')
+        """Appends an op that has no result, or whose results `text` names."""
 
+    @abstractmethod
     def value(self, text: str, dtype: DType) -> Value:
-        name = f"%{len(self.lines)}"
-        self.statement(f"{name} = {text}")
-        return Value(name, dtype)
+        """Appends an op with one result and no side effect."""
 
     def op(self, name: str, *operands: Value, gives: DType | None = None) -> Value:
         """An op that is written with the type of its last operand."""

@@ -6,27 +6,27 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 
-class Held(NamedTuple):
+class SSAValue(NamedTuple):
     name: str
     type: str
 
 
-def listed(values: Sequence[Held]) -> str:
+def listed(values: Sequence[SSAValue]) -> str:
     """As `scf.yield` and `return` take them."""
     return f"{names_of(values)} : {types_of(values)}" if values else ""
 
 
-def names_of(values: Sequence[Held]) -> str:
+def names_of(values: Sequence[SSAValue]) -> str:
     return ", ".join(value.name for value in values)
 
 
-def types_of(values: Sequence[Held]) -> str:
+def types_of(values: Sequence[SSAValue]) -> str:
     return ", ".join(value.type for value in values)
 
 
-def declared(values: Sequence[Held]) -> str:
+def declared(values: Sequence[SSAValue]) -> str:
     return ", ".join(f"{name}: {type_}" for name, type_ in values)
 
 
-def defining(values: Sequence[Held]) -> str:
+def defining(values: Sequence[SSAValue]) -> str:
     return f"{names_of(values)} = " if values else ""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -63,20 +64,22 @@ def _logical(arity: int, rule: str | Rule) -> Function:
 
 
 def _constant(value: bool) -> Rule:
-    return lambda e, x: e.constant(value, BOOL)
+    return lambda builder, x: builder.constant(value, BOOL)
 
 
 def _by_parts(test: str, combine: str) -> Rule:
-    def rule(e: Emitter, z: Value) -> Value:
-        parts = (e.op(f"complex.{part}", z, gives=part_of(z.dtype)) for part in ("re", "im"))
-        return e.op(f"arith.{combine}", *(e.op(f"math.{test}", x, gives=BOOL) for x in parts))
+    def rule(builder: Emitter, z: Value) -> Value:
+        parts = (builder.op(f"complex.{part}", z, gives=part_of(z.dtype)) for part in ("re", "im"))
+        return builder.op(
+            f"arith.{combine}", *(builder.op(f"math.{test}", x, gives=BOOL) for x in parts)
+        )
 
     return rule
 
 
-def _clip(e: Emitter, x: Value, low: Value, high: Value) -> Value:
+def _clip(builder: Emitter, x: Value, low: Value, high: Value) -> Value:
     larger, smaller = (str(_UFUNCS[name][x.dtype.kind]) for name in ("maximum", "minimum"))
-    return e.op(smaller, e.op(larger, x, low), high)
+    return builder.op(smaller, builder.op(larger, x, low), high)
 
 
 _UFUNCS: dict[str, dict[str, str | Rule]] = {
@@ -97,9 +100,9 @@ _UFUNCS: dict[str, dict[str, str | Rule]] = {
     "absolute": {"bu": same, "i": "math.absi", "f": "math.absf", "c": "complex.abs"},
     "sign": {"iuf": arithmetic.sign},
     "square": {
-        "iu": lambda e, x: e.op("arith.muli", x, x),
-        "f": lambda e, x: e.op("arith.mulf", x, x),
-        "c": lambda e, x: e.op("complex.mul", x, x),
+        "iu": lambda builder, x: builder.op("arith.muli", x, x),
+        "f": lambda builder, x: builder.op("arith.mulf", x, x),
+        "c": lambda builder, x: builder.op("complex.mul", x, x),
     },
     "reciprocal": {"iuf": arithmetic.reciprocal},
     "fabs": {"f": "math.absf"},
@@ -163,7 +166,9 @@ FUNCTIONS = {
         1, lambda types: [_promote(*types)] * 2, {"biu": same, "f": "math.roundeven"}
     ),
     "real": Function(1, _part, {"biuf": same, "c": "complex.re"}),
-    "imag": Function(1, _part, {"biuf": lambda e, x: e.constant(0, x.dtype), "c": "complex.im"}),
+    "imag": Function(
+        1, _part, {"biuf": lambda builder, x: builder.constant(0, x.dtype), "c": "complex.im"}
+    ),
     "erf": Function(1, _as_scipy, {"f": "math.erf"}),
     "erfc": Function(1, _as_scipy, {"f": "math.erfc"}),
     "ndtr": Function(1, _as_scipy, {"f": arithmetic.ndtr}),
@@ -205,10 +210,24 @@ def _signature(
     return signature if FUNCTIONS[name].rule(signature[-2].kind) else None
 
 
-def evaluate(e: Emitter, name: str, operands: Sequence[Value], gives: DType) -> Value:
+def evaluate(builder: Emitter, name: str, operands: Sequence[Value], gives: DType) -> Value:
     """The operands have the dtypes of its signature."""
     rule = FUNCTIONS[name].rule(operands[-1].dtype.kind)
     assert rule is not None
     if isinstance(rule, str):
-        return e.op(rule, *operands, gives=gives)
-    return rule(e, *operands)._replace(constant=None)
+        return builder.op(rule, *operands, gives=gives)
+    return rule(builder, *operands)._replace(constant=None)
+
+
+# What Python itself does with numbers, so that `2^-1` is a half and `10^20` does not wrap.
+ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "remainder": operator.mod,
+    "power": operator.pow,
+    "negative": operator.neg,
+    "positive": operator.pos,
+}

@@ -8,21 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
-from mlirjit._frontend.values.arrays import Array
+from mlirjit._base.prange import prange
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.values.control import repeat
-from mlirjit._frontend.ops.elementwise import as_operand, operate
-from mlirjit._frontend.ops.iteration import as_sequential, make_range, truth, unpacked, use_up
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
 from mlirjit._frontend.library import reductions
 from mlirjit._frontend.library.maths import rounding
-from mlirjit._frontend.ops.registry import Implementation, implements
 from mlirjit._frontend.library.ufuncs import as_type, round_to
+from mlirjit._frontend.ops.elementwise import as_operand, operate
+from mlirjit._frontend.ops.iteration import as_sequential, make_range, truth, unpacked, use_up
+from mlirjit._frontend.ops.registry import Implementation, implements
+from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.control import repeat
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.numbers import INT64, UINT64, Scalar, from_value, number, require
 from mlirjit._frontend.values.promotion import common_type, is_widened_by, may_round, widened_by
 from mlirjit._frontend.values.python_numbers import truncated
-from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.values.values import (
     CountedIterator,
     FixedIterator,
@@ -33,41 +34,43 @@ from mlirjit._frontend.values.values import (
     as_scalar,
     promoted_as,
 )
-from mlirjit._base.prange import prange
 
 implements(range)(make_range)
-implements(abs)(lambda e, x, /: operate(e, "absolute", x))
-implements(pow)(lambda e, base, exp: operate(e, "power", base, exp))
+implements(abs)(lambda builder, x, /: operate(builder, "absolute", x))
+implements(pow)(lambda builder, base, exp: operate(builder, "power", base, exp))
 implements(divmod)(
-    lambda e, a, b, /: (operate(e, "floor_divide", a, b), operate(e, "remainder", a, b))
+    lambda builder, a, b, /: (
+        operate(builder, "floor_divide", a, b),
+        operate(builder, "remainder", a, b),
+    )
 )
-implements(bool)(lambda e, x, /: truth(e, x))
-implements(int)(lambda e, x, /: truncated(as_scalar(x, "the argument of int()")))
-implements(tuple)(lambda e, items, /: tuple(unpacked(e, items)))
-implements(slice)(lambda e, *bounds: slice(*bounds))
+implements(bool)(lambda builder, x, /: truth(builder, x))
+implements(int)(lambda builder, x, /: truncated(as_scalar(x, "the argument of int()")))
+implements(tuple)(lambda builder, items, /: tuple(unpacked(builder, items)))
+implements(slice)(lambda builder, *bounds: slice(*bounds))
 
 
 @implements(prange)
-def _prange(e: Builder, *bounds: Any) -> Sequential:
-    steps = make_range(e, *bounds)
+def _prange(builder: Builder, *bounds: Any) -> Sequential:
+    steps = make_range(builder, *bounds)
     steps.is_parallel = True
     return steps
 
 
 @implements(len)
-def _len(e: Builder, items: Any, /) -> Scalar:
+def _len(builder: Builder, items: Any, /) -> Scalar:
     return (
-        number(e, len(items))
+        number(builder, len(items))
         if isinstance(items, tuple | list | str)
-        else as_sequential(e, items).count
+        else as_sequential(builder, items).count
     )
 
 
 @implements(float)
-def _float(e: Builder, x: Any, /) -> Scalar:
+def _float(builder: Builder, x: Any, /) -> Scalar:
     try:
         return (
-            number(e, float(x))
+            number(builder, float(x))
             if isinstance(x, str)
             else as_scalar(x, "the argument of float()").converted(float)
         )
@@ -76,33 +79,37 @@ def _float(e: Builder, x: Any, /) -> Scalar:
 
 
 @implements(complex)
-def _complex(e: Builder, real: Any, imag: Any = None) -> Scalar:
+def _complex(builder: Builder, real: Any, imag: Any = None) -> Scalar:
     if imag is None:
         return as_scalar(real, "the argument of complex()").converted(complex)
-    return Scalar(e, complex, e.complex(_float(e, real).value, _float(e, imag).value).name)
+    return Scalar(
+        builder,
+        complex,
+        builder.complex(_float(builder, real).value, _float(builder, imag).value).name,
+    )
 
 
 @implements(method="item")
-def _item(e: Builder, a: Any) -> Scalar:
+def _item(builder: Builder, a: Any) -> Scalar:
     if isinstance(a, Array):
         require(
             a.size.equals(1), ValueError, "can only convert an array of size 1 to a Python scalar"
         )
-        a = from_value(e, a.stored().load([number(e, 0)] * a.ndim))
+        a = from_value(builder, a.stored().load([number(builder, 0)] * a.ndim))
     return truncated(a) if a.dtype.kind in "iu" else a.converted(PYTHON_TYPES[a.dtype.kind])
 
 
 def _scalar_type(kind: type[np.generic]) -> None:
     @implements(kind)
-    def convert(e: Builder, x: Any, /) -> Any:
-        value, dtype = as_operand(e, x), as_dtype(kind)
+    def convert(builder: Builder, x: Any, /) -> Any:
+        value, dtype = as_operand(builder, x), as_dtype(kind)
         if (
             isinstance(value, Scalar)
             and dtype.kind in "iu"
             and (value.type is float or (dtype.kind == "i" and value.dtype.kind == "f"))
         ):
             value = truncated(value)
-        return as_type(e, value, dtype)
+        return as_type(builder, value, dtype)
 
 
 for _code in "?bBhHiIlLqQefdFD":
@@ -110,66 +117,68 @@ for _code in "?bBhHiIlLqQefdFD":
 
 
 @implements(round)
-def _round(e: Builder, number: Any, ndigits: Any = None) -> Any:
+def _round(builder: Builder, number: Any, ndigits: Any = None) -> Any:
     if ndigits is None:
-        return rounding("rint")(e, number)
+        return rounding("rint")(builder, number)
     if as_scalar(number, "the argument of round()").is_python:
         raise Refusal(
             "Python rounds a float to digits by its decimal form, which cannot be compiled",
             "use np.round(x, digits)",
         )
-    return round_to(e, number, ndigits)
+    return round_to(builder, number, ndigits)
 
 
 def _are_fixed(iterables: Sequence[Any]) -> bool:
     return all(isinstance(items, tuple | list) for items in iterables)
 
 
-def _iterator(e: Builder, items: Any, *sources: Any) -> Iterator:
+def _iterator(builder: Builder, items: Any, *sources: Any) -> Iterator:
     for source in sources:
-        use_up(e, source)
+        use_up(builder, source)
     is_counted = isinstance(items, Sequential)
     result = CountedIterator(items.count, items.item) if is_counted else FixedIterator(items)
-    result.loop_depth = e.loop_depth
+    result.loop_depth = builder.loop_depth
     return result
 
 
 @implements(enumerate)
-def _enumerate(e: Builder, iterable: Any, start: Any = None) -> Any:
-    first = number(e, 0) if start is None else as_integer(start, "start")
+def _enumerate(builder: Builder, iterable: Any, start: Any = None) -> Any:
+    first = number(builder, 0) if start is None else as_integer(start, "start")
     if _are_fixed([iterable]):
-        pairs = [(operate(e, "add", first, number(e, i)), x) for i, x in enumerate(iterable)]
-        return _iterator(e, pairs, iterable)
-    items = as_sequential(e, iterable)
-    counted = Sequential(items.count, lambda i: (operate(e, "add", first, i), items.item(i)))
-    return _iterator(e, counted, iterable)
+        pairs = [
+            (operate(builder, "add", first, number(builder, i)), x) for i, x in enumerate(iterable)
+        ]
+        return _iterator(builder, pairs, iterable)
+    items = as_sequential(builder, iterable)
+    counted = Sequential(items.count, lambda i: (operate(builder, "add", first, i), items.item(i)))
+    return _iterator(builder, counted, iterable)
 
 
 @implements(zip)
-def _zip(e: Builder, *iterables: Any, strict: Any = None) -> Any:
+def _zip(builder: Builder, *iterables: Any, strict: Any = None) -> Any:
     if _are_fixed(iterables) and (strict is None or len(set(map(len, iterables))) < 2):
-        return _iterator(e, zip(*iterables, strict=False), *iterables)
-    all_items = [as_sequential(e, items) for items in iterables]
+        return _iterator(builder, zip(*iterables, strict=False), *iterables)
+    all_items = [as_sequential(builder, items) for items in iterables]
     count = functools.reduce(Scalar.min, (items.count for items in all_items))
     for items in all_items if strict is not None else ():
         require(
-            ~truth(e, strict) | items.count.equals(count),
+            ~truth(builder, strict) | items.count.equals(count),
             ValueError,
             "zip() arguments have different lengths",
         )
     zipped = Sequential(count, lambda i: tuple(items.item(i) for items in all_items))
-    return _iterator(e, zipped, *iterables)
+    return _iterator(builder, zipped, *iterables)
 
 
 @implements(reversed)
-def _reversed(e: Builder, sequence: Any, /) -> Any:
+def _reversed(builder: Builder, sequence: Any, /) -> Any:
     if _are_fixed([sequence]):
-        return _iterator(e, reversed(sequence), sequence)
-    items = as_sequential(e, sequence)
+        return _iterator(builder, reversed(sequence), sequence)
+    items = as_sequential(builder, sequence)
     backwards = Sequential(
         items.count, lambda i: items.item((items.count - 1 - i).within(0, items.count.high))
     )
-    return _iterator(e, backwards, sequence)
+    return _iterator(builder, backwards, sequence)
 
 
 def _chooser(name: str, beats: str) -> Implementation:
@@ -179,7 +188,7 @@ def _chooser(name: str, beats: str) -> Implementation:
             a, b = (x.converted(int) for x in both)
             chosen = a.min(b) if name == "min" else a.max(b)
         else:
-            wins = truth(best.e, operate(best.e, beats, other, best))
+            wins = truth(best.builder, operate(best.builder, beats, other, best))
             needs_branch = any(
                 may_round(x, common.dtype) or x.plain or (x.is_exact_int and common.dtype == UINT64)
                 for x in both
@@ -189,19 +198,19 @@ def _chooser(name: str, beats: str) -> Implementation:
             chosen = wins.select(other.converted(common.type), best.converted(common.type))
         return chosen if common.narrow is None else chosen.with_narrow(common.narrow)
 
-    def extreme(e: Builder, *values: Any) -> Scalar:
-        use_up(e, values[0] if values else None)
+    def extreme(builder: Builder, *values: Any) -> Scalar:
+        use_up(builder, values[0] if values else None)
         if len(values) == 1 and not _are_fixed(values):
-            items = as_sequential(e, values[0])
+            items = as_sequential(builder, values[0])
             require(items.count > 0, ValueError, f"{name}() arg is an empty sequence")
-            first = as_scalar(items.item(number(e, 0)), f"each item of {name}()")
+            first = as_scalar(items.item(number(builder, 0)), f"each item of {name}()")
             return repeat(items.count, [first], lambda i, best: [better(best[0], items.item(i))])[0]
         scalars = [
             as_scalar(x, f"each item of {name}()")
             for x in (values[0] if len(values) == 1 else values)
         ]
         if not scalars:
-            e.fail(ValueError, f"{name}() arg is an empty sequence")
+            builder.fail(ValueError, f"{name}() arg is an empty sequence")
         return functools.reduce(better, scalars)
 
     return extreme
@@ -211,46 +220,50 @@ implements(min)(_chooser("min", "less"))
 implements(max)(_chooser("max", "greater"))
 
 
-def _add_to(e: Builder, total: Any, term: Any) -> Any:
+def _add_to(builder: Builder, total: Any, term: Any) -> Any:
     """A total that starts as a Python number is widened, as in a loop."""
     if is_widened_by(total, term):
         total = widened_by(total, term)
-    return operate(e, "add", total, term)
+    return operate(builder, "add", total, term)
 
 
 @implements(sum)
-def _sum(e: Builder, iterable: Any, /, start: Any = None) -> Any:
-    total = number(e, 0) if start is None else start
-    use_up(e, iterable)
+def _sum(builder: Builder, iterable: Any, /, start: Any = None) -> Any:
+    total = number(builder, 0) if start is None else start
+    use_up(builder, iterable)
     if _are_fixed([iterable]):
-        return functools.reduce(functools.partial(_add_to, e), iterable, total)
+        return functools.reduce(functools.partial(_add_to, builder), iterable, total)
     if isinstance(iterable, Array) and iterable.ndim > 1:
         if iterable.dtype.kind == "b":
-            iterable = as_type(e, iterable, np.dtype(int))
-        rows = reductions.reduction("add")(e, iterable, number(e, 0), iterable.dtype)
-        return operate(e, "add", total, rows)
-    items = as_sequential(e, iterable)
-    with e.inside(e.new_block()):
-        like = as_scalar(_add_to(e, total, items.item(Scalar(e, int, e.fresh()))), "the sum")
+            iterable = as_type(builder, iterable, np.dtype(int))
+        rows = reductions.reduction("add")(builder, iterable, number(builder, 0), iterable.dtype)
+        return operate(builder, "add", total, rows)
+    items = as_sequential(builder, iterable)
+    with builder.inside(builder.new_block()):
+        like = as_scalar(
+            _add_to(builder, total, items.item(Scalar(builder, int, builder.fresh()))), "the sum"
+        )
     first = as_scalar(total, "the start")
     first = widened_by(first, like) if is_widened_by(first, like) else first.converted(like.type)
     if like.narrow is not None:
         first = first.with_narrow(like.narrow)
     if like.is_exact_int and isinstance(iterable, Array) and iterable.dtype.itemsize <= 2:
         # No array of such terms is long enough to overflow, so they need no check each.
-        terms = reductions.total(e, iterable, None, INT64)
-        return operate(e, "add", first, like.renamed(terms.name))
+        terms = reductions.total(builder, iterable, None, INT64)
+        return operate(builder, "add", first, like.renamed(terms.name))
     return repeat(
-        items.count, [first], lambda i, so_far: [operate(e, "add", so_far[0], items.item(i))]
+        items.count, [first], lambda i, so_far: [operate(builder, "add", so_far[0], items.item(i))]
     )[0]
 
 
 def _quantifier(combine: Any, start: bool, of_array: Implementation) -> Implementation:
-    def test(e: Builder, iterable: Any, /) -> Scalar:
+    def test(builder: Builder, iterable: Any, /) -> Scalar:
         if isinstance(iterable, Array) and iterable.ndim == 1:
-            return truth(e, of_array(e, iterable))
+            return truth(builder, of_array(builder, iterable))
         return functools.reduce(
-            combine, (truth(e, item) for item in unpacked(e, iterable)), number(e, start)
+            combine,
+            (truth(builder, item) for item in unpacked(builder, iterable)),
+            number(builder, start),
         )
 
     return test
@@ -262,7 +275,7 @@ implements(all)(_quantifier(Scalar.__and__, True, reductions.are_all))
 
 def _while_compiling(function: Any) -> None:
     @implements(function)
-    def call(e: Builder, *arguments: Any) -> Any:
+    def call(builder: Builder, *arguments: Any) -> Any:
         dtypes = [
             promoted_as(x) if isinstance(x, Scalar | Array) else as_dtype(x) for x in arguments
         ]

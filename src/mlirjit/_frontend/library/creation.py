@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from mlirjit._frontend.values import python_numbers
-from mlirjit._frontend.values.arrays import Array, Axes, Shape, allocate
 from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.scalars import BOOL, DType, Value
+from mlirjit._frontend.library.ufuncs import as_type
 from mlirjit._frontend.ops.elementwise import (
     apply,
     as_array,
@@ -23,8 +24,10 @@ from mlirjit._frontend.ops.elementwise import (
 from mlirjit._frontend.ops.indexing import Subscript
 from mlirjit._frontend.ops.iteration import range_length
 from mlirjit._frontend.ops.registry import Implementation, implements
-from mlirjit._frontend.library.ufuncs import as_type
-from mlirjit._frontend.values.linalg import Kernel, expression, trailing
+from mlirjit._frontend.ops.sequences import Stacked, from_nested
+from mlirjit._frontend.values import python_numbers
+from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, Shape, allocate
+from mlirjit._frontend.values.linalg import expression, trailing
 from mlirjit._frontend.values.numbers import (
     FLOAT64,
     INT64,
@@ -35,8 +38,6 @@ from mlirjit._frontend.values.numbers import (
     require,
     require_allocatable,
 )
-from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.ops.sequences import Stacked, from_nested
 from mlirjit._frontend.values.values import (
     Sequential,
     as_constant,
@@ -45,7 +46,6 @@ from mlirjit._frontend.values.values import (
     as_scalar,
     promoted_as,
 )
-from mlirjit._frontend.ir.scalars import BOOL, DType, Value
 
 
 def as_size(value: Any, message: str = "negative dimensions are not allowed") -> Scalar:
@@ -69,37 +69,41 @@ def require_c_order(order: Any) -> None:
 
 
 def from_indices(
-    e: Builder, dtype: DType, shape: Sequence[Scalar], element: Callable[..., Scalar]
+    builder: Builder, dtype: DType, shape: Sequence[Scalar], element: Callable[..., Scalar]
 ) -> Array:
-    def reader(kernel: Kernel, at: Axes) -> Value:
-        return e.cast(element(*map(kernel.position, at, shape)).value, dtype)
+    def reader(generic: GenericBody, at: Axes) -> Value:
+        return builder.cast(element(*map(generic.position, at, shape)).value, dtype)
 
-    return expression(e, dtype, shape, reader, cost=2)
+    return expression(builder, dtype, shape, reader, cost=2)
 
 
-def _filled(e: Builder, shape: Shape, dtype: DType, value: Any) -> Array:
+def _filled(builder: Builder, shape: Shape, dtype: DType, value: Any) -> Array:
     if value is None:
-        return allocate(e, dtype, shape)
-    value = number(e, value) if isinstance(value, int) else as_operand(e, value)
+        return allocate(builder, dtype, shape)
+    value = number(builder, value) if isinstance(value, int) else as_operand(builder, value)
     if isinstance(value, Scalar):
-        return uniform(value.to(dtype), shape, e)
+        return uniform(value.to(dtype), shape, builder)
     source = fitted(converted(value, dtype), shape)
     return expression(
-        e, dtype, shape, lambda kernel, at: source.read(kernel, trailing(at, source)), [source]
+        builder,
+        dtype,
+        shape,
+        lambda generic, at: source.read(generic, trailing(at, source)),
+        [source],
     )
 
 
 def _register(new: Sequence[object], like: object, value: int | None) -> None:
     @implements(*new)
-    def make(e: Builder, shape: Any, dtype: Any = None, order: Any = None) -> Array:
+    def make(builder: Builder, shape: Any, dtype: Any = None, order: Any = None) -> Array:
         require_c_order(order)
-        return _filled(e, as_shape(shape), as_dtype(dtype, float), value)
+        return _filled(builder, as_shape(shape), as_dtype(dtype, float), value)
 
     @implements(like)
     def make_like(
-        e: Builder, a: Any, dtype: Any = None, order: Any = None, *, shape: Any = None
+        builder: Builder, a: Any, dtype: Any = None, order: Any = None, *, shape: Any = None
     ) -> Array:
-        return _full_like(e, a, value, dtype, order, shape=shape)
+        return _full_like(builder, a, value, dtype, order, shape=shape)
 
 
 _register([np.empty, np.ndarray], np.empty_like, None)
@@ -108,96 +112,117 @@ _register([np.ones], np.ones_like, 1)
 
 
 @implements(np.full)
-def _full(e: Builder, shape: Any, fill_value: Any, dtype: Any = None, order: Any = None) -> Array:
+def _full(
+    builder: Builder, shape: Any, fill_value: Any, dtype: Any = None, order: Any = None
+) -> Array:
     require_c_order(order)
-    value = as_operand(e, fill_value)
-    return _filled(e, as_shape(shape), as_dtype(dtype, value.dtype), value)
+    value = as_operand(builder, fill_value)
+    return _filled(builder, as_shape(shape), as_dtype(dtype, value.dtype), value)
 
 
 @implements(np.full_like)
 def _full_like(
-    e: Builder, a: Any, fill_value: Any, dtype: Any = None, order: Any = None, *, shape: Any = None
+    builder: Builder,
+    a: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: Any = None,
+    *,
+    shape: Any = None,
 ) -> Array:
     require_c_order(order)
-    a = as_array(e, a)
+    a = as_array(builder, a)
     return _filled(
-        e, a.shape if shape is None else as_shape(shape), as_dtype(dtype, a.dtype), fill_value
+        builder, a.shape if shape is None else as_shape(shape), as_dtype(dtype, a.dtype), fill_value
     )
 
 
 @implements(method="fill")
-def _fill(e: Builder, a: Any, value: Any) -> None:
-    Subscript(as_array(e, a), ...).set(as_scalar(value, "the value"))
+def _fill(builder: Builder, a: Any, value: Any) -> None:
+    Subscript(as_array(builder, a), ...).set(as_scalar(value, "the value"))
 
 
 @implements(np.array)
-def _array(e: Builder, object: Any, dtype: Any = None) -> Array:
+def _array(builder: Builder, object: Any, dtype: Any = None) -> Array:
     if isinstance(object, tuple | list):
-        return from_nested(e, object, None if dtype is None else as_dtype(dtype))
+        return from_nested(builder, object, None if dtype is None else as_dtype(dtype))
     if isinstance(object, Sequential) and object.bounds:
-        return _arange(e, *object.bounds, dtype=dtype)
-    source = as_array(e, object)
+        return _arange(builder, *object.bounds, dtype=dtype)
+    source = as_array(builder, object)
     dtype = as_dtype(dtype, source.dtype)
-    return converted(source, dtype) if source.ndim else as_array(e, as_type(e, object, dtype))
+    return (
+        converted(source, dtype)
+        if source.ndim
+        else as_array(builder, as_type(builder, object, dtype))
+    )
 
 
 @implements(np.asarray)
-def _asarray(e: Builder, a: Any, dtype: Any = None) -> Array:
+def _asarray(builder: Builder, a: Any, dtype: Any = None) -> Array:
     return (
-        a if isinstance(a, Array) and as_dtype(dtype, a.dtype) == a.dtype else _array(e, a, dtype)
+        a
+        if isinstance(a, Array) and as_dtype(dtype, a.dtype) == a.dtype
+        else _array(builder, a, dtype)
     )
 
 
 @implements(np.copy, method="copy")
-def _copy(e: Builder, a: Any, order: Any = None) -> Any:
+def _copy(builder: Builder, a: Any, order: Any = None) -> Any:
     require_c_order(order)
-    return a if isinstance(a, Scalar) else _array(e, a)
+    return a if isinstance(a, Scalar) else _array(builder, a)
 
 
 @implements(method="astype")
-def _astype(e: Builder, a: Any, dtype: Any, *, copy: Any = None) -> Any:
+def _astype(builder: Builder, a: Any, dtype: Any, *, copy: Any = None) -> Any:
     if isinstance(a, Scalar):
         return a.converted(as_dtype(dtype))
-    return (_array if copy is None or as_constant(copy, "copy") else _asarray)(e, a, dtype)
+    return (_array if copy is None or as_constant(copy, "copy") else _asarray)(builder, a, dtype)
 
 
 @implements(np.arange)
 def _arange(
-    e: Builder, start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None
+    builder: Builder, start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None
 ) -> Array:
     start, stop = (
-        (number(e, 0), start if stop is None else stop) if None in (start, stop) else (start, stop)
+        (number(builder, 0), start if stop is None else stop)
+        if None in (start, stop)
+        else (start, stop)
     )
-    given = [as_scalar(x, "a bound") for x in (start, stop, number(e, 1) if step is None else step)]
+    given = [
+        as_scalar(x, "a bound") for x in (start, stop, number(builder, 1) if step is None else step)
+    ]
     common = np.result_type(INT64, *(x.dtype for x in given))
     dtype = as_dtype(dtype, common)
     require(python_numbers.is_nonzero(given[2]), ZeroDivisionError, "division by zero")
     if all(x.dtype.kind in "biu" for x in given):
         start, stop, step = (x.converted(int) for x in given)
         return from_indices(
-            e, dtype, [as_size(range_length(start, stop, step))], lambda i: start + i * step
+            builder, dtype, [as_size(range_length(start, stop, step))], lambda i: start + i * step
         )
-    steps = operate(e, "divide", operate(e, "subtract", given[1], given[0]), given[2])
-    length = python_numbers.truncated(apply(e, "ceil", steps)).max(0)
+    steps = operate(builder, "divide", operate(builder, "subtract", given[1], given[0]), given[2])
+    length = python_numbers.truncated(apply(builder, "ceil", steps)).max(0)
     # NumPy steps by the distance between the first two elements, as its dtype holds them.
     first, second = (
-        from_value(e, e.cast(x.value, dtype))
-        for x in (given[0], operate(e, "add", given[0], given[2]))
+        from_value(builder, builder.cast(x.value, dtype))
+        for x in (given[0], operate(builder, "add", given[0], given[2]))
     )
-    stride = apply(e, "subtract", second, first)
+    stride = apply(builder, "subtract", second, first)
     return from_indices(
-        e,
+        builder,
         dtype,
         [as_size(length)],
         lambda i: apply(
-            e, "add", first, apply(e, "multiply", from_value(e, e.cast(i.value, dtype)), stride)
+            builder,
+            "add",
+            first,
+            apply(builder, "multiply", from_value(builder, builder.cast(i.value, dtype)), stride),
         ),
     )
 
 
 @implements(np.linspace)
 def _linspace(
-    e: Builder,
+    builder: Builder,
     start: Any,
     stop: Any,
     num: Any = None,
@@ -206,36 +231,36 @@ def _linspace(
     dtype: Any = None,
 ) -> Any:
     count = as_size(
-        number(e, 50) if num is None else num, "the number of samples must not be negative"
+        number(builder, 50) if num is None else num, "the number of samples must not be negative"
     )
     ends = [as_scalar(start, "start"), as_scalar(stop, "stop")]
     own = np.result_type(*map(promoted_as, ends), 1.0)
     first, last = (x.converted(own) for x in ends)
     has_end = (
-        number(e, True)
+        number(builder, True)
         if endpoint is None
         else python_numbers.is_nonzero(as_scalar(endpoint, "endpoint"))
     )
-    gaps, span = count - has_end.converted(int), apply(e, "subtract", last, first)
-    step = apply(e, "divide", span, gaps.max(1))
+    gaps, span = count - has_end.converted(int), apply(builder, "subtract", last, first)
+    step = apply(builder, "divide", span, gaps.max(1))
     dtype = as_dtype(dtype, own)
 
     def element(i: Scalar) -> Scalar:
-        value = apply(e, "add", apply(e, "multiply", i.converted(own), step), first)
+        value = apply(builder, "add", apply(builder, "multiply", i.converted(own), step), first)
         value = (has_end & i.equals(gaps) & (i > 0)).select(last, value)
-        return apply(e, "floor", value) if dtype.kind in "iu" else value
+        return apply(builder, "floor", value) if dtype.kind in "iu" else value
 
-    samples = from_indices(e, dtype, [count], element)
+    samples = from_indices(builder, dtype, [count], element)
     if retstep is not None and as_constant(retstep, "retstep"):
-        return samples, (gaps > 0).select(step, number(e, np.nan).converted(own))
+        return samples, (gaps > 0).select(step, number(builder, np.nan).converted(own))
     return samples
 
 
 @implements(np.eye)
-def _eye(e: Builder, N: Any, M: Any = None, k: Any = None, dtype: Any = None) -> Array:
-    shift = number(e, 0) if k is None else as_integer(k, "k")
+def _eye(builder: Builder, N: Any, M: Any = None, k: Any = None, dtype: Any = None) -> Array:
+    shift = number(builder, 0) if k is None else as_integer(k, "k")
     return from_indices(
-        e,
+        builder,
         as_dtype(dtype, float),
         as_shape((N, N if M is None else M)),
         lambda i, j: (j - i).equals(shift),
@@ -243,16 +268,16 @@ def _eye(e: Builder, N: Any, M: Any = None, k: Any = None, dtype: Any = None) ->
 
 
 @implements(np.identity)
-def _identity(e: Builder, n: Any, dtype: Any = None) -> Array:
-    return _eye(e, n, dtype=dtype)
+def _identity(builder: Builder, n: Any, dtype: Any = None) -> Array:
+    return _eye(builder, n, dtype=dtype)
 
 
 def _triangle(keeps: Callable[[Scalar, Scalar], Scalar]) -> Implementation:
-    def take(e: Builder, m: Any, k: Any = None) -> Any:
-        m, shift = as_array(e, m), number(e, 0) if k is None else as_integer(k, "k")
+    def take(builder: Builder, m: Any, k: Any = None) -> Any:
+        m, shift = as_array(builder, m), number(builder, 0) if k is None else as_integer(k, "k")
         shape = m.shape[-2:] if m.ndim > 1 else m.shape * 2
-        kept = from_indices(e, BOOL, shape, lambda i, j: keeps(j - i, shift))
-        return apply(e, "where", kept, m, number(e, m.dtype.type(0)))
+        kept = from_indices(builder, BOOL, shape, lambda i, j: keeps(j - i, shift))
+        return apply(builder, "where", kept, m, number(builder, m.dtype.type(0)))
 
     return take
 
@@ -261,7 +286,9 @@ implements(np.triu)(_triangle(Scalar.__ge__))
 implements(np.tril)(_triangle(Scalar.__le__))
 
 
-def _spread(e: Builder, lines: Sequence[Array], is_dense: bool, axes: Sequence[int]) -> list[Array]:
+def _spread(
+    builder: Builder, lines: Sequence[Array], is_dense: bool, axes: Sequence[int]
+) -> list[Array]:
     """Each line goes along its own axis."""
     shape = [lines[axes.index(axis)].shape[0] for axis in range(len(lines))]
     if is_dense:
@@ -271,12 +298,14 @@ def _spread(e: Builder, lines: Sequence[Array], is_dense: bool, axes: Sequence[i
         for line, own in zip(lines, axes, strict=True)
     ]
     return [
-        _filled(e, tuple(shape), line.dtype, line) if is_dense else converted(line, line.dtype)
+        _filled(builder, tuple(shape), line.dtype, line)
+        if is_dense
+        else converted(line, line.dtype)
         for line in sparse
     ]
 
 
-def grid(e: Builder, key: Any, is_dense: bool) -> Any:
+def grid(builder: Builder, key: Any, is_dense: bool) -> Any:
     """`mgrid[key]` or `ogrid[key]`."""
     parts = key if isinstance(key, tuple) else (key,)
     if not all(isinstance(part, slice) and part.stop is not None for part in parts):
@@ -285,29 +314,34 @@ def grid(e: Builder, key: Any, is_dense: bool) -> Any:
     are_whole = all(as_scalar(x, "a bound").dtype.kind in "biu" for x in given)
     lines = []
     for part in parts:
-        start = number(e, 0) if part.start is None else part.start
-        step = number(e, 1) if part.step is None else part.step
+        start = number(builder, 0) if part.start is None else part.start
+        step = number(builder, 1) if part.step is None else part.step
         if step.dtype.kind == "c":
-            count = python_numbers.truncated(apply(e, "absolute", step))
-            step = apply(e, "divide", operate(e, "subtract", part.stop, start), (count - 1).max(1))
+            count = python_numbers.truncated(apply(builder, "absolute", step))
+            step = apply(
+                builder,
+                "divide",
+                operate(builder, "subtract", part.stop, start),
+                (count - 1).max(1),
+            )
         else:
-            count = _arange(e, start, part.stop, step).shape[0]
+            count = _arange(builder, start, part.stop, step).shape[0]
         if are_whole:
-            lines.append(_arange(e, start, part.stop, step))
+            lines.append(_arange(builder, start, part.stop, step))
         else:
-            positions = from_indices(e, FLOAT64, [as_size(count)], lambda i: i)
-            lines.append(apply(e, "add", apply(e, "multiply", positions, step), start))
+            positions = from_indices(builder, FLOAT64, [as_size(count)], lambda i: i)
+            lines.append(apply(builder, "add", apply(builder, "multiply", positions, step), start))
     if not isinstance(key, tuple):
         return lines[0]
-    spread = _spread(e, lines, is_dense, range(len(lines)))
+    spread = _spread(builder, lines, is_dense, range(len(lines)))
     return Stacked(spread) if is_dense else tuple(spread)
 
 
 @implements(np.meshgrid)
-def _meshgrid(e: Builder, *xi: Any, indexing: Any = "xy") -> Any:
-    lines = [as_array(e, line) for line in xi]
+def _meshgrid(builder: Builder, *xi: Any, indexing: Any = "xy") -> Any:
+    lines = [as_array(builder, line) for line in xi]
     if any(line.ndim != 1 for line in lines) or indexing not in ("xy", "ij"):
         raise Refusal('meshgrid() takes arrays of one dimension, and indexing="xy" or "ij"')
     axes = list(range(len(lines)))
     axes[:2] = axes[:2][:: -1 if indexing == "xy" else 1]
-    return tuple(_spread(e, lines, True, axes))
+    return tuple(_spread(builder, lines, True, axes))

@@ -7,12 +7,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from mlirjit._frontend.ir.ufunc_table import ALIASES, FUNCTIONS, PYTHON_TYPES
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.values.control import repeat, repeat_while
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.ufunc_table import ALIASES, FUNCTIONS, PYTHON_TYPES
+from mlirjit._frontend.library.ufuncs import angle
 from mlirjit._frontend.ops.elementwise import apply
 from mlirjit._frontend.ops.registry import implements
-from mlirjit._frontend.library.ufuncs import angle
+from mlirjit._frontend.values.control import repeat, repeat_while
 from mlirjit._frontend.values.numbers import Scalar, check, number, require
 from mlirjit._frontend.values.python_numbers import (
     check_range,
@@ -21,7 +22,6 @@ from mlirjit._frontend.values.python_numbers import (
     real_test,
     truncated,
 )
-from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.values.values import as_integer, as_scalar
 
 _DOMAIN, _RANGE = "math domain error", "math range error"
@@ -59,17 +59,19 @@ def _real(value: Any) -> Scalar:
 
 
 def _computed(name: str, *operands: Scalar) -> Scalar:
-    result: Scalar = apply(operands[0].e, ALIASES.get(name, name), *operands)
+    result: Scalar = apply(operands[0].builder, ALIASES.get(name, name), *operands)
     return result.converted(PYTHON_TYPES[result.dtype.kind])
 
 
-def _folded(e: Builder, function: Callable[..., Any], operands: list[Scalar]) -> Scalar | None:
+def _folded(
+    builder: Builder, function: Callable[..., Any], operands: list[Scalar]
+) -> Scalar | None:
     if any(x.constant is None for x in operands):
         return None
     try:
-        return number(e, function(*(x.constant for x in operands)))
+        return number(builder, function(*(x.constant for x in operands)))
     except (ValueError, OverflowError) as error:
-        e.fail(type(error), str(error))
+        builder.fail(type(error), str(error))
 
 
 def _all_finite(*operands: Scalar) -> Scalar:
@@ -78,11 +80,11 @@ def _all_finite(*operands: Scalar) -> Scalar:
 
 
 def _function(name: str) -> Callable[..., Scalar]:
-    def compute(e: Builder, *values: Any) -> Scalar:
+    def compute(builder: Builder, *values: Any) -> Scalar:
         operands = list(map(_real, values))
         if len(operands) != (arity := FUNCTIONS[ALIASES.get(name, name)].arity):
             raise Refusal(f"math.{name}() takes {arity} argument{'s' * (arity > 1)}")
-        if (folded := _folded(e, getattr(math, name), operands)) is not None:
+        if (folded := _folded(builder, getattr(math, name), operands)) is not None:
             return folded
         if name in _OUTSIDE:
             relation, limit = _OUTSIDE[name]
@@ -101,13 +103,15 @@ for _name in (*_OUTSIDE, *_OVERFLOWS, *_ANYWHERE):
 
 
 @implements(math.log)
-def _log(e: Builder, x: Any, base: Any = None, /) -> Scalar:
+def _log(builder: Builder, x: Any, base: Any = None, /) -> Scalar:
     log = _function("log")
-    return log(e, x) if base is None else operate("divide", log(e, x), log(e, base))
+    return (
+        log(builder, x) if base is None else operate("divide", log(builder, x), log(builder, base))
+    )
 
 
 @implements(math.pow)
-def _pow(e: Builder, x: Any, y: Any, /) -> Scalar:
+def _pow(builder: Builder, x: Any, y: Any, /) -> Scalar:
     base, exponent = _real(x), _real(y)
     result = _computed("power", base, exponent)
     is_special = ~_all_finite(base, exponent)
@@ -122,7 +126,7 @@ def _pow(e: Builder, x: Any, y: Any, /) -> Scalar:
 
 
 @implements(math.fmod)
-def _fmod(e: Builder, x: Any, y: Any, /) -> Scalar:
+def _fmod(builder: Builder, x: Any, y: Any, /) -> Scalar:
     a, b = _real(x), _real(y)
     result = _computed("fmod", a, b)
     check(
@@ -134,8 +138,8 @@ def _fmod(e: Builder, x: Any, y: Any, /) -> Scalar:
 
 
 @implements(math.hypot)
-def _hypot(e: Builder, *coordinates: Any) -> Scalar:
-    first, *rest = map(_real, coordinates or [number(e, 0)])
+def _hypot(builder: Builder, *coordinates: Any) -> Scalar:
+    first, *rest = map(_real, coordinates or [number(builder, 0)])
     length = _computed("fabs", first)
     for other in rest:
         length = _computed("hypot", length, other)
@@ -143,10 +147,10 @@ def _hypot(e: Builder, *coordinates: Any) -> Scalar:
 
 
 def rounding(name: str) -> Callable[..., Scalar]:
-    def to_integer(e: Builder, x: Any, /) -> Scalar:
+    def to_integer(builder: Builder, x: Any, /) -> Scalar:
         value = as_scalar(x, "the argument")
         if value.dtype.kind == "f" and value.constant is not None and math.isfinite(value.constant):
-            return number(e, getattr(math, name, round)(value.constant))
+            return number(builder, getattr(math, name, round)(value.constant))
         return truncated(_computed(name, value) if value.dtype.kind == "f" else value)
 
     return to_integer
@@ -158,12 +162,18 @@ for _name in ("floor", "ceil", "trunc"):
 
 def _from_c(name: str, symbol: str) -> None:
     @implements(getattr(math, name))
-    def call(e: Builder, x: Any, /) -> Scalar:
+    def call(builder: Builder, x: Any, /) -> Scalar:
         value = _real(x)
         is_pole = real_test(value, "le", 0) & _computed("equal", _computed("floor", value), value)
-        check(~(is_pole & (_all_finite(value) | number(e, name == "gamma"))), ValueError, _DOMAIN)
-        e.declarations[symbol] = f"func.func private @{symbol}(f64) -> f64"
-        result = Scalar(e, float, e.pure(f"func.call @{symbol}({value.value.name}) : (f64) -> f64"))
+        check(
+            ~(is_pole & (_all_finite(value) | number(builder, name == "gamma"))),
+            ValueError,
+            _DOMAIN,
+        )
+        builder.declarations[symbol] = f"func.func private @{symbol}(f64) -> f64"
+        result = Scalar(
+            builder, float, builder.pure(f"func.call @{symbol}({value.value.name}) : (f64) -> f64")
+        )
         check_range(result, [value], _RANGE)
         return result
 
@@ -173,7 +183,7 @@ _from_c("lgamma", "lgamma")
 
 
 @implements(math.gcd)
-def _gcd(e: Builder, a: Any, b: Any, /) -> Scalar:
+def _gcd(builder: Builder, a: Any, b: Any, /) -> Scalar:
     def step(pair: Any) -> list[Scalar]:
         return [pair[1], operate("remainder", *(x.within(0, x.high) for x in pair))]
 
@@ -182,18 +192,18 @@ def _gcd(e: Builder, a: Any, b: Any, /) -> Scalar:
 
 
 @implements(math.factorial)
-def _factorial(e: Builder, n: Any, /) -> Scalar:
+def _factorial(builder: Builder, n: Any, /) -> Scalar:
     count = as_integer(n, "the argument")
-    if (folded := _folded(e, math.factorial, [count])) is not None:
+    if (folded := _folded(builder, math.factorial, [count])) is not None:
         return folded
     require(count >= 0, ValueError, "factorial() not defined for negative values")
     return repeat(
-        count, [number(e, 1)], lambda i, product: [operate("multiply", product[0], i + 1)]
+        count, [number(builder, 1)], lambda i, product: [operate("multiply", product[0], i + 1)]
     )[0]
 
 
 @implements(math.isqrt)
-def _isqrt(e: Builder, n: Any, /) -> Scalar:
+def _isqrt(builder: Builder, n: Any, /) -> Scalar:
     square = as_integer(n, "the argument")
     require(square >= 0, ValueError, "isqrt() argument must be nonnegative")
     # The float's root may be one too high.
@@ -203,23 +213,29 @@ def _isqrt(e: Builder, n: Any, /) -> Scalar:
 
 
 @implements(math.isclose)
-def _isclose(e: Builder, a: Any, b: Any, *, rel_tol: Any = None, abs_tol: Any = None) -> Scalar:
+def _isclose(
+    builder: Builder, a: Any, b: Any, *, rel_tol: Any = None, abs_tol: Any = None
+) -> Scalar:
     x, y = _real(a), _real(b)
     scale = _computed("maximum", _computed("fabs", x), _computed("fabs", y))
-    relative = operate("multiply", scale, number(e, 1e-9) if rel_tol is None else _real(rel_tol))
-    allowed = _computed("maximum", relative, number(e, 0.0) if abs_tol is None else _real(abs_tol))
+    relative = operate(
+        "multiply", scale, number(builder, 1e-9) if rel_tol is None else _real(rel_tol)
+    )
+    allowed = _computed(
+        "maximum", relative, number(builder, 0.0) if abs_tol is None else _real(abs_tol)
+    )
     is_near = operate("less_equal", _computed("fabs", operate("subtract", x, y)), allowed)
     return operate("equal", x, y) | (is_near & _all_finite(x, y))
 
 
 def _complex_function(name: str) -> None:
     @implements(getattr(cmath, name))
-    def compute(e: Builder, z: Any, /) -> Scalar:
+    def compute(builder: Builder, z: Any, /) -> Scalar:
         value = as_scalar(z, "the argument").converted(complex)
         if name == "log":
             check(is_nonzero(value), ValueError, _DOMAIN)
         if name == "phase":
-            return angle(e, value).converted(float)  # type: ignore[no-any-return]
+            return angle(builder, value).converted(float)  # type: ignore[no-any-return]
         result = _computed(name, value)
         if name in ("exp", "sin", "cos"):
             # Each is periodic in one part, and has no limit as that part grows.

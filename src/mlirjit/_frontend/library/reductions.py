@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from mlirjit._frontend.ir.ufunc_table import evaluate, signature_of
-from mlirjit._frontend.values.arrays import BYTE, Array, Deferred, allocate
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.values.control import Scalars, for_each, repeat
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.scalars import BOOL, DType, Value, part_of
+from mlirjit._frontend.ir.ufunc_table import evaluate, signature_of
+from mlirjit._frontend.library.shapes import diagonal, flat
+from mlirjit._frontend.library.ufuncs import as_type
 from mlirjit._frontend.ops.elementwise import (
     apply,
     as_array,
@@ -19,11 +21,11 @@ from mlirjit._frontend.ops.elementwise import (
     rearranged,
     write_out,
 )
-from mlirjit._frontend.ops.registry import Implementation, implements
-from mlirjit._frontend.library.shapes import diagonal, flat
-from mlirjit._frontend.library.ufuncs import as_type
-from mlirjit._frontend.values.linalg import Kernel, reduce
 from mlirjit._frontend.ops.masks import Selection
+from mlirjit._frontend.ops.registry import Implementation, implements
+from mlirjit._frontend.values.arrays import BYTE, Array, LazyArray, allocate
+from mlirjit._frontend.values.control import Scalars, for_each, repeat
+from mlirjit._frontend.values.linalg import GenericOp, reduce
 from mlirjit._frontend.values.numbers import (
     FLOAT64,
     INT64,
@@ -33,19 +35,17 @@ from mlirjit._frontend.values.numbers import (
     require,
     size_of,
 )
-from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.values.values import as_axes, as_axis, as_constant, as_dtype
-from mlirjit._frontend.ir.scalars import BOOL, DType, Value, part_of
 
 _FLOAT32 = np.dtype(np.float32)
 REDUCIBLE = ("add", "multiply", "maximum", "minimum", "logical_and", "logical_or")
 
 
-def _identity(e: Builder, name: str, dtype: DType) -> Value:
+def _identity(builder: Builder, name: str, dtype: DType) -> Value:
     if name not in ("maximum", "minimum"):
-        return e.constant(name in ("multiply", "logical_and"), dtype)
+        return builder.constant(name in ("multiply", "logical_and"), dtype)
     ends: Any = (-np.inf, np.inf) if dtype.kind == "f" else limits_of(dtype)
-    return e.constant(ends[name == "minimum"], dtype)
+    return builder.constant(ends[name == "minimum"], dtype)
 
 
 def _result_type(name: str, dtype: DType) -> DType:
@@ -74,56 +74,58 @@ def _total_type(name: str, a: Array, dtype: Any, out: Any) -> DType:
 
 def finished(result: Array, rank: int, axes: Sequence[int], keepdims: Any) -> Any:
     if keepdims is None or not as_constant(keepdims, "keepdims"):
-        return as_operand(result.e, result)
+        return as_operand(result.builder, result)
     kept = iter(range(result.ndim))
     return rearranged(result, [None if axis in axes else next(kept) for axis in range(rank)])
 
 
-def reduced(e: Builder, name: str, a: Array, axes: Sequence[int], dtype: DType) -> Array:
+def reduced(builder: Builder, name: str, a: Array, axes: Sequence[int], dtype: DType) -> Array:
     if signature_of(name, [dtype, dtype]) is None or (
         a.dtype.kind == "c" and dtype.kind not in "cb"
     ):
         raise Refusal(f"{name} cannot reduce {a.dtype} to {dtype}")
     if name in ("maximum", "minimum"):
         message = f"zero-size array to reduction operation {name} which has no identity"
-        require(size_of(e, [a.shape[axis] for axis in axes]) > 0, ValueError, message)
-    held = working_type(dtype)
-    start = _identity(e, name, held)
+        require(size_of(builder, [a.shape[axis] for axis in axes]) > 0, ValueError, message)
+    ssa = working_type(dtype)
+    start = _identity(builder, name, ssa)
     if isinstance(a, Selection) and a.is_current and axes:
-        a = apply(e, "where", a.mask, converted(a.whole, held), from_value(e, start))
+        a = apply(builder, "where", a.mask, converted(a.whole, ssa), from_value(builder, start))
         axes = range(a.ndim)
     source = a.operand()
 
-    def step(kernel: Kernel, before: Sequence[Value]) -> list[Value]:
-        term = e.cast(source.read(kernel, kernel.axes), held)
-        if held != BOOL:
-            return [evaluate(e, name, [before[0], term], held)]
+    def step(generic: GenericOp, before: Sequence[Value]) -> list[Value]:
+        term = builder.cast(source.read(generic, generic.axes), ssa)
+        if ssa != BOOL:
+            return [evaluate(builder, name, [before[0], term], ssa)]
         # As bytes, which the optimiser knows how to combine.
         op = "arith.ori" if name in ("add", "maximum", "logical_or") else "arith.andi"
-        return [e.op(op, before[0], e.cast(term, BYTE))]
+        return [builder.op(op, before[0], builder.cast(term, BYTE))]
 
-    if held == BOOL:
-        start = e.constant(start.constant or 0, BYTE)
-    (result,) = reduce(e, a.shape, axes, [start], step)
+    if ssa == BOOL:
+        start = builder.constant(start.constant or 0, BYTE)
+    (result,) = reduce(builder, a.shape, axes, [start], step)
     return result if result.dtype == dtype else converted(result, dtype)
 
 
 def reduction(name: str, default_axis: Any = None) -> Implementation:
     def with_dtype(
-        e: Builder,
+        builder: Builder,
         a: Any,
         axis: Any = default_axis,
         dtype: Any = None,
         out: Any = None,
         keepdims: Any = None,
     ) -> Any:
-        a = as_array(e, a)
+        a = as_array(builder, a)
         axes = as_axes(axis, a.ndim)
-        result = reduced(e, name, a, axes, _total_type(name, a, dtype, out))
-        return write_out(e, out, finished(result, a.ndim, axes, keepdims))
+        result = reduced(builder, name, a, axes, _total_type(name, a, dtype, out))
+        return write_out(builder, out, finished(result, a.ndim, axes, keepdims))
 
-    def without(e: Builder, a: Any, axis: Any = None, out: Any = None, keepdims: Any = None) -> Any:
-        return with_dtype(e, a, axis, None, out, keepdims)
+    def without(
+        builder: Builder, a: Any, axis: Any = None, out: Any = None, keepdims: Any = None
+    ) -> Any:
+        return with_dtype(builder, a, axis, None, out, keepdims)
 
     return with_dtype if name in ("add", "multiply") or default_axis is not None else without
 
@@ -137,46 +139,59 @@ are_all = implements(np.all, method="all")(reduction("logical_and"))
 
 
 @implements(np.count_nonzero)
-def _count_nonzero(e: Builder, a: Any, axis: Any = None, *, keepdims: Any = None) -> Any:
-    return total(e, converted(as_array(e, a), BOOL), axis, keepdims=keepdims)
+def _count_nonzero(builder: Builder, a: Any, axis: Any = None, *, keepdims: Any = None) -> Any:
+    return total(builder, converted(as_array(builder, a), BOOL), axis, keepdims=keepdims)
 
 
 @implements(np.trace, method="trace")
-def _trace(e: Builder, a: Any) -> Any:
-    return total(e, diagonal(as_array(e, a)))
+def _trace(builder: Builder, a: Any) -> Any:
+    return total(builder, diagonal(as_array(builder, a)))
 
 
 def _inexact(dtype: DType) -> DType:
     return dtype if dtype.kind in "fc" else FLOAT64
 
 
-def _average(e: Builder, a: Array, axis: Any, dtype: DType, keepdims: Any, less: Any = None) -> Any:
-    count = size_of(e, [a.shape[axis] for axis in as_axes(axis, a.ndim)])
+def _average(
+    builder: Builder, a: Array, axis: Any, dtype: DType, keepdims: Any, less: Any = None
+) -> Any:
+    count = size_of(builder, [a.shape[axis] for axis in as_axes(axis, a.ndim)])
     if less is not None:
-        count = apply(e, "maximum", apply(e, "subtract", count, less), number(e, 0))
-    summed = total(e, a, axis, working_type(dtype), None, keepdims)
+        count = apply(
+            builder, "maximum", apply(builder, "subtract", count, less), number(builder, 0)
+        )
+    summed = total(builder, a, axis, working_type(dtype), None, keepdims)
     # In 64 bits, since a narrower float may not hold the count.
-    return as_type(e, apply(e, "divide", summed, count.converted(FLOAT64)), dtype)
+    return as_type(builder, apply(builder, "divide", summed, count.converted(FLOAT64)), dtype)
 
 
 @implements(np.mean, method="mean")
 def _mean(
-    e: Builder, a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = None
+    builder: Builder,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: Any = None,
 ) -> Any:
-    a = as_array(e, a)
+    a = as_array(builder, a)
     dtype = as_dtype(dtype, _with_out(_inexact(a.dtype), out))
-    return write_out(e, out, _average(e, a, axis, dtype, keepdims))
+    return write_out(builder, out, _average(builder, a, axis, dtype, keepdims))
 
 
-def _squared_size(e: Builder, x: Any) -> Any:
+def _squared_size(builder: Builder, x: Any) -> Any:
     if x.dtype.kind != "c":
-        return apply(e, "multiply", x, x)
-    return apply(e, "add", *(apply(e, "square", apply(e, part, x)) for part in ("real", "imag")))
+        return apply(builder, "multiply", x, x)
+    return apply(
+        builder,
+        "add",
+        *(apply(builder, "square", apply(builder, part, x)) for part in ("real", "imag")),
+    )
 
 
 def _spread(is_root: bool) -> Implementation:
     def spread(
-        e: Builder,
+        builder: Builder,
         a: Any,
         axis: Any = None,
         dtype: Any = None,
@@ -184,18 +199,18 @@ def _spread(is_root: bool) -> Implementation:
         ddof: Any = None,
         keepdims: Any = None,
     ) -> Any:
-        a = as_array(e, a)
-        if isinstance(a, Deferred):
+        a = as_array(builder, a)
+        if isinstance(a, LazyArray):
             a.is_shared = True
         wanted = as_dtype(dtype, _with_out(_inexact(a.dtype), out))
-        held = working_type(wanted)
-        mean = _average(e, a, axis, held, None if axis is None else number(e, True))
-        squares = as_array(e, _squared_size(e, apply(e, "subtract", a, mean)))
+        ssa = working_type(wanted)
+        mean = _average(builder, a, axis, ssa, None if axis is None else number(builder, True))
+        squares = as_array(builder, _squared_size(builder, apply(builder, "subtract", a, mean)))
         if dtype is None and wanted.kind == "c":
-            held = wanted = part_of(wanted)
-        result = _average(e, squares, axis, held, keepdims, ddof)
-        result = apply(e, "sqrt", result) if is_root else result
-        return write_out(e, out, as_type(e, result, wanted))
+            ssa = wanted = part_of(wanted)
+        result = _average(builder, squares, axis, ssa, keepdims, ddof)
+        result = apply(builder, "sqrt", result) if is_root else result
+        return write_out(builder, out, as_type(builder, result, wanted))
 
     return spread
 
@@ -205,42 +220,54 @@ implements(np.std, method="std")(_spread(is_root=True))
 
 
 @implements(np.linalg.norm)
-def _norm(e: Builder, x: Any, ord: None = None, axis: Any = None, keepdims: Any = None) -> Any:
+def _norm(
+    builder: Builder, x: Any, ord: None = None, axis: Any = None, keepdims: Any = None
+) -> Any:
     if ord is not None:
         raise Refusal(
             "only the default norm can be compiled", "write another out, as in np.abs(x).sum()"
         )
-    x = as_array(e, x)
-    squares = _squared_size(e, as_type(e, x, working_type(_inexact(x.dtype))))
-    length = apply(e, "sqrt", total(e, squares, axis, keepdims=keepdims))
-    return as_type(e, length, x.dtype) if x.dtype == np.float16 else length
+    x = as_array(builder, x)
+    squares = _squared_size(builder, as_type(builder, x, working_type(_inexact(x.dtype))))
+    length = apply(builder, "sqrt", total(builder, squares, axis, keepdims=keepdims))
+    return as_type(builder, length, x.dtype) if x.dtype == np.float16 else length
 
 
 def _place_of(name: str, extreme: str, beats: str) -> Implementation:
-    def find(e: Builder, a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = None) -> Any:
-        given = as_array(e, a)
+    def find(
+        builder: Builder, a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = None
+    ) -> Any:
+        given = as_array(builder, a)
         if given.dtype.kind == "c":
             raise Refusal(f"{name} cannot take complex numbers", "take their abs() first")
         a, along = (flat(given), 0) if axis is None else (given, as_axis(axis, given.ndim))
         require(a.shape[along] > 0, ValueError, f"attempt to get {name} of an empty sequence")
         source = a.operand()
 
-        def step(kernel: Kernel, before: Sequence[Value]) -> list[Value]:
-            (best, place), term = before, source.read(kernel, kernel.axes)
-            wins = e.compare(beats, term, best)
+        def step(generic: GenericOp, before: Sequence[Value]) -> list[Value]:
+            (best, place), term = before, source.read(generic, generic.axes)
+            wins = builder.compare(beats, term, best)
             if term.dtype.kind == "f":
                 # The first NaN wins.
-                is_first_nan = e.op(
-                    "arith.andi", e.compare("ne", term, term), e.compare("eq", best, best)
+                is_first_nan = builder.op(
+                    "arith.andi",
+                    builder.compare("ne", term, term),
+                    builder.compare("eq", best, best),
                 )
-                wins = e.op("arith.ori", wins, is_first_nan)
-            here = kernel.position(kernel.axes[along], a.shape[along]).value
-            return [e.select(wins, term, best), e.select(wins, here, place)]
+                wins = builder.op("arith.ori", wins, is_first_nan)
+            here = generic.position(generic.axes[along], a.shape[along]).value
+            return [builder.select(wins, term, best), builder.select(wins, here, place)]
 
         _, places = reduce(
-            e, a.shape, [along], [_identity(e, extreme, a.dtype), e.constant(0, INT64)], step
+            builder,
+            a.shape,
+            [along],
+            [_identity(builder, extreme, a.dtype), builder.constant(0, INT64)],
+            step,
         )
-        return write_out(e, out, finished(places, given.ndim, as_axes(axis, given.ndim), keepdims))
+        return write_out(
+            builder, out, finished(places, given.ndim, as_axes(axis, given.ndim), keepdims)
+        )
 
     return find
 
@@ -251,26 +278,29 @@ implements(np.argmin, method="argmin")(_place_of("argmin", "minimum", "lt"))
 
 def accumulation(name: str, default_axis: Any = None) -> Implementation:
     def accumulate(
-        e: Builder, a: Any, axis: Any = default_axis, dtype: Any = None, out: Any = None
+        builder: Builder, a: Any, axis: Any = default_axis, dtype: Any = None, out: Any = None
     ) -> Any:
-        a = as_array(e, a)
+        a = as_array(builder, a)
         a, along = (flat(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
         dtype = working_type(wanted := _total_type(name, a, dtype, out))
         if signature_of(name, [dtype, dtype]) is None or (
             a.dtype.kind == "c" and dtype.kind not in "cb"
         ):
             raise Refusal(f"{name} cannot accumulate {a.dtype} to {dtype}")
-        source, result = a.stored(), allocate(e, dtype, a.shape)
+        source, result = a.stored(), allocate(builder, dtype, a.shape)
         start = from_value(
-            e,
-            e.constant(-0.0, dtype)
+            builder,
+            builder.constant(-0.0, dtype)
             if name == "add" and dtype.kind == "f"
-            else _identity(e, name, dtype),
+            else _identity(builder, name, dtype),
         )
 
         def put(at: Scalars, before: Value) -> Value:
             result.store(
-                at, after := evaluate(e, name, [before, e.cast(source.load(at), dtype)], dtype)
+                at,
+                after := evaluate(
+                    builder, name, [before, builder.cast(source.load(at), dtype)], dtype
+                ),
             )
             return after
 
@@ -278,7 +308,7 @@ def accumulation(name: str, default_axis: Any = None) -> Implementation:
             repeat(
                 a.shape[-1],
                 [start],
-                lambda i, so_far: [from_value(e, put((*outer, i), so_far[0].value))],
+                lambda i, so_far: [from_value(builder, put((*outer, i), so_far[0].value))],
             )
             return ()
 
@@ -286,7 +316,7 @@ def accumulation(name: str, default_axis: Any = None) -> Implementation:
             previous = result.load(
                 [(i - 1).max(0) if axis == along else i for axis, i in enumerate(at)]
             )
-            put(at, e.select((at[along] > 0).value, previous, start.value))
+            put(at, builder.select((at[along] > 0).value, previous, start.value))
             return ()
 
         for_each(
@@ -296,7 +326,7 @@ def accumulation(name: str, default_axis: Any = None) -> Implementation:
                 else (a.shape, (), from_previous)
             )
         )
-        return write_out(e, out, as_type(e, result, wanted))
+        return write_out(builder, out, as_type(builder, result, wanted))
 
     return accumulate
 

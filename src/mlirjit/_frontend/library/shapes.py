@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from mlirjit._frontend.values.arrays import Array, View, allocate, dense_strides, is_same_shape
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.values.control import Scalars, repeat
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.library.creation import as_size, from_indices, require_c_order
+from mlirjit._frontend.library.ufuncs import as_type
 from mlirjit._frontend.ops.elementwise import (
     apply,
     as_array,
@@ -21,9 +22,10 @@ from mlirjit._frontend.ops.elementwise import (
     rearranged,
 )
 from mlirjit._frontend.ops.indexing import Subscript, stretched
-from mlirjit._frontend.library.creation import as_size, from_indices, require_c_order
 from mlirjit._frontend.ops.registry import implements
-from mlirjit._frontend.library.ufuncs import as_type
+from mlirjit._frontend.ops.sequences import from_nested
+from mlirjit._frontend.values.arrays import Array, View, allocate, dense_strides, is_same_shape
+from mlirjit._frontend.values.control import Scalars, repeat
 from mlirjit._frontend.values.linalg import assign, expression, require_equal
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.numbers import (
@@ -38,15 +40,13 @@ from mlirjit._frontend.values.numbers import (
 )
 from mlirjit._frontend.values.python_numbers import operate
 from mlirjit._frontend.values.read_only import is_read_only, read_only
-from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.ops.sequences import from_nested
 from mlirjit._frontend.values.values import as_axes, as_axis, as_constant, as_integer, describe
 
-implements(np.shape, attribute="shape")(lambda e, a: as_array(e, a).shape)
-implements(np.ndim, attribute="ndim")(lambda e, a: number(e, as_array(e, a).ndim))
-implements(np.size, attribute="size")(lambda e, a: as_array(e, a).size)
-implements(attribute="dtype")(lambda e, a: a.dtype)
-implements(attribute="itemsize")(lambda e, a: number(e, a.dtype.itemsize))
+implements(np.shape, attribute="shape")(lambda builder, a: as_array(builder, a).shape)
+implements(np.ndim, attribute="ndim")(lambda builder, a: number(builder, as_array(builder, a).ndim))
+implements(np.size, attribute="size")(lambda builder, a: as_array(builder, a).size)
+implements(attribute="dtype")(lambda builder, a: a.dtype)
+implements(attribute="itemsize")(lambda builder, a: number(builder, a.dtype.itemsize))
 
 
 def along(array: Array, axis: int, index: Any) -> Any:
@@ -59,60 +59,61 @@ def _spread_out(arguments: Sequence[Any]) -> Any:
 
 
 @implements(np.transpose, attribute="T")
-def transpose(e: Builder, a: Any, axes: Any = None) -> Any:
+def transpose(builder: Builder, a: Any, axes: Any = None) -> Any:
     if isinstance(a, Scalar):
         return a
-    a = as_array(e, a)
+    a = as_array(builder, a)
     order = as_axes(axes, a.ndim)
     if len(order) != a.ndim:
         raise Refusal(f"the array has {a.ndim} axes, but {len(order)} are given")
     return rearranged(a, order[::-1] if axes is None else order)
 
 
-implements(method="transpose")(lambda e, a, *axes: transpose(e, a, _spread_out(axes)))
+implements(method="transpose")(lambda builder, a, *axes: transpose(builder, a, _spread_out(axes)))
 
 
 @implements(np.swapaxes, method="swapaxes")
-def _swapaxes(e: Builder, a: Any, axis1: Any, axis2: Any) -> Array:
-    a = as_array(e, a)
+def _swapaxes(builder: Builder, a: Any, axis1: Any, axis2: Any) -> Array:
+    a = as_array(builder, a)
     first, second = as_axis(axis1, a.ndim), as_axis(axis2, a.ndim)
     return rearranged(a, [{first: second, second: first}.get(axis, axis) for axis in range(a.ndim)])
 
 
 @implements(np.expand_dims)
-def _expand_dims(e: Builder, a: Any, axis: Any) -> Array:
-    a = as_array(e, a)
+def _expand_dims(builder: Builder, a: Any, axis: Any) -> Array:
+    a = as_array(builder, a)
     axes: list[int | None] = list(range(a.ndim))
     axes.insert(as_axis(axis, a.ndim + 1), None)
     return rearranged(a, axes)
 
 
 @implements(np.flip)
-def _flip(e: Builder, m: Any, axis: Any = None) -> Any:
-    m = as_array(e, m)
+def _flip(builder: Builder, m: Any, axis: Any = None) -> Any:
+    m = as_array(builder, m)
     axes = as_axes(axis, m.ndim)
     return Subscript(
-        m, tuple(slice(None, None, number(e, -1) if a in axes else None) for a in range(m.ndim))
+        m,
+        tuple(slice(None, None, number(builder, -1) if a in axes else None) for a in range(m.ndim)),
     ).get()
 
 
 def _new_shape(array: Array, shape: Any) -> list[Scalar]:
-    e, total = array.e, array.size
+    builder, total = array.builder, array.size
     sizes = [
         as_integer(size, "a size")
         for size in (shape if isinstance(shape, tuple | list) else [shape])
     ]
     free = [size < 0 for size in sizes]
     require(
-        sum((x.converted(int) for x in free), number(e, 0)) <= 1,
+        sum((x.converted(int) for x in free), number(builder, 0)) <= 1,
         ValueError,
         "can only specify one unknown dimension",
     )
-    known = number(e, 1)
+    known = number(builder, 1)
     for size, is_free in zip(sizes, free, strict=True):
         known = operate("multiply", known, is_free.select(1, size.max(0)))
     left = total // known.max(1)
-    fits = functools.reduce(operator.or_, free, number(e, False)).select(
+    fits = functools.reduce(operator.or_, free, number(builder, False)).select(
         (known > 0) & (left * known).equals(total), known.equals(total)
     )
     require(
@@ -130,9 +131,9 @@ def _new_shape(array: Array, shape: Any) -> list[Scalar]:
 
 def _strides_in_place(view: View, shape: Sequence[Scalar]) -> tuple[Scalar, list[Scalar]]:
     """Whether a view can have the new shape, and its strides if so."""
-    e = view.e
-    old, new = dense_strides(e, view.shape), dense_strides(e, tuple(shape))
-    is_possible, reach = number(e, True), number(e, 0)
+    builder = view.builder
+    old, new = dense_strides(builder, view.shape), dense_strides(builder, tuple(shape))
+    is_possible, reach = number(builder, True), number(builder, 0)
     # Where the old axes do not follow on in memory, a new axis must start too.
     for size, stride, inner in zip(view.shape[::-1], view.strides[::-1], old[::-1], strict=True):
         is_boundary = functools.reduce(operator.or_, map(inner.equals, new), inner.equals(1))
@@ -140,7 +141,7 @@ def _strides_in_place(view: View, shape: Sequence[Scalar]) -> tuple[Scalar, list
         reach = size.equals(1).select(reach, size * stride)
 
     def distance(flat: Scalar) -> Scalar:
-        total = number(e, 0)
+        total = number(builder, 0)
         for stride, inner in zip(view.strides, old, strict=True):
             total, flat = total + (steps := flat // inner.max(1)) * stride, flat - steps * inner
         return total
@@ -160,7 +161,8 @@ def reshaped(array: Array, shape: Sequence[Scalar]) -> Array:
         return view.seen_as(shape)
     if len(long) == 1:
         return view.seen_as(
-            shape, [step * view.strides[long[0]] for step in dense_strides(view.e, tuple(shape))]
+            shape,
+            [step * view.strides[long[0]] for step in dense_strides(view.builder, tuple(shape))],
         )
     is_possible, strides = _strides_in_place(view, shape)
 
@@ -172,39 +174,39 @@ def reshaped(array: Array, shape: Sequence[Scalar]) -> Array:
 
 
 @implements(np.reshape)
-def _reshape(e: Builder, a: Any, shape: Any, order: Any = None) -> Array:
+def _reshape(builder: Builder, a: Any, shape: Any, order: Any = None) -> Array:
     require_c_order(order)
-    a = as_array(e, a)
+    a = as_array(builder, a)
     return reshaped(a, _new_shape(a, shape))
 
 
 implements(method="reshape")(
-    lambda e, a, *shape, order=None: _reshape(e, a, _spread_out(shape), order)
+    lambda builder, a, *shape, order=None: _reshape(builder, a, _spread_out(shape), order)
 )
 
 
 @implements(method="flatten")
-def _flatten(e: Builder, a: Any) -> Array:
-    a = as_array(e, a)
+def _flatten(builder: Builder, a: Any) -> Array:
+    a = as_array(builder, a)
     return reshaped(converted(a, a.dtype), [a.size])
 
 
 @implements(np.ravel, method="ravel")
-def ravel(e: Builder, a: Any) -> Any:
-    a = as_array(e, a)
+def ravel(builder: Builder, a: Any) -> Any:
+    a = as_array(builder, a)
     view = a.stored()
-    dense = dense_strides(e, view.shape)
+    dense = dense_strides(builder, view.shape)
     is_dense = functools.reduce(
         operator.and_,
         (
             n.equals(1) | s.equals(d)
             for n, s, d in zip(view.shape, view.strides, dense, strict=True)
         ),
-        number(e, True),
+        number(builder, True),
     )
     if view.part or is_read_only(view):
-        return _flatten(e, view)
-    return choose(is_dense, lambda: view.seen_as([view.size]), lambda: _flatten(e, view))
+        return _flatten(builder, view)
+    return choose(is_dense, lambda: view.seen_as([view.size]), lambda: _flatten(builder, view))
 
 
 def flat(array: Array) -> Array:
@@ -215,20 +217,20 @@ def flat(array: Array) -> Array:
 
 
 @implements(np.ascontiguousarray)
-def _ascontiguousarray(e: Builder, a: Any) -> Array:
-    a = as_array(e, a)
-    return reshaped(ravel(e, a), a.shape or [number(e, 1)])
+def _ascontiguousarray(builder: Builder, a: Any) -> Array:
+    a = as_array(builder, a)
+    return reshaped(ravel(builder, a), a.shape or [number(builder, 1)])
 
 
-def _as_arrays(e: Builder, arrays: Any) -> list[Array]:
+def _as_arrays(builder: Builder, arrays: Any) -> list[Array]:
     if not isinstance(arrays, tuple | list) or not arrays:
         raise Refusal(f"expected a tuple or a list of arrays, got {describe(arrays)}")
-    return [as_array(e, array) for array in arrays]
+    return [as_array(builder, array) for array in arrays]
 
 
 @implements(np.concatenate)
-def _concatenate(e: Builder, arrays: Any, axis: Any = 0) -> Array:
-    parts = _as_arrays(e, arrays)
+def _concatenate(builder: Builder, arrays: Any, axis: Any = 0) -> Array:
+    parts = _as_arrays(builder, arrays)
     if axis is None:
         parts, axis = list(map(flat, parts)), 0
     first = parts[0]
@@ -240,18 +242,18 @@ def _concatenate(e: Builder, arrays: Any, axis: Any = 0) -> Array:
             message = f"the arrays must match along axis {other}, but have sizes {{0}} and {{1}}"
             require_equal(first.shape[other], part.shape[other], ValueError, message)
     shape = list(first.shape)
-    shape[axis] = sum((part.shape[axis] for part in parts), number(e, 0)).within(0, LONGEST)
+    shape[axis] = sum((part.shape[axis] for part in parts), number(builder, 0)).within(0, LONGEST)
     result, start, writes = (
-        allocate(e, np.result_type(*(part.dtype for part in parts)), shape),
-        number(e, 0),
-        e.writes,
+        allocate(builder, np.result_type(*(part.dtype for part in parts)), shape),
+        number(builder, 0),
+        builder.writes,
     )
     for part in parts:
         assign(
             result.seen_as(part.shape, result.strides, start * result.strides[axis]), part.operand()
         )
         # Nothing else can see the result yet.
-        start, e.writes = start + part.shape[axis], writes
+        start, builder.writes = start + part.shape[axis], writes
     return result
 
 
@@ -260,97 +262,109 @@ def _at_least(array: Array, rank: int) -> Array:
 
 
 @implements(np.hstack)
-def _hstack(e: Builder, tup: Any) -> Array:
-    parts = [_at_least(part, 1) for part in _as_arrays(e, tup)]
-    return _concatenate(e, parts, int(parts[0].ndim > 1))
+def _hstack(builder: Builder, tup: Any) -> Array:
+    parts = [_at_least(part, 1) for part in _as_arrays(builder, tup)]
+    return _concatenate(builder, parts, int(parts[0].ndim > 1))
 
 
 @implements(np.vstack)
-def _vstack(e: Builder, tup: Any) -> Array:
-    return _concatenate(e, [_at_least(part, 2) for part in _as_arrays(e, tup)])
+def _vstack(builder: Builder, tup: Any) -> Array:
+    return _concatenate(builder, [_at_least(part, 2) for part in _as_arrays(builder, tup)])
 
 
 @implements(np.stack)
-def _stack(e: Builder, arrays: Any, axis: Any = 0) -> Array:
-    return _concatenate(e, [_expand_dims(e, part, axis) for part in _as_arrays(e, arrays)], axis)
-
-
-@implements(np.column_stack)
-def _column_stack(e: Builder, tup: Any) -> Array:
+def _stack(builder: Builder, arrays: Any, axis: Any = 0) -> Array:
     return _concatenate(
-        e, [p if p.ndim > 1 else transpose(e, _at_least(p, 2)) for p in _as_arrays(e, tup)], 1
+        builder, [_expand_dims(builder, part, axis) for part in _as_arrays(builder, arrays)], axis
     )
 
 
-def _flat_or_along(e: Builder, a: Any, axis: Any) -> tuple[Array, int]:
-    a = as_array(e, a)
+@implements(np.column_stack)
+def _column_stack(builder: Builder, tup: Any) -> Array:
+    return _concatenate(
+        builder,
+        [
+            p if p.ndim > 1 else transpose(builder, _at_least(p, 2))
+            for p in _as_arrays(builder, tup)
+        ],
+        1,
+    )
+
+
+def _flat_or_along(builder: Builder, a: Any, axis: Any) -> tuple[Array, int]:
+    a = as_array(builder, a)
     return (flat(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
 
 
 def _repeated_indices(counts: View) -> View:
-    e, message = counts.e, "repeats may not contain negative values"
+    builder, message = counts.builder, "repeats may not contain negative values"
 
     def count_at(i: Scalar) -> Scalar:
-        return as_size(from_value(e, counts.load([i])), message)
+        return as_size(from_value(builder, counts.load([i])), message)
 
     (total,) = repeat(
-        counts.shape[0], [number(e, 0)], lambda i, carried: [as_size(carried[0] + count_at(i))]
+        counts.shape[0],
+        [number(builder, 0)],
+        lambda i, carried: [as_size(carried[0] + count_at(i))],
     )
-    indices = allocate(e, INT64, [total.within(0, LONGEST)])
+    indices = allocate(builder, INT64, [total.within(0, LONGEST)])
 
     def write(i: Scalar, carried: Scalars) -> Scalars:
         return repeat(count_at(i), carried, lambda _, at: [indices.store(at, i.value) or at[0] + 1])  # type: ignore[func-returns-value]
 
-    repeat(counts.shape[0], [number(e, 0)], write)
+    repeat(counts.shape[0], [number(builder, 0)], write)
     return indices
 
 
 @implements(np.repeat, method="repeat")
-def _repeat(e: Builder, a: Any, repeats: Any, axis: Any = None) -> Any:
-    (a, axis), repeats = _flat_or_along(e, a, axis), as_operand(e, repeats)
+def _repeat(builder: Builder, a: Any, repeats: Any, axis: Any = None) -> Any:
+    (a, axis), repeats = _flat_or_along(builder, a, axis), as_operand(builder, repeats)
     if isinstance(repeats, Array):
         fitted(repeats, [a.shape[axis]])
         return along(a, axis, _repeated_indices(stretched(repeats.stored(), [a.shape[axis]])))
     count = as_size(repeats)
-    source = _expand_dims(e, a, axis + 1).operand(is_broadcast=True)
+    source = _expand_dims(builder, a, axis + 1).operand(is_broadcast=True)
     shape = [*a.shape[: axis + 1], count, *a.shape[axis + 1 :]]
     require_allocatable(shape)
-    copies = expression(e, a.dtype, shape, lambda kernel, at: source.read(kernel, at), [source])
+    copies = expression(
+        builder, a.dtype, shape, lambda generic, at: source.read(generic, at), [source]
+    )
     return reshaped(
-        copies, [*a.shape[:axis], size_of(e, shape[axis : axis + 2]), *a.shape[axis + 1 :]]
+        copies, [*a.shape[:axis], size_of(builder, shape[axis : axis + 2]), *a.shape[axis + 1 :]]
     )
 
 
 @implements(np.take, method="take")
-def _take(e: Builder, a: Any, indices: Any, axis: Any = None) -> Any:
+def _take(builder: Builder, a: Any, indices: Any, axis: Any = None) -> Any:
     if isinstance(indices, tuple | list):
-        indices = from_nested(e, indices, None if indices else INT64)
+        indices = from_nested(builder, indices, None if indices else INT64)
     if isinstance(indices, Scalar | Array) and indices.dtype.kind == "b":
         # They are the indices 0 and 1, and no mask.
-        indices = as_type(e, indices, INT64)
-    taken = along(*_flat_or_along(e, a, axis), indices)
+        indices = as_type(builder, indices, INT64)
+    taken = along(*_flat_or_along(builder, a, axis), indices)
     return converted(taken, taken.dtype) if isinstance(taken, View) else taken
 
 
 @implements(np.roll)
-def _roll(e: Builder, a: Any, shift: Any, axis: Any = None) -> Array:
-    source, axis_number = _flat_or_along(e, a, axis)
+def _roll(builder: Builder, a: Any, shift: Any, axis: Any = None) -> Array:
+    source, axis_number = _flat_or_along(builder, a, axis)
     size = source.shape[axis_number]
     cut = size - operate("remainder", as_integer(shift, "shift"), size.max(1))
     parts = [along(source, axis_number, part) for part in (slice(cut, None), slice(cut))]
-    rolled = _concatenate(e, parts, axis_number).stored()
-    return rolled.seen_as(as_array(e, a).shape)
+    rolled = _concatenate(builder, parts, axis_number).stored()
+    return rolled.seen_as(as_array(builder, a).shape)
 
 
 @implements(np.diff)
-def _diff(e: Builder, a: Any, n: Any = None, axis: Any = -1) -> Any:
-    a = as_array(e, a)
+def _diff(builder: Builder, a: Any, n: Any = None, axis: Any = -1) -> Any:
+    a = as_array(builder, a)
     axis = as_axis(axis, a.ndim)
     for _ in range(1 if n is None else as_constant(n, "n")):
         later, earlier = (
-            along(a, axis, part) for part in (slice(number(e, 1), None), slice(number(e, -1)))
+            along(a, axis, part)
+            for part in (slice(number(builder, 1), None), slice(number(builder, -1)))
         )
-        a = apply(e, "not_equal" if a.dtype.kind == "b" else "subtract", later, earlier)
+        a = apply(builder, "not_equal" if a.dtype.kind == "b" else "subtract", later, earlier)
     return a
 
 
@@ -362,9 +376,9 @@ def diagonal(matrix: Array) -> View:
 
 
 @implements(np.diag)
-def _diag(e: Builder, v: Any) -> Array:
-    v = as_array(e, v)
+def _diag(builder: Builder, v: Any) -> Array:
+    v = as_array(builder, v)
     if v.ndim != 1:
         return read_only(diagonal(v))
-    is_on = from_indices(e, np.dtype(bool), v.shape * 2, Scalar.equals)
-    return apply(e, "where", is_on, v, number(e, v.dtype.type(0)))  # type: ignore[no-any-return]
+    is_on = from_indices(builder, np.dtype(bool), v.shape * 2, Scalar.equals)
+    return apply(builder, "where", is_on, v, number(builder, v.dtype.type(0)))  # type: ignore[no-any-return]

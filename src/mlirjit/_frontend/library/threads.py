@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from mlirjit._base import intrinsics as _intrinsics
-from mlirjit._frontend.values.arrays import Array, allocate
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.ops.indexing import Subscript, as_element
+from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.creation import as_shape
+from mlirjit._frontend.ops.indexing import Subscript, as_element
 from mlirjit._frontend.ops.registry import implements
+from mlirjit._frontend.values.arrays import Array, allocate
 from mlirjit._frontend.values.numbers import Scalar, from_index, from_value
 from mlirjit._frontend.values.read_only import require_writable
-from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.values.values import as_constant, as_dtype, as_scalar, describe
 
 _MOST_THREADS, _MOST_BLOCKS = 1024, 2**31 - 1
@@ -25,8 +25,8 @@ _BOUNDS = {
 }
 
 
-def _require_kernel(e: Builder, name: str) -> None:
-    if not e.is_kernel:
+def _require_kernel(builder: Builder, name: str) -> None:
+    if not builder.is_kernel:
         raise Refusal(
             f"{name}() works only in a kernel, and in its helpers that do not call themselves",
             "decorate the outer function with mlirjit.kernel",
@@ -35,11 +35,11 @@ def _require_kernel(e: Builder, name: str) -> None:
 
 def _identity(name: str) -> None:
     @implements(getattr(_intrinsics, name))
-    def ask(e: Builder, axis: Any = None) -> Scalar:
-        _require_kernel(e, name)
+    def ask(builder: Builder, axis: Any = None) -> Scalar:
+        _require_kernel(builder, name)
         if (along := 0 if axis is None else as_constant(axis, "the axis")) not in range(3):
             raise Refusal(f"the axis must be 0, 1 or 2, but is {along}")
-        return from_index(e, e.pure(f"gpu.{name} {'xyz'[along]}"), *_BOUNDS[name])
+        return from_index(builder, builder.pure(f"gpu.{name} {'xyz'[along]}"), *_BOUNDS[name])
 
 
 for _name in _BOUNDS:
@@ -47,21 +47,21 @@ for _name in _BOUNDS:
 
 
 @implements(_intrinsics.shared)
-def _shared(e: Builder, shape: Any, dtype: Any = None) -> Array:
-    _require_kernel(e, "shared")
-    return allocate(e, as_dtype(dtype, float), as_shape(shape), is_shared=True)
+def _shared(builder: Builder, shape: Any, dtype: Any = None) -> Array:
+    _require_kernel(builder, "shared")
+    return allocate(builder, as_dtype(dtype, float), as_shape(shape), is_shared=True)
 
 
 @implements(_intrinsics.barrier)
-def _barrier(e: Builder) -> None:
-    _require_kernel(e, "barrier")
-    e.statement("gpu.barrier")
-    e.has_barrier = True
-    e.writes += 1
+def _barrier(builder: Builder) -> None:
+    _require_kernel(builder, "barrier")
+    builder.statement("gpu.barrier")
+    builder.has_barrier = True
+    builder.writes += 1
 
 
 @implements(_intrinsics.atomic_add)
-def _atomic_add(e: Builder, array: Any, index: Any, value: Any) -> Scalar:
+def _atomic_add(builder: Builder, array: Any, index: Any, value: Any) -> Scalar:
     if not isinstance(array, Array) or array.dtype.kind not in "iuf" or array.stored().part:
         raise Refusal(f"atomic_add() takes an array of integers or floats, not {describe(array)}")
     place, term = Subscript(array, index), as_scalar(value, "what is added")
@@ -70,7 +70,8 @@ def _atomic_add(e: Builder, array: Any, index: Any, value: Any) -> Scalar:
     if term.dtype.kind == "c" or (term.dtype.kind == "f" and array.dtype.kind != "f"):
         raise Refusal(f"cannot add {describe(term)} to {describe(array)}", "convert it with int()")
     require_writable(array.stored())
-    e.writes += 1
+    builder.writes += 1
     return from_value(
-        e, array.stored().add_atomically(place.indices(), as_element(term, array.dtype, False))
+        builder,
+        array.stored().add_atomically(place.indices(), as_element(term, array.dtype, False)),
     )

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from mlirjit._frontend.ir import ufunc_table as functions
-from mlirjit._frontend.values.arrays import Array, Deferred, View
 from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.scalars import BOOL, DType, part_of
 from mlirjit._frontend.ops.elementwise import (
     apply,
     as_array,
@@ -19,13 +20,12 @@ from mlirjit._frontend.ops.elementwise import (
     require_castable,
     write_out,
 )
-from mlirjit._frontend.ops.registry import Implementation, implements
 from mlirjit._frontend.ops.masks import nonzero
+from mlirjit._frontend.ops.registry import Implementation, implements
+from mlirjit._frontend.values.arrays import Array, LazyArray, View
 from mlirjit._frontend.values.numbers import Scalar, limits_of, number
 from mlirjit._frontend.values.read_only import read_only
-from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.values.values import as_constant, as_dtype
-from mlirjit._frontend.ir.scalars import BOOL, DType, part_of
 
 
 def name_of_ufunc(function: object) -> str | None:
@@ -42,8 +42,8 @@ def name_of_ufunc(function: object) -> str | None:
     return name if name in functions.FUNCTIONS else None
 
 
-def as_type(e: Builder, value: Any, dtype: DType) -> Scalar | Array:
-    operand = as_operand(e, value)
+def as_type(builder: Builder, value: Any, dtype: DType) -> Scalar | Array:
+    operand = as_operand(builder, value)
     if isinstance(operand, Scalar):
         return operand.converted(dtype)
     return operand if operand.dtype == dtype else converted(operand, dtype)
@@ -53,7 +53,7 @@ def call_ufunc(name: str, original: object = None) -> Implementation:
     arity = functions.FUNCTIONS[name].arity
 
     def call(
-        e: Builder, *operands: Any, out: Any = None, where: Any = None, dtype: Any = None
+        builder: Builder, *operands: Any, out: Any = None, where: Any = None, dtype: Any = None
     ) -> Any:
         if len(operands) == arity + 1 and out is None:
             operands, out = operands[:-1], operands[-1]
@@ -61,12 +61,12 @@ def call_ufunc(name: str, original: object = None) -> Implementation:
             raise Refusal(f"{name}() takes {arity} operand{'s' * (arity > 1)}, got {len(operands)}")
         if dtype is None and isinstance(original, np.ufunc) and not hasattr(np, original.__name__):
             # SciPy's releases differ on what narrow numbers give, so ask the one that is in use.
-            own = as_operand(e, operands[0])
+            own = as_operand(builder, operands[0])
             if own.dtype.itemsize < 4:
                 dtype = original.resolve_dtypes((own.dtype, None))[-1]
         if dtype is not None:
-            operands = tuple(as_type(e, operand, as_dtype(dtype)) for operand in operands)
-        result = apply(e, name, *operands)
+            operands = tuple(as_type(builder, operand, as_dtype(dtype)) for operand in operands)
+        result = apply(builder, name, *operands)
         if dtype is not None and result.dtype != as_dtype(dtype):
             raise Refusal(
                 f"{name}() cannot give {as_dtype(dtype)}", "convert its result with .astype()"
@@ -75,33 +75,35 @@ def call_ufunc(name: str, original: object = None) -> Implementation:
             if not isinstance(out, Array) or getattr(result, "may_fault", False):
                 raise Refusal("where= cannot be compiled here", "give out= too, or use np.where()")
             require_castable(result.dtype, out.dtype)
-            result = apply(e, "where", where, as_type(e, result, out.dtype), out)
-        return write_out(e, out, result)
+            result = apply(builder, "where", where, as_type(builder, result, out.dtype), out)
+        return write_out(builder, out, result)
 
     return call
 
 
-def outer(e: Builder, name: str, a: Any, b: Any, *, out: Any = None) -> Any:
-    a, b = as_array(e, a), as_array(e, b)
-    return write_out(e, out, apply(e, name, rearranged(a, [*range(a.ndim), *[None] * b.ndim]), b))
+def outer(builder: Builder, name: str, a: Any, b: Any, *, out: Any = None) -> Any:
+    a, b = as_array(builder, a), as_array(builder, b)
+    return write_out(
+        builder, out, apply(builder, name, rearranged(a, [*range(a.ndim), *[None] * b.ndim]), b)
+    )
 
 
 @implements(np.nonzero, method="nonzero")
-def _nonzero(e: Builder, a: Any) -> Any:
-    a = as_array(e, a)
+def _nonzero(builder: Builder, a: Any) -> Any:
+    a = as_array(builder, a)
     return tuple(nonzero(a if a.dtype == BOOL else converted(a, BOOL)))
 
 
 @implements(np.where)
-def _where(e: Builder, condition: Any, x: Any = None, y: Any = None, /) -> Any:
+def _where(builder: Builder, condition: Any, x: Any = None, y: Any = None, /) -> Any:
     if x is None and y is None:
-        return _nonzero(e, condition)
-    return as_array(e, apply(e, "where", condition, x, y))
+        return _nonzero(builder, condition)
+    return as_array(builder, apply(builder, "where", condition, x, y))
 
 
 @implements(np.clip, method="clip")
 def _clip(
-    e: Builder,
+    builder: Builder,
     a: Any,
     a_min: Any = None,
     a_max: Any = None,
@@ -110,7 +112,7 @@ def _clip(
     min: Any = None,
     max: Any = None,
 ) -> Any:
-    a = as_operand(e, a)
+    a = as_operand(builder, a)
     a = a.converted(a.dtype) if isinstance(a, Scalar) and a.is_python else a
     low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
     if a.dtype.kind in "iu":
@@ -119,35 +121,35 @@ def _clip(
         low = low.max(least) if isinstance(low, Scalar) and low.type is int else low
         high = high.min(most) if isinstance(high, Scalar) and high.type is int else high
     if low is not None and high is not None:
-        return write_out(e, out, apply(e, "clip", a, low, high))
+        return write_out(builder, out, apply(builder, "clip", a, low, high))
     name, bound = ("maximum", low) if high is None else ("minimum", high)
-    return write_out(e, out, apply(e, name, a, a if bound is None else bound))
+    return write_out(builder, out, apply(builder, name, a, a if bound is None else bound))
 
 
 @implements(np.round, np.around, method="round")
-def round_to(e: Builder, a: Any, decimals: Any = None) -> Any:
+def round_to(builder: Builder, a: Any, decimals: Any = None) -> Any:
     places = 0 if decimals is None else as_constant(decimals, "decimals")
-    a = as_operand(e, a)
+    a = as_operand(builder, a)
     if places == 0 or (places > 0 and a.dtype.kind in "iu"):
-        return apply(e, "round", a)
+        return apply(builder, "round", a)
     scale, (there, back) = (
-        number(e, 10.0 ** abs(places)),
+        number(builder, 10.0 ** abs(places)),
         ("multiply", "divide")[:: 1 if places > 0 else -1],
     )
-    rounded = apply(e, back, apply(e, "rint", apply(e, there, a, scale)), scale)
-    return rounded if rounded.dtype == a.dtype else as_type(e, rounded, a.dtype)
+    rounded = apply(builder, back, apply(builder, "rint", apply(builder, there, a, scale)), scale)
+    return rounded if rounded.dtype == a.dtype else as_type(builder, rounded, a.dtype)
 
 
 def _part(part: str) -> Implementation:
-    def get(e: Builder, val: Any) -> Any:
+    def get(builder: Builder, val: Any) -> Any:
         if isinstance(val, Array) and (val.dtype.kind == "c" or part == "real"):
             if val.dtype.kind != "c":
                 return val
             return part_view(val, part[:2])
         if isinstance(val, Array) and val.ndim:
-            zero = as_array(e, number(e, val.dtype.type(0))).stored()
-            return read_only(zero.seen_as(val.shape, [number(e, 0)] * val.ndim))
-        result = apply(e, part, val)
+            zero = as_array(builder, number(builder, val.dtype.type(0))).stored()
+            return read_only(zero.seen_as(val.shape, [number(builder, 0)] * val.ndim))
+        result = apply(builder, part, val)
         if isinstance(val, Scalar) and val.is_python:
             return result.converted(float if val.type in (float, complex) else int)
         return result
@@ -156,15 +158,15 @@ def _part(part: str) -> Implementation:
 
 
 def part_view(array: Array, part: str) -> Array:
-    e, source, dtype = array.e, array.operand(), part_of(array.dtype)
+    builder, source, dtype = array.builder, array.operand(), part_of(array.dtype)
     if isinstance(source, View):
         return source.with_part(part)
-    return Deferred(
-        e,
+    return LazyArray(
+        builder,
         dtype,
         array.shape,
         lambda: array.stored().with_part(part),
-        lambda kernel, at: e.op(f"complex.{part}", source.read(kernel, at), gives=dtype),
+        lambda generic, at: builder.op(f"complex.{part}", source.read(generic, at), gives=dtype),
         [source],
         key=part,
     )
@@ -175,13 +177,13 @@ implements(np.imag, attribute="imag")(_part("imag"))
 
 
 @implements(method="conj conjugate")
-def _conjugate(e: Builder, a: Any) -> Any:
+def _conjugate(builder: Builder, a: Any) -> Any:
     if a.dtype.kind != "c":
         return a
-    result = apply(e, "conjugate", a)
+    result = apply(builder, "conjugate", a)
     return result.converted(a.type) if isinstance(a, Scalar) and a.is_python else result
 
 
 @implements(np.angle)
-def angle(e: Builder, z: Any) -> Any:
-    return apply(e, "arctan2", apply(e, "imag", z), apply(e, "real", z))
+def angle(builder: Builder, z: Any) -> Any:
+    return apply(builder, "arctan2", apply(builder, "imag", z), apply(builder, "real", z))

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.scalars import BOOL, DType, Value
 from mlirjit._frontend.ir.ufunc_table import (
     COMPARISONS,
     DIVISIONS,
@@ -16,11 +19,11 @@ from mlirjit._frontend.ir.ufunc_table import (
     evaluate,
     signature_of,
 )
-from mlirjit._frontend.values import python_numbers
-from mlirjit._frontend.values.arrays import Array, Axes, Deferred, Shape, View
-from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.values.linalg import Kernel, assign, expression, require_equal, trailing
 from mlirjit._frontend.ops.masks import Selection, common_mask
+from mlirjit._frontend.ops.sequences import from_nested
+from mlirjit._frontend.values import python_numbers
+from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, LazyArray, Shape, View
+from mlirjit._frontend.values.linalg import assign, expression, require_equal, trailing
 from mlirjit._frontend.values.merging import each_way
 from mlirjit._frontend.values.numbers import (
     FLOAT64,
@@ -34,11 +37,8 @@ from mlirjit._frontend.values.numbers import (
     require,
     require_allocatable,
 )
-from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.ops.sequences import from_nested
 from mlirjit._frontend.values.values import as_scalar, describe
 from mlirjit._frontend.values.wrapping import warn_if_wrapped
-from mlirjit._frontend.ir.scalars import BOOL, DType, Value
 
 _QUICK = {
     "add",
@@ -61,24 +61,28 @@ _QUICK = {
 _NO_BROADCAST = "operands could not be broadcast together: an axis has sizes {0} and {1}"
 
 
-def as_operand(e: Builder, value: Any) -> Scalar | Array:
+def as_operand(builder: Builder, value: Any) -> Scalar | Array:
     if isinstance(value, tuple | list):
-        return from_nested(e, value)
+        return from_nested(builder, value)
     if not isinstance(value, Scalar | Array):
         raise Refusal(f"expected a number or an array, got {describe(value)}")
     return value if isinstance(value, Array) and value.ndim else as_scalar(value, "it")
 
 
-def as_array(e: Builder, value: Any) -> Array:
+def as_array(builder: Builder, value: Any) -> Array:
     if isinstance(value, Array):
         return value
-    operand = as_operand(e, value)
-    return operand if isinstance(operand, Array) else uniform(operand.value, (), e)
+    operand = as_operand(builder, value)
+    return operand if isinstance(operand, Array) else uniform(operand.value, (), builder)
 
 
-def uniform(value: Value, shape: Sequence[Scalar], e: Builder) -> Array:
+def uniform(value: Value, shape: Sequence[Scalar], builder: Builder) -> Array:
     return expression(
-        e, value.dtype, shape, lambda kernel, at: value, key=(value.name, *(s.key for s in shape))
+        builder,
+        value.dtype,
+        shape,
+        lambda generic, at: value,
+        key=(value.name, *(s.key for s in shape)),
     )
 
 
@@ -92,14 +96,16 @@ def _broadcast_size(a: Scalar, b: Scalar, error: type[Exception]) -> Scalar:
     if _is_long(a) and _is_long(b):
         require_equal(a, b, error, _NO_BROADCAST)
         return a if b.constant is None else b
-    e = a.e
+    builder = a.builder
     for whole, part in ((a, b), (b, a)):
-        if e.recall(("covers", whole.key, part.key)) or e.recall(frozenset([a.key, b.key])):
+        if builder.recall(("covers", whole.key, part.key)) or builder.recall(
+            frozenset([a.key, b.key])
+        ):
             return whole
     require(a.equals(b) | a.equals(1) | b.equals(1), error, _NO_BROADCAST, a, b)
     size = a if _is_long(a) else b if _is_long(b) else a.equals(1).select(b, a)
     for part in (a, b):
-        e.remember(("covers", size.key, part.key), True)
+        builder.remember(("covers", size.key, part.key), True)
     return size
 
 
@@ -118,7 +124,7 @@ def fitted(source: Array, shape: Sequence[Scalar]) -> Array:
     for axis in range(-source.ndim, 0):
         size, wanted = (
             source.shape[axis],
-            shape[axis] if -axis <= len(shape) else number(source.e, 1),
+            shape[axis] if -axis <= len(shape) else number(source.builder, 1),
         )
         if _is_long(size):
             require_equal(size, wanted, ValueError, message)
@@ -132,18 +138,18 @@ def _rank(shape: Sequence[Scalar]) -> int:
 
 
 def mapped(
-    e: Builder,
+    builder: Builder,
     dtype: DType,
     operands: Sequence[Value | Array],
     compute: Callable[..., Value],
     cost: int,
     key: Hashable,
-) -> Deferred:
+) -> LazyArray:
     """At least one operand is an array."""
     arrays = [x for x in operands if isinstance(x, Array)]
     if mask := common_mask(arrays):
         wholes = [x.whole if isinstance(x, Selection) else x for x in operands]
-        return Selection(mask, mapped(e, dtype, wholes, compute, cost, key))
+        return Selection(mask, mapped(builder, dtype, wholes, compute, cost, key))
     shape = broadcast(*(array.shape for array in arrays))
     if all(_rank(array.shape) < _rank(shape) for array in arrays):
         require_allocatable(shape, is_stored=False)
@@ -151,14 +157,20 @@ def mapped(
         x.operand(_rank(x.shape) < _rank(shape)) if isinstance(x, Array) else x for x in operands
     ]
 
-    def reader(kernel: Kernel, at: Axes) -> Value:
+    def reader(generic: GenericBody, at: Axes) -> Value:
         return compute(
-            *(x.read(kernel, trailing(at, x)) if isinstance(x, Array) else x for x in sources)
+            *(x.read(generic, trailing(at, x)) if isinstance(x, Array) else x for x in sources)
         )
 
     names = [x.name if isinstance(x, Value) else None for x in sources]
     return expression(
-        e, dtype, shape, reader, [x for x in sources if isinstance(x, Array)], cost, (key, *names)
+        builder,
+        dtype,
+        shape,
+        reader,
+        [x for x in sources if isinstance(x, Array)],
+        cost,
+        (key, *names),
     )
 
 
@@ -167,7 +179,12 @@ def converted(array: Array, dtype: DType) -> Array:
     if array.dtype.kind == "c" and dtype.kind not in "cb":
         raise Refusal(f"a complex array cannot become {dtype}", "take its .real or its abs()")
     return mapped(
-        array.e, dtype, [array], lambda x: array.e.cast(x, dtype), dtype != array.dtype, "cast"
+        array.builder,
+        dtype,
+        [array],
+        lambda x: array.builder.cast(x, dtype),
+        dtype != array.dtype,
+        "cast",
     )
 
 
@@ -210,8 +227,8 @@ def _widened_as(result: Scalar, name: str, operands: Sequence[Scalar | Array]) -
     return result.with_narrow(signature_for(name, operands, True)[-1] if is_wide else None)
 
 
-def apply(e: Builder, name: str, *values: Any) -> Any:
-    operands = [as_operand(e, value) for value in values]
+def apply(builder: Builder, name: str, *values: Any) -> Any:
+    operands = [as_operand(builder, value) for value in values]
     if any(x.dtype == UINT64 for x in operands):
         operands = [x.converted(int) if _is_exact_int(x) else x for x in operands]  # type: ignore[union-attr]
     # An integer need not fit the dtype that it is compared with.
@@ -225,12 +242,12 @@ def apply(e: Builder, name: str, *values: Any) -> Any:
     ]
 
     def compute(*elements: Value) -> Value:
-        return evaluate(e, name, list(map(e.cast, elements, takes)), gives)
+        return evaluate(builder, name, list(map(builder.cast, elements, takes)), gives)
 
     exponent = operands[-1]
     is_square = name == "power" and isinstance(exponent, Scalar) and exponent.constant == 2
     if all(isinstance(x, Scalar) for x in operands):
-        scalar = from_value(e, compute(*ready))  # type: ignore[arg-type]
+        scalar = from_value(builder, compute(*ready))  # type: ignore[arg-type]
         return scalar if is_narrow else _widened_as(scalar, name, operands)
     is_quick = name in _QUICK or name.startswith(("logical", "bitwise")) or is_square
     may_fault = (
@@ -241,13 +258,18 @@ def apply(e: Builder, name: str, *values: Any) -> Any:
     if may_fault:
         ready = [x.stored() if isinstance(x, Selection) else x for x in ready]
     result = mapped(
-        e, gives, ready, compute, 1 if is_quick else 5 if name in ("divide", "sqrt") else 20, name
+        builder,
+        gives,
+        ready,
+        compute,
+        1 if is_quick else 5 if name in ("divide", "sqrt") else 20,
+        name,
     )
     result.may_fault |= may_fault
     return result
 
 
-def _on_widened(e: Builder, name: str, operands: Sequence[Scalar]) -> Scalar:
+def _on_widened(builder: Builder, name: str, operands: Sequence[Scalar]) -> Scalar:
     """Integers have the arithmetic of Python's, and floats that of float64."""
     may_be_python = all(x.may_be_python for x in operands)
     are_integers = all(x.dtype.kind in "biu" and x.dtype != UINT64 for x in operands)
@@ -258,23 +280,23 @@ def _on_widened(e: Builder, name: str, operands: Sequence[Scalar]) -> Scalar:
         return result if result.type is float else _widened_as(result, name, operands)
     if name in DIVISIONS and all(x.is_python or x.is_exact_int for x in operands):
         python_numbers.check_divisor(*operands)
-    return apply(e, name, *operands)  # type: ignore[no-any-return]
+    return apply(builder, name, *operands)  # type: ignore[no-any-return]
 
 
-def operate(e: Builder, name: str, *values: Any) -> Any:
+def operate(builder: Builder, name: str, *values: Any) -> Any:
     """An operator, which leaves Python's numbers as Python's."""
     if not all(isinstance(value, Scalar) for value in values):
-        return apply(e, name, *values)
+        return apply(builder, name, *values)
     if all(value.is_python for value in values):
         return python_numbers.operate(name, *values)
     if any(value.plain for value in values) and (
         all(value.is_python or value.is_exact_int or value.plain for value in values)
         or (name in COMPARISONS and any(value.may_not_fit for value in values))
     ):
-        return each_way(values, functools.partial(operate, e, name))
+        return each_way(values, functools.partial(operate, builder, name))
     if any(map(_is_widened, values)):
-        return _on_widened(e, name, values)
-    result = apply(e, name, *values)
+        return _on_widened(builder, name, values)
+    result = apply(builder, name, *values)
     warn_if_wrapped(name, values, result)
     return result
 
@@ -287,7 +309,7 @@ def require_castable(dtype: DType, target: DType) -> None:
         )
 
 
-def write_out(e: Builder, out: Any, result: Any) -> Any:
+def write_out(builder: Builder, out: Any, result: Any) -> Any:
     """For `out=`, and for an operator that works in place."""
     if out is None:
         return result
@@ -295,7 +317,7 @@ def write_out(e: Builder, out: Any, result: Any) -> Any:
     if not isinstance(out, Array):
         raise Refusal(f"out must be an array, but is {describe(out)}")
     require_castable(result.dtype, out.dtype)
-    source = as_array(e, result)
+    source = as_array(builder, result)
     if source.ndim > out.ndim:
         raise Refusal(f"a result of {source.ndim} dimensions does not fit an array of {out.ndim}")
     assign(out.stored(), fitted(source, out.shape))
@@ -307,15 +329,15 @@ def rearranged(array: Array, axes: Sequence[int | None]) -> Array:
     source = array.operand()
     if isinstance(source, View):
         return source.with_axes(axes)
-    shape = [number(array.e, 1) if axis is None else array.shape[axis] for axis in axes]
+    shape = [number(array.builder, 1) if axis is None else array.shape[axis] for axis in axes]
 
-    def reader(kernel: Kernel, at: Axes) -> Value:
+    def reader(generic: GenericBody, at: Axes) -> Value:
         return source.read(
-            kernel, tuple(at[axes.index(a)] if a in axes else None for a in range(array.ndim))
+            generic, tuple(at[axes.index(a)] if a in axes else None for a in range(array.ndim))
         )
 
-    return Deferred(
-        array.e,
+    return LazyArray(
+        array.builder,
         array.dtype,
         shape,
         lambda: array.stored().with_axes(axes),

@@ -6,10 +6,10 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from mlirjit._frontend.ops import masks
-from mlirjit._frontend.values.arrays import Array, Axes, View
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.values.control import Scalars, for_each
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.scalars import DType, Value
+from mlirjit._frontend.ops import masks
 from mlirjit._frontend.ops.elementwise import (
     apply,
     as_array,
@@ -21,8 +21,11 @@ from mlirjit._frontend.ops.elementwise import (
     rearranged,
     uniform,
 )
-from mlirjit._frontend.values.linalg import Kernel, assign, expression, require_equal, trailing
 from mlirjit._frontend.ops.masks import Selection
+from mlirjit._frontend.ops.sequences import from_nested
+from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, View
+from mlirjit._frontend.values.control import Scalars, for_each
+from mlirjit._frontend.values.linalg import assign, expression, require_equal, trailing
 from mlirjit._frontend.values.merging import each_way
 from mlirjit._frontend.values.numbers import (
     HIGHEST,
@@ -37,30 +40,27 @@ from mlirjit._frontend.values.numbers import (
 )
 from mlirjit._frontend.values.python_numbers import truncated
 from mlirjit._frontend.values.read_only import require_writable
-from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.ops.sequences import from_nested
 from mlirjit._frontend.values.values import as_integer, describe
-from mlirjit._frontend.ir.scalars import DType, Value
 
 _WHOLE = slice(None)
 
 
 def checked_index(index: Scalar, size: Scalar, axis: int) -> Scalar:
     """Counted from the start."""
-    e = index.e
+    builder = index.builder
     if index.low >= 0 and index.high < size.low:
         return index
     if index.constant is not None and index.constant < 0 and -index.constant <= size.low:
         return size + index
-    if not e.checks and index.low >= 0:
+    if not builder.checks and index.low >= 0:
         return index
-    note = f" {{axis = {axis}}}" * e.checks
+    note = f" {{axis = {axis}}}" * builder.checks
     text = f'"mlirjit.index"({index.index}, {size.index}){note} : (index, index) -> index'
-    if (name := e.recall(text)) is None:
-        name = e.fresh()
-        e.statement(f"{name} = {text}")
-        e.remember(text, name)
-    return from_index(e, name, 0, max(size.high - 1, 0))
+    if (name := builder.recall(text)) is None:
+        name = builder.fresh()
+        builder.statement(f"{name} = {text}")
+        builder.remember(text, name)
+    return from_index(builder, name, 0, max(size.high - 1, 0))
 
 
 def _saturated(x: Scalar) -> Scalar:
@@ -88,8 +88,13 @@ def _clamped(bound: Scalar, size: Scalar, low: Scalar, high: Scalar) -> Scalar:
 
 def resolve_slice(part: slice, size: Scalar) -> tuple[Scalar, Scalar, Scalar]:
     """Its start, length and step. The start of an empty one may lie anywhere."""
-    e, start, stop, step = size.e, _bound(part.start), _bound(part.stop), _bound(part.step)
-    zero = number(e, 0)
+    builder, start, stop, step = (
+        size.builder,
+        _bound(part.start),
+        _bound(part.stop),
+        _bound(part.step),
+    )
+    zero = number(builder, 0)
     step = zero + 1 if step is None else step.max(-HIGHEST)
     require(~step.equals(0), ValueError, "slice step cannot be zero")
     rises = step > 0
@@ -116,11 +121,11 @@ def resolve_slice(part: slice, size: Scalar) -> tuple[Scalar, Scalar, Scalar]:
     return first, length, step
 
 
-def _item(e: Builder, item: Any) -> Any:
+def _item(builder: Builder, item: Any) -> Any:
     if item is None or item is ... or isinstance(item, slice):
         return item
     if isinstance(item, tuple | list):
-        item = from_nested(e, item, None if item else INT64)
+        item = from_nested(builder, item, None if item else INT64)
     if isinstance(item, Array) and item.ndim and item.dtype.kind in "biu":
         return item
     if isinstance(item, Scalar | Array) and item.dtype.kind == "b":
@@ -138,8 +143,10 @@ class Subscript:
     """`array[key]`, with its key taken apart."""
 
     def __init__(self, array: Array, key: Any) -> None:
-        self.e, self.array = array.e, array
-        self.items = [_item(array.e, item) for item in (key if isinstance(key, tuple) else [key])]
+        self.builder, self.array = array.builder, array
+        self.items = [
+            _item(array.builder, item) for item in (key if isinstance(key, tuple) else [key])
+        ]
         self._spare = array.ndim - sum(map(_width, self.items))
         if self._spare < 0:
             given = array.ndim - self._spare
@@ -171,8 +178,8 @@ class Subscript:
         items = [(item, axis) for item, axis in items if item is not ...]
         if all(item is None or (isinstance(item, slice) and item == _WHOLE) for item, _ in items):
             return rearranged(self.array, [None if item is None else axis for item, axis in items])
-        view, one = self.array.stored(), number(self.e, 1)
-        shape, strides, shift, box = [], [], number(self.e, 0), {}
+        view, one = self.array.stored(), number(self.builder, 1)
+        shape, strides, shift, box = [], [], number(self.builder, 0), {}
         for item, axis in items:
             if item is None:
                 shape.append(one)
@@ -221,7 +228,7 @@ class Subscript:
                 parts = [*masks.nonzero(item)]
             for own, part in enumerate(parts, axis):
                 if isinstance(part, Scalar):
-                    part = as_array(self.e, checked_index(part, self.array.shape[own], own))
+                    part = as_array(self.builder, checked_index(part, self.array.shape[own], own))
                 chosen.append((len(basic), own, part))
                 basic.append((_WHOLE, own))
         are_together = places[-1] - places[0] == len(places) - 1
@@ -229,7 +236,7 @@ class Subscript:
 
     def get(self) -> Any:
         if self.is_element:
-            return from_value(self.e, self.array.stored().load(self.indices()))
+            return from_value(self.builder, self.array.stored().load(self.indices()))
         if self.is_view:
             return self._view(self._with_axes())
         if mask := self._whole_mask():
@@ -237,20 +244,20 @@ class Subscript:
         return self._advanced().gather()
 
     def set(self, value: Any) -> None:
-        e, dtype = self.e, self.array.dtype
+        builder, dtype = self.builder, self.array.dtype
         require_writable(self.array.stored())
         value = (
-            from_nested(e, value, dtype)
+            from_nested(builder, value, dtype)
             if isinstance(value, tuple | list)
-            else as_operand(e, value)
+            else as_operand(builder, value)
         )
         if isinstance(value, Scalar):
             element = as_element(value, dtype, is_checked=self.is_element or self.is_view)
             if self.is_element:
                 self.array.stored().store(self.indices(), element)
-                e.writes += 1
+                builder.writes += 1
                 return
-            value = uniform(element, (), e)
+            value = uniform(element, (), builder)
         elif self.is_element:
             raise Refusal(
                 f"one element cannot hold {describe(value)}",
@@ -268,7 +275,7 @@ class Subscript:
         if mask and (not value.ndim or (isinstance(value, Selection) and value.is_under(mask))):
             target = self.array.stored()
             chosen = converted(value.whole if isinstance(value, Selection) else value, dtype)
-            return assign(target, apply(e, "where", mask, chosen, target).operand())
+            return assign(target, apply(builder, "where", mask, chosen, target).operand())
         self._advanced().scatter(value)
 
 
@@ -291,7 +298,7 @@ class _Advanced:
 
         Their common shape goes at `place` among the other axes.
         """
-        self.e, self.view, self.chosen, self.place = view.e, view, chosen, place
+        self.builder, self.view, self.chosen, self.place = view.builder, view, chosen, place
         self.common = broadcast(*(index.shape for _, _, index in chosen), error=IndexError)
         self.rest = [axis for axis in range(view.ndim) if all(axis != own for own, _, _ in chosen)]
         sizes = [view.shape[axis] for axis in self.rest]
@@ -303,37 +310,37 @@ class _Advanced:
 
     def _checked(self, value: Value, axis: int, named: int) -> Value:
         # NumPy, too, reads an array of uint64 as signed.
-        index = from_value(self.e, value).converted(INT64).converted(int)
+        index = from_value(self.builder, value).converted(INT64).converted(int)
         return checked_index(index, self.view.shape[axis], named).value
 
     def gather(self) -> Array:
         sources = [index.operand(is_broadcast=bool(self.rest)) for _, _, index in self.chosen]
 
-        def reader(kernel: Kernel, at: Axes) -> Value:
+        def reader(generic: GenericBody, at: Axes) -> Value:
             common, rest = self._parted(at)
             indices = {
-                a: kernel.position(loop, self.view.shape[a])
+                a: generic.position(loop, self.view.shape[a])
                 for a, loop in zip(self.rest, rest, strict=True)
             }
             for (axis, named, _), source in zip(self.chosen, sources, strict=True):
                 indices[axis] = from_value(
-                    self.e,
-                    self._checked(source.read(kernel, trailing(common, source)), axis, named),
+                    self.builder,
+                    self._checked(source.read(generic, trailing(common, source)), axis, named),
                 )
             return self.view.load([indices[axis] for axis in range(self.view.ndim)])
 
-        result = expression(self.e, self.view.dtype, self.shape, reader, sources, cost=8)
+        result = expression(self.builder, self.view.dtype, self.shape, reader, sources, cost=8)
         result.may_fault = True
         return result
 
     def scatter(self, value: Array) -> None:
         """Every index is checked first. Of two stores to one place, the later wins."""
-        e = self.e
+        builder = self.builder
         places = {}
         for axis, named, index in self.chosen:
             check = functools.partial(self._checked, axis=axis, named=named)
             source = index.stored() if isinstance(index, Selection) else index
-            checked = mapped(e, INT64, [source], check, 2, None)
+            checked = mapped(builder, INT64, [source], check, 2, None)
             places[axis] = stretched(checked.stored(), self.common)
         fitted(value, self.shape)
         source = value.stored()
@@ -344,15 +351,17 @@ class _Advanced:
         def step(at: Scalars, carried: Scalars) -> Scalars:
             common, rest = self._parted(at)
             indices = dict(zip(self.rest, rest, strict=True))
-            indices |= {axis: from_value(e, place.load(common)) for axis, place in places.items()}
+            indices |= {
+                axis: from_value(builder, place.load(common)) for axis, place in places.items()
+            }
             self.view.store(
                 [indices[axis] for axis in range(self.view.ndim)],
-                e.cast(source.load(at), self.view.dtype),
+                builder.cast(source.load(at), self.view.dtype),
             )
             return ()
 
         for_each(self.shape, (), step)
-        e.writes += 1
+        builder.writes += 1
 
 
 def stretched(view: View, shape: Sequence[Scalar]) -> View:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.values import python_numbers
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.buffers import as_item
-from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.values.merging import SMALL, choose
 from mlirjit._frontend.values.numbers import (
     HIGHEST,
@@ -19,7 +20,6 @@ from mlirjit._frontend.values.numbers import (
     number,
     require,
 )
-from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.values.values import (
     Dynamic,
     Iterator,
@@ -40,25 +40,27 @@ def present(
     return value.value
 
 
-def truth(e: Builder, value: Any) -> Scalar:
+def truth(builder: Builder, value: Any) -> Scalar:
     if isinstance(value, Maybe):
-        return choose(value.is_there, lambda: truth(e, value.value), lambda: number(e, False))  # type: ignore[no-any-return]
+        return choose(
+            value.is_there, lambda: truth(builder, value.value), lambda: number(builder, False)
+        )  # type: ignore[no-any-return]
     if isinstance(value, Array):
         message = "the truth value of an array of {0} elements is ambiguous; use .any() or .all()"
         require(value.size.equals(1), ValueError, message, value.size)
-        value = from_value(e, value.stored().load([number(e, 0)] * value.ndim))
+        value = from_value(builder, value.stored().load([number(builder, 0)] * value.ndim))
     if isinstance(value, Scalar):
         return python_numbers.is_nonzero(value)
     if isinstance(value, Sequential) and value.bounds:
         return value.count > 0
     if isinstance(value, Dynamic):
         raise Refusal(f"{describe(value)} cannot be a condition")
-    return number(e, bool(value))
+    return number(builder, bool(value))
 
 
 def range_length(start: Scalar, stop: Scalar, step: Scalar) -> Scalar:
     """With a step that is not zero."""
-    e, rises = step.e, step > 0
+    builder, rises = step.builder, step > 0
     first, last = rises.select(start, stop), rises.select(stop, start)
     if LOWEST <= last.low - first.high <= last.high - first.low <= HIGHEST and step.low > LOWEST:
         span, stride = last - first, step.max(-step).max(1)
@@ -69,7 +71,7 @@ def range_length(start: Scalar, stop: Scalar, step: Scalar) -> Scalar:
         return python_numbers.operate("subtract", last.max(first), first).within(0, HIGHEST)
     # Without a sign, 64 bits hold any span and any stride.
     span, stride = last - first - 1, rises.select(step, -step)
-    steps = Scalar(e, int, e.op("arith.divui", span.value, stride.value).name)
+    steps = Scalar(builder, int, builder.op("arith.divui", span.value, stride.value).name)
     count = (first < last).select(steps + 1, 0)
     check(count >= 0, OverflowError, TOO_LARGE)
     return count.within(0, HIGHEST)
@@ -90,11 +92,11 @@ def loop_limits(start: Scalar, stop: Scalar, step: Scalar) -> tuple[int, int]:
     return low, high
 
 
-def make_range(e: Builder, *bounds: Any) -> Sequential:
+def make_range(builder: Builder, *bounds: Any) -> Sequential:
     if not 1 <= len(bounds) <= 3:
         raise Refusal("range() takes one to three arguments")
     given = [as_integer(bound, "a bound of a range") for bound in bounds]
-    start, stop, step = (*[number(e, 0)] * (len(given) == 1), *given, number(e, 1))[:3]
+    start, stop, step = (*[number(builder, 0)] * (len(given) == 1), *given, number(builder, 1))[:3]
     require(~step.equals(0), ValueError, "range() arg 3 must not be zero")
     limits = _limits(start, stop, step)
     return Sequential(
@@ -104,7 +106,7 @@ def make_range(e: Builder, *bounds: Any) -> Sequential:
     )
 
 
-def item_of(e: Builder, items: Any, key: Any) -> Any:
+def item_of(builder: Builder, items: Any, key: Any) -> Any:
     """Of a tuple or a list."""
     if isinstance(key, slice):
         return items[
@@ -133,13 +135,13 @@ def item_of(e: Builder, items: Any, key: Any) -> Any:
             else choose(index < middle, lambda: among(low, middle), lambda: among(middle, high))
         )
 
-    return among(0, count) if count else e.fail(IndexError, "tuple index out of range")
+    return among(0, count) if count else builder.fail(IndexError, "tuple index out of range")
 
 
-def use_up(e: Builder, items: Any) -> None:
+def use_up(builder: Builder, items: Any) -> None:
     """Python's iterators yield their items once, and ours would start again."""
     if isinstance(items, Iterator):
-        if items.loop_depth != e.loop_depth:
+        if items.loop_depth != builder.loop_depth:
             raise Refusal(
                 "an iterator can be gone through only once",
                 "make it in each `for` statement, or keep its items with tuple()",
@@ -147,29 +149,33 @@ def use_up(e: Builder, items: Any) -> None:
         items.loop_depth = None
 
 
-def as_sequential(e: Builder, items: Any) -> Sequential:
+def as_sequential(builder: Builder, items: Any) -> Sequential:
     if isinstance(items, Sequential):
         return items
     if isinstance(items, tuple | list):
-        return Sequential(number(e, len(items)), lambda i: item_of(e, items, i))
+        return Sequential(number(builder, len(items)), lambda i: item_of(builder, items, i))
     if not isinstance(items, Array) or not items.ndim:
         raise Refusal(f"{describe(items)} has no items")
 
     def item(i: Scalar) -> Any:
         view = items.stored()
-        return view.part_at([i]) if view.ndim > 1 else as_item(items, from_value(e, view.load([i])))
+        return (
+            view.part_at([i])
+            if view.ndim > 1
+            else as_item(items, from_value(builder, view.load([i])))
+        )
 
     return Sequential(items.shape[0], item)
 
 
-def unpacked(e: Builder, items: Any, count: int | None = None) -> list[Any]:
+def unpacked(builder: Builder, items: Any, count: int | None = None) -> list[Any]:
     """With a count, it must have as many."""
-    use_up(e, items)
+    use_up(builder, items)
     if isinstance(items, tuple | list):
         if count not in (None, len(items)):
             raise Refusal(f"cannot unpack {len(items)} values into {count}")
         return list(items)
-    source = as_sequential(e, items)
+    source = as_sequential(builder, items)
     count = as_constant(source.count, "the number of items") if count is None else count
     require(
         source.count.equals(count),
@@ -177,4 +183,4 @@ def unpacked(e: Builder, items: Any, count: int | None = None) -> list[Any]:
         f"cannot unpack {{0}} values into {count}",
         source.count,
     )
-    return [source.item(number(e, i)) for i in range(count)]
+    return [source.item(number(builder, i)) for i in range(count)]

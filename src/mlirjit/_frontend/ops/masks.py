@@ -4,47 +4,51 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from mlirjit._frontend.values.arrays import Array, Deferred, View, allocate
+from mlirjit._frontend.ir.scalars import DType, Value
+from mlirjit._frontend.values.arrays import Array, LazyArray, View, allocate
 from mlirjit._frontend.values.control import Scalars, for_each
 from mlirjit._frontend.values.linalg import reduce
 from mlirjit._frontend.values.numbers import INT64, LONGEST, Scalar, from_value, number
-from mlirjit._frontend.ir.scalars import DType, Value
 
 
 def count_true(mask: Array) -> Scalar:
-    e, source = mask.e, mask.operand()
-    key = ("count", mask.key, e.writes)
-    if (count := e.recall(key)) is None:
-        with e.inside(e.reserve()) as block:
+    builder, source = mask.builder, mask.operand()
+    key = ("count", mask.key, builder.writes)
+    if (count := builder.recall(key)) is None:
+        with builder.inside(builder.reserve()) as block:
             (total,) = reduce(
-                e,
+                builder,
                 mask.shape,
                 range(mask.ndim),
-                [e.constant(0, INT64)],
-                lambda kernel, before: [
-                    e.op("arith.addi", *before, e.cast(source.read(kernel, kernel.axes), INT64))
+                [builder.constant(0, INT64)],
+                lambda generic, before: [
+                    builder.op(
+                        "arith.addi",
+                        *before,
+                        builder.cast(source.read(generic, generic.axes), INT64),
+                    )
                 ],
             )
-            count = Scalar(e, int, total.load(()).name).within(0, LONGEST)
+            count = Scalar(builder, int, total.load(()).name).within(0, LONGEST)
         # Often nothing needs it.
         block.result = count.name
-        e.remember(key, count)
+        builder.remember(key, count)
     return count  # type: ignore[no-any-return]
 
 
 def _pack(
     mask: Array, count: Scalar, dtypes: Sequence[DType], take: Callable[[Scalars], Sequence[Value]]
 ) -> list[View]:
-    e, chosen = mask.e, mask.stored()
+    builder, chosen = mask.builder, mask.stored()
     # Every element is written, and only the chosen are stepped past: a branch would mispredict.
-    packed = [allocate(e, dtype, [count + 1]) for dtype in dtypes]
+    packed = [allocate(builder, dtype, [count + 1]) for dtype in dtypes]
 
     def step(at: Scalars, carried: Scalars) -> Scalars:
         for target, value in zip(packed, take(at), strict=True):
             target.store(carried, value)
-        return [(carried[0] + from_value(e, chosen.load(at)).converted(int)).min(count)]
+        return [(carried[0] + from_value(builder, chosen.load(at)).converted(int)).min(count)]
 
-    for_each(mask.shape, [number(e, 0)], step)
+    for_each(mask.shape, [number(builder, 0)], step)
     return [target.seen_as([count]) for target in packed]
 
 
@@ -53,7 +57,7 @@ def nonzero(mask: Array) -> list[View]:
     return _pack(mask, count_true(mask), [INT64] * mask.ndim, lambda at: [i.value for i in at])
 
 
-class Selection(Deferred):
+class Selection(LazyArray):
     """`whole[mask]`. Arithmetic, a sum or a store under the same mask needs no packing."""
 
     def __init__(self, mask: Array, whole: Array) -> None:
@@ -65,7 +69,7 @@ class Selection(Deferred):
             source = whole.stored()
             return _pack(mask, count, [whole.dtype], lambda at: [source.load(at)])[0]
 
-        super().__init__(mask.e, whole.dtype, [count], make)
+        super().__init__(mask.builder, whole.dtype, [count], make)
 
     def is_under(self, mask: Array) -> bool:
         return self.is_current and self._mask_key == mask.key

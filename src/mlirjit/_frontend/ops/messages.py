@@ -9,16 +9,18 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from mlirjit._base.templates import PRINT_PREFIX, Template, class_name
 from mlirjit._errors import RAISED
-from mlirjit._frontend.ir.ssa import Held
-from mlirjit._frontend.values.arrays import Array, View, allocate
 from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal, Unreachable
+from mlirjit._frontend.ir.scalars import Value, part_of
+from mlirjit._frontend.ir.ssa import SSAValue
 from mlirjit._frontend.ops.elementwise import converted
 from mlirjit._frontend.ops.registry import implements
+from mlirjit._frontend.values.arrays import Array, View, allocate
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.numbers import FLOAT64, INT64, Scalar, name_of, number
 from mlirjit._frontend.values.read_only import is_read_only
-from mlirjit._frontend.ir.refusal import Refusal, Unreachable
 from mlirjit._frontend.values.values import (
     Iterator,
     Maybe,
@@ -28,8 +30,6 @@ from mlirjit._frontend.values.values import (
     describe,
     rebuilt,
 )
-from mlirjit._frontend.ir.scalars import Value, part_of
-from mlirjit._base.templates import PRINT_PREFIX, Template, class_name
 
 
 def template_of(value: Any, leaf: Callable[[Any], Template], classes: dict[str, type]) -> Template:
@@ -66,7 +66,7 @@ def _harmless(maybe: Maybe) -> Any:
 
     def stand_in(value: Any) -> Any:
         if isinstance(value, Array):
-            blank = allocate(value.e, value.dtype, [number(value.e, 0)] * value.ndim)
+            blank = allocate(value.builder, value.dtype, [number(value.builder, 0)] * value.ndim)
             return choose(
                 maybe.is_there,
                 lambda: whole_elements(value),
@@ -88,30 +88,31 @@ def whole_elements(array: Array) -> View:
 
 
 def _as_bits(scalar: Scalar) -> list[Value]:
-    e, value = scalar.e, scalar.value
+    builder, value = scalar.builder, scalar.value
     if scalar.dtype.kind in "biu":
-        return [e.cast(value, INT64)]
+        return [builder.cast(value, INT64)]
     is_complex = scalar.dtype.kind == "c"
     parts = (
-        [e.op(f"complex.{p}", value, gives=part_of(value.dtype)) for p in ("re", "im")]
+        [builder.op(f"complex.{p}", value, gives=part_of(value.dtype)) for p in ("re", "im")]
         if is_complex
         else [value]
     )
     return [
-        e.value(f"arith.bitcast {e.cast(part, FLOAT64).name} : f64 to i64", INT64) for part in parts
+        builder.value(f"arith.bitcast {builder.cast(part, FLOAT64).name} : f64 to i64", INT64)
+        for part in parts
     ]
 
 
-def _handed_over(value: Any, classes: dict[str, type]) -> tuple[Template, list[Held]]:
-    values: list[Held] = []
+def _handed_over(value: Any, classes: dict[str, type]) -> tuple[Template, list[SSAValue]]:
+    values: list[SSAValue] = []
 
     def leaf(item: Scalar | Array) -> Template:
         if isinstance(item, Array):
-            values.append(whole_elements(item).held)
+            values.append(whole_elements(item).ssa)
             return ["array", item.dtype.str]
         if item.type is int and item.constant is not None:
             return ["constant", item.constant]
-        values.extend(Held(bits.name, "i64") for bits in _as_bits(item))
+        values.extend(SSAValue(bits.name, "i64") for bits in _as_bits(item))
         return ["number", name_of(item.type) if item.is_python else item.dtype.str]
 
     return template_of(value, leaf, classes), values
@@ -119,29 +120,34 @@ def _handed_over(value: Any, classes: dict[str, type]) -> tuple[Template, list[H
 
 @implements(print)
 def _print(
-    e: Builder, *values: Any, sep: Any = " ", end: Any = "\n", file: Any = None, flush: Any = None
+    builder: Builder,
+    *values: Any,
+    sep: Any = " ",
+    end: Any = "\n",
+    file: Any = None,
+    flush: Any = None,
 ) -> None:
     if file is not None and file is not sys.stdout and file is not sys.stderr:
         raise Refusal("print() can write only to sys.stdout or sys.stderr")
-    if e.is_quiet:
+    if builder.is_quiet:
         return
     settings = (
         sep,
         end,
         "stderr" if file is sys.stderr else "stdout",
-        number(e, 0 if flush is None else as_constant(flush, "flush")),
+        number(builder, 0 if flush is None else as_constant(flush, "flush")),
     )
-    template, held = _handed_over((*settings, *values), {})
+    template, ssa = _handed_over((*settings, *values), {})
     # Equal templates may come with memrefs of different types.
-    symbol = PRINT_PREFIX + (json.dumps(template) + " " * len(e.declarations)).encode().hex()
+    symbol = PRINT_PREFIX + (json.dumps(template) + " " * len(builder.declarations)).encode().hex()
     parameters = ", ".join(
-        h.type + ' {bufferization.access = "read"}' * (h.type != "i64") for h in held
+        h.type + ' {bufferization.access = "read"}' * (h.type != "i64") for h in ssa
     )
-    e.declarations[symbol] = f"func.func private @{symbol}({parameters})"
-    e.call(symbol, held)
+    builder.declarations[symbol] = f"func.func private @{symbol}({parameters})"
+    builder.call(symbol, ssa)
 
 
-implements(str)(lambda e, value, /: text("field", value, "s", ""))
+implements(str)(lambda builder, value, /: text("field", value, "s", ""))
 
 
 def text(kind: str, *parts: Any) -> Any:
@@ -154,11 +160,11 @@ def text(kind: str, *parts: Any) -> Any:
 
 
 def raise_exception(
-    e: Builder, kind: type | None, arguments: Sequence[Any], classes: dict[str, type]
+    builder: Builder, kind: type | None, arguments: Sequence[Any], classes: dict[str, type]
 ) -> NoReturn:
     """With no kind, it is a failed assert."""
-    template, held = _handed_over(tuple(arguments), classes)
-    if any(value.type != "i64" for value in held):
+    template, ssa = _handed_over(tuple(arguments), classes)
+    if any(value.type != "i64" for value in ssa):
         raise Refusal(
             "an exception cannot hold an array", "give it numbers, such as the array's shape"
         )
@@ -171,9 +177,9 @@ def raise_exception(
     message = (
         plain.replace("\0", " ")
         + "\0"
-        + json.dumps([kind and class_name(kind), len(held), template])
+        + json.dumps([kind and class_name(kind), len(ssa), template])
     )
-    e.fault_unless(
-        number(e, False).value, RAISED, message, [Value(value.name, INT64) for value in held]
+    builder.fault_unless(
+        number(builder, False).value, RAISED, message, [Value(value.name, INT64) for value in ssa]
     )
     raise Unreachable

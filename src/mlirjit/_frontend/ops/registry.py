@@ -37,7 +37,7 @@ _signature_of = functools.cache(inspect.signature)
 
 
 def call(
-    e: Builder,
+    builder: Builder,
     implementation: Implementation,
     name: str,
     arguments: Sequence[Any],
@@ -45,8 +45,8 @@ def call(
 ) -> Any:
     signature = _signature_of(implementation)
     try:
-        signature.bind(e, *arguments, **keywords)
+        signature.bind(builder, *arguments, **keywords)
     except TypeError as error:
         takes = ", ".join(list(signature.parameters)[1:])
         raise Refusal(f"{name}(): {error}", f"in a compiled function it takes: {takes}") from None
-    return implementation(e, *arguments, **keywords)
+    return implementation(builder, *arguments, **keywords)

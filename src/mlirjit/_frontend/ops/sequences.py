@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from mlirjit._frontend.values.arrays import Array, Deferred, View, allocate
 from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.scalars import DType
+from mlirjit._frontend.values.arrays import Array, LazyArray, View, allocate
 from mlirjit._frontend.values.linalg import assign, require_equal
 from mlirjit._frontend.values.numbers import FLOAT64, Scalar, number
-from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.values.values import describe
-from mlirjit._frontend.ir.scalars import DType
 
 _RAGGED = "these items have different shapes, so they do not make an array"
 
@@ -30,37 +30,37 @@ def _leaves(
         raise Refusal(f"an array cannot hold {describe(value)}")
 
 
-def _shape_of(e: Builder, value: Any) -> tuple[Scalar, ...]:
+def _shape_of(builder: Builder, value: Any) -> tuple[Scalar, ...]:
     if not isinstance(value, tuple | list):
         return value.shape if isinstance(value, Array) else ()
-    first, *others = [_shape_of(e, item) for item in value] or [()]
+    first, *others = [_shape_of(builder, item) for item in value] or [()]
     for other in others:
         if len(other) != len(first):
             raise Refusal(_RAGGED)
         for pair in zip(first, other, strict=True):
             require_equal(*pair, ValueError, _RAGGED)
-    return (number(e, len(value)), *first)
+    return (number(builder, len(value)), *first)
 
 
-def from_nested(e: Builder, value: Any, dtype: DType | None = None) -> View:
+def from_nested(builder: Builder, value: Any, dtype: DType | None = None) -> View:
     leaves = list(_leaves(value))
     if dtype is None:
         dtype = np.result_type(*{leaf.dtype for _, leaf in leaves}) if leaves else FLOAT64
-    result, writes = allocate(e, dtype, _shape_of(e, value)), e.writes
+    result, writes = allocate(builder, dtype, _shape_of(builder, value)), builder.writes
     for at, leaf in leaves:
-        indices = [number(e, i) for i in at]
+        indices = [number(builder, i) for i in at]
         if isinstance(leaf, Scalar):
             result.store(indices, leaf.to(dtype))
         else:
             assign(result.part_at(indices), leaf.operand())
-            e.writes = writes
+            builder.writes = writes
     return result
 
 
-class Stacked(Deferred):
+class Stacked(LazyArray):
     """Arrays of one shape as one array. If it is only unpacked, they are never put together."""
 
     def __init__(self, rows: Sequence[Array]) -> None:
-        e, self.rows = rows[0].e, tuple(rows)
-        shape = (number(e, len(rows)), *rows[0].shape)
-        super().__init__(e, rows[0].dtype, shape, lambda: from_nested(e, self.rows))
+        builder, self.rows = rows[0].builder, tuple(rows)
+        shape = (number(builder, len(rows)), *rows[0].shape)
+        super().__init__(builder, rows[0].dtype, shape, lambda: from_nested(builder, self.rows))

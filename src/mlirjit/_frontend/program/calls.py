@@ -12,44 +12,42 @@ from dataclasses import dataclass
 from types import FunctionType, MethodType
 from typing import Any
 
-from mlirjit._frontend.ir.ssa import declared, listed, types_of
-from mlirjit._frontend import library
-from mlirjit._frontend.ops import messages
-from mlirjit._frontend.walker import object_operators
-from mlirjit._frontend.values.buffers import as_buffer, buffer_type, without_mark
+from mlirjit._base.transforms import TRANSFORMS, Transform, WithRule
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.program.custom_rules import partials_in, with_rule
-from mlirjit._frontend.program.derivatives import Derivation, call_public
-from mlirjit._frontend.values.enums import as_text, member_for
-from mlirjit._frontend.walker.expressions import NestedFunction
+from mlirjit._frontend.ir.refusal import Refusal, Unreachable
+from mlirjit._frontend.ir.scalars import quoted
+from mlirjit._frontend.ir.ssa import declared, listed, types_of
+from mlirjit._frontend.library import ufuncs
+from mlirjit._frontend.ops import registry
 from mlirjit._frontend.ops.hints import hint_for_function
 from mlirjit._frontend.ops.iteration import present
-from mlirjit._frontend.ops import registry
-from mlirjit._frontend.library import ufuncs
+from mlirjit._frontend.program.custom_rules import partials_in, with_rule
+from mlirjit._frontend.program.derivatives import Derivation, call_public
 from mlirjit._frontend.program.linked import Linked, parameters_of
-from mlirjit._frontend.walker.loops import Loops
+from mlirjit._frontend.values.buffers import as_buffer, buffer_type, without_mark
+from mlirjit._frontend.values.enums import as_text, member_for
 from mlirjit._frontend.values.merging import (
-    filled,
+    flatten,
     holes_of,
     join,
     key_of,
     opened,
     origins_of,
-    taken_apart,
+    unflatten,
     unrestricted,
     widened,
 )
 from mlirjit._frontend.values.numbers import number
-from mlirjit._frontend.ir.refusal import Refusal, Unreachable
-from mlirjit._frontend.walker.source import Syntax, syntax_of
-from mlirjit._frontend.walker.captures import Surroundings
 from mlirjit._frontend.values.values import Keywords, Method, Missing, Raised, as_scalar, describe
-from mlirjit._frontend.ir.scalars import quoted
-from mlirjit._values.meanings import constructor_of
+from mlirjit._frontend.walker import object_operators
+from mlirjit._frontend.walker.captures import Captures
+from mlirjit._frontend.walker.expressions import NestedFunction
+from mlirjit._frontend.walker.loops import Loops
+from mlirjit._frontend.walker.source import Syntax, syntax_of
 from mlirjit._native.dispatch import Dispatcher, Launchable
 from mlirjit._native.function import Function
 from mlirjit._native.guards import ABSENT, Step
-from mlirjit._base.transforms import Transform, WithRule
+from mlirjit._values.meanings import constructor_of
 
 _MOST_VERSIONS = 8
 # Their Python functions work on objects, so a refusal from inside one would only confuse.
@@ -119,8 +117,8 @@ class _Recursive:
 class Calls:
     """All the functions of one program."""
 
-    def __init__(self, surroundings: Surroundings) -> None:
-        self.surroundings = surroundings
+    def __init__(self, captures: Captures) -> None:
+        self.captures = captures
         self.declarations: dict[str, str] = {}
         # The exceptions and named tuples that it hands to Python.
         self.classes: dict[str, type] = {}
@@ -131,24 +129,26 @@ class Calls:
 
     def call(
         self,
-        e: Builder,
+        builder: Builder,
         function: Any,
         arguments: Sequence[Any],
         keywords: Mapping[str, Any],
         name: str,
     ) -> Any:
-        paths, lifted = self.surroundings.paths, functools.partial(self.surroundings.lifted, e)
+        paths, lifted = self.captures.paths, functools.partial(self.captures.lifted, builder)
         if isinstance(function, MethodType):
             method, receiver = (
                 paths.fixed_attribute(function, n) for n in ("__func__", "__self__")
             )
-            return self.call(e, method, [lifted(receiver), *arguments], keywords, name)
+            return self.call(builder, method, [lifted(receiver), *arguments], keywords, name)
         if isinstance(function, functools.partial):
             inner, first, named = (
                 paths.fixed_attribute(function, n) for n in ("func", "args", "keywords")
             )
             fixed = {key: lifted(value) for key, value in paths.entries(named).items()}
-            return self.call(e, inner, [*lifted(first), *arguments], fixed | dict(keywords), name)
+            return self.call(
+                builder, inner, [*lifted(first), *arguments], fixed | dict(keywords), name
+            )
         if isinstance(function, Launchable):
             raise Refusal(
                 "a kernel cannot be called from compiled code",
@@ -157,40 +157,42 @@ class Calls:
         if isinstance(function, Dispatcher) and isinstance(function._subject, Transform):
             function = function._subject
         if isinstance(function, Transform):
-            caller = functools.partial(self.call, e, name=name)
+            caller = functools.partial(self.call, builder, name=name)
             arguments = [x if x is None else present(x) for x in arguments]
-            return Derivation(caller, e, function, arguments, keywords).run()
+            return Derivation(caller, builder, function, arguments, keywords).run()
         if isinstance(function, WithRule):
             if keywords:
                 raise Refusal(f"{name}() has a rule, so it takes its arguments by position here")
             value, rule = (
-                functools.partial(self.call, e, part, keywords={}, name=name)
+                functools.partial(self.call, builder, part, keywords={}, name=name)
                 for part in (paths.own_attribute(function, n) for n in ("_function", "_rule"))
             )
-            return with_rule(e, value, rule, arguments) if e.derivative_depth else value(arguments)
+            return (
+                with_rule(builder, value, rule, arguments)
+                if builder.derivative_depth
+                else value(arguments)
+            )
         implementation = registry.FUNCTIONS.get(id(function))
         if isinstance(function, Method):
             implementation, arguments = function.function, [function.receiver, *arguments]
         elif implementation is None and (ufunc := ufuncs.name_of_ufunc(function)):
             implementation = ufuncs.call_ufunc(ufunc, function)
-        if getattr(function, "__module__", "") == "mlirjit._derivatives.api" and isinstance(
-            function, FunctionType
-        ):
-            caller = functools.partial(self.call, e, name=name)
-            return call_public(caller, e, function, arguments, keywords)
+        if isinstance(function, FunctionType) and function in TRANSFORMS:
+            caller = functools.partial(self.call, builder, name=name)
+            return call_public(caller, builder, function, arguments, keywords)
         if function is not print and (implementation or isinstance(function, Function)):
             arguments, keywords = (
                 list(map(present, arguments)),
                 {key: present(value) for key, value in keywords.items()},
             )
         if implementation:
-            return self._call_library(e, function, implementation, arguments, keywords, name)
+            return self._call_library(builder, function, implementation, arguments, keywords, name)
         if isinstance(function, Function):
-            return self.linked.call(e, function, arguments, keywords)
+            return self.linked.call(builder, function, arguments, keywords)
         if isinstance(function, Dispatcher | NestedFunction) or (
             isinstance(function, FunctionType) and is_users(function)
         ):
-            return self.call_python(e, function, arguments, keywords)
+            return self.call_python(builder, function, arguments, keywords)
         if isinstance(function, type) and issubclass(function, BaseException) and not keywords:
             return Raised(function, arguments)
         is_tuple = isinstance(function, type) and issubclass(function, tuple)
@@ -207,7 +209,7 @@ class Calls:
 
     def _call_library(
         self,
-        e: Builder,
+        builder: Builder,
         function: Any,
         implementation: registry.Implementation,
         arguments: Sequence[Any],
@@ -220,67 +222,67 @@ class Calls:
         elif getattr(function, "__module__", "") != "builtins":
             arguments = list(map(without_mark, arguments))
         elif not keywords:
-            result = object_operators.call_builtin(self, e, function, arguments)
+            result = object_operators.call_builtin(self, builder, function, arguments)
             if result is not ABSENT:
                 return result
-        return registry.call(e, implementation, name, arguments, keywords)
+        return registry.call(builder, implementation, name, arguments, keywords)
 
     def call_python(
-        self, e: Builder, function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
+        self, builder: Builder, function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
     ) -> Any:
         """A jitted function keeps its own options, and a plain one takes its caller's."""
-        settings = (e.checks, e.fastmath)
-        paths = self.surroundings.paths
+        settings = (builder.checks, builder.fastmath)
+        paths = self.captures.paths
         if isinstance(function, Dispatcher):
             # Its options change only together with its function.
-            e.checks, e.fastmath = function._options.checks, function._options.fastmath
+            builder.checks, builder.fastmath = function._options.checks, function._options.fastmath
             function = paths.own_attribute(function, "py_func")
-        self.unsafe_options |= {} if e.checks else {"checks": False}
-        self.unsafe_options |= {"fastmath": True} if e.fastmath else {}
+        self.unsafe_options |= {} if builder.checks else {"checks": False}
+        self.unsafe_options |= {"fastmath": True} if builder.fastmath else {}
         try:
             is_nested = isinstance(function, NestedFunction)
             if not is_nested:
                 paths.read(Step.CODE, function)
             syntax = function.syntax if is_nested else syntax_of(function)
-            variables = self._bind(e, function, syntax, arguments, keywords)
+            variables = self._bind(builder, function, syntax, arguments, keywords)
             if function not in self._active:
-                return self._walk(e, function, syntax, variables)
+                return self._walk(builder, function, syntax, variables)
             if is_nested:
                 raise Refusal(
                     "a nested function cannot call itself",
                     "move it out of the function that holds it",
                 )
-            return self._call_recursive(e, function, syntax, variables)
+            return self._call_recursive(builder, function, syntax, variables)
         finally:
-            e.checks, e.fastmath = settings
+            builder.checks, builder.fastmath = settings
 
     def define_rules(self, outer: Builder) -> list[str]:
         """A function for each rule that a linked Module has for one of its externals."""
         texts: list[str] = []
         for external, (spec, rule) in self.linked.rules.items():
-            e = Builder(self.declarations)
-            e.location, e.derivative_depth = outer.location, 1
-            given, parameters = parameters_of(e, spec)
-            e.globals = [None] * len(outer.globals)
-            partials = partials_in(self.call(e, rule, given, {}, "rule"), len(given))
+            builder = Builder(self.declarations)
+            builder.location, builder.derivative_depth = outer.location, 1
+            given, parameters = parameters_of(builder, spec)
+            builder.globals = [None] * len(outer.globals)
+            partials = partials_in(self.call(builder, rule, given, {}, "rule"), len(given))
             returned = [
-                as_scalar(number(e, 0) if partial is None else partial, "a partial")
+                as_scalar(number(builder, 0) if partial is None else partial, "a partial")
                 .converted(float)
-                .held
+                .ssa
                 for x, partial in zip(given, partials, strict=True)
                 if x.dtype.kind == "f"
             ]
-            e.statement(f"return {listed(returned)}")
+            builder.statement(f"return {listed(returned)}")
             texts.append(
                 f"func.func private @rule.{len(texts)}({declared(parameters)}) "
                 f"-> ({types_of(returned)}) "
-                f"attributes {{mlirjit.rule_for = {quoted(external)}}} {{\n{e.text()}\n}}"
+                f"attributes {{mlirjit.rule_for = {quoted(external)}}} {{\n{builder.text()}\n}}"
             )
         return texts
 
     def _bind(
         self,
-        e: Builder,
+        builder: Builder,
         function: FunctionType | NestedFunction,
         syntax: Syntax,
         arguments: Sequence[Any],
@@ -303,16 +305,18 @@ class Calls:
             elif isinstance(function, NestedFunction):
                 variables[name] = defaults[name]
             else:
-                default = self.surroundings.paths.default(function, name)
-                variables[name] = self.surroundings.lifted(e, default)
+                default = self.captures.paths.default(function, name)
+                variables[name] = self.captures.lifted(builder, default)
         return variables
 
-    def _walk(self, e: Builder, function: Any, syntax: Syntax, variables: dict[str, Any]) -> Any:
+    def _walk(
+        self, builder: Builder, function: Any, syntax: Syntax, variables: dict[str, Any]
+    ) -> Any:
         self._active.append(function)
         try:
             return Loops(
                 self,
-                e,
+                builder,
                 syntax,
                 variables,
                 function.enclosing if isinstance(function, NestedFunction) else function,
@@ -321,12 +325,12 @@ class Calls:
             self._active.pop()
 
     def _call_recursive(
-        self, e: Builder, function: FunctionType, syntax: Syntax, variables: dict[str, Any]
+        self, builder: Builder, function: FunctionType, syntax: Syntax, variables: dict[str, Any]
     ) -> Any:
-        given = [list(variables.values()), e.globals]
+        given = [list(variables.values()), builder.globals]
         pattern = unrestricted(given)
         buffers = tuple(map(buffer_type, variables.values()))
-        settings = (e.checks, e.fastmath, e.derivative_depth, e.is_quiet)
+        settings = (builder.checks, builder.fastmath, builder.derivative_depth, builder.is_quiet)
         key = (function, *settings, buffers, key_of(pattern))
         if key not in self.recursive:
             if self._active.count(function) > _MOST_VERSIONS:
@@ -334,7 +338,7 @@ class Calls:
             self.recursive[key] = callee = _Recursive(f"recursive.{len(self.recursive)}")
             self._define(
                 callee,
-                e,
+                builder,
                 pattern,
                 lambda inner, values: self._walk(
                     inner,
@@ -344,13 +348,13 @@ class Calls:
                 ),
             )
         callee = self.recursive[key]
-        operands, results = taken_apart(e, pattern, given), holes_of(e, callee.result)
-        e.call(callee.name, operands, results)
+        operands, results = flatten(builder, pattern, given), holes_of(builder, callee.result)
+        builder.call(callee.name, operands, results)
         if callee.writes:
-            e.written |= origins_of(given)
+            builder.written |= origins_of(given)
         if callee.result is Missing.NOTHING:
             raise Unreachable
-        return filled(e, callee.result, results, origins_of(given) | {e.location})
+        return unflatten(builder, callee.result, results, origins_of(given) | {builder.location})
 
     def _define(
         self, callee: _Recursive, outer: Builder, pattern: Any, walk: Callable[[Builder, Any], Any]
@@ -358,26 +362,30 @@ class Calls:
         """At first it is taken never to return, and then to return what the last walk found."""
         known = dict(self.recursive)
         while True:
-            e = Builder(self.declarations)
-            e.location, e.checks, e.fastmath = outer.location, outer.checks, outer.fastmath
-            e.derivative_depth, e.is_quiet = outer.derivative_depth, outer.is_quiet
+            builder = Builder(self.declarations)
+            builder.location, builder.checks, builder.fastmath = (
+                outer.location,
+                outer.checks,
+                outer.fastmath,
+            )
+            builder.derivative_depth, builder.is_quiet = outer.derivative_depth, outer.is_quiet
             # It may well run often.
-            e.loop_depth = 2
-            parameters = holes_of(e, pattern)
-            values, e.globals = filled(e, pattern, parameters)
+            builder.loop_depth = 2
+            parameters = holes_of(builder, pattern)
+            values, builder.globals = unflatten(builder, pattern, parameters)
             try:
-                result = walk(e, values)
+                result = walk(builder, values)
             except Unreachable:
                 result = Missing.NOTHING
             try:
-                wider = widened(join(e, callee.result, opened(result)))
+                wider = widened(join(builder, callee.result, opened(result)))
             except Refusal as refusal:
                 raise Refusal(f"what it returns {refusal.message}", refusal.hint) from None
             if key_of(wider) == key_of(callee.result):
                 break
             callee.result, self.recursive = wider, dict(known)
-        callee.writes = "argument" in e.written
-        returned = taken_apart(e, callee.result, result)
-        e.statement(f"return {listed(returned)}")
+        callee.writes = "argument" in builder.written
+        returned = flatten(builder, callee.result, result)
+        builder.statement(f"return {listed(returned)}")
         head = f"@{callee.name}({declared(parameters)}) -> ({types_of(returned)})"
-        callee.text = f"func.func private {head} {{\n{e.text()}\n}} {e.location}"
+        callee.text = f"func.func private {head} {{\n{builder.text()}\n}} {builder.location}"

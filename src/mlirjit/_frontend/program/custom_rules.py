@@ -9,41 +9,41 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from mlirjit._frontend.ir.ssa import Held, names_of, types_of
-from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.ops.elementwise import apply, as_operand, fitted, mapped
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.scalars import DType, Value, mlir_type
+from mlirjit._frontend.ir.ssa import SSAValue, names_of, types_of
 from mlirjit._frontend.library.reductions import total
 from mlirjit._frontend.library.ufuncs import as_type
-from mlirjit._frontend.values.numbers import Scalar, from_value
-from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ops.elementwise import apply, as_operand, fitted, mapped
 from mlirjit._frontend.program.sweeps import Leaf, is_float, noting_writes
+from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.numbers import Scalar, from_value
 from mlirjit._frontend.values.trees import leaves_of, shaped_like
 from mlirjit._frontend.values.values import describe
-from mlirjit._frontend.ir.scalars import DType, Value, mlir_type
 
 
-def _each(e: Builder, op: str, dtype: DType, *operands: Leaf, note: str = "") -> Leaf:
+def _each(builder: Builder, op: str, dtype: DType, *operands: Leaf, note: str = "") -> Leaf:
     def compute(*elements: Value) -> Value:
-        held = [Held(e.cast(x, dtype).name, mlir_type(dtype)) for x in elements]
-        type_ = f"({types_of(held)}) -> {held[0].type}"
-        return e.value(f'"{op}"({names_of(held)}) {note} : {type_}', dtype)
+        ssa = [SSAValue(builder.cast(x, dtype).name, mlir_type(dtype)) for x in elements]
+        type_ = f"({types_of(ssa)}) -> {ssa[0].type}"
+        return builder.value(f'"{op}"({names_of(ssa)}) {note} : {type_}', dtype)
 
     ready = [x.to(dtype) if isinstance(x, Scalar) else x for x in operands]
     if all(isinstance(x, Scalar) for x in operands):
-        return from_value(e, compute(*ready))  # type: ignore[arg-type]
-    return mapped(e, dtype, ready, compute, 1, op + note)
+        return from_value(builder, compute(*ready))  # type: ignore[arg-type]
+    return mapped(builder, dtype, ready, compute, 1, op + note)
 
 
 def _typed_as(new: Any, old: Leaf) -> Any:
     return old.renamed(new.converted(old.type).value.name) if isinstance(old, Scalar) else new
 
 
-def _cut(e: Builder, value: Any) -> Any:
+def _cut(builder: Builder, value: Any) -> Any:
     """The same value, with no derivative."""
     if not is_float(value) or (isinstance(value, Scalar) and value.constant is not None):
         return value
-    return _typed_as(_each(e, "mlirjit.constant", value.dtype, value), value)
+    return _typed_as(_each(builder, "mlirjit.constant", value.dtype, value), value)
 
 
 def partials_in(given: Any, count: int) -> Sequence[Any]:
@@ -57,23 +57,30 @@ def partials_in(given: Any, count: int) -> Sequence[Any]:
 
 
 def with_rule(
-    e: Builder, function: Callable[[Any], Any], rule: Callable[[Any], Any], arguments: Sequence[Any]
+    builder: Builder,
+    function: Callable[[Any], Any],
+    rule: Callable[[Any], Any],
+    arguments: Sequence[Any],
 ) -> Any:
     # The rule is a derivative already. So one that calls its own function comes to an end.
-    e.derivative_depth -= 1
+    builder.derivative_depth -= 1
     try:
         partials = partials_in(rule(arguments), len(arguments))
     finally:
-        e.derivative_depth += 1
+        builder.derivative_depth += 1
     zeros = []
     for argument, partial in zip(arguments, partials, strict=True):
         if isinstance(argument, tuple | list) and partial is not None:
             raise Refusal("a rule cannot be for a tuple", "pass its items one by one")
         if partial is not None and is_float(argument):
-            slope = as_operand(e, partial)
-            zeros.append(_each(e, "mlirjit.slope", argument.dtype, as_operand(e, argument), slope))
-    constants = [_cut(e, leaf) for leaf in leaves_of(arguments)]
-    with noting_writes(e) as written:
+            slope = as_operand(builder, partial)
+            zeros.append(
+                _each(
+                    builder, "mlirjit.slope", argument.dtype, as_operand(builder, argument), slope
+                )
+            )
+    constants = [_cut(builder, leaf) for leaf in leaves_of(arguments)]
+    with noting_writes(builder) as written:
         value = function(shaped_like(list(arguments), constants))
     if any(is_float(x) and isinstance(x, Array) and x.known_origins & written for x in constants):
         raise Refusal("a function that has a rule cannot write to its arguments", "write to a copy")
@@ -81,13 +88,13 @@ def with_rule(
         raise Refusal(f"a rule is for a function that returns floats, not {describe(value)}")
     # What it closes over is differentiated as usual. But a derivative of that would take the
     # arguments for constants, so the core refuses one.
-    result: Any = as_operand(e, value)
-    if e.derivative_depth > 1:
-        result = _each(e, "mlirjit.constant", value.dtype, result, note="{strict}")
+    result: Any = as_operand(builder, value)
+    if builder.derivative_depth > 1:
+        result = _each(builder, "mlirjit.constant", value.dtype, result, note="{strict}")
     for zero in zeros:
         if isinstance(zero, Array) and isinstance(result, Scalar):
-            zero = total(e, zero)
+            zero = total(builder, zero)
         elif isinstance(zero, Array) and isinstance(result, Array):
             zero = fitted(zero, result.shape)
-        result = apply(e, "add", result, as_type(e, zero, value.dtype))
+        result = apply(builder, "add", result, as_type(builder, zero, value.dtype))
     return _typed_as(result, value)

@@ -13,21 +13,21 @@ from typing import Any
 
 import numpy as np
 
-from mlirjit._frontend.values.arrays import Array, allocate
+from mlirjit._base.transforms import Transform, WithRule
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.values.control import Scalars, for_each
-from mlirjit._frontend.ops.elementwise import apply, as_array, as_operand, converted, uniform
-from mlirjit._frontend.walker.expressions import Expressions, NestedFunction
-from mlirjit._frontend.ops.iteration import truth
-from mlirjit._frontend.library.reductions import is_any
-from mlirjit._frontend.values.linalg import assign
-from mlirjit._frontend.program.linked import MODULE_STATE
-from mlirjit._frontend.values.numbers import Scalar, number, require
 from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.library.reductions import is_any
+from mlirjit._frontend.ops.elementwise import apply, as_array, as_operand, converted, uniform
+from mlirjit._frontend.ops.iteration import truth
+from mlirjit._frontend.program.linked import MODULE_STATE
 from mlirjit._frontend.program.sweeps import Leaf, Outcome, Sweep, is_float, noting_writes
+from mlirjit._frontend.values.arrays import Array, allocate
+from mlirjit._frontend.values.control import Scalars, for_each
+from mlirjit._frontend.values.linalg import assign
+from mlirjit._frontend.values.numbers import Scalar, number, require
 from mlirjit._frontend.values.trees import leaves_of, outline_of, shaped_like
 from mlirjit._frontend.values.values import Method, as_constant, as_scalar, describe
-from mlirjit._base.transforms import Transform, WithRule
+from mlirjit._frontend.walker.expressions import Expressions, NestedFunction
 
 # Calls a function with these arguments and keywords.
 Caller = Callable[[Any, Sequence[Any], Mapping[str, Any]], Any]
@@ -49,22 +49,22 @@ def _shape_of(leaf: Leaf) -> Scalars:
 
 
 def _one_hot(like: Leaf, at: Scalars) -> Leaf:
-    e = like.e
+    builder = like.builder
     if isinstance(like, Scalar):
-        return number(e, 1.0)
-    array = uniform(e.constant(0, like.dtype), like.shape, e).stored()
-    array.store(at, e.constant(1, like.dtype))
-    e.writes += 1
+        return number(builder, 1.0)
+    array = uniform(builder.constant(0, like.dtype), like.shape, builder).stored()
+    array.store(at, builder.constant(1, like.dtype))
+    builder.writes += 1
     return array
 
 
 @contextmanager
-def _quietly(e: Builder) -> Iterator[None]:
-    before, e.is_quiet = e.is_quiet, True
+def _quietly(builder: Builder) -> Iterator[None]:
+    before, builder.is_quiet = builder.is_quiet, True
     try:
         yield
     finally:
-        e.is_quiet = before
+        builder.is_quiet = before
 
 
 class Derivation:
@@ -73,12 +73,12 @@ class Derivation:
     def __init__(
         self,
         caller: Caller,
-        e: Builder,
+        builder: Builder,
         transform: Transform,
         arguments: Sequence[Any],
         keywords: Mapping[str, Any],
     ) -> None:
-        self.caller, self.e, self.transform = caller, e, transform
+        self.caller, self.builder, self.transform = caller, builder, transform
         self.arguments, self.keywords = list(arguments), keywords
 
     def run(self) -> Any:
@@ -114,7 +114,7 @@ class Derivation:
         primals = [_varying(leaves[place]) for place in places]
         call = functools.partial(self._call, places)
         return Sweep(
-            self.e,
+            self.builder,
             call,
             primals,
             _arrays_in([others, list(self.keywords.values()), self.transform]),
@@ -128,7 +128,7 @@ class Derivation:
                 f"a gradient is of one float, but the function returns {describe(sweep.result)}",
                 "sum it, or use has_aux, jacobian or vjp",
             )
-        outcome = sweep.backward([number(self.e, 1.0)], self.transform.checkpoint)
+        outcome = sweep.backward([number(self.builder, 1.0)], self.transform.checkpoint)
         return outcome, shaped_like(tree, outcome.derivatives)
 
     def _grad(self) -> Any:
@@ -157,7 +157,7 @@ class Derivation:
         self.arguments, cotangent = list(self.arguments[0]), self.arguments[1]
         leaves = leaves_of(self.arguments)
         places = [place for place, leaf in enumerate(leaves) if is_float(leaf)]
-        with _quietly(self.e):
+        with _quietly(self.builder):
             sweep = self._sweep(places)
         if len(leaves_of(cotangent)) != len(leaves_of(sweep.result)):
             raise Refusal("the cotangent must be nested as the result is")
@@ -166,14 +166,20 @@ class Derivation:
         return result, tuple(shaped_like(self.arguments, map(by_place.get, range(len(leaves)))))
 
     def _jacobian(self, is_forward: bool = False) -> Any:
-        e, (tree, places), leaves = self.e, self._choose_by_number(), leaves_of(self.arguments)
+        builder, (tree, places), leaves = (
+            self.builder,
+            self._choose_by_number(),
+            leaves_of(self.arguments),
+        )
         inputs = [_varying(leaves[place]) for place in places]
-        arrays = _arrays_in([leaves, list(self.keywords.values()), e.globals, self.transform])
+        arrays = _arrays_in([leaves, list(self.keywords.values()), builder.globals, self.transform])
         before = [converted(array, array.dtype) for array in arrays]
-        with noting_writes(e) as written:
+        with noting_writes(builder) as written:
             result, extra = self._call(places, inputs)
         if MODULE_STATE in written:
-            e.fail(ValueError, "the function changes a Module's globals, so it has state; use grad")
+            builder.fail(
+                ValueError, "the function changes a Module's globals, so it has state; use grad"
+            )
         outputs = leaves_of(result)
         if not all(map(is_float, outputs)):
             wrong = next(leaf for leaf in outputs if not is_float(leaf))
@@ -182,7 +188,7 @@ class Derivation:
         is_forward = is_forward or not any(map(_shape_of, inputs))
         blocks = [
             [
-                allocate(e, (y if is_forward else x).dtype, [*_shape_of(y), *_shape_of(x)])
+                allocate(builder, (y if is_forward else x).dtype, [*_shape_of(y), *_shape_of(x)])
                 for x in inputs
             ]
             for y in outputs
@@ -201,18 +207,20 @@ class Derivation:
                 seeds = [_one_hot(y, at) if i == which else None for i, y in enumerate(outputs)]
                 again, _, found = self._sweep(places).backward(seeds, self.transform.checkpoint)
                 parts = blocks[which]
-            for old, new in zip(first, leaves_of(again), strict=True) if e.calls_outside else ():
+            for old, new in (
+                zip(first, leaves_of(again), strict=True) if builder.calls_outside else ()
+            ):
                 _require_near(old, new)
             for part, derivative in zip(parts, found, strict=True):
-                assign(part.part_at(at), as_array(e, derivative).operand())
+                assign(part.part_at(at), as_array(builder, derivative).operand())
             return ()
 
-        e.writes += 1
+        builder.writes += 1
         self.arguments = shaped_like(
             self.arguments,
             [dict(zip(places, inputs, strict=True)).get(*x) for x in enumerate(leaves)],
         )
-        with _quietly(e):
+        with _quietly(builder):
             for which, leaf in enumerate(inputs if is_forward else outputs):
                 for_each(_shape_of(leaf), (), functools.partial(step, which))
         rows = [
@@ -231,7 +239,7 @@ class Derivation:
         """Whether the function returns anything but one number."""
         _, places = self._choose_by_number()
         leaves = leaves_of(self.arguments)
-        with self.e.inside(self.e.new_block()):
+        with self.builder.inside(self.builder.new_block()):
             result, _ = self._call(places, [_varying(leaves[place]) for place in places])
         return not isinstance(result, Scalar)
 
@@ -244,7 +252,7 @@ def _rotated(rank: int, count: int) -> list[int | None]:
 def _entry(block: Array, output: Leaf, input_: Leaf) -> Any:
     if all(isinstance(x, Scalar) and x.is_python for x in (output, input_)):
         return as_scalar(block, "it").converted(float)
-    return as_operand(block.e, block)
+    return as_operand(block.builder, block)
 
 
 def _setting(value: Any) -> Any:
@@ -299,16 +307,30 @@ def _arrays_in(tree: Any) -> list[Array]:
 
 
 def _require_near(old: Leaf, new: Leaf) -> None:
-    e = old.e
-    error = number(e, float(np.finfo(old.dtype).eps) ** 0.5)
-    allowed = apply(e, "multiply", apply(e, "add", apply(e, "absolute", old), number(e, 1)), error)
-    is_far = apply(e, "greater", apply(e, "absolute", apply(e, "subtract", old, new)), allowed)
+    builder = old.builder
+    error = number(builder, float(np.finfo(old.dtype).eps) ** 0.5)
+    allowed = apply(
+        builder,
+        "multiply",
+        apply(builder, "add", apply(builder, "absolute", old), number(builder, 1)),
+        error,
+    )
+    is_far = apply(
+        builder,
+        "greater",
+        apply(builder, "absolute", apply(builder, "subtract", old, new)),
+        allowed,
+    )
     message = "the function gave another result when it was run again, so it has state; use grad"
-    require(~truth(e, is_any(e, is_far)), ValueError, message)
+    require(~truth(builder, is_any(builder, is_far)), ValueError, message)
 
 
 def call_public(
-    caller: Caller, e: Builder, public: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
+    caller: Caller,
+    builder: Builder,
+    public: Any,
+    arguments: Sequence[Any],
+    keywords: Mapping[str, Any],
 ) -> Any:
     """For `mj.grad` or one of its kin, written in a compiled function."""
     kind = public.__name__
@@ -329,15 +351,15 @@ def call_public(
         return caller(transform, [primals, tangents], {})
     if kind != "vjp":
         return transform
-    saved = _copies((function, primals, e.globals))
+    saved = _copies((function, primals, builder.globals))
 
-    def pull(e: Builder, _: None, cotangent: Any, /) -> Any:
-        outside = e.globals
-        own, inputs, e.globals = _copies(saved)
+    def pull(builder: Builder, _: None, cotangent: Any, /) -> Any:
+        outside = builder.globals
+        own, inputs, builder.globals = _copies(saved)
         again, gradients = caller(transform._replace(function=own), [inputs, cotangent], {})
-        e.globals = outside
+        builder.globals = outside
         for old, new in zip(leaves_of(first), leaves_of(again), strict=True):
-            if is_float(old) and e.calls_outside:
+            if is_float(old) and builder.calls_outside:
                 _require_near(old, new)
         return gradients
 

@@ -8,26 +8,26 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
-from mlirjit._frontend.ir.ssa import Held
-from mlirjit._frontend.values.arrays import Array, View, memref_type
+from mlirjit._base.source import Source
+from mlirjit._base.transforms import WithRule
 from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.scalars import DType, mlir_type
+from mlirjit._frontend.ir.ssa import SSAValue
+from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
 from mlirjit._frontend.ops.elementwise import converted
+from mlirjit._frontend.values.arrays import Array, View, memref_type
 from mlirjit._frontend.values.linalg import assign
 from mlirjit._frontend.values.merging import origins_of
 from mlirjit._frontend.values.numbers import Scalar, is_supported, require
 from mlirjit._frontend.values.parameters import view_of
 from mlirjit._frontend.values.python_numbers import truncated
 from mlirjit._frontend.values.read_only import require_writable
-from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.values.values import as_integer, as_scalar, describe
-from mlirjit._frontend.ir.scalars import DType, mlir_type
 from mlirjit._modules.library import Library
 from mlirjit._native import engine
 from mlirjit._native.function import Function
 from mlirjit._values.signature import FunctionSpec, ValueSpec
-from mlirjit._base.source import Source
-from mlirjit._base.transforms import WithRule
 
 # Stands among the origins of written memory for the globals of any Module.
 MODULE_STATE = "<module state>"
@@ -72,12 +72,14 @@ def _bindings(library: Library) -> dict[str, Any]:
     return {name: _address(at, library) for name, at in addresses.items()} | library.linker.used
 
 
-def parameters_of(e: Builder, spec: FunctionSpec) -> tuple[list[Scalar], list[Held]]:
+def parameters_of(builder: Builder, spec: FunctionSpec) -> tuple[list[Scalar], list[SSAValue]]:
     """For a function that takes what this one does."""
     if any(argument.kind != "scalar" for argument in spec.arguments):
         raise Refusal(f"@{spec.name} cannot have a rule, since it takes more than numbers")
-    held = [Held(e.fresh(), argument.text) for argument in spec.arguments]
-    return [_result(e, *pair, frozenset()) for pair in zip(spec.arguments, held, strict=True)], held
+    ssa = [SSAValue(builder.fresh(), argument.text) for argument in spec.arguments]
+    return [
+        _result(builder, *pair, frozenset()) for pair in zip(spec.arguments, ssa, strict=True)
+    ], ssa
 
 
 def _dtype_of(spec: ValueSpec) -> DType:
@@ -92,7 +94,7 @@ def _dtype_of(spec: ValueSpec) -> DType:
     return spec.element.numpy_dtype()
 
 
-def _retyped(e: Builder, value: Held, type_: str) -> Held:
+def _retyped(builder: Builder, value: SSAValue, type_: str) -> SSAValue:
     """Between types that differ only in how they spell an integer."""
     if value.type == type_:
         return value
@@ -101,7 +103,7 @@ def _retyped(e: Builder, value: Held, type_: str) -> Held:
         if "index" in (value.type, type_)
         else "builtin.unrealized_conversion_cast"
     )
-    return Held(e.pure(f"{op} {value.name} : {value.type} to {type_}"), type_)
+    return SSAValue(builder.pure(f"{op} {value.name} : {value.type} to {type_}"), type_)
 
 
 def _as_memref(spec: ValueSpec) -> str:
@@ -114,10 +116,10 @@ def _own_type(spec: ValueSpec, dtype: DType) -> str:
     return type_ if spec.offset is None else type_.replace(", offset: ?", "")
 
 
-def _scalar_argument(e: Builder, spec: ValueSpec, value: Any) -> Held:
+def _scalar_argument(builder: Builder, spec: ValueSpec, value: Any) -> SSAValue:
     dtype = _dtype_of(spec)
     if not spec.element.bounds:
-        return _retyped(e, as_scalar(value, spec.label).converted(dtype).held, spec.text)
+        return _retyped(builder, as_scalar(value, spec.label).converted(dtype).ssa, spec.text)
     integer, (low, high) = as_integer(value, spec.label), spec.element.bounds
     require(
         (integer >= low) & (integer <= high),
@@ -125,10 +127,12 @@ def _scalar_argument(e: Builder, spec: ValueSpec, value: Any) -> Held:
         f"{spec.label}: {{0}} does not fit in {spec.text}",
         integer,
     )
-    return _retyped(e, Held(e.cast(integer.value, dtype).name, mlir_type(dtype)), spec.text)
+    return _retyped(
+        builder, SSAValue(builder.cast(integer.value, dtype).name, mlir_type(dtype)), spec.text
+    )
 
 
-def _array_argument(e: Builder, spec: ValueSpec, value: Any) -> tuple[Held, View]:
+def _array_argument(builder: Builder, spec: ValueSpec, value: Any) -> tuple[SSAValue, View]:
     """Also returns what is passed: a copy, if its type cannot describe the view."""
     dtype, shape = _dtype_of(spec), spec.shape or []
     if (
@@ -169,20 +173,22 @@ def _array_argument(e: Builder, spec: ValueSpec, value: Any) -> tuple[Held, View
             step = math.prod(shape[axis + 1 :]) if all(shape[axis + 1 :]) else None  # type: ignore[arg-type]
         strides.append(step or stride.index)
     offset = 0 if spec.offset == 0 else view.offset.index
-    held = e.reinterpret(view.memory.held, offset, sizes, strides, _own_type(spec, dtype))
-    held = _retyped(e, held, _as_memref(spec))
+    ssa = builder.reinterpret(view.memory.ssa, offset, sizes, strides, _own_type(spec, dtype))
+    ssa = _retyped(builder, ssa, _as_memref(spec))
     if spec.kind == "tensor":
-        held = Held(
-            e.once(f"bufferization.to_tensor {held.name} restrict : {held.type} to {spec.text}"),
+        ssa = SSAValue(
+            builder.once(
+                f"bufferization.to_tensor {ssa.name} restrict : {ssa.type} to {spec.text}"
+            ),
             spec.text,
         )
-    return held, view
+    return ssa, view
 
 
-def _result(e: Builder, spec: ValueSpec, held: Held, origins: frozenset[str]) -> Any:
+def _result(builder: Builder, spec: ValueSpec, ssa: SSAValue, origins: frozenset[str]) -> Any:
     dtype = _dtype_of(spec)
     if spec.kind == "scalar":
-        scalar = Scalar(e, dtype, _retyped(e, held, mlir_type(dtype)).name)
+        scalar = Scalar(builder, dtype, _retyped(builder, ssa, mlir_type(dtype)).name)
         return (
             scalar
             if spec.is_numpy
@@ -191,15 +197,15 @@ def _result(e: Builder, spec: ValueSpec, held: Held, origins: frozenset[str]) ->
             else scalar.converted(PYTHON_TYPES[dtype.kind])
         )
     if spec.kind == "tensor":
-        held = Held(
-            e.once(
-                f"bufferization.to_buffer {held.name} read_only : {spec.text} to {_as_memref(spec)}"
+        ssa = SSAValue(
+            builder.once(
+                f"bufferization.to_buffer {ssa.name} read_only : {spec.text} to {_as_memref(spec)}"
             ),
             _as_memref(spec),
         )
-    held = _retyped(e, held, _own_type(spec, dtype))
+    ssa = _retyped(builder, ssa, _own_type(spec, dtype))
     view = view_of(
-        e, held, dtype, spec.shape or [], None if spec.is_dense else spec.strides, origins
+        builder, ssa, dtype, spec.shape or [], None if spec.is_dense else spec.strides, origins
     )
     # A tensor may share its memory with an argument or a constant.
     return converted(view, dtype).stored() if spec.kind == "tensor" else view
@@ -231,7 +237,11 @@ class Linked:
                 self.rules[spec.name] = (spec, value._rule)
 
     def call(
-        self, e: Builder, function: Function, arguments: Sequence[Any], keywords: Mapping[str, Any]
+        self,
+        builder: Builder,
+        function: Function,
+        arguments: Sequence[Any],
+        keywords: Mapping[str, Any],
     ) -> Any:
         spec = function._spec
         if spec.is_kernel:
@@ -247,22 +257,24 @@ class Linked:
             )
         own = re.sub(r"\W", "_", spec.name, flags=re.ASCII)
         name = self.functions.setdefault(function, f"linked.{len(self.functions)}.{own}")
-        e.calls_outside |= not _can_be_copied_in(function._library)
-        if e.derivative_depth and _can_be_differentiated(function._library):
+        builder.calls_outside |= not _can_be_copied_in(function._library)
+        if builder.derivative_depth and _can_be_differentiated(function._library):
             self._take_in(function._library)
         takes = ", ".join(map(_declared, spec.arguments))
         type_ = f"({takes}) -> ({', '.join(result.text for result in spec.results)})"
-        e.declarations[name] = f"func.func private @{name}{type_} attributes {{mlirjit.linked}}"
+        builder.declarations[name] = (
+            f"func.func private @{name}{type_} attributes {{mlirjit.linked}}"
+        )
         operands, copies = [], []
         for parameter, value in zip(spec.arguments, arguments, strict=True):
             if not parameter.is_array:
-                operands.append(_scalar_argument(e, parameter, value))
+                operands.append(_scalar_argument(builder, parameter, value))
                 continue
-            held, view = _array_argument(e, parameter, value)
-            operands.append(held)
+            ssa, view = _array_argument(builder, parameter, value)
+            operands.append(ssa)
             if parameter.written:
                 require_writable(value.stored())
-                e.written |= view.memory.origins
+                builder.written |= view.memory.origins
             if parameter.kind == "memref" and view is not value.stored():
                 if parameter.kept or any(result.kind == "memref" for result in spec.results):
                     raise Refusal(
@@ -270,15 +282,17 @@ class Linked:
                         "pass a .copy() of it",
                     )
                 copies += [(value.stored(), view)] * parameter.written
-        results = [Held(e.fresh(), result.text) for result in spec.results]
+        results = [SSAValue(builder.fresh(), result.text) for result in spec.results]
         changes_state = spec.changes_state and function._library.interface["state"]
-        e.call(name, operands, results, "{mlirjit.in_order}" if changes_state else "")
+        builder.call(name, operands, results, "{mlirjit.in_order}" if changes_state else "")
         if changes_state:
-            e.written.add(MODULE_STATE)
+            builder.written.add(MODULE_STATE)
         for original, copy in copies:
             assign(original, copy)
-        origins = origins_of([*arguments, *e.globals]) | {"argument"}
-        values = [_result(e, *pair, origins) for pair in zip(spec.results, results, strict=True)]
+        origins = origins_of([*arguments, *builder.globals]) | {"argument"}
+        values = [
+            _result(builder, *pair, origins) for pair in zip(spec.results, results, strict=True)
+        ]
         return tuple(values) if len(values) > 1 else values[0] if values else None
 
     def complete(self, source: Source, entry: str) -> tuple[Source, dict[str, Any]]:

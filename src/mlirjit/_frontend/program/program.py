@@ -11,15 +11,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlirjit._base.options import Options
+from mlirjit._base.source import Source
+from mlirjit._base.templates import Template, class_name
 from mlirjit._errors import CompileError
-from mlirjit._frontend.ir.ssa import Held, listed
 from mlirjit._frontend.ir.access_paths import AccessPaths
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal, Unreachable
+from mlirjit._frontend.ir.scalars import mlir_type, quoted
+from mlirjit._frontend.ir.ssa import SSAValue, listed
+from mlirjit._frontend.ops.messages import template_of, whole_elements
+from mlirjit._frontend.program.calls import Calls
 from mlirjit._frontend.values.arrays import Array, Memory, View
 from mlirjit._frontend.values.buffers import as_buffer
-from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.program.calls import Calls
 from mlirjit._frontend.values.enums import as_member, enum_of
-from mlirjit._frontend.ops.messages import template_of, whole_elements
 from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.parameters import (
     ArrayKind,
@@ -28,15 +33,10 @@ from mlirjit._frontend.values.parameters import (
     argument_view,
     element_note,
 )
-from mlirjit._frontend.ir.refusal import Refusal, Unreachable
-from mlirjit._frontend.walker.source import syntax_of
-from mlirjit._frontend.walker.captures import NewArray, Surroundings
 from mlirjit._frontend.values.values import Maybe, Missing, rebuilt
-from mlirjit._frontend.ir.scalars import mlir_type, quoted
+from mlirjit._frontend.walker.captures import Captures, NewArray
+from mlirjit._frontend.walker.source import syntax_of
 from mlirjit._native.dispatch import layout_of
-from mlirjit._base.options import Options
-from mlirjit._base.source import Source
-from mlirjit._base.templates import Template, class_name
 
 
 class Subject(NamedTuple):
@@ -69,22 +69,20 @@ class Translation(NamedTuple):
 
 class _Writer:
     def __init__(
-        self, subject: Subject, request: Request, options: Options, surroundings: Surroundings
+        self, subject: Subject, request: Request, options: Options, captures: Captures
     ) -> None:
         self.subject, self.request = subject, request
         self.syntax = subject.origin and syntax_of(subject.origin)
-        self.calls = Calls(surroundings)
-        self.e = e = Builder(self.calls.declarations)
-        e.checks, e.fastmath = options.checks, options.fastmath
-        e.is_kernel = subject.is_kernel
+        self.calls = Calls(captures)
+        self.builder = builder = Builder(self.calls.declarations)
+        builder.checks, builder.fastmath = options.checks, options.fastmath
+        builder.is_kernel = subject.is_kernel
         if self.syntax:
-            e.location = self.syntax.location(self.syntax.node)
-        self.is_apart = (
-            request.is_dispatched and not request.may_overlap and not surroundings.arrays
-        )
+            builder.location = self.syntax.location(self.syntax.node)
+        self.noalias = request.is_dispatched and not request.may_overlap and not captures.arrays
         self.parameters: list[str] = []
         self.rules: list[str] = []
-        self.results: list[tuple[Held, list[str]]] = []
+        self.results: list[tuple[SSAValue, list[str]]] = []
 
     def _declare_array(self, name: str, kind: ArrayKind) -> None:
         notes = ", ".join(filter(None, [element_note(kind.dtype), "mlirjit.numpy"]))
@@ -92,23 +90,27 @@ class _Writer:
 
     def _parameter(self, name: str, kind: Any) -> Any:
         if isinstance(kind, ScalarKind):
-            value = Scalar(self.e, kind.type, f"%{name}")
+            value = Scalar(self.builder, kind.type, f"%{name}")
             self.parameters.append(
                 f"%{name}: {mlir_type(value.dtype)} {{{element_note(value.dtype)}}}"
             )
             return value
         if isinstance(kind, ArrayKind):
             self._declare_array(name, kind)
-            origins = frozenset([name if self.is_apart else "argument"])
+            origins = frozenset([name if self.noalias else "argument"])
             return argument_view(
-                self.e, Held(f"%{name}", kind.memref), kind, origins, self.request.is_dispatched
+                self.builder,
+                SSAValue(f"%{name}", kind.memref),
+                kind,
+                origins,
+                self.request.is_dispatched,
             )
         if isinstance(kind, Buffer):
             return as_buffer(self._parameter(name, kind.array), kind.type)
         if isinstance(kind, int | float):
             # A member of an IntEnum is a constant, though the dispatcher passes it too.
             self._parameter(name, ScalarKind(int if isinstance(kind, int) else float))
-            return self.calls.surroundings.lifted(self.e, kind)
+            return self.calls.captures.lifted(self.builder, kind)
         if isinstance(kind, tuple):
             return rebuilt(
                 kind, [self._parameter(f"{name}.{i}", item) for i, item in enumerate(kind)]
@@ -116,24 +118,26 @@ class _Writer:
         return kind
 
     def _global(self, name: str, array: np.ndarray[Any, Any]) -> Any:
-        e, origins = self.e, frozenset(["argument"])
+        builder, origins = self.builder, frozenset(["argument"])
         if self.request.is_dispatched:
             kind = ArrayKind(
                 array.dtype, layout_of(array)[0], tuple(size or None for size in array.shape)
             )
             self._declare_array(name, kind)
             return argument_view(
-                e, Held(f"%{name}", kind.memref), kind, origins, is_dispatched=False
+                builder, SSAValue(f"%{name}", kind.memref), kind, origins, is_dispatched=False
             )
         type_ = ArrayKind(array.dtype, "C", (max(array.size, 1),)).memref
         data = (array.tobytes() or bytes(array.itemsize)).hex()
-        e.declarations[name] = (
+        builder.declarations[name] = (
             f'memref.global "private" constant @{name} : {type_} = dense<"0x{data}">'
         )
         memory = Memory(
-            Held(e.pure(f"memref.get_global @{name} : {type_}"), type_), array.dtype, origins
+            SSAValue(builder.pure(f"memref.get_global @{name} : {type_}"), type_),
+            array.dtype,
+            origins,
         )
-        return View(memory, number(e, 0), [number(e, size) for size in array.shape])
+        return View(memory, number(builder, 0), [number(builder, size) for size in array.shape])
 
     def _result(self, value: Scalar | Array) -> Template:
         if (kind := enum_of(value)) is None or not self.request.is_dispatched:
@@ -148,7 +152,7 @@ class _Writer:
         if isinstance(value, enum.Enum) and not isinstance(value, Missing):
             is_flag = isinstance(value, enum.Flag)
             place = value.value if is_flag else list(type(value)).index(value)
-            return as_member(number(self.e, place), type(value))
+            return as_member(number(self.builder, place), type(value))
         if isinstance(value, Maybe):
             return Maybe(value.is_there, self._numbered(value.value), value.otherwise)
         if type(value) in (tuple, list) or (isinstance(value, tuple) and hasattr(value, "_make")):
@@ -156,20 +160,23 @@ class _Writer:
         return value
 
     def _plain_result(self, value: Scalar | Array) -> Template:
-        held = value.held if isinstance(value, Scalar) else whole_elements(value).held
+        ssa = value.ssa if isinstance(value, Scalar) else whole_elements(value).ssa
         is_numpy = isinstance(value, Array) or not value.is_python
-        self.results.append((held, [element_note(value.dtype), "mlirjit.numpy" * is_numpy]))
+        self.results.append((ssa, [element_note(value.dtype), "mlirjit.numpy" * is_numpy]))
         return ["result"]
 
     def _walk(self) -> Template:
-        e, callee, parameters = self.e, self.subject.callee, self.request.signature.parameters
+        builder, callee, parameters = (
+            self.builder,
+            self.subject.callee,
+            self.request.signature.parameters,
+        )
         values = {
             name: self._parameter(name if name.isascii() else f"argument.{i}", kind)
             for i, (name, kind) in enumerate(self.request.kinds.items())
         }
-        e.globals = [
-            self._global(f"global.{i}", array)
-            for i, array in enumerate(self.calls.surroundings.arrays)
+        builder.globals = [
+            self._global(f"global.{i}", array) for i, array in enumerate(self.calls.captures.arrays)
         ]
         keywords = {n: values.pop(n) for n, p in parameters.items() if p.kind == p.KEYWORD_ONLY}
         rest = [
@@ -177,14 +184,16 @@ class _Writer:
         ]
         try:
             if isinstance(callee, FunctionType):
-                result = self.calls.call_python(e, callee, [*values.values(), *rest], keywords)
+                result = self.calls.call_python(
+                    builder, callee, [*values.values(), *rest], keywords
+                )
             else:
                 result = self.calls.call(
-                    e, callee, [*values.values(), *rest], keywords, self.subject.name
+                    builder, callee, [*values.values(), *rest], keywords, self.subject.name
                 )
-            if e.is_kernel and result is not None:
+            if builder.is_kernel and result is not None:
                 raise Refusal("a kernel cannot return a value", "store it in an array")
-            self.rules = self.calls.define_rules(e)
+            self.rules = self.calls.define_rules(builder)
             return template_of(self._numbered(result), self._result, self.calls.classes)
         except Unreachable:
             self.results = []
@@ -201,8 +210,8 @@ class _Writer:
             ) from None
 
     def _as_body(self) -> str:
-        self.e.statement(f"return {listed([held for held, _ in self.results])}")
-        return self.e.text()
+        self.builder.statement(f"return {listed([ssa for ssa, _ in self.results])}")
+        return self.builder.text()
 
     def _as_launch(self) -> str:
         sizes = {
@@ -216,29 +225,27 @@ class _Writer:
             f"in ({', '.join(f'{n}.size = {n}' for n in names)})"
             for part, names in sizes.items()
         )
-        return (
-            f"gpu.launch {head} {{\n{self.e.text()}\ngpu.terminator\n}} {self.e.location}\nreturn"
-        )
+        return f"gpu.launch {head} {{\n{self.builder.text()}\ngpu.terminator\n}} {self.builder.location}\nreturn"
 
     def write(self) -> Translation:
-        e, calls, template = self.e, self.calls, self._walk()
-        body = self._as_launch() if e.is_kernel else self._as_body()
+        builder, calls, template = self.builder, self.calls, self._walk()
+        body = self._as_launch() if builder.is_kernel else self._as_body()
         entry = self.subject.name.strip("<>")
         entry += "_" * (entry in calls.declarations)
         is_flat = template in (["constant", None], ["result"]) or (
             template[2:] and template == ["tuple", *[["result"]] * len(self.results)]
         )
         notes = [] if is_flat else [f"mlirjit.returns = {quoted(json.dumps(template))}"]
-        notes += ["mlirjit.apart"] * (self.is_apart and not calls.linked.functions)
-        notes += ["mlirjit.kernel"] * e.is_kernel
+        notes += ["mlirjit.apart"] * (self.noalias and not calls.linked.functions)
+        notes += ["mlirjit.kernel"] * builder.is_kernel
         results = ", ".join(
-            f"{held.type} {{{', '.join(filter(None, own))}}}" for held, own in self.results
+            f"{ssa.type} {{{', '.join(filter(None, own))}}}" for ssa, own in self.results
         )
         parts = [
             f"func.func @{quoted(entry)}({', '.join(self.parameters)}) -> ({results})",
             f"attributes {{{', '.join(notes)}}} {{",
             body,
-            f"}} {e.location}",
+            f"}} {builder.location}",
             *(callee.text for callee in calls.recursive.values()),
             *self.rules,
             *calls.declarations.values(),
@@ -246,7 +253,7 @@ class _Writer:
         source, symbols = calls.linked.complete(
             Source("\n".join(parts).encode(), f"<{entry}>"), entry
         )
-        outside = calls.surroundings
+        outside = calls.captures
         return Translation(
             source,
             entry,
@@ -259,10 +266,10 @@ class _Writer:
 
 
 def translate(subject: Subject, request: Request, options: Options) -> Translation:
-    surroundings = Surroundings()
+    captures = Captures()
     while True:
         try:
-            return _Writer(subject, request, options, surroundings).write()
+            return _Writer(subject, request, options, captures).write()
         except NewArray:
             continue
         except RecursionError:

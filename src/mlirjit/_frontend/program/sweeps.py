@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from mlirjit._frontend.ir.ssa import Held, declared, defining, names_of, types_of
-from mlirjit._frontend.values.arrays import Array, Memory, View, dense_strides
 from mlirjit._frontend.ir.builder import SAFE, Builder
+from mlirjit._frontend.ir.refusal import Refusal, Unreachable
+from mlirjit._frontend.ir.ssa import SSAValue, declared, defining, names_of, types_of
 from mlirjit._frontend.ops.elementwise import as_array, converted
+from mlirjit._frontend.values.arrays import Array, Memory, View, dense_strides
 from mlirjit._frontend.values.linalg import assign, require_equal
-from mlirjit._frontend.values.merging import filled, holes_of, opened, taken_apart, walk_arm
+from mlirjit._frontend.values.merging import flatten, holes_of, opened, unflatten, walk_arm
 from mlirjit._frontend.values.numbers import (
     HIGHEST,
     LOWEST,
@@ -20,7 +21,6 @@ from mlirjit._frontend.values.numbers import (
     number,
     require,
 )
-from mlirjit._frontend.ir.refusal import Refusal, Unreachable
 from mlirjit._frontend.values.trees import leaves_of
 from mlirjit._frontend.values.values import Missing, as_scalar, describe
 
@@ -34,13 +34,13 @@ def is_float(value: object) -> bool:
 
 
 @contextmanager
-def noting_writes(e: Builder) -> Iterator[set[str]]:
-    outer, e.written = e.written, set()
+def noting_writes(builder: Builder) -> Iterator[set[str]]:
+    outer, builder.written = builder.written, set()
     try:
-        yield e.written
+        yield builder.written
     finally:
-        outer |= e.written
-        e.written = outer
+        outer |= builder.written
+        builder.written = outer
 
 
 def _dense(array: Array) -> View:
@@ -49,20 +49,20 @@ def _dense(array: Array) -> View:
     return view if is_whole else converted(view, view.dtype).stored()
 
 
-def _held(leaf: Leaf) -> Held:
-    return leaf.held if isinstance(leaf, Scalar) else _dense(leaf).held
+def _ssa(leaf: Leaf) -> SSAValue:
+    return leaf.ssa if isinstance(leaf, Scalar) else _dense(leaf).ssa
 
 
-def _named(like: Leaf, held: Held, origins: frozenset[str]) -> Leaf:
-    e = like.e
+def _named(like: Leaf, ssa: SSAValue, origins: frozenset[str]) -> Leaf:
+    builder = like.builder
     if isinstance(like, Scalar):
-        return like.renamed(held.name)
-    return View(Memory(held, like.dtype, origins, like.shape), number(e, 0), like.shape)
+        return like.renamed(ssa.name)
+    return View(Memory(ssa, like.dtype, origins, like.shape), number(builder, 0), like.shape)
 
 
-def _fitted(change: Any, like: Leaf, type_: str, what: str) -> Held:
+def _fitted(change: Any, like: Leaf, type_: str, what: str) -> SSAValue:
     """A tangent or a cotangent, in memory of its own."""
-    e, rank = like.e, 0 if isinstance(like, Scalar) else like.ndim
+    builder, rank = like.builder, 0 if isinstance(like, Scalar) else like.ndim
     if (
         not isinstance(change, Scalar | Array)
         or change.dtype.kind == "c"
@@ -70,8 +70,8 @@ def _fitted(change: Any, like: Leaf, type_: str, what: str) -> Held:
     ):
         raise Refusal(f"the {what} of {describe(like)} cannot be {describe(change)}")
     if isinstance(like, Scalar):
-        return as_scalar(change, what).converted(like.type).held
-    own = converted(as_array(e, change), like.dtype).stored()
+        return as_scalar(change, what).converted(like.type).ssa
+    own = converted(as_array(builder, change), like.dtype).stored()
     for size, wanted in zip(own.shape, like.shape, strict=True):
         # The sizes of a result are not known until the call has run, which then checks them.
         if what == "tangent" or wanted.constant is not None:
@@ -81,20 +81,23 @@ def _fitted(change: Any, like: Leaf, type_: str, what: str) -> Held:
         size if wanted.constant is None else wanted
         for size, wanted in zip(own.shape, like.shape, strict=True)
     )
-    fixed = [wanted.constant for wanted in dense_strides(e, like.shape)]
-    return e.reinterpret(
-        own.memory.held,
+    fixed = [wanted.constant for wanted in dense_strides(builder, like.shape)]
+    return builder.reinterpret(
+        own.memory.ssa,
         0,
         [wanted.constant or size.index for size, wanted in zip(shape, like.shape, strict=True)],
-        [step or stride.index for step, stride in zip(fixed, dense_strides(e, shape), strict=True)],
+        [
+            step or stride.index
+            for step, stride in zip(fixed, dense_strides(builder, shape), strict=True)
+        ],
         type_,
     )
 
 
 def _extent(view: View) -> tuple[Scalar, Scalar]:
-    e, (name, type_) = view.e, view.memory.held
+    builder, (name, type_) = view.builder, view.memory.ssa
     text = f"memref.extract_aligned_pointer_as_index {name} : {type_} -> index {SAFE}"
-    start = from_index(e, e.pure(text), LOWEST, HIGHEST)
+    start = from_index(builder, builder.pure(text), LOWEST, HIGHEST)
     low = high = view.offset
     for size, stride in zip(view.shape, view.strides, strict=True):
         reach = (size - 1) * stride
@@ -122,34 +125,37 @@ class Outcome(NamedTuple):
 class Sweep:
     """`beside` has the other values that the call is given."""
 
-    def __init__(self, e: Builder, call: Call, primals: Sequence[Leaf], beside: Any) -> None:
-        self.e, self.primals = e, [p.stored() if isinstance(p, Array) else p for p in primals]
+    def __init__(self, builder: Builder, call: Call, primals: Sequence[Leaf], beside: Any) -> None:
+        self.builder, self.primals = (
+            builder,
+            [p.stored() if isinstance(p, Array) else p for p in primals],
+        )
         self._passed = [_dense(p) if isinstance(p, Array) else p for p in self.primals]
-        self._operands = list(map(_held, self._passed))
-        self._arguments = [Held(e.fresh(), held.type) for held in self._operands]
-        self._beside = [x for x in leaves_of([beside, e.globals]) if isinstance(x, Array)]
+        self._operands = list(map(_ssa, self._passed))
+        self._arguments = [SSAValue(builder.fresh(), ssa.type) for ssa in self._operands]
+        self._beside = [x for x in leaves_of([beside, builder.globals]) if isinstance(x, Array)]
 
         def walk() -> tuple[Any, Any]:
             return call(
                 [
-                    _named(p, held, p.memory.origins if isinstance(p, View) else frozenset())
-                    for p, held in zip(self.primals, self._arguments, strict=True)
+                    _named(p, ssa, p.memory.origins if isinstance(p, View) else frozenset())
+                    for p, ssa in zip(self.primals, self._arguments, strict=True)
                 ]
             )
 
-        e.writes += 1
-        e.derivative_depth += 1
-        with noting_writes(e) as self._written:
-            self._block, self._returned = walk_arm(e, walk)
-        e.derivative_depth -= 1
-        e.writes += 1
+        builder.writes += 1
+        builder.derivative_depth += 1
+        with noting_writes(builder) as self._written:
+            self._block, self._returned = walk_arm(builder, walk)
+        builder.derivative_depth -= 1
+        builder.writes += 1
         if self._returned is Missing.NOTHING:
             # It is sure to raise. That may come from a rule, which only a derivative calls.
-            e.derivative_depth += 1
+            builder.derivative_depth += 1
             try:
                 call(primals)
             finally:
-                e.derivative_depth -= 1
+                builder.derivative_depth -= 1
             raise Unreachable
         # Its names mean nothing outside the region, but its types do.
         self.result = self._returned[0]
@@ -161,23 +167,28 @@ class Sweep:
             if isinstance(own, View) and isinstance(copy, View) and own is not copy
         ]
 
-    def _outputs(self, leaves: Sequence[Leaf]) -> list[Held]:
-        with self.e.inside(self._block):
-            return list(map(_held, leaves))
+    def _outputs(self, leaves: Sequence[Leaf]) -> list[SSAValue]:
+        with self.builder.inside(self._block):
+            return list(map(_ssa, leaves))
 
     def _emit(
-        self, name: str, operands: list[Held], outputs: list[Held], gives: list[Held], note: str
+        self,
+        name: str,
+        operands: list[SSAValue],
+        outputs: list[SSAValue],
+        gives: list[SSAValue],
+        note: str,
     ) -> tuple[Any, Any]:
-        e, pattern = self.e, opened(self._returned)
+        builder, pattern = self.builder, opened(self._returned)
         arrays = [p for p in self.primals if isinstance(p, View)]
         for own, _ in self._copies():
             for other in (x for x in (*arrays, *self._beside) if x is not own):
                 if own.memory.origins & other.known_origins & self._written:
                     _require_apart(own, other.stored())
-        with e.inside(self._block):
-            yielded = [*taken_apart(e, pattern, self._returned), *outputs]
-            e.statement(f'"enzyme.yield"({names_of(yielded)}) : ({types_of(yielded)}) -> ()')
-        values = holes_of(e, pattern)
+        with builder.inside(self._block):
+            yielded = [*flatten(builder, pattern, self._returned), *outputs]
+            builder.statement(f'"enzyme.yield"({names_of(yielded)}) : ({types_of(yielded)}) -> ()')
+        values = holes_of(builder, pattern)
         role = "active" if name == "autodiff" else "dup"
         activities = (
             ", ".join(f'"enzyme_{activity}"' for activity in some)
@@ -187,7 +198,7 @@ class Sweep:
             )
         )
         results = [*values, *gives]
-        e.regions(
+        builder.regions(
             f'{defining(results)}"enzyme.{name}"({names_of(operands)}) ({{\n'
             f"^primal({declared(self._arguments)}):",
             self._block,
@@ -197,11 +208,11 @@ class Sweep:
         for own, copy in self._copies():
             if own.memory.origins & self._written:
                 assign(own, copy)
-        return filled(e, pattern, values)  # type: ignore[no-any-return]
+        return unflatten(builder, pattern, values)  # type: ignore[no-any-return]
 
-    def _new(self, likes: Sequence[Any], helds: Sequence[Held]) -> list[Leaf]:
-        origins = frozenset([self.e.location])
-        return [_named(like, held, origins) for like, held in zip(likes, helds, strict=True)]
+    def _new(self, likes: Sequence[Any], values: Sequence[SSAValue]) -> list[Leaf]:
+        origins = frozenset([self.builder.location])
+        return [_named(like, ssa, origins) for like, ssa in zip(likes, values, strict=True)]
 
     def backward(self, cotangents: Sequence[Any], checkpoint: bool) -> Outcome:
         """There is a cotangent, or None, for each leaf of the result."""
@@ -212,20 +223,20 @@ class Sweep:
         ]
         outputs = self._outputs([leaf for leaf, _ in pairs])
         seeds = [
-            _fitted(seed, leaf, held.type, "cotangent")
-            for (leaf, seed), held in zip(pairs, outputs, strict=True)
+            _fitted(seed, leaf, ssa.type, "cotangent")
+            for (leaf, seed), ssa in zip(pairs, outputs, strict=True)
         ]
-        gradients = [Held(self.e.fresh(), held.type) for held in self._operands]
+        gradients = [SSAValue(self.builder.fresh(), ssa.type) for ssa in self._operands]
         note = ", checkpoint" * checkpoint
         result, extra = self._emit("autodiff", self._operands + seeds, outputs, gradients, note)
         return Outcome(result, extra, self._new(self.primals, gradients))
 
     def forward(self, tangents: Sequence[Any]) -> Outcome:
         operands = []
-        for primal, held, tangent in zip(self.primals, self._operands, tangents, strict=True):
-            operands += [held, _fitted(tangent, primal, held.type, "tangent")]
+        for primal, ssa, tangent in zip(self.primals, self._operands, tangents, strict=True):
+            operands += [ssa, _fitted(tangent, primal, ssa.type, "tangent")]
         outputs = self._outputs(list(filter(is_float, leaves_of(self.result))))
-        changes = [Held(self.e.fresh(), held.type) for held in outputs]
+        changes = [SSAValue(self.builder.fresh(), ssa.type) for ssa in outputs]
         result, extra = self._emit("fwddiff", operands, outputs, changes, "")
         leaves = leaves_of(result)
         found = iter(self._new(list(filter(is_float, leaves)), changes))

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from mlirjit._frontend.ir.ssa import Held
 from mlirjit._frontend.ir.builder import SAFE, Builder
-from mlirjit._frontend.values.numbers import Scalar, number, size_of
 from mlirjit._frontend.ir.scalars import BOOL, DType, Value, mlir_type, part_of
-
-if TYPE_CHECKING:
-    from mlirjit._frontend.values.linalg import Kernel
+from mlirjit._frontend.ir.ssa import SSAValue
+from mlirjit._frontend.values.numbers import Scalar, number, size_of
 
 T = TypeVar("T")
 BYTE = np.dtype(np.uint8)
@@ -23,7 +20,22 @@ Shape = tuple[Scalar, ...]
 Axes = tuple[int | None, ...]
 # For some axes, the first index, the count and the step.
 Box = Mapping[int, tuple[Scalar, Scalar, Scalar]]
-Reader = Callable[["Kernel", Axes], Value]
+
+
+class GenericBody(Protocol):
+    """The body of the `linalg.generic` that reads an array's elements."""
+
+    # The elements of lazy arrays that it has computed already.
+    computed: dict[tuple[Array, Axes], Value]
+
+    def argument(self, view: View, at: Axes) -> str:
+        """The block argument that holds the view's element, which makes the view an input."""
+
+    def position(self, loop: int | None, size: Scalar) -> Scalar:
+        """The index along an axis of this size."""
+
+
+Reader = Callable[[GenericBody, Axes], Value]
 
 # In simple operations an element. Below these, computing one again beats storing it.
 _CHEAP_TO_BROADCAST, _CHEAP_TO_SHARE = 2, 6
@@ -35,16 +47,16 @@ def stored_type(dtype: DType) -> str:
     return "i8" if dtype.kind == "b" else mlir_type(dtype)
 
 
-def from_stored(e: Builder, name: str, dtype: DType) -> Value:
-    return e.compare("ne", Value(name, BYTE), 0) if dtype.kind == "b" else Value(name, dtype)
+def from_stored(builder: Builder, name: str, dtype: DType) -> Value:
+    return builder.compare("ne", Value(name, BYTE), 0) if dtype.kind == "b" else Value(name, dtype)
 
 
-def to_stored(e: Builder, value: Value) -> Value:
-    return e.cast(value, BYTE) if value.dtype == BOOL else value
+def to_stored(builder: Builder, value: Value) -> Value:
+    return builder.cast(value, BYTE) if value.dtype == BOOL else value
 
 
-def dense_strides(e: Builder, shape: Shape) -> Shape:
-    return tuple(size_of(e, shape[axis + 1 :]) for axis in range(len(shape)))
+def dense_strides(builder: Builder, shape: Shape) -> Shape:
+    return tuple(size_of(builder, shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def is_same_shape(a: Sequence[Scalar], b: Sequence[Scalar]) -> bool:
@@ -68,7 +80,7 @@ def memref_type(
 class Memory(NamedTuple):
     """A memref, whose start is where views count their offsets from."""
 
-    held: Held
+    ssa: SSAValue
     dtype: DType
     # Views that have none of these in common do not overlap.
     origins: frozenset[str]
@@ -77,7 +89,7 @@ class Memory(NamedTuple):
 
 
 class Array:
-    e: Builder
+    builder: Builder
     dtype: DType
     shape: Shape
     # Simple operations for each element, how deeply they nest, and whether one may raise.
@@ -89,7 +101,7 @@ class Array:
 
     @property
     def size(self) -> Scalar:
-        return size_of(self.e, self.shape)
+        return size_of(self.builder, self.shape)
 
     @property
     def key(self) -> Hashable:
@@ -108,7 +120,7 @@ class Array:
         """Itself or its memory: whichever an expression that starts here should read."""
         return self
 
-    def read(self, kernel: Kernel, at: Axes) -> Value:
+    def read(self, generic: GenericBody, at: Axes) -> Value:
         """Only for the result of `operand`."""
         raise NotImplementedError
 
@@ -121,40 +133,40 @@ class View(Array):
         shape: Sequence[Scalar],
         strides: Sequence[Scalar] | None = None,
         part: str = "",
-        within: Held | None = None,
+        within: SSAValue | None = None,
     ) -> None:
         """With no strides, it is in C's order. `part` is re or im, for half of complex elements.
 
         `within` is a memref on the same memory, which holds all of its elements.
         """
-        self.within = within or memory.held
-        self.e = offset.e
+        self.within = within or memory.ssa
+        self.builder = offset.builder
         self.memory, self.offset, self.shape, self.part = memory, offset, tuple(shape), part
         self.dtype = part_of(memory.dtype) if part else memory.dtype
-        dense = dense_strides(self.e, self.shape)
+        dense = dense_strides(self.builder, self.shape)
         self.is_dense = strides is None or all(
             size.constant == 1 or stride.product == wanted.product
             for size, stride, wanted in zip(shape, strides, dense, strict=True)
         )
         self.strides = dense if strides is None or self.is_dense else tuple(strides)
         # Made now, so that it stands outside the loops that use it.
-        self.held = self._cast()
+        self.ssa = self._cast()
 
-    def _cast(self) -> Held:
+    def _cast(self) -> SSAValue:
         whole = self.is_dense and self.offset.constant == 0
         if whole and self.memory.shape is not None and is_same_shape(self.shape, self.memory.shape):
-            return self.memory.held
+            return self.memory.ssa
         strides = None if whole else [stride.constant for stride in self.strides]
         type_ = memref_type([size.constant for size in self.shape], self.memory.dtype, strides)
         sizes, steps = ([x.constant or x.index for x in xs] for xs in (self.shape, self.strides))
-        return self.e.reinterpret(
+        return self.builder.reinterpret(
             self.within, 0 if whole else self.offset.index, sizes, steps, type_
         )
 
     @property
     def key(self) -> Hashable:
         return (
-            self.memory.held.name,
+            self.memory.ssa.name,
             self.part,
             *(x.key for x in (self.offset, *self.shape, *self.strides)),
         )
@@ -162,12 +174,14 @@ class View(Array):
     def stored(self) -> View:
         return self
 
-    def read(self, kernel: Kernel, at: Axes) -> Value:
-        return self._element(kernel.argument(self, at))
+    def read(self, generic: GenericBody, at: Axes) -> Value:
+        return self._element(generic.argument(self, at))
 
     def _element(self, name: str) -> Value:
-        whole = from_stored(self.e, name, self.memory.dtype)
-        return self.e.op(f"complex.{self.part}", whole, gives=self.dtype) if self.part else whole
+        whole = from_stored(self.builder, name, self.memory.dtype)
+        return (
+            self.builder.op(f"complex.{self.part}", whole, gives=self.dtype) if self.part else whole
+        )
 
     def seen_as(
         self,
@@ -177,21 +191,23 @@ class View(Array):
         box: Box | None = None,
     ) -> View:
         """Some of its elements. Along each axis that `box` has, they keep to that range."""
-        within = self._witness(box or {}) if self.e.prange_depth and self.ndim else self.within
+        within = (
+            self._witness(box or {}) if self.builder.prange_depth and self.ndim else self.within
+        )
         return View(self.memory, self.offset + shift, shape, strides, self.part, within)
 
-    def _witness(self, box: Box) -> Held:
+    def _witness(self, box: Box) -> SSAValue:
         """A subview, from which the core tells whether two iterations of a prange share a place."""
-        zero, one = number(self.e, 0), number(self.e, 1)
+        zero, one = number(self.builder, 0), number(self.builder, 1)
         ranges = [box.get(axis, (zero, size, one)) for axis, size in enumerate(self.shape)]
         lists = " ".join(f"[{', '.join(x.index for x in xs)}]" for xs in zip(*ranges, strict=True))
         type_ = memref_type([None] * self.ndim, self.memory.dtype, [None] * self.ndim)
-        text = f"memref.subview {self.held.name}{lists} {{mlirjit.witness}} : {self.held.type}"
-        return Held(self.e.pure(f"{text} to {type_}"), type_)
+        text = f"memref.subview {self.ssa.name}{lists} {{mlirjit.witness}} : {self.ssa.type}"
+        return SSAValue(self.builder.pure(f"{text} to {type_}"), type_)
 
     def with_axes(self, axes: Sequence[int | None]) -> View:
         """None is a new axis of size one. Those that are left out are taken at index zero."""
-        one = number(self.e, 1)
+        one = number(self.builder, 1)
         shape, strides = (
             [one if a is None else xs[a] for a in axes] for xs in (self.shape, self.strides)
         )
@@ -201,9 +217,9 @@ class View(Array):
         """With the first axes fixed."""
         shift = sum(
             (i * stride for i, stride in zip(indices, self.strides, strict=False)),
-            number(self.e, 0),
+            number(self.builder, 0),
         )
-        one = number(self.e, 1)
+        one = number(self.builder, 1)
         box = {axis: (index, one, one) for axis, index in enumerate(indices)}
         return self.seen_as(self.shape[len(indices) :], self.strides[len(indices) :], shift, box)
 
@@ -211,29 +227,31 @@ class View(Array):
         return View(self.memory, self.offset, self.shape, self.strides, part, self.within)
 
     def _element_at(self, indices: Sequence[Scalar]) -> str:
-        return f"{self.held.name}[{', '.join([i.index for i in indices])}] {SAFE}"
+        return f"{self.ssa.name}[{', '.join([i.index for i in indices])}] {SAFE}"
 
     def _place(self, indices: Sequence[Scalar]) -> str:
-        return f"{self._element_at(indices)} : {self.held.type}"
+        return f"{self._element_at(indices)} : {self.ssa.type}"
 
     def load(self, indices: Sequence[Scalar]) -> Value:
         """The indices must be in bounds."""
-        return self._element(self.e.once(f"memref.load {self._place(indices)}"))
+        return self._element(self.builder.once(f"memref.load {self._place(indices)}"))
 
     def store(self, indices: Sequence[Scalar], value: Value) -> None:
-        self.e.written |= self.memory.origins
+        self.builder.written |= self.memory.origins
         if self.part:
             value = self.completed(value, self.with_part(self.other_part).load(indices))
-        self.e.statement(f"memref.store {to_stored(self.e, value).name}, {self._place(indices)}")
+        self.builder.statement(
+            f"memref.store {to_stored(self.builder, value).name}, {self._place(indices)}"
+        )
 
     def add_atomically(self, indices: Sequence[Scalar], value: Value) -> Value:
         """Returns what the element held before."""
-        self.e.written |= self.memory.origins
-        name, element = self.e.fresh(), mlir_type(self.dtype)
+        self.builder.written |= self.memory.origins
+        name, element = self.builder.fresh(), mlir_type(self.dtype)
         kind = "addf" if self.dtype.kind == "f" else "addi"
-        self.e.statement(
+        self.builder.statement(
             f"{name} = memref.atomic_rmw {kind} {value.name}, "
-            f"{self._element_at(indices)} : ({element}, {self.held.type}) -> {element}"
+            f"{self._element_at(indices)} : ({element}, {self.ssa.type}) -> {element}"
         )
         return Value(name, self.dtype)
 
@@ -242,11 +260,15 @@ class View(Array):
         return "im" if self.part == "re" else "re"
 
     def completed(self, value: Value, other: Value) -> Value:
-        return self.e.complex(value, other) if self.part == "re" else self.e.complex(other, value)
+        return (
+            self.builder.complex(value, other)
+            if self.part == "re"
+            else self.builder.complex(other, value)
+        )
 
 
 def allocate(
-    e: Builder,
+    builder: Builder,
     dtype: DType,
     shape: Sequence[Scalar],
     keeps_units: bool = False,
@@ -255,16 +277,18 @@ def allocate(
     note = "{mlirjit.safe, mlirjit.shared}" if is_shared else SAFE
     long = tuple(size for size in shape if keeps_units or size.constant != 1)
     type_ = memref_type([size.constant for size in long], dtype)
-    name = e.once(
+    name = builder.once(
         f"memref.alloc({', '.join(s.index for s in long if not s.constant)}) {note} : {type_}"
     )
     # By its place in the source, which is the same each time that a loop is walked.
     return View(
-        Memory(Held(name, type_), dtype, frozenset([e.location]), long), number(e, 0), shape
+        Memory(SSAValue(name, type_), dtype, frozenset([builder.location]), long),
+        number(builder, 0),
+        shape,
     )
 
 
-class Deferred(Array):
+class LazyArray(Array):
     """Its place in the program is kept for the ops that would give it memory.
 
     Until something is written, an expression can use `reader` in place of that memory.
@@ -275,7 +299,7 @@ class Deferred(Array):
 
     def __init__(
         self,
-        e: Builder,
+        builder: Builder,
         dtype: DType,
         shape: Sequence[Scalar],
         make: Callable[[], View],
@@ -284,7 +308,7 @@ class Deferred(Array):
         cost: int = 0,
         key: Hashable = None,
     ) -> None:
-        self.e, self.dtype, self.shape = e, dtype, tuple(shape)
+        self.builder, self.dtype, self.shape = builder, dtype, tuple(shape)
         self.cost = cost + sum(a.cost if self._is_as_large(a) else 0 for a in operands)
         self.depth = 1 + max((operand.depth for operand in operands), default=0)
         self.may_fault = any(operand.may_fault for operand in operands)
@@ -293,23 +317,23 @@ class Deferred(Array):
             self if key is None else (key, dtype.str, *(operand.key for operand in operands))
         )
         self._view: View | None = None
-        self._place, self._writes = e.reserve(), e.writes
-        self._settings = (e.location, e.checks, e.fastmath, e.loop_depth)
+        self._place, self._writes = builder.reserve(), builder.writes
+        self._settings = (builder.location, builder.checks, builder.fastmath, builder.loop_depth)
 
     def _is_as_large(self, operand: Array) -> bool:
         return sum(s.high > 1 for s in operand.shape) >= sum(s.high > 1 for s in self.shape)
 
     @property
     def key(self) -> Hashable:
-        return self._key if self._writes == self.e.writes else self.stored().key
+        return self._key if self._writes == self.builder.writes else self.stored().key
 
     @property
     def is_current(self) -> bool:
         """Whether its operands are as they were. In a loop, a later line may change them."""
         return (
             self._view is None
-            and self._writes == self.e.writes
-            and self._place.parent is self.e.block
+            and self._writes == self.builder.writes
+            and self._place.parent is self.builder.block
         )
 
     @property
@@ -317,17 +341,17 @@ class Deferred(Array):
         return self._view.memory.origins if self._view else frozenset()
 
     def _as_written(self, write: Callable[[], T]) -> T:
-        e = self.e
-        before = (e.location, e.checks, e.fastmath, e.loop_depth)
-        e.location, e.checks, e.fastmath, e.loop_depth = self._settings
+        builder = self.builder
+        before = (builder.location, builder.checks, builder.fastmath, builder.loop_depth)
+        builder.location, builder.checks, builder.fastmath, builder.loop_depth = self._settings
         try:
             return write()
         finally:
-            e.location, e.checks, e.fastmath, e.loop_depth = before
+            builder.location, builder.checks, builder.fastmath, builder.loop_depth = before
 
     def stored(self) -> View:
         if self._view is None:
-            with self.e.inside(self._place):
+            with self.builder.inside(self._place):
                 self._view = self._as_written(self._make)
         return self._view
 
@@ -348,11 +372,11 @@ class Deferred(Array):
         # A fault must come even if there is nothing to broadcast to.
         return self if is_fit and not (is_broadcast and self.may_fault) else self.stored()
 
-    def read(self, kernel: Kernel, at: Axes) -> Value:
+    def read(self, generic: GenericBody, at: Axes) -> Value:
         if self._view is not None:
-            return self._view.read(kernel, at)
-        if (self, at) not in kernel.computed:
+            return self._view.read(generic, at)
+        if (self, at) not in generic.computed:
             reader = self._reader
             assert reader
-            kernel.computed[self, at] = self._as_written(lambda: reader(kernel, at))
-        return kernel.computed[self, at]
+            generic.computed[self, at] = self._as_written(lambda: reader(generic, at))
+        return generic.computed[self, at]

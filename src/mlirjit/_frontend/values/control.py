@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from mlirjit._frontend.ir.ssa import Held, declared, defining, listed, types_of
 from mlirjit._frontend.ir.builder import SAFE, Block, Builder
-from mlirjit._frontend.values.numbers import Scalar, from_index
 from mlirjit._frontend.ir.scalars import mlir_type
+from mlirjit._frontend.ir.ssa import SSAValue, declared, defining, listed, types_of
+from mlirjit._frontend.values.numbers import Scalar, from_index
 
 Scalars = Sequence[Scalar]
 
 
 def emit_if(
-    condition: Scalar, then: Block, otherwise: Block | None, results: Sequence[Held] = ()
+    condition: Scalar, then: Block, otherwise: Block | None, results: Sequence[SSAValue] = ()
 ) -> None:
     head = f"{defining(results)}scf.if {condition.value.name} -> ({types_of(results)}) {{"
-    condition.e.regions(head, then, *(("} else {", otherwise) if otherwise else ()), "}")
+    condition.builder.regions(head, then, *(("} else {", otherwise) if otherwise else ()), "}")
 
 
-def bindings(arguments: Sequence[Held], initial: Sequence[Held]) -> str:
+def bindings(arguments: Sequence[SSAValue], initial: Sequence[SSAValue]) -> str:
     return ", ".join(f"{a.name} = {i.name}" for a, i in zip(arguments, initial, strict=True))
 
 
@@ -27,9 +27,9 @@ def emit_for(
     variable: str,
     bounds: Scalars,
     body: Block,
-    arguments: Sequence[Held],
-    initial: Sequence[Held],
-    results: Sequence[Held],
+    arguments: Sequence[SSAValue],
+    initial: Sequence[SSAValue],
+    results: Sequence[SSAValue],
     why_in_order: str = "",
 ) -> None:
     """The step is positive, and the one past the last iteration does not overflow."""
@@ -39,35 +39,35 @@ def emit_for(
     )
     head = f"{defining(results)}scf.for {variable} = {lower} to {upper} step {step} {carries} {{"
     note = f'{{mlirjit.safe, mlirjit.in_order = "{why_in_order}"}}' if why_in_order else SAFE
-    bounds[0].e.regions(head, body, f"}} {note}")
+    bounds[0].builder.regions(head, body, f"}} {note}")
 
 
 def emit_while(
     test: Block,
     body: Block,
-    arguments: Sequence[Held],
-    initial: Sequence[Held],
-    results: Sequence[Held],
+    arguments: Sequence[SSAValue],
+    initial: Sequence[SSAValue],
+    results: Sequence[SSAValue],
     inner: str,
-    e: Builder,
+    builder: Builder,
 ) -> None:
     """`inner` declares the body's arguments."""
     types = types_of(results)
     head = (
         f"{defining(results)}scf.while ({bindings(arguments, initial)}) : ({types}) -> ({types}) {{"
     )
-    e.regions(head, test, f"}} do {{\n^body({inner}):", body, "}")
+    builder.regions(head, test, f"}} do {{\n^body({inner}):", body, "}")
 
 
-def _like(scalars: Scalars) -> tuple[list[Scalar], list[Held]]:
-    made = [s.renamed(s.e.fresh()) for s in scalars]
-    return made, [Held(s.name, mlir_type(s.dtype)) for s in made]
+def _like(scalars: Scalars) -> tuple[list[Scalar], list[SSAValue]]:
+    made = [s.renamed(s.builder.fresh()) for s in scalars]
+    return made, [SSAValue(s.name, mlir_type(s.dtype)) for s in made]
 
 
 def when(condition: Scalar, then: Callable[[], object]) -> None:
-    e = condition.e
+    builder = condition.builder
     if condition.constant is None:
-        with e.inside(e.new_block()) as block:
+        with builder.inside(builder.new_block()) as block:
             then()
         emit_if(condition, block, None)
     elif condition.constant:
@@ -75,13 +75,13 @@ def when(condition: Scalar, then: Callable[[], object]) -> None:
 
 
 def repeat(count: Scalar, carried: Scalars, step: Callable[[Scalar, Scalars], Scalars]) -> Scalars:
-    e, variable = count.e, count.e.fresh()
+    builder, variable = count.builder, count.builder.fresh()
     (inner, arguments), (outer, results) = _like(carried), _like(carried)
-    with e.inside(e.new_block()) as body:
-        after = step(from_index(e, variable, 0, max(count.high - 1, 0)), inner)
-        e.statement(f"scf.yield {listed([scalar.held for scalar in after])}")
+    with builder.inside(builder.new_block()) as body:
+        after = step(from_index(builder, variable, 0, max(count.high - 1, 0)), inner)
+        builder.statement(f"scf.yield {listed([scalar.ssa for scalar in after])}")
     bounds = (count - count, count, count - count + 1)
-    emit_for(variable, bounds, body, arguments, [scalar.held for scalar in carried], results)
+    emit_for(variable, bounds, body, arguments, [scalar.ssa for scalar in carried], results)
     return outer
 
 
@@ -101,11 +101,13 @@ def for_each(
 def repeat_while(
     carried: Scalars, test: Callable[[Scalars], Scalar], step: Callable[[Scalars], Scalars]
 ) -> Scalars:
-    e = carried[0].e
+    builder = carried[0].builder
     (tested, arguments), (inner, passed), (outer, results) = (_like(carried) for _ in range(3))
-    with e.inside(e.new_block()) as before:
-        e.statement(f"scf.condition({test(tested).value.name}) {listed(arguments)}")
-    with e.inside(e.new_block()) as body:
-        e.statement(f"scf.yield {listed([scalar.held for scalar in step(inner)])}")
-    emit_while(before, body, arguments, [s.held for s in carried], results, declared(passed), e)
+    with builder.inside(builder.new_block()) as before:
+        builder.statement(f"scf.condition({test(tested).value.name}) {listed(arguments)}")
+    with builder.inside(builder.new_block()) as body:
+        builder.statement(f"scf.yield {listed([scalar.ssa for scalar in step(inner)])}")
+    emit_while(
+        before, body, arguments, [s.ssa for s in carried], results, declared(passed), builder
+    )
     return outer

@@ -7,8 +7,8 @@ import enum
 from collections.abc import Sequence
 from typing import Any
 
-from mlirjit._frontend.values.numbers import Scalar
 from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.values.numbers import Scalar
 
 
 def as_member(value: Scalar, kind: type | None) -> Scalar:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 
-from mlirjit._frontend.ir.ssa import Held, declared, listed
+from mlirjit._frontend.ir.builder import SAFE, Builder
+from mlirjit._frontend.ir.scalars import DType, Value
+from mlirjit._frontend.ir.ssa import SSAValue, declared, listed
 from mlirjit._frontend.values.arrays import (
     Array,
     Axes,
-    Deferred,
+    GenericBody,
+    LazyArray,
     Reader,
     View,
     allocate,
@@ -16,33 +19,33 @@ from mlirjit._frontend.values.arrays import (
     stored_type,
     to_stored,
 )
-from mlirjit._frontend.ir.builder import SAFE, Builder
 from mlirjit._frontend.values.control import emit_if
 from mlirjit._frontend.values.numbers import LONGEST, Scalar, from_index, number, require
 from mlirjit._frontend.values.read_only import require_writable
-from mlirjit._frontend.ir.scalars import DType, Value
 
 
 def require_equal(a: Scalar, b: Scalar, error: type[Exception], message: str) -> None:
     require(a.equals(b), error, message, a, b)
-    a.e.remember(frozenset([a.key, b.key]), True)
+    a.builder.remember(frozenset([a.key, b.key]), True)
 
 
 def _may_stretch(size: Scalar, loop: Scalar) -> bool:
     """Of a size that is known to be the loop's, or else one."""
     is_long = size.is_plural or size.low > 1
-    return not (is_long or size.is_same(loop) or size.e.recall(frozenset([size.key, loop.key])))
+    return not (
+        is_long or size.is_same(loop) or size.builder.recall(frozenset([size.key, loop.key]))
+    )
 
 
-class Kernel:
+class GenericOp:
     """One linalg.generic. Its body is written first, and says what its operands are."""
 
-    def __init__(self, e: Builder, shape: Sequence[Scalar]) -> None:
-        self.e = e
+    def __init__(self, builder: Builder, shape: Sequence[Scalar]) -> None:
+        self.builder = builder
         self._sizes = [size for size in shape if size.constant != 1]
         loops = iter(range(len(self._sizes)))
         self.axes: Axes = tuple(None if size.constant == 1 else next(loops) for size in shape)
-        self.body = e.new_block()
+        self.body = builder.new_block()
         self.computed: dict[tuple[Array, Axes], Value] = {}
         self.inputs: dict[Hashable, tuple[View, Axes, str]] = {}
 
@@ -55,27 +58,29 @@ class Kernel:
 
     def argument(self, view: View, at: Axes) -> str:
         at = tuple(map(self._along, at, view.shape))
-        return self.inputs.setdefault((view.key, at), (view, at, self.e.fresh()))[2]
+        return self.inputs.setdefault((view.key, at), (view, at, self.builder.fresh()))[2]
 
     def position(self, loop: int | None, size: Scalar) -> Scalar:
         """The index along an axis of this size."""
         if loop is None or self._along(loop, size) is None:
-            return number(self.e, 0)
-        index = from_index(self.e, self.e.pure(f"linalg.index {loop} : index"), 0, LONGEST)
+            return number(self.builder, 0)
+        index = from_index(
+            self.builder, self.builder.pure(f"linalg.index {loop} : index"), 0, LONGEST
+        )
         return size.equals(1).select(0, index) if _may_stretch(size, self._sizes[loop]) else index
 
     def in_both_versions(self, emit: Callable[[bool], None]) -> None:
         """An axis may turn out to have size one, and be broadcast. That gets plain loops."""
-        agree = number(self.e, True)
+        agree = number(self.builder, True)
         for view, at, _ in self.inputs.values():
             for size, loop in zip(view.shape, at, strict=True):
                 if loop is not None and _may_stretch(size, self._sizes[loop]):
                     agree &= size.equals(self._sizes[loop])
         if agree.constant is not None:
             return emit(not agree.constant)
-        with self.e.inside(self.e.new_block()) as usual:
+        with self.builder.inside(self.builder.new_block()) as usual:
             emit(False)
-        with self.e.inside(self.e.new_block()) as rare:
+        with self.builder.inside(self.builder.new_block()) as rare:
             emit(True)
         emit_if(agree, usual, rare)
 
@@ -101,9 +106,13 @@ class Kernel:
         reached = {loop for _, at, _ in (*inputs, *outputs) for loop in at}
         # A loop takes its size from an operand, even from one that is never read.
         for loop in (loop for loop in range(len(self._sizes)) if loop not in reached):
-            blank = allocate(self.e, outputs[0][0].dtype, ())
+            blank = allocate(self.builder, outputs[0][0].dtype, ())
             inputs.append(
-                (blank.seen_as([self._sizes[loop]], [number(self.e, 0)]), (loop,), self.e.fresh())
+                (
+                    blank.seen_as([self._sizes[loop]], [number(self.builder, 0)]),
+                    (loop,),
+                    self.builder.fresh(),
+                )
             )
         operands = [in_memory_order(view, at) for view, at, _ in inputs] + [o[:2] for o in outputs]
         loops = ", ".join(f"d{i}" for i in range(len(self._sizes)))
@@ -116,24 +125,27 @@ class Kernel:
         )
         if stretches:
             marks = ", mlirjit.scalar"
-        elif self.e.loop_depth > 1 and len(self._sizes) == 1:
+        elif self.builder.loop_depth > 1 and len(self._sizes) == 1:
             marks += ", mlirjit.serial"
-        held = [view.held for view, _ in operands]
+        ssa = [view.ssa for view, _ in operands]
         arguments = [
-            Held(name, stored_type(view.memory.dtype)) for view, _, name in (*inputs, *outputs)
+            SSAValue(name, stored_type(view.memory.dtype)) for view, _, name in (*inputs, *outputs)
         ]
-        ins = f" ins({listed(held[: len(inputs)])})" if inputs else ""
-        self.e.regions(
+        ins = f" ins({listed(ssa[: len(inputs)])})" if inputs else ""
+        self.builder.regions(
             f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}"
-            f"{ins} outs({listed(held[len(inputs) :])})"
+            f"{ins} outs({listed(ssa[len(inputs) :])})"
             f" attrs = {{mlirjit.safe, mlirjit.apart{marks}}} {{\n^body({declared(arguments)}):",
             self.body,
             "}",
         )
 
     def finish(self, *results: Value) -> None:
-        held = [Held(to_stored(self.e, value).name, stored_type(value.dtype)) for value in results]
-        self.e.statement(f"linalg.yield {listed(held)}")
+        ssa = [
+            SSAValue(to_stored(self.builder, value).name, stored_type(value.dtype))
+            for value in results
+        ]
+        self.builder.statement(f"linalg.yield {listed(ssa)}")
 
 
 def in_memory_order(view: View, at: Axes) -> tuple[View, Axes]:
@@ -153,22 +165,22 @@ def in_memory_order(view: View, at: Axes) -> tuple[View, Axes]:
 
 
 def expression(
-    e: Builder,
+    builder: Builder,
     dtype: DType,
     shape: Sequence[Scalar],
     reader: Reader,
     operands: Sequence[Array] = (),
     cost: int = 0,
     key: Hashable = None,
-) -> Deferred:
+) -> LazyArray:
     """A new array, with `reader` for its elements."""
 
     def make() -> View:
-        result = allocate(e, dtype, shape)
-        _fill(result, reader, may_overlap=lambda kernel: False)
+        result = allocate(builder, dtype, shape)
+        _fill(result, reader, may_overlap=lambda generic: False)
         return result
 
-    return Deferred(e, dtype, shape, make, reader, operands, cost, key)
+    return LazyArray(builder, dtype, shape, make, reader, operands, cost, key)
 
 
 def trailing(at: Axes, array: Array) -> Axes:
@@ -179,86 +191,91 @@ def trailing(at: Axes, array: Array) -> Axes:
 
 def assign(target: View, source: Array) -> None:
     """As if all of the source had been read first. It must broadcast to the target."""
-    e = target.e
+    builder = target.builder
     require_writable(target)
     whole, other = (
         target.with_part(""),
         target.with_part(target.other_part) if target.part else None,
     )
 
-    def reader(kernel: Kernel, at: Axes) -> Value:
-        value = e.cast(source.read(kernel, trailing(at, source)), target.dtype)
-        return value if other is None else target.completed(value, other.read(kernel, at))
+    def reader(generic: GenericBody, at: Axes) -> Value:
+        value = builder.cast(source.read(generic, trailing(at, source)), target.dtype)
+        return value if other is None else target.completed(value, other.read(generic, at))
 
-    def may_overlap(kernel: Kernel) -> bool:
+    def may_overlap(generic: GenericOp) -> bool:
         return source.may_fault or any(
             view.memory.origins & whole.memory.origins
-            and (view.with_part("").key, at) != (whole.key, kernel.axes)
-            for view, at, _ in kernel.inputs.values()
+            and (view.with_part("").key, at) != (whole.key, generic.axes)
+            for view, at, _ in generic.inputs.values()
         )
 
     _fill(whole, reader, may_overlap)
-    e.writes += 1
-    e.written |= target.memory.origins
+    builder.writes += 1
+    builder.written |= target.memory.origins
 
 
-def _fill(target: View, reader: Reader, may_overlap: Callable[[Kernel], bool]) -> None:
-    e = target.e
-    kernel = Kernel(e, target.shape)
-    with e.inside(kernel.body):
-        kernel.finish(value := reader(kernel, kernel.axes))
+def _fill(target: View, reader: Reader, may_overlap: Callable[[GenericOp], bool]) -> None:
+    builder = target.builder
+    generic = GenericOp(builder, target.shape)
+    with builder.inside(generic.body):
+        generic.finish(value := reader(generic, generic.axes))
     # LLVM makes a memset of this, which is as quick to run and far quicker to compile.
     marks = ", mlirjit.rolled" if value.constant == 0 and target.is_dense else ""
-    output, at = in_memory_order(target, kernel.axes)
+    output, at = in_memory_order(target, generic.axes)
 
     def emit(stretches: bool) -> None:
-        if not may_overlap(kernel):
-            return kernel.emit([(output, at, e.fresh())], stretches, marks)
-        temporary = allocate(e, output.dtype, output.shape, keeps_units=True)
-        kernel.emit([(temporary, at, e.fresh())], stretches)
+        if not may_overlap(generic):
+            return generic.emit([(output, at, builder.fresh())], stretches, marks)
+        temporary = allocate(builder, output.dtype, output.shape, keeps_units=True)
+        generic.emit([(temporary, at, builder.fresh())], stretches)
         note = (
             "{mlirjit.safe, mlirjit.apart, mlirjit.scalar}"
             if stretches
             else "{mlirjit.safe, mlirjit.apart}"
         )
-        e.statement(
-            f"memref.copy {temporary.held.name}, {output.held.name} {note}"
-            f" : {temporary.held.type} to {output.held.type}"
+        builder.statement(
+            f"memref.copy {temporary.ssa.name}, {output.ssa.name} {note}"
+            f" : {temporary.ssa.type} to {output.ssa.type}"
         )
 
-    kernel.in_both_versions(emit)
+    generic.in_both_versions(emit)
 
 
 def reduce(
-    e: Builder,
+    builder: Builder,
     shape: Sequence[Scalar],
     axes: Sequence[int],
     initial: Sequence[Value],
-    step: Callable[[Kernel, Sequence[Value]], Sequence[Value]],
+    step: Callable[[GenericOp, Sequence[Value]], Sequence[Value]],
 ) -> list[View]:
     """Over `axes` of the iterations of `shape`, with an output for each initial value."""
-    kernel = Kernel(e, shape)
+    generic = GenericOp(builder, shape)
     kept = [axis for axis in range(len(shape)) if axis not in axes]
-    names = [e.fresh() for _ in initial]
-    with e.inside(kernel.body):
-        kernel.finish(
+    names = [builder.fresh() for _ in initial]
+    with builder.inside(generic.body):
+        generic.finish(
             *step(
-                kernel,
-                [from_stored(e, name, v.dtype) for name, v in zip(names, initial, strict=True)],
+                generic,
+                [
+                    from_stored(builder, name, v.dtype)
+                    for name, v in zip(names, initial, strict=True)
+                ],
             )
         )
-    results = [allocate(e, value.dtype, [shape[axis] for axis in kept]) for value in initial]
-    at = tuple(kernel.axes[axis] for axis in kept)
+    results = [allocate(builder, value.dtype, [shape[axis] for axis in kept]) for value in initial]
+    at = tuple(generic.axes[axis] for axis in kept)
     outputs = [
         (*in_memory_order(result, at), name) for result, name in zip(results, names, strict=True)
     ]
 
     def emit(stretches: bool) -> None:
         for (output, _, _), value in zip(outputs, initial, strict=True):
-            start = Held(to_stored(e, value).name, stored_type(value.dtype))
+            start = SSAValue(to_stored(builder, value).name, stored_type(value.dtype))
             note = "{mlirjit.safe, mlirjit.scalar}" if stretches else SAFE
-            e.statement(f"linalg.fill {note} ins({listed([start])}) outs({listed([output.held])})")
-        kernel.emit(outputs, stretches)
+            builder.statement(
+                f"linalg.fill {note} ins({listed([start])}) outs({listed([output.ssa])})"
+            )
+        generic.emit(outputs, stretches)
 
-    kernel.in_both_versions(emit)
+    generic.in_both_versions(emit)
     return results

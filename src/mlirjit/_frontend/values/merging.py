@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlirjit._frontend.ir.ssa import Held, listed
-from mlirjit._frontend.values.arrays import Array, Memory, Shape, View, memref_type
 from mlirjit._frontend.ir.builder import Block, Builder
+from mlirjit._frontend.ir.refusal import Refusal, Unreachable
+from mlirjit._frontend.ir.scalars import DType, mlir_type
+from mlirjit._frontend.ir.ssa import SSAValue, listed
+from mlirjit._frontend.values.arrays import Array, Memory, Shape, View, memref_type
 from mlirjit._frontend.values.control import emit_if
 from mlirjit._frontend.values.numbers import (
     HIGHEST,
@@ -27,7 +29,6 @@ from mlirjit._frontend.values.numbers import (
 )
 from mlirjit._frontend.values.promotion import carried_as, common_type
 from mlirjit._frontend.values.read_only import READ_ONLY
-from mlirjit._frontend.ir.refusal import Refusal, Unreachable
 from mlirjit._frontend.values.values import (
     Maybe,
     Missing,
@@ -35,7 +36,6 @@ from mlirjit._frontend.values.values import (
     is_static,
     rebuilt,
 )
-from mlirjit._frontend.ir.scalars import DType, mlir_type
 
 # A counter that goes up by small steps gets no farther than this from its start.
 _SMALL_STEP, _FARTHEST_COUNT = 2**12, 2**55
@@ -73,9 +73,9 @@ def _layout_of(array: Array | Layout, needs_strides: bool = False) -> Layout:
     if isinstance(array, Layout):
         if array.strides is None and needs_strides:
             strides = tuple(
-                number(array.offset.e, 1)
+                number(array.offset.builder, 1)
                 if axis + 1 == len(array.shape)
-                else Scalar(array.offset.e, int)
+                else Scalar(array.offset.builder, int)
                 for axis in range(len(array.shape))
             )
             return Layout(
@@ -106,12 +106,12 @@ def _is_near_small(bound: int) -> bool:
 
 def _plain_part(x: Scalar) -> tuple[Scalar, Any]:
     return x.plain or (
-        number(x.e, x.is_exact_int),
+        number(x.builder, x.is_exact_int),
         x.converted(int) if x.is_exact_int else Missing.NOTHING,
     )
 
 
-def _join_scalars(e: Builder, a: Scalar, b: Scalar) -> Scalar:
+def _join_scalars(builder: Builder, a: Scalar, b: Scalar) -> Scalar:
     if a.is_same(b) and a.enum is b.enum:
         if (a.low, a.high, a.is_plural) != (b.low, b.high, b.is_plural):
             # What one path has learnt of it does not hold on the other.
@@ -122,7 +122,7 @@ def _join_scalars(e: Builder, a: Scalar, b: Scalar) -> Scalar:
     hole = _hole(common_type(a, b), a, b)
     # No type of 64 bits holds both a uint64 and a Python int, so both are carried.
     if hole.dtype == UINT64 and any(x.is_exact_int or x.plain for x in (a, b)):
-        return hole.with_plain(join(e, _plain_part(a), _plain_part(b)))
+        return hole.with_plain(join(builder, _plain_part(a), _plain_part(b)))
     return hole
 
 
@@ -150,14 +150,14 @@ def opened(value: Any) -> Any:
     return _mapped(value, lambda x: x if x.constant is not None else _hole(x, x))
 
 
-def generalised(e: Builder, value: Any) -> Any:
+def generalised(builder: Builder, value: Any) -> Any:
     """For a value that is about to change: its numbers will, though an array's sizes may not."""
     if isinstance(value, Scalar):
         return widened(_mapped(value, lambda x: _hole(x, x)))
     if isinstance(value, tuple | list):
-        return rebuilt(value, [generalised(e, item) for item in value])
+        return rebuilt(value, [generalised(builder, item) for item in value])
     if value is None:
-        return Maybe(number(e, False), Missing.NOTHING, None)
+        return Maybe(number(builder, False), Missing.NOTHING, None)
     return _layout_of(value) if isinstance(value, Array) else value
 
 
@@ -166,7 +166,7 @@ def unrestricted(value: Any) -> Any:
     if isinstance(value, Scalar):
         return _mapped(value, Scalar.renamed)
     if isinstance(value, Array):
-        layout, hole = _layout_of(value), Scalar(value.e, int)
+        layout, hole = _layout_of(value), Scalar(value.builder, int)
         strides = layout.strides and tuple(
             stride if stride.constant == 1 else hole for stride in layout.strides
         )
@@ -218,14 +218,14 @@ def _mapped_holes(pattern: Any, change: Callable[[Scalar], Scalar]) -> Any:
     return _mapped(pattern, change) if isinstance(pattern, Scalar | Layout) else pattern
 
 
-def _split(e: Builder, value: Any, absent: Any) -> tuple[Scalar, Any]:
+def _split(builder: Builder, value: Any, absent: Any) -> tuple[Scalar, Any]:
     if isinstance(value, Maybe) and value.otherwise is absent:
         return value.is_there, value.value
     is_absent = value is absent or value is Missing.NOTHING
-    return number(e, not is_absent), Missing.NOTHING if is_absent else value
+    return number(builder, not is_absent), Missing.NOTHING if is_absent else value
 
 
-def join(e: Builder, a: Any, b: Any) -> Any:
+def join(builder: Builder, a: Any, b: Any) -> Any:
     """The pattern that both fit. The message of a Refusal goes on from the name of the value."""
     if a is b:
         return a
@@ -233,22 +233,22 @@ def join(e: Builder, a: Any, b: Any) -> Any:
         return opened(b if a is Missing.NOTHING else a)
     for absent in (Missing.UNBOUND, None):
         if any(x is absent or (isinstance(x, Maybe) and x.otherwise is absent) for x in (a, b)):
-            (has_a, a), (has_b, b) = _split(e, a, absent), _split(e, b, absent)
-            return Maybe(join(e, has_a, has_b), join(e, a, b), absent)
+            (has_a, a), (has_b, b) = _split(builder, a, absent), _split(builder, b, absent)
+            return Maybe(join(builder, has_a, has_b), join(builder, a, b), absent)
     if isinstance(a, Scalar) and isinstance(b, Scalar):
-        return _join_scalars(e, a, b)
+        return _join_scalars(builder, a, b)
     if isinstance(a, Array | Layout) and isinstance(b, Array | Layout):
         x, y = _layout_of(a), _layout_of(b)
         if (x.dtype, x.part, len(x.shape)) == (y.dtype, y.part, len(y.shape)):
             if (x.strides is None) != (y.strides is None):
                 x, y = _layout_of(a, True), _layout_of(b, True)
             both = x.with_numbers(
-                [join(e, *pair) for pair in zip(x.numbers(), y.numbers(), strict=True)]
+                [join(builder, *pair) for pair in zip(x.numbers(), y.numbers(), strict=True)]
             )
             both.origins |= y.origins
             return both
     elif isinstance(a, tuple | list) and type(a) is type(b) and len(a) == len(b):
-        return rebuilt(a, [join(e, *pair) for pair in zip(a, b, strict=True)])
+        return rebuilt(a, [join(builder, *pair) for pair in zip(a, b, strict=True)])
     elif is_static(a) and type(a) is type(b) and isinstance(a, str | np.dtype) and a == b:
         return a
     elif is_static(a) and type(a) is type(b):
@@ -291,62 +291,68 @@ def _flat_type(dtype: DType) -> str:
     return memref_type([None], dtype)
 
 
-def taken_apart(e: Builder, pattern: Any, value: Any) -> list[Held]:
+def flatten(builder: Builder, pattern: Any, value: Any) -> list[SSAValue]:
     """What fills the pattern's holes for this value."""
     is_missing = value is Missing.NOTHING
     if isinstance(pattern, Scalar):
         if pattern.name or pattern.constant is not None:
             return []
         if is_missing:
-            own = e.constant(0, pattern.dtype)
+            own = builder.constant(0, pattern.dtype)
         elif pattern.plain:
-            own = e.cast(value.with_plain(None).value, pattern.dtype)
+            own = builder.cast(value.with_plain(None).value, pattern.dtype)
         else:
             own = carried_as(value, pattern.dtype)
         plain = pattern.plain and (value if is_missing else _plain_part(value))
-        return [Held(own.name, mlir_type(pattern.dtype)), *taken_apart(e, pattern.plain, plain)]
+        return [
+            SSAValue(own.name, mlir_type(pattern.dtype)),
+            *flatten(builder, pattern.plain, plain),
+        ]
     if isinstance(pattern, Layout):
         flat = _flat_type(pattern.dtype)
         if is_missing:
             return [
-                Held(e.pure(f"ub.poison : {flat}"), flat),
-                *taken_apart(e, pattern.numbers(), value),
+                SSAValue(builder.pure(f"ub.poison : {flat}"), flat),
+                *flatten(builder, pattern.numbers(), value),
             ]
         memory = value.stored().within
         if memory.type != flat:
-            memory = e.reinterpret(memory, 0, [e.index_constant(LONGEST)], [1], flat)
+            memory = builder.reinterpret(memory, 0, [builder.index_constant(LONGEST)], [1], flat)
         numbers = _layout_of(value, pattern.strides is not None).numbers()
-        return [memory, *taken_apart(e, pattern.numbers(), numbers)]
+        return [memory, *flatten(builder, pattern.numbers(), numbers)]
     if isinstance(pattern, Maybe):
-        return taken_apart(
-            e, (pattern.is_there, pattern.value), _split(e, value, pattern.otherwise)
+        return flatten(
+            builder, (pattern.is_there, pattern.value), _split(builder, value, pattern.otherwise)
         )
     if isinstance(pattern, tuple | list):
         items = [value] * len(pattern) if is_missing else value
-        return [held for pair in zip(pattern, items, strict=True) for held in taken_apart(e, *pair)]
+        return [ssa for pair in zip(pattern, items, strict=True) for ssa in flatten(builder, *pair)]
     return []
 
 
-def holes_of(e: Builder, pattern: Any) -> list[Held]:
+def holes_of(builder: Builder, pattern: Any) -> list[SSAValue]:
     """A new name for each."""
-    with e.inside(e.new_block()):
-        return [Held(e.fresh(), held.type) for held in taken_apart(e, pattern, Missing.NOTHING)]
+    with builder.inside(builder.new_block()):
+        return [
+            SSAValue(builder.fresh(), ssa.type)
+            for ssa in flatten(builder, pattern, Missing.NOTHING)
+        ]
 
 
-def filled(
-    e: Builder, pattern: Any, holes: list[Held], origins: frozenset[str] | None = None
+def unflatten(
+    builder: Builder, pattern: Any, holes: list[SSAValue], origins: frozenset[str] | None = None
 ) -> Any:
     remaining = iter(holes)
 
     def fill(part: Any) -> Any:
         if isinstance(part, Scalar):
             if part.constant is not None:
-                constant = Scalar(e, part.type, constant=part.constant)
+                constant = Scalar(builder, part.type, constant=part.constant)
                 constant.narrow, constant.enum = part.narrow, part.enum
                 return constant
             if part.name:
                 return part
-            scalar = Scalar(e, part.type, next(remaining).name).within(part.low, part.high)
+            scalar = Scalar(builder, part.type, next(remaining).name).within(part.low, part.high)
             scalar.narrow, scalar.enum = part.narrow, part.enum
             scalar.is_plural = part.is_plural
             return scalar.with_plain(fill(part.plain)) if part.plain else scalar
@@ -376,8 +382,8 @@ class Arm(NamedTuple):
     value: Any
 
 
-def walk_arm(e: Builder, walk: Callable[[], Any]) -> Arm:
-    with e.inside(e.new_block()) as block:
+def walk_arm(builder: Builder, walk: Callable[[], Any]) -> Arm:
+    with builder.inside(builder.new_block()) as block:
         try:
             return Arm(block, walk())
         except Unreachable:
@@ -388,20 +394,20 @@ def take_other(condition: Scalar, then: Arm, otherwise: Arm) -> Any:
     """If one arm always raises, the other needs no branch around it."""
     dead, live = (then, otherwise) if then.value is Missing.NOTHING else (otherwise, then)
     emit_if(condition if dead is then else ~condition, dead.block, None)
-    condition.e.block.items.append(live.block)
+    condition.builder.block.items.append(live.block)
     if live.value is Missing.NOTHING:
         raise Unreachable
     return live.value
 
 
 def merge(condition: Scalar, pattern: Any, then: Arm, otherwise: Arm) -> Any:
-    e = condition.e
-    results = holes_of(e, pattern)
+    builder = condition.builder
+    results = holes_of(builder, pattern)
     for block, value in (then, otherwise):
-        with e.inside(block):
-            e.statement(f"scf.yield {listed(taken_apart(e, pattern, value))}")
+        with builder.inside(block):
+            builder.statement(f"scf.yield {listed(flatten(builder, pattern, value))}")
     emit_if(condition, then.block, otherwise.block, results)
-    return filled(e, pattern, results)
+    return unflatten(builder, pattern, results)
 
 
 def each_way(values: Sequence[Any], compute: Callable[..., Any]) -> Any:
@@ -419,12 +425,12 @@ def each_way(values: Sequence[Any], compute: Callable[..., Any]) -> Any:
 def choose(condition: Scalar, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
     if condition.constant is not None:
         return if_true() if condition.constant else if_false()
-    e = condition.e
-    then, otherwise = walk_arm(e, if_true), walk_arm(e, if_false)
+    builder = condition.builder
+    then, otherwise = walk_arm(builder, if_true), walk_arm(builder, if_false)
     if then.value is Missing.NOTHING or otherwise.value is Missing.NOTHING:
         return take_other(condition, then, otherwise)
     try:
-        pattern = join(e, then.value, otherwise.value)
+        pattern = join(builder, then.value, otherwise.value)
     except Refusal as refusal:
         raise Refusal(f"this {refusal.message}", refusal.hint) from None
     return merge(condition, pattern, then, otherwise)

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from mlirjit._frontend.ir.ufunc_table import Type
-from mlirjit._frontend.ir.ssa import Held
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import BOOL, DType, Value, mlir_type
+from mlirjit._frontend.ir.ssa import SSAValue
+from mlirjit._frontend.ir.ufunc_table import Type
 
 INT64 = np.dtype(np.int64)
 UINT64 = np.dtype(np.uint64)
@@ -73,8 +73,8 @@ class Scalar:
     _sum: tuple[str, int] | None = None
     _product: tuple[int, tuple[str, ...]] | None = None
 
-    def __init__(self, e: Builder, type_: Type, name: str = "", constant: Any = None) -> None:
-        self.e, self.type, self.name, self.constant = e, type_, name, constant
+    def __init__(self, builder: Builder, type_: Type, name: str = "", constant: Any = None) -> None:
+        self.builder, self.type, self.name, self.constant = builder, type_, name, constant
         self.dtype: DType = np.dtype(type_)
         self.low, self.high = (
             (int(constant),) * 2 if isinstance(constant, int) else limits_of(self.dtype)
@@ -116,7 +116,7 @@ class Scalar:
 
     def renamed(self, name: str = "") -> Scalar:
         """Another of its type, of which nothing is known."""
-        result = Scalar(self.e, self.type, name)
+        result = Scalar(self.builder, self.type, name)
         result.narrow = self.narrow
         return result
 
@@ -148,24 +148,24 @@ class Scalar:
         return self.to(self.dtype)
 
     @property
-    def held(self) -> Held:
-        return Held(self.value.name, mlir_type(self.dtype))
+    def ssa(self) -> SSAValue:
+        return SSAValue(self.value.name, mlir_type(self.dtype))
 
     def to(self, dtype: DType) -> Value:
         """As an operand of NumPy's: a Python int must fit."""
         if self.plain and self.may_not_fit:
             is_plain, plain = self.plain
             exact = is_plain.select(plain, 0).to(dtype)
-            return self.e.select(is_plain.value, exact, self.with_plain(None).to(dtype))
+            return self.builder.select(is_plain.value, exact, self.with_plain(None).to(dtype))
         if self.is_exact_int and dtype.kind in "iu":
             low, high = limits_of(dtype)
             if self.low < low or self.high > high:
                 message = f"Python integer {{0}} out of bounds for {dtype}"
                 if self.constant is not None:
                     # The walk goes on: it may be finding that a loop widens the other operand.
-                    never = self.e.constant(False, BOOL)
-                    self.e.require(never, OverflowError, message.format(self.constant))
-                    return self.e.constant(0, dtype)
+                    never = self.builder.constant(False, BOOL)
+                    self.builder.require(never, OverflowError, message.format(self.constant))
+                    return self.builder.constant(0, dtype)
                 check((self >= low) & (self <= min(high, HIGHEST)), OverflowError, message, self)
         if self.dtype.kind == "c" and dtype.kind not in "cb":
             raise Refusal(f"a complex number cannot become {dtype}", "take its .real or its abs()")
@@ -175,8 +175,8 @@ class Scalar:
             and (self.dtype.kind in "biu" or dtype.kind not in "iu")
         ):
             is_huge = self.type is int and dtype.kind in "fc" and abs(self.constant) > HIGHEST
-            return self.e.constant(float(self.constant) if is_huge else self.constant, dtype)
-        return self.e.cast(self.value, dtype)
+            return self.builder.constant(float(self.constant) if is_huge else self.constant, dtype)
+        return self.builder.cast(self.value, dtype)
 
     def converted(self, type_: Type) -> Scalar:
         if self.narrow is not None:
@@ -188,24 +188,28 @@ class Scalar:
         if is_same_type(self.type, type_):
             return self
         if type_ is int and self.dtype.kind in "biu" and self.constant is not None:
-            return number(self.e, int(self.constant))
+            return number(self.builder, int(self.constant))
         if type_ is int and self.high > HIGHEST:
-            fits = Scalar(self.e, int, self.name) >= 0
+            fits = Scalar(self.builder, int, self.name) >= 0
             check(fits | self.plain[0] if self.plain else fits, OverflowError, TOO_LARGE)
         dtype = np.dtype(type_)
         value = self.to(dtype)
         if value.constant is not None:
             with np.errstate(over="ignore"):
-                return Scalar(self.e, type_, constant=np.array(value.constant).astype(dtype).item())
-        result = Scalar(self.e, type_, value.name)
+                return Scalar(
+                    self.builder, type_, constant=np.array(value.constant).astype(dtype).item()
+                )
+        result = Scalar(self.builder, type_, value.name)
         is_bounded = self.dtype.kind in "biu" and not self.may_not_fit
         return result.within(self.low, self.high) if is_bounded else result
 
     @property
     def index(self) -> str:
         if self.constant is not None:
-            return self.e.index_constant(min(max(int(self.constant), LOWEST), HIGHEST))
-        return self._index or self.e.pure(f"arith.index_cast {self.to(INT64).name} : i64 to index")
+            return self.builder.index_constant(min(max(int(self.constant), LOWEST), HIGHEST))
+        return self._index or self.builder.pure(
+            f"arith.index_cast {self.to(INT64).name} : i64 to index"
+        )
 
     @property
     def product(self) -> tuple[int, tuple[str, ...]]:
@@ -218,13 +222,13 @@ class Scalar:
         return ("", self.constant) if self.constant is not None else self._sum or (self.name, 0)
 
     def _lift(self, other: Scalar | int) -> Scalar:
-        return other if isinstance(other, Scalar) else number(self.e, other)
+        return other if isinstance(other, Scalar) else number(self.builder, other)
 
     def _op(self, name: str, other: Scalar, low: int, high: int) -> Scalar:
         if low == high:
-            return number(self.e, low)
-        value = self.e.op(f"arith.{name}", self.to(INT64), other.to(INT64))
-        return Scalar(self.e, int, value.name).within(low, high)
+            return number(self.builder, low)
+        value = self.builder.op(f"arith.{name}", self.to(INT64), other.to(INT64))
+        return Scalar(self.builder, int, value.name).within(low, high)
 
     def __add__(self, other: Scalar | int) -> Scalar:
         other = self._lift(other)
@@ -247,13 +251,13 @@ class Scalar:
     def __sub__(self, other: Scalar | int) -> Scalar:
         other = self._lift(other)
         if (distance := self.distance_from(other)) is not None:
-            return number(self.e, distance)
+            return number(self.builder, distance)
         if other.constant is not None and other.constant > LOWEST:
             return self + -int(other.constant)
         return self._op("subi", other, self.low - other.high, self.high - other.low)
 
     def __neg__(self) -> Scalar:
-        return number(self.e, 0) - self
+        return number(self.builder, 0) - self
 
     def __mul__(self, other: Scalar | int) -> Scalar:
         other = self._lift(other)
@@ -286,15 +290,17 @@ class Scalar:
 
     def _compare(self, relation: str, other: Scalar) -> Scalar:
         if self.is_same(other):
-            return number(self.e, relation in ("eq", "le"))
+            return number(self.builder, relation in ("eq", "le"))
         holds = _RELATIONS[relation]
         is_apart = self.high < other.low or other.high < self.low
         at_ends = {holds(self.low, other.high), holds(self.high, other.low)}
         if len(at_ends) == 1 and (
             relation in ("lt", "le") or is_apart or self.low == self.high == other.low == other.high
         ):
-            return number(self.e, at_ends.pop())
-        return Scalar(self.e, bool, self.e.compare(relation, self.to(INT64), other.to(INT64)).name)
+            return number(self.builder, at_ends.pop())
+        return Scalar(
+            self.builder, bool, self.builder.compare(relation, self.to(INT64), other.to(INT64)).name
+        )
 
     def __lt__(self, other: Scalar | int) -> Scalar:
         return self._compare("lt", self._lift(other))
@@ -311,26 +317,32 @@ class Scalar:
     def equals(self, other: Scalar | int) -> Scalar:
         other = self._lift(other)
         if (self.is_plural and other.constant == 1) or (other.is_plural and self.constant == 1):
-            return number(self.e, False)
+            return number(self.builder, False)
         return self._compare("eq", other)
 
     def __and__(self, other: Scalar) -> Scalar:
         if self.constant is not None or other.constant is not None:
             known, rest = (self, other) if self.constant is not None else (other, self)
             return rest if known.constant else known
-        return Scalar(self.e, bool, self.e.op("arith.andi", self.value, other.value).name)
+        return Scalar(
+            self.builder, bool, self.builder.op("arith.andi", self.value, other.value).name
+        )
 
     def __or__(self, other: Scalar) -> Scalar:
         if self.constant is not None or other.constant is not None:
             known, rest = (self, other) if self.constant is not None else (other, self)
             return known if known.constant else rest
-        return Scalar(self.e, bool, self.e.op("arith.ori", self.value, other.value).name)
+        return Scalar(
+            self.builder, bool, self.builder.op("arith.ori", self.value, other.value).name
+        )
 
     def __invert__(self) -> Scalar:
         if self.constant is not None:
-            return number(self.e, not self.constant)
+            return number(self.builder, not self.constant)
         return Scalar(
-            self.e, bool, self.e.op("arith.xori", self.value, self.e.constant(True, BOOL)).name
+            self.builder,
+            bool,
+            self.builder.op("arith.xori", self.value, self.builder.constant(True, BOOL)).name,
         )
 
     def select(self, if_true: Scalar | int, if_false: Scalar | int) -> Scalar:
@@ -338,27 +350,29 @@ class Scalar:
         a, b = self._lift(if_true), self._lift(if_false)
         if self.constant is not None or a.is_same(b):
             return a if self.constant else b
-        chosen = a.renamed(self.e.select(self.value, a.value, b.value).name)
+        chosen = a.renamed(self.builder.select(self.value, a.value, b.value).name)
         return chosen.within(min(a.low, b.low), max(a.high, b.high))
 
     def __bool__(self) -> bool:
         raise TypeError("its value is not known until the program runs")
 
 
-def number(e: Builder, value: Any) -> Scalar:
+def number(builder: Builder, value: Any) -> Scalar:
     """A constant: a Python number, or a NumPy scalar."""
     if isinstance(value, np.generic):
-        return Scalar(e, value.dtype, constant=value.item())
+        return Scalar(builder, value.dtype, constant=value.item())
     kind = next(kind for kind in (bool, int, float, complex) if isinstance(value, kind))
-    return Scalar(e, kind, constant=kind(value))
+    return Scalar(builder, kind, constant=kind(value))
 
 
-def from_value(e: Builder, value: Value) -> Scalar:
-    return Scalar(e, value.dtype, value.name)
+def from_value(builder: Builder, value: Value) -> Scalar:
+    return Scalar(builder, value.dtype, value.name)
 
 
-def from_index(e: Builder, name: str, low: int, high: int) -> Scalar:
-    result = Scalar(e, int, e.pure(f"arith.index_cast {name} : index to i64")).within(low, high)
+def from_index(builder: Builder, name: str, low: int, high: int) -> Scalar:
+    result = Scalar(builder, int, builder.pure(f"arith.index_cast {name} : index to i64")).within(
+        low, high
+    )
     result._index = name
     return result
 
@@ -368,10 +382,10 @@ def product_bounds(a: Scalar, b: Scalar) -> tuple[int, int]:
     return min(corners), max(corners)
 
 
-def size_of(e: Builder, shape: Iterable[Scalar]) -> Scalar:
+def size_of(builder: Builder, shape: Iterable[Scalar]) -> Scalar:
     """For the shape of an array that exists."""
     sizes = [size for size in shape if size.constant != 1]
-    total = functools.reduce(operator.mul, sizes, number(e, 1))
+    total = functools.reduce(operator.mul, sizes, number(builder, 1))
     if len(sizes) > 1:
         total = copy.copy(total.within(0, LONGEST))
         total.is_plural = any(size.is_plural for size in sizes)
@@ -383,11 +397,13 @@ def require_allocatable(shape: Sequence[Scalar], is_stored: bool = True) -> None
     sizes = [size for size in shape if size.high > 1]
     if len(sizes) < 2 or math.prod(size.high for size in sizes) <= LONGEST:
         return
-    e = sizes[0].e
-    total = functools.reduce(functools.partial(e.op, "arith.mulf"), (s.to(FLOAT64) for s in sizes))
+    builder = sizes[0].builder
+    total = functools.reduce(
+        functools.partial(builder.op, "arith.mulf"), (s.to(FLOAT64) for s in sizes)
+    )
 
     def is_below(limit: int) -> Scalar:
-        return Scalar(e, bool, e.compare("lt", total, float(limit)).name)
+        return Scalar(builder, bool, builder.compare("lt", total, float(limit)).name)
 
     require(is_below(2**63), ValueError, "array is too big")
     if is_stored:
@@ -395,16 +411,16 @@ def require_allocatable(shape: Sequence[Scalar], is_stored: bool = True) -> None
 
 
 def require(holds: Scalar, error: type[Exception], message: str, *details: Scalar) -> None:
-    e = holds.e
+    builder = holds.builder
     if holds.constant is None:
-        if not e.recall(("holds", holds.name)):
-            e.require(holds.value, error, message, *(d.to(INT64) for d in details))
-            e.remember(("holds", holds.name), True)
+        if not builder.recall(("holds", holds.name)):
+            builder.require(holds.value, error, message, *(d.to(INT64) for d in details))
+            builder.remember(("holds", holds.name), True)
     elif not holds.constant:
-        e.fail(error, message, *(d.to(INT64) for d in details))
+        builder.fail(error, message, *(d.to(INT64) for d in details))
 
 
 def check(holds: Scalar, error: type[Exception], message: str, *details: Scalar) -> None:
     """A requirement that `checks=False` turns off."""
-    if holds.e.checks or holds.constant is not None:
+    if holds.builder.checks or holds.constant is not None:
         require(holds, error, message, *details)

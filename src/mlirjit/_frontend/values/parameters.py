@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from mlirjit._frontend.ir.ufunc_table import Type
-from mlirjit._frontend.ir.ssa import Held
-from mlirjit._frontend.values.arrays import Memory, View, dense_strides, memref_type
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.values.numbers import LONGEST, Scalar, from_index, number
 from mlirjit._frontend.ir.scalars import DType
+from mlirjit._frontend.ir.ssa import SSAValue
+from mlirjit._frontend.ir.ufunc_table import Type
+from mlirjit._frontend.values.arrays import Memory, View, dense_strides, memref_type
+from mlirjit._frontend.values.numbers import LONGEST, Scalar, from_index, number
 
 
 class ScalarKind(NamedTuple):
@@ -54,16 +54,18 @@ def element_note(dtype: DType) -> str:
     return f"mlirjit.element = {element}" if element else ""
 
 
-def _sizes(e: Builder, held: Held, fixed: Sequence[int | None], are_plural: bool) -> list[Scalar]:
+def _sizes(
+    builder: Builder, ssa: SSAValue, fixed: Sequence[int | None], are_plural: bool
+) -> list[Scalar]:
     shape = []
     for axis, size in enumerate(fixed):
         if size is not None:
-            shape.append(number(e, size))
+            shape.append(number(builder, size))
             continue
         shape.append(
             from_index(
-                e,
-                e.pure(f"memref.dim {held.name}, {e.index_constant(axis)} : {held.type}"),
+                builder,
+                builder.pure(f"memref.dim {ssa.name}, {builder.index_constant(axis)} : {ssa.type}"),
                 0,
                 LONGEST,
             )
@@ -73,41 +75,41 @@ def _sizes(e: Builder, held: Held, fixed: Sequence[int | None], are_plural: bool
 
 
 def view_of(
-    e: Builder,
-    held: Held,
+    builder: Builder,
+    ssa: SSAValue,
     dtype: DType,
     sizes: Sequence[int | None],
     strides: Sequence[int | None] | None,
     origins: frozenset[str],
     are_plural: bool = False,
 ) -> View:
-    shape = _sizes(e, held, sizes, are_plural)
+    shape = _sizes(builder, ssa, sizes, are_plural)
     if strides is None:
-        return View(Memory(held, dtype, origins, tuple(shape)), number(e, 0), shape)
-    names = [e.fresh() for _ in range(2 + 2 * len(shape))]
+        return View(Memory(ssa, dtype, origins, tuple(shape)), number(builder, 0), shape)
+    names = [builder.fresh() for _ in range(2 + 2 * len(shape))]
     types = ", ".join([memref_type((), dtype), *["index"] * (len(names) - 1)])
-    e.statement(
-        f"{', '.join(names)} = memref.extract_strided_metadata {held.name} : {held.type} -> {types}"
+    builder.statement(
+        f"{', '.join(names)} = memref.extract_strided_metadata {ssa.name} : {ssa.type} -> {types}"
     )
     steps = [
-        number(e, fixed) if fixed else from_index(e, name, -LONGEST, LONGEST)
+        number(builder, fixed) if fixed else from_index(builder, name, -LONGEST, LONGEST)
         for fixed, name in zip(strides, names[2 + len(shape) :], strict=True)
     ]
     return View(
-        Memory(held, dtype, origins), from_index(e, names[1], -LONGEST, LONGEST), shape, steps
+        Memory(ssa, dtype, origins), from_index(builder, names[1], -LONGEST, LONGEST), shape, steps
     )
 
 
 def argument_view(
-    e: Builder, held: Held, kind: ArrayKind, origins: frozenset[str], is_dispatched: bool
+    builder: Builder, ssa: SSAValue, kind: ArrayKind, origins: frozenset[str], is_dispatched: bool
 ) -> View:
     """The dispatcher passes only arrays of just this kind, with no other size of one."""
     if kind.layout != "F" or not is_dispatched:
-        return view_of(e, held, kind.dtype, kind.sizes, kind.strides, origins, is_dispatched)
-    shape = _sizes(e, held, kind.sizes, are_plural=True)
+        return view_of(builder, ssa, kind.dtype, kind.sizes, kind.strides, origins, is_dispatched)
+    shape = _sizes(builder, ssa, kind.sizes, are_plural=True)
     return View(
-        Memory(held, kind.dtype, origins),
-        number(e, 0),
+        Memory(ssa, kind.dtype, origins),
+        number(builder, 0),
         shape,
-        dense_strides(e, tuple(shape[::-1]))[::-1],
+        dense_strides(builder, tuple(shape[::-1]))[::-1],
     )

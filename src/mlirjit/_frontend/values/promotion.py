@@ -9,10 +9,10 @@ from __future__ import annotations
 import numpy as np
 
 from mlirjit._frontend.ir.arithmetic import compare_exactly
-from mlirjit._frontend.values.numbers import FLOAT64, INT64, UINT64, Scalar, name_of
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.values.values import promoted_as
 from mlirjit._frontend.ir.scalars import BOOL, DType, Value
+from mlirjit._frontend.values.numbers import FLOAT64, INT64, UINT64, Scalar, name_of
+from mlirjit._frontend.values.values import promoted_as
 
 _WIDE: dict[str, DType] = {"i": INT64, "u": INT64, "f": FLOAT64, "c": np.dtype(np.complex128)}
 # A double holds every integer up to this.
@@ -25,11 +25,13 @@ _ROUNDS = (
 
 def common_type(a: Scalar, b: Scalar) -> Scalar:
     """A nameless scalar of the type that holds both."""
-    e = a.e
+    builder = a.builder
     if a.is_python and b.is_python:
-        return Scalar(e, max(a.type, b.type, key=lambda type_: "bifc".index(np.dtype(type_).kind)))
+        return Scalar(
+            builder, max(a.type, b.type, key=lambda type_: "bifc".index(np.dtype(type_).kind))
+        )
     if {a.dtype, b.dtype} == {INT64, UINT64} and (a.is_exact_int or b.is_exact_int):
-        return Scalar(e, UINT64)
+        return Scalar(builder, UINT64)
     dtype = np.result_type(promoted_as(a), promoted_as(b))
     if dtype.kind == "f" and {a.dtype.kind, b.dtype.kind} == {"i", "u"}:
         raise Refusal(
@@ -37,8 +39,8 @@ def common_type(a: Scalar, b: Scalar) -> Scalar:
             "convert one of them",
         )
     if dtype in (BOOL, UINT64) or not (a.may_be_python or b.may_be_python):
-        return Scalar(e, dtype)
-    return Scalar(e, _WIDE[dtype.kind]).with_narrow(dtype)
+        return Scalar(builder, dtype)
+    return Scalar(builder, _WIDE[dtype.kind]).with_narrow(dtype)
 
 
 def may_round(x: Scalar, dtype: DType) -> bool:
@@ -51,19 +53,19 @@ def may_round(x: Scalar, dtype: DType) -> bool:
 
 
 def _is_held_exactly(x: Scalar) -> Value:
-    e = x.e
+    builder = x.builder
     if x.constant is not None:
-        return e.constant(not may_round(x, FLOAT64), BOOL)
+        return builder.constant(not may_round(x, FLOAT64), BOOL)
     if x.plain:
         is_int, as_int = x.plain
-        return e.select(is_int.value, *map(_is_held_exactly, (as_int, x.with_plain(None))))
-    return compare_exactly(e, "eq", x.value, x.to(FLOAT64))
+        return builder.select(is_int.value, *map(_is_held_exactly, (as_int, x.with_plain(None))))
+    return compare_exactly(builder, "eq", x.value, x.to(FLOAT64))
 
 
 def carried_as(x: Scalar, dtype: DType) -> Value:
     """Its value in the dtype from `common_type`. An integer that would be rounded raises."""
-    if x.e.checks and may_round(x, dtype):
-        x.e.require(_is_held_exactly(x), OverflowError, _ROUNDS)
+    if x.builder.checks and may_round(x, dtype):
+        x.builder.require(_is_held_exactly(x), OverflowError, _ROUNDS)
     return x.to(dtype)
 
 
@@ -78,6 +80,6 @@ def widened_by(x: Scalar, other: Scalar) -> Scalar:
     """The Python number `x` as it is carried once it has met `other`."""
     common = common_type(x, other)
     if x.dtype != common.dtype:
-        wide = Scalar(x.e, common.type, carried_as(x, common.dtype).name)
+        wide = Scalar(x.builder, common.type, carried_as(x, common.dtype).name)
         x = wide.within(x.low, x.high) if common.dtype == INT64 else wide
     return x.with_narrow(common.narrow)

@@ -13,7 +13,10 @@ from typing import Any
 import numpy as np
 
 from mlirjit._frontend.ir.arithmetic import MIRRORED, compare_exactly
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.ufunc_table import (
+    ARITHMETIC,
     COMPARISONS,
     DIVISIONS,
     PYTHON_TYPES,
@@ -21,7 +24,6 @@ from mlirjit._frontend.ir.ufunc_table import (
     evaluate,
     signature_of,
 )
-from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.values.control import repeat_while
 from mlirjit._frontend.values.merging import each_way
 from mlirjit._frontend.values.numbers import (
@@ -38,8 +40,6 @@ from mlirjit._frontend.values.numbers import (
     require,
 )
 from mlirjit._frontend.values.promotion import may_round
-from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._formula.syntax import ARITHMETIC
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
     **ARITHMETIC,
@@ -63,16 +63,16 @@ _MOST_BITS = 4096
 
 
 def real_test(x: Scalar, relation: str, limit: float) -> Scalar:
-    return Scalar(x.e, bool, x.e.compare(relation, x.value, limit).name)
+    return Scalar(x.builder, bool, x.builder.compare(relation, x.value, limit).name)
 
 
 def is_nonzero(x: Scalar) -> Scalar:
     if x.constant is not None:
-        return number(x.e, bool(x.constant))
+        return number(x.builder, bool(x.constant))
     return (
-        number(x.e, True)
+        number(x.builder, True)
         if x.low > 0 or x.high < 0
-        else Scalar(x.e, bool, x.to(np.dtype(bool)).name)
+        else Scalar(x.builder, bool, x.to(np.dtype(bool)).name)
     )
 
 
@@ -85,27 +85,29 @@ def truncated(x: Scalar) -> Scalar:
     if x.dtype.kind != "f":
         return x.converted(int)
     if x.constant is not None and math.isfinite(x.constant):
-        return number(x.e, int(x.constant))
-    e, wide = x.e, x.converted(float)
+        return number(x.builder, int(x.constant))
+    builder, wide = x.builder, x.converted(float)
     fits = real_test(wide, "ge", -(2.0**63)) & real_test(wide, "lt", 2.0**63)
-    if not e.checks:
-        return Scalar(e, int, wide.to(INT64).name)
-    with e.inside(e.new_block()) as outside:
+    if not builder.checks:
+        return Scalar(builder, int, wide.to(INT64).name)
+    with builder.inside(builder.new_block()) as outside:
         require(
-            Scalar(e, bool, e.compare("eq", wide.value, wide.value).name),
+            Scalar(builder, bool, builder.compare("eq", wide.value, wide.value).name),
             ValueError,
             "cannot convert float NaN to integer",
         )
-        e.require(
-            number(e, False).value, OverflowError, "this float is too large for an int of 64 bits"
+        builder.require(
+            number(builder, False).value,
+            OverflowError,
+            "this float is too large for an int of 64 bits",
         )
-    e.regions(f"scf.if {(~fits).value.name} {{", outside, "}")
-    return Scalar(e, int, e.pure(f"arith.fptosi {wide.value.name} : f64 to i64"))
+    builder.regions(f"scf.if {(~fits).value.name} {{", outside, "}")
+    return Scalar(builder, int, builder.pure(f"arith.fptosi {wide.value.name} : f64 to i64"))
 
 
 def _low_bits(x: Scalar) -> Scalar:
     if x.constant is not None:
-        return number(x.e, (int(x.constant) + 2**63) % 2**64 - 2**63)
+        return number(x.builder, (int(x.constant) + 2**63) % 2**64 - 2**63)
     return x.wrapped if x.wrapped is not None else x
 
 
@@ -115,27 +117,31 @@ def _is_huge(x: Scalar) -> bool:
 
 def _exact_if_used(wrapped: Scalar, exact: Callable[[], Scalar]) -> Scalar:
     """`(a * b) % 2**32` needs only the low bits of the product, however large that is."""
-    e = wrapped.e
-    if not e.checks:
+    builder = wrapped.builder
+    if not builder.checks:
         return wrapped
-    with e.inside(e.reserve()) as block:
-        result = Scalar(e, int, e.once(f"arith.ori {(name := exact().value.name)}, {name} : i64"))
+    with builder.inside(builder.reserve()) as block:
+        result = Scalar(
+            builder, int, builder.once(f"arith.ori {(name := exact().value.name)}, {name} : i64")
+        )
     block.result, result.wrapped = result.name, wrapped
     return result
 
 
 def _refused(wrapped: Scalar, unless: Scalar | None = None) -> Scalar:
-    e = wrapped.e
+    builder = wrapped.builder
 
     def exact() -> Scalar:
-        e.require((number(e, False) if unless is None else unless).value, OverflowError, TOO_LARGE)
+        builder.require(
+            (number(builder, False) if unless is None else unless).value, OverflowError, TOO_LARGE
+        )
         return wrapped
 
     return _exact_if_used(wrapped, exact)
 
 
 def _ring(name: str, a: Scalar, b: Scalar) -> Scalar:
-    e, unchecked = a.e, _OPERATORS[name]
+    builder, unchecked = a.builder, _OPERATORS[name]
     low, high = (
         product_bounds(a, b)
         if name == "multiply"
@@ -147,11 +153,13 @@ def _ring(name: str, a: Scalar, b: Scalar) -> Scalar:
     if _is_huge(a) or _is_huge(b):
         return _refused(wrapped)
     is_plain = a.wrapped is None and b.wrapped is None
-    if LOWEST <= low <= high <= HIGHEST or not e.checks:
+    if LOWEST <= low <= high <= HIGHEST or not builder.checks:
         result: Scalar = copy.copy(unchecked(a, b))
     else:
         text = f"arith.{name[:3]}i {a.value.name}, {b.value.name} {{mlirjit.exact}} : i64"
-        result = Scalar(e, int, e.pure(text)).within(max(low, LOWEST), min(high, HIGHEST))
+        result = Scalar(builder, int, builder.pure(text)).within(
+            max(low, LOWEST), min(high, HIGHEST)
+        )
         if name != "multiply" and b.constant is not None:
             result.shifted_from(a, b.constant if name == "add" else -b.constant)
         is_plain = False
@@ -160,7 +168,7 @@ def _ring(name: str, a: Scalar, b: Scalar) -> Scalar:
 
 
 def _bits(op: str, a: Scalar, b: Scalar) -> Scalar:
-    return Scalar(a.e, int, a.e.op(f"arith.{op}", a.to(INT64), b.to(INT64)).name)
+    return Scalar(a.builder, int, a.builder.op(f"arith.{op}", a.to(INT64), b.to(INT64)).name)
 
 
 def _bitwise(name: str, a: Scalar, b: Scalar) -> Scalar:
@@ -187,9 +195,11 @@ def _by_rule(name: str, *operands: Scalar) -> Scalar:
     if signature is None:
         raise Refusal(f"{name} cannot take {' and '.join(name_of(x.type) for x in operands)}")
     values = [x.to(dtype) for x, dtype in zip(operands, signature, strict=False)]
-    e = operands[0].e
+    builder = operands[0].builder
     return Scalar(
-        e, PYTHON_TYPES[signature[-1].kind], evaluate(e, name, values, signature[-1]).name
+        builder,
+        PYTHON_TYPES[signature[-1].kind],
+        evaluate(builder, name, values, signature[-1]).name,
     )
 
 
@@ -221,10 +231,10 @@ def _divide_integers(name: str, a: Scalar, b: Scalar) -> Scalar:
     if b.constant is not None and b.constant > 0 and b.constant.bit_count() == 1:
         if name == "remainder":
             return _bitwise("bitwise_and", a, b - 1)
-        return _shift("right_shift", a, number(a.e, b.constant.bit_length() - 1))
+        return _shift("right_shift", a, number(a.builder, b.constant.bit_length() - 1))
     if name == "floor_divide":
         check((a > LOWEST) | ~b.equals(-1), OverflowError, TOO_LARGE)
-    if a.low >= 0 and b.low >= 0 and (b.low > 0 or a.e.checks):
+    if a.low >= 0 and b.low >= 0 and (b.low > 0 or a.builder.checks):
         result = a // b if name == "floor_divide" else _bits("remui", a, b)
     else:
         result = _by_rule(name, a, b)
@@ -235,9 +245,9 @@ def _divide_integers(name: str, a: Scalar, b: Scalar) -> Scalar:
 
 
 def _integer_power(base: Scalar, exponent: Scalar) -> Scalar:
-    e = base.e
+    builder = base.builder
     if exponent.constant in range(9):
-        result = number(e, 1)
+        result = number(builder, 1)
         for _ in range(exponent.constant):
             result = _ring("multiply", result, base)
         return result
@@ -247,15 +257,15 @@ def _integer_power(base: Scalar, exponent: Scalar) -> Scalar:
     def step(state: Any) -> list[Scalar]:
         product, square, left = state
         product = _ring(
-            "multiply", product, _bits("andi", left, number(e, 1)).equals(1).select(square, 1)
+            "multiply", product, _bits("andi", left, number(builder, 1)).equals(1).select(square, 1)
         )
         return [product, _ring("multiply", square, (left > 1).select(square, 1)), left // 2]
 
-    return repeat_while([number(e, 1), base, exponent], lambda state: state[2] > 0, step)[0]
+    return repeat_while([number(builder, 1), base, exponent], lambda state: state[2] > 0, step)[0]
 
 
 def _real_power(base: Scalar, exponent: Scalar) -> Scalar:
-    e = base.e
+    builder = base.builder
     if exponent.type is complex:
         is_real = ~is_nonzero(_by_rule("imag", exponent))
         is_fine = is_real & ~real_test(_by_rule("real", exponent), "lt", 0)
@@ -272,10 +282,10 @@ def _real_power(base: Scalar, exponent: Scalar) -> Scalar:
         and not (exponent.constant or 0.5).is_integer()
         and exponent.constant != 0
     ):
-        floor = e.op("math.floor", exponent.value)
-        is_fraction = Scalar(e, bool, e.compare("lt", floor, exponent.value).name)
+        floor = builder.op("math.floor", exponent.value)
+        is_fraction = Scalar(builder, bool, builder.compare("lt", floor, exponent.value).name)
         is_negative = (
-            real_test(base.converted(float), "lt", 0) if base.low < 0 else number(e, False)
+            real_test(base.converted(float), "lt", 0) if base.low < 0 else number(builder, False)
         )
         message = "a negative number to a fractional power is complex; convert it with complex()"
         check(~(is_negative & is_fraction), ValueError, message)
@@ -304,13 +314,13 @@ def check_range(result: Scalar, operands: Sequence[Scalar], message: str) -> Non
 
 def _compare_with_int(name: str, a: Scalar, b: Scalar) -> Scalar:
     """One is an int that a float may not hold, and the other a float or a complex number."""
-    e, relation = a.e, RELATIONS[name]
+    builder, relation = a.builder, RELATIONS[name]
     if b.type is int:
         a, b, relation = b, a, MIRRORED[relation]
     if a.constant is None or b.type is complex:
-        return Scalar(e, bool, compare_exactly(e, relation, a.value, b.value).name)
+        return Scalar(builder, bool, compare_exactly(builder, relation, a.value, b.value).name)
     if relation in ("eq", "ne"):
-        return number(e, relation == "ne")
+        return number(builder, relation == "ne")
     # It lies between two floats, or beyond the last.
     near = float(min(max(a.constant, -sys.float_info.max), sys.float_info.max))
     if relation in ("lt", "le"):
@@ -335,7 +345,7 @@ def _on_integers(name: str, a: Scalar, b: Scalar) -> Scalar | None:
     return None
 
 
-def _folded(e: Builder, name: str, constants: list[Any]) -> Scalar | None:
+def _folded(builder: Builder, name: str, constants: list[Any]) -> Scalar | None:
     if (
         name in ("power", "left_shift")
         and isinstance(constants[1], int)
@@ -343,25 +353,31 @@ def _folded(e: Builder, name: str, constants: list[Any]) -> Scalar | None:
     ):
         return None
     try:
-        return number(e, _OPERATORS[name](*constants))
+        return number(builder, _OPERATORS[name](*constants))
     except (ArithmeticError, ValueError) as error:
-        e.fail(type(error), str(error))
+        builder.fail(type(error), str(error))
     except TypeError as error:
         raise Refusal(str(error)) from None
 
 
 def operate(name: str, *operands: Scalar) -> Scalar:
     """`name` is NumPy's for the operator."""
-    e, constants = operands[0].e, [x.constant for x in operands]
-    if None not in constants and (folded := _folded(e, name, constants)) is not None:
+    builder, constants = operands[0].builder, [x.constant for x in operands]
+    if None not in constants and (folded := _folded(builder, name, constants)) is not None:
         return folded
     if name in _BITWISE and all(x.type is bool for x in operands):
         return _by_rule(name, *operands)
     a, *rest = operands = tuple(x.converted(int) if x.type is bool else x for x in operands)
     if a.type is int and not rest:
         if name == "absolute":
-            return a if a.low >= 0 else a.max(_ring("subtract", number(e, 0), a)).within(0, HIGHEST)
-        return a if name == "positive" else _ring("subtract", number(e, -(name == "invert")), a)
+            return (
+                a
+                if a.low >= 0
+                else a.max(_ring("subtract", number(builder, 0), a)).within(0, HIGHEST)
+            )
+        return (
+            a if name == "positive" else _ring("subtract", number(builder, -(name == "invert")), a)
+        )
     if (
         all(x.type is int for x in operands)
         and (result := _on_integers(name, *operands)) is not None

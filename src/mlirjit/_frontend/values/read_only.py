@@ -19,4 +19,4 @@ def is_read_only(view: View) -> bool:
 
 def require_writable(view: View) -> None:
     if is_read_only(view):
-        view.e.fail(ValueError, "assignment destination is read-only")
+        view.builder.fail(ValueError, "assignment destination is read-only")

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from mlirjit._frontend.values.arrays import Array
-from mlirjit._frontend.values.numbers import Scalar, is_supported, name_of
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import DType
+from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.numbers import Scalar, is_supported, name_of
 
 
 class Missing(enum.Enum):
@@ -133,7 +133,7 @@ def promoted_as(value: Scalar | Array) -> Any:
 
 def as_scalar(value: object, what: str) -> Scalar:
     if isinstance(value, Array) and not value.ndim:
-        return Scalar(value.e, value.dtype, value.stored().load(()).name)
+        return Scalar(value.builder, value.dtype, value.stored().load(()).name)
     if not isinstance(value, Scalar):
         raise Refusal(f"{what} must be a number, but is {describe(value)}")
     return value

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlirjit._frontend.ir.ufunc_table import evaluate
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.values.numbers import INT64, Scalar, limits_of, product_bounds
 from mlirjit._frontend.ir.scalars import Value, quoted
+from mlirjit._frontend.ir.ufunc_table import evaluate
+from mlirjit._frontend.values.numbers import INT64, Scalar, limits_of, product_bounds
 
 # NumPy is silent about the others, such as shifts and powers.
 _REPORTED = ("add", "subtract", "multiply", "negative", "absolute", "floor_divide")
@@ -32,38 +32,38 @@ def _is_too_large_for(factor: int, x: Scalar) -> Value:
     """Whether its product with a positive constant wraps. This too keeps a vector's lanes."""
     least, most = limits_of(x.dtype)
     below, above = (
-        x.e.compare("lt", x.value, -(-least // factor)),
-        x.e.compare("gt", x.value, most // factor),
+        x.builder.compare("lt", x.value, -(-least // factor)),
+        x.builder.compare("gt", x.value, most // factor),
     )
-    return x.e.op("arith.ori", below, above)
+    return x.builder.op("arith.ori", below, above)
 
 
-def _has_wrapped(e: Builder, name: str, operands: Sequence[Value], result: Value) -> Value:
+def _has_wrapped(builder: Builder, name: str, operands: Sequence[Value], result: Value) -> Value:
     a, b = operands[0], operands[-1]
     if name in ("add", "subtract"):
         # In the narrow type, so that a vector keeps its lanes. If a - b is r, then r + b is a.
         term, total = (a, result) if name == "add" else (result, a)
         if result.dtype.kind == "u":
-            return e.compare("lt", total, b)
-        signs = (e.op("arith.xori", x, total) for x in (term, b))
-        return e.compare("lt", e.op("arith.andi", *signs), 0)
+            return builder.compare("lt", total, b)
+        signs = (builder.op("arith.xori", x, total) for x in (term, b))
+        return builder.compare("lt", builder.op("arith.andi", *signs), 0)
     if name == "floor_divide":
-        is_lowest = e.compare("eq", a, limits_of(a.dtype)[0])
-        return e.op("arith.andi", is_lowest, e.compare("eq", b, -1))
+        is_lowest = builder.compare("eq", a, limits_of(a.dtype)[0])
+        return builder.op("arith.andi", is_lowest, builder.compare("eq", b, -1))
     twice = np.dtype(f"i{2 * result.dtype.itemsize}")
-    exact = evaluate(e, name, [e.cast(x, twice) for x in operands], twice)
-    return e.compare("ne", exact, e.cast(result, twice))
+    exact = evaluate(builder, name, [builder.cast(x, twice) for x in operands], twice)
+    return builder.compare("ne", exact, builder.cast(result, twice))
 
 
 def _may_warn(result: Scalar) -> bool:
-    e = result.e
+    builder = result.builder
     is_narrow = result.dtype.kind in "iu" and result.dtype.itemsize < 8
-    return is_narrow and e.checks and not e.is_kernel and not e.is_quiet
+    return is_narrow and builder.checks and not builder.is_kernel and not builder.is_quiet
 
 
-def _warn(e: Builder, condition: Value, name: str) -> None:
+def _warn(builder: Builder, condition: Value, name: str) -> None:
     message = quoted(f"overflow encountered in scalar {name}")
-    e.statement(f'"mlirjit.warn"({condition.name}) {{message = {message}}} : (i1) -> ()')
+    builder.statement(f'"mlirjit.warn"({condition.name}) {{message = {message}}} : (i1) -> ()')
 
 
 def warn_if_wrapped(name: str, operands: Sequence[Scalar], result: Scalar) -> None:
@@ -75,10 +75,14 @@ def warn_if_wrapped(name: str, operands: Sequence[Scalar], result: Scalar) -> No
         return
     term, factor = sorted([operands[0], operands[-1]], key=lambda x: x.constant is not None)
     if name == "multiply" and (factor.constant or 0) > 0:
-        _warn(result.e, _is_too_large_for(int(factor.constant), term.converted(result.dtype)), name)
+        _warn(
+            result.builder,
+            _is_too_large_for(int(factor.constant), term.converted(result.dtype)),
+            name,
+        )
     else:
         values = [x.to(result.dtype) for x in operands]
-        _warn(result.e, _has_wrapped(result.e, name, values, result.value), name)
+        _warn(result.builder, _has_wrapped(result.builder, name, values, result.value), name)
 
 
 def kept_narrow(name: str, old: object, new: object) -> object:
@@ -89,5 +93,5 @@ def kept_narrow(name: str, old: object, new: object) -> object:
         return new
     result = new.converted(old.dtype)
     if _may_warn(result) and (new.low < result.low or new.high > result.high):
-        _warn(new.e, new.e.compare("ne", new.value, result.to(INT64)), name)
+        _warn(new.builder, new.builder.compare("ne", new.value, result.to(INT64)), name)
     return result

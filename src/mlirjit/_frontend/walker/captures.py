@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from mlirjit._frontend.ir.access_paths import AccessPaths
-from mlirjit._frontend.values.arrays import View
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.values.enums import as_member
-from mlirjit._frontend.ops.iteration import make_range
-from mlirjit._frontend.values.numbers import is_supported, number
 from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ops.iteration import make_range
+from mlirjit._frontend.values.arrays import View
+from mlirjit._frontend.values.enums import as_member
+from mlirjit._frontend.values.numbers import is_supported, number
 from mlirjit._frontend.values.values import rebuilt
-from mlirjit._values.meanings import check_elements, check_operators
 from mlirjit._native.guards import ABSENT, Step
+from mlirjit._values.meanings import check_elements, check_operators
 
 _UNCHANGING = (np.dtype, np.finfo, np.iinfo, np.ufunc)
 
@@ -38,13 +38,13 @@ def _never_changes(owner: Any, name: str) -> bool:
     )
 
 
-class Surroundings:
+class Captures:
     def __init__(self) -> None:
         self.arrays: list[np.ndarray[Any, Any]] = []
         self.paths = AccessPaths()
 
-    def lifted(self, e: Builder, value: Any) -> Any:
-        """As a value of the function that `e` writes."""
+    def lifted(self, builder: Builder, value: Any) -> Any:
+        """As a value of the function that `builder` writes."""
         if isinstance(value, np.generic | np.ndarray) and not is_supported(value.dtype):
             raise Refusal(
                 f"{value.dtype} cannot be compiled", "use a bool, integer, float or complex dtype"
@@ -56,23 +56,23 @@ class Surroundings:
         except TypeError as error:
             raise Refusal(*str(error).split("; ", 1)) from None
         if isinstance(value, int | float | complex | np.generic):
-            constant = number(e, value)
+            constant = number(builder, value)
             is_member = isinstance(value, enum.Enum) and isinstance(value, int | float)
             return as_member(constant, type(value)) if is_member else constant
         if isinstance(value, np.ndarray):
-            return self._array(e, value)
+            return self._array(builder, value)
         if isinstance(value, tuple | list):
-            return rebuilt(value, [self.lifted(e, item) for item in self.paths.items(value)])
+            return rebuilt(value, [self.lifted(builder, item) for item in self.paths.items(value)])
         if isinstance(value, slice | range):
             bounds = [
-                self.lifted(e, self.paths.fixed_attribute(value, name))
+                self.lifted(builder, self.paths.fixed_attribute(value, name))
                 for name in ("start", "stop", "step")
             ]
-            return slice(*bounds) if isinstance(value, slice) else make_range(e, *bounds)
+            return slice(*bounds) if isinstance(value, slice) else make_range(builder, *bounds)
         return value
 
-    def _array(self, e: Builder, array: np.ndarray[Any, Any]) -> View:
-        for known, view in zip(self.arrays, e.globals, strict=True):
+    def _array(self, builder: Builder, array: np.ndarray[Any, Any]) -> View:
+        for known, view in zip(self.arrays, builder.globals, strict=True):
             if known is array and view is None:
                 raise Refusal("the rule for an external function cannot read a global array")
             if known is array:
@@ -81,15 +81,15 @@ class Surroundings:
         self.arrays.append(array)
         raise NewArray
 
-    def item(self, e: Builder, owner: Any, key: object) -> Any:
-        return self.lifted(e, self.paths.read(Step.ITEM, owner, key))
+    def item(self, builder: Builder, owner: Any, key: object) -> Any:
+        return self.lifted(builder, self.paths.read(Step.ITEM, owner, key))
 
-    def attribute(self, e: Builder, owner: Any, name: str) -> Any:
+    def attribute(self, builder: Builder, owner: Any, name: str) -> Any:
         read = self.paths.fixed_attribute if _never_changes(owner, name) else self.paths.attribute
         value = read(owner, name)
         # If there is none, Python words the error.
-        return self.lifted(e, getattr(owner, name) if value is ABSENT else value)
+        return self.lifted(builder, getattr(owner, name) if value is ABSENT else value)
 
-    def variable(self, e: Builder, function: FunctionType, name: str) -> Any:
+    def variable(self, builder: Builder, function: FunctionType, name: str) -> Any:
         """ABSENT if there is none."""
-        return self.lifted(e, self.paths.variable(function, name))
+        return self.lifted(builder, self.paths.variable(function, name))

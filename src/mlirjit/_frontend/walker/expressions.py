@@ -10,25 +10,23 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mlirjit._errors import CompileError, located
-from mlirjit._frontend.ops import messages
-from mlirjit._frontend.walker import object_operators
-from mlirjit._frontend.values.arrays import Deferred
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.values.enums import member_or_same
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ops import messages
 from mlirjit._frontend.ops.hints import hint_for_syntax
 from mlirjit._frontend.ops.iteration import present, unpacked
+from mlirjit._frontend.values.arrays import LazyArray
+from mlirjit._frontend.values.enums import member_or_same
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.numbers import Scalar
-from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.walker.source import Syntax
 from mlirjit._frontend.values.values import Keywords, Maybe, Missing
+from mlirjit._frontend.walker import object_operators
+from mlirjit._frontend.walker.calls import Calls
+from mlirjit._frontend.walker.source import Syntax
 from mlirjit._native.guards import ABSENT
-
-if TYPE_CHECKING:
-    from mlirjit._frontend.program.calls import Calls
 
 
 @dataclass(eq=False)
@@ -44,14 +42,14 @@ class Expressions:
     def __init__(
         self,
         calls: Calls,
-        e: Builder,
+        builder: Builder,
         syntax: Syntax,
         variables: dict[str, Any],
         outside: FunctionType | Expressions,
     ) -> None:
-        self.calls, self.e, self.syntax, self.variables, self.outside = (
+        self.calls, self.builder, self.syntax, self.variables, self.outside = (
             calls,
-            e,
+            builder,
             syntax,
             variables,
             outside,
@@ -65,8 +63,8 @@ class Expressions:
 
     def visit(self, node: Any) -> Any:
         """Ops get the node's location, and so does a refusal."""
-        e, outer = self.e, self.e.location
-        e.location = self.syntax.location(node)
+        builder, outer = self.builder, self.builder.location
+        builder.location = self.syntax.location(node)
         try:
             if (visit := getattr(self, f"visit_{type(node).__name__}", None)) is None:
                 raise Refusal(*hint_for_syntax(node))
@@ -74,18 +72,18 @@ class Expressions:
         except Refusal as refusal:
             raise self.error(refusal, node) from None
         finally:
-            e.location = outer
+            builder.location = outer
 
     def value(self, node: ast.expr) -> Any:
         """For a use that None would not survive."""
         return present(self.visit(node), TypeError, "a value here is None")
 
     def truth(self, value: Any) -> Scalar:
-        return object_operators.truth(self.calls, self.e, value)
+        return object_operators.truth(self.calls, self.builder, value)
 
     def in_place(self, op: ast.operator, old: Any, operand: Any) -> Any:
         """What an augmented assignment assigns."""
-        return object_operators.in_place(self.calls, self.e, op, old, operand)
+        return object_operators.in_place(self.calls, self.builder, op, old, operand)
 
     def condition(self, node: ast.expr) -> Scalar:
         if isinstance(node, ast.BoolOp):
@@ -110,7 +108,7 @@ class Expressions:
         if name not in self.liveness.local:
             if isinstance(self.outside, Expressions):
                 return self.outside.lookup(name)
-            found = self.calls.surroundings.variable(self.e, self.outside, name)
+            found = self.calls.captures.variable(self.builder, self.outside, name)
             if found is not ABSENT:
                 return found
             near = difflib.get_close_matches(
@@ -120,25 +118,25 @@ class Expressions:
         value = self.variables.get(name, Missing.UNBOUND)
         message = f"cannot access local variable '{name}' where it is not associated with a value"
         if isinstance(value, Missing):
-            self.e.fail(UnboundLocalError, message)
+            self.builder.fail(UnboundLocalError, message)
         if isinstance(value, Maybe) and value.otherwise is Missing.UNBOUND:
             return present(value, UnboundLocalError, message)
         return value
 
     def visit_Name(self, node: ast.Name) -> Any:
         value = self.lookup(node.id)
-        if isinstance(value, Deferred) and not value.is_shared:
+        if isinstance(value, LazyArray) and not value.is_shared:
             value.is_shared = node.id in self.liveness.reused(self.statement_now)
         return value
 
     def visit_Constant(self, node: ast.Constant) -> Any:
-        return self.calls.surroundings.lifted(self.e, node.value)
+        return self.calls.captures.lifted(self.builder, node.value)
 
     def _items(self, nodes: Sequence[ast.expr]) -> list[Any]:
         items = []
         for node in nodes:
             items += (
-                unpacked(self.e, self.value(node.value))
+                unpacked(self.builder, self.value(node.value))
                 if isinstance(node, ast.Starred)
                 else [self.visit(node)]
             )
@@ -161,14 +159,14 @@ class Expressions:
         result = self.value(chain[-1].left)
         for link in reversed(chain):
             result = object_operators.binary(
-                self.calls, self.e, link.op, result, self.value(link.right)
+                self.calls, self.builder, link.op, result, self.value(link.right)
             )
         return result
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):
             return ~self.condition(node.operand)
-        return object_operators.unary(self.calls, self.e, node.op, self.value(node.operand))
+        return object_operators.unary(self.calls, self.builder, node.op, self.value(node.operand))
 
     def visit_BoolOp(self, node: ast.BoolOp) -> Any:
         return self._short_circuit(
@@ -180,7 +178,7 @@ class Expressions:
 
         def link(op: ast.cmpop, right: ast.expr) -> Any:
             operands.append(self.visit(right))
-            return object_operators.compare(self.calls, self.e, op, *operands[-2:])
+            return object_operators.compare(self.calls, self.builder, op, *operands[-2:])
 
         return self._short_circuit(
             True,
@@ -198,7 +196,9 @@ class Expressions:
         )
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
-        return object_operators.attribute(self.calls, self.e, self.value(node.value), node.attr)
+        return object_operators.attribute(
+            self.calls, self.builder, self.value(node.value), node.attr
+        )
 
     def key(self, node: ast.expr) -> Any:
         key = self.value(node)
@@ -206,7 +206,7 @@ class Expressions:
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         return object_operators.item(
-            self.calls, self.e, self.value(node.value), self.key(node.slice)
+            self.calls, self.builder, self.value(node.value), self.key(node.slice)
         )
 
     def visit_Call(self, node: ast.Call) -> Any:
@@ -220,7 +220,9 @@ class Expressions:
                 )
             keywords |= value.values if keyword.arg is None else {keyword.arg: value}
         try:
-            return self.calls.call(self.e, function, arguments, keywords, ast.unparse(node.func))
+            return self.calls.call(
+                self.builder, function, arguments, keywords, ast.unparse(node.func)
+            )
         except CompileError as error:
             raise error._with_note(
                 located("note: called from here", *self.syntax.place(node))

@@ -5,44 +5,33 @@ from __future__ import annotations
 import ast
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from mlirjit._frontend.ir.ssa import Held, declared, listed
-from mlirjit._frontend.walker import parallel
-from mlirjit._frontend.values import python_numbers
-from mlirjit._frontend.ir.builder import Block
-from mlirjit._frontend.values.control import emit_for, emit_while
+from mlirjit._frontend.ir.refusal import Refusal, Unreachable
+from mlirjit._frontend.ir.ssa import SSAValue, declared, listed
 from mlirjit._frontend.ops.iteration import as_sequential, loop_limits, use_up
-from mlirjit._frontend.walker.liveness import Names
+from mlirjit._frontend.values import python_numbers
+from mlirjit._frontend.values.control import emit_for, emit_while
 from mlirjit._frontend.values.merging import (
     choose,
-    filled,
+    flatten,
     generalised,
     holes_of,
     key_of,
-    taken_apart,
+    unflatten,
     walk_arm,
     widened,
 )
 from mlirjit._frontend.values.numbers import HIGHEST, Scalar, from_index, number, require
 from mlirjit._frontend.values.promotion import is_widened_by, widened_by
-from mlirjit._frontend.ir.refusal import Refusal, Unreachable
-from mlirjit._frontend.walker.statements import JUMP, NO_JUMP, RESULT, Statements
 from mlirjit._frontend.values.values import Missing
+from mlirjit._frontend.walker import parallel
+from mlirjit._frontend.walker.liveness import Names
+from mlirjit._frontend.walker.loop_body import Body
+from mlirjit._frontend.walker.statements import JUMP, NO_JUMP, RESULT, Statements
 
 # A longer tuple is indexed as the loop runs.
 _MOST_UNROLLED = 32
-
-
-class Body(NamedTuple):
-    names: list[str]
-    entry: list[Any]
-    pattern: list[Any]
-    arguments: list[Held]
-    block: Block
-    # The carried values at its end, and the jumps that leave the loop.
-    final: list[Any]
-    exits: frozenset[int]
 
 
 class _TypesChange(Refusal):
@@ -61,7 +50,7 @@ def _rises_safely(start: Scalar, stop: Scalar, step: Scalar) -> bool:
 class Loops(Statements):
     def _single_turn(self, node: ast.For | ast.While) -> None:
         """Walks the body for one turn. If it widens a Python number, the turn starts over so."""
-        before, jumps, undo = dict(self.variables), self.jumps, self.e.checkpoint()
+        before, jumps, undo = dict(self.variables), self.jumps, self.builder.checkpoint()
         self.block(node.body)
         self.land(len(self.targets) - 1)
         met = {
@@ -76,12 +65,14 @@ class Loops(Statements):
             self._single_turn(node)
 
     def _enter(
-        self, before: dict[str, Any], names: Sequence[str], pattern: Any, holes: list[Held]
+        self, before: dict[str, Any], names: Sequence[str], pattern: Any, holes: list[SSAValue]
     ) -> None:
-        self.variables = before | dict(zip(names, filled(self.e, pattern, holes), strict=True))
+        self.variables = before | dict(
+            zip(names, unflatten(self.builder, pattern, holes), strict=True)
+        )
 
     def _walk_body(self, node: ast.For | ast.While, start: Callable[[], None]) -> Body:
-        e, before, head = self.e, self.variables, self.liveness.head[node]
+        builder, before, head = self.builder, self.variables, self.liveness.head[node]
         changed = self.liveness.assigned(node)
         carried = sorted(changed & (head | self.liveness.after[node]))
         names = [*carried, JUMP, RESULT]
@@ -90,7 +81,7 @@ class Loops(Statements):
             for name in carried
         ]
         entry += [before[JUMP], Missing.NOTHING]
-        pattern = [*generalised(e, entry[:-2]), *entry[-2:]]
+        pattern = [*generalised(builder, entry[:-2]), *entry[-2:]]
 
         def walk() -> list[Any]:
             self._enter(before, names, pattern, arguments)
@@ -105,12 +96,12 @@ class Loops(Statements):
             ]
 
         while True:
-            arguments = holes_of(e, pattern)
-            e.loop_depth += 1
+            arguments = holes_of(builder, pattern)
+            builder.loop_depth += 1
             # The iteration before may have written anywhere.
-            e.writes += 1
-            block, final = walk_arm(e, walk)
-            e.loop_depth -= 1
+            builder.writes += 1
+            block, final = walk_arm(builder, walk)
+            builder.loop_depth -= 1
             if final is Missing.NOTHING:
                 final, self.jumps = [final] * len(names), frozenset([NO_JUMP])
                 break
@@ -154,28 +145,30 @@ class Loops(Statements):
                 self.variables[JUMP] = code.equals(outer + 4).select(outer, code)
                 self.set_jumps(self.jumps - {outer + 4} | {outer})
 
-    def _finish(self, body: Body, results: list[Held], may_end: bool = True) -> None:
+    def _finish(self, body: Body, results: list[SSAValue], may_end: bool = True) -> None:
         self._enter(self.variables, body.names, body.pattern, results)
         if not (may_end or body.exits):
             raise Unreachable
         self.set_jumps(body.exits | {NO_JUMP} if may_end else body.exits)
 
-    def _close(self, body: Body, *leading: Held) -> None:
-        with self.e.inside(body.block):
-            self.e.statement(
-                f"scf.yield {listed([*leading, *taken_apart(self.e, body.pattern, body.final)])}"
+    def _close(self, body: Body, *leading: SSAValue) -> None:
+        with self.builder.inside(body.block):
+            self.builder.statement(
+                f"scf.yield {listed([*leading, *flatten(self.builder, body.pattern, body.final)])}"
             )
 
     def _emit_while(
         self,
         body: Body,
-        test: Callable[[list[Held]], Scalar],
-        counter: Sequence[tuple[Held, Held]] = (),
+        test: Callable[[list[SSAValue]], Scalar],
+        counter: Sequence[tuple[SSAValue, SSAValue]] = (),
     ) -> None:
         """`counter` has its name in the body and its first value, if there is one."""
-        e, before = self.e, self.variables
-        initial = [first for _, first in counter] + taken_apart(e, body.pattern, body.entry)
-        arguments, results = ([Held(e.fresh(), held.type) for held in initial] for _ in range(2))
+        builder, before = self.builder, self.variables
+        initial = [first for _, first in counter] + flatten(builder, body.pattern, body.entry)
+        arguments, results = (
+            [SSAValue(builder.fresh(), ssa.type) for ssa in initial] for _ in range(2)
+        )
         is_endless = False
 
         def goes_on() -> Scalar:
@@ -186,14 +179,16 @@ class Loops(Statements):
 
         def walk() -> Scalar:
             self._enter(before, body.names, body.pattern, arguments[len(counter) :])
-            return choose(self.variables[JUMP].equals(NO_JUMP), goes_on, lambda: number(e, False))  # type: ignore[no-any-return]
+            return choose(
+                self.variables[JUMP].equals(NO_JUMP), goes_on, lambda: number(builder, False)
+            )  # type: ignore[no-any-return]
 
-        block, holds = walk_arm(e, walk)
-        with e.inside(block):
-            holds = number(e, False) if holds is Missing.NOTHING else holds
-            e.statement(f"scf.condition({holds.value.name}) {listed(arguments)}")
+        block, holds = walk_arm(builder, walk)
+        with builder.inside(block):
+            holds = number(builder, False) if holds is Missing.NOTHING else holds
+            builder.statement(f"scf.condition({holds.value.name}) {listed(arguments)}")
         inner = declared([own for own, _ in counter] + body.arguments)
-        emit_while(block, body.block, arguments, initial, results, inner, e)
+        emit_while(block, body.block, arguments, initial, results, inner, builder)
         self.variables = before
         self._finish(body, results[len(counter) :], may_end=not is_endless)
 
@@ -246,10 +241,12 @@ class Loops(Statements):
             self.unless_jumped(functools.partial(walk, item), self.liveness.head[node])
 
     def _count(self, node: ast.For, iterable: Any) -> None:
-        e, items = self.e, as_sequential(self.e, iterable)
+        builder, items = self.builder, as_sequential(self.builder, iterable)
         rises = items.bounds is not None and _rises_safely(*items.bounds)
         bounds = (
-            items.bounds if rises and items.bounds else (number(e, 0), items.count, number(e, 1))
+            items.bounds
+            if rises and items.bounds
+            else (number(builder, 0), items.count, number(builder, 1))
         )
         if items.bounds and items.bounds[2].constant == -1:
             # With no max() in it, the count is one that indices can be proved by.
@@ -278,35 +275,42 @@ class Loops(Statements):
         start: Callable[[Scalar], None],
         is_parallel: bool,
     ) -> None:
-        e, variable, limits = self.e, self.e.fresh(), loop_limits(*bounds)
-        e.prange_depth += is_parallel
+        builder, variable, limits = self.builder, self.builder.fresh(), loop_limits(*bounds)
+        builder.prange_depth += is_parallel
         try:
-            body = self._walk_body(node, lambda: start(from_index(e, variable, *limits)))
+            body = self._walk_body(node, lambda: start(from_index(builder, variable, *limits)))
         finally:
-            e.prange_depth -= is_parallel
-        plan = parallel.plan(self, node, body) if is_parallel else ""
+            builder.prange_depth -= is_parallel
+        plan = parallel.plan(builder, self.liveness, node, body) if is_parallel else ""
         if not isinstance(plan, str):
-            return self._finish(body, parallel.emit(e, variable, bounds, body, plan))
+            return self._finish(body, parallel.emit(builder, variable, bounds, body, plan))
         if not body.exits:
             self._close(body)
-            initial, results = taken_apart(e, body.pattern, body.entry), holes_of(e, body.pattern)
+            initial, results = (
+                flatten(builder, body.pattern, body.entry),
+                holes_of(builder, body.pattern),
+            )
             emit_for(variable, bounds, body.block, body.arguments, initial, results, plan)
             return self._finish(body, results)
-        with e.inside(body.block):
-            following = e.pure(f"arith.addi {variable}, {bounds[2].index} : index")
-        self._close(body, Held(following, "index"))
+        with builder.inside(body.block):
+            following = builder.pure(f"arith.addi {variable}, {bounds[2].index} : index")
+        self._close(body, SSAValue(following, "index"))
 
-        def is_short_of_end(arguments: list[Held]) -> Scalar:
+        def is_short_of_end(arguments: list[SSAValue]) -> Scalar:
             return Scalar(
-                e, bool, e.pure(f"arith.cmpi slt, {arguments[0].name}, {bounds[1].index} : index")
+                builder,
+                bool,
+                builder.pure(f"arith.cmpi slt, {arguments[0].name}, {bounds[1].index} : index"),
             )
 
         self._emit_while(
-            body, is_short_of_end, [(Held(variable, "index"), Held(bounds[0].index, "index"))]
+            body,
+            is_short_of_end,
+            [(SSAValue(variable, "index"), SSAValue(bounds[0].index, "index"))],
         )
 
     def visit_For(self, node: ast.For) -> None:
         iterable = self.value(node.iter)
-        use_up(self.e, iterable)
+        use_up(self.builder, iterable)
         is_short = isinstance(iterable, tuple | list) and len(iterable) <= _MOST_UNROLLED
         self._within_loop(node, lambda: (self._unroll if is_short else self._count)(node, iterable))

@@ -13,26 +13,24 @@ import functools
 import operator
 from collections.abc import Callable, Sequence
 from types import BuiltinFunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from mlirjit._frontend.walker import operators
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ops.elementwise import converted
+from mlirjit._frontend.ops.iteration import truth as truth_of_value
 from mlirjit._frontend.values.arrays import Array, View
 from mlirjit._frontend.values.buffers import as_buffer, as_item, buffer_type, without_mark
-from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.ops.elementwise import converted
 from mlirjit._frontend.values.enums import as_member, as_text, enum_of, member_or_same
-from mlirjit._frontend.ops.iteration import truth as truth_of_value
 from mlirjit._frontend.values.numbers import Scalar, number
-from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.values.trees import leaves_of
 from mlirjit._frontend.values.values import Maybe, describe, is_static
-from mlirjit._values.meanings import OPERATORS, overrides
+from mlirjit._frontend.walker import operators
+from mlirjit._frontend.walker.calls import Calls
 from mlirjit._native.guards import ABSENT
-
-if TYPE_CHECKING:
-    from mlirjit._frontend.program.calls import Calls
+from mlirjit._values.meanings import OPERATORS, overrides
 
 _NAMES: dict[type, str] = {
     ast.Add: "add",
@@ -72,11 +70,11 @@ def _own_method(calls: Calls, value: Any, name: str) -> Any:
     """A named tuple's method for an operator, if it is not that of any tuple."""
     if not _is_named_tuple(value):
         return None
-    method = calls.surroundings.paths.attribute(type(value), f"__{name}__")
+    method = calls.captures.paths.attribute(type(value), f"__{name}__")
     return None if method is ABSENT or method is getattr(tuple, f"__{name}__", None) else method
 
 
-def _call_own(calls: Calls, e: Builder, name: str, mirrored: str, a: Any, b: Any) -> Any:
+def _call_own(calls: Calls, builder: Builder, name: str, mirrored: str, a: Any, b: Any) -> Any:
     """The result of the operands' own method, in Python's order; ABSENT if they have none."""
     choices = [(name, a, b)]
     if type(a) is not type(b) and isinstance(b, type(a)):
@@ -91,7 +89,7 @@ def _call_own(calls: Calls, e: Builder, name: str, mirrored: str, a: Any, b: Any
                     f"NumPy takes {describe(b)} for an array here, and ignores its __{own}__",
                     "convert the number with float(), or the tuple with np.array()",
                 )
-            result = calls.call(e, method, [receiver, other], {}, f"__{own}__")
+            result = calls.call(builder, method, [receiver, other], {}, f"__{own}__")
             if result is not NotImplemented:
                 return result
     return ABSENT
@@ -101,7 +99,9 @@ def _is_python_number(value: Any) -> bool:
     return isinstance(value, Scalar) and value.is_python
 
 
-def _of_members(calls: Calls, e: Builder, function: Callable[..., Any], *operands: Any) -> Any:
+def _of_members(
+    calls: Calls, builder: Builder, function: Callable[..., Any], *operands: Any
+) -> Any:
     """What an operator gives for members of enums, as in `~flag`; ABSENT for other operands."""
     members = list(map(member_or_same, operands))
     if not any(isinstance(x, enum.Enum) for x in members):
@@ -110,16 +110,16 @@ def _of_members(calls: Calls, e: Builder, function: Callable[..., Any], *operand
     if not all(isinstance(x, enum.Enum | int | float) for x in known):
         return ABSENT
     try:
-        return calls.surroundings.lifted(e, function(*known))
+        return calls.captures.lifted(builder, function(*known))
     except ArithmeticError:
         return ABSENT
     except (TypeError, ValueError) as error:
         raise Refusal(str(error)) from None
 
 
-def _of_unknown_members(e: Builder, op: ast.operator, a: Scalar, b: Scalar) -> Any:
+def _of_unknown_members(builder: Builder, op: ast.operator, a: Scalar, b: Scalar) -> Any:
     """Flags combine into flags. Any other result is a plain number."""
-    result = operators.binary(e, op, as_member(a, None), as_member(b, None))
+    result = operators.binary(builder, op, as_member(a, None), as_member(b, None))
     kind = enum_of(a) or enum_of(b)
     is_flag = issubclass(kind, enum.Flag) and isinstance(op, ast.BitAnd | ast.BitOr | ast.BitXor)
     return as_member(result, kind) if is_flag else result
@@ -148,79 +148,85 @@ def _check_buffers(name: str, a: Any, b: Any) -> None:
             )
 
 
-def binary(calls: Calls, e: Builder, op: ast.operator, a: Any, b: Any) -> Any:
-    result = _special_binary(calls, e, op, a, b)
-    return operators.binary(e, op, a, b) if result is ABSENT else result
+def binary(calls: Calls, builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
+    result = _special_binary(calls, builder, op, a, b)
+    return operators.binary(builder, op, a, b) if result is ABSENT else result
 
 
-def in_place(calls: Calls, e: Builder, op: ast.operator, a: Any, b: Any) -> Any:
+def in_place(calls: Calls, builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
     if method := _own_method(calls, a, f"i{_NAMES[type(op)]}"):
-        return calls.call(e, method, [a, b], {}, method.__name__)
+        return calls.call(builder, method, [a, b], {}, method.__name__)
     is_array = isinstance(a, Array) and not buffer_type(a)
-    result = ABSENT if is_array else _special_binary(calls, e, op, a, b)
-    return operators.in_place(e, op, a, b) if result is ABSENT else result
+    result = ABSENT if is_array else _special_binary(calls, builder, op, a, b)
+    return operators.in_place(builder, op, a, b) if result is ABSENT else result
 
 
-def _special_binary(calls: Calls, e: Builder, op: ast.operator, a: Any, b: Any) -> Any:
+def _special_binary(calls: Calls, builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
     name = _NAMES[type(op)]
     _check_buffers(name, a, b)
-    if (result := _of_members(calls, e, getattr(operator, f"__{name}__"), a, b)) is not ABSENT:
+    if (
+        result := _of_members(calls, builder, getattr(operator, f"__{name}__"), a, b)
+    ) is not ABSENT:
         return result
     if all(map(_is_python_number, (a, b))) and any(map(enum_of, (a, b))):
-        return _of_unknown_members(e, op, a, b)
+        return _of_unknown_members(builder, op, a, b)
     if isinstance(a, str) and name == "mod":
-        return operators.binary(e, op, a, as_text(b))
-    if (result := _call_own(calls, e, name, f"r{name}", a, b)) is not ABSENT:
+        return operators.binary(builder, op, a, as_text(b))
+    if (result := _call_own(calls, builder, name, f"r{name}", a, b)) is not ABSENT:
         return result
     if not any(isinstance(x, Array) for x in (a, b)) and any(map(_has_operators, (a, b))):
         # Without this, Python's own + and * on tuples could reach the class's methods.
         plain = [tuple(x) if _is_named_tuple(x) else x for x in (a, b)]
-        return operators.binary(e, op, *plain)
+        return operators.binary(builder, op, *plain)
     return ABSENT
 
 
-def unary(calls: Calls, e: Builder, op: ast.unaryop, a: Any) -> Any:
+def unary(calls: Calls, builder: Builder, op: ast.unaryop, a: Any) -> Any:
     name = _NAMES[type(op)]
     if method := _own_method(calls, a, name):
-        return calls.call(e, method, [a], {}, f"__{name}__")
-    if (result := _of_members(calls, e, getattr(operator, name), a)) is not ABSENT:
+        return calls.call(builder, method, [a], {}, f"__{name}__")
+    if (result := _of_members(calls, builder, getattr(operator, name), a)) is not ABSENT:
         return result
     if (kind := enum_of(a)) is None:
-        return operators.unary(e, op, a)
+        return operators.unary(builder, op, a)
     if name == "invert" and issubclass(kind, enum.Flag):
-        return _of_unknown_members(e, ast.BitXor(), a, number(e, int(~kind(0))))
-    return operators.unary(e, op, as_member(a, None))
+        return _of_unknown_members(builder, ast.BitXor(), a, number(builder, int(~kind(0))))
+    return operators.unary(builder, op, as_member(a, None))
 
 
-def compare(calls: Calls, e: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
+def compare(calls: Calls, builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
     members = [member_or_same(x) for x in (a, b)]
     if isinstance(op, ast.Is | ast.IsNot):
         if enum_of(a) is not None and enum_of(a) is enum_of(b):
-            return operators.compare(e, ast.Eq() if isinstance(op, ast.Is) else ast.NotEq(), a, b)
-        return operators.compare(e, op, *(members if all(map(is_static, members)) else (a, b)))
+            return operators.compare(
+                builder, ast.Eq() if isinstance(op, ast.Is) else ast.NotEq(), a, b
+            )
+        return operators.compare(
+            builder, op, *(members if all(map(is_static, members)) else (a, b))
+        )
     if isinstance(op, ast.In | ast.NotIn):
         if isinstance(members[1], enum.Flag):
-            result = _of_members(calls, e, operator.contains, b, a)
+            result = _of_members(calls, builder, operator.contains, b, a)
             if result is not ABSENT:
                 return ~result if isinstance(op, ast.NotIn) else result
         if enum_of(a) is not None and enum_of(a) is enum_of(b) and issubclass(a.enum, enum.Flag):
-            common = _of_unknown_members(e, ast.BitAnd(), a, b)
+            common = _of_unknown_members(builder, ast.BitAnd(), a, b)
             return operators.compare(
-                e, ast.Eq() if isinstance(op, ast.In) else ast.NotEq(), common, a
+                builder, ast.Eq() if isinstance(op, ast.In) else ast.NotEq(), common, a
             )
         for item in b if isinstance(b, tuple | list) else ():
             _check_equality(calls, a, item)
-        return operators.compare(e, op, a, b)
+        return operators.compare(builder, op, a, b)
     name = _NAMES[type(op)]
     _check_buffers(name, a, b)
-    if (result := _call_own(calls, e, name, _MIRRORED[name], a, b)) is not ABSENT:
+    if (result := _call_own(calls, builder, name, _MIRRORED[name], a, b)) is not ABSENT:
         return result
     if name in ("eq", "ne"):
         for pair in zip(a, b, strict=False) if _are_sequences(a, b) else [(a, b)]:
             _check_equality(calls, *pair)
-    elif (result := _of_members(calls, e, getattr(operator, name), a, b)) is not ABSENT:
+    elif (result := _of_members(calls, builder, getattr(operator, name), a, b)) is not ABSENT:
         return result
-    return operators.compare(e, op, a, b)
+    return operators.compare(builder, op, a, b)
 
 
 def _are_sequences(a: Any, b: Any) -> bool:
@@ -246,7 +252,7 @@ def _check_equality(calls: Calls, a: Any, b: Any) -> None:
                 f"{describe(a)} cannot be compared with {describe(b)}",
                 "compare its fields, or convert it to a number outside",
             )
-        paths = calls.surroundings.paths
+        paths = calls.captures.paths
         if paths.is_transient(b):
             paths.pin(a)
             paths.result(lambda now: bool(a == now), b)
@@ -254,58 +260,58 @@ def _check_equality(calls: Calls, a: Any, b: Any) -> None:
             paths.result(lambda now: bool(now == b), a)
 
 
-def truth(calls: Calls, e: Builder, value: Any) -> Scalar:
+def truth(calls: Calls, builder: Builder, value: Any) -> Scalar:
     if isinstance(value, View) and buffer_type(value) and value.ndim:
         return value.shape[0] > 0
     own = value.value if isinstance(value, Maybe) else value
     may_change = hasattr(type(own), "__bool__") or hasattr(type(own), "__len__")
     if may_change and is_static(own) and not isinstance(own, (*_PLAIN, enum.Enum)):
-        is_true = calls.surroundings.paths.result(bool, own)
+        is_true = calls.captures.paths.result(bool, own)
         if own is value:
-            return number(e, is_true)
-    return truth_of_value(e, value)
+            return number(builder, is_true)
+    return truth_of_value(builder, value)
 
 
-def item(calls: Calls, e: Builder, owner: Any, key: Any) -> Any:
+def item(calls: Calls, builder: Builder, owner: Any, key: Any) -> Any:
     if isinstance(owner, dict) and isinstance(member := member_or_same(key), enum.Enum):
         if member not in owner:
             raise Refusal(f"the dict has no key {member!r}")
-        return calls.surroundings.item(e, owner, member)
-    result = operators.item(e, calls.surroundings, owner, key)
+        return calls.captures.item(builder, owner, member)
+    result = operators.item(builder, calls.captures, owner, key)
     if buffer_type(owner) == "sequence" and isinstance(key, slice):
         return as_buffer(converted(without_mark(result), result.dtype).stored(), "sequence")
     return as_item(owner, result)
 
 
-def attribute(calls: Calls, e: Builder, owner: Any, name: str) -> Any:
+def attribute(calls: Calls, builder: Builder, owner: Any, name: str) -> Any:
     member = member_or_same(owner)
     if isinstance(member, enum.Enum) and not hasattr(int, name):
         owner = member
     elif enum_of(owner) is not None and name == "value":
         return as_member(owner, None)
-    return operators.attribute(e, calls.surroundings, without_mark(owner), name)
+    return operators.attribute(builder, calls.captures, without_mark(owner), name)
 
 
 def _has_operators(value: Any) -> bool:
     return _is_named_tuple(value) and bool(overrides(type(value), tuple) & OPERATORS)
 
 
-def call_builtin(calls: Calls, e: Builder, function: Any, arguments: Sequence[Any]) -> Any:
+def call_builtin(calls: Calls, builder: Builder, function: Any, arguments: Sequence[Any]) -> Any:
     """For a builtin that applies an operator to its arguments. ABSENT leaves it to the library."""
     if not arguments or getattr(builtins, getattr(function, "__name__", ""), None) is not function:
         return ABSENT
     first = arguments[0]
     if function is bool and len(arguments) == 1:
-        return truth(calls, e, first)
+        return truth(calls, builder, first)
     if function in (int, float, abs) and enum_of(first) is not None:
-        return calls.call(e, function, [as_member(first, None)], {}, function.__name__)
+        return calls.call(builder, function, [as_member(first, None)], {}, function.__name__)
     if function in (any, all) and isinstance(first, tuple | list):
         for value in filter(is_static, leaves_of(first)):
-            truth(calls, e, value)
+            truth(calls, builder, value)
     if name := _BUILTIN_METHODS.get(function):
         if method := _own_method(calls, first, name):
-            return calls.call(e, method, arguments, {}, f"__{name}__")
+            return calls.call(builder, method, arguments, {}, f"__{name}__")
     elif function is sum and type(first) in (tuple, list) and any(map(_has_operators, first)):
-        start = arguments[1] if arguments[1:] else number(e, 0)
-        return functools.reduce(functools.partial(binary, calls, e, ast.Add()), first, start)
+        start = arguments[1] if arguments[1:] else number(builder, 0)
+        return functools.reduce(functools.partial(binary, calls, builder, ast.Add()), first, start)
     return ABSENT

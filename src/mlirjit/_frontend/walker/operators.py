@@ -9,22 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from mlirjit._frontend.ops import messages
-from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.library import creation, products, reductions, ufuncs
+from mlirjit._frontend.ops import messages
 from mlirjit._frontend.ops.elementwise import apply, operate, write_out
 from mlirjit._frontend.ops.hints import hint_for_function
 from mlirjit._frontend.ops.indexing import Subscript
 from mlirjit._frontend.ops.iteration import item_of, present, truth
-from mlirjit._frontend.library import creation
-from mlirjit._frontend.library import products
-from mlirjit._frontend.library import reductions
-from mlirjit._frontend.library import ufuncs
 from mlirjit._frontend.ops.registry import ATTRIBUTES, METHODS, call
+from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.numbers import Scalar, number
-from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.walker.captures import Surroundings
 from mlirjit._frontend.values.values import (
     Maybe,
     Method,
@@ -35,6 +31,7 @@ from mlirjit._frontend.values.values import (
     is_static,
 )
 from mlirjit._frontend.values.wrapping import kept_narrow
+from mlirjit._frontend.walker.captures import Captures
 from mlirjit._modules.module import Module
 
 NAMES: dict[type, str] = {
@@ -82,9 +79,9 @@ def _on_sequences(op: ast.operator, a: Any, b: Any) -> Any:
     )
 
 
-def binary(e: Builder, op: ast.operator, a: Any, b: Any) -> Any:
+def binary(builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
     if isinstance(op, ast.MatMult):
-        return products.matmul(e, a, b)
+        return products.matmul(builder, a, b)
     if isinstance(a, str | Text) and (
         isinstance(op, ast.Mod) or (isinstance(op, ast.Add) and isinstance(b, str | Text))
     ):
@@ -101,15 +98,15 @@ def binary(e: Builder, op: ast.operator, a: Any, b: Any) -> Any:
         and b.type is int
         and b.constant == 2
     ):
-        return apply(e, "square", a)
-    return operate(e, NAMES[type(op)], a, b)
+        return apply(builder, "square", a)
+    return operate(builder, NAMES[type(op)], a, b)
 
 
-def in_place(e: Builder, op: ast.operator, a: Any, b: Any) -> Any:
+def in_place(builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
     if isinstance(a, list):
         raise Refusal(_NO_LISTS, hint_for_function("append"))
-    result = binary(e, op, a, b)
-    return write_out(e, a, result) if isinstance(a, Array) else updated(op, a, result)
+    result = binary(builder, op, a, b)
+    return write_out(builder, a, result) if isinstance(a, Array) else updated(op, a, result)
 
 
 def updated(op: ast.operator, old: Any, new: Any) -> Any:
@@ -117,72 +114,76 @@ def updated(op: ast.operator, old: Any, new: Any) -> Any:
     return kept_narrow(NAMES.get(type(op), ""), old, new)
 
 
-def unary(e: Builder, op: ast.unaryop, a: Any) -> Any:
-    return operate(e, NAMES[type(op)], a)
+def unary(builder: Builder, op: ast.unaryop, a: Any) -> Any:
+    return operate(builder, NAMES[type(op)], a)
 
 
-def _is(e: Builder, a: Any, b: Any) -> Scalar:
+def _is(builder: Builder, a: Any, b: Any) -> Scalar:
     if a is None or b is None:
         other = b if a is None else a
-        return ~other.is_there if isinstance(other, Maybe) else number(e, other is None)
+        return ~other.is_there if isinstance(other, Maybe) else number(builder, other is None)
     if all(isinstance(x, Scalar) and x.type is bool for x in (a, b)):
-        return operate(e, "equal", a, b)  # type: ignore[no-any-return]
+        return operate(builder, "equal", a, b)  # type: ignore[no-any-return]
     if not (is_static(a) or is_static(b)):
         raise Refusal("`is` can compare only with None", "use == for numbers")
-    return number(e, a is b)
+    return number(builder, a is b)
 
 
-def _equal(e: Builder, a: Any, b: Any) -> Any:
+def _equal(builder: Builder, a: Any, b: Any) -> Any:
     if isinstance(a, tuple | list) and isinstance(b, tuple | list):
         if len(a) != len(b) or isinstance(a, list) != isinstance(b, list):
-            return number(e, False)
-        pairs = (truth(e, _equal(e, *pair)) for pair in zip(a, b, strict=True))
-        return functools.reduce(Scalar.__and__, pairs, number(e, True))
+            return number(builder, False)
+        pairs = (truth(builder, _equal(builder, *pair)) for pair in zip(a, b, strict=True))
+        return functools.reduce(Scalar.__and__, pairs, number(builder, True))
     if (
         isinstance(a, Array)
         or isinstance(b, Array)
         or (isinstance(a, Scalar) and isinstance(b, Scalar))
     ):
-        return operate(e, "equal", present(a), present(b))
+        return operate(builder, "equal", present(a), present(b))
     if isinstance(a, Maybe) or isinstance(b, Maybe):
         maybe, other = (a, b) if isinstance(a, Maybe) else (b, a)
         return choose(
-            maybe.is_there, lambda: _equal(e, maybe.value, other), lambda: _is(e, other, None)
+            maybe.is_there,
+            lambda: _equal(builder, maybe.value, other),
+            lambda: _is(builder, other, None),
         )
     if not all(is_static(x) or isinstance(x, Scalar | tuple | list) for x in (a, b)):
         raise Refusal(f"{describe(a)} cannot be compared with {describe(b)}")
-    return number(e, is_static(a) and is_static(b) and bool(a == b))
+    return number(builder, is_static(a) and is_static(b) and bool(a == b))
 
 
-def _contains(e: Builder, items: Any, wanted: Any) -> Scalar:
+def _contains(builder: Builder, items: Any, wanted: Any) -> Scalar:
     if isinstance(items, tuple | list):
         return functools.reduce(
-            Scalar.__or__, (truth(e, _equal(e, wanted, x)) for x in items), number(e, False)
+            Scalar.__or__,
+            (truth(builder, _equal(builder, wanted, x)) for x in items),
+            number(builder, False),
         )
     if isinstance(items, Array):
-        return truth(e, reductions.is_any(e, apply(e, "equal", items, wanted)))
+        return truth(builder, reductions.is_any(builder, apply(builder, "equal", items, wanted)))
     if isinstance(items, str) and isinstance(wanted, str):
-        return number(e, wanted in items)
+        return number(builder, wanted in items)
     raise Refusal(
         f"`in` cannot look through {describe(items)}", "compare with its ends, as in `0 <= i < n`"
     )
 
 
-def compare(e: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
+def compare(builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
     if isinstance(op, ast.Is | ast.IsNot):
-        holds = _is(e, a, b)
+        holds = _is(builder, a, b)
     elif isinstance(op, ast.In | ast.NotIn):
-        holds = _contains(e, present(b), a)
+        holds = _contains(builder, present(b), a)
     elif (
         isinstance(op, ast.Eq | ast.NotEq)
         and not any(isinstance(x, Array) for x in (a, b))
         and not all(isinstance(x, Scalar) for x in (a, b))
     ):
-        holds = truth(e, _equal(e, a, b))
+        holds = truth(builder, _equal(builder, a, b))
     elif all(isinstance(x, tuple | list) for x in (a, b)):
         raise Refusal("tuples cannot be ordered", "compare their items")
     else:
-        return operate(e, NAMES[type(op)], present(a), present(b))
+        return operate(builder, NAMES[type(op)], present(a), present(b))
     return ~holds if isinstance(op, ast.IsNot | ast.NotIn | ast.NotEq) else holds
 
 
@@ -194,16 +195,18 @@ def _of_ufunc(ufunc: str, name: str) -> Any:
             ufunc, 0
         )
         return Method(
-            lambda e, _, *arguments, **keywords: call(e, along_first, name, arguments, keywords),
+            lambda builder, _, *arguments, **keywords: call(
+                builder, along_first, name, arguments, keywords
+            ),
             None,
         )
     raise Refusal(f"np.{ufunc}.{name} cannot be compiled", "write a for loop")
 
 
-def attribute(e: Builder, surroundings: Surroundings, owner: Any, name: str) -> Any:
+def attribute(builder: Builder, captures: Captures, owner: Any, name: str) -> Any:
     if isinstance(owner, Scalar | Array):
         if name in ATTRIBUTES:
-            return ATTRIBUTES[name](e, owner)
+            return ATTRIBUTES[name](builder, owner)
         if name in METHODS:
             return Method(METHODS[name], owner)
         near = (
@@ -218,7 +221,7 @@ def attribute(e: Builder, surroundings: Surroundings, owner: Any, name: str) -> 
     if isinstance(owner, tuple) and name in getattr(owner, "_fields", ()):
         return getattr(owner, name)
     if isinstance(owner, str) and name == "format":
-        return Method(lambda e, *parts: messages.text("format", *parts), owner)
+        return Method(lambda builder, *parts: messages.text("format", *parts), owner)
     if ufunc := ufuncs.name_of_ufunc(owner):
         return _of_ufunc(ufunc, name)
     if not is_static(owner):
@@ -229,7 +232,7 @@ def attribute(e: Builder, surroundings: Surroundings, owner: Any, name: str) -> 
         )
         raise Refusal(message, hint_for_function(name))
     try:
-        return surroundings.attribute(e, owner, name)
+        return captures.attribute(builder, owner, name)
     except AttributeError as error:
         near = difflib.get_close_matches(name, dir(owner), 1)
         raise Refusal(
@@ -237,22 +240,22 @@ def attribute(e: Builder, surroundings: Surroundings, owner: Any, name: str) -> 
         ) from None
 
 
-def item(e: Builder, surroundings: Surroundings, owner: Any, key: Any) -> Any:
+def item(builder: Builder, captures: Captures, owner: Any, key: Any) -> Any:
     if isinstance(owner, Array):
         return Subscript(owner, key).get()
     if isinstance(owner, tuple | list):
-        return item_of(e, owner, key)
+        return item_of(builder, owner, key)
     if isinstance(owner, Module) and isinstance(key, str):
         if key not in owner:
             raise Refusal(f"the module has no public function {key!r}")
         return owner[key]
     if owner is np.mgrid or owner is np.ogrid:
-        return creation.grid(e, key, is_dense=owner is np.mgrid)
+        return creation.grid(builder, key, is_dense=owner is np.mgrid)
     if isinstance(owner, dict) and isinstance(key, str | Scalar):
         key = key if isinstance(key, str) else as_constant(key, "a dict's key")
         if key not in owner:
             raise Refusal(f"the dict has no key {key!r}")
-        return surroundings.item(e, owner, key)
+        return captures.item(builder, owner, key)
     raise Refusal(f"{describe(owner)} cannot be indexed")
 
 
@@ -263,7 +266,7 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
     Subscript(owner, key).set(value)
 
 
-def set_attribute(e: Builder, owner: Any, name: str, value: Any) -> None:
+def set_attribute(builder: Builder, owner: Any, name: str, value: Any) -> None:
     if not (isinstance(owner, Array) and owner.dtype.kind == "c" and name in ("real", "imag")):
         hint = (
             "write x = x.reshape(...)"
@@ -271,4 +274,4 @@ def set_attribute(e: Builder, owner: Any, name: str, value: Any) -> None:
             else "return the value, or keep it in an array"
         )
         raise Refusal(f"assigning to .{name} cannot be compiled", hint)
-    set_item(ATTRIBUTES[name](e, owner), ..., value)
+    set_item(ATTRIBUTES[name](builder, owner), ..., value)

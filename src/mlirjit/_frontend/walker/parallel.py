@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from mlirjit._frontend.ir.ssa import Held, declared, defining, listed, names_of, types_of
 from mlirjit._frontend.ir.builder import Block, Builder
-from mlirjit._frontend.ops.elementwise import operate
-from mlirjit._frontend.ops.iteration import truth
-from mlirjit._frontend.walker.liveness import own_nodes
-from mlirjit._frontend.values.merging import holes_of, taken_apart
-from mlirjit._frontend.values.numbers import Scalar, limits_of
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import BOOL
-
-if TYPE_CHECKING:
-    from mlirjit._frontend.walker.loops import Body, Loops
+from mlirjit._frontend.ir.ssa import SSAValue, declared, defining, listed, names_of, types_of
+from mlirjit._frontend.ops.elementwise import operate
+from mlirjit._frontend.ops.iteration import truth
+from mlirjit._frontend.values.merging import flatten, holes_of
+from mlirjit._frontend.values.numbers import Scalar, limits_of
+from mlirjit._frontend.walker.liveness import Liveness, own_nodes
+from mlirjit._frontend.walker.loop_body import Body
 
 _OPERATORS: dict[type, str] = {
     ast.Add: "add",
@@ -103,7 +101,7 @@ def _combiner(nodes: Sequence[ast.AST], name: str) -> str | None:
     return updates[0][0] if is_only_updated and len({kind for kind, _ in updates}) == 1 else None
 
 
-def plan(walker: Loops, loop: ast.For, body: Body) -> list[str] | str:
+def plan(builder: Builder, liveness: Liveness, loop: ast.For, body: Body) -> list[str] | str:
     """A combiner for each of the body's arguments; or why it must run in order to be right."""
     if body.exits:
         raise Refusal(
@@ -113,14 +111,14 @@ def plan(walker: Loops, loop: ast.For, body: Body) -> list[str] | str:
     nodes = [node for statement in loop.body for node in own_nodes(statement)]
     combiners, reason = [], ""
     for name, pattern in zip(body.names, body.pattern, strict=True):
-        if not holes_of(walker.e, pattern):
+        if not holes_of(builder, pattern):
             continue
         combiner = _combiner(nodes, name)
         if combiner and isinstance(pattern, Scalar) and not pattern.may_not_fit:
             combiners.append(combiner)
         elif combiner:
             reason = f"`{name}` cannot be reduced in parts"
-        elif name not in walker.liveness.read_before_assigned(loop):
+        elif name not in liveness.read_before_assigned(loop):
             reason = f"the last value of `{name}` is used"
         else:
             raise Refusal(
@@ -139,43 +137,43 @@ def _neutral(combiner: str, dtype: np.dtype[Any]) -> Any:
 
 
 def emit(
-    e: Builder, variable: str, bounds: Sequence[Scalar], body: Body, combiners: Sequence[str]
-) -> list[Held]:
-    holes = [pattern for pattern in body.pattern if holes_of(e, pattern)]
-    opening = e.new_block()
+    builder: Builder, variable: str, bounds: Sequence[Scalar], body: Body, combiners: Sequence[str]
+) -> list[SSAValue]:
+    holes = [pattern for pattern in body.pattern if holes_of(builder, pattern)]
+    opening = builder.new_block()
     regions: list[str | Block] = []
     neutral = [
-        Scalar(e, hole.type, constant=_neutral(combiner, hole.dtype))
+        Scalar(builder, hole.type, constant=_neutral(combiner, hole.dtype))
         for hole, combiner in zip(holes, combiners, strict=True)
     ]
-    with e.inside(opening):
+    with builder.inside(opening):
         for argument, (start, _) in zip(
-            body.arguments, taken_apart(e, holes, neutral), strict=True
+            body.arguments, flatten(builder, holes, neutral), strict=True
         ):
-            true = e.constant(True, BOOL).name
-            e.statement(
+            true = builder.constant(True, BOOL).name
+            builder.statement(
                 f"{argument.name} = arith.select {true}, {start}, {start} : {argument.type}"
             )
     # A total has its NumPy type, whatever it started as.
     body.pattern[:] = [p.with_plain(None) if isinstance(p, Scalar) else p for p in body.pattern]
     for hole, combiner in zip(holes, combiners, strict=True):
-        a, b = (hole.renamed(e.fresh()) for _ in range(2))
-        with e.inside(e.new_block()) as block:
+        a, b = (hole.renamed(builder.fresh()) for _ in range(2))
+        with builder.inside(builder.new_block()) as block:
             both = (
-                truth(e, operate(e, combiner, b, a)).select(b, a)
+                truth(builder, operate(builder, combiner, b, a)).select(b, a)
                 if combiner in _EXTREMES.values()
-                else operate(e, combiner, a, b)
+                else operate(builder, combiner, a, b)
             )
-            e.statement(f"scf.reduce.return {listed([both.converted(hole.type).held])}")
-        regions += [f"{'}, ' if regions else ''}{{\n^reduce({declared([a.held, b.held])}):", block]
-    with e.inside(body.block):
-        terms = taken_apart(e, body.pattern, body.final)
+            builder.statement(f"scf.reduce.return {listed([both.converted(hole.type).ssa])}")
+        regions += [f"{'}, ' if regions else ''}{{\n^reduce({declared([a.ssa, b.ssa])}):", block]
+    with builder.inside(body.block):
+        terms = flatten(builder, body.pattern, body.final)
         if terms:
-            e.regions(f"scf.reduce({listed(terms)})", *regions, "}")
-    initial, results = taken_apart(e, body.pattern, body.entry), holes_of(e, body.pattern)
+            builder.regions(f"scf.reduce({listed(terms)})", *regions, "}")
+    initial, results = flatten(builder, body.pattern, body.entry), holes_of(builder, body.pattern)
     lower, upper, step = (bound.index for bound in bounds)
     carries = f"init ({names_of(initial)}) -> ({types_of(results)})" if results else ""
-    e.regions(
+    builder.regions(
         f"{defining(results)}scf.parallel ({variable}) = ({lower}) to ({upper}) "
         f"step ({step}) {carries} {{",
         opening,

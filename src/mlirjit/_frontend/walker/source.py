@@ -18,8 +18,8 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from mlirjit._errors import CompileError
-from mlirjit._frontend.walker.liveness import Liveness
 from mlirjit._frontend.ir.scalars import quoted
+from mlirjit._frontend.walker.liveness import Liveness
 
 _LAYOUT_ONLY = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
 _STARS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS

@@ -9,20 +9,20 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ops import messages
-from mlirjit._frontend.walker import operators
-from mlirjit._frontend.values.arrays import Array
-from mlirjit._frontend.values.buffers import as_item
 from mlirjit._frontend.ops.elementwise import require_castable
-from mlirjit._frontend.walker.expressions import Expressions
 from mlirjit._frontend.ops.indexing import Subscript
 from mlirjit._frontend.ops.iteration import present, unpacked
-from mlirjit._frontend.walker.liveness import Names
+from mlirjit._frontend.ops.sequences import Stacked
+from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.buffers import as_item
 from mlirjit._frontend.values.merging import Arm, choose, join, merge, take_other, walk_arm
 from mlirjit._frontend.values.numbers import Scalar, number
-from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.ops.sequences import Stacked
 from mlirjit._frontend.values.values import Missing, Raised, Sequential, describe
+from mlirjit._frontend.walker import operators
+from mlirjit._frontend.walker.expressions import Expressions
+from mlirjit._frontend.walker.liveness import Names
 
 # No variable of the user's has such a name.
 JUMP, RESULT = "<jump>", "<result>"
@@ -53,15 +53,15 @@ class Statements(Expressions):
 
         def fall_off_the_end() -> None:
             # A thread that comes here has not returned early, so must have met each barrier.
-            if is_outermost and self.e.has_barrier:
-                self.e.statement("gpu.barrier")
+            if is_outermost and self.builder.has_barrier:
+                self.builder.statement("gpu.barrier")
             self.jump(RETURN, None)
 
         # Those that may have been taken, and the variables that are live where each leads.
         self.jumps = frozenset([NO_JUMP])
         self.targets: list[Names] = [frozenset(), self.liveness.always]
         # The variables that were arrays where an operator changed them in place.
-        self.variables |= {JUMP: number(self.e, NO_JUMP), RESULT: Missing.NOTHING}
+        self.variables |= {JUMP: number(self.builder, NO_JUMP), RESULT: Missing.NOTHING}
         self.block(self.syntax.body)
         try:
             self.unless_jumped(fall_off_the_end, self.liveness.always)
@@ -83,7 +83,7 @@ class Statements(Expressions):
     def set_jumps(self, jumps: frozenset[int]) -> None:
         self.jumps = jumps
         if len(jumps) == 1:
-            self.variables[JUMP] = number(self.e, min(jumps))
+            self.variables[JUMP] = number(self.builder, min(jumps))
 
     def jump(self, kind: int, result: Any = Missing.NOTHING) -> None:
         self.set_jumps(frozenset([kind]))
@@ -115,7 +115,7 @@ class Statements(Expressions):
 
     def joined(self, name: str, *values: Any) -> Any:
         try:
-            return functools.reduce(lambda a, b: join(self.e, a, b), values)
+            return functools.reduce(lambda a, b: join(self.builder, a, b), values)
         except Refusal as refusal:
             subject = "what it returns" if name == RESULT else f"`{name}`"
             raise Refusal(f"{subject} {refusal.message}", refusal.hint) from None
@@ -137,7 +137,7 @@ class Statements(Expressions):
             arm()
             return self.variables, self.jumps, self.live_now(after)
 
-        arms = [walk_arm(self.e, functools.partial(walk, arm)) for arm in (then, otherwise)]
+        arms = [walk_arm(self.builder, functools.partial(walk, arm)) for arm in (then, otherwise)]
         if any(arm.value is Missing.NOTHING for arm in arms):
             self.variables, self.jumps, _ = take_other(condition, *arms)
             return
@@ -174,7 +174,9 @@ class Statements(Expressions):
         elif isinstance(target, ast.Subscript):
             operators.set_item(self.value(target.value), self.key(target.slice), present(value))
         elif isinstance(target, ast.Attribute):
-            operators.set_attribute(self.e, self.value(target.value), target.attr, present(value))
+            operators.set_attribute(
+                self.builder, self.value(target.value), target.attr, present(value)
+            )
         elif isinstance(target, ast.Tuple | ast.List):
             self._unpack(target.elts, present(value))
 
@@ -182,7 +184,7 @@ class Statements(Expressions):
         star = next(
             (i for i, target in enumerate(targets) if isinstance(target, ast.Starred)), None
         )
-        items = unpacked(self.e, value, len(targets) if star is None else None)
+        items = unpacked(self.builder, value, len(targets) if star is None else None)
         if star is not None:
             if (end := star + len(items) - len(targets) + 1) < star:
                 raise Refusal(f"there are too few values to unpack: {len(items)}")
@@ -213,9 +215,9 @@ class Statements(Expressions):
             return self.assign(target, updated(present(self.lookup(target.id))))
         owner = self.value(target.value)
         if isinstance(target, ast.Attribute):
-            old = operators.attribute(self.e, self.calls.surroundings, owner, target.attr)
+            old = operators.attribute(self.builder, self.calls.captures, owner, target.attr)
             if updated(old) is not old:
-                operators.set_attribute(self.e, owner, target.attr, old)
+                operators.set_attribute(self.builder, owner, target.attr, old)
             return
         key = self.key(target.slice)
         if not isinstance(owner, Array):
@@ -225,7 +227,7 @@ class Statements(Expressions):
         if place.is_view:
             updated(old)
             return
-        new = operators.binary(self.e, node.op, old, self.value(node.value))
+        new = operators.binary(self.builder, node.op, old, self.value(node.value))
         if isinstance(old, Array):
             require_castable(new.dtype, old.dtype)
         place.set(operators.updated(node.op, old, new))
@@ -263,7 +265,7 @@ class Statements(Expressions):
         module = importlib.import_module(node.module)
         for alias in node.names:
             self.variables[alias.asname or alias.name] = operators.attribute(
-                self.e, self.calls.surroundings, module, alias.name
+                self.builder, self.calls.captures, module, alias.name
             )
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> None:
@@ -287,7 +289,7 @@ class Statements(Expressions):
     def visit_Assert(self, node: ast.Assert) -> None:
         def fail() -> None:
             message = self.visit(node.msg) if node.msg else "assertion failed"
-            messages.raise_exception(self.e, None, [message], self.calls.classes)
+            messages.raise_exception(self.builder, None, [message], self.calls.classes)
 
         if not sys.flags.optimize:
             choose(self.condition(node.test), lambda: None, fail)
@@ -301,4 +303,4 @@ class Statements(Expressions):
                 f"cannot raise {describe(error)}",
                 'write it in place, as in `raise ValueError("...")`',
             )
-        messages.raise_exception(self.e, error.kind, error.arguments, self.calls.classes)
+        messages.raise_exception(self.builder, error.kind, error.arguments, self.calls.classes)
