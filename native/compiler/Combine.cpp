@@ -4,8 +4,8 @@
 #include "compiler/Guard.h"
 #include "compiler/Parse.h"
 #include "compiler/Registry.h"
-#include "transforms/import/Import.h"
 #include "targets/cpu/kernels/Kernels.h"
+#include "transforms/import/Import.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

@@ -1,7 +1,6 @@
 #include "api/Api.h"
 
 #include "compiler/CExport.h"
-#include "targets/cpu/codegen/Codegen.h"
 #include "compiler/Guard.h"
 #include "compiler/Interface.h"
 #include "compiler/Limits.h"
@@ -9,8 +8,9 @@
 #include "compiler/Pipeline.h"
 #include "compiler/Prepare.h"
 #include "compiler/Registry.h"
-#include "targets/cpu/codegen/Target.h"
 #include "compiler/Trace.h"
+#include "targets/cpu/codegen/Codegen.h"
+#include "targets/cpu/codegen/Target.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LLVMContext.h"

@@ -1,8 +1,8 @@
 #include "compiler/Parse.h"
 
 #include "compiler/Limits.h"
-#include "targets/cpu/codegen/LineTables.h"
 #include "support/Runtime.h"
+#include "targets/cpu/codegen/LineTables.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/AsmParser/AsmParserState.h"

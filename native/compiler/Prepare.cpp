@@ -2,8 +2,8 @@
 
 #include "compiler/Entries.h"
 #include "compiler/Export.h"
-#include "targets/cpu/codegen/Stack.h"
 #include "support/Names.h"
+#include "targets/cpu/codegen/Stack.h"
 
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Dominators.h"

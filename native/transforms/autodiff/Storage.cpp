@@ -1,8 +1,8 @@
 // Enzyme's caches and gradients, as memrefs.
 #include "transforms/autodiff/Autodiff.h"
 
-#include "support/Walk.h"
 #include "dialect/Enzyme.h"
+#include "support/Walk.h"
 #include "transforms/autodiff/Stack.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"

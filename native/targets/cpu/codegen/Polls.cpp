@@ -1,9 +1,9 @@
 #include "targets/cpu/codegen/Polls.h"
 
 #include "abi/mlirjit_abi.h"
-#include "targets/cpu/codegen/Stack.h"
 #include "support/Marks.h"
 #include "support/Names.h"
+#include "targets/cpu/codegen/Stack.h"
 
 #include "llvm/ADT/SCCIterator.h"
 #include "llvm/Analysis/CFG.h"
