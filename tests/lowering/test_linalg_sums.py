@@ -101,7 +101,8 @@ def test_a_sum_under_a_condition(element):
     f = mj.compile(f"""
     !E = {element}
     func.func @f(%x: memref<?x!E>, %sum: memref<!E>) {{
-      linalg.reduce ins(%x : memref<?x!E>) outs(%sum : memref<!E>) dimensions = [0] (%a: !E, %s: !E) {{
+      linalg.reduce ins(%x : memref<?x!E>) outs(%sum : memref<!E>) dimensions = [0]
+      (%a: !E, %s: !E) {{
         %is_number = arith.cmpf ord, %a, %a : !E
         %next = scf.if %is_number -> !E {{
           %more = arith.addf %s, %a : !E

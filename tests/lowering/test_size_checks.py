@@ -27,7 +27,8 @@ CASES = {
             %q = tensor.extract_slice %x[0] [%b] [1] : {T} to {T}
             %u = tensor.expand_shape %p [[0, 1]] output_shape [1, %a] : {T} into tensor<1x?xi32>
             %v = tensor.expand_shape %q [[0, 1]] output_shape [1, %b] : {T} into tensor<1x?xi32>
-            %r = tensor.concat dim(0) %u, %v : (tensor<1x?xi32>, tensor<1x?xi32>) -> tensor<2x?xi32>""",
+            %r = tensor.concat dim(0) %u, %v
+                : (tensor<1x?xi32>, tensor<1x?xi32>) -> tensor<2x?xi32>""",
         ((2, 2), [[0, 1], [0, 1]]),
         [(2, 5), (5, 2)],
     ),

@@ -225,7 +225,8 @@ class _Writer:
             f"in ({', '.join(f'{n}.size = {n}' for n in names)})"
             for part, names in sizes.items()
         )
-        return f"gpu.launch {head} {{\n{self.builder.text()}\ngpu.terminator\n}} {self.builder.location}\nreturn"
+        body, location = self.builder.text(), self.builder.location
+        return f"gpu.launch {head} {{\n{body}\ngpu.terminator\n}} {location}\nreturn"
 
     def write(self) -> Translation:
         builder, calls, template = self.builder, self.calls, self._walk()
