@@ -117,6 +117,6 @@ def test_an_entry_point(tmp_path):
     (info / "entry_points.txt").write_text("[mlirjit.backends]\nzipped = test_backends:Zipped\n")
     script = f"""
         import sys, mlirjit as mj
-        sys.path.append({os.fspath(tmp_path)!r})
+        sys.path += [{os.fspath(tmp_path)!r}, {os.path.dirname(__file__)!r}]
         print(mj.load(mj.build({SOURCE!r}, targets="zipped")).target)"""
     assert run_python(script) == "zipped\n"

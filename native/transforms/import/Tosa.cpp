@@ -112,8 +112,12 @@ void mendLowered(Operation *op, StringRef tag) {
   Builder builder(op->getLoc(), op);
   if (isa<linalg::FillOp, tensor::YieldOp>(op) && (tag == extreme || tag == skipsNan))
     mendStart(op->getOpOperand(0), tag == skipsNan);
-  else if (isa<arith::MaximumFOp>(op) && tag == skipsNan)
-    replace(op, arith::MaxNumFOp::create(builder, op->getOperands()).getResult());
+  // The body is copied from a named op's, so its ops have no tag of their own.
+  else if (isa<linalg::GenericOp>(op) && tag == skipsNan)
+    op->walk([&](arith::MaximumFOp larger) {
+      builder.setInsertionPoint(larger);
+      replace(larger, arith::MaxNumFOp::create(builder, larger->getOperands()).getResult());
+    });
   // A negative offset puts the first pixels before the image.
   else if (isa<arith::DivSIOp>(op) && tag == resize)
     replace(op, arith::FloorDivSIOp::create(builder, op->getOperands()).getResult());

@@ -13,7 +13,7 @@ from mlirjit._base.source import Source
 from mlirjit._cli.inputs import read_executable, read_options, read_program
 from mlirjit._cli.progress import Progress
 from mlirjit._cli.values import UsageError
-from mlirjit._saving import cache as disk_cache
+from mlirjit._compiler import cache as disk_cache
 from mlirjit._saving.build import DEFAULT_TARGETS, build_source
 from mlirjit._saving.executable import Executable
 
