@@ -70,7 +70,11 @@ SetVector<Value> narrowChain(linalg::LinalgOp op, unsigned output, FloatType wid
   if (!element || element.getWidth() >= wide.getWidth() ||
       llvm::none_of(llvm::enumerate(op.getStaticLoopRanges()), revisits))
     return {};
-  return chainOf(op, output, [](Operation *link, ArrayRef<bool> carries) {
+  return chainOf(op, output, [&](Operation *link, ArrayRef<bool> carries) {
+    // Exporters spell narrow arithmetic so: they extend the total, add to it and truncate it.
+    if (isa<arith::ExtFOp, arith::TruncFOp>(link))
+      return llvm::all_of(ArrayRef<Type>{link->getOperand(0).getType(), link->getResultTypes()[0]},
+                          [&](Type type) { return type == element || type == wide; });
     return adds(link, carries) || isa<arith::MulFOp>(link);
   });
 }
@@ -137,6 +141,7 @@ linalg::GenericOp widenAccumulators(linalg::LinalgOp op, FloatType wide) {
     for (Value copy : copies)
       copy.setType(wide);
     OpBuilder::InsertionGuard restore(builder);
+    SmallVector<Operation *> idleCasts;
     builder.getBlock()->walk([&](Operation *inner) {
       Operation *owner = isa<scf::YieldOp>(inner) ? inner->getParentOp() : inner;
       if (owner->getNumResults() != 1 || !copies.contains(owner->getResult(0)))
@@ -145,7 +150,13 @@ linalg::GenericOp widenAccumulators(linalg::LinalgOp op, FloatType wide) {
       for (OpOperand &operand : inner->getOpOperands())
         if (isa<FloatType>(operand.get().getType()))
           operand.set(Expr(builder, operand.get()).cast(wide));
+      if (isa<arith::ExtFOp, arith::TruncFOp>(inner))
+        idleCasts.push_back(inner);
     });
+    for (Operation *cast : idleCasts) {
+      cast->replaceAllUsesWith(cast->getOperands());
+      cast->erase();
+    }
   };
   auto generic =
       linalg::GenericOp::create(builder, tensorTypesOf(outputs), op.getDpsInputs(), outputs,

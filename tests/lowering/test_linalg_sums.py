@@ -41,6 +41,23 @@ def test_reduce(element, axes, level):
         np.testing.assert_allclose(sums.astype(np.complex128), wanted, rtol=TOLERANCES[element])
 
 
+@pytest.mark.parametrize("element", ["f16", "bf16"])
+def test_a_narrow_total_that_is_extended_at_each_step(element):
+    f = mj.compile(f"""func.func @f(%x: memref<?x{element}>, %sum: memref<{element}>) {{
+      linalg.reduce ins(%x : memref<?x{element}>) outs(%sum : memref<{element}>) dimensions = [0]
+      (%a: {element}, %s: {element}) {{
+        %term = arith.extf %a : {element} to f32
+        %total = arith.extf %s : {element} to f32
+        %wide = arith.addf %term, %total : f32
+        %narrow = arith.truncf %wide : f32 to {element}
+        linalg.yield %narrow : {element}
+      }}
+      return
+    }}""").f
+    f(x := terms(element, COUNT), total := np.zeros((), x.dtype))
+    np.testing.assert_allclose(np.float64(total), np.float64(x).sum(), TOLERANCES[element])
+
+
 @pytest.mark.parametrize("element", ["f16", "bf16", "f32"])
 def test_matmul_with_a_long_inner_axis(element):
     matrix = strided(2, element)
