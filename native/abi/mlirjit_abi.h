@@ -68,8 +68,10 @@ typedef enum mlirjit_status {
 } mlirjit_status;
 
 /* Where a fault can happen, as two strings in a row: "LINE:COLUMN:FILE\0MESSAGE\0". Except in an
- * assertion, "{0}" and "{1}" in the message stand for the two numbers reported with the fault. */
+ * assertion, "{0}" and "{1}" in the message stand for the two numbers reported with the fault. In
+ * inlined code, the positions of the calls follow the first, innermost first, each after a 0x1F. */
 typedef const char *mlirjit_site;
+#define MLIRJIT_CALLER_SEPARATOR '\x1f'
 
 /* One thread's share of one call. The runtime keeps more after these fields. */
 typedef struct mlirjit_frame {
@@ -100,6 +102,10 @@ MLIRJIT_API __attribute__((noreturn)) void mlirjit_fault(int32_t status, mlirjit
 
 /* Has the host warn when the call ends. Only a call's first warning counts. Since version 2. */
 MLIRJIT_API void mlirjit_warn(mlirjit_site site);
+
+/* A call starts at `site`, or with null the last one has returned. A fault lists the calls that are
+ * under way. Since version 2. */
+MLIRJIT_API void mlirjit_note_call(mlirjit_site site);
 
 /* The fault that this thread reports next is in this block and thread of a kernel. */
 MLIRJIT_API void mlirjit_note_place(int64_t block_x, int64_t block_y, int64_t block_z,

@@ -48,6 +48,7 @@ define weak void @mlirjit_parallel_for(ptr %task, ptr %captures, i64 %count, i64
   ret void
 }
 define weak void @mlirjit_warn(ptr %site) { ret void }
+define weak void @mlirjit_note_call(ptr %site) { ret void }
 define weak i64 @mlirjit_thread_count() { ret i64 1 }
 define weak i64 @mlirjit_mark() { ret i64 0 }
 define weak void @mlirjit_retain(i64 %mark, i64 %address) { ret void }

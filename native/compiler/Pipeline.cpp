@@ -400,6 +400,7 @@ bool Pipeline::lower() {
       !own("convert-to-llvm", convertToLLVM))
     return false;
   own("launch-tasks", launchTasks);
+  own("note-call-sites", noteCallSites);
   if (!options.standalone)
     own("unpack-narrow-vectors", unpackNarrowVectors);
   return verified();

@@ -40,8 +40,10 @@ static void describe_fault(const mlirjit_call *call) {
   char *file;
   long line = strtol(call->site, &file, 10), column = strtol(file + 1, &file, 10);
   size_t length = 0, room = sizeof last_error - 32;
+  size_t name = strcspn(file + 1, (const char[]){MLIRJIT_CALLER_SEPARATOR, '\0'});
   if (line)
-    length = (size_t)snprintf(last_error, room, "%.256s:%ld:%ld: ", file + 1, line, column);
+    length = (size_t)snprintf(last_error, room, "%.*s:%ld:%ld: ", name < 256 ? (int)name : 256,
+                              file + 1, line, column);
   for (const char *next = file + strlen(file) + 1; *next && length < room; ++next) {
     if (call->status != MLIRJIT_FAULT_ASSERTION &&
         (strncmp(next, "{0}", 3) == 0 || strncmp(next, "{1}", 3) == 0)) {

@@ -58,6 +58,7 @@ static inline void start_thread(mlirjit_thread *thread, mlirjit_call *call, thre
   thread->block_capacity = MLIRJIT_INLINE_BLOCKS;
   thread->next_serial = 0;
   thread->before_unwinding = NULL;
+  thread->callers.count = 0;
 }
 
 int32_t mlirjit_run(mlirjit_call *call, const mlirjit_host *host, mlirjit_entry entry,
@@ -142,6 +143,30 @@ void mlirjit_warn(mlirjit_site site) {
                                 __ATOMIC_SEQ_CST);
 }
 
+void mlirjit_note_call(mlirjit_site site) {
+  if (!this_thread.current)
+    return;
+  mlirjit_callers *callers = &this_thread.current->callers;
+  if (!site)
+    --callers->count;
+  else if (callers->count++ < MLIRJIT_MOST_CALLERS)
+    callers->sites[callers->count - 1] = site;
+}
+
+static void append_callers(mlirjit_callers *all, const mlirjit_callers *some) {
+  for (size_t i = 0; i < some->count && all->count < MLIRJIT_MOST_CALLERS; ++i)
+    all->sites[all->count++] = some->sites[i];
+}
+
+/* The root waits in a parallel loop while other threads work, so its calls come before theirs. */
+static void record_callers(mlirjit_thread *thread) {
+  mlirjit_call *call = thread->call;
+  call->callers.count = 0;
+  append_callers(&call->callers, &call->root.callers);
+  if (thread != &call->root)
+    append_callers(&call->callers, &thread->callers);
+}
+
 void mlirjit_note_place(int64_t block_x, int64_t block_y, int64_t block_z, int64_t thread_x,
                         int64_t thread_y, int64_t thread_z) {
   const int64_t place[] = {block_x, block_y, block_z, thread_x, thread_y, thread_z};
@@ -158,6 +183,7 @@ void mlirjit_fault(int32_t status, mlirjit_site site, int64_t first, int64_t sec
   }
   if (set_status(thread->call, status)) {
     thread->call->site = site;
+    record_callers(thread);
     thread->call->details[0] = first;
     thread->call->details[1] = second;
     memcpy(thread->call->place, this_thread.place, sizeof this_thread.place);

@@ -31,6 +31,13 @@ typedef struct mlirjit_block {
 } mlirjit_block;
 
 #define MLIRJIT_INLINE_BLOCKS 8
+#define MLIRJIT_MOST_CALLERS 16
+
+/* The calls that are under way, outermost first. Those past the first few are only counted. */
+typedef struct mlirjit_callers {
+  size_t count;
+  mlirjit_site sites[MLIRJIT_MOST_CALLERS];
+} mlirjit_callers;
 
 /* The fields are the runtime's own; they are here so that a host can keep a call on its stack. */
 typedef struct mlirjit_thread {
@@ -44,6 +51,7 @@ typedef struct mlirjit_thread {
   int64_t next_serial;
   /* If set, it runs before a fault leaves the frames of this thread. */
   void (*before_unwinding)(void);
+  mlirjit_callers callers;
   mlirjit_block inline_blocks[MLIRJIT_INLINE_BLOCKS];
   jmp_buf unwind;
 } mlirjit_thread;
@@ -67,6 +75,8 @@ struct mlirjit_call {
   int64_t next_stop_check;
   int lock; /* guards the list of threads */
   int64_t async_tasks;
+  /* The calls that led to the fault. */
+  mlirjit_callers callers;
   mlirjit_thread root;
 };
 

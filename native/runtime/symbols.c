@@ -54,6 +54,7 @@ static const mlirjit_symbol core_symbols[] = {
     SYMBOL(mlirjit_current_frame, NULL),
     SYMBOL(mlirjit_fault, NULL),
     SYMBOL(mlirjit_warn, NULL),
+    SYMBOL(mlirjit_note_call, NULL),
     SYMBOL(mlirjit_poll, NULL),
     SYMBOL(mlirjit_note_place, NULL),
     SYMBOL(mlirjit_watch_block, NULL),

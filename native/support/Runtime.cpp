@@ -37,13 +37,30 @@ FileLineColLoc sourcePosition(Location location) {
   return location->findInstanceOf<FileLineColLoc>();
 }
 
+static void collectCallChain(Location location, SmallVectorImpl<FileLineColLoc> &chain) {
+  if (auto call = location->findInstanceOf<CallSiteLoc>()) {
+    collectCallChain(call.getCallee(), chain);
+    collectCallChain(call.getCaller(), chain);
+  } else if (FileLineColLoc position = sourcePosition(location)) {
+    chain.push_back(position);
+  }
+}
+
 std::string sitePosition(Location location) {
-  FileLineColLoc position = sourcePosition(location);
-  if (!position)
+  constexpr size_t longestChain = 16;
+  SmallVector<FileLineColLoc> chain;
+  collectCallChain(location, chain);
+  if (chain.empty())
     return "0:0:";
-  return (Twine(position.getLine()) + ":" + Twine(position.getColumn()) + ":" +
-          position.getFilename().getValue())
-      .str();
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  llvm::interleave(
+      ArrayRef(chain).take_front(longestChain),
+      [&](FileLineColLoc at) {
+        stream << at.getLine() << ':' << at.getColumn() << ':' << at.getFilename().getValue();
+      },
+      [&] { stream << MLIRJIT_CALLER_SEPARATOR; });
+  return text;
 }
 
 Value Runtime::site(Builder &builder, StringRef message) {

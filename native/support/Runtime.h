@@ -40,7 +40,7 @@ bool isFault(mlir::Operation *op);
 /// The place in a source file that `location` stands for, if it names one.
 mlir::FileLineColLoc sourcePosition(mlir::Location location);
 
-/// "LINE:COLUMN:FILE", as an mlirjit_site begins.
+/// The first string of an mlirjit_site: "LINE:COLUMN:FILE", and then the calls it was inlined at.
 std::string sitePosition(mlir::Location location);
 
 } // namespace mlirjit

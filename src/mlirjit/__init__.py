@@ -10,6 +10,7 @@ from mlirjit._base.intrinsics import (
     shared,
     thread_id,
 )
+from mlirjit._base.overloads import overload
 from mlirjit._base.prange import prange
 from mlirjit._base.reducers import REDUCERS as _REDUCERS
 from mlirjit._base.typing import TYPE_CHECKING
@@ -76,6 +77,7 @@ __all__ = [
     "jvp",
     "kernel",
     "load",
+    "overload",
     "prange",
     "reference",
     "register_backend",

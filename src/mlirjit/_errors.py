@@ -26,16 +26,24 @@ def located(
     return f"{heading}\n  {excerpt}\n  {' ' * (caret - start)}^"
 
 
+def read_positions(text: bytes) -> list[tuple[str, int, int]]:
+    """The file, line and column of a fault's site, and then of each call that it was inlined at."""
+    import re
+
+    parts = (part.split(":", 2) for part in re.split(r"\x1f(?=\d+:\d+:)", os.fsdecode(text)))
+    return [(file, int(line), int(column)) for line, column, file in parts]
+
+
 def warn_of_overflow(position: bytes, text: bytes) -> None:
     """Reports arithmetic that wrapped, in the way that `np.errstate(over=...)` asks for."""
     import numpy as np
 
-    line, _, file = os.fsdecode(position).split(":", 2)
+    file, line, _ = read_positions(position)[0]
     mode = np.geterr()["over"]
     if mode == "raise":
         raise FloatingPointError(text.decode())
     if mode != "ignore":
-        warnings.warn_explicit(text.decode(), RuntimeWarning, file, int(line), registry=_warned)
+        warnings.warn_explicit(text.decode(), RuntimeWarning, file, line, registry=_warned)
 
 
 class Error(Exception):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 
 from mlirjit._base.typing import TYPE_CHECKING, NamedTuple
@@ -61,26 +62,12 @@ def from_bytes(content: bytes, name: str) -> Source:
 
 def _as_plain_utf8(content: bytes) -> bytes:
     """Undoes what editors and word processors do to a file. Lines keep their numbers."""
-    if encoding := _wide_encoding(content):
+    # Like JSON, a source starts with ASCII, so the same test tells its encoding.
+    if (encoding := json.detect_encoding(content)) != "utf-8":
         content = content.decode(encoding, errors="replace").encode()
-    content = content.removeprefix("\ufeff".encode())
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return content if content.isascii() else _replace_odd_spaces(content)
-
-
-def _wide_encoding(content: bytes) -> str | None:
-    """By the byte order mark, or else by the zeros that come with ASCII characters."""
-    if b"\0" not in content[:4]:
-        return None
-    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
-        unit = "a".encode(encoding)
-        zeros = [byte == 0 for byte in content[: 2 * len(unit)]]
-        if content.startswith("\ufeff".encode(encoding)) or zeros == [
-            byte == 0 for byte in 2 * unit
-        ]:
-            return encoding
-    return None
 
 
 def _replace_odd_spaces(content: bytes) -> bytes:

@@ -115,6 +115,7 @@ def exception(
     classes: Classes,
     place: tuple[str, int, int, str | None],
     where: str,
+    notes: Sequence[str],
 ) -> BaseException:
     """With no class, it is a failed assert. `where` names a kernel's thread, if it is in one."""
     name, count, template = json.loads(text)
@@ -124,12 +125,12 @@ def exception(
         details = (ctypes.c_int64 * count).from_address(details[0])[:]
     arguments = build(template, iter(details), classes)
     if name is None:
-        return KernelAssertionError(f"{arguments[0]}" + f" ({where})" * bool(where), *place)
+        return KernelAssertionError(f"{arguments[0]}" + f" ({where})" * bool(where), *place, notes)
     kind = _find_class(name, classes)
     is_known = kind is not None and issubclass(kind, BaseException)
     error = kind(*arguments) if is_known else RuntimeError(name.partition(":")[2], *arguments)
-    if where:
-        error.add_note(where)
+    for note in filter(None, [where, *notes]):
+        error.add_note(note)
     return _raised_at(error, *place)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -31,6 +32,15 @@ class Transform:
 
     def _replace(self, **changes: Any) -> Transform:
         return replace(self, **changes)
+
+
+class Compilable:
+    """A callable of a higher layer, such as a Formula, that the frontend has a model of."""
+
+    __name__: str
+    _options: Any
+    # How a derivative of it takes its arguments.
+    _positional_signature: inspect.Signature
 
 
 class WithRule:

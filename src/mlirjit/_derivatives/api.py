@@ -13,7 +13,7 @@ import numpy as np
 
 from mlirjit._base.options import Options, options_among, options_from
 from mlirjit._base.pickling import CannotPickle, restorer
-from mlirjit._base.transforms import Transform, WithRule, public_transform
+from mlirjit._base.transforms import Compilable, Transform, WithRule, public_transform
 from mlirjit._frontend.values.trees import leaves_of, outline_of, shaped_like
 from mlirjit._jit.arguments import plain_value
 from mlirjit._jit.binding import signature_of
@@ -32,11 +32,10 @@ def _checked(function: Any) -> Any:
         isinstance(function, Function) and function._spec.is_kernel
     ):
         raise TypeError("function: a kernel has no result to differentiate")
-    elif not isinstance(function, FunctionType | Function | Compiling | WithRule):
-        remedy = "; use its .partials()" if hasattr(function, "partials") else ""
+    elif not isinstance(function, FunctionType | Function | Compiling | WithRule | Compilable):
         raise TypeError(
-            "function: expected a Python function, a jitted one or a Module's Function, "
-            f"got {type(function).__name__}{remedy}"
+            "function: expected a Python function, a jitted one, a formula or a Module's Function, "
+            f"got {type(function).__name__}"
         )
     return function
 
@@ -58,7 +57,7 @@ def _options_of(function: Any) -> Options:
         options = function._library.options
         kept = ("opt_level", "checks", "parallel", "debug", "cache")
         return Options(**{name: getattr(options, name) for name in kept})
-    return function._options if isinstance(function, Jitted) else Options()
+    return function._options if isinstance(function, Jitted | Compilable) else Options()
 
 
 def _as_taken_by(function: Any, values: Sequence[Any]) -> tuple[Any, ...]:

@@ -6,6 +6,7 @@ import difflib
 import functools
 import inspect
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from keyword import iskeyword
 from typing import TYPE_CHECKING, Any
 
@@ -13,15 +14,19 @@ import numpy as np
 
 from mlirjit._base.options import Options, options_from
 from mlirjit._base.pickling import restorer
-from mlirjit._base.source import Source
+from mlirjit._base.transforms import Compilable
 from mlirjit._errors import KernelError, located
-from mlirjit._formula.formula_ir import NAME, Argument, write_kernel
+from mlirjit._formula.compiled import Compiled, signature_for
 from mlirjit._formula.from_sympy import from_sympy
 from mlirjit._formula.parser import parse
 from mlirjit._formula.syntax import FILE, Position, Syntax, Variable, as_keyword
-from mlirjit._formula.typed import needed_terms
-from mlirjit._linking.resolve import Linker
-from mlirjit._modules.module import load_source
+from mlirjit._formula.walker import Expression
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ops.iteration import present
+from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.model import Dynamic, adapts
+from mlirjit._frontend.values.values import Method
 from mlirjit._native.function import Function
 from mlirjit._values.arrays import as_array, overlaps_itself
 from mlirjit._values.help import documented_by
@@ -32,7 +37,6 @@ if TYPE_CHECKING:
 
 _PYTHON_NUMBERS = (float, int, complex, bool)
 _INT64 = range(-(2**63), 2**63)
-_MOST_SHAPES = 256
 
 
 def formula(
@@ -102,24 +106,9 @@ def _as_array(name: str, value: Any) -> Any:
     )
 
 
-def _as_float(name: str, value: Any) -> Any:
-    kind = np.result_type(value).kind
-    if kind == "c":
-        raise TypeError(f"{name}: cannot differentiate by a complex number")
-    if kind == "f":
-        return value
-    return float(value) if type(value) in _PYTHON_NUMBERS else value.astype(float)
-
-
 def _is_plain(array: Any) -> bool:
     whole_strides = all(stride % array.itemsize == 0 for stride in array.strides)
     return bool(array.dtype.isnative and array.flags.aligned and whole_strides)
-
-
-def _describe(value: Any) -> Argument:
-    if type(value) in _PYTHON_NUMBERS:
-        return Argument(type(value))
-    return Argument(value.dtype, tuple(size == 1 for size in value.shape), value.flags.c_contiguous)
 
 
 def _is_in_place(value: Any, output: Any) -> bool:
@@ -138,7 +127,7 @@ def _describe_formula(formula: Formula) -> str:
 
 
 @documented_by(_describe_formula)
-class Formula:
+class Formula(Compilable):
     """Call it with a keyword for each of its `variables`, which broadcast as in NumPy.
 
     `out=` takes an array to write the result to, or a tuple of them. It is compiled on the first
@@ -149,14 +138,13 @@ class Formula:
 
     def __init__(self, text: Any, options: Options, by: tuple[str, ...] = ()) -> None:
         self._text, self._by = text, by
-        self._options = options
+        self._options, self.__name__ = options, "formula"
         self._syntax = syntax = _read(text)
-        terms = (syntax.terms[index] for index in needed_terms(syntax))
+        terms = (syntax.terms[index] for index in syntax.needed_terms)
         self._names = tuple(term.name for term in terms if isinstance(term, Variable))
         self._partials: dict[tuple[str, ...], Formula] = {}
-        self._kernels: dict[str, Function] = {}
-        # By the arguments' types, shapes and strides, for those that need no conversion.
-        self._shortcuts: dict[tuple[object, ...], Function] = {}
+        self._specializers: dict[tuple[str, ...], Compiled] = {}
+        self._result_count = len(syntax.results) + len(by)
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -173,26 +161,31 @@ class Formula:
             parameters.append(inspect.Parameter("_others", inspect.Parameter.VAR_KEYWORD))
         return inspect.Signature(parameters)
 
+    @functools.cached_property
+    def _positional_signature(self) -> inspect.Signature:  # type: ignore[override]
+        return signature_for(self._names)
+
+    @functools.cached_property
+    def _evaluator(self) -> Compiled:
+        return Compiled(Expression(self._syntax, self._names, self._by), self._options)
+
+    @functools.cached_property
+    def _writer(self) -> Compiled:
+        expression = Expression(self._syntax, self._names, self._by, are_apart=True)
+        return Compiled(expression, self._options, self._result_count)
+
     def __call__(self, /, *, out: Any = None, **variables: Any) -> Any:
         values = self._in_order(variables)
+        for value in values:
+            if not (value.dtype.isnative if type(value) is np.ndarray else type(value) is float):
+                values = self._converted(values)
+                break
         try:
-            if out is not None:
-                return self._write(values, out)
-            key = tuple(
-                [
-                    (value.dtype, value.shape, value.strides, value.flags.aligned)
-                    if type(value) is np.ndarray
-                    # The kernel would take an int that needs 64 bits without its sign.
-                    else (type(value) is not int or value in _INT64) and type(value)
-                    for value in values
-                ]
-            )
-            if kernel := self._shortcuts.get(key):
-                return kernel(*values)
-            return self._evaluate(values, key)
+            return self._evaluator.run(*values) if out is None else self._write(values, out)
         except KernelError as error:
             if error.file != FILE:
                 raise
+            self._shape(values)
             line = self._syntax.line(Position(error.line or 0))
             raise type(error)(error.message, FILE, error.line, error.column, line) from None
 
@@ -201,9 +194,13 @@ class Formula:
 
         It takes them in the order that they are given here, and always returns arrays.
         """
-        values = self._converted(self._in_order(variables))
-        self._shape(values)
-        return self._kernel(values, order=[as_keyword(name) for name in variables])
+        values = dict(zip(self._names, self._converted(self._in_order(variables)), strict=True))
+        self._shape(list(values.values()))
+        names = tuple(name for name in map(as_keyword, variables) if name in values)
+        if names not in self._specializers:
+            expression = Expression(self._syntax, names, self._by, gives_arrays=True)
+            self._specializers[names] = Compiled(expression, self._options)
+        return self._specializers[names].for_values([values[name] for name in names])
 
     def partials(self, *names: str) -> Formula:
         """A formula that gives this one's value, and then its derivative by each named variable.
@@ -262,11 +259,10 @@ class Formula:
                 raise OverflowError(f"{name}: expected an integer of 64 bits, or a float")
         given = zip(self._names, values, strict=True)
         check_labels_agree({n: x for n, x in given if type(x) not in (np.ndarray, float, int)})
-        plain = {
-            name: value if type(value) in _PYTHON_NUMBERS else _as_array(name, value)
+        return [
+            value if type(value) in _PYTHON_NUMBERS else _as_array(name, value)
             for name, value in zip(self._names, values, strict=True)
-        }
-        return [_as_float(name, x) if name in self._by else x for name, x in plain.items()]
+        ]
 
     def _shape(self, values: Sequence[Any]) -> tuple[int, ...]:
         shapes = {name: np.shape(value) for name, value in zip(self._names, values, strict=True)}
@@ -276,42 +272,8 @@ class Formula:
             shown = ", ".join(f"{name} {shape}" for name, shape in shapes.items() if shape)
             raise ValueError(f"these shapes do not broadcast together: {shown}") from None
 
-    def _kernel(
-        self, values: Sequence[Any], outputs: Sequence[Any] | None = None, order: Sequence[str] = ()
-    ) -> Function:
-        variables = dict(zip(self._names, map(_describe, values), strict=True))
-        variables = {name: variables[name] for name in order if name in variables} | variables
-        described = None if outputs is None else list(map(_describe, outputs))
-        # As text, since a dtype equals the Python type that it stands for.
-        key = repr((variables, described))
-        if key not in self._kernels:
-            source = Source(
-                write_kernel(self._syntax, variables, described, self._by).encode(), "<kernel>"
-            )
-            self._kernels[key] = load_source(source, self._options, Linker())[NAME]
-        return self._kernels[key]
-
-    def _evaluate(self, given: Sequence[Any], key: tuple[object, ...]) -> Any:
-        values = self._converted(given)
-        shape, kernel = self._shape(values), self._kernel(values)
-        results = kernel(*values)
-        if not shape:
-            return tuple(r[()] for r in results) if isinstance(results, tuple) else results[()]
-        if all(
-            new is old or (isinstance(old, np.generic) and type(new) is type(old))
-            for new, old in zip(values, given, strict=True)
-        ):
-            if len(self._shortcuts) >= _MOST_SHAPES:
-                self._shortcuts.clear()
-            self._shortcuts[key] = kernel
-        return results
-
-    def _write(self, given: Sequence[Any], out: Any) -> Any:
-        values = self._converted(given)
-        outputs, count = (
-            out if isinstance(out, tuple) else (out,),
-            len(self._syntax.results) + len(self._by),
-        )
+    def _write(self, values: Sequence[Any], out: Any) -> Any:
+        outputs, count = out if isinstance(out, tuple) else (out,), self._result_count
         if len(outputs) != count or not all(isinstance(output, np.ndarray) for output in outputs):
             raise TypeError(
                 f"out: expected {'an array' if count == 1 else f'a tuple of {count} arrays'}"
@@ -342,8 +304,60 @@ class Formula:
             else np.empty(o.shape, o.dtype.newbyteorder("="))
             for o in outputs
         ]
-        self._kernel(values, targets)(*values, *targets)
+        self._writer.run(*values, *targets)
         for output, target in zip(outputs, targets, strict=True):
             if target is not output:
                 output[...] = target
         return out[0] if isinstance(out, tuple) and count == 1 else out
+
+
+@adapts(Formula)
+@dataclass(eq=False)
+class _FormulaValue(Dynamic):
+    """A Formula in a compiled function. A derivative passes its variables by position."""
+
+    formula: Formula
+
+    def describe(self) -> str:
+        return "a formula"
+
+    def parts(self) -> Sequence[Any]:
+        return ()
+
+    def with_parts(self, parts: Sequence[Any]) -> Formula:
+        return self.formula
+
+    def form(self) -> Formula:
+        return self.formula
+
+    def get_attribute(self, builder: Builder, name: str) -> Any:
+        if name == "partials":
+            return Method(_partials, self.formula)
+        return super().get_attribute(builder, name)
+
+    def call(self, builder: Builder, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        formula, variables = self.formula, {name: present(x) for name, x in keywords.items()}
+        out = variables.pop("out", None)
+        outputs = () if out is None else out if isinstance(out, tuple) else (out,)
+        if out is not None and (
+            len(outputs) != formula._result_count or not all(isinstance(x, Array) for x in outputs)
+        ):
+            raise Refusal(f"out must have an array for each of {formula._result_count} results")
+        if len(arguments) > len(formula._names):
+            raise Refusal(f"the formula has {len(formula._names)} variables; pass them by keyword")
+        try:
+            values = formula._in_order(
+                dict(zip(formula._names, arguments, strict=False)) | variables
+            )
+        except TypeError as error:
+            raise Refusal(str(error)) from None
+        expression = Expression(formula._syntax, formula._names, formula._by)
+        result = expression.call(builder, [*values, *outputs], {})
+        return result if out is None else outputs[0] if len(outputs) == 1 else out
+
+
+def _partials(builder: Builder, formula: Formula, /, *names: Any) -> Formula:
+    try:
+        return formula.partials(*names)
+    except (TypeError, ValueError) as error:
+        raise Refusal(str(error)) from None

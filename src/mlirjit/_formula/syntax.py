@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import unicodedata
 from typing import NamedTuple
 
@@ -87,6 +88,15 @@ class Syntax:
             raise self.error("this number is too large", position) from None
         except (ZeroDivisionError, TypeError) as error:
             raise self.error(str(error), position) from None
+
+    @functools.cached_property
+    def needed_terms(self) -> list[int]:
+        """Those that the results depend on, in order."""
+        needed = set(self.results)
+        for index in reversed(range(len(self.terms))):
+            if index in needed and isinstance(term := self.terms[index], Call):
+                needed.update(term.operands)
+        return sorted(needed)
 
     def line(self, position: Position) -> str | None:
         return self.text.split("\n")[position.line - 1] if position.line else None

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mlirjit._base.transforms import WithRule
+from mlirjit._base.transforms import Compilable, WithRule
 from mlirjit._frontend.values.numbers import is_supported
 from mlirjit._frontend.values.parameters import ArrayKind, Buffer, ScalarKind
 from mlirjit._frontend.values.values import rebuilt
@@ -29,6 +29,7 @@ _STATIC = (
     Dispatcher,
     Function,
     WithRule,
+    Compilable,
     type(np.sum),
 )
 

@@ -7,7 +7,7 @@ import inspect
 from types import FunctionType
 from typing import Any
 
-from mlirjit._base.transforms import Transform, WithRule
+from mlirjit._base.transforms import Compilable, Transform, WithRule
 from mlirjit._frontend.ir.access_paths import AccessPaths
 from mlirjit._native.dispatch import Dispatcher
 from mlirjit._native.guards import Guards, Step
@@ -24,6 +24,8 @@ def signature_of(subject: Any) -> inspect.Signature:
     function = subject.function
     while isinstance(function, WithRule):
         function = function._function
+    if isinstance(function, Compilable):
+        return function._positional_signature
     is_ours = isinstance(function, Dispatcher)
     signature = signature_of(function._subject) if is_ours else inspect.signature(function)
     return signature.replace(return_annotation=signature.empty)

@@ -95,7 +95,7 @@ class Compiling(Dispatcher):
         self, subject: Any, origin: Any, signature: inspect.Signature, options: Options
     ) -> None:
         origin = getattr(origin, "py_func", origin)
-        is_written = subject is origin or (isinstance(origin, FunctionType) and is_users(origin))
+        is_written = isinstance(origin, FunctionType) and (subject is origin or is_users(origin))
         self._origin = origin if is_written else None
         if self._origin:
             keep_text(self._origin)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import atexit
-import os
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from mlirjit._base.source import Source
 from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._compiler.driver import Program
-from mlirjit._errors import FAULTS, RAISED, KernelAssertionError, LinkError
+from mlirjit._errors import FAULTS, RAISED, KernelAssertionError, LinkError, located, read_positions
 from mlirjit._linking.resolve import Linker
 from mlirjit._native import engine
 from mlirjit._native.function import Function, read_site
@@ -38,25 +37,29 @@ def kernel_error(
     source: Source | None,
     classes: Mapping[str, type] = {},
     place: tuple[int, ...] = (-1,),
+    callers: Sequence[bytes] = (),
 ) -> BaseException:
-    """`place` has a kernel's block and thread, unless it starts with a negative number."""
+    """`place` has a kernel's block and thread, unless it starts with a negative number.
+
+    `callers` has the positions of the calls that were under way, outermost first.
+    """
     where = f"in block {place[:3]}, thread {place[3:]}" if place[0] >= 0 else ""
     position, *_, text = read_site(site, 3 if status == RAISED else 2)
-    line, column, file = os.fsdecode(position).split(":", 2)
+    at, *chain = (
+        (file, line, column, source.line(file, line) if source and line else None)
+        for positions in (position, *callers[::-1])
+        for file, line, column in read_positions(positions)
+    )
+    notes = [located("note: called from here", *call) for call in chain]
     message = text.decode(errors="replace")
-    source_line = source.line(file, int(line)) if source and int(line) else None
     if status == RAISED:
         from mlirjit._base.templates import exception
 
-        return exception(
-            message, details, classes, (file, int(line), int(column), source_line), where
-        )
+        return exception(message, details, classes, at, where, notes)
     if FAULTS[status] is not KernelAssertionError:
         message = message.replace("{0}", str(details[0])).replace("{1}", str(details[1]))
     message += f" ({where})" * bool(where)
-    if not int(line):
-        return FAULTS[status](message)
-    return FAULTS[status](message, file, int(line), int(column), source_line)
+    return FAULTS[status](message, *at, notes) if at[1] else FAULTS[status](message)
 
 
 class Library:
@@ -179,13 +182,17 @@ class Library:
         return all(library.is_writable(address) for library in callees)
 
     def fault(
-        self, status: int, site: int, first: int, second: int, place: tuple[int, ...]
+        self,
+        status: int,
+        site: int,
+        first: int,
+        second: int,
+        place: tuple[int, ...],
+        callers: Sequence[bytes],
     ) -> BaseException:
         # The fault may come from another module's code, whose source we do not have.
-        is_ours = self._loaded.is_read_only(site)
-        return kernel_error(
-            status, site, (first, second), self.source if is_ours else None, self.classes, place
-        )
+        source = self.source if self._loaded.is_read_only(site) else None
+        return kernel_error(status, site, (first, second), source, self.classes, place, callers)
 
 
 _to_close_at_exit: weakref.WeakSet[Library] = weakref.WeakSet()

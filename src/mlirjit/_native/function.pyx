@@ -247,8 +247,9 @@ cdef object failure(mlirjit_call *call, object library):
         error = <object>call.host_data[1]
         Py_DECREF(error)
         return error
+    callers = [<bytes>call.callers.sites[i] for i in range(call.callers.count)]
     return library.fault(call.status, <uintptr_t>call.site, call.details[0], call.details[1],
-                         tuple(call.place))
+                         tuple(call.place), callers)
 
 
 def read_site(uintptr_t address, int count):

@@ -21,12 +21,17 @@ cdef extern from "runtime/host.h" nogil:
         void (*on_long_call)(mlirjit_call *) noexcept
         c_bool (*should_stop)(mlirjit_call *) noexcept
 
+    ctypedef struct mlirjit_callers:
+        size_t count
+        const char **sites
+
     ctypedef struct mlirjit_call:
         int32_t status
         const char *site
         int64_t details[2]
         int64_t place[6]
         const char *warning
+        mlirjit_callers callers
         void *host_data[2]
         const mlirjit_host *host
         const mlirjit_slot *arguments

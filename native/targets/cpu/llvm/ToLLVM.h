@@ -25,4 +25,7 @@ void unpackNarrowVectors(mlir::ModuleOp module);
 /// Converts what is left after scf is gone. An op that stays is an error that names it.
 mlir::LogicalResult convertToLLVM(mlir::ModuleOp module);
 
+/// Tells the runtime of each call that is marked `mlirjit.call_site`, so that a fault lists it.
+void noteCallSites(mlir::ModuleOp module);
+
 } // namespace mlirjit

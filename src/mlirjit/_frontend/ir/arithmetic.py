@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mlirjit._frontend.ir.scalars import BOOL, Emitter, Value, part_of
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.scalars import BOOL, Value, part_of
 
 Rule = Callable[..., Value]
 _LARGEST_UNROLLED_POWER = 64
@@ -15,21 +16,21 @@ _LARGEST_UNROLLED_POWER = 64
 MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
-def same(builder: Emitter, x: Value) -> Value:
+def same(builder: Builder, x: Value) -> Value:
     return x
 
 
-def negated(builder: Emitter, x: Value) -> Value:
+def negated(builder: Builder, x: Value) -> Value:
     return builder.op("arith.subi", builder.constant(0, x.dtype), x)
 
 
-def inverted(builder: Emitter, x: Value) -> Value:
+def inverted(builder: Builder, x: Value) -> Value:
     ones = np.iinfo(x.dtype).max if x.dtype.kind == "u" else -1
     return builder.op("arith.xori", x, builder.constant(ones, x.dtype))
 
 
 def comparison(relation: str) -> Rule:
-    def compare(builder: Emitter, a: Value, b: Value) -> Value:
+    def compare(builder: Builder, a: Value, b: Value) -> Value:
         if a.dtype == b.dtype:
             return builder.compare(relation, a, b)
         # NumPy compares an int64 with a uint64 exactly.
@@ -43,7 +44,7 @@ def comparison(relation: str) -> Rule:
     return compare
 
 
-def compare_exactly(builder: Emitter, relation: str, integer: Value, real: Value) -> Value:
+def compare_exactly(builder: Builder, relation: str, integer: Value, real: Value) -> Value:
     """As Python compares a 64-bit integer with a double: the integer is not rounded."""
     if real.dtype.kind == "c":
         x, y = (
@@ -73,7 +74,7 @@ def scaled(factor: float) -> Rule:
     return lambda builder, x: builder.op("arith.mulf", x, builder.constant(factor, x.dtype))
 
 
-def sign(builder: Emitter, x: Value) -> Value:
+def sign(builder: Builder, x: Value) -> Value:
     """A NaN stays one."""
     result = builder.select(builder.compare("eq", x, 0), builder.constant(0, x.dtype), x)
     if x.dtype.kind != "u":
@@ -81,11 +82,11 @@ def sign(builder: Emitter, x: Value) -> Value:
     return builder.select(builder.compare("gt", x, 0), builder.constant(1, x.dtype), result)
 
 
-def ndtr(builder: Emitter, x: Value) -> Value:
+def ndtr(builder: Builder, x: Value) -> Value:
     return scaled(0.5)(builder, builder.op("math.erfc", scaled(-math.sqrt(0.5))(builder, x)))
 
 
-def hypot(builder: Emitter, a: Value, b: Value) -> Value:
+def hypot(builder: Builder, a: Value, b: Value) -> Value:
     """By selection, so that each side is one smooth formula, whose derivatives are all right."""
     sizes = [builder.op("math.absf", x) for x in (a, b)]
     is_first = builder.compare("gt", *sizes)
@@ -112,7 +113,7 @@ def hypot(builder: Emitter, a: Value, b: Value) -> Value:
     return builder.select(is_infinite, builder.constant(math.inf, a.dtype), result)
 
 
-def logaddexp(builder: Emitter, a: Value, b: Value) -> Value:
+def logaddexp(builder: Builder, a: Value, b: Value) -> Value:
     """By selection, as `hypot` is."""
     is_first = builder.compare("gt", a, b)
     large, small = builder.select(is_first, a, b), builder.select(is_first, b, a)
@@ -123,7 +124,7 @@ def logaddexp(builder: Emitter, a: Value, b: Value) -> Value:
     return builder.select(is_endless, a, builder.op("arith.addf", large, rest))
 
 
-def _is_within_width(builder: Emitter, count: Value) -> Value:
+def _is_within_width(builder: Builder, count: Value) -> Value:
     return builder.op(
         "arith.cmpi ult,",
         count,
@@ -132,7 +133,7 @@ def _is_within_width(builder: Emitter, count: Value) -> Value:
     )
 
 
-def shifted_left(builder: Emitter, x: Value, count: Value) -> Value:
+def shifted_left(builder: Builder, x: Value, count: Value) -> Value:
     return builder.select(
         _is_within_width(builder, count),
         builder.op("arith.shli", x, count),
@@ -140,7 +141,7 @@ def shifted_left(builder: Emitter, x: Value, count: Value) -> Value:
     )
 
 
-def shifted_right(builder: Emitter, x: Value, count: Value) -> Value:
+def shifted_right(builder: Builder, x: Value, count: Value) -> Value:
     if x.dtype.kind == "u":
         return builder.select(
             _is_within_width(builder, count),
@@ -154,13 +155,13 @@ def shifted_right(builder: Emitter, x: Value, count: Value) -> Value:
     )
 
 
-def reciprocal(builder: Emitter, x: Value) -> Value:
+def reciprocal(builder: Builder, x: Value) -> Value:
     """NumPy takes that of an integer as a double."""
     real = x if x.dtype.kind == "f" else builder.cast(x, np.dtype(float))
     return builder.cast(builder.op("arith.divf", builder.constant(1, real.dtype), real), x.dtype)
 
 
-def truncated_remainder(builder: Emitter, a: Value, b: Value) -> Value:
+def truncated_remainder(builder: Builder, a: Value, b: Value) -> Value:
     gives_zero = builder.compare("eq", b, 0)
     if a.dtype.kind == "i":
         gives_zero = builder.op("arith.ori", gives_zero, builder.compare("eq", b, -1))
@@ -168,14 +169,14 @@ def truncated_remainder(builder: Emitter, a: Value, b: Value) -> Value:
     return builder.op("arith.remsi" if a.dtype.kind == "i" else "arith.remui", a, divisor)
 
 
-def _has_wrong_sign(builder: Emitter, remainder: Value, divisor: Value) -> Value:
+def _has_wrong_sign(builder: Builder, remainder: Value, divisor: Value) -> Value:
     differs = builder.op(
         "arith.xori", builder.compare("lt", remainder, 0), builder.compare("lt", divisor, 0)
     )
     return builder.op("arith.andi", differs, builder.compare("ne", remainder, 0))
 
 
-def _integer_divmod(builder: Emitter, a: Value, b: Value) -> tuple[Value, Value]:
+def _integer_divmod(builder: Builder, a: Value, b: Value) -> tuple[Value, Value]:
     """Both are zero for a divisor of zero, and the lowest integer over -1 wraps."""
     zero, one = builder.constant(0, a.dtype), builder.constant(1, a.dtype)
     is_zero = builder.compare("eq", b, 0)
@@ -195,7 +196,7 @@ def _integer_divmod(builder: Emitter, a: Value, b: Value) -> tuple[Value, Value]
     )
 
 
-def _float_divmod(builder: Emitter, a: Value, b: Value) -> tuple[Value, Value]:
+def _float_divmod(builder: Builder, a: Value, b: Value) -> tuple[Value, Value]:
     zero, one = builder.constant(0, a.dtype), builder.constant(1, a.dtype)
     plain, remainder = builder.op("arith.divf", a, b), builder.op("arith.remf", a, b)
     is_over = _has_wrong_sign(builder, remainder, b)
@@ -228,7 +229,7 @@ def divmod_part(part: int) -> Rule:
     )[part]
 
 
-def _by_squaring(builder: Emitter, multiply: str, base: Value, exponent: int) -> Value:
+def _by_squaring(builder: Builder, multiply: str, base: Value, exponent: int) -> Value:
     result = base if exponent else builder.constant(1, base.dtype)
     for bit in bin(exponent)[3:]:
         result = builder.op(multiply, result, result)
@@ -240,7 +241,7 @@ def _is_small_whole(exponent: Value) -> bool:
     return exponent.constant in range(_LARGEST_UNROLLED_POWER + 1)
 
 
-def integer_power(builder: Emitter, base: Value, exponent: Value) -> Value:
+def integer_power(builder: Builder, base: Value, exponent: Value) -> Value:
     if exponent.constant is not None and _is_small_whole(exponent):
         return _by_squaring(builder, "arith.muli", base, int(exponent.constant.real))
     if exponent.dtype.kind == "i":
@@ -256,7 +257,7 @@ def integer_power(builder: Emitter, base: Value, exponent: Value) -> Value:
     )
 
 
-def float_power(builder: Emitter, base: Value, exponent: Value) -> Value:
+def float_power(builder: Builder, base: Value, exponent: Value) -> Value:
     if exponent.constant == 2:
         # As a product, `fastmath` can fuse it into a sum.
         return builder.op("arith.mulf", base, base)
@@ -282,7 +283,7 @@ def float_power(builder: Emitter, base: Value, exponent: Value) -> Value:
     return builder.op("math.powf", base, exponent)
 
 
-def complex_power(builder: Emitter, base: Value, exponent: Value) -> Value:
+def complex_power(builder: Builder, base: Value, exponent: Value) -> Value:
     if exponent.constant is not None and _is_small_whole(exponent):
         return _by_squaring(builder, "complex.mul", base, int(exponent.constant.real))
     return builder.op("complex.pow", base, exponent)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from mlirjit._frontend.ir.refusal import Unreachable
-from mlirjit._frontend.ir.scalars import BOOL, DType, Emitter, Number, Value, mlir_type
+from mlirjit._frontend.ir.scalars import BOOL, DType, Number, ScalarOps, Value, mlir_type
 from mlirjit._frontend.ir.ssa import SSAValue, defining, names_of, types_of
 
 _NAMES = re.compile(r"%[\w.]+")
@@ -40,8 +41,8 @@ class Block:
                 used.update(_NAMES.findall(item[1]))
 
 
-class Builder(Emitter):
-    def __init__(self, declarations: dict[str, str]) -> None:
+class Builder(ScalarOps):
+    def __init__(self, declarations: dict[str, str], name: str = "") -> None:
         # The module's external functions and constants, by name.
         self.declarations = declarations
         # A View of each array that the program reads from outside itself.
@@ -50,12 +51,16 @@ class Builder(Emitter):
         self._constants = Block(None, 0)
         self.block = self._body = Block(None, 0)
         self.location = "loc(unknown)"
+        # The location of the call that is being inlined; None outside any Python function.
+        self._call_site: str | None = None
         self.checks = True
         self.fastmath = False
-        # Goes up with each write to memory that may be seen elsewhere.
-        self.writes = 0
-        # The origins of the memory that may have been written.
-        self.written: set[str] = set()
+        self._memory_version = 0
+        self._written: set[str] = set()
+        self._is_initializing = False
+        # For `program_point`: the loop around, and how often each location has come up in it.
+        self._scope: Hashable = name
+        self._visits: Counter[str] = Counter()
         self.loop_depth = self.derivative_depth = self.prange_depth = 0
         # Set for code that runs a second time, which should not print again.
         self.is_quiet = False
@@ -63,6 +68,107 @@ class Builder(Emitter):
         # Whether it calls a Module that may have state, or symbols that do.
         self.calls_outside = False
         self._made: dict[tuple[str, str], Value] = {}
+
+    def for_callee(self, name: str) -> Builder:
+        """A builder for another function of the module, with the same settings."""
+        callee = Builder(self.declarations, name)
+        callee.location, callee.checks, callee.fastmath = self.location, self.checks, self.fastmath
+        callee.derivative_depth, callee.is_quiet = self.derivative_depth, self.is_quiet
+        return callee
+
+    def locate(self, position: str) -> None:
+        """Gives the next ops this position, with the chain of inlined calls that leads to it."""
+        inner = f"callsite({position} at {self._call_site})" if self._call_site else position
+        self.location = f"loc({inner})"
+
+    @contextmanager
+    def function_body(self) -> Iterator[None]:
+        """For walking a Python function. All but the outermost are inlined at `location`."""
+        outer = self._call_site
+        self._call_site = "" if outer is None else self.location.removeprefix("loc(")[:-1]
+        try:
+            yield
+        finally:
+            self._call_site = outer
+
+    def program_point(self) -> Hashable:
+        """Names this place. The name is the same each time that the loops around it are walked."""
+        self._visits[self.location] += 1
+        return self._scope, self.location, self._visits[self.location]
+
+    @contextmanager
+    def loop_body(self, loop: Hashable) -> Iterator[None]:
+        """For one walk of the body of the loop at that program point."""
+        outer = self._scope, self._visits
+        self._scope, self._visits = loop, Counter()
+        self.loop_depth += 1
+        # The iteration before may have written anywhere.
+        self.note_write()
+        try:
+            yield
+        finally:
+            self._scope, self._visits = outer
+            self.loop_depth -= 1
+
+    @contextmanager
+    def derivative_region(self) -> Iterator[None]:
+        """No lazy array from one side of the region's boundary is computed on the other."""
+        self.note_write()
+        self.derivative_depth += 1
+        try:
+            yield
+        finally:
+            self.derivative_depth -= 1
+            self.note_write()
+
+    @property
+    def memory_version(self) -> int:
+        """What is read from memory stays valid while this does not change."""
+        return self._memory_version
+
+    def note_write(self, origins: Iterable[str] = ()) -> None:
+        """`View.store`, `assign` and `call` do this. Only a new way to write memory needs to."""
+        if not self._is_initializing:
+            self._clock += 1
+            self._memory_version = self._clock
+            self._written.update(origins)
+
+    @contextmanager
+    def initializing(self) -> Iterator[None]:
+        """For filling an array that nothing else can see yet. Lazy arrays stay lazy meanwhile."""
+        outer, self._is_initializing = self._is_initializing, True
+        try:
+            yield
+        finally:
+            self._is_initializing = outer
+
+    @contextmanager
+    def collecting_writes(self) -> Iterator[set[str]]:
+        """Gives a set that gets the origins of the memory that is written meanwhile."""
+        outer, self._written = self._written, set()
+        try:
+            yield self._written
+        finally:
+            outer |= self._written
+            self._written = outer
+
+    @contextmanager
+    def library_call(self, given: Callable[[], Iterable[str]]) -> Iterator[None]:
+        """If it writes only to its own new arrays, the caller's lazy arrays stay lazy.
+
+        All that it allocates has `location` for its origin. `given` lists its arguments' origins.
+        """
+        version = self._memory_version
+        with self.collecting_writes() as written:
+            yield
+        if written <= {self.location}.difference(given()):
+            self._memory_version = version
+
+    def barrier(self) -> None:
+        """After it, other threads' stores are seen."""
+        self.statement("gpu.barrier")
+        self.has_barrier = True
+        self.note_write()
 
     def text(self) -> str:
         used: set[str] = set()
@@ -179,12 +285,13 @@ class Builder(Emitter):
         operands: Sequence[SSAValue],
         results: Sequence[SSAValue] = (),
         note: str = "",
+        written: Iterable[str] = (),
     ) -> None:
-        """It may write to any memory."""
+        """`written` has the origins of the memory that the callee may write."""
         type_ = f"({types_of(operands)}) -> ({types_of(results)})"
         head = f"{defining(results)}func.call @{name}({names_of(operands)})"
         self.statement(f"{head} {note} : {type_}")
-        self.writes += 1
+        self.note_write(written)
 
     def fail(self, error: type[Exception], message: str, *details: Value) -> NoReturn:
         self.require(self.constant(False, BOOL), error, message, *details)

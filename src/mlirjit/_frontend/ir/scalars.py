@@ -49,11 +49,8 @@ class Value(NamedTuple):
     constant: Number | None = None
 
 
-class Emitter(ABC):
-    """Writes scalar ops. A subclass decides where they go."""
-
-    # How many derivatives are being taken of the ops, as far as is known.
-    derivative_depth = 0
+class ScalarOps(ABC):
+    """The part of the Builder that spells out ops on scalars."""
 
     @abstractmethod
     def statement(self, text: str) -> None:
@@ -63,10 +60,9 @@ class Emitter(ABC):
     def value(self, text: str, dtype: DType) -> Value:
         """Appends an op with one result and no side effect."""
 
+    @abstractmethod
     def op(self, name: str, *operands: Value, gives: DType | None = None) -> Value:
         """An op that is written with the type of its last operand."""
-        names, dtype = ", ".join(operand.name for operand in operands), operands[-1].dtype
-        return self.value(f"{name} {names} : {mlir_type(dtype)}", dtype if gives is None else gives)
 
     def constant(self, number: Number, dtype: DType) -> Value:
         """Raises OverflowError for an integer that does not fit."""

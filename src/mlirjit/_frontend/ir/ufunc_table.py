@@ -12,7 +12,8 @@ import numpy as np
 
 from mlirjit._frontend.ir import arithmetic
 from mlirjit._frontend.ir.arithmetic import Rule, comparison, divmod_part, same, scaled
-from mlirjit._frontend.ir.scalars import BOOL, DType, Emitter, Value, part_of
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.scalars import BOOL, DType, Value, part_of
 
 # A dtype, or bool, int, float or complex for a Python number, which adapts to what it meets.
 Type = DType | type
@@ -68,7 +69,7 @@ def _constant(value: bool) -> Rule:
 
 
 def _by_parts(test: str, combine: str) -> Rule:
-    def rule(builder: Emitter, z: Value) -> Value:
+    def rule(builder: Builder, z: Value) -> Value:
         parts = (builder.op(f"complex.{part}", z, gives=part_of(z.dtype)) for part in ("re", "im"))
         return builder.op(
             f"arith.{combine}", *(builder.op(f"math.{test}", x, gives=BOOL) for x in parts)
@@ -77,7 +78,7 @@ def _by_parts(test: str, combine: str) -> Rule:
     return rule
 
 
-def _clip(builder: Emitter, x: Value, low: Value, high: Value) -> Value:
+def _clip(builder: Builder, x: Value, low: Value, high: Value) -> Value:
     larger, smaller = (str(_UFUNCS[name][x.dtype.kind]) for name in ("maximum", "minimum"))
     return builder.op(smaller, builder.op(larger, x, low), high)
 
@@ -210,7 +211,7 @@ def _signature(
     return signature if FUNCTIONS[name].rule(signature[-2].kind) else None
 
 
-def evaluate(builder: Emitter, name: str, operands: Sequence[Value], gives: DType) -> Value:
+def evaluate(builder: Builder, name: str, operands: Sequence[Value], gives: DType) -> Value:
     """The operands have the dtypes of its signature."""
     rule = FUNCTIONS[name].rule(operands[-1].dtype.kind)
     assert rule is not None

@@ -4,6 +4,7 @@ from mlirjit._frontend.library import (  # noqa: F401
     builtin,
     creation,
     maths,
+    overloads,
     products,
     reductions,
     shapes,

@@ -16,11 +16,19 @@ from mlirjit._frontend.library import reductions
 from mlirjit._frontend.library.maths import rounding
 from mlirjit._frontend.library.ufuncs import as_type, round_to
 from mlirjit._frontend.ops.elementwise import as_operand, operate
-from mlirjit._frontend.ops.iteration import as_sequential, make_range, truth, unpacked, use_up
+from mlirjit._frontend.ops.iteration import (
+    Range,
+    as_sequential,
+    make_range,
+    truth,
+    unpacked,
+    use_up,
+)
 from mlirjit._frontend.ops.registry import Implementation, implements
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.control import repeat
 from mlirjit._frontend.values.merging import choose
+from mlirjit._frontend.values.model import model_of
 from mlirjit._frontend.values.numbers import INT64, UINT64, Scalar, from_value, number, require
 from mlirjit._frontend.values.promotion import common_type, is_widened_by, may_round, widened_by
 from mlirjit._frontend.values.python_numbers import truncated
@@ -51,7 +59,7 @@ implements(slice)(lambda builder, *bounds: slice(*bounds))
 
 
 @implements(prange)
-def _prange(builder: Builder, *bounds: Any) -> Sequential:
+def _prange(builder: Builder, *bounds: Any) -> Range:
     steps = make_range(builder, *bounds)
     steps.is_parallel = True
     return steps
@@ -59,11 +67,11 @@ def _prange(builder: Builder, *bounds: Any) -> Sequential:
 
 @implements(len)
 def _len(builder: Builder, items: Any, /) -> Scalar:
-    return (
-        number(builder, len(items))
-        if isinstance(items, tuple | list | str)
-        else as_sequential(builder, items).count
-    )
+    if isinstance(items, str):
+        return number(builder, len(items))
+    if isinstance(items, Array):
+        return as_sequential(builder, items).count
+    return model_of(items).length(builder)  # type: ignore[no-any-return]
 
 
 @implements(float)

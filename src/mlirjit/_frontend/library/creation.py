@@ -22,7 +22,7 @@ from mlirjit._frontend.ops.elementwise import (
     uniform,
 )
 from mlirjit._frontend.ops.indexing import Subscript
-from mlirjit._frontend.ops.iteration import range_length
+from mlirjit._frontend.ops.iteration import Range, range_length
 from mlirjit._frontend.ops.registry import Implementation, implements
 from mlirjit._frontend.ops.sequences import Stacked, from_nested
 from mlirjit._frontend.values import python_numbers
@@ -39,7 +39,6 @@ from mlirjit._frontend.values.numbers import (
     require_allocatable,
 )
 from mlirjit._frontend.values.values import (
-    Sequential,
     as_constant,
     as_dtype,
     as_integer,
@@ -146,7 +145,7 @@ def _fill(builder: Builder, a: Any, value: Any) -> None:
 def _array(builder: Builder, object: Any, dtype: Any = None) -> Array:
     if isinstance(object, tuple | list):
         return from_nested(builder, object, None if dtype is None else as_dtype(dtype))
-    if isinstance(object, Sequential) and object.bounds:
+    if isinstance(object, Range):
         return _arange(builder, *object.bounds, dtype=dtype)
     source = as_array(builder, object)
     dtype = as_dtype(dtype, source.dtype)
@@ -265,11 +264,6 @@ def _eye(builder: Builder, N: Any, M: Any = None, k: Any = None, dtype: Any = No
         as_shape((N, N if M is None else M)),
         lambda i, j: (j - i).equals(shift),
     )
-
-
-@implements(np.identity)
-def _identity(builder: Builder, n: Any, dtype: Any = None) -> Array:
-    return _eye(builder, n, dtype=dtype)
 
 
 def _triangle(keeps: Callable[[Scalar, Scalar], Scalar]) -> Implementation:

@@ -23,8 +23,7 @@ from mlirjit._frontend.ops.elementwise import (
 )
 from mlirjit._frontend.ops.masks import Selection
 from mlirjit._frontend.ops.registry import Implementation, implements
-from mlirjit._frontend.values.arrays import BYTE, Array, LazyArray, allocate
-from mlirjit._frontend.values.control import Scalars, for_each, repeat
+from mlirjit._frontend.values.arrays import BYTE, Array, LazyArray
 from mlirjit._frontend.values.linalg import GenericOp, reduce
 from mlirjit._frontend.values.numbers import (
     FLOAT64,
@@ -67,9 +66,14 @@ def _with_out(dtype: DType, out: Any) -> DType:
     return np.result_type(dtype, out.dtype) if isinstance(out, Array) else dtype
 
 
-def _total_type(name: str, a: Array, dtype: Any, out: Any) -> DType:
+def total_type(name: str, a: Array, dtype: Any, out: Any) -> DType:
     own = _with_out(a.dtype, out) if name in ("add", "multiply") else a.dtype
-    return as_dtype(dtype, _result_type(name, own))
+    total = as_dtype(dtype, _result_type(name, own))
+    if signature_of(name, [total, total]) is None or (
+        a.dtype.kind == "c" and total.kind not in "cb"
+    ):
+        raise Refusal(f"{name} cannot reduce {a.dtype} to {total}")
+    return total
 
 
 def finished(result: Array, rank: int, axes: Sequence[int], keepdims: Any) -> Any:
@@ -80,29 +84,25 @@ def finished(result: Array, rank: int, axes: Sequence[int], keepdims: Any) -> An
 
 
 def reduced(builder: Builder, name: str, a: Array, axes: Sequence[int], dtype: DType) -> Array:
-    if signature_of(name, [dtype, dtype]) is None or (
-        a.dtype.kind == "c" and dtype.kind not in "cb"
-    ):
-        raise Refusal(f"{name} cannot reduce {a.dtype} to {dtype}")
     if name in ("maximum", "minimum"):
         message = f"zero-size array to reduction operation {name} which has no identity"
         require(size_of(builder, [a.shape[axis] for axis in axes]) > 0, ValueError, message)
-    ssa = working_type(dtype)
-    start = _identity(builder, name, ssa)
+    wide = working_type(dtype)
+    start = _identity(builder, name, wide)
     if isinstance(a, Selection) and a.is_current and axes:
-        a = apply(builder, "where", a.mask, converted(a.whole, ssa), from_value(builder, start))
+        a = apply(builder, "where", a.mask, converted(a.whole, wide), from_value(builder, start))
         axes = range(a.ndim)
     source = a.operand()
 
     def step(generic: GenericOp, before: Sequence[Value]) -> list[Value]:
-        term = builder.cast(source.read(generic, generic.axes), ssa)
-        if ssa != BOOL:
-            return [evaluate(builder, name, [before[0], term], ssa)]
+        term = builder.cast(source.read(generic, generic.axes), wide)
+        if wide != BOOL:
+            return [evaluate(builder, name, [before[0], term], wide)]
         # As bytes, which the optimiser knows how to combine.
         op = "arith.ori" if name in ("add", "maximum", "logical_or") else "arith.andi"
         return [builder.op(op, before[0], builder.cast(term, BYTE))]
 
-    if ssa == BOOL:
+    if wide == BOOL:
         start = builder.constant(start.constant or 0, BYTE)
     (result,) = reduce(builder, a.shape, axes, [start], step)
     return result if result.dtype == dtype else converted(result, dtype)
@@ -119,7 +119,7 @@ def reduction(name: str, default_axis: Any = None) -> Implementation:
     ) -> Any:
         a = as_array(builder, a)
         axes = as_axes(axis, a.ndim)
-        result = reduced(builder, name, a, axes, _total_type(name, a, dtype, out))
+        result = reduced(builder, name, a, axes, total_type(name, a, dtype, out))
         return write_out(builder, out, finished(result, a.ndim, axes, keepdims))
 
     def without(
@@ -136,11 +136,6 @@ largest = implements(np.max, np.amax, method="max")(reduction("maximum"))
 smallest = implements(np.min, np.amin, method="min")(reduction("minimum"))
 is_any = implements(np.any, method="any")(reduction("logical_or"))
 are_all = implements(np.all, method="all")(reduction("logical_and"))
-
-
-@implements(np.count_nonzero)
-def _count_nonzero(builder: Builder, a: Any, axis: Any = None, *, keepdims: Any = None) -> Any:
-    return total(builder, converted(as_array(builder, a), BOOL), axis, keepdims=keepdims)
 
 
 @implements(np.trace, method="trace")
@@ -203,12 +198,12 @@ def _spread(is_root: bool) -> Implementation:
         if isinstance(a, LazyArray):
             a.is_shared = True
         wanted = as_dtype(dtype, _with_out(_inexact(a.dtype), out))
-        ssa = working_type(wanted)
-        mean = _average(builder, a, axis, ssa, None if axis is None else number(builder, True))
+        wide = working_type(wanted)
+        mean = _average(builder, a, axis, wide, None if axis is None else number(builder, True))
         squares = as_array(builder, _squared_size(builder, apply(builder, "subtract", a, mean)))
         if dtype is None and wanted.kind == "c":
-            ssa = wanted = part_of(wanted)
-        result = _average(builder, squares, axis, ssa, keepdims, ddof)
+            wide = wanted = part_of(wanted)
+        result = _average(builder, squares, axis, wide, keepdims, ddof)
         result = apply(builder, "sqrt", result) if is_root else result
         return write_out(builder, out, as_type(builder, result, wanted))
 
@@ -274,62 +269,3 @@ def _place_of(name: str, extreme: str, beats: str) -> Implementation:
 
 implements(np.argmax, method="argmax")(_place_of("argmax", "maximum", "gt"))
 implements(np.argmin, method="argmin")(_place_of("argmin", "minimum", "lt"))
-
-
-def accumulation(name: str, default_axis: Any = None) -> Implementation:
-    def accumulate(
-        builder: Builder, a: Any, axis: Any = default_axis, dtype: Any = None, out: Any = None
-    ) -> Any:
-        a = as_array(builder, a)
-        a, along = (flat(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
-        dtype = working_type(wanted := _total_type(name, a, dtype, out))
-        if signature_of(name, [dtype, dtype]) is None or (
-            a.dtype.kind == "c" and dtype.kind not in "cb"
-        ):
-            raise Refusal(f"{name} cannot accumulate {a.dtype} to {dtype}")
-        source, result = a.stored(), allocate(builder, dtype, a.shape)
-        start = from_value(
-            builder,
-            builder.constant(-0.0, dtype)
-            if name == "add" and dtype.kind == "f"
-            else _identity(builder, name, dtype),
-        )
-
-        def put(at: Scalars, before: Value) -> Value:
-            result.store(
-                at,
-                after := evaluate(
-                    builder, name, [before, builder.cast(source.load(at), dtype)], dtype
-                ),
-            )
-            return after
-
-        def along_last(outer: Scalars, _: Scalars) -> Scalars:
-            repeat(
-                a.shape[-1],
-                [start],
-                lambda i, so_far: [from_value(builder, put((*outer, i), so_far[0].value))],
-            )
-            return ()
-
-        def from_previous(at: Scalars, _: Scalars) -> Scalars:
-            previous = result.load(
-                [(i - 1).max(0) if axis == along else i for axis, i in enumerate(at)]
-            )
-            put(at, builder.select((at[along] > 0).value, previous, start.value))
-            return ()
-
-        for_each(
-            *(
-                (a.shape[:-1], (), along_last)
-                if along == a.ndim - 1
-                else (a.shape, (), from_previous)
-            )
-        )
-        return write_out(builder, out, as_type(builder, result, wanted))
-
-    return accumulate
-
-
-implements(np.cumsum, method="cumsum")(accumulation("add"))
-implements(np.cumprod, method="cumprod")(accumulation("multiply"))

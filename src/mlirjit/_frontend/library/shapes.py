@@ -243,17 +243,13 @@ def _concatenate(builder: Builder, arrays: Any, axis: Any = 0) -> Array:
             require_equal(first.shape[other], part.shape[other], ValueError, message)
     shape = list(first.shape)
     shape[axis] = sum((part.shape[axis] for part in parts), number(builder, 0)).within(0, LONGEST)
-    result, start, writes = (
-        allocate(builder, np.result_type(*(part.dtype for part in parts)), shape),
-        number(builder, 0),
-        builder.writes,
-    )
-    for part in parts:
-        assign(
-            result.seen_as(part.shape, result.strides, start * result.strides[axis]), part.operand()
-        )
-        # Nothing else can see the result yet.
-        start, builder.writes = start + part.shape[axis], writes
+    result = allocate(builder, np.result_type(*(part.dtype for part in parts)), shape)
+    start = number(builder, 0)
+    with builder.initializing():
+        for part in parts:
+            target = result.seen_as(part.shape, result.strides, start * result.strides[axis])
+            assign(target, part.operand())
+            start += part.shape[axis]
     return result
 
 
@@ -312,7 +308,8 @@ def _repeated_indices(counts: View) -> View:
     def write(i: Scalar, carried: Scalars) -> Scalars:
         return repeat(count_at(i), carried, lambda _, at: [indices.store(at, i.value) or at[0] + 1])  # type: ignore[func-returns-value]
 
-    repeat(counts.shape[0], [number(builder, 0)], write)
+    with builder.initializing():
+        repeat(counts.shape[0], [number(builder, 0)], write)
     return indices
 
 

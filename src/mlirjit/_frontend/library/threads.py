@@ -55,9 +55,7 @@ def _shared(builder: Builder, shape: Any, dtype: Any = None) -> Array:
 @implements(_intrinsics.barrier)
 def _barrier(builder: Builder) -> None:
     _require_kernel(builder, "barrier")
-    builder.statement("gpu.barrier")
-    builder.has_barrier = True
-    builder.writes += 1
+    builder.barrier()
 
 
 @implements(_intrinsics.atomic_add)
@@ -70,7 +68,6 @@ def _atomic_add(builder: Builder, array: Any, index: Any, value: Any) -> Scalar:
     if term.dtype.kind == "c" or (term.dtype.kind == "f" and array.dtype.kind != "f"):
         raise Refusal(f"cannot add {describe(term)} to {describe(array)}", "convert it with int()")
     require_writable(array.stored())
-    builder.writes += 1
     return from_value(
         builder,
         array.stored().add_atomically(place.indices(), as_element(term, array.dtype, False)),

@@ -254,9 +254,7 @@ class Subscript:
         if isinstance(value, Scalar):
             element = as_element(value, dtype, is_checked=self.is_element or self.is_view)
             if self.is_element:
-                self.array.stored().store(self.indices(), element)
-                builder.writes += 1
-                return
+                return self.array.stored().store(self.indices(), element)
             value = uniform(element, (), builder)
         elif self.is_element:
             raise Refusal(
@@ -361,7 +359,6 @@ class _Advanced:
             return ()
 
         for_each(self.shape, (), step)
-        builder.writes += 1
 
 
 def stretched(view: View, shape: Sequence[Scalar]) -> View:

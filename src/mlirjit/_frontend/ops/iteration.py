@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from mlirjit._frontend.ir.builder import Builder
@@ -10,6 +12,7 @@ from mlirjit._frontend.values import python_numbers
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.buffers import as_item
 from mlirjit._frontend.values.merging import SMALL, choose
+from mlirjit._frontend.values.model import Dynamic, is_static, model_of
 from mlirjit._frontend.values.numbers import (
     HIGHEST,
     LOWEST,
@@ -21,13 +24,11 @@ from mlirjit._frontend.values.numbers import (
     require,
 )
 from mlirjit._frontend.values.values import (
-    Dynamic,
     Iterator,
     Maybe,
     Sequential,
     as_constant,
     as_integer,
-    describe,
 )
 
 
@@ -51,11 +52,7 @@ def truth(builder: Builder, value: Any) -> Scalar:
         value = from_value(builder, value.stored().load([number(builder, 0)] * value.ndim))
     if isinstance(value, Scalar):
         return python_numbers.is_nonzero(value)
-    if isinstance(value, Sequential) and value.bounds:
-        return value.count > 0
-    if isinstance(value, Dynamic):
-        raise Refusal(f"{describe(value)} cannot be a condition")
-    return number(builder, bool(value))
+    return number(builder, bool(value)) if is_static(value) else model_of(value).truth(builder)
 
 
 def range_length(start: Scalar, stop: Scalar, step: Scalar) -> Scalar:
@@ -92,50 +89,37 @@ def loop_limits(start: Scalar, stop: Scalar, step: Scalar) -> tuple[int, int]:
     return low, high
 
 
-def make_range(builder: Builder, *bounds: Any) -> Sequential:
+@dataclass(eq=False)
+class Range(Dynamic):
+    # Its start, stop and step.
+    bounds: tuple[Scalar, Scalar, Scalar]
+    count: Scalar
+    is_parallel: bool = False
+
+    def parts(self) -> Sequence[Any]:
+        return self.bounds, self.count
+
+    def with_parts(self, parts: Sequence[Any]) -> Range:
+        return Range(parts[0], parts[1], self.is_parallel)
+
+    def form(self) -> Hashable:
+        return self.is_parallel
+
+    def truth(self, builder: Builder) -> Scalar:
+        return self.count > 0
+
+    def iterate(self, builder: Builder) -> Sequential:
+        (start, _, step), limits = self.bounds, _limits(*self.bounds)
+        return Sequential(self.count, lambda i: (start + i * step).within(*limits))
+
+
+def make_range(builder: Builder, *bounds: Any) -> Range:
     if not 1 <= len(bounds) <= 3:
         raise Refusal("range() takes one to three arguments")
     given = [as_integer(bound, "a bound of a range") for bound in bounds]
     start, stop, step = (*[number(builder, 0)] * (len(given) == 1), *given, number(builder, 1))[:3]
     require(~step.equals(0), ValueError, "range() arg 3 must not be zero")
-    limits = _limits(start, stop, step)
-    return Sequential(
-        range_length(start, stop, step),
-        lambda i: (start + i * step).within(*limits),
-        (start, stop, step),
-    )
-
-
-def item_of(builder: Builder, items: Any, key: Any) -> Any:
-    """Of a tuple or a list."""
-    if isinstance(key, slice):
-        return items[
-            slice(
-                *(
-                    x if x is None else as_constant(x, "a tuple's slice")
-                    for x in (key.start, key.stop, key.step)
-                )
-            )
-        ]
-    index, count = as_integer(key, "an index"), len(items)
-    require(
-        (index >= -count) & (index < count),
-        IndexError,
-        f"{type(items).__name__} index out of range",
-    )
-    if index.constant is not None:
-        return items[index.constant]
-    index = (index < 0).select(index + count, index)
-
-    def among(low: int, high: int) -> Any:
-        middle = (low + high) // 2
-        return (
-            items[low]
-            if high - low == 1
-            else choose(index < middle, lambda: among(low, middle), lambda: among(middle, high))
-        )
-
-    return among(0, count) if count else builder.fail(IndexError, "tuple index out of range")
+    return Range((start, stop, step), range_length(start, stop, step))
 
 
 def use_up(builder: Builder, items: Any) -> None:
@@ -150,12 +134,8 @@ def use_up(builder: Builder, items: Any) -> None:
 
 
 def as_sequential(builder: Builder, items: Any) -> Sequential:
-    if isinstance(items, Sequential):
-        return items
-    if isinstance(items, tuple | list):
-        return Sequential(number(builder, len(items)), lambda i: item_of(builder, items, i))
     if not isinstance(items, Array) or not items.ndim:
-        raise Refusal(f"{describe(items)} has no items")
+        return model_of(items).iterate(builder)  # type: ignore[no-any-return]
 
     def item(i: Scalar) -> Any:
         view = items.stored()

@@ -13,7 +13,7 @@ from mlirjit._frontend.values.numbers import INT64, LONGEST, Scalar, from_value,
 
 def count_true(mask: Array) -> Scalar:
     builder, source = mask.builder, mask.operand()
-    key = ("count", mask.key, builder.writes)
+    key = ("count", mask.key, builder.memory_version)
     if (count := builder.recall(key)) is None:
         with builder.inside(builder.reserve()) as block:
             (total,) = reduce(
@@ -48,7 +48,8 @@ def _pack(
             target.store(carried, value)
         return [(carried[0] + from_value(builder, chosen.load(at)).converted(int)).min(count)]
 
-    for_each(mask.shape, [number(builder, 0)], step)
+    with builder.initializing():
+        for_each(mask.shape, [number(builder, 0)], step)
     return [target.seen_as([count]) for target in packed]
 
 

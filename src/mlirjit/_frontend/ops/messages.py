@@ -47,7 +47,7 @@ def template_of(value: Any, leaf: Callable[[Any], Template], classes: dict[str, 
     if isinstance(value, np.dtype):
         return ["dtype", value.str]
     if isinstance(value, Text):
-        return [value.kind, *of_each(value.parts)]
+        return [value.kind, *of_each(value.pieces)]
     if isinstance(value, Maybe):
         return ["maybe", *of_each([value.is_there, _harmless(value)])]
     if isinstance(value, tuple) and hasattr(value, "_fields"):

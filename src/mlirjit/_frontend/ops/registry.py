@@ -1,10 +1,15 @@
-"""The table of implementations. Each takes the Builder, and then what the real function takes."""
+"""The table of the functions and methods that compiled code can call.
+
+An implementation emits ops: it takes the Builder, and then what the real function takes.
+An overload is plain Python, which is compiled in place of the real function.
+"""
 
 from __future__ import annotations
 
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from mlirjit._frontend.ir.builder import Builder
@@ -31,6 +36,27 @@ def implements(*functions: object, method: str = "", attribute: str = "") -> Cal
         return implementation
 
     return register
+
+
+@dataclass(frozen=True)
+class Overload:
+    body: Callable[..., Any]
+    # If false, it keeps its own indices in bounds.
+    checks: bool
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        raise TypeError("an overload is compiled, and never run")
+
+
+def overload(
+    *functions: object, method: str = "", checks: bool = True
+) -> Callable[[Callable[..., Any]], Overload]:
+    return lambda body: implements(*functions, method=method)(Overload(body, checks))
+
+
+def intrinsic(implementation: Implementation) -> Callable[..., Any]:
+    """Lets overloads call an implementation, which they do without the Builder."""
+    return implements(implementation)(implementation)
 
 
 _signature_of = functools.cache(inspect.signature)

@@ -46,14 +46,14 @@ def from_nested(builder: Builder, value: Any, dtype: DType | None = None) -> Vie
     leaves = list(_leaves(value))
     if dtype is None:
         dtype = np.result_type(*{leaf.dtype for _, leaf in leaves}) if leaves else FLOAT64
-    result, writes = allocate(builder, dtype, _shape_of(builder, value)), builder.writes
-    for at, leaf in leaves:
-        indices = [number(builder, i) for i in at]
-        if isinstance(leaf, Scalar):
-            result.store(indices, leaf.to(dtype))
-        else:
-            assign(result.part_at(indices), leaf.operand())
-            builder.writes = writes
+    result = allocate(builder, dtype, _shape_of(builder, value))
+    with builder.initializing():
+        for at, leaf in leaves:
+            indices = [number(builder, i) for i in at]
+            if isinstance(leaf, Scalar):
+                result.store(indices, leaf.to(dtype))
+            else:
+                assign(result.part_at(indices), leaf.operand())
     return result
 
 

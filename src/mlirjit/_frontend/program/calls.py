@@ -1,4 +1,4 @@
-"""Calls. A Python function is walked in place, unless it calls itself."""
+"""Calls: what each kind of callee means, and binding a Python function's parameters."""
 
 from __future__ import annotations
 
@@ -8,48 +8,38 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from types import FunctionType, MethodType
 from typing import Any
 
+from mlirjit._base.overloads import CHANGES, OVERLOADS
 from mlirjit._base.transforms import TRANSFORMS, Transform, WithRule
+from mlirjit._frontend.ir.access_paths import AccessPaths
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.ir.refusal import Refusal, Unreachable
+from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import quoted
 from mlirjit._frontend.ir.ssa import declared, listed, types_of
 from mlirjit._frontend.library import ufuncs
 from mlirjit._frontend.ops import registry
-from mlirjit._frontend.ops.hints import hint_for_function
 from mlirjit._frontend.ops.iteration import present
 from mlirjit._frontend.program.custom_rules import partials_in, with_rule
 from mlirjit._frontend.program.derivatives import Derivation, call_public
+from mlirjit._frontend.program.functions import Functions
 from mlirjit._frontend.program.linked import Linked, parameters_of
-from mlirjit._frontend.values.buffers import as_buffer, buffer_type, without_mark
+from mlirjit._frontend.values.buffers import without_mark
 from mlirjit._frontend.values.enums import as_text, member_for
-from mlirjit._frontend.values.merging import (
-    flatten,
-    holes_of,
-    join,
-    key_of,
-    opened,
-    origins_of,
-    unflatten,
-    unrestricted,
-    widened,
-)
+from mlirjit._frontend.values.hints import hint_for_function
+from mlirjit._frontend.values.model import describe, is_static, model_of
 from mlirjit._frontend.values.numbers import number
-from mlirjit._frontend.values.values import Keywords, Method, Missing, Raised, as_scalar, describe
+from mlirjit._frontend.values.values import Keywords, Method, Raised, as_scalar
 from mlirjit._frontend.walker import object_operators
 from mlirjit._frontend.walker.captures import Captures
 from mlirjit._frontend.walker.expressions import NestedFunction
-from mlirjit._frontend.walker.loops import Loops
 from mlirjit._frontend.walker.source import Syntax, syntax_of
 from mlirjit._native.dispatch import Dispatcher, Launchable
 from mlirjit._native.function import Function
 from mlirjit._native.guards import ABSENT, Step
 from mlirjit._values.meanings import constructor_of
 
-_MOST_VERSIONS = 8
 # Their Python functions work on objects, so a refusal from inside one would only confuse.
 _LIBRARIES = frozenset(
     ["numpy", "scipy", "mlirjit", "pandas", "numba", "jax", "torch", *sys.stdlib_module_names]
@@ -106,14 +96,6 @@ def _named_tuple(
         raise Refusal(str(error)) from None
 
 
-@dataclass
-class _Recursive:
-    name: str
-    result: Any = Missing.NOTHING
-    text: str = ""
-    writes: bool = False
-
-
 class Calls:
     """All the functions of one program."""
 
@@ -123,8 +105,11 @@ class Calls:
         # The exceptions and named tuples that it hands to Python.
         self.classes: dict[str, type] = {}
         self.linked = Linked()
-        self.recursive: dict[Hashable, _Recursive] = {}
-        self._active: list[object] = []
+        self.functions = Functions(self)
+        # What our own overloads read never changes, so those guards are dropped.
+        self._guarded, self._unguarded = captures.paths, AccessPaths()
+        self.nodes_walked = 0
+        self.settled_loops: dict[Hashable, dict[str, tuple[Hashable, Any]]] = {}
         self.unsafe_options: dict[str, bool] = {}
 
     def call(
@@ -136,6 +121,10 @@ class Calls:
         name: str,
     ) -> Any:
         paths, lifted = self.captures.paths, functools.partial(self.captures.lifted, builder)
+        if not is_static(function) and not isinstance(function, Method):
+            return model_of(function).call(builder, arguments, keywords)
+        if (body := self._overload_of(function)) is not None:
+            return self.call_python(builder, body, arguments, keywords)
         if isinstance(function, MethodType):
             method, receiver = (
                 paths.fixed_attribute(function, n) for n in ("__func__", "__self__")
@@ -172,7 +161,8 @@ class Calls:
                 if builder.derivative_depth
                 else value(arguments)
             )
-        implementation = registry.FUNCTIONS.get(id(function))
+        is_overload = isinstance(function, registry.Overload)
+        implementation = function if is_overload else registry.FUNCTIONS.get(id(function))
         if isinstance(function, Method):
             implementation, arguments = function.function, [function.receiver, *arguments]
         elif implementation is None and (ufunc := ufuncs.name_of_ufunc(function)):
@@ -190,7 +180,8 @@ class Calls:
         if isinstance(function, Function):
             return self.linked.call(builder, function, arguments, keywords)
         if isinstance(function, Dispatcher | NestedFunction) or (
-            isinstance(function, FunctionType) and is_users(function)
+            isinstance(function, FunctionType)
+            and (is_users(function) or self.captures.paths is self._unguarded)
         ):
             return self.call_python(builder, function, arguments, keywords)
         if isinstance(function, type) and issubclass(function, BaseException) and not keywords:
@@ -202,10 +193,15 @@ class Calls:
             return lifted(member_for(function, arguments))
         if not callable(function):
             raise Refusal(f"{describe(function)} cannot be called")
-        if hasattr(function, "partials"):
-            hint = "call what its .specialize() gives, with the variables in order"
-            raise Refusal("a formula cannot be called from compiled code", hint)
         raise Refusal(f"{name}() cannot be compiled", hint_for_function(name))
+
+    def _overload_of(self, function: Any) -> Any:
+        """The user's. Inside itself, the function that it stands for means what it did before."""
+        if self.captures.paths is self._unguarded:
+            return None
+        self._guarded.read(Step.ITEM, CHANGES, "count")
+        body = OVERLOADS.get(id(function))
+        return None if self.functions.is_active(getattr(body, "py_func", body)) else body
 
     def _call_library(
         self,
@@ -225,6 +221,8 @@ class Calls:
             result = object_operators.call_builtin(self, builder, function, arguments)
             if result is not ABSENT:
                 return result
+        if isinstance(implementation, registry.Overload):
+            return self.call_python(builder, implementation, arguments, keywords)
         return registry.call(builder, implementation, name, arguments, keywords)
 
     def call_python(
@@ -237,30 +235,29 @@ class Calls:
             # Its options change only together with its function.
             builder.checks, builder.fastmath = function._options.checks, function._options.fastmath
             function = paths.own_attribute(function, "py_func")
-        self.unsafe_options |= {} if builder.checks else {"checks": False}
-        self.unsafe_options |= {"fastmath": True} if builder.fastmath else {}
+        if isinstance(function, registry.Overload):
+            builder.checks &= function.checks
+            function = function.body
         try:
             is_nested = isinstance(function, NestedFunction)
-            if not is_nested:
-                paths.read(Step.CODE, function)
             syntax = function.syntax if is_nested else syntax_of(function)
+            self.captures.paths = self._unguarded if syntax.is_builtin else self._guarded
+            if not syntax.is_builtin:
+                self.unsafe_options |= {} if builder.checks else {"checks": False}
+                self.unsafe_options |= {"fastmath": True} if builder.fastmath else {}
+            if not is_nested:
+                self.captures.paths.read(Step.CODE, function)
             variables = self._bind(builder, function, syntax, arguments, keywords)
-            if function not in self._active:
-                return self._walk(builder, function, syntax, variables)
-            if is_nested:
-                raise Refusal(
-                    "a nested function cannot call itself",
-                    "move it out of the function that holds it",
-                )
-            return self._call_recursive(builder, function, syntax, variables)
+            return self.functions.call(builder, function, syntax, variables)
         finally:
             builder.checks, builder.fastmath = settings
+            self.captures.paths = paths
 
     def define_rules(self, outer: Builder) -> list[str]:
         """A function for each rule that a linked Module has for one of its externals."""
         texts: list[str] = []
         for external, (spec, rule) in self.linked.rules.items():
-            builder = Builder(self.declarations)
+            builder = Builder(self.declarations, external)
             builder.location, builder.derivative_depth = outer.location, 1
             given, parameters = parameters_of(builder, spec)
             builder.globals = [None] * len(outer.globals)
@@ -295,7 +292,9 @@ class Calls:
         try:
             bound = signature.bind(*arguments, **keywords).arguments
         except TypeError as error:
-            raise Refusal(f"{syntax.name}(): {error}") from None
+            takes = f"in a compiled function it takes: {', '.join(signature.parameters)}"
+            name = syntax.name.lstrip("_") if syntax.is_builtin else syntax.name
+            raise Refusal(f"{name}(): {error}", takes * syntax.is_builtin) from None
         variables = {}
         for name, parameter in signature.parameters.items():
             if parameter.kind == parameter.VAR_KEYWORD:
@@ -308,84 +307,3 @@ class Calls:
                 default = self.captures.paths.default(function, name)
                 variables[name] = self.captures.lifted(builder, default)
         return variables
-
-    def _walk(
-        self, builder: Builder, function: Any, syntax: Syntax, variables: dict[str, Any]
-    ) -> Any:
-        self._active.append(function)
-        try:
-            return Loops(
-                self,
-                builder,
-                syntax,
-                variables,
-                function.enclosing if isinstance(function, NestedFunction) else function,
-            ).run(is_outermost=len(self._active) == 1)
-        finally:
-            self._active.pop()
-
-    def _call_recursive(
-        self, builder: Builder, function: FunctionType, syntax: Syntax, variables: dict[str, Any]
-    ) -> Any:
-        given = [list(variables.values()), builder.globals]
-        pattern = unrestricted(given)
-        buffers = tuple(map(buffer_type, variables.values()))
-        settings = (builder.checks, builder.fastmath, builder.derivative_depth, builder.is_quiet)
-        key = (function, *settings, buffers, key_of(pattern))
-        if key not in self.recursive:
-            if self._active.count(function) > _MOST_VERSIONS:
-                raise Refusal(f"{syntax.name}() calls itself with ever new types of arguments")
-            self.recursive[key] = callee = _Recursive(f"recursive.{len(self.recursive)}")
-            self._define(
-                callee,
-                builder,
-                pattern,
-                lambda inner, values: self._walk(
-                    inner,
-                    function,
-                    syntax,
-                    dict(zip(variables, map(as_buffer, values, buffers), strict=True)),
-                ),
-            )
-        callee = self.recursive[key]
-        operands, results = flatten(builder, pattern, given), holes_of(builder, callee.result)
-        builder.call(callee.name, operands, results)
-        if callee.writes:
-            builder.written |= origins_of(given)
-        if callee.result is Missing.NOTHING:
-            raise Unreachable
-        return unflatten(builder, callee.result, results, origins_of(given) | {builder.location})
-
-    def _define(
-        self, callee: _Recursive, outer: Builder, pattern: Any, walk: Callable[[Builder, Any], Any]
-    ) -> None:
-        """At first it is taken never to return, and then to return what the last walk found."""
-        known = dict(self.recursive)
-        while True:
-            builder = Builder(self.declarations)
-            builder.location, builder.checks, builder.fastmath = (
-                outer.location,
-                outer.checks,
-                outer.fastmath,
-            )
-            builder.derivative_depth, builder.is_quiet = outer.derivative_depth, outer.is_quiet
-            # It may well run often.
-            builder.loop_depth = 2
-            parameters = holes_of(builder, pattern)
-            values, builder.globals = unflatten(builder, pattern, parameters)
-            try:
-                result = walk(builder, values)
-            except Unreachable:
-                result = Missing.NOTHING
-            try:
-                wider = widened(join(builder, callee.result, opened(result)))
-            except Refusal as refusal:
-                raise Refusal(f"what it returns {refusal.message}", refusal.hint) from None
-            if key_of(wider) == key_of(callee.result):
-                break
-            callee.result, self.recursive = wider, dict(known)
-        callee.writes = "argument" in builder.written
-        returned = flatten(builder, callee.result, result)
-        builder.statement(f"return {listed(returned)}")
-        head = f"@{callee.name}({declared(parameters)}) -> ({types_of(returned)})"
-        callee.text = f"func.func private {head} {{\n{builder.text()}\n}} {builder.location}"

@@ -16,7 +16,7 @@ from mlirjit._frontend.ir.ssa import SSAValue, names_of, types_of
 from mlirjit._frontend.library.reductions import total
 from mlirjit._frontend.library.ufuncs import as_type
 from mlirjit._frontend.ops.elementwise import apply, as_operand, fitted, mapped
-from mlirjit._frontend.program.sweeps import Leaf, is_float, noting_writes
+from mlirjit._frontend.program.sweeps import Leaf, is_float
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.numbers import Scalar, from_value
 from mlirjit._frontend.values.trees import leaves_of, shaped_like
@@ -80,7 +80,7 @@ def with_rule(
                 )
             )
     constants = [_cut(builder, leaf) for leaf in leaves_of(arguments)]
-    with noting_writes(builder) as written:
+    with builder.collecting_writes() as written:
         value = function(shaped_like(list(arguments), constants))
     if any(is_float(x) and isinstance(x, Array) and x.known_origins & written for x in constants):
         raise Refusal("a function that has a rule cannot write to its arguments", "write to a copy")

@@ -20,7 +20,7 @@ from mlirjit._frontend.library.reductions import is_any
 from mlirjit._frontend.ops.elementwise import apply, as_array, as_operand, converted, uniform
 from mlirjit._frontend.ops.iteration import truth
 from mlirjit._frontend.program.linked import MODULE_STATE
-from mlirjit._frontend.program.sweeps import Leaf, Outcome, Sweep, is_float, noting_writes
+from mlirjit._frontend.program.sweeps import Leaf, Outcome, Sweep, is_float
 from mlirjit._frontend.values.arrays import Array, allocate
 from mlirjit._frontend.values.control import Scalars, for_each
 from mlirjit._frontend.values.linalg import assign
@@ -54,7 +54,6 @@ def _one_hot(like: Leaf, at: Scalars) -> Leaf:
         return number(builder, 1.0)
     array = uniform(builder.constant(0, like.dtype), like.shape, builder).stored()
     array.store(at, builder.constant(1, like.dtype))
-    builder.writes += 1
     return array
 
 
@@ -174,7 +173,7 @@ class Derivation:
         inputs = [_varying(leaves[place]) for place in places]
         arrays = _arrays_in([leaves, list(self.keywords.values()), builder.globals, self.transform])
         before = [converted(array, array.dtype) for array in arrays]
-        with noting_writes(builder) as written:
+        with builder.collecting_writes() as written:
             result, extra = self._call(places, inputs)
         if MODULE_STATE in written:
             builder.fail(
@@ -215,7 +214,8 @@ class Derivation:
                 assign(part.part_at(at), as_array(builder, derivative).operand())
             return ()
 
-        builder.writes += 1
+        # Each step may write, so no lazy array from before is computed inside one.
+        builder.note_write()
         self.arguments = shaped_like(
             self.arguments,
             [dict(zip(places, inputs, strict=True)).get(*x) for x in enumerate(leaves)],

@@ -266,6 +266,7 @@ class Linked:
             f"func.func private @{name}{type_} attributes {{mlirjit.linked}}"
         )
         operands, copies = [], []
+        written: set[str] = set()
         for parameter, value in zip(spec.arguments, arguments, strict=True):
             if not parameter.is_array:
                 operands.append(_scalar_argument(builder, parameter, value))
@@ -274,7 +275,7 @@ class Linked:
             operands.append(ssa)
             if parameter.written:
                 require_writable(value.stored())
-                builder.written |= view.memory.origins
+                written |= view.memory.origins
             if parameter.kind == "memref" and view is not value.stored():
                 if parameter.kept or any(result.kind == "memref" for result in spec.results):
                     raise Refusal(
@@ -284,9 +285,9 @@ class Linked:
                 copies += [(value.stored(), view)] * parameter.written
         results = [SSAValue(builder.fresh(), result.text) for result in spec.results]
         changes_state = spec.changes_state and function._library.interface["state"]
-        builder.call(name, operands, results, "{mlirjit.in_order}" if changes_state else "")
         if changes_state:
-            builder.written.add(MODULE_STATE)
+            written.add(MODULE_STATE)
+        builder.call(name, operands, results, "{mlirjit.in_order}" * bool(changes_state), written)
         for original, copy in copies:
             assign(original, copy)
         origins = origins_of([*arguments, *builder.globals]) | {"argument"}

@@ -22,7 +22,7 @@ from mlirjit._frontend.ir.scalars import mlir_type, quoted
 from mlirjit._frontend.ir.ssa import SSAValue, listed
 from mlirjit._frontend.ops.messages import template_of, whole_elements
 from mlirjit._frontend.program.calls import Calls
-from mlirjit._frontend.values.arrays import Array, Memory, View
+from mlirjit._frontend.values.arrays import Array, constant_array
 from mlirjit._frontend.values.buffers import as_buffer
 from mlirjit._frontend.values.enums import as_member, enum_of
 from mlirjit._frontend.values.numbers import Scalar, number
@@ -78,7 +78,7 @@ class _Writer:
         builder.checks, builder.fastmath = options.checks, options.fastmath
         builder.is_kernel = subject.is_kernel
         if self.syntax:
-            builder.location = self.syntax.location(self.syntax.node)
+            builder.locate(self.syntax.position(self.syntax.node))
         self.noalias = request.is_dispatched and not request.may_overlap and not captures.arrays
         self.parameters: list[str] = []
         self.rules: list[str] = []
@@ -127,17 +127,7 @@ class _Writer:
             return argument_view(
                 builder, SSAValue(f"%{name}", kind.memref), kind, origins, is_dispatched=False
             )
-        type_ = ArrayKind(array.dtype, "C", (max(array.size, 1),)).memref
-        data = (array.tobytes() or bytes(array.itemsize)).hex()
-        builder.declarations[name] = (
-            f'memref.global "private" constant @{name} : {type_} = dense<"0x{data}">'
-        )
-        memory = Memory(
-            SSAValue(builder.pure(f"memref.get_global @{name} : {type_}"), type_),
-            array.dtype,
-            origins,
-        )
-        return View(memory, number(builder, 0), [number(builder, size) for size in array.shape])
+        return constant_array(builder, name, array, origins)
 
     def _result(self, value: Scalar | Array) -> Template:
         if (kind := enum_of(value)) is None or not self.request.is_dispatched:
@@ -247,7 +237,7 @@ class _Writer:
             f"attributes {{{', '.join(notes)}}} {{",
             body,
             f"}} {builder.location}",
-            *(callee.text for callee in calls.recursive.values()),
+            *calls.functions.reached_from(body, *self.rules),
             *self.rules,
             *calls.declarations.values(),
         ]
@@ -277,7 +267,9 @@ def translate(subject: Subject, request: Request, options: Options) -> Translati
             if not subject.origin:
                 raise
             syntax = syntax_of(subject.origin)
-            hint = "hint: split long expressions, and look values up in place of many `elif`s"
+            hint = (
+                "hint: give parts of its deepest expression names, or move inner blocks to helpers"
+            )
             raise CompileError(
                 f"{syntax.name}() nests too deeply to compile", *syntax.place(syntax.node), [hint]
             ) from None

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from mlirjit._frontend.ir.builder import SAFE, Builder
@@ -31,16 +30,6 @@ Call = Callable[[Sequence[Leaf]], tuple[Any, Any]]
 
 def is_float(value: object) -> bool:
     return isinstance(value, Scalar | Array) and value.dtype.kind == "f"
-
-
-@contextmanager
-def noting_writes(builder: Builder) -> Iterator[set[str]]:
-    outer, builder.written = builder.written, set()
-    try:
-        yield builder.written
-    finally:
-        outer |= builder.written
-        builder.written = outer
 
 
 def _dense(array: Array) -> View:
@@ -143,19 +132,12 @@ class Sweep:
                 ]
             )
 
-        builder.writes += 1
-        builder.derivative_depth += 1
-        with noting_writes(builder) as self._written:
+        with builder.derivative_region(), builder.collecting_writes() as self._written:
             self._block, self._returned = walk_arm(builder, walk)
-        builder.derivative_depth -= 1
-        builder.writes += 1
         if self._returned is Missing.NOTHING:
             # It is sure to raise. That may come from a rule, which only a derivative calls.
-            builder.derivative_depth += 1
-            try:
+            with builder.derivative_region():
                 call(primals)
-            finally:
-                builder.derivative_depth -= 1
             raise Unreachable
         # Its names mean nothing outside the region, but its types do.
         self.result = self._returned[0]

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from mlirjit._frontend.ir.builder import SAFE, Builder
 from mlirjit._frontend.ir.scalars import BOOL, DType, Value, mlir_type, part_of
 from mlirjit._frontend.ir.ssa import SSAValue
-from mlirjit._frontend.values.numbers import Scalar, number, size_of
+from mlirjit._frontend.values.model import Dynamic, Handle
+from mlirjit._frontend.values.numbers import LONGEST, Scalar, number, size_of
 
 T = TypeVar("T")
 BYTE = np.dtype(np.uint8)
@@ -88,12 +90,28 @@ class Memory(NamedTuple):
     shape: Shape | None = None
 
 
-class Array:
+class Array(Dynamic):
     builder: Builder
     dtype: DType
     shape: Shape
     # Simple operations for each element, how deeply they nest, and whether one may raise.
     cost, depth, may_fault = 2, 0, False
+
+    def describe(self) -> str:
+        return f"a {self.ndim}-d array of {self.dtype}"
+
+    def pattern(self) -> Layout:
+        view = self.stored()
+        memory = Handle(memref_type([None], view.memory.dtype), view.memory.origins)
+        return Layout(
+            memory,
+            view.memory.dtype,
+            view.part,
+            view.offset,
+            view.shape,
+            view.strides,
+            view.is_dense,
+        )
 
     @property
     def ndim(self) -> int:
@@ -237,7 +255,7 @@ class View(Array):
         return self._element(self.builder.once(f"memref.load {self._place(indices)}"))
 
     def store(self, indices: Sequence[Scalar], value: Value) -> None:
-        self.builder.written |= self.memory.origins
+        self.builder.note_write(self.memory.origins)
         if self.part:
             value = self.completed(value, self.with_part(self.other_part).load(indices))
         self.builder.statement(
@@ -246,7 +264,7 @@ class View(Array):
 
     def add_atomically(self, indices: Sequence[Scalar], value: Value) -> Value:
         """Returns what the element held before."""
-        self.builder.written |= self.memory.origins
+        self.builder.note_write(self.memory.origins)
         name, element = self.builder.fresh(), mlir_type(self.dtype)
         kind = "addf" if self.dtype.kind == "f" else "addi"
         self.builder.statement(
@@ -265,6 +283,71 @@ class View(Array):
             if self.part == "re"
             else self.builder.complex(other, value)
         )
+
+
+@dataclass(eq=False)
+class Layout(Dynamic):
+    """An array at a join: its memory as one flat memref, and the numbers that place it there."""
+
+    memory: Handle
+    dtype: DType
+    part: str
+    offset: Scalar
+    shape: Shape
+    # If it is dense, these follow from its shape, and are not among its parts.
+    strides: Shape
+    is_dense: bool
+
+    def describe(self) -> str:
+        return f"a {len(self.shape)}-d array of {self.dtype}"
+
+    def form(self) -> Hashable:
+        return self.dtype, self.part, self.is_dense
+
+    def parts(self) -> Sequence[Any]:
+        return self.memory, self.offset, *self.shape, *(() if self.is_dense else self.strides)
+
+    def with_parts(self, parts: Sequence[Any]) -> Layout | View:
+        memory, offset, *numbers = parts
+        shape, strides = tuple(numbers[: len(self.shape)]), tuple(numbers[len(self.shape) :])
+        if not memory.name:
+            return replace(self, memory=memory, offset=offset, shape=shape, strides=strides)
+        return View(
+            Memory(SSAValue(memory.name, memory.type), self.dtype, memory.origins),
+            offset,
+            [size.within(0, LONGEST) for size in shape],
+            None if self.is_dense else strides,
+            self.part,
+        )
+
+    def aligned(self, other: Layout) -> Layout:
+        if other.is_dense or not self.is_dense:
+            return self
+        builder = self.offset.builder
+        unknown = (*(Scalar(builder, int) for _ in self.shape[1:]), number(builder, 1))
+        return replace(self, strides=self.strides or unknown, is_dense=False)
+
+    def parts_of(self, builder: Builder, value: Array) -> Sequence[Any]:
+        view, flat = value.stored(), self.memory.type
+        memory = view.within
+        if memory.type != flat:
+            memory = builder.reinterpret(memory, 0, [builder.index_constant(LONGEST)], [1], flat)
+        named = Handle(flat, view.memory.origins, memory.name)
+        return replace(view.pattern(), memory=named, is_dense=self.is_dense).parts()
+
+
+def constant_array(
+    builder: Builder, name: str, array: np.ndarray[Any, Any], origins: frozenset[str]
+) -> View:
+    """A copy of the array, as a global of the module."""
+    type_ = memref_type([max(array.size, 1)], array.dtype)
+    data = (array.tobytes() or bytes(array.itemsize)).hex()
+    builder.declarations[name] = (
+        f'memref.global "private" constant @{name} : {type_} = dense<"0x{data}">'
+    )
+    ssa = SSAValue(builder.pure(f"memref.get_global @{name} : {type_}"), type_)
+    shape = [number(builder, size) for size in array.shape]
+    return View(Memory(ssa, array.dtype, origins), number(builder, 0), shape)
 
 
 def allocate(
@@ -317,7 +400,7 @@ class LazyArray(Array):
             self if key is None else (key, dtype.str, *(operand.key for operand in operands))
         )
         self._view: View | None = None
-        self._place, self._writes = builder.reserve(), builder.writes
+        self._place, self._version = builder.reserve(), builder.memory_version
         self._settings = (builder.location, builder.checks, builder.fastmath, builder.loop_depth)
 
     def _is_as_large(self, operand: Array) -> bool:
@@ -325,14 +408,14 @@ class LazyArray(Array):
 
     @property
     def key(self) -> Hashable:
-        return self._key if self._writes == self.builder.writes else self.stored().key
+        return self._key if self._version == self.builder.memory_version else self.stored().key
 
     @property
     def is_current(self) -> bool:
         """Whether its operands are as they were. In a loop, a later line may change them."""
         return (
             self._view is None
-            and self._writes == self.builder.writes
+            and self._version == self.builder.memory_version
             and self._place.parent is self.builder.block
         )
 

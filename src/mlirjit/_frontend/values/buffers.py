@@ -16,6 +16,10 @@ from mlirjit._frontend.values.python_numbers import truncated
 _MARK = "buffer:"
 
 
+def is_buffer_mark(origin: str) -> bool:
+    return origin.startswith(_MARK)
+
+
 def buffer_type(value: Any) -> str | None:
     """bytes; memoryview, if its slices are views; or sequence. None for any other value."""
     origins = value.memory.origins if isinstance(value, View) else ()

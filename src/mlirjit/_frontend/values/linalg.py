@@ -210,8 +210,7 @@ def assign(target: View, source: Array) -> None:
         )
 
     _fill(whole, reader, may_overlap)
-    builder.writes += 1
-    builder.written |= target.memory.origins
+    builder.note_write(target.memory.origins)
 
 
 def _fill(target: View, reader: Reader, may_overlap: Callable[[GenericOp], bool]) -> None:

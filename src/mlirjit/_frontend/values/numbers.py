@@ -16,6 +16,7 @@ from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import BOOL, DType, Value, mlir_type
 from mlirjit._frontend.ir.ssa import SSAValue
 from mlirjit._frontend.ir.ufunc_table import Type
+from mlirjit._frontend.values.model import Dynamic
 
 INT64 = np.dtype(np.int64)
 UINT64 = np.dtype(np.uint64)
@@ -52,7 +53,7 @@ def name_of(type_: Type) -> str:
     return type_.__name__ if isinstance(type_, type) else type_.name
 
 
-class Scalar:
+class Scalar(Dynamic):
     """A Python number or a NumPy scalar. With neither a name nor a constant, it is any such.
 
     Its operators are for sizes and indices: they take ints and bools, and do not check.
@@ -79,6 +80,9 @@ class Scalar:
         self.low, self.high = (
             (int(constant),) * 2 if isinstance(constant, int) else limits_of(self.dtype)
         )
+
+    def describe(self) -> str:
+        return f"{'a Python' if self.is_python else 'a NumPy'} {name_of(self.type)}"
 
     def within(self, low: int, high: int) -> Scalar:
         """With bounds that are known. If they exceed its type's, it may have wrapped."""

@@ -1,22 +1,20 @@
-"""What an expression can be, besides a Scalar or an Array.
-
-Tuples, lists and slices are Python's own, with such values inside. Anything else, such as None, a
-string, a dtype or a function, is static: it is known while compiling, and stands for itself.
-"""
+"""The smaller kinds of value, and taking a value as a number, an axis or a dtype."""
 
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import DType
 from mlirjit._frontend.values.arrays import Array
-from mlirjit._frontend.values.numbers import Scalar, is_supported, name_of
+from mlirjit._frontend.values.model import Dynamic, describe, is_static
+from mlirjit._frontend.values.numbers import Scalar, is_supported, number
 
 
 class Missing(enum.Enum):
@@ -26,16 +24,36 @@ class Missing(enum.Enum):
     NOTHING = enum.auto()
 
 
-class Dynamic:
-    """The base of the other values that hold what is known only when the program runs."""
-
-
 @dataclass(eq=False)
 class Maybe(Dynamic):
+    """A value on some paths, and None or UNBOUND on the others."""
+
     is_there: Scalar
     value: Any
-    # None, or UNBOUND.
     otherwise: Any
+
+    @staticmethod
+    def of(builder: Builder, value: Any, otherwise: Any) -> Maybe:
+        if isinstance(value, Maybe) and value.otherwise is otherwise:
+            return value
+        is_absent = value is otherwise or value is Missing.NOTHING
+        held = Missing.NOTHING if is_absent else value
+        return Maybe(number(builder, not is_absent), held, otherwise)
+
+    def describe(self) -> str:
+        return describe(self.value) if self.otherwise else "None"
+
+    def parts(self) -> Sequence[Any]:
+        return self.is_there, self.value
+
+    def with_parts(self, parts: Sequence[Any]) -> Maybe:
+        return Maybe(parts[0], parts[1], self.otherwise)
+
+    def form(self) -> Any:
+        return self.otherwise
+
+    def parts_of(self, builder: Builder, value: Any) -> Sequence[Any]:
+        return Maybe.of(builder, value, self.otherwise).parts()
 
 
 class Iterator:
@@ -51,13 +69,16 @@ class FixedIterator(Iterator, tuple[Any, ...]):
 
 @dataclass(eq=False)
 class Sequential(Dynamic):
-    """A range, or an iterator of known length."""
+    """Items of one type, whose number is known before a loop over them starts."""
 
     count: Scalar
     item: Callable[[Scalar], Any]
-    # For a range: its start, stop and step.
-    bounds: tuple[Scalar, Scalar, Scalar] | None = None
-    is_parallel: bool = False
+
+    def describe(self) -> str:
+        return "an iterator"
+
+    def iterate(self, builder: Builder) -> Sequential:
+        return self
 
 
 class CountedIterator(Iterator, Sequential):
@@ -66,6 +87,8 @@ class CountedIterator(Iterator, Sequential):
 
 @dataclass(eq=False)
 class Method(Dynamic):
+    """`function` takes the Builder, the receiver, and then the call's arguments."""
+
     function: Callable[..., Any]
     receiver: Any
 
@@ -75,14 +98,26 @@ class Text(Dynamic):
     """A string that is formatted when it is printed or raised. The kind is a template's."""
 
     kind: str
-    parts: Sequence[Any]
+    pieces: Sequence[Any]
+
+    def describe(self) -> str:
+        return "a str"
 
 
 @dataclass(eq=False)
 class Keywords(Dynamic):
     """A `**keywords` parameter."""
 
-    values: dict[str, Any]
+    values: Mapping[str, Any]
+
+    def parts(self) -> Sequence[Any]:
+        return list(self.values.values())
+
+    def with_parts(self, parts: Sequence[Any]) -> Keywords:
+        return Keywords(dict(zip(self.values, parts, strict=True)))
+
+    def form(self) -> Hashable:
+        return tuple(self.values)
 
 
 @dataclass(eq=False)
@@ -90,9 +125,8 @@ class Raised(Dynamic):
     kind: type[BaseException]
     arguments: Sequence[Any]
 
-
-def is_static(value: object) -> bool:
-    return not isinstance(value, Scalar | Array | Dynamic | tuple | list | slice)
+    def describe(self) -> str:
+        return "an exception"
 
 
 def rebuilt(like: Sequence[Any], items: list[Any]) -> Any:
@@ -105,23 +139,6 @@ def rebuilt(like: Sequence[Any], items: list[Any]) -> Any:
         if isinstance(like, list)
         else tuple(items)
     )
-
-
-def describe(value: object) -> str:
-    if isinstance(value, Scalar):
-        return f"{'a Python' if value.is_python else 'a NumPy'} {name_of(value.type)}"
-    if isinstance(value, Array):
-        return f"a {value.ndim}-d array of {value.dtype}"
-    if isinstance(value, Iterator):
-        return "an iterator"
-    if isinstance(value, tuple | list):
-        return f"a {type(value).__name__} of {len(value)}"
-    if isinstance(value, Sequential):
-        return "a range" if value.bounds else "an iterator"
-    if isinstance(value, Maybe):
-        return describe(value.value) if value.otherwise else "None"
-    kind = {Text: "str", Raised: "exception"}.get(type(value), type(value).__name__.lower())
-    return "None" if value is None else f"{'an' if kind[0] in 'aeiou' else 'a'} {kind}"
 
 
 def promoted_as(value: Scalar | Array) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Protocol
 
 from mlirjit._frontend.ir.builder import Builder
@@ -13,6 +13,10 @@ class Calls(Protocol):
     captures: Captures
     # The exceptions and named tuples that the program hands to Python.
     classes: dict[str, type]
+    # A measure of the work so far, for the inliner.
+    nodes_walked: int
+    # By a loop's program point: its variables' first types, and the pattern that they settled on.
+    settled_loops: dict[Hashable, dict[str, tuple[Hashable, Any]]]
 
     def call(
         self,

@@ -7,7 +7,7 @@ import builtins
 import difflib
 import enum
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
@@ -16,10 +16,10 @@ from mlirjit._errors import CompileError, located
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ops import messages
-from mlirjit._frontend.ops.hints import hint_for_syntax
 from mlirjit._frontend.ops.iteration import present, unpacked
 from mlirjit._frontend.values.arrays import LazyArray
 from mlirjit._frontend.values.enums import member_or_same
+from mlirjit._frontend.values.hints import hint_for_syntax
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.numbers import Scalar
 from mlirjit._frontend.values.values import Keywords, Maybe, Missing
@@ -28,11 +28,14 @@ from mlirjit._frontend.walker.calls import Calls
 from mlirjit._frontend.walker.source import Syntax
 from mlirjit._native.guards import ABSENT
 
+# Branches that are flat in the source nest no deeper than this in the IR.
+DEEPEST_NEST = 16
+
 
 @dataclass(eq=False)
 class NestedFunction:
     syntax: Syntax
-    defaults: Mapping[str, Any]
+    defaults: dict[str, Any]
     enclosing: Expressions
 
 
@@ -57,14 +60,18 @@ class Expressions:
         self.liveness = syntax.liveness
         self.statement_now: ast.stmt = syntax.body[0]
 
-    def error(self, refusal: Refusal, node: ast.AST) -> CompileError:
+    def error(self, refusal: Refusal, node: ast.AST) -> Exception:
+        if self.syntax.is_builtin:
+            return refusal
         hint = [f"hint: {refusal.hint}"] if refusal.hint else []
         return CompileError(refusal.message, *self.syntax.place(node), hint)
 
     def visit(self, node: Any) -> Any:
         """Ops get the node's location, and so does a refusal."""
         builder, outer = self.builder, self.builder.location
-        builder.location = self.syntax.location(node)
+        self.calls.nodes_walked += 1
+        if not self.syntax.is_builtin:
+            builder.locate(self.syntax.position(node))
         try:
             if (visit := getattr(self, f"visit_{type(node).__name__}", None)) is None:
                 raise Refusal(*hint_for_syntax(node))
@@ -88,11 +95,18 @@ class Expressions:
     def condition(self, node: ast.expr) -> Scalar:
         if isinstance(node, ast.BoolOp):
             tests = [functools.partial(self.condition, value) for value in node.values]
-            return self.truth(self._short_circuit(isinstance(node.op, ast.And), tests))
+            return self.truth(self._chain(isinstance(node.op, ast.And), tests))
         try:
             return self.truth(self.visit(node))
         except Refusal as refusal:
             raise self.error(refusal, node) from None
+
+    def _chain(self, is_and: bool, operands: Sequence[Callable[[], Any]]) -> Any:
+        """`and` and `or` are associative, so a long chain need not nest once for each operand."""
+        if len(operands) > DEEPEST_NEST:
+            halves = operands[: len(operands) // 2], operands[len(operands) // 2 :]
+            operands = [functools.partial(self._chain, is_and, half) for half in halves]
+        return self._short_circuit(is_and, operands)
 
     def _short_circuit(self, is_and: bool, operands: Sequence[Callable[[], Any]]) -> Any:
         first = operands[0]()
@@ -104,18 +118,23 @@ class Expressions:
         )
         return choose(self.truth(first), *arms[:: 1 if is_and else -1])
 
+    def scope_of(self, name: str) -> Expressions | FunctionType:
+        """The call that has this variable; or else the function in whose globals to look."""
+        scope: Expressions | FunctionType = self
+        while isinstance(scope, Expressions) and name not in scope.liveness.local:
+            scope = scope.outside
+        return scope
+
     def lookup(self, name: str) -> Any:
-        if name not in self.liveness.local:
-            if isinstance(self.outside, Expressions):
-                return self.outside.lookup(name)
-            found = self.calls.captures.variable(self.builder, self.outside, name)
+        if not isinstance(scope := self.scope_of(name), Expressions):
+            found = self.calls.captures.variable(self.builder, scope, name)
             if found is not ABSENT:
                 return found
             near = difflib.get_close_matches(
-                name, [*self.liveness.local, *self.outside.__globals__, *dir(builtins)], 1
+                name, [*self.liveness.local, *scope.__globals__, *dir(builtins)], 1
             )
             raise Refusal(f"`{name}` is not defined", f"did you mean {near[0]}?" if near else "")
-        value = self.variables.get(name, Missing.UNBOUND)
+        value = scope.variables.get(name, Missing.UNBOUND)
         message = f"cannot access local variable '{name}' where it is not associated with a value"
         if isinstance(value, Missing):
             self.builder.fail(UnboundLocalError, message)
@@ -169,7 +188,7 @@ class Expressions:
         return object_operators.unary(self.calls, self.builder, node.op, self.value(node.operand))
 
     def visit_BoolOp(self, node: ast.BoolOp) -> Any:
-        return self._short_circuit(
+        return self._chain(
             isinstance(node.op, ast.And), [functools.partial(self.visit, v) for v in node.values]
         )
 
@@ -224,6 +243,8 @@ class Expressions:
                 self.builder, function, arguments, keywords, ast.unparse(node.func)
             )
         except CompileError as error:
+            if self.syntax.is_builtin:
+                raise
             raise error._with_note(
                 located("note: called from here", *self.syntax.place(node))
             ) from None
@@ -247,4 +268,4 @@ class Expressions:
             *zip(named, node.args.kw_defaults, strict=True),
         ]
         defaults = {parameter.arg: self.visit(default) for parameter, default in pairs if default}
-        return NestedFunction(Syntax(node, self.syntax.file, self.syntax.lines), defaults, self)
+        return NestedFunction(self.syntax.nested(node), defaults, self)

@@ -42,6 +42,7 @@ class Liveness:
     def __init__(self, parameters: ast.arguments, body: Sequence[ast.stmt]) -> None:
         self._assigned: dict[ast.AST, Names] = {}
         self._read: dict[ast.AST, Names] = {}
+        self.before: dict[ast.stmt, Names] = {}
         self.after: dict[ast.stmt, Names] = {}
         # Of a loop: at the start of each iteration.
         self.head: dict[ast.stmt, Names] = {}
@@ -111,6 +112,7 @@ class Liveness:
                 live = self.always | self.read(node)
             elif not (isinstance(node, ast.AnnAssign) and node.value is None):
                 live = live - self.assigned(node) | self.read(node) | self.always
+            self.before[node] = live
         return live
 
     def _loop(self, node: ast.For | ast.While, after: Names, jumps: tuple[Names, Names]) -> Names:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from mlirjit._frontend.ir.refusal import Refusal, Unreachable
 from mlirjit._frontend.ir.ssa import SSAValue, declared, listed
-from mlirjit._frontend.ops.iteration import as_sequential, loop_limits, use_up
+from mlirjit._frontend.ops.iteration import Range, as_sequential, loop_limits, use_up
 from mlirjit._frontend.values import python_numbers
 from mlirjit._frontend.values.control import emit_for, emit_while
 from mlirjit._frontend.values.merging import (
     choose,
+    components,
     flatten,
     generalised,
     holes_of,
@@ -26,7 +27,6 @@ from mlirjit._frontend.values.numbers import HIGHEST, Scalar, from_index, number
 from mlirjit._frontend.values.promotion import is_widened_by, widened_by
 from mlirjit._frontend.values.values import Missing
 from mlirjit._frontend.walker import parallel
-from mlirjit._frontend.walker.liveness import Names
 from mlirjit._frontend.walker.loop_body import Body
 from mlirjit._frontend.walker.statements import JUMP, NO_JUMP, RESULT, Statements
 
@@ -47,12 +47,27 @@ def _rises_safely(start: Scalar, stop: Scalar, step: Scalar) -> bool:
     return step.low > 0 and loop_limits(start, stop, step)[1] + step.high <= HIGHEST
 
 
+def _type_of(value: Any) -> Hashable:
+    """None for all but numbers, tuples of them, and the lack of a value."""
+    if isinstance(value, tuple):
+        types = tuple(map(_type_of, value))
+        return None if None in types else (type(value), *types)
+    if value is None or isinstance(value, Missing):
+        return (value,)
+    return value.type_key if isinstance(value, Scalar) else None
+
+
+def _is_nameless(x: Any) -> bool:
+    """Whether it still means the same in another walk, whose ops have other names."""
+    return not x.name if isinstance(x, Scalar) else x is None or isinstance(x, Missing)
+
+
 class Loops(Statements):
     def _single_turn(self, node: ast.For | ast.While) -> None:
         """Walks the body for one turn. If it widens a Python number, the turn starts over so."""
         before, jumps, undo = dict(self.variables), self.jumps, self.builder.checkpoint()
         self.block(node.body)
-        self.land(len(self.targets) - 1)
+        self.land(self.loop_jumps[1])
         met = {
             name: self.variables[name]
             for name in sorted(self.liveness.head[node])
@@ -82,13 +97,20 @@ class Loops(Statements):
         ]
         entry += [before[JUMP], Missing.NOTHING]
         pattern = [*generalised(builder, entry[:-2]), *entry[-2:]]
+        # Each walk of an outer loop walks this one again. Starting from the types that it settled
+        # on before keeps the work from doubling with each level of a nest.
+        loop, firsts = builder.program_point(), list(map(_type_of, entry))
+        settled = self.calls.settled_loops.setdefault(loop, {})
+        for i, name in enumerate(names):
+            if name in settled and settled[name][0] == firsts[i]:
+                pattern[i] = self.joined(name, pattern[i], settled[name][1])
 
         def walk() -> list[Any]:
             self._enter(before, names, pattern, arguments)
             self.set_jumps(frozenset([NO_JUMP]))
             start()
             self.block(node.body)
-            self.land(len(self.targets) - 1)
+            self.land(self.loop_jumps[1])
             live = self.live_now(head)
             return [
                 self.variables.get(name, Missing.UNBOUND) if name in live else Missing.NOTHING
@@ -97,11 +119,8 @@ class Loops(Statements):
 
         while True:
             arguments = holes_of(builder, pattern)
-            builder.loop_depth += 1
-            # The iteration before may have written anywhere.
-            builder.writes += 1
-            block, final = walk_arm(builder, walk)
-            builder.loop_depth -= 1
+            with builder.loop_body(loop):
+                block, final = walk_arm(builder, walk)
             if final is Missing.NOTHING:
                 final, self.jumps = [final] * len(names), frozenset([NO_JUMP])
                 break
@@ -117,33 +136,24 @@ class Loops(Statements):
             if key_of(wider) == key_of(pattern):
                 break
             pattern = wider
+        for name, first, found in zip(names, firsts, pattern, strict=True):
+            if first is not None and all(map(_is_nameless, components(found))):
+                settled[name] = first, found
         self.variables = {name: value for name, value in before.items() if name not in changed}
         return Body(names, entry, pattern, arguments, block, final, self.jumps - {NO_JUMP})
 
     def _within_loop(self, node: ast.For | ast.While, walk: Callable[[], None]) -> None:
-        leaves, after = len(self.targets), self.liveness.after[node]
-        targets, self.targets = self.targets, [*self.targets, after, self.liveness.head[node]]
+        outer, after = self.loop_jumps, self.liveness.after[node]
+        leaves = self.label(node, "break", after)
+        self.loop_jumps = leaves, self.label(node, "continue", self.liveness.head[node])
         try:
             walk()
         finally:
-            self.targets = targets
+            self.loop_jumps = outer
+        # A `break` in the `else` block leaves the enclosing loop.
         if node.orelse:
-            self._run_else(node.orelse, leaves, after)
+            self.unless_jumped(lambda: self.block(node.orelse), after)
         self.land(leaves)
-
-    def _run_else(self, body: Sequence[ast.stmt], leaves: int, after: Names) -> None:
-        """Its own jumps are those of the loop around, and ours must keep its number meanwhile."""
-        targets = self.targets
-        self.targets = [*targets, after, after, *targets[-2:]]
-        try:
-            self.unless_jumped(lambda: self.block(body), after)
-        finally:
-            self.targets = targets
-        for outer in (leaves - 2, leaves - 1):
-            if outer + 4 in self.jumps:
-                code = self.variables[JUMP]
-                self.variables[JUMP] = code.equals(outer + 4).select(outer, code)
-                self.set_jumps(self.jumps - {outer + 4} | {outer})
 
     def _finish(self, body: Body, results: list[SSAValue], may_end: bool = True) -> None:
         self._enter(self.variables, body.names, body.pattern, results)
@@ -242,29 +252,27 @@ class Loops(Statements):
 
     def _count(self, node: ast.For, iterable: Any) -> None:
         builder, items = self.builder, as_sequential(self.builder, iterable)
-        rises = items.bounds is not None and _rises_safely(*items.bounds)
+        limits = iterable.bounds if isinstance(iterable, Range) else None
+        is_parallel = isinstance(iterable, Range) and iterable.is_parallel
+        rises = limits is not None and _rises_safely(*limits)
         bounds = (
-            items.bounds
-            if rises and items.bounds
-            else (number(builder, 0), items.count, number(builder, 1))
+            limits if rises and limits else (number(builder, 0), items.count, number(builder, 1))
         )
-        if items.bounds and items.bounds[2].constant == -1:
+        if limits and limits[2].constant == -1:
             # With no max() in it, the count is one that indices can be proved by.
-            bounds = (bounds[0], python_numbers.operate("subtract", *items.bounds[:2]), bounds[2])
+            bounds = (bounds[0], python_numbers.operate("subtract", *limits[:2]), bounds[2])
         first, stop, step = bounds
 
         def start(position: Scalar) -> None:
             item = position if rises else items.item(position)
-            self.assign(
-                node.target, item.within(*loop_limits(*items.bounds)) if items.bounds else item
-            )
+            self.assign(node.target, item.within(*loop_limits(*limits)) if limits else item)
 
         def rest() -> None:
             second = python_numbers.operate("add", first, step)
-            self._count_between(node, (second, stop, step), start, items.is_parallel)
+            self._count_between(node, (second, stop, step), start, is_parallel)
 
         try:
-            self._count_between(node, bounds, start, items.is_parallel)
+            self._count_between(node, bounds, start, is_parallel)
         except _TypesChange as change:
             self._peel(node, change, first < stop, lambda: start(first), rest)
 

@@ -11,22 +11,23 @@ import numpy as np
 
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.library import creation, products, reductions, ufuncs
+from mlirjit._frontend.library import creation, overloads, products, reductions, ufuncs
 from mlirjit._frontend.ops import messages
 from mlirjit._frontend.ops.elementwise import apply, operate, write_out
-from mlirjit._frontend.ops.hints import hint_for_function
 from mlirjit._frontend.ops.indexing import Subscript
-from mlirjit._frontend.ops.iteration import item_of, present, truth
+from mlirjit._frontend.ops.iteration import present, truth
 from mlirjit._frontend.ops.registry import ATTRIBUTES, METHODS, call
 from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.hints import hint_for_function
 from mlirjit._frontend.values.merging import choose
+from mlirjit._frontend.values.model import model_of
 from mlirjit._frontend.values.numbers import Scalar, number
+from mlirjit._frontend.values.tuples import NO_LISTS
 from mlirjit._frontend.values.values import (
     Maybe,
     Method,
     Text,
     as_constant,
-    as_integer,
     describe,
     is_static,
 )
@@ -57,26 +58,12 @@ NAMES: dict[type, str] = {
     ast.Gt: "greater",
     ast.GtE: "greater_equal",
 }
-_LONGEST_TUPLE = 1024
-_NO_LISTS = "a list cannot be changed in a compiled function"
 
 
-def _on_sequences(op: ast.operator, a: Any, b: Any) -> Any:
-    if isinstance(op, ast.Add) and any(
-        isinstance(a, kind) and isinstance(b, kind) for kind in (tuple, list)
-    ):
-        return a + b
-    if isinstance(op, ast.Mult) and (isinstance(a, Scalar) or isinstance(b, Scalar)):
-        items, count = (b, a) if isinstance(a, Scalar) else (a, b)
-        if as_integer(count, "a number of copies").high <= _LONGEST_TUPLE:
-            return items * as_constant(count, "a number of copies")
-        raise Refusal(
-            "a list or a tuple must have a short, fixed length",
-            "use an array, as from np.zeros() or np.full()",
-        )
-    raise Refusal(
-        f"this operator cannot take {describe(a)} and {describe(b)}", "convert them with np.array()"
-    )
+def _own_operator(builder: Builder, name: str, *operands: Any) -> Any:
+    """What the first operand whose kind defines this operator gives, or NotImplemented."""
+    results = (model_of(x).operate(builder, name, operands) for x in operands)
+    return next((result for result in results if result is not NotImplemented), NotImplemented)
 
 
 def binary(builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
@@ -86,10 +73,11 @@ def binary(builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
         isinstance(op, ast.Mod) or (isinstance(op, ast.Add) and isinstance(b, str | Text))
     ):
         return messages.text("percent" if isinstance(op, ast.Mod) else "join", a, b)
-    if any(isinstance(x, tuple | list | str) for x in (a, b)) and not any(
-        isinstance(x, Array) for x in (a, b)
-    ):
-        return _on_sequences(op, a, b)
+    if (own := _own_operator(builder, NAMES[type(op)], a, b)) is not NotImplemented:
+        return own
+    if isinstance(op, ast.Mult) and {type(a), type(b)} == {str, Scalar}:
+        text, count = (a, b) if isinstance(a, str) else (b, a)
+        return "".join(binary(builder, op, (text,), count))
     if (
         isinstance(op, ast.Pow)
         and isinstance(a, Array)
@@ -104,7 +92,7 @@ def binary(builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
 
 def in_place(builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
     if isinstance(a, list):
-        raise Refusal(_NO_LISTS, hint_for_function("append"))
+        raise Refusal(NO_LISTS, hint_for_function("append"))
     result = binary(builder, op, a, b)
     return write_out(builder, a, result) if isinstance(a, Array) else updated(op, a, result)
 
@@ -115,7 +103,8 @@ def updated(op: ast.operator, old: Any, new: Any) -> Any:
 
 
 def unary(builder: Builder, op: ast.unaryop, a: Any) -> Any:
-    return operate(builder, NAMES[type(op)], a)
+    own = _own_operator(builder, NAMES[type(op)], a)
+    return operate(builder, NAMES[type(op)], a) if own is NotImplemented else own
 
 
 def _is(builder: Builder, a: Any, b: Any) -> Scalar:
@@ -174,6 +163,8 @@ def compare(builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
         holds = _is(builder, a, b)
     elif isinstance(op, ast.In | ast.NotIn):
         holds = _contains(builder, present(b), a)
+    elif (own := _own_operator(builder, NAMES[type(op)], a, b)) is not NotImplemented:
+        return own
     elif (
         isinstance(op, ast.Eq | ast.NotEq)
         and not any(isinstance(x, Array) for x in (a, b))
@@ -187,13 +178,13 @@ def compare(builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
     return ~holds if isinstance(op, ast.IsNot | ast.NotIn | ast.NotEq) else holds
 
 
-def _of_ufunc(ufunc: str, name: str) -> Any:
+def _of_ufunc(owner: Any, ufunc: str, name: str) -> Any:
     if name == "outer":
         return Method(ufuncs.outer, ufunc)
-    if name in ("reduce", "accumulate") and ufunc in reductions.REDUCIBLE:
-        along_first = (reductions.reduction if name == "reduce" else reductions.accumulation)(
-            ufunc, 0
-        )
+    if name == "accumulate" and ufunc in reductions.REDUCIBLE:
+        return Method(overloads.accumulate, owner)
+    if name == "reduce" and ufunc in reductions.REDUCIBLE:
+        along_first = reductions.reduction(ufunc, 0)
         return Method(
             lambda builder, _, *arguments, **keywords: call(
                 builder, along_first, name, arguments, keywords
@@ -218,19 +209,12 @@ def attribute(builder: Builder, captures: Captures, owner: Any, name: str) -> An
             f".{name} of {describe(owner)} cannot be compiled",
             f"did you mean {near[0]}?" if near else hint_for_function(name),
         )
-    if isinstance(owner, tuple) and name in getattr(owner, "_fields", ()):
-        return getattr(owner, name)
     if isinstance(owner, str) and name == "format":
         return Method(lambda builder, *parts: messages.text("format", *parts), owner)
     if ufunc := ufuncs.name_of_ufunc(owner):
-        return _of_ufunc(ufunc, name)
+        return _of_ufunc(owner, ufunc, name)
     if not is_static(owner):
-        message = (
-            _NO_LISTS
-            if isinstance(owner, list)
-            else f".{name} of {describe(owner)} cannot be compiled"
-        )
-        raise Refusal(message, hint_for_function(name))
+        return model_of(owner).get_attribute(builder, name)
     try:
         return captures.attribute(builder, owner, name)
     except AttributeError as error:
@@ -243,8 +227,6 @@ def attribute(builder: Builder, captures: Captures, owner: Any, name: str) -> An
 def item(builder: Builder, captures: Captures, owner: Any, key: Any) -> Any:
     if isinstance(owner, Array):
         return Subscript(owner, key).get()
-    if isinstance(owner, tuple | list):
-        return item_of(builder, owner, key)
     if isinstance(owner, Module) and isinstance(key, str):
         if key not in owner:
             raise Refusal(f"the module has no public function {key!r}")
@@ -256,22 +238,18 @@ def item(builder: Builder, captures: Captures, owner: Any, key: Any) -> Any:
         if key not in owner:
             raise Refusal(f"the dict has no key {key!r}")
         return captures.item(builder, owner, key)
-    raise Refusal(f"{describe(owner)} cannot be indexed")
+    return model_of(owner).get_item(builder, key)
 
 
-def set_item(owner: Any, key: Any, value: Any) -> None:
-    if not isinstance(owner, Array):
-        message = _NO_LISTS if isinstance(owner, list) else f"cannot store into {describe(owner)}"
-        raise Refusal(message, "use an array, as from np.zeros() or np.array()")
-    Subscript(owner, key).set(value)
+def set_item(builder: Builder, owner: Any, key: Any, value: Any) -> None:
+    if isinstance(owner, Array):
+        return Subscript(owner, key).set(value)
+    model_of(owner).set_item(builder, key, value)
 
 
 def set_attribute(builder: Builder, owner: Any, name: str, value: Any) -> None:
-    if not (isinstance(owner, Array) and owner.dtype.kind == "c" and name in ("real", "imag")):
-        hint = (
-            "write x = x.reshape(...)"
-            if name == "shape"
-            else "return the value, or keep it in an array"
-        )
-        raise Refusal(f"assigning to .{name} cannot be compiled", hint)
-    set_item(ATTRIBUTES[name](builder, owner), ..., value)
+    if isinstance(owner, Array) and name == "shape":
+        raise Refusal("assigning to .shape cannot be compiled", "write x = x.reshape(...)")
+    if isinstance(owner, Array) and owner.dtype.kind == "c" and name in ("real", "imag"):
+        return set_item(builder, ATTRIBUTES[name](builder, owner), ..., value)
+    model_of(owner).set_attribute(builder, name, value)

@@ -9,6 +9,7 @@ import dis
 import inspect
 import itertools
 import linecache
+import os
 import sys
 import tokenize
 import warnings
@@ -21,6 +22,7 @@ from mlirjit._errors import CompileError
 from mlirjit._frontend.ir.scalars import quoted
 from mlirjit._frontend.walker.liveness import Liveness
 
+_LIBRARY = os.path.join(os.path.dirname(os.path.dirname(__file__)), "library", "")
 _LAYOUT_ONLY = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
 _STARS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
@@ -45,14 +47,23 @@ class Syntax:
             else node.body
         )
         self.liveness = Liveness(node.args, self.body)
+        # Errors in our own overloads are reported at the user's call of them.
+        self.is_builtin = file.startswith(_LIBRARY)
+        self._nested: dict[ast.AST, Syntax] = {}
 
     @property
     def first_line(self) -> int:
         """That of its first decorator, if it has one."""
         return min(part.lineno for part in (self.node, *getattr(self.node, "decorator_list", ())))
 
-    def location(self, node: Any) -> str:
-        return f"loc({self._quoted_file}:{node.lineno}:{node.col_offset + 1})"
+    def position(self, node: Any) -> str:
+        """As MLIR writes one."""
+        return f"{self._quoted_file}:{node.lineno}:{node.col_offset + 1}"
+
+    def nested(self, node: ast.FunctionDef | ast.Lambda) -> Syntax:
+        if node not in self._nested:
+            self._nested[node] = Syntax(node, self.file, self.lines)
+        return self._nested[node]
 
     def place(self, node: Any) -> tuple[str, int, int, str]:
         """The file, line, column and text, as an error takes them."""

@@ -6,7 +6,7 @@ import ast
 import functools
 import importlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 from mlirjit._frontend.ir.refusal import Refusal
@@ -17,16 +17,16 @@ from mlirjit._frontend.ops.iteration import present, unpacked
 from mlirjit._frontend.ops.sequences import Stacked
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.buffers import as_item
-from mlirjit._frontend.values.merging import Arm, choose, join, merge, take_other, walk_arm
+from mlirjit._frontend.values.merging import Arm, choose, join, merge, opened, take_other, walk_arm
 from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.values import Missing, Raised, Sequential, describe
 from mlirjit._frontend.walker import operators
-from mlirjit._frontend.walker.expressions import Expressions
+from mlirjit._frontend.walker.expressions import DEEPEST_NEST, Expressions
 from mlirjit._frontend.walker.liveness import Names
 
 # No variable of the user's has such a name.
 JUMP, RESULT = "<jump>", "<result>"
-# The kinds of jump. Each loop has two more, for its `break` and its `continue`.
+# The first two kinds of jump. `Statements.label` makes more, as for `break` and `continue`.
 NO_JUMP, RETURN = 0, 1
 
 
@@ -54,13 +54,15 @@ class Statements(Expressions):
         def fall_off_the_end() -> None:
             # A thread that comes here has not returned early, so must have met each barrier.
             if is_outermost and self.builder.has_barrier:
-                self.builder.statement("gpu.barrier")
+                self.builder.barrier()
             self.jump(RETURN, None)
 
-        # Those that may have been taken, and the variables that are live where each leads.
+        # The kinds of jump that may have been taken, and what is live where each leads.
         self.jumps = frozenset([NO_JUMP])
-        self.targets: list[Names] = [frozenset(), self.liveness.always]
-        # The variables that were arrays where an operator changed them in place.
+        self.targets = {RETURN: self.liveness.always}
+        self._labels: dict[tuple[ast.stmt, str], int] = {}
+        # The kinds of jump for `break` and `continue` in the innermost loop.
+        self.loop_jumps = (NO_JUMP, NO_JUMP)
         self.variables |= {JUMP: number(self.builder, NO_JUMP), RESULT: Missing.NOTHING}
         self.block(self.syntax.body)
         try:
@@ -70,15 +72,53 @@ class Statements(Expressions):
         return self.variables[RESULT]
 
     def block(self, body: Sequence[ast.stmt]) -> None:
-        for position, node in enumerate(body):
+        position = 0
+        while position < len(body) and NO_JUMP in self.jumps:
+            position = self._nest(body, position, self.variables.copy(), DEEPEST_NEST)
+
+    def _nest(
+        self, body: Sequence[ast.stmt], start: int, outside: dict[str, Any], room: int
+    ) -> int:
+        """Walks statements, each inside the branch on the jumps of those before it.
+
+        After `room` such branches it stops where it can, and returns the position to go on from.
+        """
+        for position in range(start, len(body)):
             if self.jumps != {NO_JUMP}:
-                rest = functools.partial(self.block, body[position:])
-                try:
-                    return self.unless_jumped(rest, self.liveness.after[body[-1]])
-                except Refusal as refusal:
-                    raise self.error(refusal, body[max(position - 1, 0)]) from None
-            self.statement_now = node
-            self.visit(node)
+                break
+            self.statement_now = body[position]
+            self.visit(body[position])
+        else:
+            return len(body)
+        if room <= 0 and self._can_join(self.liveness.before[body[position]], outside):
+            return position
+        end = len(body)
+        live: set[str] = set()
+
+        def rest() -> None:
+            nonlocal end
+            end = self._nest(body, position, outside, room - 1)
+            live.update(self.liveness.after[body[end - 1]])
+
+        try:
+            self.unless_jumped(rest, live)
+        except Refusal as refusal:
+            raise self.error(refusal, body[max(position - 1, 0)]) from None
+        return end
+
+    def _can_join(self, names: Names, outside: dict[str, Any]) -> bool:
+        """Whether those of the variables that have changed can leave the branch."""
+        try:
+            opened([x for n, x in self.variables.items() if n in names and x is not outside.get(n)])
+        except Refusal:
+            return False
+        return True
+
+    def label(self, node: ast.stmt, name: str, live: Names) -> int:
+        """The kind of jump that leads to a place in `node`, where these variables are live."""
+        kind = self._labels.setdefault((node, name), RETURN + 1 + len(self._labels))
+        self.targets[kind] = live
+        return kind
 
     def set_jumps(self, jumps: frozenset[int]) -> None:
         self.jumps = jumps
@@ -97,7 +137,7 @@ class Statements(Expressions):
             self.variables[JUMP] = code.equals(kind).select(NO_JUMP, code)
             self.set_jumps(self.jumps - {kind} | {NO_JUMP})
 
-    def unless_jumped(self, walk: Callable[[], None], live: Names) -> None:
+    def unless_jumped(self, walk: Callable[[], None], live: Set[str]) -> None:
         def go_on() -> None:
             self.set_jumps(frozenset([NO_JUMP]))
             walk()
@@ -109,7 +149,7 @@ class Statements(Expressions):
             goes_on = self.variables[JUMP].equals(NO_JUMP)
             self.fork(goes_on, go_on, lambda: self.set_jumps(taken), live)
 
-    def live_now(self, after: Names) -> Names:
+    def live_now(self, after: Set[str]) -> Names:
         live = frozenset([JUMP, RESULT] if RETURN in self.jumps else [JUMP])
         return live.union(*(self.targets[kind] if kind else after for kind in self.jumps))
 
@@ -125,7 +165,7 @@ class Statements(Expressions):
         condition: Scalar,
         then: Callable[[], object],
         otherwise: Callable[[], object],
-        after: Names,
+        after: Set[str],
     ) -> None:
         if condition.constant is not None:
             (then if condition.constant else otherwise)()
@@ -165,14 +205,15 @@ class Statements(Expressions):
 
     def assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
-            if isinstance(value, Sequential) and not value.bounds:
+            if isinstance(value, Sequential):
                 raise Refusal(
                     "an iterator cannot be kept in a variable",
                     "put it in the `for` statement itself",
                 )
             self.variables[target.id] = value
         elif isinstance(target, ast.Subscript):
-            operators.set_item(self.value(target.value), self.key(target.slice), present(value))
+            owner, key = self.value(target.value), self.key(target.slice)
+            operators.set_item(self.builder, owner, key, present(value))
         elif isinstance(target, ast.Attribute):
             operators.set_attribute(
                 self.builder, self.value(target.value), target.attr, present(value)
@@ -216,12 +257,13 @@ class Statements(Expressions):
         owner = self.value(target.value)
         if isinstance(target, ast.Attribute):
             old = operators.attribute(self.builder, self.calls.captures, owner, target.attr)
-            if updated(old) is not old:
-                operators.set_attribute(self.builder, owner, target.attr, old)
+            if (new := updated(old)) is not old:
+                operators.set_attribute(self.builder, owner, target.attr, new)
             return
         key = self.key(target.slice)
         if not isinstance(owner, Array):
-            return operators.set_item(owner, key, None)
+            new = updated(operators.item(self.builder, self.calls.captures, owner, key))
+            return operators.set_item(self.builder, owner, key, new)
         place = Subscript(owner, key)
         old = as_item(owner, place.get())
         if place.is_view:
@@ -274,17 +316,41 @@ class Statements(Expressions):
         self.variables[node.name] = self.visit_Lambda(node)
 
     def visit_If(self, node: ast.If) -> None:
+        chain = [node]
+        while [type(statement) for statement in chain[-1].orelse] == [ast.If]:
+            chain.append(chain[-1].orelse[0])  # type: ignore[arg-type]
+        if len(chain) > DEEPEST_NEST:
+            return self._long_chain(chain)
         arms = (lambda: self.block(node.body), lambda: self.block(node.orelse))
         self.fork(self.condition(node.test), *arms, self.liveness.after[node])
+
+    def _long_chain(self, chain: Sequence[ast.If]) -> None:
+        """Walks the arms of many `elif`s one after another. Each ends by jumping past the rest."""
+        after, last = self.liveness.after[chain[0]], chain[-1].orelse
+        done = self.label(chain[0], "end", after)
+
+        def take(node: ast.If) -> None:
+            self.block(node.body)
+            self.unless_jumped(lambda: self.jump(done), after)
+
+        def test(node: ast.If, live: Names) -> None:
+            self.statement_now = node
+            self.fork(self.condition(node.test), lambda: take(node), lambda: None, live)
+
+        for node in chain:
+            live = self.liveness.before[node.orelse[0]] if node.orelse else after
+            self.unless_jumped(functools.partial(test, node, live), live)
+        self.unless_jumped(lambda: self.block(last), after)
+        self.land(done)
 
     def visit_Return(self, node: ast.Return) -> None:
         self.jump(RETURN, node.value and self.visit(node.value))
 
     def visit_Break(self, node: ast.Break) -> None:
-        self.jump(len(self.targets) - 2)
+        self.jump(self.loop_jumps[0])
 
     def visit_Continue(self, node: ast.Continue) -> None:
-        self.jump(len(self.targets) - 1)
+        self.jump(self.loop_jumps[1])
 
     def visit_Assert(self, node: ast.Assert) -> None:
         def fail() -> None:

@@ -1,0 +1,61 @@
+"""The variables that nested functions read from the calls that enclose them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from mlirjit._base.transforms import Transform, WithRule
+from mlirjit._frontend.values.merging import components
+from mlirjit._frontend.walker.expressions import Expressions, NestedFunction
+
+
+class Cell(NamedTuple):
+    """A variable of an enclosing call, or a default of a nested function."""
+
+    holder: dict[str, Any]
+    name: str
+
+    @property
+    def value(self) -> Any:
+        return self.holder[self.name]
+
+
+def _own_cells(function: NestedFunction) -> Iterator[Cell]:
+    yield from (Cell(function.defaults, name) for name in function.defaults)
+    names = {node.id for node in ast.walk(function.syntax.node) if isinstance(node, ast.Name)}
+    for name in sorted(names - function.syntax.liveness.local):
+        scope = function.enclosing.scope_of(name)
+        if isinstance(scope, Expressions) and name in scope.variables:
+            yield Cell(scope.variables, name)
+
+
+def cells_of(value: Any) -> list[Cell]:
+    """Those of the nested functions in the value, and of the ones that they can reach."""
+    cells: dict[tuple[int, str], Cell] = {}
+    pending = [value]
+    while pending:
+        for part in components(pending.pop()):
+            if isinstance(part, Transform):
+                pending.append(part.function)
+            elif isinstance(part, WithRule):
+                pending += [part._function, part._rule]
+            for cell in _own_cells(part) if isinstance(part, NestedFunction) else ():
+                if cells.setdefault((id(cell.holder), cell.name), cell) is cell:
+                    pending.append(cell.value)
+    return list(cells.values())
+
+
+@contextmanager
+def rebound(cells: Sequence[Cell], values: Sequence[Any]) -> Iterator[None]:
+    """While an outlined function is walked, its closures must see its own parameters."""
+    outside = [cell.value for cell in cells]
+    for cell, value in zip(cells, values, strict=True):
+        cell.holder[cell.name] = value
+    try:
+        yield
+    finally:
+        for cell, value in zip(cells, outside, strict=True):
+            cell.holder[cell.name] = value

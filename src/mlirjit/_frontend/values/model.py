@@ -1,0 +1,142 @@
+"""The interface of a kind of value.
+
+A value is a Scalar, another `Dynamic`, a tuple, list or slice of values, or else *static*: known
+while compiling, and standing for itself, as None, a string, a dtype or a function does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.values.hints import hint_for_function
+
+
+def with_article(noun: str) -> str:
+    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+
+
+class Dynamic:
+    """A value that holds what is known only when the program runs.
+
+    A kind of value is one subclass. It overrides what it supports, and the rest is refused.
+    """
+
+    def describe(self) -> str:
+        """For messages, as in "a range"."""
+        return with_article(type(self).__name__.lower())
+
+    # With `parts` and `with_parts`, it can be joined after a branch, carried by a loop, and passed
+    # to and from a function. `merging` does those part by part.
+
+    def parts(self) -> Sequence[Any] | None:
+        """The values that it is made of. With None, it cannot leave the branch that makes it."""
+        return None
+
+    def with_parts(self, parts: Sequence[Any]) -> Any:
+        """Another of its form. The parts may be holes, so this must emit no op on them."""
+        raise NotImplementedError
+
+    def form(self) -> Hashable:
+        """What it holds besides its parts. Values of one class and one form can be joined."""
+        return None
+
+    def pattern(self) -> Dynamic:
+        """What stands for it at a join, if that is not itself."""
+        return self
+
+    def aligned(self, other: Any) -> Dynamic:
+        """Itself in a more general form, if it needs one to be joined with `other`."""
+        return self
+
+    def parts_of(self, builder: Builder, value: Any) -> Sequence[Any]:
+        """The parts of a value that fits this pattern."""
+        return model_of(value).parts() or ()
+
+    # Python's protocols. Numbers, such as the results of `truth` and `length`, are Scalars.
+
+    def truth(self, builder: Builder) -> Any:
+        raise Refusal(f"{self.describe()} cannot be a condition")
+
+    def iterate(self, builder: Builder) -> Any:
+        """A `Sequential` of its items."""
+        raise Refusal(f"{self.describe()} has no items")
+
+    def length(self, builder: Builder) -> Any:
+        return self.iterate(builder).count
+
+    def get_item(self, builder: Builder, key: Any) -> Any:
+        raise Refusal(f"{self.describe()} cannot be indexed")
+
+    def set_item(self, builder: Builder, key: Any, value: Any) -> None:
+        hint = "use an array, as from np.zeros() or np.array()"
+        raise Refusal(f"cannot store into {self.describe()}", hint)
+
+    def get_attribute(self, builder: Builder, name: str) -> Any:
+        """For a method, a `Method`."""
+        raise Refusal(f".{name} of {self.describe()} cannot be compiled", hint_for_function(name))
+
+    def set_attribute(self, builder: Builder, name: str, value: Any) -> None:
+        hint = "return the value, or keep it in an array"
+        raise Refusal(f"assigning to .{name} cannot be compiled", hint)
+
+    def operate(self, builder: Builder, name: str, operands: Sequence[Any]) -> Any:
+        """An operator, by the name of NumPy's ufunc for it. This value is among the operands."""
+        return NotImplemented
+
+    def call(self, builder: Builder, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        raise Refusal(f"{self.describe()} cannot be called")
+
+
+@dataclass(eq=False)
+class Handle(Dynamic):
+    """A part that is an SSA value but no number, such as a memref. A hole has no name."""
+
+    type: str
+    # Of the memory that it points to.
+    origins: frozenset[str] = frozenset()
+    name: str = ""
+
+
+@dataclass(eq=False)
+class Static(Dynamic):
+    """Gives a static value the interface."""
+
+    value: Any
+
+    def describe(self) -> str:
+        return "None" if self.value is None else with_article(type(self.value).__name__.lower())
+
+
+Adapter = TypeVar("Adapter", bound=Callable[[Any], Dynamic])
+_ADAPTERS: dict[type, Callable[[Any], Dynamic]] = {}
+
+
+def adapts(*types: type) -> Callable[[Adapter], Adapter]:
+    """For a class that gives the interface to one of Python's own containers of values."""
+
+    def register(adapter: Adapter) -> Adapter:
+        _ADAPTERS.update(dict.fromkeys(types, adapter))
+        return adapter
+
+    return register
+
+
+def model_of(value: Any) -> Dynamic:
+    if isinstance(value, Dynamic):
+        return value
+    for base in type(value).__mro__:
+        if base in _ADAPTERS:
+            return _ADAPTERS[base](value)
+    return Static(value)
+
+
+def is_static(value: object) -> bool:
+    return isinstance(model_of(value), Static)
+
+
+def describe(value: object) -> str:
+    return model_of(value).describe()
