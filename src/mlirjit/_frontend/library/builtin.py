@@ -28,7 +28,7 @@ from mlirjit._frontend.ops.registry import Implementation, implements
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.control import repeat
 from mlirjit._frontend.values.merging import choose
-from mlirjit._frontend.values.model import model_of
+from mlirjit._frontend.values.model import is_static, model_of
 from mlirjit._frontend.values.numbers import INT64, UINT64, Scalar, from_value, number, require
 from mlirjit._frontend.values.promotion import common_type, is_widened_by, may_round, widened_by
 from mlirjit._frontend.values.python_numbers import truncated
@@ -295,3 +295,13 @@ def _while_compiling(function: Any) -> None:
 
 for _function in (np.dtype, np.finfo, np.iinfo, np.result_type):
     _while_compiling(_function)
+
+
+@implements(np.issubdtype)
+def _issubdtype(builder: Builder, arg1: Any, arg2: Any) -> Scalar:
+    if not (is_static(arg1) and is_static(arg2)):
+        raise Refusal("issubdtype() takes dtypes", "pass the array's .dtype")
+    try:
+        return number(builder, np.issubdtype(arg1, arg2))
+    except TypeError as error:
+        raise Refusal(str(error)) from None

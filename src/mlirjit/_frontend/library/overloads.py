@@ -46,11 +46,11 @@ def _scan(ufunc: Any, terms: Any, result: Any, axis: int) -> None:
     if axis:
         for i in range(len(result)):
             _scan(ufunc, terms[i], result[i], axis - 1)
-    elif len(result) and result.ndim > 1:
+    elif result.ndim > 1 and len(result):
         _combine(ufunc, None, terms[0], result[0])
         for i in range(1, len(result)):
             _combine(ufunc, result[i - 1], terms[i], result[i])
-    elif len(result):
+    elif result.ndim == 1 and len(result):
         result[0] = total = terms[0].astype(result.dtype)
         for i in range(1, len(result)):
             result[i] = total = ufunc(total, terms[i].astype(result.dtype))
