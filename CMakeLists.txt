@@ -45,10 +45,13 @@ add_custom_target(one_file_runtime ALL DEPENDS ${one_file_runtime})
 install(FILES ${one_file_runtime} DESTINATION ${package})
 
 # The compiler and the loader.
+include(cmake/Dialect.cmake)
 include(cmake/Wraps.cmake)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS native/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/native/hooks/")
 add_library(core OBJECT ${core_sources})
+add_dependencies(core dialect_sources)
+target_include_directories(core SYSTEM PRIVATE ${CMAKE_BINARY_DIR}/generated)
 target_compile_options(core PRIVATE ${warnings} -Wno-unused-parameter -fno-exceptions)
 target_link_libraries(core PUBLIC static_mlir)
 target_link_options(core INTERFACE ${wrap_options})

@@ -3,7 +3,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-NATIVE := CMakeLists.txt $(wildcard cmake/*) $(shell find native src -name '*.[ch]' -o -name '*.cpp' -o -name '*.pyx' -o -name '*.pxd')
+NATIVE := CMakeLists.txt $(wildcard cmake/*) $(shell find native src -name '*.[ch]' -o -name '*.cpp' -o -name '*.td' -o -name '*.pyx' -o -name '*.pxd')
 # A build folder keeps its toolchain, so the one from conda-forge has its own.
 BUILD = '-Cbuild-dir=build/$(if $(MLIRJIT_PROVISION),portable,dev)-{cache_tag}'
 export PATH := $(abspath $(BIN)):$(PATH)
@@ -33,6 +33,13 @@ lint: $(VENV)/.group-lint $(VENV)/.group-build
 	@# import-linter cannot read Cython, which may import only the lowest layers.
 	! grep -nP '(from|import) mlirjit\b(?!\._(errors|base|native))' $(filter %.pyx,$(NATIVE))
 	$(BIN)/cython-lint $(filter %.pyx %.pxd,$(NATIVE))
+	@# Each layer of native/ includes only those below it.
+	! grep -rnE '#include "(support|analysis|transforms|targets|compiler)/' native/dialect
+	! grep -rnE '#include "(transforms|targets|compiler)/' native/support native/analysis native/upstream
+	! grep -rnE '#include "(targets|compiler)/|\bCpu\b' native/transforms
+	! grep -rn '#include "compiler/' native/targets
+	@# Only a target makes ops of the LLVM dialect.
+	! grep -rnE 'LLVM::\w+::create|create\w*<LLVM::' native/dialect native/support native/analysis native/transforms
 	$(BIN)/clang-format --dry-run --Werror $(filter %.c %.h %.cpp,$(NATIVE)) tests/sanitize/*.c
 
 format: $(VENV)/.group-lint

@@ -12,7 +12,8 @@ set(MLIRJIT_PROVISION "$ENV{MLIRJIT_PROVISION}" CACHE BOOL
 function(is_static_mlir_22 prefix result)
   set(${result} FALSE PARENT_SCOPE)
   set(config "${prefix}/include/llvm/Config/llvm-config.h")
-  if(EXISTS "${prefix}/lib/libMLIRIR.a" AND EXISTS "${prefix}/lib/libLLVMCore.a" AND EXISTS "${config}")
+  if(EXISTS "${prefix}/lib/libMLIRIR.a" AND EXISTS "${prefix}/lib/libLLVMCore.a"
+     AND EXISTS "${prefix}/bin/mlir-tblgen" AND EXISTS "${config}")
     file(STRINGS "${config}" major REGEX "define LLVM_VERSION_MAJOR 22$")
     if(major)
       set(${result} TRUE PARENT_SCOPE)
@@ -75,8 +76,8 @@ function(choose_toolchain)
       break()
     elseif(MLIR_DIR)
       message(FATAL_ERROR "MLIR_DIR=${MLIR_DIR} cannot be used. It needs MLIR and LLVM 22 as static "
-                          "archives, ld.lld, and a compiler of the family that built them. "
-                          "Unset it to have all of these fetched.")
+                          "archives, mlir-tblgen, ld.lld, and a compiler of the family that built "
+                          "them. Unset it to have all of these fetched.")
     endif()
   endforeach()
   if(NOT prefix)

@@ -15,5 +15,3 @@ foreach(name IN ITEMS fold foldWith constantTripCount addAffine freezePatterns)
   list(APPEND wrap_options LINKER:--wrap=${SYMBOL_${name}})
 endforeach()
 file(CONFIGURE OUTPUT ${CMAKE_BINARY_DIR}/generated/wrapped_symbols.h CONTENT "${definitions}")
-set_source_files_properties(native/upstream/Folds.cpp native/upstream/Patterns.cpp
-                            PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_BINARY_DIR}/generated)

@@ -14,7 +14,7 @@ from pathlib import Path
 from rattler import Gateway, Platform, RepoDataRecord, VirtualPackage, install, solve
 
 CHANNELS = ["conda-forge"]
-# Only their headers and static archives are used, so their dependencies are not fetched.
+# Their headers, static archives and mlir-tblgen need nothing more, so no dependency is fetched.
 ARCHIVES = ["mlir==22.1.0", "llvmdev==22.1.0"]
 # conda-forge builds MLIR with GCC, and GNU ld makes a broken module from its archives.
 TOOLS = ["gxx_impl_{platform}=14", "sysroot_{platform}=2.28", "lld=22", "zlib=1", "zstd-static=1"]

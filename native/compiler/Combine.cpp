@@ -4,6 +4,7 @@
 #include "compiler/Guard.h"
 #include "compiler/Parse.h"
 #include "compiler/Registry.h"
+#include "support/Marks.h"
 #include "targets/cpu/kernels/Kernels.h"
 #include "transforms/import/Import.h"
 
@@ -67,7 +68,7 @@ private:
       if (!isImport(symbol))
         continue;
       // The frontend declares what it calls in another part.
-      if (symbol->hasAttr("mlirjit.linked") && taken.contains(symbol.getName())) {
+      if (symbol->hasAttr(marks::linked) && taken.contains(symbol.getName())) {
         symbol.erase();
         continue;
       }
@@ -87,9 +88,9 @@ private:
   /// The frontend writes the derivative of an external function that another part declares.
   void attachRules() {
     for (auto rule : whole->getOps<FunctionOpInterface>())
-      if (auto name = dyn_cast_or_null<StringAttr>(rule->removeAttr("mlirjit.rule_for")))
+      if (auto name = dyn_cast_or_null<StringAttr>(rule->removeAttr(marks::ruleFor)))
         if (Operation *external = whole->lookupSymbol(name))
-          external->setAttr("mlirjit.derivative", FlatSymbolRefAttr::get(rule.getNameAttr()));
+          external->setAttr(marks::derivative, FlatSymbolRefAttr::get(rule.getNameAttr()));
   }
 
   /// To export a global is to have it bound, so that it is the same memory as another Module's.

@@ -66,10 +66,13 @@ struct Compilation::State {
   }
 
   bool start() {
-    work->machine = createTargetMachine(options, diagnostics);
+    if (llvm::Error error = createTargetMachine(options).moveInto(work->machine)) {
+      diagnostics.error(toString(std::move(error)));
+      return false;
+    }
     bool isText = !StringRef(source.text).starts_with("ML\xefR") &&
                   !StringRef(source.text).starts_with("BC\xc0");
-    if (!work->machine || (isText && !checkTextLimits(source, options.isLlvm, diagnostics)))
+    if (isText && !checkTextLimits(source, options.isLlvm, diagnostics))
       return false;
     if (options.isPrepared) {
       stage = Stage::Prepared;

@@ -1,6 +1,6 @@
 #include "compiler/Diagnostics.h"
 
-#include "support/Runtime.h"
+#include "support/Explain.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/IR/DiagnosticInfo.h"

@@ -1,6 +1,7 @@
 #include "compiler/Entries.h"
 
 #include "abi/mlirjit_abi.h"
+#include "support/Marks.h"
 
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -146,7 +147,7 @@ Function *startEntry(Module &module, const Twine &name, IRBuilder<> &builder) {
   Type *pointer = builder.getPtrTy();
   auto *type = FunctionType::get(builder.getVoidTy(), {pointer, pointer, pointer}, false);
   Function *entry = Function::Create(type, GlobalValue::ExternalLinkage, name, module);
-  entry->addFnAttr("mlirjit.entry");
+  entry->addFnAttr(marks::entry);
   entry->addFnAttr("probe-stack", "inline-asm");
   entry->setDoesNotThrow();
   builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", entry));

@@ -1,10 +1,10 @@
 #include "compiler/Interface.h"
 
+#include "abi/mlirjit_abi.h"
 #include "analysis/BufferUses.h"
 #include "analysis/Calls.h"
 #include "support/Marks.h"
 #include "support/Names.h"
-#include "support/Runtime.h"
 #include "transforms/import/Import.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -67,12 +67,12 @@ void nameGlobal(json::Object &description, StringRef symbol, bool isConstant, bo
 /// The frontend keeps booleans as bytes and integers signless, and says so beside the type.
 json::Object describeValue(Type type, DictionaryAttr attributes) {
   json::Object description = describeType(type);
-  if (auto element = attributes ? attributes.getAs<TypeAttr>("mlirjit.element") : nullptr) {
+  if (auto element = attributes ? attributes.getAs<TypeAttr>(marks::element) : nullptr) {
     auto meant = dyn_cast<IntegerType>(element.getValue());
     if (meant && getElementTypeOrSelf(type).isInteger(std::max(meant.getWidth(), 8u)))
       description["element"] = toText(meant);
   }
-  if (attributes && attributes.contains("mlirjit.numpy"))
+  if (attributes && attributes.contains(marks::numpy))
     description["numpy"] = true;
   return description;
 }
@@ -101,7 +101,7 @@ Signature describeFunction(FunctionOpInterface function, const BufferUses &uses)
     signature.results.push_back(describeValue(type, position < function.getNumResults()
                                                         ? function.getResultAttrDict(position)
                                                         : nullptr));
-  if (auto nesting = function->getAttrOfType<StringAttr>("mlirjit.returns"))
+  if (auto nesting = function->getAttrOfType<StringAttr>(marks::returns))
     signature.returns = toText(nesting.getValue());
   signature.needsWrapper =
       llvm::any_of(llvm::concat<const Type>(function.getArgumentTypes(), results),

@@ -1,7 +1,8 @@
 #include "compiler/Parse.h"
 
 #include "compiler/Limits.h"
-#include "support/Runtime.h"
+#include "support/Explain.h"
+#include "support/Marks.h"
 #include "targets/cpu/codegen/LineTables.h"
 
 #include "mlir/AsmParser/AsmParser.h"
@@ -66,7 +67,8 @@ OwningOpRef<ModuleOp> parseMlir(const Source &source, const Options &options,
     emitError(UnknownLoc::get(&context), "top-level op must be a symbol table.");
     return nullptr;
   }
-  auto module = detail::constructContainerOpForParserIfNecessary<ModuleOp>(&block, &context, start);
+  auto module =
+      mlir::detail::constructContainerOpForParserIfNecessary<ModuleOp>(&block, &context, start);
   if (!module || failed(verify(*module)) || failed(checkSizeLimits(*module)))
     return nullptr;
   return module;
@@ -102,15 +104,14 @@ std::unique_ptr<llvm::Module> parseLlvm(const Source &source, const Options &opt
   return module;
 }
 
-static constexpr StringLiteral nameAttribute = "mlirjit.name";
-
 ArgumentNames::ArgumentNames(const Source &source) : file(source.name) {
   files.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(source.text), {});
 }
 
 StringRef ArgumentNames::of(BlockArgument argument) {
   auto function = cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
-  if (auto kept = function.getArgAttrOfType<StringAttr>(argument.getArgNumber(), nameAttribute))
+  if (auto kept =
+          function.getArgAttrOfType<StringAttr>(argument.getArgNumber(), marks::argumentName))
     return kept;
   auto position = dyn_cast<FileLineColLoc>(argument.getLoc());
   if (!position || position.getFilename() != file)
@@ -131,7 +132,7 @@ void ArgumentNames::keepIn(ModuleOp module) {
       continue;
     for (BlockArgument argument : function.getArguments().take_front(function.getNumArguments()))
       if (StringRef name = of(argument); !name.empty())
-        function.setArgAttr(argument.getArgNumber(), nameAttribute,
+        function.setArgAttr(argument.getArgNumber(), marks::argumentName,
                             StringAttr::get(module.getContext(), name));
   }
 }

@@ -8,7 +8,7 @@
 #include "support/Walk.h"
 #include "targets/cpu/kernels/Kernels.h"
 #include "targets/cpu/linalg/Loops.h"
-#include "targets/cpu/llvm/Python.h"
+#include "targets/cpu/llvm/Faults.h"
 #include "targets/cpu/llvm/ToLLVM.h"
 #include "targets/cpu/memory/Memory.h"
 #include "targets/cpu/threads/Threads.h"
@@ -17,6 +17,7 @@
 #include "transforms/fusion/Fusion.h"
 #include "transforms/import/Import.h"
 #include "transforms/math/Math.h"
+#include "transforms/nests/Nests.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
@@ -44,7 +45,7 @@ Pipeline::Pipeline(ModuleOp module, const Source &source, const Options &options
       trace(trace), optimize(options.optLevel > 0) {
   module.getContext()
       ->loadDialect<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
-                    LLVM::LLVMDialect, memref::MemRefDialect, scf::SCFDialect>();
+                    LLVM::LLVMDialect, memref::MemRefDialect, MlirjitDialect, scf::SCFDialect>();
 }
 
 LogicalResult Pipeline::run(Stage stage) {
@@ -78,7 +79,7 @@ bool Pipeline::verified() {
 static bool rejectUnknownOps(ModuleOp module) {
   return !module
               .walk<WalkOrder::PreOrder>([](Operation *op) {
-                if (op->isRegistered() || isPythonOp(op))
+                if (op->isRegistered())
                   return WalkResult::advance();
                 emitError(op->getLoc())
                     << "cannot lower '" << op->getName() << "': it is not an upstream op";
@@ -103,7 +104,7 @@ bool Pipeline::import() {
       entry && !entry.isExternal())
     entry.setPublic();
   interface.describe(module, source, options.bindsOnLoad());
-  own("lower-requirements", lowerRequirements);
+  own("fold-checks", foldChecks);
   // The user's passes may lower the function further than it can be differentiated.
   if (!options.pipeline.empty() && hasDeclaredDerivatives(module) &&
       !(simplify() && bufferize() && differentiate()))
@@ -371,11 +372,12 @@ bool Pipeline::makeLoops() {
     own("lower-warnings", lowerWarnings, true);
   own("plan-memory", planMemory, options.checks && !options.standalone && !options.exportSymbols);
   if (optimize)
-    own("inline-elementary-functions", inlineElementaryFunctions, cpu);
+    own("inline-elementary-functions", inlineElementaryFunctions, cpu.hasFma, cpu.vectorBits);
   return own("call-math-library", callMathLibrary) && verified() && passesIf(optimize, "cse");
 }
 
 bool Pipeline::lower() {
+  own("lower-requirements", lowerRequirements);
   Census present(module);
   // In a task, an assert would only mark its token, which is for programs that look for that.
   if (present.has("async") && !present.has("async.runtime.is_error") && !options.standalone)

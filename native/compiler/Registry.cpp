@@ -1,5 +1,7 @@
 #include "compiler/Registry.h"
 
+#include "dialect/Dialect.h"
+#include "dialect/Enzyme.h"
 #include "transforms/autodiff/Autodiff.h"
 
 #include "mlir/IR/DialectRegistry.h"
@@ -7,29 +9,49 @@
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
+#include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/OpenMP/OpenMPToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/Ptr/PtrToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/LLVMTranslationInterface.h"
 
 using namespace mlir;
 
 namespace mlirjit {
+
+struct ConvertEnzymeToMemRef : PassWrapper<ConvertEnzymeToMemRef, OperationPass<ModuleOp>> {
+  StringRef getArgument() const override { return "convert-enzyme-to-memref"; }
+  StringRef getDescription() const override { return "Lower Enzyme's caches and gradients"; }
+  void runOnOperation() override {
+    if (failed(convertEnzymeToMemRef(getOperation())))
+      signalPassFailure();
+  }
+};
 
 static const DialectRegistry *createRegistry() {
   registerAllPasses();
   // Pipelines copied from upstream's tests name this pass. We erase scripts in any case.
   PassPipelineRegistration<>("test-transform-dialect-erase-schedule", "Does nothing",
                              [](OpPassManager &) {});
+  PassRegistration<ConvertEnzymeToMemRef>();
+  for (StringRef name : {"enzyme", "remove-unnecessary-enzyme-ops", "enzyme-simplify-math"})
+    PassPipelineRegistration<>(name, "Does nothing: derivatives are made before any pipeline runs",
+                               [](OpPassManager &) {});
   auto *registry = new DialectRegistry;
   registerAllDialects(*registry);
   registerAllExtensions(*registry);
-  registerEnzyme(*registry);
+  registry->insert<MlirjitDialect>();
+  autodiff::registerEnzymeDialect(*registry);
   registerBuiltinDialectTranslation(*registry);
   registerLLVMDialectTranslation(*registry);
   registerOpenMPDialectTranslation(*registry);
   registerPtrDialectTranslation(*registry);
+  // The default interface ignores our attributes. With none, translation warns of each.
+  registry->addExtension(+[](MLIRContext *, MlirjitDialect *dialect) {
+    dialect->addInterfaces<LLVMTranslationDialectInterface>();
+  });
   return registry;
 }
 

@@ -1,11 +1,7 @@
 // Only what it takes to parse Enzyme's ops. They are lowered at once, so they need no classes.
 #include "dialect/Enzyme.h"
 
-#include "transforms/autodiff/Autodiff.h"
-
 #include "mlir/IR/DialectImplementation.h"
-#include "mlir/Pass/Pass.h"
-#include "mlir/Pass/PassRegistry.h"
 
 using namespace mlir;
 
@@ -85,21 +81,6 @@ public:
   }
 };
 
-struct ConvertEnzymeToMemRef : PassWrapper<ConvertEnzymeToMemRef, OperationPass<ModuleOp>> {
-  StringRef getArgument() const override { return "convert-enzyme-to-memref"; }
-  StringRef getDescription() const override { return "Lower Enzyme's caches and gradients"; }
-  void runOnOperation() override {
-    if (failed(convertEnzymeToMemRef(getOperation())))
-      signalPassFailure();
-  }
-};
+void registerEnzymeDialect(DialectRegistry &registry) { registry.insert<EnzymeDialect>(); }
 
 } // namespace mlirjit::autodiff
-
-void mlirjit::registerEnzyme(DialectRegistry &registry) {
-  registry.insert<autodiff::EnzymeDialect>();
-  PassRegistration<autodiff::ConvertEnzymeToMemRef>();
-  for (StringRef name : {"enzyme", "remove-unnecessary-enzyme-ops", "enzyme-simplify-math"})
-    PassPipelineRegistration<>(name, "Does nothing: derivatives are made before any pipeline runs",
-                               [](OpPassManager &) {});
-}

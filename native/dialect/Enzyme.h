@@ -1,8 +1,11 @@
 #pragma once
 
+#include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/Types.h"
 
 namespace mlirjit::autodiff {
+
+void registerEnzymeDialect(mlir::DialectRegistry &registry);
 
 struct StorageTypeData;
 

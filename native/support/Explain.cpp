@@ -1,8 +1,10 @@
 #include "support/Explain.h"
 
-#include "support/Runtime.h"
-
 namespace mlirjit {
+
+mlir::FileLineColLoc sourcePosition(mlir::Location location) {
+  return location->findInstanceOf<mlir::FileLineColLoc>();
+}
 
 std::string describePlace(mlir::Location location) {
   mlir::FileLineColLoc position = sourcePosition(location);

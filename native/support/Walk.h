@@ -23,7 +23,7 @@ template <typename... Ops> bool contains(mlir::Operation *root) {
   return anyOp(root, [](mlir::Operation *op) { return llvm::isa<Ops...>(op); });
 }
 
-/// For the ops of our own, which have no class.
+/// Like `isa`, by the op's name. `op` may be null.
 inline bool isNamed(mlir::Operation *op, llvm::StringRef name) {
   return op && op->getName().getStringRef() == name;
 }

@@ -1,8 +1,8 @@
 #include "transforms/autodiff/Activity.h"
 
 #include "analysis/Aliases.h"
+#include "support/Faults.h"
 #include "support/Names.h"
-#include "support/Runtime.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"

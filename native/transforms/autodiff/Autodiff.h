@@ -5,9 +5,6 @@
 
 namespace mlirjit {
 
-/// The dialect, and the passes that a pipeline may name.
-void registerEnzyme(mlir::DialectRegistry &registry);
-
 /// Turns each op that asks for a derivative into a call of a function that has the effects on
 /// memory that the derivative will have. So the passes in between need not know such ops.
 mlir::LogicalResult declareDerivatives(mlir::ModuleOp module);

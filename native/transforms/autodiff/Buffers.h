@@ -15,11 +15,11 @@ namespace mlirjit::autodiff {
 using Values = llvm::SmallVector<mlir::Value>;
 
 /// On the fill that a new shadow starts with.
-constexpr llvm::StringLiteral clears = "mlirjit.clears";
+constexpr llvm::StringLiteral clears = marks::clears;
 /// On what `spanOf` makes.
-constexpr llvm::StringLiteral spans = "mlirjit.spans";
+constexpr llvm::StringLiteral spans = marks::spans;
 /// On a view of a tape that stands for a new allocation.
-constexpr llvm::StringLiteral fresh = "mlirjit.fresh";
+constexpr llvm::StringLiteral fresh = marks::fresh;
 
 /// A float, or a vector of them.
 bool isReal(mlir::Type type);

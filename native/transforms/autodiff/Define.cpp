@@ -2,7 +2,7 @@
 #include "transforms/autodiff/Autodiff.h"
 
 #include "analysis/Sizes.h"
-#include "support/Runtime.h"
+#include "support/Faults.h"
 #include "support/Structure.h"
 #include "support/Walk.h"
 #include "transforms/autodiff/Corners.h"
@@ -161,7 +161,6 @@ private:
 
   /// A write through one argument would change another behind the analysis's back.
   void refuseOverlap() {
-    Runtime runtime(all.module);
     builder.setInsertionPointToStart(&stub.front());
     auto extent = [&](Value buffer) {
       auto layout = memref::ExtractStridedMetadataOp::create(builder, spanOf(builder, buffer));
@@ -184,22 +183,22 @@ private:
         // With a shadow each, the two can be the very same array.
         Expr isSame = Expr::boolean(builder, given[i] && given[j]) & (one.first == other.first) &
                       (one.second == other.second);
-        runtime.require(builder,
-                        isSame | (one.second <= other.first) | (other.second <= one.first) |
-                            (one.first == one.second) | (other.first == other.second),
-                        MLIRJIT_FAULT_VALUE,
-                        "cannot differentiate a function that writes to arrays which overlap; pass "
-                        "a copy of one");
+        emitRequire(builder,
+                    isSame | (one.second <= other.first) | (other.second <= one.first) |
+                        (one.first == one.second) | (other.first == other.second),
+                    MLIRJIT_FAULT_VALUE,
+                    "cannot differentiate a function that writes to arrays which overlap; pass "
+                    "a copy of one");
       }
       if (given[i] && isMemRef(given[i])) {
-        requireSameShape(runtime, given[i], arguments[i], "a shadow");
-        requireSameLayoutIfRead(runtime, given[i], arguments[i]);
+        requireSameShape(given[i], arguments[i], "a shadow");
+        requireSameLayoutIfRead(given[i], arguments[i]);
       }
     }
   }
 
   /// A view that the function makes by strides of its own is made of the shadow with the same ones.
-  void requireSameLayoutIfRead(Runtime &runtime, Value shadow, Value value) {
+  void requireSameLayoutIfRead(Value shadow, Value value) {
     bool isRead = llvm::any_of(functions, [&](func::FuncOp function) {
       return anyOp(function, [&](Operation *op) {
         return isa<memref::ReinterpretCastOp>(op) && activity->mayAlias(op->getOperand(0), value) &&
@@ -215,16 +214,16 @@ private:
       return all;
     };
     for (auto [a, b] : llvm::zip(numbers(shadow), numbers(value)))
-      runtime.require(
+      emitRequire(
           builder, Expr::index(builder, a) == Expr::index(builder, b), MLIRJIT_FAULT_VALUE,
           "a shadow must have the strides of its value, since the function reinterprets that");
   }
 
-  void requireSameShape(Runtime &runtime, Value buffer, Value like, StringRef what) {
+  void requireSameShape(Value buffer, Value like, StringRef what) {
     for (auto [size, wanted] : llvm::zip(sizesOf(builder, buffer), sizesOf(builder, like)))
-      runtime.require(builder, Expr(builder, size) == Expr(builder, wanted), MLIRJIT_FAULT_VALUE,
-                      (what + " has an axis of size {0}, where its value has {1}").str(),
-                      {size, wanted});
+      emitRequire(builder, Expr(builder, size) == Expr(builder, wanted), MLIRJIT_FAULT_VALUE,
+                  (what + " has an axis of size {0}, where its value has {1}").str(),
+                  {size, wanted});
   }
 
   void startShadows(Forward &forward) {
@@ -265,10 +264,9 @@ private:
     auto sweep = scf::ExecuteRegionOp::create(builder, TypeRange());
     Block *back = builder.createBlock(&sweep.getRegion());
     Adjoints adjoints;
-    Runtime runtime(all.module);
     for (auto [seed, value] : llvm::zip(seeds, end->getOperands())) {
       if (seed && isMemRef(seed))
-        requireSameShape(runtime, seed, value, "a cotangent");
+        requireSameShape(seed, value, "a cotangent");
       if (seed && isMemRef(seed) && (*activity)(value))
         mapInto(builder, seed, forward.tangents[value],
                 [&](ValueRange at) { return Expr(builder, at[1]) + (Expr(builder, at[0]) + 0); });

@@ -3,7 +3,6 @@
 
 #include "analysis/Sizes.h"
 #include "support/Names.h"
-#include "support/Runtime.h"
 #include "support/Walk.h"
 #include "transforms/autodiff/Reverse.h"
 

@@ -5,9 +5,9 @@
 namespace mlirjit::autodiff {
 
 /// On a function that stands for a derivative: its Request.
-constexpr llvm::StringLiteral requested = "mlirjit.requested";
+constexpr llvm::StringLiteral requested = marks::requested;
 /// On a function of scalars: the one that gives its partial derivative by each float argument.
-constexpr llvm::StringLiteral partialsRule = "mlirjit.derivative";
+constexpr llvm::StringLiteral partialsRule = marks::derivative;
 
 /// One of Enzyme's activities.
 struct Role {

@@ -7,7 +7,7 @@
 namespace mlirjit::autodiff {
 
 /// On a loop: keep only the state at the start of each iteration, and run it again to reverse it.
-constexpr llvm::StringLiteral checkpointed = "mlirjit.checkpointed";
+constexpr llvm::StringLiteral checkpointed = marks::checkpointed;
 
 /// Reverse mode. The functions are changed in place to fill the tape, and each op's adjoint is
 /// written after them, last op first.
@@ -76,14 +76,14 @@ private:
 };
 
 /// On an op that writes memory which nothing has written before, so its shadow needs no clearing.
-constexpr llvm::StringLiteral writesFirst = "mlirjit.writes_first";
+constexpr llvm::StringLiteral writesFirst = marks::writesFirst;
 /// On an op whose output may be the memory of one of its inputs.
-constexpr llvm::StringLiteral mayWorkInPlace = "mlirjit.may_work_in_place";
+constexpr llvm::StringLiteral mayWorkInPlace = marks::mayWorkInPlace;
 
 /// On a store of the reverse sweep that adds to what is there.
-constexpr llvm::StringLiteral accumulates = "mlirjit.accumulates";
+constexpr llvm::StringLiteral accumulates = marks::accumulates;
 /// On a reverse loop that carries nothing but sums.
-constexpr llvm::StringLiteral splittable = "mlirjit.splittable";
+constexpr llvm::StringLiteral splittable = marks::splittable;
 
 /// Gives each sum into a neighbouring element a loop of its own, where that is the same.
 void splitAccumulations(mlir::scf::ForOp loop);

@@ -91,10 +91,7 @@ Value Reverse::stackFor(Operation *user, Type element) {
     Builder builder = Builder::atBlockBegin(user->getLoc(), scope);
     // A called function gets its stacks as arguments, once it is known which there are.
     bool isCalled = isa<func::FuncOp>(scope->getParentOp()) && scope->getParentOp() != entry;
-    stack = isCalled ? builder
-                           .create(builder.getLoc(), builder.getStringAttr("mlirjit.stack"), {},
-                                   Stack::typeFor(element))
-                           ->getResult(0)
+    stack = isCalled ? Value(StackOp::create(builder, Stack::typeFor(element)))
                      : Stack::create(builder, element).handle;
   }
   return stack;

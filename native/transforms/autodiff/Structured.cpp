@@ -29,9 +29,7 @@ Form formOf(linalg::GenericOp op) {
   auto maps = op.getIndexingMapsArray();
   auto outputMaps = ArrayRef(maps).take_back(op.getNumDpsInits());
   auto isPlain = [](Operation &inner) {
-    return !inner.getNumRegions() &&
-           (isMemoryEffectFree(&inner) || llvm::is_contained({marks::constantOp, marks::slopeOp},
-                                                             inner.getName().getStringRef()));
+    return !inner.getNumRegions() && isMemoryEffectFree(&inner);
   };
   auto isScalar = [](Type type) { return !isa<ShapedType>(type); };
   if (!llvm::all_of(*op.getBody(), isPlain) ||

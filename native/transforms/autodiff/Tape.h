@@ -8,7 +8,7 @@ namespace mlirjit::autodiff {
 
 /// On a load: what it read may have changed by the time of the reverse sweep. On a linalg op: the
 /// same, for each operand.
-constexpr llvm::StringLiteral overwritten = "mlirjit.overwritten";
+constexpr llvm::StringLiteral overwritten = marks::overwritten;
 
 /// Takes the values to keep and a builder at the start of the reverse block; gives them back there.
 using Keeper = llvm::function_ref<Values(llvm::ArrayRef<mlir::Value>, Builder &)>;

@@ -1,12 +1,11 @@
 #include "transforms/checks/Checks.h"
 
 #include "analysis/Sizes.h"
+#include "support/Faults.h"
 #include "support/Marks.h"
-#include "support/Runtime.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -114,24 +113,23 @@ void saturate(arith::MulIOp op) {
   if (!op->removeAttr(saturating) || op.use_empty())
     return;
   Builder builder(op.getLoc(), op);
-  Type i64 = builder.getI64Type(), i1 = builder.getI1Type();
-  Value both = LLVM::SMulWithOverflowOp::create(
-      builder, LLVM::LLVMStructType::getLiteral(op.getContext(), {i64, i1}),
-      Expr(builder, op.getLhs()).cast(i64).get(), Expr(builder, op.getRhs()).cast(i64).get());
-  Expr product(builder, LLVM::ExtractValueOp::create(builder, both, int64_t(0)));
-  Expr overflows(builder, LLVM::ExtractValueOp::create(builder, both, 1));
+  Type i64 = builder.getI64Type();
+  auto halves = arith::MulSIExtendedOp::create(builder, Expr(builder, op.getLhs()).cast(i64).get(),
+                                               Expr(builder, op.getRhs()).cast(i64).get());
+  Expr product(builder, halves.getLow());
+  Expr overflows = Expr(builder, halves.getHigh()) !=
+                   product.apply<arith::ShRSIOp>(product.get(), product.integer(63).get());
   replace(op,
           overflows.select(product.integer(int64_t(1) << 62), product).cast(op.getType()).get());
 }
 
 class AccessChecker {
 public:
-  explicit AccessChecker(ModuleOp module) : runtime(module) {
+  explicit AccessChecker(ModuleOp module) {
     // Leaving early, or doing something visible, must not be overtaken by a later iteration's
     // fault.
     module.walk([&](Operation *op) {
-      if (!isNamed(op, marks::placeOp) &&
-          (isFault(op) || !isa<CallOpInterface, cf::AssertOp, vector::PrintOp>(op)))
+      if (!isa<PlaceOp, CallOpInterface, cf::AssertOp, vector::PrintOp>(op))
         return;
       while ((op = op->getParentOp()) && observable.insert(op).second) {
       }
@@ -323,9 +321,9 @@ private:
       return;
     if (Value always = proveForWholeLoop(bound))
       inside = inside | Expr(builder, always);
-    runtime.require(builder, inside, MLIRJIT_FAULT_INDEX,
-                    (access->getName().getStringRef() + ": " + message).str(),
-                    {bound.index, bound.limit});
+    emitRequire(builder, inside, MLIRJIT_FAULT_INDEX,
+                (access->getName().getStringRef() + ": " + message).str(),
+                {bound.index, bound.limit});
   }
 
   static Expr holds(Builder &builder, Bound bound) {
@@ -425,7 +423,6 @@ private:
     return ends;
   }
 
-  Runtime runtime;
   Operation *access = nullptr;
   DenseSet<Operation *> observable;
   Sizes sizes;

@@ -22,15 +22,11 @@ void checkAccesses(mlir::ModuleOp module);
 /// Integer division by zero, and of the lowest value by -1.
 void checkDivisions(mlir::ModuleOp module);
 
-/// In the LLVM dialect: keeps recursion from becoming a loop that never ends, and notes where each
-/// function that calls others is, for the check of the stack that LLVM's side adds.
-void markRecursion(mlir::ModuleOp module);
-
 /// Checks the steps of omp loops, and gives them a static schedule: libomp cannot recover once a
 /// fault has taken a thread out of a dynamic one.
 void checkOpenMP(mlir::ModuleOp module);
 
-/// Makes a failed cf.assert a fault, also where the user's passes have lowered it to `abort`.
-void lowerAsserts(mlir::ModuleOp module);
+/// Erases each `mlirjit.require` whose condition is the constant true.
+void foldChecks(mlir::ModuleOp module);
 
 } // namespace mlirjit

@@ -1,7 +1,7 @@
 #include "transforms/checks/Checks.h"
 
 #include "analysis/BufferUses.h"
-#include "support/Runtime.h"
+#include "support/Faults.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -26,7 +26,6 @@ void checkWritesToConstants(ModuleOp module) {
   if (endangered.empty())
     return;
 
-  Runtime runtime(module);
   for (auto op : collect<MemoryEffectOpInterface>(module)) {
     for (Value buffer : llvm::make_filter_range(op->getOperands(), isMemRef)) {
       if (!op.getEffectOnValue<MemoryEffects::Write>(buffer))
@@ -37,7 +36,7 @@ void checkWritesToConstants(ModuleOp module) {
       };
       for (memref::GlobalOp global : endangered) {
         Value constant = memref::GetGlobalOp::create(builder, global.getType(), global.getName());
-        runtime.require(
+        emitRequire(
             builder, address(buffer) != address(constant), MLIRJIT_FAULT_VALUE,
             (op->getName().getStringRef() + ": @" + global.getName() + " is constant").str());
       }

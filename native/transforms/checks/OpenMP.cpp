@@ -1,6 +1,6 @@
 #include "transforms/checks/Checks.h"
 
-#include "support/Runtime.h"
+#include "support/Faults.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/OpenMP/OpenMPDialect.h"
@@ -10,15 +10,14 @@ using namespace mlir;
 namespace mlirjit {
 
 void checkOpenMP(ModuleOp module) {
-  Runtime runtime(module);
   for (auto nest : collect<omp::LoopNestOp>(module)) {
     Operation *outermost = nest;
     while (isa<omp::LoopWrapperInterface>(outermost->getParentOp()))
       outermost = outermost->getParentOp();
     Builder builder(nest.getLoc(), outermost);
     for (Value step : nest.getLoopSteps())
-      runtime.require(builder, Expr(builder, step) != 0, MLIRJIT_FAULT_VALUE,
-                      "omp.loop_nest: the step is 0");
+      emitRequire(builder, Expr(builder, step) != 0, MLIRJIT_FAULT_VALUE,
+                  "omp.loop_nest: the step is 0");
   }
   module.walk([](omp::WsloopOp loop) {
     if (!loop.getScheduleKind())

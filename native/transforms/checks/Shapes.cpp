@@ -2,8 +2,8 @@
 
 #include "analysis/BufferUses.h"
 #include "analysis/Sizes.h"
+#include "support/Faults.h"
 #include "support/Marks.h"
-#include "support/Runtime.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Affine/Utils.h"
@@ -38,8 +38,8 @@ void collectSigns(AffineExpr expression, int sign, MutableArrayRef<int> signs) {
 
 class ShapeChecker {
 public:
-  ShapeChecker(Runtime &runtime, Sizes &known, Operation *op)
-      : runtime(runtime), known(known), op(op),
+  ShapeChecker(Sizes &known, Operation *op)
+      : known(known), op(op),
         builder(op->getLoc(), isa<scf::InParallelOp>(op->getParentOp()) ? op->getParentOp() : op) {}
 
   void run() {
@@ -110,8 +110,8 @@ private:
 
   void require(Expr condition, const Twine &message, ValueRange details,
                mlirjit_status status = MLIRJIT_FAULT_VALUE) {
-    runtime.require(builder, condition, status,
-                    (op->getName().getStringRef() + ": " + message).str(), details);
+    emitRequire(builder, condition, status, (op->getName().getStringRef() + ": " + message).str(),
+                details);
   }
 
   void requireEqual(Expr actual, Expr expected, const Twine &what) {
@@ -562,7 +562,6 @@ private:
            });
   }
 
-  Runtime &runtime;
   Sizes &known;
   Operation *op;
   Builder builder;
@@ -571,21 +570,19 @@ private:
 } // namespace
 
 void checkShapes(ModuleOp module) {
-  Runtime runtime(module);
   Sizes sizes;
   for (Operation *op : collect<Operation *>(module))
     if (op != module && !op->hasAttr(marks::safe))
-      ShapeChecker(runtime, sizes, op).run();
+      ShapeChecker(sizes, op).run();
 }
 
 void checkTosaShapes(ModuleOp module) {
-  Runtime runtime(module);
   Sizes sizes;
   auto isRanked = llvm::IsaPred<RankedTensorType>;
   for (Operation *op : collect<Operation *>(module))
     if (isa<tosa::ConcatOp, tosa::GatherOp, tosa::ScatterOp>(op) &&
         llvm::all_of(op->getOperandTypes(), isRanked) && isRanked(op->getResultTypes()[0]))
-      ShapeChecker(runtime, sizes, op).run();
+      ShapeChecker(sizes, op).run();
 }
 
 } // namespace mlirjit

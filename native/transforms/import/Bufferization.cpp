@@ -1,6 +1,7 @@
 #include "transforms/import/Import.h"
 
 #include "support/Expr.h"
+#include "support/Marks.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -101,8 +102,6 @@ void copyBetweenOutputs(tensor::ParallelInsertSliceOp insert) {
       bufferization::AllocTensorOp::create(builder, slice.getType(), ValueRange(), slice));
 }
 
-constexpr llvm::StringLiteral pretendedRead = "mlirjit.pretended_read";
-
 bool writesAllOf(linalg::LinalgOp op, OpOperand &output) {
   AffineMap map = op.getMatchingIndexingMap(&output);
   for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))
@@ -126,7 +125,7 @@ void pretendToReadPartialOutputs(ModuleOp module) {
       auto both = UnrealizedConversionCastOp::create(
           builder, yielded->get().getType(),
           ValueRange{yielded->get(), op.getMatchingBlockArgument(&output)});
-      both->setAttr(pretendedRead, builder.getUnitAttr());
+      both->setAttr(marks::fakeRead, builder.getUnitAttr());
       yielded->set(both.getResult(0));
     }
   });
@@ -134,7 +133,7 @@ void pretendToReadPartialOutputs(ModuleOp module) {
 
 void dropPretendedReads(ModuleOp module) {
   module.walk([](UnrealizedConversionCastOp both) {
-    if (both->hasAttr(pretendedRead))
+    if (both->hasAttr(marks::fakeRead))
       replace(both, both.getOperand(0));
   });
 }

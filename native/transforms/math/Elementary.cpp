@@ -34,8 +34,8 @@ Unary findUnary(StringRef name) {
   // clang-format on
 }
 
-Value expand(Builder &builder, StringRef name, ValueRange operands, const Cpu &cpu) {
-  Expander expander(builder, operands[0].getType(), cpu);
+Value expand(Builder &builder, StringRef name, ValueRange operands, bool hasFma) {
+  Expander expander(builder, operands[0].getType(), hasFma);
   Expr first(builder, operands.front()), last(builder, operands.back());
   if (Unary function = findUnary(name))
     return (expander.*function)(first);
@@ -58,7 +58,8 @@ bool simplifyPower(math::PowFOp op) {
 
 class Inliner {
 public:
-  Inliner(ModuleOp module, const Cpu &cpu) : symbols(module), cpu(cpu) {}
+  Inliner(ModuleOp module, bool hasFma, unsigned vectorBits)
+      : symbols(module), hasFma(hasFma), vectorBits(vectorBits) {}
 
   void rewrite(Operation *op, bool isOneOfMany) {
     Builder builder(op->getLoc(), op);
@@ -75,7 +76,7 @@ public:
                        ? func::CallOp::create(
                              builder, function(name, type, operands.size(), op->getLoc()), operands)
                              .getResult(0)
-                       : expand(builder, name, operands, cpu);
+                       : expand(builder, name, operands, hasFma);
     replace(op, Expr(builder, result).cast(element).get());
   }
 
@@ -94,20 +95,21 @@ private:
     made.setPrivate();
     symbols.insert(made);
     builder.setInsertionPointToStart(made.addEntryBlock());
-    func::ReturnOp::create(builder, expand(builder, name, made.getArguments(), cpu));
+    func::ReturnOp::create(builder, expand(builder, name, made.getArguments(), hasFma));
     if (!isa<VectorType>(type))
-      function(name, VectorType::get(cpu.vectorBits / type.getIntOrFloatBitWidth(), type), arity,
+      function(name, VectorType::get(vectorBits / type.getIntOrFloatBitWidth(), type), arity,
                location);
     return made;
   }
 
   SymbolTable symbols;
-  const Cpu &cpu;
+  bool hasFma;
+  unsigned vectorBits;
 };
 
 } // namespace
 
-void inlineElementaryFunctions(ModuleOp module, const Cpu &cpu) {
+void inlineElementaryFunctions(ModuleOp module, bool hasFma, unsigned vectorBits) {
   SmallVector<Operation *> chosen;
   module.walk([&](Operation *op) {
     if (op->getName().getDialectNamespace() != "math" ||
@@ -124,7 +126,7 @@ void inlineElementaryFunctions(ModuleOp module, const Cpu &cpu) {
   if (chosen.empty())
     return;
   module.getContext()->getOrLoadDialect("vector");
-  Inliner inliner(module, cpu);
+  Inliner inliner(module, hasFma, vectorBits);
   for (Operation *op : chosen)
     inliner.rewrite(op, chosen.size() > mostExpansions);
 }

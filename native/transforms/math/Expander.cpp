@@ -9,8 +9,8 @@ using namespace mlir;
 
 namespace mlirjit {
 
-Expander::Expander(Builder &builder, Type type, const Cpu &cpu, bool widened)
-    : builder(builder), cpu(cpu),
+Expander::Expander(Builder &builder, Type type, bool hasFma, bool widened)
+    : builder(builder), hasFma(hasFma),
       zero(builder, arith::ConstantOp::create(builder, builder.getZeroAttr(type))),
       isSingle(getElementTypeOrSelf(type).isF32()), isWidened(widened), width(isSingle ? 32 : 64),
       fractionBits(isSingle ? 23 : 52), bias(isSingle ? 127 : 1023),
@@ -19,7 +19,7 @@ Expander::Expander(Builder &builder, Type type, const Cpu &cpu, bool widened)
       ln2Low(pick(0x1.7f7d1cf79abcap-20, 0x1.cf79abc9e3b3ap-40)) {}
 
 Expr Expander::fma(Expr a, Expr b, Expr c) const {
-  return cpu.hasFma ? a.apply<math::FmaOp>(a.get(), b.get(), c.get()) : a * b + c;
+  return hasFma ? a.apply<math::FmaOp>(a.get(), b.get(), c.get()) : a * b + c;
 }
 
 Expr Expander::polynomial(Expr x, Terms terms) const {
@@ -31,7 +31,7 @@ Expr Expander::polynomial(Expr x, Terms terms) const {
 
 Expander::Pair Expander::exactProduct(Expr a, Expr b) const {
   Expr product = a * b;
-  if (cpu.hasFma)
+  if (hasFma)
     return {product, fma(a, b, product.apply<arith::NegFOp>(product.get()))};
   // Halves of 26 bits have exact products.
   auto split = [&](Expr x) -> Pair {
@@ -78,7 +78,7 @@ std::pair<Expr, Expr> Expander::nearestInteger(Expr x, double factor) const {
 
 Expr Expander::inDouble(function_ref<Expr(const Expander &, Type)> compute) const {
   Type f64 = builder.getF64Type();
-  return compute(Expander(builder, zero.cast(f64).type(), cpu, /*widened=*/true), f64)
+  return compute(Expander(builder, zero.cast(f64).type(), hasFma, /*widened=*/true), f64)
       .cast(floatType);
 }
 

@@ -2,7 +2,6 @@
 // They are expanded in place, so they fuse with what is around them and exist on every target.
 #pragma once
 
-#include "support/Cpu.h"
 #include "support/Expr.h"
 
 namespace mlirjit {
@@ -10,7 +9,7 @@ namespace mlirjit {
 class Expander {
 public:
   /// With `widened`, the type is f64 but only the accuracy of an f32 is wanted.
-  Expander(Builder &builder, mlir::Type type, const Cpu &cpu, bool widened = false);
+  Expander(Builder &builder, mlir::Type type, bool hasFma, bool widened = false);
 
   // Exponentials.cpp
   Expr exp(Expr x) const, exp2(Expr x) const, expm1(Expr x) const;
@@ -72,7 +71,7 @@ private:
   Expr smallAsin(Expr t, Expr square) const, smallAtan(Expr t) const;
 
   Builder &builder;
-  Cpu cpu;
+  bool hasFma;
   Expr zero;
   bool isSingle, isWidened;
   int width, fractionBits, bias;

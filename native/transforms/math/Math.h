@@ -1,13 +1,12 @@
 #pragma once
 
-#include "support/Cpu.h"
-
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlirjit {
 
-/// Expands the maths functions in loops and on vectors into arithmetic that vectorises.
-void inlineElementaryFunctions(mlir::ModuleOp module, const Cpu &cpu);
+/// Expands the maths functions in loops and on vectors into arithmetic that vectorises. A scalar
+/// function that stays a call gets a vector variant of `vectorBits`.
+void inlineElementaryFunctions(mlir::ModuleOp module, bool hasFma, unsigned vectorBits);
 
 /// Rewrites the arith and math ops that LLVM lacks, or that upstream would lower inaccurately.
 mlir::LogicalResult expandMath(mlir::ModuleOp module);

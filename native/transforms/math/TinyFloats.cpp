@@ -1,8 +1,9 @@
 #include "transforms/math/Math.h"
 
-#include "support/Runtime.h"
+#include "support/Expr.h"
 #include "support/Walk.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -27,7 +28,7 @@ bool computesWithTinyFloats(Operation *op) {
 
 class Emulator {
 public:
-  explicit Emulator(ModuleOp module) : runtime(module) {}
+  explicit Emulator(ModuleOp module) : symbols(module) {}
 
   /// f64 holds every result of these formats' basic operations well enough to round it once more.
   void rewrite(Operation *op) {
@@ -74,12 +75,26 @@ private:
     Value bits = Expr(builder, value).bitcast(bitsOf(value.getType()));
     if (bits.getType() != i64)
       bits = arith::ExtUIOp::create(builder, i64, bits);
-    Value converted = runtime.call(builder, "_mlir_apfloat_convert",
-                                   {semantics(value.getType()), semantics(element), bits}, i64);
+    SmallVector<Value> arguments = {semantics(value.getType()), semantics(element), bits};
+    Value converted =
+        func::CallOp::create(builder, declareConversion(builder), arguments).getResult(0);
     return Expr(builder, converted).cast(bitsOf(element)).bitcast(element);
   }
 
-  Runtime runtime;
+  /// The runtime's conversion between any two formats: (from, to, bits) -> bits.
+  func::FuncOp declareConversion(Builder &builder) {
+    StringRef name = "_mlir_apfloat_convert";
+    if (auto declared = symbols.lookup<func::FuncOp>(name))
+      return declared;
+    Type i32 = builder.getI32Type(), i64 = builder.getI64Type();
+    auto function = func::FuncOp::create(symbols.getOp()->getLoc(), name,
+                                         builder.getFunctionType({i32, i32, i64}, i64));
+    function.setPrivate();
+    symbols.insert(function);
+    return function;
+  }
+
+  SymbolTable symbols;
 };
 
 } // namespace

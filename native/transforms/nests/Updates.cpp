@@ -1,9 +1,10 @@
-#include "targets/cpu/threads/Threads.h"
+#include "transforms/nests/Nests.h"
 
 #include "analysis/Calls.h"
 #include "analysis/Dependence.h"
 #include "support/Explain.h"
 #include "support/Marks.h"
+#include "support/ParallelLoops.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

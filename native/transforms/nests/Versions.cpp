@@ -1,4 +1,4 @@
-#include "targets/cpu/llvm/Python.h"
+#include "transforms/nests/Nests.h"
 
 #include "analysis/Polynomial.h"
 #include "support/Marks.h"

@@ -40,7 +40,7 @@ struct Charge {
 };
 
 bool receivesFrame(const Function &function) {
-  return function.hasFnAttribute("mlirjit.entry") || function.hasFnAttribute(marks::task);
+  return function.hasFnAttribute(marks::entry) || function.hasFnAttribute(marks::task);
 }
 
 /// A call of the user's own to something outside, which may take any time, or block.
@@ -347,7 +347,7 @@ void insertPolls(Module &module, FunctionAnalysisManager &analyses, bool interru
           start = &instruction;
       if (blocks)
         mayBlock.insert(function);
-      if (blocks && function->hasFnAttribute("mlirjit.entry"))
+      if (blocks && function->hasFnAttribute(marks::entry))
         plan.charges.push_back({start, allFuel});
       // A function whose address is taken can recurse through a pointer, and a task through the
       // pool.

@@ -1,5 +1,7 @@
 #include "targets/cpu/codegen/StepDown.h"
 
+#include "support/Marks.h"
+
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Module.h"
@@ -71,7 +73,7 @@ void outlineLoops(Function &function) {
     if (Function *outlined = CodeExtractor(blocks).extractCodeRegion(cache)) {
       outlined->addFnAttr(Attribute::NoInline);
       // It takes on the attributes of its parent, but not its role.
-      for (StringRef role : {"mlirjit.entry", "mlirjit.task"})
+      for (StringRef role : {marks::entry, marks::task})
         outlined->removeFnAttr(role);
     }
   }

@@ -56,22 +56,16 @@ static std::string findUnknownName(const Target &target, const Triple &triple,
   return "";
 }
 
-std::unique_ptr<TargetMachine> createTargetMachine(const Options &options,
-                                                   Diagnostics &diagnostics) {
+Expected<std::unique_ptr<TargetMachine>> createTargetMachine(const Options &options) {
   Host host = describeHost();
   Triple triple(options.triple.empty() ? host.triple : Triple::normalize(options.triple));
   const Target *target = findTarget(triple);
-  if (!target) {
-    diagnostics.error("cannot generate code for " + triple.str() +
-                      "; only for ELF systems on x86_64 and aarch64");
-    return nullptr;
-  }
-  if (!options.standalone && !(options.cpu.empty() && options.features.empty())) {
-    if (std::string unknown = findUnknownName(*target, triple, options); !unknown.empty()) {
-      diagnostics.error("LLVM knows no " + unknown + " for " + triple.str());
-      return nullptr;
-    }
-  }
+  if (!target)
+    return createStringError("cannot generate code for " + triple.str() +
+                             "; only for ELF systems on x86_64 and aarch64");
+  if (!options.standalone && !(options.cpu.empty() && options.features.empty()))
+    if (std::string unknown = findUnknownName(*target, triple, options); !unknown.empty())
+      return createStringError("LLVM knows no " + unknown + " for " + triple.str());
   std::string cpu = options.cpu, features = options.features;
   if (cpu.empty() && options.triple.empty()) {
     cpu = host.cpu;

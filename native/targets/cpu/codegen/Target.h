@@ -1,15 +1,15 @@
 // The machine that code is for.
 #pragma once
 
-#include "compiler/Diagnostics.h"
+#include "api/Api.h"
 #include "support/Cpu.h"
 
 #include "llvm/Target/TargetMachine.h"
 
 namespace mlirjit {
 
-std::unique_ptr<llvm::TargetMachine> createTargetMachine(const Options &options,
-                                                         Diagnostics &diagnostics);
+llvm::Expected<std::unique_ptr<llvm::TargetMachine>> createTargetMachine(const Options &options);
+
 Cpu describeCpu(const llvm::TargetMachine &machine);
 
 } // namespace mlirjit

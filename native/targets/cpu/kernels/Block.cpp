@@ -40,10 +40,8 @@ void rewriteAsWhile(scf::ForOp loop) {
 
 class Splitter {
 public:
-  Splitter(Builder &builder, gpu::LaunchOp launch, ValueRange blockIds, Runtime &runtime,
-           Watcher *watcher)
-      : builder(builder), runtime(runtime), watcher(watcher),
-        divergence(launch, axesOf(launch.getThreadIds())),
+  Splitter(Builder &builder, gpu::LaunchOp launch, ValueRange blockIds, Watcher *watcher)
+      : builder(builder), watcher(watcher), divergence(launch, axesOf(launch.getThreadIds())),
         threads(builder, launch, blockIds, divergence) {}
 
   LogicalResult run(gpu::LaunchOp launch) {
@@ -112,17 +110,17 @@ private:
          llvm::enumerate(mayHaveMissed ? ArrayRef(partial) : ArrayRef<Operation *>())) {
       Builder at(barrier->getLoc(), builder);
       Expr which(at, threads.load(missed));
-      runtime.require(at, which != int64_t(i + 1), MLIRJIT_FAULT_KERNEL,
-                      "only some of the block's running threads reach this barrier, and this "
-                      "thread goes on without it");
+      emitRequire(at, which != int64_t(i + 1), MLIRJIT_FAULT_KERNEL,
+                  "only some of the block's running threads reach this barrier, and this "
+                  "thread goes on without it");
     }
   }
 
   void guardEffects(Operation *root) {
     for (Operation *op : mayHaveMissed ? collect<Operation *>(root) : SmallVector<Operation *>()) {
-      bool acts = isa<CallOpInterface>(op)
-                      ? !isFault(op)
-                      : isa<MemoryEffectOpInterface>(op) && hasEffect<MemoryEffects::Write>(op);
+      bool acts = isa<CallOpInterface>(op) ||
+                  (isa<MemoryEffectOpInterface>(op) && hasEffect<MemoryEffects::Write>(op) &&
+                   !isa<RequireOp, WrapIndexOp, WarnOp, PlaceOp>(op));
       if (acts) {
         OpBuilder::InsertionGuard guard(builder);
         builder.setInsertionPoint(op);
@@ -277,7 +275,6 @@ private:
   }
 
   Builder &builder;
-  Runtime &runtime;
   Watcher *watcher;
   Divergence divergence;
   Threads threads;
@@ -290,7 +287,7 @@ private:
 } // namespace
 
 LogicalResult emitBlock(Builder &builder, gpu::LaunchOp launch, ValueRange blockIds,
-                        Runtime &runtime, Watcher *watcher) {
+                        Watcher *watcher) {
   for (Operation *op : collect<Operation *>(launch)) {
     if (isa<scf::ExecuteRegionOp, memref::AllocaScopeOp>(op) && !op->hasAttr(marks::inTurn))
       inlineRegion(op);
@@ -318,7 +315,7 @@ LogicalResult emitBlock(Builder &builder, gpu::LaunchOp launch, ValueRange block
   llvm::for_each(uneven, rewriteAsWhile);
   if (watcher)
     watcher->start(builder, blockIds);
-  if (failed(Splitter(builder, launch, blockIds, runtime, watcher).run(launch)))
+  if (failed(Splitter(builder, launch, blockIds, watcher).run(launch)))
     return failure();
   if (watcher)
     watcher->end(builder);

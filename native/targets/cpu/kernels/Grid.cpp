@@ -18,9 +18,9 @@ constexpr int64_t longestGridAxis = INT32_MAX, mostBlocks = int64_t(1) << 48,
                   mostSharedBytes = 1 << 30;
 
 /// Returns the number of blocks.
-Expr checkGeometry(Builder &builder, gpu::LaunchOp launch, Runtime &runtime) {
+Expr checkGeometry(Builder &builder, gpu::LaunchOp launch) {
   auto require = [&](Expr holds, StringRef message, Value detail) {
-    runtime.require(builder, holds, MLIRJIT_FAULT_VALUE, message, detail);
+    emitRequire(builder, holds, MLIRJIT_FAULT_VALUE, message, detail);
   };
   for (Value axis : axesOf(launch.getGridSizeOperandValues()))
     require(Expr(builder, axis).below(Expr::index(builder, longestGridAxis + 1)),
@@ -50,17 +50,17 @@ LogicalResult lower(gpu::LaunchOp launch, ModuleOp module, bool checksRaces) {
   Runtime runtime(module);
   for (auto assertion : collect<cf::AssertOp>(launch)) {
     Builder builder(assertion.getLoc(), assertion);
-    runtime.require(builder, assertion.getArg(), MLIRJIT_FAULT_ASSERTION, assertion.getMsg());
+    emitRequire(builder, assertion.getArg(), MLIRJIT_FAULT_ASSERTION, assertion.getMsg());
     assertion.erase();
   }
-  limitSpins(launch, runtime);
+  limitSpins(launch);
   std::optional<Watcher> watcher;
   if (checksRaces)
     watcher.emplace(launch, runtime);
   relaxAtomics(launch);
 
   Builder builder(launch.getLoc(), launch);
-  Expr count = checkGeometry(builder, launch, runtime);
+  Expr count = checkGeometry(builder, launch);
   auto blocks =
       scf::ParallelOp::create(builder, count.integer(0).get(), count.get(), count.integer(1).get());
   for (StringRef mark : {marks::rolled, marks::scalar})
@@ -74,7 +74,7 @@ LogicalResult lower(gpu::LaunchOp launch, ModuleOp module, bool checksRaces) {
     rest = next;
   }
   ids.push_back(rest);
-  if (failed(emitBlock(builder, launch, ids, runtime, watcher ? &*watcher : nullptr)))
+  if (failed(emitBlock(builder, launch, ids, watcher ? &*watcher : nullptr)))
     return failure();
   launch.erase();
   return success();
@@ -92,8 +92,6 @@ Operation *placeAround(Operation *op) {
 
 LogicalResult lowerKernels(ModuleOp module, bool checksRaces) {
   module.getContext()->loadDialect<vector::VectorDialect>();
-  // For the op that says where a fault is.
-  module.getContext()->allowUnregisteredDialects();
   for (auto launch : collect<gpu::LaunchOp>(module)) {
     if (launch->getParentOfType<gpu::LaunchOp>())
       return emitError(launch.getLoc()) << "a kernel cannot launch another";
@@ -115,11 +113,17 @@ void placeFaults(ModuleOp module) {
         return op->getParentOfType<FunctionOpInterface>().getOperation();
       }));
   for (Operation *function : functions) {
-    for (auto call : collect<LLVM::CallOp>(function)) {
-      if (Operation *place = isFault(call) ? placeAround(call) : nullptr) {
-        Builder builder(call.getLoc(), call);
+    for (auto check : collect<RequireOp>(function)) {
+      Operation *place = placeAround(check);
+      if (!place)
+        continue;
+      Builder builder(check.getLoc(), check);
+      branch(builder, !Expr(builder, check.getCondition()), [&] {
         runtime.call(builder, "mlirjit_note_place", place->getOperands());
-      }
+        emitRequire(builder, Expr::boolean(builder, false), mlirjit_status(check.getStatus()),
+                    check.getMessage(), check.getDetails());
+      });
+      check.erase();
     }
   }
   for (Operation *place : places)

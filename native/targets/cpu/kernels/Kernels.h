@@ -1,8 +1,6 @@
 // Upstream's gpu dialect, on the CPU. docs/architecture.md says how barriers are compiled away.
 #pragma once
 
-#include "support/Runtime.h"
-
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlirjit {
@@ -16,7 +14,7 @@ mlir::LogicalResult importKernels(mlir::ModuleOp module);
 mlir::LogicalResult lowerKernels(mlir::ModuleOp module, bool checksRaces);
 
 /// Makes it a fault for a thread to wait long, in a loop, for another thread's write.
-void limitSpins(mlir::Operation *launch, Runtime &runtime);
+void limitSpins(mlir::Operation *launch);
 
 /// Has each fault in those loops name its block and thread. It comes after every check.
 void placeFaults(mlir::ModuleOp module);

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "support/Expr.h"
+#include "support/Faults.h"
 #include "support/Marks.h"
-#include "support/Runtime.h"
+#include "targets/cpu/llvm/Runtime.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -15,10 +16,10 @@ using Values = llvm::SmallVector<mlir::Value>;
 
 constexpr int64_t mostThreads = 1024, subgroupSize = 32;
 /// On a barrier that only orders memory for a subgroup's op: any of the threads may reach it.
-constexpr llvm::StringLiteral lenient = "mlirjit.lenient";
+constexpr llvm::StringLiteral lenient = marks::lenient;
 /// On shared memory and barriers of our own making, which the search for races leaves out. Such
 /// memory starts as zeros if it is of bytes.
-constexpr llvm::StringLiteral internal = "mlirjit.internal";
+constexpr llvm::StringLiteral internal = marks::internal;
 
 inline Values axesOf(mlir::gpu::KernelDim3 three) { return {three.x, three.y, three.z}; }
 
@@ -56,6 +57,6 @@ private:
 
 /// Writes the work of one block.
 mlir::LogicalResult emitBlock(Builder &builder, mlir::gpu::LaunchOp launch,
-                              mlir::ValueRange blockIds, Runtime &runtime, Watcher *watcher);
+                              mlir::ValueRange blockIds, Watcher *watcher);
 
 } // namespace mlirjit::kernels

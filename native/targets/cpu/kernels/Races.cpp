@@ -1,5 +1,6 @@
 #include "targets/cpu/kernels/Launch.h"
 
+#include "support/Explain.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"

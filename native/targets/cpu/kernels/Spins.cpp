@@ -2,8 +2,8 @@
 #include "targets/cpu/kernels/Kernels.h"
 
 #include "analysis/Aliases.h"
+#include "support/Faults.h"
 #include "support/Marks.h"
-#include "support/Runtime.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -57,7 +57,7 @@ bool spins(scf::WhileOp loop) {
 
 } // namespace
 
-void limitSpins(Operation *launch, Runtime &runtime) {
+void limitSpins(Operation *launch) {
   for (auto loop : collect<scf::WhileOp>(launch)) {
     if (!spins(loop))
       continue;
@@ -67,9 +67,9 @@ void limitSpins(Operation *launch, Runtime &runtime) {
     builder.setInsertionPointToStart(loop.getAfterBody());
     Expr count = Expr(builder, memref::LoadOp::create(builder, turns)) + 1;
     memref::StoreOp::create(builder, count.get(), turns);
-    runtime.require(builder, count < longestSpin, MLIRJIT_FAULT_KERNEL,
-                    "this loop waits for another thread, which cannot run until it ends; wait at a "
-                    "barrier instead");
+    emitRequire(builder, count < longestSpin, MLIRJIT_FAULT_KERNEL,
+                "this loop waits for another thread, which cannot run until it ends; wait at a "
+                "barrier instead");
   }
 }
 

@@ -4,9 +4,9 @@
 #include "targets/cpu/linalg/Emitters.h"
 
 #include "support/Explain.h"
-#include "support/Runtime.h"
 #include "targets/cpu/linalg/ContractionPlan.h"
 #include "targets/cpu/linalg/Lanes.h"
+#include "targets/cpu/llvm/Runtime.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

@@ -1,7 +1,7 @@
 #include "targets/cpu/linalg/Groups.h"
 
 #include "support/Explain.h"
-#include "support/Runtime.h"
+#include "support/Faults.h"
 #include "support/Walk.h"
 #include "targets/cpu/linalg/ContractionPlan.h"
 

@@ -2,8 +2,8 @@
 
 #include "support/Marks.h"
 #include "support/Names.h"
-#include "support/Runtime.h"
 #include "support/Walk.h"
+#include "targets/cpu/llvm/Runtime.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"

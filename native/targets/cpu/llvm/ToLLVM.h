@@ -22,6 +22,10 @@ void fillSplatsOnLoad(mlir::ModuleOp module);
 /// each.
 void unpackNarrowVectors(mlir::ModuleOp module);
 
+/// In the LLVM dialect: disables tail calls, so that runaway recursion overflows the stack and does
+/// not loop for ever. Also records the source position at which to report that overflow.
+void markRecursion(mlir::ModuleOp module);
+
 /// Converts what is left after scf is gone. An op that stays is an error that names it.
 mlir::LogicalResult convertToLLVM(mlir::ModuleOp module);
 

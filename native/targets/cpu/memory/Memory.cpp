@@ -3,8 +3,8 @@
 #include "analysis/BufferUses.h"
 #include "analysis/Calls.h"
 #include "support/Marks.h"
-#include "support/Runtime.h"
 #include "support/Walk.h"
+#include "targets/cpu/llvm/Runtime.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"

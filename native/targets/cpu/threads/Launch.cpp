@@ -1,8 +1,8 @@
 #include "targets/cpu/threads/Threads.h"
 
 #include "support/Marks.h"
-#include "support/Runtime.h"
 #include "support/Walk.h"
+#include "targets/cpu/llvm/Runtime.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 

@@ -1,6 +1,7 @@
 #include "targets/cpu/threads/Threads.h"
 
-#include "support/Runtime.h"
+#include "abi/mlirjit_abi.h"
+#include "support/Faults.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 

@@ -5,7 +5,7 @@
 
 #include "analysis/Divergence.h"
 #include "support/Explain.h"
-#include "support/Runtime.h"
+#include "support/Faults.h"
 #include "support/Walk.h"
 #include "targets/cpu/vectorize/MaskedAccess.h"
 
@@ -39,7 +39,7 @@ std::string findObstacle(scf::ForOp loop, const Divergence &divergence) {
   std::string obstacle;
   size_t size = 0;
   loop.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if ((isa<CallOpInterface>(op) && !isFault(op)) || isa<vector::PrintOp>(op))
+    if (isa<CallOpInterface, vector::PrintOp>(op))
       obstacle = "it calls a function or prints";
     Values values(op->getResults());
     for (Region &region : isControl(op) ? op->getRegions() : MutableArrayRef<Region>())
@@ -218,6 +218,8 @@ private:
       return void(builder.clone(*op, mapping));
     if (isNamed(op, marks::indexOp))
       return emitIndex(op);
+    if (auto check = dyn_cast<RequireOp>(op))
+      return faultIf(any(active() & !vector(check.getCondition())), op);
     if (isAccess && emitAccess(op))
       return;
     if (!isDivision(op) && !worksLaneByLane(*op))

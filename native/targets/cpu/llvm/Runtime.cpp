@@ -1,25 +1,21 @@
-#include "support/Runtime.h"
+#include "targets/cpu/llvm/Runtime.h"
+
+#include "support/Explain.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
 namespace mlirjit {
 
-static constexpr llvm::StringLiteral faultFunction = "mlirjit_fault";
-
 Runtime::Runtime(ModuleOp module) : module(module), symbols(module) {}
-
-static Value asI64(Builder &builder, Value integer) {
-  return Expr(builder, integer).cast(builder.getI64Type());
-}
 
 Value Runtime::call(Builder &builder, StringRef name, ValueRange arguments, Type result) {
   SmallVector<Value> operands;
   for (Value argument : arguments)
-    operands.push_back(argument.getType().isIndex() ? asI64(builder, argument) : argument);
+    operands.push_back(argument.getType().isIndex()
+                           ? Expr(builder, argument).cast(builder.getI64Type()).get()
+                           : argument);
   auto callee = symbols.lookup<LLVM::LLVMFuncOp>(name);
   if (!callee) {
     OpBuilder detached(module.getContext());
@@ -31,10 +27,6 @@ Value Runtime::call(Builder &builder, StringRef name, ValueRange arguments, Type
   }
   auto call = LLVM::CallOp::create(builder, callee, operands);
   return result ? call.getResult() : Value();
-}
-
-FileLineColLoc sourcePosition(Location location) {
-  return location->findInstanceOf<FileLineColLoc>();
 }
 
 std::string sitePosition(Location location) {
@@ -58,36 +50,6 @@ Value Runtime::site(Builder &builder, StringRef message) {
   }
   return LLVM::AddressOfOp::create(builder, builder.getType<LLVM::LLVMPointerType>(),
                                    name.getValue());
-}
-
-void Runtime::fault(Builder &builder, mlirjit_status status, StringRef message,
-                    ValueRange details) {
-  SmallVector<Value> arguments = {LLVM::ConstantOp::create(builder, builder.getI32Type(), status),
-                                  site(builder, message)};
-  for (Value detail : details)
-    arguments.push_back(asI64(builder, detail));
-  if (arguments.size() < 4)
-    arguments.resize(4, LLVM::ConstantOp::create(builder, builder.getI64Type(), 0));
-  call(builder, faultFunction, arguments);
-}
-
-void Runtime::require(Builder &builder, Value condition, mlirjit_status status, StringRef message,
-                      ValueRange details) {
-  if (matchPattern(condition, m_One()))
-    return;
-  auto guard = scf::IfOp::create(builder, (!Expr(builder, condition)).get(), /*withElse=*/false);
-  OpBuilder::InsertionGuard restore(builder);
-  builder.setInsertionPointToStart(guard.thenBlock());
-  fault(builder, status, message, details);
-}
-
-bool isFault(Operation *op) {
-  if (auto guard = dyn_cast<scf::IfOp>(op)) {
-    Operation *last = guard.thenYield()->getPrevNode();
-    return guard.getElseRegion().empty() && last && isa<LLVM::CallOp>(last) && isFault(last);
-  }
-  auto call = dyn_cast<LLVM::CallOp>(op);
-  return call && call.getCallee() == faultFunction;
 }
 
 } // namespace mlirjit

@@ -22,23 +22,11 @@ public:
   /// An mlirjit_site for the builder's location.
   mlir::Value site(Builder &builder, llvm::StringRef message);
 
-  /// `details` are up to two integers, for "{0}" and "{1}" in the message.
-  void fault(Builder &builder, mlirjit_status status, llvm::StringRef message,
-             mlir::ValueRange details = {});
-  void require(Builder &builder, mlir::Value condition, mlirjit_status status,
-               llvm::StringRef message, mlir::ValueRange details = {});
-
 private:
   mlir::ModuleOp module;
   mlir::SymbolTable symbols;
   llvm::StringMap<mlir::StringAttr> sites;
 };
-
-/// Whether `op` reports a fault, or is the `scf.if` that `Runtime::require` puts around one.
-bool isFault(mlir::Operation *op);
-
-/// The place in a source file that `location` stands for, if it names one.
-mlir::FileLineColLoc sourcePosition(mlir::Location location);
 
 /// "LINE:COLUMN:FILE", as an mlirjit_site begins.
 std::string sitePosition(mlir::Location location);

@@ -1,9 +1,9 @@
-#include "transforms/checks/Checks.h"
+#include "targets/cpu/llvm/ToLLVM.h"
 
 #include "analysis/Calls.h"
 #include "support/Marks.h"
-#include "support/Runtime.h"
 #include "support/Walk.h"
+#include "targets/cpu/llvm/Runtime.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 

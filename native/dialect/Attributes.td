@@ -1,0 +1,125 @@
+// The discardable attributes of the mlirjit dialect. The frontend writes some, and passes use the
+// rest to record a fact for a later pass. Saved programs hold the frontend's, so those keep their
+// names. The verifier rejects any `mlirjit.*` attribute that is not listed here.
+
+include "mlir/IR/CommonAttrConstraints.td"
+
+// The attribute `mlirjit.NAME`, which C++ calls `marks::ID`. `owners` lists what may have it: the
+// names of ops, "function", or "argument" for a function's argument or result. An empty list allows
+// any op, which suits an attribute that upstream's rewrites copy from one op to another.
+class Mark<string id, string name = id, Attr value = UnitAttr, list<string> owners = []> {
+  string constant = "static constexpr ::llvm::StringLiteral " # id # " = \"mlirjit." # name # "\";";
+  string specification = "{Marks::" # id # ", ::llvm::IsaPred<" # value.storageType # ">, \"" #
+                         value.summary # "\", \"" # !interleave(owners, ", ") # "\"},";
+}
+
+defvar InterfaceMarks = [
+  // The argument's name in the source, kept for a module that is printed and parsed again.
+  Mark<"argumentName", "name", StrAttr, ["argument"]>,
+  // The NumPy element type, where the MLIR type is signless or holds a bool in a byte.
+  Mark<"element", "element", TypeAttr, ["argument"]>,
+  // The value is a NumPy scalar or array, and not a Python number.
+  Mark<"numpy", "numpy", UnitAttr, ["argument"]>,
+  // JSON that says how the flat results nest in the Python function's return value.
+  Mark<"returns", "returns", StrAttr, ["function"]>,
+  // The function launches a kernel. Its last seven arguments are the sizes of the grid and of the
+  // block, and the bytes of dynamic shared memory.
+  Mark<"kernel", "kernel", UnitAttr, ["function"]>,
+  // The function is defined by another part of a combined program.
+  Mark<"linked", "linked", UnitAttr, ["function"]>,
+  // Names the function that returns this one's partial derivative by each float argument.
+  Mark<"derivative", "derivative", FlatSymbolRefAttr, ["function"]>,
+  // The function is the `mlirjit.derivative` of the named external function of another part.
+  Mark<"ruleFor", "rule_for", StrAttr, ["function"]>,
+];
+
+defvar CheckMarks = [
+  // The op is known not to fault, so the check passes skip it.
+  Mark<"safe">,
+  // Signed overflow is a fault, as the op computes a Python int.
+  Mark<"exact", "exact", UnitAttr, ["arith.addi", "arith.subi", "arith.muli"]>,
+];
+
+defvar MemoryMarks = [
+  // On a linalg op or a copy: its outputs alias no operand in a way that could change the result.
+  // On a function: its arguments are noalias.
+  Mark<"apart">,
+  // The stored memref is owned by the memref that it is stored in, and is freed with that.
+  Mark<"keeps", "keeps", UnitAttr, ["memref.store"]>,
+  // With `keeps`: the user wrote the store, and the container never leaves its function.
+  Mark<"local", "local", UnitAttr, ["memref.store"]>,
+  // The user wrote this free, and it is checked. The value is the flags for mlirjit_dealloc.
+  Mark<"deallocFlags", "dealloc", I64Attr, ["memref.dealloc"]>,
+];
+
+defvar ParallelMarks = [
+  // The loop comes from `prange`, and is not yet known to be free of loop-carried dependences.
+  Mark<"prange">,
+  // On a loop from `prange`: a string that says why the frontend made it sequential.
+  // On a call, with no value: the callee has side effects that its operands do not show.
+  Mark<"inOrder", "in_order", AnyAttr>,
+  // The subview only tells dependence analysis which part of an array its users access.
+  Mark<"witness", "witness", UnitAttr, ["memref.subview"]>,
+  // The linalg op is probably small and runs often, so it is not worth threads.
+  Mark<"serial">,
+  // Each iteration of the parallel loop is worth a thread.
+  Mark<"coarse">,
+  // The function takes (begin, end, work, captures...), and is called through the thread pool.
+  Mark<"task", "task", UnitAttr, ["function"]>,
+];
+
+// These become LLVM loop metadata. A linalg op that is `rolled` or `scalar` is lowered to plain
+// loops that inherit the attribute.
+defvar LoopMarks = [
+  // Do not unroll: for a generated loop, that costs much compile time and gains little.
+  Mark<"rolled">,
+  // Do not vectorise, since the loop is short or cold.
+  Mark<"scalar">,
+  // Unroll fully if the trip count is small, and do not vectorise.
+  Mark<"unrolled">,
+  // Unroll by four, since the loop's own overhead is measurable.
+  Mark<"hot">,
+  // The loop has no loop-carried memory dependence.
+  Mark<"independent">,
+];
+
+defvar KernelMarks = [
+  // The allocation is shared by the threads of a block.
+  Mark<"shared">,
+  // The shared allocation whose size the launch gives, and the op that reads that size.
+  Mark<"dynamicShared", "dynamic_shared">,
+  // The loop runs over a block's threads, which may become the lanes of a vector.
+  Mark<"lanes">,
+  // Inside such a loop: this op must run for one thread at a time.
+  Mark<"inTurn", "in_turn">,
+  // Private to the lowering of kernels; targets/cpu/kernels/Launch.h describes them.
+  Mark<"lenient">,
+  Mark<"internal">,
+];
+
+// Private to transforms/autodiff, whose headers describe them.
+defvar AutodiffMarks = [
+  Mark<"requested", "requested", DictionaryAttr, ["function"]>,
+  Mark<"checkpointed">,
+  Mark<"writesFirst", "writes_first">,
+  Mark<"mayWorkInPlace", "may_work_in_place">,
+  Mark<"accumulates">,
+  Mark<"splittable">,
+  Mark<"clears">,
+  Mark<"spans">,
+  Mark<"fresh">,
+  Mark<"overwritten", "overwritten", AnyAttr>,
+  Mark<"side", "side", I64Attr>,
+  Mark<"curved">,
+  Mark<"norm">,
+  Mark<"saturates">,
+  Mark<"strongZero", "strong_zero">,
+];
+
+defvar BufferizationMarks = [
+  // The cast makes a linalg op appear to read its output, until bufferization is over.
+  Mark<"fakeRead", "fake_read", UnitAttr, ["builtin.unrealized_conversion_cast"]>,
+];
+
+defvar AllMarks = !listconcat(InterfaceMarks, CheckMarks, MemoryMarks, ParallelMarks, LoopMarks,
+                              KernelMarks, AutodiffMarks, BufferizationMarks);

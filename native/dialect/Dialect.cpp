@@ -1,0 +1,93 @@
+#include "dialect/Dialect.h"
+
+#include "abi/mlirjit_abi.h"
+
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Transforms/InliningUtils.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+#include "dialect/Dialect.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "dialect/Ops.cpp.inc"
+
+namespace mlirjit {
+namespace {
+
+struct AlwaysInlinable : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final { return true; }
+};
+
+/// `owner` says what has the attribute, in the terms of Attributes.td.
+LogicalResult verifyMark(Operation *op, NamedAttribute attribute, StringRef owner) {
+  auto error = [&] { return op->emitError() << "'" << attribute.getName().getValue() << "' "; };
+  ArrayRef<MlirjitDialect::MarkSpecification> all = MlirjitDialect::getMarkSpecifications();
+  const auto *mark =
+      llvm::find_if(all, [&](const auto &each) { return attribute.getName() == each.name; });
+  if (mark == all.end())
+    return error() << "is not an attribute of the mlirjit dialect";
+  if (!mark->accepts(attribute.getValue()))
+    return error() << "has the wrong value; expected: " << mark->expected;
+  if (mark->owners.empty() ? owner == "argument"
+                           : !llvm::is_contained(llvm::split(mark->owners, ", "), owner))
+    return error() << "is in the wrong place; it belongs on: "
+                   << (mark->owners.empty() ? StringRef("an op") : StringRef(mark->owners));
+  return success();
+}
+
+} // namespace
+
+void MlirjitDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "dialect/Ops.cpp.inc"
+      >();
+  addInterfaces<AlwaysInlinable>();
+}
+
+LogicalResult MlirjitDialect::verifyOperationAttribute(Operation *op, NamedAttribute attribute) {
+  return verifyMark(op, attribute,
+                    isa<FunctionOpInterface>(op) ? "function" : op->getName().getStringRef());
+}
+
+LogicalResult MlirjitDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned,
+                                                       NamedAttribute attribute) {
+  return verifyMark(op, attribute, "argument");
+}
+
+LogicalResult MlirjitDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,
+                                                          NamedAttribute attribute) {
+  return verifyMark(op, attribute, "argument");
+}
+
+LogicalResult RequireOp::verify() {
+  // The other statuses are the host's to set.
+  if (getStatus() == MLIRJIT_OK || getStatus() == MLIRJIT_STOPPED ||
+      getStatus() > MLIRJIT_FAULT_KERNEL)
+    return emitOpError() << "has status " << getStatusAttr().getInt() << ", which is not a fault";
+  return success();
+}
+
+LogicalResult RequireOp::canonicalize(RequireOp op, PatternRewriter &rewriter) {
+  if (!matchPattern(op.getCondition(), m_One()))
+    return failure();
+  rewriter.eraseOp(op);
+  return success();
+}
+
+void WrapIndexOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  if (getAxisAttr())
+    effects.emplace_back(MemoryEffects::Write::get(), CallStatus::get());
+}
+
+Speculation::Speculatability WrapIndexOp::getSpeculatability() {
+  return getAxisAttr() ? Speculation::NotSpeculatable : Speculation::Speculatable;
+}
+
+} // namespace mlirjit

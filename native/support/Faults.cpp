@@ -1,0 +1,24 @@
+#include "support/Faults.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+
+void emitRequire(Builder &builder, Value condition, mlirjit_status status, StringRef message,
+                 ValueRange details) {
+  if (!matchPattern(condition, m_One()))
+    RequireOp::create(builder, condition, details, status, message);
+}
+
+bool isFault(Operation *op) {
+  auto guard = dyn_cast<scf::IfOp>(op);
+  if (!guard)
+    return isa<RequireOp>(op);
+  auto last = dyn_cast_or_null<RequireOp>(guard.thenYield()->getPrevNode());
+  return guard.getElseRegion().empty() && last && matchPattern(last.getCondition(), m_Zero());
+}
+
+} // namespace mlirjit
