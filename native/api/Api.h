@@ -80,6 +80,9 @@ public:
 
   /// Goes on to a later stage. After a failure, only the diagnostics are of use.
   bool advance(Stage stage);
+  /// Parses MLIR and runs `Options::pipeline` on it, with no built-in pass or check. Only `print`
+  /// may follow.
+  bool runPipelineOnly();
   /// Sets `output` to the current stage as text; at Object, to the bytes of the file; and for a
   /// portable program at Prepared, to bitcode.
   bool print(std::string &output);
@@ -97,6 +100,14 @@ public:
 private:
   std::unique_ptr<State> state;
 };
+
+struct PassDescription {
+  std::string name, description;
+  /// The description of each boolean option, by its name.
+  std::map<std::string, std::string> options;
+};
+/// Our own passes, which a pipeline may name as it does upstream's.
+std::vector<PassDescription> describePasses();
 
 /// An MLIR program, and those of its functions that are wanted, by their new names.
 struct Part {

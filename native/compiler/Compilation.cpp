@@ -9,6 +9,7 @@
 #include "compiler/Prepare.h"
 #include "compiler/Registry.h"
 #include "compiler/Trace.h"
+#include "compiler/UserPasses.h"
 #include "targets/cpu/codegen/Codegen.h"
 #include "targets/cpu/codegen/Target.h"
 
@@ -113,19 +114,21 @@ struct Compilation::State {
 
   bool translate() {
     resetLlvm();
-    work->pipeline->prepareTranslation(*work->machine);
+    if (failed(work->pipeline->prepareTranslation(*work->machine)))
+      return false;
     work->llvmModule = translateModuleToLLVMIR(*work->module, *work->llvmContext, source.name);
     work->dropMlir();
     return bool(work->llvmModule);
   }
 
+  Cpu cpu() const { return options.isPortable ? Cpu() : describeCpu(*work->machine); }
+
   bool enter(Stage next) {
     if (next <= Stage::Lowered) {
-      Cpu cpu = options.isPortable ? Cpu() : describeCpu(*work->machine);
       if (!work->pipeline)
         work->pipeline =
-            std::make_unique<Pipeline>(*work->module, source, options, cpu, interface, *trace);
-      return succeeded(work->pipeline->run(next));
+            std::make_unique<Pipeline>(*work->module, source, options, cpu(), interface, *trace);
+      return succeeded(work->pipeline->advance(next));
     }
     if (next == Stage::Translated)
       return translate();
@@ -170,6 +173,19 @@ Compilation::~Compilation() {
 
 bool Compilation::advance(Stage stage) {
   return state->guarded([&] { return state->advance(stage); });
+}
+
+bool Compilation::runPipelineOnly() {
+  return state->guarded([&] {
+    if (!state->advance(Stage::Input) || !state->work->module)
+      return false;
+    Trace &trace = *state->trace;
+    PassSettings settings(state->options, state->cpu(), &trace);
+    return trace.step("pipeline", nullptr, [&] {
+      return succeeded(
+          runUserPipeline(*state->work->module, state->options.pipeline, settings, trace));
+    });
+  });
 }
 
 bool Compilation::print(std::string &output) {

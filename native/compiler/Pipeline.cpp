@@ -1,23 +1,12 @@
 #include "compiler/Pipeline.h"
 
 #include "analysis/BufferUses.h"
-#include "analysis/Census.h"
 #include "compiler/UserPasses.h"
 #include "support/Marks.h"
 #include "support/Names.h"
 #include "support/Walk.h"
-#include "targets/cpu/kernels/Kernels.h"
-#include "targets/cpu/linalg/Loops.h"
-#include "targets/cpu/llvm/Faults.h"
-#include "targets/cpu/llvm/ToLLVM.h"
-#include "targets/cpu/memory/Memory.h"
-#include "targets/cpu/threads/Threads.h"
 #include "transforms/autodiff/Autodiff.h"
-#include "transforms/checks/Checks.h"
-#include "transforms/fusion/Fusion.h"
 #include "transforms/import/Import.h"
-#include "transforms/math/Math.h"
-#include "transforms/nests/Nests.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
@@ -25,14 +14,10 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/Dialect/SparseTensor/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Pass/PassRegistry.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace mlir;
@@ -41,96 +26,109 @@ namespace mlirjit {
 
 Pipeline::Pipeline(ModuleOp module, const Source &source, const Options &options, Cpu cpu,
                    Interface &interface, Trace &trace)
-    : module(module), source(source), options(options), cpu(cpu), interface(interface),
-      trace(trace), optimize(options.optLevel > 0) {
+    : module(module), source(source), options(options), interface(interface), trace(trace),
+      settings(options, cpu, &trace), optimize(settings.optimize) {
   module.getContext()
       ->loadDialect<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
                     LLVM::LLVMDialect, memref::MemRefDialect, MlirjitDialect, scf::SCFDialect>();
 }
 
-LogicalResult Pipeline::run(Stage stage) {
+LogicalResult Pipeline::advance(Stage stage) {
   switch (stage) {
   case Stage::Simplified:
-    return success(import() && simplify());
+    import();
+    simplify();
+    break;
   case Stage::Fused:
-    return success(fuse());
+    fuse();
+    break;
   case Stage::Buffers:
-    return success(bufferize() && differentiate());
+    bufferize();
+    differentiate();
+    break;
   case Stage::Loops:
-    return success(makeLoops());
+    makeLoops();
+    break;
   default:
-    return success(lower());
+    lower();
   }
+  return failure(hasFailed);
 }
 
-bool Pipeline::passes(StringRef pipeline) {
-  PassManager manager(module->getName());
-  manager.enableVerifier(false);
-  trace.watch(manager);
-  if (failed(parsePassPipeline(pipeline, manager, llvm::nulls())))
-    llvm::report_fatal_error("this MLIR lacks one of the passes " + pipeline);
-  return succeeded(manager.run(module));
+void Pipeline::run(StringRef passes) {
+  if (hasFailed)
+    return;
+  // A PassManager would cost more than most of our passes do on a small program.
+  if (const PassDefinition *own = findPass(passes))
+    hasFailed = !trace.step(passes, module, [&] { return succeeded(own->run(module, settings)); });
+  else
+    hasFailed = failed(settings.runPipeline(module, passes));
 }
 
-bool Pipeline::verified() {
-  return own("verify", [](ModuleOp module) { return verify(module); });
+void Pipeline::runIf(bool condition, StringRef passes) {
+  if (condition)
+    run(passes);
 }
 
-static bool rejectUnknownOps(ModuleOp module) {
-  return !module
-              .walk<WalkOrder::PreOrder>([](Operation *op) {
-                if (op->isRegistered())
-                  return WalkResult::advance();
-                emitError(op->getLoc())
-                    << "cannot lower '" << op->getName() << "': it is not an upstream op";
-                return WalkResult::interrupt();
-              })
-              .wasInterrupted();
+void Pipeline::verify() {
+  hasFailed =
+      hasFailed || !trace.step("verify", module, [&] { return succeeded(mlir::verify(module)); });
 }
 
-bool Pipeline::import() {
-  if (!options.standalone && !own("flatten-modules", flattenModules))
-    return false;
-  own("order-updates", orderUpdates);
-  own("mark-local-containers", markLocalContainers);
-  if (!own("import-kernels", importKernels) ||
-      !own("convert-enzyme-to-memref", convertEnzymeToMemRef) ||
-      !own("declare-derivatives", declareDerivatives) || !rejectUnknownOps(module) ||
-      (Census(module).has("ml_program") && !own("lower-ml-program", lowerMLProgram)))
-    return false;
-  own("rename-reserved-symbols", renameReservedSymbols);
-  own("protect-arguments", protectArguments);
+void Pipeline::import() {
+  runIf(!options.standalone, "flatten-modules");
+  run("order-updates");
+  run("mark-local-containers");
+  run("import-kernels");
+  run("convert-enzyme-to-memref");
+  run("declare-derivatives");
+  run("reject-unknown-ops");
+  runIf(Census(module).has("ml_program"), "lower-ml-program");
+  run("rename-reserved-symbols");
+  run("protect-arguments");
+  if (hasFailed)
+    return;
   if (auto entry = module.lookupSymbol<FunctionOpInterface>(linkName(options.entry));
       entry && !entry.isExternal())
     entry.setPublic();
   interface.describe(module, source, options.bindsOnLoad());
-  own("fold-checks", foldChecks);
-  // The user's passes may lower the function further than it can be differentiated.
-  if (!options.pipeline.empty() && hasDeclaredDerivatives(module) &&
-      !(simplify() && bufferize() && differentiate()))
-    return false;
-  if (!options.pipeline.empty() && (!runUserPasses() || !own("import-kernels", importKernels)))
-    return false;
-  own("erase-transform-scripts", eraseTransformScripts);
+  run("fold-checks");
+  if (!options.pipeline.empty()) {
+    // The user's passes may lower a function too far for it to be differentiated.
+    if (hasDeclaredDerivatives(module)) {
+      simplify();
+      bufferize();
+      differentiate();
+    }
+    runUserPasses();
+    run("import-kernels");
+  }
+  run("erase-transform-scripts");
+  if (hasFailed)
+    return;
   for (auto nested : llvm::make_early_inc_range(module.getOps<ModuleOp>()))
     nested.erase();
+  if (!options.standalone)
+    addBoundaryWrappers();
+}
 
+void Pipeline::addBoundaryWrappers() {
   SymbolTable symbols(module);
   auto differs = [](Type type) { return boundaryType(type) != type; };
   for (Signature &signature : interface.functions) {
-    auto function = symbols.lookup<func::FuncOp>(signature.symbol);
-    if (!signature.needsWrapper || options.standalone)
+    if (!signature.needsWrapper)
       continue;
+    auto function = symbols.lookup<func::FuncOp>(signature.symbol);
     if (function && (llvm::any_of(function.getArgumentTypes(), differs) ||
                      llvm::any_of(function.getResultTypes(), differs)))
       signature.symbol = addBoundaryWrapper(function).getName();
     else
       signature.obstacle = "once it is lowered, Python cannot pass it a vector or a sparse tensor";
   }
-  return true;
 }
 
-/// Our rewrites build ops of these dialects. Loading one takes time, so we do it on demand.
+/// Our passes create ops of these dialects. Loading one is slow, so only a module that may need it
+/// pays.
 void Pipeline::loadDialectsFor(const Census &written) {
   if (written.hasTensors || written.has("linalg"))
     module.getContext()->loadDialect<bufferization::BufferizationDialect, linalg::LinalgDialect>();
@@ -138,285 +136,222 @@ void Pipeline::loadDialectsFor(const Census &written) {
     module.getContext()->loadDialect<vector::VectorDialect>();
 }
 
-bool Pipeline::runUserPasses() {
-  own("lower-indices-and-overflows", lowerIndicesAndOverflows);
-  own("lower-warnings", lowerWarnings, false);
+void Pipeline::runUserPasses() {
+  if (hasFailed)
+    return;
   bool buffersEscape = !BufferUses(module).escapes().empty();
   bool hasShapeChecks = !options.checks, hasAccessChecks = !options.checks;
-  // Checks go in as late as they can, so that the user's passes work on the user's program.
+  bool hasLoweredIndices = false;
+  // Checks are added just before the step that would lower the ops they guard, so that the earlier
+  // steps see the program as it was written.
   auto before = [&](StringRef step) {
     auto mentions = [&](std::initializer_list<StringRef> parts) {
       return llvm::any_of(parts, [&](StringRef part) { return step.contains(part); });
     };
-    bool endsAccesses = mentions({"-to-llvm", "scf-to-cf", "scf-to-openmp", "sparsifier"});
-    bool endsShapes = endsAccesses || mentions({"convert-linalg-to-", "expand-strided-metadata",
-                                                "fold-memref-alias"});
+    bool endsAccesses = mentions({"-to-llvm", "scf-to-cf", "scf-to-openmp", "sparsifier",
+                                  "vectorize-outer-loops", "lower-requirements", "lower-scf"});
+    bool endsShapes = endsAccesses || mentions({"convert-linalg-to-", "lower-linalg-to-loops",
+                                                "expand-strided-metadata", "fold-memref-alias"});
+    // Upstream's passes would drop `mlirjit.exact`, and with it the check for overflow.
+    if ((endsAccesses || !findPass(step.split('{').first.trim())) &&
+        !std::exchange(hasLoweredIndices, true)) {
+      run("lower-indices-and-overflows");
+      run("lower-warnings");
+    }
     if (endsShapes && !std::exchange(hasShapeChecks, true)) {
       loadDialectsFor(Census(module));
-      own("check-shapes", checkShapes);
-      own("check-writes-to-constants", checkWritesToConstants);
+      run("check-shapes");
+      run("check-writes-to-constants");
     }
     if (endsAccesses && !std::exchange(hasAccessChecks, true)) {
-      (void)lowerAffine();
-      own("check-divisions", checkDivisions);
-      own("check-accesses", checkAccesses);
+      lowerAffine();
+      run("check-divisions");
+      run("check-accesses");
     }
   };
-  if (!runUserPipeline(module, options.pipeline, trace, before, [&] { interface.update(module); }))
-    return false;
-  if (!buffersEscape)
-    own("own-lowered-allocations", ownLoweredAllocations);
-  return true;
+  hasFailed |= failed(runUserPipeline(module, options.pipeline, settings, trace, before,
+                                      [&] { interface.update(module); }));
+  runIf(!buffersEscape, "own-lowered-allocations");
 }
 
-bool Pipeline::lowerAffine() {
-  return !Census(module).has("affine") ||
-         succeeded(lowerAffineRightly(module, [&] { return success(passes("lower-affine")); }));
-}
+void Pipeline::lowerAffine() { runIf(Census(module).has("affine"), "lower-affine-ops"); }
 
-bool Pipeline::simplify() {
+void Pipeline::simplify() {
   Census written(module);
   loadDialectsFor(written);
-  own("rewrite-scalar-ops", rewriteScalarOps);
-  if (options.checks && written.hasAny({"tosa.concat", "tosa.scatter", "tosa.gather"}))
-    own("check-tosa-shapes", checkTosaShapes);
-  auto lowerTosa = [&] {
-    return success(
-        passes("tosa-to-mlprogram,func.func(tosa-optional-decompositions,canonicalize,"
-               "tosa-infer-shapes,tosa-make-broadcastable,tosa-to-scf,tosa-to-linalg-named,"
-               "tosa-to-linalg,tosa-to-arith{include-apply-rescale},tosa-to-tensor)"));
-  };
-  if ((written.has("tosa") && (failed(lowerTosaRightly(module, lowerTosa)) ||
-                               !passes("canonicalize{region-simplify=disabled}"))) ||
-      (written.has("tosa.variable") && !own("lower-ml-program", lowerMLProgram)) ||
-      !passesIf(written.has("quant"), "func.func(lower-quant-ops),strip-func-quant-types") ||
-      !passesIf(written.has("shape"),
-                "shape-to-shape-lowering,convert-shape-constraints,convert-shape-to-std") ||
-      !passesIf(written.hasUnstridedMemRefs, "normalize-memrefs") || !lowerAffine())
-    return false;
-  own("normalize-control-flow", normalizeControlFlow);
-  own("spell-out-dropped-axes", spellOutDroppedAxes);
-  if (written.has("vector"))
-    own("unwrap-masks", unwrapMasks);
-  if (!own("rewrite-vector-ops", rewriteVectorOps, options.standalone) ||
-      !passesIf(written.hasTensors, "convert-elementwise-to-linalg"))
-    return false;
-  if (options.checks) {
-    own("check-shapes", checkShapes);
-    own("check-writes-to-constants", checkWritesToConstants);
-  }
-  if (options.fastmath)
-    own("allow-fast-math", allowFastMath);
-  if (!own("prepare-for-bufferization", prepareForBufferization))
-    return false;
+  run("rewrite-scalar-ops");
+  runIf(options.checks && written.hasAny({"tosa.concat", "tosa.scatter", "tosa.gather"}),
+        "check-tosa-shapes");
+  runIf(written.has("tosa"), "lower-tosa");
+  runIf(written.has("tosa"), "canonicalize{region-simplify=disabled}");
+  runIf(written.has("tosa.variable"), "lower-ml-program");
+  runIf(written.has("quant"), "func.func(lower-quant-ops),strip-func-quant-types");
+  runIf(written.has("shape"),
+        "shape-to-shape-lowering,convert-shape-constraints,convert-shape-to-std");
+  runIf(written.hasUnstridedMemRefs, "normalize-memrefs");
+  lowerAffine();
+  run("normalize-control-flow");
+  run("lower-ambiguous-subviews");
+  runIf(written.has("vector"), "unwrap-masks");
+  run("rewrite-vector-ops");
+  runIf(written.hasTensors, "convert-elementwise-to-linalg");
+  runIf(options.checks, "check-shapes");
+  runIf(options.checks, "check-writes-to-constants");
+  runIf(options.fastmath, "allow-fast-math");
+  run("prepare-for-bufferization");
   if (!written.hasTensors && !written.has("linalg.softmax"))
-    return true;
-  if (!written.hasSparseTensors)
-    own("pretend-to-read-partial-outputs", pretendToReadPartialOutputs);
-  if (optimize)
-    own("inline-tensor-functions", inlineTensorFunctions);
-  // Bufferization refuses some forms of these until they are canonical.
-  bool needsTidying = written.hasAny({"scf.execute_region", "cf.cond_br", "ub.poison"});
-  return passesIf(
-      (optimize || needsTidying) && !written.hasSparseTensors,
-      "symbol-dce,resolve-shaped-type-result-dims,canonicalize{region-simplify=disabled},cse");
+    return;
+  runIf(!written.hasSparseTensors, "add-fake-output-reads");
+  runIf(optimize, "inline-tensor-functions");
+  // Bufferization rejects some forms of these ops until they are canonicalised.
+  bool mustCanonicalize = written.hasAny({"scf.execute_region", "cf.cond_br", "ub.poison"});
+  runIf((optimize || mustCanonicalize) && !written.hasSparseTensors,
+        "symbol-dce,resolve-shaped-type-result-dims,canonicalize{region-simplify=disabled},cse");
 }
 
-bool Pipeline::fuse() {
+void Pipeline::fuse() {
   Census present(module);
-  if (optimize && present.hasTensors && present.has("linalg") && !present.hasSparseTensors)
-    own("fuse-elementwise", fuseElementwise);
-  return true;
+  runIf(optimize && present.hasTensors && present.has("linalg") && !present.hasSparseTensors,
+        "fuse-elementwise");
 }
 
-static bool rejectSparseLeftovers(ModuleOp module) {
-  return !anyOp(module, [](Operation *op) {
-    if (isa<UnrealizedConversionCastOp>(op) || llvm::none_of(op->getOperandTypes(), [](Type type) {
-          return bool(sparse_tensor::getSparseTensorEncoding(type)) && isa<TensorType>(type);
-        }))
-      return false;
-    emitError(op->getLoc()) << "cannot lower '" << op->getName()
-                            << "' on a sparse tensor; convert that to a dense one first";
-    return true;
-  });
-}
-
-bool Pipeline::bufferizeSparse() {
-  auto settings = getBufferizationOptionsForSparsification(/*analysisOnly=*/false);
-  settings.allowReturnAllocsFromLoops = true;
+void Pipeline::sparsify() {
+  run("func.func(linalg-generalize-named-ops,linalg-fuse-elementwise-ops)");
+  // The sparsifier hoists only after it has chosen what to write in place, which can invalidate
+  // that choice.
+  run("hoist-invariants");
+  run("densify-sparse-inputs");
+  run("zero-init-dense-results");
+  run("widen-sparse-sums");
+  auto bufferization = getBufferizationOptionsForSparsification(/*analysisOnly=*/false);
+  bufferization.allowReturnAllocsFromLoops = true;
   SparsificationOptions sparsification(SparseParallelizationStrategy::kNone,
                                        SparseEmitStrategy::kFunctional, /*enableRT=*/false);
   PassManager manager(module->getName());
   trace.watch(manager);
   manager.addPass(createSparsificationAndBufferizationPass(
-      settings, sparsification, /*createSparseDeallocs=*/false, /*enableRuntimeLibrary=*/false,
+      bufferization, sparsification, /*createSparseDeallocs=*/false, /*enableRuntimeLibrary=*/false,
       /*enableBufferInitialization=*/false, /*vectorLength=*/0, false, false, false,
       SparseEmitStrategy::kFunctional, SparseParallelizationStrategy::kNone));
-  if (!passes("func.func(linalg-generalize-named-ops,linalg-fuse-elementwise-ops)"))
-    return false;
-  // Upstream does this once it has chosen what to write in place, which may then be wrong.
-  own("hoist-invariants", hoistInvariants);
-  own("densify-where-zeros-count", densifyWhereZerosCount);
-  own("start-dense-results-at-zero", startDenseResultsAtZero);
-  own("widen-sparse-sums", widenSparseSums);
-  return succeeded(manager.run(module)) && rejectSparseLeftovers(module) &&
-         passes("sparse-storage-specifier-to-llvm,canonicalize{region-simplify=disabled}");
+  hasFailed = hasFailed || failed(manager.run(module));
+  run("reject-sparse-ops");
+  run("sparse-storage-specifier-to-llvm,canonicalize{region-simplify=disabled}");
+  // The sparsifier takes views whose sizes it reads from the user's arrays.
+  runIf(options.checks, "check-shapes");
 }
 
-bool Pipeline::bufferize() {
+void Pipeline::bufferize() {
   Census present(module);
-  if (!passesIf(present.has("vector.mask"), "func.func(lower-vector-mask)"))
-    return false;
-  if (present.hasTensors)
-    own("guard-bufferization", guardBufferization);
+  runIf(present.has("vector.mask"), "func.func(lower-vector-mask)");
+  runIf(present.hasTensors, "guard-bufferization");
   if (present.hasSparseTensors) {
-    if (!bufferizeSparse())
-      return false;
-    // The sparsifier takes views by sizes that it reads from the user's arrays.
-    if (options.checks)
-      own("check-shapes", checkShapes);
+    sparsify();
   } else if (present.hasTensors) {
-    if (!passesIf(present.has("tensor.pad"), "convert-tensor-to-linalg"))
-      return false;
-    module.walk([](linalg::LinalgOp op) {
-      if (op.hasPureTensorSemantics())
-        op->setAttr(marks::apart, UnitAttr::get(op.getContext()));
-    });
-    TensorResults results(module);
-    if (!passes("one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops "
-                "function-boundary-type-conversion=identity-layout-map}"))
-      return false;
-    own("spell-out-dropped-axes", spellOutDroppedAxes);
-    if (!verified())
-      return false;
-    own("drop-pretended-reads", dropPretendedReads);
-    results.makeUnshared();
-    if (!passesIf(optimize, "cse,canonicalize{region-simplify=disabled}"))
-      return false;
+    runIf(present.has("tensor.pad"), "convert-tensor-to-linalg");
+    run("bufferize-tensors");
+    runIf(optimize, "cse,canonicalize{region-simplify=disabled}");
   }
   Census left(module);
-  return passesIf(left.has("bufferization.dealloc"), "bufferization-lower-deallocations") &&
-         passesIf(left.has("bufferization.clone"), "convert-bufferization-to-memref") &&
-         passesIf(left.has("memref.realloc"), "expand-realloc") &&
-         passesIf(left.has("memref.reshape"), "memref-expand");
+  runIf(left.has("bufferization.dealloc"), "bufferization-lower-deallocations");
+  runIf(left.has("bufferization.clone"), "convert-bufferization-to-memref");
+  runIf(left.has("memref.realloc"), "expand-realloc");
+  runIf(left.has("memref.reshape"), "memref-expand");
 }
 
-bool Pipeline::differentiate() {
+void Pipeline::differentiate() {
   if (!hasDeclaredDerivatives(module))
-    return true;
-  return lowerAffine() && own("define-derivatives", defineDerivatives) && verified() &&
-         passes("symbol-dce,cse");
+    return;
+  lowerAffine();
+  run("define-derivatives");
+  verify();
+  run("symbol-dce,cse");
 }
 
-/// Leaves only transfers of a single row, which is what the checks understand.
-bool Pipeline::lowerVectors() {
-  own("heed-strides-of-masked-ops", heedStridesOfMaskedOps);
+/// Leaves only one-dimensional transfers, which are what check-accesses understands.
+void Pipeline::lowerVectors() {
+  run("lower-strided-masked-ops");
   Census present(module);
-  if (present.has("vector.scan")) {
-    RewritePatternSet patterns(module.getContext());
-    vector::populateVectorScanLoweringPatterns(patterns);
-    (void)applyOpPatternsGreedily(llvm::to_vector_of<Operation *>(collect<vector::ScanOp>(module)),
-                                  std::move(patterns));
-  }
-  return passesIf(present.has("vector.multi_reduction"),
-                  "func.func(lower-vector-multi-reduction)") &&
-         passesIf(present.hasAny({"vector.transfer_read", "vector.transfer_write", "vector.print"}),
-                  "convert-vector-to-scf");
+  runIf(present.has("vector.scan"), "lower-vector-scans");
+  runIf(present.has("vector.multi_reduction"), "func.func(lower-vector-multi-reduction)");
+  runIf(present.hasAny({"vector.transfer_read", "vector.transfer_write", "vector.print"}),
+        "convert-vector-to-scf");
 }
 
-static bool rejectStrayThreadOps(ModuleOp module) {
-  return !anyOp(module, [](Operation *op) {
-    if (op->getName().getDialectNamespace() != "gpu")
-      return false;
-    emitError(op->getLoc()) << "cannot run '" << op->getName() << "' outside a kernel";
-    return true;
-  });
-}
-
-bool Pipeline::makeLoops() {
+void Pipeline::makeLoops() {
   bool hasKernels = Census(module).has("gpu");
-  if (hasKernels && (!own("lower-kernels", lowerKernels, options.checkRaces) || !verified() ||
-                     !passes("symbol-dce") || !rejectStrayThreadOps(module)))
-    return false;
-  Census present(module);
-  if (optimize && present.has(marks::indexOp))
-    own("version-loops", versionLoops);
-  if (hasKernels && options.optLevel > 1)
-    own("vectorize-threads", vectorizeThreads, cpu, options.checks);
-  own("lower-indices-and-overflows", lowerIndicesAndOverflows);
-  if (optimize && present.has("linalg"))
-    own("forward-copies", forwardCopies);
-  if (!own("lower-linalg-to-loops", lowerLinalgToLoops, cpu, optimize, options.parallel) ||
-      !passesIf(present.has("scf.forall"), "scf-forall-to-parallel") ||
-      !own("call-complex-library", callComplexLibrary) ||
-      !passesIf(present.has("complex"), "convert-complex-to-standard"))
-    return false;
-  own("emulate-tiny-floats", emulateTinyFloats);
-  if (!own("expand-math", expandMath) || !lowerVectors() || !lowerAffine())
-    return false;
-  if (optimize && !hasKernels && contains<scf::ParallelOp>(module))
-    own("hoist-invariants", hoistInvariants);
-  if (options.checks) {
-    own("check-divisions", checkDivisions);
-    own("check-accesses", checkAccesses);
-    own("check-openmp", checkOpenMP);
+  if (hasKernels) {
+    run("lower-kernels");
+    verify();
+    run("symbol-dce");
+    run("reject-gpu-ops");
   }
-  if (hasKernels)
-    own("place-faults", placeFaults);
-  if (!passesIf(present.has("math.ipowi"), "convert-math-to-funcs"))
-    return false;
-  own("lower-parallel-loops", lowerParallelLoops, options.parallel && optimize);
-  if (options.optLevel > 1)
-    own("vectorize-outer-loops", vectorizeOuterLoops, cpu);
-  if (present.has(marks::warnOp))
-    own("lower-warnings", lowerWarnings, true);
-  own("plan-memory", planMemory, options.checks && !options.standalone && !options.exportSymbols);
-  if (optimize)
-    own("inline-elementary-functions", inlineElementaryFunctions, cpu.hasFma, cpu.vectorBits);
-  return own("call-math-library", callMathLibrary) && verified() && passesIf(optimize, "cse");
-}
-
-bool Pipeline::lower() {
-  own("lower-requirements", lowerRequirements);
   Census present(module);
-  // In a task, an assert would only mark its token, which is for programs that look for that.
-  if (present.has("async") && !present.has("async.runtime.is_error") && !options.standalone)
-    own("lower-asserts", lowerAsserts);
-  if (!passesIf(present.has("async"),
-                "async-func-to-async-runtime,async-to-async-runtime,canonicalize,"
-                "async-runtime-ref-counting,convert-async-to-llvm"))
-    return false;
-  own("lower-asserts", lowerAsserts);
-  own("annotate-loops", annotateLoops);
-  own("spell-out-dropped-axes", spellOutDroppedAxes);
-  own("lower-dynamic-expansions", lowerDynamicExpansions);
-  bool hasViews =
-      present.hasAny({"memref.subview", "memref.collapse_shape", "memref.expand_shape"});
-  if (!passesIf(hasViews, "expand-strided-metadata,lower-affine"))
-    return false;
-  own("split-long-blocks", splitLongBlocks);
-  if (!passesIf(contains<scf::YieldOp>(module),
-                "convert-scf-to-cf{allow-pattern-rollback=false}") ||
-      !passesIf(present.has("vector"), "convert-vector-to-llvm{force-32bit-vector-indices=false "
-                                       "vector-contract-lowering=outerproduct}") ||
-      !own("convert-to-llvm", convertToLLVM))
-    return false;
-  own("launch-tasks", launchTasks);
-  if (!options.standalone)
-    own("unpack-narrow-vectors", unpackNarrowVectors);
-  return verified();
+  runIf(optimize && present.has(marks::indexOp), "version-loops");
+  runIf(hasKernels && options.optLevel > 1, "vectorize-threads");
+  run("lower-indices-and-overflows");
+  runIf(optimize && present.has("linalg"), "forward-copies");
+  run("lower-linalg-to-loops");
+  runIf(present.has("scf.forall"), "scf-forall-to-parallel");
+  run("call-complex-library");
+  runIf(present.has("complex"), "convert-complex-to-standard");
+  run("emulate-tiny-floats");
+  run("expand-math");
+  lowerVectors();
+  lowerAffine();
+  runIf(optimize && !hasKernels && contains<scf::ParallelOp>(module), "hoist-invariants");
+  if (options.checks) {
+    run("check-divisions");
+    run("check-accesses");
+    run("check-openmp");
+  }
+  runIf(hasKernels, "place-faults");
+  runIf(present.has("math.ipowi"), "convert-math-to-funcs");
+  run("lower-parallel-loops");
+  runIf(options.optLevel > 1, "vectorize-outer-loops");
+  // Each thread now runs in a function of its own, which can hold the flag for a warning.
+  settings.deferWarnings = true;
+  runIf(present.has(marks::warnOp), "lower-warnings");
+  run("plan-memory");
+  runIf(optimize, "inline-elementary-functions");
+  run("call-math-library");
+  verify();
+  runIf(optimize, "cse");
 }
 
-void Pipeline::prepareTranslation(const llvm::TargetMachine &machine) {
+void Pipeline::lower() {
+  Census present(module);
+  runIf(present.has(RequireOp::getOperationName()), "lower-requirements");
+  // Upstream turns an assert in an async task into an error on its token. That suits only a
+  // program that tests its tokens for errors.
+  runIf(present.has("async") && !present.has("async.runtime.is_error") && !options.standalone,
+        "lower-asserts");
+  runIf(present.has("async"), "async-func-to-async-runtime,async-to-async-runtime,canonicalize,"
+                              "async-runtime-ref-counting,convert-async-to-llvm");
+  run("lower-asserts");
+  run("annotate-loops");
+  run("lower-ambiguous-subviews");
+  run("lower-dynamic-reshapes");
+  runIf(present.hasAny({"memref.subview", "memref.collapse_shape", "memref.expand_shape"}),
+        "expand-strided-metadata,lower-affine");
+  runIf(contains<scf::YieldOp>(module), "lower-scf");
+  runIf(present.has("vector"), "convert-vector-to-llvm{force-32bit-vector-indices=false "
+                               "vector-contract-lowering=outerproduct}");
+  run("lower-to-llvm");
+  run("launch-tasks");
+  runIf(!options.standalone, "unpack-narrow-vectors");
+  verify();
+}
+
+LogicalResult Pipeline::prepareTranslation(const llvm::TargetMachine &machine) {
   Builder builder(module.getLoc(), module.getContext());
   module->setAttr(LLVM::LLVMDialect::getTargetTripleAttrName(),
                   builder.getStringAttr(machine.getTargetTriple().str()));
   module->setAttr(LLVM::LLVMDialect::getDataLayoutAttrName(),
                   builder.getStringAttr(machine.createDataLayout().getStringRepresentation()));
-  own("fill-splats-on-load", fillSplatsOnLoad);
-  if (options.checks)
-    own("mark-recursion", markRecursion);
-  (void)passesIf(options.debug || options.explain, "ensure-debug-info-scope-on-llvm-func");
+  run("fill-splats-on-load");
+  runIf(options.checks, "mark-recursion");
+  runIf(options.debug || options.explain, "ensure-debug-info-scope-on-llvm-func");
+  return failure(hasFailed);
 }
 
 } // namespace mlirjit

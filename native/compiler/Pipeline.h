@@ -2,8 +2,7 @@
 
 #include "analysis/Census.h"
 #include "compiler/Interface.h"
-#include "compiler/Trace.h"
-#include "support/Cpu.h"
+#include "compiler/Passes.h"
 
 namespace mlirjit {
 
@@ -13,46 +12,40 @@ public:
   Pipeline(mlir::ModuleOp module, const Source &source, const Options &options, Cpu cpu,
            Interface &interface, Trace &trace);
 
-  /// Takes the module from the stage before to `stage`.
-  mlir::LogicalResult run(Stage stage);
-  void prepareTranslation(const llvm::TargetMachine &machine);
+  /// Takes the module from the previous stage to `stage`.
+  mlir::LogicalResult advance(Stage stage);
+  mlir::LogicalResult prepareTranslation(const llvm::TargetMachine &machine);
 
 private:
-  bool import();
+  void import();
+  void addBoundaryWrappers();
   void loadDialectsFor(const Census &written);
-  bool runUserPasses();
-  bool simplify();
-  bool fuse();
-  bool bufferize();
-  bool differentiate();
-  bool bufferizeSparse();
-  bool makeLoops();
-  bool lowerAffine();
-  bool lowerVectors();
-  bool lower();
+  void runUserPasses();
+  void simplify();
+  void fuse();
+  void bufferize();
+  void sparsify();
+  void differentiate();
+  void makeLoops();
+  void lowerAffine();
+  void lowerVectors();
+  void lower();
 
-  /// Runs upstream's passes, given as a textual pipeline.
-  bool passes(llvm::StringRef pipeline);
-  bool passesIf(bool condition, llvm::StringRef pipeline) { return !condition || passes(pipeline); }
-  /// Runs one of ours: a function of the module, which returns nothing or a LogicalResult.
-  template <typename Pass, typename... Settings>
-  bool own(llvm::StringRef name, Pass pass, const Settings &...settings) {
-    return trace.step(name, module, [&] {
-      if constexpr (std::is_void_v<decltype(pass(module, settings...))>)
-        return pass(module, settings...), true;
-      else
-        return mlir::succeeded(pass(module, settings...));
-    });
-  }
-  bool verified();
+  // After a failure these do nothing, so a stage need not test each step.
+
+  /// Runs one pass of our table, or a textual pipeline of upstream's passes.
+  void run(llvm::StringRef passes);
+  void runIf(bool condition, llvm::StringRef passes);
+  void verify();
 
   mlir::ModuleOp module;
   const Source &source;
   const Options &options;
-  Cpu cpu;
   Interface &interface;
   Trace &trace;
+  PassSettings settings;
   bool optimize;
+  bool hasFailed = false;
 };
 
 } // namespace mlirjit

@@ -1,15 +1,14 @@
 #include "compiler/Registry.h"
 
+#include "compiler/UserPasses.h"
 #include "dialect/Dialect.h"
 #include "dialect/Enzyme.h"
-#include "transforms/autodiff/Autodiff.h"
 
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/MLIRContext.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
-#include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -21,21 +20,12 @@ using namespace mlir;
 
 namespace mlirjit {
 
-struct ConvertEnzymeToMemRef : PassWrapper<ConvertEnzymeToMemRef, OperationPass<ModuleOp>> {
-  StringRef getArgument() const override { return "convert-enzyme-to-memref"; }
-  StringRef getDescription() const override { return "Lower Enzyme's caches and gradients"; }
-  void runOnOperation() override {
-    if (failed(convertEnzymeToMemRef(getOperation())))
-      signalPassFailure();
-  }
-};
-
 static const DialectRegistry *createRegistry() {
   registerAllPasses();
+  registerOwnPasses();
   // Pipelines copied from upstream's tests name this pass. We erase scripts in any case.
   PassPipelineRegistration<>("test-transform-dialect-erase-schedule", "Does nothing",
                              [](OpPassManager &) {});
-  PassRegistration<ConvertEnzymeToMemRef>();
   for (StringRef name : {"enzyme", "remove-unnecessary-enzyme-ops", "enzyme-simplify-math"})
     PassPipelineRegistration<>(name, "Does nothing: derivatives are made before any pipeline runs",
                                [](OpPassManager &) {});

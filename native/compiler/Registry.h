@@ -8,7 +8,8 @@ class MLIRContext;
 
 namespace mlirjit {
 
-/// A context in which every upstream dialect and pass is available, and loaded on first use.
+/// A context in which every dialect and pass, upstream's and ours, is available. Dialects are
+/// loaded on first use.
 std::unique_ptr<mlir::MLIRContext> createContext();
 
 } // namespace mlirjit

@@ -11,6 +11,42 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
+/// A row of our table, as an MLIR pass.
+class OwnPass : public PassWrapper<OwnPass, OperationPass<ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(OwnPass)
+
+  explicit OwnPass(const PassDefinition &definition) : definition(definition) {
+    for (const PassOption *option : definition.options)
+      options.emplace_back(*this, option->name, llvm::cl::desc(option->description));
+  }
+  OwnPass(const OwnPass &other) : OwnPass(other.definition) { defaults = other.defaults; }
+
+  StringRef getName() const override { return definition.name; }
+  StringRef getArgument() const override { return definition.name; }
+  StringRef getDescription() const override { return definition.description; }
+
+  void runOnOperation() override {
+    // Every dialect in which a pass of ours may create an op. A pass can load these as it runs,
+    // since our contexts have no threads.
+    for (StringRef name : {"affine", "arith", "bufferization", "cf", "func", "linalg", "llvm",
+                           "math", "memref", "mlirjit", "scf", "tensor", "vector"})
+      getContext().getOrLoadDialect(name);
+    PassSettings settings = defaults;
+    for (auto [option, given] : llvm::zip(definition.options, options))
+      if (given.hasValue())
+        settings.*option->field = given;
+    if (failed(definition.run(getOperation(), settings)))
+      signalPassFailure();
+  }
+
+  PassSettings defaults{mlirjit::Options(), Cpu(), nullptr};
+
+private:
+  const PassDefinition &definition;
+  std::deque<Option<bool>> options;
+};
+
 /// Splits at the commas that no bracket or quote encloses.
 SmallVector<StringRef> splitSteps(StringRef pipeline) {
   SmallVector<StringRef> steps;
@@ -54,8 +90,14 @@ LogicalResult addStep(PassManager &manager, StringRef step, std::string &problem
 
 } // namespace
 
-bool runUserPipeline(ModuleOp module, StringRef pipeline, Trace &trace,
-                     function_ref<void(StringRef)> before, function_ref<void()> after) {
+void registerOwnPasses() {
+  for (const PassDefinition &definition : allPasses())
+    registerPass([&definition] { return std::make_unique<OwnPass>(definition); });
+}
+
+LogicalResult runUserPipeline(ModuleOp module, StringRef pipeline, const PassSettings &settings,
+                              Trace &trace, function_ref<void(StringRef)> before,
+                              function_ref<void()> after) {
   std::deque<PassManager> managers;
   SmallVector<StringRef> steps = splitSteps(pipeline);
   for (StringRef step : steps) {
@@ -64,19 +106,21 @@ bool runUserPipeline(ModuleOp module, StringRef pipeline, Trace &trace,
       StringRef reason = StringRef(problem).split('\n').first;
       if (reason.contains("error: "))
         reason = reason.split("error: ").second;
-      emitError(UnknownLoc::get(module.getContext()))
-          << "in the pipeline, at '" << step << "': " << reason;
-      return false;
+      return emitError(UnknownLoc::get(module.getContext()))
+             << "in the pipeline, at '" << step << "': " << reason;
     }
+    for (Pass &pass : managers.back().getPasses())
+      if (auto *own = dyn_cast<OwnPass>(&pass))
+        own->defaults = settings;
   }
   for (auto [step, manager] : llvm::zip(steps, managers)) {
     before(step);
     trace.watch(manager);
     if (failed(manager.run(module)))
-      return false;
+      return failure();
     after();
   }
-  return true;
+  return success();
 }
 
 } // namespace mlirjit

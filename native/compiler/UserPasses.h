@@ -1,15 +1,18 @@
+// Textual pipelines from the user, which may name upstream's passes and ours.
 #pragma once
 
-#include "compiler/Trace.h"
-
-#include "mlir/IR/BuiltinOps.h"
+#include "compiler/Passes.h"
 
 namespace mlirjit {
 
-/// Runs a textual pipeline, with or without `builtin.module(...)` around it. The callbacks run
-/// around each of its top-level steps.
-bool runUserPipeline(mlir::ModuleOp module, llvm::StringRef pipeline, Trace &trace,
-                     llvm::function_ref<void(llvm::StringRef step)> before,
-                     llvm::function_ref<void()> after);
+/// Adds each pass of our table to MLIR's registry.
+void registerOwnPasses();
+
+/// Runs `pipeline`, with or without `builtin.module(...)` around it. Our passes take `settings`,
+/// except where the pipeline gives an option. The callbacks run around each top-level step.
+mlir::LogicalResult runUserPipeline(
+    mlir::ModuleOp module, llvm::StringRef pipeline, const PassSettings &settings, Trace &trace,
+    llvm::function_ref<void(llvm::StringRef step)> before = [](llvm::StringRef) {},
+    llvm::function_ref<void()> after = [] {});
 
 } // namespace mlirjit

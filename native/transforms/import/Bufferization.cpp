@@ -112,7 +112,7 @@ bool writesAllOf(linalg::LinalgOp op, OpOperand &output) {
 
 } // namespace
 
-void pretendToReadPartialOutputs(ModuleOp module) {
+void addFakeOutputReads(ModuleOp module) {
   module.walk([](linalg::LinalgOp op) {
     if (!isa<linalg::GenericOp, linalg::ReduceOp>(op))
       return;
@@ -128,13 +128,6 @@ void pretendToReadPartialOutputs(ModuleOp module) {
       both->setAttr(marks::fakeRead, builder.getUnitAttr());
       yielded->set(both.getResult(0));
     }
-  });
-}
-
-void dropPretendedReads(ModuleOp module) {
-  module.walk([](UnrealizedConversionCastOp both) {
-    if (both->hasAttr(marks::fakeRead))
-      replace(both, both.getOperand(0));
   });
 }
 

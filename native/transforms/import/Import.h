@@ -1,104 +1,126 @@
-// Rewrites that bring a user's module into the forms that upstream's passes handle rightly.
+// Rewrites that bring a user's module into forms that upstream's passes compile correctly.
 #pragma once
 
 #include "support/Expr.h"
+#include "support/PipelineRunner.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlirjit {
 
-/// Gives each symbol its link name.
+// Symbols.cpp
+
+/// Gives each symbol its `linkName`.
 void renameReservedSymbols(mlir::ModuleOp module);
 
-/// Renames symbols and their uses, all at once.
+/// Renames symbols and their uses simultaneously, so that two may swap names.
 void renameSymbols(mlir::ModuleOp module,
                    const llvm::DenseMap<mlir::StringAttr, mlir::StringAttr> &renamed);
 
-/// Marks the tensor arguments of public functions as not writable, and drops promises about
-/// alignment that a caller's array may not keep.
-void protectArguments(mlir::ModuleOp module);
-
 void eraseTransformScripts(mlir::ModuleOp module);
 
-/// Moves the contents of nested modules to the top, where their names do not clash.
+/// Moves the contents of nested modules to the top level. It fails if two names clash.
 mlir::LogicalResult flattenModules(mlir::ModuleOp module);
 
-/// Turns ml_program's globals and functions into memref's and func's.
-mlir::LogicalResult lowerMLProgram(mlir::ModuleOp module);
+// Unsupported.cpp. Each reports the first such op, which gives a better message than a later pass.
 
-/// Rewrites the tensor ops that one-shot bufferization refuses or gets wrong.
-mlir::LogicalResult prepareForBufferization(mlir::ModuleOp module);
+mlir::LogicalResult rejectUnknownOps(mlir::ModuleOp module);
+/// For after the sparsifier, which skips the ops that it cannot handle.
+mlir::LogicalResult rejectSparseOps(mlir::ModuleOp module);
+/// For after the lowering of kernels.
+mlir::LogicalResult rejectGpuOps(mlir::ModuleOp module);
 
-/// Rewrites switches, selects of tensors and narrow loop counters, which upstream gets wrong.
-void normalizeControlFlow(mlir::ModuleOp module);
+// Boundary.cpp
 
-/// Rewrites the index ops that go wrong at the ends of their range, and makes poison zero.
-void rewriteScalarOps(mlir::ModuleOp module);
+/// Marks the tensor arguments of public functions as not writable, and drops assumptions about
+/// alignment that a caller's array may not meet.
+void protectArguments(mlir::ModuleOp module);
 
-/// Runs upstream's lowering of affine, and mends its ceildiv of the lowest index.
-mlir::LogicalResult lowerAffineRightly(mlir::ModuleOp module,
-                                       llvm::function_ref<mlir::LogicalResult()> lowerAffine);
-
-/// Moves what does not vary out of loops, but for divisions: a loop may not run, to avoid a zero.
-void hoistInvariants(mlir::ModuleOp module);
-
-/// Rewrites each subview of which upstream would drop other axes than its type says.
-void spellOutDroppedAxes(mlir::ModuleOp module);
-
-/// Turns a mask around an op into an operand of it, where upstream would get that wrong.
-void unwrapMasks(mlir::ModuleOp module);
-
-/// Upstream takes the memory of a masked load or store to be contiguous.
-void heedStridesOfMaskedOps(mlir::ModuleOp module);
-
-/// `asUpstream` lets through what upstream would run, even if that is wrong.
-mlir::LogicalResult rewriteVectorOps(mlir::ModuleOp module, bool asUpstream);
-
-/// Runs upstream's lowering of tosa, and mends what that gets wrong: it takes unsigned integers for
-/// signed ones, and starts maxima and minima from the largest finite number.
-mlir::LogicalResult lowerTosaRightly(mlir::ModuleOp module,
-                                     llvm::function_ref<mlir::LogicalResult()> lowerTosa);
-
-/// A tensor with the element type of `type` and the sizes of `shaped`.
-mlir::Value emptyLike(Builder &builder, mlir::RankedTensorType type, mlir::Value shaped);
-
-/// Upstream takes a linalg op that does not read its output to overwrite all of it. Where that is
-/// not so, this adds a read, which `dropPretendedReads` removes after bufferization.
-void pretendToReadPartialOutputs(mlir::ModuleOp module);
-void dropPretendedReads(mlir::ModuleOp module);
-
-/// Works around faults of one-shot bufferization. Nothing may simplify the module in between.
-void guardBufferization(mlir::ModuleOp module);
-
-/// Makes the inputs of a generic dense if the elements that they do not store affect its result.
-void densifyWhereZerosCount(mlir::ModuleOp module);
-
-/// The sparsifier adds terms one by one, which loses the digits of a long sum in a narrow float.
-void widenSparseSums(mlir::ModuleOp module);
-
-/// The sparsifier would make such a result dense itself, and forget that it starts as zeros.
-void startDenseResultsAtZero(mlir::ModuleOp module);
-
-/// Bufferization lets a caller write to any tensor that a call returns, even a constant or one that
-/// was returned twice. Make this before it runs, and call `makeUnshared` after.
-class TensorResults {
-public:
-  explicit TensorResults(mlir::ModuleOp module);
-  void makeUnshared() const;
-
-private:
-  llvm::MapVector<mlir::Operation *, llvm::SmallDenseSet<unsigned>> positions;
-};
-
-/// Inlines private functions on tensors, so that their ops can fuse with the caller's.
-void inlineTensorFunctions(mlir::ModuleOp module);
-
-/// The dense tensor type that stands for a vector or a sparse tensor in a call from Python, or
-/// else the type itself.
+/// The type that Python passes for `type`: a dense tensor for a vector or a sparse tensor, and
+/// otherwise `type` itself.
 mlir::Type boundaryType(mlir::Type type);
 
 /// Adds a function with boundary types that calls `function`.
 mlir::func::FuncOp addBoundaryWrapper(mlir::func::FuncOp function);
+
+// Scalars.cpp, ControlFlow.cpp and SubViews.cpp
+
+/// Replaces the index ops that upstream miscompiles for extreme values, and poison with zero.
+void rewriteScalarOps(mlir::ModuleOp module);
+
+/// Runs upstream's lowering of affine, and fixes its ceildiv of the smallest index.
+mlir::LogicalResult lowerAffineOps(mlir::ModuleOp module, const PipelineRunner &runPipeline);
+
+/// Loop-invariant code motion. Unlike upstream's, it leaves a remainder that may trap in its loop,
+/// since the loop may run no iterations.
+void hoistInvariants(mlir::ModuleOp module);
+
+/// Rewrites the switches, selects of tensors and narrow loop counters that upstream miscompiles.
+void normalizeControlFlow(mlir::ModuleOp module);
+
+/// Replaces a rank-reducing subview with a `reinterpret_cast`, if upstream would drop other unit
+/// axes than its type says.
+void lowerAmbiguousSubViews(mlir::ModuleOp module);
+
+// Vectors.cpp and Masks.cpp
+
+/// Rewrites the vector ops that upstream cannot lower, or miscompiles. With `matchUpstream`, an op
+/// that upstream can run keeps upstream's result, even a wrong one.
+mlir::LogicalResult rewriteVectorOps(mlir::ModuleOp module, bool matchUpstream);
+
+void lowerVectorScans(mlir::ModuleOp module);
+
+/// Turns a `vector.mask` region into an operand of the op inside, where upstream would mishandle
+/// it.
+void unwrapMasks(mlir::ModuleOp module);
+
+/// Rewrites masked accesses to memory that may be strided, which upstream assumes is contiguous.
+void lowerStridedMaskedOps(mlir::ModuleOp module);
+
+// Tosa.cpp and MLProgram.cpp
+
+/// Runs upstream's lowering of tosa, and fixes its results: it treats unsigned integers as signed,
+/// and starts a maximum or a minimum from the largest finite number.
+mlir::LogicalResult lowerTosa(mlir::ModuleOp module, const PipelineRunner &runPipeline);
+
+/// Lowers ml_program's globals and functions to memref and func.
+mlir::LogicalResult lowerMLProgram(mlir::ModuleOp module);
+
+// Tensors.cpp, Inline.cpp, Bufferization.cpp and Results.cpp
+
+/// A `tensor.empty` of `type`, with the dynamic sizes of `shaped`.
+mlir::Value emptyLike(Builder &builder, mlir::RankedTensorType type, mlir::Value shaped);
+
+/// Rewrites the tensor ops that one-shot bufferization rejects or miscompiles.
+mlir::LogicalResult prepareForBufferization(mlir::ModuleOp module);
+
+/// Inlines functions on tensors, so that their ops can fuse with the caller's.
+void inlineTensorFunctions(mlir::ModuleOp module);
+
+/// Upstream assumes that a linalg op that does not read its output overwrites all of it. Where that
+/// is false, this adds a fake read, which `bufferizeTensors` removes.
+void addFakeOutputReads(mlir::ModuleOp module);
+
+/// Adds the copies that one-shot bufferization needs and would omit. Canonicalisation would undo
+/// this, so it must run just before bufferization.
+void guardBufferization(mlir::ModuleOp module);
+
+/// Runs one-shot bufferization. That lets a caller write to any tensor that a call returns, so this
+/// then copies a result that is a constant, or that shares its buffer with another result.
+mlir::LogicalResult bufferizeTensors(mlir::ModuleOp module, const PipelineRunner &runPipeline);
+
+// Sparse.cpp
+
+/// Makes the sparse inputs of a generic dense, if their implicit zeros affect its result.
+void densifySparseInputs(mlir::ModuleOp module);
+
+/// Accumulates in a wider float. The sparsifier adds terms one by one, which makes a long sum
+/// inaccurate.
+void widenSparseSums(mlir::ModuleOp module);
+
+/// Where a generic's sparse result is only converted to dense, computes it into a dense tensor of
+/// zeros. The sparsifier would fuse the two ops itself, and omit the zeros.
+void zeroInitDenseResults(mlir::ModuleOp module);
 
 } // namespace mlirjit

@@ -164,7 +164,7 @@ void unwrapMasks(ModuleOp module) {
   module.walk(straightenMaskedTransfer);
 }
 
-void heedStridesOfMaskedOps(ModuleOp module) {
+void lowerStridedMaskedOps(ModuleOp module) {
   module.walk([](Operation *op) {
     if (auto load = dyn_cast<vector::MaskedLoadOp>(op); stepsOverElements(load))
       loadByTransfer(load);

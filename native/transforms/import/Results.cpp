@@ -1,25 +1,35 @@
 #include "transforms/import/Import.h"
 
 #include "support/Expr.h"
+#include "support/Marks.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Bufferization/Transforms/BufferViewFlowAnalysis.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Verifier.h"
+#include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 
 namespace mlirjit {
+namespace {
 
-TensorResults::TensorResults(ModuleOp module) {
+/// For each function that is called, the positions of its tensor results.
+using TensorResults = llvm::MapVector<Operation *, llvm::SmallDenseSet<unsigned>>;
+
+TensorResults findTensorResults(ModuleOp module) {
+  TensorResults positions;
   SymbolTable symbols(module);
   module.walk([&](func::CallOp call) {
     for (OpResult result : call->getResults())
       if (isa<RankedTensorType>(result.getType()))
         positions[symbols.lookup(call.getCallee())].insert(result.getResultNumber());
   });
+  return positions;
 }
 
-void TensorResults::makeUnshared() const {
+void copySharedResults(const TensorResults &positions) {
   for (const auto &[function, tensors] : positions) {
     BufferViewFlowAnalysis flow(function);
     for (auto exit : collect<func::ReturnOp>(function)) {
@@ -43,6 +53,30 @@ void TensorResults::makeUnshared() const {
       }
     }
   }
+}
+
+} // namespace
+
+LogicalResult bufferizeTensors(ModuleOp module, const PipelineRunner &runPipeline) {
+  // Bufferization keeps value semantics, so the buffers that it chooses need no test for overlap.
+  module.walk([](linalg::LinalgOp op) {
+    if (op.hasPureTensorSemantics())
+      marked(op, marks::apart);
+  });
+  TensorResults results = findTensorResults(module);
+  if (failed(runPipeline(
+          module, "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops "
+                  "function-boundary-type-conversion=identity-layout-map}")))
+    return failure();
+  lowerAmbiguousSubViews(module);
+  if (failed(verify(module)))
+    return failure();
+  module.walk([](UnrealizedConversionCastOp read) {
+    if (read->hasAttr(marks::fakeRead))
+      replace(read, read.getOperand(0));
+  });
+  copySharedResults(results);
+  return success();
 }
 
 } // namespace mlirjit

@@ -43,10 +43,10 @@ void rewriteScalarOps(ModuleOp module) {
   });
 }
 
-LogicalResult lowerAffineRightly(ModuleOp module, function_ref<LogicalResult()> lowerAffine) {
+LogicalResult lowerAffineOps(ModuleOp module, const PipelineRunner &runPipeline) {
   DenseSet<Operation *> written;
   module.walk([&](arith::DivSIOp op) { written.insert(op); });
-  if (failed(lowerAffine()))
+  if (failed(runPipeline(module, "lower-affine")))
     return failure();
   // A ceildiv divides its operand's magnitude, which for the lowest index is 2^63.
   module.walk([&](arith::DivSIOp op) {

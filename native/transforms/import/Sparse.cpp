@@ -68,7 +68,7 @@ bool needsEveryElement(linalg::GenericOp op) {
 
 } // namespace
 
-void densifyWhereZerosCount(ModuleOp module) {
+void densifySparseInputs(ModuleOp module) {
   module.walk([](linalg::GenericOp op) {
     if (op->getNumResults() != 1 || !needsEveryElement(op))
       return;
@@ -95,7 +95,7 @@ void widenSparseSums(ModuleOp module) {
   }
 }
 
-void startDenseResultsAtZero(ModuleOp module) {
+void zeroInitDenseResults(ModuleOp module) {
   for (auto convert : collect<sparse_tensor::ConvertOp>(module)) {
     auto producer = convert.getSource().getDefiningOp<linalg::GenericOp>();
     auto type = cast<RankedTensorType>(convert.getType());

@@ -34,7 +34,7 @@ bool isReadRightly(memref::SubViewOp op) {
 
 } // namespace
 
-void spellOutDroppedAxes(ModuleOp module) {
+void lowerAmbiguousSubViews(ModuleOp module) {
   module.walk([](memref::SubViewOp op) {
     if (!hasAmbiguousAxes(op) || isReadRightly(op))
       return;

@@ -125,7 +125,7 @@ void mendLowered(Operation *op, StringRef tag) {
 
 } // namespace
 
-LogicalResult lowerTosaRightly(ModuleOp module, function_ref<LogicalResult()> lowerTosa) {
+LogicalResult lowerTosa(ModuleOp module, const PipelineRunner &runPipeline) {
   for (Operation *op : collect<Operation *>(module))
     if (auto rescale = dyn_cast<tosa::RescaleOp>(op);
         failed(rescale ? checkZeroPoints(rescale) : mendUnsigned(op)))
@@ -134,7 +134,10 @@ LogicalResult lowerTosaRightly(ModuleOp module, function_ref<LogicalResult()> lo
     if (StringRef tag = tagFor(op); !tag.empty())
       op->setLoc(NameLoc::get(StringAttr::get(op->getContext(), tag), op->getLoc()));
   });
-  if (failed(lowerTosa()))
+  if (failed(runPipeline(
+          module, "tosa-to-mlprogram,func.func(tosa-optional-decompositions,canonicalize,"
+                  "tosa-infer-shapes,tosa-make-broadcastable,tosa-to-scf,tosa-to-linalg-named,"
+                  "tosa-to-linalg,tosa-to-arith{include-apply-rescale},tosa-to-tensor)")))
     return failure();
   module.walk([&](Operation *op) {
     if (auto named = dyn_cast<NameLoc>(op->getLoc());

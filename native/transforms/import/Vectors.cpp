@@ -6,6 +6,8 @@
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace mlir;
 
@@ -139,11 +141,11 @@ LogicalResult checkRowsFit(vector::TypeCastOp op) {
 
 } // namespace
 
-LogicalResult rewriteVectorOps(ModuleOp module, bool asUpstream) {
+LogicalResult rewriteVectorOps(ModuleOp module, bool matchUpstream) {
   for (auto cast : collect<vector::TypeCastOp>(module))
-    if (!asUpstream && failed(checkRowsFit(cast)))
+    if (!matchUpstream && failed(checkRowsFit(cast)))
       return failure();
-  if (!asUpstream)
+  if (!matchUpstream)
     module.walk(startSumAtNegativeZero);
   module.walk([](Operation *op) {
     if (auto load = dyn_cast<vector::LoadOp>(op); load && spansRows(load))
@@ -165,6 +167,13 @@ LogicalResult rewriteVectorOps(ModuleOp module, bool asUpstream) {
       combineLaneByLane(reduction);
   });
   return success();
+}
+
+void lowerVectorScans(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  vector::populateVectorScanLoweringPatterns(patterns);
+  (void)applyOpPatternsGreedily(llvm::to_vector_of<Operation *>(collect<vector::ScanOp>(module)),
+                                std::move(patterns));
 }
 
 } // namespace mlirjit

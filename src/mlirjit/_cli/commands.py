@@ -16,12 +16,14 @@ from mlirjit._base.source import Source
 from mlirjit._cli.inputs import read_either, read_options, read_program
 from mlirjit._cli.progress import Progress
 from mlirjit._cli.values import UsageError, print_values, read_arguments, save_values
-from mlirjit._compiler.driver import text_of
-from mlirjit._compiler.targets import BUILT_IN
+from mlirjit._compiler.driver import Compilation, text_of
+from mlirjit._compiler.targets import BUILT_IN, CpuBackend
 from mlirjit._linking.resolve import Linker
 from mlirjit._modules.module import load_source
 from mlirjit._modules.report import report_on
 from mlirjit._native import engine
+
+CPUS = {name: backend for name, backend in BUILT_IN.items() if isinstance(backend, CpuBackend)}
 
 
 def _module(settings: Namespace) -> mlirjit.Module:
@@ -64,6 +66,22 @@ def ir(settings: Namespace) -> None:
     """Print a program after a stage of its compilation."""
     text = text_of(settings.stage, read_program(settings), read_options(settings))
     print(highlighted(text.rstrip(), sys.stdout))
+
+
+def opt(settings: Namespace) -> None:
+    """Run the given passes on a program, and no others, and print the result."""
+    if settings.list:
+        for name, description, switches in engine.describe_passes():
+            print(f"{name:30}{description}")
+            for switch, meaning in switches.items():
+                print(f"  {switch + '=BOOL':30}{meaning}")
+        return
+    program = read_program(settings)
+    if program.is_llvm:
+        raise UsageError(f"{program.name} is LLVM IR, and opt takes only MLIR")
+    backend = CPUS[settings.target]
+    options = read_options(settings)._replace(triple=backend.triple, cpu=backend.cpu)
+    print(highlighted(Compilation(program, options).run_pipeline_only().rstrip(), sys.stdout))
 
 
 def report(settings: Namespace) -> None:

@@ -12,13 +12,18 @@ from typing import Any
 import mlirjit
 from mlirjit._base.display import takes_colour
 from mlirjit._cli import commands, saving
-from mlirjit._cli.flags import add_list, add_options
+from mlirjit._cli.flags import add_list, add_options, add_pass_options
 from mlirjit._cli.values import UsageError
 from mlirjit._compiler.driver import STAGES
 
 _EXAMPLES = {
     "run": ["stats.mlir -e moments '[1,2,3,6]'", "model.mlir inputs.npz -o outputs.npz"],
     "ir": ["model.mlir --stage asm", "model.mlir --trace time > /dev/null"],
+    "opt": [
+        "model.mlir --pipeline check-shapes,canonicalize",
+        "loops.mlir --pipeline 'lower-linalg-to-loops{threads=false}' --target x86-64-v3",
+        "--list",
+    ],
     "report": ["model.mlir --fastmath"],
     "bench": ["model.mlir inputs.npz", "model.mjx inputs.npz --target x86-64-v3 --seconds 5"],
     "build": [
@@ -72,6 +77,15 @@ def _add_ir(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-s", "--stage", choices=STAGES, default="lowered", help="default: lowered")
 
 
+def _add_opt(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", default="-", help="MLIR; default: standard input")
+    add_pass_options(parser, "the passes, upstream's or mlirjit's, with commas between")
+    parser.add_argument(
+        "--target", choices=commands.CPUS, default="host", help="the CPU to optimise for; default: host"
+    )
+    parser.add_argument("--list", action="store_true", help="list mlirjit's passes and exit")
+
+
 def _add_build(parser: argparse.ArgumentParser) -> None:
     _add_source(parser)
     parser.add_argument("-o", "--output", metavar="FILE", help="NAME.mjx, NAME.o or libNAME.so")
@@ -94,6 +108,7 @@ def _add_cache(parser: argparse.ArgumentParser) -> None:
 _COMMANDS: dict[str, tuple[Callable[..., None], Callable[[argparse.ArgumentParser], None]]] = {
     "run": (commands.run, _add_run),
     "ir": (commands.ir, _add_ir),
+    "opt": (commands.opt, _add_opt),
     "report": (commands.report, _add_source),
     "bench": (commands.bench, _add_bench),
     "build": (saving.build, _add_build),

@@ -76,12 +76,23 @@ class Compilation:
         try:
             self.advance(stage)
         finally:
-            if self._options.trace:
-                from mlirjit._base.display import highlighted
+            self._print_trace()
 
-                text = self._native.take_trace()
-                is_ir = self._options.trace == "ir"
-                print(highlighted(text, sys.stderr) if is_ir else text, end="", file=sys.stderr)
+    def run_pipeline_only(self) -> str:
+        """The IR after the `pipeline` option's passes, with no built-in pass or check."""
+        try:
+            self._check(self._native.run_pipeline_only())
+        finally:
+            self._print_trace()
+        return self._output().decode(errors="replace")
+
+    def _print_trace(self) -> None:
+        if self._options.trace:
+            from mlirjit._base.display import highlighted
+
+            text = self._native.take_trace()
+            is_ir = self._options.trace == "ir"
+            print(highlighted(text, sys.stderr) if is_ir else text, end="", file=sys.stderr)
 
     def advance(self, stage: str) -> None:
         while self._hooks and engine.STAGES.index(stage) >= engine.STAGES.index("translated"):

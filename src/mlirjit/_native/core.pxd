@@ -31,11 +31,16 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
     cdef cppclass Compilation:
         Compilation(string, string, Options) except +
         bool advance(Stage)
+        bool runPipelineOnly()
         bool print(string &)
         bool resumeFromLlvm(string)
         string interface()
         string takeTrace()
         vector[Diagnostic] diagnostics()
+
+    cdef cppclass PassDescription:
+        string name, description
+        map[string, string] options
 
     cdef cppclass Part:
         string source, name
@@ -63,6 +68,7 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
 
     string parseRunnerFlags(const vector[string] &, const string &, RunnerFlags &)
     string combine(const vector[Part] &, string &)
+    vector[PassDescription] describePasses()
     Host describeHost()
     string buildId()
     vector[SupportSymbol] supportSymbols()

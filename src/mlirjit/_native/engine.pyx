@@ -65,6 +65,12 @@ cdef class Compilation:
             succeeded = self.compilation.advance(target)
         return succeeded
 
+    def run_pipeline_only(self):
+        cdef bint succeeded
+        with nogil:
+            succeeded = self.compilation.runPipelineOnly()
+        return succeeded
+
     def resume_from_llvm(self, bytes text):
         cdef string source = text
         cdef bint succeeded
@@ -143,6 +149,16 @@ def combine(parts):
 
 def build_id():
     return <bytes>core.buildId()
+
+
+def describe_passes():
+    """The name, description and options of each of our passes."""
+    cdef vector[core.PassDescription] table = core.describePasses()
+    return [
+        (decode(row.name), decode(row.description),
+         {decode(name): decode(text) for name, text in dict(row.options).items()})
+        for row in table
+    ]
 
 
 def describe_host():

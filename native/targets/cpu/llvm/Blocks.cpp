@@ -12,7 +12,8 @@ namespace mlirjit {
 
 static constexpr unsigned longestBlock = 256;
 
-void splitLongBlocks(ModuleOp module) {
+/// The result does not verify, since scf ops are left with several blocks.
+static void splitLongBlocks(ModuleOp module) {
   // The lowering folds a negated condition by swapping the sides, but moves only one block of each.
   module.walk([](scf::IfOp choice) {
     for (SmallVector<OpFoldResult> none; succeeded(choice->fold(none)) && none.empty();)
@@ -36,6 +37,11 @@ void splitLongBlocks(ModuleOp module) {
       length = 0;
     }
   }
+}
+
+LogicalResult lowerScf(ModuleOp module, const PipelineRunner &runPipeline) {
+  splitLongBlocks(module);
+  return runPipeline(module, "convert-scf-to-cf{allow-pattern-rollback=false}");
 }
 
 } // namespace mlirjit

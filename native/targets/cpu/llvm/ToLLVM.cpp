@@ -235,7 +235,7 @@ bool carriesUnrankedMemRefs(ModuleOp module) {
 
 } // namespace
 
-LogicalResult convertToLLVM(ModuleOp module) {
+LogicalResult lowerToLLVM(ModuleOp module) {
   DenseSet<Location> writtenAllocas;
   module.walk([&](Operation *op) {
     op->removeDiscardableAttr(marks::safe);

@@ -1,32 +1,39 @@
+// The last stage: from loops on memrefs to the LLVM dialect.
 #pragma once
+
+#include "support/PipelineRunner.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlirjit {
 
-/// Turns our marks on loops into annotations that survive the lowering to LLVM.
+/// Turns our attributes on loops into LLVM loop annotations.
 void annotateLoops(mlir::ModuleOp module);
 
-/// Upstream crashes on a memref.expand_shape with two dynamic sizes in one group.
-void lowerDynamicExpansions(mlir::ModuleOp module);
+/// Replaces dynamic reshapes with `reinterpret_cast`. Upstream crashes on a memref.expand_shape
+/// with two dynamic sizes in one group, and gives a collapse_shape the stride of an axis of size
+/// one.
+void lowerDynamicReshapes(mlir::ModuleOp module);
 
-/// Lowering an scf op moves the rest of its block, which takes quadratic time in a long one. This
-/// leaves scf ops with several blocks, so their lowering must come next.
-void splitLongBlocks(mlir::ModuleOp module);
+/// Runs upstream's lowering of scf to cf, after splitting long blocks. That lowering moves the rest
+/// of the block for each op, which would take quadratic time.
+mlir::LogicalResult lowerScf(mlir::ModuleOp module, const PipelineRunner &runPipeline);
 
-/// In the LLVM dialect: a large global of one repeated value starts as zeros, which take no room in
-/// the object file, and a constructor fills it.
-void fillSplatsOnLoad(mlir::ModuleOp module);
+/// Converts the ops that are left once scf and vector are gone, and reports any that it cannot.
+mlir::LogicalResult lowerToLLVM(mlir::ModuleOp module);
 
-/// In the LLVM dialect: LLVM packs a vector of i1 or i4 in memory, but an array has a byte for
-/// each.
+// The rest work on the LLVM dialect.
+
+/// Gives each element of a vector of i1 or i4 its own byte in memory, as an array has. LLVM would
+/// pack them.
 void unpackNarrowVectors(mlir::ModuleOp module);
 
-/// In the LLVM dialect: disables tail calls, so that runaway recursion overflows the stack and does
-/// not loop for ever. Also records the source position at which to report that overflow.
-void markRecursion(mlir::ModuleOp module);
+/// Makes a large splat global start as zeros, which take no room in the object file, and adds a
+/// constructor that fills it.
+void fillSplatsOnLoad(mlir::ModuleOp module);
 
-/// Converts what is left after scf is gone. An op that stays is an error that names it.
-mlir::LogicalResult convertToLLVM(mlir::ModuleOp module);
+/// Disables tail calls, so that runaway recursion overflows the stack and does not loop for ever.
+/// Also records the source position at which to report that overflow.
+void markRecursion(mlir::ModuleOp module);
 
 } // namespace mlirjit

@@ -63,7 +63,7 @@ static void lowerCollapse(memref::CollapseShapeOp op) {
               .getResult());
 }
 
-void lowerDynamicExpansions(ModuleOp module) {
+void lowerDynamicReshapes(ModuleOp module) {
   module.walk(lowerExpansion);
   module.walk(lowerCollapse);
 }

@@ -1,0 +1,244 @@
+#include "compiler/Passes.h"
+
+#include "targets/cpu/kernels/Kernels.h"
+#include "targets/cpu/linalg/Loops.h"
+#include "targets/cpu/llvm/Faults.h"
+#include "targets/cpu/llvm/ToLLVM.h"
+#include "targets/cpu/memory/Memory.h"
+#include "targets/cpu/threads/Threads.h"
+#include "transforms/autodiff/Autodiff.h"
+#include "transforms/checks/Checks.h"
+#include "transforms/fusion/Fusion.h"
+#include "transforms/import/Import.h"
+#include "transforms/math/Math.h"
+#include "transforms/nests/Nests.h"
+
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+
+using namespace mlir;
+
+namespace mlirjit {
+namespace {
+
+using S = PassSettings;
+
+constexpr PassOption passOptions[] = {
+    {"optimize", "fuse, tile and vectorise; false at -O0", &S::optimize},
+    {"threads", "run on several threads where that pays", &S::threads},
+    {"checks", "check indices and divisions", &S::checks},
+    {"check-races", "detect races on shared memory", &S::checkRaces},
+    {"check-frees", "fault on a double free, or on returning a freed buffer", &S::checkFrees},
+    {"match-upstream", "keep upstream's results, even wrong ones", &S::matchUpstream},
+    {"deferred", "set a flag, and warn when the function returns", &S::deferWarnings},
+};
+
+/// A pass that calls `function` with the module, and then with these fields of the settings. The
+/// boolean ones become its options. `function` returns a LogicalResult, or void if it cannot fail.
+template <auto function, auto... fields>
+PassDefinition pass(StringLiteral name, StringLiteral description) {
+  auto run = [](ModuleOp module, [[maybe_unused]] const S &settings) -> LogicalResult {
+    if constexpr (std::is_void_v<decltype(function(module, settings.*fields...))>)
+      return function(module, settings.*fields...), success();
+    else
+      return function(module, settings.*fields...);
+  };
+  PassDefinition definition{name, description, run, {}};
+  [[maybe_unused]] auto addOption = [&](auto field) {
+    if constexpr (std::is_same_v<decltype(field), bool S::*>)
+      definition.options.push_back(llvm::find_if(
+          passOptions, [&](const PassOption &option) { return option.field == field; }));
+  };
+  (addOption(fields), ...);
+  return definition;
+}
+
+void inlineElementaryFunctionsFor(ModuleOp module, const Cpu &cpu) {
+  inlineElementaryFunctions(module, cpu.hasFma, cpu.vectorBits);
+}
+
+} // namespace
+
+// Roughly in the order in which Pipeline.cpp runs them.
+ArrayRef<PassDefinition> allPasses() {
+  // clang-format off
+  static const PassDefinition all[] = {
+    pass<flattenModules>("flatten-modules",
+      "Move the contents of nested modules to the top level"),
+    pass<orderUpdates>("order-updates",
+      "Keep a prange loop parallel only if its iterations update disjoint memory"),
+    pass<markLocalContainers>("mark-local-containers",
+      "Mark the stores of memrefs into a memref that never leaves its function"),
+    pass<importKernels>("import-kernels",
+      "Rewrite every form of gpu kernel as a plain gpu.launch"),
+    pass<convertEnzymeToMemRef>("convert-enzyme-to-memref",
+      "Lower Enzyme's caches and gradients to memrefs"),
+    pass<declareDerivatives>("declare-derivatives",
+      "Replace each request for a derivative with a call of a stub that has its effects"),
+    pass<rejectUnknownOps>("reject-unknown-ops",
+      "Fail on an op of an unregistered dialect"),
+    pass<lowerMLProgram>("lower-ml-program",
+      "Lower ml_program's globals and functions to memref and func"),
+    pass<renameReservedSymbols>("rename-reserved-symbols",
+      "Rename the symbols that LLVM or a lowering would take for library functions"),
+    pass<protectArguments>("protect-arguments",
+      "Make tensor arguments read-only, and drop assumptions about alignment"),
+    pass<foldChecks>("fold-checks",
+      "Erase the checks whose condition is the constant true"),
+    pass<ownLoweredAllocations>("own-lowered-allocations",
+      "Have the runtime own the memory that upstream's lowering takes from malloc"),
+    pass<eraseTransformScripts>("erase-transform-scripts",
+      "Erase the ops of the transform and pdl dialects"),
+
+    pass<rewriteScalarOps>("rewrite-scalar-ops",
+      "Replace the index ops that upstream miscompiles, and replace poison with zero"),
+    pass<checkTosaShapes>("check-tosa-shapes",
+      "Check the shapes that the lowering of tosa assumes to agree"),
+    pass<lowerTosa, &S::runPipeline>("lower-tosa",
+      "Lower tosa to linalg, with unsigned casts and infinities handled"),
+    pass<lowerAffineOps, &S::runPipeline>("lower-affine-ops",
+      "Lower affine to scf and arith, with ceildiv correct for every index"),
+    pass<normalizeControlFlow>("normalize-control-flow",
+      "Rewrite switches, selects of tensors, and loop counters that could wrap"),
+    pass<lowerAmbiguousSubViews>("lower-ambiguous-subviews",
+      "Rewrite the rank-reducing subviews of which upstream would drop the wrong axes"),
+    pass<unwrapMasks>("unwrap-masks",
+      "Turn a vector.mask region into an operand of the op inside it"),
+    pass<rewriteVectorOps, &S::matchUpstream>("rewrite-vector-ops",
+      "Rewrite the vector ops that upstream cannot lower, or miscompiles"),
+    pass<checkShapes>("check-shapes",
+      "Check sizes, slices, casts and loop steps"),
+    pass<checkWritesToConstants>("check-writes-to-constants",
+      "Check that no write goes to a constant global"),
+    pass<allowFastMath>("allow-fast-math",
+      "Allow float additions and multiplications to be reassociated and contracted"),
+    pass<prepareForBufferization>("prepare-for-bufferization",
+      "Rewrite the tensor ops that one-shot bufferization rejects or miscompiles"),
+    pass<addFakeOutputReads>("add-fake-output-reads",
+      "Make a linalg op that writes only part of its output appear to read it"),
+    pass<inlineTensorFunctions>("inline-tensor-functions",
+      "Inline functions on tensors, so that their ops can fuse with the caller's"),
+
+    pass<fuseElementwise>("fuse-elementwise",
+      "Fuse elementwise linalg ops on tensors into their consumers"),
+
+    pass<lowerVectorScans>("lower-vector-scans",
+      "Expand vector.scan into slices and arithmetic"),
+    pass<guardBufferization>("guard-bufferization",
+      "Copy the tensors that one-shot bufferization would wrongly overwrite"),
+    pass<bufferizeTensors, &S::runPipeline>("bufferize-tensors",
+      "Run one-shot bufferization, and give each tensor result a buffer of its own"),
+    pass<hoistInvariants>("hoist-invariants",
+      "Move loop-invariant code out of loops, except for divisions that may trap"),
+    pass<densifySparseInputs>("densify-sparse-inputs",
+      "Make the sparse inputs of a generic dense if their implicit zeros affect its result"),
+    pass<zeroInitDenseResults>("zero-init-dense-results",
+      "Compute a sparse result that is only made dense straight into a zeroed tensor"),
+    pass<widenSparseSums>("widen-sparse-sums",
+      "Accumulate sums of sparse tensors in a wider float"),
+    pass<rejectSparseOps>("reject-sparse-ops",
+      "Fail on an op that still has a sparse operand"),
+    pass<defineDerivatives>("define-derivatives",
+      "Differentiate: give each stub from declare-derivatives its body, and inline it"),
+
+    pass<lowerKernels, &S::checkRaces>("lower-kernels",
+      "Lower gpu.launch to loops over blocks and threads, split at barriers"),
+    pass<rejectGpuOps>("reject-gpu-ops",
+      "Fail on a gpu op that is left outside any kernel"),
+    pass<versionLoops>("version-loops",
+      "Give a loop a version without index checks, behind one test"),
+    pass<vectorizeThreads, &S::cpu, &S::checks>("vectorize-threads",
+      "Run a kernel's threads as the lanes of vectors"),
+    pass<lowerIndicesAndOverflows>("lower-indices-and-overflows",
+      "Lower mlirjit.index and exact arithmetic to arithmetic and checks"),
+    pass<forwardCopies>("forward-copies",
+      "Write straight to a copy's target, if that does not overlap the inputs"),
+    pass<lowerLinalgToLoops, &S::cpu, &S::optimize, &S::threads>("lower-linalg-to-loops",
+      "Lower linalg ops on memrefs to fused, tiled, vectorised and parallel loops"),
+    pass<callComplexLibrary>("call-complex-library",
+      "Call libm for the complex functions whose expansions lose precision"),
+    pass<emulateTinyFloats>("emulate-tiny-floats",
+      "Compute with floats of fewer than 16 bits in f64"),
+    pass<expandMath>("expand-math",
+      "Expand the arith and math ops that LLVM lacks, or that upstream lowers inaccurately"),
+    pass<lowerStridedMaskedOps>("lower-strided-masked-ops",
+      "Rewrite masked vector accesses to memory that may not be contiguous"),
+    pass<checkDivisions>("check-divisions",
+      "Check integer divisions for a zero divisor and for overflow"),
+    pass<checkAccesses>("check-accesses",
+      "Check the indices of loads and stores, outside their loops where possible"),
+    pass<checkOpenMP>("check-openmp",
+      "Check the steps of omp loops, and give the loops a static schedule"),
+    pass<placeFaults>("place-faults",
+      "Have each check in a kernel report its block and thread"),
+    pass<lowerParallelLoops, &S::threads>("lower-parallel-loops",
+      "Outline each scf.parallel as a task for the thread pool, or make it sequential"),
+    pass<vectorizeOuterLoops, &S::cpu>("vectorize-outer-loops",
+      "Vectorise a loop that has inner loops and runs along contiguous memory"),
+    pass<lowerWarnings, &S::deferWarnings>("lower-warnings",
+      "Lower mlirjit.warn to a call of the runtime"),
+    pass<planMemory, &S::checkFrees>("plan-memory",
+      "Put each buffer on the stack or the heap, and free it after its last use"),
+    pass<inlineElementaryFunctionsFor, &S::cpu>("inline-elementary-functions",
+      "Expand exp, log, sin and the like in loops into arithmetic that vectorises"),
+    pass<callMathLibrary>("call-math-library",
+      "Call libm for the remaining math ops that LLVM lacks"),
+
+    pass<lowerRequirements>("lower-requirements",
+      "Lower mlirjit.require to a branch and a call of the runtime"),
+    pass<lowerAsserts>("lower-asserts",
+      "Lower cf.assert to a fault"),
+    pass<annotateLoops>("annotate-loops",
+      "Turn our attributes on loops into LLVM loop annotations"),
+    pass<lowerDynamicReshapes>("lower-dynamic-reshapes",
+      "Lower the dynamic memref.expand_shape and collapse_shape ops that upstream cannot"),
+    pass<lowerScf, &S::runPipeline>("lower-scf",
+      "Lower scf to cf, in time that is linear in the length of a block"),
+    pass<lowerToLLVM>("lower-to-llvm",
+      "Convert all remaining ops to the LLVM dialect, allocating through the runtime"),
+    pass<launchTasks>("launch-tasks",
+      "Send the calls of task functions through the thread pool"),
+    pass<unpackNarrowVectors>("unpack-narrow-vectors",
+      "Load and store vectors of sub-byte integers with one byte for each element"),
+    pass<fillSplatsOnLoad>("fill-splats-on-load",
+      "Fill large splat globals in a constructor, to keep them out of the object file"),
+    pass<markRecursion>("mark-recursion",
+      "Disable tail calls, and record where to report a stack overflow"),
+  };
+  // clang-format on
+  return all;
+}
+
+const PassDefinition *findPass(StringRef name) {
+  const PassDefinition *found =
+      llvm::find_if(allPasses(), [&](const PassDefinition &each) { return each.name == name; });
+  return found == allPasses().end() ? nullptr : found;
+}
+
+std::vector<PassDescription> describePasses() {
+  std::vector<PassDescription> descriptions;
+  for (const PassDefinition &definition : allPasses()) {
+    descriptions.push_back({definition.name.str(), definition.description.str(), {}});
+    for (const PassOption *option : definition.options)
+      descriptions.back().options.emplace(option->name, option->description);
+  }
+  return descriptions;
+}
+
+PassSettings::PassSettings(const Options &options, Cpu cpu, Trace *trace)
+    : cpu(cpu), optimize(options.optLevel > 0), threads(options.parallel && optimize),
+      checks(options.checks), checkRaces(options.checkRaces),
+      checkFrees(options.checks && !options.standalone && !options.exportSymbols),
+      matchUpstream(options.standalone) {
+  runPipeline = [trace](ModuleOp module, StringRef pipeline) {
+    PassManager manager(module->getName());
+    manager.enableVerifier(false);
+    if (trace)
+      trace->watch(manager);
+    if (failed(parsePassPipeline(pipeline, manager, llvm::nulls())))
+      llvm::report_fatal_error("this MLIR lacks one of the passes " + pipeline);
+    return manager.run(module);
+  };
+}
+
+} // namespace mlirjit
