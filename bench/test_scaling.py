@@ -24,16 +24,31 @@ def memory(count):
     return "\n".join(["func.func @f(%a: memref<?xf64>, %b: memref<?xf64>) {", *steps, "return }"])
 
 
-@pytest.mark.parametrize("make", [arithmetic, memory])
-def test_compile_10k_ops(race, results, make):
-    names = {"mj": mj, "small": make(10_000), "large": make(100_000)}
+def affine_expression(count):
+    divisions = ("floordiv", "mod", "ceildiv")
+    terms = " + ".join(f"d{i % 2} {divisions[i % 3]} {i + 2}" for i in range(count // 2))
+    return f"""func.func @f(%a: index, %b: index) -> index {{
+      %sum = affine.apply affine_map<(d0, d1) -> ({terms})>(%a, %b)
+      return %sum : index }}"""
+
+
+@pytest.mark.parametrize(
+    ("make", "size", "what"),
+    [
+        (arithmetic, 10_000, "10,000 ops of arithmetic"),
+        (memory, 10_000, "10,000 ops of memory"),
+        (affine_expression, 80, "80 operators of an affine expression"),
+        (affine_expression, 200, "200 operators of an affine expression"),
+    ],
+)
+def test_ten_times_the_size(race, results, make, size, what):
+    names = {"mj": mj, "small": make(size), "large": make(10 * size)}
     statements = {
-        "10k ops": "mj.compile(small, cache=False)",
-        "100k ops": "mj.compile(large, cache=False)",
+        "small": "mj.compile(small, cache=False)",
+        "large": "mj.compile(large, cache=False)",
     }
     race.run(statements, names, 2, seconds=0)
-    what = f"10,000 ops of {make.__name__}"
-    results.row("growth", {"Compiling": what, **race.growth("100k ops")})
+    results.row("growth", {"Compiling": what, **race.growth("large")})
     results.target(
-        f"Compiling ten times {what}: time over that for one", race.speedup("100k ops"), at_most=15
+        f"Compiling ten times {what}: time over that for one", race.speedup("large"), at_most=15
     )

@@ -32,6 +32,7 @@ void optimize(Module &module, TargetMachine &machine, const Options &options) {
   PassInstrumentationCallbacks callbacks;
   OptNoneInstrumentation skipsUnoptimized(/*DebugLogging=*/false);
   skipsUnoptimized.registerCallbacks(callbacks);
+  skipSlpOnLongReductions(callbacks);
   PassBuilder builder(&machine, tuning, std::nullopt, &callbacks);
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;

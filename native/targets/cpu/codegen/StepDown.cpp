@@ -10,6 +10,7 @@
 #include "llvm/Transforms/Scalar/InstSimplifyPass.h"
 #include "llvm/Transforms/Utils/CodeExtractor.h"
 #include "llvm/Transforms/Utils/Mem2Reg.h"
+#include "llvm/Transforms/Vectorize/SLPVectorizer.h"
 
 using namespace llvm;
 
@@ -18,6 +19,7 @@ namespace {
 
 constexpr size_t splitsFrom = 6000, unoptimizedFrom = 24000;
 constexpr unsigned deepestLoop = 24;
+constexpr size_t longestSlpReduction = 32;
 
 /// Memory accesses, calls and branches are what the costly analyses pair up.
 size_t weight(const BasicBlock &block) {
@@ -88,7 +90,34 @@ bool nestsTooDeeply(Function &function) {
                 [](Loop *loop) { return loop->getLoopDepth() > deepestLoop; });
 }
 
+bool hasLongReduction(const BasicBlock &block) {
+  // For each associative instruction, the number of leaves in the tree of which it is the root.
+  DenseMap<const Value *, size_t> leaves;
+  size_t most = 0, loads = 0;
+  for (const Instruction &instruction : block) {
+    loads += isa<LoadInst>(instruction);
+    if (!instruction.isAssociative() || instruction.getType()->isVectorTy())
+      continue;
+    size_t count = 0;
+    for (const Value *operand : {instruction.getOperand(0), instruction.getOperand(1)}) {
+      bool isSubtree = leaves.contains(operand) && operand->hasOneUse() &&
+                       cast<Instruction>(operand)->getOpcode() == instruction.getOpcode();
+      count += isSubtree ? leaves.at(operand) : 1;
+    }
+    leaves[&instruction] = count;
+    most = std::max(most, count);
+  }
+  return most > loads + longestSlpReduction;
+}
+
 } // namespace
+
+void skipSlpOnLongReductions(PassInstrumentationCallbacks &callbacks) {
+  callbacks.registerShouldRunOptionalPassCallback([](StringRef pass, Any unit) {
+    return pass != SLPVectorizerPass::name() ||
+           none_of(*any_cast<const Function *>(unit), hasLongReduction);
+  });
+}
 
 bool stepDownLargeFunctions(Module &module) {
   for (Function *function : to_vector(make_pointer_range(module))) {

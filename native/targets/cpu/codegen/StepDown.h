@@ -2,7 +2,8 @@
 
 namespace llvm {
 class Module;
-}
+class PassInstrumentationCallbacks;
+} // namespace llvm
 
 namespace mlirjit {
 
@@ -10,5 +11,9 @@ namespace mlirjit {
 /// a large function become functions of their own, and are optimised in full. What is then still
 /// very large is not optimised. Returns whether that is so of nearly all the module.
 bool stepDownLargeFunctions(llvm::Module &module);
+
+/// Skips the SLP vectoriser in a function with a long sum, or other reduction, of terms that do not
+/// come from memory. Its search of such a tree takes about cubic time, and has no loads to merge.
+void skipSlpOnLongReductions(llvm::PassInstrumentationCallbacks &callbacks);
 
 } // namespace mlirjit
