@@ -19,7 +19,7 @@ enum class Stage {
   Loops,
   Lowered,
   Translated,
-  /// With entries added, and ready for any LLVM to optimise.
+  /// LLVM IR with the entry functions added, before optimisation.
   Prepared,
   Optimized,
   Assembly,
@@ -45,7 +45,7 @@ struct Options {
   bool explain = false;
   /// Whether the source is LLVM IR, not MLIR.
   bool isLlvm = false;
-  /// As under mlir-runner: no host to poll, and only the top module's functions count.
+  /// Behave as mlir-runner does: add no polls, and ignore nested modules.
   bool standalone = false;
   bool implicitModule = true;
   /// A function that can be called even if it is private.
@@ -54,13 +54,13 @@ struct Options {
   bool exportSymbols = false;
   /// If set, the object is for a C program, which calls function NAME as PREFIX_NAME.
   std::string cPrefix;
-  /// What the code is for. An empty triple is this machine's, and so is an empty CPU.
+  /// The target. An empty triple or CPU means the host's.
   std::string triple, cpu;
   /// Added to the CPU's, as in "+avx2,-fma".
   std::string features;
   /// Whether to assume nothing of the processor. Such a program goes no further than Prepared.
   bool isPortable = false;
-  /// Whether the source is such a program, as bitcode.
+  /// Whether the source is the bitcode of a portable program.
   bool isPrepared = false;
 
   /// Whether the object is for our own loader, in Python.
@@ -78,7 +78,7 @@ public:
   Compilation(std::string source, std::string name, Options options);
   ~Compilation();
 
-  /// Goes on to a later stage. After a failure, only the diagnostics are of use.
+  /// Compiles as far as `stage`. After a failure, only the diagnostics are valid.
   bool advance(Stage stage);
   /// Parses MLIR and runs `Options::pipeline` on it, with no built-in pass or check. Only `print`
   /// may follow.
@@ -109,7 +109,7 @@ struct PassDescription {
 /// Our own passes, which a pipeline may name as it does upstream's.
 std::vector<PassDescription> describePasses();
 
-/// An MLIR program, and those of its functions that are wanted, by their new names.
+/// One input of `combine`. `exports` maps each name in the result to a symbol of this source.
 struct Part {
   std::string source, name;
   std::map<std::string, std::string> exports;
@@ -158,7 +158,8 @@ struct RunnerFlags {
   std::vector<std::string> libraries;
 };
 
-/// Returns what there is to complain of. This alone may end the process: for --help and --version.
+/// Returns an error message, or nothing. This is the only function that may end the process, which
+/// it does for --help and --version.
 std::string parseRunnerFlags(const std::vector<std::string> &arguments, const std::string &version,
                              RunnerFlags &flags);
 

@@ -1,5 +1,7 @@
 #include "api/Api.h"
 
+#include "llvm/Support/MathExtras.h"
+
 #include <link.h>
 
 // The linker puts this at the start of our library.
@@ -15,14 +17,13 @@ std::string buildId() {
   for (const ElfW(Phdr) *segment = segments; segment < segments + header->e_phnum; ++segment) {
     if (segment->p_type != PT_NOTE)
       continue;
-    auto padded = [](size_t bytes) { return (bytes + 3) / 4 * 4; };
     const char *next = __ehdr_start + segment->p_vaddr, *end = next + segment->p_memsz;
     while (next + sizeof(ElfW(Nhdr)) <= end) {
       auto *note = reinterpret_cast<const ElfW(Nhdr) *>(next);
-      const char *content = next + sizeof *note + padded(note->n_namesz);
+      const char *content = next + sizeof *note + llvm::alignTo(note->n_namesz, 4);
       if (note->n_type == NT_GNU_BUILD_ID)
         return {content, note->n_descsz};
-      next = content + padded(note->n_descsz);
+      next = content + llvm::alignTo(note->n_descsz, 4);
     }
   }
   return "";

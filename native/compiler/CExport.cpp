@@ -30,7 +30,7 @@ int64_t elementBytes(StringRef element) {
       .Default(0);
 }
 
-/// A function's plan, as runtime/c_call.h lays it out, and its parameters in C.
+/// Builds a function's argument plan, in the layout of runtime/c_call.h, and its C parameter types.
 class Prototype {
 public:
   explicit Prototype(IRBuilder<> &builder) : builder(builder) {}
@@ -130,7 +130,7 @@ private:
   std::string exportedName(StringRef name) const {
     std::string full = (prefix + "_" + name).str();
     std::replace_if(full.begin(), full.end(), [](char c) { return !isAlnum(c); }, '_');
-    // The program's own symbols are internal by now, and can give way.
+    // The program's own functions are internal by now, so they can be renamed.
     while (GlobalValue *holder = module.getNamedValue(full)) {
       if (holder->hasLocalLinkage() && !isa<GlobalVariable>(holder))
         holder->setName(full + ".own");
@@ -144,14 +144,14 @@ private:
                    GlobalValue::LinkageTypes linkage = GlobalValue::ExternalLinkage) {
     Function *function =
         Function::Create(FunctionType::get(result, parameters, false), linkage, name, module);
-    // These run before the CPU is known to have what the rest of the code uses.
+    // These functions run before the check of CPU features, so they must use only the baseline.
     function->addFnAttr("target-cpu", machine.getTargetTriple().isX86() ? "x86-64" : "generic");
     function->addFnAttr("target-features", "");
     builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", function));
     return function;
   }
 
-  /// Goes on only if the CPU has every feature. Otherwise `leave` ends the function.
+  /// Emits the check of CPU features. `leave` emits the return for when one is missing.
   void requireCpu(function_ref<void(Value *)> leave) {
     Function *function = builder.GetInsertBlock()->getParent();
     BasicBlock *lacking = BasicBlock::Create(module.getContext(), "", function);

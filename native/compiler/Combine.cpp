@@ -1,4 +1,4 @@
-// One program out of chosen functions of several.
+// Links chosen functions of several MLIR modules into one module.
 #include "api/Api.h"
 
 #include "compiler/Guard.h"
@@ -19,7 +19,7 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// Its name is how it is bound, so it cannot be renamed.
+/// An import is bound by its name, so it cannot be renamed.
 bool isImport(SymbolOpInterface symbol) {
   if (auto global = dyn_cast<LLVM::GlobalOp>(*symbol))
     return !global.getValueOrNull() && global.getInitializerRegion().empty();
@@ -93,7 +93,7 @@ private:
           external->setAttr(marks::derivative, FlatSymbolRefAttr::get(rule.getNameAttr()));
   }
 
-  /// To export a global is to have it bound, so that it is the same memory as another Module's.
+  /// Turns a global into a declaration, which the loader binds to the original Module's memory.
   static LogicalResult makeExternal(SymbolOpInterface symbol) {
     if (auto global = dyn_cast<memref::GlobalOp>(*symbol)) {
       global.removeInitialValueAttr();

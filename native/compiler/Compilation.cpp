@@ -13,7 +13,9 @@
 #include "targets/cpu/codegen/Codegen.h"
 #include "targets/cpu/codegen/Target.h"
 
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/BinaryFormat/Magic.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
 
@@ -22,7 +24,8 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// All that is made of MLIR and LLVM objects. After a fatal error it is leaked, not destroyed.
+/// The MLIR and LLVM objects of a compilation. After a fatal error they may be corrupt, so they are
+/// leaked.
 struct Work {
   std::unique_ptr<MLIRContext> mlirContext;
   OwningOpRef<ModuleOp> module;
@@ -71,8 +74,8 @@ struct Compilation::State {
       diagnostics.error(toString(std::move(error)));
       return false;
     }
-    bool isText = !StringRef(source.text).starts_with("ML\xefR") &&
-                  !StringRef(source.text).starts_with("BC\xc0");
+    bool isText = llvm::identify_magic(source.text) != llvm::file_magic::bitcode &&
+                  !isBytecode({source.text, source.name});
     if (isText && !checkTextLimits(source, options.isLlvm, diagnostics))
       return false;
     if (options.isPrepared) {
@@ -90,7 +93,8 @@ struct Compilation::State {
 
   bool readMlir() {
     work->mlirContext = createContext();
-    // Other tools' attributes do no harm, and their ops get a better message from us.
+    // Unknown attributes are harmless, and reject-unknown-ops reports unknown ops more clearly than
+    // the parser would.
     work->mlirContext->allowUnregisteredDialects(!options.standalone);
     diagnostics.listenTo(*work->mlirContext);
     work->module = parseMlir(source, options, *work->mlirContext);
@@ -148,7 +152,7 @@ struct Compilation::State {
     if (!stage && !trace->step(stageNames[0], nullptr, [&] { return start(); }))
       return false;
     while (*stage < target && !diagnostics.hasErrors()) {
-      // Assembly is a dead end beside the road to the object.
+      // Assembly and Object both follow directly from Optimized.
       Stage next = *stage == Stage::Optimized ? target : Stage(int(*stage) + 1);
       if (!trace->step(stageNames[int(next)], nullptr, [&] { return enter(next); }))
         return false;
@@ -200,7 +204,7 @@ bool Compilation::print(std::string &output) {
                                  OpPrintingFlags().assumeVerified().enableDebugInfo(
                                      state->options.isPortable && state->stage == Stage::Input));
     else if (state->options.isPortable && state->stage == Stage::Prepared)
-      // LLVM IR from elsewhere may follow the C conventions of its machine.
+      // The user's LLVM IR may depend on its target's C ABI, so it keeps its triple.
       output = emitBitcode(*state->work->llvmModule, /*namesTarget=*/state->options.isLlvm);
     else
       state->work->llvmModule->print(out, nullptr);

@@ -11,7 +11,7 @@ class MLIRContext;
 
 namespace mlirjit {
 
-/// Collects what MLIR and LLVM have to say, which they would otherwise print or exit on.
+/// Collects the diagnostics of MLIR and LLVM, which would otherwise print them or exit.
 class Diagnostics {
 public:
   void listenTo(mlir::MLIRContext &context);

@@ -13,7 +13,7 @@ using namespace llvm;
 namespace mlirjit {
 namespace {
 
-/// Reads or writes values in the order that the ABI lays them out.
+/// Reads or writes values in consecutive 8-byte slots, as abi/mlirjit_abi.h lays them out.
 class Slots {
 public:
   Slots(IRBuilder<> &builder, Value *base) : builder(builder), base(base) {}

@@ -12,8 +12,8 @@ namespace mlirjit {
 /// Gives a symbol the user's name back. A declaration may merge with another, and be erased.
 void restoreName(llvm::GlobalValue &value);
 
-/// Makes a module fit for a system linker: its symbols get the user's names back, and it brings a
-/// minimal runtime of its own.
+/// Prepares a module for the system linker: restores the user's names, and links in a minimal
+/// runtime.
 void prepareForLinker(llvm::Module &module, const Options &options);
 
 } // namespace mlirjit

@@ -82,7 +82,7 @@ private:
 };
 
 void *runJob(void *data) {
-  // An overflow leaves the handler no room on the stack itself.
+  // After a stack overflow, the signal handler needs a stack of its own.
   char spareStack[64 << 10];
   stack_t spare = {spareStack, 0, sizeof spareStack}, before;
   sigaltstack(&spare, &before);

@@ -64,7 +64,8 @@ void nameGlobal(json::Object &description, StringRef symbol, bool isConstant, bo
   description["external"] = isExternal;
 }
 
-/// The frontend keeps booleans as bytes and integers signless, and says so beside the type.
+/// The frontend stores a bool as a byte and all integers as signless, and records the NumPy type in
+/// an attribute.
 json::Object describeValue(Type type, DictionaryAttr attributes) {
   json::Object description = describeType(type);
   if (auto element = attributes ? attributes.getAs<TypeAttr>(marks::element) : nullptr) {
@@ -109,7 +110,8 @@ Signature describeFunction(FunctionOpInterface function, const BufferUses &uses)
   return signature;
 }
 
-/// Whether a pass has at most made a tensor a memref, or an integer signless.
+/// Whether two types are passed the same way: at most a tensor has become a memref, or an integer
+/// signless.
 bool arePassedAlike(const json::Object &before, const json::Object &after) {
   auto bits = [](const json::Object &value) {
     StringRef element = value.getString("element").value_or("").ltrim("su");
@@ -337,7 +339,7 @@ void Interface::exposeState(llvm::Module &module) {
   for (llvm::GlobalVariable &variable : module.globals()) {
     bool isOwnState = !variable.isDeclaration() && !variable.isConstant();
     hasThreadState |= isOwnState && variable.isThreadLocal();
-    // The dots are LLVM's own lists and OpenMP's locks.
+    // Names that start with `llvm.` or `.gomp` are LLVM's own lists and OpenMP's locks.
     if (!(isOwnState || optional.contains(variable.getName())) || variable.isThreadLocal() ||
         variable.getSection() == MLIRJIT_FILLED_SECTION ||
         variable.getName().starts_with("llvm.") || variable.getName().starts_with(".gomp"))

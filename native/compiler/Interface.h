@@ -1,4 +1,4 @@
-// What a program offers and needs, in the terms of its source.
+// The functions and globals that a program exports and imports, with their source-level types.
 #pragma once
 
 #include "compiler/Parse.h"
@@ -17,17 +17,17 @@ struct Signature {
   std::string text;
   /// One JSON object for each argument and each result.
   llvm::json::Array arguments, results;
-  /// How a Python function's value is made of the results, if not as a flat tuple; as JSON.
+  /// JSON for how the results nest in the Python return value; empty for a flat tuple.
   std::string returns;
   /// Whether its last seven arguments are those of a launch.
   bool isKernel = false;
   /// Whether it may write to a global.
   bool changesState = false;
-  /// Whether it has a type that Python passes as another.
+  /// Whether it takes or returns a vector or a sparse tensor, which Python passes as a dense array.
   bool needsWrapper = false;
-  /// Why there is no entry, if there is none.
+  /// Why the function cannot be called from Python; empty if it can.
   std::string obstacle;
-  /// What a C program calls, in an object for one.
+  /// The exported name, in an object for C.
   std::string cName;
 };
 
@@ -48,18 +48,18 @@ struct Interface {
   llvm::StringSet<> optional;
   /// Whether a constant global may reach a function that writes to it.
   bool lendsConstants = false;
-  /// Whether an argument that the program keeps can be found by its address in the globals.
+  /// Whether arguments escape only into globals, where the host can look for their addresses.
   bool keepsOnlyInGlobals = false;
   bool hasThreadState = false;
   /// Every other global that may change, public or not.
   llvm::json::Array state;
   bool hasConstructors = false, hasDestructors = false;
 
-  /// For a module that has been given its link names.
+  /// Describes a module whose symbols have their link names already.
   void describe(mlir::ModuleOp module, const Source &source, bool bindsOnLoad);
-  /// Follows a pass that may have changed what a function takes and gives.
+  /// Updates the signatures after a pass that may have changed them.
   void update(mlir::ModuleOp module);
-  /// Also gives the module its link names.
+  /// Describes LLVM IR from the user, and gives its symbols their link names.
   void describe(llvm::Module &module);
   /// Adds the imports, and what only the LLVM module has: its globals, and declarations that a pass
   /// or a hook has added.
@@ -70,7 +70,7 @@ struct Interface {
   std::string toJson() const;
 };
 
-/// Of an argument's or a result's description.
+/// These take the JSON description of an argument or a result.
 llvm::StringRef kindOf(const llvm::json::Value &description);
 bool isArray(const llvm::json::Value &description);
 

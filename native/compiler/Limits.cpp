@@ -21,7 +21,7 @@ class Scanner {
 public:
   Scanner(StringRef text, bool isLlvm) : text(text), isLlvm(isLlvm) {}
 
-  /// The first problem, which is at `position`.
+  /// Returns the first limit that is exceeded, or nothing, and leaves `position` there.
   std::string run() {
     for (; position < text.size(); ++position) {
       step(text[position]);
@@ -100,10 +100,10 @@ private:
 
   StringRef text;
   bool isLlvm;
-  /// `reach` also counts the levels inside the alias just named.
+  /// `reach` is `depth` plus the nesting inside the alias that was just used.
   unsigned depth = 0, reach = 0, operators = 0;
   llvm::StringMap<Alias> aliases;
-  /// The one being defined.
+  /// The alias that is being defined, if any.
   Alias *alias = nullptr;
 };
 

@@ -5,10 +5,10 @@
 
 namespace mlirjit {
 
-/// Nesting, aliases and the length of affine expressions. It takes one pass over the text.
+/// Checks nesting, aliases and the length of affine expressions, in one scan before parsing.
 bool checkTextLimits(const Source &source, bool isLlvm, Diagnostics &diagnostics);
 
-/// The sizes of vectors and constants, and the nesting of bytecode.
+/// Checks the sizes of vectors and constants, and the nesting of bytecode, after parsing.
 mlir::LogicalResult checkSizeLimits(mlir::ModuleOp module);
 
 } // namespace mlirjit

@@ -21,7 +21,7 @@ using namespace mlir;
 
 namespace mlirjit {
 
-/// An exporter's `loc(unknown)` or `loc("name")` replaces the only line that we could report.
+/// Gives an op its position in the text if its own location, such as `loc(unknown)`, has no line.
 static void restoreLines(const AsmParserState &parsed, llvm::SourceMgr &files, StringAttr name) {
   for (const AsmParserState::OperationDefinition &definition : parsed.getOpDefs()) {
     if (sourcePosition(definition.op->getLoc()))

@@ -31,9 +31,9 @@ std::unique_ptr<llvm::Module> parseLlvm(const Source &source, const Options &opt
 class ArgumentNames {
 public:
   explicit ArgumentNames(const Source &source);
-  /// Of an argument of a function, with its %; or nothing.
+  /// The name of a function's argument, with its %, or an empty string.
   llvm::StringRef of(mlir::BlockArgument argument);
-  /// Puts them in attributes, for a module that will be printed and parsed again.
+  /// Stores the names in attributes, for a module that will be printed and parsed again.
   void keepIn(mlir::ModuleOp module);
 
 private:

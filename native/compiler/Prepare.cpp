@@ -19,12 +19,13 @@ using namespace llvm;
 namespace mlirjit {
 namespace {
 
-void relaxPromises(Instruction &instruction, const DataLayout &layout) {
-  auto elementAlignment = [&](Type *type, Align promised) {
-    return type->isVectorTy() ? std::min(promised, layout.getABITypeAlign(type->getScalarType()))
-                              : promised;
+void dropUnsafeAssumptions(Instruction &instruction, const DataLayout &layout) {
+  auto elementAlignment = [&](Type *type, Align assumed) {
+    return type->isVectorTy() ? std::min(assumed, layout.getABITypeAlign(type->getScalarType()))
+                              : assumed;
   };
-  // Upstream takes strides to be positive, and a reversed view's are not.
+  // Upstream marks address arithmetic `nuw`, which is false for the negative stride of a reversed
+  // view.
   if (auto *address = dyn_cast<GetElementPtrInst>(&instruction)) {
     address->setNoWrapFlags(address->getNoWrapFlags().withoutNoUnsignedWrap());
   } else if (isa<OverflowingBinaryOperator>(instruction)) {
@@ -56,7 +57,8 @@ void accessAsByte(Instruction &instruction) {
   load->eraseFromParent();
 }
 
-/// Our independent loops name an access group that is still empty.
+/// annotate-loops gives a dependence-free loop an empty access group. This adds its loads and
+/// stores to the group.
 void fillAccessGroups(Function &function) {
   bool hasLoops = false;
   for (Instruction &instruction : instructions(function)) {
@@ -80,7 +82,7 @@ void fillAccessGroups(Function &function) {
   }
 }
 
-void describeRuntime(Module &module) {
+void annotateRuntimeFunctions(Module &module) {
   if (Function *fault = module.getFunction("mlirjit_fault")) {
     fault->setDoesNotReturn();
     fault->addFnAttr(Attribute::Cold);
@@ -110,20 +112,20 @@ void adaptFunction(Function &function, const Options &options) {
     // Otherwise runaway recursion could become a loop that never ends.
     if (options.checks)
       function.addFnAttr("disable-tail-calls", "true");
-    for (StringRef forItsFirstMachine : {"target-cpu", "target-features", "tune-cpu"})
-      function.removeFnAttr(forItsFirstMachine);
+    for (StringRef attribute : {"target-cpu", "target-features", "tune-cpu"})
+      function.removeFnAttr(attribute);
     return;
   }
   for (Instruction &instruction : make_early_inc_range(instructions(function))) {
-    relaxPromises(instruction, function.getDataLayout());
+    dropUnsafeAssumptions(instruction, function.getDataLayout());
     accessAsByte(instruction);
   }
   fillAccessGroups(function);
 }
 
-/// C code may count on its caller to have widened a narrow integer.
+/// The C ABI lets a callee assume that its caller has extended a narrow integer to 32 bits.
 void widenNarrowArguments(Function &declaration, const Interface &interface) {
-  // In the order of the narrow parameters, whichever way the memrefs among them are passed.
+  // One flag for each narrow parameter, since a memref may have become any number of parameters.
   SmallVector<bool> isUnsigned;
   if (auto written = interface.externals.find(declaration.getName().str());
       written != interface.externals.end()) {
@@ -194,7 +196,7 @@ bool prepare(Module &module, const TargetMachine &machine, const Options &option
     else if (!function.isIntrinsic())
       widenNarrowArguments(function, interface);
   }
-  describeRuntime(module);
+  annotateRuntimeFunctions(module);
   if (options.exportSymbols)
     prepareForLinker(module, options);
   else

@@ -28,7 +28,7 @@ void Trace::watch(PassManager &manager) {
 
 bool Trace::step(StringRef name, Operation *changed, function_ref<bool()> work) {
   if (!root && kind == Tracing::Time) {
-    // Made on another thread than the compiler's, the root would count each step twice.
+    // The root timer must be made on the compiler's thread, or each step is counted twice.
     timing.clear();
     root = timing.getRootScope();
   }

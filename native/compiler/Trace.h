@@ -12,9 +12,9 @@ class Trace {
 public:
   explicit Trace(Tracing kind);
 
-  /// For upstream's passes. The manager must not outlast the step that it is made in.
+  /// Instruments `manager`, which must not outlive the current step.
   void watch(mlir::PassManager &manager);
-  /// For our own work. `changed` is the IR that it rewrites, or null if that is not to be shown.
+  /// Times `work`, and prints `changed` if `work` modified it. `changed` may be null.
   bool step(llvm::StringRef name, mlir::Operation *changed, llvm::function_ref<bool()> work);
   void show(llvm::StringRef step, mlir::Operation *ir);
   /// All that has been collected since the last call.

@@ -70,7 +70,8 @@ SmallVector<StringRef> splitSteps(StringRef pipeline) {
   return steps;
 }
 
-/// A bare pass that is meant for functions is put inside them, as mlir-opt does with its flags.
+/// A function pass that is named at the top level is nested implicitly, as by the flags of
+/// mlir-opt.
 LogicalResult addStep(PassManager &manager, StringRef step, std::string &problem) {
   if (StringRef width = step.split("index-bitwidth=").second;
       !width.empty() && !width.starts_with("0") && !width.starts_with("64")) {

@@ -55,7 +55,7 @@ public:
     return std::nullopt;
   }
 
-  /// An activity becomes a string.
+  /// Parses `#enzyme<activity NAME>` as the string NAME.
   Attribute parseAttribute(DialectAsmParser &parser, Type) const override {
     StringRef activity;
     if (parser.parseKeyword("activity"))

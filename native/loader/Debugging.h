@@ -6,7 +6,7 @@
 
 namespace mlirjit {
 
-/// Tells gdb and perf of linked code, for as long as it lives.
+/// Registers linked code with gdb and perf, for as long as this object lives.
 class DebugRegistration {
 public:
   DebugRegistration(std::string object, llvm::jitlink::LinkGraph &graph);

@@ -23,10 +23,10 @@ struct Layout {
   std::unique_ptr<DebugRegistration> debugging;
 };
 
-/// Notes where the linker has put things.
-class Surveyor : public ObjectLinkingLayer::Plugin {
+/// Records the addresses that the linker has chosen.
+class LayoutRecorder : public ObjectLinkingLayer::Plugin {
 public:
-  Surveyor(Layout &layout, std::string objectToDebug)
+  LayoutRecorder(Layout &layout, std::string objectToDebug)
       : layout(layout), objectToDebug(std::move(objectToDebug)) {}
 
   void modifyPassConfig(MaterializationResponsibility &, jitlink::LinkGraph &,
@@ -88,7 +88,7 @@ struct Library::State {
     session = std::make_unique<ExecutionSession>(std::move(*process));
     session->setErrorReporter([this](Error error) { problems += toString(std::move(error)); });
     linker = std::make_unique<ObjectLinkingLayer>(*session);
-    linker->addPlugin(std::make_shared<Surveyor>(layout, debug ? object : ""));
+    linker->addPlugin(std::make_shared<LayoutRecorder>(layout, debug ? object : ""));
 
     JITDylib &library = session->createBareJITDylib("main");
     SymbolMap imports;

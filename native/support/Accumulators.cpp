@@ -15,8 +15,8 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// What an output holds before the body, and all that depends on that. It is empty unless
-/// `passesOn` accepts each op on the way, given which of its operands are among them.
+/// The def-use chain from an output's block argument to its yield. It is empty unless `passesOn`
+/// accepts each op of the chain, given which of that op's operands are in the chain.
 SetVector<Value> chainOf(linalg::LinalgOp op, unsigned output,
                          function_ref<bool(Operation *, ArrayRef<bool>)> passesOn) {
   SetVector<Value> chain;
@@ -36,13 +36,13 @@ SetVector<Value> chainOf(linalg::LinalgOp op, unsigned output,
       chain.insert_range(user->getResults());
     }
   }
-  for (Value link : chain.getArrayRef().drop_front()) {
-    auto carries = llvm::map_to_vector(link.getDefiningOp()->getOperands(),
+  for (Value step : chain.getArrayRef().drop_front()) {
+    auto carries = llvm::map_to_vector(step.getDefiningOp()->getOperands(),
                                        [&](Value operand) { return chain.contains(operand); });
-    if (auto choice = link.getDefiningOp<scf::IfOp>())
+    if (auto choice = step.getDefiningOp<scf::IfOp>())
       carries = {false, chain.contains(choice.thenYield().getOperand(0)),
                  chain.contains(choice.elseYield().getOperand(0))};
-    if (!passesOn(link.getDefiningOp(), carries))
+    if (!passesOn(step.getDefiningOp(), carries))
       return {};
   }
   return chain.size() > 1 && chain.contains(yield->getOperand(output)) ? chain : SetVector<Value>();
@@ -70,8 +70,8 @@ SetVector<Value> narrowChain(linalg::LinalgOp op, unsigned output, FloatType wid
   if (!element || element.getWidth() >= wide.getWidth() ||
       llvm::none_of(llvm::enumerate(op.getStaticLoopRanges()), revisits))
     return {};
-  return chainOf(op, output, [](Operation *link, ArrayRef<bool> carries) {
-    return adds(link, carries) || isa<arith::MulFOp>(link);
+  return chainOf(op, output, [](Operation *step, ArrayRef<bool> carries) {
+    return adds(step, carries) || isa<arith::MulFOp>(step);
   });
 }
 
@@ -130,9 +130,9 @@ linalg::GenericOp widenAccumulators(linalg::LinalgOp op, FloatType wide) {
     mapping.map(op.getBlock()->getArguments(), elements);
     for (Operation &original : *op.getBlock())
       builder.clone(original, mapping);
-    // The links, and then the narrow terms that join them.
-    DenseSet<Value> copies(llvm::from_range, llvm::map_range(widened, [&](Value link) {
-                             return mapping.lookup(link);
+    // Widen the values of the chain, and then extend the narrow terms that feed it.
+    DenseSet<Value> copies(llvm::from_range, llvm::map_range(widened, [&](Value step) {
+                             return mapping.lookup(step);
                            }));
     for (Value copy : copies)
       copy.setType(wide);

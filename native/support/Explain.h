@@ -4,7 +4,7 @@
 
 namespace mlirjit {
 
-/// Adds a line to the report of what was optimised, and of what stopped the rest.
+/// Adds a line to the optimisation report, `mj.report`.
 inline void explain(mlir::Location location, const llvm::Twine &text) {
   mlir::emitRemark(location, text);
 }
@@ -12,7 +12,7 @@ inline void explain(mlir::Location location, const llvm::Twine &text) {
 /// The position in a source file that `location` stands for, or null if it names none.
 mlir::FileLineColLoc sourcePosition(mlir::Location location);
 
-/// "line 12", or what else will name the place in such a line.
+/// Names a location in such a line: "line 12", or "another op" if it has no line.
 std::string describePlace(mlir::Location location);
 
 } // namespace mlirjit

@@ -164,6 +164,11 @@ void branch(Builder &builder, Expr condition, function_ref<void()> ifTrue,
       [&] { return ifFalse(), SmallVector<Value>(); });
 }
 
+OpFoldResult staticOr(int64_t fixed, Value computed) {
+  return ShapedType::isDynamic(fixed) ? OpFoldResult(computed)
+                                      : getAsIndexOpFoldResult(computed.getContext(), fixed);
+}
+
 Expr tripCount(Expr lower, Expr upper, Expr step) {
   return (upper.max(lower) - lower).ceilDiv(step);
 }

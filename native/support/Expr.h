@@ -63,14 +63,14 @@ public:
   Expr max(Expr other) const;
   Expr min(int64_t number) const { return min(integer(number)); }
   Expr max(int64_t number) const { return max(integer(number)); }
-  /// These are for a value that is not negative and a positive divisor, and get no check.
+  /// Unchecked division, for a dividend that is not negative and a positive divisor.
   Expr quotient(Expr divisor) const;
   Expr quotient(int64_t divisor) const { return quotient(integer(divisor)); }
   Expr ceilDiv(Expr divisor) const { return (*this + (divisor - 1)).quotient(divisor); }
   Expr ceilDiv(int64_t divisor) const { return ceilDiv(integer(divisor)); }
   Expr roundUp(int64_t multiple) const { return ceilDiv(multiple) * multiple; }
   Expr select(Expr ifTrue, Expr ifFalse) const;
-  /// The same bits, or for integers the same number, with another element type.
+  /// Change the element type: `bitcast` keeps the bits, and `cast` converts the number.
   Expr bitcast(mlir::Type element) const;
   Expr cast(mlir::Type element) const;
 
@@ -83,13 +83,17 @@ private:
   mlir::Value value;
 };
 
-/// Emits one or both, as `condition` is a constant or not. Returns what the one that runs does.
+/// Emits an `scf.if` and returns its results. If `condition` is a constant, emits only that arm.
 llvm::SmallVector<mlir::Value> choose(Builder &builder, Expr condition,
                                       llvm::function_ref<llvm::SmallVector<mlir::Value>()> ifTrue,
                                       llvm::function_ref<llvm::SmallVector<mlir::Value>()> ifFalse);
 void branch(
     Builder &builder, Expr condition, llvm::function_ref<void()> ifTrue,
     llvm::function_ref<void()> ifFalse = [] {});
+
+/// A size, stride or offset of a view: `fixed` if the type has it as static, and otherwise
+/// `computed`.
+mlir::OpFoldResult staticOr(int64_t fixed, mlir::Value computed);
 
 /// How many times a loop runs; zero where `upper` is not above `lower`.
 Expr tripCount(Expr lower, Expr upper, Expr step);

@@ -1,4 +1,4 @@
-// Keeping the user's names apart from those that lowering and LLVM give a meaning to.
+// Keeps the user's symbols from clashing with those that lowering and LLVM give a meaning to.
 #pragma once
 
 #include "llvm/ADT/StringRef.h"
@@ -7,7 +7,7 @@
 
 namespace mlirjit {
 
-/// Starts the name of a maths function of ours. One on scalars has a twin, NAME.vLANES, on vectors.
+/// The prefix of our outlined maths functions. A scalar one has a vector variant, NAME.vLANES.
 constexpr llvm::StringLiteral mathPrefix = "mlirjit_math.";
 
 /// The name under which a user's symbol is compiled: its own, unless a pass could take it for
@@ -18,7 +18,7 @@ llvm::StringRef userName(llvm::StringRef linkName);
 /// Whether LLVM may turn other code into a call of this function, or know what it does.
 bool isLibraryFunction(llvm::StringRef name);
 
-// What we know of some external functions. Each takes either form of a name.
+// The known effects of some external functions. Each takes a link name or a user's name.
 bool prints(llvm::StringRef function);
 bool onlyReadsMemRefs(llvm::StringRef function);
 bool takesOwnership(llvm::StringRef function);

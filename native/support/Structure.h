@@ -10,7 +10,7 @@ namespace mlirjit {
 /// and lets a write to a tensor result reach whatever the case yielded. LLVM makes a switch again.
 void expandSwitches(mlir::Operation *root);
 
-/// Leaves one block in each region under `root`, or reports where it cannot.
+/// Lifts the unstructured control flow under `root` to scf, or reports where it cannot.
 mlir::LogicalResult liftBlocks(mlir::Operation *root);
 
 /// Replaces an op that runs its one block once by that block.

@@ -4,7 +4,7 @@
 
 namespace mlirjit {
 
-/// The ops of one kind under `root`, inner ones first, so that they can be rewritten one by one.
+/// The ops of one kind under `root`, in post-order, so that the caller may erase each in turn.
 template <typename Op> llvm::SmallVector<Op> collect(mlir::Operation *root) {
   llvm::SmallVector<Op> found;
   root->walk([&](Op op) { found.push_back(op); });

@@ -1,5 +1,5 @@
 // Guards for the folds of MLIR 22 that change a program's result, or crash.
-#include "upstream/Traps.h"
+#include "upstream/Predicates.h"
 #include "upstream/Wrap.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -21,62 +21,62 @@ static bool hasDynamicShape(Type type) {
   return shaped && !shaped.hasStaticShape();
 }
 
-static bool misleadsAsBound(AffineMap map) { return map.getNumResults() > 1 || isSemiAffine(map); }
+static bool isComplexBound(AffineMap map) { return map.getNumResults() > 1 || isSemiAffine(map); }
 
-static bool misfolds(Operation *op) {
+static bool hasFaultyFold(Operation *op) {
   auto isFloat = [](Value value) { return isa<FloatType>(getElementTypeOrSelf(value)); };
   return llvm::TypeSwitch<Operation *, bool>(op)
-      // They would make a constant of dynamic shape.
+      // The fold would make a constant of dynamic shape.
       .Case<arith::XOrIOp, arith::CmpIOp>([](auto op) { return hasDynamicShape(op.getType()); })
-      // The second of two truncations would promise for both that they lose nothing.
+      // Merging two truncations would apply the second one's overflow flags to both.
       .Case([](arith::TruncIOp op) {
         return op.getOverflowFlags() != arith::IntegerOverflowFlags::none &&
                op.getIn().getDefiningOp<arith::TruncIOp>();
       })
-      // Two zeros would give NaN. LLVM folds it rightly.
+      // The fold gives NaN for two zeros. LLVM folds it correctly.
       .Case([](math::Atan2Op) { return true; })
-      // They take (a + b) - b for a, log(exp(z)) for z, and so on.
+      // The folds replace (a + b) - b with a, log(exp(z)) with z, and so on.
       .Case<complex::AddOp, complex::SubOp, complex::MulOp, complex::DivOp, complex::LogOp,
             complex::ExpOp>([](auto) { return true; })
-      // With a zero or a one, they lose a NaN, the sign of a zero, or a broadcast.
+      // With a zero or a one, the folds lose a NaN, the sign of a zero, or a broadcast.
       .Case<tosa::AddOp, tosa::SubOp>(
           [&](auto op) { return hasDynamicShape(op.getType()) || isFloat(op); })
-      // It also multiplies narrow constants before it widens them.
+      // This fold also multiplies narrow constants before it widens them.
       .Case([](tosa::MulOp) { return true; })
-      // The first of two may saturate.
+      // Two negations do not cancel, since the first may saturate.
       .Case([&](tosa::NegateOp op) { return !isFloat(op); })
       // True would become -1.0.
       .Case([](tosa::CastOp op) {
         return getElementTypeOrSelf(op.getType()).isInteger(1) ||
                getElementTypeOrSelf(op.getInput()).isInteger(1);
       })
-      // It would give its operand, though that has another type.
+      // The fold would return the operand, which has another type.
       .Case([](tosa::TransposeOp op) {
         return llvm::is_sorted(op.getPerms()) && op.getInput1().getType() != op.getType();
       })
       .Case([](affine::AffineForOp op) {
-        return misleadsAsBound(op.getLowerBoundMap()) || misleadsAsBound(op.getUpperBoundMap());
+        return isComplexBound(op.getLowerBoundMap()) || isComplexBound(op.getUpperBoundMap());
       })
       .Case([](memref::DimOp op) {
         return hasAmbiguousAxes(op.getSource().getDefiningOp<memref::SubViewOp>());
       })
-      // It takes two views of one type to have the same strides.
+      // The fold assumes that two views of one type have the same strides.
       .Case([](memref::ReinterpretCastOp op) {
         auto [strides, offset] = op.getType().getStridesAndOffset();
         return op.getSource().getType() == op.getType() &&
                (ShapedType::isDynamic(offset) || llvm::any_of(strides, ShapedType::isDynamic));
       })
       .Case<vector::TransferReadOp, vector::TransferWriteOp>(isPartialTransfer)
-      // It takes a slice that starts before an insert to lie apart from it.
+      // The fold assumes that a slice which starts before an insert does not overlap it.
       .Case([](vector::ExtractStridedSliceOp op) {
         return bool(op.getSource().getDefiningOp<vector::InsertStridedSliceOp>());
       })
-      // It crashes on a shuffle of vectors that have no axes.
+      // The fold crashes on a shuffle of 0-d vectors.
       .Case([](vector::ExtractOp op) {
         auto shuffle = op.getSource().getDefiningOp<vector::ShuffleOp>();
         return shuffle && shuffle.getV1VectorType().getRank() == 0;
       })
-      // They would drop a cast that says the stride is one.
+      // The folds would drop the cast that makes the stride one.
       .Case<vector::LoadOp, vector::StoreOp>([](auto op) {
         auto cast = Value(op.getBase()).getDefiningOp<memref::CastOp>();
         return cast && mayBeStrided(cast.getSource());
@@ -85,15 +85,15 @@ static bool misfolds(Operation *op) {
 }
 
 WRAP(LogicalResult, fold, Operation *op, SmallVectorImpl<OpFoldResult> &results) {
-  return misfolds(op) ? failure() : real_fold(op, results);
+  return hasFaultyFold(op) ? failure() : real_fold(op, results);
 }
 
 WRAP(LogicalResult, foldWith, Operation *op, ArrayRef<Attribute> constants,
      SmallVectorImpl<OpFoldResult> &results) {
-  return misfolds(op) ? failure() : real_foldWith(op, constants, results);
+  return hasFaultyFold(op) ? failure() : real_foldWith(op, constants, results);
 }
 
-// It subtracts the bounds in their own width, and reads unsigned numbers as signed.
+// Upstream subtracts the bounds in their own width, and reads unsigned bounds as signed.
 WRAP(std::optional<APInt>, constantTripCount, OpFoldResult lower, OpFoldResult upper,
      OpFoldResult step, bool isSigned,
      function_ref<std::optional<APSInt>(Value, Value, bool)> distance) {
@@ -106,7 +106,8 @@ WRAP(std::optional<APInt>, constantTripCount, OpFoldResult lower, OpFoldResult u
   return real_constantTripCount(lower, upper, step, isSigned, distance);
 }
 
-// It takes e + ((e floordiv q) * q + -1) for e + ((e floordiv q) * q * -1), which is e mod q.
+// Upstream mistakes e + ((e floordiv q) * q + -1) for e + ((e floordiv q) * q * -1), which is e mod
+// q.
 WRAP(AffineExpr, addAffine, const AffineExpr *left, AffineExpr right) {
   auto sum = dyn_cast<AffineBinaryOpExpr>(right);
   if (!sum || sum.getKind() != AffineExprKind::Add || sum.getRHS() != -1 ||

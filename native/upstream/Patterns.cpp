@@ -1,7 +1,7 @@
 // Guards for the rewrite patterns of MLIR 22 that change a program's result, hang or crash. They
 // go in as a set of patterns is frozen, so they hold in every pass, a user's too.
 #include "support/Walk.h"
-#include "upstream/Traps.h"
+#include "upstream/Predicates.h"
 #include "upstream/Wrap.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -19,12 +19,12 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// Whether a pattern must leave an op alone.
-using Trap = bool (*)(Operation *);
+/// Returns true for an op that the pattern must not be applied to.
+using Guard = bool (*)(Operation *);
 
 bool always(Operation *) { return true; }
 
-bool promisesNoOverflow(Operation *op) {
+bool hasOverflowFlags(Operation *op) {
   auto flags = cast<arith::ArithIntegerOverflowFlagsInterface>(op);
   return flags.hasNoSignedWrap() || flags.hasNoUnsignedWrap();
 }
@@ -61,7 +61,7 @@ bool hasSemiAffineMap(Operation *op) {
   return map && isSemiAffine(map.getValue());
 }
 
-bool castsStretchedVector(Operation *op) {
+bool castsBroadcastVector(Operation *op) {
   auto broadcast = op->getOperand(0).getDefiningOp<vector::BroadcastOp>();
   auto source = broadcast ? dyn_cast<VectorType>(broadcast.getSourceType()) : nullptr;
   return source && source.getNumElements() > 1;
@@ -83,7 +83,7 @@ bool convertsElements(Operation *op) {
   return getElementTypeOrSelf(op->getOperand(0)) != getElementTypeOrSelf(op->getOperand(1));
 }
 
-bool measuresPartlyWritten(Operation *dim) {
+bool isDimOfPartlyWrittenOutput(Operation *dim) {
   auto producer = dim->getOperand(0).getDefiningOp<linalg::LinalgOp>();
   return producer && !producer.getIndexingMapMatchingResult(cast<OpResult>(dim->getOperand(0)))
                           .isProjectedPermutation();
@@ -96,7 +96,7 @@ bool holdsNegativeZero(Operation *op) {
   });
 }
 
-bool startsOtherwiseThanAllocated(Operation *op) {
+bool hasInitializedOutput(Operation *op) {
   auto starts = [](linalg::GenericOp generic) {
     return generic && llvm::any_of(generic.getOutputs(), [](Value output) {
              return !output.getDefiningOp<bufferization::AllocTensorOp>();
@@ -108,19 +108,20 @@ bool startsOtherwiseThanAllocated(Operation *op) {
           }));
 }
 
-/// By the name of a pattern's class. tests/upstream has programs that they get wrong.
-const llvm::StringMap<Trap> traps = {
+/// Keyed by the name of the pattern's class. tests/lowering/upstream has programs that the patterns
+/// miscompile.
+const llvm::StringMap<Guard> guards = {
     // The flags would stay, though the sum of the two constants may wrap.
-    {"AddIAddConstant", promisesNoOverflow},
-    {"AddISubConstantRHS", promisesNoOverflow},
-    {"AddISubConstantLHS", promisesNoOverflow},
-    {"SubIRHSAddConstant", promisesNoOverflow},
-    {"SubILHSAddConstant", promisesNoOverflow},
-    {"SubIRHSSubConstantRHS", promisesNoOverflow},
-    {"SubIRHSSubConstantLHS", promisesNoOverflow},
-    {"SubILHSSubConstantRHS", promisesNoOverflow},
-    {"SubILHSSubConstantLHS", promisesNoOverflow},
-    {"MulIMulIConstant", promisesNoOverflow},
+    {"AddIAddConstant", hasOverflowFlags},
+    {"AddISubConstantRHS", hasOverflowFlags},
+    {"AddISubConstantLHS", hasOverflowFlags},
+    {"SubIRHSAddConstant", hasOverflowFlags},
+    {"SubILHSAddConstant", hasOverflowFlags},
+    {"SubIRHSSubConstantRHS", hasOverflowFlags},
+    {"SubIRHSSubConstantLHS", hasOverflowFlags},
+    {"SubILHSSubConstantRHS", hasOverflowFlags},
+    {"SubILHSSubConstantLHS", hasOverflowFlags},
+    {"MulIMulIConstant", hasOverflowFlags},
     // Lost bits would come back.
     {"IndexCastOfIndexCast", followsNarrowing},
     {"IndexCastUIOfIndexCastUI", followsNarrowing},
@@ -133,9 +134,9 @@ const llvm::StringMap<Trap> traps = {
     {"ForallOpSingleOrZeroIterationDimsFolder", isOnTensors},
     {"FoldTensorCastOfOutputIntoForallOp", always},
     {"ForallOpIterArgsFolder", always},
-    // A size is taken for one that it need not be.
+    // Two sizes are assumed equal that need not be.
     {"ForOpTensorCastFolder", always},
-    {"DimOfReifyRankedShapedTypeOpInterface", measuresPartlyWritten},
+    {"DimOfReifyRankedShapedTypeOpInterface", isDimOfPartlyWrittenOutput},
     {"SimplifyAffineOp", hasSemiAffineMap},
     {"SimplifyAffineMinMaxOp", hasSemiAffineMap},
     {"PadSliceOptimization", always},
@@ -144,7 +145,7 @@ const llvm::StringMap<Trap> traps = {
     {"OpWithOffsetSizesAndStridesConstantArgumentFolder", hasAmbiguousAxes},
     {"InsertSliceOpConstantArgumentFolder", hasAmbiguousAxes},
     {"SubViewOpMemRefCastFolder", hasAmbiguousAxes},
-    {"ShapeCastBroadcastFolder", castsStretchedVector},
+    {"ShapeCastBroadcastFolder", castsBroadcastVector},
     // A mask is ignored.
     {"FoldWaw", isPartialTransfer},
     {"TransferReadAfterWriteToBroadcast", isPartialTransfer},
@@ -168,26 +169,26 @@ const llvm::StringMap<Trap> traps = {
     {"DepthwiseConv2DIsMul", always},
     {"FoldFillWithCopy", convertsElements},
     {"FoldConcatsOfFill", always},
-    {"FuseSparseMultiplyOverAdd", startsOtherwiseThanAllocated},
-    // The blocks that are cut off become an op that uses itself, and is rewritten for ever.
+    {"FuseSparseMultiplyOverAdd", hasInitializedOutput},
+    // An unreachable cycle becomes an op that uses its own result, on which the driver never ends.
     {"SimplifyConstCondBranchPred", mayCutOffCycle},
 };
 
 struct GuardedPattern : RewritePattern {
-  GuardedPattern(std::unique_ptr<RewritePattern> inner, Trap trap)
+  GuardedPattern(std::unique_ptr<RewritePattern> inner, Guard guard)
       : RewritePattern(inner->getRootKind()->getStringRef(), inner->getBenefit(),
                        inner->getContext()),
-        inner(std::move(inner)), trap(trap) {
+        inner(std::move(inner)), guard(guard) {
     setDebugName(this->inner->getDebugName());
     addDebugLabels(this->inner->getDebugLabels());
   }
 
   LogicalResult matchAndRewrite(Operation *op, PatternRewriter &rewriter) const override {
-    return trap(op) ? failure() : inner->matchAndRewrite(op, rewriter);
+    return guard(op) ? failure() : inner->matchAndRewrite(op, rewriter);
   }
 
   std::unique_ptr<RewritePattern> inner;
-  Trap trap;
+  Guard guard;
 };
 
 } // namespace
@@ -196,8 +197,9 @@ WRAP(void, freezePatterns, FrozenRewritePatternSet *frozen, RewritePatternSet &&
      ArrayRef<std::string> disabled, ArrayRef<std::string> enabled) {
   for (std::unique_ptr<RewritePattern> &pattern : patterns.getNativePatterns()) {
     StringRef name = pattern->getDebugName().split('<').first;
-    if (Trap trap = traps.lookup(name.substr(name.rfind(':') + 1)); trap && pattern->getRootKind())
-      pattern = std::make_unique<GuardedPattern>(std::move(pattern), trap);
+    if (Guard guard = guards.lookup(name.substr(name.rfind(':') + 1));
+        guard && pattern->getRootKind())
+      pattern = std::make_unique<GuardedPattern>(std::move(pattern), guard);
   }
   real_freezePatterns(frozen, std::move(patterns), disabled, enabled);
 }

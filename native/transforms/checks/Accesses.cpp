@@ -24,68 +24,70 @@ struct Bound {
   Operation *before;
 };
 
-/// How a value changes with one induction variable.
-/// A narrow sum that `Wraps` does so at most once, and is then negative at the loop's end.
-enum class Trend { Fixed, Linear, Monotonic, Wraps, Unknown };
+/// How a value changes with one induction variable, from the best case to the worst. `Wraps` is a
+/// 32-bit sum that wraps at most once, and is then negative in the last iteration.
+enum class Evolution { Invariant, Linear, Monotonic, Wraps, Unknown };
 
 bool isDefinedOutside(Value value, Operation *loop) {
   return !loop->isAncestor(value.getParentRegion()->getParentOp());
 }
 
 /// Whether `op` may be computed ahead of its loop.
-bool isArithmetic(Operation *op) {
+bool isHoistable(Operation *op) {
   // Upstream calls these pure, though they trap on zero.
   if (isa_and_nonnull<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(op))
     return getConstantIntValue(op->getOperand(1)).value_or(0) > 0;
   return op && op->getName().getDialectNamespace() == "arith" && isPure(op);
 }
 
-Trend trendOf(Value value, LoopLikeOpInterface loop, Value variable, int &budget) {
+Evolution evolutionOf(Value value, LoopLikeOpInterface loop, Value variable, int &budget) {
   if (value == variable)
-    return Trend::Linear;
+    return Evolution::Linear;
   if (isDefinedOutside(value, loop) || llvm::is_contained(*loop.getLoopInductionVars(), value))
-    return Trend::Fixed;
+    return Evolution::Invariant;
   Operation *op = value.getDefiningOp();
-  if (--budget < 0 || !isArithmetic(op))
-    return Trend::Unknown;
-  SmallVector<Trend> moving;
+  if (--budget < 0 || !isHoistable(op))
+    return Evolution::Unknown;
+  SmallVector<Evolution> varying;
   for (Value operand : op->getOperands())
-    if (Trend trend = trendOf(operand, loop, variable, budget); trend != Trend::Fixed)
-      moving.push_back(trend);
-  if (moving.empty())
-    return Trend::Fixed;
-  Trend worst = *llvm::max_element(moving);
+    if (Evolution evolution = evolutionOf(operand, loop, variable, budget);
+        evolution != Evolution::Invariant)
+      varying.push_back(evolution);
+  if (varying.empty())
+    return Evolution::Invariant;
+  Evolution worst = *llvm::max_element(varying);
   // In narrower integers, a value could wrap around and be back in range by the last iteration.
   bool isWide = value.getType().isIndex() || value.getType().isInteger(64);
   auto flags = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op);
   if (isa<arith::AddIOp, arith::SubIOp>(op) && (isWide || flags.hasNoSignedWrap()))
-    return moving.size() == 1 || worst == Trend::Linear ? worst : Trend::Unknown;
-  if (moving.size() > 1)
-    return Trend::Unknown;
+    return varying.size() == 1 || worst == Evolution::Linear ? worst : Evolution::Unknown;
+  if (varying.size() > 1)
+    return Evolution::Unknown;
   if (isa<arith::AddIOp, arith::SubIOp>(op)) {
     auto lower = loop.getSingleLowerBound();
     return value.getType().isInteger(32) && lower && getConstantIntValue(*lower).value_or(-1) >= 0
-               ? std::max(worst, Trend::Wraps)
-               : Trend::Unknown;
+               ? std::max(worst, Evolution::Wraps)
+               : Evolution::Unknown;
   }
   bool widens = isa<arith::ExtSIOp>(op) || (isa<arith::IndexCastOp>(op) && isWide);
   if (widens || (isa<arith::MulIOp>(op) && isWide))
     return worst;
   bool isMonotonic = isa<arith::MinSIOp, arith::MaxSIOp>(op) ||
                      (isa<arith::DivSIOp>(op) && getConstantIntValue(op->getOperand(1)));
-  return isMonotonic && worst != Trend::Wraps ? std::max(worst, Trend::Monotonic) : Trend::Unknown;
+  return isMonotonic && worst != Evolution::Wraps ? std::max(worst, Evolution::Monotonic)
+                                                  : Evolution::Unknown;
 }
 
-Trend trendOf(Value value, LoopLikeOpInterface loop, Value variable) {
+Evolution evolutionOf(Value value, LoopLikeOpInterface loop, Value variable) {
   int budget = 64;
-  return trendOf(value, loop, variable, budget);
+  return evolutionOf(value, loop, variable, budget);
 }
 
-/// On a product at the end of a loop. If it wrapped around, it could be in bounds there though it
-/// was not on the way.
-constexpr llvm::StringLiteral saturating = "mlirjit.saturating";
+/// Marks a product that is recomputed for a loop's last iteration. It must saturate: if it wrapped,
+/// it could be in bounds there though earlier iterations are not.
+constexpr llvm::StringLiteral saturating = "saturating";
 
-/// `mapping` has the values of the loop's variables.
+/// Recomputes `value` before `loop`, with the induction variables replaced as in `mapping`.
 Value recompute(Builder &builder, Value value, LoopLikeOpInterface loop, IRMapping &mapping) {
   if (Value known = mapping.lookupOrNull(value))
     return known;
@@ -96,7 +98,7 @@ Value recompute(Builder &builder, Value value, LoopLikeOpInterface loop, IRMappi
     recompute(builder, operand, loop, mapping);
   Operation *copy = builder.clone(*op, mapping);
   if (isa<arith::MulIOp>(op) && llvm::any_of(*loop.getLoopInductionVars(), [&](Value variable) {
-        return trendOf(value, loop, variable) != Trend::Fixed;
+        return evolutionOf(value, loop, variable) != Evolution::Invariant;
       }))
     marked(copy, saturating);
   auto isSmall = [](Value factor) {
@@ -126,8 +128,8 @@ void saturate(arith::MulIOp op) {
 class AccessChecker {
 public:
   explicit AccessChecker(ModuleOp module) {
-    // Leaving early, or doing something visible, must not be overtaken by a later iteration's
-    // fault.
+    // No check is hoisted out of a loop that may exit early or has a visible effect, since a later
+    // iteration's fault would then come first.
     module.walk([&](Operation *op) {
       if (!isa<PlaceOp, CallOpInterface, cf::AssertOp, vector::PrintOp>(op))
         return;
@@ -169,8 +171,8 @@ private:
   Value size(Value buffer, int64_t axis) { return sizes.dim(buffer, axis); }
 
   void checkIndex(Value buffer, int64_t axis, Value index, Value skip = nullptr) {
-    place({index, size(buffer, axis), skip, access},
-          ("index {0} is out of bounds for axis " + Twine(axis) + " of size {1}").str());
+    insertCheck({index, size(buffer, axis), skip, access},
+                ("index {0} is out of bounds for axis " + Twine(axis) + " of size {1}").str());
   }
 
   void checkIndices(Value buffer, ValueRange indices, Value skip = nullptr) {
@@ -178,10 +180,10 @@ private:
       checkIndex(buffer, axis, index, skip);
   }
 
-  /// The position of `indices` in the memory that a vector may run through, and where that ends.
-  /// Upstream lets a vector run on into the next row, which is sound in a dense memref.
-  std::pair<Expr, Expr> run(Builder &builder, Value buffer, ValueRange indices,
-                            Value skip = nullptr) {
+  /// The linear position of `indices`, and the size to check it against. Upstream lets a vector run
+  /// on into the next row, which is valid in a contiguous memref.
+  std::pair<Expr, Expr> linearize(Builder &builder, Value buffer, ValueRange indices,
+                                  Value skip = nullptr) {
     int64_t last = indices.size() - 1;
     bool isDense = cast<MemRefType>(buffer.getType()).getLayout().isIdentity();
     int64_t first = isDense ? 0 : last;
@@ -207,8 +209,8 @@ private:
       checkIndex(buffer, axis,
                  Expr(builder, indices[axis]) + (type.getDimSize(type.getRank() - i) - 1));
     }
-    auto [position, end] = run(builder, buffer, indices);
-    place({position + (type.getShape().back() - 1), end, nullptr, access}, pastTheEnd);
+    auto [position, end] = linearize(builder, buffer, indices);
+    insertCheck({position + (type.getShape().back() - 1), end, nullptr, access}, pastTheEnd);
   }
 
   /// Finds the lowest and highest element that an active lane touches.
@@ -230,9 +232,9 @@ private:
     };
     Expr lowest = extreme(vector::CombiningKind::MINSI, INT64_MAX);
     Expr highest = extreme(vector::CombiningKind::MAXSI, INT64_MIN);
-    auto [position, end] = run(builder, buffer, indices, highest < lowest);
+    auto [position, end] = linearize(builder, buffer, indices, highest < lowest);
     for (Expr lane : {lowest, highest})
-      place({position + lane, end, highest < lowest, access}, pastTheEnd);
+      insertCheck({position + lane, end, highest < lowest, access}, pastTheEnd);
   }
 
   void checkPacked(Value buffer, ValueRange indices, Value mask) {
@@ -243,13 +245,13 @@ private:
     Value ones =
         arith::IndexCastUIOp::create(builder, maskType.clone(builder.getIndexType()), mask);
     Expr count(builder, vector::ReductionOp::create(builder, vector::CombiningKind::ADD, ones));
-    auto [position, end] = run(builder, buffer, indices, count == 0);
+    auto [position, end] = linearize(builder, buffer, indices, count == 0);
     for (Expr element : {position, position + (count - 1)})
-      place({element, end, count == 0, access}, pastTheEnd);
+      insertCheck({element, end, count == 0, access}, pastTheEnd);
   }
 
-  /// By now a transfer is a row at most, along the last axis. It may run past the end unless it
-  /// says otherwise, but never before the start.
+  /// By now a transfer is at most one-dimensional, along the last axis. Unless it is `in_bounds` it
+  /// may run past the end, but it may never start before the beginning.
   void checkTransfer(VectorTransferOpInterface transfer) {
     Value buffer = transfer.getBase();
     ValueRange indices = transfer.getIndices();
@@ -274,14 +276,15 @@ private:
           first +
           Expr(builder, vector::ReductionOp::create(builder, vector::CombiningKind::MINSI, active));
     }
-    place({first, Expr::index(builder, INT64_MAX), skip, access}, "index {0} is negative");
+    insertCheck({first, Expr::index(builder, INT64_MAX), skip, access}, "index {0} is negative");
   }
 
   void checkPosition(VectorType type, ArrayRef<OpFoldResult> position) {
     Builder builder = here();
     for (auto [axis, at] : llvm::enumerate(position))
       if (auto index = dyn_cast<Value>(at); index && !type.isScalable())
-        place({index, Expr::index(builder, type.getDimSize(axis)), nullptr, access}, pastTheEnd);
+        insertCheck({index, Expr::index(builder, type.getDimSize(axis)), nullptr, access},
+                    pastTheEnd);
   }
 
   static bool isSameNumber(Value a, Value b) {
@@ -290,8 +293,8 @@ private:
                       x.getConstantIndex() == y.getConstantIndex());
   }
 
-  /// A loop's own variable, against the size that the loop runs up to.
-  static bool isPlainlyInside(Value index, Value limit) {
+  /// Whether `index` is an induction variable whose loop stays within [0, limit).
+  static bool isTriviallyInBounds(Value index, Value limit) {
     auto variable = dyn_cast<BlockArgument>(index);
     Operation *owner = variable ? variable.getOwner()->getParentOp() : nullptr;
     if (!isa_and_nonnull<scf::ForOp, scf::ParallelOp>(owner))
@@ -306,13 +309,13 @@ private:
                                              getConstantIntValue(limit).value_or(-1);
   }
 
-  void place(Bound bound, StringRef message, int copiesLeft = 16) {
-    if (isPlainlyInside(bound.index, bound.limit) ||
-        !placed.insert({bound.before->getBlock(), bound.index, bound.limit, bound.skip}).second)
+  void insertCheck(Bound bound, StringRef message, int copiesLeft = 16) {
+    if (isTriviallyInBounds(bound.index, bound.limit) ||
+        !checked.insert({bound.before->getBlock(), bound.index, bound.limit, bound.skip}).second)
       return;
     SmallVector<Bound> ends = hoist(bound, copiesLeft);
     for (Bound end : ends)
-      place(end, message, copiesLeft / ends.size());
+      insertCheck(end, message, copiesLeft / ends.size());
     if (!ends.empty())
       return;
     Builder builder(access->getLoc(), bound.before);
@@ -331,9 +334,9 @@ private:
     return bound.skip ? inside | Expr(builder, bound.skip) : inside;
   }
 
-  /// An access under a condition may be out of bounds in just the iterations that skip it, so its
-  /// check must stay. But if all such in a loop are in bounds throughout, this i1 says so, and LLVM
-  /// makes a version of the loop with no checks.
+  /// The check of a conditional access cannot be hoisted, since the access may be out of bounds in
+  /// just the iterations that skip it. This returns an i1 that holds if all such accesses of the
+  /// loop are in bounds in every iteration. LLVM unswitches on it, to give a loop with no checks.
   Value proveForWholeLoop(Bound bound) {
     while (isa<scf::IfOp>(bound.before->getParentOp()))
       bound.before = bound.before->getParentOp();
@@ -346,7 +349,7 @@ private:
     Expr all = before ? Expr(builder, before) : Expr::boolean(builder, true);
     for (Bound end : ends)
       all = all & holds(builder, end);
-    // Not folded, so that it is an op of its own whose uses are all ours.
+    // Not folded, so that the proof is a distinct op whose uses can all be replaced.
     Value proof = arith::AndIOp::create(builder, all.get(), all.get());
     if (before)
       before.replaceUsesWithIf(
@@ -354,7 +357,8 @@ private:
     return proofs[loop] = proof;
   }
 
-  /// The same bound at the corners of the loop around it; nothing if that would not be the same.
+  /// The equivalent bounds before the enclosing loop, one for each corner of its iteration space.
+  /// Empty if the bound cannot be hoisted.
   SmallVector<Bound> hoist(Bound bound, int mostCopies) {
     Operation *parent = bound.before->getParentOp();
     auto plain = dyn_cast<scf::ForOp>(parent);
@@ -365,16 +369,17 @@ private:
     SmallVector<Value> variables = *loop.getLoopInductionVars();
     SmallVector<bool> moves;
     for (Value variable : variables) {
-      Trend trend = trendOf(bound.index, loop, variable);
-      if (trend == Trend::Unknown || trendOf(bound.limit, loop, variable) != Trend::Fixed ||
-          (bound.skip && trendOf(bound.skip, loop, variable) != Trend::Fixed))
+      Evolution evolution = evolutionOf(bound.index, loop, variable);
+      if (evolution == Evolution::Unknown ||
+          evolutionOf(bound.limit, loop, variable) != Evolution::Invariant ||
+          (bound.skip && evolutionOf(bound.skip, loop, variable) != Evolution::Invariant))
         return {};
-      moves.push_back(trend != Trend::Fixed);
+      moves.push_back(evolution != Evolution::Invariant);
     }
     if (int count = llvm::count(moves, true); count > 4 || 1 << count > mostCopies)
       return {};
 
-    const Corners &ends = cornersOf(loop);
+    const LoopRange &ends = rangeOf(loop);
     Builder builder(access->getLoc(), parent);
     SmallVector<IRMapping, 2> corners(1);
     for (auto [axis, variable] : llvm::enumerate(variables)) {
@@ -395,13 +400,13 @@ private:
     });
   }
 
-  struct Corners {
+  struct LoopRange {
     SmallVector<Value> first, last;
     Value isEmpty;
   };
 
-  const Corners &cornersOf(LoopLikeOpInterface loop) {
-    Corners &ends = corners[loop];
+  const LoopRange &rangeOf(LoopLikeOpInterface loop) {
+    LoopRange &ends = corners[loop];
     if (ends.isEmpty)
       return ends;
     Builder builder(loop.getLoc(), loop);
@@ -426,9 +431,9 @@ private:
   Operation *access = nullptr;
   DenseSet<Operation *> observable;
   Sizes sizes;
-  DenseMap<Operation *, Corners> corners;
+  DenseMap<Operation *, LoopRange> corners;
   DenseMap<Operation *, Value> proofs;
-  DenseSet<std::tuple<Block *, Value, Value, Value>> placed;
+  DenseSet<std::tuple<Block *, Value, Value, Value>> checked;
 };
 
 } // namespace

@@ -1,25 +1,27 @@
-// Run-time checks. Each one that fails reports a fault at the location of the op it guards.
+// Passes that insert run-time checks. A check is an `mlirjit.require` at the location of the op
+// that it guards. Ops that are marked `mlirjit.safe` are skipped.
 #pragma once
 
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlirjit {
 
-/// Sizes, slices, casts and loop steps. This runs before simplification, which takes all of them
-/// on trust.
+/// Checks sizes, slices, casts and loop steps. It must run before canonicalisation, which assumes
+/// that they are valid.
 void checkShapes(mlir::ModuleOp module);
 
-/// The same for the tosa ops whose lowering takes the shapes of its operands to agree.
+/// Checks the shapes that the lowering of tosa assumes to agree.
 void checkTosaShapes(mlir::ModuleOp module);
 
-/// Only a module in which a constant global can reach a write pays for this.
+/// Checks that no write goes to a constant global. It adds nothing unless such a global can reach a
+/// write.
 void checkWritesToConstants(mlir::ModuleOp module);
 
-/// The indices of loads and stores. Where an index moves steadily with its loop, only the first and
-/// last iterations are checked, ahead of the loop, which can then be vectorised.
+/// Checks the indices of loads and stores. For an index that is monotonic in a loop, it checks only
+/// the first and last iterations, before the loop, which can then be vectorised.
 void checkAccesses(mlir::ModuleOp module);
 
-/// Integer division by zero, and of the lowest value by -1.
+/// Checks for integer division by zero, and of the lowest value by -1.
 void checkDivisions(mlir::ModuleOp module);
 
 /// Checks the steps of omp loops, and gives them a static schedule: libomp cannot recover once a

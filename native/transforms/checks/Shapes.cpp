@@ -81,7 +81,7 @@ public:
         .Case([&](sparse_tensor::ConvertOp convert) { checkCoordinateWidth(convert); })
         .Case([&](tensor::PadOp pad) { checkPadding(pad); })
         .Case([&](tensor::InsertOp insert) {
-          // The sparsifier takes coordinates on trust.
+          // The sparsifier does not check coordinates.
           if (insert.getType().getEncoding())
             checkElement(insert.getDest(), insert.getIndices());
         })
@@ -120,8 +120,8 @@ private:
       require(actual == expected, what + " is {0}, expected {1}", {actual.get(), expected.get()});
   }
 
-  /// A product that wrapped around could pass for a small one.
-  Expr times(Expr a, Expr b) {
+  /// Checks for overflow, since a product that wrapped could pass a later check.
+  Expr checkedMul(Expr a, Expr b) {
     auto isTrivial = [](Expr x) {
       return x.constant() && (*x.constant() == 0 || *x.constant() == 1);
     };
@@ -136,8 +136,8 @@ private:
     return a * b;
   }
 
-  /// Of two numbers that are not negative.
-  Expr plus(Expr a, Expr b) {
+  /// Both operands must be non-negative.
+  Expr checkedAdd(Expr a, Expr b) {
     require(a + b >= 0, "{0} plus {1} overflows", {a.get(), b.get()});
     return a + b;
   }
@@ -186,7 +186,7 @@ private:
       bool isSmall = getConstantIntValue(low).value_or(INT64_MAX) < boundlessSize &&
                      getConstantIntValue(high).value_or(INT64_MAX) < boundlessSize;
       if (!isSmall || !pad.getResultType().isDynamicDim(axis))
-        requireResultSize(axis, plus(plus(index(low), index(high)), size));
+        requireResultSize(axis, checkedAdd(checkedAdd(index(low), index(high)), size));
     }
   }
 
@@ -314,7 +314,7 @@ private:
     for (auto [axis, offset, size, stride] :
          llvm::enumerate(slice.getMixedOffsets(), slice.getMixedSizes(), slice.getMixedStrides())) {
       Expr limit = dim(whole, axis), first = index(offset), count = index(size);
-      for (Expr end : {first, first + times(count - 1, index(stride))})
+      for (Expr end : {first, first + checkedMul(count - 1, index(stride))})
         require((count == 0) | end.below(limit),
                 "index {0} is out of bounds for axis " + Twine(axis) + " of size {1}",
                 {end.get(), limit.get()}, MLIRJIT_FAULT_INDEX);
@@ -338,7 +338,7 @@ private:
     for (auto [axis, group] : llvm::enumerate(groups)) {
       Expr product = index(1);
       for (int64_t part : group)
-        product = times(product, index(sizes[part]));
+        product = checkedMul(product, index(sizes[part]));
       requireEqual(dim(source, axis), product, "size " + Twine(axis) + " of the source");
     }
   }
@@ -378,7 +378,7 @@ private:
   Expr product(Expr count, function_ref<Expr(Value)> factor) {
     Value zero = index(0), one = index(1);
     auto step = [&](OpBuilder &, Location, Value i, ValueRange partial) {
-      Value next = times({builder, partial[0]}, factor(i));
+      Value next = checkedMul({builder, partial[0]}, factor(i));
       scf::YieldOp::create(builder, next);
     };
     return {builder, scf::ForOp::create(builder, zero, count.get(), one, one, step).getResult(0)};
@@ -398,7 +398,7 @@ private:
       for (int64_t axis = 0; axis < typeOf(result).getRank(); ++axis) {
         Expr size = given(index(axis));
         requireResultSize(axis, size);
-        count = times(count, size);
+        count = checkedMul(count, size);
       }
     } else {
       require(rank <= MLIRJIT_MAX_RANK, "a rank of {0} is too high", rank.get());
@@ -407,7 +407,8 @@ private:
     requireEqual(elementCount(source), count, "the number of elements");
   }
 
-  /// Only of a whole allocation, or of an array from the host, do we know where the memory ends.
+  /// Checks the view only if the extent of its memory is known: for an allocation, a global, or a
+  /// public function's argument.
   void checkReinterpretation(memref::ReinterpretCastOp cast) {
     // The new offset counts from the start of the memory, whatever view the source is of that.
     Value source = cast.getSource();
@@ -432,13 +433,13 @@ private:
     for (OpFoldResult size : cast.getMixedSizes())
       isEmpty = isEmpty | (index(size) == 0);
     auto [low, high] =
-        reachOf(cast.getMixedOffsets()[0], cast.getMixedSizes(), cast.getMixedStrides());
+        offsetRange(cast.getMixedOffsets()[0], cast.getMixedSizes(), cast.getMixedStrides());
     Expr start = index(0), count = elementCount(source);
     if (!type.getLayout().isIdentity()) {
       auto layout = memref::ExtractStridedMetadataOp::create(builder, source);
       auto [first, last] =
-          reachOf(layout.getConstifiedMixedOffset(), layout.getConstifiedMixedSizes(),
-                  layout.getConstifiedMixedStrides());
+          offsetRange(layout.getConstifiedMixedOffset(), layout.getConstifiedMixedSizes(),
+                      layout.getConstifiedMixedStrides());
       start = first;
       count = (count == 0).select(count, last - first + 1);
     }
@@ -448,12 +449,13 @@ private:
   }
 
   /// The lowest and the highest offset of an element.
-  std::pair<Expr, Expr> reachOf(OpFoldResult offset, ArrayRef<OpFoldResult> sizes,
-                                ArrayRef<OpFoldResult> strides) {
+  std::pair<Expr, Expr> offsetRange(OpFoldResult offset, ArrayRef<OpFoldResult> sizes,
+                                    ArrayRef<OpFoldResult> strides) {
     Expr low = index(offset), high = low;
     for (auto [size, stride] : llvm::zip(sizes, strides)) {
-      // Any more is out of bounds already, and could wrap around in the sum.
-      Expr reach = times(index(size) - 1, index(stride)).max(-boundlessSize).min(boundlessSize);
+      // Clamped, so that the sum cannot wrap. A larger reach is out of bounds anyway.
+      Expr reach =
+          checkedMul(index(size) - 1, index(stride)).max(-boundlessSize).min(boundlessSize);
       low = low + reach.min(0);
       high = high + reach.max(0);
     }
@@ -467,7 +469,7 @@ private:
           packing.getOuterDimsPerm().empty() ? position : packing.getOuterDimsPerm()[position];
       Expr tile = tiles.contains(axis) ? index(tiles[axis]) : index(1);
       require(tile > 0, "a tile of {0} is not positive", tile.get());
-      Expr room = times(dim(packed, position), tile), size = dim(plain, axis);
+      Expr room = checkedMul(dim(packed, position), tile), size = dim(plain, axis);
       require(size <= room, "size " + Twine(axis) + " is {0}, but its tiles hold {1}",
               {size.get(), room.get()});
     }
@@ -482,7 +484,7 @@ private:
     auto sizes = getMixedValues(view.getType().getShape(), view.getSizes(), builder);
     checkNotNegative(sizes, "size");
     for (OpFoldResult size : sizes)
-      bytes = times(bytes, index(size));
+      bytes = checkedMul(bytes, index(size));
     Expr start(builder, view.getByteShift()), limit = dim(view.getSource(), 0);
     require(start.below(limit + 1), "the view starts at byte {0} of {1}",
             {start.get(), limit.get()}, MLIRJIT_FAULT_INDEX);
@@ -498,7 +500,7 @@ private:
     }
   }
 
-  /// Simplification would answer these without looking at the indices.
+  /// Canonicalisation would fold these reads without looking at their indices.
   void checkFoldableRead(tensor::ExtractOp extract) {
     Value source = extract.getTensor();
     SplatElementsAttr splat;
@@ -506,7 +508,7 @@ private:
         !isa_and_nonnull<linalg::FillOp, tensor::SplatOp, tensor::GenerateOp, tensor::InsertOp>(
             source.getDefiningOp()))
       return;
-    // In a loop, that would cost a branch on each trip for what is nearly always a real read.
+    // In a loop such a read is seldom folded, so check-accesses covers it, and more cheaply.
     if (source.getDefiningOp<tensor::InsertOp>() && op->getParentOfType<LoopLikeOpInterface>())
       return;
     checkElement(source, extract.getIndices());
@@ -552,7 +554,7 @@ private:
     unsigned bits = upper.type().isIndex() ? 64 : upper.type().getIntOrFloatBitWidth();
     if (bits > 64)
       return;
-    // The room above a bound is the same number whether or not it has a sign.
+    // The distance from a bound to the largest value is the same for signed and unsigned bounds.
     Expr top = upper.integer(isUnsigned ? -1 : llvm::maxIntN(bits));
     branch(builder,
            (top - upper).below(step - 1) & (isUnsigned ? lower.below(upper) : lower < upper), [&] {

@@ -55,8 +55,8 @@ void separateUnrankedOperands(ModuleOp module) {
   }
 }
 
-/// Bufferization takes a write at constant zeros to cover its tensor, and drops the old contents,
-/// even if the write has a mask or a lower rank. It is careful with an index that it cannot see.
+/// Bufferization assumes that a write at constant zeros covers its whole tensor, and drops the old
+/// contents, even if the write has a mask or a lower rank. This hides the zero from it.
 void keepUnwrittenElements(vector::TransferWriteOp write) {
   if (!isa<TensorType>(write.getShapedType()) || write.getIndices().empty() ||
       (!write.getMask() && write.getPermutationMap().isIdentity()))
@@ -67,7 +67,7 @@ void keepUnwrittenElements(vector::TransferWriteOp write) {
     first.set(arith::AddIOp::create(builder, first.get(), first.get()));
 }
 
-/// The analysis does not follow what two trips round a cycle of blocks may share.
+/// Bufferization's analysis misses aliasing between the iterations of a cycle of blocks.
 void copyAtBranch(BranchOpInterface branch) {
   Builder builder(branch.getLoc(), branch);
   for (OpOperand &operand : branch->getOpOperands())
@@ -76,7 +76,7 @@ void copyAtBranch(BranchOpInterface branch) {
       operand.set(bufferization::AllocTensorOp::create(builder, type, ValueRange(), operand.get()));
 }
 
-/// It misses a write to a block's argument that is made in another block.
+/// Bufferization's analysis misses a write to a block argument from another block.
 void copyOnEntry(Block *block) {
   for (BlockArgument argument : block->getArguments()) {
     auto type = dyn_cast<RankedTensorType>(argument.getType());

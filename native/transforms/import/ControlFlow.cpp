@@ -12,7 +12,7 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// As an elementwise op, it would need both tensors to have one shape.
+/// Lowered as an elementwise op, the select would need both tensors to have the same shape.
 void selectByBranch(arith::SelectOp op) {
   auto type = dyn_cast<TensorType>(op.getType());
   if (!type || type.hasStaticShape() || isa<TensorType>(op.getCondition().getType()))
@@ -49,7 +49,8 @@ void widenCounter(scf::ForOp loop) {
   counter.replaceAllUsesExcept(narrow, narrow);
 }
 
-/// On the way to LLVM, a switch with no cases loses its operands, and a case its bits past 64.
+/// Upstream's lowering drops the operands of a switch with no cases, and truncates cases to 64
+/// bits.
 void narrowSwitch(cf::SwitchOp op) {
   Builder builder(op.getLoc(), op);
   if (op.getCaseDestinations().empty()) {

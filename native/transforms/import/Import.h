@@ -87,7 +87,7 @@ mlir::LogicalResult lowerTosa(mlir::ModuleOp module, const PipelineRunner &runPi
 /// Lowers ml_program's globals and functions to memref and func.
 mlir::LogicalResult lowerMLProgram(mlir::ModuleOp module);
 
-// Tensors.cpp, Inline.cpp, Bufferization.cpp and Results.cpp
+// Tensors.cpp, Inline.cpp, Bufferization.cpp and TensorResults.cpp
 
 /// A `tensor.empty` of `type`, with the dynamic sizes of `shaped`.
 mlir::Value emptyLike(Builder &builder, mlir::RankedTensorType type, mlir::Value shaped);

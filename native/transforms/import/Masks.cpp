@@ -1,8 +1,8 @@
-// Masked vector ops, whose lowerings upstream drop a mask, turn it round, or ignore a stride.
+// Masked vector ops whose upstream lowering drops the mask, transposes it, or ignores a stride.
 #include "transforms/import/Import.h"
 
 #include "support/Walk.h"
-#include "upstream/Traps.h"
+#include "upstream/Predicates.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -14,8 +14,8 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// For a maximum or minimum, fills the lanes that are off with an infinity that cannot win.
-template <typename Op> bool fillOffLanes(Builder &builder, Operation *inner, Expr mask) {
+/// For a maximum or minimum, fills the inactive lanes with the identity, an infinity.
+template <typename Op> bool fillInactiveLanes(Builder &builder, Operation *inner, Expr mask) {
   auto op = dyn_cast<Op>(inner);
   if (!op || (op.getKind() != vector::CombiningKind::MAXIMUMF &&
               op.getKind() != vector::CombiningKind::MINIMUMF))
@@ -26,7 +26,7 @@ template <typename Op> bool fillOffLanes(Builder &builder, Operation *inner, Exp
   return true;
 }
 
-template <typename Op> bool narrowOwnMask(Builder &builder, Operation *inner, Expr mask) {
+template <typename Op> bool intersectMask(Builder &builder, Operation *inner, Expr mask) {
   auto op = dyn_cast<Op>(inner);
   if (op)
     op.getMaskMutable().assign((op.getMask() ? mask & Expr(builder, op.getMask()) : mask).get());
@@ -37,11 +37,11 @@ void unwrapMask(vector::MaskOp region) {
   Builder builder(region.getLoc(), region);
   Expr mask(builder, region.getMask());
   if (Operation *inner = region.getMaskableOp()) {
-    if (!narrowOwnMask<vector::TransferReadOp>(builder, inner, mask) &&
-        !narrowOwnMask<vector::TransferWriteOp>(builder, inner, mask) &&
-        !narrowOwnMask<vector::GatherOp>(builder, inner, mask) &&
-        !fillOffLanes<vector::ReductionOp>(builder, inner, mask) &&
-        !fillOffLanes<vector::MultiDimReductionOp>(builder, inner, mask))
+    if (!intersectMask<vector::TransferReadOp>(builder, inner, mask) &&
+        !intersectMask<vector::TransferWriteOp>(builder, inner, mask) &&
+        !intersectMask<vector::GatherOp>(builder, inner, mask) &&
+        !fillInactiveLanes<vector::ReductionOp>(builder, inner, mask) &&
+        !fillInactiveLanes<vector::MultiDimReductionOp>(builder, inner, mask))
       return;
     inner->moveBefore(region);
   }
@@ -52,7 +52,7 @@ void unwrapMask(vector::MaskOp region) {
 }
 
 /// Makes the transfer span the trailing axes of its memory in their own order, as its mask does.
-void straightenMaskedTransfer(VectorTransferOpInterface op) {
+void removeTransferPermutation(VectorTransferOpInterface op) {
   AffineMap map = op.getPermutationMap();
   VectorType type = op.getVectorType();
   SmallVector<unsigned> order;
@@ -102,7 +102,7 @@ void straightenMaskedTransfer(VectorTransferOpInterface op) {
           vector::TransposeOp::create(builder, lanes, invertPermutationVector(axes)).getResult());
 }
 
-template <typename Op> bool stepsOverElements(Op op) {
+template <typename Op> bool hasStridedBase(Op op) {
   return op && isa<MemRefType>(op.getBase().getType()) && mayBeStrided(op.getBase()) &&
          op.getVectorType().getRank() == 1;
 }
@@ -125,8 +125,8 @@ void storeByTransfer(vector::MaskedStoreOp store) {
   store.erase();
 }
 
-/// Loads into `lanes`, or stores them, one by one. With no `offsets`, the lanes that are on lie
-/// side by side.
+/// Scalarises a masked load into `lanes`, or a masked store of them. With no `offsets`, the active
+/// lanes are consecutive in memory.
 template <typename Op> void accessByLane(Op op, Value lanes, Value offsets) {
   Builder builder(op.getLoc(), op);
   bool isLoad = op->getNumResults();
@@ -161,22 +161,22 @@ template <typename Op> void accessByLane(Op op, Value lanes, Value offsets) {
 void unwrapMasks(ModuleOp module) {
   for (auto region : collect<vector::MaskOp>(module))
     unwrapMask(region);
-  module.walk(straightenMaskedTransfer);
+  module.walk(removeTransferPermutation);
 }
 
 void lowerStridedMaskedOps(ModuleOp module) {
   module.walk([](Operation *op) {
-    if (auto load = dyn_cast<vector::MaskedLoadOp>(op); stepsOverElements(load))
+    if (auto load = dyn_cast<vector::MaskedLoadOp>(op); hasStridedBase(load))
       loadByTransfer(load);
-    else if (auto store = dyn_cast<vector::MaskedStoreOp>(op); stepsOverElements(store))
+    else if (auto store = dyn_cast<vector::MaskedStoreOp>(op); hasStridedBase(store))
       storeByTransfer(store);
-    else if (auto gather = dyn_cast<vector::GatherOp>(op); stepsOverElements(gather))
+    else if (auto gather = dyn_cast<vector::GatherOp>(op); hasStridedBase(gather))
       accessByLane(gather, gather.getPassThru(), gather.getIndices());
-    else if (auto scatter = dyn_cast<vector::ScatterOp>(op); stepsOverElements(scatter))
+    else if (auto scatter = dyn_cast<vector::ScatterOp>(op); hasStridedBase(scatter))
       accessByLane(scatter, scatter.getValueToStore(), scatter.getIndices());
-    else if (auto expand = dyn_cast<vector::ExpandLoadOp>(op); stepsOverElements(expand))
+    else if (auto expand = dyn_cast<vector::ExpandLoadOp>(op); hasStridedBase(expand))
       accessByLane(expand, expand.getPassThru(), nullptr);
-    else if (auto compress = dyn_cast<vector::CompressStoreOp>(op); stepsOverElements(compress))
+    else if (auto compress = dyn_cast<vector::CompressStoreOp>(op); hasStridedBase(compress))
       accessByLane(compress, compress.getValueToStore(), nullptr);
   });
 }

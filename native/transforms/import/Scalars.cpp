@@ -20,7 +20,7 @@ void rewriteScalarOps(ModuleOp module) {
       return;
     Builder builder(op->getLoc(), op);
     Type type = op->getResultTypes()[0];
-    // It would compare x - y with zero by comparing x with y.
+    // Upstream folds `x - y < 0` to `x < y`, which is wrong if the subtraction wraps.
     if (auto compare = dyn_cast<index::CmpOp>(op))
       replace(op, arith::CmpIOp::create(
                       builder,

@@ -1,5 +1,5 @@
-// The sparsifier visits the stored elements alone. These keep it to the ops for which that is
-// right.
+// The sparsifier visits only stored elements. These passes rewrite the ops for which that would
+// give a wrong result.
 #include "transforms/import/Import.h"
 
 #include "support/Accumulators.h"
@@ -86,7 +86,8 @@ void widenSparseSums(ModuleOp module) {
     if (op->getNumResults() != 1 || isSparse(op->getResultTypes()[0]) ||
         llvm::none_of(op->getOperandTypes(), isSparse) || !isSum(op, 0))
       continue;
-    // Each sum of a matrix result has fewer terms, and there are too many to hold in doubles.
+    // A matrix result has many short sums, so f32 is accurate enough, and f64 would take too much
+    // memory.
     Builder builder(op.getLoc(), op);
     bool isMatrix = cast<ShapedType>(op->getResultTypes()[0]).getRank() > 1;
     if (FloatType wide = isMatrix ? builder.getF32Type() : builder.getF64Type();

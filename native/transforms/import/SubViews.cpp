@@ -1,7 +1,7 @@
 #include "transforms/import/Import.h"
 
 #include "support/Walk.h"
-#include "upstream/Traps.h"
+#include "upstream/Predicates.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -20,7 +20,7 @@ SmallVector<unsigned> keptAxes(memref::SubViewOp op) {
   return kept;
 }
 
-bool isReadRightly(memref::SubViewOp op) {
+bool upstreamDropsCorrectAxes(memref::SubViewOp op) {
   ScopedDiagnosticHandler silence(op.getContext(), [](Diagnostic &) {});
   if (failed(op.verify()))
     return false;
@@ -36,23 +36,20 @@ bool isReadRightly(memref::SubViewOp op) {
 
 void lowerAmbiguousSubViews(ModuleOp module) {
   module.walk([](memref::SubViewOp op) {
-    if (!hasAmbiguousAxes(op) || isReadRightly(op))
+    if (!hasAmbiguousAxes(op) || upstreamDropsCorrectAxes(op))
       return;
     Builder builder(op.getLoc(), op);
     Value whole = memref::SubViewOp::create(builder, op.getSource(), op.getMixedOffsets(),
                                             op.getMixedSizes(), op.getMixedStrides());
     auto layout = memref::ExtractStridedMetadataOp::create(builder, whole);
-    auto known = [&](int64_t fixed, Value computed) -> OpFoldResult {
-      return ShapedType::isDynamic(fixed) ? OpFoldResult(computed) : builder.getIndexAttr(fixed);
-    };
     auto [fixedStrides, fixedOffset] = op.getType().getStridesAndOffset();
     SmallVector<OpFoldResult> sizes, strides;
     for (auto [position, axis] : llvm::enumerate(keptAxes(op))) {
-      sizes.push_back(known(op.getType().getDimSize(position), layout.getSizes()[axis]));
-      strides.push_back(known(fixedStrides[position], layout.getStrides()[axis]));
+      sizes.push_back(staticOr(op.getType().getDimSize(position), layout.getSizes()[axis]));
+      strides.push_back(staticOr(fixedStrides[position], layout.getStrides()[axis]));
     }
     replace(op, memref::ReinterpretCastOp::create(builder, op.getType(), layout.getBaseBuffer(),
-                                                  known(fixedOffset, layout.getOffset()), sizes,
+                                                  staticOr(fixedOffset, layout.getOffset()), sizes,
                                                   strides)
                     .getResult());
   });

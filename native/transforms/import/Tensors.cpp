@@ -14,7 +14,7 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-bool isStillEmpty(Value buffer, Operation *position) {
+bool isUnwrittenAllocation(Value buffer, Operation *position) {
   Operation *alloc = buffer.getDefiningOp();
   return isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(alloc) &&
          alloc->getBlock() == position->getBlock() &&
@@ -33,12 +33,12 @@ void sinkToFirstUse(Operation *op) {
   op->moveBefore(first);
 }
 
-/// Bufferization must be promised that nothing else reaches the memory; a copy makes that so.
+/// Bufferization requires `restrict` on a `to_tensor`. Copying the buffer makes that true.
 void snapshot(bufferization::ToTensorOp op) {
   auto type = dyn_cast<MemRefType>(op.getBuffer().getType());
   if (op.getRestrict() || !type)
     return;
-  if (isStillEmpty(op.getBuffer(), op))
+  if (isUnwrittenAllocation(op.getBuffer(), op))
     sinkToFirstUse(op);
   Builder builder(op.getLoc(), op);
   Value copy = memref::AllocOp::create(
@@ -146,8 +146,9 @@ void lowerBitcast(Operation *op) {
                   ->getResults());
 }
 
-/// Where in the whole tensor an element of a gathered or scattered piece lies. `at` is its position
-/// among the indices, and then within its slice, which may keep the indexed axes with size one.
+/// The position in the whole tensor of one element of a gather or a scatter. `at` is its position
+/// in the batch of indices, followed by that in its slice, which may keep the indexed axes with
+/// size one.
 SmallVector<Value> indexedPosition(Builder &builder, ArrayRef<Expr> at,
                                    TypedValue<RankedTensorType> indices,
                                    ArrayRef<int64_t> indexedAxes, int64_t rank) {
@@ -210,7 +211,7 @@ void lowerScatter(tensor::ScatterOp op) {
           scf::buildLoopNest(builder, op.getLoc(), zeros, sizes, ones, op.getDest(), step).results);
 }
 
-/// Upstream decomposes it on tensors only.
+/// Upstream can decompose a softmax only on tensors.
 linalg::SoftmaxOp softmaxOnTensors(linalg::SoftmaxOp op) {
   if (op.hasPureTensorSemantics())
     return op;
@@ -224,7 +225,7 @@ linalg::SoftmaxOp softmaxOnTensors(linalg::SoftmaxOp op) {
   return result;
 }
 
-Value withElements(Builder &builder, Value tensor, Type element) {
+Value castElements(Builder &builder, Value tensor, Type element) {
   Value empty = emptyLike(builder, cast<RankedTensorType>(tensor.getType()).clone(element), tensor);
   auto body = [&](OpBuilder &, Location, ValueRange elements) {
     linalg::YieldOp::create(builder, Expr(builder, elements[0]).cast(element).get());
@@ -232,18 +233,18 @@ Value withElements(Builder &builder, Value tensor, Type element) {
   return linalg::MapOp::create(builder, tensor, empty, body)->getResult(0);
 }
 
-/// The sum of a long row is too large for a narrow float, though each result is not.
-linalg::SoftmaxOp softmaxInSingles(linalg::SoftmaxOp op) {
+/// A long row's sum can overflow f16, though each result fits.
+linalg::SoftmaxOp softmaxInF32(linalg::SoftmaxOp op) {
   auto narrow = dyn_cast<FloatType>(op.getInputOperandType().getElementType());
   if (!narrow || narrow.getWidth() >= 32)
     return op;
   Builder builder(op.getLoc(), op);
-  Value input = withElements(builder, op.getInput(), builder.getF32Type());
+  Value input = castElements(builder, op.getInput(), builder.getF32Type());
   auto wide = linalg::SoftmaxOp::create(
       builder, input.getType(), input,
       emptyLike(builder, cast<RankedTensorType>(input.getType()), input), op.getDimension());
   replace(op, builder.createOrFold<tensor::CastOp>(
-                  op->getResultTypes()[0], withElements(builder, wide->getResult(0), narrow)));
+                  op->getResultTypes()[0], castElements(builder, wide->getResult(0), narrow)));
   return wide;
 }
 
@@ -259,7 +260,7 @@ Value emptyLike(Builder &builder, RankedTensorType type, Value shaped) {
 
 LogicalResult prepareForBufferization(ModuleOp module) {
   for (auto written : collect<linalg::SoftmaxOp>(module)) {
-    linalg::SoftmaxOp softmax = softmaxInSingles(softmaxOnTensors(written));
+    linalg::SoftmaxOp softmax = softmaxInF32(softmaxOnTensors(written));
     OpBuilder builder(softmax);
     FailureOr<SmallVector<Value>> parts = softmax.decomposeOperation(builder);
     if (failed(parts))
@@ -281,12 +282,13 @@ LogicalResult prepareForBufferization(ModuleOp module) {
       lowerScatter(scatter);
     else if (isBitcast(op))
       lowerBitcast(op);
-    // It has nowhere to put the tensor, and two such ops may come to share their `tensor.empty`.
+    // A `tensor.empty` is no real destination, and CSE may make two such ops share one.
     else if (auto copy = dyn_cast<bufferization::MaterializeInDestinationOp>(op);
              copy && copy.getDest().getDefiningOp<tensor::EmptyOp>())
       replace(op, Builder(op->getLoc(), op)
                       .createOrFold<tensor::CastOp>(op->getResultTypes()[0], copy.getSource()));
-    // We free tensors ourselves; once two have been merged, the program's frees would clash.
+    // plan-memory frees tensors. The program's own frees would be double frees once CSE merges two
+    // tensors.
     else if (isa<bufferization::DeallocTensorOp>(op))
       op->erase();
   });

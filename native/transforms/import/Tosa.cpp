@@ -40,14 +40,14 @@ Value castElement(Builder &builder, Value value, Type to) {
   return retype(wide.cast(signless(to)), to);
 }
 
-LogicalResult mendUnsigned(Operation *op) {
+LogicalResult lowerUnsigned(Operation *op) {
   auto isUnsigned = [](Type type) { return getElementTypeOrSelf(type).isUnsignedInteger(); };
   if (op->getName().getDialectNamespace() != "tosa" ||
       (llvm::none_of(op->getOperandTypes(), isUnsigned) &&
        llvm::none_of(op->getResultTypes(), isUnsigned)))
     return success();
   StringRef name = op->getName().stripDialect();
-  // These see only the bits, or are told of the sign.
+  // These ops do not depend on signedness, or have an attribute for it.
   if (name.starts_with("bitwise_") ||
       llvm::is_contained<StringRef>({"add", "const", "equal", "gather", "identity", "pad",
                                      "rescale", "reshape", "reverse", "select", "slice", "sub",
@@ -80,7 +80,8 @@ LogicalResult checkZeroPoints(tosa::RescaleOp op) {
   return success();
 }
 
-// Upstream gives each op that it makes the location of the tosa op, so a name there marks them.
+// Upstream gives each op that it creates the location of the tosa op. Wrapping that location in one
+// of these names lets us find those ops afterwards.
 constexpr StringLiteral extreme = "mlirjit.extreme", skipsNan = "mlirjit.skips_nan",
                         resize = "mlirjit.resize";
 
@@ -93,8 +94,9 @@ StringRef tagFor(Operation *op) {
   return isa<tosa::ResizeOp>(op) ? resize : "";
 }
 
-/// Upstream starts an extreme at the largest finite number, which an infinity never beats.
-void mendStart(OpOperand &operand, bool startsAtNan) {
+/// Upstream starts a maximum at the lowest finite number, which is wrong if every element is -inf;
+/// likewise a minimum.
+void fixInitialValue(OpOperand &operand, bool startsAtNan) {
   FloatAttr start;
   if (!matchPattern(operand.get(), m_Constant(&start)) || !start.getValue().isLargest())
     return;
@@ -108,10 +110,10 @@ void mendStart(OpOperand &operand, bool startsAtNan) {
   operand.set(arith::ConstantOp::create(builder, FloatAttr::get(type, right)));
 }
 
-void mendLowered(Operation *op, StringRef tag) {
+void fixLoweredOp(Operation *op, StringRef tag) {
   Builder builder(op->getLoc(), op);
   if (isa<linalg::FillOp, tensor::YieldOp>(op) && (tag == extreme || tag == skipsNan))
-    mendStart(op->getOpOperand(0), tag == skipsNan);
+    fixInitialValue(op->getOpOperand(0), tag == skipsNan);
   // The body is copied from a named op's, so its ops have no tag of their own.
   else if (isa<linalg::GenericOp>(op) && tag == skipsNan)
     op->walk([&](arith::MaximumFOp larger) {
@@ -128,7 +130,7 @@ void mendLowered(Operation *op, StringRef tag) {
 LogicalResult lowerTosa(ModuleOp module, const PipelineRunner &runPipeline) {
   for (Operation *op : collect<Operation *>(module))
     if (auto rescale = dyn_cast<tosa::RescaleOp>(op);
-        failed(rescale ? checkZeroPoints(rescale) : mendUnsigned(op)))
+        failed(rescale ? checkZeroPoints(rescale) : lowerUnsigned(op)))
       return failure();
   module.walk([&](Operation *op) {
     if (StringRef tag = tagFor(op); !tag.empty())
@@ -143,7 +145,7 @@ LogicalResult lowerTosa(ModuleOp module, const PipelineRunner &runPipeline) {
     if (auto named = dyn_cast<NameLoc>(op->getLoc());
         named && llvm::is_contained({extreme, skipsNan, resize}, named.getName().strref())) {
       op->setLoc(named.getChildLoc());
-      mendLowered(op, named.getName());
+      fixLoweredOp(op, named.getName());
     }
   });
   return success();

@@ -42,7 +42,7 @@ bool indexesRowsDynamically(VectorType type, ArrayRef<int64_t> position) {
          llvm::is_contained(position.take_front(type.getRank() - 1), ShapedType::kDynamic);
 }
 
-/// Puts `vector` in memory, and returns that with the indices of `position` in it.
+/// Stores `vector` to the stack. Returns the buffer, and the indices of `position` in it.
 std::pair<Value, SmallVector<Value>> spill(Builder &builder, TypedValue<VectorType> vector,
                                            ArrayRef<OpFoldResult> position) {
   VectorType type = vector.getType();
@@ -81,7 +81,7 @@ void insertThroughMemory(vector::InsertOp op) {
   replace(op, read(builder, op.getType(), memory, zeros));
 }
 
-/// LLVM folds a constant wrongly where the lanes of one side straddle those of the other.
+/// LLVM misfolds a constant bitcast if neither lane width divides the other.
 bool straddlesLanes(vector::BitCastOp op) {
   Type from = op.getSourceVectorType().getElementType(), to = op.getType().getElementType();
   return from.isInteger() && to.isInteger() &&

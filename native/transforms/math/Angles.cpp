@@ -23,7 +23,7 @@ static constexpr double quarterTurn[] = {0x1.921fb54400000p+0, 0x1.0b4611a600000
 
 Expander::Quadrant Expander::reduceAngle(Expr x) const {
   Expr r = x, number = x;
-  if (isSingle) {
+  if (isF32) {
     r = inDouble([&](const Expander &wide, Type f64) {
       auto [n, bits] = wide.nearestInteger(x.cast(f64), 2 / pi);
       number = bits.cast(integerType);
@@ -38,8 +38,8 @@ Expander::Quadrant Expander::reduceAngle(Expr x) const {
     r = second.high + fma(n, real(-quarterTurn[3]), first.low + second.low);
   }
   Expr z = r * r;
-  return {number, fma(r * z, polynomial(z, isSingle ? Terms(sinSingle) : Terms(sinDouble)), r),
-          fma(z, polynomial(z, isSingle ? Terms(cosSingle) : Terms(cosDouble)), real(1))};
+  return {number, fma(r * z, polynomial(z, isF32 ? Terms(sinSingle) : Terms(sinDouble)), r),
+          fma(z, polynomial(z, isF32 ? Terms(cosSingle) : Terms(cosDouble)), real(1))};
 }
 
 Expr Expander::negatedIf(Expr x, Expr quadrant, int bit) const {
@@ -81,14 +81,14 @@ Expr Expander::tan(Expr x) const {
 }
 
 Expr Expander::smallAsin(Expr t, Expr square) const {
-  return fma(t * square, polynomial(square, isSingle ? Terms(asinSingle) : Terms(asinDouble)), t);
+  return fma(t * square, polynomial(square, isF32 ? Terms(asinSingle) : Terms(asinDouble)), t);
 }
 
 /// Past a half, asin x is a quarter turn less twice the asin of sqrt((1 - x) / 2).
 Expr Expander::asin(Expr x) const {
   Expr a = abs(x), isFar = a > real(0.5), square = isFar.select((real(1) - a) * real(0.5), a * a);
   Expr angle = smallAsin(isFar.select(sqrt(square), a), square);
-  return withSignOf(isFar.select(fma(angle, real(-2), real(pi / 2)), angle), x);
+  return copySign(isFar.select(fma(angle, real(-2), real(pi / 2)), angle), x);
 }
 
 Expr Expander::acos(Expr x) const {
@@ -99,12 +99,12 @@ Expr Expander::acos(Expr x) const {
 
 Expr Expander::smallAtan(Expr t) const {
   Expr z = t * t;
-  return fma(t * z, polynomial(z, isSingle ? Terms(atanSingle) : Terms(atanDouble)), t);
+  return fma(t * z, polynomial(z, isF32 ? Terms(atanSingle) : Terms(atanDouble)), t);
 }
 
 Expr Expander::atan(Expr x) const {
   Expr a = abs(x), isSteep = a > 1, angle = smallAtan(isSteep.select(real(1) / a, a));
-  return withSignOf(isSteep.select(real(pi / 2) - angle, angle), x);
+  return copySign(isSteep.select(real(pi / 2) - angle, angle), x);
 }
 
 Expr Expander::atan2(Expr y, Expr x) const {
@@ -113,7 +113,7 @@ Expr Expander::atan2(Expr y, Expr x) const {
   // Two zeros and two infinities have no ratio.
   Expr angle = smallAtan((up == across).select((up == 0).select(zero, real(1)), ratio));
   angle = isSteep.select(real(pi / 2) - angle, angle);
-  return withSignOf((withSignOf(real(1), x) < 0).select(real(pi) - angle, angle), y);
+  return copySign((copySign(real(1), x) < 0).select(real(pi) - angle, angle), y);
 }
 
 } // namespace mlirjit

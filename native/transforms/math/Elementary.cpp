@@ -42,7 +42,8 @@ Value expand(Builder &builder, StringRef name, ValueRange operands, bool hasFma)
   return name == "powf" ? expander.pow(first, last) : expander.atan2(first, last);
 }
 
-/// Two roundings are well within the bound. LLVM knows the powers that need one or none.
+/// Expands cubes and fourth powers, whose two roundings stay within the ULP bound. Also returns
+/// true for the exponents that LLVM simplifies by itself.
 bool simplifyPower(math::PowFOp op) {
   APFloat constant(0.0);
   if (!matchPattern(op.getRhs(), m_ConstantFloat(&constant)))
@@ -70,7 +71,8 @@ public:
       operands.push_back(
           Expr(builder, operand).cast(element.isF64() ? element : builder.getF32Type()));
     Type type = operands[0].getType();
-    // A branch would keep LLVM from vectorising a loop, and a call with a vector twin does not.
+    // The expansion of these has a branch, which would stop LLVM from vectorising the loop. A call
+    // with a vector variant does not.
     bool branches = isa<math::SinOp, math::CosOp, math::TanOp>(op) && !isa<VectorType>(type);
     Value result = isOneOfMany || branches
                        ? func::CallOp::create(

@@ -49,8 +49,8 @@ void expandClassTest(Operation *op) {
           (isFinite & (size >= Expr(builder, arith::ConstantOp::create(builder, smallest)))).get());
 }
 
-/// LLVM takes a rounding mode to describe the processor's state, and does not round that way.
-void roundAsTold(arith::TruncFOp op) {
+/// To LLVM, a rounding mode only asserts the state of the processor, so we round explicitly.
+void expandRoundingMode(arith::TruncFOp op) {
   using arith::RoundingMode;
   std::optional<RoundingMode> mode = op.getRoundingmode();
   if (!mode)
@@ -88,7 +88,7 @@ LogicalResult rewriteOnly(ModuleOp module, function_ref<void(RewritePatternSet &
     return success();
   RewritePatternSet patterns(module.getContext());
   populate(patterns);
-  // Which stops the driver from reaching ops of the same dialect that LLVM does better.
+  // The strictness keeps the driver from rewriting other ops, which LLVM lowers better.
   auto config = GreedyRewriteConfig().setStrictness(GreedyRewriteStrictness::ExistingAndNewOps);
   return applyOpPatternsGreedily(ops, std::move(patterns), config);
 }
@@ -101,26 +101,26 @@ void expandClamp(math::ClampFOp op) {
 }
 
 /// Upstream's formula loses its digits near -1, where 1 + z is exact.
-void mendLog1p(complex::Log1pOp op) {
+void fixLog1p(complex::Log1pOp op) {
   Builder builder(op.getLoc(), op->getNextNode());
   Expr real(builder, complex::ReOp::create(builder, op.getComplex()));
   Value shifted = complex::CreateOp::create(builder, op.getType(), (real + real.real(1)).get(),
                                             complex::ImOp::create(builder, op.getComplex()));
-  auto mended = arith::SelectOp::create(builder, (real < real.real(-0.5)).get(),
-                                        complex::LogOp::create(builder, shifted), op);
-  op.getResult().replaceAllUsesExcept(mended, mended);
+  auto fixed = arith::SelectOp::create(builder, (real < real.real(-0.5)).get(),
+                                       complex::LogOp::create(builder, shifted), op);
+  op.getResult().replaceAllUsesExcept(fixed, fixed);
 }
 
 /// Upstream gives NaN for a power of zero, unless the exponent is real.
-void mendPower(complex::PowOp op) {
+void fixPower(complex::PowOp op) {
   Builder builder(op.getLoc(), op->getNextNode());
   Expr real(builder, complex::ReOp::create(builder, op.getLhs())),
       imaginary(builder, complex::ImOp::create(builder, op.getLhs())),
       exponent(builder, complex::ReOp::create(builder, op.getRhs()));
   Value zero = complex::CreateOp::create(builder, op.getType(), real.real(0), real.real(0));
-  auto mended = arith::SelectOp::create(
+  auto fixed = arith::SelectOp::create(
       builder, ((real == 0) & (imaginary == 0) & (exponent > 0)).get(), zero, op);
-  op.getResult().replaceAllUsesExcept(mended, mended);
+  op.getResult().replaceAllUsesExcept(fixed, fixed);
 }
 
 } // namespace
@@ -128,7 +128,7 @@ void mendPower(complex::PowOp op) {
 LogicalResult expandMath(ModuleOp module) {
   module.walk(powerThroughPow);
   module.walk(expandClassTest);
-  module.walk(roundAsTold);
+  module.walk(expandRoundingMode);
   module.walk(expandClamp);
   auto divisions = [](RewritePatternSet &patterns) {
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
@@ -146,8 +146,8 @@ LogicalResult callMathLibrary(ModuleOp module) {
 
 LogicalResult callComplexLibrary(ModuleOp module) {
   using namespace complex;
-  module.walk(mendLog1p);
-  module.walk(mendPower);
+  module.walk(fixLog1p);
+  module.walk(fixPower);
   // C passes a complex float otherwise than LLVM does a pair of them; for doubles they agree.
   module.walk([](Operation *op) {
     if (!isa<SinOp, CosOp, TanOp, TanhOp, LogOp>(op))

@@ -12,8 +12,8 @@ namespace mlirjit {
 Expander::Expander(Builder &builder, Type type, bool hasFma, bool widened)
     : builder(builder), hasFma(hasFma),
       zero(builder, arith::ConstantOp::create(builder, builder.getZeroAttr(type))),
-      isSingle(getElementTypeOrSelf(type).isF32()), isWidened(widened), width(isSingle ? 32 : 64),
-      fractionBits(isSingle ? 23 : 52), bias(isSingle ? 127 : 1023),
+      isF32(getElementTypeOrSelf(type).isF32()), isWidened(widened), width(isF32 ? 32 : 64),
+      fractionBits(isF32 ? 23 : 52), bias(isF32 ? 127 : 1023),
       floatType(getElementTypeOrSelf(type)), integerType(builder.getIntegerType(width)),
       ln2High(pick(0x1.62e4p-1, 0x1.62e42fefa0000p-1)),
       ln2Low(pick(0x1.7f7d1cf79abcap-20, 0x1.cf79abc9e3b3ap-40)) {}
@@ -51,7 +51,7 @@ Expander::Pair Expander::exactSum(Expr a, Expr b) {
 Expr Expander::abs(Expr x) { return x.apply<math::AbsFOp>(x.get()); }
 Expr Expander::sqrt(Expr x) { return x.apply<math::SqrtOp>(x.get()); }
 
-Expr Expander::withSignOf(Expr size, Expr sign) {
+Expr Expander::copySign(Expr size, Expr sign) {
   return size.apply<math::CopySignOp>(size.get(), sign.get());
 }
 

@@ -25,7 +25,7 @@ public:
 
 private:
   using Terms = llvm::ArrayRef<double>;
-  /// Twice the precision, as a sum.
+  /// A double-word number: the unevaluated sum `high + low`.
   struct Pair {
     Expr high, low;
   };
@@ -38,13 +38,13 @@ private:
   };
 
   Expr real(double number) const { return zero.real(number); }
-  double pick(double ifSingle, double ifDouble) const { return isSingle ? ifSingle : ifDouble; }
+  double pick(double ifF32, double ifF64) const { return isF32 ? ifF32 : ifF64; }
   Expr fma(Expr a, Expr b, Expr c) const;
   Expr polynomial(Expr x, Terms terms) const;
   Pair exactProduct(Expr a, Expr b) const;
   /// For `a` no smaller than `b` in magnitude, or zero.
   static Pair exactSum(Expr a, Expr b);
-  static Expr abs(Expr x), sqrt(Expr x), withSignOf(Expr size, Expr sign);
+  static Expr abs(Expr x), sqrt(Expr x), copySign(Expr size, Expr sign);
   /// Both keep a NaN.
   Expr atMost(Expr x, double high) const, clamp(Expr x, double low, double high) const;
   static Expr shiftLeft(Expr bits, int places), shiftRight(Expr bits, int places);
@@ -63,7 +63,7 @@ private:
   Expr logOfOnePlus(Expr f, Expr correction) const, logPlus(Expr x, Expr correction) const;
   Expr orSpecialLog(Expr x, Expr result) const;
   Pair logAsPair(Expr x) const;
-  Expr powerOfSize(Expr size, Expr y) const;
+  Expr powerOfMagnitude(Expr size, Expr y) const;
 
   Quadrant reduceAngle(Expr x) const;
   Expr negatedIf(Expr x, Expr quadrant, int bit) const;
@@ -73,7 +73,7 @@ private:
   Builder &builder;
   bool hasFma;
   Expr zero;
-  bool isSingle, isWidened;
+  bool isF32, isWidened;
   int width, fractionBits, bias;
   mlir::Type floatType, integerType;
   /// ln 2. The first part ends in enough zeros to be multiplied by any exponent exactly.

@@ -13,7 +13,7 @@ using namespace coefficients;
 
 /// exp r - 1, for r within half of ln 2.
 Expr Expander::expTail(Expr r) const {
-  Terms terms = isSingle ? Terms(expSingle) : isWidened ? Terms(expWidened) : Terms(expDouble);
+  Terms terms = isF32 ? Terms(expSingle) : isWidened ? Terms(expWidened) : Terms(expDouble);
   return fma(r * r, polynomial(r, terms), r);
 }
 
@@ -62,7 +62,7 @@ Expr Expander::cosh(Expr x) const {
 Expr Expander::sinh(Expr x) const {
   auto [exponent, tail] = reduceForExp(atMost(abs(x), pick(90, 711)));
   Expr power = powerOfTwo(exponent), e = fma(power, tail, power - 1);
-  return withSignOf(
+  return copySign(
       (abs(x) > 20).select(scale(tail + 1, exponent - 1), (e + e / (e + 1)) * real(0.5)), x);
 }
 
@@ -70,10 +70,10 @@ Expr Expander::sinh(Expr x) const {
 Expr Expander::tanh(Expr x) const {
   auto [exponent, tail] = reduceForExp(atMost(abs(x), pick(10, 20)) * 2);
   Expr power = powerOfTwo(exponent), e = fma(power, tail, power - 1);
-  return withSignOf(e / (e + 2), x);
+  return copySign(e / (e + 2), x);
 }
 
-/// Close enough to half an ULP that a result which is a float comes out as that.
+/// The error is near half an ULP, so a result that is exactly representable comes out exact.
 Expr Expander::expOfPair(Pair x) const {
   Expr low = (abs(x.high) < real(800)).select(x.low, zero), high = clamp(x.high, -746, 710);
   auto [n, exponent] = nearestInteger(high, std::numbers::log2e);
@@ -84,7 +84,7 @@ Expr Expander::expOfPair(Pair x) const {
 }
 
 Expr Expander::erfc(Expr x) const {
-  if (isSingle)
+  if (isF32)
     return inDouble([&](const Expander &wide, Type f64) { return wide.erfc(x.cast(f64)); });
   Expr a = atMost(abs(x), 27.5), minus = zero - a;
   Expr gaussian = isWidened ? exp(a * minus) : expOfPair(exactProduct(a, minus));
@@ -104,10 +104,10 @@ Expr Expander::erfc(Expr x) const {
 
 Expr Expander::erf(Expr x) const {
   Expr a = abs(x);
-  Expr near = fma(a, polynomial(a * a, isSingle ? Terms(erfSingle) : Terms(erfDouble)), a);
-  Expr rest = isSingle ? polynomial(a - real(2.5), erfFarSingle) : erfc(a);
-  Expr far = isSingle ? (a > real(3.9)).select(real(1), real(1) - rest) : real(1) - rest;
-  return withSignOf((a < 1).select(near, far), x);
+  Expr near = fma(a, polynomial(a * a, isF32 ? Terms(erfSingle) : Terms(erfDouble)), a);
+  Expr rest = isF32 ? polynomial(a - real(2.5), erfFarSingle) : erfc(a);
+  Expr far = isF32 ? (a > real(3.9)).select(real(1), real(1) - rest) : real(1) - rest;
+  return copySign((a < 1).select(near, far), x);
 }
 
 } // namespace mlirjit

@@ -29,7 +29,7 @@ std::pair<Expr, Expr> Expander::reduceForLog(Expr x) const {
 
 /// With s = f / (2 + f), ln(1 + f) is 2 atanh s.
 Expr Expander::logOfOnePlus(Expr f, Expr correction) const {
-  Terms terms = isSingle ? Terms(logSingle) : isWidened ? Terms(logWidened) : Terms(logDouble);
+  Terms terms = isF32 ? Terms(logSingle) : isWidened ? Terms(logWidened) : Terms(logDouble);
   Expr s = f / (f + 2), z = s * s;
   return f + fma(s, fma(z, polynomial(z, terms), zero - f), correction);
 }
@@ -39,7 +39,7 @@ Expr Expander::orSpecialLog(Expr x, Expr result) const {
   return ((x > 0) & (x < real(INFINITY))).select(result, special);
 }
 
-/// ln x, plus something far smaller.
+/// ln x + correction, for a correction that is far smaller.
 Expr Expander::logPlus(Expr x, Expr correction) const {
   auto [k, f] = reduceForLog(x);
   return orSpecialLog(x, fma(k, real(ln2High), logOfOnePlus(f, fma(k, real(ln2Low), correction))));
@@ -52,10 +52,10 @@ Expr Expander::log2(Expr x) const {
   return orSpecialLog(x, fma(logOfOnePlus(f, zero), real(std::numbers::log2e), k));
 }
 
-/// With bits to spare, so that a power of ten gives a whole number.
+/// Uses extra precision, so that a power of ten gives an exact integer.
 Expr Expander::log10(Expr x) const {
   Expr factor = real(std::numbers::log10e);
-  if (isSingle)
+  if (isF32)
     return inDouble([&](const Expander &wide, Type f64) { return wide.log10(x.cast(f64)); });
   if (isWidened)
     return log(x) * factor;
@@ -69,13 +69,13 @@ Expr Expander::log1p(Expr x) const {
   return (x == 0).select(x, logPlus(sum, (x - (sum - 1)) / sum));
 }
 
-// Past this, 1 is nothing beside a square, which may overflow.
+// Above this, x^2 + 1 rounds to x^2, and the square may overflow.
 static constexpr double huge = 0x1p28;
 
 Expr Expander::asinh(Expr x) const {
   Expr a = abs(x), isHuge = a > real(huge), square = a * a;
   Expr ln = log1p(isHuge.select(a - 1, a + square / (sqrt(square + 1) + 1)));
-  return withSignOf(isHuge.select(ln + real(std::numbers::ln2), ln), x);
+  return copySign(isHuge.select(ln + real(std::numbers::ln2), ln), x);
 }
 
 Expr Expander::acosh(Expr x) const {
@@ -87,7 +87,7 @@ Expr Expander::acosh(Expr x) const {
 Expr Expander::atanh(Expr x) const {
   Expr a = abs(x), twice = a * 2, quotient = twice / (real(1) - a);
   Expr ln = log1p((a < real(0.5)).select(fma(a, quotient, twice), quotient));
-  return (a > 1).select(real(NAN), withSignOf(ln * real(0.5), x));
+  return (a > 1).select(real(NAN), copySign(ln * real(0.5), x));
 }
 
 /// For f64, and a finite x above zero. It is right to some 64 bits.
@@ -110,8 +110,8 @@ Expander::Pair Expander::logAsPair(Expr x) const {
                   fma(k, real(ln2Low), fma(sLow, real(2), rest.low) + first.low + second.low));
 }
 
-Expr Expander::powerOfSize(Expr size, Expr y) const {
-  if (isSingle)
+Expr Expander::powerOfMagnitude(Expr size, Expr y) const {
+  if (isF32)
     return inDouble([&](const Expander &wide, Type f64) {
       return wide.exp(y.cast(f64) * wide.log(size.cast(f64)));
     });
@@ -122,17 +122,17 @@ Expr Expander::powerOfSize(Expr size, Expr y) const {
 Expr Expander::pow(Expr x, Expr y) const {
   auto isWhole = [](Expr number) { return number.apply<math::FloorOp>(number.get()) == number; };
   Expr size = abs(x),
-       result = (size == 1).select(real(1) + (y == y).select(zero, y), powerOfSize(size, y));
-  result = (isWhole(y) & !isWhole(y * real(0.5))).select(withSignOf(result, x), result);
+       result = (size == 1).select(real(1) + (y == y).select(zero, y), powerOfMagnitude(size, y));
+  result = (isWhole(y) & !isWhole(y * real(0.5))).select(copySign(result, x), result);
   result = ((x < 0) & (x > real(-INFINITY)) & !isWhole(y)).select(real(NAN), result);
   return ((y == 0) | (x == 1)).select(real(1), result);
 }
 
-/// A step of Newton's method mends what the logarithm loses.
+/// One Newton step recovers the accuracy that the logarithm loses.
 Expr Expander::cbrt(Expr x) const {
   Expr a = abs(x), guess = exp(log(a) * real(1.0 / 3));
   Expr root = fma(a / (guess * guess) - guess, real(1.0 / 3), guess);
-  return ((a > 0) & (a < real(INFINITY))).select(withSignOf(root, x), x);
+  return ((a > 0) & (a < real(INFINITY))).select(copySign(root, x), x);
 }
 
 } // namespace mlirjit

@@ -1,9 +1,9 @@
 #include "targets/cpu/codegen/Codegen.h"
 
+#include "targets/cpu/codegen/LargeFunctions.h"
 #include "targets/cpu/codegen/Polls.h"
-#include "targets/cpu/codegen/StepDown.h"
 #include "targets/cpu/codegen/Target.h"
-#include "targets/cpu/codegen/VectorTwins.h"
+#include "targets/cpu/codegen/VectorVariants.h"
 
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -16,9 +16,9 @@ using namespace llvm;
 namespace mlirjit {
 
 void optimize(Module &module, TargetMachine &machine, const Options &options) {
-  // The quick register allocator can only be had for a whole module.
+  // The fast register allocator can be chosen only for a whole module.
   if (options.optLevel > 0 || options.standalone)
-    if (stepDownLargeFunctions(module))
+    if (limitLargeFunctions(module))
       machine.setOptLevel(CodeGenOptLevel::None);
   // By itself, LLVM uses half of an AVX-512 register.
   if (describeCpu(machine).vectorBits == 512)
@@ -26,7 +26,7 @@ void optimize(Module &module, TargetMachine &machine, const Options &options) {
       if (!function.isDeclaration() && !function.hasFnAttribute("prefer-vector-width"))
         function.addFnAttr("prefer-vector-width", "512");
   PipelineTuningOptions tuning;
-  // Unrolling gains little, and takes most of the time that a loop does.
+  // Unrolling gains little and dominates a loop's compile time, so a large module goes without.
   tuning.LoopUnrolling = module.getInstructionCount() < 20000;
   tuning.LoopVectorization = tuning.SLPVectorization = options.optLevel > 1;
   PassInstrumentationCallbacks callbacks;
@@ -46,10 +46,10 @@ void optimize(Module &module, TargetMachine &machine, const Options &options) {
 
   const OptimizationLevel levels[] = {OptimizationLevel::O0, OptimizationLevel::O1,
                                       OptimizationLevel::O2, OptimizationLevel::O3};
-  offerVectorTwins(module);
+  declareVectorVariants(module);
   builder.buildPerModuleDefaultPipeline(levels[options.optLevel]).run(module, modules);
   modules.clear();
-  dropUnusedVectorTwins(module);
+  dropUnusedVectorVariants(module);
   if (!options.standalone && !options.exportSymbols)
     insertPolls(module, functions, options.checks);
 }

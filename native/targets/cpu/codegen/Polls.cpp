@@ -27,14 +27,14 @@ namespace mlirjit {
 namespace {
 
 /// Costs are in instructions, as fuel is.
-constexpr int64_t negligible = 2000, brief = 10'000'000, callCost = 30, foreignCallCost = 20000,
+constexpr int64_t negligible = 2000, brief = 10'000'000, callCost = 30, externalCallCost = 20000,
                   allFuel = 1 << 30;
 
-/// Fuel to burn before an instruction: a fixed amount, plus `each` times a count.
+/// Fuel to subtract before an instruction: `fixed + each * count`.
 struct Charge {
   Instruction *before;
   int64_t fixed;
-  /// Tracked, since it may be an argument of a function that is yet to be given the frame.
+  /// A value handle, since adding the frame parameter to a function replaces its arguments.
   WeakTrackingVH count = nullptr;
   int64_t each = 0;
 };
@@ -43,8 +43,8 @@ bool receivesFrame(const Function &function) {
   return function.hasFnAttribute(marks::entry) || function.hasFnAttribute(marks::task);
 }
 
-/// A call of the user's own to something outside, which may take any time, or block.
-bool isForeign(const CallBase &call, const TargetLibraryInfo &library) {
+/// Whether the user's code calls an external function here, which may block or run for any time.
+bool isExternalCall(const CallBase &call, const TargetLibraryInfo &library) {
   Function *callee = call.getCalledFunction();
   if (!callee)
     return !call.isInlineAsm();
@@ -56,9 +56,9 @@ bool isForeign(const CallBase &call, const TargetLibraryInfo &library) {
   return userName(name) != name || !library.getLibFunc(name, known);
 }
 
-class Planner {
+class PollPlanner {
 public:
-  Planner(Function &function, FunctionAnalysisManager &analyses, bool interruptible)
+  PollPlanner(Function &function, FunctionAnalysisManager &analyses, bool interruptible)
       : function(function), loops(analyses.getResult<LoopAnalysis>(function)),
         evolution(analyses.getResult<ScalarEvolutionAnalysis>(function)),
         library(analyses.getResult<TargetLibraryAnalysis>(function)),
@@ -92,13 +92,13 @@ private:
         auto *call = dyn_cast<CallBase>(&instruction);
         bool isRealCall = call && !isa<IntrinsicInst>(call);
         hasCalls |= isRealCall;
-        cost += !isRealCall ? 1 : isForeign(*call, library) ? foreignCallCost : callCost;
+        cost += !isRealCall ? 1 : isExternalCall(*call, library) ? externalCallCost : callCost;
       }
     }
     return cost;
   }
 
-  /// Memory bounds how long such a loop can run.
+  /// Whether the loop steps through memory, whose size then bounds its trip count.
   bool walksMemory(Loop *loop) const {
     return any_of(loop->blocks(), [&](BasicBlock *block) {
       return any_of(*block, [&](Instruction &instruction) {
@@ -200,7 +200,8 @@ private:
            });
   }
 
-  /// Internal functions take the frame as a last parameter. The others keep the C ABI, and ask.
+  /// Internal functions get the frame as a last parameter. The others keep the C ABI, and call
+  /// mlirjit_current_frame.
   Function *giveFrame(Function *function) {
     if (receivesFrame(*function)) {
       frames[function] = function->getArg(0);
@@ -236,12 +237,12 @@ private:
     function.removeFnAttr(Attribute::WillReturn);
     Value *frame = frames.lookup(&function);
     Type *i64 = builder.getInt64Ty();
-    SmallVector<Instruction *> handovers;
+    SmallVector<Instruction *> syncPoints;
     for (Instruction &instruction : instructions(function)) {
       auto *call = dyn_cast<CallInst>(&instruction);
       if (call ? frames.contains(dyn_cast<Function>(call->getCalledOperand())) || isLaunch(*call)
                : isa<ReturnInst>(instruction))
-        handovers.push_back(&instruction);
+        syncPoints.push_back(&instruction);
     }
 
     BasicBlock &entry = function.getEntryBlock();
@@ -258,9 +259,9 @@ private:
     if (plan.checksStack)
       checkStack(builder, frame, nullptr);
     for (const Charge &charge : plan.charges)
-      burn(charge, fuel, frame);
-    for (Instruction *handover : handovers)
-      handOver(handover, fuel, frame);
+      emitCharge(charge, fuel, frame);
+    for (Instruction *syncPoint : syncPoints)
+      syncFuel(syncPoint, fuel, frame);
     DominatorTree dominators(function);
     PromoteMemToReg(fuel, dominators);
   }
@@ -269,12 +270,12 @@ private:
     return call.getCalledOperand()->getName() == "mlirjit_parallel_for";
   }
 
-  void handOver(Instruction *handover, Value *fuel, Value *frame) {
+  void syncFuel(Instruction *syncPoint, Value *fuel, Value *frame) {
     Type *i64 = builder.getInt64Ty();
-    auto *call = dyn_cast<CallInst>(handover);
-    if (!call && handover->getParent()->getTerminatingMustTailCall())
+    auto *call = dyn_cast<CallInst>(syncPoint);
+    if (!call && syncPoint->getParent()->getTerminatingMustTailCall())
       return;
-    builder.SetInsertPoint(handover);
+    builder.SetInsertPoint(syncPoint);
     builder.CreateStore(builder.CreateLoad(i64, fuel), frame);
     if (!call || call->isMustTailCall())
       return;
@@ -293,7 +294,7 @@ private:
     builder.CreateStore(builder.CreateLoad(i64, frame), fuel);
   }
 
-  void burn(const Charge &charge, Value *fuel, Value *frame) {
+  void emitCharge(const Charge &charge, Value *fuel, Value *frame) {
     Type *i64 = builder.getInt64Ty();
     builder.SetInsertPoint(charge.before);
     Value *cost = builder.getInt64(charge.fixed);
@@ -337,10 +338,10 @@ void insertPolls(Module &module, FunctionAnalysisManager &analyses, bool interru
       auto &library = analyses.getResult<TargetLibraryAnalysis>(*function);
       for (Instruction &instruction : instructions(*function))
         if (auto *call = dyn_cast<CallBase>(&instruction))
-          blocks |= isForeign(*call, library) || mayBlock.contains(call->getCalledFunction());
+          blocks |= isExternalCall(*call, library) || mayBlock.contains(call->getCalledFunction());
     }
     for (Function *function : functions) {
-      Plan plan{Planner(*function, analyses, interruptible).plan()};
+      Plan plan{PollPlanner(*function, analyses, interruptible).plan()};
       Instruction *start = function->getEntryBlock().getTerminator();
       for (Instruction &instruction : reverse(function->getEntryBlock()))
         if (isa<CallBase>(instruction) && !isa<IntrinsicInst>(instruction))

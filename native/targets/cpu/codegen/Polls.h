@@ -5,10 +5,12 @@
 namespace mlirjit {
 
 /// Makes long-running code call mlirjit_poll, through which the host releases the GIL and delivers
-/// Ctrl-C. It runs after optimisation, so that it stands in the way of none.
+/// Ctrl-C. Code subtracts its estimated cost from a counter, the fuel, and polls when that is
+/// negative. This runs after optimisation, so that it hinders none.
 ///
-/// With `interruptible`, every loop and recursion burns fuel, and deep or large frames check the
-/// stack. Without, nothing is added inside a loop: code polls once if it may be about to take long.
+/// With `interruptible`, every loop and recursion uses fuel, and recursive or large frames check
+/// the stack. Without it, nothing is added inside a loop: code polls once before it may run for
+/// long.
 void insertPolls(llvm::Module &module, llvm::FunctionAnalysisManager &analyses, bool interruptible);
 
 } // namespace mlirjit

@@ -99,7 +99,7 @@ void guardAllocas(Function &function) {
   for (Instruction &instruction : instructions(function))
     if (auto *alloca = dyn_cast<AllocaInst>(&instruction); alloca && alloca->getAddressSpace() == 0)
       (alloca->isStaticAlloca() ? fixed : varying).push_back(alloca);
-  // A check splits its block, which must leave these in the first.
+  // A check splits its block, and the static allocas must stay in the entry block.
   for (AllocaInst *alloca : varying.empty() ? SmallVector<AllocaInst *>() : fixed)
     alloca->moveBefore(function.getEntryBlock().begin());
   uint64_t frameBytes = 0;

@@ -15,7 +15,7 @@ void guardAllocas(llvm::Function &function);
 /// Makes `llvm.trap`, which would end the process, a fault.
 void replaceTraps(llvm::Function &function);
 
-/// Faults unless `bytes` more fit on the stack; with no `bytes`, unless the frame so far has.
+/// Emits a check that `bytes` more fit on the stack. If `bytes` is null, checks the current frame.
 void checkStack(llvm::IRBuilderBase &builder, llvm::Value *frame, llvm::Value *bytes);
 
 /// Whether a few frames of this size could use up what lies below the stack's limit.

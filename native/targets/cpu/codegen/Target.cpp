@@ -39,7 +39,7 @@ static const Target *findTarget(const Triple &triple) {
                                              : nullptr;
 }
 
-/// LLVM would print a warning, and carry on without it.
+/// Finds an unknown CPU or feature, which LLVM would only warn of and ignore.
 static std::string findUnknownName(const Target &target, const Triple &triple,
                                    const Options &options) {
   std::unique_ptr<MCSubtargetInfo> info(target.createMCSubtargetInfo(triple, "", ""));

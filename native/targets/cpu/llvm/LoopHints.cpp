@@ -30,7 +30,7 @@ static void annotate(scf::ForOp loop) {
   SmallVector<LLVM::AccessGroupAttr> groups;
   if (isScalar)
     vectorize = LLVM::LoopVectorizeAttr::get(context, yes, {}, {}, {}, {}, {}, {});
-  // No access is in this group yet; that is how the LLVM side knows to add them all.
+  // The group stays empty here; compiler/Prepare.cpp adds the accesses once the loop is LLVM IR.
   else if (isIndependent)
     groups.push_back(LLVM::AccessGroupAttr::get(context));
   else if (isInnermost && trips >= 128 && loop.getNumResults() == 1 &&

@@ -29,7 +29,8 @@ void unpackNarrowVectors(ModuleOp module) {
     if (!isa<LLVM::LoadOp, LLVM::StoreOp, LLVM::MaskedLoadOp, LLVM::MaskedStoreOp,
              LLVM::masked_expandload, LLVM::masked_compressstore>(op))
       continue;
-    // A store has its value and then its address; a load, its address and last what passes through.
+    // A store's operands are (value, address, ...), and a masked load's are (address, mask,
+    // pass-through).
     bool isLoad = op->getNumResults();
     Value data = isLoad ? op->getResult(0) : op->getOperand(0);
     auto narrow = dyn_cast<VectorType>(data.getType());

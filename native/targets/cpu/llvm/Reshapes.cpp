@@ -16,26 +16,23 @@ static void lowerExpansion(memref::ExpandShapeOp op) {
   MemRefType type = op.getResultType();
   auto source = memref::ExtractStridedMetadataOp::create(builder, op.getSrc());
   auto [fixedStrides, fixedOffset] = type.getStridesAndOffset();
-  auto known = [&](int64_t fixed, Value computed) -> OpFoldResult {
-    return ShapedType::isDynamic(fixed) ? OpFoldResult(computed) : builder.getIndexAttr(fixed);
-  };
   SmallVector<OpFoldResult> sizes = op.getMixedOutputShape(), strides(type.getRank());
   for (auto [group, step] : llvm::zip(op.getReassociationIndices(), source.getStrides())) {
     Expr stride(builder, step);
     for (int64_t axis : llvm::reverse(group)) {
       Expr size = Expr::index(builder, sizes[axis]);
-      strides[axis] = known(fixedStrides[axis], stride);
-      sizes[axis] = known(type.getDimSize(axis), size);
+      strides[axis] = staticOr(fixedStrides[axis], stride);
+      sizes[axis] = staticOr(type.getDimSize(axis), size);
       stride = stride * size;
     }
   }
-  replace(op,
-          memref::ReinterpretCastOp::create(builder, type, source.getBaseBuffer(),
-                                            known(fixedOffset, source.getOffset()), sizes, strides)
-              .getResult());
+  replace(op, memref::ReinterpretCastOp::create(builder, type, source.getBaseBuffer(),
+                                                staticOr(fixedOffset, source.getOffset()), sizes,
+                                                strides)
+                  .getResult());
 }
 
-/// A group steps as its innermost axis does, of those whose size is not one at run time.
+/// The stride of a group is that of its innermost axis whose size is not one at run time.
 static void lowerCollapse(memref::CollapseShapeOp op) {
   MemRefType type = op.getResultType();
   auto [fixedStrides, fixedOffset] = type.getStridesAndOffset();
@@ -43,9 +40,6 @@ static void lowerCollapse(memref::CollapseShapeOp op) {
     return;
   Builder builder(op.getLoc(), op);
   auto source = memref::ExtractStridedMetadataOp::create(builder, op.getSrc());
-  auto known = [&](int64_t fixed, Value computed) -> OpFoldResult {
-    return ShapedType::isDynamic(fixed) ? OpFoldResult(computed) : builder.getIndexAttr(fixed);
-  };
   SmallVector<OpFoldResult> sizes, strides;
   for (auto [position, group] : llvm::enumerate(op.getReassociationIndices())) {
     Expr count = Expr::index(builder, 1), stride(builder, source.getStrides()[group.front()]);
@@ -54,13 +48,13 @@ static void lowerCollapse(memref::CollapseShapeOp op) {
       stride = (size == 1).select(stride, {builder, source.getStrides()[axis]});
       count = count * size;
     }
-    sizes.push_back(known(type.getDimSize(position), count));
-    strides.push_back(known(fixedStrides[position], stride));
+    sizes.push_back(staticOr(type.getDimSize(position), count));
+    strides.push_back(staticOr(fixedStrides[position], stride));
   }
-  replace(op,
-          memref::ReinterpretCastOp::create(builder, type, source.getBaseBuffer(),
-                                            known(fixedOffset, source.getOffset()), sizes, strides)
-              .getResult());
+  replace(op, memref::ReinterpretCastOp::create(builder, type, source.getBaseBuffer(),
+                                                staticOr(fixedOffset, source.getOffset()), sizes,
+                                                strides)
+                  .getResult());
 }
 
 void lowerDynamicReshapes(ModuleOp module) {

@@ -9,8 +9,8 @@
 
 namespace mlirjit {
 
-/// Adds the declarations and strings that its calls need to one module. Make a new one after
-/// anything else has removed or renamed symbols.
+/// Emits calls of the runtime, and adds the declarations and strings that they need to the module.
+/// It caches the symbol table, so make a new one after symbols are removed or renamed.
 class Runtime {
 public:
   explicit Runtime(mlir::ModuleOp module);

@@ -90,7 +90,7 @@ private:
   Runtime &runtime;
 };
 
-/// For a free that is checked. Upstream's pattern takes the others.
+/// Lowers the frees that plan-memory has marked as checked. Upstream's pattern lowers the others.
 class DeallocLowering : public ConvertOpToLLVMPattern<memref::DeallocOp> {
 public:
   DeallocLowering(const LLVMTypeConverter &converter, Runtime &runtime)
@@ -191,7 +191,7 @@ LogicalResult rejectLeftovers(ModuleOp module) {
   return error;
 }
 
-/// LLVM takes these on trust, and crashes if they do not fit.
+/// LLVM crashes on inline assembly whose constraints do not match its operands and results.
 LogicalResult verifyAssembly(LLVM::InlineAsmOp op) {
   size_t outputs = 0, inputs = 0;
   for (const llvm::InlineAsm::ConstraintInfo &constraint :
@@ -208,7 +208,8 @@ LogicalResult verifyAssembly(LLVM::InlineAsmOp op) {
                           << " operands, which is not what it has";
 }
 
-/// Lowering makes room for a descriptor or a vector wherever it needs one, also inside loops.
+/// Lowering emits an alloca wherever it needs a descriptor or a vector in memory. In a loop, those
+/// would grow the stack, so this moves them to the entry block.
 void hoistNewAllocas(ModuleOp module, const DenseSet<Location> &written) {
   for (auto alloca : collect<LLVM::AllocaOp>(module)) {
     auto function = dyn_cast<LLVM::LLVMFuncOp>(alloca->getParentOp());
@@ -243,7 +244,8 @@ LogicalResult lowerToLLVM(ModuleOp module) {
     if (isa<LLVM::AllocaOp>(op) || (alloca && !alloca.getType().hasStaticShape()))
       writtenAllocas.insert(op->getLoc());
   });
-  // There, one iteration's descriptor may still be in use when the next is made.
+  // If a branch carries an unranked memref, one iteration's descriptor may still be in use when the
+  // next is made.
   bool mayShareDescriptors = !carriesUnrankedMemRefs(module);
   if (failed(convertOps(module)))
     return failure();

@@ -3,6 +3,7 @@
 #include "analysis/BufferUses.h"
 #include "analysis/Calls.h"
 #include "support/Marks.h"
+#include "support/Structure.h"
 #include "support/Walk.h"
 #include "targets/cpu/llvm/Runtime.h"
 
@@ -36,8 +37,8 @@ uint64_t staticBytes(MemRefType type) {
 
 bool isOpenMP(Operation *op) { return op->getName().getDialectNamespace() == "omp"; }
 
-/// Such code uses buffers after the op that mentions them.
-bool runsLater(Operation *op) {
+/// Asynchronous code may use a buffer after the op that mentions it has finished.
+bool isAsynchronous(Operation *op) {
   return op->getName().getDialectNamespace() == "async" || isNamed(op, "omp.task") ||
          isNamed(op, "omp.taskloop");
 }
@@ -49,17 +50,13 @@ bool isUnderOpenMP(Operation *op) {
 }
 
 void inlineScope(memref::AllocaScopeOp scope) {
-  Block &body = scope.getBodyRegion().front();
-  Operation *exit = body.getTerminator();
   if (contains<LLVM::AllocaOp>(scope)) {
     Builder builder(scope.getLoc(), scope);
     Value top = LLVM::StackSaveOp::create(builder, builder.getType<LLVM::LLVMPointerType>());
-    builder.setInsertionPoint(exit);
+    builder.setInsertionPoint(scope.getBodyRegion().front().getTerminator());
     LLVM::StackRestoreOp::create(builder, top);
   }
-  scope->getBlock()->getOperations().splice(scope->getIterator(), body.getOperations(),
-                                            body.begin(), exit->getIterator());
-  replace(scope, exit->getOperands());
+  inlineRegion(scope);
 }
 
 bool holdsMemRefs(Type type) {
@@ -72,9 +69,9 @@ bool keepsBuffers(Operation *scope, bool anywhere = false) {
   auto isOutside = [&](Value container) {
     while (isa_and_nonnull<ViewLikeOpInterface, memref::LoadOp>(container.getDefiningOp()))
       container = container.getDefiningOp()->getOperand(0);
-    Operation *maker = container.getDefiningOp();
-    return anywhere || !isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(maker) ||
-           !scope->isAncestor(maker);
+    Operation *definition = container.getDefiningOp();
+    return anywhere || !isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(definition) ||
+           !scope->isAncestor(definition);
   };
   auto function = dyn_cast<FunctionOpInterface>(scope);
   if (function && !anywhere)
@@ -90,11 +87,11 @@ bool keepsBuffers(Operation *scope, bool anywhere = false) {
          });
 }
 
-class Planner {
+class MemoryPlanner {
 public:
-  Planner(ModuleOp module, bool checksFrees)
+  MemoryPlanner(ModuleOp module, bool checksFrees)
       : module(module), symbols(module), uses(module), runtime(module),
-        isConcurrent(module, runsLater), checksFrees(checksFrees) {}
+        isConcurrent(module, isAsynchronous), checksFrees(checksFrees) {}
 
   void run() {
     for (OpOperand *use : uses.escapes()) {
@@ -103,9 +100,9 @@ public:
     }
     auto functions = llvm::to_vector(module.getOps<FunctionOpInterface>());
     auto written = collect<memref::DeallocOp>(module);
-    // What a container holds or a task uses would otherwise stay until the call ends.
+    // Not with containers or asynchronous code, whose buffers would then stay until the call ends.
     defersFrees = checksFrees && !written.empty() && !anyOp(module, [](Operation *op) {
-                    return op->hasAttr(marks::local) || runsLater(op);
+                    return op->hasAttr(marks::local) || isAsynchronous(op);
                   });
     if (checksFrees && !written.empty())
       checkFrees(written);
@@ -113,20 +110,20 @@ public:
       return function.isExternal() || isConcurrent(function);
     });
     for (FunctionOpInterface function : functions)
-      place(function);
+      placeBuffers(function);
     if (defersFrees)
       llvm::for_each(functions, checkResults);
-    if (leftovers.empty())
+    if (unfreed.empty())
       return;
 
-    Reaches leavesBuffers(module, [&](Operation *op) { return leftovers.contains(op); });
+    Reaches mayLeaveUnfreed(module, [&](Operation *op) { return unfreed.contains(op); });
     DenseSet<Attribute> called;
     module.walk([&](CallOpInterface call) { called.insert(calleeName(call)); });
     for (FunctionOpInterface function : functions) {
-      if (!leavesBuffers(function))
+      if (!mayLeaveUnfreed(function))
         continue;
       function.walk([&](Operation *op) {
-        if (isa<scf::ForOp, scf::WhileOp>(op) && leavesBuffers(op) && !keepsBuffers(op))
+        if (isa<scf::ForOp, scf::WhileOp>(op) && mayLeaveUnfreed(op) && !keepsBuffers(op))
           sweepIterations(op);
         for (Region &region : op->getRegions())
           if (!region.empty() && !region.hasOneBlock() && !keepsBuffers(op, /*anywhere=*/true))
@@ -142,8 +139,8 @@ private:
     return memref::ExtractAlignedPointerAsIndexOp::create(builder, buffer);
   }
 
-  /// The program's own frees only mark a buffer, where we can free it ourselves soon after. A use
-  /// after such a free is then harmless, and a second free is sure to be seen.
+  /// Makes the program's own frees checked. With `defersFrees` they only mark the buffer, and we
+  /// free it later, so a use after free is harmless and a double free is always detected.
   void checkFrees(ArrayRef<memref::DeallocOp> frees) {
     bool hasForeignMemory = anyOp(module, [&](Operation *op) {
       auto call = dyn_cast<func::CallOp>(op);
@@ -170,7 +167,7 @@ private:
     }
   }
 
-  void place(FunctionOpInterface function) {
+  void placeBuffers(FunctionOpInterface function) {
     uint64_t frameBytes = 0;
     bool hasTeams = anyOp(function, isOpenMP);
     Block &entry = function.front();
@@ -179,7 +176,7 @@ private:
       if (auto call = dyn_cast<func::CallOp>(op);
           call && llvm::any_of(op->getResults(), isMemRef) &&
           symbols.lookup<func::FuncOp>(call.getCallee()).isExternal())
-        leftovers.insert(op);
+        unfreed.insert(op);
       if (!isa<memref::AllocOp, memref::AllocaOp>(op))
         continue;
       Value buffer = op->getResult(0);
@@ -216,12 +213,13 @@ private:
             useStackIfSmall(cast<memref::AllocOp>(op), release, entry))
           frameBytes += smallBuffer;
       } else if (defersFrees || !isFreedInBlock(op)) {
-        leftovers.insert(op);
+        unfreed.insert(op);
       }
     }
   }
 
-  /// In a loop, the allocator would take longer than the work on a few elements does.
+  /// Uses a stack buffer if a dynamic size turns out small. In a loop, malloc would cost more than
+  /// the work on a few elements.
   static bool useStackIfSmall(memref::AllocOp alloc, memref::DeallocOp release, Block &entry) {
     MemRefType type = alloc.getType();
     uint64_t bytes = staticBytes(type.clone({1}));
@@ -331,17 +329,18 @@ private:
   Reaches isConcurrent;
   bool checksFrees, defersFrees = false;
   /// Heap allocations with no free that is sure to run.
-  DenseSet<Operation *> leftovers;
+  DenseSet<Operation *> unfreed;
 };
 
 } // namespace
 
 void planMemory(ModuleOp module, bool checksFrees) {
-  // A scope cannot be lowered once it holds a loop, and after planning it has nothing to free.
+  // Upstream cannot lower a memref.alloca_scope that holds a loop, and planning leaves it nothing
+  // to free.
   for (auto function : module.getOps<FunctionOpInterface>())
-    if (!anyOp(function, [](Operation *op) { return isOpenMP(op) || runsLater(op); }))
+    if (!anyOp(function, [](Operation *op) { return isOpenMP(op) || isAsynchronous(op); }))
       function.walk(inlineScope);
-  Planner(module, checksFrees).run();
+  MemoryPlanner(module, checksFrees).run();
 }
 
 void markLocalContainers(ModuleOp module) {

@@ -16,8 +16,8 @@ void planMemory(mlir::ModuleOp module, bool checksFrees);
 /// Marks the stores of memrefs into a memref that never leaves its function. Those do not escape.
 void markLocalContainers(mlir::ModuleOp module);
 
-/// For a module whose allocations the user's passes have lowered: gives the call what those take
-/// from malloc, so that it is freed or returned like any other buffer.
+/// For allocations that the user's passes have lowered to malloc: makes the call own them, so that
+/// they are freed or returned like any other buffer.
 void ownLoweredAllocations(mlir::ModuleOp module);
 
 } // namespace mlirjit

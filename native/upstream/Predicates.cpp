@@ -1,4 +1,4 @@
-#include "upstream/Traps.h"
+#include "upstream/Predicates.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

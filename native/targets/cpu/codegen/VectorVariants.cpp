@@ -1,4 +1,4 @@
-#include "targets/cpu/codegen/VectorTwins.h"
+#include "targets/cpu/codegen/VectorVariants.h"
 
 #include "support/Names.h"
 
@@ -10,8 +10,8 @@ using namespace llvm;
 
 namespace mlirjit {
 
-void offerVectorTwins(Module &module) {
-  SmallVector<GlobalValue *> twins;
+void declareVectorVariants(Module &module) {
+  SmallVector<GlobalValue *> variants;
   for (Function &function : module) {
     if (!function.getName().starts_with(mathPrefix))
       continue;
@@ -27,14 +27,14 @@ void offerVectorTwins(Module &module) {
                                     std::string(scalar->arg_size(), 'v') + "_" + name + "(" +
                                     function.getName() + ")")
                                        .str());
-      twins.push_back(&function);
+      variants.push_back(&function);
     }
   }
-  if (!twins.empty())
-    appendToCompilerUsed(module, twins);
+  if (!variants.empty())
+    appendToCompilerUsed(module, variants);
 }
 
-void dropUnusedVectorTwins(Module &module) {
+void dropUnusedVectorVariants(Module &module) {
   auto isOurs = [](const Value *value) { return value->getName().starts_with(mathPrefix); };
   removeFromUsedLists(module, isOurs);
   for (Function &function : make_early_inc_range(module)) {

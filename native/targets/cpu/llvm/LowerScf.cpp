@@ -14,13 +14,14 @@ static constexpr unsigned longestBlock = 256;
 
 /// The result does not verify, since scf ops are left with several blocks.
 static void splitLongBlocks(ModuleOp module) {
-  // The lowering folds a negated condition by swapping the sides, but moves only one block of each.
+  // Upstream's lowering folds a negated condition by swapping the arms, but moves only one block of
+  // each. So fold before splitting.
   module.walk([](scf::IfOp choice) {
     for (SmallVector<OpFoldResult> none; succeeded(choice->fold(none)) && none.empty();)
       ;
   });
   SmallVector<Block *> blocks;
-  // Their lowerings take a body to run from its first block to its last.
+  // The lowerings of these ops accept a body of several blocks, if it ends in the last.
   module.walk([&](Block *block) {
     if (isa<FunctionOpInterface, scf::ForOp, scf::IfOp>(block->getParentOp()))
       blocks.push_back(block);

@@ -1,4 +1,4 @@
-// The shapes of IR on which several of upstream's folds and patterns go wrong.
+// Predicates for the IR on which several of upstream's folds and patterns go wrong.
 #pragma once
 
 #include "mlir/IR/AffineMap.h"
@@ -10,11 +10,11 @@ namespace mlirjit {
 /// the leftmost, whatever the op's type says.
 bool hasAmbiguousAxes(mlir::Operation *slice);
 
-/// Whether a transfer on a tensor has a mask or a permutation, or follows one that has. What
-/// forwards a write to a read, or drops a write, looks at neither.
+/// Whether a transfer on a tensor has a mask or a permutation, or follows one that has. Upstream's
+/// store-to-load forwarding and dead-store removal ignore both.
 bool isPartialTransfer(mlir::Operation *transfer);
 
-/// Whether `base` is not known to have its innermost elements side by side.
+/// Whether the innermost stride of `base` may be other than one.
 bool mayBeStrided(mlir::Value base);
 
 /// Whether a map multiplies two variables or divides by one, which the simplifier gets wrong.

@@ -1,4 +1,4 @@
-#include "targets/cpu/codegen/StepDown.h"
+#include "targets/cpu/codegen/LargeFunctions.h"
 
 #include "support/Marks.h"
 
@@ -21,7 +21,8 @@ constexpr size_t splitsFrom = 6000, unoptimizedFrom = 24000;
 constexpr unsigned deepestLoop = 24;
 constexpr size_t longestSlpReduction = 32;
 
-/// Memory accesses, calls and branches are what the costly analyses pair up.
+/// Memory accesses, calls and blocks weigh more, since the quadratic analyses compare them in
+/// pairs.
 size_t weight(const BasicBlock &block) {
   size_t total = 4;
   for (const Instruction &instruction : block)
@@ -43,8 +44,8 @@ size_t weight(const Loop &loop) {
   return total;
 }
 
-/// Lowering leaves most of its instructions packing and unpacking descriptors.
-void tidy(Function &function) {
+/// Most instructions from lowering only pack and unpack descriptors, and should not count.
+void cleanUp(Function &function) {
   FunctionAnalysisManager analyses;
   PassBuilder().registerFunctionAnalyses(analyses);
   FunctionPassManager passes;
@@ -74,7 +75,7 @@ void outlineLoops(Function &function) {
   for (const Blocks &blocks : chosen) {
     if (Function *outlined = CodeExtractor(blocks).extractCodeRegion(cache)) {
       outlined->addFnAttr(Attribute::NoInline);
-      // It takes on the attributes of its parent, but not its role.
+      // The outlined function inherits its parent's attributes, but is neither an entry nor a task.
       for (StringRef role : {marks::entry, marks::task})
         outlined->removeFnAttr(role);
     }
@@ -119,11 +120,11 @@ void skipSlpOnLongReductions(PassInstrumentationCallbacks &callbacks) {
   });
 }
 
-bool stepDownLargeFunctions(Module &module) {
+bool limitLargeFunctions(Module &module) {
   for (Function *function : to_vector(make_pointer_range(module))) {
     if (weight(*function) < splitsFrom || function->hasOptNone() || function->isPresplitCoroutine())
       continue;
-    tidy(*function);
+    cleanUp(*function);
     if (weight(*function) >= splitsFrom && !nestsTooDeeply(*function))
       outlineLoops(*function);
   }

@@ -7,10 +7,10 @@ class PassInstrumentationCallbacks;
 
 namespace mlirjit {
 
-/// Keeps LLVM's time in proportion to the input, which within one function it is not. The loops of
-/// a large function become functions of their own, and are optimised in full. What is then still
-/// very large is not optimised. Returns whether that is so of nearly all the module.
-bool stepDownLargeFunctions(llvm::Module &module);
+/// Keeps LLVM's time linear in the input, as several of its passes are superlinear in the size of a
+/// function. The loops of a large function are outlined, and optimised in full. A function that is
+/// still very large becomes `optnone`. Returns whether nearly all of the module did.
+bool limitLargeFunctions(llvm::Module &module);
 
 /// Skips the SLP vectoriser in a function with a long sum, or other reduction, of terms that do not
 /// come from memory. Its search of such a tree takes about cubic time, and has no loads to merge.
