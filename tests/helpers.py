@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import mlirjit as mj
+from mlirjit._modules.module import as_function
 
 ROOT = Path(__file__).parent.parent
 SAVED = ROOT / "tests" / "saved"
@@ -204,3 +205,8 @@ def agrees(function, *arguments, rtol=None, **keywords):
         assert_same(got, expected, rtol)
     assert_same(changed, left, rtol)
     return got
+
+
+def ir_of(function, stage):
+    """The IR of a Function, or of a jitted function that has one, with its own options."""
+    return as_function(function)._library.variant.ir(stage)

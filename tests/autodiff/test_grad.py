@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from helpers import ir_of
 from slopes import differences, matches_differences
 
 import mlirjit as mj
@@ -514,7 +515,7 @@ def test_partials_of_a_formula():
         ahead, behind = (price(**given | {name: given[name] + h}) for h in (1e-6, -1e-6))
         np.testing.assert_allclose(slope, (ahead - behind) / 2e-6, rtol=1e-6, atol=1e-8)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(partials))(**given)[2], slopes[1])
-    assert "vectorised" in str(mj.report(partials.specialize(**given)))
+    assert " x double>" in ir_of(partials.specialize(**given), "llvm")
     assert mj.formula("x * x").partials("x")(x=3) == (9, 6)
     with pytest.raises(ValueError, match="no variable `s`"):
         price.partials("s")

@@ -87,6 +87,34 @@ def test_as_a_process():
     assert output("run", "-", "true", source=identity("i1")) == "True\n"
 
 
+def test_opt_runs_only_the_given_passes(cli):
+    assert "require" not in cli("opt", "axpy.mlir")[1]
+    code, printed, _ = cli("opt", "axpy.mlir", "--pipeline", "check-accesses,cse")
+    assert code == 0 and "scf.for" in printed and "llvm." not in printed
+    with pytest.raises(IndexError):
+        mj.compile(printed, checks=False).axpy(2.0, np.ones(3), np.ones(2))
+
+
+def test_opt_lists_passes_with_their_options(cli):
+    listed = cli("opt", "--list")[1].partition("\nlower-parallel-loops ")[2].splitlines()
+    assert "scf.parallel" in listed[0] and listed[1].split()[0] == "threads=BOOL"
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "problem"),
+    [("check-nothing", "check-nothing"), ("check-accesses{threads=false}", "no such option")],
+)
+def test_opt_refuses_a_wrong_pipeline(cli, pipeline, problem):
+    code, printed, errors = cli("opt", "axpy.mlir", "--pipeline", pipeline)
+    assert (code, printed) == (1, "") and problem in errors
+
+
+def test_opt_refuses_llvm_ir(cli, tmp_path):
+    (tmp_path / "f.ll").write_text("define void @f() { ret void }")
+    code, _, errors = cli("opt", "f.ll")
+    assert code == 1 and "only MLIR" in errors
+
+
 def test_report(capsys):
     assert main(["report", MOMENTS]) == 0
     assert "along its reduction" in capsys.readouterr().out

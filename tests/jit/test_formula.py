@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.special
 import sympy
-from helpers import random
+from helpers import ir_of, random
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -145,7 +145,8 @@ def test_black_scholes():
     spots = np.linspace(50, 150, 100_001, dtype=np.float32)
     assert mj.formula("y - x").specialize(x=1.0, y=10.0)(1.0, 10.0) == 9
     kernel = price.specialize(S=spots, K=100.0, r=0.05, sigma=0.2, T=np.float32(1))
-    assert "vectorised by" in mj.report(kernel) and "  threaded" in mj.report(kernel)
+    loops = ir_of(kernel, "loops")
+    assert "vector<" in loops and "mlirjit.task" in loops
     saved = mj.load(mj.build({"price": kernel}))
     assert saved.price(spots, 100.0, 0.05, 0.2, 1.0)[50_000] == pytest.approx(value)
     assert saved.ir("loops").count("memref.alloc(") == 1
@@ -285,7 +286,7 @@ def test_python_numbers_act_as_in_python():
 def test_pickles_keep_their_options():
     f = pickle.loads(pickle.dumps(mj.formula("x + 1", parallel=False)))
     assert f(x=[1, 2]).tolist() == [2, 3]
-    assert "options forbid" in mj.report(f.specialize(x=[1, 2]))
+    assert "mlirjit.task" not in ir_of(f.specialize(x=[1, 2]), "loops")
 
 
 def test_long_and_deep_formulas():

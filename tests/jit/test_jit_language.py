@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import agrees, random
+from helpers import agrees, ir_of, random
 
 import mlirjit as mj
 
@@ -409,7 +409,7 @@ def test_prange_reductions():
         return total, product, count, top, low, flag
 
     agrees(f, random(300_000), np.zeros(300_000), rtol=1e-9)
-    assert "threaded" in mj.report(f)
+    assert "mlirjit.task" in ir_of(f, "loops")
 
 
 def test_prange_that_would_race_runs_in_order():

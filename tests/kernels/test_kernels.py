@@ -10,7 +10,7 @@ import gpu_programs
 import numpy as np
 import pytest
 from gpu_programs import KERNELS
-from helpers import ROOT, vector_targets
+from helpers import ROOT, ir_of, vector_targets
 
 import mlirjit as mj
 
@@ -156,7 +156,7 @@ def test_threads_that_diverge_agree_with_python(block):
     x, out = np.linspace(-2, 2, 23)[::2], np.zeros(1100)
     each[-(-1100 // block), block](x, out)
     np.testing.assert_allclose(out, [wander(x, i + 1, i) for i in range(1100)], atol=1e-12)
-    assert "across its threads" in str(mj.report(each.specialize(x, out)))
+    assert "vector<" in ir_of(each.specialize(x, out), "loops")
 
 
 def test_values_and_arrays_of_each_thread_outlast_barriers():

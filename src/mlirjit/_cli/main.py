@@ -81,7 +81,10 @@ def _add_opt(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", default="-", help="MLIR; default: standard input")
     add_pass_options(parser, "the passes, upstream's or mlirjit's, with commas between")
     parser.add_argument(
-        "--target", choices=commands.CPUS, default="host", help="the CPU to optimise for; default: host"
+        "--target",
+        choices=commands.CPUS,
+        default="host",
+        help="the CPU to optimise for; default: host",
     )
     parser.add_argument("--list", action="store_true", help="list mlirjit's passes and exit")
 
