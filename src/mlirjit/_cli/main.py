@@ -84,7 +84,7 @@ def _add_opt(parser: argparse.ArgumentParser) -> None:
         "--target",
         choices=commands.CPUS,
         default="host",
-        help="the CPU to optimise for; default: host",
+        help="the CPU; default: host",
     )
     parser.add_argument("--list", action="store_true", help="list mlirjit's passes and exit")
 

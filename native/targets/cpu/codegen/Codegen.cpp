@@ -66,6 +66,7 @@ std::string emitBitcode(Module &module, bool namesTarget) {
 }
 
 std::string emit(Module &module, TargetMachine &machine, bool asText) {
+  splitBlocksForCodegen(module);
   SmallString<0> bytes;
   raw_svector_ostream out(bytes);
   {

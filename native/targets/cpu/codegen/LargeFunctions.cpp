@@ -3,6 +3,7 @@
 #include "support/Marks.h"
 
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/Constants.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -19,7 +20,8 @@ namespace {
 
 constexpr size_t splitsFrom = 6000, unoptimizedFrom = 24000;
 constexpr unsigned deepestLoop = 24;
-constexpr size_t longestSlpReduction = 32;
+constexpr size_t longestSlpReduction = 16;
+constexpr size_t longestBlock = 2000, blockPiece = 400;
 
 /// Memory accesses, calls and blocks weigh more, since the quadratic analyses compare them in
 /// pairs.
@@ -118,6 +120,30 @@ void skipSlpOnLongReductions(PassInstrumentationCallbacks &callbacks) {
     return pass != SLPVectorizerPass::name() ||
            none_of(*any_cast<const Function *>(unit), hasLongReduction);
   });
+}
+
+void splitBlocksForCodegen(Module &module) {
+  SmallVector<Instruction *> starts;
+  for (Function &function : module) {
+    // The fast instruction selector, which these get, takes linear time.
+    if (function.hasOptNone())
+      continue;
+    for (BasicBlock &block : function) {
+      if (block.size() <= longestBlock)
+        continue;
+      size_t length = 0;
+      for (Instruction &instruction : reverse(block)) {
+        // Neither phis nor static allocas may move to a later block.
+        if (isa<PHINode, AllocaInst>(instruction) || instruction.isEHPad())
+          break;
+        if (++length % blockPiece == 0)
+          starts.push_back(&instruction);
+      }
+    }
+  }
+  // CodeGenPrepare would merge the blocks again, unless their addresses are taken.
+  for (Instruction *start : starts)
+    BlockAddress::get(start->getParent()->splitBasicBlock(start));
 }
 
 bool limitLargeFunctions(Module &module) {

@@ -16,4 +16,8 @@ bool limitLargeFunctions(llvm::Module &module);
 /// come from memory. Its search of such a tree takes about cubic time, and has no loads to merge.
 void skipSlpOnLongReductions(llvm::PassInstrumentationCallbacks &callbacks);
 
+/// Splits very long basic blocks, since instruction scheduling takes quadratic time in a block. It
+/// must come after the optimiser, which would merge them.
+void splitBlocksForCodegen(llvm::Module &module);
+
 } // namespace mlirjit
