@@ -1,9 +1,10 @@
-// One program out of chosen functions of several.
+// Links chosen functions of several MLIR modules into one module.
 #include "api/Api.h"
 
 #include "compiler/Guard.h"
 #include "compiler/Parse.h"
 #include "compiler/Registry.h"
+#include "support/Marks.h"
 #include "targets/cpu/kernels/Kernels.h"
 #include "transforms/import/Import.h"
 
@@ -18,7 +19,7 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// Its name is how it is bound, so it cannot be renamed.
+/// An import is bound by its name, so it cannot be renamed.
 bool isImport(SymbolOpInterface symbol) {
   if (auto global = dyn_cast<LLVM::GlobalOp>(*symbol))
     return !global.getValueOrNull() && global.getInitializerRegion().empty();
@@ -67,7 +68,7 @@ private:
       if (!isImport(symbol))
         continue;
       // The frontend declares what it calls in another part.
-      if (symbol->hasAttr("mlirjit.linked") && taken.contains(symbol.getName())) {
+      if (symbol->hasAttr(marks::linked) && taken.contains(symbol.getName())) {
         symbol.erase();
         continue;
       }
@@ -87,12 +88,12 @@ private:
   /// The frontend writes the derivative of an external function that another part declares.
   void attachRules() {
     for (auto rule : whole->getOps<FunctionOpInterface>())
-      if (auto name = dyn_cast_or_null<StringAttr>(rule->removeAttr("mlirjit.rule_for")))
+      if (auto name = dyn_cast_or_null<StringAttr>(rule->removeAttr(marks::ruleFor)))
         if (Operation *external = whole->lookupSymbol(name))
-          external->setAttr("mlirjit.derivative", FlatSymbolRefAttr::get(rule.getNameAttr()));
+          external->setAttr(marks::derivative, FlatSymbolRefAttr::get(rule.getNameAttr()));
   }
 
-  /// To export a global is to have it bound, so that it is the same memory as another Module's.
+  /// Turns a global into a declaration, which the loader binds to the original Module's memory.
   static LogicalResult makeExternal(SymbolOpInterface symbol) {
     if (auto global = dyn_cast<memref::GlobalOp>(*symbol)) {
       global.removeInitialValueAttr();

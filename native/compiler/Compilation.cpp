@@ -9,10 +9,13 @@
 #include "compiler/Prepare.h"
 #include "compiler/Registry.h"
 #include "compiler/Trace.h"
+#include "compiler/UserPasses.h"
 #include "targets/cpu/codegen/Codegen.h"
 #include "targets/cpu/codegen/Target.h"
 
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/BinaryFormat/Magic.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
 
@@ -21,7 +24,8 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// All that is made of MLIR and LLVM objects. After a fatal error it is leaked, not destroyed.
+/// The MLIR and LLVM objects of a compilation. After a fatal error they may be corrupt, so they are
+/// leaked.
 struct Work {
   std::unique_ptr<MLIRContext> mlirContext;
   OwningOpRef<ModuleOp> module;
@@ -66,10 +70,13 @@ struct Compilation::State {
   }
 
   bool start() {
-    work->machine = createTargetMachine(options, diagnostics);
-    bool isText = !StringRef(source.text).starts_with("ML\xefR") &&
-                  !StringRef(source.text).starts_with("BC\xc0");
-    if (!work->machine || (isText && !checkTextLimits(source, options.isLlvm, diagnostics)))
+    if (llvm::Error error = createTargetMachine(options).moveInto(work->machine)) {
+      diagnostics.error(toString(std::move(error)));
+      return false;
+    }
+    bool isText = llvm::identify_magic(source.text) != llvm::file_magic::bitcode &&
+                  !isBytecode({source.text, source.name});
+    if (isText && !checkTextLimits(source, options.isLlvm, diagnostics))
       return false;
     if (options.isPrepared) {
       stage = Stage::Prepared;
@@ -86,7 +93,8 @@ struct Compilation::State {
 
   bool readMlir() {
     work->mlirContext = createContext();
-    // Other tools' attributes do no harm, and their ops get a better message from us.
+    // Unknown attributes are harmless, and reject-unknown-ops reports unknown ops more clearly than
+    // the parser would.
     work->mlirContext->allowUnregisteredDialects(!options.standalone);
     diagnostics.listenTo(*work->mlirContext);
     work->module = parseMlir(source, options, *work->mlirContext);
@@ -110,19 +118,21 @@ struct Compilation::State {
 
   bool translate() {
     resetLlvm();
-    work->pipeline->prepareTranslation(*work->machine);
+    if (failed(work->pipeline->prepareTranslation(*work->machine)))
+      return false;
     work->llvmModule = translateModuleToLLVMIR(*work->module, *work->llvmContext, source.name);
     work->dropMlir();
     return bool(work->llvmModule);
   }
 
+  Cpu cpu() const { return options.isPortable ? Cpu() : describeCpu(*work->machine); }
+
   bool enter(Stage next) {
     if (next <= Stage::Lowered) {
-      Cpu cpu = options.isPortable ? Cpu() : describeCpu(*work->machine);
       if (!work->pipeline)
         work->pipeline =
-            std::make_unique<Pipeline>(*work->module, source, options, cpu, interface, *trace);
-      return succeeded(work->pipeline->run(next));
+            std::make_unique<Pipeline>(*work->module, source, options, cpu(), interface, *trace);
+      return succeeded(work->pipeline->advance(next));
     }
     if (next == Stage::Translated)
       return translate();
@@ -142,7 +152,7 @@ struct Compilation::State {
     if (!stage && !trace->step(stageNames[0], nullptr, [&] { return start(); }))
       return false;
     while (*stage < target && !diagnostics.hasErrors()) {
-      // Assembly is a dead end beside the road to the object.
+      // Assembly and Object both follow directly from Optimized.
       Stage next = *stage == Stage::Optimized ? target : Stage(int(*stage) + 1);
       if (!trace->step(stageNames[int(next)], nullptr, [&] { return enter(next); }))
         return false;
@@ -169,6 +179,19 @@ bool Compilation::advance(Stage stage) {
   return state->guarded([&] { return state->advance(stage); });
 }
 
+bool Compilation::runPipelineOnly() {
+  return state->guarded([&] {
+    if (!state->advance(Stage::Input) || !state->work->module)
+      return false;
+    Trace &trace = *state->trace;
+    PassSettings settings(state->options, state->cpu(), &trace);
+    return trace.step("pipeline", nullptr, [&] {
+      return succeeded(
+          runUserPipeline(*state->work->module, state->options.pipeline, settings, trace));
+    });
+  });
+}
+
 bool Compilation::print(std::string &output) {
   if (state->stage >= Stage::Assembly) {
     output = state->output;
@@ -181,7 +204,7 @@ bool Compilation::print(std::string &output) {
                                  OpPrintingFlags().assumeVerified().enableDebugInfo(
                                      state->options.isPortable && state->stage == Stage::Input));
     else if (state->options.isPortable && state->stage == Stage::Prepared)
-      // LLVM IR from elsewhere may follow the C conventions of its machine.
+      // The user's LLVM IR may depend on its target's C ABI, so it keeps its triple.
       output = emitBitcode(*state->work->llvmModule, /*namesTarget=*/state->options.isLlvm);
     else
       state->work->llvmModule->print(out, nullptr);

@@ -1,6 +1,7 @@
 #include "compiler/Entries.h"
 
 #include "abi/mlirjit_abi.h"
+#include "support/Marks.h"
 
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -12,7 +13,7 @@ using namespace llvm;
 namespace mlirjit {
 namespace {
 
-/// Reads or writes values in the order that the ABI lays them out.
+/// Reads or writes values in consecutive 8-byte slots, as abi/mlirjit_abi.h lays them out.
 class Slots {
 public:
   Slots(IRBuilder<> &builder, Value *base) : builder(builder), base(base) {}
@@ -146,7 +147,7 @@ Function *startEntry(Module &module, const Twine &name, IRBuilder<> &builder) {
   Type *pointer = builder.getPtrTy();
   auto *type = FunctionType::get(builder.getVoidTy(), {pointer, pointer, pointer}, false);
   Function *entry = Function::Create(type, GlobalValue::ExternalLinkage, name, module);
-  entry->addFnAttr("mlirjit.entry");
+  entry->addFnAttr(marks::entry);
   entry->addFnAttr("probe-stack", "inline-asm");
   entry->setDoesNotThrow();
   builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", entry));

@@ -1,6 +1,8 @@
 #include "compiler/Registry.h"
 
-#include "transforms/autodiff/Autodiff.h"
+#include "compiler/UserPasses.h"
+#include "dialect/Dialect.h"
+#include "dialect/Enzyme.h"
 
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/MLIRContext.h"
@@ -12,6 +14,7 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/OpenMP/OpenMPToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/Ptr/PtrToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/LLVMTranslationInterface.h"
 
 using namespace mlir;
 
@@ -19,17 +22,26 @@ namespace mlirjit {
 
 static const DialectRegistry *createRegistry() {
   registerAllPasses();
+  registerOwnPasses();
   // Pipelines copied from upstream's tests name this pass. We erase scripts in any case.
   PassPipelineRegistration<>("test-transform-dialect-erase-schedule", "Does nothing",
                              [](OpPassManager &) {});
+  for (StringRef name : {"enzyme", "remove-unnecessary-enzyme-ops", "enzyme-simplify-math"})
+    PassPipelineRegistration<>(name, "Does nothing: derivatives are made before any pipeline runs",
+                               [](OpPassManager &) {});
   auto *registry = new DialectRegistry;
   registerAllDialects(*registry);
   registerAllExtensions(*registry);
-  registerEnzyme(*registry);
+  registry->insert<MlirjitDialect>();
+  autodiff::registerEnzymeDialect(*registry);
   registerBuiltinDialectTranslation(*registry);
   registerLLVMDialectTranslation(*registry);
   registerOpenMPDialectTranslation(*registry);
   registerPtrDialectTranslation(*registry);
+  // The default interface ignores our attributes. With none, translation warns of each.
+  registry->addExtension(+[](MLIRContext *, MlirjitDialect *dialect) {
+    dialect->addInterfaces<LLVMTranslationDialectInterface>();
+  });
   return registry;
 }
 

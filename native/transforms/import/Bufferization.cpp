@@ -1,6 +1,7 @@
 #include "transforms/import/Import.h"
 
 #include "support/Expr.h"
+#include "support/Marks.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -54,8 +55,8 @@ void separateUnrankedOperands(ModuleOp module) {
   }
 }
 
-/// Bufferization takes a write at constant zeros to cover its tensor, and drops the old contents,
-/// even if the write has a mask or a lower rank. It is careful with an index that it cannot see.
+/// Bufferization assumes that a write at constant zeros covers its whole tensor, and drops the old
+/// contents, even if the write has a mask or a lower rank. This hides the zero from it.
 void keepUnwrittenElements(vector::TransferWriteOp write) {
   if (!isa<TensorType>(write.getShapedType()) || write.getIndices().empty() ||
       (!write.getMask() && write.getPermutationMap().isIdentity()))
@@ -66,7 +67,7 @@ void keepUnwrittenElements(vector::TransferWriteOp write) {
     first.set(arith::AddIOp::create(builder, first.get(), first.get()));
 }
 
-/// The analysis does not follow what two trips round a cycle of blocks may share.
+/// Bufferization's analysis misses aliasing between the iterations of a cycle of blocks.
 void copyAtBranch(BranchOpInterface branch) {
   Builder builder(branch.getLoc(), branch);
   for (OpOperand &operand : branch->getOpOperands())
@@ -75,7 +76,7 @@ void copyAtBranch(BranchOpInterface branch) {
       operand.set(bufferization::AllocTensorOp::create(builder, type, ValueRange(), operand.get()));
 }
 
-/// It misses a write to a block's argument that is made in another block.
+/// Bufferization's analysis misses a write to a block argument from another block.
 void copyOnEntry(Block *block) {
   for (BlockArgument argument : block->getArguments()) {
     auto type = dyn_cast<RankedTensorType>(argument.getType());
@@ -101,8 +102,6 @@ void copyBetweenOutputs(tensor::ParallelInsertSliceOp insert) {
       bufferization::AllocTensorOp::create(builder, slice.getType(), ValueRange(), slice));
 }
 
-constexpr llvm::StringLiteral pretendedRead = "mlirjit.pretended_read";
-
 bool writesAllOf(linalg::LinalgOp op, OpOperand &output) {
   AffineMap map = op.getMatchingIndexingMap(&output);
   for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))
@@ -113,7 +112,7 @@ bool writesAllOf(linalg::LinalgOp op, OpOperand &output) {
 
 } // namespace
 
-void pretendToReadPartialOutputs(ModuleOp module) {
+void addFakeOutputReads(ModuleOp module) {
   module.walk([](linalg::LinalgOp op) {
     if (!isa<linalg::GenericOp, linalg::ReduceOp>(op))
       return;
@@ -126,16 +125,9 @@ void pretendToReadPartialOutputs(ModuleOp module) {
       auto both = UnrealizedConversionCastOp::create(
           builder, yielded->get().getType(),
           ValueRange{yielded->get(), op.getMatchingBlockArgument(&output)});
-      both->setAttr(pretendedRead, builder.getUnitAttr());
+      both->setAttr(marks::fakeRead, builder.getUnitAttr());
       yielded->set(both.getResult(0));
     }
-  });
-}
-
-void dropPretendedReads(ModuleOp module) {
-  module.walk([](UnrealizedConversionCastOp both) {
-    if (both->hasAttr(pretendedRead))
-      replace(both, both.getOperand(0));
   });
 }
 

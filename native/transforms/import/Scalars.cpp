@@ -20,7 +20,7 @@ void rewriteScalarOps(ModuleOp module) {
       return;
     Builder builder(op->getLoc(), op);
     Type type = op->getResultTypes()[0];
-    // It would compare x - y with zero by comparing x with y.
+    // Upstream folds `x - y < 0` to `x < y`, which is wrong if the subtraction wraps.
     if (auto compare = dyn_cast<index::CmpOp>(op))
       replace(op, arith::CmpIOp::create(
                       builder,
@@ -43,10 +43,10 @@ void rewriteScalarOps(ModuleOp module) {
   });
 }
 
-LogicalResult lowerAffineRightly(ModuleOp module, function_ref<LogicalResult()> lowerAffine) {
+LogicalResult lowerAffineOps(ModuleOp module, const PipelineRunner &runPipeline) {
   DenseSet<Operation *> written;
   module.walk([&](arith::DivSIOp op) { written.insert(op); });
-  if (failed(lowerAffine()))
+  if (failed(runPipeline(module, "lower-affine")))
     return failure();
   // A ceildiv divides its operand's magnitude, which for the lowest index is 2^63.
   module.walk([&](arith::DivSIOp op) {

@@ -1,5 +1,5 @@
-// The sparsifier visits the stored elements alone. These keep it to the ops for which that is
-// right.
+// The sparsifier visits only stored elements. These passes rewrite the ops for which that would
+// give a wrong result.
 #include "transforms/import/Import.h"
 
 #include "support/Accumulators.h"
@@ -68,7 +68,7 @@ bool needsEveryElement(linalg::GenericOp op) {
 
 } // namespace
 
-void densifyWhereZerosCount(ModuleOp module) {
+void densifySparseInputs(ModuleOp module) {
   module.walk([](linalg::GenericOp op) {
     if (op->getNumResults() != 1 || !needsEveryElement(op))
       return;
@@ -86,7 +86,8 @@ void widenSparseSums(ModuleOp module) {
     if (op->getNumResults() != 1 || isSparse(op->getResultTypes()[0]) ||
         llvm::none_of(op->getOperandTypes(), isSparse) || !isSum(op, 0))
       continue;
-    // Each sum of a matrix result has fewer terms, and there are too many to hold in doubles.
+    // A matrix result has many short sums, so f32 is accurate enough, and f64 would take too much
+    // memory.
     Builder builder(op.getLoc(), op);
     bool isMatrix = cast<ShapedType>(op->getResultTypes()[0]).getRank() > 1;
     if (FloatType wide = isMatrix ? builder.getF32Type() : builder.getF64Type();
@@ -95,7 +96,7 @@ void widenSparseSums(ModuleOp module) {
   }
 }
 
-void startDenseResultsAtZero(ModuleOp module) {
+void zeroInitDenseResults(ModuleOp module) {
   for (auto convert : collect<sparse_tensor::ConvertOp>(module)) {
     auto producer = convert.getSource().getDefiningOp<linalg::GenericOp>();
     auto type = cast<RankedTensorType>(convert.getType());

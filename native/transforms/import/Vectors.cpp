@@ -6,6 +6,8 @@
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace mlir;
 
@@ -40,7 +42,7 @@ bool indexesRowsDynamically(VectorType type, ArrayRef<int64_t> position) {
          llvm::is_contained(position.take_front(type.getRank() - 1), ShapedType::kDynamic);
 }
 
-/// Puts `vector` in memory, and returns that with the indices of `position` in it.
+/// Stores `vector` to the stack. Returns the buffer, and the indices of `position` in it.
 std::pair<Value, SmallVector<Value>> spill(Builder &builder, TypedValue<VectorType> vector,
                                            ArrayRef<OpFoldResult> position) {
   VectorType type = vector.getType();
@@ -79,7 +81,7 @@ void insertThroughMemory(vector::InsertOp op) {
   replace(op, read(builder, op.getType(), memory, zeros));
 }
 
-/// LLVM folds a constant wrongly where the lanes of one side straddle those of the other.
+/// LLVM misfolds a constant bitcast if neither lane width divides the other.
 bool straddlesLanes(vector::BitCastOp op) {
   Type from = op.getSourceVectorType().getElementType(), to = op.getType().getElementType();
   return from.isInteger() && to.isInteger() &&
@@ -139,11 +141,11 @@ LogicalResult checkRowsFit(vector::TypeCastOp op) {
 
 } // namespace
 
-LogicalResult rewriteVectorOps(ModuleOp module, bool asUpstream) {
+LogicalResult rewriteVectorOps(ModuleOp module, bool matchUpstream) {
   for (auto cast : collect<vector::TypeCastOp>(module))
-    if (!asUpstream && failed(checkRowsFit(cast)))
+    if (!matchUpstream && failed(checkRowsFit(cast)))
       return failure();
-  if (!asUpstream)
+  if (!matchUpstream)
     module.walk(startSumAtNegativeZero);
   module.walk([](Operation *op) {
     if (auto load = dyn_cast<vector::LoadOp>(op); load && spansRows(load))
@@ -165,6 +167,13 @@ LogicalResult rewriteVectorOps(ModuleOp module, bool asUpstream) {
       combineLaneByLane(reduction);
   });
   return success();
+}
+
+void lowerVectorScans(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  vector::populateVectorScanLoweringPatterns(patterns);
+  (void)applyOpPatternsGreedily(llvm::to_vector_of<Operation *>(collect<vector::ScanOp>(module)),
+                                std::move(patterns));
 }
 
 } // namespace mlirjit

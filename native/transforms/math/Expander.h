@@ -2,7 +2,6 @@
 // They are expanded in place, so they fuse with what is around them and exist on every target.
 #pragma once
 
-#include "support/Cpu.h"
 #include "support/Expr.h"
 
 namespace mlirjit {
@@ -10,7 +9,7 @@ namespace mlirjit {
 class Expander {
 public:
   /// With `widened`, the type is f64 but only the accuracy of an f32 is wanted.
-  Expander(Builder &builder, mlir::Type type, const Cpu &cpu, bool widened = false);
+  Expander(Builder &builder, mlir::Type type, bool hasFma, bool widened = false);
 
   // Exponentials.cpp
   Expr exp(Expr x) const, exp2(Expr x) const, expm1(Expr x) const;
@@ -26,7 +25,7 @@ public:
 
 private:
   using Terms = llvm::ArrayRef<double>;
-  /// Twice the precision, as a sum.
+  /// A double-word number: the unevaluated sum `high + low`.
   struct Pair {
     Expr high, low;
   };
@@ -39,13 +38,13 @@ private:
   };
 
   Expr real(double number) const { return zero.real(number); }
-  double pick(double ifSingle, double ifDouble) const { return isSingle ? ifSingle : ifDouble; }
+  double pick(double ifF32, double ifF64) const { return isF32 ? ifF32 : ifF64; }
   Expr fma(Expr a, Expr b, Expr c) const;
   Expr polynomial(Expr x, Terms terms) const;
   Pair exactProduct(Expr a, Expr b) const;
   /// For `a` no smaller than `b` in magnitude, or zero.
   static Pair exactSum(Expr a, Expr b);
-  static Expr abs(Expr x), sqrt(Expr x), withSignOf(Expr size, Expr sign);
+  static Expr abs(Expr x), sqrt(Expr x), copySign(Expr size, Expr sign);
   /// Both keep a NaN.
   Expr atMost(Expr x, double high) const, clamp(Expr x, double low, double high) const;
   static Expr shiftLeft(Expr bits, int places), shiftRight(Expr bits, int places);
@@ -64,7 +63,7 @@ private:
   Expr logOfOnePlus(Expr f, Expr correction) const, logPlus(Expr x, Expr correction) const;
   Expr orSpecialLog(Expr x, Expr result) const;
   Pair logAsPair(Expr x) const;
-  Expr powerOfSize(Expr size, Expr y) const;
+  Expr powerOfMagnitude(Expr size, Expr y) const;
 
   Quadrant reduceAngle(Expr x) const;
   Expr negatedIf(Expr x, Expr quadrant, int bit) const;
@@ -72,9 +71,9 @@ private:
   Expr smallAsin(Expr t, Expr square) const, smallAtan(Expr t) const;
 
   Builder &builder;
-  Cpu cpu;
+  bool hasFma;
   Expr zero;
-  bool isSingle, isWidened;
+  bool isF32, isWidened;
   int width, fractionBits, bias;
   mlir::Type floatType, integerType;
   /// ln 2. The first part ends in enough zeros to be multiplied by any exponent exactly.

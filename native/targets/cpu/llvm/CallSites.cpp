@@ -2,8 +2,8 @@
 
 #include "analysis/Calls.h"
 #include "support/Marks.h"
-#include "support/Runtime.h"
 #include "support/Walk.h"
+#include "targets/cpu/llvm/Runtime.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -13,7 +13,7 @@ namespace mlirjit {
 
 void noteCallSites(ModuleOp module) {
   SmallVector<LLVM::CallOp> calls = collect<LLVM::CallOp>(module);
-  llvm::erase_if(calls, [](LLVM::CallOp call) { return !call->removeAttr("mlirjit.call_site"); });
+  llvm::erase_if(calls, [](LLVM::CallOp call) { return !call->removeAttr(marks::callSite); });
   if (calls.empty())
     return;
   // Every fault comes from the runtime. A callee that never enters it can still be vectorised.
