@@ -1,188 +1,203 @@
 #include "analysis/Aliases.h"
 
-#include "analysis/BufferUses.h"
 #include "support/Marks.h"
 
-#include "mlir/Analysis/SliceWalk.h"
+#include "mlir/Analysis/AliasAnalysis/LocalAliasAnalysis.h"
+#include "mlir/Dialect/LLVMIR/LLVMTypes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
-#include "mlir/Interfaces/DataLayoutInterfaces.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 
 namespace mlirjit {
 namespace {
 
-bool isFresh(Value buffer) {
-  return isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(buffer.getDefiningOp());
+/// How many values `mayAlias` follows back from each memref.
+constexpr size_t aliasSearchLimit = 16;
+
+bool isHeapAllocation(Value buffer) { return bool(buffer.getDefiningOp<memref::AllocOp>()); }
+
+/// Whether `fresh` is a heap allocation that `other` cannot have been derived from, by their order
+/// in the program. This does not hold of an alloca, which may reuse one address in a loop.
+bool isAllocatedAfter(Value fresh, Value other) {
+  if (!isHeapAllocation(fresh))
+    return false;
+  Region *region = fresh.getParentRegion();
+  if (isa<BlockArgument>(other) && other.getParentRegion() == region)
+    return other.getParentBlock() == fresh.getParentBlock() ||
+           other.getParentBlock()->isEntryBlock();
+  Operation *definition = other.getDefiningOp();
+  definition = region->findAncestorOpInRegion(definition ? *definition
+                                                         : *other.getParentBlock()->getParentOp());
+  return !definition || (definition->getBlock() == fresh.getParentBlock() &&
+                         definition->isBeforeInBlock(fresh.getDefiningOp()));
 }
 
-/// Whether `other` cannot be the allocation `fresh`.
-bool isOlder(Value other, Value fresh) {
-  if (isFresh(other) || other.getDefiningOp<memref::GetGlobalOp>())
-    return true;
-  auto argument = dyn_cast<BlockArgument>(other);
-  if (argument && argument.getOwner()->isEntryBlock() &&
-      isa<FunctionOpInterface>(argument.getOwner()->getParentOp()))
-    return true;
-  // An alloca in a loop is the same memory each time round.
-  Operation *alloc = other.getParentBlock()->findAncestorOpInBlock(*fresh.getDefiningOp());
-  return alloc && fresh.getDefiningOp<memref::AllocOp>() &&
-         (argument || other.getDefiningOp()->isBeforeInBlock(alloc));
+/// The part of the analysis that takes constant time. Neither buffer is a view.
+bool differLocally(Value a, Value b) {
+  return areDistinctAllocations(a, b) ||
+         (a != b && (isAllocatedAfter(a, b) || isAllocatedAfter(b, a)));
 }
 
-/// Where a memref lies, in bytes.
-struct Extent {
-  Expr first, low, high;
-  SmallVector<Expr> sizes, strides;
-};
-
-Extent extentOf(Builder &builder, Value buffer) {
-  auto type = cast<MemRefType>(buffer.getType());
-  int64_t bytes = llvm::PowerOf2Ceil(DataLayout().getTypeSize(type.getElementType()));
-  auto layout = memref::ExtractStridedMetadataOp::create(builder, buffer);
-  Expr base(builder, memref::ExtractAlignedPointerAsIndexOp::create(builder, buffer));
-  Expr first = base + Expr::index(builder, layout.getConstifiedMixedOffset()) * bytes;
-  Extent extent{first, first, first + bytes, {}, {}};
-  for (auto [size, stride] :
-       llvm::zip(layout.getConstifiedMixedSizes(), layout.getConstifiedMixedStrides())) {
-    extent.sizes.push_back(Expr::index(builder, size));
-    extent.strides.push_back(Expr::index(builder, stride) * bytes);
-    Expr reach = (extent.sizes.back() - 1) * extent.strides.back();
-    if (type.getLayout().isIdentity()) {
-      extent.high = extent.high + reach;
-    } else {
-      extent.low = extent.low + reach.min(reach.integer(0));
-      extent.high = extent.high + reach.max(reach.integer(0));
-    }
-  }
-  return extent;
-}
-
-/// As blocks of one matrix may: their rows alternate in memory, and never meet.
-Expr lieSideBySide(const Extent &one, const Extent &other) {
-  Expr pitch = one.strides.front().max(1), isFirst = one.low <= other.low;
-  auto rowBytes = [&](const Extent &extent) {
-    return extent.high - extent.low - (extent.sizes.front() - 1) * pitch;
-  };
-  Expr distance = isFirst.select(other.low - one.low, one.low - other.low);
-  Expr shift = distance - distance.quotient(pitch) * pitch;
-  return (one.strides.front() == pitch) & (other.strides.front() == pitch) &
-         (shift >= isFirst.select(rowBytes(one), rowBytes(other))) &
-         (shift + isFirst.select(rowBytes(other), rowBytes(one)) <= pitch);
-}
-
-/// Enough to show that no two elements share an address: the axes nest inside one another.
-Expr axesNest(Builder &builder, const Extent &extent) {
-  Expr distinct = Expr::boolean(builder, true);
-  auto step = [&](size_t axis) {
-    Expr stride = extent.strides[axis];
-    return stride.max(stride.integer(0) - stride);
-  };
-  for (size_t i = 0; i < extent.sizes.size(); ++i) {
-    Expr nests = step(i) > 0;
-    for (size_t j = 0; j < i; ++j)
-      nests = nests & ((extent.sizes[j] <= 1) | (step(i) * extent.sizes[i] <= step(j)) |
-                       (step(j) * extent.sizes[j] <= step(i)));
-    distinct = distinct & (nests | (extent.sizes[i] <= 1));
-  }
-  return distinct;
-}
-
-SmallVector<Value> rootsOf(Value buffer) {
-  SetVector<Value> reached;
+/// The allocations, arguments and values of unknown origin that `buffer` may be derived from.
+/// Nothing if that takes more than `limit` steps.
+std::optional<SmallVector<Value>> rootsOf(Value buffer, size_t limit) {
+  llvm::SmallSetVector<Value, 8> reached;
   reached.insert(buffer);
   SmallVector<Value> roots;
   for (size_t i = 0; i < reached.size(); ++i) {
+    if (i == limit)
+      return std::nullopt;
     SmallVector<Value> sources = sourcesOf(reached[i]);
-    Operation *maker = reached[i].getDefiningOp();
+    Operation *definition = reached[i].getDefiningOp();
     // A call may return one of its operands, or memory of its own.
-    if (!isa_and_nonnull<ub::PoisonOp>(maker) &&
-        (sources.empty() || isa_and_nonnull<CallOpInterface>(maker)))
+    if (!isa_and_nonnull<ub::PoisonOp>(definition) &&
+        (sources.empty() || isa_and_nonnull<CallOpInterface>(definition)))
       roots.push_back(reached[i]);
     reached.insert_range(sources);
   }
   return roots;
 }
 
+/// A root may have come round a loop, so its order against another value counts only if that value
+/// is computed once in the function.
+bool precedesEveryInstance(Value early, Value fresh) {
+  Block *block = early.getParentBlock();
+  return block->isEntryBlock() && isa<FunctionOpInterface>(block->getParentOp()) &&
+         isAllocatedAfter(fresh, early);
+}
+
 Alias aliasOfRoots(Value a, Value b) {
   auto x = a.getDefiningOp<memref::GetGlobalOp>(), y = b.getDefiningOp<memref::GetGlobalOp>();
   if (a == b || (x && y))
     return a == b || x.getName() == y.getName() ? Alias::Shared : Alias::No;
-  bool areApartArguments = isa<BlockArgument>(a) && isa<BlockArgument>(b) &&
-                           a.getParentBlock() == b.getParentBlock() &&
-                           isa<FunctionOpInterface>(a.getParentBlock()->getParentOp()) &&
-                           a.getParentBlock()->getParentOp()->hasAttr(marks::apart);
-  return areApartArguments || areKnownApart(a, b) ? Alias::No : Alias::May;
+  if (x || y)
+    return isa_and_nonnull<memref::AllocOp, memref::AllocaOp>((x ? b : a).getDefiningOp())
+               ? Alias::No
+               : Alias::May;
+  if (isFunctionArgument(a) && isFunctionArgument(b))
+    return a.getParentBlock()->getParentOp()->hasAttr(marks::apart) ? Alias::No : Alias::May;
+  return precedesEveryInstance(a, b) || precedesEveryInstance(b, a) ||
+                 LocalAliasAnalysis().alias(a, b).isNo()
+             ? Alias::No
+             : Alias::May;
+}
+
+Alias aliasWithin(Value a, Value b, size_t limit) {
+  a = underlyingBuffer(a);
+  b = underlyingBuffer(b);
+  if (a == b || differLocally(a, b))
+    return a == b ? Alias::Shared : Alias::No;
+  std::optional<SmallVector<Value>> roots = rootsOf(a, limit), others = rootsOf(b, limit);
+  if (!roots || !others)
+    return Alias::May;
+  Alias worst = Alias::No;
+  for (Value root : *roots)
+    for (Value other : *others)
+      worst = std::max(worst, aliasOfRoots(root, other));
+  return worst;
 }
 
 } // namespace
 
-Value underlyingBuffer(Value buffer) {
-  while (auto view = buffer.getDefiningOp<ViewLikeOpInterface>())
-    buffer = view.getViewSource();
-  return buffer;
-}
+Alias aliasOf(Value a, Value b) { return aliasWithin(a, b, SIZE_MAX); }
 
-bool areKnownApart(Value a, Value b) {
+bool mayAlias(Value a, Value b) { return aliasWithin(a, b, aliasSearchLimit) != Alias::No; }
+
+bool areDistinctAllocations(Value a, Value b) {
   a = underlyingBuffer(a);
   b = underlyingBuffer(b);
-  return a != b && ((isFresh(a) && isOlder(b, a)) || (isFresh(b) && isOlder(a, b)));
+  return a != b && isHeapAllocation(a) && isHeapAllocation(b);
 }
 
-Expr areApart(Builder &builder, Value a, Value b, bool mayCoincide) {
-  if (areKnownApart(a, b) || (mayCoincide && a == b))
-    return Expr::boolean(builder, true);
-  Extent one = extentOf(builder, a), other = extentOf(builder, b);
-  Expr apart = (one.high <= other.low) | (other.high <= one.low);
-  if (!one.strides.empty() && !other.strides.empty() &&
-      std::max(one.strides.size(), other.strides.size()) > 1 &&
-      !cast<MemRefType>(a.getType()).getLayout().isIdentity())
-    apart = apart | lieSideBySide(one, other);
-  if (!mayCoincide || getElementTypeOrSelf(a) != getElementTypeOrSelf(b) ||
-      one.strides.size() != other.strides.size())
-    return apart;
-  Expr coincide = one.first == other.first;
-  for (auto [left, right] : llvm::zip(one.strides, other.strides))
-    coincide = coincide & (left == right);
-  return apart | coincide;
+bool isContainer(Value value) {
+  return isMemRef(value) && isa<BaseMemRefType>(getElementTypeOrSelf(value));
 }
 
-Expr hasDistinctElements(Builder &builder, Value buffer) {
-  return cast<MemRefType>(buffer.getType()).getLayout().isIdentity()
-             ? Expr::boolean(builder, true)
-             : axesNest(builder, extentOf(builder, buffer));
+bool isMemory(Value value) {
+  return isMemRef(value) || isa<LLVM::LLVMPointerType>(value.getType());
 }
 
-SmallVector<Value> incomingValues(Value value) {
-  Operation *owner = value.getDefiningOp();
-  if (!owner && value.getParentBlock()->isEntryBlock())
-    owner = value.getParentBlock()->getParentOp();
-  auto regions = dyn_cast_or_null<RegionBranchOpInterface>(owner);
-  if (!regions)
-    return getControlFlowPredecessors(value).value_or(SmallVector<Value>());
-  // That function would count a loop's index among the values that it carries.
-  RegionBranchInverseSuccessorMapping operands;
-  regions.getSuccessorInputOperandMapping(operands);
-  return llvm::map_to_vector(operands.lookup(value), [](OpOperand *use) { return use->get(); });
+AliasClasses::AliasClasses(ArrayRef<func::FuncOp> functions, bool argumentsMayAlias) {
+  for (func::FuncOp function : functions.drop_front())
+    callees[function.getSymNameAttr()] = function;
+  for (func::FuncOp function : functions)
+    function.walk([&](Operation *op) { visit(op); });
+  classes.compress();
+  for (Value argument : func::FuncOp(functions.front()).getArguments())
+    if (argumentsMayAlias && isMemRef(argument))
+      argumentClasses.insert(*classOf(argument));
 }
 
-SmallVector<Value> sourcesOf(Value buffer) {
-  Operation *maker = buffer.getDefiningOp();
-  if (auto view = dyn_cast_or_null<ViewLikeOpInterface>(maker))
-    return {view.getViewSource()};
-  if (isa_and_nonnull<CallOpInterface>(maker))
-    return llvm::filter_to_vector(maker->getOperands(), isMemRef);
-  return incomingValues(buffer);
+unsigned AliasClasses::idOf(Value value) {
+  unsigned id = ids.try_emplace(value, ids.size()).first->second;
+  classes.grow(id + 1);
+  return id;
 }
 
-Alias aliasOf(Value a, Value b) {
-  Alias worst = Alias::No;
-  SmallVector<Value> others = rootsOf(b);
-  for (Value root : rootsOf(a))
-    for (Value other : others)
-      worst = std::max(worst, aliasOfRoots(root, other));
-  return worst;
+void AliasClasses::unify(Value a, Value b) {
+  if (isMemory(a) && isMemory(b))
+    classes.join(idOf(a), idOf(b));
+}
+
+void AliasClasses::visit(Operation *op) {
+  SmallVector<Value> defined = llvm::filter_to_vector(ValueRange(op->getResults()), isMemory);
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      llvm::append_range(defined, llvm::make_filter_range(block.getArguments(), isMemory));
+  for (Value value : defined)
+    idOf(value);
+
+  auto call = dyn_cast<func::CallOp>(op);
+  if (func::FuncOp callee = call ? callees.lookup(call.getCalleeAttr().getAttr()) : nullptr) {
+    for (auto [operand, parameter] : llvm::zip(call.getOperands(), callee.getArguments()))
+      unify(operand, parameter);
+    for (auto [returned, result] :
+         llvm::zip(callee.front().getTerminator()->getOperands(), call.getResults()))
+      unify(returned, result);
+  } else if (auto global = dyn_cast<memref::GetGlobalOp>(op)) {
+    unify(globals.try_emplace(global.getNameAttr(), global).first->second, global);
+  } else if (isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op)) {
+    if (!defined.empty())
+      forEachForwardedValue(op, [&](Value from, Value to) { unify(from, to); });
+  } else if (op->hasTrait<OpTrait::IsTerminator>()) {
+    if (!isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op->getParentOp()))
+      for (Value operand : op->getOperands())
+        for (Value result : op->getParentOp()->getResults())
+          unify(operand, result);
+  } else {
+    // Any other op may return any of its operands, or store one in a container.
+    for (Value operand : llvm::make_filter_range(op->getOperands(), isMemory)) {
+      for (Value result : op->getResults())
+        unify(operand, result);
+      for (Value container : llvm::make_filter_range(op->getOperands(), isContainer))
+        unify(operand, container);
+    }
+  }
+}
+
+std::optional<unsigned> AliasClasses::classOf(Value value) const {
+  auto known = ids.find(value);
+  return known == ids.end() ? std::nullopt : std::optional(classes[known->second]);
+}
+
+unsigned AliasClasses::locationOf(Value buffer) const {
+  unsigned own = classOf(buffer).value_or(size() + 1);
+  return argumentClasses.contains(own) ? size() : own;
+}
+
+bool AliasClasses::mayAlias(Value a, Value b) const {
+  return locationOf(a) == locationOf(b) && !differLocally(underlyingBuffer(a), underlyingBuffer(b));
+}
+
+void AliasClasses::replace(Value old, Value replacement) {
+  if (auto known = ids.find(old); known != ids.end()) {
+    unsigned id = known->second;
+    ids.erase(known);
+    ids[replacement] = id;
+  }
 }
 
 } // namespace mlirjit

@@ -13,6 +13,12 @@ using namespace mlir;
 
 namespace mlirjit {
 
+/// Whether `forEachForwardedValue` gives all that becomes of the op's operands and yielded values.
+static bool onlyForwards(Operation *op) {
+  return isa<scf::ForOp, scf::WhileOp, scf::IfOp, scf::IndexSwitchOp, scf::ExecuteRegionOp,
+             BranchOpInterface>(op);
+}
+
 BufferUses::BufferUses(ModuleOp module) : symbols(module) {
   module.walk(
       [&](func::CallOp call) { callers[symbols.lookup(call.getCallee())].push_back(call); });
@@ -21,6 +27,8 @@ BufferUses::BufferUses(ModuleOp module) : symbols(module) {
       if (isMemRef(use.get()))
         visit(use);
   });
+  for (Operation *op : forwarders)
+    forEachForwardedValue(op, [&](Value from, Value to) { flowsTo(from, to); });
 
   auto pending = llvm::to_vector(llvm::make_first_range(known));
   while (!pending.empty()) {
@@ -91,8 +99,8 @@ void BufferUses::visit(OpOperand &use) {
   }
   if (use.getOperandNumber() == 0 && op->getName().stripDialect() == "store")
     return record(use, Written | Escapes);
-  if (auto loop = dyn_cast<scf::ForOp>(op))
-    return flowsTo(buffer, {loop.getTiedLoopRegionIterArg(&use), loop.getTiedLoopResult(&use)});
+  if (onlyForwards(op))
+    return void(forwarders.insert(op));
 
   flowsThrough(buffer, op);
   auto effects = dyn_cast<MemoryEffectOpInterface>(op);
@@ -133,16 +141,11 @@ void BufferUses::visitTerminator(OpOperand &use) {
   Operation *op = use.getOwner(), *parent = op->getParentOp();
   unsigned position = use.getOperandNumber();
   record(use, Yielded);
-  if (auto branch = dyn_cast<BranchOpInterface>(op)) {
-    if (std::optional<BlockArgument> target = branch.getSuccessorBlockArgument(position))
-      flowsTo(use.get(), *target);
+  if (onlyForwards(op) || onlyForwards(parent)) {
+    forwarders.insert(onlyForwards(op) ? op : parent);
   } else if (isa<func::FuncOp>(parent)) {
     for (Operation *call : callers.lookup(parent))
       flowsTo(use.get(), call->getResult(position));
-  } else if (auto loop = dyn_cast<scf::ForOp>(parent)) {
-    flowsTo(use.get(), {loop.getRegionIterArg(position), loop.getResult(position)});
-  } else if (isa<scf::IfOp, scf::IndexSwitchOp, scf::ExecuteRegionOp>(parent)) {
-    flowsTo(use.get(), parent->getResult(position));
   } else if (isa<RegionBranchOpInterface>(parent) && !isa<scf::ParallelOp>(parent) &&
              parent->getName().getDialectNamespace() != "async") {
     flowsThrough(use.get(), parent);

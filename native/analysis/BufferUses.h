@@ -1,5 +1,7 @@
 #pragma once
 
+#include "analysis/ValueFlow.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/SymbolTable.h"
@@ -47,9 +49,9 @@ private:
   llvm::DenseMap<mlir::Value, unsigned> known;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value, 1>> sources;
   llvm::DenseMap<mlir::Operation *, llvm::SmallVector<mlir::Operation *, 1>> callers;
+  /// The branches and loops that forward a memref.
+  llvm::DenseSet<mlir::Operation *> forwarders;
   llvm::SmallVector<mlir::OpOperand *> escaping;
 };
-
-inline bool isMemRef(mlir::Value value) { return llvm::isa<mlir::BaseMemRefType>(value.getType()); }
 
 } // namespace mlirjit

@@ -1,22 +1,26 @@
-// Whether two iterations of a parallel loop may meet in memory.
+// Static dependence tests: whether two iterations of a loop may touch one element.
 #pragma once
 
-#include "analysis/Footprints.h"
+#include "analysis/Subscripts.h"
+
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 
 namespace mlirjit {
 
-struct Disjointness {
-  /// An i1, which is a constant where the IR alone decides.
-  Expr holds;
-  /// The first access that it is not always true of, or null.
-  mlir::Operation *doubt;
-};
+/// Whether no two iterations of `loop` touch one element of `buffer` through `accesses`. Those are
+/// the ops in the loop that use it: loads, stores and views. Other memrefs that may alias `buffer`,
+/// and strides that make it overlap itself, are the caller's concern.
+bool iterationsAreDisjoint(mlir::LoopLikeOpInterface loop, mlir::Value buffer,
+                           llvm::ArrayRef<mlir::Operation *> accesses);
 
-/// Whether no two iterations update one element, and none is seen to read what another writes. An
-/// update is a write of an element that the iteration may also read; where other writes go is the
-/// author's promise. Any test is emitted at the builder's position, which must be ahead of the
-/// loop, and is only made with `mayTest`.
-Disjointness updatesAreDisjoint(Builder &builder, mlir::scf::ParallelOp loop,
-                                const BufferUses &uses, bool mayTest);
+/// The same for one loop of a linalg op and one indexing map: some subscript is that loop's index.
+bool iterationsAreDisjoint(mlir::AffineMap map, unsigned loop);
+
+/// Whether each iteration of a linalg op's loop writes different elements of every output. The
+/// op's iterator types are not trusted, since upstream does not verify them.
+bool isParallelLoop(mlir::linalg::LinalgOp op, unsigned loop);
+
+/// Whether all of its loops are parallel.
+bool isElementwise(mlir::linalg::LinalgOp op);
 
 } // namespace mlirjit

@@ -13,10 +13,6 @@ using namespace mlir;
 
 namespace mlirjit {
 
-static bool isInside(Value value, Operation *loop) {
-  return loop->isAncestor(value.getParentRegion()->getParentOp());
-}
-
 static bool divides(Operation *op) {
   return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
 }
@@ -88,7 +84,7 @@ void Footprints::add(Footprint footprint, DenseSet<Value> &seen) {
 }
 
 Footprints::Needs Footprints::needsOf(Value value) {
-  if (!isInside(value, loop))
+  if (!isDefinedIn(value, loop))
     return Nothing;
   if (auto known = needs.find(value); known != needs.end())
     return known->second;
@@ -104,7 +100,7 @@ Footprints::Needs Footprints::classify(Value value) {
     auto changesIt = [&](const Footprint &other) {
       return other.writes && aliasOf(other.base, load.getMemRef()) == Alias::Shared;
     };
-    if (isInside(load.getMemRef(), loop) || !value.getType().isInteger() ||
+    if (isDefinedIn(load.getMemRef(), loop) || !value.getType().isInteger() ||
         llvm::any_of(direct, changesIt))
       return Body;
   } else if (op->getName().getDialectNamespace() == "arith") {
@@ -122,7 +118,7 @@ Footprints::Needs Footprints::classify(Value value) {
 }
 
 Value Footprints::compute(Builder &builder, Value value, IRMapping &known) const {
-  if (known.contains(value) || !isInside(value, loop))
+  if (known.contains(value) || !isDefinedIn(value, loop))
     return known.lookupOrDefault(value);
   Operation *op = value.getDefiningOp();
   auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {

@@ -2,17 +2,12 @@
 #pragma once
 
 #include "analysis/BufferUses.h"
-#include "support/Expr.h"
+#include "analysis/Subscripts.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace mlirjit {
-
-/// Indices along one axis. With no `count` it is one index, and with no `start` it is all of them.
-struct Indices {
-  mlir::Value start, count, step;
-};
 
 /// A box of elements of `base`, a memref that is the same in every iteration.
 struct Footprint {

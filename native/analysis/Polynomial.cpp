@@ -13,7 +13,7 @@ constexpr int64_t largestFactor = 1 << 24;
 bool isWide(Value value) { return value.getType().isIndex() || value.getType().isInteger(64); }
 
 Polynomial expand(Value value, int &budget) {
-  if (auto number = getConstantIntValue(value); number && Polynomial(*number).isModest())
+  if (auto number = getConstantIntValue(value); number && Polynomial(*number).isSmall())
     return *number;
   Operation *op = value.getDefiningOp();
   if (isa_and_nonnull<arith::IndexCastOp>(op) && isWide(op->getOperand(0)))
@@ -22,7 +22,7 @@ Polynomial expand(Value value, int &budget) {
     return Polynomial::atom(value);
   Polynomial a = expand(op->getOperand(0), budget), b = expand(op->getOperand(1), budget);
   Polynomial whole = isa<arith::AddIOp>(op) ? a + b : isa<arith::SubIOp>(op) ? a - b : a * b;
-  return whole.isModest() ? whole : Polynomial::atom(value);
+  return whole.isSmall() ? whole : Polynomial::atom(value);
 }
 
 } // namespace
@@ -35,9 +35,9 @@ Polynomial Polynomial::atom(Value value) {
   return alone;
 }
 
-Polynomial Polynomial::of(Value value) {
+Polynomial Polynomial::of(OpFoldResult number) {
   int budget = 64;
-  return expand(value, budget);
+  return isa<Value>(number) ? expand(cast<Value>(number), budget) : *getConstantIntValue(number);
 }
 
 /// Terms keep the order in which they came, so that equal programs give equal code.
@@ -71,7 +71,7 @@ Polynomial Polynomial::operator*(const Polynomial &other) const {
   return product;
 }
 
-bool Polynomial::isModest() const {
+bool Polynomial::isSmall() const {
   return terms.size() <= mostTerms && degree() <= highestDegree &&
          llvm::all_of(terms, [](const Term &term) {
            return term.factor >= -largestFactor && term.factor <= largestFactor;
@@ -94,6 +94,11 @@ SmallVector<Value> Polynomial::atoms() const {
 
 std::optional<int64_t> Polynomial::constant() const {
   return degree() ? std::nullopt : std::optional(terms.empty() ? 0 : terms.front().factor);
+}
+
+Value Polynomial::asAtom() const {
+  bool isAtom = terms.size() == 1 && terms.front().factor == 1 && terms.front().atoms.size() == 1;
+  return isAtom ? terms.front().atoms.front() : nullptr;
 }
 
 std::pair<Polynomial, Polynomial> Polynomial::split(Value variable) const {

@@ -16,7 +16,7 @@ public:
   Polynomial(int64_t constant = 0);
   static Polynomial atom(mlir::Value value);
   /// Of a value of 64 bits. A part that would make it unwieldy stays an atom.
-  static Polynomial of(mlir::Value value);
+  static Polynomial of(mlir::OpFoldResult number);
 
   Polynomial operator+(const Polynomial &other) const;
   Polynomial operator-(const Polynomial &other) const { return *this + other * -1; }
@@ -24,10 +24,12 @@ public:
   bool operator==(const Polynomial &other) const { return (*this - other).terms.empty(); }
 
   /// Whether 128 bits hold it for any atoms of 32 bits, and 64 do if its degree is one.
-  bool isModest() const;
+  bool isSmall() const;
   size_t degree() const;
   llvm::SmallVector<mlir::Value> atoms() const;
   std::optional<int64_t> constant() const;
+  /// The atom that it is equal to, or null.
+  mlir::Value asAtom() const;
   /// `slope` and `rest` such that it is `slope * variable + rest`.
   std::pair<Polynomial, Polynomial> split(mlir::Value variable) const;
   /// By the signs of its terms alone.

@@ -1,6 +1,5 @@
 #include "transforms/autodiff/Activity.h"
 
-#include "analysis/Aliases.h"
 #include "support/Names.h"
 #include "support/Runtime.h"
 #include "support/Walk.h"
@@ -15,10 +14,6 @@ using namespace mlir;
 namespace mlirjit::autodiff {
 namespace {
 
-bool isMemory(Value value) {
-  return isMemRef(value) || isa<LLVM::LLVMPointerType>(value.getType());
-}
-
 /// Whether `later` may run after `earlier`, while the instance of `allocation` is the same.
 bool mayFollow(Operation *earlier, Operation *later, Operation *allocation) {
   for (Operation *op = earlier; !isa<func::FuncOp>(op); op = op->getParentOp()) {
@@ -32,14 +27,6 @@ bool mayFollow(Operation *earlier, Operation *later, Operation *allocation) {
       return true;
   }
   return false;
-}
-
-/// Whether `root`, which is not an allocation, can be the one that `allocation` last made.
-bool mayBeLatest(Value root, Operation *allocation) {
-  Operation *maker =
-      root.getDefiningOp() ? root.getDefiningOp() : root.getParentBlock()->getParentOp();
-  Operation *sibling = allocation->getBlock()->findAncestorOpInBlock(*maker);
-  return sibling && allocation->isBeforeInBlock(sibling);
 }
 
 } // namespace
@@ -58,29 +45,19 @@ bool isIgnored(OpOperand &use) {
 }
 
 unsigned Activity::node(Value value) {
-  auto [known, isNew] = nodes.try_emplace(value, parents.size());
-  if (isNew)
-    parents.push_back(known->second);
-  return known->second;
+  if (isMemory(value))
+    return *aliases.classOf(value);
+  return nodes.try_emplace(value, aliases.size() + nodes.size()).first->second;
 }
 
-unsigned Activity::find(unsigned node) const {
-  while (parents[node] != node)
-    node = parents[node];
-  return node;
-}
-
-std::optional<unsigned> Activity::classOf(Value value) const {
+std::optional<unsigned> Activity::findNode(Value value) const {
   auto known = nodes.find(value);
-  return known == nodes.end() ? std::nullopt : std::optional(find(known->second));
+  return known == nodes.end() ? aliases.classOf(value) : known->second;
 }
 
 void Activity::flow(Value from, Value to) {
-  unsigned a = find(node(from)), b = find(node(to));
-  if (isMemory(from) && isMemory(to))
-    parents[std::max(a, b)] = std::min(a, b);
-  else if (!getElementTypeOrSelf(to).isInteger(1))
-    edges.emplace_back(a, b);
+  if (!getElementTypeOrSelf(to).isInteger(1))
+    edges.emplace_back(node(from), node(to));
 }
 
 void Activity::flow(ValueRange from, ValueRange to) {
@@ -127,7 +104,7 @@ void Activity::visitOther(Operation *op) {
       if (!isa<memref::ExtractStridedMetadataOp>(op) || isMemRef(to))
         flow(from, to);
     for (Value to : written) {
-      if (isMemory(from) && !holdsMemRefs(to))
+      if (isMemory(from))
         edges.emplace_back(node(from), node(to));
       else
         flow(from, to);
@@ -169,8 +146,6 @@ void Activity::visit(Operation *op) {
     func::FuncOp callee = calleeOf(call);
     flow(call.getOperands(), callee.getArguments());
     flow(yielded(callee.getBody()), call.getResults());
-  } else if (auto read = dyn_cast<memref::GetGlobalOp>(op)) {
-    flow(globals.try_emplace(read.getNameAttr(), read).first->second, read);
   } else if (!isPiecewiseConstant(op) && !op->hasTrait<OpTrait::IsTerminator>()) {
     visitOther(op);
     // Of another op with regions, anything inside may reach anything that it gives.
@@ -182,43 +157,34 @@ void Activity::visit(Operation *op) {
   }
 }
 
-std::vector<bool> Activity::reached(ValueRange starts, bool forwards) {
-  std::vector<SmallVector<unsigned, 2>> next(parents.size());
+BitVector Activity::reached(ValueRange starts, bool forwards) {
+  BitVector seen(aliases.size() + nodes.size());
+  std::vector<SmallVector<unsigned, 2>> next(seen.size());
   for (auto [from, to] : edges)
-    next[find(forwards ? from : to)].push_back(find(forwards ? to : from));
-  std::vector<bool> seen(parents.size());
-  auto pending = llvm::map_to_vector(starts, [&](Value value) { return *classOf(value); });
+    next[forwards ? from : to].push_back(forwards ? to : from);
+  auto pending = llvm::map_to_vector(starts, [&](Value value) { return *findNode(value); });
   while (!pending.empty())
     if (unsigned at = pending.pop_back_val(); !seen[at])
-      seen[at] = true, pending.append(next[at]);
+      seen.set(at), pending.append(next[at]);
   return seen;
 }
 
 Activity::Activity(ArrayRef<func::FuncOp> functions, ValueRange varied, ValueRange wanted,
                    bool argumentsMayAlias)
-    : entry(functions.front()) {
+    : entry(functions.front()), aliases(functions, argumentsMayAlias) {
   for (func::FuncOp function : functions.drop_front())
     defined[function.getSymNameAttr()] = function;
   for (Value seed : llvm::concat<Value>(Values(varied), Values(wanted)))
     node(seed);
-  SmallVector<Write> all;
   for (func::FuncOp function : functions) {
-    for (Value argument : function.getArguments())
-      node(argument);
     function.getBody().walk([&](Operation *op) {
       visit(op);
       for (Value buffer : writtenBy(op))
-        node(buffer), all.push_back({op, buffer});
+        writes[aliases.locationOf(buffer)].push_back({op, buffer});
     });
   }
-  std::vector<bool> isVaried = reached(varied, true), isWanted = reached(wanted, false);
-  for (size_t i = 0; i < parents.size(); ++i)
-    active.push_back(isVaried[i] && isWanted[i]);
-  for (Value argument : entry.getArguments())
-    if (argumentsMayAlias && isMemRef(argument))
-      outside.insert(*classOf(argument));
-  for (const Write &write : all)
-    writes[placeOf(write.buffer)].push_back(write);
+  active = reached(varied, /*forwards=*/true);
+  active &= reached(wanted, /*forwards=*/false);
   for (size_t count = SIZE_MAX; std::exchange(count, busy.size()) != busy.size();)
     for (func::FuncOp function : functions.drop_front())
       if ((*this)(function.getOperation()) || llvm::any_of(function.getArguments(), [&](Value v) {
@@ -228,7 +194,7 @@ Activity::Activity(ArrayRef<func::FuncOp> functions, ValueRange varied, ValueRan
 }
 
 bool Activity::operator()(Value value) const {
-  std::optional<unsigned> at = classOf(value);
+  std::optional<unsigned> at = findNode(value);
   return at && active[*at];
 }
 
@@ -244,46 +210,32 @@ bool Activity::operator()(Operation *root) const {
   return anyOp(root, matches);
 }
 
-unsigned Activity::placeOf(Value buffer) const {
-  unsigned own = classOf(buffer).value_or(parents.size() + 1);
-  return outside.contains(own) ? parents.size() : own;
+bool Activity::isEverWritten(Value buffer) const {
+  return writes.contains(aliases.locationOf(buffer));
 }
-
-bool Activity::mayAlias(Value a, Value b) const {
-  Value x = rootOf(a), y = rootOf(b);
-  auto isNew = [](Value root) { return bool(root.getDefiningOp<memref::AllocOp>()); };
-  if (x != y && (isNew(x) || isNew(y))) {
-    if (!isNew(x))
-      std::swap(x, y);
-    if (isNew(y) || !mayBeLatest(y, x.getDefiningOp()))
-      return false;
-  }
-  return placeOf(a) == placeOf(b);
-}
-
-bool Activity::isEverWritten(Value buffer) const { return writes.contains(placeOf(buffer)); }
 
 bool Activity::isWrittenItself(Value buffer) const {
-  return llvm::any_of(writes.lookup(placeOf(buffer)),
-                      [&](const Write &write) { return classOf(write.buffer) == classOf(buffer); });
+  return llvm::any_of(writes.lookup(aliases.locationOf(buffer)), [&](const Write &write) {
+    return aliases.classOf(write.buffer) == aliases.classOf(buffer);
+  });
 }
 
 bool Activity::isWrittenThrough(Value argument) const {
-  return llvm::any_of(writes.lookup(placeOf(argument)), [&](const Write &write) {
-    if (classOf(write.buffer) != classOf(argument))
+  return llvm::any_of(writes.lookup(aliases.locationOf(argument)), [&](const Write &write) {
+    if (aliases.classOf(write.buffer) != aliases.classOf(argument))
       return false;
     return write.op->getParentOfType<func::FuncOp>() == entry
                ? aliasOf(write.buffer, argument) == Alias::Shared ||
-                     isa_and_nonnull<memref::LoadOp>(rootOf(write.buffer).getDefiningOp())
-               : !rootOf(write.buffer).getDefiningOp<memref::AllocOp>();
+                     isa_and_nonnull<memref::LoadOp>(underlyingBuffer(write.buffer).getDefiningOp())
+               : !underlyingBuffer(write.buffer).getDefiningOp<memref::AllocOp>();
   });
 }
 
 bool Activity::mayBeOverwritten(Value buffer, Operation *op, bool countsOwn) const {
   auto function = op->getParentOfType<func::FuncOp>();
-  Operation *allocation = rootOf(buffer).getDefiningOp<memref::AllocOp>();
-  return llvm::any_of(writes.lookup(placeOf(buffer)), [&](const Write &write) {
-    Value root = rootOf(write.buffer);
+  Operation *allocation = underlyingBuffer(buffer).getDefiningOp<memref::AllocOp>();
+  return llvm::any_of(writes.lookup(aliases.locationOf(buffer)), [&](const Write &write) {
+    Value root = underlyingBuffer(write.buffer);
     bool isOwn = root.getDefiningOp<memref::AllocOp>();
     // Through a call, the order is not known.
     // In a recursion, an argument may be an allocation of the same function, one call up.
@@ -299,17 +251,20 @@ bool Activity::mayBeOverwritten(Value buffer, Operation *op, bool countsOwn) con
 }
 
 bool Activity::isFirstWrite(Value buffer, Operation *op) const {
-  Operation *allocation = rootOf(buffer).getDefiningOp<memref::AllocOp>();
-  return allocation && llvm::none_of(writes.lookup(placeOf(buffer)), [&](const Write &write) {
+  Operation *allocation = underlyingBuffer(buffer).getDefiningOp<memref::AllocOp>();
+  return allocation &&
+         llvm::none_of(writes.lookup(aliases.locationOf(buffer)), [&](const Write &write) {
            auto function = op->getParentOfType<func::FuncOp>();
            if (write.op->getParentOfType<func::FuncOp>() != function ||
-               (function != entry && !rootOf(write.buffer).getDefiningOp<memref::AllocOp>()))
+               (function != entry &&
+                !underlyingBuffer(write.buffer).getDefiningOp<memref::AllocOp>()))
              return true;
            return mayAlias(buffer, write.buffer) && mayFollow(write.op, op, allocation);
          });
 }
 
 void Activity::replace(Value old, Value replacement) {
+  aliases.replace(old, replacement);
   if (auto known = nodes.find(old); known != nodes.end()) {
     unsigned at = known->second;
     nodes.erase(known);

@@ -2,6 +2,8 @@
 
 #include "transforms/autodiff/Buffers.h"
 
+#include "llvm/ADT/BitVector.h"
+
 namespace mlirjit::autodiff {
 
 /// A value is active if it depends on what is varied, and what is wanted depends on it. Memrefs
@@ -19,7 +21,7 @@ public:
   /// Null if it has no body, or has a rule of its own.
   mlir::func::FuncOp calleeOf(mlir::func::CallOp call) const;
 
-  bool mayAlias(mlir::Value a, mlir::Value b) const;
+  bool mayAlias(mlir::Value a, mlir::Value b) const { return aliases.mayAlias(a, b); }
   bool isEverWritten(mlir::Value buffer) const;
   /// Leaves aside that it may be the same memory as another argument.
   bool isWrittenItself(mlir::Value buffer) const;
@@ -41,25 +43,21 @@ private:
     mlir::Value buffer;
   };
 
+  /// The data-flow graph has a node for each alias class, and then one for each other value.
   unsigned node(mlir::Value value);
-  unsigned find(unsigned node) const;
-  std::optional<unsigned> classOf(mlir::Value value) const;
-  /// As `classOf`, but the same for all that may alias from outside.
-  unsigned placeOf(mlir::Value buffer) const;
+  std::optional<unsigned> findNode(mlir::Value value) const;
   void flow(mlir::Value from, mlir::Value to);
   void flow(mlir::ValueRange from, mlir::ValueRange to);
   void visit(mlir::Operation *op);
   void visitOther(mlir::Operation *op);
-  std::vector<bool> reached(mlir::ValueRange starts, bool forwards);
+  llvm::BitVector reached(mlir::ValueRange starts, bool forwards);
 
   mlir::func::FuncOp entry;
   llvm::DenseMap<mlir::Attribute, mlir::func::FuncOp> defined;
-  llvm::DenseMap<mlir::Attribute, mlir::Value> globals;
+  AliasClasses aliases;
   llvm::DenseMap<mlir::Value, unsigned> nodes;
-  std::vector<unsigned> parents;
   std::vector<std::pair<unsigned, unsigned>> edges;
-  std::vector<bool> active;
-  llvm::DenseSet<unsigned> outside;
+  llvm::BitVector active;
   /// The called functions that do anything active.
   llvm::DenseSet<mlir::Operation *> busy;
   llvm::DenseMap<unsigned, llvm::SmallVector<Write>> writes;

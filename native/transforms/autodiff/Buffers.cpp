@@ -3,7 +3,6 @@
 #include "support/Walk.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
-#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -12,25 +11,6 @@ namespace mlirjit::autodiff {
 
 bool isReal(Type type) {
   return !isa<BaseMemRefType, TensorType>(type) && isa<FloatType>(getElementTypeOrSelf(type));
-}
-
-bool holdsMemRefs(Value value) {
-  return isMemRef(value) && isa<BaseMemRefType>(getElementTypeOrSelf(value));
-}
-
-bool isView(Operation *op) {
-  return isa_and_nonnull<ViewLikeOpInterface, memref::ExpandShapeOp, memref::CollapseShapeOp,
-                         memref::TransposeOp, memref::ExtractStridedMetadataOp>(op);
-}
-
-Value rootOf(Value buffer) {
-  while (isView(buffer.getDefiningOp()))
-    buffer = buffer.getDefiningOp()->getOperand(0);
-  return buffer;
-}
-
-bool isDefinedIn(Value value, Operation *op) {
-  return op->isAncestor(value.getParentBlock()->getParentOp());
 }
 
 Value real(Builder &builder, Type type, double number) {
@@ -180,49 +160,16 @@ Operation *withResults(Operation *op, TypeRange added, function_ref<void(Value, 
   return wider;
 }
 
-static bool isInvariant(Value value, Operation *loop, int &budget) {
-  if (!isDefinedIn(value, loop))
-    return true;
-  Operation *op = value.getDefiningOp();
-  return op && --budget > 0 &&
-         (isa<memref::DimOp>(op) ||
-          (op->getName().getDialectNamespace() == "arith" && isPure(op) &&
-           !isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(op))) &&
-         llvm::all_of(op->getOperands(), [&](Value v) { return isInvariant(v, loop, budget); });
-}
-
-static Value cloneAhead(Value value, Operation *loop, IRMapping &mapping) {
-  if (isDefinedIn(value, loop) && !mapping.contains(value)) {
-    for (Value operand : value.getDefiningOp()->getOperands())
-      cloneAhead(operand, loop, mapping);
-    // The loop may never run, and then nothing may fault.
-    OpBuilder(loop).clone(*value.getDefiningOp(), mapping)->removeAttr(marks::exact);
-  }
-  return mapping.lookupOrDefault(value);
-}
-
-bool isInvariant(Value value, Operation *loop) {
-  int budget = 400;
-  return isInvariant(value, loop, budget);
-}
-
-Value hoisted(Value value, Operation *loop) {
-  IRMapping mapping;
-  return isInvariant(value, loop) ? cloneAhead(value, loop, mapping) : nullptr;
-}
-
 /// Adds the ops that do nothing but write to `buffer`. False if any does more.
 static bool isOnlyWritten(Value buffer, SetVector<Operation *> &writers) {
-  return llvm::all_of(buffer.getUses(), [&](OpOperand &use) {
-    Operation *user = use.getOwner();
-    if (isView(user) && user->getNumResults() == 1)
-      return isOnlyWritten(user->getResult(0), writers);
+  return llvm::all_of(usesThroughViews(buffer), [&](OpOperand *use) {
+    Operation *user = use->getOwner();
     auto structured = dyn_cast<linalg::LinalgOp>(user);
     writers.insert(user);
     if (structured)
-      return structured.isDpsInit(&use) && structured.getNumDpsInits() == 1 &&
+      return structured.isDpsInit(use) && structured.getNumDpsInits() == 1 &&
              llvm::all_of(*structured.getBlock(), [](Operation &op) { return isPure(&op); });
-    return isa<memref::StoreOp, memref::CopyOp>(user) && use.getOperandNumber() == 1;
+    return isa<memref::StoreOp, memref::CopyOp>(user) && use->getOperandNumber() == 1;
   });
 }
 

@@ -1,7 +1,8 @@
 // Small things that every part of differentiation does with memrefs and ops.
 #pragma once
 
-#include "analysis/BufferUses.h"
+#include "analysis/Aliases.h"
+#include "analysis/Invariance.h"
 #include "support/Expr.h"
 #include "support/Marks.h"
 
@@ -23,11 +24,6 @@ constexpr llvm::StringLiteral fresh = "mlirjit.fresh";
 
 /// A float, or a vector of them.
 bool isReal(mlir::Type type);
-bool holdsMemRefs(mlir::Value value);
-bool isView(mlir::Operation *op);
-/// What it is a view of, in the end.
-mlir::Value rootOf(mlir::Value buffer);
-bool isDefinedIn(mlir::Value value, mlir::Operation *op);
 
 /// Also for a block that is in no op.
 inline Builder atEndOf(mlir::Block &block, mlir::Location location) {
@@ -65,10 +61,6 @@ mlir::linalg::GenericOp mapInto(Builder &builder, mlir::ValueRange inputs, mlir:
 /// The same op with further results, in place of the old one.
 mlir::Operation *withResults(mlir::Operation *op, mlir::TypeRange added,
                              llvm::function_ref<void(mlir::Value, mlir::Value)> replaced);
-
-bool isInvariant(mlir::Value value, mlir::Operation *loop);
-/// Computes `value` ahead of `loop`, if it is the same in every iteration; otherwise gives null.
-mlir::Value hoisted(mlir::Value value, mlir::Operation *loop);
 
 /// Erases unused pure ops, and allocations that are only written.
 void eraseUnused(mlir::Block &block);

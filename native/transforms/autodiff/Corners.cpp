@@ -137,23 +137,19 @@ std::optional<std::pair<size_t, size_t>> repeatedFactor(ArrayRef<Value> factors,
 
 /// Adds all that is written to the allocation behind `buffer`. False if that is not all known.
 bool addContents(Value buffer, SetVector<Value> &contents) {
-  Values views = {rootOf(buffer)};
-  if (!views[0].getDefiningOp<memref::AllocOp>())
+  buffer = underlyingBuffer(buffer);
+  if (!buffer.getDefiningOp<memref::AllocOp>())
     return false;
-  while (!views.empty()) {
-    for (OpOperand &use : views.pop_back_val().getUses()) {
-      Operation *user = use.getOwner();
-      if (auto structured = dyn_cast<linalg::LinalgOp>(user)) {
-        if (structured.isDpsInit(&use))
-          contents.insert(structured.getMatchingYieldValue(&use)->get());
-      } else if (isa<memref::StoreOp, memref::CopyOp>(user)) {
-        if (use.getOperandNumber() == 1)
-          contents.insert(user->getOperand(0));
-      } else if (isView(user)) {
-        views.push_back(user->getResult(0));
-      } else if (!isa<memref::LoadOp, memref::DimOp>(user)) {
-        return false;
-      }
+  for (OpOperand *use : usesThroughViews(buffer)) {
+    Operation *user = use->getOwner();
+    if (auto structured = dyn_cast<linalg::LinalgOp>(user)) {
+      if (structured.isDpsInit(use))
+        contents.insert(structured.getMatchingYieldValue(use)->get());
+    } else if (isa<memref::StoreOp, memref::CopyOp>(user)) {
+      if (use->getOperandNumber() == 1)
+        contents.insert(user->getOperand(0));
+    } else if (!isa<memref::LoadOp, memref::DimOp>(user)) {
+      return false;
     }
   }
   return true;

@@ -1,8 +1,6 @@
 #include "transforms/autodiff/Cut.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/Matchers.h"
+#include "mlir/IR/Operation.h"
 #include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
@@ -73,7 +71,7 @@ SmallVector<Value> chooseTaped(Block &block, ArrayRef<Value> needed,
   for (size_t i = 0; i < nodes.size(); ++i) {
     auto [value, node] = nodes.begin()[i];
     Availability availability = classify(value);
-    network.connect(node, node + 1, availability.cost);
+    network.connect(node, node + 1, availability.weight);
     if (availability.how == Availability::Lost)
       network.connect(node + 1, Network::end, unlimited);
     else if (availability.how == Availability::Recomputed)
@@ -87,17 +85,6 @@ SmallVector<Value> chooseTaped(Block &block, ArrayRef<Value> needed,
     if (reached[node] && !reached[node + 1])
       taped.push_back(value);
   return taped;
-}
-
-bool isCostly(Operation *op) {
-  using namespace math;
-  if (APFloat exponent(0.0);
-      isa<PowFOp>(op) && matchPattern(op->getOperand(1), m_ConstantFloat(&exponent)))
-    return !llvm::is_contained({-1.0, 0.0, 1.0, 2.0, 3.0, 4.0}, exponent.convertToDouble());
-  return isa<arith::RemFOp>(op) ||
-         (isa_and_nonnull<MathDialect>(op->getDialect()) &&
-          !isa<AbsFOp, AbsIOp, CopySignOp, FloorOp, CeilOp, TruncOp, RoundEvenOp, FmaOp, SqrtOp,
-               IsNaNOp, IsInfOp, IsFiniteOp>(op));
 }
 
 SmallVector<Value> valuesUsed(Block &block, Block &users) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "analysis/CostModel.h"
+
 #include "mlir/IR/Block.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -9,7 +11,7 @@ namespace mlirjit::autodiff {
 struct Availability {
   enum How { Given, Recomputed, Lost } how;
   /// Of putting it on the tape.
-  int cost = 1;
+  int weight = cost::tapedScalarWeight;
 };
 constexpr int neverTaped = 1 << 20;
 
@@ -17,9 +19,6 @@ constexpr int neverTaped = 1 << 20;
 /// cut between those and the lost ones. Of equal cuts, it is the one with the least to recompute.
 llvm::SmallVector<mlir::Value> chooseTaped(mlir::Block &block, llvm::ArrayRef<mlir::Value> needed,
                                            llvm::function_ref<Availability(mlir::Value)> classify);
-
-/// Whether computing it again takes longer than keeping it.
-bool isCostly(mlir::Operation *op);
 
 /// The values that `block` itself defines, and that ops in `users` read.
 llvm::SmallVector<mlir::Value> valuesUsed(mlir::Block &block, mlir::Block &users);

@@ -1,6 +1,7 @@
 // The body of a derivative: a copy of the function, changed by one mode or the other.
 #include "transforms/autodiff/Autodiff.h"
 
+#include "analysis/CostModel.h"
 #include "analysis/Sizes.h"
 #include "support/Runtime.h"
 #include "support/Structure.h"
@@ -19,9 +20,6 @@ using namespace mlirjit::autodiff;
 
 namespace mlirjit {
 namespace {
-
-/// A function stops taking in copies of others at this many ops.
-constexpr size_t largestInlined = 20000;
 
 size_t sizeOf(Operation *root) { return collect<Operation *>(root).size(); }
 
@@ -92,7 +90,7 @@ private:
       if (unfinished.contains(copy))
         recursive.insert(copy);
       if (recursive.contains(copy) ||
-          (function != stub && sizeOf(function) + sizeOf(copy) > largestInlined))
+          (function != stub && sizeOf(function) + sizeOf(copy) > cost::maxDifferentiatedOps))
         call.setCallee(copy.getName());
       else
         inlineCall(call, copy);

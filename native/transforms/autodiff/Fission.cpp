@@ -2,7 +2,9 @@
 // iteration waits for the last. As a loop for each neighbour, it can be vectorised.
 #include "transforms/autodiff/Reverse.h"
 
-#include "analysis/Polynomial.h"
+#include "analysis/CostModel.h"
+#include "analysis/OverlapChecks.h"
+#include "analysis/Subscripts.h"
 #include "support/Walk.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -12,25 +14,14 @@ using namespace mlir;
 namespace mlirjit::autodiff {
 namespace {
 
-constexpr size_t mostLoops = 9, longestBody = 200;
-
 bool isAccumulation(memref::StoreOp store) { return store->hasAttr(accumulates); }
 
-/// Whether no two iterations have the same last index, unless it wraps around.
-bool movesByOne(memref::StoreOp store, scf::ForOp loop, Values &wrapping) {
-  if (store.getIndices().empty())
-    return false;
-  Values atoms = Polynomial::of(store.getIndices().back()).atoms();
-  Polynomial at = Polynomial::of(store.getIndices().back());
-  if (atoms.size() == 1 && at == Polynomial::atom(atoms[0]) &&
-      isNamed(atoms[0].getDefiningOp(), marks::indexOp)) {
-    at = Polynomial::of(atoms[0].getDefiningOp()->getOperand(0));
-    wrapping.push_back(atoms[0].getDefiningOp()->getOperand(1));
-  }
-  auto [slope, rest] = at.split(loop.getInductionVar());
-  return (slope == 1 || slope == -1) && !isDefinedIn(rootOf(store.getMemRef()), loop) &&
-         llvm::all_of(llvm::concat<Value>(rest.atoms(), Values(wrapping)),
-                      [&](Value v) { return isInvariant(v, loop); });
+/// The last subscript of a store that moves along a loop-invariant buffer, one element at a time.
+std::optional<Subscript> unitStrideSubscript(memref::StoreOp store, scf::ForOp loop) {
+  if (store.getIndices().empty() || isDefinedIn(underlyingBuffer(store.getMemRef()), loop))
+    return std::nullopt;
+  std::optional<Subscript> last = LoopSubscripts(loop).of(store, store.getIndices().back());
+  return last && (last->slope == 1 || last->slope == -1) ? last : std::nullopt;
 }
 
 /// A copy of the loop with no store but this one, in the order of the forward loop.
@@ -66,32 +57,29 @@ void splitAccumulations(scf::ForOp loop) {
       return;
   }
   auto sameRoot = [](memref::StoreOp a, memref::StoreOp b) {
-    return rootOf(a.getMemRef()) == rootOf(b.getMemRef());
+    return underlyingBuffer(a.getMemRef()) == underlyingBuffer(b.getMemRef());
   };
   bool hasNeighbours = llvm::any_of(sums, [&](memref::StoreOp a) {
     return llvm::any_of(sums, [&](memref::StoreOp b) { return a != b && sameRoot(a, b); });
   });
-  Values sizes, ignored;
-  if (!hasNeighbours || sums.size() > mostLoops || clearings.size() > 1 ||
-      loop.getBody()->getOperations().size() > longestBody ||
-      llvm::any_of(sums, [&](memref::StoreOp sum) { return !movesByOne(sum, loop, ignored); }))
+  if (!hasNeighbours || sums.size() > cost::maxFissionLoops || clearings.size() > 1 ||
+      loop.getBody()->getOperations().size() > cost::maxFissionBodyOps ||
+      llvm::any_of(sums, [&](memref::StoreOp sum) { return !unitStrideSubscript(sum, loop); }))
     return;
   Builder builder(loop.getLoc(), loop);
   Expr isSafe = Expr::boolean(builder, true);
   for (memref::StoreOp clearing : clearings) {
-    // What it clears is what the sums are made of, so they must all see it before that.
-    if (!movesByOne(clearing, loop, sizes) ||
+    // The sums read the adjoints that this store clears, so it must come after all of them.
+    std::optional<Subscript> cleared = unitStrideSubscript(clearing, loop);
+    if (!cleared ||
         llvm::any_of(sums, [&](memref::StoreOp sum) { return sameRoot(sum, clearing); }))
       return;
-    auto address = [&](Value buffer) {
-      return Expr(builder,
-                  marked(memref::ExtractAlignedPointerAsIndexOp::create(builder, rootOf(buffer)),
-                         marks::safe));
-    };
     for (memref::StoreOp sum : sums)
-      isSafe = isSafe & (address(sum.getMemRef()) != address(clearing.getMemRef()));
-    for (Value size : sizes)
-      isSafe = isSafe & (Expr(builder, loop.getUpperBound()) <= Expr(builder, hoisted(size, loop)));
+      isSafe = isSafe & checkDifferentBases(builder, sum.getMemRef(), clearing.getMemRef());
+    // In a longer loop, a negative index would wrap onto an element that another iteration clears.
+    if (cleared->wrapsAt)
+      isSafe = isSafe & (Expr(builder, loop.getUpperBound()) <=
+                         Expr(builder, cloneBeforeLoop(cleared->wrapsAt, loop)));
   }
   Values results = choose(
       builder, isSafe,

@@ -18,7 +18,7 @@ Value Forward::tangent(Builder &builder, Value value) {
 
 Value Forward::newShadow(Builder &builder, Value like, double zero) {
   auto [shadow, memory] = allocateAlike(builder, like);
-  if (!holdsMemRefs(like))
+  if (!isContainer(like))
     marked(fill(builder, memory, zero), clears);
   return shadow;
 }
@@ -90,7 +90,7 @@ void Forward::visit(Operation *op) {
     return visitWithRegions(op);
   Values written = activity.writtenBy(op);
   bool writes = llvm::any_of(written, [&](Value buffer) {
-    return activity(buffer) && (!shadowsOnly || holdsMemRefs(buffer));
+    return activity(buffer) && (!shadowsOnly || isContainer(buffer));
   });
   if (!writes && wanted(op->getResults()).empty())
     return;
@@ -105,7 +105,7 @@ void Forward::visit(Operation *op) {
     applyRule(op);
   } else {
     repeatOnTangents(op);
-    if (op->hasAttr(fresh) && !holdsMemRefs(op->getResult(0)))
+    if (op->hasAttr(fresh) && !isContainer(op->getResult(0)))
       fill(builder, tangents[op->getResult(0)], zero);
   }
 }
@@ -116,7 +116,7 @@ void Forward::repeatOnTangents(Operation *op) {
   IRMapping mapping;
   bool isIntegral =
       isa<memref::LoadOp, memref::StoreOp>(op) &&
-      !holdsMemRefs(op->getOperand(isa<memref::StoreOp>(op))) &&
+      !isContainer(op->getOperand(isa<memref::StoreOp>(op))) &&
       !isReal(
           cast<MemRefType>(op->getOperand(isa<memref::StoreOp>(op)).getType()).getElementType());
   if (isIntegral)

@@ -79,11 +79,8 @@ Value wholeOf(Value buffer) {
 
 /// Whether each use of it or of its views, but for `exception`, satisfies `holds`.
 bool allUses(Value buffer, Operation *exception, function_ref<bool(OpOperand &)> holds) {
-  return llvm::all_of(buffer.getUses(), [&](OpOperand &use) {
-    Operation *user = use.getOwner();
-    return user == exception ||
-           (isView(user) ? allUses(user->getResult(0), exception, holds) : holds(use));
-  });
+  return llvm::all_of(usesThroughViews(buffer),
+                      [&](OpOperand *use) { return use->getOwner() == exception || holds(*use); });
 }
 
 class Carrier {
@@ -122,14 +119,12 @@ public:
                 llvm::all_of(carried[i].getUsers(), ignoresSize) &&
                 llvm::all_of(loop->getResult(i).getUsers(), ignoresSize)),
            isLocal = first.getDefiningOp<memref::AllocOp>();
-      bool isArgument =
-          isa<BlockArgument>(first) && isa<func::FuncOp>(first.getParentBlock()->getParentOp());
       if (!isReal(type.getElementType()) || !type.getLayout().isIdentity() ||
-          !(type.hasStaticShape() || (isFlat && (isLocal || isArgument))) ||
+          !(type.hasStaticShape() || (isFlat && (isLocal || isFunctionArgument(first)))) ||
           !cast<MemRefType>(first.getType()).getLayout().isIdentity() ||
           !(made ? made->getBlock() == &body &&
                        llvm::all_of(made.getDynamicSizes(),
-                                    [&](Value size) { return bool(hoisted(size, loop)); })
+                                    [&](Value size) { return bool(cloneBeforeLoop(size, loop)); })
                  : llvm::is_contained(carried, next)))
         return false;
       auto reads = [&](OpOperand &use) {
@@ -160,11 +155,11 @@ public:
       capacity = capacity.max(countOf(builder, wholeOf(initial(i).get())));
       if (auto made = wholeOf(end->getOperand(i)).getDefiningOp<memref::AllocOp>())
         capacity = capacity.max(productOf(
-            builder,
-            getMixedValues(made.getType().getShape(),
-                           llvm::map_to_vector(made.getDynamicSizes(),
-                                               [&](Value size) { return hoisted(size, loop); }),
-                           builder)));
+            builder, getMixedValues(made.getType().getShape(),
+                                    llvm::map_to_vector(
+                                        made.getDynamicSizes(),
+                                        [&](Value size) { return cloneBeforeLoop(size, loop); }),
+                                    builder)));
     }
     DenseMap<Value, Value> buffers;
     Values views;
@@ -258,10 +253,8 @@ bool isLookedAt(Value value, Operation *loop) {
 LogicalResult requireRepeatable(Operation *loop, const Activity &activity) {
   auto isArray = [&](Value value) { return isMemRef(value) && isLookedAt(value, loop); };
   auto isSaveable = [](Value root) {
-    bool isArgument =
-        isa<BlockArgument>(root) && isa<func::FuncOp>(root.getParentBlock()->getParentOp());
-    return !holdsMemRefs(root) &&
-           (isArgument ||
+    return !isContainer(root) &&
+           (isFunctionArgument(root) ||
             isa_and_nonnull<memref::AllocOp, memref::GetGlobalOp>(root.getDefiningOp()));
   };
   if (llvm::any_of(llvm::concat<Value>(Values(loop->getResults()),

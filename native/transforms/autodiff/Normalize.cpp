@@ -71,8 +71,9 @@ void generalize(linalg::LinalgOp op) {
 /// Its iterations may depend on each other through views of one buffer.
 bool overlapsItself(linalg::GenericOp op) {
   return !op->hasAttr(marks::apart) && llvm::any_of(op.getOutputs(), [&](Value output) {
-    return llvm::count_if(op->getOperands(), [&](Value v) { return rootOf(v) == rootOf(output); }) >
-           1;
+    return llvm::count_if(op->getOperands(), [&](Value v) {
+             return underlyingBuffer(v) == underlyingBuffer(output);
+           }) > 1;
   });
 }
 
@@ -166,14 +167,14 @@ bool canStayParallel(scf::ParallelOp loop, const Activity &activity) {
     if (call && activity.calleeOf(call))
       return activity(op);
     auto isShared = [&](Value v) {
-      return isMemRef(v) && activity(v) && !isDefinedIn(rootOf(v), loop);
+      return isMemRef(v) && activity(v) && !isDefinedIn(underlyingBuffer(v), loop);
     };
     return (op->hasTrait<OpTrait::IsTerminator>() ||
             isa<scf::ForOp, scf::WhileOp, arith::SelectOp>(op)) &&
            llvm::any_of(op->getOperands(), isShared);
   });
   return !passesBuffers && llvm::none_of(buffersOf(loop, activity), [&](Value buffer) {
-    return holdsMemRefs(buffer) || sharingOf(loop, buffer, activity) == Sharing::Anything;
+    return isContainer(buffer) || sharingOf(loop, buffer, activity) == Sharing::Anything;
   });
 }
 

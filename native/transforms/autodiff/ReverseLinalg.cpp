@@ -2,6 +2,7 @@
 // are indexed alike.
 #include "transforms/autodiff/Reverse.h"
 
+#include "analysis/CostModel.h"
 #include "analysis/Sizes.h"
 #include "transforms/autodiff/Cut.h"
 #include "transforms/autodiff/Structured.h"
@@ -156,12 +157,14 @@ private:
         unsigned operand = element.getArgNumber();
         bool isGone = isLost[operand] || operand >= op.getNumDpsInputs();
         return {isGone ? Availability::Lost : Availability::Given,
-                coversLoops(mapOf(operand)) ? 16 : 1};
+                coversLoops(mapOf(operand)) ? cost::tapedPerIterationWeight
+                                            : cost::tapedScalarWeight};
       }
       Operation *maker = value.getDefiningOp();
       bool fits = canAddOutputs && isReal(value.getType());
-      return {fits && isCostly(maker) ? Availability::Lost : Availability::Recomputed,
-              fits ? 16 : neverTaped};
+      return {fits && cost::isCostlyToRecompute(maker) ? Availability::Lost
+                                                       : Availability::Recomputed,
+              fits ? cost::tapedPerIterationWeight : neverTaped};
     });
     for (Value value : taped) {
       auto element = dyn_cast<BlockArgument>(value);
@@ -186,7 +189,7 @@ private:
                  (isLost[element.getArgNumber()] || element.getArgNumber() >= op.getNumDpsInputs()))
           return true;
     return llvm::any_of(slice, [](Operation *inner) {
-      return isCostly(inner) || isa<arith::DivFOp>(inner) ||
+      return cost::isCostlyToRecompute(inner) || isa<arith::DivFOp>(inner) ||
              inner->getName().getStringRef() == "math.sqrt";
     });
   }
@@ -287,7 +290,7 @@ private:
       if (!maker || sources.contains(slice[i]) ||
           (maker->getBlock() != &body && maker->getBlock() != &scratch))
         continue;
-      if (isCostly(maker))
+      if (cost::isCostlyToRecompute(maker))
         return llvm::any_of(op.getIndexingMapsArray(), coversLoops);
       slice.insert_range(maker->getOperands());
     }

@@ -1,6 +1,7 @@
 // The adjoints of branches and loops.
 #include "transforms/autodiff/Reverse.h"
 
+#include "analysis/CostModel.h"
 #include "support/Names.h"
 #include "support/Walk.h"
 #include "transforms/autodiff/Tape.h"
@@ -13,10 +14,6 @@ using namespace mlir;
 
 namespace mlirjit::autodiff {
 namespace {
-
-/// A parallel loop that reads shared memory is cut into this many pieces, each with a shadow of its
-/// own: many if the memory is small. It depends on sizes alone, so no number of threads changes it.
-constexpr int64_t fewestPieces = 4, mostPieces = 64, privateElements = 1 << 18;
 
 struct Counter {
   Value lower, step;
@@ -269,15 +266,18 @@ void Reverse::visitParallel(scf::ParallelOp loop, Adjoints &adjoints, Builder &b
   Expr count(builder, trips), zero = count.integer(0), one = count.integer(1), pieces = count,
                               length = one;
   Values privates;
+  // Each chunk of iterations adds into private shadows, so that the sums neither race nor depend on
+  // the number of threads.
   if (!shared.empty()) {
     Expr elements = one;
     for (Value buffer : shared)
       elements = elements + Expr::dim(builder, spanOf(builder, buffer), 0);
-    length =
-        count
-            .ceilDiv(
-                count.integer(privateElements).quotient(elements).max(fewestPieces).min(mostPieces))
-            .max(1);
+    length = count
+                 .ceilDiv(count.integer(cost::privateShadowElements)
+                              .quotient(elements)
+                              .max(cost::minShadowChunks)
+                              .min(cost::maxShadowChunks))
+                 .max(1);
     pieces = count.ceilDiv(length);
     for (Value buffer : shared) {
       Expr size = Expr::dim(builder, spanOf(builder, buffer), 0);

@@ -1,12 +1,13 @@
 #include "transforms/autodiff/Stack.h"
 
+#include "analysis/CostModel.h"
+
 using namespace mlir;
 
 namespace mlirjit::autodiff {
 namespace {
 
 enum Slot { Memory, Used };
-constexpr int64_t firstCapacity = 16;
 
 Value get(Builder &builder, Value handle, Slot slot) {
   return marked(memref::LoadOp::create(builder, handle, Expr::index(builder, slot).get()),
@@ -39,7 +40,7 @@ MemRefType Stack::typeFor(Type element) {
 Stack Stack::create(Builder &builder, Type element) {
   Value handle = memref::AllocOp::create(builder, typeFor(element));
   Value memory = memref::AllocOp::create(builder, MemRefType::get(ShapedType::kDynamic, element),
-                                         Expr::index(builder, firstCapacity).get());
+                                         Expr::index(builder, cost::initialStackCapacity).get());
   set(builder, handle, Memory, memory);
   set(builder, handle, Used, prefix(builder, memory, Expr::index(builder, 0)));
   return {handle};

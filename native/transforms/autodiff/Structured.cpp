@@ -1,5 +1,6 @@
 #include "transforms/autodiff/Structured.h"
 
+#include "analysis/Dependence.h"
 #include "analysis/Sizes.h"
 #include "transforms/autodiff/Corners.h"
 
@@ -106,7 +107,7 @@ linalg::GenericOp Companion::finish(ValueRange results) {
   SmallVector<utils::IteratorType> iterators;
   for (unsigned loop = 0; loop < like.getNumLoops(); ++loop) {
     AffineExpr alone = builder.getAffineDimExpr(loop);
-    auto runsAlong = [&](const Operand &o) { return o.map.getResultPosition(alone).has_value(); };
+    auto runsAlong = [&](const Operand &o) { return iterationsAreDisjoint(o.map, loop); };
     iterators.push_back(llvm::all_of(outputs, runsAlong) ? utils::IteratorType::parallel
                                                          : utils::IteratorType::reduction);
     if (llvm::any_of(operands(), runsAlong))

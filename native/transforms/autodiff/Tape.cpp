@@ -1,5 +1,6 @@
 #include "transforms/autodiff/Tape.h"
 
+#include "analysis/CostModel.h"
 #include "support/Walk.h"
 #include "transforms/autodiff/Cut.h"
 #include "transforms/autodiff/Forward.h"
@@ -13,35 +14,35 @@ using namespace mlir;
 namespace mlirjit::autodiff {
 namespace {
 
-/// Keeping an array is dearer than keeping a few of its elements.
-constexpr int costOfMemRef = 8;
-
 Operation *clearingOf(Value shadow) {
   auto found =
       llvm::find_if(shadow.getUsers(), [](Operation *user) { return user->hasAttr(clears); });
   return found == shadow.user_end() ? nullptr : *found;
 }
 
-bool hasOnlyViews(Value buffer, Block &reverse) {
-  return llvm::all_of(buffer.getUsers(), [&](Operation *user) {
-    if (reverse.findAncestorOpInBlock(*user) || user->hasAttr(clears) || isa<memref::DimOp>(user))
-      return true;
-    return isView(user) && hasOnlyViews(user->getResult(0), reverse);
+bool isOnlyAccessedIn(Value buffer, Block &reverse) {
+  return llvm::all_of(usesThroughViews(buffer), [&](OpOperand *use) {
+    Operation *user = use->getOwner();
+    return reverse.findAncestorOpInBlock(*user) || user->hasAttr(clears) ||
+           isa<memref::DimOp>(user);
   });
 }
 
 Availability classify(Value value, Block &reverse) {
   Operation *op = value.getDefiningOp();
-  Availability lost{Availability::Lost, isMemRef(value) ? costOfMemRef : 1};
+  Availability lost{Availability::Lost,
+                    isMemRef(value) ? cost::tapedArrayWeight : cost::tapedScalarWeight};
   if (!op || op->getNumRegions())
     return lost;
   // A view must follow its buffer, which may be made anew.
   if (isView(op) || op->hasTrait<OpTrait::ConstantLike>() || isa<memref::GetGlobalOp>(op) ||
       isUnusedGoingForward(value, reverse))
-    return {Availability::Recomputed, isMemRef(value) || !isView(op) ? neverTaped : 1};
-  bool isRepeatable = isa<memref::LoadOp>(op) ? !op->hasAttr(overwritten) && !isMemRef(value)
-                                              : isNamed(op, marks::indexOp) ||
-                                                    (isMemoryEffectFree(op) && !isCostly(op));
+    return {Availability::Recomputed,
+            isMemRef(value) || !isView(op) ? neverTaped : cost::tapedScalarWeight};
+  bool isRepeatable = isa<memref::LoadOp>(op)
+                          ? !op->hasAttr(overwritten) && !isMemRef(value)
+                          : isNamed(op, marks::indexOp) ||
+                                (isMemoryEffectFree(op) && !cost::isCostlyToRecompute(op));
   return isRepeatable && !isMemRef(value) ? Availability{Availability::Recomputed} : lost;
 }
 
@@ -61,8 +62,8 @@ Expr saturatingProduct(Builder &builder, Expr a, Expr b) {
 /// Makes an allocation in the loop a view of one ahead of it, if its size is the same each time.
 Value moveIntoTape(memref::AllocOp alloc, Operation *loop, Value trips, Value forwardTrip,
                    Value reverseTrip, Builder &reverse) {
-  Values sizes =
-      llvm::map_to_vector(alloc.getDynamicSizes(), [&](Value size) { return hoisted(size, loop); });
+  Values sizes = llvm::map_to_vector(alloc.getDynamicSizes(),
+                                     [&](Value size) { return cloneBeforeLoop(size, loop); });
   MemRefType type = alloc.getType();
   if (llvm::is_contained(sizes, Value()) || !type.getLayout().isIdentity() || type.getMemorySpace())
     return nullptr;
@@ -70,7 +71,7 @@ Value moveIntoTape(memref::AllocOp alloc, Operation *loop, Value trips, Value fo
   Expr bytes = Expr::index(builder, bytesOf(type.getElementType()));
   for (OpFoldResult size : getMixedValues(type.getShape(), sizes, builder))
     bytes = saturatingProduct(builder, bytes, Expr::index(builder, size).max(0));
-  bytes = (bytes < 512).select(bytes.roundUp(8), bytes.roundUp(64));
+  bytes = (bytes < cost::minAlignedTapeBytes).select(bytes.roundUp(8), bytes.roundUp(64));
   Value tape =
       memref::AllocOp::create(builder, MemRefType::get(ShapedType::kDynamic, builder.getI8Type()),
                               saturatingProduct(builder, bytes, {builder, trips}).get());
@@ -91,7 +92,7 @@ Value moveIntoTape(memref::AllocOp alloc, Operation *loop, Value trips, Value fo
 
 bool isUnusedGoingForward(Value shadow, Block &reverse) {
   return shadow.getDefiningOp<memref::AllocOp>() && clearingOf(shadow) &&
-         hasOnlyViews(shadow, reverse);
+         isOnlyAccessedIn(shadow, reverse);
 }
 
 void restoreValues(Block &forward, Block &reverse, Keeper keep,
@@ -185,9 +186,7 @@ static void foldInto(linalg::FillOp fill, linalg::GenericOp generic) {
 static void foldIntoNextUse(linalg::FillOp fill) {
   Value buffer = fill.getOutputs().front();
   auto isApart = [&](Value other) {
-    return !isMemRef(other) ||
-           (rootOf(other) != rootOf(buffer) && rootOf(other).getDefiningOp<memref::AllocOp>() &&
-            rootOf(buffer).getDefiningOp<memref::AllocOp>());
+    return !isMemRef(other) || areDistinctAllocations(other, buffer);
   };
   for (Operation *op = fill->getNextNode(); op; op = op->getNextNode()) {
     bool isStructured = isa<linalg::LinalgOp>(op);
@@ -205,14 +204,9 @@ void delayClearing(Block &reverse) {
     if (!clearing->hasAttr(clears) || !shadow.getDefiningOp<memref::AllocOp>())
       continue;
     SmallVector<Operation *> users;
-    SmallVector<Value> aliases = {shadow};
-    while (!aliases.empty())
-      for (Operation *user : aliases.pop_back_val().getUsers()) {
-        if (isView(user))
-          aliases.push_back(user->getResult(0));
-        else if (user != clearing && !isa<memref::DimOp>(user))
-          users.push_back(reverse.findAncestorOpInBlock(*user));
-      }
+    for (OpOperand *use : usesThroughViews(shadow))
+      if (Operation *user = use->getOwner(); user != clearing && !isa<memref::DimOp>(user))
+        users.push_back(reverse.findAncestorOpInBlock(*user));
     if (users.empty() || llvm::is_contained(users, nullptr))
       continue;
     Operation *first =

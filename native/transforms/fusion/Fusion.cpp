@@ -1,5 +1,6 @@
 #include "transforms/fusion/Fusion.h"
 
+#include "analysis/CostModel.h"
 #include "support/Explain.h"
 #include "support/Expr.h"
 #include "support/Walk.h"
@@ -13,10 +14,6 @@ using namespace mlir;
 
 namespace mlirjit {
 
-/// Past these, a fused loop runs out of registers, and each further fusion copies a longer body.
-static constexpr unsigned mostOperands = 24;
-static constexpr size_t longestBody = 512;
-
 static bool onlyMovesData(linalg::GenericOp op) {
   return op.getBody()->without_terminator().empty();
 }
@@ -27,7 +24,7 @@ static bool isWorthFusing(OpOperand *operand) {
   if (!producer || !consumer || !isMemoryEffectFree(producer) ||
       // Fusing into a loop would repeat the producer on each iteration.
       producer->getBlock() != consumer->getBlock() ||
-      producer->getNumOperands() + consumer->getNumOperands() > mostOperands)
+      producer->getNumOperands() + consumer->getNumOperands() > cost::maxFusedOperands)
     return false;
   if (onlyMovesData(producer))
     return true;
@@ -35,7 +32,7 @@ static bool isWorthFusing(OpOperand *operand) {
   return readsEachElementOnce &&
          llvm::all_of(producer->getUsers(), [&](Operation *user) { return user == consumer; }) &&
          producer.getBody()->getOperations().size() + consumer.getBody()->getOperations().size() <
-             longestBody;
+             cost::maxFusedBodyOps;
 }
 
 /// Otherwise bufferization would fill or keep one buffer, and copy it for each op that starts

@@ -1,5 +1,6 @@
 #include "transforms/import/Import.h"
 
+#include "analysis/CostModel.h"
 #include "support/Structure.h"
 #include "support/Walk.h"
 
@@ -8,9 +9,6 @@
 using namespace mlir;
 
 namespace mlirjit {
-
-/// A function with several callers is copied into each only up to this size.
-static constexpr size_t smallFunction = 200;
 
 namespace {
 
@@ -30,7 +28,7 @@ public:
       if (!isCandidate(callee) || call.getNoInline())
         continue;
       std::optional<size_t> size = visit(callee);
-      if (size && (*size <= smallFunction || callCounts[call.getCalleeAttr()] == 1))
+      if (size && (*size <= cost::maxInlinedTensorOps || callCounts[call.getCalleeAttr()] == 1))
         inlineCall(call, callee);
     }
     size_t size = 0;

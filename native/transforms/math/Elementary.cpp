@@ -1,5 +1,6 @@
 #include "transforms/math/Math.h"
 
+#include "analysis/CostModel.h"
 #include "support/Names.h"
 #include "support/Walk.h"
 #include "transforms/math/Expander.h"
@@ -16,9 +17,6 @@ using namespace mlir;
 
 namespace mlirjit {
 namespace {
-
-/// Each expansion is some forty ops; past this many, they become functions to call.
-constexpr size_t mostExpansions = 128;
 
 using Unary = Expr (Expander::*)(Expr) const;
 
@@ -126,7 +124,7 @@ void inlineElementaryFunctions(ModuleOp module, const Cpu &cpu) {
   module.getContext()->getOrLoadDialect("vector");
   Inliner inliner(module, cpu);
   for (Operation *op : chosen)
-    inliner.rewrite(op, chosen.size() > mostExpansions);
+    inliner.rewrite(op, chosen.size() > cost::maxInlinedMathCalls);
 }
 
 } // namespace mlirjit

@@ -1,7 +1,7 @@
 #include "targets/cpu/threads/Threads.h"
 
 #include "analysis/Calls.h"
-#include "analysis/Dependence.h"
+#include "analysis/ParallelUpdates.h"
 #include "support/Explain.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
@@ -50,13 +50,13 @@ private:
     }
     Builder builder(loop.getLoc(), loop);
     Operation *before = loop->getPrevNode();
-    auto [holds, doubt] = updatesAreDisjoint(builder, loop, uses, mayTest);
+    auto [holds, unproved] = updatesAreDisjoint(builder, loop, uses, mayTest);
     std::optional<int64_t> known = holds.constant();
     while (known && loop->getPrevNode() != before)
       loop->getPrevNode()->erase();
     if (known.value_or(0))
       return visit(loop, /*mayTest=*/false);
-    std::string place = "the elements used at " + describePlace(doubt->getLoc());
+    std::string place = "the elements used at " + describePlace(unproved->getLoc());
     if (known) {
       explain(loop.getLoc(), "not threaded: it runs in order, since iterations may share " + place);
       return runInOrder(loop, mayTest);

@@ -1,6 +1,8 @@
 #include "targets/cpu/llvm/Python.h"
 
+#include "analysis/CostModel.h"
 #include "analysis/Polynomial.h"
+#include "analysis/ValueFlow.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
 
@@ -14,8 +16,6 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-constexpr size_t longestLoop = 1500;
-
 /// Each must not be negative.
 using Conditions = SmallVector<Polynomial>;
 
@@ -24,7 +24,7 @@ struct Loop {
   Value variable, lower, upper, step;
 
   explicit operator bool() const { return op; }
-  bool holds(Value value) const { return op->isAncestor(value.getParentRegion()->getParentOp()); }
+  bool holds(Value value) const { return isDefinedIn(value, op); }
 };
 
 Loop asLoop(Operation *op) {
@@ -53,8 +53,7 @@ bool followsLoop(Value value, int depth = 0) {
 
 /// As in `if i > 0: x[i - 1]`, where a test of the whole loop would be sure to fail.
 bool mayBeGuarded(Operation *index, Loop root) {
-  if (Polynomial at = Polynomial::of(index->getOperand(0));
-      at.degree() == 1 && at == Polynomial::atom(at.atoms().front()))
+  if (Polynomial::of(index->getOperand(0)).asAtom())
     return false;
   for (Operation *op = index; op != root.op; op = op->getParentOp())
     if (isa<scf::IfOp>(op) && followsLoop(op->getOperand(0)))
@@ -100,7 +99,7 @@ private:
                      (i == 1 && !slope.constant() && !slope.isNeverNegative());
         Polynomial end = falls ? lastValue(loop, root, mayEmit) : Polynomial::of(loop.lower);
         needed[i] = slope * end + rest;
-        if (!needed[i].isModest() || llvm::is_contained(slope.atoms(), loop.variable))
+        if (!needed[i].isSmall() || llvm::is_contained(slope.atoms(), loop.variable))
           return std::nullopt;
         if (!slope.constant())
           needed.push_back(falls ? slope * -1 : slope);
@@ -135,7 +134,7 @@ private:
   bool isWorthIt(Loop root) {
     size_t size = 0;
     if (anyOp(root.op, [&](Operation *op) {
-          return ++size > longestLoop || isa<linalg::LinalgOp, memref::CopyOp>(op);
+          return ++size > cost::maxVersionedLoopOps || isa<linalg::LinalgOp, memref::CopyOp>(op);
         }))
       return false;
     bool gains = false;

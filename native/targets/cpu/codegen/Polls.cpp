@@ -1,6 +1,7 @@
 #include "targets/cpu/codegen/Polls.h"
 
 #include "abi/mlirjit_abi.h"
+#include "analysis/CostModel.h"
 #include "support/Marks.h"
 #include "support/Names.h"
 #include "targets/cpu/codegen/Stack.h"
@@ -26,9 +27,7 @@ using namespace llvm;
 namespace mlirjit {
 namespace {
 
-/// Costs are in instructions, as fuel is.
-constexpr int64_t negligible = 2000, brief = 10'000'000, callCost = 30, foreignCallCost = 20000,
-                  allFuel = 1 << 30;
+constexpr int64_t allFuel = 1 << 30;
 
 /// Fuel to burn before an instruction: a fixed amount, plus `each` times a count.
 struct Charge {
@@ -75,7 +74,7 @@ public:
     for (Instruction &instruction : instructions(function)) {
       auto *bulk = dyn_cast<MemIntrinsic>(&instruction);
       auto *fixed = bulk ? dyn_cast<ConstantInt>(bulk->getLength()) : nullptr;
-      if (bulk && (!fixed || fixed->getZExtValue() > negligible) &&
+      if (bulk && (!fixed || fixed->getZExtValue() > cost::negligibleWork) &&
           (interruptible || !loops.getLoopFor(bulk->getParent())))
         charges.push_back({bulk, 0, bulk->getLength(), 1});
     }
@@ -92,7 +91,9 @@ private:
         auto *call = dyn_cast<CallBase>(&instruction);
         bool isRealCall = call && !isa<IntrinsicInst>(call);
         hasCalls |= isRealCall;
-        cost += !isRealCall ? 1 : isForeign(*call, library) ? foreignCallCost : callCost;
+        cost += !isRealCall                 ? 1
+                : isForeign(*call, library) ? cost::foreignCallWork
+                                            : cost::ownCallWork;
       }
     }
     return cost;
@@ -137,10 +138,11 @@ private:
     for (Loop *inner : *loop)
       cost += planLoop(inner);
     if (int64_t trips = evolution.getSmallConstantMaxTripCount(loop);
-        trips && trips * cost <= negligible)
+        trips && trips * cost <= cost::negligibleWork)
       return trips * cost;
     unsigned mostTrips = evolution.getSmallConstantMaxTripCount(loop);
-    bool isBrief = (mostTrips && mostTrips * cost <= brief) || (cost < 128 && walksMemory(loop));
+    bool isBrief = (mostTrips && mostTrips * cost <= cost::maxUnpolledWork) ||
+                   (cost < 128 && walksMemory(loop));
     if (loop->isInnermost() && !hasCalls && isBrief && chargeAhead(loop, cost))
       return 0;
     charges.push_back({&*loop->getHeader()->getFirstInsertionPt(), cost});

@@ -1,5 +1,7 @@
 #include "targets/cpu/codegen/StepDown.h"
 
+#include "analysis/CostModel.h"
+
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Module.h"
@@ -13,9 +15,6 @@ using namespace llvm;
 
 namespace mlirjit {
 namespace {
-
-constexpr size_t splitsFrom = 6000, unoptimizedFrom = 24000;
-constexpr unsigned deepestLoop = 24;
 
 /// Memory accesses, calls and branches are what the costly analyses pair up.
 size_t weight(const BasicBlock &block) {
@@ -53,7 +52,7 @@ void tidy(Function &function) {
 using Blocks = std::vector<BasicBlock *>;
 
 void chooseLoops(const Loop &loop, std::vector<Blocks> &chosen) {
-  if (loop.isInnermost() || weight(loop) < splitsFrom)
+  if (loop.isInnermost() || weight(loop) < cost::minOutlinedWeight)
     chosen.push_back(loop.getBlocks().vec());
   else
     for (const Loop *inner : loop)
@@ -78,28 +77,29 @@ void outlineLoops(Function &function) {
 }
 
 bool nestsTooDeeply(Function &function) {
-  if (function.size() <= deepestLoop)
+  if (function.size() <= cost::maxOptimizedLoopDepth)
     return false;
   DominatorTree dominators(function);
   LoopInfo loops(dominators);
   return any_of(loops.getLoopsInPreorder(),
-                [](Loop *loop) { return loop->getLoopDepth() > deepestLoop; });
+                [](Loop *loop) { return loop->getLoopDepth() > cost::maxOptimizedLoopDepth; });
 }
 
 } // namespace
 
 bool stepDownLargeFunctions(Module &module) {
   for (Function *function : to_vector(make_pointer_range(module))) {
-    if (weight(*function) < splitsFrom || function->hasOptNone() || function->isPresplitCoroutine())
+    if (weight(*function) < cost::minOutlinedWeight || function->hasOptNone() ||
+        function->isPresplitCoroutine())
       continue;
     tidy(*function);
-    if (weight(*function) >= splitsFrom && !nestsTooDeeply(*function))
+    if (weight(*function) >= cost::minOutlinedWeight && !nestsTooDeeply(*function))
       outlineLoops(*function);
   }
   size_t optimized = 0, unoptimized = 0;
   for (Function &function : module) {
     size_t size = weight(function);
-    if (size < unoptimizedFrom && !nestsTooDeeply(function)) {
+    if (size < cost::minUnoptimizedWeight && !nestsTooDeeply(function)) {
       optimized += size;
       continue;
     }

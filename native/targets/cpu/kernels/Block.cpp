@@ -2,7 +2,7 @@
 // loops that hold barriers stand outside those, with a mask where threads go different ways.
 #include "targets/cpu/kernels/Launch.h"
 
-#include "analysis/Divergence.h"
+#include "analysis/Uniformity.h"
 #include "support/Structure.h"
 #include "support/Walk.h"
 #include "targets/cpu/kernels/Threads.h"
@@ -43,14 +43,14 @@ public:
   Splitter(Builder &builder, gpu::LaunchOp launch, ValueRange blockIds, Runtime &runtime,
            Watcher *watcher)
       : builder(builder), runtime(runtime), watcher(watcher),
-        divergence(launch, axesOf(launch.getThreadIds())),
-        threads(builder, launch, blockIds, divergence) {}
+        uniformity(launch, axesOf(launch.getThreadIds())),
+        threads(builder, launch, blockIds, uniformity) {}
 
   LogicalResult run(gpu::LaunchOp launch) {
     for (Operation *op : collect<Operation *>(launch)) {
       if (!op->hasAttr(marks::shared))
         continue;
-      if (llvm::any_of(op->getOperands(), [&](Value size) { return divergence.varies(size); }))
+      if (llvm::any_of(op->getOperands(), [&](Value size) { return uniformity.varies(size); }))
         return emitError(op->getLoc())
                << "the size of shared memory must be the same for the whole block";
       if (op->getNumOperands())
@@ -161,7 +161,7 @@ private:
   /// Whether threads may miss a barrier in the op, and so come to its next iteration without it.
   void prepareForLoop(Operation *loop) {
     loop->walk([&](Operation *op) {
-      if (op != loop && isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op) && divergence.diverges(op) &&
+      if (op != loop && isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op) && uniformity.diverges(op) &&
           llvm::any_of(op->getRegions(), hasStrictBarrier)) {
         prepareToDiverge(op);
         mayHaveMissed = true;
@@ -180,7 +180,7 @@ private:
       after |= mayHaveMissed;
       return threads.uniformOf(results, yielded);
     };
-    if (!divergence.diverges(choice)) {
+    if (!uniformity.diverges(choice)) {
       flush([] {});
       auto side = [&](Region &region) { return mayHaveMissed = before, emitSide(region, mask); };
       threads.bind(choice.getResults(), results,
@@ -237,7 +237,7 @@ private:
   void emitWhile(scf::WhileOp loop, Value mask, Flush flush) {
     Threads::Slots carried = threads.slotsFor(loop.getBeforeArguments()),
                    passed = threads.slotsFor(loop.getResults());
-    bool diverges = divergence.diverges(loop);
+    bool diverges = uniformity.diverges(loop);
     if (diverges)
       prepareToDiverge(loop);
     Value active = diverges ? threads.emptyMask() : mask;
@@ -279,7 +279,7 @@ private:
   Builder &builder;
   Runtime &runtime;
   Watcher *watcher;
-  Divergence divergence;
+  Uniformity uniformity;
   Threads threads;
   /// The barriers that only some threads may reach, and for each thread the first that it missed.
   SmallVector<Operation *> partial;
@@ -303,7 +303,7 @@ LogicalResult emitBlock(Builder &builder, gpu::LaunchOp launch, ValueRange block
     if (op->hasAttr(marks::shared) && op->getNumOperands())
       marked(gpu::BarrierOp::create(at), lenient);
   }
-  Divergence divergence(launch, axesOf(launch.getThreadIds()));
+  Uniformity uniformity(launch, axesOf(launch.getThreadIds()));
   for (Operation *op : collect<Operation *>(launch)) {
     if (op == launch || !op->getNumRegions() || !contains<gpu::BarrierOp>(op))
       continue;
@@ -313,7 +313,7 @@ LogicalResult emitBlock(Builder &builder, gpu::LaunchOp launch, ValueRange block
   }
   SmallVector<scf::ForOp> uneven = collect<scf::ForOp>(launch);
   llvm::erase_if(uneven, [&](scf::ForOp loop) {
-    return !divergence.diverges(loop) || !contains<gpu::BarrierOp>(loop);
+    return !uniformity.diverges(loop) || !contains<gpu::BarrierOp>(loop);
   });
   llvm::for_each(uneven, rewriteAsWhile);
   if (watcher)

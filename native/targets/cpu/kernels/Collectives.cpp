@@ -1,6 +1,7 @@
 // Ops in which threads work together.
 #include "targets/cpu/kernels/Launch.h"
 
+#include "analysis/ValueFlow.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/GPU/Utils/GPUUtils.h"
@@ -121,9 +122,7 @@ void expandCollectives(gpu::LaunchOp launch) {
 
 void relaxAtomics(gpu::LaunchOp launch) {
   for (auto atomic : collect<memref::AtomicRMWOp>(launch)) {
-    Operation *maker = atomic.getMemref().getDefiningOp();
-    while (isa_and_nonnull<ViewLikeOpInterface>(maker))
-      maker = maker->getOperand(0).getDefiningOp();
+    Operation *maker = underlyingBuffer(atomic.getMemref()).getDefiningOp();
     if (!maker || !maker->hasAttr(marks::shared))
       continue;
     Builder builder(atomic.getLoc(), atomic);

@@ -1,6 +1,7 @@
 #include "targets/cpu/kernels/Launch.h"
 
 #include "analysis/Calls.h"
+#include "analysis/CostModel.h"
 #include "support/Names.h"
 #include "support/Structure.h"
 #include "support/Walk.h"
@@ -16,9 +17,6 @@ using namespace mlir;
 
 namespace mlirjit::kernels {
 namespace {
-
-/// A function that needs no thread is still copied in up to this size, to be vectorised.
-constexpr size_t smallFunction = 2000;
 
 bool isSyncCube(Operation *op, SymbolTable &symbols) {
   StringAttr name = calleeName(op);
@@ -49,7 +47,7 @@ public:
                                            "ids, barriers or shared memory";
       if (isRecursive || (!needsThread(callee) &&
                           (!isa<func::FuncOp>(callee) || !callee.getFunctionBody().hasOneBlock() ||
-                           collect<Operation *>(callee).size() > smallFunction)))
+                           collect<Operation *>(callee).size() > cost::maxInlinedKernelOps)))
         continue;
       OwningOpRef<Operation *> copy = callee->clone();
       active.push_back(callee);

@@ -1,5 +1,6 @@
 #include "targets/cpu/kernels/Launch.h"
 
+#include "analysis/ValueFlow.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -16,8 +17,7 @@ int64_t bytesOf(Type type) { return llvm::PowerOf2Ceil(DataLayout().getTypeSize(
 
 /// False only if it is surely an argument's memory, a thread's own, or ours.
 bool mayBeShared(Value buffer) {
-  while (isa_and_nonnull<ViewLikeOpInterface>(buffer.getDefiningOp()))
-    buffer = buffer.getDefiningOp()->getOperand(0);
+  buffer = underlyingBuffer(buffer);
   Operation *maker = buffer.getDefiningOp();
   if (isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(maker))
     return maker->hasAttr(marks::shared) && !maker->hasAttr(internal);

@@ -1,7 +1,7 @@
 // The threads of a block take turns, so one that waits in a loop for another would wait for ever.
 #include "targets/cpu/kernels/Kernels.h"
 
-#include "analysis/Aliases.h"
+#include "analysis/ValueFlow.h"
 #include "support/Marks.h"
 #include "support/Runtime.h"
 #include "support/Walk.h"
@@ -38,7 +38,7 @@ SmallVector<Value> inputsOf(Value value) {
 SetVector<Value> sliceOf(ArrayRef<Value> values, Operation *loop) {
   SetVector<Value> slice(values.begin(), values.end());
   for (size_t i = 0; i < slice.size(); ++i)
-    if (loop->isAncestor(Value(slice[i]).getParentRegion()->getParentOp()))
+    if (isDefinedIn(slice[i], loop))
       slice.insert_range(inputsOf(slice[i]));
   return slice;
 }

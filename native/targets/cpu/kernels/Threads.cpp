@@ -1,5 +1,6 @@
 #include "targets/cpu/kernels/Threads.h"
 
+#include "analysis/ValueFlow.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
 
@@ -31,8 +32,7 @@ bool outlastsIteration(Operation *allocation) {
       if ((store && store.getValue() == aliases[i]) ||
           (isEnd && isa<LoopLikeOpInterface>(giver) && giver->isAncestor(allocation)))
         return true;
-      auto isArray = [](Value value) { return isa<BaseMemRefType>(value.getType()); };
-      aliases.insert_range(llvm::make_filter_range(giver->getResults(), isArray));
+      aliases.insert_range(llvm::make_filter_range(giver->getResults(), isMemRef));
     }
   }
   return false;
@@ -53,8 +53,8 @@ scf::ForOp plainLoop(Builder &builder, Value count, ValueRange initial = {}) {
 } // namespace
 
 Threads::Threads(Builder &builder, gpu::LaunchOp launch, ValueRange blockIds,
-                 const Divergence &divergence)
-    : builder(builder), launch(launch), blockIds(blockIds), divergence(divergence),
+                 const Uniformity &uniformity)
+    : builder(builder), launch(launch), blockIds(blockIds), uniformity(uniformity),
       start(builder.getBlock()) {
   bind(axesOf(launch.getBlockIds()), Slots(3), blockIds);
 }
@@ -126,7 +126,7 @@ Value Threads::privateMemory(Operation *allocation) {
 Operation *Threads::run(Operation *op) {
   auto isAcross = [&](Operation *user) {
     Operation *last = op->getBlock()->findAncestorOpInBlock(*user);
-    return isa<ViewLikeOpInterface>(user) || last->hasTrait<OpTrait::IsTerminator>() ||
+    return isView(user) || last->hasTrait<OpTrait::IsTerminator>() ||
            llvm::any_of(llvm::make_range(op->getIterator(), std::next(last->getIterator())),
                         [](Operation &between) { return contains<gpu::BarrierOp>(&between); });
   };
@@ -164,7 +164,7 @@ Value Threads::get(Value original) {
     for (Value operand : op->getOperands())
       get(operand);
     repeat(op, local);
-  } else if (!divergence.varies(original)) {
+  } else if (!uniformity.varies(original)) {
     Origin origin = origins.at(original);
     Value cell = allocateFor(original, 1);
     Builder at(original.getLoc(), origin.copy.getDefiningOp()->getBlock(),
@@ -262,7 +262,7 @@ Values Threads::uniformOf(const Slots &slots, ValueRange originals) {
 
 Threads::Slots Threads::slotsFor(ValueRange originals) {
   return llvm::map_to_vector(originals, [&](Value value) {
-    return divergence.varies(value) ? allocateFor(value) : Value();
+    return uniformity.varies(value) ? allocateFor(value) : Value();
   });
 }
 

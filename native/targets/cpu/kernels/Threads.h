@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/Divergence.h"
+#include "analysis/Uniformity.h"
 #include "targets/cpu/kernels/Launch.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -16,7 +16,7 @@ public:
   using Slots = Values;
 
   Threads(Builder &builder, mlir::gpu::LaunchOp launch, mlir::ValueRange blockIds,
-          const Divergence &divergence);
+          const Uniformity &uniformity);
 
   /// `body` writes the work of one thread. A mask is an array of truths, or null for all.
   void forEach(mlir::Value mask, llvm::function_ref<void()> body);
@@ -63,7 +63,7 @@ private:
   Builder &builder;
   mlir::gpu::LaunchOp launch;
   Values blockIds;
-  const Divergence &divergence;
+  const Uniformity &uniformity;
   mlir::Block *start;
   /// The uniform values that have been bound or kept, and the arrays of the others.
   llvm::DenseMap<mlir::Value, mlir::Value> known, arrays;

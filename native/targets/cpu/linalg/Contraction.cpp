@@ -3,6 +3,7 @@
 // cut up depends on the number of threads; how k is, which decides the bits, does not.
 #include "targets/cpu/linalg/Emitters.h"
 
+#include "analysis/CostModel.h"
 #include "support/Explain.h"
 #include "support/Runtime.h"
 #include "targets/cpu/linalg/ContractionPlan.h"
@@ -15,10 +16,6 @@ using namespace mlir;
 
 namespace mlirjit {
 namespace {
-
-/// Of a row of A in one pass, and of a B that is small enough to be read where it lies.
-constexpr int64_t rowBytes = 2048, unpackedBytes = 32 << 10;
-constexpr int64_t longestWindow = 8192;
 
 /// Where a kernel finds B: packed, or as it lies.
 struct Panels {
@@ -35,12 +32,10 @@ public:
         element(nest.element(plan.c)), bytes(element.getIntOrFloatBitWidth() / 8),
         width(cpu.vectorBits / 8 / bytes), reductions(plan.window) {
     reductions.push_back(plan.k);
-    // The accumulators take three quarters of the registers.
-    int64_t vectors = std::min<int64_t>(cpu.vectorRegisters / 8,
+    int64_t vectors = std::min<int64_t>(cost::registerTileVectors(cpu.vectorRegisters),
                                         llvm::divideCeil(nest.likelySize(plan.n), width));
     columns = vectors * width;
-    // Each row takes an integer register too, unless they are a known distance apart.
-    tileRows = std::min<int64_t>(cpu.vectorRegisters * 3 / 4 / vectors, 8);
+    tileRows = cost::registerTileRows(cpu.vectorRegisters, vectors);
     if (std::optional<int64_t> rows = product(plan.rows).constant(); rows && *rows)
       tileRows = llvm::divideCeil(*rows, llvm::divideCeil(*rows, tileRows));
     packsA = plan.rows.size() == 1 && nest.step(plan.a.operand, plan.rows[0]) == 1 &&
@@ -53,8 +48,10 @@ public:
                                   " by " + Twine(columns));
     Expr k = whole.sizes[plan.k], window = product(plan.window).max(1);
     Expr passes =
-        k.ceilDiv(index(rowBytes / bytes / (packsA ? 2 : 1)).quotient(window).max(1)).max(1);
-    Expr depth = k.ceilDiv(passes).max(1).min(rowBytes / bytes);
+        k.ceilDiv(
+             index(cost::contractionRowBytes / bytes / (packsA ? 2 : 1)).quotient(window).max(1))
+            .max(1);
+    Expr depth = k.ceilDiv(passes).max(1).min(cost::contractionRowBytes / bytes);
 
     Expr batches = product(plan.outer), tiles = product(plan.rows).ceilDiv(tileRows);
     Expr panels = whole.sizes[plan.n].ceilDiv(columns);
@@ -62,8 +59,9 @@ public:
     Expr threads = index(1);
     if (whole.mayThread && worthwhile.constant() != 1)
       threads = threadCount().min(worthwhile);
-    Expr fitting = index(cpu.cacheBytes * 3 / 8).quotient(depth * window * (columns * bytes));
-    Expr blocks = panels.ceilDiv(fitting.max(1).min(512 / width)).max(1);
+    Expr fitting =
+        index(cost::packedBlockBytes(cpu.cacheBytes)).quotient(depth * window * (columns * bytes));
+    Expr blocks = panels.ceilDiv(fitting.max(1).min(cost::maxPackedBlockLanes / width)).max(1);
     Values division = choose(
         builder, threads > 1,
         [&] { return divideWork(threads, batches.max(1), tiles, panels, blocks); },
@@ -86,6 +84,9 @@ public:
   }
 
 private:
+  /// The rows of a packed tile of A.
+  static constexpr int64_t packedRows = cost::maxRegisterTileRows;
+
   Expr index(int64_t number) const { return Expr::index(builder, number); }
 
   Expr product(ArrayRef<unsigned> loops) const {
@@ -104,14 +105,17 @@ private:
   /// Several pieces for each thread, so that a slow one can be helped. Each chunk of rows packs B
   /// again, so short chunks are the last resort. Returns the numbers of blocks and of chunks.
   Values divideWork(Expr threads, Expr batches, Expr tiles, Expr panels, Expr blocks) const {
-    Expr wanted = (threads * 8).ceilDiv(batches);
+    Expr wanted = (threads * cost::contractionTasksPerThread).ceilDiv(batches);
     Expr each = threads.ceilDiv(batches);
-    Expr chunks = (wanted.ceilDiv(blocks).ceilDiv(each) * each).min(tiles.quotient(32)).max(1);
+    Expr chunks = (wanted.ceilDiv(blocks).ceilDiv(each) * each)
+                      .min(tiles.quotient(cost::preferredTilesPerChunk))
+                      .max(1);
     chunks = (chunks > each).select(chunks.quotient(each) * each, chunks);
     blocks = blocks.max(wanted.ceilDiv(chunks).min(panels));
     // Two blocks are no use if one is nearly empty.
     Expr full = whole.sizes[plan.n].quotient(columns).min(blocks).max(1);
-    chunks = (full * chunks < wanted).select(chunks.max(each.min(tiles.quotient(3))), chunks);
+    chunks = (full * chunks < wanted)
+                 .select(chunks.max(each.min(tiles.quotient(cost::minTilesPerChunk))), chunks);
     return {blocks, chunks};
   }
 
@@ -133,7 +137,7 @@ private:
       return Expr::boolean(builder, false);
     Expr stride = b.strides[plan.k], size = whole.sizes[plan.n];
     Expr reach = depth * product(plan.window) * stride.max(index(0) - stride) * bytes;
-    Expr suits = (reach <= unpackedBytes) | (tiles <= 1);
+    Expr suits = (reach <= cost::maxUnpackedBytes) | (tiles <= 1);
     return cpu.hasMasks ? suits : suits & (size.roundUp(width) == size);
   }
 
@@ -144,7 +148,9 @@ private:
     Expr panelSize = (depth * product(plan.window) + width) * columns;
     Expr packedSize = unpacked.select(index(0), span.length.ceilDiv(columns) * panelSize);
     Value packed = scratch(builder, packedSize, element);
-    Value tileOfA = packsA ? scratch(builder, index(rowBytes / bytes * 8), element) : nullptr;
+    Value tileOfA =
+        packsA ? scratch(builder, index(cost::contractionRowBytes / bytes * packedRows), element)
+               : nullptr;
     repeat(builder, passes, [&](Expr pass) {
       Span k = pieceOf(whole.sizes[plan.k], depth, pass);
       Nest part = block.within(plan.k, {k.start, k.length.max(0)});
@@ -188,7 +194,8 @@ private:
     auto packWindow = [&](const Nest &slab, ValueRange firstRow) {
       Expr first(builder, firstRow[0]);
       const Access &access = slab.accesses[b];
-      if (part.step(b, plan.k) == 1 && part.step(b, plan.n) != 1 && part.likelySize(plan.k) >= 4) {
+      if (part.step(b, plan.k) == 1 && part.step(b, plan.n) != 1 &&
+          part.likelySize(plan.k) >= cost::minVectorLoopLength) {
         repeat(builder, count.ceilDiv(width), [&](Expr j) {
           Span across = pieceOf(count, index(width), j);
           repeat(builder, depth.ceilDiv(width), [&](Expr i) {
@@ -205,7 +212,8 @@ private:
           Nest line = slab.at(plan.k, row);
           overLanes(builder, count, width, width, [&](Expr column, Lanes lanes) {
             Nest place = line.at(plan.n, column);
-            prefetch(builder, access.memory, place.accesses[b].offset + access.strides[plan.k] * 4);
+            prefetch(builder, access.memory,
+                     place.accesses[b].offset + access.strides[plan.k] * cost::packPrefetchRows);
             put(lanes.load(place, b, plan.n), first + row, column);
           });
         });
@@ -223,15 +231,16 @@ private:
           plan.rows, unflatten(rows.start + (rows.length - 1).min(i), whole.sizesOf(plan.rows))));
     if (packsA) {
       repeat(builder, part.sizes[plan.k], [&](Expr k) {
-        Value column = Lanes{builder, 8, rows.length}.load(lines[0].at(plan.k, k), plan.a.operand,
-                                                           plan.rows[0]);
-        Lanes{builder, 8}.store(convert(plan.a, column), tileOfA, k * 8, index(1));
+        Value column = Lanes{builder, packedRows, rows.length}.load(lines[0].at(plan.k, k),
+                                                                    plan.a.operand, plan.rows[0]);
+        Lanes{builder, packedRows}.store(convert(plan.a, column), tileOfA, k * packedRows,
+                                         index(1));
       });
       for (auto [i, line] : llvm::enumerate(lines)) {
         Access &a = line.accesses[plan.a.operand];
         a.memory = tileOfA;
         a.offset = (rows.length - 1).min(i);
-        a.strides[plan.k] = index(8);
+        a.strides[plan.k] = index(packedRows);
       }
     }
     Expr count = part.sizes[plan.n], full = count.quotient(columns);
@@ -293,8 +302,8 @@ private:
                                                         ? builder.getFloatAttr(element, -0.0)
                                                         : builder.getZeroAttr(element));
     // With few registers, LLVM moves an unrolled loop's loads ahead and spills the sums for them.
-    bool isHot =
-        vectors * width == columns && whole.likelySize(plan.k) >= 64 && cpu.vectorRegisters > 16;
+    bool isHot = vectors * width == columns && whole.likelySize(plan.k) >= cost::minHotLoopLength &&
+                 cpu.vectorRegisters > 16;
     SmallVector<Expr> at;
     Values sums = overReductions(
         lines[0], at, Values(lines.size() * vectors, Lanes{builder, width}.broadcast(zero)),
@@ -390,7 +399,8 @@ void emitWithWindow(const Nest &nest, const Plan &plan, ArrayRef<Companion> comp
   };
   bool isExact = !isa<FloatType>(nest.element(plan.c));
   branch(
-      *nest.builder, isExact ? Expr::boolean(*nest.builder, true) : terms <= longestWindow,
+      *nest.builder,
+      isExact ? Expr::boolean(*nest.builder, true) : terms <= cost::maxContractionWindowTerms,
       [&] { Kernel(nest, plan, companions, cpu).emit(); }, inRuns);
 }
 

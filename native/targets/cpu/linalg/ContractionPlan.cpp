@@ -1,14 +1,12 @@
 #include "targets/cpu/linalg/ContractionPlan.h"
 
+#include "analysis/CostModel.h"
 #include "targets/cpu/linalg/Lanes.h"
 
 using namespace mlir;
 
 namespace mlirjit {
 namespace {
-
-/// Smaller products are done before a tile would be set up.
-constexpr double fewestProducts = 512;
 
 std::optional<Factor> matchFactor(linalg::LinalgOp op, Value value) {
   Operation *conversion = value.getDefiningOp();
@@ -62,7 +60,7 @@ bool chooseLoops(const Nest &nest, Plan &plan) {
   std::optional<unsigned> n;
   for (AffineExpr result : llvm::reverse(nest.operands[plan.c].map.getResults())) {
     auto axis = dyn_cast<AffineDimExpr>(result);
-    if (n || !axis || nest.likelySize(axis.getPosition()) < 4)
+    if (n || !axis || nest.likelySize(axis.getPosition()) < cost::minVectorLoopLength)
       continue;
     if (isOnlyIn(plan.a, plan.b, axis.getPosition()))
       std::swap(plan.a, plan.b);
@@ -76,7 +74,7 @@ bool chooseLoops(const Nest &nest, Plan &plan) {
   double rows = 1, products = static_cast<double>(nest.likelySize(plan.n));
   for (unsigned loop : reductions) {
     products *= static_cast<double>(nest.likelySize(loop));
-    if (nest.likelySize(loop) > 4 * nest.likelySize(plan.k))
+    if (nest.likelySize(loop) > cost::blockedReductionRatio * nest.likelySize(plan.k))
       plan.k = loop;
   }
   llvm::copy_if(reductions, std::back_inserter(plan.window),
@@ -88,7 +86,7 @@ bool chooseLoops(const Nest &nest, Plan &plan) {
     (isRow ? plan.rows : plan.outer).push_back(loop);
     rows *= isRow ? static_cast<double>(nest.likelySize(loop)) : 1;
   }
-  return rows >= 2 && rows * products >= fewestProducts;
+  return rows >= 2 && rows * products >= cost::minContractionProducts;
 }
 
 } // namespace

@@ -48,7 +48,7 @@ public:
     AffineMap written = op.getIndexingMapsArray().back();
     for (auto [input, map] : llvm::zip(op.getInputs(), op.getIndexingMapsArray()))
       if (isa<MemRefType>(input.getType()))
-        apart = apart & areApart(builder, target, input, /*mayCoincide=*/map == written);
+        apart = apart & checkNoOverlap(builder, target, input, /*mayCoincide=*/map == written);
 
     auto whole = copy.getSource().getDefiningOp<memref::AllocOp>();
     SmallVector<Value> sizes;

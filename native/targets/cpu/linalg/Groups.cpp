@@ -1,5 +1,6 @@
 #include "targets/cpu/linalg/Groups.h"
 
+#include "analysis/CostModel.h"
 #include "support/Explain.h"
 #include "support/Runtime.h"
 #include "support/Walk.h"
@@ -12,9 +13,6 @@ using namespace mlir;
 
 namespace mlirjit {
 namespace {
-
-/// These bound the search, and the size of one loop's body.
-constexpr size_t largestGroup = 24, farthestFill = 64;
 
 /// Whether the op, leaving aside those inside it, does more than compute or fault.
 bool hasOwnEffects(Operation *op) {
@@ -45,7 +43,7 @@ Value takeFill(linalg::LinalgOp op, const Operand &output, ArrayRef<Operand> acc
   auto type = cast<MemRefType>(output.buffer.getType());
   for (auto [result, size] : llvm::zip(output.map.getResults(), type.getShape())) {
     auto loop = dyn_cast<AffineDimExpr>(result);
-    if (loop ? !isIndependent(op, loop.getPosition()) || !output.axisOf(loop.getPosition())
+    if (loop ? !isParallelLoop(op, loop.getPosition()) || !output.axisOf(loop.getPosition())
              : size != 1 || result != 0)
       return nullptr;
   }
@@ -54,7 +52,7 @@ Value takeFill(linalg::LinalgOp op, const Operand &output, ArrayRef<Operand> acc
                      [&](const Operand &o) { return underlyingBuffer(o.buffer) == root; }) > 1)
     return nullptr;
   Operation *earlier = op->getPrevNode();
-  for (size_t i = 0; earlier && i < farthestFill; ++i, earlier = earlier->getPrevNode()) {
+  for (size_t i = 0; earlier && i < cost::maxFillDistance; ++i, earlier = earlier->getPrevNode()) {
     if (auto fill = dyn_cast<linalg::FillOp>(earlier);
         fill && fill.hasPureBufferSemantics() && operandsOf(fill).back().buffer == output.buffer) {
       Value value = fill.getInputs().front();
@@ -65,7 +63,7 @@ Value takeFill(linalg::LinalgOp op, const Operand &output, ArrayRef<Operand> acc
       return value;
     }
     auto isApart = [&](const Operand &other) {
-      return !other.isMemRef() || areKnownApart(other.buffer, output.buffer);
+      return !other.isMemRef() || !mayAlias(other.buffer, output.buffer);
     };
     auto other = dyn_cast<linalg::LinalgOp>(earlier);
     if (other ? !canReorder(other) || !llvm::all_of(allAccesses(other), isApart)
@@ -80,7 +78,7 @@ template <typename Visit> void forConflicts(const Member &one, const Member &oth
   for (const Operand &a : one.operands)
     for (const Operand &b : other.operands)
       if (a.isMemRef() && b.isMemRef() && (a.isWritten || b.isWritten) &&
-          !areKnownApart(a.buffer, b.buffer))
+          mayAlias(a.buffer, b.buffer))
         visit(a, b);
 }
 
@@ -98,7 +96,7 @@ std::optional<unsigned> matchAxis(const Group &group, size_t axis, const Member 
             !loop && along && a.buffer == b.buffer && *along < b.map.getNumResults())
           if (auto own = dyn_cast<AffineDimExpr>(b.map.getResult(*along)))
             loop = own.getPosition();
-  bool holds = loop && isIndependent(newcomer.op, *loop);
+  bool holds = loop && isParallelLoop(newcomer.op, *loop);
   for (const Member &member : group.members)
     forConflicts(member, newcomer, [&](const Operand &a, const Operand &b) {
       holds = holds && (a.buffer != b.buffer || areInStep(a, member.loops[axis], b, *loop));
@@ -144,22 +142,23 @@ bool hasEnoughTiles(const Member &member) {
           return operand.map.getNumResults() > member.loops.size() &&
                  operand.axisOf(loop) == operand.map.getNumResults() - 1;
         }))
-      tiles /= std::min<double>(shortestRun, pointCount(member.op, loop));
+      tiles /= std::min<double>(cost::minContiguousTileLength, pointCount(member.op, loop));
   linalg::LinalgOp op = member.op;
   return !member.loops.empty() &&
-         (tiles >= 8 || pointCount(op, llvm::to_vector(llvm::seq(op.getNumLoops()))) <= 1 << 16);
+         (tiles >= cost::minFusedTiles ||
+          pointCount(op, llvm::to_vector(llvm::seq(op.getNumLoops()))) <= cost::cachedOpElements);
 }
 
 Loops longIndependentLoops(linalg::LinalgOp op) {
   Loops loops;
   for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))
-    if (size != 1 && isIndependent(op, loop))
+    if (size != 1 && isParallelLoop(op, loop))
       loops.push_back(loop);
   return loops;
 }
 
 bool join(Group &group, Member newcomer, bool contracts) {
-  if (group.members.size() == largestGroup || (contracts && group.contraction) ||
+  if (group.members.size() == cost::maxGroupSize || (contracts && group.contraction) ||
       llvm::any_of(group.members, [&](const Member &member) { return mayClash(member, newcomer); }))
     return false;
   SmallVector<size_t> kept;
@@ -266,7 +265,7 @@ Expr groupIsApart(Builder &builder, const Group &group) {
           return areInStep(a, earlier.loops[axis], b, later.loops[axis]);
         });
         if (a.buffer != b.buffer && checked.insert({a.buffer, b.buffer, inStep}).second)
-          apart = apart & areApart(builder, a.buffer, b.buffer, inStep);
+          apart = apart & checkNoOverlap(builder, a.buffer, b.buffer, inStep);
       });
     }
   }

@@ -5,9 +5,6 @@
 
 namespace mlirjit {
 
-/// Along memory, a shorter tile would waste cache lines and vectors.
-constexpr int64_t shortestRun = 64;
-
 struct Member {
   mlir::linalg::LinalgOp op;
   llvm::SmallVector<Operand> operands;

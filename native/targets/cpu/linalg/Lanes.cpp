@@ -1,5 +1,8 @@
 #include "targets/cpu/linalg/Lanes.h"
 
+#include "analysis/CostModel.h"
+#include "analysis/Uniformity.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -9,9 +12,6 @@ using namespace mlir;
 
 namespace mlirjit {
 namespace {
-
-/// Up to this stride, it is quicker to load everything and pick than to gather.
-constexpr int64_t widestPick = 4;
 
 Value firstLanes(Builder &builder, int64_t width, Expr count) {
   // Upstream's create_mask does the same with more steps to guard against overflow.
@@ -34,19 +34,16 @@ bool suitsVectors(Type type) {
          isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
 }
 
-/// The values of the body that differ from lane to lane.
-DenseSet<Value> findVarying(const Nest &nest, unsigned loop) {
-  DenseSet<Value> varying;
+/// Which values of the op's body differ between the lanes of a vector along `loop`.
+Uniformity uniformityAlong(const Nest &nest, unsigned loop) {
+  Values seeds;
   for (BlockArgument argument : nest.op.getBlock()->getArguments())
     if (unsigned i = argument.getArgNumber(); nest.operands[i].isWritten || nest.moves(i, loop))
-      varying.insert(argument);
-  for (Operation &op : *nest.op.getBlock()) {
-    auto index = dyn_cast<linalg::IndexOp>(op);
-    if ((index && index.getDim() == loop) ||
-        llvm::any_of(op.getOperands(), [&](Value value) { return varying.contains(value); }))
-      varying.insert_range(op.getResults());
-  }
-  return varying;
+      seeds.push_back(argument);
+  for (auto index : nest.op.getBlock()->getOps<linalg::IndexOp>())
+    if (index.getDim() == loop)
+      seeds.push_back(index);
+  return Uniformity(nest.op, seeds);
 }
 
 /// A reduction may be fused as well as reordered.
@@ -97,7 +94,7 @@ Value Lanes::load(Value memory, Expr offset, Expr stride) const {
   if (step == 1)
     return unchecked<vector::MaskedLoadOp>(builder, type, memory, at, used,
                                            zeros(type.getElementType()));
-  if (step > 1 && step <= widestPick) {
+  if (step > 1 && step <= cost::maxShuffledStride) {
     Expr count = active ? active->min(width) : offset.integer(width);
     Lanes spread{builder, width * step, (count - 1) * step + 1};
     Value all = spread.load(memory, offset, offset.integer(1));
@@ -215,9 +212,9 @@ std::string findVectorObstacle(const Nest &nest, unsigned loop) {
     if (!fitsVectorsInMemory(element))
       return "its element type does not suit vectors";
   }
-  DenseSet<Value> varying = findVarying(nest, loop);
+  Uniformity uniformity = uniformityAlong(nest, loop);
   for (Operation &op : nest.op.getBlock()->without_terminator()) {
-    bool varies = llvm::any_of(op.getOperands(), [&](Value v) { return varying.contains(v); });
+    bool varies = uniformity.anyVaries(op.getOperands());
     if (op.getNumRegions() || (varies && !worksLaneByLane(op)))
       return ("its body has " + op.getName().getStringRef()).str();
   }
@@ -227,7 +224,7 @@ std::string findVectorObstacle(const Nest &nest, unsigned loop) {
 Values emitVectorBody(const Nest &nest, unsigned loop, Lanes lanes, ValueRange outputs) {
   Builder &builder = lanes.builder;
   Block *body = nest.op.getBlock();
-  DenseSet<Value> varying = findVarying(nest, loop);
+  Uniformity uniformity = uniformityAlong(nest, loop);
   IRMapping mapping;
   size_t inputs = nest.op.getNumDpsInputs();
   for (BlockArgument argument : body->getArguments()) {
@@ -238,10 +235,10 @@ Values emitVectorBody(const Nest &nest, unsigned loop, Lanes lanes, ValueRange o
   }
   auto widened = [&](Value value) {
     Value known = mapping.lookupOrDefault(value);
-    return varying.contains(value) ? known : lanes.broadcast(known);
+    return uniformity.varies(value) ? known : lanes.broadcast(known);
   };
   for (Operation &original : body->without_terminator()) {
-    bool varies = original.getNumResults() && varying.contains(original.getResult(0));
+    bool varies = uniformity.anyVaries(original.getResults());
     if (auto index = dyn_cast<linalg::IndexOp>(original)) {
       Expr first = nest.origin[index.getDim()];
       mapping.map(index.getResult(), varies ? lanes.countingFrom(first) : first.get());

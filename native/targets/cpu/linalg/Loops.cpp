@@ -1,5 +1,6 @@
 #include "targets/cpu/linalg/Loops.h"
 
+#include "analysis/CostModel.h"
 #include "support/Accumulators.h"
 #include "support/Explain.h"
 #include "support/Walk.h"
@@ -22,9 +23,10 @@ void expandCopy(memref::CopyOp copy) {
   auto target = dyn_cast<MemRefType>(copy.getTarget().getType());
   if (!source || !target)
     return;
-  bool isLarge = source.hasStaticShape() && source.getNumElements() >= 1 << 16;
+  bool isLarge =
+      source.hasStaticShape() && source.getNumElements() >= cost::minParallelCopyElements;
   if (source.getLayout().isIdentity() && target.getLayout().isIdentity() &&
-      !(isLarge && areKnownApart(copy.getSource(), copy.getTarget())))
+      !(isLarge && !mayAlias(copy.getSource(), copy.getTarget())))
     return;
   Builder builder(copy.getLoc(), copy);
   AffineMap identity = builder.getMultiDimIdentityMap(source.getRank());

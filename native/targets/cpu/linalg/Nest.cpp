@@ -1,5 +1,6 @@
 #include "targets/cpu/linalg/Nest.h"
 
+#include "analysis/CostModel.h"
 #include "analysis/Sizes.h"
 
 #include "mlir/Dialect/Affine/Utils.h"
@@ -9,9 +10,6 @@ using namespace mlir;
 
 namespace mlirjit {
 namespace {
-
-/// Some five microseconds.
-constexpr int64_t cyclesPerThread = 16384;
 
 /// Adds `factor` times an index expression to its multiples of each loop, and then a constant.
 bool addTerms(AffineExpr expression, int64_t factor, MutableArrayRef<int64_t> terms) {
@@ -85,7 +83,7 @@ Nest::Nest(Builder &builder, linalg::LinalgOp op, Addressing addressing)
     auto [operand, axis] = loopSizeSource(op, loop);
     sizes.push_back(Expr::dim(builder, operand, axis));
     origin.push_back(Expr::index(builder, 0));
-    independent.push_back(isIndependent(op, loop));
+    independent.push_back(isParallelLoop(op, loop));
     isWhole.push_back(true);
     outermost.push_back(loop);
   }
@@ -198,7 +196,8 @@ int64_t Nest::likelySize(unsigned loop) const {
     return operand.map.isFunctionOfDim(loop) && !operand.axisOf(loop);
   };
   bool isWindow = !independent[loop] && llvm::any_of(operands, slides);
-  return sizes[loop].constant().value_or(isWindow && !hasLongWindows ? 3 : 1 << 20);
+  return sizes[loop].constant().value_or(isWindow && !hasLongWindows ? cost::assumedWindowSize
+                                                                     : cost::assumedAxisSize);
 }
 
 Expr Nest::pointCount() const {
@@ -304,7 +303,7 @@ SmallVector<Expr> unflatten(Expr flat, ArrayRef<Expr> counts) {
   return indices;
 }
 
-Expr worthwhileThreads(Expr cycles) { return cycles.quotient(cyclesPerThread).max(1); }
+Expr worthwhileThreads(Expr cycles) { return cycles.quotient(cost::minCyclesPerThread).max(1); }
 
 static void nestLoops(Builder &builder, ArrayRef<Expr> counts, SmallVector<Expr> &at,
                       function_ref<void(ArrayRef<Expr>)> body) {
@@ -359,14 +358,7 @@ void share(Builder &builder, ArrayRef<Expr> counts, Expr threads,
 }
 
 Expr estimateCycles(const Nest &nest, int64_t lanes) {
-  int64_t halves = 0;
-  nest.op.getBlock()->walk([&](Operation *op) {
-    bool isSlow = op->getName().getDialectNamespace() == "math" ||
-                  isa<arith::DivFOp, arith::DivSIOp, arith::RemSIOp, CallOpInterface>(op);
-    halves += isSlow ? 20 : 1;
-  });
-  // An operand costs more for the bytes that it brings in than for its load.
-  int64_t sixteenths = 8 * halves / lanes + 2 * static_cast<int64_t>(nest.operands.size());
+  int64_t sixteenths = cost::sixteenthsPerElement(*nest.op.getBlock(), nest.operands.size(), lanes);
   return (nest.pointCount().min(int64_t(1) << 40) * sixteenths).quotient(16);
 }
 

@@ -70,18 +70,6 @@ SmallVector<Operand> operandsOf(linalg::LinalgOp op) {
   return operands;
 }
 
-bool isIndependent(linalg::LinalgOp op, unsigned loop) {
-  AffineExpr alone = getAffineDimExpr(loop, op.getContext());
-  return llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &output) {
-    return op.getMatchingIndexingMap(&output).getResultPosition(alone).has_value();
-  });
-}
-
-bool isElementwise(linalg::LinalgOp op) {
-  return llvm::all_of(llvm::seq(op.getNumLoops()),
-                      [&](unsigned loop) { return isIndependent(op, loop); });
-}
-
 Expr operandsAreApart(Builder &builder, linalg::LinalgOp op) {
   Expr apart = Expr::boolean(builder, true);
   if (op->hasAttr(marks::apart))
@@ -90,12 +78,12 @@ Expr operandsAreApart(Builder &builder, linalg::LinalgOp op) {
   for (auto [position, output] : llvm::enumerate(operands)) {
     if (!output.isWritten)
       continue;
-    apart = apart & hasDistinctElements(builder, output.buffer);
+    apart = apart & checkNoSelfOverlap(builder, output.buffer);
     // An elementwise op may work in place.
     for (const Operand &other : ArrayRef(operands).take_front(position))
       if (other.isMemRef())
-        apart = apart & areApart(builder, output.buffer, other.buffer,
-                                 isElementwise(op) && other.map == output.map);
+        apart = apart & checkNoOverlap(builder, output.buffer, other.buffer,
+                                       isElementwise(op) && other.map == output.map);
   }
   return apart;
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "analysis/Aliases.h"
+#include "analysis/Dependence.h"
+#include "analysis/OverlapChecks.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -20,10 +22,6 @@ struct Operand {
 };
 
 llvm::SmallVector<Operand> operandsOf(mlir::linalg::LinalgOp op);
-
-/// Whether each step along `loop` writes other elements, whatever its iterator type claims.
-bool isIndependent(mlir::linalg::LinalgOp op, unsigned loop);
-bool isElementwise(mlir::linalg::LinalgOp op);
 
 /// An i1: whether the op's outputs are apart from its other operands, so that its iterations can
 /// be reordered.

@@ -1,5 +1,6 @@
 #include "targets/cpu/linalg/Emitters.h"
 
+#include "analysis/CostModel.h"
 #include "targets/cpu/linalg/Sums.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -8,11 +9,6 @@ using namespace mlir;
 
 namespace mlirjit {
 namespace {
-
-/// The most iterations of the innermost loop that go to a thread at a time.
-constexpr int64_t longestRun = 4096;
-/// The same for sums that stay in memory, each of which has a total on the stack.
-constexpr int64_t mostTotals = 1024;
 
 Values loadOutputs(const Nest &nest) {
   Values values;
@@ -71,7 +67,8 @@ void unroll(const Nest &nest, ArrayRef<unsigned> loops, function_ref<void(const 
 /// Takes one element of each output through `loops`, in registers.
 Values accumulate(const Nest &nest, ArrayRef<unsigned> loops, bool mayReorder) {
   // A short loop gains nothing by reordering, and may as well give the bits that its order does.
-  bool reorders = mayReorder && !loops.empty() && nest.likelySize(loops.back()) >= 32;
+  bool reorders = mayReorder && !loops.empty() &&
+                  nest.likelySize(loops.back()) >= cost::minVectorReductionLength;
   auto step = [&](const Nest &point, ValueRange carried) {
     Values next = emitBody(point, carried);
     for (auto [accumulator, value] : llvm::zip(carried, next))
@@ -85,10 +82,11 @@ Values accumulate(const Nest &nest, ArrayRef<unsigned> loops, bool mayReorder) {
   CarriedSums sums(nest, /*isLong=*/true);
   unsigned last = loops.back();
   auto addRow = [&](const Nest &row, ValueRange state) {
-    Expr size = row.sizes[last], length = size.integer(2 * termsPerRun);
+    Expr size = row.sizes[last], length = size.integer(2 * cost::termsPerSumBlock);
     return repeat(*nest.builder, size.ceilDiv(length), state, [&](Expr i, ValueRange before) {
-      Span run = size.constant() <= 2 * termsPerRun && size.constant() ? Span{i, size}
-                                                                       : pieceOf(size, length, i);
+      Span run = size.constant() <= 2 * cost::termsPerSumBlock && size.constant()
+                     ? Span{i, size}
+                     : pieceOf(size, length, i);
       return sums.after(
           before,
           forEach(row.within(last, run), last, sums.accumulators(before), step, marks::rolled),
@@ -113,13 +111,13 @@ void emitSerial(const Nest &nest, ArrayRef<unsigned> loops, ArrayRef<unsigned> a
 /// For long sums that `reductions` come back to, a row along `inner` at a time.
 void emitSumsOfRows(const Nest &nest, ArrayRef<unsigned> reductions, unsigned inner) {
   Builder &builder = *nest.builder;
-  StoredSums sums(nest, inner, mostTotals, /*width=*/1);
+  StoredSums sums(nest, inner, cost::maxStoredSums, /*width=*/1);
   Expr rows = Expr::index(builder, 1);
   for (Expr size : nest.sizesOf(reductions))
     rows = rows * size;
   forEach(nest, reductions, rows.integer(0).get(), [&](const Nest &row, ValueRange done) {
     emitSerial(row, inner, {}, marks::independent);
-    sums.afterStep({builder, done[0]}, rows, 2 * termsPerRun);
+    sums.afterStep({builder, done[0]}, rows, 2 * cost::termsPerSumBlock);
     return Values{Expr(builder, done[0]) + 1};
   });
 }
@@ -148,9 +146,10 @@ int innermostScore(const Nest &nest, unsigned loop) {
     bool isNear =
         nest.step(i, loop) == 1 ||
         (operand.map.getNumResults() && operand.map.getResults().back().isFunctionOfDim(loop));
-    score += (operand.isWritten ? 3 : 2) * (isNear ? 1 : -1);
+    score +=
+        (operand.isWritten ? cost::storeStrideWeight : cost::loadStrideWeight) * (isNear ? 1 : -1);
   }
-  return score - (nest.likelySize(loop) < 8 ? 6 : 0);
+  return score - (nest.likelySize(loop) < cost::shortLoopLength ? cost::shortLoopPenalty : 0);
 }
 
 } // namespace
@@ -185,12 +184,13 @@ void emitBestOrder(const Nest &nest) {
   llvm::erase_if(outer, [&](unsigned loop) { return loop == inner; });
   // LLVM vectorises across a few neighbouring elements, such as a pixel's, if it sees them all.
   Loops unrolled;
-  if (inner && serial.empty() && !outer.empty() && nest.likelySize(outer.back()) <= 4 &&
-      nest.op.getBlock()->getOperations().size() < 32)
+  if (inner && serial.empty() && !outer.empty() &&
+      nest.likelySize(outer.back()) <= cost::maxTinyTripCount &&
+      nest.op.getBlock()->getOperations().size() < cost::maxTinyLoopOps)
     unrolled.push_back(outer.pop_back_val());
   SmallVector<Expr> counts = nest.sizesOf(outer);
   bool sumsRows = inner && hasLongSum(nest);
-  int64_t run = sumsRows ? mostTotals : longestRun;
+  int64_t run = sumsRows ? cost::maxStoredSums : cost::scalarChunkLength;
   if (inner)
     counts.push_back(nest.sizes[*inner].ceilDiv(run));
   Expr threads =

@@ -1,5 +1,6 @@
 #include "targets/cpu/linalg/Sums.h"
 
+#include "analysis/CostModel.h"
 #include "support/Accumulators.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -60,7 +61,7 @@ bool hasLongSum(const Nest &nest) {
       return false;
     terms *= static_cast<double>(nest.likelySize(loop));
   }
-  return terms > 2 * termsPerRun && !sumsOf(nest).empty();
+  return terms > 2 * cost::termsPerSumBlock && !sumsOf(nest).empty();
 }
 
 void byLengthOfWindows(const Nest &nest, function_ref<void(const Nest &)> emit) {
@@ -71,7 +72,9 @@ void byLengthOfWindows(const Nest &nest, function_ref<void(const Nest &)> emit) 
   Expr terms = Expr::index(*nest.builder, 1);
   for (Expr size : nest.sizesOf(nest.dependentLoops()))
     terms = terms * size;
-  branch(*nest.builder, terms <= 16 * termsPerRun, [&] { emit(nest); }, [&] { emit(widened); });
+  branch(
+      *nest.builder, terms <= cost::maxPlainWindowTerms, [&] { emit(nest); },
+      [&] { emit(widened); });
 }
 
 CarriedSums::CarriedSums(const Nest &nest, bool isLong)
@@ -85,7 +88,7 @@ Values CarriedSums::start(ValueRange accumulators) const {
   for (unsigned sum : sums)
     state.push_back(emptySum(builder, accumulators[sum]));
   if (!sums.empty())
-    state.push_back(Expr::index(builder, termsPerRun));
+    state.push_back(Expr::index(builder, cost::termsPerSumBlock));
   return state;
 }
 
@@ -103,7 +106,7 @@ Values CarriedSums::after(ValueRange state, ValueRange accumulators, Expr terms)
       moved[count + k] = both[0];
       moved[sum] = both[1];
     }
-    moved.back() = room.integer(termsPerRun);
+    moved.back() = room.integer(cost::termsPerSumBlock);
     return moved;
   };
   return choose(builder, room <= 0, endRun, [&] { return next; });

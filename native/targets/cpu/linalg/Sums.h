@@ -7,9 +7,6 @@
 
 namespace mlirjit {
 
-/// The most terms in a run.
-constexpr int64_t termsPerRun = 64;
-
 /// Whether the nest has a sum of more than one run, into outputs that stay put meanwhile.
 bool hasLongSum(const Nest &nest);
 

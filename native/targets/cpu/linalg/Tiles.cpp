@@ -1,14 +1,13 @@
 #include "targets/cpu/linalg/Groups.h"
 
+#include "analysis/CostModel.h"
+
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 
 namespace mlirjit {
 namespace {
-
-/// A tile of each of a few buffers fits the L1 cache.
-constexpr int64_t tilePoints = 2048;
 
 /// Whether nothing but the group's ops looks into an allocation.
 bool isOnlyUsedBy(Value buffer, const Group &group) {
@@ -80,9 +79,9 @@ SmallVector<Expr> chooseTile(const Group &group, ArrayRef<Nest> nests, ArrayRef<
   }
   SmallVector<Expr> lengths(axes.size(), points);
   for (size_t i = axes.size(); i-- > 0;) {
-    Expr length = points.integer(tilePoints).quotient(points).max(1);
+    Expr length = points.integer(cost::fusedTileElements).quotient(points).max(1);
     if (isAlongMemory[axes[i]])
-      length = length.roundUp(shortestRun);
+      length = length.roundUp(cost::minContiguousTileLength);
     lengths[i] = length.min(nests[0].sizes[group.members[0].loops[axes[i]]].max(1));
     points = points * lengths[i];
   }
@@ -127,7 +126,7 @@ void emitInTiles(const Group &group, MutableArrayRef<Nest> nests, const Cpu &cpu
   }
   Expr cycles = Expr::index(builder, 0);
   for (const Nest &nest : nests)
-    cycles = cycles + estimateCycles(nest, cpu.vectorBits / 32);
+    cycles = cycles + estimateCycles(nest, cost::lanesPerVector(cpu.vectorBits, 32));
   Expr threads = nests[0].mayThread ? worthwhileThreads(cycles) : cycles.integer(1);
   share(builder, counts, threads, [&](ArrayRef<Expr> at) {
     SmallVector<Nest, 0> tiles(nests.begin(), nests.end());

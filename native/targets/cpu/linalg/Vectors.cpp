@@ -1,6 +1,7 @@
 // Elementwise ops, transposes, reductions, pooling and stencils, on vectors along one loop.
 #include "targets/cpu/linalg/Emitters.h"
 
+#include "analysis/CostModel.h"
 #include "support/Explain.h"
 #include "targets/cpu/linalg/Combiners.h"
 #include "targets/cpu/linalg/Sums.h"
@@ -13,16 +14,6 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// This many elements of an output stay in the L1 cache while a reduction comes back to them.
-constexpr int64_t cachedRun = 2048;
-/// A shorter one gains nothing by vectors, and may as well give the bits that its order does.
-constexpr int64_t shortestReduction = 32;
-/// A long reduction across vectors reads this many rows at a time.
-constexpr int64_t rowsAtOnce = 8;
-constexpr int64_t turnedRows = 64, turnedColumns = 64;
-/// A reduction is cut into pieces by its size alone, so that no number of threads changes its bits.
-constexpr int64_t mostPieces = 64;
-
 class Vectorizer {
 public:
   Vectorizer(const Nest &nest, const Cpu &cpu)
@@ -32,12 +23,10 @@ public:
         widestBits = std::max(widestBits, type.isIndex() ? 64 : type.getIntOrFloatBitWidth());
     };
     llvm::for_each(nest.op.getBlock()->getArgumentTypes(), note);
-    for (Operation &op : *nest.op.getBlock()) {
-      operations += op.getName().getDialectNamespace() == "math" ? 20 : 1;
+    for (Operation &op : *nest.op.getBlock())
       if (!op.hasTrait<OpTrait::ConstantLike>() && !isa<linalg::IndexOp>(op))
         llvm::for_each(op.getResultTypes(), note);
-    }
-    width = cpu.vectorBits / std::clamp(widestBits, 32u, 64u);
+    width = cost::lanesPerVector(cpu.vectorBits, widestBits);
   }
 
   /// Chooses the loop. Returns why there is none, or nothing.
@@ -65,7 +54,9 @@ public:
   }
 
   void emit() {
-    wide = width * vectorsAtOnce();
+    wide = width * cost::interleaveCount(cost::codeSizeOf(*whole.op.getBlock()),
+                                         !whole.dependentLoops().empty(),
+                                         whole.likelySize(loop) / width);
     std::string how = "vectorised by " + std::to_string(width);
     if (std::optional<unsigned> other = acrossLoop(loop)) {
       explain(builder.getLoc(), how + ", transposing in blocks");
@@ -74,7 +65,7 @@ public:
     explain(builder.getLoc(), how + (isReduction(loop) ? " along its reduction" : ""));
     Loops others = without(whole.independentLoops(), loop), reductions = whole.dependentLoops();
     if (whole.mayThread && combiners && others.empty() && !reductions.empty() &&
-        whole.likelySize(reductions.front()) >= 128 &&
+        whole.likelySize(reductions.front()) >= cost::minSplitReductionTerms &&
         pieceCount(reductions.front()).constant() != 1)
       return emitInPieces(reductions.front());
     if (others.empty() && reductions.empty() && threads().constant() != 1)
@@ -92,23 +83,14 @@ private:
   }
 
   Expr index(int64_t number) const { return Expr::index(builder, number); }
-  bool isReduction(unsigned candidate) const { return !isIndependent(whole.op, candidate); }
+  bool isReduction(unsigned candidate) const { return !isParallelLoop(whole.op, candidate); }
   Expr threads() const {
     return whole.mayThread ? worthwhileThreads(estimateCycles(whole, width)) : index(1);
   }
 
-  /// Several hide the latency of a reduction or a polynomial, and the overhead of a short body.
-  int64_t vectorsAtOnce() const {
-    if (operations > 240)
-      return operations > 1000 ? 1 : 2;
-    bool waits = !whole.dependentLoops().empty() ||
-                 (operations >= 20 && whole.likelySize(loop) >= 8 * width);
-    return waits ? 4 : 2;
-  }
-
   bool isScattered(unsigned operand, unsigned candidate) const {
     int64_t step = whole.step(operand, candidate).value_or(INT64_MAX);
-    return whole.isRead(operand) && (step < 0 || step > 4);
+    return whole.isRead(operand) && (step < 0 || step > cost::maxShuffledStride);
   }
 
   /// Another loop, along which lie all the inputs that are scattered along `candidate`.
@@ -118,18 +100,20 @@ private:
     Loops reductions = whole.dependentLoops();
     // A reduction that can run along its own vectors has no need of this.
     if (scattered.empty() || isReduction(candidate) || reductions.size() > 1 ||
-        (!reductions.empty() && combiners && whole.likelySize(reductions[0]) >= shortestReduction))
+        (!reductions.empty() && combiners &&
+         whole.likelySize(reductions[0]) >= cost::minVectorReductionLength))
       return std::nullopt;
     for (unsigned other :
          reductions.empty() ? without(whole.independentLoops(), candidate) : reductions)
-      if (whole.likelySize(other) >= 4 &&
+      if (whole.likelySize(other) >= cost::minVectorLoopLength &&
           llvm::all_of(scattered, [&](unsigned i) { return whole.step(i, other) == 1; }))
         return other;
     return std::nullopt;
   }
 
   std::optional<int> rate(unsigned candidate, std::string &obstacle) const {
-    if (whole.likelySize(candidate) < (isReduction(candidate) ? shortestReduction : 4))
+    if (whole.likelySize(candidate) <
+        (isReduction(candidate) ? cost::minVectorReductionLength : cost::minVectorLoopLength))
       return std::nullopt;
     int score = 0;
     for (unsigned output : whole.outputs())
@@ -149,12 +133,13 @@ private:
 
   Expr runCount() const {
     bool isOneRun = isReduction(loop) || (!whole.mayThread && whole.dependentLoops().empty());
-    return isOneRun ? index(1) : whole.sizes[loop].ceilDiv(cachedRun);
+    return isOneRun ? index(1) : whole.sizes[loop].ceilDiv(cost::outputStripLength);
   }
 
   /// For a nest of one loop. It spares a level of loops, which is much of the time to compile.
   void emitOneRunEach() {
-    Expr size = whole.sizes[loop], length = size.ceilDiv(threads()).max(1).roundUp(cachedRun);
+    Expr size = whole.sizes[loop],
+         length = size.ceilDiv(threads()).max(1).roundUp(cost::outputStripLength);
     Expr runs = size.ceilDiv(length);
     share(builder, {runs}, runs, [&](ArrayRef<Expr> at) {
       sweep(whole.within(loop, pieceOf(size, length, at[0])), Expr::boolean(builder, true));
@@ -165,20 +150,23 @@ private:
   void emitRun(const Nest &nest, Expr run) {
     if (isReduction(loop))
       return emitAlongReduction(nest);
-    Nest part = runCount().constant() == 1
-                    ? nest
-                    : nest.within(loop, pieceOf(nest.sizes[loop], index(cachedRun), run));
+    Nest part =
+        runCount().constant() == 1
+            ? nest
+            : nest.within(loop, pieceOf(nest.sizes[loop], index(cost::outputStripLength), run));
     Loops reductions = nest.dependentLoops();
-    if (reductions.empty() || nest.likelySize(reductions.front()) <= 2 * rowsAtOnce ||
+    if (reductions.empty() ||
+        nest.likelySize(reductions.front()) <= 2 * cost::reductionRowsPerPass ||
         nest.likelySize(loop) <= wide)
       return sweep(part, Expr::boolean(builder, true));
     Expr rows = nest.sizes[reductions.front()];
-    Expr steps = rows.ceilDiv(rowsAtOnce).max(1);
-    StoredSums sums(part, loop, cachedRun, width);
+    Expr steps = rows.ceilDiv(cost::reductionRowsPerPass).max(1);
+    StoredSums sums(part, loop, cost::outputStripLength, width);
     repeat(builder, steps, [&](Expr i) {
-      sweep(part.within(reductions.front(), pieceOf(rows, index(rowsAtOnce), i)), i == 0,
+      sweep(part.within(reductions.front(), pieceOf(rows, index(cost::reductionRowsPerPass), i)),
+            i == 0,
             /*hasFewRows=*/reductions.size() == 1);
-      sums.afterStep(i, steps, 2 * termsPerRun / rowsAtOnce);
+      sums.afterStep(i, steps, 2 * cost::termsPerSumBlock / cost::reductionRowsPerPass);
     });
   }
 
@@ -188,7 +176,7 @@ private:
     CarriedSums sums(nest, !hasFewRows && hasLongSum(nest));
     int64_t terms = 1;
     for (unsigned reduction : reductions)
-      terms = std::min<int64_t>(terms * nest.likelySize(reduction), 1 << 20);
+      terms = std::min<int64_t>(terms * nest.likelySize(reduction), cost::assumedAxisSize);
     overLanes(builder, nest.sizes[loop], wide, width, [&](Expr start, Lanes lanes) {
       Nest part = nest.at(loop, start);
       Values outputs;
@@ -201,9 +189,10 @@ private:
         return sums.after(carried, emitVectorBody(point, loop, lanes, sums.accumulators(carried)),
                           index(1));
       };
-      outputs =
-          sums.finish(forEach(part, reductions, sums.start(outputs), step,
-                              terms <= 25 && !lanes.active ? marks::unrolled : marks::scalar));
+      outputs = sums.finish(forEach(part, reductions, sums.start(outputs), step,
+                                    terms <= cost::maxUnrolledWindowTerms && !lanes.active
+                                        ? marks::unrolled
+                                        : marks::scalar));
       for (auto [output, value] : llvm::zip(nest.outputs(), outputs))
         lanes.store(part, output, loop, value);
     });
@@ -219,7 +208,7 @@ private:
     // A row's whole vectors go to one set of accumulators, and the rest to another.
     Loops rows = without(nest.dependentLoops(), loop);
     bool hasManyRows = !rows.empty() && hasLongSum(nest);
-    CarriedSums most(nest, hasManyRows || nest.likelySize(loop) > termsPerRun * wide);
+    CarriedSums most(nest, hasManyRows || nest.likelySize(loop) > cost::termsPerSumBlock * wide);
     CarriedSums rest(nest, hasManyRows);
     Values state = most.start(neutrals(wide));
     size_t count = state.size();
@@ -257,8 +246,8 @@ private:
 
   Expr pieceCount(unsigned reduction) const {
     return threads()
-        .min(isReduction(loop) ? mostPieces : mostPieces / 4)
-        .min(whole.sizes[reduction].quotient(64).max(1));
+        .min(isReduction(loop) ? cost::maxScalarReductionChunks : cost::maxRowReductionChunks)
+        .min(whole.sizes[reduction].quotient(cost::minTermsPerChunk).max(1));
   }
 
   /// With too few outputs to share among threads, each piece of a reduction gets outputs of its
@@ -269,8 +258,9 @@ private:
     Expr pieces = size.ceilDiv(length).max(1);
     Values partials;
     for (unsigned output : whole.outputs())
-      partials.push_back(scratch(builder, isReduction(loop) ? index(mostPieces) : pieces * columns,
-                                 whole.element(output)));
+      partials.push_back(scratch(
+          builder, isReduction(loop) ? index(cost::maxScalarReductionChunks) : pieces * columns,
+          whole.element(output)));
     share(builder, {pieces, runCount()}, isReduction(loop) ? pieces : threads(),
           [&](ArrayRef<Expr> at) {
             Nest part = whole.within(reduction, pieceOf(size, length, at[0]));
@@ -305,26 +295,29 @@ private:
   void emitTransposing(unsigned other) {
     Loops outer = without(without(whole.independentLoops(), loop), other);
     SmallVector<Expr> counts = whole.sizesOf(outer);
-    counts.push_back(isReduction(other) ? index(1) : whole.sizes[other].ceilDiv(turnedRows));
-    counts.push_back(whole.sizes[loop].ceilDiv(turnedColumns));
+    counts.push_back(isReduction(other) ? index(1)
+                                        : whole.sizes[other].ceilDiv(cost::transposeBlockSide));
+    counts.push_back(whole.sizes[loop].ceilDiv(cost::transposeBlockSide));
     share(builder, counts, threads(), [&](ArrayRef<Expr> at) {
       Nest strip = whole.at(outer, at).within(
-          loop, pieceOf(whole.sizes[loop], index(turnedColumns), at.back()));
+          loop, pieceOf(whole.sizes[loop], index(cost::transposeBlockSide), at.back()));
       auto turned = [&](Expr piece) {
-        Nest block = strip.within(other, pieceOf(whole.sizes[other], index(turnedRows), piece));
+        Nest block = strip.within(
+            other, pieceOf(whole.sizes[other], index(cost::transposeBlockSide), piece));
         for (unsigned input : whole.inputs())
           if (isScattered(input, loop))
             turn(block, input, other);
         return block;
       };
       if (isReduction(other))
-        return repeat(builder, whole.sizes[other].ceilDiv(turnedRows).max(1),
+        return repeat(builder, whole.sizes[other].ceilDiv(cost::transposeBlockSide).max(1),
                       [&](Expr piece) { sweep(turned(piece), piece == 0, /*hasFewRows=*/true); });
       Nest block = turned(at[outer.size()]);
       repeat(builder, block.sizes[other], [&](Expr row) {
         // The runs are too short for the processor to see the next one coming.
-        Access later = block.at(other, row + 4).accesses[*whole.outputs().begin()];
-        for (int64_t j = 0; j <= turnedColumns; j += std::max(512 / widestBits, 8u))
+        Access later = block.at(other, row + cost::transposeStorePrefetchRows)
+                           .accesses[*whole.outputs().begin()];
+        for (int64_t j = 0; j <= cost::transposeBlockSide; j += std::max(512 / widestBits, 8u))
           prefetch(builder, later.memory, later.offset + j, /*toWrite=*/true);
         sweep(block.at(other, row), Expr::boolean(builder, true));
       });
@@ -332,33 +325,37 @@ private:
   }
 
   void turn(Nest &block, unsigned input, unsigned other) {
-    Value turned = scratch(builder, index(turnedRows * turnedColumns), block.element(input));
+    Value turned = scratch(builder, index(cost::transposeBlockSide * cost::transposeBlockSide),
+                           block.element(input));
     Access &access = block.accesses[input];
     repeat(builder, block.sizes[loop].ceilDiv(width), [&](Expr i) {
       Span rows = pieceOf(block.sizes[loop], index(width), i);
       repeat(builder, block.sizes[other].ceilDiv(width), [&](Expr j) {
         Span columns = pieceOf(block.sizes[other], index(width), j);
         Expr first = access.offset + rows.start * access.strides[loop] + columns.start;
-        for (int64_t k = 0; k < width && whole.likelySize(other) > turnedRows; ++k)
-          prefetch(builder, access.memory, first + access.strides[loop] * (k + 16) + (width - 1));
+        for (int64_t k = 0; k < width && whole.likelySize(other) > cost::transposeBlockSide; ++k)
+          prefetch(builder, access.memory,
+                   first + access.strides[loop] * (k + cost::transposeLoadPrefetchRows) +
+                       (width - 1));
         Values lines = loadTransposed(builder, width, access.memory, first, access.strides[loop],
                                       rows.length, columns.length);
         lines.truncate(std::min(width, whole.likelySize(other)));
         for (auto [k, line] : llvm::enumerate(lines))
           Lanes{builder, width}.store(
-              line, turned, (columns.start + int64_t(k)) * turnedColumns + rows.start, index(1));
+              line, turned, (columns.start + int64_t(k)) * cost::transposeBlockSide + rows.start,
+              index(1));
       });
     });
     access.memory = turned;
     access.offset = index(0);
     access.strides[loop] = index(1);
-    access.strides[other] = index(turnedColumns);
+    access.strides[other] = index(cost::transposeBlockSide);
   }
 
   const Nest &whole;
   Builder &builder;
   std::optional<SmallVector<Operation *>> combiners;
-  unsigned widestBits = 0, operations = 0, loop = 0;
+  unsigned widestBits = 0, loop = 0;
   /// The lanes of one register, and of the vectors in a main loop.
   int64_t width, wide = 0;
 };

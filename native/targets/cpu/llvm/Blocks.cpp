@@ -1,5 +1,6 @@
 #include "targets/cpu/llvm/ToLLVM.h"
 
+#include "analysis/CostModel.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -9,8 +10,6 @@
 using namespace mlir;
 
 namespace mlirjit {
-
-static constexpr unsigned longestBlock = 256;
 
 void splitLongBlocks(ModuleOp module) {
   // The lowering folds a negated condition by swapping the sides, but moves only one block of each.
@@ -28,7 +27,7 @@ void splitLongBlocks(ModuleOp module) {
     unsigned length = 0;
     // From the end, so that each op moves once.
     for (Operation *op = &block->back(); op; op = op->getPrevNode()) {
-      if (++length < longestBlock || !op->getNumRegions() || !op->getPrevNode())
+      if (++length < cost::maxBlockOps || !op->getNumRegions() || !op->getPrevNode())
         continue;
       Block *tail = block->splitBlock(op);
       OpBuilder builder = OpBuilder::atBlockEnd(block);

@@ -1,5 +1,6 @@
 #include "targets/cpu/llvm/ToLLVM.h"
 
+#include "analysis/CostModel.h"
 #include "support/Marks.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -9,9 +10,6 @@ using namespace mlir;
 
 namespace mlirjit {
 
-/// Enough separate sums to hide the latency of an addition.
-static constexpr int partialSums = 4;
-
 static void annotate(scf::ForOp loop) {
   bool mayUnroll = bool(loop->removeAttr(marks::unrolled));
   bool isHot = bool(loop->removeAttr(marks::hot));
@@ -20,7 +18,8 @@ static void annotate(scf::ForOp loop) {
   std::optional<APInt> fixedTrips = loop.getStaticTripCount();
   uint64_t trips = fixedTrips ? fixedTrips->getLimitedValue() : UINT64_MAX;
   bool isInnermost = loop.getOps<scf::ForOp>().empty();
-  if (!loop->removeAttr(marks::rolled) || (trips <= 4 && isInnermost && !isScalar))
+  if (!loop->removeAttr(marks::rolled) ||
+      (trips <= cost::maxTinyTripCount && isInnermost && !isScalar))
     return;
 
   MLIRContext *context = loop.getContext();
@@ -33,16 +32,17 @@ static void annotate(scf::ForOp loop) {
   // No access is in this group yet; that is how the LLVM side knows to add them all.
   else if (isIndependent)
     groups.push_back(LLVM::AccessGroupAttr::get(context));
-  else if (isInnermost && trips >= 128 && loop.getNumResults() == 1 &&
+  else if (isInnermost && trips >= cost::minInterleavedTripCount && loop.getNumResults() == 1 &&
            isa<FloatType>(loop.getResultTypes().front()))
     interleave = LLVM::LoopInterleaveAttr::get(
-        context, mlir::Builder(context).getI32IntegerAttr(partialSums));
-  auto unroll = mayUnroll && trips <= 16
+        context, mlir::Builder(context).getI32IntegerAttr(cost::scalarSumInterleave));
+  auto unroll = mayUnroll && trips <= cost::maxUnrolledWindowSide
                     ? LLVM::LoopUnrollAttr::get(context, {}, {}, {}, yes, {}, {}, {})
                     : LLVM::LoopUnrollAttr::get(context, yes, {}, {}, {}, {}, {}, {});
   if (isHot)
-    unroll = LLVM::LoopUnrollAttr::get(context, {}, mlir::Builder(context).getI32IntegerAttr(4), {},
-                                       {}, {}, {}, {});
+    unroll = LLVM::LoopUnrollAttr::get(
+        context, {}, mlir::Builder(context).getI32IntegerAttr(cost::hotLoopUnrollFactor), {}, {},
+        {}, {}, {});
   loop->setAttr("loop_annotation",
                 LLVM::LoopAnnotationAttr::get(context, {}, vectorize, interleave, unroll, {}, {},
                                               {}, {}, {}, {}, {}, {}, {}, {}, groups));

@@ -1,6 +1,7 @@
 #include "targets/cpu/llvm/ToLLVM.h"
 
 #include "abi/mlirjit_abi.h"
+#include "analysis/CostModel.h"
 #include "support/Expr.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -9,8 +10,6 @@ using namespace mlir;
 
 namespace mlirjit {
 namespace {
-
-constexpr int64_t largeGlobal = 1 << 14;
 
 /// Adds a loop that fills `global` to the end of a function, and leaves the builder after it.
 void emitFill(Builder &builder, LLVM::GlobalOp global, TypedAttr value, int64_t count) {
@@ -59,8 +58,9 @@ void fillSplatsOnLoad(ModuleOp module) {
   LLVM::LLVMFuncOp constructor;
   for (auto global : llvm::to_vector(module.getOps<LLVM::GlobalOp>())) {
     auto splat = dyn_cast_or_null<SplatElementsAttr>(global.getValueOrNull());
-    if (!splat || splat.getNumElements() < largeGlobal || global.getThreadLocal_() ||
-        global.getSection() || !isa<LLVM::LLVMArrayType>(global.getGlobalType()))
+    if (!splat || splat.getNumElements() < cost::minFilledSplatElements ||
+        global.getThreadLocal_() || global.getSection() ||
+        !isa<LLVM::LLVMArrayType>(global.getGlobalType()))
       continue;
     Type element = global.getGlobalType();
     while (auto array = dyn_cast<LLVM::LLVMArrayType>(element))

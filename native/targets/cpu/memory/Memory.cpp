@@ -2,6 +2,7 @@
 
 #include "analysis/BufferUses.h"
 #include "analysis/Calls.h"
+#include "analysis/CostModel.h"
 #include "support/Marks.h"
 #include "support/Runtime.h"
 #include "support/Walk.h"
@@ -18,9 +19,6 @@ using namespace mlir;
 
 namespace mlirjit {
 namespace {
-
-constexpr uint64_t largestAlloca = 32 << 10, largestPromotion = 1 << 10, frameBudget = 64 << 10,
-                   smallBuffer = 512;
 
 uint64_t staticBytes(MemRefType type) {
   Type element = type.getElementType();
@@ -195,8 +193,8 @@ private:
 
       Builder builder(op->getLoc(), op);
       uint64_t bytes = staticBytes(type);
-      if (bytes <= (isAlloca ? largestAlloca : largestPromotion) && !isYielded && !isFreed &&
-          !isInTeam && frameBytes + bytes <= frameBudget) {
+      if (bytes <= (isAlloca ? cost::maxAllocaBytes : cost::maxPromotedBytes) && !isYielded &&
+          !isFreed && !isInTeam && frameBytes + bytes <= cost::maxFrameBytes) {
         frameBytes += bytes;
         builder.setInsertionPointToStart(&entry);
         replace(op, memref::AllocaOp::create(builder, type, alignment).getResult());
@@ -212,9 +210,10 @@ private:
       if (Operation *last = mayBeGone || escapes || isKept ? nullptr : lastUse(op)) {
         builder.setInsertionPointAfter(last);
         auto release = memref::DeallocOp::create(builder, op->getResult(0));
-        if (!isYielded && !isFreed && !hasTeams && frameBytes + smallBuffer <= frameBudget &&
+        if (!isYielded && !isFreed && !hasTeams &&
+            frameBytes + cost::inlineBufferBytes <= cost::maxFrameBytes &&
             useStackIfSmall(cast<memref::AllocOp>(op), release, entry))
-          frameBytes += smallBuffer;
+          frameBytes += cost::inlineBufferBytes;
       } else if (defersFrees || !isFreedInBlock(op)) {
         leftovers.insert(op);
       }
@@ -228,7 +227,7 @@ private:
     if (type.hasStaticShape() || !type.getLayout().isIdentity() || bytes > 16 ||
         alloc.getAlignment().value_or(0) > 64 || !alloc->getParentOfType<LoopLikeOpInterface>())
       return false;
-    int64_t room = smallBuffer / bytes;
+    int64_t room = cost::inlineBufferBytes / bytes;
     Builder builder = Builder::atBlockBegin(alloc.getLoc(), &entry);
     Value stack =
         memref::AllocaOp::create(builder, type.clone({room}), builder.getI64IntegerAttr(64));

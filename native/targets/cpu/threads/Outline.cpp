@@ -1,6 +1,8 @@
 #include "targets/cpu/threads/Threads.h"
 
 #include "analysis/Calls.h"
+#include "analysis/CostModel.h"
+#include "analysis/Work.h"
 #include "support/Explain.h"
 #include "support/Marks.h"
 #include "support/Names.h"
@@ -19,9 +21,6 @@ namespace mlirjit {
 namespace {
 
 using Values = SmallVector<Value>;
-
-/// A reduction is cut into this many pieces, however many threads there are.
-constexpr int64_t reductionPieces = 128;
 
 scf::ReduceOp reduceOp(scf::ParallelOp loop) {
   return cast<scf::ReduceOp>(loop.getBody()->getTerminator());
@@ -102,7 +101,8 @@ SmallVector<Expr> axesToShare(Builder &builder, scf::ParallelOp loop) {
   for (unsigned axis = 0; axis < loop.getNumLoops(); ++axis) {
     bool isInnermost = axis + 1 == loop.getNumLoops() && !hasInnerLoop;
     if (axis && !loop.getNumResults() &&
-        (isInnermost ? total.value_or(2) >= 2 : total.value_or(0) >= 64))
+        (isInnermost ? total.value_or(2) >= 2
+                     : total.value_or(0) >= cost::enoughParallelIterations))
       break;
     counts.push_back(tripCount({builder, loop.getLowerBound()[axis]},
                                {builder, loop.getUpperBound()[axis]},
@@ -195,11 +195,12 @@ private:
   Values emitReduction(Builder &builder, scf::ParallelOp loop, ArrayRef<Expr> counts, Expr count,
                        Expr work) {
     Expr zero = count.integer(0), one = count.integer(1);
-    Expr length = count.ceilDiv(count.integer(reductionPieces)).max(count.integer(1));
+    Expr length = count.ceilDiv(count.integer(cost::parallelReductionChunks)).max(count.integer(1));
     Expr pieces = count.ceilDiv(length);
     Values partials;
     for (Type type : loop.getResultTypes())
-      partials.push_back(memref::AllocaOp::create(builder, MemRefType::get(reductionPieces, type)));
+      partials.push_back(
+          memref::AllocaOp::create(builder, MemRefType::get(cost::parallelReductionChunks, type)));
 
     emitTask(builder, pieces, work, [&](Expr begin, Expr end) {
       scf::ForOp::create(builder, begin.get(), end.get(), one.get(), ValueRange(),

@@ -20,7 +20,4 @@ void lowerParallelLoops(mlir::ModuleOp module, bool useThreads);
 /// Sends the calls of task functions, by now in the LLVM dialect, through the thread pool.
 void launchTasks(mlir::ModuleOp module);
 
-/// Roughly how many simple operations all of `loop` takes, computed at the builder's position.
-Expr estimateWork(Builder &builder, mlir::scf::ParallelOp loop);
-
 } // namespace mlirjit

@@ -1,10 +1,8 @@
-// A kernel's threads as the lanes of vectors, with masks where they go different ways. Whatever has
-// no form on vectors runs for one lane at a time. So does a check that may fail, which then finds
-// the thread at fault by itself.
-#include "targets/cpu/linalg/Loops.h"
+// Divergent control flow runs under masks. An op with no vector form is scalarised: it runs for one
+// lane at a time. So does a check that may fail, which then finds the lane that is at fault.
+#include "targets/cpu/vectorize/ThreadLanes.h"
 
-#include "analysis/Divergence.h"
-#include "support/Explain.h"
+#include "analysis/CostModel.h"
 #include "support/Runtime.h"
 #include "support/Walk.h"
 #include "targets/cpu/vectorize/MaskedAccess.h"
@@ -21,62 +19,23 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-constexpr size_t longestThread = 5000;
-constexpr int64_t lookaheadBytes = 128;
-
-int64_t threadsInVector(const Cpu &cpu) { return std::max<int64_t>(cpu.vectorBits / 32, 8); }
-
-bool isControl(Operation *op) { return isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op); }
-bool fitsLanes(Type type) { return type.isInteger(1) || fitsVectorsInMemory(type); }
-
 bool isDivision(Operation *op) {
   using namespace arith;
   return isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, FloorDivSIOp, CeilDivSIOp, CeilDivUIOp>(op);
 }
 
-/// Why its threads must take turns, or nothing.
-std::string findObstacle(scf::ForOp loop, const Divergence &divergence) {
-  std::string obstacle;
-  size_t size = 0;
-  loop.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if ((isa<CallOpInterface>(op) && !isFault(op)) || isa<vector::PrintOp>(op))
-      obstacle = "it calls a function or prints";
-    Values values(op->getResults());
-    for (Region &region : isControl(op) ? op->getRegions() : MutableArrayRef<Region>())
-      llvm::append_range(values, region.getArguments());
-    if (llvm::any_of(values,
-                     [&](Value v) { return divergence.varies(v) && !fitsLanes(v.getType()); }))
-      obstacle = "each thread has an array, a vector or a complex number of its own";
-    if (++size > longestThread)
-      obstacle = "it is too long";
-    return isControl(op) || !op->getNumRegions() ? WalkResult::advance() : WalkResult::skip();
-  });
-  return obstacle;
-}
-
-class LaneWriter {
+class LaneVectorizer {
 public:
-  LaneWriter(scf::ForOp loop, const Divergence &divergence, const Cpu &cpu, bool checks)
-      : loop(loop), divergence(divergence), cpu(cpu), builder(loop.getLoc(), loop),
-        lanes{builder, threadsInVector(cpu)}, width(lanes.width), checks(checks) {}
+  LaneVectorizer(scf::ForOp loop, const Uniformity &uniformity, LaneGroup group, const Cpu &cpu,
+                 const LaneOptions &options)
+      : loop(loop), uniformity(uniformity), cpu(cpu), options(options),
+        builder(group.lanes.builder), lanes{builder, group.lanes.width}, width(lanes.width),
+        first(group.first), mask(group.lanes.mask()) {}
 
   void run() {
-    Expr count(builder, loop.getUpperBound());
-    bool divides = count.constant() && *count.constant() % width == 0;
-    // Where masks are slow, the threads that do not fill a vector take turns.
-    bool leavesRest = !divides && !cpu.hasMaskRegisters, isWhole = divides || leavesRest;
-    Expr steps = isWhole ? count.quotient(width) : count.ceilDiv(width);
-    repeat(builder, steps, [&](Expr step) {
-      first = step * width;
-      mask = isWhole ? nullptr : Lanes{builder, width, count - step * width}.mask();
-      mapping.map(loop.getInductionVar(), lanes.countingFrom(step * width));
-      runs[loop.getInductionVar()] = {first, Expr::boolean(builder, true)};
-      emit(*loop.getBody());
-    });
-    if (!leavesRest)
-      return loop.erase();
-    loop.setLowerBound(steps * width);
-    loop.walk([&](scf::ForOp inner) { marked(marked(inner, marks::rolled), marks::scalar); });
+    mapping.map(loop.getInductionVar(), lanes.countingFrom({builder, first}));
+    runs[loop.getInductionVar()] = {first, Expr::boolean(builder, true)};
+    emit(*loop.getBody());
   }
 
 private:
@@ -85,7 +44,7 @@ private:
     Value start, holds;
   };
 
-  bool varies(Value value) const { return divergence.varies(value); }
+  bool varies(Value value) const { return uniformity.varies(value); }
   Expr scalar(Value value) { return {builder, mapping.lookupOrDefault(value)}; }
   Expr vector(Value value) {
     return {builder, varies(value) ? mapping.lookup(value) : lanes.broadcast(scalar(value))};
@@ -206,6 +165,8 @@ private:
   void emit(Operation *op) {
     if (isNamed(op, marks::placeOp))
       return place = op, notePlace(Expr::index(builder, 0));
+    if (isNamed(op, marks::warnOp))
+      return emitWarning(op);
     if (auto choice = dyn_cast<scf::IfOp>(op))
       return emitIf(choice);
     if (auto inner = dyn_cast<scf::ForOp>(op))
@@ -213,7 +174,7 @@ private:
     if (auto inner = dyn_cast<scf::WhileOp>(op))
       return emitWhile(inner);
     bool isAccess = isa<memref::LoadOp, memref::StoreOp>(op);
-    if (!divergence.anyVaries(op->getOperands()) && !divergence.anyVaries(op->getResults()) &&
+    if (!uniformity.anyVaries(op->getOperands()) && !uniformity.anyVaries(op->getResults()) &&
         !op->getNumRegions() && (isAccess || op->getNumResults() || isFault(op)))
       return void(builder.clone(*op, mapping));
     if (isNamed(op, marks::indexOp))
@@ -225,12 +186,17 @@ private:
     emitArithmetic(op);
   }
 
+  void emitWarning(Operation *op) {
+    Value inAnyLane = any(active() & vector(op->getOperand(0)));
+    builder.clone(*op)->setOperand(0, inAnyLane);
+  }
+
   void emitArithmetic(Operation *op) {
     Values operands =
         llvm::map_to_vector(op->getOperands(), [&](Value value) { return vector(value).get(); });
     if (isDivision(op) && getConstantIntValue(op->getOperand(1)).value_or(0) <= 0) {
       Expr divisor(builder, operands[1]);
-      if (checks && !op->hasAttr(marks::safe))
+      if (options.checks && !op->hasAttr(marks::safe))
         faultIf(any(active() & (divisor + 1).below(divisor.integer(2))), op);
       operands[1] = active().select(divisor, divisor.integer(1));
     }
@@ -252,16 +218,14 @@ private:
   void followRun(Operation *op) {
     bool isCast = isa<arith::IndexCastOp, arith::IndexCastUIOp, arith::ExtSIOp, arith::ExtUIOp,
                       arith::TruncIOp>(op);
-    if (!isCast && !isa<arith::AddIOp, arith::SubIOp>(op))
-      return;
-    unsigned moving = isa<arith::AddIOp>(op) && !varies(op->getOperand(0));
-    auto found = runs.find(op->getOperand(moving));
-    if (found == runs.end() || (!isCast && varies(op->getOperand(1 - moving))))
+    OpOperand *moving = isCast ? &op->getOpOperand(0) : uniformity.shiftedOperand(op);
+    auto found = moving ? runs.find(moving->get()) : runs.end();
+    if (found == runs.end())
       return;
     auto [start, holds] = found->second;
     Values operands =
         isCast ? Values{start} : Values{scalar(op->getOperand(0)), scalar(op->getOperand(1))};
-    operands[moving] = start;
+    operands[moving->getOperandNumber()] = start;
     // A narrow integer may wrap around between two lanes.
     if (auto type = dyn_cast<IntegerType>(start.getType());
         isCast && type && type.getWidth() < 64) {
@@ -296,15 +260,29 @@ private:
           Run{run->second.start, Expr(builder, run->second.holds) & !isUnusual};
   }
 
+  void emitContiguous(Operation *op, Value view, ValueRange indices) {
+    Values at = llvm::map_to_vector(indices, [&](Value index) {
+      return varies(index) ? runs.at(index).start : scalar(index).get();
+    });
+    if (auto store = dyn_cast<memref::StoreOp>(op))
+      vector::StoreOp::create(builder, vector(store.getValue()).get(), view, at);
+    else
+      mapping.map(op->getResults(),
+                  vector::LoadOp::create(builder, lanes.of(op->getResult(0).getType()), view, at)
+                      ->getResults());
+  }
+
   bool emitAccess(Operation *op) {
     auto store = dyn_cast<memref::StoreOp>(op);
     Value buffer = scalar(op->getOperand(bool(store)));
     ValueRange indices = op->getOperands().drop_front(1 + bool(store));
     auto type = cast<MemRefType>(buffer.getType());
     Type element = type.getElementType();
-    if (!fitsVectorsInMemory(element) || !type.isStrided() || !divergence.anyVaries(indices))
+    if (!fitsVectorsInMemory(element) || !type.isStrided() || !uniformity.anyVaries(indices))
       return false;
-    if (checks && !op->hasAttr(marks::safe)) {
+    if (Value view = options.contiguous.lookup(buffer))
+      return emitContiguous(op, view, indices), true;
+    if (options.checks && !op->hasAttr(marks::safe)) {
       Expr fails = Expr::boolean(builder, false);
       for (auto [axis, index] : llvm::enumerate(indices))
         fails = fails | isOutside(index, Expr::dim(builder, buffer, axis));
@@ -337,7 +315,8 @@ private:
     Expr at = start + Expr(builder, run->second.start) * stride;
     // The next blocks will read on from here, in more rows than the processor follows by itself.
     if (!store && stride.constant().value_or(1) == 1 && !buffer.getDefiningOp<memref::AllocaOp>())
-      prefetch(builder, memory, at + lookaheadBytes / int64_t(DataLayout().getTypeSize(element)));
+      prefetch(builder, memory,
+               at + cost::kernelPrefetchBytes / int64_t(DataLayout().getTypeSize(element)));
     mapping.map(op->getResults(),
                 access.evenlySpaced(cpu, {builder, run->second.holds}, at, stride, scattered));
     return true;
@@ -345,7 +324,7 @@ private:
 
   void emitIf(scf::IfOp choice) {
     ValueRange results = choice.getResults();
-    if (!divergence.diverges(choice)) {
+    if (!uniformity.diverges(choice)) {
       auto side = [&](Region &region) {
         return region.empty() ? Values() : emit(region.front(), results);
       };
@@ -392,7 +371,7 @@ private:
     ValueRange carried = inner.getRegionIterArgs();
     Value index = inner.getInductionVar(), lower = inner.getLowerBound(), step = inner.getStep();
     Values initial = converted(inner.getInitArgs(), carried);
-    if (!divergence.diverges(inner)) {
+    if (!uniformity.diverges(inner)) {
       auto body = [&](OpBuilder &, Location, Value at, ValueRange values) {
         mapping.map(index, at);
         mapping.map(carried, values);
@@ -440,7 +419,7 @@ private:
   void emitWhile(scf::WhileOp inner) {
     ValueRange carried = inner.getBeforeArguments(), passed = inner.getAfterArguments();
     Value condition = inner.getConditionOp().getCondition();
-    bool diverges = divergence.diverges(inner);
+    bool diverges = uniformity.diverges(inner);
     Values initial = converted(inner.getInits(), carried);
     SmallVector<Type> types = llvm::map_to_vector(
         passed, [&](Value v) { return varies(v) ? Type(lanes.of(v.getType())) : v.getType(); });
@@ -474,12 +453,12 @@ private:
   }
 
   scf::ForOp loop;
-  const Divergence &divergence;
+  const Uniformity &uniformity;
   const Cpu &cpu;
-  Builder builder;
+  const LaneOptions &options;
+  Builder &builder;
   Lanes lanes;
   int64_t width;
-  bool checks;
   IRMapping mapping;
   DenseMap<Value, Run> runs;
   /// The thread of the first lane, and the active lanes; null if they all are.
@@ -489,20 +468,11 @@ private:
 
 } // namespace
 
-void vectorizeThreads(ModuleOp module, const Cpu &cpu, bool checks) {
-  module.getContext()->loadDialect<math::MathDialect, vector::VectorDialect>();
-  for (auto loop : collect<scf::ForOp>(module)) {
-    if (!loop->removeAttr(marks::lanes))
-      continue;
-    Divergence divergence(loop, loop.getInductionVar());
-    int64_t width = threadsInVector(cpu);
-    std::string obstacle = findObstacle(loop, divergence);
-    explain(loop.getLoc(), obstacle.empty()
-                               ? "vectorised by " + std::to_string(width) + " across its threads"
-                               : "its threads take turns: " + obstacle);
-    if (obstacle.empty())
-      LaneWriter(loop, divergence, cpu, checks).run();
-  }
+void emitOnLanes(scf::ForOp loop, const Uniformity &uniformity, LaneGroup group, const Cpu &cpu,
+                 const LaneOptions &options) {
+  Location before = group.lanes.builder.getLoc();
+  LaneVectorizer(loop, uniformity, group, cpu, options).run();
+  group.lanes.builder.setLoc(before);
 }
 
 } // namespace mlirjit

@@ -1,17 +1,13 @@
-#include "targets/cpu/threads/Threads.h"
+#include "analysis/Work.h"
 
+#include "analysis/CostModel.h"
+#include "analysis/ValueFlow.h"
 #include "support/Runtime.h"
-
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 
 namespace mlirjit {
 namespace {
-
-/// Not knowing, we would rather wake a thread for nothing than leave one idle.
-constexpr int64_t unknownCost = MLIRJIT_MIN_PARALLEL_WORK / 2;
-constexpr int64_t unknownTrips = 4096;
 
 class Estimator {
 public:
@@ -22,14 +18,14 @@ public:
     auto lower = loop.getLoopLowerBounds(), upper = loop.getLoopUpperBounds(),
          steps = loop.getLoopSteps();
     if (!lower || !upper || !steps)
-      return work * unknownTrips;
+      return work * cost::assumedTripCount;
     for (auto [from, to, step] : llvm::zip(*lower, *upper, *steps)) {
       std::optional<Expr> end = largest(to);
       if (end)
         work = work * tripCount(known(from).value_or(index(0)), *end,
                                 known(step).value_or(index(1)).max(index(1)));
       else
-        work = work * unknownTrips;
+        work = work * cost::assumedTripCount;
       // Well above any threshold, and low enough for the next product.
       work = work.min(index(1 << 30));
     }
@@ -38,18 +34,6 @@ public:
 
 private:
   Expr index(int64_t number) { return Expr::index(builder, number); }
-
-  static int64_t cost(Operation *op) {
-    if (op->hasTrait<OpTrait::ConstantLike>() || op->hasTrait<OpTrait::IsTerminator>())
-      return 0;
-    if (isa<CallOpInterface>(op))
-      return op->getParentOfType<scf::ForOp>() ? 100 : unknownCost;
-    if (op->getName().getDialectNamespace() == "math")
-      return 20;
-    if (isa<memref::AllocOp, memref::CopyOp>(op))
-      return 1000;
-    return isa<arith::DivFOp, arith::DivSIOp, arith::RemSIOp>(op) ? 5 : 1;
-  }
 
   Expr ofRegions(Operation *parent) {
     int64_t fixed = 0;
@@ -61,7 +45,7 @@ private:
         else if (op.getNumRegions() && !isFault(&op))
           total = total + ofRegions(&op);
         else
-          fixed += cost(&op);
+          fixed += cost::workOf(&op);
       }
     }
     return total + fixed;
@@ -71,7 +55,7 @@ private:
     if (std::optional<int64_t> constant = getConstantIntValue(bound))
       return index(*constant);
     auto value = cast<Value>(bound);
-    if (root->isAncestor(value.getParentRegion()->getParentOp()))
+    if (isDefinedIn(value, root))
       return std::nullopt;
     return Expr(builder, value).cast(builder.getIndexType());
   }
@@ -107,7 +91,7 @@ private:
 
 } // namespace
 
-Expr estimateWork(Builder &builder, scf::ParallelOp loop) {
+Expr estimateWork(Builder &builder, LoopLikeOpInterface loop) {
   return Estimator(builder, loop).ofLoop(loop);
 }
 

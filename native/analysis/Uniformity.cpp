@@ -1,4 +1,4 @@
-#include "analysis/Divergence.h"
+#include "analysis/Uniformity.h"
 
 #include "support/Marks.h"
 #include "support/Walk.h"
@@ -10,29 +10,49 @@ using namespace mlir;
 
 namespace mlirjit {
 
-Divergence::Divergence(Operation *root, ValueRange seeds) : varying(seeds.begin(), seeds.end()) {
-  for (size_t count = 0; std::exchange(count, varying.size()) != varying.size();)
+Uniformity::Uniformity(Operation *root, ValueRange seeds) : varying(seeds.begin(), seeds.end()) {
+  // Straight-line code needs one pass. Branches and loops are iterated to a fixed point.
+  size_t before;
+  do {
+    before = varying.size();
     for (Operation &op : root->getRegion(0).getOps())
       op.walk<WalkOrder::PreOrder>([&](Operation *each) { visit(each); });
+  } while (hasControlFlow && varying.size() != before);
 }
 
-bool Divergence::anyVaries(ValueRange values) const {
+bool Uniformity::anyVaries(ValueRange values) const {
   return llvm::any_of(values, [&](Value value) { return varies(value); });
 }
 
-bool Divergence::diverges(Operation *op) const {
+bool Uniformity::diverges(Operation *op) const {
   if (auto loop = dyn_cast<scf::WhileOp>(op))
     return varies(loop.getConditionOp().getCondition());
   return anyVaries(op->getOperands().take_front(isa<scf::ForOp>(op) ? 3 : 1));
 }
 
-void Divergence::flow(ValueRange from, ValueRange to, bool always) {
+OpOperand *Uniformity::shiftedOperand(Operation *op) const {
+  if (!isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op))
+    return nullptr;
+  unsigned position = isa<arith::AddIOp>(op) && !varies(op->getOperand(0));
+  return varies(op->getOperand(position)) && !varies(op->getOperand(1 - position))
+             ? &op->getOpOperand(position)
+             : nullptr;
+}
+
+bool Uniformity::isShiftOf(Value value, Value base) const {
+  while (OpOperand *operand = value == base ? nullptr : shiftedOperand(value.getDefiningOp()))
+    value = operand->get();
+  return value == base;
+}
+
+void Uniformity::flow(ValueRange from, ValueRange to, bool always) {
   for (auto [source, target] : llvm::zip(from, to))
     if (always || varies(source))
       varying.insert(target);
 }
 
-void Divergence::visit(Operation *op) {
+void Uniformity::visit(Operation *op) {
+  hasControlFlow |= op->getNumRegions() != 0;
   auto yielded = [](Region &region) { return region.front().getTerminator()->getOperands(); };
   if (auto loop = dyn_cast<scf::ForOp>(op)) {
     if (anyVaries({loop.getLowerBound(), loop.getStep()}))
@@ -50,7 +70,7 @@ void Divergence::visit(Operation *op) {
       if (!region.empty())
         flow(yielded(region), op->getResults(), diverges(op));
   } else {
-    // Threads that read one place see one value, or else the program has a race.
+    // Lanes that load from one address see one value, unless the program has a data race.
     bool isRepeatable =
         !op->getNumRegions() && (isMemoryEffectFree(op) || isa<memref::LoadOp>(op) ||
                                  op->hasAttr(marks::shared) || isNamed(op, marks::indexOp));

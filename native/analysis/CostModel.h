@@ -1,0 +1,220 @@
+// The cost model: every tuned guess about what pays, and how much code is too much to compile.
+// Facts about the target come in as parameters.
+//
+// No value here affects correctness. Those marked "Affects rounding" change the order of a float
+// sum, and so may change a result's last bits; none of them depends on the number of threads.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+namespace mlir {
+class Block;
+class Operation;
+} // namespace mlir
+
+namespace mlirjit::cost {
+
+// ---- The cost of ops ----
+
+/// Roughly how many simple operations `op` takes, leaving out its regions.
+int64_t workOf(mlir::Operation *op);
+/// Roughly the sixteenths of a cycle that one element of a linalg op takes, on vectors of `lanes`.
+int64_t sixteenthsPerElement(mlir::Block &body, size_t operands, int64_t lanes);
+/// Roughly how many instructions the block becomes once its maths functions are inlined.
+unsigned codeSizeOf(mlir::Block &body);
+/// Whether computing the op's result again takes longer than storing and loading it.
+bool isCostlyToRecompute(mlir::Operation *op);
+
+// ---- Sizes that are not known when compiling ----
+
+/// A loop with unknown bounds is taken to be long: an idle thread costs more than a needless wake.
+constexpr int64_t assumedTripCount = 4096;
+/// A dynamic axis of a linalg op is taken to be long, unless it is a convolution's window.
+constexpr int64_t assumedAxisSize = 1 << 20, assumedWindowSize = 3;
+
+// ---- Threads ----
+// The pool itself runs a loop on one thread below MLIRJIT_MIN_PARALLEL_WORK, which is in the ABI.
+
+/// The least work that repays waking a thread: about five microseconds.
+constexpr int64_t minCyclesPerThread = 16384;
+/// Outer axes are collapsed into one parallel index until it has this many values to balance.
+constexpr int64_t enoughParallelIterations = 64;
+/// An scf.parallel reduction is split into this many chunks, enough for any pool. Affects rounding.
+constexpr int64_t parallelReductionChunks = 128;
+/// A linalg reduction with too few outputs to share out is split if it has this many terms, into
+/// chunks that are long enough to outweigh combining them. Affects rounding.
+constexpr int64_t minSplitReductionTerms = 128, minTermsPerChunk = 64;
+/// The most such chunks. There are fewer if each needs a row of partial results. Affects rounding.
+constexpr int64_t maxScalarReductionChunks = 64, maxRowReductionChunks = 16;
+/// A scalar innermost loop is shared out in chunks of this length, so that one long row can be.
+constexpr int64_t scalarChunkLength = 4096;
+
+// ---- Vectors ----
+
+/// Narrow elements are widened to 32 bits by most arithmetic, so they get no more lanes than that.
+constexpr int64_t lanesPerVector(unsigned vectorBits, unsigned elementBits) {
+  return vectorBits / std::clamp(elementBits, 32u, 64u);
+}
+/// With fewer than eight of a kernel's threads in a vector, masks and index arithmetic dominate.
+constexpr int64_t threadsPerVector(unsigned vectorBits) { return std::max(vectorBits / 32, 8u); }
+/// How many vectors an iteration works on. Several hide the latency of a reduction or a polynomial,
+/// and the overhead of a short body; a long body would only spill.
+constexpr int64_t interleaveCount(unsigned codeSize, bool isReduction, int64_t vectorsInLoop) {
+  if (codeSize > 240)
+    return codeSize > 1000 ? 1 : 2;
+  return isReduction || (codeSize >= 20 && vectorsInLoop >= 8) ? 4 : 2;
+}
+/// The same for a vectorised outer loop, whose inner loop is a chain of dependent additions.
+constexpr int64_t outerLoopInterleave = 4;
+/// The same for a float sum that LLVM vectorises, if it runs long enough to repay the epilogue.
+constexpr int scalarSumInterleave = 4, minInterleavedTripCount = 128;
+/// A shorter loop would leave most lanes idle.
+constexpr int64_t minVectorLoopLength = 4;
+/// A shorter reduction gains nothing from vectors, and so keeps its order. Affects rounding.
+constexpr int64_t minVectorReductionLength = 32;
+/// Up to this stride, a wide load and a shuffle are faster than a gather.
+constexpr int64_t maxShuffledStride = 4;
+/// How far ahead a kernel prefetches: its blocks read more rows than the hardware tracks.
+constexpr int64_t kernelPrefetchBytes = 128;
+
+/// Scores for choosing the innermost scalar loop. An operand adds its weight if the loop has unit
+/// stride in it, and otherwise subtracts it; a scattered store is worse than a scattered load.
+constexpr int storeStrideWeight = 3, loadStrideWeight = 2;
+/// A loop with fewer iterations loses this much, since it cannot fill a vector.
+constexpr int shortLoopLength = 8, shortLoopPenalty = 6;
+
+// ---- Unrolling ----
+
+/// A loop this short, such as one over a pixel's channels, is unrolled if its body is small too.
+constexpr int64_t maxTinyTripCount = 4, maxTinyLoopOps = 32;
+/// A stencil or pooling window is unrolled up to 5 by 5, so that its addresses become constants.
+constexpr int64_t maxUnrolledWindowTerms = 25, maxUnrolledWindowSide = 16;
+/// A matmul's innermost loop is unrolled by this factor, if it is long enough for counting to show.
+constexpr int64_t hotLoopUnrollFactor = 4, minHotLoopLength = 64;
+
+// ---- Tiles and the cache ----
+
+/// The elements in a tile of fused ops: a tile of each of a few buffers fits the L1 cache.
+constexpr int64_t fusedTileElements = 2048;
+/// Along a unit-stride axis, a shorter tile would waste cache lines and lanes.
+constexpr int64_t minContiguousTileLength = 64;
+/// Fusion needs this many tiles to keep threads busy, unless the whole op fits the cache anyway.
+constexpr int64_t minFusedTiles = 8, cachedOpElements = 1 << 16;
+/// This many elements of an output stay in the L1 cache while a reduction revisits them.
+constexpr int64_t outputStripLength = 2048;
+/// A reduction down columns reads this many rows at once, which the prefetcher can follow.
+constexpr int64_t reductionRowsPerPass = 8;
+/// The side of a block that is transposed through the L1 cache.
+constexpr int64_t transposeBlockSide = 64;
+/// How many rows ahead a transposition prefetches, since its rows are too short for the hardware.
+constexpr int64_t transposeLoadPrefetchRows = 16, transposeStorePrefetchRows = 4;
+/// A dense copy of this many elements is worth threads, and so becomes a loop instead of a memcpy.
+constexpr int64_t minParallelCopyElements = 1 << 16;
+
+// ---- Compensated sums ----
+
+/// The terms that an accumulator takes before it is added to the total: few enough to lose little,
+/// and enough to hide the cost of compensation. Affects rounding.
+constexpr int64_t termsPerSumBlock = 64;
+/// A window of dynamic size is summed plainly up to this many terms. Affects rounding.
+constexpr int64_t maxPlainWindowTerms = 16 * termsPerSumBlock;
+/// The most sums that are in progress in memory at once, since each keeps a total on the stack.
+constexpr int64_t maxStoredSums = 1024;
+
+// ---- Matrix products ----
+
+/// A product with fewer multiplications finishes before a tile would be set up.
+constexpr double minContractionProducts = 512;
+/// The accumulators take three quarters of the registers, as a tile this many vectors wide.
+constexpr int64_t registerTileVectors(unsigned vectorRegisters) { return vectorRegisters / 8; }
+/// Each row of that tile also takes an integer register, which limits the rows to eight.
+constexpr int64_t maxRegisterTileRows = 8;
+constexpr int64_t registerTileRows(unsigned vectorRegisters, int64_t vectors) {
+  return std::min(vectorRegisters * 3 / 4 / vectors, maxRegisterTileRows);
+}
+/// The bytes of each row of A in one pass, so that a tile's rows stay in L1. Affects rounding.
+constexpr int64_t contractionRowBytes = 2048;
+/// A block of B that spans no more than this fits the L1 cache, and is not packed.
+constexpr int64_t maxUnpackedBytes = 32 << 10;
+/// A packed block of B takes this much of the L2 cache, which leaves room for A and C.
+constexpr int64_t packedBlockBytes(unsigned cacheBytes) { return cacheBytes * 3 / 8; }
+/// A block's panels, times the lanes of a vector. A wider block would push rows of C out of L1.
+constexpr int64_t maxPackedBlockLanes = 512;
+/// How many rows ahead the packing of B prefetches, since they are far apart in memory.
+constexpr int64_t packPrefetchRows = 4;
+/// Each thread gets several tasks, so that the others can take over from a slow one.
+constexpr int64_t contractionTasksPerThread = 8;
+/// Each chunk of rows packs B again, so it has many tiles, or a few if threads would otherwise
+/// idle.
+constexpr int64_t preferredTilesPerChunk = 32, minTilesPerChunk = 3;
+/// The last reduction loop is the one to block, unless another is this many times longer.
+constexpr int64_t blockedReductionRatio = 4;
+/// The kernel sums a convolution's window in order, which loses digits past this. Affects rounding.
+constexpr int64_t maxContractionWindowTerms = 8192;
+
+// ---- Derivatives ----
+
+/// The weights of the minimum cut that chooses a tape. In a loop, keeping an array costs more than
+/// keeping a few of its elements. In a linalg op, a value for each iteration costs more than a copy
+/// of a broadcast operand.
+constexpr int tapedScalarWeight = 1, tapedArrayWeight = 8, tapedPerIterationWeight = 16;
+/// A reversed parallel loop gives each chunk a private shadow of what it reads. There are as many
+/// chunks as keep those to this many elements in all, within these bounds. Affects rounding.
+constexpr int64_t privateShadowElements = 1 << 18, minShadowChunks = 4, maxShadowChunks = 64;
+/// From this size, each iteration's array on a tape starts on a cache line; the padding is small.
+constexpr int64_t minAlignedTapeBytes = 512;
+/// A tape's stack starts small, since most are shallow, and then doubles.
+constexpr int64_t initialStackCapacity = 16;
+
+// ---- Stack or heap ----
+
+/// A larger alloca moves to the heap, and a smaller heap allocation moves to the stack.
+constexpr uint64_t maxAllocaBytes = 32 << 10, maxPromotedBytes = 1 << 10;
+/// What one function may put on the stack in all, so that recursion still has room.
+constexpr uint64_t maxFrameBytes = 64 << 10;
+/// A dynamic allocation in a loop uses a stack buffer of this size whenever it fits.
+constexpr uint64_t inlineBufferBytes = 512;
+
+// ---- Polls for Ctrl-C, in LLVM instructions ----
+
+/// A loop or a copy with no more work than this is charged to the code around it.
+constexpr int64_t negligibleWork = 2000;
+/// An innermost loop that ends within this much work, some milliseconds, needs no poll inside it.
+constexpr int64_t maxUnpolledWork = 10'000'000;
+/// A call of our own code polls for itself; a foreign one may take any time.
+constexpr int64_t ownCallWork = 30, foreignCallWork = 20000;
+
+// ---- Limits on code size, which bound compile time ----
+
+/// Past these, a fused loop runs out of registers, and each further fusion copies a longer body.
+constexpr size_t maxFusedOperands = 24, maxFusedBodyOps = 512;
+/// The ops that share one tile loop, and how far back a reduction looks for its output's fill.
+constexpr size_t maxGroupSize = 24, maxFillDistance = 64;
+/// Versioning a loop to drop its index checks copies it once.
+constexpr size_t maxVersionedLoopOps = 1500;
+/// Vectorising an outer loop copies it twice, and tests each pair of its buffers.
+constexpr size_t maxOuterLoopOps = 200, maxOuterLoops = 32, maxOuterLoopBuffers = 8;
+/// Each op of a kernel may become several masked ones, with a scalar fallback.
+constexpr size_t maxThreadLoopOps = 5000;
+/// Fission of a reversed stencil copies the loop for each neighbour, up to those of a 3 by 3 one.
+constexpr size_t maxFissionLoops = 9, maxFissionBodyOps = 200;
+/// A function on tensors with several callers is inlined up to this size, so that its ops fuse.
+constexpr size_t maxInlinedTensorOps = 200;
+/// A kernel's helper is inlined up to this size, since a call stops vectorisation.
+constexpr size_t maxInlinedKernelOps = 2000;
+/// Differentiation stops inlining into a function at this size, and differentiates the calls.
+constexpr size_t maxDifferentiatedOps = 20000;
+/// Each inlined maths function is some forty ops. Past this many in a module, they become calls.
+constexpr size_t maxInlinedMathCalls = 128;
+/// A splat constant with this many elements is filled when it is loaded, and not stored.
+constexpr int64_t minFilledSplatElements = 1 << 14;
+/// Upstream's lowering of control flow is quadratic in a block's length, so longer ones are split.
+constexpr unsigned maxBlockOps = 256;
+/// LLVM is superlinear in a function's weight and in the depth of its loops. From the first weight
+/// its loops are outlined; from the second, or past this depth, it is not optimised.
+constexpr size_t minOutlinedWeight = 6000, minUnoptimizedWeight = 24000;
+constexpr unsigned maxOptimizedLoopDepth = 24;
+
+} // namespace mlirjit::cost

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "mlir/IR/Operation.h"
+
+namespace mlirjit {
+
+/// Uniformity (divergence) analysis: which values may differ between lanes that run one region in
+/// lockstep. The lanes may be a kernel's threads, a loop's iterations or a linalg op's elements.
+class Uniformity {
+public:
+  /// Analyses the first region of `root`, in which `seeds` are known to vary.
+  Uniformity(mlir::Operation *root, mlir::ValueRange seeds);
+
+  bool varies(mlir::Value value) const { return varying.contains(value); }
+  bool anyVaries(mlir::ValueRange values) const;
+  /// For an scf.if, scf.for or scf.while: whether lanes may take different paths through it.
+  bool diverges(mlir::Operation *op) const;
+
+  /// If `op` only adds a uniform value to a varying operand, or subtracts one from it, that
+  /// operand. Where its lanes hold consecutive numbers, so do the result's.
+  mlir::OpOperand *shiftedOperand(mlir::Operation *op) const;
+  /// Whether `value` is `base` plus a uniform offset.
+  bool isShiftOf(mlir::Value value, mlir::Value base) const;
+
+private:
+  void visit(mlir::Operation *op);
+  void flow(mlir::ValueRange from, mlir::ValueRange to, bool always);
+
+  llvm::DenseSet<mlir::Value> varying;
+  bool hasControlFlow = false;
+};
+
+} // namespace mlirjit

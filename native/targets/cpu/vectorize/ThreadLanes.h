@@ -1,0 +1,32 @@
+// The SPMD vectoriser: it runs several iterations of a loop in lockstep, one in each vector lane.
+// It serves a kernel's threads (ThreadLoops.cpp) and ordinary outer loops (OuterLoops.cpp).
+#pragma once
+
+#include "analysis/Uniformity.h"
+#include "targets/cpu/linalg/Lanes.h"
+
+namespace mlirjit {
+
+/// The iterations that one vector runs.
+struct LaneGroup {
+  /// The vector's width, and how many of its lanes are active.
+  Lanes lanes;
+  /// The induction variable in the first lane. The other lanes count up from it.
+  Expr first;
+};
+
+struct LaneOptions {
+  /// Whether to check bounds and divisors. Without it, any checks must be in the loop already.
+  bool checks = false;
+  /// The memrefs whose varying accesses are known to be contiguous and unmasked. Each is mapped to
+  /// itself, or to a cast whose last stride is statically one.
+  llvm::DenseMap<mlir::Value, mlir::Value> contiguous;
+};
+
+/// Emits the body of `loop` once, on vectors, at the position of the lanes' builder. The caller
+/// must know that the iterations may be interleaved, and that each varying type fits in a vector.
+/// `uniformity` is seeded with the induction variable.
+void emitOnLanes(mlir::scf::ForOp loop, const Uniformity &uniformity, LaneGroup group,
+                 const Cpu &cpu, const LaneOptions &options);
+
+} // namespace mlirjit
