@@ -90,9 +90,10 @@ void BufferUses::visit(OpOperand &use) {
   }
   if (auto toTensor = dyn_cast<bufferization::ToTensorOp>(op))
     return record(use, toTensor.getWritable() ? unsigned(Written) : 0);
-  // The value of a store comes first; here it is itself a memref.
+  // Operand 0 of a store is the stored value, which here is itself a memref.
   if (use.getOperandNumber() == 0 && op->hasAttr(marks::keeps)) {
-    // What is loaded from a user's own container may go on to escape.
+    // A memref that is loaded back from the user's container may escape, so the two share their
+    // uses.
     if (op->hasAttr(marks::local))
       flowsTo(buffer, op->getOperand(1));
     return record(use, Kept | Yielded | (op->hasAttr(marks::safe) ? 0u : Written));

@@ -8,16 +8,17 @@
 
 namespace mlirjit {
 
-/// What may happen to the memory behind each memref of a module, through views, control flow, calls
-/// and raw pointers. External functions are taken to write their arguments but not to keep them.
+/// Interprocedural mod and escape analysis: what may happen to the memory behind each memref of a
+/// module, through views, control flow, calls and raw pointers. An external function is assumed to
+/// write its arguments, but not to capture them.
 class BufferUses {
 public:
   enum Use : unsigned {
     Written = 1,
     Freed = 2,
-    /// Passed on by a terminator, so it may outlive the block that made it.
+    /// An operand of a terminator, so it may outlive the block that allocated it.
     Yielded = 4,
-    /// Its address goes where we cannot follow it, so it may outlive the call.
+    /// Its address is captured where the analysis cannot follow, so it may outlive the call.
     Escapes = 8,
     /// Stored in another memref that the program owns, such as a tape.
     Kept = 16,

@@ -5,7 +5,8 @@
 
 namespace mlirjit {
 
-/// Finds the ops that match a predicate themselves, or call a function in which one does.
+/// Reachability over the call graph: finds the ops that match a predicate, or that call a function
+/// which may run one that does.
 class Reaches {
 public:
   using Predicate = std::function<bool(mlir::Operation *)>;

@@ -5,7 +5,7 @@
 
 namespace mlirjit {
 
-/// What a module is made of, so that passes with nothing to do are not even set up.
+/// The dialects, ops and kinds of type in a module. The pipeline skips passes with nothing to do.
 class Census {
 public:
   explicit Census(mlir::Operation *root);

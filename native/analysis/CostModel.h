@@ -140,7 +140,7 @@ constexpr int64_t contractionRowBytes = 2048;
 constexpr int64_t maxUnpackedBytes = 32 << 10;
 /// A packed block of B takes this much of the L2 cache, which leaves room for A and C.
 constexpr int64_t packedBlockBytes(unsigned cacheBytes) { return cacheBytes * 3 / 8; }
-/// A block's panels, times the lanes of a vector. A wider block would push rows of C out of L1.
+/// A block's panels, times the lanes of a vector. It caps the width where k is too short to.
 constexpr int64_t maxPackedBlockLanes = 512;
 /// How many rows ahead the packing of B prefetches, since they are far apart in memory.
 constexpr int64_t packPrefetchRows = 4;

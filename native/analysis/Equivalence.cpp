@@ -10,7 +10,7 @@ using namespace mlir;
 
 namespace mlirjit {
 
-/// The buffer that a linalg op takes this element from, or null.
+/// The operand that this argument of a linalg body is an element of, or null.
 static Value bufferOf(Value element) {
   auto argument = dyn_cast<BlockArgument>(element);
   auto op = argument ? dyn_cast<linalg::LinalgOp>(argument.getOwner()->getParentOp()) : nullptr;

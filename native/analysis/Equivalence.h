@@ -4,11 +4,12 @@
 
 namespace mlirjit {
 
-/// Whether two values are computed in the same way from the same values. Two loads of one place
-/// count, whatever is written between them.
+/// Structural equality, as in value numbering. Two loads of one address are equal even if a store
+/// lies between them.
 bool areEquivalent(mlir::Value a, mlir::Value b);
 
-/// Also true of the elements that two linalg ops take from one buffer, wherever in it they lie.
+/// As `areEquivalent`, but elements that two linalg ops read from one buffer are equal too,
+/// whatever their indexing maps.
 bool areEquivalentElements(mlir::Value a, mlir::Value b);
 
 } // namespace mlirjit

@@ -51,7 +51,7 @@ void Footprints::visit(Operation *op, const BufferUses &uses) {
       reads = effects.getEffectOnValue<MemoryEffects::Read>(buffer).has_value();
       writes = effects.getEffectOnValue<MemoryEffects::Write>(buffer).has_value();
     } else if (op->getNumRegions() && use.getOperandNumber() < op->getRegion(0).getNumArguments()) {
-      // A derivative, whose region takes its operands.
+      // A request for a derivative, whose region's arguments stand for its operands.
       writes = llvm::any_of(op->getRegion(0).getArguments(), [&](Value argument) {
         return uses.mayBe(argument, BufferUses::Written);
       });
@@ -61,7 +61,8 @@ void Footprints::visit(Operation *op, const BufferUses &uses) {
   }
 }
 
-/// Follows views out of the loop. Of a view of a subview, only the subview's box is known.
+/// Follows views back to a loop-invariant base. An access through a view is widened to the subview
+/// that the frontend marked as its bounds, or else to the whole base.
 void Footprints::add(Footprint footprint, DenseSet<Value> &seen) {
   Value buffer = footprint.base;
   if (!seen.insert(buffer).second)

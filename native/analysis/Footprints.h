@@ -1,4 +1,4 @@
-// What an iteration of a parallel loop reads and writes of the memory that all of them share.
+// The read and write sets of one iteration of a parallel loop, in memory that the iterations share.
 #pragma once
 
 #include "analysis/BufferUses.h"
@@ -9,28 +9,31 @@
 
 namespace mlirjit {
 
-/// A box of elements of `base`, a memref that is the same in every iteration.
+/// A rectangular section of `base`, which is a loop-invariant memref.
 struct Footprint {
   mlir::Operation *op;
   mlir::Value base;
-  /// One for each axis.
+  /// One for each axis of `base`.
   llvm::SmallVector<Indices> axes;
   bool reads, writes;
 };
 
-/// For a loop with one index. Atomic updates and an iteration's own allocations are left out.
+/// For a loop with one induction variable. It leaves out atomic updates, and buffers that an
+/// iteration allocates for itself.
 class Footprints {
 public:
   Footprints(mlir::scf::ParallelOp loop, const BufferUses &uses);
 
   llvm::ArrayRef<Footprint> all() const { return found; }
 
-  /// What is needed to compute a value outside the loop's body.
+  /// What computing a value outside the loop would need: nothing, the induction variable, or
+  /// running the body. An integer load counts as invariant unless the loop visibly writes that
+  /// buffer.
   enum Needs { Nothing, Index, Body };
   Needs needsOf(mlir::Value value);
 
-  /// Computes a value that does not need the body, with no risk of a fault. `known` has the loop's
-  /// index if that is needed.
+  /// Emits a value that does not need the body, guarding its loads and divisions so that they
+  /// cannot fault. `known` must map the induction variable if the value needs it.
   mlir::Value compute(Builder &builder, mlir::Value value, mlir::IRMapping &known) const;
 
 private:
@@ -39,7 +42,7 @@ private:
   Needs classify(mlir::Value value);
 
   mlir::scf::ParallelOp loop;
-  /// Each access as it is written, by the memref that it names.
+  /// `direct` has each access by the memref that it names, and `found` by its loop-invariant bases.
   llvm::SmallVector<Footprint, 0> direct, found;
   llvm::DenseMap<mlir::Value, Needs> needs;
 };

@@ -19,7 +19,7 @@ bool haveSameIndices(const Indices &a, const Indices &b) {
          areEquivalent(a.step, b.step);
 }
 
-bool isSameBox(const Footprint &a, const Footprint &b) {
+bool isSameSection(const Footprint &a, const Footprint &b) {
   return areEquivalent(a.base, b.base) && llvm::equal(a.axes, b.axes, haveSameIndices);
 }
 
@@ -34,7 +34,7 @@ public:
   Disjointness run() {
     SmallVector<const Footprint *> reads, writes;
     for (const Footprint &footprint : footprints.all()) {
-      auto isRepeat = [&](const Footprint *other) { return isSameBox(*other, footprint); };
+      auto isRepeat = [&](const Footprint *other) { return isSameSection(*other, footprint); };
       if (footprint.reads && llvm::none_of(reads, isRepeat))
         reads.push_back(&footprint);
       if (footprint.writes && llvm::none_of(writes, isRepeat))
@@ -70,13 +70,13 @@ private:
     result.holds = result.holds & condition;
   }
 
-  Value ahead(Value value) { return footprints.compute(builder, value, known); }
+  Value hoist(Value value) { return footprints.compute(builder, value, known); }
 
   Expr emit(const Polynomial &number) {
-    return number.emit(builder, builder.getIndexType(), [&](Value atom) { return ahead(atom); });
+    return number.emit(builder, builder.getIndexType(), [&](Value atom) { return hoist(atom); });
   }
 
-  Expr isNotNegative(const Polynomial &number) {
+  Expr checkNonNegative(const Polynomial &number) {
     if (isProvablyNonNegative(number))
       return truth(true);
     return isProvablyNonNegative((number + 1) * -1) ? truth(false) : emit(number) >= 0;
@@ -87,10 +87,11 @@ private:
       return truth(true);
     if (!isa<MemRefType>(a.base.getType()) || !isa<MemRefType>(b.base.getType()))
       return truth(false);
-    return checkNoOverlap(builder, ahead(a.base), ahead(b.base), /*mayCoincide=*/false);
+    return checkNoOverlap(builder, hoist(a.base), hoist(b.base), /*mayCoincide=*/false);
   }
 
-  /// Returns whether the write is an update, and requires what the reads call for.
+  /// Returns whether the write is an update. It also requires the conditions that these reads
+  /// impose.
   bool checkAgainst(const Footprint &write, ArrayRef<const Footprint *> reads) {
     bool isUpdate = false;
     SmallVector<const Footprint *> unrelated;
@@ -101,13 +102,13 @@ private:
       if (alias != Alias::Shared)
         continue;
       bool isSameBase = areEquivalent(write.base, read->base);
-      isUpdate |= !isSameBase || !areOtherElements(write, *read) || ignoresIndex(write);
+      isUpdate |= !isSameBase || !areOtherElements(write, *read) || isSameInEveryIteration(write);
       if (isSameBase)
-        require(readsNoNeighbour(write, *read), read->op);
+        require(hasNoCarriedFlow(write, *read), read->op);
     }
     if (isUpdate || unrelated.empty())
       return isUpdate;
-    // Two arguments make an update only if they turn out to be one array.
+    // A write of one argument and a read of another are an update only if the two overlap.
     Expr alone = areIndependent(write, write), apart = truth(true);
     for (const Footprint *read : isTrue(alone) ? ArrayRef<const Footprint *>() : unrelated)
       apart = apart & basesAreApart(write, *read);
@@ -115,14 +116,14 @@ private:
     return false;
   }
 
-  /// Whether it is made of loops' indices and of what is the same in every iteration.
+  /// Whether its atoms are all induction variables or loop invariants.
   bool isAffine(const Polynomial &number) {
     return llvm::all_of(number.atoms(), [&](Value atom) {
       return loopOf(atom) || footprints.needsOf(atom) == Footprints::Nothing;
     });
   }
 
-  /// As `d[j, i]` and `d[i, j]` are.
+  /// Whether two accesses name different elements in general, as `d[j, i]` and `d[i, j]` do.
   bool areOtherElements(const Footprint &a, const Footprint &b) {
     return llvm::any_of(llvm::zip(a.axes, b.axes), [&](auto both) {
       auto [x, y] = both;
@@ -136,8 +137,8 @@ private:
     });
   }
 
-  /// As the places of a scratch array do.
-  bool ignoresIndex(const Footprint &footprint) {
+  /// Whether every iteration touches the same elements, as those of a scratch array.
+  bool isSameInEveryIteration(const Footprint &footprint) {
     return llvm::all_of(footprint.axes, [&](const Indices &axis) {
       std::optional<Subscript> subscript = subscripts.of(footprint.op, axis);
       return !axis.start || (subscript && subscript->slope == 0);
@@ -147,7 +148,7 @@ private:
   Expr allNonNegative(ArrayRef<Polynomial> conditions) {
     Expr holds = truth(true);
     for (const Polynomial &condition : conditions)
-      holds = holds & isNotNegative(condition);
+      holds = holds & checkNonNegative(condition);
     return holds;
   }
 
@@ -176,7 +177,8 @@ private:
     auto [leastOfA, greatestOfA] = subscripts.rangeOf(a);
     auto [leastOfB, greatestOfB] = subscripts.rangeOf(b);
     return neverWraps(a) & neverWraps(b) &
-           (isNotNegative(leastOfB - greatestOfA - 1) | isNotNegative(leastOfA - greatestOfB - 1));
+           (checkNonNegative(leastOfB - greatestOfA - 1) |
+            checkNonNegative(leastOfA - greatestOfB - 1));
   }
 
   /// Whether, along some axis, `a` in one iteration cannot meet `b` in another.
@@ -194,13 +196,13 @@ private:
     return holds;
   }
 
-  /// Of updates with one base.
+  /// Whether no two iterations meet in any of these updates, which have one base.
   Expr areDisjoint(ArrayRef<const Footprint *> updates) {
     Expr holds = truth(true);
     for (auto [position, update] : llvm::enumerate(updates))
       for (const Footprint *other : updates.take_front(position + 1))
         holds = isFalse(holds) ? holds : holds & areIndependent(*update, *other);
-    // A pass over the iterations pays only where each has a loop's worth of work.
+    // An inspector loop pays only if each iteration has an inner loop's worth of work.
     if (!isFalse(holds) || !mayTest || !anyOp(loop, [&](Operation *op) {
           return op != loop && isa<LoopLikeOpInterface, linalg::LinalgOp, CallOpInterface>(op);
         }))
@@ -224,9 +226,8 @@ private:
     return true;
   }
 
-  /// False only where the read is sure to be of what another iteration writes, as in
-  /// `a[i] = a[i - 1] + x[i]`.
-  Expr readsNoNeighbour(const Footprint &write, const Footprint &read) {
+  /// False only where there is surely a loop-carried dependence, as in `a[i] = a[i - 1] + x[i]`.
+  Expr hasNoCarriedFlow(const Footprint &write, const Footprint &read) {
     std::optional<Polynomial> distance;
     int64_t slope = 0;
     for (auto [x, y] : llvm::zip(write.axes, read.axes)) {
@@ -246,7 +247,8 @@ private:
     if (distance->constant() && pitch.constant())
       return truth(*distance->constant() % *pitch.constant());
     Polynomial span = (subscripts.last - subscripts.first) * slope;
-    Expr beyond = isNotNegative(*distance - span - 1) | isNotNegative(*distance * -1 - span - 1);
+    Expr beyond =
+        checkNonNegative(*distance - span - 1) | checkNonNegative(*distance * -1 - span - 1);
     if (isTrue(beyond))
       return beyond;
     Expr size = emit(*distance).max(emit(*distance * -1)), period = emit(pitch).max(1);

@@ -7,8 +7,8 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-constexpr size_t mostTerms = 12, highestDegree = 3;
-constexpr int64_t largestFactor = 1 << 24;
+constexpr size_t maxTerms = 12, maxDegree = 3;
+constexpr int64_t maxFactor = 1 << 24;
 
 bool isWide(Value value) { return value.getType().isIndex() || value.getType().isInteger(64); }
 
@@ -40,7 +40,7 @@ Polynomial Polynomial::of(OpFoldResult number) {
   return isa<Value>(number) ? expand(cast<Value>(number), budget) : *getConstantIntValue(number);
 }
 
-/// Terms keep the order in which they came, so that equal programs give equal code.
+/// Terms stay in insertion order, so that the emitted code is deterministic.
 void Polynomial::add(Term term) {
   Term *like = llvm::find_if(terms, [&](const Term &other) {
     return std::is_permutation(term.atoms.begin(), term.atoms.end(), other.atoms.begin(),
@@ -72,9 +72,9 @@ Polynomial Polynomial::operator*(const Polynomial &other) const {
 }
 
 bool Polynomial::isSmall() const {
-  return terms.size() <= mostTerms && degree() <= highestDegree &&
+  return terms.size() <= maxTerms && degree() <= maxDegree &&
          llvm::all_of(terms, [](const Term &term) {
-           return term.factor >= -largestFactor && term.factor <= largestFactor;
+           return term.factor >= -maxFactor && term.factor <= maxFactor;
          });
 }
 
@@ -117,9 +117,9 @@ bool Polynomial::isNeverNegative() const {
   return isNeverNegative([](Value atom) { return bool(atom.getDefiningOp<memref::DimOp>()); });
 }
 
-bool Polynomial::isNeverNegative(function_ref<bool(Value)> isNatural) const {
+bool Polynomial::isNeverNegative(function_ref<bool(Value)> isNonNegative) const {
   return llvm::all_of(terms, [&](const Term &term) {
-    return term.factor > 0 && llvm::all_of(term.atoms, isNatural);
+    return term.factor > 0 && llvm::all_of(term.atoms, isNonNegative);
   });
 }
 

@@ -4,7 +4,8 @@
 
 namespace mlirjit {
 
-/// An integer value as a sum of products of atoms: the values that are not sums or products.
+/// An integer value as a polynomial. Its variables, the atoms, are the SSA values that are not
+/// themselves sums or products.
 class Polynomial {
 public:
   using Atoms = llvm::SmallVector<mlir::Value, 2>;
@@ -15,7 +16,7 @@ public:
 
   Polynomial(int64_t constant = 0);
   static Polynomial atom(mlir::Value value);
-  /// Of a value of 64 bits. A part that would make it unwieldy stays an atom.
+  /// For a 64-bit integer or an index. A subexpression that would not be `isSmall` stays an atom.
   static Polynomial of(mlir::OpFoldResult number);
 
   Polynomial operator+(const Polynomial &other) const;
@@ -23,18 +24,19 @@ public:
   Polynomial operator*(const Polynomial &other) const;
   bool operator==(const Polynomial &other) const { return (*this - other).terms.empty(); }
 
-  /// Whether 128 bits hold it for any atoms of 32 bits, and 64 do if its degree is one.
+  /// Whether it has few terms, and evaluates without overflow for 32-bit atoms: in 128 bits, or in
+  /// 64 if it is linear.
   bool isSmall() const;
   size_t degree() const;
   llvm::SmallVector<mlir::Value> atoms() const;
   std::optional<int64_t> constant() const;
   /// The atom that it is equal to, or null.
   mlir::Value asAtom() const;
-  /// `slope` and `rest` such that it is `slope * variable + rest`.
+  /// Returns `slope` and `rest` such that it equals `slope * variable + rest`.
   std::pair<Polynomial, Polynomial> split(mlir::Value variable) const;
-  /// By the signs of its terms alone.
+  /// Whether each term has a positive factor and non-negative atoms. By default, those are sizes.
   bool isNeverNegative() const;
-  bool isNeverNegative(llvm::function_ref<bool(mlir::Value)> isNatural) const;
+  bool isNeverNegative(llvm::function_ref<bool(mlir::Value)> isNonNegative) const;
 
   /// `valueOf` gives what to use in place of each atom.
   Expr emit(Builder &builder, mlir::Type type,

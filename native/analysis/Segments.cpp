@@ -8,12 +8,12 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// It is empty if `high` is below `low`.
+/// A closed interval, which is empty if `high` is below `low`.
 struct Interval {
   Expr low, high;
 };
 
-/// As in `while k < end: ...; k += 1`.
+/// The bounds of a counter, as in `while k < end: ...; k += 1`. Empty if it is not one.
 SmallVector<Value> boundsOfCounter(scf::WhileOp loop, BlockArgument counter) {
   scf::ConditionOp condition = loop.getConditionOp();
   if (counter.getOwner() != loop.getAfterBody())
@@ -33,7 +33,7 @@ SmallVector<Value> boundsOfCounter(scf::WhileOp loop, BlockArgument counter) {
   return {loop.getInits()[tested.getArgNumber()], test.getRhs()};
 }
 
-/// The bounds of the loop that `value` is the index of, or nothing.
+/// The bounds of the loop whose induction variable is `value`. Empty if there is none.
 SmallVector<Value> boundsOfIndex(Value value) {
   auto loop = dyn_cast<LoopLikeOpInterface>(value.getParentRegion()->getParentOp());
   if (!loop || !isa<BlockArgument>(value))
@@ -89,7 +89,7 @@ private:
     return {low, ((a.high < a.low) | (b.high < b.low)).select(low - 1, high)};
   }
 
-  /// A narrow integer that wraps could be anything.
+  /// If a narrow integer may overflow, its interval is the whole range of its type.
   Interval of(Value value) {
     Interval exact = unwrapped(value);
     unsigned bits = value.getType().isIndex() ? 64 : value.getType().getIntOrFloatBitWidth();
@@ -130,7 +130,7 @@ private:
       return {a.low.max(b.low), a.high.max(b.high)};
     if (isa<arith::SelectOp>(op))
       return {a.low.min(b.low), a.high.max(b.high)};
-    // An index that may count from the end could then be anywhere.
+    // A Python index: if it may be negative, it may wrap to anywhere along the axis.
     Expr wraps = (a.low < 0) & (a.low <= a.high);
     return {wraps.select(a.low.integer(0), a.low), wraps.select(b.high - 1, a.high)};
   }

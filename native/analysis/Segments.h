@@ -1,15 +1,16 @@
-// A test for loops whose iterations each take a segment of an array, as those over the rows of a
-// CSR matrix do. It goes through the iterations and works out only where each segment lies.
+// An inspector for loops whose iterations each use one segment of an array, as those over the rows
+// of a CSR matrix do. At run time it computes each iteration's interval of indices, and nothing
+// else.
 #pragma once
 
 #include "analysis/Footprints.h"
 
 namespace mlirjit {
 
-/// Whether the ends of these can be found from the loop's index, without running its body.
+/// Whether bounds on these indices can be computed from the induction variable, without the body.
 bool areSegments(Footprints &footprints, llvm::ArrayRef<Indices> indices);
 
-/// An i1: whether the iterations' segments all rise or all fall, and so never overlap.
+/// An i1: whether the segments ascend or descend with the iterations, and so never overlap.
 Expr segmentsAreInOrder(Builder &builder, mlir::scf::ParallelOp loop, Footprints &footprints,
                         llvm::ArrayRef<Indices> indices);
 

@@ -5,16 +5,17 @@
 
 namespace mlirjit {
 
-/// An operand and an axis that give the size of one of a linalg op's loops; static ones first.
+/// An operand and an axis whose size is the trip count of one of a linalg op's loops. A static size
+/// is preferred.
 std::pair<mlir::Value, unsigned> loopSizeSource(mlir::linalg::LinalgOp op, unsigned loop);
 
-/// The sizes of tensors and memrefs, each computed once, where the value is defined. So a size is
-/// known in any loop that its value is, and equal sizes are mostly the same value.
+/// A cache of the sizes of tensors and memrefs. Each is emitted once, beside the value's
+/// definition, so it is invariant wherever the value is, and equal sizes are usually one SSA value.
 class Sizes {
 public:
   mlir::Value dim(mlir::Value shaped, int64_t axis);
 
-  /// False if these two have been compared in this block before.
+  /// Records that two sizes are compared in `block`. False if they have been before.
   bool isNewComparison(mlir::Block *block, mlir::Value a, mlir::Value b);
 
 private:
@@ -22,7 +23,8 @@ private:
   llvm::DenseSet<std::tuple<mlir::Block *, void *, void *>> compared;
 };
 
-/// The frontend passes all of an array's memory from path to path, under a size that is too large.
+/// To pass an array through a branch or a loop, the frontend casts its whole allocation to a flat
+/// memref of this dummy size.
 constexpr int64_t boundlessSize = int64_t(1) << 48;
 bool hasNoTrueSize(mlir::memref::ReinterpretCastOp cast);
 

@@ -26,7 +26,7 @@ public:
                                 known(step).value_or(index(1)).max(index(1)));
       else
         work = work * cost::assumedTripCount;
-      // Well above any threshold, and low enough for the next product.
+      // Saturates far above any threshold, so that the next product cannot overflow.
       work = work.min(index(1 << 30));
     }
     return work;
@@ -60,7 +60,7 @@ private:
     return Expr(builder, value).cast(builder.getIndexType());
   }
 
-  /// A guess at how large a bound gets, in terms of values from outside the loop.
+  /// Estimates the greatest value of a bound, from values that are defined outside the loop.
   std::optional<Expr> largest(OpFoldResult bound, int depth = 0) {
     if (std::optional<Expr> exact = known(bound); exact || depth > 8)
       return exact;

@@ -14,7 +14,7 @@ using namespace mlir;
 namespace mlirjit::autodiff {
 namespace {
 
-/// Whether `later` may run after `earlier`, while the instance of `allocation` is the same.
+/// Whether `later` may run after `earlier`, without `allocation` running again in between.
 bool mayFollow(Operation *earlier, Operation *later, Operation *allocation) {
   for (Operation *op = earlier; !isa<func::FuncOp>(op); op = op->getParentOp()) {
     if (Operation *sibling = op->getBlock()->findAncestorOpInBlock(*later);
@@ -95,7 +95,7 @@ void Activity::visitOther(Operation *op) {
   Values written = writtenBy(op);
   for (OpOperand &use : op->getOpOperands()) {
     Value from = use.get();
-    // Bits of a float are followed through integers, but not into an index, a mask or a sign.
+    // Activity follows a float's bits through integers, but not into an index, a mask or a sign.
     if ((!isMemory(from) && from.getType().isIndex() &&
          !isa_and_nonnull<arith::ArithDialect>(op->getDialect()) && !isa<LLVM::IntToPtrOp>(op)) ||
         isIgnored(use))
@@ -110,7 +110,7 @@ void Activity::visitOther(Operation *op) {
         flow(from, to);
     }
   }
-  // Whatever is done through an address may be done to the memref.
+  // An access through an address is an access to the memref, so activity flows backwards too.
   if (isa<memref::ExtractAlignedPointerAsIndexOp, LLVM::IntToPtrOp, arith::IndexCastOp>(op))
     edges.emplace_back(node(op->getResult(0)), node(op->getOperand(0)));
 }
@@ -148,7 +148,7 @@ void Activity::visit(Operation *op) {
     flow(yielded(callee.getBody()), call.getResults());
   } else if (!isPiecewiseConstant(op) && !op->hasTrait<OpTrait::IsTerminator>()) {
     visitOther(op);
-    // Of another op with regions, anything inside may reach anything that it gives.
+    // For any other op with regions, assume that all that is used inside reaches all its outputs.
     for (Region &region : op->getRegions())
       for (Operation &inner : region.getOps())
         for (Value value : inner.getOperands())
@@ -185,12 +185,13 @@ Activity::Activity(ArrayRef<func::FuncOp> functions, ValueRange varied, ValueRan
   }
   active = reached(varied, /*forwards=*/true);
   active &= reached(wanted, /*forwards=*/false);
-  for (size_t count = SIZE_MAX; std::exchange(count, busy.size()) != busy.size();)
+  for (size_t count = SIZE_MAX;
+       std::exchange(count, activeFunctions.size()) != activeFunctions.size();)
     for (func::FuncOp function : functions.drop_front())
       if ((*this)(function.getOperation()) || llvm::any_of(function.getArguments(), [&](Value v) {
             return !isMemRef(v) && (*this)(v);
           }))
-        busy.insert(function);
+        activeFunctions.insert(function);
 }
 
 bool Activity::operator()(Value value) const {
@@ -202,9 +203,9 @@ bool Activity::operator()(Operation *root) const {
   auto isActive = [&](Value value) { return (*this)(value); };
   auto matches = [&](Operation *op) {
     auto call = dyn_cast<func::CallOp>(op);
-    // A function that fills a tape does so for every caller, so each must empty it again.
+    // A function that pushes to a tape does so for every caller, so every call must be reversed.
     if (call && calleeOf(call))
-      return busy.contains(calleeOf(call));
+      return activeFunctions.contains(calleeOf(call));
     return llvm::any_of(op->getResults(), isActive) || llvm::any_of(writtenBy(op), isActive);
   };
   return anyOp(root, matches);
@@ -237,12 +238,12 @@ bool Activity::mayBeOverwritten(Value buffer, Operation *op, bool countsOwn) con
   return llvm::any_of(writes.lookup(aliases.locationOf(buffer)), [&](const Write &write) {
     Value root = underlyingBuffer(write.buffer);
     bool isOwn = root.getDefiningOp<memref::AllocOp>();
-    // Through a call, the order is not known.
-    // In a recursion, an argument may be an allocation of the same function, one call up.
+    // Across functions the order is unknown. In a recursive call, an argument may also be an
+    // allocation that the same function made one level up.
     if (write.op->getParentOfType<func::FuncOp>() != function ||
         (function != entry && !(isOwn && allocation)))
       return !(isOwn && allocation);
-    // A loop may hand an allocation on, to be written after it has made the next.
+    // A loop may carry an allocation, and write to it after the next one has been made.
     if (!(allocation && !isOwn) && !mayAlias(buffer, write.buffer))
       return false;
     Operation *instance = isOwn ? root.getDefiningOp() : nullptr;

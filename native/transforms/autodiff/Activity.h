@@ -6,8 +6,9 @@
 
 namespace mlirjit::autodiff {
 
-/// A value is active if it depends on what is varied, and what is wanted depends on it. Memrefs
-/// that may be views of one buffer count as one value, wherever in the program they are used.
+/// Activity analysis. A value is active if it depends on a varied input, and a wanted output
+/// depends on it. Memrefs in one alias class count as one value, since they must all have shadows
+/// or none.
 class Activity {
 public:
   /// The first function is the one to differentiate, and the others are those that it calls. With
@@ -18,17 +19,18 @@ public:
   bool operator()(mlir::Value value) const;
   /// Whether it has an active result or writes active memory, or something inside it does.
   bool operator()(mlir::Operation *op) const;
-  /// Null if it has no body, or has a rule of its own.
+  /// The function that is called, or null if it is external or has a custom rule.
   mlir::func::FuncOp calleeOf(mlir::func::CallOp call) const;
 
   bool mayAlias(mlir::Value a, mlir::Value b) const { return aliases.mayAlias(a, b); }
   bool isEverWritten(mlir::Value buffer) const;
-  /// Leaves aside that it may be the same memory as another argument.
+  /// As `isEverWritten`, but not counting writes to other arguments that may alias it.
   bool isWrittenItself(mlir::Value buffer) const;
-  /// The same for an argument of the first function, without the arrays that only take its place.
+  /// The same for an argument of the first function, not counting arrays that only share its alias
+  /// class because a variable is rebound to them.
   bool isWrittenThrough(mlir::Value argument) const;
-  /// Whether a write to `buffer` may come after `op` has started. Both of these need every op that
-  /// wrote to memory when the analysis was made.
+  /// Whether `buffer` may be written after `op` has started. Neither this nor `isFirstWrite` may be
+  /// asked once any op that wrote memory has been erased.
   bool mayBeOverwritten(mlir::Value buffer, mlir::Operation *op, bool countsOwn = true) const;
   /// Whether `op` is the first to write to the allocation behind `buffer`.
   bool isFirstWrite(mlir::Value buffer, mlir::Operation *op) const;
@@ -58,12 +60,12 @@ private:
   llvm::DenseMap<mlir::Value, unsigned> nodes;
   std::vector<std::pair<unsigned, unsigned>> edges;
   llvm::BitVector active;
-  /// The called functions that do anything active.
-  llvm::DenseSet<mlir::Operation *> busy;
+  /// The called functions that contain an active op.
+  llvm::DenseSet<mlir::Operation *> activeFunctions;
   llvm::DenseMap<unsigned, llvm::SmallVector<Write>> writes;
 };
 
-/// Whether a change in its operands never changes its results, but for steps.
+/// Whether the op's derivative is zero wherever it exists, as that of floor or a comparison is.
 bool isPiecewiseConstant(mlir::Operation *op);
 /// The same, for one operand.
 bool isIgnored(mlir::OpOperand &use);

@@ -11,29 +11,29 @@ namespace mlirjit::autodiff {
 Adjoint Adjoint::fromStored(Builder &builder, Value value) {
   Type bits = builder.getIntegerType(getElementTypeOrSelf(value).getIntOrFloatBitWidth());
   Expr number(builder, value);
-  return {value, number.bitcast(bits) != number.real(absent).bitcast(bits), true, value};
+  return {value, number.bitcast(bits) != number.real(noAdjoint).bitcast(bits), true, value};
 }
 
 Value Adjoint::toStored(Builder &builder) const {
   if (stored)
     return stored;
-  // This turns a true -0 into +0.
+  // Adding zero turns a live -0 into +0, so that it is not taken for `noAdjoint`.
   Expr number = Expr(builder, raw) + 0;
-  return isLive ? Expr(builder, isLive).select(number, number.real(absent)) : number;
+  return isLive ? Expr(builder, isLive).select(number, number.real(noAdjoint)) : number;
 }
 
 Adjoint Adjoint::none(Builder &builder, Type type) {
-  Value zero = real(builder, type, absent);
-  return {zero, spread(builder, Expr::boolean(builder, false), zero), true, zero};
+  Value zero = real(builder, type, noAdjoint);
+  return {zero, broadcastLike(builder, Expr::boolean(builder, false), zero), true, zero};
 }
 
 Expr Adjoint::cleaned(Builder &builder) const {
   Expr number(builder, raw);
-  return isClean || !isLive ? number : Expr(builder, isLive).select(number, number.real(absent));
+  return isClean || !isLive ? number : Expr(builder, isLive).select(number, number.real(noAdjoint));
 }
 
 Expr Adjoint::liveness(Builder &builder) const {
-  return {builder, isLive ? isLive : spread(builder, Expr::boolean(builder, true), raw)};
+  return {builder, isLive ? isLive : broadcastLike(builder, Expr::boolean(builder, true), raw)};
 }
 
 Adjoint Adjoint::plus(Builder &builder, const Adjoint &other) const {
@@ -67,7 +67,8 @@ void Adjoints::add(Builder &builder, Value value, const Adjoint &term) {
   auto [entry, isNew] = known.try_emplace(value, term);
   if (!isNew)
     entry->second = entry->second.plus(builder, term);
-  // A branch is replaced when it gets further results, and only uses in the IR follow that.
+  // An scf.if is replaced when it gains results, which would leave this handle dangling. A no-op
+  // select has a use that is updated.
   for (Value *part : {&entry->second.raw, &entry->second.isLive, &entry->second.stored})
     if (*part && part->getDefiningOp<scf::IfOp>())
       *part = arith::SelectOp::create(builder, Expr::boolean(builder, true).get(), *part, *part);

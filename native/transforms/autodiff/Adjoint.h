@@ -6,18 +6,19 @@
 
 namespace mlirjit::autodiff {
 
-/// The derivative of the result by some value, and whether any branch that was taken leads from
-/// that value to the result. If none does, `raw` means nothing, and may be a NaN.
+/// The derivative of the result by some value, and whether it is live: whether the branches that
+/// were taken lead from that value to the result. If it is not live, `raw` is garbage, perhaps a
+/// NaN.
 struct Adjoint {
   mlir::Value raw;
   /// An i1 of the same shape; null for true.
   mlir::Value isLive = nullptr;
   /// Whether `raw` is zero where it is not live.
   bool isClean = false;
-  /// The same in memory's form, if it came from there.
+  /// The encoded form, if it was loaded from a shadow.
   mlir::Value stored = nullptr;
 
-  /// In memory, what is not live is `absent`.
+  /// A shadow encodes an adjoint that is not live as `noAdjoint`.
   static Adjoint fromStored(Builder &builder, mlir::Value value);
   mlir::Value toStored(Builder &builder) const;
   static Adjoint none(Builder &builder, mlir::Type type);
@@ -25,11 +26,11 @@ struct Adjoint {
   Expr cleaned(Builder &builder) const;
   Expr liveness(Builder &builder) const;
   Adjoint plus(Builder &builder, const Adjoint &other) const;
-  /// What it contributes to an operand of this type.
+  /// The chain rule: this adjoint's contribution to an operand of the given type.
   Adjoint through(Builder &builder, const Partial &partial, mlir::Type operand) const;
 };
 
-/// Those of the values that one block uses, as far as the sweep has come.
+/// The adjoints of the values that one block uses, as far as the reverse sweep has come.
 class Adjoints {
 public:
   std::optional<Adjoint> of(mlir::Value value) const;
@@ -40,7 +41,7 @@ private:
   llvm::DenseMap<mlir::Value, Adjoint> known;
 };
 
-/// Across a region's edge, an adjoint is two values.
+/// An adjoint is passed into or out of a region as two values: the number and its liveness.
 void pack(Builder &builder, const Adjoint &adjoint, Values &into);
 Adjoint unpack(mlir::ValueRange all, size_t position);
 

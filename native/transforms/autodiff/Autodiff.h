@@ -8,15 +8,15 @@ namespace mlirjit {
 /// The dialect, and the passes that a pipeline may name.
 void registerEnzyme(mlir::DialectRegistry &registry);
 
-/// Turns each op that asks for a derivative into a call of a function that has the effects on
-/// memory that the derivative will have. So the passes in between need not know such ops.
+/// Turns each request for a derivative into a call of a stub with the same memory effects, so that
+/// the passes before `defineDerivatives` need not know Enzyme's ops.
 mlir::LogicalResult declareDerivatives(mlir::ModuleOp module);
 bool hasDeclaredDerivatives(mlir::ModuleOp module);
 
-/// Gives those functions their bodies. The module must have no tensors left.
+/// Replaces each stub's body by the derivative. The module must be bufferized.
 mlir::LogicalResult defineDerivatives(mlir::ModuleOp module);
 
-/// Lowers caches and gradients, and the ops on them.
+/// Lowers Enzyme's Cache and Gradient types, and the ops on them, to memrefs.
 mlir::LogicalResult convertEnzymeToMemRef(mlir::ModuleOp module);
 
 } // namespace mlirjit

@@ -65,7 +65,7 @@ int64_t bytesOf(Type element) {
   return hasLayout ? llvm::PowerOf2Ceil(DataLayout().getTypeSize(element)) : 128;
 }
 
-/// The offset of its lowest element, and how many there are up to its highest.
+/// The offset of the lowest element, and the number of elements from there to the highest.
 static std::pair<Expr, Expr> extentOf(Builder &builder, memref::ExtractStridedMetadataOp layout) {
   Expr low = Expr::index(builder, layout.getConstifiedMixedOffset()), high = low;
   Expr isEmpty = Expr::boolean(builder, false);
@@ -160,7 +160,7 @@ Operation *withResults(Operation *op, TypeRange added, function_ref<void(Value, 
   return wider;
 }
 
-/// Adds the ops that do nothing but write to `buffer`. False if any does more.
+/// Whether `buffer` is written but never read. It collects the ops that write it.
 static bool isOnlyWritten(Value buffer, SetVector<Operation *> &writers) {
   return llvm::all_of(usesThroughViews(buffer), [&](OpOperand *use) {
     Operation *user = use->getOwner();
@@ -185,7 +185,7 @@ void eraseUnused(Block &block) {
     for (Operation *op : llvm::reverse(all)) {
       if (erased.contains(op))
         continue;
-      // The check of an index stays, since it is the program's own.
+      // An unused index check stays, since its fault is part of the program.
       if (isNamed(op, marks::slopeOp) ? op->use_empty()
                                       : op->getNumRegions() == 0 && isOpTriviallyDead(op)) {
         erase(op);

@@ -1,4 +1,4 @@
-// Small things that every part of differentiation does with memrefs and ops.
+// Helpers on memrefs and ops that all of automatic differentiation uses.
 #pragma once
 
 #include "analysis/Aliases.h"
@@ -15,9 +15,9 @@ namespace mlirjit::autodiff {
 
 using Values = llvm::SmallVector<mlir::Value>;
 
-/// On the fill that a new shadow starts with.
+/// On the fill that initialises a new shadow: the buffer that holds a memref's derivatives.
 constexpr llvm::StringLiteral clears = "mlirjit.clears";
-/// On what `spanOf` makes.
+/// On a view from `spanOf`.
 constexpr llvm::StringLiteral spans = "mlirjit.spans";
 /// On a view of a tape that stands for a new allocation.
 constexpr llvm::StringLiteral fresh = "mlirjit.fresh";
@@ -25,7 +25,7 @@ constexpr llvm::StringLiteral fresh = "mlirjit.fresh";
 /// A float, or a vector of them.
 bool isReal(mlir::Type type);
 
-/// Also for a block that is in no op.
+/// A builder at the end of a block, which may be detached.
 inline Builder atEndOf(mlir::Block &block, mlir::Location location) {
   Builder builder(location, location.getContext());
   builder.setInsertionPointToEnd(&block);
@@ -33,19 +33,19 @@ inline Builder atEndOf(mlir::Block &block, mlir::Location location) {
 }
 
 mlir::Value real(Builder &builder, mlir::Type type, double number);
-/// Gives -0, whose derivatives are those of `value`.
+/// Emits -0, but with the derivatives of `value`.
 Expr zeroWithSlopeOf(Builder &builder, mlir::Value value);
-/// Zero, or for a memref poison: for a path on which the value is never looked at.
+/// A dummy for a path on which the value is unused: zero, or poison for a memref.
 mlir::Value placeholder(Builder &builder, mlir::Type type);
 
 Values sizesOf(Builder &builder, mlir::Value buffer);
 mlir::Value allocate(Builder &builder, mlir::ValueRange sizes, mlir::Type element);
-/// With the same sizes, but dense.
+/// Allocates a dense buffer with the shape of `like`.
 mlir::Value allocateDense(Builder &builder, mlir::Value like);
-/// With the same type, offset and strides, so that the same views can be taken of it. Also gives
-/// all of its memory as one memref of rank one.
+/// Allocates a buffer with the type, offset and strides of `like`, so that the same views apply to
+/// it. The second result is all of its memory, as a flat memref.
 std::pair<mlir::Value, mlir::Value> allocateAlike(Builder &builder, mlir::Value like);
-/// The same extent of the memory of `buffer` itself.
+/// A flat view of `buffer`'s memory, from its lowest address to its highest.
 mlir::Value spanOf(Builder &builder, mlir::Value buffer);
 int64_t bytesOf(mlir::Type element);
 
@@ -54,11 +54,11 @@ mlir::Operation *fill(Builder &builder, mlir::Value buffer, double number);
 void copy(Builder &builder, mlir::Value source, mlir::Value target);
 mlir::Value copyOf(Builder &builder, mlir::Value source);
 
-/// Sets each element of `output` to a function of those of the inputs, and then its own.
+/// Emits an elementwise op. `element` takes the inputs' elements, and then the output's old one.
 mlir::linalg::GenericOp mapInto(Builder &builder, mlir::ValueRange inputs, mlir::Value output,
                                 llvm::function_ref<mlir::Value(mlir::ValueRange)> element);
 
-/// The same op with further results, in place of the old one.
+/// Replaces `op` by a copy with more results. `replaced` is told of each old and new result.
 mlir::Operation *withResults(mlir::Operation *op, mlir::TypeRange added,
                              llvm::function_ref<void(mlir::Value, mlir::Value)> replaced);
 

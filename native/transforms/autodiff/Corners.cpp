@@ -57,12 +57,13 @@ struct Difference {
 };
 
 bool isMaximum(Operation *op) { return isa<arith::MaximumFOp, arith::MaxNumFOp>(op); }
-bool isExtreme(Operation *op) {
+bool isMinMax(Operation *op) {
   return isMaximum(op) || isa<arith::MinimumFOp, arith::MinNumFOp>(op);
 }
 
-/// At a tie, 1 if the op acts as if its first operand were the greater, -1 if the less, or else 0.
-int leaningOf(Operation *op) {
+/// How the op breaks a tie: 1 as if its first operand were greater, -1 as if less, or 0 for
+/// neither.
+int tieBreakOf(Operation *op) {
   if (auto winner = op->getAttrOfType<IntegerAttr>(side))
     return (winner.getInt() == 0) == isMaximum(op) ? 1 : -1;
   auto comparison = dyn_cast<arith::CmpFOp>(op);
@@ -72,19 +73,20 @@ int leaningOf(Operation *op) {
   return comparison && llvm::is_contained({OGT, UGT, OLE, ULE}, comparison.getPredicate()) ? -1 : 0;
 }
 
-/// As in `max(x, 0) + log1p(exp(-abs(x)))`: if all take one side of the kink, they follow one
-/// smooth formula, whose derivatives are all right. Returns whether it had such neighbours.
+/// Makes an abs, and the ops with a kink at the same point, take the same side of it. Then `max(x,
+/// 0) + log1p(exp(-abs(x)))` follows one smooth formula, and all its derivatives are right. Returns
+/// whether there were such ops.
 bool takeOneSide(math::AbsFOp abs, ArrayRef<std::pair<Operation *, Difference>> choices) {
   Difference own = Difference::of(abs.getOperand(), nullptr);
   SmallVector<std::pair<Operation *, int>> undecided;
   int slope = 0;
   for (auto [choice, difference] : choices) {
-    int sign = own.signOf(difference), wanted = sign * leaningOf(choice);
+    int sign = own.signOf(difference), wanted = sign * tieBreakOf(choice);
     // As in sign(x), which takes neither side.
     if (wanted * slope < 0)
       return false;
     slope = wanted ? wanted : slope;
-    if (sign && !wanted && isExtreme(choice))
+    if (sign && !wanted && isMinMax(choice))
       undecided.emplace_back(choice, sign);
   }
   if (!slope && undecided.empty())
@@ -105,7 +107,7 @@ bool isUsedNonlinearly(Value value) {
       using namespace arith;
       bool isLinear =
           isa<AddFOp, SubFOp, NegFOp, ExtFOp, TruncFOp, SelectOp, MulFOp, DivFOp>(user) ||
-          isExtreme(user);
+          isMinMax(user);
       if (isLinear ? isa<MulFOp, DivFOp>(user) && reached.contains(user->getOperand(1)) &&
                          (isa<DivFOp>(user) || reached.contains(user->getOperand(0)))
                    : user->getName().getDialectNamespace() == "math")
@@ -125,7 +127,7 @@ void addFactors(Value value, Values &factors) {
   addFactors(op->getOperand(1), factors);
 }
 
-/// The places of two factors that are the same, and that `suits`.
+/// The positions of two equal factors that satisfy `suits`.
 std::optional<std::pair<size_t, size_t>> repeatedFactor(ArrayRef<Value> factors,
                                                         function_ref<bool(Value)> suits) {
   for (size_t i = 0; i < factors.size(); ++i)
@@ -135,7 +137,7 @@ std::optional<std::pair<size_t, size_t>> repeatedFactor(ArrayRef<Value> factors,
   return std::nullopt;
 }
 
-/// Adds all that is written to the allocation behind `buffer`. False if that is not all known.
+/// Collects the values that are stored in `buffer`'s allocation. False if some are unknown.
 bool addContents(Value buffer, SetVector<Value> &contents) {
   buffer = underlyingBuffer(buffer);
   if (!buffer.getDefiningOp<memref::AllocOp>())
@@ -155,7 +157,7 @@ bool addContents(Value buffer, SetVector<Value> &contents) {
   return true;
 }
 
-/// Whether it can be zero only where its slope is zero too.
+/// Whether the value is a sum of squares, whose slope is zero wherever it is zero.
 bool isSumOfSquares(Value whole) {
   SetVector<Value> terms;
   terms.insert(whole);
@@ -177,7 +179,7 @@ bool isSumOfSquares(Value whole) {
     } else if (isa_and_nonnull<arith::AddFOp>(op)) {
       terms.insert_range(op->getOperands());
     } else if (isa_and_nonnull<arith::MulFOp>(op)) {
-      // A weight times a sum of squares. A weight is rarely itself the result of one.
+      // A weight times a sum of squares. This guesses which operand is the weight.
       Operation *last = op->getOperand(1).getDefiningOp();
       terms.insert(
           op->getOperand(numberIn(op->getOperand(0)) ||
@@ -249,7 +251,8 @@ bool growsFast(Operation *op) {
          (isa<math::PowFOp>(op) && !exponentOf(op));
 }
 
-/// With `throughMemory`, anything that is loaded or carried may have.
+/// Whether the value may be an exponential that overflowed. With `throughMemory`, any loaded or
+/// loop-carried value is assumed to be.
 bool mayHaveOverflowed(Value value, bool throughMemory) {
   SetVector<Value> slice;
   slice.insert(value);
@@ -273,7 +276,7 @@ void markCorners(func::FuncOp function) {
   SmallVector<Operation *> ops = collect<Operation *>(function);
   SmallVector<std::pair<Operation *, Difference>> choices;
   for (Operation *op : ops)
-    if (isExtreme(op) || isa<arith::CmpFOp>(op))
+    if (isMinMax(op) || isa<arith::CmpFOp>(op))
       choices.emplace_back(op, Difference::of(op->getOperand(0), op->getOperand(1)));
   bool hasGrowth = llvm::any_of(ops, growsFast);
   for (Operation *op : ops) {
@@ -295,7 +298,7 @@ void markCorners(func::FuncOp function) {
   llvm::for_each(ops, cancelRoot);
 }
 
-void passOnCurvature(Operation *root) {
+void chooseSideOfCurvedAbs(Operation *root) {
   root->walk([](math::AbsFOp abs) {
     if (abs->removeAttr(curved))
       abs->setAttr(side, OpBuilder(abs).getI64IntegerAttr(1));

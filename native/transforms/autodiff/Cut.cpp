@@ -8,7 +8,7 @@ using namespace mlir;
 namespace mlirjit::autodiff {
 namespace {
 
-class Network {
+class FlowNetwork {
 public:
   static constexpr unsigned start = 0, end = 1;
 
@@ -21,7 +21,8 @@ public:
     }
   }
 
-  /// Fills it, and returns which nodes can still be reached from the start.
+  /// Finds a maximum flow by Edmonds-Karp. Returns the nodes on the source's side of the minimum
+  /// cut.
   std::vector<bool> saturate() {
     while (true) {
       std::vector<bool> seen(leaving.size());
@@ -30,22 +31,22 @@ public:
       seen[start] = true;
       for (size_t i = 0; i < queue.size() && !seen[end]; ++i)
         for (size_t edge : leaving[queue[i]])
-          if (unsigned to = edges[edge].to; edges[edge].room && !seen[to])
+          if (unsigned to = edges[edge].to; edges[edge].capacity && !seen[to])
             seen[to] = true, via[to] = edge, queue.push_back(to);
       if (!seen[end])
         return seen;
       int flow = INT_MAX;
       for (unsigned at = end; at != start; at = edges[via[at] ^ 1].to)
-        flow = std::min(flow, edges[via[at]].room);
+        flow = std::min(flow, edges[via[at]].capacity);
       for (unsigned at = end; at != start; at = edges[via[at] ^ 1].to)
-        edges[via[at]].room -= flow, edges[via[at] ^ 1].room += flow;
+        edges[via[at]].capacity -= flow, edges[via[at] ^ 1].capacity += flow;
     }
   }
 
 private:
   struct Edge {
     unsigned to;
-    int room;
+    int capacity;
   };
 
   std::vector<Edge> edges;
@@ -57,8 +58,8 @@ private:
 SmallVector<Value> chooseTaped(Block &block, ArrayRef<Value> needed,
                                function_ref<Availability(Value)> classify) {
   constexpr int unlimited = 1 << 29;
-  Network network;
-  // Each value is two nodes, with its cost between them.
+  FlowNetwork network;
+  // Each value is split into two nodes, joined by an edge whose capacity is its weight.
   llvm::MapVector<Value, unsigned> nodes;
   auto nodeOf = [&](Value value) {
     auto [known, isNew] = nodes.try_emplace(value, 0);
@@ -67,13 +68,13 @@ SmallVector<Value> chooseTaped(Block &block, ArrayRef<Value> needed,
     return known->second;
   };
   for (Value value : needed)
-    network.connect(Network::start, nodeOf(value), unlimited);
+    network.connect(FlowNetwork::start, nodeOf(value), unlimited);
   for (size_t i = 0; i < nodes.size(); ++i) {
     auto [value, node] = nodes.begin()[i];
     Availability availability = classify(value);
     network.connect(node, node + 1, availability.weight);
     if (availability.how == Availability::Lost)
-      network.connect(node + 1, Network::end, unlimited);
+      network.connect(node + 1, FlowNetwork::end, unlimited);
     else if (availability.how == Availability::Recomputed)
       for (Value operand : value.getDefiningOp()->getOperands())
         if (operand.getParentBlock() == &block)

@@ -7,16 +7,17 @@
 
 namespace mlirjit::autodiff {
 
-/// How a value of the forward sweep can be had in the reverse one.
+/// How the reverse sweep can get a value of the forward sweep: it has it already, it can recompute
+/// it from its operands, or it cannot without a tape.
 struct Availability {
   enum How { Given, Recomputed, Lost } how;
-  /// Of putting it on the tape.
+  /// The cost of putting it on the tape.
   int weight = cost::tapedScalarWeight;
 };
 constexpr int neverTaped = 1 << 20;
 
-/// The cheapest values to keep, from which all that are `needed` can be computed again: a minimum
-/// cut between those and the lost ones. Of equal cuts, it is the one with the least to recompute.
+/// Chooses the cheapest set of values to tape, from which all that are `needed` can be recomputed.
+/// That is a minimum cut between those and the lost ones. Of equal cuts, it recomputes the least.
 llvm::SmallVector<mlir::Value> chooseTaped(mlir::Block &block, llvm::ArrayRef<mlir::Value> needed,
                                            llvm::function_ref<Availability(mlir::Value)> classify);
 

@@ -1,4 +1,4 @@
-// The body of a derivative: a copy of the function, changed by one mode or the other.
+// Builds the body of a derivative: a copy of the primal function, transformed by one of the modes.
 #include "transforms/autodiff/Autodiff.h"
 
 #include "analysis/CostModel.h"
@@ -49,15 +49,15 @@ public:
     while (&body.back() != call)
       body.back().erase();
     builder.setInsertionPointToEnd(&body);
-    // For now it returns what the function does.
+    // Until it is differentiated, the stub returns the primal's results.
     end = func::ReturnOp::create(builder, call.getResults());
     functions.push_back(stub);
-    if (failed(absorbCallees(stub)) || failed(normalize()))
+    if (failed(inlineCallees(stub)) || failed(normalize()))
       return failure();
     refuseOverlap();
     Values results = request.isReverse ? differentiateInReverse() : differentiateForward();
     end->setOperands(results);
-    llvm::for_each(functions, passOnCurvature);
+    llvm::for_each(functions, chooseSideOfCurvedAbs);
     // Shadows that the caller gives may overlap.
     for (auto loop : collect<scf::ForOp>(stub))
       if (loop->hasAttr(splittable) && !shadowsMayAlias())
@@ -66,8 +66,9 @@ public:
   }
 
 private:
-  /// Inlines what `function` calls, where it can; what is left is a copy that only we call.
-  LogicalResult absorbCallees(func::FuncOp function) {
+  /// Inlines the callees of `function`. A recursive or large one is replaced by a private copy,
+  /// which can be transformed in place.
+  LogicalResult inlineCallees(func::FuncOp function) {
     for (auto call : collect<func::CallOp>(function)) {
       auto callee = all.symbols.lookup<func::FuncOp>(call.getCallee());
       if (callee.isExternal() || userRuleFor(call))
@@ -82,7 +83,7 @@ private:
         copy->setDiscardableAttrs(ArrayRef<NamedAttribute>());
         all.symbols.insert(copy);
         unfinished.insert(copy);
-        if (failed(structure(copy)) || failed(absorbCallees(copy)))
+        if (failed(structure(copy)) || failed(inlineCallees(copy)))
           return failure();
         unfinished.erase(copy);
       }
@@ -138,7 +139,7 @@ private:
       analyse();
     while (llvm::any_of(functions, [&](func::FuncOp function) {
       return expandActiveOps(function, *activity, request.isReverse) ||
-             (request.isReverse && fixCarriedBuffers(function, *activity, request.checkpoints));
+             (request.isReverse && pinCarriedBuffers(function, *activity, request.checkpoints));
     }));
     if (llvm::any_of(functions, [&](func::FuncOp function) {
           return failed(requireRules(function, *activity));
@@ -157,7 +158,7 @@ private:
     return success();
   }
 
-  /// A write through one argument would change another behind the analysis's back.
+  /// Faults at run time if a written argument overlaps another, which activity analysis rules out.
   void refuseOverlap() {
     Runtime runtime(all.module);
     builder.setInsertionPointToStart(&stub.front());
@@ -168,7 +169,7 @@ private:
           Expr(builder, marked(memref::ExtractAlignedPointerAsIndexOp::create(builder, buffer),
                                marks::safe)) +
           Expr(builder, layout.getOffset()) * bytes;
-      // The frontend gives no true size to the memory behind a variable of a loop.
+      // A memref with the frontend's dummy size is taken to have one element.
       Expr count(builder, layout.getSizes().front());
       return std::pair(low, low + (count < boundlessSize).select(count, count.integer(1)) * bytes);
     };
@@ -196,7 +197,7 @@ private:
     }
   }
 
-  /// A view that the function makes by strides of its own is made of the shadow with the same ones.
+  /// A `reinterpret_cast` of a value is repeated on its shadow, so the two must have one layout.
   void requireSameLayoutIfRead(Runtime &runtime, Value shadow, Value value) {
     bool isRead = llvm::any_of(functions, [&](func::FuncOp function) {
       return anyOp(function, [&](Operation *op) {
@@ -230,8 +231,9 @@ private:
     for (auto [argument, shadow] : llvm::zip(arguments, given)) {
       Value own = shadow;
       if (!own && isMemRef(argument) && (*activity)(argument))
-        own = forward.newShadow(
-            builder, argument, request.isReverse && activity->isEverWritten(argument) ? absent : 0);
+        own = forward.newShadow(builder, argument,
+                                request.isReverse && activity->isEverWritten(argument) ? noAdjoint
+                                                                                       : 0);
       if (own)
         forward.tangents[argument] = own;
     }
@@ -259,7 +261,7 @@ private:
     forward.run(functions);
 
     builder.setInsertionPoint(end);
-    // The reverse sweep stands in a region of its own, until it is known which shadows it makes.
+    // The reverse sweep is built in a region of its own, to find the shadows that only it uses.
     auto sweep = scf::ExecuteRegionOp::create(builder, TypeRange());
     Block *back = builder.createBlock(&sweep.getRegion());
     Adjoints adjoints;
@@ -288,11 +290,11 @@ private:
     Operation *last = scf::YieldOp::create(builder, gradients);
     reverse.finish();
     for (auto alloc : stub.getOps<memref::AllocOp>())
-      if (isUnusedGoingForward(alloc, *back))
+      if (isOnlyUsedInReverse(alloc, *back))
         for (Operation *user : llvm::to_vector(alloc->getUsers()))
           if (user->hasAttr(clears) && user->getBlock() == &stub.front())
             user->moveBefore(back, back->begin());
-    delayClearing(*back);
+    sinkClearing(*back);
     Values results;
     for (auto [role, value] : llvm::zip(request.results, end->getOperands()))
       results.append(role.isNeeded, value);
@@ -341,7 +343,8 @@ LogicalResult defineDerivatives(ModuleOp module) {
   for (func::FuncOp stub : stubs)
     if (stub->hasAttr(requested) && failed(derivatives.define(stub)))
       return failure();
-  // Each has one caller. Inside that, more is known of its arrays, and it can be vectorised.
+  // Each stub has one caller. Inlining it there reveals more about its arrays, which helps to
+  // vectorise.
   for (func::FuncOp stub : llvm::reverse(stubs))
     for (auto call : collect<func::CallOp>(module))
       if (call.getCallee() == stub.getName())

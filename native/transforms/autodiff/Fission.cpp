@@ -1,5 +1,6 @@
-// The reverse of `v[i] = u[i - 1] + u[i + 1]` adds to two neighbours in u's shadow, so each
-// iteration waits for the last. As a loop for each neighbour, it can be vectorised.
+// Loop fission for reversed stencils. The adjoint of `v[i] = u[i - 1] + u[i + 1]` adds to two
+// nearby elements of u's shadow, which is a loop-carried dependence. One loop for each can be
+// vectorised.
 #include "transforms/autodiff/Reverse.h"
 
 #include "analysis/CostModel.h"

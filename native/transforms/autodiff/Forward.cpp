@@ -95,7 +95,7 @@ void Forward::visit(Operation *op) {
   if (!writes && wanted(op->getResults()).empty())
     return;
   Builder builder(op->getLoc(), op->getNextNode());
-  double zero = shadowsOnly ? absent : 0;
+  double zero = shadowsOnly ? noAdjoint : 0;
   if (isa<memref::AllocOp, memref::GetGlobalOp>(op)) {
     Value shadow = newShadow(builder, op->getResult(0), zero);
     tangents[op->getResult(0)] = shadow;
@@ -104,14 +104,15 @@ void Forward::visit(Operation *op) {
   } else if (call || hasRule(op)) {
     applyRule(op);
   } else {
-    repeatOnTangents(op);
+    cloneOnTangents(op);
     if (op->hasAttr(fresh) && !isContainer(op->getResult(0)))
       fill(builder, tangents[op->getResult(0)], zero);
   }
 }
 
-/// For an op that is linear in its floats and memrefs.
-void Forward::repeatOnTangents(Operation *op) {
+/// An op that is linear in its floats and memrefs is its own derivative, so it is cloned on
+/// tangents.
+void Forward::cloneOnTangents(Operation *op) {
   Builder builder(op->getLoc(), op->getNextNode());
   IRMapping mapping;
   bool isIntegral =
@@ -145,7 +146,7 @@ void Forward::applyRule(Operation *op) {
       continue;
     Partial partial = call ? given[i] : partialOf(builder, op, i);
     // As in sqrt(max(x, 0)), where the operand is a constant on the branch that was taken.
-    partial.keepsZero |= mayBeSteep(op);
+    partial.keepsZero |= mayHaveInfiniteSlope(op);
     Expr term =
         partial.times(builder, Expr(builder, tangents[operand]).cast(getElementTypeOrSelf(result)),
                       /*isReverse=*/false);
@@ -191,7 +192,7 @@ void Forward::visitWithRegions(Operation *op) {
   addResults(op, ArrayRef(results));
 }
 
-/// Its active reductions are sums.
+/// Normalisation has left only sums among its active reductions.
 void Forward::visitParallel(scf::ParallelOp loop) {
   visit(*loop.getBody());
   SmallVector<unsigned> results = wanted(loop.getResults());
@@ -242,13 +243,13 @@ void Forward::visitGeneric(linalg::GenericOp op) {
   addOperands(body.getTerminator(), body.getTerminator()->getOperands(), outputs);
 }
 
-/// The tangents are sums in ops of their own, so that those of a matmul are matmuls.
+/// A reduction's tangents are summed by separate ops, so that those of a matmul are matmuls too.
 void Forward::visitReduction(linalg::GenericOp op) {
   Builder builder(op.getLoc(), op);
   Value output = op.getOutputs().front(), counts;
-  bool isExtreme = formOf(op) == Form::Extreme;
+  bool isMinMax = formOf(op) == Form::MinMax;
   auto factors = factorsOf(op);
-  if (isExtreme) {
+  if (isMinMax) {
     Value before = copyOf(builder, output);
     builder.setInsertionPointAfter(op);
     counts = countTies(builder, op, output, before, DenseMap<Value, std::pair<Value, AffineMap>>());
@@ -258,7 +259,7 @@ void Forward::visitReduction(linalg::GenericOp op) {
           .select(old / Expr(builder, at[2]), old.real(0));
     });
   }
-  // The body gets the tangents of its terms for a while, so that they can be copied from there.
+  // The terms' tangents are built in the op's body, copied to the new ops, and then erased.
   Block &body = *op.getBody(), stand;
   DenseMap<Value, std::pair<Value, AffineMap>> sources;
   Values terms = llvm::map_to_vector(llvm::seq<unsigned>(op.getNumDpsInits()),
@@ -272,20 +273,20 @@ void Forward::visitReduction(linalg::GenericOp op) {
     }
   }
   visit(body);
-  auto addUp = [&](unsigned i, function_ref<Value(Companion &)> term) {
-    Companion sum(builder, op);
+  auto addUp = [&](unsigned i, function_ref<Value(GenericBuilder &)> term) {
+    GenericBuilder sum(builder, op);
     sum.sources = sources;
     AffineMap map = op.getMatchingIndexingMap(op.getDpsInitOperand(i));
     Expr change(sum.inside, term(sum));
-    if (isExtreme)
+    if (isMinMax)
       change =
-          givesExtreme({sum.inside, sum.compute(terms[0])}, {sum.inside, sum.read(output, map)})
+          attainsMinMax({sum.inside, sum.compute(terms[0])}, {sum.inside, sum.read(output, map)})
               .select(change / Expr(sum.inside, sum.read(counts, map)), change.real(0));
     sum.finish((Expr(sum.inside, sum.output(tangents[op.getOutputs()[i]], map)) + change).get());
   };
   auto addProduct = [&](Value changing, Value other) {
     if (Value change = tangents.lookup(changing))
-      addUp(0, [&](Companion &sum) {
+      addUp(0, [&](GenericBuilder &sum) {
         return Expr(sum.inside, sum.compute(change)) * Expr(sum.inside, sum.compute(other));
       });
   };
@@ -295,7 +296,7 @@ void Forward::visitReduction(linalg::GenericOp op) {
   }
   for (unsigned i : factors ? SmallVector<unsigned>() : wanted(op.getOutputs()))
     if (Value change = tangents.lookup(terms[i]))
-      addUp(i, [&](Companion &sum) { return sum.compute(change); });
+      addUp(i, [&](GenericBuilder &sum) { return sum.compute(change); });
   for (Value element : body.getArguments())
     tangents.erase(element);
   for (Operation &inner : body)

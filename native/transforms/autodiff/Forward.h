@@ -4,9 +4,9 @@
 
 namespace mlirjit::autodiff {
 
-/// Forward mode: beside each active value, in place, it computes a tangent. An active memref gets a
-/// shadow, of which the same views are taken. With `shadowsOnly` it does no more than that, which
-/// is how reverse mode starts.
+/// Forward mode, which adds a tangent beside each active value, in place. An active memref gets a
+/// shadow buffer, and its views get the same views of that. With `shadowsOnly` it adds only the
+/// shadows, which is the first step of reverse mode.
 class Forward {
 public:
   Forward(Activity &activity, bool shadowsOnly) : activity(activity), shadowsOnly(shadowsOnly) {}
@@ -14,9 +14,9 @@ public:
   /// The first function's active arguments must have their tangents.
   void run(llvm::ArrayRef<mlir::func::FuncOp> functions);
 
-  /// Zero, for a value that is not active.
+  /// The value's tangent or shadow, which is zero if the value is not active.
   mlir::Value tangent(Builder &builder, mlir::Value value);
-  /// A shadow that holds no derivative yet.
+  /// Allocates a shadow for `like`, filled with `zero`.
   mlir::Value newShadow(Builder &builder, mlir::Value like, double zero);
   mlir::Operation *addResults(mlir::Operation *op, mlir::TypeRange types);
 
@@ -39,7 +39,7 @@ private:
   void visitGeneric(mlir::linalg::GenericOp op);
   void visitReduction(mlir::linalg::GenericOp op);
   void applyRule(mlir::Operation *op);
-  void repeatOnTangents(mlir::Operation *op);
+  void cloneOnTangents(mlir::Operation *op);
 
   Activity &activity;
   bool shadowsOnly;
@@ -49,8 +49,8 @@ private:
       signatures;
 };
 
-/// A shadow starts as this, which adds nothing to any number. No contribution is ever -0, so it
-/// also tells that no branch that was taken has led here.
-constexpr double absent = -0.0;
+/// The initial value of a shadow in reverse mode. It is the identity of addition, and no
+/// contribution is ever -0, so it also means that the adjoint is not live.
+constexpr double noAdjoint = -0.0;
 
 } // namespace mlirjit::autodiff

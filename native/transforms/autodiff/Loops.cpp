@@ -1,4 +1,4 @@
-// Loops, in the forms that reverse mode needs or is quicker with.
+// Normalises loops for reverse mode: trip counts, loop-carried buffers and checkpoints.
 #include "transforms/autodiff/Normalize.h"
 
 #include "analysis/Sizes.h"
@@ -37,7 +37,8 @@ void count(scf::WhileOp loop, bool keepsTest) {
   Values initial = {Expr::index(builder, 0)};
   llvm::append_range(initial, loop.getInits());
   size_t own = loop.getInits().size();
-  // Otherwise both regions become the body, with the results and the test's outcome carried too.
+  // If the test has effects, both regions move into the body, which also carries the results and
+  // the condition.
   for (Type type : keepsTest ? TypeRange() : TypeRange(loop.getResultTypes()))
     initial.push_back(placeholder(builder, type));
   if (!keepsTest)
@@ -71,21 +72,21 @@ void count(scf::WhileOp loop, bool keepsTest) {
   replace(loop, counted.getResults().slice(keepsTest ? 1 : 1 + own, loop.getNumResults()));
 }
 
-/// The memref that a carried one is all of, under another type.
-Value wholeOf(Value buffer) {
+/// Looks through the flat cast by which the frontend passes an array round a loop.
+Value stripFlatCast(Value buffer) {
   auto flat = buffer.getDefiningOp<memref::ReinterpretCastOp>();
   return flat && hasNoTrueSize(flat) ? flat.getSource() : buffer;
 }
 
-/// Whether each use of it or of its views, but for `exception`, satisfies `holds`.
+/// Whether `holds` is true of each use of the buffer or its views, other than by `exception`.
 bool allUses(Value buffer, Operation *exception, function_ref<bool(OpOperand &)> holds) {
   return llvm::all_of(usesThroughViews(buffer),
                       [&](OpOperand *use) { return use->getOwner() == exception || holds(*use); });
 }
 
-class Carrier {
+class CarriedBuffers {
 public:
-  Carrier(LoopLikeOpInterface loop, const Activity &activity)
+  CarriedBuffers(LoopLikeOpInterface loop, const Activity &activity)
       : loop(loop), activity(activity), body(loop->getRegions().back().front()),
         end(body.getTerminator()), carried(body.getArguments().take_back(loop->getNumResults())) {
     for (auto [i, value] : llvm::enumerate(carried))
@@ -95,18 +96,18 @@ public:
 
   bool onlySwaps() const {
     return llvm::all_of(positions, [&](unsigned i) {
-      return llvm::is_contained(carried, wholeOf(end->getOperand(i)));
+      return llvm::is_contained(carried, stripFlatCast(end->getOperand(i)));
     });
   }
 
-  bool canFix() {
+  bool canPin() {
     auto tested = dyn_cast<scf::WhileOp>(*loop);
     if (positions.empty() || (tested && !onlyTests(tested, activity)))
       return false;
     DenseSet<Value> seen;
     bool isOnlyRead = true, isExclusive = true;
     for (unsigned i : positions) {
-      Value first = wholeOf(initial(i).get()), next = wholeOf(end->getOperand(i));
+      Value first = stripFlatCast(initial(i).get()), next = stripFlatCast(end->getOperand(i));
       auto made = next.getDefiningOp<memref::AllocOp>();
       auto type = cast<MemRefType>(carried[i].getType());
       auto ignoresSize = [&](Operation *user) {
@@ -148,12 +149,12 @@ public:
     return isOnlyRead || isExclusive;
   }
 
-  void fix() {
+  void pin() {
     Builder builder(loop.getLoc(), loop);
     Expr capacity = Expr::index(builder, 0);
     for (unsigned i : positions) {
-      capacity = capacity.max(countOf(builder, wholeOf(initial(i).get())));
-      if (auto made = wholeOf(end->getOperand(i)).getDefiningOp<memref::AllocOp>())
+      capacity = capacity.max(countOf(builder, stripFlatCast(initial(i).get())));
+      if (auto made = stripFlatCast(end->getOperand(i)).getDefiningOp<memref::AllocOp>())
         capacity = capacity.max(productOf(
             builder, getMixedValues(made.getType().getShape(),
                                     llvm::map_to_vector(
@@ -168,13 +169,13 @@ public:
       Value buffer = buffers[carried[i]] =
           type.hasStaticShape() ? memref::AllocOp::create(builder, type)
                                 : allocate(builder, capacity.get(), type.getElementType());
-      copyInto(builder, wholeOf(initial(i).get()), buffer);
+      copyInto(builder, stripFlatCast(initial(i).get()), buffer);
       views.push_back(builder.createOrFold<memref::CastOp>(type, buffer));
     }
     builder.setInsertionPoint(end);
     Values sources;
     for (unsigned i : positions) {
-      Value next = wholeOf(end->getOperand(i));
+      Value next = stripFlatCast(end->getOperand(i));
       bool isReplacedFirst =
           buffers.contains(next) &&
           cast<BlockArgument>(next).getArgNumber() < cast<BlockArgument>(carried[i]).getArgNumber();
@@ -184,7 +185,7 @@ public:
     for (auto [i, source] : llvm::zip(positions, sources))
       if (source != buffers[carried[i]])
         copyInto(builder, source, buffers[carried[i]]);
-    // The loop goes on carrying a value that nothing uses.
+    // The loop keeps its signature, and carries a dummy.
     builder.setInsertionPoint(loop);
     for (auto [i, view] : llvm::zip(positions, views)) {
       Value nothing = placeholder(builder, view.getType());
@@ -239,19 +240,20 @@ private:
   SmallVector<unsigned> positions;
 };
 
-/// Whether anything is done with it, besides handing it round `loop`.
-bool isLookedAt(Value value, Operation *loop) {
+/// Whether the value has any use other than being passed to the next iteration of `loop`.
+bool hasRealUses(Value value, Operation *loop) {
   return llvm::any_of(value.getUses(), [&](OpOperand &use) {
     Operation *user = use.getOwner(), *parent = user->getParentOp();
     if (isa<scf::YieldOp>(user) && isa<scf::IfOp>(parent))
-      return isLookedAt(parent->getResult(use.getOperandNumber()), loop);
+      return hasRealUses(parent->getResult(use.getOperandNumber()), loop);
     return !user->hasTrait<OpTrait::IsTerminator>() || parent != loop;
   });
 }
 
-/// Running it again must do the same, and its arrays must be ones that can be saved.
+/// Reports an error unless the loop can be checkpointed: running it again must do the same, and its
+/// state must be in buffers that can be saved.
 LogicalResult requireRepeatable(Operation *loop, const Activity &activity) {
-  auto isArray = [&](Value value) { return isMemRef(value) && isLookedAt(value, loop); };
+  auto isArray = [&](Value value) { return isMemRef(value) && hasRealUses(value, loop); };
   auto isSaveable = [](Value root) {
     return !isContainer(root) &&
            (isFunctionArgument(root) ||
@@ -281,8 +283,9 @@ LogicalResult requireRepeatable(Operation *loop, const Activity &activity) {
   }));
 }
 
-/// It is run once just to count, and its memory is then put back.
-scf::ForOp withKnownCount(scf::WhileOp loop, ValueRange state) {
+/// Turns a while loop into an scf.for. A trial run counts its iterations, and its state is then
+/// restored.
+scf::ForOp convertToCountedLoop(scf::WhileOp loop, ValueRange state) {
   Builder builder(loop.getLoc(), loop);
   Values saved = llvm::map_to_vector(state, [&](Value buffer) { return copyOf(builder, buffer); });
   Operation *trial = builder.clone(*loop);
@@ -303,7 +306,7 @@ scf::ForOp withKnownCount(scf::WhileOp loop, ValueRange state) {
   return counted;
 }
 
-void cutIntoRuns(scf::ForOp loop) {
+void splitIntoSegments(scf::ForOp loop) {
   Builder builder(loop.getLoc(), loop);
   Type i64 = builder.getI64Type(), own = loop.getStep().getType();
   auto widened = [&](Value bound) {
@@ -335,7 +338,7 @@ void cutIntoRuns(scf::ForOp loop) {
 } // namespace
 
 void dropUnchangedBuffers(func::FuncOp function) {
-  // Inner ones come first, which may show that an outer one changes nothing either.
+  // Inner ops come first, which may show that an outer one forwards its buffer unchanged too.
   for (Operation *op : collect<Operation *>(function)) {
     auto tested = dyn_cast<scf::WhileOp>(op);
     if (!isa<scf::ForOp, scf::IfOp>(op) &&
@@ -366,15 +369,15 @@ void dropUnchangedBuffers(func::FuncOp function) {
   }
 }
 
-bool fixCarriedBuffers(func::FuncOp function, const Activity &activity, bool evenSwaps) {
+bool pinCarriedBuffers(func::FuncOp function, const Activity &activity, bool evenSwaps) {
   // Outer loops first, since that gives the inner ones fixed buffers to start from.
   return llvm::any_of(
       llvm::reverse(collect<LoopLikeOpInterface>(function)), [&](LoopLikeOpInterface loop) {
         if (!isa<scf::ForOp, scf::WhileOp>(loop) ||
             llvm::none_of(loop->getResults(), [&](Value v) { return isMemRef(v) && activity(v); }))
           return false;
-        Carrier carrier(loop, activity);
-        return (evenSwaps || !carrier.onlySwaps()) && carrier.canFix() && (carrier.fix(), true);
+        CarriedBuffers buffers(loop, activity);
+        return (evenSwaps || !buffers.onlySwaps()) && buffers.canPin() && (buffers.pin(), true);
       });
 }
 
@@ -399,8 +402,8 @@ LogicalResult placeCheckpoints(func::FuncOp function, const Activity &activity) 
   SmallVector<Values> states =
       llvm::map_to_vector(loops, [&](Operation *loop) { return stateOf(loop, activity); });
   for (auto [op, state] : llvm::zip(loops, states))
-    cutIntoRuns(isa<scf::WhileOp>(op) ? withKnownCount(cast<scf::WhileOp>(op), state)
-                                      : cast<scf::ForOp>(op));
+    splitIntoSegments(isa<scf::WhileOp>(op) ? convertToCountedLoop(cast<scf::WhileOp>(op), state)
+                                            : cast<scf::ForOp>(op));
   return success();
 }
 

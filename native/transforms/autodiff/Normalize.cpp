@@ -24,7 +24,8 @@ using namespace mlir;
 namespace mlirjit::autodiff {
 namespace {
 
-/// As a generic whose operands are all memrefs, and in which one that is updated is read as such.
+/// Rewrites the op as a generic with only memref operands and no duplicates. An input that is also
+/// an output is read through the output.
 void generalize(linalg::LinalgOp op) {
   Builder builder(op.getLoc(), op);
   Values inputs;
@@ -38,7 +39,7 @@ void generalize(linalg::LinalgOp op) {
     return std::nullopt;
   };
   auto updates = [&](size_t i) {
-    return coversLoops(all[i]) ? sameAs(i, count, all.size()) : std::nullopt;
+    return isOneToOne(all[i]) ? sameAs(i, count, all.size()) : std::nullopt;
   };
   for (size_t i = 0; i < count; ++i) {
     if (isMemRef(op->getOperand(i)) && !updates(i) && !sameAs(i, 0, i)) {
@@ -68,7 +69,7 @@ void generalize(linalg::LinalgOp op) {
   op.erase();
 }
 
-/// Its iterations may depend on each other through views of one buffer.
+/// Whether its iterations may depend on each other, through two views of one buffer.
 bool overlapsItself(linalg::GenericOp op) {
   return !op->hasAttr(marks::apart) && llvm::any_of(op.getOutputs(), [&](Value output) {
     return llvm::count_if(op->getOperands(), [&](Value v) {
@@ -78,7 +79,7 @@ bool overlapsItself(linalg::GenericOp op) {
 }
 
 void lowerToLoops(linalg::GenericOp op) {
-  // The loops add one term at a time, which a long sum of singles would not survive.
+  // The loops add one term at a time, which would lose the digits of a long f32 sum.
   if (FloatType wide = OpBuilder(op).getF64Type();
       op->hasAttr(marks::apart) && accumulatesNarrowly(op, wide))
     op = widenAccumulators(op, wide);
@@ -139,7 +140,8 @@ bool onlySums(scf::ParallelOp loop, const Activity &activity) {
   });
 }
 
-/// The first index stays parallel, and the others go in a parallel loop of their own.
+/// Splits a multi-dimensional parallel loop into one over its first index, around one over the
+/// rest.
 void peelFirstIndex(scf::ParallelOp loop) {
   Builder builder(loop.getLoc(), loop);
   auto outer =
@@ -151,7 +153,7 @@ void peelFirstIndex(scf::ParallelOp loop) {
   loop->moveBefore(outer.getBody(), outer.getBody()->end());
   builder.setInsertionPoint(loop);
   for (OpOperand &start : loop.getInitValsMutable())
-    start.set(real(builder, start.get().getType(), absent));
+    start.set(real(builder, start.get().getType(), noAdjoint));
   loop.getInductionVars().front().replaceAllUsesWith(outer.getInductionVars().front());
   loop.getBody()->eraseArgument(0);
   loop.getLowerBoundMutable().erase(0);
@@ -222,7 +224,7 @@ bool lowerVectorOps(ArrayRef<Operation *> ops) {
 }
 
 bool isLinear(Operation *op, const Activity &activity) {
-  // Floats that are moved as integers would leave their derivatives behind.
+  // A float that is stored as an integer would lose its derivative.
   if (isa<memref::StoreOp, memref::CopyOp, vector::StoreOp, vector::MaskedStoreOp,
           vector::TransferWriteOp>(op)) {
     Value moved = isa<vector::MaskedStoreOp>(op) ? op->getOperands().back() : op->getOperand(0);
@@ -323,7 +325,7 @@ bool expandActiveOps(func::FuncOp function, const Activity &activity, bool isRev
              !hasRule(op))
       vectors.push_back(op);
   }
-  // Each of the three leaves the analysis, or the list of ops, out of date.
+  // Each of these three kinds of rewrite invalidates the analysis, so only one runs in a call.
   if (!changes.empty())
     return llvm::for_each(changes, [](auto &change) { change(); }), true;
   if (lowerVectorOps(vectors))

@@ -62,7 +62,7 @@ FunctionType buffered(FunctionType type) {
                     llvm::map_to_vector(type.getResults(), each));
 }
 
-/// Between tensors and memrefs. No tensor's memory is written.
+/// Converts between tensors and memrefs, without letting any tensor's memory be written.
 Values converted(Builder &builder, ValueRange values, TypeRange types) {
   Values results;
   for (auto [value, type] : llvm::zip(values, types)) {
@@ -76,8 +76,8 @@ Values converted(Builder &builder, ValueRange values, TypeRange types) {
   return results;
 }
 
-/// Gives the region an argument for each value from outside, and returns those values. Views are
-/// copied in, so that it is seen which of them share memory. Upstream's skips nested regions.
+/// Isolates the region from above, and returns the values that it captured. Views are cloned into
+/// it, so that their aliasing stays visible. Upstream's utility misses uses in nested regions.
 Values isolate(Region &region) {
   SetVector<Value> used;
   getUsedValuesDefinedAbove(region, used);
@@ -137,7 +137,7 @@ public:
         create(op->getLoc(), (isReverse ? "diffe" : "fwddiffe") + userName(primal.getName()),
                buffered(type));
     stub->setAttr(requested, attributes.getDictionary(op->getContext()));
-    standIn(stub, *request, onBuffers(primal));
+    defineStub(stub, *request, onBuffers(primal));
     auto call =
         func::CallOp::create(builder, stub, converted(builder, operands, stub.getArgumentTypes()));
     replace(op, converted(builder, call.getResults(), type.getResults()));
@@ -166,7 +166,7 @@ private:
     return function;
   }
 
-  /// The frontend writes the function as a region, which uses the values around it as constants.
+  /// The frontend gives the primal as a region. Its captures become arguments that are not varied.
   func::FuncOp outline(Operation *op, NamedAttrList &attributes, Values &operands) {
     Region &region = op->getRegion(0);
     auto given = dyn_cast_or_null<ArrayAttr>(attributes.get("activity"));
@@ -207,7 +207,7 @@ private:
     return wrapper;
   }
 
-  static void standIn(func::FuncOp stub, const Request &request, func::FuncOp primal) {
+  static void defineStub(func::FuncOp stub, const Request &request, func::FuncOp primal) {
     Builder builder = Builder::atBlockEnd(stub.getLoc(), stub.addEntryBlock());
     Values arguments, shadows, seeds;
     request.split(stub.getArguments(), arguments, shadows, seeds);
@@ -215,7 +215,7 @@ private:
     for (Value shadow : shadows)
       if (shadow && isMemRef(shadow) && request.isReverse)
         fill(builder, shadow, 0);
-    // A tangent is written where its value is.
+    // A tangent is written wherever its value is, which a second call on the shadows models.
     if (!request.isReverse) {
       for (auto [argument, shadow] : llvm::zip(arguments, shadows))
         argument = shadow ? shadow : argument;

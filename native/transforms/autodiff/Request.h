@@ -4,12 +4,12 @@
 
 namespace mlirjit::autodiff {
 
-/// On a function that stands for a derivative: its Request.
+/// On a derivative's stub: the attributes of its Request.
 constexpr llvm::StringLiteral requested = "mlirjit.requested";
 /// On a function of scalars: the one that gives its partial derivative by each float argument.
 constexpr llvm::StringLiteral partialsRule = "mlirjit.derivative";
 
-/// One of Enzyme's activities.
+/// One of Enzyme's activities, such as enzyme_dup, for an argument or a result.
 struct Role {
   bool isActive, hasShadow, isNeeded;
 };
@@ -18,9 +18,9 @@ struct Request {
   static mlir::FailureOr<Request> read(mlir::DictionaryAttr attributes, mlir::FunctionType primal,
                                        mlir::Location location);
 
-  /// Of the op or the function that asks for it, given the primal's type.
+  /// The type of the derivative, given the primal's.
   mlir::FunctionType type(mlir::FunctionType primal) const;
-  /// Takes such a function's arguments apart. A shadow is null where there is none.
+  /// Splits the derivative's arguments. A shadow or a seed is null where there is none.
   void split(mlir::ValueRange all, Values &primal, Values &shadows, Values &seeds) const;
 
   bool isReverse = false, checkpoints = false, hasStrongZero = false;

@@ -60,7 +60,7 @@ Values Reverse::capturedBy(Operation *op) const {
 }
 
 Value Reverse::contribution(Builder &builder, Value buffer, const Adjoint &adjoint) const {
-  // Only a write reads a shadow back as an adjoint.
+  // Only the adjoint of a write decodes a shadow, so other buffers need no encoding of liveness.
   return activity.isEverWritten(buffer) ? adjoint.toStored(builder)
                                         : adjoint.cleaned(builder).get();
 }
@@ -95,7 +95,7 @@ void Reverse::visit(Operation *op, Adjoints &adjoints, Builder &builder) {
   else if (auto copy = dyn_cast<memref::CopyOp>(op))
     visitCopy(copy, builder);
   else if (auto filling = dyn_cast<linalg::FillOp>(op); filling && !op->hasAttr(writesFirst))
-    fill(builder, shadow(filling.getOutputs().front()), absent);
+    fill(builder, shadow(filling.getOutputs().front()), noAdjoint);
   else if (movesLanes(op) || isa<vector::ReductionOp>(op))
     visitVectorOp(op, adjoints, builder);
   else if (!isView(op) && !isa<linalg::FillOp>(op) && llvm::any_of(op->getOperands(), isMemRef))
@@ -117,7 +117,7 @@ void Reverse::applyRule(Operation *op, Adjoints &adjoints, Builder &builder) {
 
 namespace {
 
-/// A load or a store of a number or a vector, as either.
+/// A scalar or vector load or store, which can be repeated as either on another buffer.
 class Access {
 public:
   explicit Access(Operation *op) : op(op), buffer(*llvm::find_if(op->getOperands(), isMemRef)) {
@@ -132,14 +132,15 @@ public:
     if (auto transfer = dyn_cast<VectorTransferOpInterface>(op))
       return vector::TransferReadOp::create(builder, type, memory, indices(),
                                             transfer.getPermutationMap(),
-                                            real(builder, getElementTypeOrSelf(type), absent),
+                                            real(builder, getElementTypeOrSelf(type), noAdjoint),
                                             transfer.getMask(), transfer.getInBounds());
     if (Value lanes = mask())
       return vector::MaskedLoadOp::create(builder, type, memory, indices(), lanes,
-                                          real(builder, type, absent));
+                                          real(builder, type, noAdjoint));
     if (isa<vector::LoadOp, vector::StoreOp>(op))
-      return likewise(vector::LoadOp::create(builder, cast<VectorType>(type), memory, indices()));
-    return likewise(memref::LoadOp::create(builder, memory, indices()));
+      return withSameChecks(
+          vector::LoadOp::create(builder, cast<VectorType>(type), memory, indices()));
+    return withSameChecks(memref::LoadOp::create(builder, memory, indices()));
   }
 
   void store(Builder &builder, Value memory, Value value) const {
@@ -150,9 +151,9 @@ public:
     else if (Value lanes = mask())
       vector::MaskedStoreOp::create(builder, memory, indices(), lanes, value);
     else if (isa<vector::LoadOp, vector::StoreOp>(op))
-      likewise(vector::StoreOp::create(builder, value, memory, indices()));
+      withSameChecks(vector::StoreOp::create(builder, value, memory, indices()));
     else
-      likewise(memref::StoreOp::create(builder, value, memory, indices()));
+      withSameChecks(memref::StoreOp::create(builder, value, memory, indices()));
   }
 
   Value mask() const {
@@ -166,7 +167,7 @@ public:
   Value buffer, stored;
 
 private:
-  template <typename Op> Op likewise(Op made) const {
+  template <typename Op> Op withSameChecks(Op made) const {
     return op->hasAttr(marks::safe) ? marked(made, marks::safe) : made;
   }
 
@@ -188,7 +189,7 @@ void Reverse::visitAccess(Operation *op, Adjoints &adjoints, Builder &builder) {
       adjoints.add(builder, access.stored,
                    Adjoint::fromStored(builder, access.load(builder, memory)));
     if (!isa<memref::AtomicRMWOp>(op))
-      access.store(builder, memory, real(builder, access.stored.getType(), absent));
+      access.store(builder, memory, real(builder, access.stored.getType(), noAdjoint));
     return;
   }
   std::optional<Adjoint> seed = adjoints.of(op->getResult(0));
@@ -205,7 +206,7 @@ void Reverse::visitAccess(Operation *op, Adjoints &adjoints, Builder &builder) {
   }
 }
 
-/// The op is run on the numbers of its operands' lanes, which shows where each lane went.
+/// The adjoint of a shuffle of any kind. Running the op on lane numbers shows where each lane went.
 void Reverse::visitVectorOp(Operation *op, Adjoints &adjoints, Builder &builder) {
   if (llvm::none_of(op->getResults(),
                     [&](Value result) { return adjoints.of(result).has_value(); }))
@@ -252,7 +253,7 @@ void Reverse::visitVectorOp(Operation *op, Adjoints &adjoints, Builder &builder)
       mlir::clone(builder, op, llvm::map_to_vector(op->getResultTypes(), numbered), operands);
   Type element = getElementTypeOrSelf(op->getResult(0));
   Value sums = memref::AllocOp::create(builder, MemRefType::get(count, element));
-  fill(builder, sums, absent);
+  fill(builder, sums, noAdjoint);
   for (auto [result, origins] : llvm::zip(op->getResults(), moved->getResults())) {
     if (!adjoints.of(result))
       continue;
@@ -281,7 +282,8 @@ void Reverse::visitVectorOp(Operation *op, Adjoints &adjoints, Builder &builder)
   }
 }
 
-/// It takes an adjoint for each active result, and gives one for each active argument.
+/// Declares the function's reverse, which takes an adjoint for each active result, and returns one
+/// for each active argument.
 func::FuncOp Reverse::reverseOf(func::FuncOp function) {
   func::FuncOp &known = reverses[function];
   if (known)
@@ -325,7 +327,7 @@ void Reverse::define(func::FuncOp function) {
         return adjoints.orNone(builder, forward.getArgument(i)).toStored(builder);
       }));
   restoreValues(forward, reverse, [&](ArrayRef<Value> values, Builder &at) {
-    return keepOnStacks(forward, values, at);
+    return tapeOnStacks(forward, values, at);
   });
 }
 

@@ -6,17 +6,17 @@
 
 namespace mlirjit::autodiff {
 
-/// On a loop: keep only the state at the start of each iteration, and run it again to reverse it.
+/// On a loop: tape only the state at the start of each iteration, and run it again to reverse it.
 constexpr llvm::StringLiteral checkpointed = "mlirjit.checkpointed";
 
-/// Reverse mode. The functions are changed in place to fill the tape, and each op's adjoint is
-/// written after them, last op first.
+/// Reverse mode. The functions are changed in place to fill the tape, and the adjoints of their ops
+/// are emitted after them, in reverse order.
 class Reverse {
 public:
   Reverse(Activity &activity, Forward &shadows, mlir::SymbolTable &symbols)
       : activity(activity), shadows(shadows), symbols(symbols) {}
 
-  /// Notes what the order of the program's own writes decides. It must come before any change.
+  /// Marks the ops with facts about the order of writes. It must run before the functions change.
   void prepare(llvm::ArrayRef<mlir::func::FuncOp> functions);
   /// Writes the adjoints of the ops of `forward` that come before `end`.
   void sweep(mlir::Block &forward, mlir::Operation *end, Adjoints &adjoints, Builder &builder);
@@ -29,7 +29,7 @@ private:
     return activity(value) && isReal(value.getType());
   }
   llvm::SmallVector<unsigned> activeNumbers(mlir::ValueRange values) const;
-  /// The active numbers from outside that the op's regions use.
+  /// The active floats that the op's regions capture.
   Values capturedBy(mlir::Operation *op) const;
   /// What to add to an element of the buffer's shadow.
   mlir::Value contribution(Builder &builder, mlir::Value buffer, const Adjoint &adjoint) const;
@@ -46,7 +46,7 @@ private:
   void visitIf(mlir::scf::IfOp choice, Adjoints &adjoints, Builder &builder);
   void visitLoop(mlir::Operation *loop, Adjoints &adjoints, Builder &builder);
   void visitParallel(mlir::scf::ParallelOp loop, Adjoints &adjoints, Builder &builder);
-  Values keepOnStacks(mlir::Block &forward, llvm::ArrayRef<mlir::Value> values, Builder &reverse);
+  Values tapeOnStacks(mlir::Block &forward, llvm::ArrayRef<mlir::Value> values, Builder &reverse);
   mlir::Value stackFor(mlir::Operation *user, mlir::Type element);
 
   // In ReverseLinalg.cpp.
@@ -64,11 +64,11 @@ private:
   Activity &activity;
   Forward &shadows;
   mlir::SymbolTable &symbols;
-  /// By the loop's body.
+  /// Keyed by the loop's body.
   llvm::DenseMap<mlir::Block *, Checkpoint> checkpoints;
-  /// By the body of a parallel loop: the memory that several of its iterations read.
+  /// Keyed by the body of a parallel loop: the buffers that several of its iterations read.
   llvm::DenseMap<mlir::Block *, Values> sharedReads;
-  /// By the block that they are made at the start of, or are arguments of.
+  /// The tape's stacks, keyed by the block that defines them and by their element type.
   llvm::MapVector<std::pair<mlir::Block *, mlir::Type>, mlir::Value> stacks;
   llvm::MapVector<mlir::Operation *, mlir::func::FuncOp> reverses;
   llvm::SmallVector<std::pair<mlir::func::CallOp, mlir::func::CallOp>> calls;
@@ -82,20 +82,22 @@ constexpr llvm::StringLiteral mayWorkInPlace = "mlirjit.may_work_in_place";
 
 /// On a store of the reverse sweep that adds to what is there.
 constexpr llvm::StringLiteral accumulates = "mlirjit.accumulates";
-/// On a reverse loop that carries nothing but sums.
+/// On a reverse loop that carries only sums, and so may be split by `splitAccumulations`.
 constexpr llvm::StringLiteral splittable = "mlirjit.splittable";
 
-/// Gives each sum into a neighbouring element a loop of its own, where that is the same.
+/// Loop fission: gives each accumulation into a shadow its own loop, where that is legal.
 void splitAccumulations(mlir::scf::ForOp loop);
 
-/// The roots of the memory from outside `loop` that it uses, and that may change during or after
-/// it.
+/// What a checkpoint must save: the buffers from outside `loop` that it uses, and that may change
+/// during or after it.
 Values stateOf(mlir::Operation *loop, const Activity &activity);
 
-/// How a parallel loop's iterations share active memory.
+/// Whether a parallel loop's iterations share elements of an active buffer. Shared reads become
+/// racing writes in the reverse sweep, so they need private shadows. `Anything` serialises the
+/// loop.
 enum class Sharing { None, Reads, Anything };
 Sharing sharingOf(mlir::scf::ParallelOp loop, mlir::Value buffer, const Activity &activity);
-/// The active memrefs from outside that it uses.
+/// The active memrefs that the loop captures.
 Values buffersOf(mlir::scf::ParallelOp loop, const Activity &activity);
 
 } // namespace mlirjit::autodiff

@@ -1,5 +1,5 @@
-// The adjoint of a linalg op is linalg ops over the same loops: one for each set of operands that
-// are indexed alike.
+// The adjoint of a linalg op is a few linalg ops over the same loops: one for each set of operands
+// that share an indexing map.
 #include "transforms/autodiff/Reverse.h"
 
 #include "analysis/CostModel.h"
@@ -19,19 +19,19 @@ public:
   GenericReverser(Reverse &reverse, linalg::GenericOp op, Adjoints &adjoints, Builder &builder)
       : reverse(reverse), activity(reverse.activity), op(op), adjoints(adjoints), builder(builder),
         form(formOf(op)), body(*op.getBody()),
-        isLost(op->getAttrOfType<DenseBoolArrayAttr>(overwritten).asArrayRef()) {}
+        isOverwritten(op->getAttrOfType<DenseBoolArrayAttr>(overwritten).asArrayRef()) {}
 
   void run() {
     findSeeds();
     if (auto factors = factorsOf(op)) {
-      keepOperands({factors->first, factors->second}, /*isCrossed=*/true);
+      tapeOperands({factors->first, factors->second}, /*isCrossed=*/true);
       addProduct(factors->first, factors->second);
       return addProduct(factors->second, factors->first);
     }
     Builder inside = atEndOf(scratch, op.getLoc());
     findTargets(inside);
-    keepWhatIsNeeded();
-    if (form == Form::Extreme)
+    tapeWhatIsNeeded();
+    if (form == Form::MinMax)
       splitAmongTies();
     emitTargets();
     for (const Target &target : targets)
@@ -48,7 +48,7 @@ private:
     AffineMap map;
     Value term;
     bool isSet = false;
-    /// The memref that it is the shadow of, or else the number from outside that it sums for.
+    /// The memref that it shadows, or else the captured scalar whose adjoint it sums.
     Value primal = nullptr, number = nullptr;
   };
 
@@ -71,9 +71,9 @@ private:
       Value shadow = reverse.shadow(op->getOperand(output));
       if (form == Form::Elementwise && op->hasAttr(mayWorkInPlace)) {
         seeds[output] = copyOf(builder, shadow);
-        fill(builder, shadow, absent);
+        fill(builder, shadow, noAdjoint);
       } else {
-        seeds[output] = form == Form::Extreme ? allocateDense(builder, shadow) : shadow;
+        seeds[output] = form == Form::MinMax ? allocateDense(builder, shadow) : shadow;
       }
     }
   }
@@ -86,10 +86,10 @@ private:
       Adjoint adjoint = Adjoint::fromStored(inside, incoming[output]);
       Value value =
           form == Form::Elementwise ? yielded(output) : termOf(op, output - op.getNumDpsInputs());
-      if (form == Form::Extreme) {
+      if (form == Form::MinMax) {
         result = readFrom(op->getOperand(output), mapOf(output));
         adjoint = adjoint.through(
-            inside, {nullptr, givesExtreme({inside, value}, {inside, result})}, value.getType());
+            inside, {nullptr, attainsMinMax({inside, value}, {inside, result})}, value.getType());
       }
       if (reverse.isActiveNumber(value))
         local.add(inside, value, adjoint);
@@ -104,7 +104,7 @@ private:
       if (!local.of(number))
         continue;
       Value sum = allocate(builder, {}, number.getType());
-      fill(builder, sum, absent);
+      fill(builder, sum, noAdjoint);
       targets.push_back({sum, AffineMap::get(op.getNumLoops(), 0, op.getContext()),
                          local.of(number)->toStored(inside), false, nullptr, number});
     }
@@ -124,21 +124,22 @@ private:
     return copyOf(forward, op->getOperand(operand));
   }
 
-  /// With `isCrossed`, each is needed only if the other is active.
-  void keepOperands(ArrayRef<Value> elements, bool isCrossed = false) {
+  /// Copies the operands that will be overwritten. With `isCrossed`, these are a product's two
+  /// factors, and each is needed only if the other is active.
+  void tapeOperands(ArrayRef<Value> elements, bool isCrossed = false) {
     for (auto [i, element] : llvm::enumerate(elements)) {
       unsigned operand = cast<BlockArgument>(element).getArgNumber();
       if ((!isCrossed || activity(elements[1 - i])) &&
-          (isLost[operand] || operand >= op.getNumDpsInputs()))
+          (isOverwritten[operand] || operand >= op.getNumDpsInputs()))
         sources[element] = {snapshot(operand), mapOf(operand)};
     }
   }
 
-  void keepWhatIsNeeded() {
-    // The terms have no users yet.
+  void tapeWhatIsNeeded() {
+    // A temporary user keeps the terms alive while dead code is erased.
     Builder inside = atEndOf(scratch, op.getLoc());
     Values terms = llvm::map_to_vector(targets, [](const Target &target) { return target.term; });
-    if (form == Form::Extreme)
+    if (form == Form::MinMax)
       terms.push_back(termOf(op));
     Operation *user = linalg::YieldOp::create(inside, terms);
     eraseUnused(scratch);
@@ -148,45 +149,47 @@ private:
     bool canAddOutputs = form == Form::Elementwise && !op->hasAttr(mayWorkInPlace);
     for (unsigned output : canAddOutputs ? outputs() : llvm::seq(0u))
       if (Operation *last = yielded(output).getDefiningOp();
-          last && last->getBlock() == &body && !isLost[output] && isWorthReading(last))
+          last && last->getBlock() == &body && !isOverwritten[output] && isWorthReading(last))
         sources[yielded(output)] = {op->getOperand(output), mapOf(output)};
     Values taped = chooseTaped(body, needed, [&](Value value) -> Availability {
       if (sources.contains(value))
         return {Availability::Given, neverTaped};
       if (auto element = dyn_cast<BlockArgument>(value)) {
         unsigned operand = element.getArgNumber();
-        bool isGone = isLost[operand] || operand >= op.getNumDpsInputs();
+        bool isGone = isOverwritten[operand] || operand >= op.getNumDpsInputs();
         return {isGone ? Availability::Lost : Availability::Given,
-                coversLoops(mapOf(operand)) ? cost::tapedPerIterationWeight
-                                            : cost::tapedScalarWeight};
+                isOneToOne(mapOf(operand)) ? cost::tapedPerIterationWeight
+                                           : cost::tapedScalarWeight};
       }
-      Operation *maker = value.getDefiningOp();
+      Operation *definition = value.getDefiningOp();
       bool fits = canAddOutputs && isReal(value.getType());
-      return {fits && cost::isCostlyToRecompute(maker) ? Availability::Lost
-                                                       : Availability::Recomputed,
+      return {fits && cost::isCostlyToRecompute(definition) ? Availability::Lost
+                                                            : Availability::Recomputed,
               fits ? cost::tapedPerIterationWeight : neverTaped};
     });
     for (Value value : taped) {
       auto element = dyn_cast<BlockArgument>(value);
-      if (element && (!canAddOutputs || !coversLoops(mapOf(element.getArgNumber())) ||
+      if (element && (!canAddOutputs || !isOneToOne(mapOf(element.getArgNumber())) ||
                       !isReal(value.getType())))
-        keepOperands(value);
+        tapeOperands(value);
       else
         addOutput(value);
     }
   }
 
-  /// Whether the output is a quicker way to the value than its operands are.
+  /// Whether loading the value from the op's output is cheaper than recomputing it.
   bool isWorthReading(Operation *last) {
     SetVector<Operation *> slice;
     slice.insert(last);
     for (size_t i = 0; i < slice.size(); ++i)
       for (Value operand : slice[i]->getOperands())
-        if (Operation *maker = operand.getDefiningOp(); maker && maker->getBlock() == &body)
-          slice.insert(maker);
+        if (Operation *definition = operand.getDefiningOp();
+            definition && definition->getBlock() == &body)
+          slice.insert(definition);
         else if (auto element = dyn_cast<BlockArgument>(operand);
                  element && element.getOwner() == &body &&
-                 (isLost[element.getArgNumber()] || element.getArgNumber() >= op.getNumDpsInputs()))
+                 (isOverwritten[element.getArgNumber()] ||
+                  element.getArgNumber() >= op.getNumDpsInputs()))
           return true;
     return llvm::any_of(slice, [](Operation *inner) {
       return cost::isCostlyToRecompute(inner) || isa<arith::DivFOp>(inner) ||
@@ -194,7 +197,7 @@ private:
     });
   }
 
-  /// One element for each iteration.
+  /// Allocates a buffer with one element for each point of the iteration space.
   Value allocateForLoops(Builder &at, Type element) {
     Values sizes;
     for (unsigned loop = 0; loop < op.getNumLoops(); ++loop) {
@@ -216,11 +219,11 @@ private:
     sources[value] = {tape, maps.back()};
   }
 
-  /// Equal terms share the adjoint evenly, with what the output held before.
+  /// The adjoint of a maximum is shared evenly among the tied terms, and the output's old value.
   void splitAmongTies() {
     unsigned output = op.getNumDpsInputs();
     Value before = snapshot(output),
-          after = isLost[output] ? snapshot(output, true) : op->getOperand(output);
+          after = isOverwritten[output] ? snapshot(output, true) : op->getOperand(output);
     sources[result].first = after;
     Value counts = countTies(builder, op, after, before, sources),
           shadow = reverse.shadow(op->getOperand(output));
@@ -235,14 +238,14 @@ private:
     });
     mapInto(builder, {seeds[output], before, after}, shadow, [&](ValueRange at) {
       Expr share(builder, at[0]);
-      return (Expr(builder, at[1]) == Expr(builder, at[2])).select(share, share.real(absent));
+      return (Expr(builder, at[1]) == Expr(builder, at[2])).select(share, share.real(noAdjoint));
     });
   }
 
-  Companion &ready(Companion &companion) {
-    companion.sources = sources;
-    companion.extra = &scratch;
-    return companion;
+  GenericBuilder &ready(GenericBuilder &generic) {
+    generic.sources = sources;
+    generic.extra = &scratch;
+    return generic;
   }
 
   void emitTargets() {
@@ -254,7 +257,7 @@ private:
                                               !activity.mayAlias(other->primal, target.primal));
         });
       };
-      // A seed is set last, when nothing more needs it.
+      // An output's shadow is overwritten last, when nothing more reads it.
       auto found = llvm::find_if(target.isSet ? MutableArrayRef(groups).take_back(!groups.empty())
                                               : MutableArrayRef(groups),
                                  fits);
@@ -264,20 +267,20 @@ private:
                               llvm::count_if(targets, [](const Target &t) { return t.isSet; }) > 1))
       computeTermsFirst(groups);
     for (ArrayRef<Target *> group : groups) {
-      Companion companion(builder, op);
-      ready(companion);
+      GenericBuilder generic(builder, op);
+      ready(generic);
       Values olds = llvm::map_to_vector(
-          group, [&](Target *target) { return companion.output(target->buffer, target->map); });
+          group, [&](Target *target) { return generic.output(target->buffer, target->map); });
       for (auto [target, old] : llvm::zip(group, olds))
         for (auto [element, source] : sources)
           if (source == std::pair(target->buffer, target->map))
-            companion.known.map(element, old);
+            generic.known.map(element, old);
       Values results;
       for (auto [target, old] : llvm::zip(group, olds)) {
-        Expr term(companion.inside, companion.compute(target->term));
-        results.push_back(target->isSet ? term : Expr(companion.inside, old) + term);
+        Expr term(generic.inside, generic.compute(target->term));
+        results.push_back(target->isSet ? term : Expr(generic.inside, old) + term);
       }
-      companion.finish(results);
+      generic.finish(results);
     }
   }
 
@@ -286,61 +289,60 @@ private:
     for (const Target &target : targets)
       slice.insert(target.term);
     for (size_t i = 0; i < slice.size(); ++i) {
-      Operation *maker = slice[i].getDefiningOp();
-      if (!maker || sources.contains(slice[i]) ||
-          (maker->getBlock() != &body && maker->getBlock() != &scratch))
+      Operation *definition = slice[i].getDefiningOp();
+      if (!definition || sources.contains(slice[i]) ||
+          (definition->getBlock() != &body && definition->getBlock() != &scratch))
         continue;
-      if (cost::isCostlyToRecompute(maker))
-        return llvm::any_of(op.getIndexingMapsArray(), coversLoops);
-      slice.insert_range(maker->getOperands());
+      if (cost::isCostlyToRecompute(definition))
+        return llvm::any_of(op.getIndexingMapsArray(), isOneToOne);
+      slice.insert_range(definition->getOperands());
     }
     return false;
   }
 
   /// One op computes every term. It adds those of one group, and leaves the others in temporaries.
   void computeTermsFirst(SmallVector<SmallVector<Target *>> &groups) {
-    Companion companion(builder, op);
-    ready(companion);
+    GenericBuilder generic(builder, op);
+    ready(generic);
     auto direct = llvm::find_if(groups, [](ArrayRef<Target *> group) {
-      return coversLoops(group.front()->map) &&
+      return isOneToOne(group.front()->map) &&
              llvm::none_of(group, [](Target *target) { return target->isSet; });
     });
     AffineMap identity = builder.getMultiDimIdentityMap(op.getNumLoops());
     Values results;
     for (auto &group : groups) {
       for (Target *target : group) {
-        Expr term(companion.inside, companion.compute(target->term));
+        Expr term(generic.inside, generic.compute(target->term));
         if (&group == direct) {
-          results.push_back(Expr(companion.inside, companion.output(target->buffer, target->map)) +
+          results.push_back(Expr(generic.inside, generic.output(target->buffer, target->map)) +
                             term);
           continue;
         }
         Value temporary = allocateForLoops(builder, term.type());
-        companion.output(temporary, identity);
+        generic.output(temporary, identity);
         results.push_back(term);
         target->term = readFrom(temporary, identity);
       }
     }
-    companion.finish(results);
+    generic.finish(results);
     if (direct != groups.end())
       groups.erase(direct);
   }
 
-  /// With no test in its body, so that it is a matmul too.
+  /// The adjoint of one factor, with no test of liveness in its body, so that it is a matmul too.
   void addProduct(BlockArgument factor, BlockArgument other) {
     if (!activity(factor))
       return;
     Value buffer = op->getOperand(factor.getArgNumber()), shadow = reverse.shadow(buffer);
     if (activity.isEverWritten(buffer))
       mapInto(builder, {}, shadow, [&](ValueRange at) { return Expr(builder, at[0]) + 0; });
-    Companion companion(builder, op);
-    ready(companion);
+    GenericBuilder generic(builder, op);
+    ready(generic);
     auto [output, seed] = seeds.front();
-    Expr term = Expr(companion.inside, companion.read(seed, mapOf(output))) *
-                Expr(companion.inside, companion.compute(other));
-    companion.finish(
-        (Expr(companion.inside, companion.output(shadow, mapOf(factor.getArgNumber()))) + term)
-            .get());
+    Expr term = Expr(generic.inside, generic.read(seed, mapOf(output))) *
+                Expr(generic.inside, generic.compute(other));
+    generic.finish(
+        (Expr(generic.inside, generic.output(shadow, mapOf(factor.getArgNumber()))) + term).get());
   }
 
   Reverse &reverse;
@@ -350,8 +352,8 @@ private:
   Builder &builder;
   Form form;
   Block &body;
-  ArrayRef<bool> isLost;
-  /// The adjoint of one iteration, from which each new op copies what it needs.
+  ArrayRef<bool> isOverwritten;
+  /// The adjoint of the op's body, from which each new op copies the slice that it needs.
   Block scratch;
   Value result;
   llvm::MapVector<unsigned, Value> seeds;
@@ -370,13 +372,13 @@ void Reverse::visitCopy(memref::CopyOp copy, Builder &builder) {
   bool clearsFirst = copy->hasAttr(mayWorkInPlace);
   if (clearsFirst) {
     seed = copyOf(builder, target);
-    fill(builder, target, absent);
+    fill(builder, target, noAdjoint);
   }
   if (activity(copy.getSource()))
     mapInto(builder, seed, shadow(copy.getSource()),
             [&](ValueRange at) { return Expr(builder, at[1]) + Expr(builder, at[0]); });
   if (!clearsFirst && !copy->hasAttr(writesFirst))
-    fill(builder, target, absent);
+    fill(builder, target, noAdjoint);
 }
 
 } // namespace mlirjit::autodiff

@@ -42,7 +42,7 @@ struct Counter {
   }
 };
 
-/// The order of a gradient's terms is not promised, which lets LLVM vectorise their sum.
+/// The order of a gradient's terms is unspecified, so LLVM may vectorise their sum.
 Adjoint accumulated(Builder &builder, const Adjoint &sum, const Adjoint &term) {
   auto added = arith::AddFOp::create(builder, sum.raw, term.cleaned(builder).get(),
                                      arith::FastMathFlags::reassoc);
@@ -97,7 +97,7 @@ Value Reverse::stackFor(Operation *user, Type element) {
   return stack;
 }
 
-Values Reverse::keepOnStacks(Block &forward, ArrayRef<Value> values, Builder &reverse) {
+Values Reverse::tapeOnStacks(Block &forward, ArrayRef<Value> values, Builder &reverse) {
   Builder builder(reverse.getLoc(), forward.getTerminator());
   Operation *reader = &*reverse.getInsertionPoint();
   bool isCalled = forward.getTerminator()->getParentOfType<func::FuncOp>() !=
@@ -139,7 +139,7 @@ void Reverse::visitIf(scf::IfOp choice, Adjoints &adjoints, Builder &builder) {
     for (Value value : captured)
       pack(inner, local.orNone(inner, value), results);
     scf::YieldOp::create(inner, results);
-    // What is kept becomes a further result, for the block around to keep in turn.
+    // A taped value becomes another result of the branch, which the enclosing block then tapes.
     restoreValues(forward, reverse, [&](ArrayRef<Value> values, Builder &) {
       for (Region &region : choice->getRegions()) {
         Operation *end = region.front().getTerminator();
@@ -157,7 +157,8 @@ void Reverse::visitIf(scf::IfOp choice, Adjoints &adjoints, Builder &builder) {
     adjoints.add(builder, value, unpack(back.getResults(), i));
 }
 
-/// By now a while loop's first region only tests its arguments, of which one counts the iterations.
+/// After normalisation, a while loop's first region only tests its arguments, and the first of
+/// those counts the iterations.
 void Reverse::visitLoop(Operation *op, Adjoints &adjoints, Builder &builder) {
   auto loop = dyn_cast<scf::ForOp>(op);
   Block &forward = op->getRegions().back().front();
@@ -212,13 +213,13 @@ void Reverse::visitLoop(Operation *op, Adjoints &adjoints, Builder &builder) {
         forward, reverse,
         [&](ArrayRef<Value> values, Builder &at) {
           Builder first = Builder::atBlockBegin(op->getLoc(), &forward);
-          return keepByIteration(op, trips, counter.tripAt(first, loop.getInductionVar()), trip,
+          return tapeByIteration(op, trips, counter.tripAt(first, loop.getInductionVar()), trip,
                                  values, at);
         },
         index);
   } else {
     restoreValues(forward, reverse, [&](ArrayRef<Value> values, Builder &at) {
-      return keepOnStacks(forward, values, at);
+      return tapeOnStacks(forward, values, at);
     });
   }
   for (auto [k, i] : llvm::enumerate(positions))
@@ -228,7 +229,8 @@ void Reverse::visitLoop(Operation *op, Adjoints &adjoints, Builder &builder) {
     adjoints.add(builder, value, unpack(back.getResults(), positions.size() + k));
 }
 
-/// The body that fills the tape moves to the reverse loop, and the plain one takes its place.
+/// Checkpointing: the body that fills the tape moves into the reverse loop, and the original body
+/// takes its place in the forward one.
 void Reverse::rerunInReverse(scf::ForOp loop, Block &reverse) {
   Block &forward = *loop.getBody();
   Checkpoint &checkpoint = checkpoints[&forward];
@@ -251,7 +253,7 @@ void Reverse::rerunInReverse(scf::ForOp loop, Block &reverse) {
   checkpoint.original = nullptr;
 }
 
-/// By now it has one index, and its active reductions are sums.
+/// After normalisation, the loop has one induction variable, and its active reductions are sums.
 void Reverse::visitParallel(scf::ParallelOp loop, Adjoints &adjoints, Builder &builder) {
   Block &forward = *loop.getBody();
   Counter counter{loop.getLowerBound()[0], loop.getStep()[0]};
@@ -263,7 +265,7 @@ void Reverse::visitParallel(scf::ParallelOp loop, Adjoints &adjoints, Builder &b
   for (Value buffer : sharedReads.lookup(&forward))
     shared.push_back(shadow(buffer));
 
-  Expr count(builder, trips), zero = count.integer(0), one = count.integer(1), pieces = count,
+  Expr count(builder, trips), zero = count.integer(0), one = count.integer(1), chunks = count,
                               length = one;
   Values privates;
   // Each chunk of iterations adds into private shadows, so that the sums neither race nor depend on
@@ -278,23 +280,23 @@ void Reverse::visitParallel(scf::ParallelOp loop, Adjoints &adjoints, Builder &b
                               .max(cost::minShadowChunks)
                               .min(cost::maxShadowChunks))
                  .max(1);
-    pieces = count.ceilDiv(length);
+    chunks = count.ceilDiv(length);
     for (Value buffer : shared) {
       Expr size = Expr::dim(builder, spanOf(builder, buffer), 0);
       privates.push_back(
           memref::AllocOp::create(builder,
                                   MemRefType::get({ShapedType::kDynamic, ShapedType::kDynamic},
                                                   getElementTypeOrSelf(buffer)),
-                                  ValueRange{pieces.get(), size.get()}));
+                                  ValueRange{chunks.get(), size.get()}));
     }
   }
-  auto back = scf::ParallelOp::create(builder, zero.get(), pieces.get(), one.get(), start);
+  auto back = scf::ParallelOp::create(builder, zero.get(), chunks.get(), one.get(), start);
   if (!back.getBody()->empty())
     back.getBody()->back().erase();
   Builder outer = Builder::atBlockEnd(loop.getLoc(), back.getBody());
   Values own = llvm::map_to_vector(
-      shared, [&](Value buffer) { return shadows.newShadow(outer, buffer, absent); });
-  Expr piece(outer, back.getInductionVars()[0]), first = piece * Expr(outer, length);
+      shared, [&](Value buffer) { return shadows.newShadow(outer, buffer, noAdjoint); });
+  Expr chunk(outer, back.getInductionVars()[0]), first = chunk * Expr(outer, length);
   scf::ForOp steps =
       shared.empty()
           ? nullptr
@@ -323,7 +325,7 @@ void Reverse::visitParallel(scf::ParallelOp loop, Adjoints &adjoints, Builder &b
     terms = steps.getResults();
   }
   for (auto [mine, all] : llvm::zip(own, privates))
-    copy(outer, spanOf(outer, mine), rowOf(outer, all, piece));
+    copy(outer, spanOf(outer, mine), rowOf(outer, all, chunk));
   auto reduce = scf::ReduceOp::create(outer, terms);
   for (auto [k, region] : llvm::enumerate(reduce.getReductions())) {
     Builder at = Builder::atBlockEnd(loop.getLoc(), &region.front());
@@ -336,7 +338,7 @@ void Reverse::visitParallel(scf::ParallelOp loop, Adjoints &adjoints, Builder &b
       forward, reverse,
       [&](ArrayRef<Value> values, Builder &at) {
         Builder top = Builder::atBlockBegin(loop.getLoc(), &forward);
-        return keepByIteration(loop, trips, counter.tripAt(top, forward.getArgument(0)), trip,
+        return tapeByIteration(loop, trips, counter.tripAt(top, forward.getArgument(0)), trip,
                                values, at);
       },
       [&](Builder &at) { return counter.indexAt(at, trip).get(); });

@@ -17,7 +17,8 @@ namespace {
 
 using namespace std::numbers;
 
-/// An op with operands x and y and result r, and which operand is meant.
+/// What a rule is given: an op with operands x and y and result r, and which operand to
+/// differentiate by.
 struct At {
   Builder &builder;
   Operation *op;
@@ -55,7 +56,7 @@ Partial quotient(At at) {
   return at.operand ? Partial{at.minus(at.r), nullptr, at.inverse(at.y)} : by(at.inverse(at.y));
 }
 
-/// The squares of the operands themselves could leave the range of floats.
+/// The rule for atan2. It scales the operands, whose squares could overflow or underflow.
 Partial angle(At at) {
   Expr scale = (at.size(at.x) > at.size(at.y)).select(at.x, at.y);
   Expr x = at.x / scale, y = at.y / scale;
@@ -68,7 +69,7 @@ Partial inverseSinh(At at) {
   return by((scale == at.number(HUGE_VAL)).select(one, one * at.inverseRoot(x * x + one * one)));
 }
 
-/// At a tie, each operand has half, unless one has been chosen.
+/// The rule for max and min. At a tie each operand gets half, unless one is marked as the winner.
 Partial extreme(At at) {
   Expr isTie = at.x == at.y, isNaN = at.r != at.r;
   if (auto winner = at.op->getAttrOfType<IntegerAttr>(side))
@@ -100,7 +101,7 @@ Partial clamp(At at) {
 }
 
 Partial select(At at) {
-  Expr condition(at.builder, spread(at.builder, at.x, at.r));
+  Expr condition(at.builder, broadcastLike(at.builder, at.x, at.r));
   return {nullptr, at.operand == 1 ? condition : !condition};
 }
 
@@ -181,7 +182,7 @@ Expr Partial::times(Builder &builder, Value derivative, bool isReverse) const {
   return isFlat ? Expr(builder, isFlat).select(zeroWithSlopeOf(builder, value), value) : value;
 }
 
-bool mayBeSteep(Operation *op) {
+bool mayHaveInfiniteSlope(Operation *op) {
   using namespace math;
   return isa<SqrtOp, RsqrtOp, CbrtOp, PowFOp, FPowIOp, AsinOp, AcosOp, AcoshOp, AtanhOp, Atan2Op,
              LogOp, Log2Op, Log10Op, Log1pOp>(op);
@@ -198,7 +199,7 @@ Partial partialOf(Builder &builder, Operation *op, unsigned operand) {
   partial.keepsZero = op->hasAttr(strongZero);
   if (op->hasAttr(norm) && !operand)
     partial.gate = x != 0;
-  // The slope of what has overflowed is infinite too, and would make a NaN of this one's zero.
+  // An operand that overflowed has an infinite slope, whose product with this op's zero is a NaN.
   if (op->hasAttr(saturates) && operand == isa<arith::DivFOp>(op))
     partial.gate =
         (at.size(at.own()) != at.number(HUGE_VAL)) | !(at.size(at.r) < at.number(HUGE_VAL));
@@ -228,7 +229,7 @@ bool movesLanes(Operation *op) {
              DeinterleaveOp>(op);
 }
 
-Value spread(Builder &builder, Value condition, Value like) {
+Value broadcastLike(Builder &builder, Value condition, Value like) {
   auto lanes = dyn_cast<VectorType>(like.getType());
   if (!lanes || isa<VectorType>(condition.getType()))
     return condition;

@@ -1,4 +1,4 @@
-// What the iterations of a loop have in common with each other, and with the code after it.
+// Which memory a loop's iterations share with each other, and with the code after the loop.
 #include "transforms/autodiff/Reverse.h"
 
 #include "analysis/Dependence.h"
@@ -55,7 +55,7 @@ Sharing sharingOf(scf::ParallelOp loop, Value buffer, const Activity &activity) 
     return Sharing::None;
   Value root = underlyingBuffer(buffer);
   bool hasKnownExtent = root.getDefiningOp<memref::AllocOp>() || isFunctionArgument(root);
-  // The shadows of bytes could not be summed.
+  // Private shadows need a known extent, and float elements that can be summed.
   return isWritten || !hasKnownExtent || !isReal(cast<MemRefType>(root.getType()).getElementType())
              ? Sharing::Anything
              : Sharing::Reads;

@@ -15,7 +15,7 @@ Value get(Builder &builder, Value handle, Slot slot) {
 }
 
 void set(Builder &builder, Value handle, Slot slot, Value buffer) {
-  keepIn(builder, buffer, handle, Expr::index(builder, slot).get());
+  storeInContainer(builder, buffer, handle, Expr::index(builder, slot).get());
 }
 
 Value prefix(Builder &builder, Value memory, Expr count) {
@@ -28,7 +28,8 @@ Value prefix(Builder &builder, Value memory, Expr count) {
 
 } // namespace
 
-memref::StoreOp keepIn(Builder &builder, Value value, Value container, ValueRange indices) {
+memref::StoreOp storeInContainer(Builder &builder, Value value, Value container,
+                                 ValueRange indices) {
   auto store = marked(memref::StoreOp::create(builder, value, container, indices), marks::safe);
   return isMemRef(value) ? marked(store, marks::keeps) : store;
 }
@@ -61,7 +62,7 @@ void Stack::push(Builder &builder, Value value) const {
     set(builder, handle, Memory, larger);
   });
   Value memory = get(builder, handle, Memory);
-  keepIn(builder, value, memory, count.get());
+  storeInContainer(builder, value, memory, count.get());
   set(builder, handle, Used, prefix(builder, memory, count + 1));
 }
 

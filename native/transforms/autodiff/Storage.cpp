@@ -60,8 +60,9 @@ void store(Builder &builder, const Use &use) {
   if (use.type.isCache())
     Stack{handle}.push(builder, value);
   else
-    keepIn(builder, value, handle, {});
-  // The program may write to what it takes out again.
+    storeInContainer(builder, value, handle, {});
+  // The program may write through a memref that it loads back, so the store cannot promise
+  // otherwise.
   for (Operation *op = use.op->getPrevNode(); op != before; op = op->getPrevNode())
     if (isa<memref::StoreOp>(op) && op->getOperand(0) == value && isMemRef(value))
       op->removeAttr(marks::safe);
@@ -91,7 +92,7 @@ Value create(Builder &builder, StorageType type) {
   Value cell = memref::AllocOp::create(builder, handle);
   if (Type element = handle.getElementType();
       getElementTypeOrSelf(element).isSignlessIntOrIndexOrFloat() && !isa<BaseMemRefType>(element))
-    keepIn(builder, placeholder(builder, element), cell, {});
+    storeInContainer(builder, placeholder(builder, element), cell, {});
   return cell;
 }
 

@@ -24,7 +24,7 @@ static AffineMap dropUnusedResults(AffineMap map) {
   return AffineMap::get(map.getNumDims(), 0, moving, map.getContext());
 }
 
-bool coversLoops(AffineMap map) { return dropUnusedResults(map).isPermutation(); }
+bool isOneToOne(AffineMap map) { return dropUnusedResults(map).isPermutation(); }
 
 Form formOf(linalg::GenericOp op) {
   auto maps = op.getIndexingMapsArray();
@@ -38,15 +38,15 @@ Form formOf(linalg::GenericOp op) {
   if (!llvm::all_of(*op.getBody(), isPlain) ||
       !llvm::all_of(op.getBody()->getArgumentTypes(), isScalar))
     return Form::Other;
-  if (llvm::all_of(outputMaps, coversLoops))
+  if (llvm::all_of(outputMaps, isOneToOne))
     return Form::Elementwise;
   if (llvm::all_of(llvm::seq<unsigned>(outputMaps.size()),
                    [&](unsigned i) { return isa_and_nonnull<arith::AddFOp>(combinerOf(op, i)); }))
     return Form::Sum;
   using namespace arith;
-  bool isExtreme = outputMaps.size() == 1 && outputMaps[0].isProjectedPermutation(true) &&
-                   isa_and_nonnull<MaximumFOp, MinimumFOp, MaxNumFOp, MinNumFOp>(combinerOf(op, 0));
-  return isExtreme ? Form::Extreme : Form::Other;
+  bool isMinMax = outputMaps.size() == 1 && outputMaps[0].isProjectedPermutation(true) &&
+                  isa_and_nonnull<MaximumFOp, MinimumFOp, MaxNumFOp, MinNumFOp>(combinerOf(op, 0));
+  return isMinMax ? Form::MinMax : Form::Other;
 }
 
 Value termOf(linalg::GenericOp op, unsigned output) {
@@ -66,12 +66,12 @@ std::optional<std::pair<BlockArgument, BlockArgument>> factorsOf(linalg::Generic
   return std::pair(a, b);
 }
 
-Companion::Companion(Builder &builder, linalg::GenericOp like)
+GenericBuilder::GenericBuilder(Builder &builder, linalg::GenericOp like)
     : inside(like.getLoc(), like.getContext()), builder(builder), like(like) {
   inside.setInsertionPointToEnd(&body);
 }
 
-Value Companion::read(Value buffer, AffineMap map) {
+Value GenericBuilder::read(Value buffer, AffineMap map) {
   for (const Operand &input : inputs)
     if (input.buffer == buffer && input.map == map)
       return input.element;
@@ -79,12 +79,12 @@ Value Companion::read(Value buffer, AffineMap map) {
   return inputs.back().element;
 }
 
-Value Companion::output(Value buffer, AffineMap map) {
+Value GenericBuilder::output(Value buffer, AffineMap map) {
   outputs.push_back({buffer, map, body.addArgument(getElementTypeOrSelf(buffer), like.getLoc())});
   return outputs.back().element;
 }
 
-Value Companion::compute(Value value) {
+Value GenericBuilder::compute(Value value) {
   if (Value done = known.lookupOrNull(value))
     return done;
   if (auto source = sources.find(value); source != sources.end()) {
@@ -102,7 +102,7 @@ Value Companion::compute(Value value) {
   return known.lookup(value);
 }
 
-linalg::GenericOp Companion::finish(ValueRange results) {
+linalg::GenericOp GenericBuilder::finish(ValueRange results) {
   auto operands = [&] { return llvm::concat<Operand>(inputs, outputs); };
   SmallVector<utils::IteratorType> iterators;
   for (unsigned loop = 0; loop < like.getNumLoops(); ++loop) {
@@ -112,7 +112,7 @@ linalg::GenericOp Companion::finish(ValueRange results) {
                                                          : utils::IteratorType::reduction);
     if (llvm::any_of(operands(), runsAlong))
       continue;
-    // A loop takes its size from an operand, even from one that is never read.
+    // A linalg loop takes its size from an operand, so a dummy one of stride zero is added.
     auto [shaped, axis] = loopSizeSource(like, loop);
     Type byte = builder.getI8Type();
     int64_t unknown = ShapedType::kDynamic;
@@ -143,7 +143,7 @@ linalg::GenericOp Companion::finish(ValueRange results) {
   return op;
 }
 
-Expr givesExtreme(Expr term, Expr extreme) { return (term == extreme) | (extreme != extreme); }
+Expr attainsMinMax(Expr term, Expr extreme) { return (term == extreme) | (extreme != extreme); }
 
 Value countTies(Builder &builder, linalg::GenericOp op, Value result, Value before,
                 const DenseMap<Value, std::pair<Value, AffineMap>> &sources) {
@@ -154,7 +154,7 @@ Value countTies(Builder &builder, linalg::GenericOp op, Value result, Value befo
   };
   mapInto(builder, {before, result}, counts,
           [&](ValueRange at) { return oneIfEqual({builder, at[0]}, {builder, at[1]}); });
-  Companion counter(builder, op);
+  GenericBuilder counter(builder, op);
   counter.sources = sources;
   AffineMap map = op.getIndexingMapsArray().back();
   Expr term(counter.inside, counter.compute(termOf(op))),

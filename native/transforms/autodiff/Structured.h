@@ -1,4 +1,4 @@
-// What both modes need to know of a linalg.generic.
+// Classifies and builds linalg.generic ops, for both modes.
 #pragma once
 
 #include "transforms/autodiff/Buffers.h"
@@ -7,28 +7,29 @@
 
 namespace mlirjit::autodiff {
 
-enum class Form { Elementwise, Sum, Extreme, Other };
+enum class Form { Elementwise, Sum, MinMax, Other };
 Form formOf(mlir::linalg::GenericOp op);
 
-/// Whether each iteration has an element of its own.
-bool coversLoops(mlir::AffineMap map);
+/// Whether the map is one-to-one: each point of the iteration space has its own element.
+bool isOneToOne(mlir::AffineMap map);
 
-/// Of a Sum or an Extreme: what is combined with an output.
+/// The term that a Sum or a MinMax combines with this output.
 mlir::Value termOf(mlir::linalg::GenericOp op, unsigned output = 0);
 
-/// The factors, if it is a sum of products of two inputs such as a matmul, and not a smaller one.
+/// The two factors, if the op is a contraction of at least three loops, as a matmul is.
 std::optional<std::pair<mlir::BlockArgument, mlir::BlockArgument>>
 factorsOf(mlir::linalg::GenericOp op);
 
-/// A new op over the same loops as another. Its body asks for operands as it goes.
-class Companion {
+/// Builds a new generic over the loops of an existing one. Operands are added as its body needs
+/// them.
+class GenericBuilder {
 public:
-  Companion(Builder &builder, mlir::linalg::GenericOp like);
+  GenericBuilder(Builder &builder, mlir::linalg::GenericOp like);
 
   mlir::Value read(mlir::Value buffer, mlir::AffineMap map);
-  /// Returns what the output holds.
+  /// Adds an output, and returns its old element.
   mlir::Value output(mlir::Value buffer, mlir::AffineMap map);
-  /// A copy of a value of the other op's body, or of `extra`, and of all that it needs.
+  /// Clones the backward slice of a value in the existing op's body, or in `extra`.
   mlir::Value compute(mlir::Value value);
   mlir::linalg::GenericOp finish(mlir::ValueRange results);
 
@@ -52,11 +53,11 @@ private:
   llvm::SmallVector<Operand> inputs, outputs;
 };
 
-/// An i1: whether a term has a part in a maximum or a minimum. Every term has in a NaN.
-Expr givesExtreme(Expr term, Expr extreme);
+/// An i1: whether a term attains a maximum or a minimum. If that is a NaN, every term does.
+Expr attainsMinMax(Expr term, Expr extreme);
 
-/// For an Extreme, after it has run: how many of its terms equal each result, as floats. `before`
-/// is what the output held, and counts too.
+/// For a MinMax that has run: how many terms equal each result, as floats. `before` is the output's
+/// old value, which counts as a term.
 mlir::Value
 countTies(Builder &builder, mlir::linalg::GenericOp op, mlir::Value result, mlir::Value before,
           const llvm::DenseMap<mlir::Value, std::pair<mlir::Value, mlir::AffineMap>> &sources);

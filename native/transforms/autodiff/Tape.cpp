@@ -34,9 +34,9 @@ Availability classify(Value value, Block &reverse) {
                     isMemRef(value) ? cost::tapedArrayWeight : cost::tapedScalarWeight};
   if (!op || op->getNumRegions())
     return lost;
-  // A view must follow its buffer, which may be made anew.
+  // A view is never taped, since its buffer may be allocated again in the reverse block.
   if (isView(op) || op->hasTrait<OpTrait::ConstantLike>() || isa<memref::GetGlobalOp>(op) ||
-      isUnusedGoingForward(value, reverse))
+      isOnlyUsedInReverse(value, reverse))
     return {Availability::Recomputed,
             isMemRef(value) || !isView(op) ? neverTaped : cost::tapedScalarWeight};
   bool isRepeatable = isa<memref::LoadOp>(op)
@@ -59,7 +59,7 @@ Expr saturatingProduct(Builder &builder, Expr a, Expr b) {
       .cast(a.type());
 }
 
-/// Makes an allocation in the loop a view of one ahead of it, if its size is the same each time.
+/// Replaces an allocation of invariant size by a slice of one large buffer, made before the loop.
 Value moveIntoTape(memref::AllocOp alloc, Operation *loop, Value trips, Value forwardTrip,
                    Value reverseTrip, Builder &reverse) {
   Values sizes = llvm::map_to_vector(alloc.getDynamicSizes(),
@@ -81,7 +81,8 @@ Value moveIntoTape(memref::AllocOp alloc, Operation *loop, Value trips, Value fo
         marks::safe);
   };
   builder.setInsertionPoint(alloc);
-  // The allocation stays, unused, for the caller to find its uses in the reverse block by.
+  // The allocation is not erased, since the caller still needs to find its uses in the reverse
+  // block.
   Value forward = marked(view(builder, forwardTrip), fresh);
   alloc->replaceUsesWithIf(ValueRange(forward),
                            [&](OpOperand &use) { return loop->isAncestor(use.getOwner()); });
@@ -90,12 +91,12 @@ Value moveIntoTape(memref::AllocOp alloc, Operation *loop, Value trips, Value fo
 
 } // namespace
 
-bool isUnusedGoingForward(Value shadow, Block &reverse) {
+bool isOnlyUsedInReverse(Value shadow, Block &reverse) {
   return shadow.getDefiningOp<memref::AllocOp>() && clearingOf(shadow) &&
          isOnlyAccessedIn(shadow, reverse);
 }
 
-void restoreValues(Block &forward, Block &reverse, Keeper keep,
+void restoreValues(Block &forward, Block &reverse, TapeWriter keep,
                    function_ref<Value(Builder &)> index) {
   eraseUnused(reverse);
   Values needed = valuesUsed(forward, reverse);
@@ -103,7 +104,7 @@ void restoreValues(Block &forward, Block &reverse, Keeper keep,
     return index && value == forward.getArgument(0) ? Availability{Availability::Given, neverTaped}
                                                     : classify(value, reverse);
   });
-  // What to compute again must be found before keeping changes the forward block.
+  // The ops to recompute are found first, since taping changes the forward block.
   SetVector<Value> reached(needed.begin(), needed.end());
   DenseSet<Operation *> repeated;
   for (size_t i = 0; i < reached.size(); ++i) {
@@ -128,7 +129,7 @@ void restoreValues(Block &forward, Block &reverse, Keeper keep,
           isNamed(copy, marks::indexOp) ? StringRef("axis") : StringRef(overwritten)})
       copy->removeAttr(mark);
     if (isa<memref::AllocOp>(op))
-      marked(fill(aside, copy->getResult(0), absent), clears);
+      marked(fill(aside, copy->getResult(0), noAdjoint), clears);
   }
   Operation *start = copies.empty() ? &*builder.getInsertionPoint() : &copies.front();
   reverse.getOperations().splice(builder.getInsertionPoint(), copies.getOperations());
@@ -146,10 +147,10 @@ void restoreValues(Block &forward, Block &reverse, Keeper keep,
   Values restored = keep(taped, builder);
   for (auto [value, copy] : llvm::zip(taped, restored))
     value.replaceUsesWithIf(copy, isInReverse);
-  delayClearing(reverse);
+  sinkClearing(reverse);
 }
 
-Values keepByIteration(Operation *loop, Value trips, Value forwardTrip, Value reverseTrip,
+Values tapeByIteration(Operation *loop, Value trips, Value forwardTrip, Value reverseTrip,
                        ArrayRef<Value> values, Builder &reverse) {
   Block &body = loop->getRegion(0).front();
   Values restored(values.size());
@@ -162,13 +163,13 @@ Values keepByIteration(Operation *loop, Value trips, Value forwardTrip, Value re
     Builder builder(value.getLoc(), loop);
     Value tape = allocate(builder, trips, value.getType());
     builder.setInsertionPoint(body.getTerminator());
-    keepIn(builder, value, tape, forwardTrip);
+    storeInContainer(builder, value, tape, forwardTrip);
     copy = marked(memref::LoadOp::create(reverse, tape, reverseTrip), marks::safe);
   }
   return restored;
 }
 
-/// Lets the op start from the fill's value, if it visits each element of that memory once.
+/// Folds a fill into the generic that follows it, if that visits each element of the buffer once.
 static void foldInto(linalg::FillOp fill, linalg::GenericOp generic) {
   Value buffer = fill.getOutputs().front();
   Operation *constant = fill.getInputs().front().getDefiningOp<arith::ConstantOp>();
@@ -182,7 +183,8 @@ static void foldInto(linalg::FillOp fill, linalg::GenericOp generic) {
   }
 }
 
-/// For what an overwriting op has cleared, and the op before it adds to.
+/// The adjoint of an overwrite clears a shadow, and the next adjoint often adds to it. Folds the
+/// two.
 static void foldIntoNextUse(linalg::FillOp fill) {
   Value buffer = fill.getOutputs().front();
   auto isApart = [&](Value other) {
@@ -198,7 +200,7 @@ static void foldIntoNextUse(linalg::FillOp fill) {
   }
 }
 
-void delayClearing(Block &reverse) {
+void sinkClearing(Block &reverse) {
   for (auto clearing : llvm::to_vector(reverse.getOps<linalg::FillOp>())) {
     Value shadow = clearing.getOutputs().front();
     if (!clearing->hasAttr(clears) || !shadow.getDefiningOp<memref::AllocOp>())

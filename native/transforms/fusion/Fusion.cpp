@@ -35,9 +35,9 @@ static bool isWorthFusing(OpOperand *operand) {
              cost::maxFusedBodyOps;
 }
 
-/// Otherwise bufferization would fill or keep one buffer, and copy it for each op that starts
-/// there.
-static void giveOwnStart(OpOperand &output) {
+/// Gives a reduction its own `linalg.fill` as its initial value. If several shared one, or a splat
+/// constant, bufferization would copy that buffer for each.
+static void unshareInitialValue(OpOperand &output) {
   Builder builder(output.getOwner()->getLoc(), output.getOwner());
   auto type = dyn_cast<RankedTensorType>(output.get().getType());
   Value value, shaped = output.get();
@@ -78,7 +78,8 @@ void fuseElementwise(ModuleOp module) {
   memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
   tensor::DimOp::getCanonicalizationPatterns(patterns, context);
   tensor::EmptyOp::getCanonicalizationPatterns(patterns, context);
-  // It casts an empty tensor of constant size, which fusion would replace by a new one for ever.
+  // This pattern casts an empty tensor of constant size, and fusion undoes that, so they would
+  // loop.
   llvm::erase_if(patterns.getNativePatterns(), [](const auto &pattern) {
     return pattern->getDebugName().ends_with("ReplaceEmptyTensorStaticShapeDims");
   });
@@ -89,7 +90,7 @@ void fuseElementwise(ModuleOp module) {
 
   for (auto op : collect<linalg::GenericOp>(module))
     if (op.hasPureTensorSemantics() && op.getNumReductionLoops())
-      llvm::for_each(op.getDpsInitsMutable(), giveOwnStart);
+      llvm::for_each(op.getDpsInitsMutable(), unshareInitialValue);
   for (auto fill : collect<linalg::FillOp>(module))
     if (fill.hasPureTensorSemantics() && fill->use_empty())
       fill.erase();

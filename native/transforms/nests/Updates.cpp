@@ -13,14 +13,15 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-class UpdateOrderer {
+class PrangeChecker {
 public:
-  explicit UpdateOrderer(ModuleOp module)
+  explicit PrangeChecker(ModuleOp module)
       : uses(module), changesGlobals(module, [this](Operation *op) {
           return isa<memref::GetGlobalOp>(op) && uses.mayBe(op->getResult(0), BufferUses::Written);
         }) {}
 
-  /// A loop inside one that stays parallel gets no threads, and so is not worth a test.
+  /// `mayTest` is false inside a loop that stays parallel: an inner loop gets no threads there, so
+  /// it is not worth a run-time test.
   void visit(Operation *op, bool mayTest) {
     for (Region &region : op->getRegions()) {
       for (Operation *inner : llvm::to_vector(llvm::make_pointer_range(region.getOps()))) {
@@ -36,7 +37,7 @@ public:
   }
 
 private:
-  void runInOrder(scf::ParallelOp loop, bool mayTest) {
+  void makeSequential(scf::ParallelOp loop, bool mayTest) {
     visit(loop, mayTest);
     serialize(loop);
   }
@@ -46,7 +47,7 @@ private:
           return isa<CallOpInterface>(op) && (op->hasAttr(marks::inOrder) || changesGlobals(op));
         })) {
       explain(loop.getLoc(), "not threaded: it runs in order, since it changes a Module's globals");
-      return runInOrder(loop, mayTest);
+      return makeSequential(loop, mayTest);
     }
     Builder builder(loop.getLoc(), loop);
     Operation *before = loop->getPrevNode();
@@ -59,7 +60,7 @@ private:
     std::string place = "the elements used at " + describePlace(unproved->getLoc());
     if (known) {
       explain(loop.getLoc(), "not threaded: it runs in order, since iterations may share " + place);
-      return runInOrder(loop, mayTest);
+      return makeSequential(loop, mayTest);
     }
     explain(loop.getLoc(), "a test at run time finds whether iterations share " + place +
                                "; if so, it runs in order");
@@ -72,15 +73,16 @@ private:
     builder.setInsertionPointToEnd(choice.thenBlock());
     scf::YieldOp::create(builder, loop.getResults());
     visit(loop, /*mayTest=*/false);
-    runInOrder(copy, /*mayTest=*/false);
+    makeSequential(copy, /*mayTest=*/false);
   }
 
   BufferUses uses;
   Reaches changesGlobals;
 };
 
-/// A `reinterpret_cast` takes only the address of its source, which all these views share.
-void dropWitnesses(ModuleOp module) {
+/// Erases the subviews that only told the analysis which rows an access covers. Their users are
+/// `reinterpret_cast`s, which take only the base pointer, so the source serves as well.
+void eraseBoundingViews(ModuleOp module) {
   for (auto witness : collect<memref::SubViewOp>(module)) {
     if (!witness->hasAttr(marks::witness))
       continue;
@@ -101,8 +103,8 @@ void orderUpdates(ModuleOp module) {
                op->hasAttr(marks::witness);
       }))
     return;
-  UpdateOrderer(module).visit(module, /*mayTest=*/true);
-  dropWitnesses(module);
+  PrangeChecker(module).visit(module, /*mayTest=*/true);
+  eraseBoundingViews(module);
 }
 
 } // namespace mlirjit

@@ -16,7 +16,7 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// Each must not be negative.
+/// Polynomials that must all be non-negative.
 using Conditions = SmallVector<Polynomial>;
 
 struct Loop {
@@ -42,21 +42,23 @@ SmallVector<Operation *> indicesIn(Operation *root) {
   return found;
 }
 
-bool followsLoop(Value value, int depth = 0) {
+bool dependsOnInductionVar(Value value, int depth = 0) {
   if (Loop loop = asLoop(value.getParentRegion()->getParentOp()); loop && loop.variable == value)
     return true;
   Operation *op = value.getDefiningOp();
   return op && depth < 8 &&
          (isa<scf::IfOp>(op) || op->getName().getDialectNamespace() == "arith") &&
-         llvm::any_of(op->getOperands(), [&](Value v) { return followsLoop(v, depth + 1); });
+         llvm::any_of(
+             op->getOperands(), [&](Value v) { return dependsOnInductionVar(v, depth + 1); });
 }
 
-/// As in `if i > 0: x[i - 1]`, where a test of the whole loop would be sure to fail.
+/// Whether a branch on an induction variable guards the index, as in `if i > 0: x[i - 1]`. A test
+/// over the whole loop would then always fail.
 bool mayBeGuarded(Operation *index, Loop root) {
   if (Polynomial::of(index->getOperand(0)).asAtom())
     return false;
   for (Operation *op = index; op != root.op; op = op->getParentOp())
-    if (isa<scf::IfOp>(op) && followsLoop(op->getOperand(0)))
+    if (isa<scf::IfOp>(op) && dependsOnInductionVar(op->getOperand(0)))
       return true;
   return false;
 }
@@ -64,28 +66,28 @@ bool mayBeGuarded(Operation *index, Loop root) {
 class Versioner {
 public:
   void visit(Operation *op) {
-    // A kernel's threads are checked a vector at a time.
+    // A kernel is left alone, since its vectoriser checks a vector of indices at a time.
     if (anyOp(op, [](Operation *inner) { return inner->hasAttr(marks::lanes); }) &&
         isa<scf::ParallelOp>(op))
       return;
-    if (Loop loop = asLoop(op); loop && isWorthIt(loop))
+    if (Loop loop = asLoop(op); loop && isWorthVersioning(loop))
       return version(loop);
     for (Region &region : op->getRegions())
       for (Operation &inner : llvm::make_early_inc_range(region.getOps()))
         visit(&inner);
   }
 
-  /// Drops the index if it is in bounds whatever the program is given.
-  void proveOutright(Operation *index) {
+  /// Removes the index check if it can be proved to pass, with no run-time test.
+  void removeIfProved(Operation *index) {
     for (Operation *op = index; op; op = op->getParentOp()) {
       Loop loop = asLoop(op);
       if (auto left = loop ? prove(index, loop, false) : std::nullopt; left && left->empty())
-        return drop(index);
+        return removeCheck(index);
     }
   }
 
 private:
-  /// What must hold ahead of `root` for the index to be in bounds all through it.
+  /// The conditions, invariant in `root`, under which the index is in bounds in every iteration.
   std::optional<Conditions> prove(Operation *index, Loop root, bool mayEmit = true) {
     Polynomial at = Polynomial::of(index->getOperand(0));
     Conditions needed = {at, Polynomial::of(index->getOperand(1)) - at - 1};
@@ -126,12 +128,13 @@ private:
     return Polynomial::of(last);
   }
 
-  std::optional<Conditions> proveIfSteady(Operation *index, Loop root) {
+  std::optional<Conditions> proveIfUnguarded(Operation *index, Loop root) {
     return mayBeGuarded(index, root) ? std::nullopt : prove(index, root);
   }
 
-  /// Not if a version of an inner loop would free more, since no code is copied twice.
-  bool isWorthIt(Loop root) {
+  /// No code is versioned twice, so this is false if versioning an inner loop would remove a check
+  /// that versioning `root` cannot.
+  bool isWorthVersioning(Loop root) {
     size_t size = 0;
     if (anyOp(root.op, [&](Operation *op) {
           return ++size > cost::maxVersionedLoopOps || isa<linalg::LinalgOp, memref::CopyOp>(op);
@@ -139,7 +142,7 @@ private:
       return false;
     bool gains = false;
     for (Operation *index : indicesIn(root.op)) {
-      if (proveIfSteady(index, root)) {
+      if (proveIfUnguarded(index, root)) {
         gains = true;
         continue;
       }
@@ -147,7 +150,7 @@ private:
       while (!asLoop(nearest))
         nearest = nearest->getParentOp();
       Loop inner = asLoop(nearest);
-      if (inner.op != root.op && proveIfSteady(index, inner) &&
+      if (inner.op != root.op && proveIfUnguarded(index, inner) &&
           llvm::is_contained(Polynomial::of(index->getOperand(0)).atoms(), inner.variable))
         return false;
     }
@@ -158,7 +161,7 @@ private:
     Conditions all;
     SmallVector<Operation *> proved;
     for (Operation *index : indicesIn(root.op)) {
-      if (std::optional<Conditions> needed = proveIfSteady(index, root)) {
+      if (std::optional<Conditions> needed = proveIfUnguarded(index, root)) {
         proved.push_back(index);
         for (const Polynomial &condition : *needed)
           addStrictest(all, condition);
@@ -178,7 +181,7 @@ private:
     root.op->moveBefore(choice.thenBlock(), choice.thenBlock()->end());
     builder.setInsertionPointToEnd(choice.thenBlock());
     scf::YieldOp::create(builder, root.op->getResults());
-    llvm::for_each(proved, drop);
+    llvm::for_each(proved, removeCheck);
   }
 
   static void addStrictest(Conditions &all, const Polynomial &condition) {
@@ -191,7 +194,8 @@ private:
     all.push_back(condition);
   }
 
-  /// Atoms must be small enough for the test itself not to overflow.
+  /// Emits the test. It also requires each atom to fit in 33 bits, so that the test cannot
+  /// overflow.
   static Value test(Builder &builder, const Conditions &all) {
     Expr holds = Expr::boolean(builder, true);
     SetVector<Value> atoms;
@@ -208,9 +212,9 @@ private:
     return holds & spread.below(spread.integer(int64_t(1) << 33));
   }
 
-  /// Writes the index anew, as a loop's variable plus an offset where it can: that is the form that
-  /// vectorising an outer loop looks for, and it has no checks for overflow.
-  static void drop(Operation *index) {
+  /// Replaces a checked index by plain arithmetic with no overflow checks. Where it can, that is an
+  /// induction variable plus an offset, which outer-loop vectorisation recognises.
+  static void removeCheck(Operation *index) {
     Builder builder(index->getLoc(), index);
     Polynomial at = Polynomial::of(index->getOperand(0));
     for (Operation *op = index; op; op = op->getParentOp()) {
@@ -226,8 +230,8 @@ private:
   DenseMap<std::pair<Operation *, Operation *>, Value> lastValues;
 };
 
-/// Arithmetic that may fault stays where it is, since its loop may never run.
-void hoistSizes(Loop loop) {
+/// Hoists invariant integer arithmetic. Whatever may fault stays, since the loop may never run.
+void hoistInvariantIntegers(Loop loop) {
   loop.op->walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (isa<linalg::LinalgOp>(op))
       return WalkResult::skip();
@@ -246,10 +250,10 @@ void hoistSizes(Loop loop) {
 void versionLoops(ModuleOp module) {
   for (Operation *op : collect<Operation *>(module))
     if (Loop loop = asLoop(op))
-      hoistSizes(loop);
+      hoistInvariantIntegers(loop);
   Versioner versioner;
   for (Operation *index : indicesIn(module))
-    versioner.proveOutright(index);
+    versioner.removeIfProved(index);
   versioner.visit(module);
   SmallVector<Operation *> all = collect<Operation *>(module);
   for (Operation *op : llvm::reverse(all))

@@ -1,5 +1,6 @@
-// One block's work. Each stretch between barriers is a loop over the threads, and the branches and
-// loops that hold barriers stand outside those, with a mask where threads go different ways.
+// Lowers one thread block by loop fission at barriers. Each region between two barriers becomes a
+// loop over the threads. A branch or a loop that contains a barrier stays outside those thread
+// loops, with a mask if it is divergent.
 #include "targets/cpu/kernels/Launch.h"
 
 #include "analysis/Uniformity.h"
@@ -20,7 +21,7 @@ bool hasStrictBarrier(Region &region) {
       .wasInterrupted();
 }
 
-/// Each thread then carries its own index.
+/// Rewrites a divergent scf.for as scf.while, in which each thread carries its own index.
 void rewriteAsWhile(scf::ForOp loop) {
   Builder builder(loop.getLoc(), loop);
   Values initial = {loop.getLowerBound()};
@@ -38,11 +39,11 @@ void rewriteAsWhile(scf::ForOp loop) {
   replace(loop, made.getResults().drop_front());
 }
 
-class Splitter {
+class BarrierSplitter {
 public:
-  Splitter(Builder &builder, gpu::LaunchOp launch, ValueRange blockIds, Runtime &runtime,
-           Watcher *watcher)
-      : builder(builder), runtime(runtime), watcher(watcher),
+  BarrierSplitter(Builder &builder, gpu::LaunchOp launch, ValueRange blockIds, Runtime &runtime,
+                  RaceDetector *detector)
+      : builder(builder), runtime(runtime), detector(detector),
         uniformity(launch, axesOf(launch.getThreadIds())),
         threads(builder, launch, blockIds, uniformity) {}
 
@@ -55,23 +56,23 @@ public:
                << "the size of shared memory must be the same for the whole block";
       if (op->getNumOperands())
         continue;
-      // Wherever it is declared, it is made once; and from here, no thread's work holds it.
+      // Shared memory of static size is allocated once for the block, wherever it is declared.
       if (op != &launch.getBody().front().front())
         op->moveBefore(&launch.getBody().front().front());
-      share(op);
+      allocateShared(op);
     }
     emit(launch.getBody().front(), nullptr, [] {});
     return threads.finish();
   }
 
 private:
-  void share(Operation *allocation) {
-    Value buffer = threads.share(allocation);
-    if (watcher && !allocation->hasAttr(internal))
-      watcher->add(builder, buffer);
+  void allocateShared(Operation *allocation) {
+    Value buffer = threads.allocateShared(allocation);
+    if (detector && !allocation->hasAttr(internal))
+      detector->add(builder, buffer);
   }
 
-  /// `last` runs for each thread at the end.
+  /// Emits `block` for the threads in `mask`. `last` emits code at the end of the last thread loop.
   void emit(Block &block, Value mask, function_ref<void()> last) {
     SmallVector<Operation *> pending;
     auto flush = [&](function_ref<void()> then) {
@@ -84,7 +85,7 @@ private:
     for (Operation &op : block.without_terminator()) {
       if (op.hasAttr(marks::shared)) {
         if (op.getNumOperands())
-          share(&op);
+          allocateShared(&op);
         continue;
       }
       if (!contains<gpu::BarrierOp>(&op)) {
@@ -106,7 +107,7 @@ private:
 
   using Flush = function_ref<void(function_ref<void()>)>;
 
-  /// A thread that has missed a barrier must have returned, and so must do nothing more.
+  /// A thread may miss a barrier only by returning, so it is a fault if such a thread does more.
   void requireNoneMissed() {
     for (auto [i, barrier] :
          llvm::enumerate(mayHaveMissed ? ArrayRef(partial) : ArrayRef<Operation *>())) {
@@ -136,20 +137,20 @@ private:
       return flush([] {});
     flush([&] { requireNoneMissed(); });
     mayHaveMissed = false;
-    if (watcher && !barrier->hasAttr(internal))
-      watcher->barrier(builder);
+    if (detector && !barrier->hasAttr(internal))
+      detector->barrier(builder);
     if (!mask)
       return;
     int64_t number = llvm::find(partial, barrier) - partial.begin() + 1;
     auto noteIfAbsent = [&] {
       Expr before(builder, threads.load(missed));
-      threads.store(missed, ((before == 0) & !Expr(builder, threads.loadTruth(mask)))
+      threads.store(missed, ((before == 0) & !Expr(builder, threads.loadFlag(mask)))
                                 .select(before.integer(number), before));
     };
     branch(builder, !threads.all(mask), [&] { threads.forEach(nullptr, noteIfAbsent); });
   }
 
-  /// Notes the barriers in a branch or a loop that only some threads may take.
+  /// Records the barriers in a divergent branch or loop, which only some threads may reach.
   void prepareToDiverge(Operation *op) {
     missed = missed ? missed : threads.zeroedAtStart(builder.getI32Type());
     op->walk([&](gpu::BarrierOp barrier) {
@@ -158,7 +159,8 @@ private:
     });
   }
 
-  /// Whether threads may miss a barrier in the op, and so come to its next iteration without it.
+  /// A thread that misses a barrier in one iteration may go on to the next, so the whole loop is
+  /// checked.
   void prepareForLoop(Operation *loop) {
     loop->walk([&](Operation *op) {
       if (op != loop && isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op) && uniformity.diverges(op) &&
@@ -200,7 +202,8 @@ private:
       if (masks[1])
         threads.store(masks[1], !holds);
     });
-    // Threads that are on their way out finish before the others come to a barrier.
+    // The side with no barrier runs first, so that threads which return do so before the others
+    // wait.
     unsigned first = masks[1] && hasStrictBarrier(choice.getThenRegion());
     for (unsigned side : {first, 1 - first}) {
       mayHaveMissed = after;
@@ -278,7 +281,7 @@ private:
 
   Builder &builder;
   Runtime &runtime;
-  Watcher *watcher;
+  RaceDetector *detector;
   Uniformity uniformity;
   Threads threads;
   /// The barriers that only some threads may reach, and for each thread the first that it missed.
@@ -290,14 +293,15 @@ private:
 } // namespace
 
 LogicalResult emitBlock(Builder &builder, gpu::LaunchOp launch, ValueRange blockIds,
-                        Runtime &runtime, Watcher *watcher) {
+                        Runtime &runtime, RaceDetector *detector) {
   for (Operation *op : collect<Operation *>(launch)) {
     if (isa<scf::ExecuteRegionOp, memref::AllocaScopeOp>(op) && !op->hasAttr(marks::inTurn))
       inlineRegion(op);
     else if (isa<memref::DeallocOp>(op))
       op->erase();
   }
-  // The block makes such memory between two stretches, once its size has been computed and checked.
+  // Shared memory of dynamic size is allocated between two thread loops, once its size is computed
+  // and checked. A barrier makes that split.
   for (Operation *op : collect<Operation *>(launch)) {
     Builder at(op->getLoc(), op);
     if (op->hasAttr(marks::shared) && op->getNumOperands())
@@ -311,17 +315,17 @@ LogicalResult emitBlock(Builder &builder, gpu::LaunchOp launch, ValueRange block
       return emitError(op->getLoc())
              << "a barrier cannot be inside '" << op->getName() << "'; use a plain loop";
   }
-  SmallVector<scf::ForOp> uneven = collect<scf::ForOp>(launch);
-  llvm::erase_if(uneven, [&](scf::ForOp loop) {
+  SmallVector<scf::ForOp> divergent = collect<scf::ForOp>(launch);
+  llvm::erase_if(divergent, [&](scf::ForOp loop) {
     return !uniformity.diverges(loop) || !contains<gpu::BarrierOp>(loop);
   });
-  llvm::for_each(uneven, rewriteAsWhile);
-  if (watcher)
-    watcher->start(builder, blockIds);
-  if (failed(Splitter(builder, launch, blockIds, runtime, watcher).run(launch)))
+  llvm::for_each(divergent, rewriteAsWhile);
+  if (detector)
+    detector->start(builder, blockIds);
+  if (failed(BarrierSplitter(builder, launch, blockIds, runtime, detector).run(launch)))
     return failure();
-  if (watcher)
-    watcher->end(builder);
+  if (detector)
+    detector->end(builder);
   return success();
 }
 

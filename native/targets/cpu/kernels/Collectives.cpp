@@ -1,4 +1,4 @@
-// Ops in which threads work together.
+// Collective ops, lowered to shared memory and barriers.
 #include "targets/cpu/kernels/Launch.h"
 
 #include "analysis/ValueFlow.h"
@@ -28,7 +28,8 @@ void set(Builder &builder, Value array, Value index, Value value) {
   marked(memref::StoreOp::create(builder, value, array, index), marks::safe);
 }
 
-/// Each thread in turn adds its value to its group's, so no neutral value is needed.
+/// The threads add to their group's total in order, and the first sets it, so no identity is
+/// needed.
 void reduce(Builder &builder, Operation *op, gpu::LaunchOp launch, Value group, int64_t groups,
             function_ref<Value(Value, Value)> combine) {
   Value term = op->getOperand(0),
@@ -75,13 +76,13 @@ void reduceSubgroup(Builder &builder, gpu::SubgroupReduceOp op, gpu::LaunchOp la
   Expr group =
       thread.quotient(std::min(size * stride, subgroupSize)) * std::min(stride, subgroupSize) +
       (thread & thread.integer(std::min(stride, subgroupSize) - 1));
-  reduce(builder, op, launch, group, mostThreads,
+  reduce(builder, op, launch, group, maxThreads,
          [&](Value a, Value b) { return combineBy(builder, op.getOp(), a, b); });
 }
 
-/// A thread that names no lane within the width gets its own value.
+/// A thread whose source lane is out of range gets its own value.
 void shuffle(Builder &builder, gpu::ShuffleOp op, gpu::LaunchOp launch) {
-  Value values = sharedArray(launch, op.getLoc(), mostThreads, op.getValue().getType());
+  Value values = sharedArray(launch, op.getLoc(), maxThreads, op.getValue().getType());
   Expr thread = threadNumber(builder, launch), lane = thread & thread.integer(subgroupSize - 1);
   Expr offset = Expr(builder, op.getOffset()).cast(lane.type()),
        width = Expr(builder, op.getWidth()).cast(lane.type());
@@ -122,8 +123,8 @@ void expandCollectives(gpu::LaunchOp launch) {
 
 void relaxAtomics(gpu::LaunchOp launch) {
   for (auto atomic : collect<memref::AtomicRMWOp>(launch)) {
-    Operation *maker = underlyingBuffer(atomic.getMemref()).getDefiningOp();
-    if (!maker || !maker->hasAttr(marks::shared))
+    Operation *definition = underlyingBuffer(atomic.getMemref()).getDefiningOp();
+    if (!definition || !definition->hasAttr(marks::shared))
       continue;
     Builder builder(atomic.getLoc(), atomic);
     replace(atomic, inTurn(builder, atomic.getType(), [&] {

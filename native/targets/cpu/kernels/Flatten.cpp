@@ -71,8 +71,8 @@ private:
   SmallVector<FunctionOpInterface> active;
 };
 
-/// What an op that asks about the thread gives, or null if it is no such op.
-Value identityFor(Builder &builder, Operation *op, gpu::LaunchOp launch) {
+/// The value of a query such as gpu.thread_id or gpu.block_dim, or null for any other op.
+Value valueOfQuery(Builder &builder, Operation *op, gpu::LaunchOp launch) {
   auto along = [](auto query, gpu::KernelDim3 three) {
     return axesOf(three)[unsigned(query.getDimension())];
   };
@@ -98,7 +98,7 @@ Value identityFor(Builder &builder, Operation *op, gpu::LaunchOp launch) {
       .Default(Value());
 }
 
-/// A global in shared memory, and the dynamic memory, are one buffer wherever they are asked for.
+/// Replaces all references to one shared global, or to dynamic shared memory, by one allocation.
 void unifySharedMemory(gpu::LaunchOp launch) {
   DenseMap<Attribute, Value> buffers;
   for (Operation *op : collect<Operation *>(launch)) {
@@ -110,7 +110,7 @@ void unifySharedMemory(gpu::LaunchOp launch) {
     if (!buffer && !global) {
       IRMapping mapping;
       mapping.map(op->getOperand(0),
-                  identityFor(builder, op->getOperand(0).getDefiningOp(), launch));
+                  valueOfQuery(builder, op->getOperand(0).getDefiningOp(), launch));
       buffer = builder.clone(*op, mapping)->getResult(0);
     }
     buffer = buffer ? buffer
@@ -143,7 +143,7 @@ LogicalResult flatten(gpu::LaunchOp launch, SymbolTable &symbols) {
       argument.replaceAllUsesWith(size);
   for (Operation *op : collect<Operation *>(launch)) {
     Builder builder(op->getLoc(), op);
-    if (Value identity = identityFor(builder, op, launch)) {
+    if (Value identity = valueOfQuery(builder, op, launch)) {
       replace(op, identity);
     } else if (isSyncCube(op, symbols)) {
       gpu::BarrierOp::create(builder);

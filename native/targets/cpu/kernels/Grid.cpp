@@ -14,8 +14,7 @@ using namespace mlirjit::kernels;
 namespace mlirjit {
 namespace {
 
-constexpr int64_t longestGridAxis = INT32_MAX, mostBlocks = int64_t(1) << 48,
-                  mostSharedBytes = 1 << 30;
+constexpr int64_t maxGridAxis = INT32_MAX, maxBlocks = int64_t(1) << 48, maxSharedBytes = 1 << 30;
 
 /// Returns the number of blocks.
 Expr checkGeometry(Builder &builder, gpu::LaunchOp launch, Runtime &runtime) {
@@ -23,15 +22,15 @@ Expr checkGeometry(Builder &builder, gpu::LaunchOp launch, Runtime &runtime) {
     runtime.require(builder, holds, MLIRJIT_FAULT_VALUE, message, detail);
   };
   for (Value axis : axesOf(launch.getGridSizeOperandValues()))
-    require(Expr(builder, axis).below(Expr::index(builder, longestGridAxis + 1)),
+    require(Expr(builder, axis).below(Expr::index(builder, maxGridAxis + 1)),
             "an axis of the grid has size {0}, but must have 0 to 2147483647", axis);
   for (Value axis : axesOf(launch.getBlockSizeOperandValues()))
-    require((Expr(builder, axis) - 1).below(Expr::index(builder, mostThreads)),
+    require((Expr(builder, axis) - 1).below(Expr::index(builder, maxThreads)),
             "an axis of the block has size {0}, but must have 1 to 1024", axis);
   Expr threads = threadCount(builder, launch);
-  require(threads <= mostThreads, "the block has {0} threads, but can have at most 1024", threads);
+  require(threads <= maxThreads, "the block has {0} threads, but can have at most 1024", threads);
   if (Value bytes = launch.getDynamicSharedMemorySize())
-    require(Expr(builder, bytes).below(Expr(builder, bytes).integer(mostSharedBytes + 1)),
+    require(Expr(builder, bytes).below(Expr(builder, bytes).integer(maxSharedBytes + 1)),
             "dynamic shared memory must be 0 to 2^30 bytes", bytes);
   Expr plane = Expr(builder, launch.getGridSizeX()) * Expr(builder, launch.getGridSizeY()),
        depth(builder, launch.getGridSizeZ());
@@ -39,7 +38,7 @@ Expr checkGeometry(Builder &builder, gpu::LaunchOp launch, Runtime &runtime) {
     return size.cast(builder.getI64Type()).cast(builder.getF64Type());
   };
   Expr rough = roughly(plane) * roughly(depth);
-  require(rough <= rough.real(mostBlocks), "the grid can have at most 2^48 blocks", plane);
+  require(rough <= rough.real(maxBlocks), "the grid can have at most 2^48 blocks", plane);
   return plane * depth;
 }
 
@@ -54,9 +53,9 @@ LogicalResult lower(gpu::LaunchOp launch, ModuleOp module, bool checksRaces) {
     assertion.erase();
   }
   limitSpins(launch, runtime);
-  std::optional<Watcher> watcher;
+  std::optional<RaceDetector> detector;
   if (checksRaces)
-    watcher.emplace(launch, runtime);
+    detector.emplace(launch, runtime);
   relaxAtomics(launch);
 
   Builder builder(launch.getLoc(), launch);
@@ -74,7 +73,7 @@ LogicalResult lower(gpu::LaunchOp launch, ModuleOp module, bool checksRaces) {
     rest = next;
   }
   ids.push_back(rest);
-  if (failed(emitBlock(builder, launch, ids, runtime, watcher ? &*watcher : nullptr)))
+  if (failed(emitBlock(builder, launch, ids, runtime, detector ? &*detector : nullptr)))
     return failure();
   launch.erase();
   return success();

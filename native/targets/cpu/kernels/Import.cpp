@@ -15,7 +15,7 @@ using namespace mlirjit::kernels;
 namespace mlirjit {
 namespace {
 
-/// The grid, the block, and the bytes of dynamic shared memory.
+/// A launcher's last arguments: the sizes of the grid and the block, and the dynamic shared bytes.
 constexpr unsigned geometry = 7;
 
 bool isWorkgroupMemory(Type type) {
@@ -40,7 +40,7 @@ LogicalResult allocateAttributions(Block &entry, unsigned first, unsigned shared
   return success();
 }
 
-/// With an empty body.
+/// Creates a gpu.launch with an empty body.
 gpu::LaunchOp createLaunch(Builder &builder, ValueRange sizes, Value sharedBytes) {
   return gpu::LaunchOp::create(builder, sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5],
                                sharedBytes);
@@ -55,7 +55,7 @@ public:
         ->loadDialect<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
                       linalg::LinalgDialect, memref::MemRefDialect>();
     for (auto device : llvm::to_vector(module.getOps<gpu::GPUModuleOp>()))
-      if (failed(absorb(device)))
+      if (failed(inlineGpuModule(device)))
         return failure();
     for (Operation *op : collect<Operation *>(module))
       if (failed(rewrite(op)))
@@ -65,7 +65,7 @@ public:
       return isa_and_nonnull<gpu::GPUDialect>(op->getDialect()) &&
              !isa<gpu::LaunchOp, gpu::PrintfOp>(op) && !op->getParentOfType<gpu::LaunchOp>();
     });
-    // Python cannot call what only a thread of a kernel can.
+    // A function that needs a thread's ids or barriers cannot be called from Python.
     for (auto function : module.getOps<func::FuncOp>())
       if (needsThread(function) && !SymbolTable::symbolKnownUseEmpty(function, module) &&
           !contains<gpu::LaunchOp>(function))
@@ -75,7 +75,7 @@ public:
   }
 
 private:
-  LogicalResult absorb(gpu::GPUModuleOp device) {
+  LogicalResult inlineGpuModule(gpu::GPUModuleOp device) {
     SmallVector<Operation *> members;
     for (auto symbol : llvm::to_vector(device.getOps<SymbolOpInterface>())) {
       auto original =
@@ -108,7 +108,8 @@ private:
     return success();
   }
 
-  /// `made` is what takes its place.
+  /// Turns a kernel into a func.func that launches it, and a gpu.func into a plain one. `made` is
+  /// set to the replacement.
   LogicalResult convert(FunctionOpInterface function, Operation *&made) {
     auto own = dyn_cast<gpu::GPUFuncOp>(*function);
     bool isKernel =
@@ -154,7 +155,7 @@ private:
     return success();
   }
 
-  /// The arguments of its first block must have no uses.
+  /// The arguments of `body`'s entry block must have no uses.
   static void moveBody(Region &body, gpu::LaunchOp launch) {
     Region &own = launch.getBody();
     own.front().getOperations().splice(own.front().end(), body.front().getOperations());
@@ -220,7 +221,7 @@ private:
                     gpu::SetDefaultDeviceOp>(op)) {
       return success();
     }
-    // Each of these has finished when the next op starts, so a token is a mere truth.
+    // Every op here is synchronous, so an async token is a dummy i1.
     builder.setInsertionPoint(op);
     for (Value token : op->getResults())
       if (!token.use_empty())
@@ -239,7 +240,7 @@ private:
     });
     replacer.addReplacement(
         [](gpu::AsyncTokenType type) -> Type { return IntegerType::get(type.getContext(), 1); });
-    // Its verifier wants the space, so it is rewritten first.
+    // The verifier of gpu.dynamic_shared_memory requires the memory space, so that op goes first.
     for (auto dynamic : collect<gpu::DynamicSharedMemoryOp>(module)) {
       Builder builder(dynamic.getLoc(), dynamic);
       // This op stands for the size, which only the launch knows.

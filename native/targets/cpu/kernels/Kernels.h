@@ -7,18 +7,19 @@
 
 namespace mlirjit {
 
-/// Leaves one form of kernel: a gpu.launch with no attributions, tokens or memory spaces. A
+/// Normalises every kernel to a gpu.launch with no attributions, tokens or memory spaces. A
 /// gpu.func kernel becomes a function that launches it, and gpu's host ops become memref's.
 mlir::LogicalResult importKernels(mlir::ModuleOp module);
 
 /// Turns each gpu.launch into a parallel loop over blocks, with a loop over the threads for each
-/// stretch between barriers.
+/// region between barriers.
 mlir::LogicalResult lowerKernels(mlir::ModuleOp module, bool checksRaces);
 
-/// Makes it a fault for a thread to wait long, in a loop, for another thread's write.
+/// Makes a long spin-wait for another thread's write a fault, since it would never end.
 void limitSpins(mlir::Operation *launch, Runtime &runtime);
 
-/// Has each fault in those loops name its block and thread. It comes after every check.
+/// Makes each fault in a thread loop report its block and thread. It must run after all checks are
+/// in.
 void placeFaults(mlir::ModuleOp module);
 
 } // namespace mlirjit

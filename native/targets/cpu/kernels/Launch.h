@@ -1,4 +1,4 @@
-// What the steps of lowering one gpu.launch share.
+// Declarations that the steps of lowering one gpu.launch share.
 #pragma once
 
 #include "support/Expr.h"
@@ -13,49 +13,49 @@ namespace mlirjit::kernels {
 
 using Values = llvm::SmallVector<mlir::Value>;
 
-constexpr int64_t mostThreads = 1024, subgroupSize = 32;
-/// On a barrier that only orders memory for a subgroup's op: any of the threads may reach it.
+constexpr int64_t maxThreads = 1024, subgroupSize = 32;
+/// On a barrier that only orders memory for a subgroup op, so not every thread need reach it.
 constexpr llvm::StringLiteral lenient = "mlirjit.lenient";
-/// On shared memory and barriers of our own making, which the search for races leaves out. Such
-/// memory starts as zeros if it is of bytes.
+/// On shared memory and barriers that the compiler made, which the race detector ignores. Such
+/// memory is zeroed if its elements are i8.
 constexpr llvm::StringLiteral internal = "mlirjit.internal";
 
 inline Values axesOf(mlir::gpu::KernelDim3 three) { return {three.x, three.y, three.z}; }
 
-/// A thread's number in its block, and how many there are.
+/// A thread's linear id in its block, and the number of threads in the block.
 Expr threadNumber(Builder &builder, mlir::gpu::LaunchOp launch);
 Expr threadCount(Builder &builder, mlir::gpu::LaunchOp launch);
 
-/// Leaves no op of the gpu dialect in it but barriers, and no call that leads to one.
+/// Inlines calls and lowers gpu ops, until barriers are the only gpu ops that the kernel can reach.
 mlir::LogicalResult flatten(mlir::gpu::LaunchOp launch, mlir::SymbolTable &symbols);
 void lowerPrint(mlir::gpu::PrintfOp print, mlir::SymbolTable &symbols);
 /// Rewrites reductions and shuffles as shared memory and barriers.
 void expandCollectives(mlir::gpu::LaunchOp launch);
-/// Makes an atomic on shared memory a plain update, since a block's threads take turns.
+/// Makes an atomic on shared memory a plain update, since one CPU thread runs the whole block.
 void relaxAtomics(mlir::gpu::LaunchOp launch);
 
 /// An op whose `body` runs for one thread at a time, in order, even where threads are vectorised.
 Values inTurn(Builder &builder, mlir::TypeRange results, llvm::function_ref<Values()> body);
 
-/// The runtime's record of one block's shared memory, for finding races.
-class Watcher {
+/// Instruments a kernel with calls to the runtime's detector of races in shared memory.
+class RaceDetector {
 public:
-  /// Has each access in the launch reported.
-  Watcher(mlir::gpu::LaunchOp launch, Runtime &runtime);
+  /// Instruments each access that may be to shared memory.
+  RaceDetector(mlir::gpu::LaunchOp launch, Runtime &runtime);
   void start(Builder &builder, mlir::ValueRange blockIds);
   void add(Builder &builder, mlir::Value shared);
   void barrier(Builder &builder);
   void end(Builder &builder);
 
 private:
-  void watch(mlir::Operation *op);
+  void instrument(mlir::Operation *op);
 
   mlir::gpu::LaunchOp launch;
   Runtime &runtime;
 };
 
-/// Writes the work of one block.
+/// Emits the code of one thread block.
 mlir::LogicalResult emitBlock(Builder &builder, mlir::gpu::LaunchOp launch,
-                              mlir::ValueRange blockIds, Runtime &runtime, Watcher *watcher);
+                              mlir::ValueRange blockIds, Runtime &runtime, RaceDetector *detector);
 
 } // namespace mlirjit::kernels

@@ -15,12 +15,12 @@ namespace {
 
 int64_t bytesOf(Type type) { return llvm::PowerOf2Ceil(DataLayout().getTypeSize(type)); }
 
-/// False only if it is surely an argument's memory, a thread's own, or ours.
+/// False only if it is surely an argument, a thread's private memory, or the compiler's own.
 bool mayBeShared(Value buffer) {
   buffer = underlyingBuffer(buffer);
-  Operation *maker = buffer.getDefiningOp();
-  if (isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(maker))
-    return maker->hasAttr(marks::shared) && !maker->hasAttr(internal);
+  Operation *definition = buffer.getDefiningOp();
+  if (isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(definition))
+    return definition->hasAttr(marks::shared) && !definition->hasAttr(internal);
   return isa<MemRefType>(buffer.getType()) &&
          buffer.getParentRegion()->getParentOfType<gpu::LaunchOp>();
 }
@@ -47,7 +47,8 @@ void lowerToLoops(Operation *op) {
 
 } // namespace
 
-Watcher::Watcher(gpu::LaunchOp launch, Runtime &runtime) : launch(launch), runtime(runtime) {
+RaceDetector::RaceDetector(gpu::LaunchOp launch, Runtime &runtime)
+    : launch(launch), runtime(runtime) {
   launch.getContext()->loadDialect<affine::AffineDialect, linalg::LinalgDialect>();
   auto isShared = [](Value value) {
     return isa<MemRefType>(value.getType()) && mayBeShared(value);
@@ -57,10 +58,10 @@ Watcher::Watcher(gpu::LaunchOp launch, Runtime &runtime) : launch(launch), runti
       lowerToLoops(op);
   for (Operation *op : collect<Operation *>(launch))
     if (llvm::any_of(op->getOperands(), isShared) && !(isa<memref::LoadOp>(op) && op->use_empty()))
-      watch(op);
+      instrument(op);
 }
 
-void Watcher::watch(Operation *op) {
+void RaceDetector::instrument(Operation *op) {
   Builder builder(op->getLoc(), op);
   auto isArray = [](Value value) { return isa<MemRefType>(value.getType()); };
   Value buffer = *llvm::find_if(op->getOperands(), isArray);
@@ -107,13 +108,13 @@ void Watcher::watch(Operation *op) {
                .str())});
 }
 
-void Watcher::start(Builder &builder, ValueRange blockIds) {
+void RaceDetector::start(Builder &builder, ValueRange blockIds) {
   Values arguments(blockIds);
   arguments.append({launch.getBlockSizeX(), launch.getBlockSizeY()});
   runtime.call(builder, "mlirjit_watch_block", arguments);
 }
 
-void Watcher::add(Builder &builder, Value shared) {
+void RaceDetector::add(Builder &builder, Value shared) {
   auto type = cast<MemRefType>(shared.getType());
   Expr bytes = Expr::index(builder, bytesOf(type.getElementType()));
   for (int64_t axis = 0; axis < type.getRank(); ++axis)
@@ -124,7 +125,7 @@ void Watcher::add(Builder &builder, Value shared) {
                 Expr::index(builder, position ? position.getLine() : 0)});
 }
 
-void Watcher::barrier(Builder &builder) { runtime.call(builder, "mlirjit_watch_barrier", {}); }
-void Watcher::end(Builder &builder) { runtime.call(builder, "mlirjit_watch_end", {}); }
+void RaceDetector::barrier(Builder &builder) { runtime.call(builder, "mlirjit_watch_barrier", {}); }
+void RaceDetector::end(Builder &builder) { runtime.call(builder, "mlirjit_watch_end", {}); }
 
 } // namespace mlirjit::kernels

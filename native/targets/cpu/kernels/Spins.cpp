@@ -1,4 +1,4 @@
-// The threads of a block take turns, so one that waits in a loop for another would wait for ever.
+// The threads of a block run one after another, so one that spin-waits for another would hang.
 #include "targets/cpu/kernels/Kernels.h"
 
 #include "analysis/ValueFlow.h"
@@ -15,7 +15,7 @@ namespace mlirjit {
 namespace {
 
 /// Some tenths of a second: long enough for a block on another CPU to get there.
-constexpr int64_t longestSpin = int64_t(1) << 27;
+constexpr int64_t maxSpins = int64_t(1) << 27;
 
 bool changesNothing(Operation *op) {
   if (auto atomic = dyn_cast<memref::AtomicRMWOp>(op))
@@ -43,8 +43,8 @@ SetVector<Value> sliceOf(ArrayRef<Value> values, Operation *loop) {
   return slice;
 }
 
-/// Whether only another thread's write can end it.
-bool spins(scf::WhileOp loop) {
+/// Whether the loop is a spin-wait: only another thread's write can end it.
+bool isSpinWait(scf::WhileOp loop) {
   if (!contains<memref::LoadOp, memref::AtomicRMWOp, memref::GenericAtomicRMWOp>(loop) ||
       anyOp(loop, [](Operation *op) { return !changesNothing(op); }))
     return false;
@@ -59,7 +59,7 @@ bool spins(scf::WhileOp loop) {
 
 void limitSpins(Operation *launch, Runtime &runtime) {
   for (auto loop : collect<scf::WhileOp>(launch)) {
-    if (!spins(loop))
+    if (!isSpinWait(loop))
       continue;
     Builder builder(loop.getLoc(), loop);
     Value turns = memref::AllocaOp::create(builder, MemRefType::get({}, builder.getIndexType()));
@@ -67,7 +67,7 @@ void limitSpins(Operation *launch, Runtime &runtime) {
     builder.setInsertionPointToStart(loop.getAfterBody());
     Expr count = Expr(builder, memref::LoadOp::create(builder, turns)) + 1;
     memref::StoreOp::create(builder, count.get(), turns);
-    runtime.require(builder, count < longestSpin, MLIRJIT_FAULT_KERNEL,
+    runtime.require(builder, count < maxSpins, MLIRJIT_FAULT_KERNEL,
                     "this loop waits for another thread, which cannot run until it ends; wait at a "
                     "barrier instead");
   }

@@ -11,8 +11,9 @@ using namespace mlir;
 namespace mlirjit::kernels {
 namespace {
 
-/// Indices and views. Computed again, they are still seen to run along memory.
-bool isCheap(Operation *op) {
+/// Whether to rematerialise it. Indices and views are, so that the vectoriser still sees unit
+/// strides.
+bool isRematerializable(Operation *op) {
   if (!op || op->getNumRegions() || !(isMemoryEffectFree(op) || isNamed(op, marks::indexOp)))
     return false;
   auto isNumber = [](Type type) { return isa<FloatType, VectorType, ComplexType>(type); };
@@ -27,12 +28,12 @@ bool outlastsIteration(Operation *allocation) {
   for (size_t i = 0; i < aliases.size(); ++i) {
     for (Operation *user : aliases[i].getUsers()) {
       bool isEnd = user->hasTrait<OpTrait::IsTerminator>();
-      Operation *giver = isEnd ? user->getParentOp() : user;
+      Operation *definition = isEnd ? user->getParentOp() : user;
       auto store = dyn_cast<memref::StoreOp>(user);
       if ((store && store.getValue() == aliases[i]) ||
-          (isEnd && isa<LoopLikeOpInterface>(giver) && giver->isAncestor(allocation)))
+          (isEnd && isa<LoopLikeOpInterface>(definition) && definition->isAncestor(allocation)))
         return true;
-      aliases.insert_range(llvm::make_filter_range(giver->getResults(), isMemRef));
+      aliases.insert_range(llvm::make_filter_range(definition->getResults(), isMemRef));
     }
   }
   return false;
@@ -74,14 +75,14 @@ void Threads::forEach(Value mask, function_ref<void()> body) {
   builder.create(builder.getLoc(), builder.getStringAttr(marks::placeOp), place);
   if (mask)
     builder.setInsertionPointToStart(
-        scf::IfOp::create(builder, loadTruth(mask), /*withElse=*/false).thenBlock());
+        scf::IfOp::create(builder, loadFlag(mask), /*withElse=*/false).thenBlock());
   local.clear();
   local.map(axesOf(launch.getThreadIds()), Values{x, y, z});
   body();
 }
 
 LogicalResult Threads::finish() {
-  // A stretch may have only computed what later ones compute again.
+  // A thread loop is dead if later ones rematerialise all that it computes.
   for (scf::ForOp loop : loops) {
     bool acts = anyOp(loop, [](Operation *op) {
       return !isa<scf::ForOp, scf::IfOp, scf::YieldOp>(op) && !isNamed(op, marks::placeOp) &&
@@ -101,14 +102,14 @@ bool Threads::isOutside(Value value) {
   return !launch.getBody().isAncestor(value.getParentRegion());
 }
 
-Operation *Threads::repeat(Operation *op, IRMapping &mapping) {
+Operation *Threads::rematerialize(Operation *op, IRMapping &mapping) {
   Operation *copy = builder.clone(*op, mapping);
-  // It has been checked where it first ran.
+  // The original op has made the check.
   copy->removeAttr(isNamed(copy, marks::indexOp) ? StringRef("axis") : StringRef(marks::exact));
   return copy;
 }
 
-/// Memory of a fixed size that may outlast the loop is a part of one array for the block.
+/// A thread's static allocation that lives across a barrier is a slice of one array for the block.
 Value Threads::privateMemory(Operation *allocation) {
   auto type = cast<MemRefType>(allocation->getResult(0).getType());
   Type element = type.getElementType();
@@ -117,21 +118,21 @@ Value Threads::privateMemory(Operation *allocation) {
     return nullptr;
   int64_t bytes = type.getNumElements() * llvm::PowerOf2Ceil(DataLayout().getTypeSize(element));
   Value &all = arrays[allocation->getResult(0)];
-  all = all ? all : allocate(builder.getI8Type(), mostThreads * bytes);
+  all = all ? all : allocate(builder.getI8Type(), maxThreads * bytes);
   return marked(memref::ViewOp::create(builder, type, all, (Expr(builder, thread) * bytes).get(),
                                        ValueRange()),
                 marks::safe);
 }
 
 Operation *Threads::run(Operation *op) {
-  auto isAcross = [&](Operation *user) {
+  auto isAcrossBarrier = [&](Operation *user) {
     Operation *last = op->getBlock()->findAncestorOpInBlock(*user);
     return isView(user) || last->hasTrait<OpTrait::IsTerminator>() ||
            llvm::any_of(llvm::make_range(op->getIterator(), std::next(last->getIterator())),
                         [](Operation &between) { return contains<gpu::BarrierOp>(&between); });
   };
   bool isPrivate = isa<memref::AllocOp, memref::AllocaOp>(op) && contains<gpu::BarrierOp>(launch) &&
-                   llvm::any_of(op->getUsers(), isAcross);
+                   llvm::any_of(op->getUsers(), isAcrossBarrier);
   if (Value memory = isPrivate && !outlastsIteration(op) ? privateMemory(op) : nullptr) {
     local.map(op->getResult(0), memory);
     return memory.getDefiningOp();
@@ -141,7 +142,7 @@ Operation *Threads::run(Operation *op) {
   for (Value value : used)
     get(value);
   Operation *copy = builder.clone(*op, local);
-  // The stack is not the thread's own once its stretch has ended.
+  // An alloca would end with its thread loop's iteration, so it moves to the heap.
   if (auto onStack = dyn_cast<memref::AllocaOp>(copy); onStack && isPrivate) {
     copy =
         memref::AllocOp::create(builder, op->getLoc(), onStack.getType(), onStack.getDynamicSizes(),
@@ -160,10 +161,10 @@ Value Threads::get(Value original) {
   Operation *op = original.getDefiningOp();
   if (known.contains(original)) {
     local.map(original, known[original]);
-  } else if (isCheap(op)) {
+  } else if (isRematerializable(op)) {
     for (Value operand : op->getOperands())
       get(operand);
-    repeat(op, local);
+    rematerialize(op, local);
   } else if (!uniformity.varies(original)) {
     Origin origin = origins.at(original);
     Value cell = allocateFor(original, 1);
@@ -193,7 +194,7 @@ Value Threads::uniform(Value original) {
   return get(original);
 }
 
-Value Threads::share(Operation *allocation) {
+Value Threads::allocateShared(Operation *allocation) {
   local.clear();
   for (Value size : allocation->getOperands())
     get(size);
@@ -237,13 +238,11 @@ void Threads::storeAt(Builder &at, Value array, Value index, Value value) {
 Value Threads::load(Value array) {
   return loadAt(builder, array, thread, cast<MemRefType>(array.getType()).getElementType());
 }
-Value Threads::loadTruth(Value array) {
-  return loadAt(builder, array, thread, builder.getI1Type());
-}
+Value Threads::loadFlag(Value array) { return loadAt(builder, array, thread, builder.getI1Type()); }
 void Threads::store(Value array, Value value) { storeAt(builder, array, thread, value); }
 
 void Threads::store(const Slots &slots, ValueRange originals) {
-  // All are read before any is written, since a loop may pass them round.
+  // A parallel copy: all are read before any is written, since a loop may permute them.
   for (auto [slot, original] : llvm::zip(slots, originals))
     if (slot && arrays.lookup(original) != slot)
       get(original);

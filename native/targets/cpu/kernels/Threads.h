@@ -7,38 +7,39 @@
 
 namespace mlirjit::kernels {
 
-/// Loops over a block's threads, and the values that pass from one such loop to a later one. Those
-/// are computed again where that is cheap. The rest are kept once for the block if they are the
-/// same in every thread, and otherwise in an array with an element for each.
+/// Emits the loops over a block's threads, and keeps the values that are live across a barrier.
+/// Cheap ones are rematerialised. Of the rest, a uniform value is stored once for the block, and a
+/// varying one in an array with an element for each thread.
 class Threads {
 public:
-  /// For each of some values, its array; or null if it is uniform.
+  /// For each of some values, its per-thread array, or null if it is uniform.
   using Slots = Values;
 
   Threads(Builder &builder, mlir::gpu::LaunchOp launch, mlir::ValueRange blockIds,
           const Uniformity &uniformity);
 
-  /// `body` writes the work of one thread. A mask is an array of truths, or null for all.
+  /// Emits a thread loop, in which `body` emits one thread's code. `mask` is a per-thread array of
+  /// flags, or null for all threads.
   void forEach(mlir::Value mask, llvm::function_ref<void()> body);
   mlir::LogicalResult finish();
 
-  // For the body of `forEach`.
+  // For use inside a thread loop. `run` clones an op, and `get` gives a value's copy in this loop.
   mlir::Operation *run(mlir::Operation *op);
   mlir::Value get(mlir::Value original);
   mlir::Value load(mlir::Value array);
-  mlir::Value loadTruth(mlir::Value array);
+  mlir::Value loadFlag(mlir::Value array);
   void store(mlir::Value array, mlir::Value value);
   void store(const Slots &slots, mlir::ValueRange originals);
 
-  // For between such loops.
+  // For use between thread loops.
   mlir::Value uniform(mlir::Value original);
-  /// Those of the values that have no array.
+  /// The copies of those values whose slots are null.
   Values uniformOf(const Slots &slots, mlir::ValueRange originals);
   Slots slotsFor(mlir::ValueRange originals);
-  /// From now on, each of these is in its array, or else is the next of `uniform`.
+  /// Binds each original value to its array, or if that is null, to the next value of `uniform`.
   void bind(mlir::ValueRange originals, const Slots &slots, mlir::ValueRange uniform);
-  /// Makes an allocation of uniform size once for the block.
-  mlir::Value share(mlir::Operation *allocation);
+  /// Emits an allocation of shared memory, once for the block.
+  mlir::Value allocateShared(mlir::Operation *allocation);
   mlir::Value zeroedAtStart(mlir::Type element);
   mlir::Value emptyMask();
   Expr any(mlir::Value mask) { return anyIs(mask, true); }
@@ -52,12 +53,12 @@ private:
 
   Expr anyIs(mlir::Value mask, bool wanted);
   bool isOutside(mlir::Value value);
-  mlir::Value allocateFor(mlir::Value original, int64_t count = mostThreads);
-  mlir::Value allocate(mlir::Type element, int64_t count = mostThreads);
+  mlir::Value allocateFor(mlir::Value original, int64_t count = maxThreads);
+  mlir::Value allocate(mlir::Type element, int64_t count = maxThreads);
   void clear(Builder &at, mlir::Value array, mlir::Value count);
   mlir::Value loadAt(Builder &at, mlir::Value array, mlir::Value index, mlir::Type type);
   void storeAt(Builder &at, mlir::Value array, mlir::Value index, mlir::Value value);
-  mlir::Operation *repeat(mlir::Operation *op, mlir::IRMapping &mapping);
+  mlir::Operation *rematerialize(mlir::Operation *op, mlir::IRMapping &mapping);
   mlir::Value privateMemory(mlir::Operation *allocation);
 
   Builder &builder;
@@ -65,11 +66,11 @@ private:
   Values blockIds;
   const Uniformity &uniformity;
   mlir::Block *start;
-  /// The uniform values that have been bound or kept, and the arrays of the others.
+  /// The copies of uniform values, and the per-thread arrays of varying ones.
   llvm::DenseMap<mlir::Value, mlir::Value> known, arrays;
   llvm::DenseMap<mlir::Value, Origin> origins;
   llvm::SmallVector<mlir::scf::ForOp> loops;
-  /// Of the loop that is being written.
+  /// The copies of values in the current thread loop, and its linear thread id.
   mlir::IRMapping local;
   mlir::Value thread;
   std::optional<mlir::Value> unstorable;

@@ -24,7 +24,7 @@ std::optional<SmallVector<Operation *>> findCombiners(linalg::LinalgOp op) {
     if (!(isSum || isExact) || !before.hasOneUse() || *before.user_begin() != last ||
         !after.hasOneUse() || after.getType().isIndex())
       return std::nullopt;
-    // A lane starts from a NaN or an infinity, which the program may have promised not to have.
+    // The identity may be a NaN or an infinity, which these flags would make poison.
     if (auto flags = last->getAttrOfType<FastMathFlagsAttr>("fastmath"))
       last->setAttr("fastmath", FastMathFlagsAttr::get(op.getContext(),
                                                        flags.getValue() & ~(FastMathFlags::nnan |
@@ -39,7 +39,7 @@ Value combine(Builder &builder, Operation *combiner, Value a, Value b) {
   return builder.create(state)->getResult(0);
 }
 
-Value neutral(Builder &builder, Operation *combiner) {
+Value identityOf(Builder &builder, Operation *combiner) {
   Type type = combiner->getResultTypes().front();
   if (!isa<FloatType>(type))
     return arith::ConstantOp::create(builder, *arith::getNeutralElement(combiner));

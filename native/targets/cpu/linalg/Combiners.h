@@ -1,4 +1,4 @@
-// The ops of a reduction that join two values, where the order of its terms does not matter.
+// A combiner is the associative, commutative op that joins a reduction's accumulator and a term.
 #pragma once
 
 #include "support/Expr.h"
@@ -7,15 +7,15 @@
 
 namespace mlirjit {
 
-/// One for each output, or nothing if any has none. They lose any promise to be finite.
+/// The combiner of each output, or nothing if any has none. It clears their nnan and ninf flags.
 std::optional<llvm::SmallVector<mlir::Operation *>> findCombiners(mlir::linalg::LinalgOp op);
 
 mlir::Value combine(Builder &builder, mlir::Operation *combiner, mlir::Value a, mlir::Value b);
 
-/// The scalar that changes nothing when it is combined.
-mlir::Value neutral(Builder &builder, mlir::Operation *combiner);
+/// The combiner's identity element.
+mlir::Value identityOf(Builder &builder, mlir::Operation *combiner);
 
-/// Joins the halves of a vector until it has `width` lanes.
+/// Combines the halves of a vector until it has `width` lanes.
 mlir::Value foldLanes(Builder &builder, mlir::Operation *combiner, mlir::Value vector,
                       int64_t width);
 

@@ -1,6 +1,7 @@
-// A block of B is packed to stay in the L2 cache. A few rows of A at a time stay in L1, where they
-// lie, while a kernel that keeps a tile of C in registers runs across that block. How m and n are
-// cut up depends on the number of threads; how k is, which decides the bits, does not.
+// Blocked matrix multiplication. A block of B is packed to stay in the L2 cache. A few rows of A
+// stay in L1, usually unpacked, while a micro-kernel that keeps a tile of C in registers runs
+// across that block. The blocking of m and n depends on the number of threads. That of k, which
+// decides the rounding, does not.
 #include "targets/cpu/linalg/Emitters.h"
 
 #include "analysis/CostModel.h"
@@ -17,7 +18,7 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// Where a kernel finds B: packed, or as it lies.
+/// Where the micro-kernel reads B: in the packed buffer, or in place.
 struct Panels {
   Value memory;
   Expr offset, panelStride;
@@ -25,10 +26,10 @@ struct Panels {
   SmallVector<Expr> strides;
 };
 
-class Kernel {
+class ContractionEmitter {
 public:
-  Kernel(const Nest &nest, const Plan &plan, ArrayRef<Companion> companions, const Cpu &cpu)
-      : whole(nest), builder(*nest.builder), plan(plan), companions(companions), cpu(cpu),
+  ContractionEmitter(const Nest &nest, const Plan &plan, ArrayRef<FusedOp> fusedOps, const Cpu &cpu)
+      : whole(nest), builder(*nest.builder), plan(plan), fusedOps(fusedOps), cpu(cpu),
         element(nest.element(plan.c)), bytes(element.getIntOrFloatBitWidth() / 8),
         width(cpu.vectorBits / 8 / bytes), reductions(plan.window) {
     reductions.push_back(plan.k);
@@ -73,13 +74,13 @@ public:
 
     SmallVector<Expr> counts = whole.sizesOf(plan.outer);
     counts.append({tiles.ceilDiv(chunkTiles), whole.sizes[plan.n].ceilDiv(blockColumns)});
-    Expr pieces = threads.constant() == 1 ? threads : (threads > 1).select(worthwhile, threads);
-    share(builder, counts, pieces, [&](ArrayRef<Expr> at) {
+    Expr tasks = threads.constant() == 1 ? threads : (threads > 1).select(worthwhile, threads);
+    emitParallelLoops(builder, counts, tasks, [&](ArrayRef<Expr> at) {
       outerPoint = at.drop_back(2);
-      Span span = pieceOf(whole.sizes[plan.n], blockColumns, at.back());
+      Span span = chunkOf(whole.sizes[plan.n], blockColumns, at.back());
       if (counts.back().constant() == 1)
         span = {index(0), whole.sizes[plan.n]};
-      emitBlock(span, pieceOf(tiles, chunkTiles, at[at.size() - 2]), passes, depth);
+      emitBlock(span, chunkOf(tiles, chunkTiles, at[at.size() - 2]), passes, depth);
     });
   }
 
@@ -102,8 +103,8 @@ private:
         .cast(builder.getIndexType());
   }
 
-  /// Several pieces for each thread, so that a slow one can be helped. Each chunk of rows packs B
-  /// again, so short chunks are the last resort. Returns the numbers of blocks and of chunks.
+  /// Returns the numbers of column blocks and of row chunks, for several tasks on each thread. Each
+  /// chunk of rows packs B again, so short chunks are the last resort.
   Values divideWork(Expr threads, Expr batches, Expr tiles, Expr panels, Expr blocks) const {
     Expr wanted = (threads * cost::contractionTasksPerThread).ceilDiv(batches);
     Expr each = threads.ceilDiv(batches);
@@ -129,7 +130,7 @@ private:
     return copy->getResult(0);
   }
 
-  /// Whether B is to be read where it lies: it fits the L1 cache, or few rows will use it.
+  /// Whether to read B in place: it fits the L1 cache, or too few rows use it to repay packing.
   Expr isUnpacked(Expr depth, Expr tiles) const {
     const Access &b = whole.accesses[plan.b.operand];
     if (plan.b.conversion || whole.step(plan.b.operand, plan.n) != 1 ||
@@ -144,24 +145,25 @@ private:
   void emitBlock(Span span, Span tiles, Expr passes, Expr depth) {
     Nest block = whole.at(plan.outer, outerPoint).within(plan.n, span);
     Expr unpacked = isUnpacked(depth, tiles.length);
-    // Turning a square may write some rows past the end.
+    // Transposing a square block may write up to `width` rows past the end.
     Expr panelSize = (depth * product(plan.window) + width) * columns;
     Expr packedSize = unpacked.select(index(0), span.length.ceilDiv(columns) * panelSize);
-    Value packed = scratch(builder, packedSize, element);
+    Value packed = allocateScratch(builder, packedSize, element);
     Value tileOfA =
-        packsA ? scratch(builder, index(cost::contractionRowBytes / bytes * packedRows), element)
+        packsA ? allocateScratch(builder, index(cost::contractionRowBytes / bytes * packedRows),
+                                 element)
                : nullptr;
-    repeat(builder, passes, [&](Expr pass) {
-      Span k = pieceOf(whole.sizes[plan.k], depth, pass);
+    emitLoop(builder, passes, [&](Expr pass) {
+      Span k = chunkOf(whole.sizes[plan.k], depth, pass);
       Nest part = block.within(plan.k, {k.start, k.length.max(0)});
       Panels panels = locate(part, unpacked, packed, panelSize);
       branch(builder, !unpacked, [&] { pack(part, packed, panelSize); });
-      repeat(builder, tiles.length, [&](Expr i) {
+      emitLoop(builder, tiles.length, [&](Expr i) {
         Expr first = (tiles.start + i) * tileRows;
-        Span rows = pieceOf(product(plan.rows), index(tileRows), tiles.start + i);
-        branch(builder, pass == 0, [&] { emitCompanions(true, rows, span); });
+        Span rows = chunkOf(product(plan.rows), index(tileRows), tiles.start + i);
+        branch(builder, pass == 0, [&] { emitFusedOps(true, rows, span); });
         emitTileRow(part, panels, {first, rows.length}, tileOfA, pass == 0);
-        branch(builder, pass == passes - 1, [&] { emitCompanions(false, rows, span); });
+        branch(builder, pass == passes - 1, [&] { emitFusedOps(false, rows, span); });
       });
     });
   }
@@ -196,10 +198,10 @@ private:
       const Access &access = slab.accesses[b];
       if (part.step(b, plan.k) == 1 && part.step(b, plan.n) != 1 &&
           part.likelySize(plan.k) >= cost::minVectorLoopLength) {
-        repeat(builder, count.ceilDiv(width), [&](Expr j) {
-          Span across = pieceOf(count, index(width), j);
-          repeat(builder, depth.ceilDiv(width), [&](Expr i) {
-            Span down = pieceOf(depth, index(width), i);
+        emitLoop(builder, count.ceilDiv(width), [&](Expr j) {
+          Span across = chunkOf(count, index(width), j);
+          emitLoop(builder, depth.ceilDiv(width), [&](Expr i) {
+            Span down = chunkOf(depth, index(width), i);
             Expr corner = access.offset + across.start * access.strides[plan.n] + down.start;
             Values lines = loadTransposed(builder, width, access.memory, corner,
                                           access.strides[plan.n], across.length, down.length);
@@ -208,9 +210,9 @@ private:
           });
         });
       } else {
-        repeat(builder, depth, [&](Expr row) {
+        emitLoop(builder, depth, [&](Expr row) {
           Nest line = slab.at(plan.k, row);
-          overLanes(builder, count, width, width, [&](Expr column, Lanes lanes) {
+          forEachVector(builder, count, width, width, [&](Expr column, Lanes lanes) {
             Nest place = line.at(plan.n, column);
             prefetch(builder, access.memory,
                      place.accesses[b].offset + access.strides[plan.k] * cost::packPrefetchRows);
@@ -223,14 +225,14 @@ private:
     forEach(part, plan.window, index(0).get(), packWindow);
   }
 
-  /// Rows past the end repeat the last one, so they work out and store the same numbers again.
+  /// In a partial tile the missing rows repeat the last one, and so store the same values again.
   void emitTileRow(const Nest &part, const Panels &panels, Span rows, Value tileOfA, Expr isFirst) {
     SmallVector<Nest, 0> lines;
     for (int64_t i = 0; i < tileRows; ++i)
       lines.push_back(part.at(
           plan.rows, unflatten(rows.start + (rows.length - 1).min(i), whole.sizesOf(plan.rows))));
     if (packsA) {
-      repeat(builder, part.sizes[plan.k], [&](Expr k) {
+      emitLoop(builder, part.sizes[plan.k], [&](Expr k) {
         Value column = Lanes{builder, packedRows, rows.length}.load(lines[0].at(plan.k, k),
                                                                     plan.a.operand, plan.rows[0]);
         Lanes{builder, packedRows}.store(convert(plan.a, column), tileOfA, k * packedRows,
@@ -244,11 +246,11 @@ private:
       }
     }
     Expr count = part.sizes[plan.n], full = count.quotient(columns);
-    repeat(builder, full, [&](Expr panel) {
+    emitLoop(builder, full, [&](Expr panel) {
       multiply(lines, panels, panels.offset + panel * panels.panelStride,
                {panel * columns, index(columns)}, columns / width, isFirst);
     });
-    // What is left takes one narrower tile if its size is known, and otherwise several.
+    // The remaining columns take one narrower tile if their count is static, and otherwise several.
     Expr rest = count - full * columns, restOffset = panels.offset + full * panels.panelStride;
     std::optional<int64_t> size = whole.sizes[plan.n].constant();
     if (size && *size % columns) {
@@ -263,8 +265,8 @@ private:
         multiply(lines, panels, restOffset + start, {full * columns + start, rest - start}, count,
                  isFirst);
       };
-      repeat(builder, pairs, [&](Expr i) { narrow(i * (2 * width), 2); });
-      repeat(builder, vectors - pairs * 2, [&](Expr i) { narrow((pairs * 2 + i) * width, 1); });
+      emitLoop(builder, pairs, [&](Expr i) { narrow(i * (2 * width), 2); });
+      emitLoop(builder, vectors - pairs * 2, [&](Expr i) { narrow((pairs * 2 + i) * width, 1); });
     }
   }
 
@@ -297,11 +299,11 @@ private:
       for (int64_t j = 0; j < vectors * width * bytes; j += 64)
         prefetch(builder, line.accesses[plan.c].memory,
                  line.at(plan.n, span.start + j / bytes).accesses[plan.c].offset, /*toWrite=*/true);
-    // So that a sum of nothing leaves a negative zero as it is.
+    // The identity of addition is -0, so an empty sum leaves a -0 in C unchanged.
     Value zero = arith::ConstantOp::create(builder, isa<FloatType>(element)
                                                         ? builder.getFloatAttr(element, -0.0)
                                                         : builder.getZeroAttr(element));
-    // With few registers, LLVM moves an unrolled loop's loads ahead and spills the sums for them.
+    // With few registers, LLVM hoists an unrolled loop's loads and spills the accumulators.
     bool isHot = vectors * width == columns && whole.likelySize(plan.k) >= cost::minHotLoopLength &&
                  cpu.vectorRegisters > 16;
     SmallVector<Expr> at;
@@ -338,7 +340,7 @@ private:
     if (at.size() == reductions.size())
       return body(at, sums);
     unsigned loop = reductions[at.size()];
-    return repeat(
+    return emitLoop(
         builder, part.sizes[loop], sums,
         [&](Expr i, ValueRange partial) {
           at.push_back(i);
@@ -349,16 +351,16 @@ private:
         loop == plan.k ? mark : StringRef(marks::scalar));
   }
 
-  void emitCompanions(bool comeFirst, Span rows, Span span) const {
-    for (const Companion &companion : companions) {
-      if (companion.comesFirst != comeFirst)
+  void emitFusedOps(bool prologues, Span rows, Span span) const {
+    for (const FusedOp &fusedOp : fusedOps) {
+      if (fusedOp.isPrologue != prologues)
         continue;
       auto own = [&](ArrayRef<unsigned> loops) {
-        return llvm::map_to_vector(loops, [&](unsigned loop) { return *companion.loops[loop]; });
+        return llvm::map_to_vector(loops, [&](unsigned loop) { return *fusedOp.loops[loop]; });
       };
       Nest block =
-          companion.nest.at(own(plan.outer), outerPoint).within(*companion.loops[plan.n], span);
-      repeat(builder, rows.length, [&](Expr i) {
+          fusedOp.nest.at(own(plan.outer), outerPoint).within(*fusedOp.loops[plan.n], span);
+      emitLoop(builder, rows.length, [&](Expr i) {
         emitOptimized(block.at(own(plan.rows), unflatten(rows.start + i, whole.sizesOf(plan.rows))),
                       cpu);
       });
@@ -368,87 +370,88 @@ private:
   const Nest &whole;
   Builder &builder;
   const Plan &plan;
-  ArrayRef<Companion> companions;
+  ArrayRef<FusedOp> fusedOps;
   const Cpu &cpu;
   Type element;
   int64_t bytes, width, columns, tileRows;
   /// In the order that they run: the window, and then `k`.
   Loops reductions;
-  /// Whether A lies across the rows, so that a tile of it would otherwise fill the cache.
+  /// Whether A is transposed, and so is packed: a tile of it would otherwise take a cache line for
+  /// each k.
   bool packsA;
   ArrayRef<Expr> outerPoint;
 };
 
-/// A kernel adds a whole window in order, which loses digits if that is very long.
-void emitWithWindow(const Nest &nest, const Plan &plan, ArrayRef<Companion> companions,
+/// The micro-kernel sums a window in order, so a very long one takes the compensated path instead.
+void emitWithWindow(const Nest &nest, const Plan &plan, ArrayRef<FusedOp> fusedOps,
                     const Cpu &cpu) {
   Expr terms = Expr::index(*nest.builder, 1);
   for (Expr size : nest.sizesOf(plan.window))
     terms = terms * size;
-  auto emitCompanions = [&](bool comeFirst) {
-    for (const Companion &companion : companions)
-      if (companion.comesFirst == comeFirst)
-        emitOptimized(companion.nest, cpu);
+  auto emitFusedOps = [&](bool prologues) {
+    for (const FusedOp &fusedOp : fusedOps)
+      if (fusedOp.isPrologue == prologues)
+        emitOptimized(fusedOp.nest, cpu);
   };
-  auto inRuns = [&] {
+  auto compensated = [&] {
     Nest widened = nest;
     widened.hasLongWindows = true;
-    emitCompanions(true);
+    emitFusedOps(true);
     emitOptimized(widened, cpu);
-    emitCompanions(false);
+    emitFusedOps(false);
   };
   bool isExact = !isa<FloatType>(nest.element(plan.c));
   branch(
       *nest.builder,
       isExact ? Expr::boolean(*nest.builder, true) : terms <= cost::maxContractionWindowTerms,
-      [&] { Kernel(nest, plan, companions, cpu).emit(); }, inRuns);
+      [&] { ContractionEmitter(nest, plan, fusedOps, cpu).emit(); }, compensated);
 }
 
-/// A dynamic batch often turns out to be a single row, which has no use for tiles or packing.
-void emitPlan(const Nest &nest, const Plan &plan, ArrayRef<Companion> companions, const Cpu &cpu) {
-  auto tiled = [&] { Kernel(nest, plan, companions, cpu).emit(); };
+/// A dynamic row count is often one, which needs no tiles or packing, so that gets its own version.
+void emitPlan(const Nest &nest, const Plan &plan, ArrayRef<FusedOp> fusedOps, const Cpu &cpu) {
+  auto tiled = [&] { ContractionEmitter(nest, plan, fusedOps, cpu).emit(); };
   if (!plan.window.empty())
-    return emitWithWindow(nest, plan, companions, cpu);
+    return emitWithWindow(nest, plan, fusedOps, cpu);
   if (plan.rows.size() != 1 || nest.sizes[plan.rows[0]].constant())
     return tiled();
   unsigned row = plan.rows[0];
   Expr zero = Expr::index(*nest.builder, 0);
-  auto emitCompanions = [&](bool comeFirst) {
-    for (const Companion &companion : companions)
-      if (companion.comesFirst == comeFirst)
-        emitOptimized(companion.nest.at(*companion.loops[row], zero), cpu);
+  auto emitFusedOps = [&](bool prologues) {
+    for (const FusedOp &fusedOp : fusedOps)
+      if (fusedOp.isPrologue == prologues)
+        emitOptimized(fusedOp.nest.at(*fusedOp.loops[row], zero), cpu);
   };
   auto single = [&] {
-    emitCompanions(true);
+    emitFusedOps(true);
     emitOptimized(nest.at(row, zero), cpu);
-    emitCompanions(false);
+    emitFusedOps(false);
   };
   branch(*nest.builder, nest.sizes[row] == 1, single, tiled);
 }
 
 } // namespace
 
-void emitContraction(Nest nest, SmallVector<Companion, 0> companions, const Cpu &cpu) {
+void emitContraction(Nest nest, SmallVector<FusedOp, 0> fusedOps, const Cpu &cpu) {
   Nest merged = nest;
-  SmallVector<Companion, 0> mergedCompanions = companions;
-  for (const Loops &loops : {nest.independentLoops(), nest.dependentLoops()}) {
+  SmallVector<FusedOp, 0> mergedOps = fusedOps;
+  for (const Loops &loops : {nest.parallelLoops(), nest.reductionLoops()}) {
     for (size_t i = 1; i < loops.size(); ++i) {
       unsigned outer = loops[i - 1], inner = loops[i];
-      auto objects = [&](const Companion &other) {
+      auto objects = [&](const FusedOp &other) {
         return other.loops[inner] && !other.nest.canMerge(*other.loops[outer], *other.loops[inner]);
       };
-      if (!merged.canMerge(outer, inner) || llvm::any_of(mergedCompanions, objects))
+      if (!merged.canMerge(outer, inner) || llvm::any_of(mergedOps, objects))
         continue;
       merged.merge(outer, inner);
-      for (Companion &other : mergedCompanions)
+      for (FusedOp &other : mergedOps)
         if (other.loops[inner])
           other.nest.merge(*other.loops[outer], *other.loops[inner]);
     }
   }
   if (std::optional<Plan> plan = makePlan(merged))
-    emitPlan(merged, *plan, mergedCompanions, cpu);
+    emitPlan(merged, *plan, mergedOps, cpu);
   else
-    emitPlan(nest, *makePlan(nest), companions, cpu);
+    emitPlan(nest, *makePlan(nest), fusedOps, cpu);
 }
 
 } // namespace mlirjit

@@ -51,7 +51,7 @@ bool chooseLoops(const Nest &nest, Plan &plan) {
   auto isOnlyIn = [&](Factor factor, Factor other, unsigned loop) {
     return nest.moves(factor.operand, loop) && !nest.moves(other.operand, loop);
   };
-  Loops independent = nest.independentLoops(), reductions = nest.dependentLoops();
+  Loops parallel = nest.parallelLoops(), reductions = nest.reductionLoops();
   if (reductions.empty() || !nest.accesses[plan.a.operand].memory ||
       llvm::any_of(reductions, [&](unsigned loop) { return nest.moves(plan.c, loop); }))
     return false;
@@ -79,7 +79,7 @@ bool chooseLoops(const Nest &nest, Plan &plan) {
   }
   llvm::copy_if(reductions, std::back_inserter(plan.window),
                 [&](unsigned i) { return i != plan.k; });
-  for (unsigned loop : independent) {
+  for (unsigned loop : parallel) {
     if (loop == plan.n)
       continue;
     bool isRow = isOnlyIn(plan.a, plan.b, loop);
@@ -99,7 +99,7 @@ std::optional<Plan> makePlan(const Nest &nest) {
 bool isContraction(linalg::LinalgOp op) {
   if (Plan plan; !matchBody(op, plan))
     return false;
-  // Describing the op takes arithmetic, which goes in a block of its own.
+  // Building a Nest emits index arithmetic, which goes into a block that is thrown away.
   Block unused;
   Builder builder(op.getLoc(), op.getContext());
   builder.setInsertionPointToEnd(&unused);

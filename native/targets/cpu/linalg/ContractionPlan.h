@@ -15,12 +15,14 @@ struct Factor {
 struct Plan {
   Factor a, b;
   unsigned c;
-  /// Vectors run along `n`. `k` is a long reduction, which is cut into passes.
+  /// Vectors run along the loop `n`. The loop `k` is the long reduction, which is blocked into
+  /// passes.
   unsigned n, k;
+  /// The parallel loops that only A has, the other reductions, and the other parallel loops.
   Loops rows, window, outer;
 };
 
-/// Nothing unless the op multiplies matrices, in whatever guise, and is large enough for a kernel.
+/// Nothing unless the op is a contraction that is large enough for the register-tiled kernel.
 std::optional<Plan> makePlan(const Nest &nest);
 bool isContraction(mlir::linalg::LinalgOp op);
 

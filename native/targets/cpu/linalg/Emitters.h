@@ -1,31 +1,32 @@
-// The ways of turning a Nest into loops.
+// The strategies for lowering a Nest to loops.
 #pragma once
 
 #include "targets/cpu/linalg/Nest.h"
 
 namespace mlirjit {
 
-/// One point at a time, in the order that the op defines. `mark` is for the innermost loop.
+/// Scalar loops, in the order that the op defines. `mark` goes on the innermost loop.
 void emitWrittenOrder(const Nest &nest, llvm::StringRef mark);
 
-/// For a nest that `hasLongSum`: one output at a time, with its terms in order.
+/// Scalar loops for a nest that `hasLongSum`: one output at a time, with compensated summation.
 void emitPlainSums(const Nest &nest, llvm::StringRef mark);
 
-/// One point at a time, in an order that suits memory, for LLVM to vectorise if it can.
-void emitBestOrder(const Nest &nest);
+/// Scalar loops, interchanged for locality, for LLVM to vectorise if it can.
+void emitInterchanged(const Nest &nest);
 
-/// With vectors of our own if it can be done, and otherwise in the best order.
+/// Explicit vector code if the op allows it, and otherwise `emitInterchanged`.
 void emitOptimized(Nest nest, const Cpu &cpu);
 
-/// An elementwise op that runs on each part of a contraction's output while that is in the cache.
-struct Companion {
+/// A contraction's prologue or epilogue: an elementwise op that runs on each tile of the output
+/// while that is in the cache.
+struct FusedOp {
   Nest nest;
-  /// Its loop for each of the contraction's independent ones.
+  /// For each parallel loop of the contraction, the matching loop of this op.
   llvm::SmallVector<std::optional<unsigned>> loops;
-  bool comesFirst;
+  bool isPrologue;
 };
 
 /// For an op that `isContraction`.
-void emitContraction(Nest nest, llvm::SmallVector<Companion, 0> companions, const Cpu &cpu);
+void emitContraction(Nest nest, llvm::SmallVector<FusedOp, 0> fusedOps, const Cpu &cpu);
 
 } // namespace mlirjit

@@ -1,5 +1,5 @@
-// `y[...] = f(x)` must act as if all of x had been read first, so it is written as an op into a
-// temporary, and a copy. Mostly x and y turn out to be apart, and the op can write to y itself.
+// Copy elision. `y[...] = f(x)` must act as if all of x were read first, so the frontend computes
+// into a temporary and copies that. When x and y do not overlap, the op can write to y directly.
 #include "targets/cpu/linalg/Loops.h"
 
 #include "support/Marks.h"
@@ -14,7 +14,7 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// The op just before the copy, if it fills a temporary that nothing else looks at.
+/// The op just before the copy, if it writes the copied temporary and nothing else uses that.
 linalg::GenericOp findProducer(memref::CopyOp copy) {
   auto op = dyn_cast_or_null<linalg::GenericOp>(copy->getPrevNode());
   auto temporary = copy.getSource().getDefiningOp<memref::AllocOp>();
@@ -70,7 +70,7 @@ public:
   }
 
 private:
-  /// One for each type, since a loop takes long to compile.
+  /// The fallback copy is a function, shared by type, since each loop adds to compile time.
   func::FuncOp copier(MemRefType source, MemRefType target, Location location) {
     func::FuncOp &known = copiers[{source, target}];
     if (known)

@@ -14,7 +14,7 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// Whether the op, leaving aside those inside it, does more than compute or fault.
+/// Whether the op has side effects other than a fault, not counting the ops in its regions.
 bool hasOwnEffects(Operation *op) {
   if (isa<cf::AssertOp>(op) || isFault(op))
     return false;
@@ -23,13 +23,24 @@ bool hasOwnEffects(Operation *op) {
   return !op->hasTrait<OpTrait::HasRecursiveMemoryEffects>();
 }
 
+/// Whether fusion may ignore the order of accesses to two buffers. It does not use the fact that
+/// two arguments are disjoint: that would fuse ops whose common axis has a long stride, which is
+/// slower.
+bool mayIgnore(Value a, Value b) {
+  auto isLocal = [](Value buffer) {
+    return isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(
+        underlyingBuffer(buffer).getDefiningOp());
+  };
+  return (isLocal(a) || isLocal(b)) && !mayAlias(a, b);
+}
+
 bool touchesNoMemory(Operation *op) {
   return !anyOp(op, [](Operation *nested) {
     return hasOwnEffects(nested) && !isa<memref::AllocOp, memref::AllocaOp>(nested);
   });
 }
 
-/// Its operands, and then what its body loads by itself, with no map.
+/// The op's operands, and then the memrefs that its body loads from, which get an empty map.
 SmallVector<Operand> allAccesses(linalg::LinalgOp op) {
   SmallVector<Operand> accesses = operandsOf(op);
   op.getBlock()->walk([&](memref::LoadOp load) {
@@ -38,8 +49,9 @@ SmallVector<Operand> allAccesses(linalg::LinalgOp op) {
   return accesses;
 }
 
-/// A reduction can start from the value that its output was filled with, and spare that pass.
-Value takeFill(linalg::LinalgOp op, const Operand &output, ArrayRef<Operand> accesses) {
+/// Erases the `linalg.fill` that initialises a reduction's output and returns its value, which
+/// saves a pass over memory. Null if there is none, or it cannot be moved down to the op.
+Value foldInitialFill(linalg::LinalgOp op, const Operand &output, ArrayRef<Operand> accesses) {
   auto type = cast<MemRefType>(output.buffer.getType());
   for (auto [result, size] : llvm::zip(output.map.getResults(), type.getShape())) {
     auto loop = dyn_cast<AffineDimExpr>(result);
@@ -63,7 +75,7 @@ Value takeFill(linalg::LinalgOp op, const Operand &output, ArrayRef<Operand> acc
       return value;
     }
     auto isApart = [&](const Operand &other) {
-      return !other.isMemRef() || !mayAlias(other.buffer, output.buffer);
+      return !other.isMemRef() || mayIgnore(other.buffer, output.buffer);
     };
     auto other = dyn_cast<linalg::LinalgOp>(earlier);
     if (other ? !canReorder(other) || !llvm::all_of(allAccesses(other), isApart)
@@ -78,15 +90,16 @@ template <typename Visit> void forConflicts(const Member &one, const Member &oth
   for (const Operand &a : one.operands)
     for (const Operand &b : other.operands)
       if (a.isMemRef() && b.isMemRef() && (a.isWritten || b.isWritten) &&
-          mayAlias(a.buffer, b.buffer))
+          !mayIgnore(a.buffer, b.buffer))
         visit(a, b);
 }
 
-bool areInStep(const Operand &a, unsigned loopOfA, const Operand &b, unsigned loopOfB) {
+bool indexSameAxis(const Operand &a, unsigned loopOfA, const Operand &b, unsigned loopOfB) {
   return a.axisOf(loopOfA) && a.axisOf(loopOfA) == b.axisOf(loopOfB);
 }
 
-/// The newcomer's loop that runs along a buffer as the group's axis does.
+/// The newcomer's parallel loop that indexes shared buffers as the group's axis does, if fusing the
+/// two preserves every dependence.
 std::optional<unsigned> matchAxis(const Group &group, size_t axis, const Member &newcomer) {
   std::optional<unsigned> loop;
   for (const Member &member : group.members)
@@ -99,20 +112,21 @@ std::optional<unsigned> matchAxis(const Group &group, size_t axis, const Member 
   bool holds = loop && isParallelLoop(newcomer.op, *loop);
   for (const Member &member : group.members)
     forConflicts(member, newcomer, [&](const Operand &a, const Operand &b) {
-      holds = holds && (a.buffer != b.buffer || areInStep(a, member.loops[axis], b, *loop));
+      holds = holds && (a.buffer != b.buffer || indexSameAxis(a, member.loops[axis], b, *loop));
     });
   return holds ? loop : std::nullopt;
 }
 
-/// Two views of one buffer may well overlap, and a tensor's buffer gets no check at run time.
-bool mayClash(const Member &one, const Member &other) {
-  bool clashes = false,
+/// Whether possible aliasing rules out fusion. Two views of one buffer are likely to overlap, and
+/// ops that are known not to overlap their own operands get no run-time test.
+bool mayAliasUnsafely(const Member &one, const Member &other) {
+  bool isUnsafe = false,
        isChecked = !one.op->hasAttr(marks::apart) || !other.op->hasAttr(marks::apart);
   forConflicts(one, other, [&](const Operand &a, const Operand &b) {
-    clashes |= a.buffer != b.buffer &&
-               (!isChecked || underlyingBuffer(a.buffer) == underlyingBuffer(b.buffer));
+    isUnsafe |= a.buffer != b.buffer &&
+                (!isChecked || underlyingBuffer(a.buffer) == underlyingBuffer(b.buffer));
   });
-  return clashes;
+  return isUnsafe;
 }
 
 /// Infinite if a size is dynamic.
@@ -149,7 +163,7 @@ bool hasEnoughTiles(const Member &member) {
           pointCount(op, llvm::to_vector(llvm::seq(op.getNumLoops()))) <= cost::cachedOpElements);
 }
 
-Loops longIndependentLoops(linalg::LinalgOp op) {
+Loops longParallelLoops(linalg::LinalgOp op) {
   Loops loops;
   for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))
     if (size != 1 && isParallelLoop(op, loop))
@@ -159,7 +173,8 @@ Loops longIndependentLoops(linalg::LinalgOp op) {
 
 bool join(Group &group, Member newcomer, bool contracts) {
   if (group.members.size() == cost::maxGroupSize || (contracts && group.contraction) ||
-      llvm::any_of(group.members, [&](const Member &member) { return mayClash(member, newcomer); }))
+      llvm::any_of(group.members,
+                   [&](const Member &member) { return mayAliasUnsafely(member, newcomer); }))
     return false;
   SmallVector<size_t> kept;
   newcomer.loops.clear();
@@ -171,12 +186,13 @@ bool join(Group &group, Member newcomer, bool contracts) {
     }
   }
   if (!contracts && !group.contraction) {
-    // Otherwise a small op would confine a large one to its own axes.
+    // A group has only the axes that all share, so a small op must not limit the tiling of a large
+    // one.
     if (hasMoreLoops(newcomer.op, group) || !hasEnoughTiles(newcomer))
       return false;
   } else {
     auto coversOutput = [&](const Member &member) {
-      return member.loops.size() == longIndependentLoops(member.op).size();
+      return member.loops.size() == longParallelLoops(member.op).size();
     };
     if (kept.size() != group.axisCount() || !coversOutput(newcomer) ||
         (contracts ? group.members.size() > 1 || !coversOutput(group.members.front()) ||
@@ -203,7 +219,7 @@ bool mustPrecedeFaults(const Group &group) {
 
 } // namespace
 
-/// Bufferization has seen to it that what a body reads by itself is not what the op writes.
+/// Loads in the body are allowed only if the op is marked as not writing what they read.
 bool canReorder(linalg::LinalgOp op) {
   bool mayRead = op->hasAttr(marks::apart);
   auto hasKnownSize = [](Type type) {
@@ -225,7 +241,7 @@ SmallVector<Group, 0> findGroups(Block &block) {
     SmallVector<Operand> accesses = allAccesses(op);
     for (const Operand &output : accesses)
       if (output.isWritten)
-        initial[op].push_back(takeFill(op, output, accesses));
+        initial[op].push_back(foldInitialFill(op, output, accesses));
   }
 
   SmallVector<Group, 0> groups;
@@ -237,35 +253,35 @@ SmallVector<Group, 0> findGroups(Block &block) {
                !(mustPrecedeFaults(groups.back()) && anyOp(&next, isFault));
       continue;
     }
-    Member member{op, allAccesses(op), initial.lookup(op), longIndependentLoops(op)};
+    Member member{op, allAccesses(op), initial.lookup(op), longParallelLoops(op)};
     member.initial.resize(op.getNumDpsInits());
     bool contracts = isContraction(op);
     if (isOpen && join(groups.back(), member, contracts))
       continue;
-    // A small op on other buffers, such as one that prepares a bias, need not end the group.
-    bool isAside = isOpen && longLoopCount(op) < groups.back().axisCount();
-    for (const Member &earlier : isAside ? ArrayRef(groups.back().members) : ArrayRef<Member>())
-      forConflicts(earlier, member, [&](const Operand &, const Operand &) { isAside = false; });
-    groups.insert(groups.end() - isAside,
+    // A small op on other buffers, such as one that prepares a bias, goes before the open group.
+    bool goesBefore = isOpen && longLoopCount(op) < groups.back().axisCount();
+    for (const Member &earlier : goesBefore ? ArrayRef(groups.back().members) : ArrayRef<Member>())
+      forConflicts(earlier, member, [&](const Operand &, const Operand &) { goesBefore = false; });
+    groups.insert(groups.end() - goesBefore,
                   {{member}, contracts ? std::optional<size_t>(0) : std::nullopt});
     isOpen = true;
   }
   return groups;
 }
 
-Expr groupIsApart(Builder &builder, const Group &group) {
+Expr checkGroupDoesNotOverlap(Builder &builder, const Group &group) {
   Expr apart = Expr::boolean(builder, true);
   DenseSet<std::tuple<Value, Value, unsigned>> checked;
   for (auto [position, member] : llvm::enumerate(group.members)) {
-    apart = apart & operandsAreApart(builder, member.op);
+    apart = apart & checkOperandsDoNotOverlap(builder, member.op);
     for (const Member &earlier : ArrayRef(group.members).take_front(position)) {
       const Member &later = member;
       forConflicts(earlier, later, [&](const Operand &a, const Operand &b) {
-        bool inStep = llvm::all_of(llvm::seq(group.axisCount()), [&](size_t axis) {
-          return areInStep(a, earlier.loops[axis], b, later.loops[axis]);
+        bool isAligned = llvm::all_of(llvm::seq(group.axisCount()), [&](size_t axis) {
+          return indexSameAxis(a, earlier.loops[axis], b, later.loops[axis]);
         });
-        if (a.buffer != b.buffer && checked.insert({a.buffer, b.buffer, inStep}).second)
-          apart = apart & checkNoOverlap(builder, a.buffer, b.buffer, inStep);
+        if (a.buffer != b.buffer && checked.insert({a.buffer, b.buffer, isAligned}).second)
+          apart = apart & checkNoOverlap(builder, a.buffer, b.buffer, isAligned);
       });
     }
   }

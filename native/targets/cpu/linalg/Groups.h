@@ -1,4 +1,4 @@
-// Which neighbouring linalg ops can run together, a part at a time, while that is in the cache.
+// Tile-level fusion: which adjacent linalg ops can share one loop over tiles.
 #pragma once
 
 #include "targets/cpu/linalg/Emitters.h"
@@ -8,14 +8,15 @@ namespace mlirjit {
 struct Member {
   mlir::linalg::LinalgOp op;
   llvm::SmallVector<Operand> operands;
-  /// For each output, what an earlier `linalg.fill` set it to, or null. That fill is gone.
+  /// For each output, the value of an earlier `linalg.fill` that has been folded into the op, or
+  /// null.
   Values initial;
-  /// Its loop for each of the group's axes.
+  /// The op's loop for each of the group's axes.
   Loops loops;
 };
 
-/// Ops of one block. Along each of the group's axes, a step of any op touches only what the same
-/// step of the others writes. They may all run where the last one is.
+/// Ops of one block that are fused along some axes. No dependence between them crosses iterations
+/// of those axes, and all may be moved to where the last one is.
 struct Group {
   llvm::SmallVector<Member, 2> members;
   /// If one of them is a contraction, the others are elementwise on its output.
@@ -24,16 +25,16 @@ struct Group {
   size_t axisCount() const { return members.front().loops.size(); }
 };
 
-/// Whether the op's iterations can run in any order, if its operands are apart.
+/// Whether the op's iterations can run in any order, provided that its operands do not overlap.
 bool canReorder(mlir::linalg::LinalgOp op);
 
-/// Puts each op of `block` that can be reordered in a group, if only by itself.
+/// Puts each linalg op of `block` that can be reordered in a group, perhaps alone.
 llvm::SmallVector<Group, 0> findGroups(mlir::Block &block);
 
-/// An i1: whether no operands overlap in a way that the analysis could not see.
-Expr groupIsApart(Builder &builder, const Group &group);
+/// An i1: the run-time alias test that makes it legal to reorder and fuse the group's ops.
+Expr checkGroupDoesNotOverlap(Builder &builder, const Group &group);
 
-/// Runs a group with no contraction, a tile of its axes at a time. `nests` are its members'.
+/// Emits a group that has no contraction, tile by tile. `nests` are those of its members.
 void emitInTiles(const Group &group, llvm::MutableArrayRef<Nest> nests, const Cpu &cpu);
 
 } // namespace mlirjit

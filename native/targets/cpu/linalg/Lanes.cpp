@@ -46,8 +46,8 @@ Uniformity uniformityAlong(const Nest &nest, unsigned loop) {
   return Uniformity(nest.op, seeds);
 }
 
-/// A reduction may be fused as well as reordered.
-void fuseProduct(Builder &builder, Operation *sum) {
+/// Lets a reduction's multiplication and addition contract to an FMA; its order is already free.
+void allowFma(Builder &builder, Operation *sum) {
   if (!isa_and_nonnull<arith::AddFOp>(sum))
     return;
   for (Value term : sum->getOperands())
@@ -113,7 +113,7 @@ void Lanes::store(Value vector, Value memory, Expr offset, Expr stride) const {
     unchecked<vector::ScatterOp>(builder, Type(), memory, at, laneOffsets(*this, stride),
                                  used ? used : broadcast(Expr::boolean(builder, true)), vector);
   else if (used && active->constant() > 0)
-    // A masked store holds up a load of the next row, and is slow in itself on some processors.
+    // A masked store stalls a load of the next row, and is slow in itself on some processors.
     unchecked<vector::StoreOp>(
         builder,
         Value(vector::ShuffleOp::create(builder, vector, vector,
@@ -135,19 +135,21 @@ void Lanes::store(const Nest &nest, unsigned operand, unsigned loop, Value vecto
   store(vector, access.memory, access.offset, access.strides[loop]);
 }
 
-void overLanes(Builder &builder, Expr count, int64_t wide, int64_t narrow,
-               function_ref<void(Expr, Lanes)> body) {
+void forEachVector(Builder &builder, Expr count, int64_t wide, int64_t narrow,
+                   function_ref<void(Expr, Lanes)> body) {
   Expr whole = count.quotient(wide);
-  repeat(builder, whole, [&](Expr i) { body(i * wide, {builder, wide}); });
-  overRest(builder, whole * wide, count, narrow, {},
-           [&](Expr start, Lanes lanes, ValueRange) { return body(start, lanes), Values(); });
+  emitLoop(builder, whole, [&](Expr i) { body(i * wide, {builder, wide}); });
+  forEachRemainderVector(
+      builder, whole * wide, count, narrow, {},
+      [&](Expr start, Lanes lanes, ValueRange) { return body(start, lanes), Values(); });
 }
 
-Values overRest(Builder &builder, Expr start, Expr count, int64_t width, ValueRange carried,
-                function_ref<Values(Expr, Lanes, ValueRange)> body) {
+Values forEachRemainderVector(Builder &builder, Expr start, Expr count, int64_t width,
+                              ValueRange carried,
+                              function_ref<Values(Expr, Lanes, ValueRange)> body) {
   Expr rest = count - start;
-  return repeat(builder, rest.ceilDiv(width), carried, [&](Expr i, ValueRange values) {
-    Span span = pieceOf(rest, rest.integer(width), i);
+  return emitLoop(builder, rest.ceilDiv(width), carried, [&](Expr i, ValueRange values) {
+    Span span = chunkOf(rest, rest.integer(width), i);
     return body(start + span.start, {builder, width, span.length}, values);
   });
 }
@@ -176,15 +178,16 @@ Values loadTransposed(Builder &builder, int64_t width, Value memory, Expr offset
   return lines;
 }
 
-/// A vector packs narrower elements more tightly than a memref does.
+/// A vector of i1 or i4 is bit-packed and a memref is not, so only whole bytes can be loaded as
+/// one.
 bool fitsVectorsInMemory(Type element) {
   return suitsVectors(element) &&
          (element.isIndex() ||
           llvm::is_contained({8u, 16u, 32u, 64u}, element.getIntOrFloatBitWidth()));
 }
 
-/// Unused lanes hold zeros, which an integer division would not survive.
-bool worksLaneByLane(Operation &op) {
+/// Integer divisions are left out, since inactive lanes hold zeros and would trap.
+bool isVectorizable(Operation &op) {
   return OpTrait::hasElementwiseMappableTraits(&op) && isPure(&op) &&
          llvm::is_contained({"arith", "math"}, op.getName().getDialectNamespace()) &&
          !isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp, math::IPowIOp>(op) &&
@@ -215,7 +218,7 @@ std::string findVectorObstacle(const Nest &nest, unsigned loop) {
   Uniformity uniformity = uniformityAlong(nest, loop);
   for (Operation &op : nest.op.getBlock()->without_terminator()) {
     bool varies = uniformity.anyVaries(op.getOperands());
-    if (op.getNumRegions() || (varies && !worksLaneByLane(op)))
+    if (op.getNumRegions() || (varies && !isVectorizable(op)))
       return ("its body has " + op.getName().getStringRef()).str();
   }
   return "";
@@ -254,7 +257,7 @@ Values emitVectorBody(const Nest &nest, unsigned loop, Lanes lanes, ValueRange o
     for (auto [result, before] : llvm::zip(results, outputs))
       if (Operation *last = result.getDefiningOp();
           last && result != before && llvm::is_contained(last->getOperands(), before))
-        fuseProduct(builder, last);
+        allowFma(builder, last);
   return results;
 }
 

@@ -1,14 +1,14 @@
-// Vectors along one loop: their loads and stores, and a linalg body on them.
+// Helpers for vectorising one loop: vector loads and stores, and a linalg body on vectors.
 #pragma once
 
 #include "targets/cpu/linalg/Nest.h"
 
 namespace mlirjit {
 
-/// Asks for the cache line of an element, which need not exist.
+/// Prefetches an element, which may be out of bounds.
 void prefetch(Builder &builder, mlir::Value memory, Expr offset, bool toWrite = false);
 
-/// A vector's width, and how many of its lanes are in use if not all.
+/// A vector's width, and the number of leading lanes that are active, if not all are.
 struct Lanes {
   Builder &builder;
   int64_t width;
@@ -17,12 +17,12 @@ struct Lanes {
   mlir::VectorType of(mlir::Type element) const { return mlir::VectorType::get(width, element); }
   /// Null if all lanes are in use.
   mlir::Value mask() const;
-  /// An integer with a bit for each lane's truth.
+  /// A vector of i1 as an integer, with one bit for each lane.
   Expr bitsOf(mlir::Value truths) const;
   mlir::Value zeros(mlir::Type element) const;
   mlir::Value broadcast(mlir::Value scalar) const;
   mlir::Value countingFrom(Expr first) const;
-  /// A scalar op, on vectors.
+  /// Clones a scalar op with vector operands and results.
   Values apply(mlir::Operation &op, mlir::ValueRange operands) const;
   /// Unused lanes are zero.
   mlir::Value load(mlir::Value memory, Expr offset, Expr stride) const;
@@ -32,26 +32,28 @@ struct Lanes {
   void store(const Nest &nest, unsigned operand, unsigned loop, mlir::Value vector) const;
 };
 
-/// Covers [0, count) with as many vectors of `wide` lanes as fit, and the rest with `narrow` ones.
-void overLanes(Builder &builder, Expr count, int64_t wide, int64_t narrow,
-               llvm::function_ref<void(Expr, Lanes)> body);
+/// Covers [0, count) with a main loop of `wide` lanes, and a remainder loop of `narrow` ones.
+void forEachVector(Builder &builder, Expr count, int64_t wide, int64_t narrow,
+                   llvm::function_ref<void(Expr, Lanes)> body);
 
-/// The rest alone: covers [start, count), with masks where it must.
-Values overRest(Builder &builder, Expr start, Expr count, int64_t width, mlir::ValueRange carried,
-                llvm::function_ref<Values(Expr, Lanes, mlir::ValueRange)> body);
+/// The remainder loop alone: covers [start, count), with a mask where one is needed.
+Values forEachRemainderVector(Builder &builder, Expr start, Expr count, int64_t width,
+                              mlir::ValueRange carried,
+                              llvm::function_ref<Values(Expr, Lanes, mlir::ValueRange)> body);
 
-/// Reads a square of `width` rows, each `stride` after the last, and returns its columns. Only
-/// `rows` rows and `columns` columns are there to read; the other lanes hold anything.
+/// Loads a square of `width` rows that are `stride` apart, and returns its columns. Only the first
+/// `rows` rows and `columns` columns are read; the other lanes are unspecified.
 Values loadTransposed(Builder &builder, int64_t width, mlir::Value memory, Expr offset, Expr stride,
                       Expr rows, Expr columns);
 
 bool fitsVectorsInMemory(mlir::Type element);
-bool worksLaneByLane(mlir::Operation &op);
+bool isVectorizable(mlir::Operation &op);
 
-/// Why the op's body cannot run on vectors along `loop`, or nothing.
+/// Why the op's body cannot be vectorised along `loop`, for the report. Empty if it can.
 std::string findVectorObstacle(const Nest &nest, unsigned loop);
 
-/// The body, for the lanes from the nest's first point along `loop`. Takes and gives the outputs.
+/// Emits the body for one vector along `loop`, from the nest's first point. It takes the outputs'
+/// old values and returns their new ones.
 Values emitVectorBody(const Nest &nest, unsigned loop, Lanes lanes, mlir::ValueRange outputs);
 
 } // namespace mlirjit

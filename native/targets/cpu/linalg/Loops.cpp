@@ -16,8 +16,8 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// Upstream copies a strided memref through the runtime, an element at a time, and a large one on
-/// a single thread.
+/// Turns a strided or large copy into a linalg op. Upstream would copy the first through the
+/// runtime, an element at a time, and the second on one thread.
 void expandCopy(memref::CopyOp copy) {
   auto source = dyn_cast<MemRefType>(copy.getSource().getType());
   auto target = dyn_cast<MemRefType>(copy.getTarget().getType());
@@ -58,12 +58,12 @@ Expr hasUnitStrides(Builder &builder, const Group &group) {
 }
 
 /// Swaps an elementwise op's first and last loops if most operands turn out to be column-major.
-Nest facingMemory(Nest nest) {
-  Loops loops = nest.independentLoops();
+Nest interchangeIfColumnMajor(Nest nest) {
+  Loops loops = nest.parallelLoops();
   auto isScattered = [&](unsigned i) {
     return nest.operands[i].isMemRef() && !nest.accesses[i].memory;
   };
-  if (loops.size() < 2 || !nest.dependentLoops().empty() || nest.op.hasIndexSemantics() ||
+  if (loops.size() < 2 || !nest.reductionLoops().empty() || nest.op.hasIndexSemantics() ||
       llvm::any_of(llvm::seq<unsigned>(nest.operands.size()), isScattered))
     return nest;
   unsigned first = loops.front(), last = loops.back();
@@ -96,15 +96,15 @@ public:
       if (member.op != leader)
         explain(member.op->getLoc(),
                 "fused with " + describePlace(leader.getLoc()) + ", a tile at a time");
-    auto whenApart = [&] {
+    auto ifDisjoint = [&] {
       branch(
           builder, hasUnitStrides(builder, group), [&] { emitTogether(); }, [&] { emitStrided(); });
     };
-    Expr apart = groupIsApart(builder, group);
+    Expr apart = checkGroupDoesNotOverlap(builder, group);
     if (!apart.constant())
       explain(leader.getLoc(), "runs in the order written if its operands turn out to overlap");
     Operation *before = builder.getInsertionPoint()->getPrevNode();
-    branch(builder, apart, whenApart, [&] { emitAsWritten(); });
+    branch(builder, apart, ifDisjoint, [&] { emitAsWritten(); });
     auto emitted = llvm::make_range(std::next(before->getIterator()), builder.getInsertionPoint());
     if (llvm::none_of(emitted, [](Operation &op) { return contains<scf::ParallelOp>(&op); }))
       explain(leader.getLoc(), useThreads
@@ -127,24 +127,25 @@ private:
     if (!group.contraction)
       return nests.size() == 1 ? emitOptimized(nests[0], cpu) : emitInTiles(group, nests, cpu);
     size_t main = *group.contraction;
-    SmallVector<Companion, 0> companions;
+    SmallVector<FusedOp, 0> fusedOps;
     for (auto [i, member] : llvm::enumerate(group.members)) {
       if (i == main)
         continue;
-      companions.push_back({nests[i], {}, i < main});
-      companions.back().nest.mayThread = false;
-      companions.back().loops.resize(nests[main].sizes.size());
+      fusedOps.push_back({nests[i], {}, i < main});
+      fusedOps.back().nest.mayThread = false;
+      fusedOps.back().loops.resize(nests[main].sizes.size());
       for (auto [loop, own] : llvm::zip(group.members[main].loops, member.loops))
-        companions.back().loops[loop] = own;
+        fusedOps.back().loops[loop] = own;
     }
-    emitContraction(nests[main], companions, cpu);
+    emitContraction(nests[main], fusedOps, cpu);
   }
 
   void emitStrided() {
     for (auto [i, member] : llvm::enumerate(group.members)) {
       Nest nest = nestOf(member, Nest::ByStrides);
-      i == group.contraction ? emitContraction(nest, {}, cpu)
-                             : byLengthOfWindows(facingMemory(nest), emitBestOrder);
+      i == group.contraction
+          ? emitContraction(nest, {}, cpu)
+          : versionByWindowSize(interchangeIfColumnMajor(nest), emitInterchanged);
     }
   }
 
@@ -160,8 +161,8 @@ private:
   Builder builder;
 };
 
-/// A float of 16 bits stops growing after a few hundred terms.
-void accumulateInSingles(linalg::LinalgOp op) {
+/// Accumulates 16-bit floats in f32, since their own sum stops growing after a few hundred terms.
+void accumulateInF32(linalg::LinalgOp op) {
   Builder builder(op.getLoc(), op);
   if (!op.hasPureBufferSemantics() || !accumulatesNarrowly(op, builder.getF32Type()) ||
       !canReorder(op))
@@ -170,25 +171,25 @@ void accumulateInSingles(linalg::LinalgOp op) {
     auto copy = marked(cast<linalg::LinalgOp>(builder.clone(*op)), marks::apart);
     widenAccumulators(copy, builder.getF32Type());
   };
-  branch(builder, operandsAreApart(builder, op), widened,
+  branch(builder, checkOperandsDoNotOverlap(builder, op), widened,
          [&] { marked(builder.clone(*op), marks::scalar); });
   op.erase();
 }
 
-/// With no optimisation, but a long sum still keeps its digits.
-void emitPlainly(linalg::LinalgOp op) {
+/// Lowers the op with no optimisation, except that a long sum is still compensated.
+void emitUnoptimized(linalg::LinalgOp op) {
   Builder builder(op.getLoc(), op);
   StringRef mark = op->hasAttr(marks::scalar) ? marks::scalar : marks::rolled;
   Nest nest(builder, op, Nest::ByIndices);
   nest.hasLongWindows = true;
   bool sums = canReorder(op) && hasLongSum(nest);
   branch(
-      builder, sums ? operandsAreApart(builder, op) : Expr::boolean(builder, false),
+      builder, sums ? checkOperandsDoNotOverlap(builder, op) : Expr::boolean(builder, false),
       [&] { emitPlainSums(nest, mark); }, [&] { emitWrittenOrder(nest, mark); });
   op.erase();
 }
 
-/// Describing a nest makes more arithmetic than is used, and tiles leave temporaries with no use.
+/// Building a Nest emits more arithmetic than is used, and tiling leaves dead temporaries.
 void eraseUnused(ModuleOp module) {
   SmallVector<Operation *> all = collect<Operation *>(module);
   for (Operation *op : llvm::reverse(all))
@@ -206,7 +207,7 @@ LogicalResult lowerLinalgToLoops(ModuleOp module, const Cpu &cpu, bool optimize,
     module.walk(expandCopy);
   for (auto op : collect<linalg::LinalgOp>(module)) {
     module.getContext()->loadDialect<math::MathDialect, vector::VectorDialect>();
-    accumulateInSingles(op);
+    accumulateInF32(op);
   }
   SetVector<Block *> blocks;
   for (auto op : collect<linalg::LinalgOp>(module)) {
@@ -219,7 +220,7 @@ LogicalResult lowerLinalgToLoops(ModuleOp module, const Cpu &cpu, bool optimize,
     }
     if (optimize && !isPlain)
       explain(op.getLoc(), "runs in the order written: its body has side effects");
-    emitPlainly(op);
+    emitUnoptimized(op);
   }
   for (Block *block : blocks) {
     for (const Group &group : findGroups(*block)) {

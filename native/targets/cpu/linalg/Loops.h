@@ -12,15 +12,15 @@ namespace mlirjit {
 mlir::LogicalResult lowerLinalgToLoops(mlir::ModuleOp module, const Cpu &cpu, bool optimize,
                                        bool useThreads);
 
-/// Lets an op that the frontend has given a temporary write to the copy's target, whenever that
-/// turns out not to overlap what it reads.
+/// Elides the temporary and the copy that the frontend emits for an array assignment, whenever the
+/// target does not overlap the inputs at run time.
 void forwardCopies(mlir::ModuleOp module);
 
-/// Vectorises the hand-written loops that hold other loops and run along memory. Every element sees
-/// the same operations in the same order. Checks must have been placed, since it adds none.
+/// Vectorises unit-stride loops that contain other loops. Each element sees the same operations in
+/// the same order. Checks must have been placed already, since it adds none.
 void vectorizeOuterLoops(mlir::ModuleOp module, const Cpu &cpu);
 
-/// Makes the threads of a kernel the lanes of vectors. It places the checks that those need.
+/// Vectorises a kernel across its threads, and places the checks that the vector code needs.
 void vectorizeThreads(mlir::ModuleOp module, const Cpu &cpu, bool checks);
 
 } // namespace mlirjit

@@ -11,7 +11,8 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// Adds `factor` times an index expression to its multiples of each loop, and then a constant.
+/// Adds `factor * expression` to `terms`: a coefficient for each loop, and then a constant. False
+/// if the expression is not linear.
 bool addTerms(AffineExpr expression, int64_t factor, MutableArrayRef<int64_t> terms) {
   if (auto dim = dyn_cast<AffineDimExpr>(expression))
     return terms[dim.getPosition()] += factor, true;
@@ -41,8 +42,9 @@ bool applyMap(Access &access, AffineMap map, ArrayRef<Expr> axisStrides) {
   return true;
 }
 
-/// The check of shapes looks at the corners of the loops, which bound only a linear map.
-template <typename Op> Op trusted(Op access, AffineMap map) {
+/// Exempts an access from bounds checks if its map is linear. The shape check tests only the
+/// corners of the iteration space, which bound no other map.
+template <typename Op> Op uncheckedIfLinear(Op access, AffineMap map) {
   SmallVector<int64_t> terms(map.getNumDims() + 1);
   bool isLinear =
       llvm::all_of(map.getResults(), [&](AffineExpr result) { return addTerms(result, 1, terms); });
@@ -61,7 +63,7 @@ Value flatView(Builder &builder, Value buffer) {
   auto type = cast<MemRefType>(buffer.getType());
   auto flat = MemRefType::get(ShapedType::kDynamic, type.getElementType(), AffineMap(),
                               type.getMemorySpace());
-  // Nothing looks at the size, since no access to the view is checked.
+  // The size is a dummy, since no access to this view is checked.
   OpFoldResult size = Expr::index(builder, INT32_MAX).get(), one = builder.getIndexAttr(1);
   return memref::ReinterpretCastOp::create(builder, flat, buffer, builder.getIndexAttr(0),
                                            ArrayRef(size), ArrayRef(one));
@@ -69,8 +71,8 @@ Value flatView(Builder &builder, Value buffer) {
 
 } // namespace
 
-Span pieceOf(Expr size, Expr length, Expr piece) {
-  Expr start = piece * length;
+Span chunkOf(Expr size, Expr length, Expr chunk) {
+  Expr start = chunk * length;
   std::optional<int64_t> whole = size.constant(), each = length.constant();
   if (whole && each && *each && *whole && *whole % *each == 0)
     return {start, length};
@@ -83,7 +85,7 @@ Nest::Nest(Builder &builder, linalg::LinalgOp op, Addressing addressing)
     auto [operand, axis] = loopSizeSource(op, loop);
     sizes.push_back(Expr::dim(builder, operand, axis));
     origin.push_back(Expr::index(builder, 0));
-    independent.push_back(isParallelLoop(op, loop));
+    isParallel.push_back(isParallelLoop(op, loop));
     isWhole.push_back(true);
     outermost.push_back(loop);
   }
@@ -146,7 +148,7 @@ Nest Nest::at(ArrayRef<unsigned> loops, ArrayRef<Expr> positions) const {
 }
 
 bool Nest::canMerge(unsigned outer, unsigned inner) const {
-  if (op.hasIndexSemantics() || independent[outer] != independent[inner])
+  if (op.hasIndexSemantics() || isParallel[outer] != isParallel[inner])
     return false;
   return llvm::all_of(llvm::seq<unsigned>(operands.size()), [&](unsigned i) {
     if (!moves(i, outer) && !moves(i, inner))
@@ -170,22 +172,22 @@ void Nest::merge(unsigned outer, unsigned inner) {
 }
 
 void Nest::mergeWherePossible() {
-  for (const Loops &loops : {independentLoops(), dependentLoops()})
+  for (const Loops &loops : {parallelLoops(), reductionLoops()})
     for (size_t i = 1; i < loops.size(); ++i)
       if (canMerge(loops[i - 1], loops[i]))
         merge(loops[i - 1], loops[i]);
 }
 
-Loops Nest::activeLoops(bool wantsIndependent) const {
+Loops Nest::activeLoops(bool wantsParallel) const {
   Loops loops;
   for (unsigned loop = 0; loop < sizes.size(); ++loop)
-    if (independent[loop] == wantsIndependent && sizes[loop].constant() != 1)
+    if (isParallel[loop] == wantsParallel && sizes[loop].constant() != 1)
       loops.push_back(loop);
   return loops;
 }
 
-Loops Nest::independentLoops() const { return activeLoops(true); }
-Loops Nest::dependentLoops() const { return activeLoops(false); }
+Loops Nest::parallelLoops() const { return activeLoops(true); }
+Loops Nest::reductionLoops() const { return activeLoops(false); }
 
 SmallVector<Expr> Nest::sizesOf(ArrayRef<unsigned> loops) const {
   return llvm::map_to_vector(loops, [&](unsigned loop) { return sizes[loop]; });
@@ -195,7 +197,7 @@ int64_t Nest::likelySize(unsigned loop) const {
   auto slides = [&](const Operand &operand) {
     return operand.map.isFunctionOfDim(loop) && !operand.axisOf(loop);
   };
-  bool isWindow = !independent[loop] && llvm::any_of(operands, slides);
+  bool isWindow = !isParallel[loop] && llvm::any_of(operands, slides);
   return sizes[loop].constant().value_or(isWindow && !hasLongWindows ? cost::assumedWindowSize
                                                                      : cost::assumedAxisSize);
 }
@@ -240,25 +242,27 @@ Value Nest::load(unsigned operand) const {
   Value memory = accesses[operand].memory, buffer = operands[operand].buffer;
   if (!operands[operand].isMemRef())
     return buffer;
-  return trusted(memref::LoadOp::create(*builder, memory ? memory : buffer, indices(operand)),
-                 operands[operand].map);
+  return uncheckedIfLinear(
+      memref::LoadOp::create(*builder, memory ? memory : buffer, indices(operand)),
+      operands[operand].map);
 }
 
 void Nest::store(unsigned operand, Value value) const {
   Value memory = accesses[operand].memory, buffer = operands[operand].buffer;
-  trusted(memref::StoreOp::create(*builder, value, memory ? memory : buffer, indices(operand)),
-          operands[operand].map);
+  uncheckedIfLinear(
+      memref::StoreOp::create(*builder, value, memory ? memory : buffer, indices(operand)),
+      operands[operand].map);
 }
 
-Value scratch(Builder &builder, Expr count, Type element) {
+Value allocateScratch(Builder &builder, Expr count, Type element) {
   std::optional<int64_t> fixed = count.constant();
   auto type = MemRefType::get(fixed.value_or(ShapedType::kDynamic), element);
   return flatView(builder, memref::AllocaOp::create(builder, type, fixed ? Values() : Values{count},
                                                     builder.getI64IntegerAttr(64)));
 }
 
-Values repeat(Builder &builder, Expr count, ValueRange carried,
-              function_ref<Values(Expr, ValueRange)> body, StringRef mark) {
+Values emitLoop(Builder &builder, Expr count, ValueRange carried,
+                function_ref<Values(Expr, ValueRange)> body, StringRef mark) {
   if (count.constant() == 0)
     return carried;
   if (count.constant() == 1)
@@ -274,8 +278,8 @@ Values repeat(Builder &builder, Expr count, ValueRange carried,
   return loop.getResults();
 }
 
-void repeat(Builder &builder, Expr count, function_ref<void(Expr)> body, StringRef mark) {
-  repeat(builder, count, {}, [&](Expr index, ValueRange) { return body(index), Values(); }, mark);
+void emitLoop(Builder &builder, Expr count, function_ref<void(Expr)> body, StringRef mark) {
+  emitLoop(builder, count, {}, [&](Expr index, ValueRange) { return body(index), Values(); }, mark);
 }
 
 Values forEach(const Nest &nest, ArrayRef<unsigned> loops, ValueRange carried,
@@ -287,8 +291,8 @@ Values forEach(const Nest &nest, ArrayRef<unsigned> loops, ValueRange carried,
   };
   // A short loop around one that is to be unrolled may as well be unrolled too.
   bool passesMark = loops.size() == 1 || mark == marks::unrolled;
-  return repeat(*nest.builder, nest.sizes[loops.front()], carried, step,
-                passesMark ? mark : StringRef(marks::rolled));
+  return emitLoop(*nest.builder, nest.sizes[loops.front()], carried, step,
+                  passesMark ? mark : StringRef(marks::rolled));
 }
 
 SmallVector<Expr> unflatten(Expr flat, ArrayRef<Expr> counts) {
@@ -309,14 +313,14 @@ static void nestLoops(Builder &builder, ArrayRef<Expr> counts, SmallVector<Expr>
                       function_ref<void(ArrayRef<Expr>)> body) {
   if (counts.empty())
     return body(at);
-  repeat(builder, counts.front(), [&](Expr index) {
+  emitLoop(builder, counts.front(), [&](Expr index) {
     at.push_back(index);
     nestLoops(builder, counts.drop_front(), at, body);
     at.pop_back();
   });
 }
 
-/// The next combination of indices. A division would take longer than a short row does.
+/// Increments a multi-dimensional index with carries. Dividing would cost more than a short row.
 static Values successor(ArrayRef<Expr> at, ArrayRef<Expr> counts) {
   Values next(at.size());
   Expr zero = at.front().integer(0), carry = zero + 1;
@@ -328,8 +332,8 @@ static Values successor(ArrayRef<Expr> at, ArrayRef<Expr> counts) {
   return next;
 }
 
-void share(Builder &builder, ArrayRef<Expr> counts, Expr threads,
-           function_ref<void(ArrayRef<Expr>)> body) {
+void emitParallelLoops(Builder &builder, ArrayRef<Expr> counts, Expr threads,
+                       function_ref<void(ArrayRef<Expr>)> body) {
   Expr total = Expr::index(builder, 1);
   for (Expr count : counts)
     total = total * count;
@@ -338,21 +342,22 @@ void share(Builder &builder, ArrayRef<Expr> counts, Expr threads,
     return nestLoops(builder, counts, at, body);
   }
   Expr length = threads.get() == total.get() ? total.integer(1) : total.quotient(threads).max(1);
-  auto task = [&](OpBuilder &, Location, ValueRange piece) {
-    Span span = pieceOf(total, length, {builder, piece.front()});
+  auto task = [&](OpBuilder &, Location, ValueRange chunk) {
+    Span span = chunkOf(total, length, {builder, chunk.front()});
     SmallVector<Expr> first = unflatten(span.start, counts);
     if (length.constant() == 1)
       return body(first);
-    repeat(builder, span.length, Values(first.begin(), first.end()), [&](Expr, ValueRange indices) {
-      auto at = llvm::map_to_vector(indices, [&](Value index) { return Expr(builder, index); });
-      for (auto [index, count] : llvm::zip(at, counts))
-        index = count.constant() == 1 ? count.integer(0) : index;
-      body(at);
-      return successor(at, counts);
-    });
+    emitLoop(
+        builder, span.length, Values(first.begin(), first.end()), [&](Expr, ValueRange indices) {
+          auto at = llvm::map_to_vector(indices, [&](Value index) { return Expr(builder, index); });
+          for (auto [index, count] : llvm::zip(at, counts))
+            index = count.constant() == 1 ? count.integer(0) : index;
+          body(at);
+          return successor(at, counts);
+        });
   };
-  Value zero = total.integer(0), one = total.integer(1), pieces = total.ceilDiv(length);
-  auto loop = scf::ParallelOp::create(builder, zero, pieces, one, task);
+  Value zero = total.integer(0), one = total.integer(1), chunks = total.ceilDiv(length);
+  auto loop = scf::ParallelOp::create(builder, zero, chunks, one, task);
   for (StringRef mark : {marks::rolled, marks::scalar, marks::coarse})
     loop->setAttr(mark, builder.getUnitAttr());
 }

@@ -1,4 +1,4 @@
-// What the ways of lowering a linalg op share.
+// The loop nest of a linalg op, and the helpers for emitting loops that all its lowerings share.
 #pragma once
 
 #include "support/Cpu.h"
@@ -12,61 +12,65 @@ namespace mlirjit {
 using Values = llvm::SmallVector<mlir::Value>;
 using Loops = llvm::SmallVector<unsigned>;
 
-/// A run of iterations of one loop.
+/// A range of iterations of one loop.
 struct Span {
   Expr start, length;
 };
 
-/// The `piece`th run of `length` out of `size`; the last may be shorter.
-Span pieceOf(Expr size, Expr length, Expr piece);
+/// The chunk with this number, when `size` is cut into chunks of `length`. The last may be shorter.
+Span chunkOf(Expr size, Expr length, Expr chunk);
 
-/// An operand's elements, by their distance in elements from the start of `memory`.
+/// An operand with linearised addressing: its offset and strides, in elements of `memory`.
 struct Access {
-  /// A memref of rank 1. Null for a scalar, and for an operand that is reached by its indices.
+  /// A flat memref. Null for a scalar, and for an operand that is addressed by its indices.
   mlir::Value memory;
-  /// Of the nest's first point.
+  /// The offset of the nest's first point.
   Expr offset;
-  /// For each loop.
+  /// One for each loop.
   llvm::SmallVector<Expr> strides;
 };
 
-/// A box in the iteration space of a linalg op on memrefs. Copies are cheap, and each narrower box
-/// is a new Nest. A loop of size one is as good as gone.
+/// A rectangular part of the iteration space of a linalg op on memrefs. Tiling it gives another
+/// Nest, which is cheap. A loop of size one is treated as absent.
 class Nest {
 public:
   enum Addressing { ByIndices, ByStrides, ByUnitStrides };
   /// ByUnitStrides takes each last axis whose stride is dynamic to be contiguous.
   Nest(Builder &builder, mlir::linalg::LinalgOp op, Addressing addressing);
 
+  /// The tile in which `loop` covers `span`, or has one position.
   Nest within(unsigned loop, Span span) const;
   Nest at(unsigned loop, Expr position) const;
   Nest at(llvm::ArrayRef<unsigned> loops, llvm::ArrayRef<Expr> positions) const;
 
-  /// Folds `outer` into `inner`, where every operand has them side by side in memory.
+  /// Loop coalescing: `outer` can be merged into `inner` if every operand is contiguous across the
+  /// two.
   bool canMerge(unsigned outer, unsigned inner) const;
   void merge(unsigned outer, unsigned inner);
   void mergeWherePossible();
 
-  /// Puts an operand in a dense buffer of these sizes, which starts at this box's first point
-  /// along the loops that have been narrowed.
+  /// Redirects an operand to a dense buffer of this shape, whose element 0 is this tile's first
+  /// point.
   void relocate(unsigned operand, mlir::Value memory, llvm::ArrayRef<Expr> shape);
 
-  Loops independentLoops() const;
-  Loops dependentLoops() const;
+  /// These leave out the loops of size one.
+  Loops parallelLoops() const;
+  Loops reductionLoops() const;
   llvm::SmallVector<Expr> sizesOf(llvm::ArrayRef<unsigned> loops) const;
   Expr pointCount() const;
-  /// The size if it is a constant; otherwise something large, unless it is a sliding window's.
+  /// The loop's size if it is static, and otherwise the cost model's guess.
   int64_t likelySize(unsigned loop) const;
 
+  /// Whether the operand's address depends on `loop`.
   bool moves(unsigned operand, unsigned loop) const;
-  /// How far a step along `loop` moves in an operand, if that is a constant.
+  /// The operand's stride along `loop`, if it is static.
   std::optional<int64_t> step(unsigned operand, unsigned loop) const;
   mlir::Type element(unsigned operand) const;
   auto inputs() const { return llvm::seq<unsigned>(op.getNumDpsInputs()); }
   auto outputs() const { return llvm::seq<unsigned>(op.getNumDpsInputs(), operands.size()); }
   bool isRead(unsigned operand) const;
 
-  /// At the box's first point.
+  /// These access the nest's first point.
   mlir::Value load(unsigned operand) const;
   void store(unsigned operand, mlir::Value value) const;
 
@@ -75,41 +79,42 @@ public:
   llvm::SmallVector<Operand> operands;
   llvm::SmallVector<Access> accesses;
   llvm::SmallVector<Expr> sizes;
-  /// Where the box starts, as `linalg.index` counts.
+  /// The indices of the first point, as `linalg.index` gives them.
   llvm::SmallVector<Expr> origin;
-  /// For each output, a scalar that stands for what it holds before the op, or null.
+  /// For each output, a scalar to use as its initial value in place of what memory holds, or null.
   Values initial;
-  /// False inside a piece of work that a thread already has.
-  /// Otherwise a window of dynamic size is taken to be short.
+  /// Whether a convolution's window of dynamic size is assumed to be long. By default it is not.
   bool hasLongWindows = false;
+  /// False inside a task, which already has its thread.
   bool mayThread = false;
 
 private:
   Access describe(const Operand &operand, Addressing addressing) const;
   Values indices(unsigned operand) const;
-  Loops activeLoops(bool wantsIndependent) const;
+  Loops activeLoops(bool wantsParallel) const;
 
-  llvm::SmallVector<bool> independent, isWhole, isDense;
-  /// The outermost loop that has been folded into each.
+  llvm::SmallVector<bool> isParallel, isWhole, isDense;
+  /// For each loop, the outermost one that has been merged into it.
   Loops outermost;
 };
 
+/// Creates an op that is exempt from run-time checks.
 template <typename Op, typename... Arguments>
 Op unchecked(Builder &builder, Arguments... arguments) {
   return marked(Op::create(builder, arguments...), marks::safe);
 }
 
-/// Memory for `count` elements, which lasts as long as the block at the builder's position.
-mlir::Value scratch(Builder &builder, Expr count, mlir::Type element);
+/// A stack buffer of `count` elements, which lives as long as the block at the builder's position.
+mlir::Value allocateScratch(Builder &builder, Expr count, mlir::Type element);
 
-/// A loop over [0, count), or just its body if that runs once. `mark` is for the loop.
-Values repeat(Builder &builder, Expr count, mlir::ValueRange carried,
-              llvm::function_ref<Values(Expr, mlir::ValueRange)> body,
+/// Emits a loop over [0, count), or only its body if that runs once. `mark` goes on the loop.
+Values emitLoop(Builder &builder, Expr count, mlir::ValueRange carried,
+                llvm::function_ref<Values(Expr, mlir::ValueRange)> body,
+                llvm::StringRef mark = marks::scalar);
+void emitLoop(Builder &builder, Expr count, llvm::function_ref<void(Expr)> body,
               llvm::StringRef mark = marks::scalar);
-void repeat(Builder &builder, Expr count, llvm::function_ref<void(Expr)> body,
-            llvm::StringRef mark = marks::scalar);
 
-/// The same for each point of `loops`, in order. `mark` is for the innermost.
+/// Emits a nest of such loops over `loops`, outermost first. `mark` goes on the innermost.
 Values forEach(const Nest &nest, llvm::ArrayRef<unsigned> loops, mlir::ValueRange carried,
                llvm::function_ref<Values(const Nest &, mlir::ValueRange)> body,
                llvm::StringRef mark = marks::scalar);
@@ -120,11 +125,11 @@ llvm::SmallVector<Expr> unflatten(Expr flat, llvm::ArrayRef<Expr> counts);
 /// How many threads `cycles` of work could keep busy for longer than it takes to wake them.
 Expr worthwhileThreads(Expr cycles);
 
-/// Runs `body` for each combination of indices below `counts`, on as many as `threads`.
-void share(Builder &builder, llvm::ArrayRef<Expr> counts, Expr threads,
-           llvm::function_ref<void(llvm::ArrayRef<Expr>)> body);
+/// Emits a loop nest over `counts`, split into tasks for at most `threads` threads.
+void emitParallelLoops(Builder &builder, llvm::ArrayRef<Expr> counts, Expr threads,
+                       llvm::function_ref<void(llvm::ArrayRef<Expr>)> body);
 
-/// Roughly how many cycles the whole box takes, with this many points to a vector.
+/// Roughly how many cycles the whole nest takes, on vectors of `lanes`.
 Expr estimateCycles(const Nest &nest, int64_t lanes);
 
 } // namespace mlirjit

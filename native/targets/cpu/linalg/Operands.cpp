@@ -9,7 +9,7 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// Of each group of a reshape's axes, the only one that may be longer than one.
+/// For each reassociation group, its only axis that may be longer than one. Nothing if any has two.
 std::optional<SmallVector<int64_t>> longAxes(MemRefType expanded,
                                              ArrayRef<ReassociationIndices> groups) {
   SmallVector<int64_t> axes;
@@ -70,7 +70,7 @@ SmallVector<Operand> operandsOf(linalg::LinalgOp op) {
   return operands;
 }
 
-Expr operandsAreApart(Builder &builder, linalg::LinalgOp op) {
+Expr checkOperandsDoNotOverlap(Builder &builder, linalg::LinalgOp op) {
   Expr apart = Expr::boolean(builder, true);
   if (op->hasAttr(marks::apart))
     return apart;

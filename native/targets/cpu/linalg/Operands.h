@@ -1,4 +1,4 @@
-// What a linalg op on memrefs reads and writes, and whether those may overlap.
+// The operands of a linalg op on memrefs, and the run-time test that they do not overlap.
 #pragma once
 
 #include "analysis/Aliases.h"
@@ -23,8 +23,7 @@ struct Operand {
 
 llvm::SmallVector<Operand> operandsOf(mlir::linalg::LinalgOp op);
 
-/// An i1: whether the op's outputs are apart from its other operands, so that its iterations can
-/// be reordered.
-Expr operandsAreApart(Builder &builder, mlir::linalg::LinalgOp op);
+/// An i1: whether no output overlaps itself or another operand, so that the op can be reordered.
+Expr checkOperandsDoNotOverlap(Builder &builder, mlir::linalg::LinalgOp op);
 
 } // namespace mlirjit

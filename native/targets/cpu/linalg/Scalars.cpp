@@ -56,7 +56,7 @@ Values emitBody(const Nest &nest, ValueRange outputs) {
                              [&](Value value) { return mapping.lookupOrDefault(value); });
 }
 
-/// One copy of `body` for each point of `loops`, whose sizes are constants.
+/// Fully unrolls `loops`, whose sizes are static.
 void unroll(const Nest &nest, ArrayRef<unsigned> loops, function_ref<void(const Nest &)> body) {
   if (loops.empty())
     return body(nest);
@@ -64,9 +64,9 @@ void unroll(const Nest &nest, ArrayRef<unsigned> loops, function_ref<void(const 
     unroll(nest.at(loops.front(), Expr::index(*nest.builder, i)), loops.drop_front(), body);
 }
 
-/// Takes one element of each output through `loops`, in registers.
+/// Reduces over `loops` into one element of each output, with the accumulators in registers.
 Values accumulate(const Nest &nest, ArrayRef<unsigned> loops, bool mayReorder) {
-  // A short loop gains nothing by reordering, and may as well give the bits that its order does.
+  // A short loop gains nothing from reassociation, so it keeps its order.
   bool reorders = mayReorder && !loops.empty() &&
                   nest.likelySize(loops.back()) >= cost::minVectorReductionLength;
   auto step = [&](const Nest &point, ValueRange carried) {
@@ -78,15 +78,15 @@ Values accumulate(const Nest &nest, ArrayRef<unsigned> loops, bool mayReorder) {
   };
   if (loops.empty() || !hasLongSum(nest))
     return forEach(nest, loops, loadOutputs(nest), step, marks::rolled);
-  // The end of a run stands outside the innermost loop, which LLVM can then vectorise.
+  // Compensation happens outside the innermost loop, so that LLVM can vectorise that.
   CarriedSums sums(nest, /*isLong=*/true);
   unsigned last = loops.back();
   auto addRow = [&](const Nest &row, ValueRange state) {
     Expr size = row.sizes[last], length = size.integer(2 * cost::termsPerSumBlock);
-    return repeat(*nest.builder, size.ceilDiv(length), state, [&](Expr i, ValueRange before) {
+    return emitLoop(*nest.builder, size.ceilDiv(length), state, [&](Expr i, ValueRange before) {
       Span run = size.constant() <= 2 * cost::termsPerSumBlock && size.constant()
                      ? Span{i, size}
-                     : pieceOf(size, length, i);
+                     : chunkOf(size, length, i);
       return sums.after(
           before,
           forEach(row.within(last, run), last, sums.accumulators(before), step, marks::rolled),
@@ -96,7 +96,7 @@ Values accumulate(const Nest &nest, ArrayRef<unsigned> loops, bool mayReorder) {
   return sums.finish(forEach(nest, loops.drop_back(), sums.start(loadOutputs(nest)), addRow));
 }
 
-/// `accumulating` leave the outputs where they are, so that those can stay in registers.
+/// The `accumulating` loops are innermost and do not index the outputs, which stay in registers.
 void emitSerial(const Nest &nest, ArrayRef<unsigned> loops, ArrayRef<unsigned> accumulating,
                 StringRef mark, ArrayRef<unsigned> unrolled = {}, bool mayReorder = true) {
   auto update = [&](const Nest &part, ValueRange) {
@@ -108,7 +108,7 @@ void emitSerial(const Nest &nest, ArrayRef<unsigned> loops, ArrayRef<unsigned> a
   forEach(nest, loops, {}, update, mark);
 }
 
-/// For long sums that `reductions` come back to, a row along `inner` at a time.
+/// Long sums whose reduction loops are outside `inner`: a row of outputs accumulates in memory.
 void emitSumsOfRows(const Nest &nest, ArrayRef<unsigned> reductions, unsigned inner) {
   Builder &builder = *nest.builder;
   StoredSums sums(nest, inner, cost::maxStoredSums, /*width=*/1);
@@ -122,7 +122,7 @@ void emitSumsOfRows(const Nest &nest, ArrayRef<unsigned> reductions, unsigned in
   });
 }
 
-/// Writes out the initial values, for loops that come back to each output in memory.
+/// Stores the initial values, for a loop order that accumulates in memory.
 Nest withOutputsFilled(Nest nest) {
   auto fill = [&](const Nest &point, ValueRange) {
     for (auto [output, initial] : llvm::zip(nest.outputs(), nest.initial))
@@ -131,7 +131,7 @@ Nest withOutputsFilled(Nest nest) {
     return Values();
   };
   if (llvm::any_of(nest.initial, [](Value value) { return bool(value); }))
-    forEach(nest, nest.independentLoops(), {}, fill, marks::rolled);
+    forEach(nest, nest.parallelLoops(), {}, fill, marks::rolled);
   llvm::fill(nest.initial, Value());
   return nest;
 }
@@ -160,12 +160,12 @@ void emitWrittenOrder(const Nest &nest, StringRef mark) {
 }
 
 void emitPlainSums(const Nest &nest, StringRef mark) {
-  emitSerial(nest, nest.independentLoops(), nest.dependentLoops(), mark, {}, /*mayReorder=*/false);
+  emitSerial(nest, nest.parallelLoops(), nest.reductionLoops(), mark, {}, /*mayReorder=*/false);
 }
 
-void emitBestOrder(const Nest &nest) {
-  // Dependent loops keep their order among themselves, which an argmax, say, relies on.
-  Loops outer = nest.independentLoops(), serial = nest.dependentLoops(), accumulating;
+void emitInterchanged(const Nest &nest) {
+  // Reduction loops keep their relative order, which an argmax, for one, relies on.
+  Loops outer = nest.parallelLoops(), serial = nest.reductionLoops(), accumulating;
   std::optional<unsigned> inner;
   int bestScore = serial.empty() ? INT_MIN : innermostScore(nest, serial.back());
   for (unsigned loop : outer) {
@@ -182,7 +182,7 @@ void emitBestOrder(const Nest &nest) {
 
   Builder &builder = *nest.builder;
   llvm::erase_if(outer, [&](unsigned loop) { return loop == inner; });
-  // LLVM vectorises across a few neighbouring elements, such as a pixel's, if it sees them all.
+  // LLVM's SLP vectoriser packs a few adjacent elements, such as a pixel's, once they are unrolled.
   Loops unrolled;
   if (inner && serial.empty() && !outer.empty() &&
       nest.likelySize(outer.back()) <= cost::maxTinyTripCount &&
@@ -195,11 +195,11 @@ void emitBestOrder(const Nest &nest) {
     counts.push_back(nest.sizes[*inner].ceilDiv(run));
   Expr threads =
       nest.mayThread ? worthwhileThreads(estimateCycles(nest, 2)) : Expr::index(builder, 1);
-  share(builder, counts, threads, [&](ArrayRef<Expr> at) {
+  emitParallelLoops(builder, counts, threads, [&](ArrayRef<Expr> at) {
     Nest part = nest.at(outer, at);
     Loops loops = serial;
     if (inner) {
-      part = part.within(*inner, pieceOf(nest.sizes[*inner], threads.integer(run), at.back()));
+      part = part.within(*inner, chunkOf(nest.sizes[*inner], threads.integer(run), at.back()));
       if (sumsRows)
         return emitSumsOfRows(withOutputsFilled(part), serial, *inner);
       loops.push_back(*inner);

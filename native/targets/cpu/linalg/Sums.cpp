@@ -19,7 +19,7 @@ SmallVector<unsigned> sumsOf(const Nest &nest) {
                                 [&](unsigned output) { return isSum(nest.op, output); });
 }
 
-/// Applies a function of floats to them, or to each part of complex numbers.
+/// Applies a function of floats to the operands, or to their real and imaginary parts in turn.
 Values byParts(Builder &builder, ValueRange operands,
                function_ref<SmallVector<Expr>(ArrayRef<Expr>)> function) {
   auto onParts = [&](auto part) {
@@ -42,11 +42,11 @@ Value emptySum(Builder &builder, Value like) {
                  [](ArrayRef<Expr> x) { return SmallVector<Expr>{x[0].real(-0.0)}; })[0];
 }
 
-/// Gives the new total, and what of the run it could not take.
-Values moveRun(Builder &builder, Value total, Value run) {
-  return byParts(builder, {total, run}, [](ArrayRef<Expr> x) {
+/// Adds a partial sum to a total. Returns the new total, and the rounding error of that addition.
+Values flushToTotal(Builder &builder, Value total, Value partial) {
+  return byParts(builder, {total, partial}, [](ArrayRef<Expr> x) {
     Expr sum = x[0] + x[1], rest = x[1] - (sum - x[0]);
-    // Once the total is infinite, the rest would be a NaN.
+    // If the total is infinite, the error would be a NaN.
     Expr isFinite = rest.apply<math::AbsFOp>(rest.get()) < rest.real(HUGE_VAL);
     return SmallVector<Expr>{sum, isFinite.select(rest, rest.real(-0.0))};
   });
@@ -56,7 +56,7 @@ Values moveRun(Builder &builder, Value total, Value run) {
 
 bool hasLongSum(const Nest &nest) {
   double terms = 1;
-  for (unsigned loop : nest.dependentLoops()) {
+  for (unsigned loop : nest.reductionLoops()) {
     if (llvm::any_of(nest.outputs(), [&](unsigned output) { return nest.moves(output, loop); }))
       return false;
     terms *= static_cast<double>(nest.likelySize(loop));
@@ -64,13 +64,13 @@ bool hasLongSum(const Nest &nest) {
   return terms > 2 * cost::termsPerSumBlock && !sumsOf(nest).empty();
 }
 
-void byLengthOfWindows(const Nest &nest, function_ref<void(const Nest &)> emit) {
+void versionByWindowSize(const Nest &nest, function_ref<void(const Nest &)> emit) {
   Nest widened = nest;
   widened.hasLongWindows = true;
   if (hasLongSum(nest) || !hasLongSum(widened))
     return emit(nest);
   Expr terms = Expr::index(*nest.builder, 1);
-  for (Expr size : nest.sizesOf(nest.dependentLoops()))
+  for (Expr size : nest.sizesOf(nest.reductionLoops()))
     terms = terms * size;
   branch(
       *nest.builder, terms <= cost::maxPlainWindowTerms, [&] { emit(nest); },
@@ -99,17 +99,17 @@ Values CarriedSums::after(ValueRange state, ValueRange accumulators, Expr terms)
   llvm::copy(accumulators, next.begin());
   Expr room = Expr(builder, state.back()) - terms;
   next.back() = room;
-  auto endRun = [&] {
+  auto flush = [&] {
     Values moved = next;
     for (auto [k, sum] : llvm::enumerate(sums)) {
-      Values both = moveRun(builder, next[count + k], next[sum]);
+      Values both = flushToTotal(builder, next[count + k], next[sum]);
       moved[count + k] = both[0];
       moved[sum] = both[1];
     }
     moved.back() = room.integer(cost::termsPerSumBlock);
     return moved;
   };
-  return choose(builder, room <= 0, endRun, [&] { return next; });
+  return choose(builder, room <= 0, flush, [&] { return next; });
 }
 
 Values CarriedSums::finish(ValueRange state) const {
@@ -126,7 +126,7 @@ StoredSums::StoredSums(const Nest &nest, unsigned loop, int64_t longest, int64_t
   Expr size = Expr::index(builder, std::min(nest.likelySize(loop), longest));
   for (unsigned sum : hasLongSum(nest) ? sumsOf(nest) : SmallVector<unsigned>()) {
     unsigned output = *nest.outputs().begin() + sum;
-    totals.emplace_back(output, scratch(builder, size, nest.element(output)));
+    totals.emplace_back(output, allocateScratch(builder, size, nest.element(output)));
   }
 }
 
@@ -139,9 +139,10 @@ void StoredSums::afterStep(Expr step, Expr steps, int64_t period) const {
     Nest point = nest.at(loop, start);
     for (auto [output, memory] : totals) {
       Expr run(builder, width > 1 ? lanes.load(point, output, loop) : point.load(output));
-      Expr kept(builder, width > 1 ? lanes.load(memory, start, one)
-                                   : unchecked<memref::LoadOp>(builder, memory, Values{start}));
-      Values both = moveRun(builder, isFirst.select({builder, emptySum(builder, run)}, kept), run);
+      Expr total(builder, width > 1 ? lanes.load(memory, start, one)
+                                    : unchecked<memref::LoadOp>(builder, memory, Values{start}));
+      Values both =
+          flushToTotal(builder, isFirst.select({builder, emptySum(builder, run)}, total), run);
       Value left = isLast.select({builder, both[0]}, {builder, both[1]});
       if (width > 1) {
         lanes.store(both[0], memory, start, one);
@@ -154,9 +155,9 @@ void StoredSums::afterStep(Expr step, Expr steps, int64_t period) const {
   };
   branch(builder, (steps > period) & (isLast | (done.quotient(period) * period == done)), [&] {
     if (width > 1)
-      overLanes(builder, nest.sizes[loop], width, width, move);
+      forEachVector(builder, nest.sizes[loop], width, width, move);
     else
-      repeat(builder, nest.sizes[loop], [&](Expr i) { move(i, {builder, 1}); });
+      emitLoop(builder, nest.sizes[loop], [&](Expr i) { move(i, {builder, 1}); });
   });
 }
 

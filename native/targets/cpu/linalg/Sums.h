@@ -1,27 +1,29 @@
-// A float that takes millions of terms one by one stops growing. So an accumulator takes only a
-// short run of terms, and is then moved into a total. What that addition rounds off stays in the
-// accumulator, as in Kahan's summation, so the error does not grow with the number of terms.
+// Blocked compensated summation. A float that adds millions of terms one by one stops growing, so
+// an accumulator takes only a short block of terms, and is then flushed into a total. The rounding
+// error of that flush stays in the accumulator, as in Kahan's summation, so the error does not grow
+// with the number of terms.
 #pragma once
 
 #include "targets/cpu/linalg/Lanes.h"
 
 namespace mlirjit {
 
-/// Whether the nest has a sum of more than one run, into outputs that stay put meanwhile.
+/// Whether the nest has a float sum of several blocks, into outputs that no reduction loop indexes.
 bool hasLongSum(const Nest &nest);
 
-/// Emits `nest` once, or twice if it has a window that is likely to be short but may be a long sum.
-void byLengthOfWindows(const Nest &nest, llvm::function_ref<void(const Nest &)> emit);
+/// Emits `nest`. If a window of dynamic size may make a long sum, it emits a version for that too.
+void versionByWindowSize(const Nest &nest, llvm::function_ref<void(const Nest &)> emit);
 
-/// For accumulators that a loop carries: one scalar or vector for each output. The state that
-/// stands for them has them first. Unless `isLong`, it has nothing else.
+/// For loop-carried accumulators: one scalar or vector for each output. The loop carries a state of
+/// the accumulators and then, if `isLong`, their totals and the terms that are left in the block.
 class CarriedSums {
 public:
   CarriedSums(const Nest &nest, bool isLong);
 
   Values start(mlir::ValueRange accumulators) const;
   mlir::ValueRange accumulators(mlir::ValueRange state) const { return state.take_front(count); }
-  /// The state once the accumulators have taken `terms` more.
+  /// The next state, once the accumulators have taken `terms` more. It flushes them when a block
+  /// ends.
   Values after(mlir::ValueRange state, mlir::ValueRange accumulators, Expr terms) const;
   Values finish(mlir::ValueRange state) const;
 
@@ -31,20 +33,20 @@ private:
   llvm::SmallVector<unsigned> sums;
 };
 
-/// For accumulators that are the outputs themselves: at most `longest` elements along `loop`. With
-/// a `width` above one they are moved on vectors.
+/// For sums that accumulate in the output buffers: at most `longest` elements along `loop`. With a
+/// `width` above one, they are flushed on vectors.
 class StoredSums {
 public:
   StoredSums(const Nest &nest, unsigned loop, int64_t longest, int64_t width);
 
-  /// To follow each of `steps` passes over the outputs, of which `period` make a run.
+  /// Call this after each of `steps` passes over the outputs. It flushes once in `period` passes.
   void afterStep(Expr step, Expr steps, int64_t period) const;
 
 private:
   Nest nest;
   unsigned loop;
   int64_t width;
-  /// By the output's place among the operands.
+  /// Each sum's operand number, and the buffer of its totals.
   llvm::SmallVector<std::pair<unsigned, mlir::Value>> totals;
 };
 

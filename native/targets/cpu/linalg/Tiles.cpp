@@ -9,7 +9,7 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// Whether nothing but the group's ops looks into an allocation.
+/// Whether only the group's ops access the buffer.
 bool isOnlyUsedBy(Value buffer, const Group &group) {
   return llvm::all_of(buffer.getUsers(), [&](Operation *user) {
     if (isa<memref::CastOp, memref::ExpandShapeOp, memref::CollapseShapeOp>(user))
@@ -21,13 +21,13 @@ bool isOnlyUsedBy(Value buffer, const Group &group) {
   });
 }
 
-/// The temporaries that need be no larger than a tile.
+/// Array contraction: the temporaries that can shrink to the size of one tile.
 SetVector<Value> findShrinkable(const Group &group, ArrayRef<Nest> nests) {
   SetVector<Value> buffers;
   for (const Member &member : group.members) {
     for (const Operand &operand : member.operands) {
       Operation *alloc = operand.buffer.getDefiningOp();
-      // One from outside the block may carry values from one turn of a loop to the next.
+      // A buffer from outside the block may carry values between iterations of an enclosing loop.
       if (operand.isWritten && isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(alloc) &&
           alloc->getBlock() == member.op->getBlock() &&
           cast<MemRefType>(operand.buffer.getType()).getLayout().isIdentity() &&
@@ -45,7 +45,7 @@ SetVector<Value> findShrinkable(const Group &group, ArrayRef<Nest> nests) {
   return buffers;
 }
 
-/// Returns the axes that are left.
+/// Coalesces adjacent axes where every member allows it. Returns the axes that remain.
 SmallVector<size_t> mergeAxes(const Group &group, MutableArrayRef<Nest> nests) {
   SmallVector<size_t> axes;
   for (size_t axis = 0; axis < group.axisCount(); ++axis) {
@@ -65,7 +65,7 @@ SmallVector<size_t> mergeAxes(const Group &group, MutableArrayRef<Nest> nests) {
 
 SmallVector<Expr> chooseTile(const Group &group, ArrayRef<Nest> nests, ArrayRef<size_t> axes) {
   Expr points = Expr::index(*nests[0].builder, 1);
-  SmallVector<bool> isAlongMemory(group.axisCount());
+  SmallVector<bool> hasUnitStride(group.axisCount());
   for (auto [member, nest] : llvm::zip(group.members, nests)) {
     Expr own = points.integer(1);
     for (auto [loop, size] : llvm::enumerate(nest.sizes))
@@ -75,12 +75,12 @@ SmallVector<Expr> chooseTile(const Group &group, ArrayRef<Nest> nests, ArrayRef<
     for (size_t axis : axes)
       for (auto [i, operand] : llvm::enumerate(nest.operands))
         if (operand.map.getNumResults() >= nest.sizes.size() && own.constant() != 1)
-          isAlongMemory[axis] = isAlongMemory[axis] || nest.step(i, member.loops[axis]) == 1;
+          hasUnitStride[axis] = hasUnitStride[axis] || nest.step(i, member.loops[axis]) == 1;
   }
   SmallVector<Expr> lengths(axes.size(), points);
   for (size_t i = axes.size(); i-- > 0;) {
     Expr length = points.integer(cost::fusedTileElements).quotient(points).max(1);
-    if (isAlongMemory[axes[i]])
+    if (hasUnitStride[axes[i]])
       length = length.roundUp(cost::minContiguousTileLength);
     lengths[i] = length.min(nests[0].sizes[group.members[0].loops[axes[i]]].max(1));
     points = points * lengths[i];
@@ -104,7 +104,7 @@ void shrink(Value buffer, const Group &group, MutableArrayRef<Nest> tiles, Array
         Expr count = Expr::index(builder, 1);
         for (Expr size : shape)
           count = count * size;
-        memory = scratch(builder, count, tile.element(i));
+        memory = allocateScratch(builder, count, tile.element(i));
       }
       tile.relocate(i, memory, shape);
     }
@@ -128,10 +128,10 @@ void emitInTiles(const Group &group, MutableArrayRef<Nest> nests, const Cpu &cpu
   for (const Nest &nest : nests)
     cycles = cycles + estimateCycles(nest, cost::lanesPerVector(cpu.vectorBits, 32));
   Expr threads = nests[0].mayThread ? worthwhileThreads(cycles) : cycles.integer(1);
-  share(builder, counts, threads, [&](ArrayRef<Expr> at) {
+  emitParallelLoops(builder, counts, threads, [&](ArrayRef<Expr> at) {
     SmallVector<Nest, 0> tiles(nests.begin(), nests.end());
     for (size_t i = 0; i < axes.size(); ++i) {
-      Span span = pieceOf(sizes[i], lengths[i], at[i]);
+      Span span = chunkOf(sizes[i], lengths[i], at[i]);
       for (auto [member, tile] : llvm::zip(group.members, tiles))
         tile = tile.within(member.loops[axes[i]], span);
     }

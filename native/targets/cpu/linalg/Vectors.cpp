@@ -1,4 +1,5 @@
-// Elementwise ops, transposes, reductions, pooling and stencils, on vectors along one loop.
+// Vectorises one loop of a linalg op: elementwise ops, transposes, reductions, pooling and
+// stencils.
 #include "targets/cpu/linalg/Emitters.h"
 
 #include "analysis/CostModel.h"
@@ -29,14 +30,14 @@ public:
     width = cost::lanesPerVector(cpu.vectorBits, widestBits);
   }
 
-  /// Chooses the loop. Returns why there is none, or nothing.
+  /// Chooses the loop to vectorise. Returns why none suits, for the report, or an empty string.
   std::string plan() {
-    for (unsigned reduction : whole.dependentLoops())
+    for (unsigned reduction : whole.reductionLoops())
       if (llvm::any_of(whole.outputs(), [&](unsigned i) { return whole.moves(i, reduction); }))
         return "a loop comes back to different elements of its output";
     std::string obstacle = "no loop is long, and runs along its operands in memory";
     int bestScore = INT_MIN;
-    for (const Loops &candidates : {whole.dependentLoops(), whole.independentLoops()}) {
+    for (const Loops &candidates : {whole.reductionLoops(), whole.parallelLoops()}) {
       for (unsigned candidate : candidates) {
         std::optional<int> score = rate(candidate, obstacle);
         if (score && *score >= bestScore) {
@@ -47,7 +48,7 @@ public:
     }
     if (bestScore == INT_MIN)
       return obstacle;
-    if (std::optional<unsigned> other = acrossLoop(loop);
+    if (std::optional<unsigned> other = transposedLoop(loop);
         other || widestBits >= 32 || isReduction(loop))
       return findVectorObstacle(whole, loop);
     return "its elements are narrow";
@@ -55,25 +56,25 @@ public:
 
   void emit() {
     wide = width * cost::interleaveCount(cost::codeSizeOf(*whole.op.getBlock()),
-                                         !whole.dependentLoops().empty(),
+                                         !whole.reductionLoops().empty(),
                                          whole.likelySize(loop) / width);
     std::string how = "vectorised by " + std::to_string(width);
-    if (std::optional<unsigned> other = acrossLoop(loop)) {
+    if (std::optional<unsigned> other = transposedLoop(loop)) {
       explain(builder.getLoc(), how + ", transposing in blocks");
       return emitTransposing(*other);
     }
     explain(builder.getLoc(), how + (isReduction(loop) ? " along its reduction" : ""));
-    Loops others = without(whole.independentLoops(), loop), reductions = whole.dependentLoops();
+    Loops others = without(whole.parallelLoops(), loop), reductions = whole.reductionLoops();
     if (whole.mayThread && combiners && others.empty() && !reductions.empty() &&
         whole.likelySize(reductions.front()) >= cost::minSplitReductionTerms &&
-        pieceCount(reductions.front()).constant() != 1)
-      return emitInPieces(reductions.front());
+        chunkCount(reductions.front()).constant() != 1)
+      return emitSplitReduction(reductions.front());
     if (others.empty() && reductions.empty() && threads().constant() != 1)
-      return emitOneRunEach();
+      return emitChunkPerThread();
     SmallVector<Expr> counts = whole.sizesOf(others);
-    counts.push_back(runCount());
-    share(builder, counts, threads(),
-          [&](ArrayRef<Expr> at) { emitRun(whole.at(others, at), at.back()); });
+    counts.push_back(stripCount());
+    emitParallelLoops(builder, counts, threads(),
+                      [&](ArrayRef<Expr> at) { emitStrip(whole.at(others, at), at.back()); });
   }
 
 private:
@@ -93,18 +94,19 @@ private:
     return whole.isRead(operand) && (step < 0 || step > cost::maxShuffledStride);
   }
 
-  /// Another loop, along which lie all the inputs that are scattered along `candidate`.
-  std::optional<unsigned> acrossLoop(unsigned candidate) const {
+  /// Another loop that has unit stride in all the inputs that `candidate` would gather from.
+  /// Transposing blocks of those two loops then avoids the gathers.
+  std::optional<unsigned> transposedLoop(unsigned candidate) const {
     auto scattered = llvm::make_filter_range(whole.inputs(),
                                              [&](unsigned i) { return isScattered(i, candidate); });
-    Loops reductions = whole.dependentLoops();
-    // A reduction that can run along its own vectors has no need of this.
+    Loops reductions = whole.reductionLoops();
+    // A reduction that can be vectorised along its own loop needs no transposition.
     if (scattered.empty() || isReduction(candidate) || reductions.size() > 1 ||
         (!reductions.empty() && combiners &&
          whole.likelySize(reductions[0]) >= cost::minVectorReductionLength))
       return std::nullopt;
     for (unsigned other :
-         reductions.empty() ? without(whole.independentLoops(), candidate) : reductions)
+         reductions.empty() ? without(whole.parallelLoops(), candidate) : reductions)
       if (whole.likelySize(other) >= cost::minVectorLoopLength &&
           llvm::all_of(scattered, [&](unsigned i) { return whole.step(i, other) == 1; }))
         return other;
@@ -120,7 +122,7 @@ private:
       if (!isReduction(candidate) && whole.step(output, candidate) != 1)
         return std::nullopt;
     for (unsigned input : whole.inputs()) {
-      if (isScattered(input, candidate) && !acrossLoop(candidate))
+      if (isScattered(input, candidate) && !transposedLoop(candidate))
         return std::nullopt;
       score += whole.isRead(input) && whole.step(input, candidate) == 1;
     }
@@ -131,53 +133,55 @@ private:
     return score + (isReduction(candidate) ? 0 : 1) - (whole.likelySize(candidate) < width ? 2 : 0);
   }
 
-  Expr runCount() const {
-    bool isOneRun = isReduction(loop) || (!whole.mayThread && whole.dependentLoops().empty());
-    return isOneRun ? index(1) : whole.sizes[loop].ceilDiv(cost::outputStripLength);
+  Expr stripCount() const {
+    bool isOneStrip = isReduction(loop) || (!whole.mayThread && whole.reductionLoops().empty());
+    return isOneStrip ? index(1) : whole.sizes[loop].ceilDiv(cost::outputStripLength);
   }
 
-  /// For a nest of one loop. It spares a level of loops, which is much of the time to compile.
-  void emitOneRunEach() {
+  /// For a nest of one loop: one chunk for each thread. A loop less saves much compile time.
+  void emitChunkPerThread() {
     Expr size = whole.sizes[loop],
          length = size.ceilDiv(threads()).max(1).roundUp(cost::outputStripLength);
-    Expr runs = size.ceilDiv(length);
-    share(builder, {runs}, runs, [&](ArrayRef<Expr> at) {
-      sweep(whole.within(loop, pieceOf(size, length, at[0])), Expr::boolean(builder, true));
+    Expr chunks = size.ceilDiv(length);
+    emitParallelLoops(builder, {chunks}, chunks, [&](ArrayRef<Expr> at) {
+      emitAlongParallelLoop(whole.within(loop, chunkOf(size, length, at[0])),
+                            Expr::boolean(builder, true));
     });
   }
 
-  /// For a nest with no independent loop but ours.
-  void emitRun(const Nest &nest, Expr run) {
+  /// Emits one strip of a nest whose only parallel loop, if any, is the vectorised one.
+  void emitStrip(const Nest &nest, Expr run) {
     if (isReduction(loop))
       return emitAlongReduction(nest);
     Nest part =
-        runCount().constant() == 1
+        stripCount().constant() == 1
             ? nest
-            : nest.within(loop, pieceOf(nest.sizes[loop], index(cost::outputStripLength), run));
-    Loops reductions = nest.dependentLoops();
+            : nest.within(loop, chunkOf(nest.sizes[loop], index(cost::outputStripLength), run));
+    Loops reductions = nest.reductionLoops();
     if (reductions.empty() ||
         nest.likelySize(reductions.front()) <= 2 * cost::reductionRowsPerPass ||
         nest.likelySize(loop) <= wide)
-      return sweep(part, Expr::boolean(builder, true));
+      return emitAlongParallelLoop(part, Expr::boolean(builder, true));
     Expr rows = nest.sizes[reductions.front()];
     Expr steps = rows.ceilDiv(cost::reductionRowsPerPass).max(1);
     StoredSums sums(part, loop, cost::outputStripLength, width);
-    repeat(builder, steps, [&](Expr i) {
-      sweep(part.within(reductions.front(), pieceOf(rows, index(cost::reductionRowsPerPass), i)),
-            i == 0,
-            /*hasFewRows=*/reductions.size() == 1);
+    emitLoop(builder, steps, [&](Expr i) {
+      emitAlongParallelLoop(
+          part.within(reductions.front(), chunkOf(rows, index(cost::reductionRowsPerPass), i)),
+          i == 0,
+          /*hasFewRows=*/reductions.size() == 1);
       sums.afterStep(i, steps, 2 * cost::termsPerSumBlock / cost::reductionRowsPerPass);
     });
   }
 
-  /// Each lane is one element of the outputs, and sees its terms in the order written.
-  void sweep(const Nest &nest, Expr isFirst, bool hasFewRows = false) {
-    Loops reductions = nest.dependentLoops();
+  /// Vectorises a parallel loop: each lane is one output element, and adds its terms in order.
+  void emitAlongParallelLoop(const Nest &nest, Expr isFirst, bool hasFewRows = false) {
+    Loops reductions = nest.reductionLoops();
     CarriedSums sums(nest, !hasFewRows && hasLongSum(nest));
     int64_t terms = 1;
     for (unsigned reduction : reductions)
       terms = std::min<int64_t>(terms * nest.likelySize(reduction), cost::assumedAxisSize);
-    overLanes(builder, nest.sizes[loop], wide, width, [&](Expr start, Lanes lanes) {
+    forEachVector(builder, nest.sizes[loop], wide, width, [&](Expr start, Lanes lanes) {
       Nest part = nest.at(loop, start);
       Values outputs;
       for (auto [output, initial] : llvm::zip(nest.outputs(), nest.initial)) {
@@ -198,25 +202,25 @@ private:
     });
   }
 
-  /// Each lane gathers some of the terms of one element.
+  /// Vectorises a reduction loop: each lane has a partial result, and they are combined at the end.
   void emitAlongReduction(const Nest &nest) {
-    auto neutrals = [&](int64_t lanes) {
+    auto identities = [&](int64_t lanes) {
       return llvm::map_to_vector(*combiners, [&](Operation *combiner) {
-        return Lanes{builder, lanes}.broadcast(neutral(builder, combiner));
+        return Lanes{builder, lanes}.broadcast(identityOf(builder, combiner));
       });
     };
     // A row's whole vectors go to one set of accumulators, and the rest to another.
-    Loops rows = without(nest.dependentLoops(), loop);
+    Loops rows = without(nest.reductionLoops(), loop);
     bool hasManyRows = !rows.empty() && hasLongSum(nest);
     CarriedSums most(nest, hasManyRows || nest.likelySize(loop) > cost::termsPerSumBlock * wide);
     CarriedSums rest(nest, hasManyRows);
-    Values state = most.start(neutrals(wide));
+    Values state = most.start(identities(wide));
     size_t count = state.size();
-    state.append(rest.start(neutrals(width)));
+    state.append(rest.start(identities(width)));
     Expr size = nest.sizes[loop], steps = size.quotient(wide);
     auto addRow = [&](const Nest &row, ValueRange carried) {
       Values next =
-          repeat(builder, steps, carried.take_front(count), [&](Expr i, ValueRange before) {
+          emitLoop(builder, steps, carried.take_front(count), [&](Expr i, ValueRange before) {
             return most.after(before,
                               emitVectorBody(row.at(loop, i * wide), loop, {builder, wide},
                                              most.accumulators(before)),
@@ -229,7 +233,8 @@ private:
             value = arith::SelectOp::create(builder, mask, value, old);
         return rest.after(before, after, index(1));
       };
-      next.append(overRest(builder, steps * wide, size, width, carried.drop_front(count), addRest));
+      next.append(forEachRemainderVector(builder, steps * wide, size, width,
+                                         carried.drop_front(count), addRest));
       return next;
     };
     state = forEach(nest, rows, state, addRow);
@@ -244,33 +249,34 @@ private:
     }
   }
 
-  Expr pieceCount(unsigned reduction) const {
+  Expr chunkCount(unsigned reduction) const {
     return threads()
         .min(isReduction(loop) ? cost::maxScalarReductionChunks : cost::maxRowReductionChunks)
         .min(whole.sizes[reduction].quotient(cost::minTermsPerChunk).max(1));
   }
 
-  /// With too few outputs to share among threads, each piece of a reduction gets outputs of its
-  /// own.
-  void emitInPieces(unsigned reduction) {
+  /// Split reduction, for too few outputs to share among threads: each chunk of the reduction loop
+  /// gets private outputs, which are combined afterwards.
+  void emitSplitReduction(unsigned reduction) {
     Expr size = whole.sizes[reduction], columns = isReduction(loop) ? index(1) : whole.sizes[loop];
-    Expr length = size.ceilDiv(pieceCount(reduction)).max(1).roundUp(reduction == loop ? wide : 1);
-    Expr pieces = size.ceilDiv(length).max(1);
+    Expr length = size.ceilDiv(chunkCount(reduction)).max(1).roundUp(reduction == loop ? wide : 1);
+    Expr chunks = size.ceilDiv(length).max(1);
     Values partials;
     for (unsigned output : whole.outputs())
-      partials.push_back(scratch(
-          builder, isReduction(loop) ? index(cost::maxScalarReductionChunks) : pieces * columns,
+      partials.push_back(allocateScratch(
+          builder, isReduction(loop) ? index(cost::maxScalarReductionChunks) : chunks * columns,
           whole.element(output)));
-    share(builder, {pieces, runCount()}, isReduction(loop) ? pieces : threads(),
-          [&](ArrayRef<Expr> at) {
-            Nest part = whole.within(reduction, pieceOf(size, length, at[0]));
-            for (auto [i, output, combiner] : llvm::enumerate(whole.outputs(), *combiners)) {
-              part.accesses[output].memory = partials[i];
-              part.accesses[output].offset = at[0] * columns;
-              part.initial[i] = neutral(builder, combiner);
-            }
-            emitRun(part, at[1]);
-          });
+    emitParallelLoops(builder, {chunks, stripCount()}, isReduction(loop) ? chunks : threads(),
+                      [&](ArrayRef<Expr> at) {
+                        Nest part = whole.within(reduction, chunkOf(size, length, at[0]));
+                        for (auto [i, output, combiner] :
+                             llvm::enumerate(whole.outputs(), *combiners)) {
+                          part.accesses[output].memory = partials[i];
+                          part.accesses[output].offset = at[0] * columns;
+                          part.initial[i] = identityOf(builder, combiner);
+                        }
+                        emitStrip(part, at[1]);
+                      });
 
     for (auto [i, output, combiner] : llvm::enumerate(whole.outputs(), *combiners)) {
       auto gather = [&, i = i, output = output, combiner = combiner](Expr start, Lanes lanes) {
@@ -278,8 +284,8 @@ private:
         Value before = whole.initial[i]
                            ? lanes.broadcast(whole.initial[i])
                            : lanes.load(access.memory, access.offset + start, index(1));
-        Values total = repeat(builder, pieces, before, [&](Expr piece, ValueRange sum) {
-          Value term = lanes.load(partials[i], piece * columns + start, index(1));
+        Values total = emitLoop(builder, chunks, before, [&](Expr chunk, ValueRange sum) {
+          Value term = lanes.load(partials[i], chunk * columns + start, index(1));
           return Values{combine(builder, combiner, sum[0], term)};
         });
         lanes.store(total[0], access.memory, access.offset + start, index(1));
@@ -287,51 +293,54 @@ private:
       if (isReduction(loop))
         gather(index(0), {builder, 1});
       else
-        overLanes(builder, columns, width, width, gather);
+        forEachVector(builder, columns, width, width, gather);
     }
   }
 
-  /// The inputs that lie along `other` are turned a block at a time, into the L1 cache.
+  /// Transposes the inputs that have unit stride along `other`, a block at a time, into the L1
+  /// cache.
   void emitTransposing(unsigned other) {
-    Loops outer = without(without(whole.independentLoops(), loop), other);
+    Loops outer = without(without(whole.parallelLoops(), loop), other);
     SmallVector<Expr> counts = whole.sizesOf(outer);
     counts.push_back(isReduction(other) ? index(1)
                                         : whole.sizes[other].ceilDiv(cost::transposeBlockSide));
     counts.push_back(whole.sizes[loop].ceilDiv(cost::transposeBlockSide));
-    share(builder, counts, threads(), [&](ArrayRef<Expr> at) {
+    emitParallelLoops(builder, counts, threads(), [&](ArrayRef<Expr> at) {
       Nest strip = whole.at(outer, at).within(
-          loop, pieceOf(whole.sizes[loop], index(cost::transposeBlockSide), at.back()));
-      auto turned = [&](Expr piece) {
+          loop, chunkOf(whole.sizes[loop], index(cost::transposeBlockSide), at.back()));
+      auto transposed = [&](Expr chunk) {
         Nest block = strip.within(
-            other, pieceOf(whole.sizes[other], index(cost::transposeBlockSide), piece));
+            other, chunkOf(whole.sizes[other], index(cost::transposeBlockSide), chunk));
         for (unsigned input : whole.inputs())
           if (isScattered(input, loop))
-            turn(block, input, other);
+            transposeBlock(block, input, other);
         return block;
       };
       if (isReduction(other))
-        return repeat(builder, whole.sizes[other].ceilDiv(cost::transposeBlockSide).max(1),
-                      [&](Expr piece) { sweep(turned(piece), piece == 0, /*hasFewRows=*/true); });
-      Nest block = turned(at[outer.size()]);
-      repeat(builder, block.sizes[other], [&](Expr row) {
-        // The runs are too short for the processor to see the next one coming.
+        return emitLoop(builder, whole.sizes[other].ceilDiv(cost::transposeBlockSide).max(1),
+                        [&](Expr chunk) {
+                          emitAlongParallelLoop(transposed(chunk), chunk == 0, /*hasFewRows=*/true);
+                        });
+      Nest block = transposed(at[outer.size()]);
+      emitLoop(builder, block.sizes[other], [&](Expr row) {
+        // The rows are too short for the hardware prefetcher.
         Access later = block.at(other, row + cost::transposeStorePrefetchRows)
                            .accesses[*whole.outputs().begin()];
         for (int64_t j = 0; j <= cost::transposeBlockSide; j += std::max(512 / widestBits, 8u))
           prefetch(builder, later.memory, later.offset + j, /*toWrite=*/true);
-        sweep(block.at(other, row), Expr::boolean(builder, true));
+        emitAlongParallelLoop(block.at(other, row), Expr::boolean(builder, true));
       });
     });
   }
 
-  void turn(Nest &block, unsigned input, unsigned other) {
-    Value turned = scratch(builder, index(cost::transposeBlockSide * cost::transposeBlockSide),
-                           block.element(input));
+  void transposeBlock(Nest &block, unsigned input, unsigned other) {
+    Value transposed = allocateScratch(
+        builder, index(cost::transposeBlockSide * cost::transposeBlockSide), block.element(input));
     Access &access = block.accesses[input];
-    repeat(builder, block.sizes[loop].ceilDiv(width), [&](Expr i) {
-      Span rows = pieceOf(block.sizes[loop], index(width), i);
-      repeat(builder, block.sizes[other].ceilDiv(width), [&](Expr j) {
-        Span columns = pieceOf(block.sizes[other], index(width), j);
+    emitLoop(builder, block.sizes[loop].ceilDiv(width), [&](Expr i) {
+      Span rows = chunkOf(block.sizes[loop], index(width), i);
+      emitLoop(builder, block.sizes[other].ceilDiv(width), [&](Expr j) {
+        Span columns = chunkOf(block.sizes[other], index(width), j);
         Expr first = access.offset + rows.start * access.strides[loop] + columns.start;
         for (int64_t k = 0; k < width && whole.likelySize(other) > cost::transposeBlockSide; ++k)
           prefetch(builder, access.memory,
@@ -342,11 +351,11 @@ private:
         lines.truncate(std::min(width, whole.likelySize(other)));
         for (auto [k, line] : llvm::enumerate(lines))
           Lanes{builder, width}.store(
-              line, turned, (columns.start + int64_t(k)) * cost::transposeBlockSide + rows.start,
-              index(1));
+              line, transposed,
+              (columns.start + int64_t(k)) * cost::transposeBlockSide + rows.start, index(1));
       });
     });
-    access.memory = turned;
+    access.memory = transposed;
     access.offset = index(0);
     access.strides[loop] = index(1);
     access.strides[other] = index(cost::transposeBlockSide);
@@ -366,7 +375,7 @@ void emitOptimized(Nest nest, const Cpu &cpu) {
   Location before = nest.builder->getLoc();
   nest.builder->setLoc(nest.op.getLoc());
   nest.mergeWherePossible();
-  byLengthOfWindows(nest, [&](const Nest &version) {
+  versionByWindowSize(nest, [&](const Nest &version) {
     Vectorizer vectorizer(version, cpu);
     std::string obstacle = vectorizer.plan();
     if (obstacle.empty())
@@ -374,7 +383,7 @@ void emitOptimized(Nest nest, const Cpu &cpu) {
     if (version.pointCount().constant().value_or(INT64_MAX) >= 32 &&
         version.hasLongWindows == nest.hasLongWindows)
       explain(nest.op.getLoc(), "left to LLVM to vectorise: " + obstacle);
-    emitBestOrder(version);
+    emitInterchanged(version);
   });
   nest.builder->setLoc(before);
 }

@@ -19,7 +19,7 @@ Value field(Builder &builder, Type layout, Value captures, int32_t position) {
                              ArrayRef<LLVM::GEPArg>{0, position});
 }
 
-/// Gives `task` the signature of an mlirjit_task.
+/// Gives `task` the signature of an mlirjit_task, which loads its captures from a struct.
 void takeCapturesByPointer(LLVM::LLVMFuncOp task, LLVM::LLVMStructType layout) {
   Block &entry = task.front();
   Builder builder = Builder::atBlockBegin(task.getLoc(), &entry);

@@ -91,9 +91,10 @@ Values emitRange(Builder &builder, scf::ParallelOp loop, ArrayRef<Expr> merged, 
   return Values(nest.results.begin(), nest.results.end());
 }
 
-/// The trip counts of the leading axes that are shared out. The last axis stays a plain loop that
-/// can be vectorised, unless the threads or a reduction need it.
-SmallVector<Expr> axesToShare(Builder &builder, scf::ParallelOp loop) {
+/// The trip counts of the leading axes, which are collapsed into the parallel index. The last axis
+/// stays a plain loop that can be vectorised, unless it is the only parallelism or the loop
+/// reduces.
+SmallVector<Expr> parallelTripCounts(Builder &builder, scf::ParallelOp loop) {
   bool hasInnerLoop =
       anyOp(loop, [&](Operation *op) { return op != loop && isa<LoopLikeOpInterface>(op); });
   SmallVector<Expr> counts;
@@ -128,7 +129,7 @@ public:
                     : estimateWork(builder, loop);
     if (work.constant().value_or(INT64_MAX) < MLIRJIT_MIN_PARALLEL_WORK)
       return explain(loop.getLoc(), "not threaded: there is too little work");
-    SmallVector<Expr> counts = axesToShare(builder, loop);
+    SmallVector<Expr> counts = parallelTripCounts(builder, loop);
     Expr count = Expr::index(builder, 1);
     for (Expr factor : counts)
       count = count * factor;
@@ -142,7 +143,7 @@ public:
     loop.erase();
   }
 
-  /// Output stays in the order written.
+  /// A loop that prints stays sequential, so that its output keeps its order.
   bool canDistribute(scf::ParallelOp loop) const {
     return !mayPrint(loop) && llvm::all_of(loop.getResultTypes(), [](Type type) {
       return type.isIntOrIndexOrFloat() || isa<ComplexType, VectorType>(type);
@@ -150,7 +151,9 @@ public:
   }
 
 private:
-  static bool isCheapToRepeat(Operation *op) { return op && op->hasTrait<OpTrait::ConstantLike>(); }
+  static bool isRematerializable(Operation *op) {
+    return op && op->hasTrait<OpTrait::ConstantLike>();
+  }
 
   void emitTask(Builder &builder, Expr count, Expr work, function_ref<void(Expr, Expr)> body) {
     Operation *position = &*builder.getInsertionPoint();
@@ -178,7 +181,7 @@ private:
     builder.setInsertionPointToStart(entry);
     for (Value outside : captures) {
       Value inside;
-      if (isCheapToRepeat(outside.getDefiningOp())) {
+      if (isRematerializable(outside.getDefiningOp())) {
         inside = builder.clone(*outside.getDefiningOp())->getResult(0);
       } else {
         inside = entry->addArgument(outside.getType(), outside.getLoc());
@@ -191,38 +194,38 @@ private:
     func::CallOp::create(builder, task, arguments);
   }
 
-  /// Each piece starts from its first iteration, so that a combiner needs no neutral value.
+  /// Each chunk peels its first iteration, so that a reduction needs no identity element.
   Values emitReduction(Builder &builder, scf::ParallelOp loop, ArrayRef<Expr> counts, Expr count,
                        Expr work) {
     Expr zero = count.integer(0), one = count.integer(1);
     Expr length = count.ceilDiv(count.integer(cost::parallelReductionChunks)).max(count.integer(1));
-    Expr pieces = count.ceilDiv(length);
+    Expr chunks = count.ceilDiv(length);
     Values partials;
     for (Type type : loop.getResultTypes())
       partials.push_back(
           memref::AllocaOp::create(builder, MemRefType::get(cost::parallelReductionChunks, type)));
 
-    emitTask(builder, pieces, work, [&](Expr begin, Expr end) {
+    emitTask(builder, chunks, work, [&](Expr begin, Expr end) {
       scf::ForOp::create(builder, begin.get(), end.get(), one.get(), ValueRange(),
-                         [&](OpBuilder &, Location, Value piece, ValueRange) {
-                           Expr first = Expr(builder, piece) * length;
+                         [&](OpBuilder &, Location, Value chunk, ValueRange) {
+                           Expr first = Expr(builder, chunk) * length;
                            auto peeled = cast<scf::ParallelOp>(builder.clone(*loop));
                            Values sums = moveBody(builder, peeled, counts, first, {});
                            peeled.erase();
                            sums = emitRange(builder, loop, counts, first + 1,
                                             (first + length).min(count), sums);
                            for (auto [sum, buffer] : llvm::zip(sums, partials))
-                             memref::StoreOp::create(builder, sum, buffer, piece);
+                             memref::StoreOp::create(builder, sum, buffer, chunk);
                            scf::YieldOp::create(builder);
                          });
     });
 
     auto gather = scf::ForOp::create(
-        builder, zero.get(), pieces.get(), one.get(), loop.getInitVals(),
-        [&](OpBuilder &, Location, Value piece, ValueRange carried) {
+        builder, zero.get(), chunks.get(), one.get(), loop.getInitVals(),
+        [&](OpBuilder &, Location, Value chunk, ValueRange carried) {
           Values sums;
           for (Value buffer : partials)
-            sums.push_back(memref::LoadOp::create(builder, buffer, piece));
+            sums.push_back(memref::LoadOp::create(builder, buffer, chunk));
           scf::YieldOp::create(builder, combine(builder, reduceOp(loop), carried, sums));
         });
     return gather.getResults();

@@ -13,11 +13,13 @@ void orderUpdates(mlir::ModuleOp module);
 /// Replaces the loop with scf.for.
 void serialize(mlir::scf::ParallelOp loop);
 
-/// Removes every scf.parallel. With `useThreads`, an outermost one that may be worth it becomes a
-/// task function; the rest become scf.for. Reductions give the same bits on any number of threads.
+/// Lowers every scf.parallel. With `useThreads`, an outermost one that may have enough work is
+/// outlined as a task function, and the rest become scf.for. A reduction gives the same bits on any
+/// number of threads.
 void lowerParallelLoops(mlir::ModuleOp module, bool useThreads);
 
-/// Sends the calls of task functions, by now in the LLVM dialect, through the thread pool.
+/// Turns each call of a task function, by now in the LLVM dialect, into a launch on the thread
+/// pool.
 void launchTasks(mlir::ModuleOp module);
 
 } // namespace mlirjit

@@ -24,8 +24,9 @@ Values contiguous(const MaskedAccess &access, Value start) {
                                           activeLanes(access), lanes.zeros(element))};
 }
 
-/// For all lanes. LLVM would do the same for a gather, but take each address out of a vector.
-Values oneByOne(const MaskedAccess &access, Expr start, Expr stride) {
+/// Scalarises an unmasked strided access. LLVM would scalarise a gather too, but would extract each
+/// address from a vector.
+Values scalarizeStrided(const MaskedAccess &access, Expr start, Expr stride) {
   auto &[lanes, memory, mask, stored] = access;
   Values loaded;
   for (int64_t lane = 0; lane < lanes.width; ++lane) {
@@ -54,8 +55,8 @@ Values MaskedAccess::scattered(Expr start, Expr offsets) const {
                                       offsets.get(), activeLanes(*this), lanes.zeros(element))};
 }
 
-Values MaskedAccess::evenlySpaced(const Cpu &cpu, Expr holds, Expr start, Expr stride,
-                                  function_ref<Values()> otherwise) const {
+Values MaskedAccess::strided(const Cpu &cpu, Expr holds, Expr start, Expr stride,
+                             function_ref<Values()> otherwise) const {
   Builder &builder = lanes.builder;
   auto withMask = [&] {
     return choose(
@@ -68,7 +69,7 @@ Values MaskedAccess::evenlySpaced(const Cpu &cpu, Expr holds, Expr start, Expr s
   auto withoutMask = [&] {
     return choose(
         builder, stride == 1, [&] { return contiguous({lanes, memory, nullptr, stored}, start); },
-        [&] { return oneByOne(*this, start, stride); });
+        [&] { return scalarizeStrided(*this, start, stride); });
   };
   return choose(builder, holds & isFull, withoutMask,
                 [&] { return mask ? withMask() : otherwise(); });

@@ -5,7 +5,8 @@
 
 namespace mlirjit {
 
-/// A load or a store by the active lanes of a vector. Each form returns what it loads.
+/// A masked vector load or store, in the cheapest form for the CPU. Each method returns the loaded
+/// vector, or nothing for a store.
 struct MaskedAccess {
   Lanes lanes;
   mlir::Value memory;
@@ -15,9 +16,10 @@ struct MaskedAccess {
   mlir::Value stored;
 
   Values scattered(Expr start, Expr offsets) const;
-  /// Where `holds`, lane i is at `start + i * stride`; elsewhere, it takes `otherwise`.
-  Values evenlySpaced(const Cpu &cpu, Expr holds, Expr start, Expr stride,
-                      llvm::function_ref<Values()> otherwise) const;
+  /// If `holds` at run time, lane i is at `start + i * stride`. If not, the code from `otherwise`
+  /// runs.
+  Values strided(const Cpu &cpu, Expr holds, Expr start, Expr stride,
+                 llvm::function_ref<Values()> otherwise) const;
 };
 
 } // namespace mlirjit

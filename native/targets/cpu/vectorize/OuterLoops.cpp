@@ -52,7 +52,7 @@ public:
     // The original loop runs the iterations that are left, or all of them if a test fails.
     for (int64_t lanes : {cost::outerLoopInterleave * width, width}) {
       Expr steps = left.quotient(lanes);
-      repeat(builder, steps, [&](Expr step) {
+      emitLoop(builder, steps, [&](Expr step) {
         emitOnLanes(loop, uniformity, {{builder, lanes}, first + step * lanes}, cpu, options);
       });
       first = first + steps * lanes;
@@ -79,7 +79,7 @@ private:
         return true;
       if (!uniformity.anyVaries(op.getOperands()))
         return op.getNumRegions() == 0 && isMemoryEffectFree(&op);
-      return worksLaneByLane(op);
+      return isVectorizable(op);
     });
   }
 

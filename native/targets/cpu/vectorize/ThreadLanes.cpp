@@ -34,13 +34,13 @@ public:
 
   void run() {
     mapping.map(loop.getInductionVar(), lanes.countingFrom({builder, first}));
-    runs[loop.getInductionVar()] = {first, Expr::boolean(builder, true)};
+    consecutive[loop.getInductionVar()] = {first, Expr::boolean(builder, true)};
     emit(*loop.getBody());
   }
 
 private:
-  /// Where `holds`, each active lane has `start` plus its own number.
-  struct Run {
+  /// If `holds` at run time, each active lane of the value is `start` plus the lane's number.
+  struct Consecutive {
     Value start, holds;
   };
 
@@ -52,7 +52,7 @@ private:
   Expr active() { return {builder, mask ? mask : lanes.broadcast(Expr::boolean(builder, true))}; }
   Expr any(Expr truths) { return lanes.bitsOf(truths) != 0; }
 
-  /// Each in the form that its target has.
+  /// Each value as a vector if its target varies, and otherwise as a scalar.
   Values converted(ValueRange values, ValueRange targets) {
     Values results;
     for (auto [value, target] : llvm::zip(values, targets))
@@ -60,7 +60,8 @@ private:
     return results;
   }
 
-  void notePlace(Expr lane) {
+  /// Records which thread to report if a fault follows.
+  void recordThread(Expr lane) {
     Values ids = llvm::map_to_vector(place->getOperands(), [&](Value id) {
       return id == loop.getInductionVar() ? (Expr(builder, first) + lane).get() : scalar(id).get();
     });
@@ -75,21 +76,23 @@ private:
     return converted(block.getTerminator()->getOperands().take_back(targets.size()), targets);
   }
 
-  /// At least one lane must be active.
+  /// Emits `block` under a narrower mask, which must have an active lane.
   Values emitUnder(Value narrower, Block &block, ValueRange targets) {
     Value outer = std::exchange(mask, narrower);
-    notePlace(Expr(builder, math::CountTrailingZerosOp::create(builder, lanes.bitsOf(mask).get()))
-                  .cast(builder.getIndexType()));
+    recordThread(
+        Expr(builder, math::CountTrailingZerosOp::create(builder, lanes.bitsOf(mask).get()))
+            .cast(builder.getIndexType()));
     Values results = emit(block, targets);
     mask = outer;
     return results;
   }
 
-  Values emitByLane(Operation *op) {
+  /// Runs `op` for each active lane in turn, and returns its results as vectors.
+  Values scalarize(Operation *op) {
     Value chosen = active();
     SetVector<Value> used(op->operand_begin(), op->operand_end());
     getUsedValuesDefinedAbove(op->getRegions(), used);
-    // From memory, since LLVM would spill a whole vector for each lane that it takes out.
+    // Operands go through the stack once, since LLVM would spill a vector for each dynamic extract.
     DenseMap<Value, Value> spilled;
     auto spill = [&](Value values) {
       Type element = cast<VectorType>(values.getType()).getElementType();
@@ -110,13 +113,13 @@ private:
     Values outputs = llvm::map_to_vector(op->getResults(), [&](Value result) {
       return result.use_empty() ? Value() : spill(lanes.zeros(result.getType()));
     });
-    repeat(builder, Expr::index(builder, width), [&](Expr lane) {
+    emitLoop(builder, Expr::index(builder, width), [&](Expr lane) {
       branch(builder, {builder, read(isActive, lane, builder.getI1Type())}, [&] {
         IRMapping own;
         for (Value value : used)
           own.map(value, varies(value) ? read(spilled[value], lane, value.getType())
                                        : scalar(value).get());
-        notePlace(lane);
+        recordThread(lane);
         for (auto [result, memory] : llvm::zip(builder.clone(*op, own)->getResults(), outputs))
           if (memory)
             unchecked<memref::StoreOp>(
@@ -139,10 +142,11 @@ private:
     return outputs;
   }
 
+  /// If `mayFail`, runs the scalar op for each lane, so that its own check reports the fault.
   void faultIf(Expr mayFail, Operation *op) {
     Value unlikely = LLVM::ExpectOp::create(builder, builder.getI1Type(), mayFail.get(),
                                             Expr::boolean(builder, false).get());
-    branch(builder, {builder, unlikely}, [&] { emitByLane(op); });
+    branch(builder, {builder, unlikely}, [&] { scalarize(op); });
   }
 
   /// Whether some active lane's index is not in [0, size).
@@ -152,11 +156,11 @@ private:
     auto byLanes = [&] {
       return Values{any(active() & !vector(index).below({builder, lanes.broadcast(size)}))};
     };
-    auto run = runs.find(index);
-    if (run == runs.end())
+    auto known = consecutive.find(index);
+    if (known == consecutive.end())
       return {builder, byLanes()[0]};
-    Expr fits = Expr(builder, run->second.holds) &
-                Expr(builder, run->second.start).below((size - (width - 1)).max(0));
+    Expr fits = Expr(builder, known->second.holds) &
+                Expr(builder, known->second.start).below((size - (width - 1)).max(0));
     return {
         builder,
         choose(builder, fits, [&] { return Values{Expr::boolean(builder, false)}; }, byLanes)[0]};
@@ -164,7 +168,7 @@ private:
 
   void emit(Operation *op) {
     if (isNamed(op, marks::placeOp))
-      return place = op, notePlace(Expr::index(builder, 0));
+      return place = op, recordThread(Expr::index(builder, 0));
     if (isNamed(op, marks::warnOp))
       return emitWarning(op);
     if (auto choice = dyn_cast<scf::IfOp>(op))
@@ -181,8 +185,8 @@ private:
       return emitIndex(op);
     if (isAccess && emitAccess(op))
       return;
-    if (!isDivision(op) && !worksLaneByLane(*op))
-      return mapping.map(op->getResults(), emitByLane(op));
+    if (!isDivision(op) && !isVectorizable(*op))
+      return mapping.map(op->getResults(), scalarize(op));
     emitArithmetic(op);
   }
 
@@ -212,15 +216,16 @@ private:
     if (isDivision(op))
       results[0].getDefiningOp()->setAttr(marks::safe, builder.getUnitAttr());
     mapping.map(op->getResults(), results);
-    followRun(op);
+    propagateConsecutive(op);
   }
 
-  void followRun(Operation *op) {
+  /// Tracks consecutive lanes through a cast, or the addition of a uniform value.
+  void propagateConsecutive(Operation *op) {
     bool isCast = isa<arith::IndexCastOp, arith::IndexCastUIOp, arith::ExtSIOp, arith::ExtUIOp,
                       arith::TruncIOp>(op);
     OpOperand *moving = isCast ? &op->getOpOperand(0) : uniformity.shiftedOperand(op);
-    auto found = moving ? runs.find(moving->get()) : runs.end();
-    if (found == runs.end())
+    auto found = moving ? consecutive.find(moving->get()) : consecutive.end();
+    if (found == consecutive.end())
       return;
     auto [start, holds] = found->second;
     Values operands =
@@ -242,27 +247,27 @@ private:
       copy->setAttr(
           flagged.getIntegerOverflowAttrName(),
           builder.getAttr<arith::IntegerOverflowFlagsAttr>(arith::IntegerOverflowFlags::none));
-    runs[op->getResult(0)] = {copy->getResult(0), holds};
+    consecutive[op->getResult(0)] = {copy->getResult(0), holds};
   }
 
   void emitIndex(Operation *op) {
     Value index = op->getOperand(0), size = op->getOperand(1);
     if (varies(size))
-      return mapping.map(op->getResults(), emitByLane(op));
-    Expr isUnusual = isOutside(index, scalar(size)), given = vector(index);
+      return mapping.map(op->getResults(), scalarize(op));
+    Expr isOutOfRange = isOutside(index, scalar(size)), given = vector(index);
     Expr wrapped = (given < 0).select(given + vector(size), given);
     if (op->hasAttr("axis"))
-      branch(builder, isUnusual,
+      branch(builder, isOutOfRange,
              [&] { faultIf(any(active() & !wrapped.below(vector(size))), op); });
     mapping.map(op->getResult(0), wrapped.get());
-    if (auto run = runs.find(index); run != runs.end())
-      runs[op->getResult(0)] =
-          Run{run->second.start, Expr(builder, run->second.holds) & !isUnusual};
+    if (auto known = consecutive.find(index); known != consecutive.end())
+      consecutive[op->getResult(0)] =
+          Consecutive{known->second.start, Expr(builder, known->second.holds) & !isOutOfRange};
   }
 
   void emitContiguous(Operation *op, Value view, ValueRange indices) {
     Values at = llvm::map_to_vector(indices, [&](Value index) {
-      return varies(index) ? runs.at(index).start : scalar(index).get();
+      return varies(index) ? consecutive.at(index).start : scalar(index).get();
     });
     if (auto store = dyn_cast<memref::StoreOp>(op))
       vector::StoreOp::create(builder, vector(store.getValue()).get(), view, at);
@@ -308,17 +313,17 @@ private:
         offsets = offsets + vector(index) * Expr(builder, lanes.broadcast(stride));
       return access.scattered(start, offsets);
     };
-    auto run = runs.find(moving[0].first);
-    if (moving.size() > 1 || run == runs.end())
+    auto known = consecutive.find(moving[0].first);
+    if (moving.size() > 1 || known == consecutive.end())
       return mapping.map(op->getResults(), scattered()), true;
     Expr stride = moving[0].second;
-    Expr at = start + Expr(builder, run->second.start) * stride;
-    // The next blocks will read on from here, in more rows than the processor follows by itself.
+    Expr at = start + Expr(builder, known->second.start) * stride;
+    // The next blocks will continue from here, in more rows than the hardware prefetcher tracks.
     if (!store && stride.constant().value_or(1) == 1 && !buffer.getDefiningOp<memref::AllocaOp>())
       prefetch(builder, memory,
                at + cost::kernelPrefetchBytes / int64_t(DataLayout().getTypeSize(element)));
     mapping.map(op->getResults(),
-                access.evenlySpaced(cpu, {builder, run->second.holds}, at, stride, scattered));
+                access.strided(cpu, {builder, known->second.holds}, at, stride, scattered));
     return true;
   }
 
@@ -340,11 +345,11 @@ private:
       if (region.empty())
         return Values();
       Expr narrower = active() & taken;
-      bool isHarmless = llvm::all_of(region.front().without_terminator(), [](Operation &op) {
-        return (worksLaneByLane(op) || op.hasTrait<OpTrait::ConstantLike>()) &&
+      bool isSpeculatable = llvm::all_of(region.front().without_terminator(), [](Operation &op) {
+        return (isVectorizable(op) || op.hasTrait<OpTrait::ConstantLike>()) &&
                !op.hasAttr(marks::exact);
       });
-      if (isHarmless)
+      if (isSpeculatable)
         return emit(region.front(), results);
       return choose(
           builder, any(narrower), [&] { return emitUnder(narrower, region.front(), results); },
@@ -359,8 +364,8 @@ private:
       mapping.map(result, holds.select({builder, a}, {builder, b}).get());
   }
 
-  /// A lane that has left the loop keeps what it had.
-  Values kept(Value running, ValueRange next, ValueRange before) {
+  /// Blends loop-carried values, so that a lane that has left the loop keeps its last ones.
+  Values blend(Value running, ValueRange next, ValueRange before) {
     Values results;
     for (auto [a, b] : llvm::zip(next, before))
       results.push_back(Expr(builder, running).select({builder, a}, {builder, b}));
@@ -384,7 +389,7 @@ private:
         made->setAttr(mark, builder.getUnitAttr());
       return mapping.map(inner.getResults(), made.getResults());
     }
-    // It carries the count of iterations and the lanes that are left, too.
+    // A divergent loop runs until no lane is active. It also carries the trip number and the mask.
     Expr end = vector(inner.getUpperBound());
     auto indexAt = [&](Value trip) {
       return vector(lower) + Expr(builder, lanes.broadcast(trip)) * vector(step);
@@ -401,12 +406,12 @@ private:
       Expr trip(builder, values[0]);
       mapping.map(index,
                   (varies(index) ? indexAt(trip) : scalar(lower) + trip * scalar(step)).get());
-      if (auto run = runs.find(lower); run != runs.end() && !varies(step))
-        runs[index] =
-            Run{Expr(builder, run->second.start) + trip * scalar(step), run->second.holds};
+      if (auto known = consecutive.find(lower); known != consecutive.end() && !varies(step))
+        consecutive[index] = Consecutive{Expr(builder, known->second.start) + trip * scalar(step),
+                                         known->second.holds};
       mapping.map(carried, values.drop_front(2));
       Values next =
-          kept(values[1], emitUnder(values[1], *inner.getBody(), carried), values.drop_front(2));
+          blend(values[1], emitUnder(values[1], *inner.getBody(), carried), values.drop_front(2));
       next.insert(next.begin(), {trip + 1, stillRunning({builder, values[1]}, trip + 1)});
       scf::YieldOp::create(builder, next);
     };
@@ -423,7 +428,7 @@ private:
     Values initial = converted(inner.getInits(), carried);
     SmallVector<Type> types = llvm::map_to_vector(
         passed, [&](Value v) { return varies(v) ? Type(lanes.of(v.getType())) : v.getType(); });
-    // If it diverges, each region also takes the results so far, and the lanes that are left.
+    // In a divergent loop, each region also takes the results so far and the mask.
     if (diverges) {
       for (Value value : passed)
         initial.push_back(lanes.zeros(value.getType()));
@@ -436,8 +441,9 @@ private:
         Values results = emit(*inner.getBeforeBody(), passed);
         return void(scf::ConditionOp::create(builder, scalar(condition).get(), results));
       }
-      Values results = kept(values.back(), emitUnder(values.back(), *inner.getBeforeBody(), passed),
-                            values.drop_front(carried.size()));
+      Values results =
+          blend(values.back(), emitUnder(values.back(), *inner.getBeforeBody(), passed),
+                values.drop_front(carried.size()));
       results.push_back(Expr(builder, values.back()) & vector(condition));
       scf::ConditionOp::create(builder, any({builder, results.back()}).get(), results);
     };
@@ -460,8 +466,8 @@ private:
   Lanes lanes;
   int64_t width;
   IRMapping mapping;
-  DenseMap<Value, Run> runs;
-  /// The thread of the first lane, and the active lanes; null if they all are.
+  DenseMap<Value, Consecutive> consecutive;
+  /// The induction variable in the first lane, and the mask, which is null if all lanes are active.
   Value first, mask;
   Operation *place = nullptr;
 };

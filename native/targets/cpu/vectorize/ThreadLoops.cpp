@@ -47,7 +47,7 @@ void vectorizeThreadLoop(scf::ForOp loop, const Uniformity &uniformity, int64_t 
   // Where masks are slow, the threads that do not fill a vector stay in the scalar loop.
   bool keepsRemainder = !divides && !cpu.hasMaskRegisters, isWhole = divides || keepsRemainder;
   Expr steps = isWhole ? count.quotient(width) : count.ceilDiv(width);
-  repeat(builder, steps, [&](Expr step) {
+  emitLoop(builder, steps, [&](Expr step) {
     Expr first = step * width;
     Lanes lanes{builder, width, isWhole ? std::nullopt : std::optional(count - first)};
     emitOnLanes(loop, uniformity, {lanes, first}, cpu, {checks, DenseMap<Value, Value>()});
