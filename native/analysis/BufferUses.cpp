@@ -13,6 +13,12 @@ using namespace mlir;
 
 namespace mlirjit {
 
+/// Whether `forEachForwardedValue` gives all that becomes of the op's operands and yielded values.
+static bool onlyForwards(Operation *op) {
+  return isa<scf::ForOp, scf::WhileOp, scf::IfOp, scf::IndexSwitchOp, scf::ExecuteRegionOp,
+             BranchOpInterface>(op);
+}
+
 BufferUses::BufferUses(ModuleOp module) : symbols(module) {
   module.walk(
       [&](func::CallOp call) { callers[symbols.lookup(call.getCallee())].push_back(call); });
@@ -21,6 +27,8 @@ BufferUses::BufferUses(ModuleOp module) : symbols(module) {
       if (isMemRef(use.get()))
         visit(use);
   });
+  for (Operation *op : forwarders)
+    forEachForwardedValue(op, [&](Value from, Value to) { flowsTo(from, to); });
 
   auto pending = llvm::to_vector(llvm::make_first_range(known));
   while (!pending.empty()) {
@@ -82,17 +90,18 @@ void BufferUses::visit(OpOperand &use) {
   }
   if (auto toTensor = dyn_cast<bufferization::ToTensorOp>(op))
     return record(use, toTensor.getWritable() ? unsigned(Written) : 0);
-  // The value of a store comes first; here it is itself a memref.
+  // Operand 0 of a store is the stored value, which here is itself a memref.
   if (use.getOperandNumber() == 0 && op->hasAttr(marks::keeps)) {
-    // What is loaded from a user's own container may go on to escape.
+    // A memref that is loaded back from the user's container may escape, so the two share their
+    // uses.
     if (op->hasAttr(marks::local))
       flowsTo(buffer, op->getOperand(1));
     return record(use, Kept | Yielded | (op->hasAttr(marks::safe) ? 0u : Written));
   }
   if (use.getOperandNumber() == 0 && op->getName().stripDialect() == "store")
     return record(use, Written | Escapes);
-  if (auto loop = dyn_cast<scf::ForOp>(op))
-    return flowsTo(buffer, {loop.getTiedLoopRegionIterArg(&use), loop.getTiedLoopResult(&use)});
+  if (onlyForwards(op))
+    return void(forwarders.insert(op));
 
   flowsThrough(buffer, op);
   auto effects = dyn_cast<MemoryEffectOpInterface>(op);
@@ -133,16 +142,11 @@ void BufferUses::visitTerminator(OpOperand &use) {
   Operation *op = use.getOwner(), *parent = op->getParentOp();
   unsigned position = use.getOperandNumber();
   record(use, Yielded);
-  if (auto branch = dyn_cast<BranchOpInterface>(op)) {
-    if (std::optional<BlockArgument> target = branch.getSuccessorBlockArgument(position))
-      flowsTo(use.get(), *target);
+  if (onlyForwards(op) || onlyForwards(parent)) {
+    forwarders.insert(onlyForwards(op) ? op : parent);
   } else if (isa<func::FuncOp>(parent)) {
     for (Operation *call : callers.lookup(parent))
       flowsTo(use.get(), call->getResult(position));
-  } else if (auto loop = dyn_cast<scf::ForOp>(parent)) {
-    flowsTo(use.get(), {loop.getRegionIterArg(position), loop.getResult(position)});
-  } else if (isa<scf::IfOp, scf::IndexSwitchOp, scf::ExecuteRegionOp>(parent)) {
-    flowsTo(use.get(), parent->getResult(position));
   } else if (isa<RegionBranchOpInterface>(parent) && !isa<scf::ParallelOp>(parent) &&
              parent->getName().getDialectNamespace() != "async") {
     flowsThrough(use.get(), parent);

@@ -13,10 +13,6 @@ using namespace mlir;
 
 namespace mlirjit {
 
-static bool isInside(Value value, Operation *loop) {
-  return loop->isAncestor(value.getParentRegion()->getParentOp());
-}
-
 static bool divides(Operation *op) {
   return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
 }
@@ -55,7 +51,7 @@ void Footprints::visit(Operation *op, const BufferUses &uses) {
       reads = effects.getEffectOnValue<MemoryEffects::Read>(buffer).has_value();
       writes = effects.getEffectOnValue<MemoryEffects::Write>(buffer).has_value();
     } else if (op->getNumRegions() && use.getOperandNumber() < op->getRegion(0).getNumArguments()) {
-      // A derivative, whose region takes its operands.
+      // A request for a derivative, whose region's arguments stand for its operands.
       writes = llvm::any_of(op->getRegion(0).getArguments(), [&](Value argument) {
         return uses.mayBe(argument, BufferUses::Written);
       });
@@ -65,7 +61,8 @@ void Footprints::visit(Operation *op, const BufferUses &uses) {
   }
 }
 
-/// Follows views out of the loop. Of a view of a subview, only the subview's box is known.
+/// Follows views back to a loop-invariant base. An access through a view is widened to the subview
+/// that the frontend marked as its bounds, or else to the whole base.
 void Footprints::add(Footprint footprint, DenseSet<Value> &seen) {
   Value buffer = footprint.base;
   if (!seen.insert(buffer).second)
@@ -88,7 +85,7 @@ void Footprints::add(Footprint footprint, DenseSet<Value> &seen) {
 }
 
 Footprints::Needs Footprints::needsOf(Value value) {
-  if (!isInside(value, loop))
+  if (!isDefinedIn(value, loop))
     return Nothing;
   if (auto known = needs.find(value); known != needs.end())
     return known->second;
@@ -104,7 +101,7 @@ Footprints::Needs Footprints::classify(Value value) {
     auto changesIt = [&](const Footprint &other) {
       return other.writes && aliasOf(other.base, load.getMemRef()) == Alias::Shared;
     };
-    if (isInside(load.getMemRef(), loop) || !value.getType().isInteger() ||
+    if (isDefinedIn(load.getMemRef(), loop) || !value.getType().isInteger() ||
         llvm::any_of(direct, changesIt))
       return Body;
   } else if (op->getName().getDialectNamespace() == "arith") {
@@ -122,7 +119,7 @@ Footprints::Needs Footprints::classify(Value value) {
 }
 
 Value Footprints::compute(Builder &builder, Value value, IRMapping &known) const {
-  if (known.contains(value) || !isInside(value, loop))
+  if (known.contains(value) || !isDefinedIn(value, loop))
     return known.lookupOrDefault(value);
   Operation *op = value.getDefiningOp();
   auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {

@@ -7,13 +7,13 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-constexpr size_t mostTerms = 12, highestDegree = 3;
-constexpr int64_t largestFactor = 1 << 24;
+constexpr size_t maxTerms = 12, maxDegree = 3;
+constexpr int64_t maxFactor = 1 << 24;
 
 bool isWide(Value value) { return value.getType().isIndex() || value.getType().isInteger(64); }
 
 Polynomial expand(Value value, int &budget) {
-  if (auto number = getConstantIntValue(value); number && Polynomial(*number).isModest())
+  if (auto number = getConstantIntValue(value); number && Polynomial(*number).isSmall())
     return *number;
   Operation *op = value.getDefiningOp();
   if (isa_and_nonnull<arith::IndexCastOp>(op) && isWide(op->getOperand(0)))
@@ -22,7 +22,7 @@ Polynomial expand(Value value, int &budget) {
     return Polynomial::atom(value);
   Polynomial a = expand(op->getOperand(0), budget), b = expand(op->getOperand(1), budget);
   Polynomial whole = isa<arith::AddIOp>(op) ? a + b : isa<arith::SubIOp>(op) ? a - b : a * b;
-  return whole.isModest() ? whole : Polynomial::atom(value);
+  return whole.isSmall() ? whole : Polynomial::atom(value);
 }
 
 } // namespace
@@ -35,12 +35,12 @@ Polynomial Polynomial::atom(Value value) {
   return alone;
 }
 
-Polynomial Polynomial::of(Value value) {
+Polynomial Polynomial::of(OpFoldResult number) {
   int budget = 64;
-  return expand(value, budget);
+  return isa<Value>(number) ? expand(cast<Value>(number), budget) : *getConstantIntValue(number);
 }
 
-/// Terms keep the order in which they came, so that equal programs give equal code.
+/// Terms stay in insertion order, so that the emitted code is deterministic.
 void Polynomial::add(Term term) {
   Term *like = llvm::find_if(terms, [&](const Term &other) {
     return std::is_permutation(term.atoms.begin(), term.atoms.end(), other.atoms.begin(),
@@ -71,10 +71,10 @@ Polynomial Polynomial::operator*(const Polynomial &other) const {
   return product;
 }
 
-bool Polynomial::isModest() const {
-  return terms.size() <= mostTerms && degree() <= highestDegree &&
+bool Polynomial::isSmall() const {
+  return terms.size() <= maxTerms && degree() <= maxDegree &&
          llvm::all_of(terms, [](const Term &term) {
-           return term.factor >= -largestFactor && term.factor <= largestFactor;
+           return term.factor >= -maxFactor && term.factor <= maxFactor;
          });
 }
 
@@ -96,6 +96,11 @@ std::optional<int64_t> Polynomial::constant() const {
   return degree() ? std::nullopt : std::optional(terms.empty() ? 0 : terms.front().factor);
 }
 
+Value Polynomial::asAtom() const {
+  bool isAtom = terms.size() == 1 && terms.front().factor == 1 && terms.front().atoms.size() == 1;
+  return isAtom ? terms.front().atoms.front() : nullptr;
+}
+
 std::pair<Polynomial, Polynomial> Polynomial::split(Value variable) const {
   Polynomial slope, rest;
   for (Term term : terms) {
@@ -112,9 +117,9 @@ bool Polynomial::isNeverNegative() const {
   return isNeverNegative([](Value atom) { return bool(atom.getDefiningOp<memref::DimOp>()); });
 }
 
-bool Polynomial::isNeverNegative(function_ref<bool(Value)> isNatural) const {
+bool Polynomial::isNeverNegative(function_ref<bool(Value)> isNonNegative) const {
   return llvm::all_of(terms, [&](const Term &term) {
-    return term.factor > 0 && llvm::all_of(term.atoms, isNatural);
+    return term.factor > 0 && llvm::all_of(term.atoms, isNonNegative);
   });
 }
 

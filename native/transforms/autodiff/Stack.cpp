@@ -1,12 +1,13 @@
 #include "transforms/autodiff/Stack.h"
 
+#include "analysis/CostModel.h"
+
 using namespace mlir;
 
 namespace mlirjit::autodiff {
 namespace {
 
 enum Slot { Memory, Used };
-constexpr int64_t firstCapacity = 16;
 
 Value get(Builder &builder, Value handle, Slot slot) {
   return marked(memref::LoadOp::create(builder, handle, Expr::index(builder, slot).get()),
@@ -14,7 +15,7 @@ Value get(Builder &builder, Value handle, Slot slot) {
 }
 
 void set(Builder &builder, Value handle, Slot slot, Value buffer) {
-  keepIn(builder, buffer, handle, Expr::index(builder, slot).get());
+  storeInContainer(builder, buffer, handle, Expr::index(builder, slot).get());
 }
 
 Value prefix(Builder &builder, Value memory, Expr count) {
@@ -27,7 +28,8 @@ Value prefix(Builder &builder, Value memory, Expr count) {
 
 } // namespace
 
-memref::StoreOp keepIn(Builder &builder, Value value, Value container, ValueRange indices) {
+memref::StoreOp storeInContainer(Builder &builder, Value value, Value container,
+                                 ValueRange indices) {
   auto store = marked(memref::StoreOp::create(builder, value, container, indices), marks::safe);
   return isMemRef(value) ? marked(store, marks::keeps) : store;
 }
@@ -39,7 +41,7 @@ MemRefType Stack::typeFor(Type element) {
 Stack Stack::create(Builder &builder, Type element) {
   Value handle = memref::AllocOp::create(builder, typeFor(element));
   Value memory = memref::AllocOp::create(builder, MemRefType::get(ShapedType::kDynamic, element),
-                                         Expr::index(builder, firstCapacity).get());
+                                         Expr::index(builder, cost::initialStackCapacity).get());
   set(builder, handle, Memory, memory);
   set(builder, handle, Used, prefix(builder, memory, Expr::index(builder, 0)));
   return {handle};
@@ -60,7 +62,7 @@ void Stack::push(Builder &builder, Value value) const {
     set(builder, handle, Memory, larger);
   });
   Value memory = get(builder, handle, Memory);
-  keepIn(builder, value, memory, count.get());
+  storeInContainer(builder, value, memory, count.get());
   set(builder, handle, Used, prefix(builder, memory, count + 1));
 }
 

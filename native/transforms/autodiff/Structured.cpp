@@ -1,5 +1,6 @@
 #include "transforms/autodiff/Structured.h"
 
+#include "analysis/Dependence.h"
 #include "analysis/Sizes.h"
 #include "transforms/autodiff/Corners.h"
 
@@ -23,7 +24,7 @@ static AffineMap dropUnusedResults(AffineMap map) {
   return AffineMap::get(map.getNumDims(), 0, moving, map.getContext());
 }
 
-bool coversLoops(AffineMap map) { return dropUnusedResults(map).isPermutation(); }
+bool isOneToOne(AffineMap map) { return dropUnusedResults(map).isPermutation(); }
 
 Form formOf(linalg::GenericOp op) {
   auto maps = op.getIndexingMapsArray();
@@ -35,15 +36,15 @@ Form formOf(linalg::GenericOp op) {
   if (!llvm::all_of(*op.getBody(), isPlain) ||
       !llvm::all_of(op.getBody()->getArgumentTypes(), isScalar))
     return Form::Other;
-  if (llvm::all_of(outputMaps, coversLoops))
+  if (llvm::all_of(outputMaps, isOneToOne))
     return Form::Elementwise;
   if (llvm::all_of(llvm::seq<unsigned>(outputMaps.size()),
                    [&](unsigned i) { return isa_and_nonnull<arith::AddFOp>(combinerOf(op, i)); }))
     return Form::Sum;
   using namespace arith;
-  bool isExtreme = outputMaps.size() == 1 && outputMaps[0].isProjectedPermutation(true) &&
-                   isa_and_nonnull<MaximumFOp, MinimumFOp, MaxNumFOp, MinNumFOp>(combinerOf(op, 0));
-  return isExtreme ? Form::Extreme : Form::Other;
+  bool isMinMax = outputMaps.size() == 1 && outputMaps[0].isProjectedPermutation(true) &&
+                  isa_and_nonnull<MaximumFOp, MinimumFOp, MaxNumFOp, MinNumFOp>(combinerOf(op, 0));
+  return isMinMax ? Form::MinMax : Form::Other;
 }
 
 Value termOf(linalg::GenericOp op, unsigned output) {
@@ -63,12 +64,12 @@ std::optional<std::pair<BlockArgument, BlockArgument>> factorsOf(linalg::Generic
   return std::pair(a, b);
 }
 
-Companion::Companion(Builder &builder, linalg::GenericOp like)
+GenericBuilder::GenericBuilder(Builder &builder, linalg::GenericOp like)
     : inside(like.getLoc(), like.getContext()), builder(builder), like(like) {
   inside.setInsertionPointToEnd(&body);
 }
 
-Value Companion::read(Value buffer, AffineMap map) {
+Value GenericBuilder::read(Value buffer, AffineMap map) {
   for (const Operand &input : inputs)
     if (input.buffer == buffer && input.map == map)
       return input.element;
@@ -76,12 +77,12 @@ Value Companion::read(Value buffer, AffineMap map) {
   return inputs.back().element;
 }
 
-Value Companion::output(Value buffer, AffineMap map) {
+Value GenericBuilder::output(Value buffer, AffineMap map) {
   outputs.push_back({buffer, map, body.addArgument(getElementTypeOrSelf(buffer), like.getLoc())});
   return outputs.back().element;
 }
 
-Value Companion::compute(Value value) {
+Value GenericBuilder::compute(Value value) {
   if (Value done = known.lookupOrNull(value))
     return done;
   if (auto source = sources.find(value); source != sources.end()) {
@@ -99,17 +100,17 @@ Value Companion::compute(Value value) {
   return known.lookup(value);
 }
 
-linalg::GenericOp Companion::finish(ValueRange results) {
+linalg::GenericOp GenericBuilder::finish(ValueRange results) {
   auto operands = [&] { return llvm::concat<Operand>(inputs, outputs); };
   SmallVector<utils::IteratorType> iterators;
   for (unsigned loop = 0; loop < like.getNumLoops(); ++loop) {
     AffineExpr alone = builder.getAffineDimExpr(loop);
-    auto runsAlong = [&](const Operand &o) { return o.map.getResultPosition(alone).has_value(); };
+    auto runsAlong = [&](const Operand &o) { return iterationsAreDisjoint(o.map, loop); };
     iterators.push_back(llvm::all_of(outputs, runsAlong) ? utils::IteratorType::parallel
                                                          : utils::IteratorType::reduction);
     if (llvm::any_of(operands(), runsAlong))
       continue;
-    // A loop takes its size from an operand, even from one that is never read.
+    // A linalg loop takes its size from an operand, so a dummy one of stride zero is added.
     auto [shaped, axis] = loopSizeSource(like, loop);
     Type byte = builder.getI8Type();
     int64_t unknown = ShapedType::kDynamic;
@@ -140,7 +141,7 @@ linalg::GenericOp Companion::finish(ValueRange results) {
   return op;
 }
 
-Expr givesExtreme(Expr term, Expr extreme) { return (term == extreme) | (extreme != extreme); }
+Expr attainsMinMax(Expr term, Expr extreme) { return (term == extreme) | (extreme != extreme); }
 
 Value countTies(Builder &builder, linalg::GenericOp op, Value result, Value before,
                 const DenseMap<Value, std::pair<Value, AffineMap>> &sources) {
@@ -151,7 +152,7 @@ Value countTies(Builder &builder, linalg::GenericOp op, Value result, Value befo
   };
   mapInto(builder, {before, result}, counts,
           [&](ValueRange at) { return oneIfEqual({builder, at[0]}, {builder, at[1]}); });
-  Companion counter(builder, op);
+  GenericBuilder counter(builder, op);
   counter.sources = sources;
   AffineMap map = op.getIndexingMapsArray().back();
   Expr term(counter.inside, counter.compute(termOf(op))),

@@ -1,5 +1,6 @@
 #include "transforms/autodiff/Tape.h"
 
+#include "analysis/CostModel.h"
 #include "support/Walk.h"
 #include "transforms/autodiff/Cut.h"
 #include "transforms/autodiff/Forward.h"
@@ -13,35 +14,35 @@ using namespace mlir;
 namespace mlirjit::autodiff {
 namespace {
 
-/// Keeping an array is dearer than keeping a few of its elements.
-constexpr int costOfMemRef = 8;
-
 Operation *clearingOf(Value shadow) {
   auto found =
       llvm::find_if(shadow.getUsers(), [](Operation *user) { return user->hasAttr(clears); });
   return found == shadow.user_end() ? nullptr : *found;
 }
 
-bool hasOnlyViews(Value buffer, Block &reverse) {
-  return llvm::all_of(buffer.getUsers(), [&](Operation *user) {
-    if (reverse.findAncestorOpInBlock(*user) || user->hasAttr(clears) || isa<memref::DimOp>(user))
-      return true;
-    return isView(user) && hasOnlyViews(user->getResult(0), reverse);
+bool isOnlyAccessedIn(Value buffer, Block &reverse) {
+  return llvm::all_of(usesThroughViews(buffer), [&](OpOperand *use) {
+    Operation *user = use->getOwner();
+    return reverse.findAncestorOpInBlock(*user) || user->hasAttr(clears) ||
+           isa<memref::DimOp>(user);
   });
 }
 
 Availability classify(Value value, Block &reverse) {
   Operation *op = value.getDefiningOp();
-  Availability lost{Availability::Lost, isMemRef(value) ? costOfMemRef : 1};
+  Availability lost{Availability::Lost,
+                    isMemRef(value) ? cost::tapedArrayWeight : cost::tapedScalarWeight};
   if (!op || op->getNumRegions())
     return lost;
-  // A view must follow its buffer, which may be made anew.
+  // A view is never taped, since its buffer may be allocated again in the reverse block.
   if (isView(op) || op->hasTrait<OpTrait::ConstantLike>() || isa<memref::GetGlobalOp>(op) ||
-      isUnusedGoingForward(value, reverse))
-    return {Availability::Recomputed, isMemRef(value) || !isView(op) ? neverTaped : 1};
-  bool isRepeatable = isa<memref::LoadOp>(op) ? !op->hasAttr(overwritten) && !isMemRef(value)
-                                              : isNamed(op, marks::indexOp) ||
-                                                    (isMemoryEffectFree(op) && !isCostly(op));
+      isOnlyUsedInReverse(value, reverse))
+    return {Availability::Recomputed,
+            isMemRef(value) || !isView(op) ? neverTaped : cost::tapedScalarWeight};
+  bool isRepeatable = isa<memref::LoadOp>(op)
+                          ? !op->hasAttr(overwritten) && !isMemRef(value)
+                          : isNamed(op, marks::indexOp) ||
+                                (isMemoryEffectFree(op) && !cost::isCostlyToRecompute(op));
   return isRepeatable && !isMemRef(value) ? Availability{Availability::Recomputed} : lost;
 }
 
@@ -58,11 +59,11 @@ Expr saturatingProduct(Builder &builder, Expr a, Expr b) {
       .cast(a.type());
 }
 
-/// Makes an allocation in the loop a view of one ahead of it, if its size is the same each time.
+/// Replaces an allocation of invariant size by a slice of one large buffer, made before the loop.
 Value moveIntoTape(memref::AllocOp alloc, Operation *loop, Value trips, Value forwardTrip,
                    Value reverseTrip, Builder &reverse) {
-  Values sizes =
-      llvm::map_to_vector(alloc.getDynamicSizes(), [&](Value size) { return hoisted(size, loop); });
+  Values sizes = llvm::map_to_vector(alloc.getDynamicSizes(),
+                                     [&](Value size) { return cloneBeforeLoop(size, loop); });
   MemRefType type = alloc.getType();
   if (llvm::is_contained(sizes, Value()) || !type.getLayout().isIdentity() || type.getMemorySpace())
     return nullptr;
@@ -70,7 +71,7 @@ Value moveIntoTape(memref::AllocOp alloc, Operation *loop, Value trips, Value fo
   Expr bytes = Expr::index(builder, bytesOf(type.getElementType()));
   for (OpFoldResult size : getMixedValues(type.getShape(), sizes, builder))
     bytes = saturatingProduct(builder, bytes, Expr::index(builder, size).max(0));
-  bytes = (bytes < 512).select(bytes.roundUp(8), bytes.roundUp(64));
+  bytes = (bytes < cost::minAlignedTapeBytes).select(bytes.roundUp(8), bytes.roundUp(64));
   Value tape =
       memref::AllocOp::create(builder, MemRefType::get(ShapedType::kDynamic, builder.getI8Type()),
                               saturatingProduct(builder, bytes, {builder, trips}).get());
@@ -80,7 +81,8 @@ Value moveIntoTape(memref::AllocOp alloc, Operation *loop, Value trips, Value fo
         marks::safe);
   };
   builder.setInsertionPoint(alloc);
-  // The allocation stays, unused, for the caller to find its uses in the reverse block by.
+  // The allocation is not erased, since the caller still needs to find its uses in the reverse
+  // block.
   Value forward = marked(view(builder, forwardTrip), fresh);
   alloc->replaceUsesWithIf(ValueRange(forward),
                            [&](OpOperand &use) { return loop->isAncestor(use.getOwner()); });
@@ -89,12 +91,12 @@ Value moveIntoTape(memref::AllocOp alloc, Operation *loop, Value trips, Value fo
 
 } // namespace
 
-bool isUnusedGoingForward(Value shadow, Block &reverse) {
+bool isOnlyUsedInReverse(Value shadow, Block &reverse) {
   return shadow.getDefiningOp<memref::AllocOp>() && clearingOf(shadow) &&
-         hasOnlyViews(shadow, reverse);
+         isOnlyAccessedIn(shadow, reverse);
 }
 
-void restoreValues(Block &forward, Block &reverse, Keeper keep,
+void restoreValues(Block &forward, Block &reverse, TapeWriter keep,
                    function_ref<Value(Builder &)> index) {
   eraseUnused(reverse);
   Values needed = valuesUsed(forward, reverse);
@@ -102,7 +104,7 @@ void restoreValues(Block &forward, Block &reverse, Keeper keep,
     return index && value == forward.getArgument(0) ? Availability{Availability::Given, neverTaped}
                                                     : classify(value, reverse);
   });
-  // What to compute again must be found before keeping changes the forward block.
+  // The ops to recompute are found first, since taping changes the forward block.
   SetVector<Value> reached(needed.begin(), needed.end());
   DenseSet<Operation *> repeated;
   for (size_t i = 0; i < reached.size(); ++i) {
@@ -127,7 +129,7 @@ void restoreValues(Block &forward, Block &reverse, Keeper keep,
           isNamed(copy, marks::indexOp) ? StringRef("axis") : StringRef(overwritten)})
       copy->removeAttr(mark);
     if (isa<memref::AllocOp>(op))
-      marked(fill(aside, copy->getResult(0), absent), clears);
+      marked(fill(aside, copy->getResult(0), noAdjoint), clears);
   }
   Operation *start = copies.empty() ? &*builder.getInsertionPoint() : &copies.front();
   reverse.getOperations().splice(builder.getInsertionPoint(), copies.getOperations());
@@ -145,10 +147,10 @@ void restoreValues(Block &forward, Block &reverse, Keeper keep,
   Values restored = keep(taped, builder);
   for (auto [value, copy] : llvm::zip(taped, restored))
     value.replaceUsesWithIf(copy, isInReverse);
-  delayClearing(reverse);
+  sinkClearing(reverse);
 }
 
-Values keepByIteration(Operation *loop, Value trips, Value forwardTrip, Value reverseTrip,
+Values tapeByIteration(Operation *loop, Value trips, Value forwardTrip, Value reverseTrip,
                        ArrayRef<Value> values, Builder &reverse) {
   Block &body = loop->getRegion(0).front();
   Values restored(values.size());
@@ -161,13 +163,13 @@ Values keepByIteration(Operation *loop, Value trips, Value forwardTrip, Value re
     Builder builder(value.getLoc(), loop);
     Value tape = allocate(builder, trips, value.getType());
     builder.setInsertionPoint(body.getTerminator());
-    keepIn(builder, value, tape, forwardTrip);
+    storeInContainer(builder, value, tape, forwardTrip);
     copy = marked(memref::LoadOp::create(reverse, tape, reverseTrip), marks::safe);
   }
   return restored;
 }
 
-/// Lets the op start from the fill's value, if it visits each element of that memory once.
+/// Folds a fill into the generic that follows it, if that visits each element of the buffer once.
 static void foldInto(linalg::FillOp fill, linalg::GenericOp generic) {
   Value buffer = fill.getOutputs().front();
   Operation *constant = fill.getInputs().front().getDefiningOp<arith::ConstantOp>();
@@ -181,13 +183,12 @@ static void foldInto(linalg::FillOp fill, linalg::GenericOp generic) {
   }
 }
 
-/// For what an overwriting op has cleared, and the op before it adds to.
+/// The adjoint of an overwrite clears a shadow, and the next adjoint often adds to it. Folds the
+/// two.
 static void foldIntoNextUse(linalg::FillOp fill) {
   Value buffer = fill.getOutputs().front();
   auto isApart = [&](Value other) {
-    return !isMemRef(other) ||
-           (rootOf(other) != rootOf(buffer) && rootOf(other).getDefiningOp<memref::AllocOp>() &&
-            rootOf(buffer).getDefiningOp<memref::AllocOp>());
+    return !isMemRef(other) || areDistinctAllocations(other, buffer);
   };
   for (Operation *op = fill->getNextNode(); op; op = op->getNextNode()) {
     bool isStructured = isa<linalg::LinalgOp>(op);
@@ -199,20 +200,15 @@ static void foldIntoNextUse(linalg::FillOp fill) {
   }
 }
 
-void delayClearing(Block &reverse) {
+void sinkClearing(Block &reverse) {
   for (auto clearing : llvm::to_vector(reverse.getOps<linalg::FillOp>())) {
     Value shadow = clearing.getOutputs().front();
     if (!clearing->hasAttr(clears) || !shadow.getDefiningOp<memref::AllocOp>())
       continue;
     SmallVector<Operation *> users;
-    SmallVector<Value> aliases = {shadow};
-    while (!aliases.empty())
-      for (Operation *user : aliases.pop_back_val().getUsers()) {
-        if (isView(user))
-          aliases.push_back(user->getResult(0));
-        else if (user != clearing && !isa<memref::DimOp>(user))
-          users.push_back(reverse.findAncestorOpInBlock(*user));
-      }
+    for (OpOperand *use : usesThroughViews(shadow))
+      if (Operation *user = use->getOwner(); user != clearing && !isa<memref::DimOp>(user))
+        users.push_back(reverse.findAncestorOpInBlock(*user));
     if (users.empty() || llvm::is_contained(users, nullptr))
       continue;
     Operation *first =

@@ -1,5 +1,6 @@
 #include "transforms/fusion/Fusion.h"
 
+#include "analysis/CostModel.h"
 #include "support/Explain.h"
 #include "support/Expr.h"
 #include "support/Walk.h"
@@ -13,10 +14,6 @@ using namespace mlir;
 
 namespace mlirjit {
 
-/// Past these, a fused loop runs out of registers, and each further fusion copies a longer body.
-static constexpr unsigned mostOperands = 24;
-static constexpr size_t longestBody = 512;
-
 static bool onlyMovesData(linalg::GenericOp op) {
   return op.getBody()->without_terminator().empty();
 }
@@ -27,7 +24,7 @@ static bool isWorthFusing(OpOperand *operand) {
   if (!producer || !consumer || !isMemoryEffectFree(producer) ||
       // Fusing into a loop would repeat the producer on each iteration.
       producer->getBlock() != consumer->getBlock() ||
-      producer->getNumOperands() + consumer->getNumOperands() > mostOperands)
+      producer->getNumOperands() + consumer->getNumOperands() > cost::maxFusedOperands)
     return false;
   if (onlyMovesData(producer))
     return true;
@@ -35,12 +32,12 @@ static bool isWorthFusing(OpOperand *operand) {
   return readsEachElementOnce &&
          llvm::all_of(producer->getUsers(), [&](Operation *user) { return user == consumer; }) &&
          producer.getBody()->getOperations().size() + consumer.getBody()->getOperations().size() <
-             longestBody;
+             cost::maxFusedBodyOps;
 }
 
-/// Otherwise bufferization would fill or keep one buffer, and copy it for each op that starts
-/// there.
-static void giveOwnStart(OpOperand &output) {
+/// Gives a reduction its own `linalg.fill` as its initial value. If several shared one, or a splat
+/// constant, bufferization would copy that buffer for each.
+static void unshareInitialValue(OpOperand &output) {
   Builder builder(output.getOwner()->getLoc(), output.getOwner());
   auto type = dyn_cast<RankedTensorType>(output.get().getType());
   Value value, shaped = output.get();
@@ -81,7 +78,8 @@ void fuseElementwise(ModuleOp module) {
   memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
   tensor::DimOp::getCanonicalizationPatterns(patterns, context);
   tensor::EmptyOp::getCanonicalizationPatterns(patterns, context);
-  // It casts an empty tensor of constant size, which fusion would replace by a new one for ever.
+  // This pattern casts an empty tensor of constant size, and fusion undoes that, so they would
+  // loop.
   llvm::erase_if(patterns.getNativePatterns(), [](const auto &pattern) {
     return pattern->getDebugName().ends_with("ReplaceEmptyTensorStaticShapeDims");
   });
@@ -92,7 +90,7 @@ void fuseElementwise(ModuleOp module) {
 
   for (auto op : collect<linalg::GenericOp>(module))
     if (op.hasPureTensorSemantics() && op.getNumReductionLoops())
-      llvm::for_each(op.getDpsInitsMutable(), giveOwnStart);
+      llvm::for_each(op.getDpsInitsMutable(), unshareInitialValue);
   for (auto fill : collect<linalg::FillOp>(module))
     if (fill.hasPureTensorSemantics() && fill->use_empty())
       fill.erase();

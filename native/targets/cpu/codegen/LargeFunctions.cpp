@@ -1,5 +1,6 @@
 #include "targets/cpu/codegen/LargeFunctions.h"
 
+#include "analysis/CostModel.h"
 #include "support/Marks.h"
 
 #include "llvm/Analysis/LoopInfo.h"
@@ -17,11 +18,6 @@ using namespace llvm;
 
 namespace mlirjit {
 namespace {
-
-constexpr size_t splitsFrom = 6000, unoptimizedFrom = 24000;
-constexpr unsigned deepestLoop = 24;
-constexpr size_t longestSlpReduction = 16;
-constexpr size_t longestBlock = 2000, blockPiece = 400;
 
 /// Memory accesses, calls and blocks weigh more, since the quadratic analyses compare them in
 /// pairs.
@@ -60,7 +56,7 @@ void cleanUp(Function &function) {
 using Blocks = std::vector<BasicBlock *>;
 
 void chooseLoops(const Loop &loop, std::vector<Blocks> &chosen) {
-  if (loop.isInnermost() || weight(loop) < splitsFrom)
+  if (loop.isInnermost() || weight(loop) < cost::minOutlinedWeight)
     chosen.push_back(loop.getBlocks().vec());
   else
     for (const Loop *inner : loop)
@@ -85,12 +81,12 @@ void outlineLoops(Function &function) {
 }
 
 bool nestsTooDeeply(Function &function) {
-  if (function.size() <= deepestLoop)
+  if (function.size() <= cost::maxOptimizedLoopDepth)
     return false;
   DominatorTree dominators(function);
   LoopInfo loops(dominators);
   return any_of(loops.getLoopsInPreorder(),
-                [](Loop *loop) { return loop->getLoopDepth() > deepestLoop; });
+                [](Loop *loop) { return loop->getLoopDepth() > cost::maxOptimizedLoopDepth; });
 }
 
 bool hasLongReduction(const BasicBlock &block) {
@@ -110,7 +106,7 @@ bool hasLongReduction(const BasicBlock &block) {
     leaves[&instruction] = count;
     most = std::max(most, count);
   }
-  return most > loads + longestSlpReduction;
+  return most > loads + cost::maxSlpReductionTerms;
 }
 
 } // namespace
@@ -129,14 +125,14 @@ void splitBlocksForCodegen(Module &module) {
     if (function.hasOptNone())
       continue;
     for (BasicBlock &block : function) {
-      if (block.size() <= longestBlock)
+      if (block.size() <= cost::maxScheduledBlock)
         continue;
       size_t length = 0;
       for (Instruction &instruction : reverse(block)) {
         // Neither phis nor static allocas may move to a later block.
         if (isa<PHINode, AllocaInst>(instruction) || instruction.isEHPad())
           break;
-        if (++length % blockPiece == 0)
+        if (++length % cost::scheduledBlockPiece == 0)
           starts.push_back(&instruction);
       }
     }
@@ -148,16 +144,17 @@ void splitBlocksForCodegen(Module &module) {
 
 bool limitLargeFunctions(Module &module) {
   for (Function *function : to_vector(make_pointer_range(module))) {
-    if (weight(*function) < splitsFrom || function->hasOptNone() || function->isPresplitCoroutine())
+    if (weight(*function) < cost::minOutlinedWeight || function->hasOptNone() ||
+        function->isPresplitCoroutine())
       continue;
     cleanUp(*function);
-    if (weight(*function) >= splitsFrom && !nestsTooDeeply(*function))
+    if (weight(*function) >= cost::minOutlinedWeight && !nestsTooDeeply(*function))
       outlineLoops(*function);
   }
   size_t optimized = 0, unoptimized = 0;
   for (Function &function : module) {
     size_t size = weight(function);
-    if (size < unoptimizedFrom && !nestsTooDeeply(function)) {
+    if (size < cost::minUnoptimizedWeight && !nestsTooDeeply(function)) {
       optimized += size;
       continue;
     }

@@ -1,6 +1,7 @@
 #include "targets/cpu/kernels/Launch.h"
 
 #include "analysis/Calls.h"
+#include "analysis/CostModel.h"
 #include "support/Names.h"
 #include "support/Structure.h"
 #include "support/Walk.h"
@@ -16,9 +17,6 @@ using namespace mlir;
 
 namespace mlirjit::kernels {
 namespace {
-
-/// A function that needs no thread is still copied in up to this size, to be vectorised.
-constexpr size_t smallFunction = 2000;
 
 bool isSyncCube(Operation *op, SymbolTable &symbols) {
   StringAttr name = calleeName(op);
@@ -49,7 +47,7 @@ public:
                                            "ids, barriers or shared memory";
       if (isRecursive || (!needsThread(callee) &&
                           (!isa<func::FuncOp>(callee) || !callee.getFunctionBody().hasOneBlock() ||
-                           collect<Operation *>(callee).size() > smallFunction)))
+                           collect<Operation *>(callee).size() > cost::maxInlinedKernelOps)))
         continue;
       OwningOpRef<Operation *> copy = callee->clone();
       active.push_back(callee);
@@ -73,8 +71,8 @@ private:
   SmallVector<FunctionOpInterface> active;
 };
 
-/// What an op that asks about the thread gives, or null if it is no such op.
-Value identityFor(Builder &builder, Operation *op, gpu::LaunchOp launch) {
+/// The value of a query such as gpu.thread_id or gpu.block_dim, or null for any other op.
+Value valueOfQuery(Builder &builder, Operation *op, gpu::LaunchOp launch) {
   auto along = [](auto query, gpu::KernelDim3 three) {
     return axesOf(three)[unsigned(query.getDimension())];
   };
@@ -100,7 +98,7 @@ Value identityFor(Builder &builder, Operation *op, gpu::LaunchOp launch) {
       .Default(Value());
 }
 
-/// A global in shared memory, and the dynamic memory, are one buffer wherever they are asked for.
+/// Replaces all references to one shared global, or to dynamic shared memory, by one allocation.
 void unifySharedMemory(gpu::LaunchOp launch) {
   DenseMap<Attribute, Value> buffers;
   for (Operation *op : collect<Operation *>(launch)) {
@@ -112,7 +110,7 @@ void unifySharedMemory(gpu::LaunchOp launch) {
     if (!buffer && !global) {
       IRMapping mapping;
       mapping.map(op->getOperand(0),
-                  identityFor(builder, op->getOperand(0).getDefiningOp(), launch));
+                  valueOfQuery(builder, op->getOperand(0).getDefiningOp(), launch));
       buffer = builder.clone(*op, mapping)->getResult(0);
     }
     buffer = buffer ? buffer
@@ -145,7 +143,7 @@ LogicalResult flatten(gpu::LaunchOp launch, SymbolTable &symbols) {
       argument.replaceAllUsesWith(size);
   for (Operation *op : collect<Operation *>(launch)) {
     Builder builder(op->getLoc(), op);
-    if (Value identity = identityFor(builder, op, launch)) {
+    if (Value identity = valueOfQuery(builder, op, launch)) {
       replace(op, identity);
     } else if (isSyncCube(op, symbols)) {
       gpu::BarrierOp::create(builder);

@@ -1,8 +1,10 @@
-// A block of B is packed to stay in the L2 cache. A few rows of A at a time stay in L1, where they
-// lie, while a kernel that keeps a tile of C in registers runs across that block. How m and n are
-// cut up depends on the number of threads; how k is, which decides the bits, does not.
+// Blocked matrix multiplication. A block of B is packed to stay in the L2 cache. A few rows of A
+// stay in L1, usually unpacked, while a micro-kernel that keeps a tile of C in registers runs
+// across that block. The blocking of m and n depends on the number of threads. That of k, which
+// decides the rounding, does not.
 #include "targets/cpu/linalg/Emitters.h"
 
+#include "analysis/CostModel.h"
 #include "support/Explain.h"
 #include "targets/cpu/linalg/ContractionPlan.h"
 #include "targets/cpu/linalg/Lanes.h"
@@ -16,11 +18,7 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// Of a row of A in one pass, and of a B that is small enough to be read where it lies.
-constexpr int64_t rowBytes = 2048, unpackedBytes = 32 << 10;
-constexpr int64_t longestWindow = 8192;
-
-/// Where a kernel finds B: packed, or as it lies.
+/// Where the micro-kernel reads B: in the packed buffer, or in place.
 struct Panels {
   Value memory;
   Expr offset, panelStride;
@@ -28,19 +26,17 @@ struct Panels {
   SmallVector<Expr> strides;
 };
 
-class Kernel {
+class ContractionEmitter {
 public:
-  Kernel(const Nest &nest, const Plan &plan, ArrayRef<Companion> companions, const Cpu &cpu)
-      : whole(nest), builder(*nest.builder), plan(plan), companions(companions), cpu(cpu),
+  ContractionEmitter(const Nest &nest, const Plan &plan, ArrayRef<FusedOp> fusedOps, const Cpu &cpu)
+      : whole(nest), builder(*nest.builder), plan(plan), fusedOps(fusedOps), cpu(cpu),
         element(nest.element(plan.c)), bytes(element.getIntOrFloatBitWidth() / 8),
         width(cpu.vectorBits / 8 / bytes), reductions(plan.window) {
     reductions.push_back(plan.k);
-    // The accumulators take three quarters of the registers.
-    int64_t vectors = std::min<int64_t>(cpu.vectorRegisters / 8,
+    int64_t vectors = std::min<int64_t>(cost::registerTileVectors(cpu.vectorRegisters),
                                         llvm::divideCeil(nest.likelySize(plan.n), width));
     columns = vectors * width;
-    // Each row takes an integer register too, unless they are a known distance apart.
-    tileRows = std::min<int64_t>(cpu.vectorRegisters * 3 / 4 / vectors, 8);
+    tileRows = cost::registerTileRows(cpu.vectorRegisters, vectors);
     if (std::optional<int64_t> rows = product(plan.rows).constant(); rows && *rows)
       tileRows = llvm::divideCeil(*rows, llvm::divideCeil(*rows, tileRows));
     packsA = plan.rows.size() == 1 && nest.step(plan.a.operand, plan.rows[0]) == 1 &&
@@ -53,8 +49,10 @@ public:
                                   " by " + Twine(columns));
     Expr k = whole.sizes[plan.k], window = product(plan.window).max(1);
     Expr passes =
-        k.ceilDiv(index(rowBytes / bytes / (packsA ? 2 : 1)).quotient(window).max(1)).max(1);
-    Expr depth = k.ceilDiv(passes).max(1).min(rowBytes / bytes);
+        k.ceilDiv(
+             index(cost::contractionRowBytes / bytes / (packsA ? 2 : 1)).quotient(window).max(1))
+            .max(1);
+    Expr depth = k.ceilDiv(passes).max(1).min(cost::contractionRowBytes / bytes);
 
     Expr batches = product(plan.outer), tiles = product(plan.rows).ceilDiv(tileRows);
     Expr panels = whole.sizes[plan.n].ceilDiv(columns);
@@ -62,8 +60,9 @@ public:
     Expr threads = index(1);
     if (whole.mayThread && worthwhile.constant() != 1)
       threads = threadCount().min(worthwhile);
-    Expr fitting = index(cpu.cacheBytes * 3 / 8).quotient(depth * window * (columns * bytes));
-    Expr blocks = panels.ceilDiv(fitting.max(1).min(512 / width)).max(1);
+    Expr fitting =
+        index(cost::packedBlockBytes(cpu.cacheBytes)).quotient(depth * window * (columns * bytes));
+    Expr blocks = panels.ceilDiv(fitting.max(1).min(cost::maxPackedBlockLanes / width)).max(1);
     Values division = choose(
         builder, threads > 1,
         [&] { return divideWork(threads, batches.max(1), tiles, panels, blocks); },
@@ -75,17 +74,20 @@ public:
 
     SmallVector<Expr> counts = whole.sizesOf(plan.outer);
     counts.append({tiles.ceilDiv(chunkTiles), whole.sizes[plan.n].ceilDiv(blockColumns)});
-    Expr pieces = threads.constant() == 1 ? threads : (threads > 1).select(worthwhile, threads);
-    share(builder, counts, pieces, [&](ArrayRef<Expr> at) {
+    Expr tasks = threads.constant() == 1 ? threads : (threads > 1).select(worthwhile, threads);
+    emitParallelLoops(builder, counts, tasks, [&](ArrayRef<Expr> at) {
       outerPoint = at.drop_back(2);
-      Span span = pieceOf(whole.sizes[plan.n], blockColumns, at.back());
+      Span span = chunkOf(whole.sizes[plan.n], blockColumns, at.back());
       if (counts.back().constant() == 1)
         span = {index(0), whole.sizes[plan.n]};
-      emitBlock(span, pieceOf(tiles, chunkTiles, at[at.size() - 2]), passes, depth);
+      emitBlock(span, chunkOf(tiles, chunkTiles, at[at.size() - 2]), passes, depth);
     });
   }
 
 private:
+  /// The rows of a packed tile of A.
+  static constexpr int64_t packedRows = cost::maxRegisterTileRows;
+
   Expr index(int64_t number) const { return Expr::index(builder, number); }
 
   Expr product(ArrayRef<unsigned> loops) const {
@@ -101,17 +103,20 @@ private:
         .cast(builder.getIndexType());
   }
 
-  /// Several pieces for each thread, so that a slow one can be helped. Each chunk of rows packs B
-  /// again, so short chunks are the last resort. Returns the numbers of blocks and of chunks.
+  /// Returns the numbers of column blocks and of row chunks, for several tasks on each thread. Each
+  /// chunk of rows packs B again, so short chunks are the last resort.
   Values divideWork(Expr threads, Expr batches, Expr tiles, Expr panels, Expr blocks) const {
-    Expr wanted = (threads * 8).ceilDiv(batches);
+    Expr wanted = (threads * cost::contractionTasksPerThread).ceilDiv(batches);
     Expr each = threads.ceilDiv(batches);
-    Expr chunks = (wanted.ceilDiv(blocks).ceilDiv(each) * each).min(tiles.quotient(32)).max(1);
+    Expr chunks = (wanted.ceilDiv(blocks).ceilDiv(each) * each)
+                      .min(tiles.quotient(cost::preferredTilesPerChunk))
+                      .max(1);
     chunks = (chunks > each).select(chunks.quotient(each) * each, chunks);
     blocks = blocks.max(wanted.ceilDiv(chunks).min(panels));
     // Two blocks are no use if one is nearly empty.
     Expr full = whole.sizes[plan.n].quotient(columns).min(blocks).max(1);
-    chunks = (full * chunks < wanted).select(chunks.max(each.min(tiles.quotient(3))), chunks);
+    chunks = (full * chunks < wanted)
+                 .select(chunks.max(each.min(tiles.quotient(cost::minTilesPerChunk))), chunks);
     return {blocks, chunks};
   }
 
@@ -125,7 +130,7 @@ private:
     return copy->getResult(0);
   }
 
-  /// Whether B is to be read where it lies: it fits the L1 cache, or few rows will use it.
+  /// Whether to read B in place: it fits the L1 cache, or too few rows use it to repay packing.
   Expr isUnpacked(Expr depth, Expr tiles) const {
     const Access &b = whole.accesses[plan.b.operand];
     if (plan.b.conversion || whole.step(plan.b.operand, plan.n) != 1 ||
@@ -133,29 +138,32 @@ private:
       return Expr::boolean(builder, false);
     Expr stride = b.strides[plan.k], size = whole.sizes[plan.n];
     Expr reach = depth * product(plan.window) * stride.max(index(0) - stride) * bytes;
-    Expr suits = (reach <= unpackedBytes) | (tiles <= 1);
+    Expr suits = (reach <= cost::maxUnpackedBytes) | (tiles <= 1);
     return cpu.hasMasks ? suits : suits & (size.roundUp(width) == size);
   }
 
   void emitBlock(Span span, Span tiles, Expr passes, Expr depth) {
     Nest block = whole.at(plan.outer, outerPoint).within(plan.n, span);
     Expr unpacked = isUnpacked(depth, tiles.length);
-    // Turning a square may write some rows past the end.
+    // Transposing a square block may write up to `width` rows past the end.
     Expr panelSize = (depth * product(plan.window) + width) * columns;
     Expr packedSize = unpacked.select(index(0), span.length.ceilDiv(columns) * panelSize);
-    Value packed = scratch(builder, packedSize, element);
-    Value tileOfA = packsA ? scratch(builder, index(rowBytes / bytes * 8), element) : nullptr;
-    repeat(builder, passes, [&](Expr pass) {
-      Span k = pieceOf(whole.sizes[plan.k], depth, pass);
+    Value packed = allocateScratch(builder, packedSize, element);
+    Value tileOfA =
+        packsA ? allocateScratch(builder, index(cost::contractionRowBytes / bytes * packedRows),
+                                 element)
+               : nullptr;
+    emitLoop(builder, passes, [&](Expr pass) {
+      Span k = chunkOf(whole.sizes[plan.k], depth, pass);
       Nest part = block.within(plan.k, {k.start, k.length.max(0)});
       Panels panels = locate(part, unpacked, packed, panelSize);
       branch(builder, !unpacked, [&] { pack(part, packed, panelSize); });
-      repeat(builder, tiles.length, [&](Expr i) {
+      emitLoop(builder, tiles.length, [&](Expr i) {
         Expr first = (tiles.start + i) * tileRows;
-        Span rows = pieceOf(product(plan.rows), index(tileRows), tiles.start + i);
-        branch(builder, pass == 0, [&] { emitCompanions(true, rows, span); });
+        Span rows = chunkOf(product(plan.rows), index(tileRows), tiles.start + i);
+        branch(builder, pass == 0, [&] { emitFusedOps(true, rows, span); });
         emitTileRow(part, panels, {first, rows.length}, tileOfA, pass == 0);
-        branch(builder, pass == passes - 1, [&] { emitCompanions(false, rows, span); });
+        branch(builder, pass == passes - 1, [&] { emitFusedOps(false, rows, span); });
       });
     });
   }
@@ -188,11 +196,12 @@ private:
     auto packWindow = [&](const Nest &slab, ValueRange firstRow) {
       Expr first(builder, firstRow[0]);
       const Access &access = slab.accesses[b];
-      if (part.step(b, plan.k) == 1 && part.step(b, plan.n) != 1 && part.likelySize(plan.k) >= 4) {
-        repeat(builder, count.ceilDiv(width), [&](Expr j) {
-          Span across = pieceOf(count, index(width), j);
-          repeat(builder, depth.ceilDiv(width), [&](Expr i) {
-            Span down = pieceOf(depth, index(width), i);
+      if (part.step(b, plan.k) == 1 && part.step(b, plan.n) != 1 &&
+          part.likelySize(plan.k) >= cost::minVectorLoopLength) {
+        emitLoop(builder, count.ceilDiv(width), [&](Expr j) {
+          Span across = chunkOf(count, index(width), j);
+          emitLoop(builder, depth.ceilDiv(width), [&](Expr i) {
+            Span down = chunkOf(depth, index(width), i);
             Expr corner = access.offset + across.start * access.strides[plan.n] + down.start;
             Values lines = loadTransposed(builder, width, access.memory, corner,
                                           access.strides[plan.n], across.length, down.length);
@@ -201,11 +210,12 @@ private:
           });
         });
       } else {
-        repeat(builder, depth, [&](Expr row) {
+        emitLoop(builder, depth, [&](Expr row) {
           Nest line = slab.at(plan.k, row);
-          overLanes(builder, count, width, width, [&](Expr column, Lanes lanes) {
+          forEachVector(builder, count, width, width, [&](Expr column, Lanes lanes) {
             Nest place = line.at(plan.n, column);
-            prefetch(builder, access.memory, place.accesses[b].offset + access.strides[plan.k] * 4);
+            prefetch(builder, access.memory,
+                     place.accesses[b].offset + access.strides[plan.k] * cost::packPrefetchRows);
             put(lanes.load(place, b, plan.n), first + row, column);
           });
         });
@@ -215,31 +225,32 @@ private:
     forEach(part, plan.window, index(0).get(), packWindow);
   }
 
-  /// Rows past the end repeat the last one, so they work out and store the same numbers again.
+  /// In a partial tile the missing rows repeat the last one, and so store the same values again.
   void emitTileRow(const Nest &part, const Panels &panels, Span rows, Value tileOfA, Expr isFirst) {
     SmallVector<Nest, 0> lines;
     for (int64_t i = 0; i < tileRows; ++i)
       lines.push_back(part.at(
           plan.rows, unflatten(rows.start + (rows.length - 1).min(i), whole.sizesOf(plan.rows))));
     if (packsA) {
-      repeat(builder, part.sizes[plan.k], [&](Expr k) {
-        Value column = Lanes{builder, 8, rows.length}.load(lines[0].at(plan.k, k), plan.a.operand,
-                                                           plan.rows[0]);
-        Lanes{builder, 8}.store(convert(plan.a, column), tileOfA, k * 8, index(1));
+      emitLoop(builder, part.sizes[plan.k], [&](Expr k) {
+        Value column = Lanes{builder, packedRows, rows.length}.load(lines[0].at(plan.k, k),
+                                                                    plan.a.operand, plan.rows[0]);
+        Lanes{builder, packedRows}.store(convert(plan.a, column), tileOfA, k * packedRows,
+                                         index(1));
       });
       for (auto [i, line] : llvm::enumerate(lines)) {
         Access &a = line.accesses[plan.a.operand];
         a.memory = tileOfA;
         a.offset = (rows.length - 1).min(i);
-        a.strides[plan.k] = index(8);
+        a.strides[plan.k] = index(packedRows);
       }
     }
     Expr count = part.sizes[plan.n], full = count.quotient(columns);
-    repeat(builder, full, [&](Expr panel) {
+    emitLoop(builder, full, [&](Expr panel) {
       multiply(lines, panels, panels.offset + panel * panels.panelStride,
                {panel * columns, index(columns)}, columns / width, isFirst);
     });
-    // What is left takes one narrower tile if its size is known, and otherwise several.
+    // The remaining columns take one narrower tile if their count is static, and otherwise several.
     Expr rest = count - full * columns, restOffset = panels.offset + full * panels.panelStride;
     std::optional<int64_t> size = whole.sizes[plan.n].constant();
     if (size && *size % columns) {
@@ -254,8 +265,8 @@ private:
         multiply(lines, panels, restOffset + start, {full * columns + start, rest - start}, count,
                  isFirst);
       };
-      repeat(builder, pairs, [&](Expr i) { narrow(i * (2 * width), 2); });
-      repeat(builder, vectors - pairs * 2, [&](Expr i) { narrow((pairs * 2 + i) * width, 1); });
+      emitLoop(builder, pairs, [&](Expr i) { narrow(i * (2 * width), 2); });
+      emitLoop(builder, vectors - pairs * 2, [&](Expr i) { narrow((pairs * 2 + i) * width, 1); });
     }
   }
 
@@ -288,13 +299,13 @@ private:
       for (int64_t j = 0; j < vectors * width * bytes; j += 64)
         prefetch(builder, line.accesses[plan.c].memory,
                  line.at(plan.n, span.start + j / bytes).accesses[plan.c].offset, /*toWrite=*/true);
-    // So that a sum of nothing leaves a negative zero as it is.
+    // The identity of addition is -0, so an empty sum leaves a -0 in C unchanged.
     Value zero = arith::ConstantOp::create(builder, isa<FloatType>(element)
                                                         ? builder.getFloatAttr(element, -0.0)
                                                         : builder.getZeroAttr(element));
-    // With few registers, LLVM moves an unrolled loop's loads ahead and spills the sums for them.
-    bool isHot =
-        vectors * width == columns && whole.likelySize(plan.k) >= 64 && cpu.vectorRegisters > 16;
+    // With few registers, LLVM hoists an unrolled loop's loads and spills the accumulators.
+    bool isHot = vectors * width == columns && whole.likelySize(plan.k) >= cost::minHotLoopLength &&
+                 cpu.vectorRegisters > 16;
     SmallVector<Expr> at;
     Values sums = overReductions(
         lines[0], at, Values(lines.size() * vectors, Lanes{builder, width}.broadcast(zero)),
@@ -329,7 +340,7 @@ private:
     if (at.size() == reductions.size())
       return body(at, sums);
     unsigned loop = reductions[at.size()];
-    return repeat(
+    return emitLoop(
         builder, part.sizes[loop], sums,
         [&](Expr i, ValueRange partial) {
           at.push_back(i);
@@ -340,16 +351,16 @@ private:
         loop == plan.k ? mark : StringRef(marks::scalar));
   }
 
-  void emitCompanions(bool comeFirst, Span rows, Span span) const {
-    for (const Companion &companion : companions) {
-      if (companion.comesFirst != comeFirst)
+  void emitFusedOps(bool prologues, Span rows, Span span) const {
+    for (const FusedOp &fusedOp : fusedOps) {
+      if (fusedOp.isPrologue != prologues)
         continue;
       auto own = [&](ArrayRef<unsigned> loops) {
-        return llvm::map_to_vector(loops, [&](unsigned loop) { return *companion.loops[loop]; });
+        return llvm::map_to_vector(loops, [&](unsigned loop) { return *fusedOp.loops[loop]; });
       };
       Nest block =
-          companion.nest.at(own(plan.outer), outerPoint).within(*companion.loops[plan.n], span);
-      repeat(builder, rows.length, [&](Expr i) {
+          fusedOp.nest.at(own(plan.outer), outerPoint).within(*fusedOp.loops[plan.n], span);
+      emitLoop(builder, rows.length, [&](Expr i) {
         emitOptimized(block.at(own(plan.rows), unflatten(rows.start + i, whole.sizesOf(plan.rows))),
                       cpu);
       });
@@ -359,86 +370,88 @@ private:
   const Nest &whole;
   Builder &builder;
   const Plan &plan;
-  ArrayRef<Companion> companions;
+  ArrayRef<FusedOp> fusedOps;
   const Cpu &cpu;
   Type element;
   int64_t bytes, width, columns, tileRows;
   /// In the order that they run: the window, and then `k`.
   Loops reductions;
-  /// Whether A lies across the rows, so that a tile of it would otherwise fill the cache.
+  /// Whether A is transposed, and so is packed: a tile of it would otherwise take a cache line for
+  /// each k.
   bool packsA;
   ArrayRef<Expr> outerPoint;
 };
 
-/// A kernel adds a whole window in order, which loses digits if that is very long.
-void emitWithWindow(const Nest &nest, const Plan &plan, ArrayRef<Companion> companions,
+/// The micro-kernel sums a window in order, so a very long one takes the compensated path instead.
+void emitWithWindow(const Nest &nest, const Plan &plan, ArrayRef<FusedOp> fusedOps,
                     const Cpu &cpu) {
   Expr terms = Expr::index(*nest.builder, 1);
   for (Expr size : nest.sizesOf(plan.window))
     terms = terms * size;
-  auto emitCompanions = [&](bool comeFirst) {
-    for (const Companion &companion : companions)
-      if (companion.comesFirst == comeFirst)
-        emitOptimized(companion.nest, cpu);
+  auto emitFusedOps = [&](bool prologues) {
+    for (const FusedOp &fusedOp : fusedOps)
+      if (fusedOp.isPrologue == prologues)
+        emitOptimized(fusedOp.nest, cpu);
   };
-  auto inRuns = [&] {
+  auto compensated = [&] {
     Nest widened = nest;
     widened.hasLongWindows = true;
-    emitCompanions(true);
+    emitFusedOps(true);
     emitOptimized(widened, cpu);
-    emitCompanions(false);
+    emitFusedOps(false);
   };
   bool isExact = !isa<FloatType>(nest.element(plan.c));
   branch(
-      *nest.builder, isExact ? Expr::boolean(*nest.builder, true) : terms <= longestWindow,
-      [&] { Kernel(nest, plan, companions, cpu).emit(); }, inRuns);
+      *nest.builder,
+      isExact ? Expr::boolean(*nest.builder, true) : terms <= cost::maxContractionWindowTerms,
+      [&] { ContractionEmitter(nest, plan, fusedOps, cpu).emit(); }, compensated);
 }
 
-/// A dynamic batch often turns out to be a single row, which has no use for tiles or packing.
-void emitPlan(const Nest &nest, const Plan &plan, ArrayRef<Companion> companions, const Cpu &cpu) {
-  auto tiled = [&] { Kernel(nest, plan, companions, cpu).emit(); };
+/// A dynamic row count is often one, which needs no tiles or packing, so that gets its own version.
+void emitPlan(const Nest &nest, const Plan &plan, ArrayRef<FusedOp> fusedOps, const Cpu &cpu) {
+  auto tiled = [&] { ContractionEmitter(nest, plan, fusedOps, cpu).emit(); };
   if (!plan.window.empty())
-    return emitWithWindow(nest, plan, companions, cpu);
+    return emitWithWindow(nest, plan, fusedOps, cpu);
   if (plan.rows.size() != 1 || nest.sizes[plan.rows[0]].constant())
     return tiled();
   unsigned row = plan.rows[0];
   Expr zero = Expr::index(*nest.builder, 0);
-  auto emitCompanions = [&](bool comeFirst) {
-    for (const Companion &companion : companions)
-      if (companion.comesFirst == comeFirst)
-        emitOptimized(companion.nest.at(*companion.loops[row], zero), cpu);
+  auto emitFusedOps = [&](bool prologues) {
+    for (const FusedOp &fusedOp : fusedOps)
+      if (fusedOp.isPrologue == prologues)
+        emitOptimized(fusedOp.nest.at(*fusedOp.loops[row], zero), cpu);
   };
   auto single = [&] {
-    emitCompanions(true);
+    emitFusedOps(true);
     emitOptimized(nest.at(row, zero), cpu);
-    emitCompanions(false);
+    emitFusedOps(false);
   };
   branch(*nest.builder, nest.sizes[row] == 1, single, tiled);
 }
 
 } // namespace
 
-void emitContraction(Nest nest, SmallVector<Companion, 0> companions, const Cpu &cpu) {
+void emitContraction(Nest nest, SmallVector<FusedOp, 0> fusedOps, const Cpu &cpu) {
   Nest merged = nest;
-  SmallVector<Companion, 0> mergedCompanions = companions;
-  for (const Loops &loops : {nest.independentLoops(), nest.dependentLoops()}) {
+  SmallVector<FusedOp, 0> mergedOps = fusedOps;
+  for (const Loops &loops : {nest.parallelLoops(), nest.reductionLoops()}) {
     for (size_t i = 1; i < loops.size(); ++i) {
       unsigned outer = loops[i - 1], inner = loops[i];
-      auto objects = [&](const Companion &other) {
+      auto objects = [&](const FusedOp &other) {
         return other.loops[inner] && !other.nest.canMerge(*other.loops[outer], *other.loops[inner]);
       };
-      if (!merged.canMerge(outer, inner) || llvm::any_of(mergedCompanions, objects))
+      if (!merged.canMerge(outer, inner) || llvm::any_of(mergedOps, objects))
         continue;
       merged.merge(outer, inner);
-      for (Companion &other : mergedCompanions)
+      for (FusedOp &other : mergedOps)
         if (other.loops[inner])
           other.nest.merge(*other.loops[outer], *other.loops[inner]);
     }
   }
   if (std::optional<Plan> plan = makePlan(merged))
-    emitPlan(merged, *plan, mergedCompanions, cpu);
+    emitPlan(merged, *plan, mergedOps, cpu);
   else
-    emitPlan(nest, *makePlan(nest), companions, cpu);
+    emitPlan(nest, *makePlan(nest), fusedOps, cpu);
 }
 
 } // namespace mlirjit

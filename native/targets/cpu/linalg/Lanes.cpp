@@ -1,5 +1,8 @@
 #include "targets/cpu/linalg/Lanes.h"
 
+#include "analysis/CostModel.h"
+#include "analysis/Uniformity.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -9,9 +12,6 @@ using namespace mlir;
 
 namespace mlirjit {
 namespace {
-
-/// Up to this stride, it is quicker to load everything and pick than to gather.
-constexpr int64_t widestPick = 4;
 
 Value firstLanes(Builder &builder, int64_t width, Expr count) {
   // Upstream's create_mask does the same with more steps to guard against overflow.
@@ -34,23 +34,20 @@ bool suitsVectors(Type type) {
          isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
 }
 
-/// The values of the body that differ from lane to lane.
-DenseSet<Value> findVarying(const Nest &nest, unsigned loop) {
-  DenseSet<Value> varying;
+/// Which values of the op's body differ between the lanes of a vector along `loop`.
+Uniformity uniformityAlong(const Nest &nest, unsigned loop) {
+  Values seeds;
   for (BlockArgument argument : nest.op.getBlock()->getArguments())
     if (unsigned i = argument.getArgNumber(); nest.operands[i].isWritten || nest.moves(i, loop))
-      varying.insert(argument);
-  for (Operation &op : *nest.op.getBlock()) {
-    auto index = dyn_cast<linalg::IndexOp>(op);
-    if ((index && index.getDim() == loop) ||
-        llvm::any_of(op.getOperands(), [&](Value value) { return varying.contains(value); }))
-      varying.insert_range(op.getResults());
-  }
-  return varying;
+      seeds.push_back(argument);
+  for (auto index : nest.op.getBlock()->getOps<linalg::IndexOp>())
+    if (index.getDim() == loop)
+      seeds.push_back(index);
+  return Uniformity(nest.op, seeds);
 }
 
-/// A reduction may be fused as well as reordered.
-void fuseProduct(Builder &builder, Operation *sum) {
+/// Lets a reduction's multiplication and addition contract to an FMA; its order is already free.
+void allowFma(Builder &builder, Operation *sum) {
   if (!isa_and_nonnull<arith::AddFOp>(sum))
     return;
   for (Value term : sum->getOperands())
@@ -97,7 +94,7 @@ Value Lanes::load(Value memory, Expr offset, Expr stride) const {
   if (step == 1)
     return unchecked<vector::MaskedLoadOp>(builder, type, memory, at, used,
                                            zeros(type.getElementType()));
-  if (step > 1 && step <= widestPick) {
+  if (step > 1 && step <= cost::maxShuffledStride) {
     Expr count = active ? active->min(width) : offset.integer(width);
     Lanes spread{builder, width * step, (count - 1) * step + 1};
     Value all = spread.load(memory, offset, offset.integer(1));
@@ -116,7 +113,7 @@ void Lanes::store(Value vector, Value memory, Expr offset, Expr stride) const {
     unchecked<vector::ScatterOp>(builder, Type(), memory, at, laneOffsets(*this, stride),
                                  used ? used : broadcast(Expr::boolean(builder, true)), vector);
   else if (used && active->constant() > 0)
-    // A masked store holds up a load of the next row, and is slow in itself on some processors.
+    // A masked store stalls a load of the next row, and is slow in itself on some processors.
     unchecked<vector::StoreOp>(
         builder,
         Value(vector::ShuffleOp::create(builder, vector, vector,
@@ -138,19 +135,21 @@ void Lanes::store(const Nest &nest, unsigned operand, unsigned loop, Value vecto
   store(vector, access.memory, access.offset, access.strides[loop]);
 }
 
-void overLanes(Builder &builder, Expr count, int64_t wide, int64_t narrow,
-               function_ref<void(Expr, Lanes)> body) {
+void forEachVector(Builder &builder, Expr count, int64_t wide, int64_t narrow,
+                   function_ref<void(Expr, Lanes)> body) {
   Expr whole = count.quotient(wide);
-  repeat(builder, whole, [&](Expr i) { body(i * wide, {builder, wide}); });
-  overRest(builder, whole * wide, count, narrow, {},
-           [&](Expr start, Lanes lanes, ValueRange) { return body(start, lanes), Values(); });
+  emitLoop(builder, whole, [&](Expr i) { body(i * wide, {builder, wide}); });
+  forEachRemainderVector(
+      builder, whole * wide, count, narrow, {},
+      [&](Expr start, Lanes lanes, ValueRange) { return body(start, lanes), Values(); });
 }
 
-Values overRest(Builder &builder, Expr start, Expr count, int64_t width, ValueRange carried,
-                function_ref<Values(Expr, Lanes, ValueRange)> body) {
+Values forEachRemainderVector(Builder &builder, Expr start, Expr count, int64_t width,
+                              ValueRange carried,
+                              function_ref<Values(Expr, Lanes, ValueRange)> body) {
   Expr rest = count - start;
-  return repeat(builder, rest.ceilDiv(width), carried, [&](Expr i, ValueRange values) {
-    Span span = pieceOf(rest, rest.integer(width), i);
+  return emitLoop(builder, rest.ceilDiv(width), carried, [&](Expr i, ValueRange values) {
+    Span span = chunkOf(rest, rest.integer(width), i);
     return body(start + span.start, {builder, width, span.length}, values);
   });
 }
@@ -179,15 +178,16 @@ Values loadTransposed(Builder &builder, int64_t width, Value memory, Expr offset
   return lines;
 }
 
-/// A vector packs narrower elements more tightly than a memref does.
+/// A vector of i1 or i4 is bit-packed and a memref is not, so only whole bytes can be loaded as
+/// one.
 bool fitsVectorsInMemory(Type element) {
   return suitsVectors(element) &&
          (element.isIndex() ||
           llvm::is_contained({8u, 16u, 32u, 64u}, element.getIntOrFloatBitWidth()));
 }
 
-/// Unused lanes hold zeros, which an integer division would not survive.
-bool worksLaneByLane(Operation &op) {
+/// Integer divisions are left out, since inactive lanes hold zeros and would trap.
+bool isVectorizable(Operation &op) {
   return OpTrait::hasElementwiseMappableTraits(&op) && isPure(&op) &&
          llvm::is_contained({"arith", "math"}, op.getName().getDialectNamespace()) &&
          !isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp, math::IPowIOp>(op) &&
@@ -215,10 +215,10 @@ std::string findVectorObstacle(const Nest &nest, unsigned loop) {
     if (!fitsVectorsInMemory(element))
       return "its element type does not suit vectors";
   }
-  DenseSet<Value> varying = findVarying(nest, loop);
+  Uniformity uniformity = uniformityAlong(nest, loop);
   for (Operation &op : nest.op.getBlock()->without_terminator()) {
-    bool varies = llvm::any_of(op.getOperands(), [&](Value v) { return varying.contains(v); });
-    if (op.getNumRegions() || (varies && !worksLaneByLane(op)))
+    bool varies = uniformity.anyVaries(op.getOperands());
+    if (op.getNumRegions() || (varies && !isVectorizable(op)))
       return ("its body has " + op.getName().getStringRef()).str();
   }
   return "";
@@ -227,7 +227,7 @@ std::string findVectorObstacle(const Nest &nest, unsigned loop) {
 Values emitVectorBody(const Nest &nest, unsigned loop, Lanes lanes, ValueRange outputs) {
   Builder &builder = lanes.builder;
   Block *body = nest.op.getBlock();
-  DenseSet<Value> varying = findVarying(nest, loop);
+  Uniformity uniformity = uniformityAlong(nest, loop);
   IRMapping mapping;
   size_t inputs = nest.op.getNumDpsInputs();
   for (BlockArgument argument : body->getArguments()) {
@@ -238,10 +238,10 @@ Values emitVectorBody(const Nest &nest, unsigned loop, Lanes lanes, ValueRange o
   }
   auto widened = [&](Value value) {
     Value known = mapping.lookupOrDefault(value);
-    return varying.contains(value) ? known : lanes.broadcast(known);
+    return uniformity.varies(value) ? known : lanes.broadcast(known);
   };
   for (Operation &original : body->without_terminator()) {
-    bool varies = original.getNumResults() && varying.contains(original.getResult(0));
+    bool varies = uniformity.anyVaries(original.getResults());
     if (auto index = dyn_cast<linalg::IndexOp>(original)) {
       Expr first = nest.origin[index.getDim()];
       mapping.map(index.getResult(), varies ? lanes.countingFrom(first) : first.get());
@@ -257,7 +257,7 @@ Values emitVectorBody(const Nest &nest, unsigned loop, Lanes lanes, ValueRange o
     for (auto [result, before] : llvm::zip(results, outputs))
       if (Operation *last = result.getDefiningOp();
           last && result != before && llvm::is_contained(last->getOperands(), before))
-        fuseProduct(builder, last);
+        allowFma(builder, last);
   return results;
 }
 

@@ -1,7 +1,9 @@
-// What a linalg op on memrefs reads and writes, and whether those may overlap.
+// The operands of a linalg op on memrefs, and the run-time test that they do not overlap.
 #pragma once
 
 #include "analysis/Aliases.h"
+#include "analysis/Dependence.h"
+#include "analysis/OverlapChecks.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -21,12 +23,7 @@ struct Operand {
 
 llvm::SmallVector<Operand> operandsOf(mlir::linalg::LinalgOp op);
 
-/// Whether each step along `loop` writes other elements, whatever its iterator type claims.
-bool isIndependent(mlir::linalg::LinalgOp op, unsigned loop);
-bool isElementwise(mlir::linalg::LinalgOp op);
-
-/// An i1: whether the op's outputs are apart from its other operands, so that its iterations can
-/// be reordered.
-Expr operandsAreApart(Builder &builder, mlir::linalg::LinalgOp op);
+/// An i1: whether no output overlaps itself or another operand, so that the op can be reordered.
+Expr checkOperandsDoNotOverlap(Builder &builder, mlir::linalg::LinalgOp op);
 
 } // namespace mlirjit

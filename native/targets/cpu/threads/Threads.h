@@ -7,14 +7,13 @@
 
 namespace mlirjit {
 
-/// Removes every scf.parallel. With `useThreads`, an outermost one that may be worth it becomes a
-/// task function; the rest become scf.for. Reductions give the same bits on any number of threads.
+/// Lowers every scf.parallel. With `useThreads`, an outermost one that may have enough work is
+/// outlined as a task function, and the rest become scf.for. A reduction gives the same bits on any
+/// number of threads.
 void lowerParallelLoops(mlir::ModuleOp module, bool useThreads);
 
-/// Sends the calls of task functions, by now in the LLVM dialect, through the thread pool.
+/// Turns each call of a task function, by now in the LLVM dialect, into a launch on the thread
+/// pool.
 void launchTasks(mlir::ModuleOp module);
-
-/// Roughly how many simple operations all of `loop` takes, computed at the builder's position.
-Expr estimateWork(Builder &builder, mlir::scf::ParallelOp loop);
 
 } // namespace mlirjit

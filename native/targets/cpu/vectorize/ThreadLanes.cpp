@@ -1,10 +1,8 @@
-// A kernel's threads as the lanes of vectors, with masks where they go different ways. Whatever has
-// no form on vectors runs for one lane at a time. So does a check that may fail, which then finds
-// the thread at fault by itself.
-#include "targets/cpu/linalg/Loops.h"
+// Divergent control flow runs under masks. An op with no vector form is scalarised: it runs for one
+// lane at a time. So does a check that may fail, which then finds the lane that is at fault.
+#include "targets/cpu/vectorize/ThreadLanes.h"
 
-#include "analysis/Divergence.h"
-#include "support/Explain.h"
+#include "analysis/CostModel.h"
 #include "support/Faults.h"
 #include "support/Walk.h"
 #include "targets/cpu/vectorize/MaskedAccess.h"
@@ -21,71 +19,32 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-constexpr size_t longestThread = 5000;
-constexpr int64_t lookaheadBytes = 128;
-
-int64_t threadsInVector(const Cpu &cpu) { return std::max<int64_t>(cpu.vectorBits / 32, 8); }
-
-bool isControl(Operation *op) { return isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op); }
-bool fitsLanes(Type type) { return type.isInteger(1) || fitsVectorsInMemory(type); }
-
 bool isDivision(Operation *op) {
   using namespace arith;
   return isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, FloorDivSIOp, CeilDivSIOp, CeilDivUIOp>(op);
 }
 
-/// Why its threads must take turns, or nothing.
-std::string findObstacle(scf::ForOp loop, const Divergence &divergence) {
-  std::string obstacle;
-  size_t size = 0;
-  loop.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isa<CallOpInterface, vector::PrintOp>(op))
-      obstacle = "it calls a function or prints";
-    Values values(op->getResults());
-    for (Region &region : isControl(op) ? op->getRegions() : MutableArrayRef<Region>())
-      llvm::append_range(values, region.getArguments());
-    if (llvm::any_of(values,
-                     [&](Value v) { return divergence.varies(v) && !fitsLanes(v.getType()); }))
-      obstacle = "each thread has an array, a vector or a complex number of its own";
-    if (++size > longestThread)
-      obstacle = "it is too long";
-    return isControl(op) || !op->getNumRegions() ? WalkResult::advance() : WalkResult::skip();
-  });
-  return obstacle;
-}
-
-class LaneWriter {
+class LaneVectorizer {
 public:
-  LaneWriter(scf::ForOp loop, const Divergence &divergence, const Cpu &cpu, bool checks)
-      : loop(loop), divergence(divergence), cpu(cpu), builder(loop.getLoc(), loop),
-        lanes{builder, threadsInVector(cpu)}, width(lanes.width), checks(checks) {}
+  LaneVectorizer(scf::ForOp loop, const Uniformity &uniformity, LaneGroup group, const Cpu &cpu,
+                 const LaneOptions &options)
+      : loop(loop), uniformity(uniformity), cpu(cpu), options(options),
+        builder(group.lanes.builder), lanes{builder, group.lanes.width}, width(lanes.width),
+        first(group.first), mask(group.lanes.mask()) {}
 
   void run() {
-    Expr count(builder, loop.getUpperBound());
-    bool divides = count.constant() && *count.constant() % width == 0;
-    // Where masks are slow, the threads that do not fill a vector take turns.
-    bool leavesRest = !divides && !cpu.hasMaskRegisters, isWhole = divides || leavesRest;
-    Expr steps = isWhole ? count.quotient(width) : count.ceilDiv(width);
-    repeat(builder, steps, [&](Expr step) {
-      first = step * width;
-      mask = isWhole ? nullptr : Lanes{builder, width, count - step * width}.mask();
-      mapping.map(loop.getInductionVar(), lanes.countingFrom(step * width));
-      runs[loop.getInductionVar()] = {first, Expr::boolean(builder, true)};
-      emit(*loop.getBody());
-    });
-    if (!leavesRest)
-      return loop.erase();
-    loop.setLowerBound(steps * width);
-    loop.walk([&](scf::ForOp inner) { marked(marked(inner, marks::rolled), marks::scalar); });
+    mapping.map(loop.getInductionVar(), lanes.countingFrom({builder, first}));
+    consecutive[loop.getInductionVar()] = {first, Expr::boolean(builder, true)};
+    emit(*loop.getBody());
   }
 
 private:
-  /// Where `holds`, each active lane has `start` plus its own number.
-  struct Run {
+  /// If `holds` at run time, each active lane of the value is `start` plus the lane's number.
+  struct Consecutive {
     Value start, holds;
   };
 
-  bool varies(Value value) const { return divergence.varies(value); }
+  bool varies(Value value) const { return uniformity.varies(value); }
   Expr scalar(Value value) { return {builder, mapping.lookupOrDefault(value)}; }
   Expr vector(Value value) {
     return {builder, varies(value) ? mapping.lookup(value) : lanes.broadcast(scalar(value))};
@@ -93,7 +52,7 @@ private:
   Expr active() { return {builder, mask ? mask : lanes.broadcast(Expr::boolean(builder, true))}; }
   Expr any(Expr truths) { return lanes.bitsOf(truths) != 0; }
 
-  /// Each in the form that its target has.
+  /// Each value as a vector if its target varies, and otherwise as a scalar.
   Values converted(ValueRange values, ValueRange targets) {
     Values results;
     for (auto [value, target] : llvm::zip(values, targets))
@@ -101,7 +60,8 @@ private:
     return results;
   }
 
-  void notePlace(Expr lane) {
+  /// Records which thread to report if a fault follows.
+  void recordThread(Expr lane) {
     Values ids = llvm::map_to_vector(place->getOperands(), [&](Value id) {
       return id == loop.getInductionVar() ? (Expr(builder, first) + lane).get() : scalar(id).get();
     });
@@ -116,21 +76,23 @@ private:
     return converted(block.getTerminator()->getOperands().take_back(targets.size()), targets);
   }
 
-  /// At least one lane must be active.
+  /// Emits `block` under a narrower mask, which must have an active lane.
   Values emitUnder(Value narrower, Block &block, ValueRange targets) {
     Value outer = std::exchange(mask, narrower);
-    notePlace(Expr(builder, math::CountTrailingZerosOp::create(builder, lanes.bitsOf(mask).get()))
-                  .cast(builder.getIndexType()));
+    recordThread(
+        Expr(builder, math::CountTrailingZerosOp::create(builder, lanes.bitsOf(mask).get()))
+            .cast(builder.getIndexType()));
     Values results = emit(block, targets);
     mask = outer;
     return results;
   }
 
-  Values emitByLane(Operation *op) {
+  /// Runs `op` for each active lane in turn, and returns its results as vectors.
+  Values scalarize(Operation *op) {
     Value chosen = active();
     SetVector<Value> used(op->operand_begin(), op->operand_end());
     getUsedValuesDefinedAbove(op->getRegions(), used);
-    // From memory, since LLVM would spill a whole vector for each lane that it takes out.
+    // Operands go through the stack once, since LLVM would spill a vector for each dynamic extract.
     DenseMap<Value, Value> spilled;
     auto spill = [&](Value values) {
       Type element = cast<VectorType>(values.getType()).getElementType();
@@ -151,13 +113,13 @@ private:
     Values outputs = llvm::map_to_vector(op->getResults(), [&](Value result) {
       return result.use_empty() ? Value() : spill(lanes.zeros(result.getType()));
     });
-    repeat(builder, Expr::index(builder, width), [&](Expr lane) {
+    emitLoop(builder, Expr::index(builder, width), [&](Expr lane) {
       branch(builder, {builder, read(isActive, lane, builder.getI1Type())}, [&] {
         IRMapping own;
         for (Value value : used)
           own.map(value, varies(value) ? read(spilled[value], lane, value.getType())
                                        : scalar(value).get());
-        notePlace(lane);
+        recordThread(lane);
         for (auto [result, memory] : llvm::zip(builder.clone(*op, own)->getResults(), outputs))
           if (memory)
             unchecked<memref::StoreOp>(
@@ -180,10 +142,11 @@ private:
     return outputs;
   }
 
+  /// If `mayFail`, runs the scalar op for each lane, so that its own check reports the fault.
   void faultIf(Expr mayFail, Operation *op) {
     Value unlikely = LLVM::ExpectOp::create(builder, builder.getI1Type(), mayFail.get(),
                                             Expr::boolean(builder, false).get());
-    branch(builder, {builder, unlikely}, [&] { emitByLane(op); });
+    branch(builder, {builder, unlikely}, [&] { scalarize(op); });
   }
 
   /// Whether some active lane's index is not in [0, size).
@@ -193,11 +156,11 @@ private:
     auto byLanes = [&] {
       return Values{any(active() & !vector(index).below({builder, lanes.broadcast(size)}))};
     };
-    auto run = runs.find(index);
-    if (run == runs.end())
+    auto known = consecutive.find(index);
+    if (known == consecutive.end())
       return {builder, byLanes()[0]};
-    Expr fits = Expr(builder, run->second.holds) &
-                Expr(builder, run->second.start).below((size - (width - 1)).max(0));
+    Expr fits = Expr(builder, known->second.holds) &
+                Expr(builder, known->second.start).below((size - (width - 1)).max(0));
     return {
         builder,
         choose(builder, fits, [&] { return Values{Expr::boolean(builder, false)}; }, byLanes)[0]};
@@ -205,7 +168,9 @@ private:
 
   void emit(Operation *op) {
     if (isNamed(op, marks::placeOp))
-      return place = op, notePlace(Expr::index(builder, 0));
+      return place = op, recordThread(Expr::index(builder, 0));
+    if (isNamed(op, marks::warnOp))
+      return emitWarning(op);
     if (auto choice = dyn_cast<scf::IfOp>(op))
       return emitIf(choice);
     if (auto inner = dyn_cast<scf::ForOp>(op))
@@ -213,7 +178,7 @@ private:
     if (auto inner = dyn_cast<scf::WhileOp>(op))
       return emitWhile(inner);
     bool isAccess = isa<memref::LoadOp, memref::StoreOp>(op);
-    if (!divergence.anyVaries(op->getOperands()) && !divergence.anyVaries(op->getResults()) &&
+    if (!uniformity.anyVaries(op->getOperands()) && !uniformity.anyVaries(op->getResults()) &&
         !op->getNumRegions() && (isAccess || op->getNumResults() || isFault(op)))
       return void(builder.clone(*op, mapping));
     if (isNamed(op, marks::indexOp))
@@ -222,9 +187,14 @@ private:
       return faultIf(any(active() & !vector(check.getCondition())), op);
     if (isAccess && emitAccess(op))
       return;
-    if (!isDivision(op) && !worksLaneByLane(*op))
-      return mapping.map(op->getResults(), emitByLane(op));
+    if (!isDivision(op) && !isVectorizable(*op))
+      return mapping.map(op->getResults(), scalarize(op));
     emitArithmetic(op);
+  }
+
+  void emitWarning(Operation *op) {
+    Value inAnyLane = any(active() & vector(op->getOperand(0)));
+    builder.clone(*op)->setOperand(0, inAnyLane);
   }
 
   void emitArithmetic(Operation *op) {
@@ -232,7 +202,7 @@ private:
         llvm::map_to_vector(op->getOperands(), [&](Value value) { return vector(value).get(); });
     if (isDivision(op) && getConstantIntValue(op->getOperand(1)).value_or(0) <= 0) {
       Expr divisor(builder, operands[1]);
-      if (checks && !op->hasAttr(marks::safe))
+      if (options.checks && !op->hasAttr(marks::safe))
         faultIf(any(active() & (divisor + 1).below(divisor.integer(2))), op);
       operands[1] = active().select(divisor, divisor.integer(1));
     }
@@ -248,22 +218,21 @@ private:
     if (isDivision(op))
       results[0].getDefiningOp()->setAttr(marks::safe, builder.getUnitAttr());
     mapping.map(op->getResults(), results);
-    followRun(op);
+    propagateConsecutive(op);
   }
 
-  void followRun(Operation *op) {
+  /// Tracks consecutive lanes through a cast, or the addition of a uniform value.
+  void propagateConsecutive(Operation *op) {
     bool isCast = isa<arith::IndexCastOp, arith::IndexCastUIOp, arith::ExtSIOp, arith::ExtUIOp,
                       arith::TruncIOp>(op);
-    if (!isCast && !isa<arith::AddIOp, arith::SubIOp>(op))
-      return;
-    unsigned moving = isa<arith::AddIOp>(op) && !varies(op->getOperand(0));
-    auto found = runs.find(op->getOperand(moving));
-    if (found == runs.end() || (!isCast && varies(op->getOperand(1 - moving))))
+    OpOperand *moving = isCast ? &op->getOpOperand(0) : uniformity.shiftedOperand(op);
+    auto found = moving ? consecutive.find(moving->get()) : consecutive.end();
+    if (found == consecutive.end())
       return;
     auto [start, holds] = found->second;
     Values operands =
         isCast ? Values{start} : Values{scalar(op->getOperand(0)), scalar(op->getOperand(1))};
-    operands[moving] = start;
+    operands[moving->getOperandNumber()] = start;
     // A narrow integer may wrap around between two lanes.
     if (auto type = dyn_cast<IntegerType>(start.getType());
         isCast && type && type.getWidth() < 64) {
@@ -280,22 +249,34 @@ private:
       copy->setAttr(
           flagged.getIntegerOverflowAttrName(),
           builder.getAttr<arith::IntegerOverflowFlagsAttr>(arith::IntegerOverflowFlags::none));
-    runs[op->getResult(0)] = {copy->getResult(0), holds};
+    consecutive[op->getResult(0)] = {copy->getResult(0), holds};
   }
 
   void emitIndex(Operation *op) {
     Value index = op->getOperand(0), size = op->getOperand(1);
     if (varies(size))
-      return mapping.map(op->getResults(), emitByLane(op));
-    Expr isUnusual = isOutside(index, scalar(size)), given = vector(index);
+      return mapping.map(op->getResults(), scalarize(op));
+    Expr isOutOfRange = isOutside(index, scalar(size)), given = vector(index);
     Expr wrapped = (given < 0).select(given + vector(size), given);
     if (op->hasAttr("axis"))
-      branch(builder, isUnusual,
+      branch(builder, isOutOfRange,
              [&] { faultIf(any(active() & !wrapped.below(vector(size))), op); });
     mapping.map(op->getResult(0), wrapped.get());
-    if (auto run = runs.find(index); run != runs.end())
-      runs[op->getResult(0)] =
-          Run{run->second.start, Expr(builder, run->second.holds) & !isUnusual};
+    if (auto known = consecutive.find(index); known != consecutive.end())
+      consecutive[op->getResult(0)] =
+          Consecutive{known->second.start, Expr(builder, known->second.holds) & !isOutOfRange};
+  }
+
+  void emitContiguous(Operation *op, Value view, ValueRange indices) {
+    Values at = llvm::map_to_vector(indices, [&](Value index) {
+      return varies(index) ? consecutive.at(index).start : scalar(index).get();
+    });
+    if (auto store = dyn_cast<memref::StoreOp>(op))
+      vector::StoreOp::create(builder, vector(store.getValue()).get(), view, at);
+    else
+      mapping.map(op->getResults(),
+                  vector::LoadOp::create(builder, lanes.of(op->getResult(0).getType()), view, at)
+                      ->getResults());
   }
 
   bool emitAccess(Operation *op) {
@@ -304,9 +285,11 @@ private:
     ValueRange indices = op->getOperands().drop_front(1 + bool(store));
     auto type = cast<MemRefType>(buffer.getType());
     Type element = type.getElementType();
-    if (!fitsVectorsInMemory(element) || !type.isStrided() || !divergence.anyVaries(indices))
+    if (!fitsVectorsInMemory(element) || !type.isStrided() || !uniformity.anyVaries(indices))
       return false;
-    if (checks && !op->hasAttr(marks::safe)) {
+    if (Value view = options.contiguous.lookup(buffer))
+      return emitContiguous(op, view, indices), true;
+    if (options.checks && !op->hasAttr(marks::safe)) {
       Expr fails = Expr::boolean(builder, false);
       for (auto [axis, index] : llvm::enumerate(indices))
         fails = fails | isOutside(index, Expr::dim(builder, buffer, axis));
@@ -332,22 +315,23 @@ private:
         offsets = offsets + vector(index) * Expr(builder, lanes.broadcast(stride));
       return access.scattered(start, offsets);
     };
-    auto run = runs.find(moving[0].first);
-    if (moving.size() > 1 || run == runs.end())
+    auto known = consecutive.find(moving[0].first);
+    if (moving.size() > 1 || known == consecutive.end())
       return mapping.map(op->getResults(), scattered()), true;
     Expr stride = moving[0].second;
-    Expr at = start + Expr(builder, run->second.start) * stride;
-    // The next blocks will read on from here, in more rows than the processor follows by itself.
+    Expr at = start + Expr(builder, known->second.start) * stride;
+    // The next blocks will continue from here, in more rows than the hardware prefetcher tracks.
     if (!store && stride.constant().value_or(1) == 1 && !buffer.getDefiningOp<memref::AllocaOp>())
-      prefetch(builder, memory, at + lookaheadBytes / int64_t(DataLayout().getTypeSize(element)));
+      prefetch(builder, memory,
+               at + cost::kernelPrefetchBytes / int64_t(DataLayout().getTypeSize(element)));
     mapping.map(op->getResults(),
-                access.evenlySpaced(cpu, {builder, run->second.holds}, at, stride, scattered));
+                access.strided(cpu, {builder, known->second.holds}, at, stride, scattered));
     return true;
   }
 
   void emitIf(scf::IfOp choice) {
     ValueRange results = choice.getResults();
-    if (!divergence.diverges(choice)) {
+    if (!uniformity.diverges(choice)) {
       auto side = [&](Region &region) {
         return region.empty() ? Values() : emit(region.front(), results);
       };
@@ -363,11 +347,11 @@ private:
       if (region.empty())
         return Values();
       Expr narrower = active() & taken;
-      bool isHarmless = llvm::all_of(region.front().without_terminator(), [](Operation &op) {
-        return (worksLaneByLane(op) || op.hasTrait<OpTrait::ConstantLike>()) &&
+      bool isSpeculatable = llvm::all_of(region.front().without_terminator(), [](Operation &op) {
+        return (isVectorizable(op) || op.hasTrait<OpTrait::ConstantLike>()) &&
                !op.hasAttr(marks::exact);
       });
-      if (isHarmless)
+      if (isSpeculatable)
         return emit(region.front(), results);
       return choose(
           builder, any(narrower), [&] { return emitUnder(narrower, region.front(), results); },
@@ -382,8 +366,8 @@ private:
       mapping.map(result, holds.select({builder, a}, {builder, b}).get());
   }
 
-  /// A lane that has left the loop keeps what it had.
-  Values kept(Value running, ValueRange next, ValueRange before) {
+  /// Blends loop-carried values, so that a lane that has left the loop keeps its last ones.
+  Values blend(Value running, ValueRange next, ValueRange before) {
     Values results;
     for (auto [a, b] : llvm::zip(next, before))
       results.push_back(Expr(builder, running).select({builder, a}, {builder, b}));
@@ -394,7 +378,7 @@ private:
     ValueRange carried = inner.getRegionIterArgs();
     Value index = inner.getInductionVar(), lower = inner.getLowerBound(), step = inner.getStep();
     Values initial = converted(inner.getInitArgs(), carried);
-    if (!divergence.diverges(inner)) {
+    if (!uniformity.diverges(inner)) {
       auto body = [&](OpBuilder &, Location, Value at, ValueRange values) {
         mapping.map(index, at);
         mapping.map(carried, values);
@@ -407,7 +391,7 @@ private:
         made->setAttr(mark, builder.getUnitAttr());
       return mapping.map(inner.getResults(), made.getResults());
     }
-    // It carries the count of iterations and the lanes that are left, too.
+    // A divergent loop runs until no lane is active. It also carries the trip number and the mask.
     Expr end = vector(inner.getUpperBound());
     auto indexAt = [&](Value trip) {
       return vector(lower) + Expr(builder, lanes.broadcast(trip)) * vector(step);
@@ -424,12 +408,12 @@ private:
       Expr trip(builder, values[0]);
       mapping.map(index,
                   (varies(index) ? indexAt(trip) : scalar(lower) + trip * scalar(step)).get());
-      if (auto run = runs.find(lower); run != runs.end() && !varies(step))
-        runs[index] =
-            Run{Expr(builder, run->second.start) + trip * scalar(step), run->second.holds};
+      if (auto known = consecutive.find(lower); known != consecutive.end() && !varies(step))
+        consecutive[index] = Consecutive{Expr(builder, known->second.start) + trip * scalar(step),
+                                         known->second.holds};
       mapping.map(carried, values.drop_front(2));
       Values next =
-          kept(values[1], emitUnder(values[1], *inner.getBody(), carried), values.drop_front(2));
+          blend(values[1], emitUnder(values[1], *inner.getBody(), carried), values.drop_front(2));
       next.insert(next.begin(), {trip + 1, stillRunning({builder, values[1]}, trip + 1)});
       scf::YieldOp::create(builder, next);
     };
@@ -442,11 +426,11 @@ private:
   void emitWhile(scf::WhileOp inner) {
     ValueRange carried = inner.getBeforeArguments(), passed = inner.getAfterArguments();
     Value condition = inner.getConditionOp().getCondition();
-    bool diverges = divergence.diverges(inner);
+    bool diverges = uniformity.diverges(inner);
     Values initial = converted(inner.getInits(), carried);
     SmallVector<Type> types = llvm::map_to_vector(
         passed, [&](Value v) { return varies(v) ? Type(lanes.of(v.getType())) : v.getType(); });
-    // If it diverges, each region also takes the results so far, and the lanes that are left.
+    // In a divergent loop, each region also takes the results so far and the mask.
     if (diverges) {
       for (Value value : passed)
         initial.push_back(lanes.zeros(value.getType()));
@@ -459,8 +443,9 @@ private:
         Values results = emit(*inner.getBeforeBody(), passed);
         return void(scf::ConditionOp::create(builder, scalar(condition).get(), results));
       }
-      Values results = kept(values.back(), emitUnder(values.back(), *inner.getBeforeBody(), passed),
-                            values.drop_front(carried.size()));
+      Values results =
+          blend(values.back(), emitUnder(values.back(), *inner.getBeforeBody(), passed),
+                values.drop_front(carried.size()));
       results.push_back(Expr(builder, values.back()) & vector(condition));
       scf::ConditionOp::create(builder, any({builder, results.back()}).get(), results);
     };
@@ -476,35 +461,26 @@ private:
   }
 
   scf::ForOp loop;
-  const Divergence &divergence;
+  const Uniformity &uniformity;
   const Cpu &cpu;
-  Builder builder;
+  const LaneOptions &options;
+  Builder &builder;
   Lanes lanes;
   int64_t width;
-  bool checks;
   IRMapping mapping;
-  DenseMap<Value, Run> runs;
-  /// The thread of the first lane, and the active lanes; null if they all are.
+  DenseMap<Value, Consecutive> consecutive;
+  /// The induction variable in the first lane, and the mask, which is null if all lanes are active.
   Value first, mask;
   Operation *place = nullptr;
 };
 
 } // namespace
 
-void vectorizeThreads(ModuleOp module, const Cpu &cpu, bool checks) {
-  module.getContext()->loadDialect<math::MathDialect, vector::VectorDialect>();
-  for (auto loop : collect<scf::ForOp>(module)) {
-    if (!loop->removeAttr(marks::lanes))
-      continue;
-    Divergence divergence(loop, loop.getInductionVar());
-    int64_t width = threadsInVector(cpu);
-    std::string obstacle = findObstacle(loop, divergence);
-    explain(loop.getLoc(), obstacle.empty()
-                               ? "vectorised by " + std::to_string(width) + " across its threads"
-                               : "its threads take turns: " + obstacle);
-    if (obstacle.empty())
-      LaneWriter(loop, divergence, cpu, checks).run();
-  }
+void emitOnLanes(scf::ForOp loop, const Uniformity &uniformity, LaneGroup group, const Cpu &cpu,
+                 const LaneOptions &options) {
+  Location before = group.lanes.builder.getLoc();
+  LaneVectorizer(loop, uniformity, group, cpu, options).run();
+  group.lanes.builder.setLoc(before);
 }
 
 } // namespace mlirjit
