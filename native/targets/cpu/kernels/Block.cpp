@@ -290,7 +290,7 @@ private:
 
 } // namespace
 
-LogicalResult emitBlock(Builder &builder, gpu::LaunchOp launch, ValueRange blockIds, ,
+LogicalResult emitBlock(Builder &builder, gpu::LaunchOp launch, ValueRange blockIds,
                         RaceDetector *detector) {
   for (Operation *op : collect<Operation *>(launch)) {
     if (isa<scf::ExecuteRegionOp, memref::AllocaScopeOp>(op) && !op->hasAttr(marks::inTurn))
