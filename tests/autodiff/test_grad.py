@@ -469,7 +469,6 @@ def test_what_has_no_rule_is_refused_at_its_line():
     ("call", "message"),
     [
         (lambda: mj.grad(np.sin), "expected a Python function"),
-        (lambda: mj.grad(mj.formula("x")), "partials"),
         (lambda: mj.grad(piecewise, "x"), "argnums"),
         (lambda: mj.grad(piecewise, 2)(1.0, 2.0), "argnums has 2"),
         (lambda: mj.grad(piecewise, (0, 0))(1.0, 2.0), "twice"),

@@ -178,7 +178,7 @@ def test_out():
     assert (f(x=windows, y=1, out=windows) == 1).all()
     with pytest.raises(ValueError, match=r"out: expected shape \(50,\), got \(1,\)"):
         f(x=x, y=1, out=np.empty(1))
-    with pytest.raises(TypeError, match="can hold float64, got int64"):
+    with pytest.raises(TypeError, match="float64 in an array of int64"):
         f(x=x, y=1, out=np.empty(50, int))
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from mlirjit._formula.syntax import ARITHMETIC, Literal, Number, Position, Syntax
-from mlirjit._frontend.ir.ufunc_table import ALIASES, FUNCTIONS
+from mlirjit._formula.syntax import Literal, Position, Syntax
+from mlirjit._frontend.ir.scalars import Number
+from mlirjit._frontend.ir.ufunc_table import ALIASES, ARITHMETIC, FUNCTIONS
 
 _NOWHERE = Position()
 _RENAMED = {

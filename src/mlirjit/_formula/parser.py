@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mlirjit._formula.syntax import Call, Literal, Number, Position, Syntax, as_keyword
+from mlirjit._formula.syntax import Call, Literal, Position, Syntax, as_keyword
+from mlirjit._frontend.ir.scalars import Number
 from mlirjit._frontend.ir.ufunc_table import ALIASES, FUNCTIONS
 
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"

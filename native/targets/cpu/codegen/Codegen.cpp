@@ -6,6 +6,7 @@
 #include "targets/cpu/codegen/VectorVariants.h"
 
 #include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -65,8 +66,21 @@ std::string emitBitcode(Module &module, bool namesTarget) {
   return bytes;
 }
 
+/// With AVX-512, the fast instruction selector cannot move one between registers.
+static bool hasOneLaneMasks(Module &module) {
+  Type *mask = FixedVectorType::get(Type::getInt1Ty(module.getContext()), 1);
+  return any_of(module, [&](Function &function) {
+    return any_of(instructions(function), [&](Instruction &instruction) {
+      return any_of(instruction.operand_values(), [&](Value *v) { return v->getType() == mask; });
+    });
+  });
+}
+
 std::string emit(Module &module, TargetMachine &machine, bool asText) {
   splitBlocksForCodegen(module);
+  // The code generator has no other way to turn that selector off for one module.
+  if (machine.getOptLevel() == CodeGenOptLevel::None && hasOneLaneMasks(module))
+    machine.setOptLevel(CodeGenOptLevel::Less);
   SmallString<0> bytes;
   raw_svector_ostream out(bytes);
   {

@@ -65,8 +65,9 @@ Value flatView(Builder &builder, Value buffer) {
                               type.getMemorySpace());
   // The size is a dummy, since no access to this view is checked.
   OpFoldResult size = Expr::index(builder, INT32_MAX).get(), one = builder.getIndexAttr(1);
-  return memref::ReinterpretCastOp::create(builder, flat, buffer, builder.getIndexAttr(0),
-                                           ArrayRef(size), ArrayRef(one));
+  return marked(memref::ReinterpretCastOp::create(builder, flat, buffer, builder.getIndexAttr(0),
+                                                  ArrayRef(size), ArrayRef(one)),
+                marks::safe);
 }
 
 } // namespace

@@ -28,6 +28,7 @@ from mlirjit._frontend.values.arrays import Array, View, allocate, dense_strides
 from mlirjit._frontend.values.control import Scalars, repeat
 from mlirjit._frontend.values.linalg import assign, expression, require_equal
 from mlirjit._frontend.values.merging import choose
+from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import (
     INT64,
     LONGEST,
@@ -40,7 +41,7 @@ from mlirjit._frontend.values.numbers import (
 )
 from mlirjit._frontend.values.python_numbers import operate
 from mlirjit._frontend.values.read_only import is_read_only, read_only
-from mlirjit._frontend.values.values import as_axes, as_axis, as_constant, as_integer, describe
+from mlirjit._frontend.values.values import as_axes, as_axis, as_constant, as_integer
 
 implements(np.shape, attribute="shape")(lambda builder, a: as_array(builder, a).shape)
 implements(np.ndim, attribute="ndim")(lambda builder, a: number(builder, as_array(builder, a).ndim))

@@ -25,6 +25,7 @@ from mlirjit._frontend.values import python_numbers
 from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, LazyArray, Shape, View
 from mlirjit._frontend.values.linalg import assign, expression, require_equal, trailing
 from mlirjit._frontend.values.merging import each_way
+from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import (
     FLOAT64,
     HIGHEST,
@@ -37,7 +38,7 @@ from mlirjit._frontend.values.numbers import (
     require,
     require_allocatable,
 )
-from mlirjit._frontend.values.values import as_scalar, describe
+from mlirjit._frontend.values.values import as_scalar
 from mlirjit._frontend.values.wrapping import warn_if_wrapped
 
 _QUICK = {

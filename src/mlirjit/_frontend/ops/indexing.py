@@ -27,6 +27,7 @@ from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, View
 from mlirjit._frontend.values.control import Scalars, for_each
 from mlirjit._frontend.values.linalg import assign, expression, require_equal, trailing
 from mlirjit._frontend.values.merging import each_way
+from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import (
     HIGHEST,
     INT64,
@@ -40,7 +41,7 @@ from mlirjit._frontend.values.numbers import (
 )
 from mlirjit._frontend.values.python_numbers import truncated
 from mlirjit._frontend.values.read_only import require_writable
-from mlirjit._frontend.values.values import as_integer, describe
+from mlirjit._frontend.values.values import as_integer
 
 _WHOLE = slice(None)
 

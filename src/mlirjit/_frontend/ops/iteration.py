@@ -43,9 +43,10 @@ def present(
 
 def truth(builder: Builder, value: Any) -> Scalar:
     if isinstance(value, Maybe):
-        return choose(
+        is_true: Scalar = choose(
             value.is_there, lambda: truth(builder, value.value), lambda: number(builder, False)
-        )  # type: ignore[no-any-return]
+        )
+        return is_true
     if isinstance(value, Array):
         message = "the truth value of an array of {0} elements is ambiguous; use .any() or .all()"
         require(value.size.equals(1), ValueError, message, value.size)

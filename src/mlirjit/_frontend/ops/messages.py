@@ -19,17 +19,10 @@ from mlirjit._frontend.ops.elementwise import converted
 from mlirjit._frontend.ops.registry import implements
 from mlirjit._frontend.values.arrays import Array, View, allocate
 from mlirjit._frontend.values.merging import choose
+from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import FLOAT64, INT64, Scalar, name_of, number
 from mlirjit._frontend.values.read_only import is_read_only
-from mlirjit._frontend.values.values import (
-    Iterator,
-    Maybe,
-    Missing,
-    Text,
-    as_constant,
-    describe,
-    rebuilt,
-)
+from mlirjit._frontend.values.values import Iterator, Maybe, Missing, Text, as_constant, rebuilt
 
 
 def template_of(value: Any, leaf: Callable[[Any], Template], classes: dict[str, type]) -> Template:

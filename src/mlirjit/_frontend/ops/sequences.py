@@ -12,8 +12,8 @@ from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import DType
 from mlirjit._frontend.values.arrays import Array, LazyArray, View, allocate
 from mlirjit._frontend.values.linalg import assign, require_equal
+from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import FLOAT64, Scalar, number
-from mlirjit._frontend.values.values import describe
 
 _RAGGED = "these items have different shapes, so they do not make an array"
 

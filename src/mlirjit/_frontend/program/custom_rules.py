@@ -18,9 +18,9 @@ from mlirjit._frontend.library.ufuncs import as_type
 from mlirjit._frontend.ops.elementwise import apply, as_operand, fitted, mapped
 from mlirjit._frontend.program.sweeps import Leaf, is_float
 from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import Scalar, from_value
 from mlirjit._frontend.values.trees import leaves_of, shaped_like
-from mlirjit._frontend.values.values import describe
 
 
 def _each(builder: Builder, op: str, dtype: DType, *operands: Leaf, note: str = "") -> Leaf:

@@ -24,9 +24,10 @@ from mlirjit._frontend.program.sweeps import Leaf, Outcome, Sweep, is_float
 from mlirjit._frontend.values.arrays import Array, allocate
 from mlirjit._frontend.values.control import Scalars, for_each
 from mlirjit._frontend.values.linalg import assign
+from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import Scalar, number, require
 from mlirjit._frontend.values.trees import leaves_of, outline_of, shaped_like
-from mlirjit._frontend.values.values import Method, as_constant, as_scalar, describe
+from mlirjit._frontend.values.values import Method, as_constant, as_scalar
 from mlirjit._frontend.walker.expressions import Expressions, NestedFunction
 
 # Calls a function with these arguments and keywords.

@@ -19,11 +19,12 @@ from mlirjit._frontend.ops.elementwise import converted
 from mlirjit._frontend.values.arrays import Array, View, memref_type
 from mlirjit._frontend.values.linalg import assign
 from mlirjit._frontend.values.merging import origins_of
+from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import Scalar, is_supported, require
 from mlirjit._frontend.values.parameters import view_of
 from mlirjit._frontend.values.python_numbers import truncated
 from mlirjit._frontend.values.read_only import require_writable
-from mlirjit._frontend.values.values import as_integer, as_scalar, describe
+from mlirjit._frontend.values.values import as_integer, as_scalar
 from mlirjit._modules.library import Library
 from mlirjit._native import engine
 from mlirjit._native.function import Function

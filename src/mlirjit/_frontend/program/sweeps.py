@@ -12,6 +12,7 @@ from mlirjit._frontend.ops.elementwise import as_array, converted
 from mlirjit._frontend.values.arrays import Array, Memory, View, dense_strides
 from mlirjit._frontend.values.linalg import assign, require_equal
 from mlirjit._frontend.values.merging import flatten, holes_of, opened, unflatten, walk_arm
+from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import (
     HIGHEST,
     LOWEST,
@@ -21,7 +22,7 @@ from mlirjit._frontend.values.numbers import (
     require,
 )
 from mlirjit._frontend.values.trees import leaves_of
-from mlirjit._frontend.values.values import Missing, as_scalar, describe
+from mlirjit._frontend.values.values import Missing, as_scalar
 
 Leaf = Scalar | Array
 # From the values that vary to the result, and to whatever else the call gives.

@@ -172,7 +172,7 @@ def join(builder: Builder, a: Any, b: Any) -> Any:
     )
 
 
-def _outline(model: Dynamic, parts: Sequence[Any]) -> Hashable:
+def _outline(model: Dynamic, parts: Sequence[Any]) -> tuple[type, Hashable, int]:
     return type(model), model.form(), len(parts)
 
 

@@ -42,7 +42,7 @@ def _table_type(items: Sequence[Any]) -> Scalar | None:
         return Scalar(builder, float) if are_exact else None
     if len(types) > 1:
         return None
-    hole = items[0].renamed()
+    hole: Scalar = items[0].renamed()
     hole.enum = items[0].enum
     if hole.dtype.kind not in "iu":
         return hole
@@ -94,7 +94,7 @@ class Tuple(Dynamic):
         return rebuilt(self.items, list(parts))
 
     def form(self) -> Hashable:
-        return type(self.items)
+        return (type(self.items),)
 
     def truth(self, builder: Builder) -> Scalar:
         return number(builder, bool(self.items))

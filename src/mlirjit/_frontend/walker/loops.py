@@ -189,9 +189,9 @@ class Loops(Statements):
 
         def walk() -> Scalar:
             self._enter(before, body.names, body.pattern, arguments[len(counter) :])
-            return choose(
-                self.variables[JUMP].equals(NO_JUMP), goes_on, lambda: number(builder, False)
-            )  # type: ignore[no-any-return]
+            has_not_jumped = self.variables[JUMP].equals(NO_JUMP)
+            holds: Scalar = choose(has_not_jumped, goes_on, lambda: number(builder, False))
+            return holds
 
         block, holds = walk_arm(builder, walk)
         with builder.inside(block):

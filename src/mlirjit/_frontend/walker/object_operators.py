@@ -24,9 +24,10 @@ from mlirjit._frontend.ops.iteration import truth as truth_of_value
 from mlirjit._frontend.values.arrays import Array, View
 from mlirjit._frontend.values.buffers import as_buffer, as_item, buffer_type, without_mark
 from mlirjit._frontend.values.enums import as_member, as_text, enum_of, member_or_same
+from mlirjit._frontend.values.model import describe, is_static
 from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.trees import leaves_of
-from mlirjit._frontend.values.values import Maybe, describe, is_static
+from mlirjit._frontend.values.values import Maybe
 from mlirjit._frontend.walker import operators
 from mlirjit._frontend.walker.calls import Calls
 from mlirjit._native.guards import ABSENT

@@ -20,17 +20,10 @@ from mlirjit._frontend.ops.registry import ATTRIBUTES, METHODS, call
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.hints import hint_for_function
 from mlirjit._frontend.values.merging import choose
-from mlirjit._frontend.values.model import model_of
+from mlirjit._frontend.values.model import describe, is_static, model_of
 from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.tuples import NO_LISTS
-from mlirjit._frontend.values.values import (
-    Maybe,
-    Method,
-    Text,
-    as_constant,
-    describe,
-    is_static,
-)
+from mlirjit._frontend.values.values import Maybe, Method, Text, as_constant
 from mlirjit._frontend.values.wrapping import kept_narrow
 from mlirjit._frontend.walker.captures import Captures
 from mlirjit._modules.module import Module

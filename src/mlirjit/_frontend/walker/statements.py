@@ -18,8 +18,9 @@ from mlirjit._frontend.ops.sequences import Stacked
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.buffers import as_item
 from mlirjit._frontend.values.merging import Arm, choose, join, merge, opened, take_other, walk_arm
+from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import Scalar, number
-from mlirjit._frontend.values.values import Missing, Raised, Sequential, describe
+from mlirjit._frontend.values.values import Missing, Raised, Sequential
 from mlirjit._frontend.walker import operators
 from mlirjit._frontend.walker.expressions import DEEPEST_NEST, Expressions
 from mlirjit._frontend.walker.liveness import Names
