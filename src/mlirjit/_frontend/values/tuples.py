@@ -94,7 +94,8 @@ class Tuple(Dynamic):
         return rebuilt(self.items, list(parts))
 
     def form(self) -> Hashable:
-        return (type(self.items),)
+        kind: type = type(self.items)
+        return kind
 
     def truth(self, builder: Builder) -> Scalar:
         return number(builder, bool(self.items))
