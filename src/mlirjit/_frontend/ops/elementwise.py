@@ -25,7 +25,7 @@ from mlirjit._frontend.values import python_numbers
 from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, LazyArray, Shape, View
 from mlirjit._frontend.values.linalg import assign, expression, require_equal, trailing
 from mlirjit._frontend.values.merging import each_way
-from mlirjit._frontend.values.model import describe
+from mlirjit._frontend.values.model import describe, own_operator
 from mlirjit._frontend.values.numbers import (
     FLOAT64,
     HIGHEST,
@@ -287,7 +287,8 @@ def _on_widened(builder: Builder, name: str, operands: Sequence[Scalar]) -> Scal
 def operate(builder: Builder, name: str, *values: Any) -> Any:
     """An operator, which leaves Python's numbers as Python's."""
     if not all(isinstance(value, Scalar) for value in values):
-        return apply(builder, name, *values)
+        own = own_operator(builder, name, *values)
+        return apply(builder, name, *values) if own is NotImplemented else own
     if all(value.is_python for value in values):
         return python_numbers.operate(name, *values)
     if any(value.plain for value in values) and (

@@ -164,7 +164,7 @@ def join(builder: Builder, a: Any, b: Any) -> Any:
             return a
         raise Refusal(
             f"is {describe(a)} that depends on the path, but must be known while compiling",
-            "use it inside each branch",
+            "use it inside each branch; if it is a tuple's item, loop over the tuple",
         )
     raise Refusal(
         f"is {describe(a)} on one path and {describe(b)} on another",

@@ -6,6 +6,7 @@ while compiling, and standing for itself, as None, a string, a dtype or a functi
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -108,6 +109,8 @@ class Static(Dynamic):
     value: Any
 
     def describe(self) -> str:
+        if inspect.isroutine(self.value):
+            return "a function"
         return "None" if self.value is None else with_article(type(self.value).__name__.lower())
 
 
@@ -140,3 +143,14 @@ def is_static(value: object) -> bool:
 
 def describe(value: object) -> str:
     return model_of(value).describe()
+
+
+_REFLECTED = {"less": "greater", "less_equal": "greater_equal"}
+_REFLECTED |= {other: name for name, other in _REFLECTED.items()}
+
+
+def own_operator(builder: Builder, name: str, *operands: Any) -> Any:
+    """What the first operand whose kind defines this operator gives, or NotImplemented."""
+    forms = [(name, operands), *[(_REFLECTED.get(name, ""), operands[::-1])] * (name in _REFLECTED)]
+    results = (model_of(x).operate(builder, *form) for form in forms for x in operands)
+    return next((result for result in results if result is not NotImplemented), NotImplemented)

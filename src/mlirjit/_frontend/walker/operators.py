@@ -20,7 +20,7 @@ from mlirjit._frontend.ops.registry import ATTRIBUTES, METHODS, call
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.hints import hint_for_function
 from mlirjit._frontend.values.merging import choose
-from mlirjit._frontend.values.model import describe, is_static, model_of
+from mlirjit._frontend.values.model import describe, is_static, model_of, own_operator
 from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.tuples import NO_LISTS
 from mlirjit._frontend.values.values import Maybe, Method, Text, as_constant
@@ -53,12 +53,6 @@ NAMES: dict[type, str] = {
 }
 
 
-def _own_operator(builder: Builder, name: str, *operands: Any) -> Any:
-    """What the first operand whose kind defines this operator gives, or NotImplemented."""
-    results = (model_of(x).operate(builder, name, operands) for x in operands)
-    return next((result for result in results if result is not NotImplemented), NotImplemented)
-
-
 def binary(builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
     if isinstance(op, ast.MatMult):
         return products.matmul(builder, a, b)
@@ -66,8 +60,6 @@ def binary(builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
         isinstance(op, ast.Mod) or (isinstance(op, ast.Add) and isinstance(b, str | Text))
     ):
         return messages.text("percent" if isinstance(op, ast.Mod) else "join", a, b)
-    if (own := _own_operator(builder, NAMES[type(op)], a, b)) is not NotImplemented:
-        return own
     if isinstance(op, ast.Mult) and {type(a), type(b)} == {str, Scalar}:
         text, count = (a, b) if isinstance(a, str) else (b, a)
         return "".join(binary(builder, op, (text,), count))
@@ -96,8 +88,7 @@ def updated(op: ast.operator, old: Any, new: Any) -> Any:
 
 
 def unary(builder: Builder, op: ast.unaryop, a: Any) -> Any:
-    own = _own_operator(builder, NAMES[type(op)], a)
-    return operate(builder, NAMES[type(op)], a) if own is NotImplemented else own
+    return operate(builder, NAMES[type(op)], a)
 
 
 def _is(builder: Builder, a: Any, b: Any) -> Scalar:
@@ -130,6 +121,8 @@ def _equal(builder: Builder, a: Any, b: Any) -> Any:
             lambda: _equal(builder, maybe.value, other),
             lambda: _is(builder, other, None),
         )
+    if (own := own_operator(builder, "equal", a, b)) is not NotImplemented:
+        return own
     if not all(is_static(x) or isinstance(x, Scalar | tuple | list) for x in (a, b)):
         raise Refusal(f"{describe(a)} cannot be compared with {describe(b)}")
     return number(builder, is_static(a) and is_static(b) and bool(a == b))
@@ -156,7 +149,7 @@ def compare(builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
         holds = _is(builder, a, b)
     elif isinstance(op, ast.In | ast.NotIn):
         holds = _contains(builder, present(b), a)
-    elif (own := _own_operator(builder, NAMES[type(op)], a, b)) is not NotImplemented:
+    elif (own := own_operator(builder, NAMES[type(op)], a, b)) is not NotImplemented:
         return own
     elif (
         isinstance(op, ast.Eq | ast.NotEq)
