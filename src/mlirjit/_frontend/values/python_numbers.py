@@ -305,9 +305,21 @@ def _is_finite_power(base: Scalar, exponent: Scalar) -> bool:
 
 def check_range(result: Scalar, operands: Sequence[Scalar], message: str) -> None:
     """Python raises where finite operands give an infinity."""
-    overflows = _by_rule("isinf", result)
-    for x in operands:
-        if x.dtype.kind in "fc" and not (x.constant is not None and cmath.isfinite(x.constant)):
+    builder = result.builder
+    unknown = [
+        x
+        for x in operands
+        if x.dtype.kind in "fc" and not (x.constant is not None and cmath.isfinite(x.constant))
+    ]
+    if all(x.dtype == np.float64 for x in (result, *unknown)):
+        # |result| - |operands| is infinite in just that case, so a loop pays for one comparison.
+        excess = builder.op("math.absf", result.value)
+        for x in unknown:
+            excess = builder.op("arith.subf", excess, builder.op("math.absf", x.value))
+        overflows = Scalar(builder, bool, builder.compare("gt", excess, sys.float_info.max).name)
+    else:
+        overflows = _by_rule("isinf", result)
+        for x in unknown:
             overflows &= _by_rule("isfinite", x)
     check(~overflows, OverflowError, message)
 
