@@ -19,3 +19,10 @@ def test_the_fit_finds_the_rates(capsys):
     runpy.run_path(str(ROOT / "examples/fit_ode.py"), run_name="__main__")
     rates = re.search(r"fitted \[(.*)\]", capsys.readouterr().out)[1].split()
     assert list(map(float, rates)) == pytest.approx([1.1, 0.4, 0.1, 0.4], abs=0.04)
+
+
+def test_the_small_language_runs_and_its_fault_names_its_line(capsys):
+    runpy.run_path(str(ROOT / "examples/dsl.py"), run_name="__main__")
+    result, fault = capsys.readouterr().out.split("\n", 1)
+    assert result == "smoothed: [0. 2. 4. 2. 0.]"
+    assert fault.startswith("signals.dsl:9:16: memref.load: index 5 is out of bounds")

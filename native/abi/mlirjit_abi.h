@@ -69,7 +69,8 @@ typedef enum mlirjit_status {
 
 /* Where a fault can happen, as two strings in a row: "LINE:COLUMN:FILE\0MESSAGE\0". Except in an
  * assertion, "{0}" and "{1}" in the message stand for the two numbers reported with the fault. In
- * inlined code, the positions of the calls follow the first, innermost first, each after a 0x1F. */
+ * inlined code, the positions of the calls follow the first, innermost first, each after a 0x1F.
+ * An item there with line 0 holds the name of a location in place of a file. */
 typedef const char *mlirjit_site;
 #define MLIRJIT_CALLER_SEPARATOR '\x1f'
 
@@ -136,6 +137,16 @@ MLIRJIT_API int64_t mlirjit_thread_count(void);
 
 /* Memory that the call owns, and frees when it ends. It comes from malloc. Failure is a fault. */
 MLIRJIT_API void *mlirjit_alloc(int64_t bytes, mlirjit_site site);
+
+/* The caller's own memory for result `position`, if it has offered that many bytes; otherwise null.
+ * It overlaps nothing that the program can reach, and is given only once. Since version 2. */
+MLIRJIT_API void *mlirjit_destination(int64_t position, int64_t bytes);
+
+/* Finding reads of memory that was never written. Memory counts as written until it is said to be
+ * new, and a copy carries that state along. Since version 2. */
+enum { MLIRJIT_TRACK_NEW, MLIRJIT_TRACK_WRITE, MLIRJIT_TRACK_READ };
+MLIRJIT_API void mlirjit_track(int64_t action, uintptr_t address, int64_t bytes, mlirjit_site site);
+MLIRJIT_API void mlirjit_track_copy(uintptr_t to, uintptr_t from, int64_t bytes, mlirjit_site site);
 
 /* The call now owns what malloc or aligned_alloc has just returned. Null is a fault. */
 MLIRJIT_API void mlirjit_own(void *allocated, int64_t bytes, mlirjit_site site);

@@ -4,6 +4,8 @@
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
 using namespace mlir;
 
 namespace mlirjit {
@@ -37,6 +39,17 @@ bool Reaches::operator()(Operation *root) const {
       return matches(op) || functions.contains(callee);
     return matches(op) || (isa<CallOpInterface>(op) && !functions.empty());
   });
+}
+
+DenseSet<Attribute> calledFunctions(ModuleOp module) {
+  DenseSet<Attribute> called;
+  module.walk([&](Operation *op) {
+    if (auto address = dyn_cast<func::ConstantOp>(op))
+      called.insert(address.getValueAttr().getAttr());
+    else if (StringAttr callee = calleeName(op))
+      called.insert(callee);
+  });
+  return called;
 }
 
 } // namespace mlirjit

@@ -23,4 +23,7 @@ private:
 /// The name of the function that `op` calls directly, or null.
 mlir::StringAttr calleeName(mlir::Operation *op);
 
+/// The names of the functions that the module calls, or takes the address of.
+llvm::DenseSet<mlir::Attribute> calledFunctions(mlir::ModuleOp module);
+
 } // namespace mlirjit

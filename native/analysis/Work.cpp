@@ -5,6 +5,8 @@
 #include "analysis/ValueFlow.h"
 #include "support/Faults.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
 using namespace mlir;
 
 namespace mlirjit {
@@ -22,7 +24,9 @@ public:
       return work * cost::assumedTripCount;
     for (auto [from, to, step] : llvm::zip(*lower, *upper, *steps)) {
       std::optional<Expr> end = largest(to);
-      if (end)
+      if (std::optional<Expr> length = meanSegmentLength(loop, from, to))
+        work = work * *length;
+      else if (end)
         work = work * tripCount(known(from).value_or(index(0)), *end,
                                 known(step).value_or(index(1)).max(index(1)));
       else
@@ -50,6 +54,30 @@ private:
       }
     }
     return total + fixed;
+  }
+
+  /// The vector from outside the loop that `value` is an element of, or null.
+  Value vectorBehind(OpFoldResult bound) {
+    Operation *op = isa<Value>(bound) ? cast<Value>(bound).getDefiningOp() : nullptr;
+    while (isa_and_nonnull<CastOpInterface>(op))
+      op = op->getOperand(0).getDefiningOp();
+    auto load = dyn_cast_or_null<memref::LoadOp>(op);
+    return load && load.getIndices().size() == 1 && !isDefinedIn(load.getMemRef(), root)
+               ? load.getMemRef()
+               : Value();
+  }
+
+  /// For a loop over one row of a compressed matrix: the number of entries over that of rows.
+  std::optional<Expr> meanSegmentLength(LoopLikeOpInterface loop, OpFoldResult from,
+                                        OpFoldResult to) {
+    Value starts = vectorBehind(from);
+    std::optional<Value> position = loop.getSingleInductionVar();
+    if (!starts || starts != vectorBehind(to) || !position)
+      return std::nullopt;
+    for (Operation *user : position->getUsers())
+      if (Value entries = isa<memref::LoadOp>(user) ? vectorBehind(user->getResult(0)) : Value())
+        return Expr::dim(builder, entries, 0).ceilDiv(Expr::dim(builder, starts, 0).max(1));
+    return std::nullopt;
   }
 
   std::optional<Expr> known(OpFoldResult bound) {

@@ -109,14 +109,23 @@ struct PassDescription {
 /// Our own passes, which a pipeline may name as it does upstream's.
 std::vector<PassDescription> describePasses();
 
-/// One input of `combine`. `exports` maps each name in the result to a symbol of this source.
+/// One input of `combine`.
 struct Part {
   std::string source, name;
+  bool isLlvm = false;
+  /// Maps each name in the result to a symbol of this source. One that starts with "linked." is
+  /// private there.
   std::map<std::string, std::string> exports;
+  /// Maps declarations of this source to the names in the result that define them.
+  std::map<std::string, std::string> links;
+  /// Whether an exported global becomes a declaration, to be bound to the original's memory.
+  bool sharesGlobals = false;
+  /// Whether to export each public symbol, and link declarations by name, as a C linker does.
+  bool isWhole = false;
 };
 
-/// Sets `text` to one program of all the parts. Returns an error message, or nothing.
-std::string combine(const std::vector<Part> &parts, std::string &text);
+/// Sets `text` to one program of all the parts. Returns diagnostics if that fails.
+std::vector<Diagnostic> combine(std::vector<Part> parts, std::string &text);
 
 /// An object file, loaded. Its code and data live as long as this does.
 class Library {

@@ -1,18 +1,24 @@
-// Links chosen functions of several MLIR modules into one module.
+// Links several modules, or chosen functions of them, into one MLIR module.
 #include "api/Api.h"
 
 #include "compiler/Guard.h"
+#include "compiler/Limits.h"
 #include "compiler/Parse.h"
 #include "compiler/Registry.h"
 #include "support/Marks.h"
+#include "support/Names.h"
+#include "targets/cpu/codegen/Target.h"
 #include "targets/cpu/kernels/Kernels.h"
 #include "transforms/import/Import.h"
 
+#include "mlir/Dialect/DLTI/DLTI.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Target/LLVMIR/Import.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/IR/Module.h"
 
 using namespace mlir;
 
@@ -29,28 +35,45 @@ bool isImport(SymbolOpInterface symbol) {
   return function && function.isExternal();
 }
 
+bool isPublicDefinition(SymbolOpInterface symbol) {
+  auto linkage = symbol->getAttrOfType<LLVM::LinkageAttr>("linkage");
+  return symbol.getNameAttr() && !isImport(symbol) && symbol.isPublic() &&
+         isa<FunctionOpInterface, memref::GlobalOp, LLVM::GlobalOp>(*symbol) &&
+         symbol->getName().getDialectNamespace() != "transform" &&
+         (!linkage || linkage.getLinkage() == LLVM::Linkage::External);
+}
+
+Type typeOf(Operation *symbol) {
+  if (auto function = dyn_cast<FunctionOpInterface>(symbol))
+    return function.getFunctionType();
+  auto global = dyn_cast<LLVM::GlobalOp>(symbol);
+  return global ? global.getGlobalType() : cast<memref::GlobalOp>(symbol).getType();
+}
+
 class Combiner {
 public:
-  explicit Combiner(MLIRContext &context)
-      : context(context), whole(ModuleOp::create(UnknownLoc::get(&context))) {}
+  Combiner(MLIRContext &context, Diagnostics &diagnostics)
+      : context(context), diagnostics(diagnostics),
+        whole(ModuleOp::create(UnknownLoc::get(&context))) {}
 
-  bool run(const std::vector<Part> &parts, std::string &text) {
+  bool run(std::vector<Part> &parts, std::string &text) {
     SmallVector<OwningOpRef<ModuleOp>> modules;
-    for (const Part &part : parts) {
-      Source source{part.source, part.name};
-      modules.push_back(parseMlir(source, Options(), context));
-      if (!modules.back() || failed(flattenModules(*modules.back())) ||
-          failed(importKernels(*modules.back())))
+    for (Part &part : parts) {
+      modules.push_back(parse(part));
+      if (!modules.back() || (part.isWhole && failed(exportAll(*modules.back(), part))))
         return false;
-      ArgumentNames(source).keepIn(*modules.back());
       taken.insert_range(llvm::make_first_range(part.exports));
     }
+    for (auto [part, module] : llvm::zip(parts, modules))
+      setAsideLinks(*module, part);
     for (OwningOpRef<ModuleOp> &module : modules)
       if (failed(reserveImports(*module)))
         return false;
     for (auto [part, module] : llvm::zip(parts, modules))
       if (failed(absorb(*module, part)))
         return false;
+    if (failed(resolveLinks()))
+      return false;
     attachRules();
     PassManager manager(&context);
     manager.addPass(createSymbolDCEPass());
@@ -62,6 +85,102 @@ public:
   }
 
 private:
+  OwningOpRef<ModuleOp> parse(const Part &part) {
+    Source source{part.source, part.name};
+    if (!checkTextLimits(source, part.isLlvm, diagnostics))
+      return nullptr;
+    if (part.isLlvm)
+      return importLlvm(source);
+    OwningOpRef<ModuleOp> module = parseMlir(source, Options(), context);
+    if (!module || failed(flattenModules(*module)) || failed(importKernels(*module)))
+      return nullptr;
+    ArgumentNames(source).keepIn(*module);
+    return module;
+  }
+
+  OwningOpRef<ModuleOp> importLlvm(const Source &source) {
+    context.loadDialect<DLTIDialect, LLVM::LLVMDialect>();
+    llvm::LLVMContext llvmContext;
+    std::unique_ptr<llvm::Module> parsed =
+        parseLlvm(source, Options(), llvmContext, *llvm::cantFail(createTargetMachine(Options())),
+                  diagnostics);
+    if (!parsed)
+      return nullptr;
+    // The flags of two modules would clash, and the program is compiled for another processor.
+    if (llvm::NamedMDNode *flags = parsed->getModuleFlagsMetadata())
+      parsed->eraseNamedMetadata(flags);
+    for (llvm::Function &function : *parsed)
+      for (StringRef attribute : {"target-cpu", "target-features", "tune-cpu"})
+        function.removeFnAttr(attribute);
+    OwningOpRef<ModuleOp> module =
+        translateLLVMIRToModule(std::move(parsed), &context, /*emitExpensiveWarnings=*/false,
+                                /*dropDICompositeTypeElements=*/true, /*loadAllDialects=*/false);
+    if (module)
+      (*module)->setDiscardableAttrs(DictionaryAttr::get(&context));
+    return module;
+  }
+
+  LogicalResult exportAll(ModuleOp module, Part &part) {
+    for (auto symbol :
+         llvm::make_filter_range(module.getOps<SymbolOpInterface>(), isPublicDefinition)) {
+      auto [first, isNew] = definitions.try_emplace(symbol.getName(), symbol.getLoc());
+      if (!isNew)
+        return (symbol.emitError()
+                << "@" << symbol.getName() << " is public in two of the sources; make one private")
+                       .attachNote(first->second)
+                   << "the other is here",
+               failure();
+      part.exports[symbol.getName().str()] = symbol.getName();
+    }
+    return success();
+  }
+
+  /// Takes out the declarations that another part defines, and gives them names that cannot clash.
+  void setAsideLinks(ModuleOp module, const Part &part) {
+    DenseMap<StringAttr, StringAttr> renamed;
+    size_t known = links.size();
+    for (auto symbol : llvm::make_filter_range(module.getOps<SymbolOpInterface>(), isImport)) {
+      std::string name = symbol.getName().str();
+      auto link = part.links.find(name);
+      if (link == part.links.end() && !(part.isWhole && definitions.contains(name)))
+        continue;
+      std::string target = link == part.links.end() ? name : link->second;
+      renamed[symbol.getNameAttr()] =
+          StringAttr::get(&context, aliasPrefix + Twine(links.size()) + "." + target);
+      links.push_back({symbol.getOperation(), name, target});
+    }
+    renameSymbols(module, renamed);
+    for (Link &link : llvm::drop_begin(links, known))
+      link.declaration.get()->remove();
+  }
+
+  LogicalResult resolveLinks() {
+    SymbolTable symbols(*whole);
+    DenseMap<StringAttr, StringAttr> renamed;
+    for (Link &link : links) {
+      Operation *declaration = link.declaration.get(), *definition = symbols.lookup(link.target);
+      if (declaration->getName() == definition->getName() &&
+          typeOf(declaration) == typeOf(definition)) {
+        renamed[SymbolTable::getSymbolName(declaration)] = SymbolTable::getSymbolName(definition);
+      } else if (declaration->getName() != definition->getName() &&
+                 isa<FunctionOpInterface>(declaration) && isa<FunctionOpInterface>(definition)) {
+        // One is lowered and the other is not, so they are compared once both are LLVM IR.
+        declaration->removeAttr("llvm.emit_c_interface");
+        SymbolTable::setSymbolVisibility(definition, SymbolTable::Visibility::Public);
+        whole->push_back(link.declaration.release());
+      } else {
+        return (declaration->emitError()
+                << "@" << link.name << " is declared as " << typeOf(declaration) << ", but is "
+                << typeOf(definition))
+                       .attachNote(definition->getLoc())
+                   << "it is defined here",
+               failure();
+      }
+    }
+    renameSymbols(*whole, renamed);
+    return success();
+  }
+
   /// Drops the declarations that an earlier part has too.
   LogicalResult reserveImports(ModuleOp module) {
     for (auto symbol : llvm::make_early_inc_range(module.getOps<SymbolOpInterface>())) {
@@ -76,7 +195,9 @@ private:
       if (isNew && !taken.insert(symbol.getName()).second)
         return symbol.emitError() << "@" << symbol.getName()
                                   << " is external here, so no function can take that name";
-      if (!isNew && earlier->second->getAttrDictionary() != symbol->getAttrDictionary())
+      // A C compiler gives one function different attributes in different files.
+      bool isFromC = isa<LLVM::LLVMFuncOp>(*symbol) && typeOf(symbol) == typeOf(earlier->second);
+      if (!isFromC && earlier->second->getAttrDictionary() != symbol->getAttrDictionary())
         return symbol.emitError() << "@" << symbol.getName()
                                   << " is declared differently in two of the modules";
       if (!isNew)
@@ -117,12 +238,13 @@ private:
         continue;
       std::string name = symbol.getName().str();
       if (auto found = wanted.find(name); found != wanted.end()) {
-        if (!isa<FunctionOpInterface>(*symbol) && failed(makeExternal(symbol)))
+        if (part.sharesGlobals && !isa<FunctionOpInterface>(*symbol) &&
+            failed(makeExternal(symbol)))
           return failure();
         name = found->second.front();
         for (StringRef other : llvm::drop_begin(found->second))
           copies.emplace_back(symbol, other);
-        if (StringRef(name).starts_with("linked."))
+        if (StringRef(name).starts_with("linked.") && !isImport(symbol))
           symbol.setPrivate();
       } else {
         while (!taken.insert(name).second)
@@ -144,26 +266,36 @@ private:
     return success();
   }
 
+  struct Link {
+    OwningOpRef<Operation *> declaration;
+    std::string name, target;
+  };
+
   MLIRContext &context;
+  Diagnostics &diagnostics;
   OwningOpRef<ModuleOp> whole;
+  std::vector<Link> links;
+  llvm::StringMap<Location> definitions;
   llvm::StringSet<> taken;
   llvm::StringMap<Operation *> imports;
 };
 
 } // namespace
 
-std::string combine(const std::vector<Part> &parts, std::string &text) {
+std::vector<Diagnostic> combine(std::vector<Part> parts, std::string &text) {
   Diagnostics diagnostics;
   bool succeeded = false;
   std::string fatal = runGuarded([&] {
     std::unique_ptr<MLIRContext> context = createContext();
     context->allowUnregisteredDialects();
     diagnostics.listenTo(*context);
-    succeeded = Combiner(*context).run(parts, text);
+    succeeded = Combiner(*context, diagnostics).run(parts, text);
   });
-  if (succeeded || !fatal.empty())
-    return fatal;
-  return diagnostics.all().empty() ? "cannot combine the modules" : diagnostics.all()[0].message;
+  if (succeeded)
+    return {};
+  if (!diagnostics.hasErrors())
+    diagnostics.error(fatal.empty() ? "cannot combine the modules" : fatal);
+  return diagnostics.all();
 }
 
 } // namespace mlirjit

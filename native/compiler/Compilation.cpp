@@ -13,9 +13,7 @@
 #include "targets/cpu/codegen/Codegen.h"
 #include "targets/cpu/codegen/Target.h"
 
-#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/BinaryFormat/Magic.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
 
@@ -74,9 +72,7 @@ struct Compilation::State {
       diagnostics.error(toString(std::move(error)));
       return false;
     }
-    bool isText = llvm::identify_magic(source.text) != llvm::file_magic::bitcode &&
-                  !isBytecode({source.text, source.name});
-    if (isText && !checkTextLimits(source, options.isLlvm, diagnostics))
+    if (!checkTextLimits(source, options.isLlvm, diagnostics))
       return false;
     if (options.isPrepared) {
       stage = Stage::Prepared;
@@ -167,6 +163,7 @@ Compilation::Compilation(std::string source, std::string name, Options options)
   state->source = {std::move(source), std::move(name)};
   state->diagnostics.keepsRemarks = options.explain;
   state->trace.emplace(options.trace);
+  state->interface.isForPython = options.bindsOnLoad();
   state->options = std::move(options);
 }
 

@@ -24,14 +24,18 @@ void Diagnostics::add(Diagnostic diagnostic) {
     collected.push_back(std::move(diagnostic));
 }
 
-static Diagnostic convert(const mlir::Diagnostic &diagnostic, Diagnostic::Severity severity) {
-  Diagnostic result{severity, diagnostic.str(), {}};
-  if (mlir::FileLineColLoc position = sourcePosition(diagnostic.getLocation())) {
+static Diagnostic at(mlir::Location location, Diagnostic::Severity severity, std::string message) {
+  Diagnostic result{severity, std::move(message), {}};
+  if (mlir::FileLineColLoc position = sourcePosition(location)) {
     result.file = position.getFilename().str();
     result.line = position.getLine();
     result.column = position.getColumn();
   }
   return result;
+}
+
+static Diagnostic convert(const mlir::Diagnostic &diagnostic, Diagnostic::Severity severity) {
+  return at(diagnostic.getLocation(), severity, diagnostic.str());
 }
 
 void Diagnostics::listenTo(mlir::MLIRContext &context) {
@@ -42,6 +46,12 @@ void Diagnostics::listenTo(mlir::MLIRContext &context) {
     add(convert(diagnostic, isError ? Diagnostic::Error : Diagnostic::Warning));
     for (const mlir::Diagnostic &note : diagnostic.getNotes())
       add(convert(note, Diagnostic::Note));
+    mlir::LocationAttr own = sourcePosition(diagnostic.getLocation());
+    for (mlir::Location item : locationChain(diagnostic.getLocation()))
+      if (auto name = llvm::dyn_cast<mlir::NameLoc>(item))
+        add({Diagnostic::Note, "in " + name.getName().str(), {}});
+      else if (mlir::LocationAttr(item) != own)
+        add(at(item, Diagnostic::Note, "called from here"));
   });
 }
 

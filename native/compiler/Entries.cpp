@@ -1,6 +1,8 @@
 #include "compiler/Entries.h"
 
 #include "abi/mlirjit_abi.h"
+#include "compiler/CInterface.h"
+#include "compiler/PointerUses.h"
 #include "support/Marks.h"
 
 #include "llvm/IR/IRBuilder.h"
@@ -75,22 +77,6 @@ private:
   uint64_t position = 0;
 };
 
-uint64_t slotCount(const json::Value &description) {
-  const json::Object &fields = *description.getAsObject();
-  if (isArray(description)) {
-    const json::Array *shape = fields.getArray("shape");
-    return shape ? 3 + 2 * shape->size() : 2;
-  }
-  return fields.getString("element").value_or("").starts_with("complex") ? 2 : 1;
-}
-
-uint64_t slotCount(const json::Array &descriptions) {
-  uint64_t total = 0;
-  for (const json::Value &description : descriptions)
-    total += slotCount(description);
-  return total;
-}
-
 /// The user's passes may have made each memref a bare pointer.
 bool takesBarePointers(const Function &function, const Signature &signature) {
   return any_of(signature.arguments, isArray) && function.arg_size() == signature.arguments.size();
@@ -112,35 +98,6 @@ std::string findObstacle(const Function *function, const Signature &signature) {
       Slots::count(function->getReturnType()) != slotCount(signature.results))
     return "once lowered, it takes or returns values that Python cannot pass";
   return "";
-}
-
-struct PointerUses {
-  bool written = false;
-  /// The types loaded and stored; null stands for a use that we cannot follow.
-  SmallPtrSet<Type *, 2> accessed;
-};
-
-PointerUses findUses(Argument &pointer) {
-  PointerUses found;
-  SetVector<Value *> derived;
-  derived.insert(&pointer);
-  for (size_t i = 0; i < derived.size(); ++i) {
-    for (Use &use : derived[i]->uses()) {
-      User *user = use.getUser();
-      auto *call = dyn_cast<CallBase>(user);
-      Function *callee = call && call->isArgOperand(&use) ? call->getCalledFunction() : nullptr;
-      if (isa<GetElementPtrInst, PHINode, SelectInst, BitCastInst>(user))
-        derived.insert(user);
-      else if (callee && !callee->isDeclaration() && use.getOperandNo() < callee->arg_size())
-        derived.insert(callee->getArg(use.getOperandNo()));
-      else if (!isa<ICmpInst>(user)) {
-        bool isAddress = getLoadStorePointerOperand(user) == use.get();
-        found.accessed.insert(isAddress ? getLoadStoreType(user)->getScalarType() : nullptr);
-        found.written |= callee ? !call->onlyReadsMemory(use.getOperandNo()) : !isa<LoadInst>(user);
-      }
-    }
-  }
-  return found;
 }
 
 Function *startEntry(Module &module, const Twine &name, IRBuilder<> &builder) {
@@ -194,20 +151,25 @@ void addEntry(Function &function, Signature &signature, const Options &options) 
 }
 
 void describePointers(Function &function, Signature &signature) {
-  unsigned parameter = 0;
+  DenseMap<uint64_t, Argument *> parameterAt;
+  uint64_t slot = 0;
+  for (Argument &parameter : function.args())
+    parameterAt[std::exchange(slot, slot + Slots::count(parameter.getType()))] = &parameter;
   bool isBare = takesBarePointers(function, signature);
+  slot = 0;
   for (json::Value &description : signature.arguments) {
-    if (kindOf(description) == "pointer") {
-      PointerUses uses = findUses(*function.getArg(parameter));
-      json::Object &fields = *description.getAsObject();
-      fields["written"] = uses.written;
-      Type *only = uses.accessed.size() == 1 ? *uses.accessed.begin() : nullptr;
-      if (only && (only->isFloatTy() || only->isDoubleTy()))
-        fields["element"] = only->isFloatTy() ? "f32" : "f64";
-      else if (only && (only->isIntegerTy(32) || only->isIntegerTy(64)))
-        fields["element"] = only->isIntegerTy(32) ? "i32" : "i64";
-    }
-    parameter += isArray(description) && !isBare ? slotCount(description) : 1;
+    Argument *parameter = parameterAt.lookup(slot);
+    slot += isBare && isArray(description) ? 1 : slotCount(description);
+    if (kindOf(description) != "pointer" || !parameter)
+      continue;
+    PointerUses uses(parameter);
+    json::Object &fields = *description.getAsObject();
+    fields["written"] = uses.mayBeWritten;
+    fields["stored"] = uses.isStoredTo;
+    Type *only = uses.accessed.size() == 1 ? *uses.accessed.begin() : nullptr;
+    if (only &&
+        (only->isFloatTy() || only->isDoubleTy() || only->isIntegerTy(32) || only->isIntegerTy(64)))
+      fields["element"] = *describeType(only).get("element");
   }
 }
 
@@ -244,15 +206,16 @@ void addEntries(Module &module, const Options &options, Interface &interface) {
     Function *function = module.getFunction(signature.symbol);
     if (signature.obstacle.empty())
       signature.obstacle = findObstacle(function, signature);
-    if (!signature.obstacle.empty()) {
-      // It is still compiled, so that what is wrong with it is reported at any level.
-      if (function)
-        function->setLinkage(GlobalValue::ExternalLinkage);
-      continue;
-    }
-    describePointers(*function, signature);
-    addEntry(*function, signature, options);
+    if (signature.obstacle.empty())
+      describePointers(*function, signature);
+    else if (function) // It is still compiled, so that what is wrong with it is reported.
+      function->setLinkage(GlobalValue::ExternalLinkage);
   }
+  if (interface.isForPython)
+    recoverMemRefs(module, interface);
+  for (Signature &signature : interface.functions)
+    if (signature.obstacle.empty())
+      addEntry(*module.getFunction(signature.symbol), signature, options);
 }
 
 } // namespace mlirjit

@@ -6,6 +6,7 @@
 #include "support/Marks.h"
 #include "support/Names.h"
 #include "transforms/import/Import.h"
+#include "transforms/sparse/Sparse.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -18,45 +19,6 @@ namespace json = llvm::json;
 namespace mlirjit {
 namespace {
 
-template <typename T> std::string toText(const T &printable) {
-  std::string text;
-  llvm::raw_string_ostream(text) << printable;
-  return json::isUTF8(text) ? text : json::fixUTF8(text);
-}
-
-json::Value orNull(int64_t number) {
-  return ShapedType::isDynamic(number) ? json::Value(nullptr) : json::Value(number);
-}
-
-json::Array listOf(ArrayRef<int64_t> numbers) {
-  return json::Array(llvm::map_range(numbers, orNull));
-}
-
-json::Object describeType(Type written) {
-  Type type = boundaryType(written);
-  json::Object description{{"text", toText(written)}, {"kind", "other"}};
-  if (type.isIntOrIndexOrFloat() || isa<ComplexType>(type)) {
-    description["kind"] = "scalar";
-    description["element"] = toText(type);
-  } else if (isa<LLVM::LLVMPointerType>(type)) {
-    description["kind"] = "pointer";
-  }
-  auto shaped = dyn_cast<ShapedType>(type);
-  auto memref = dyn_cast<MemRefType>(type);
-  if (!shaped || isa<VectorType>(type) || (memref && !memref.isStrided()))
-    return description;
-  description["kind"] = isa<TensorType>(type) ? "tensor" : "memref";
-  description["element"] = toText(shaped.getElementType());
-  if (shaped.hasRank())
-    description["shape"] = listOf(shaped.getShape());
-  if (memref && !memref.getLayout().isIdentity()) {
-    auto [strides, offset] = memref.getStridesAndOffset();
-    description["strides"] = listOf(strides);
-    description["offset"] = orNull(offset);
-  }
-  return description;
-}
-
 void nameGlobal(json::Object &description, StringRef symbol, bool isConstant, bool isExternal) {
   description["name"] = toText(userName(symbol));
   description["symbol"] = toText(symbol);
@@ -66,8 +28,8 @@ void nameGlobal(json::Object &description, StringRef symbol, bool isConstant, bo
 
 /// The frontend stores a bool as a byte and all integers as signless, and records the NumPy type in
 /// an attribute.
-json::Object describeValue(Type type, DictionaryAttr attributes) {
-  json::Object description = describeType(type);
+json::Object describeValue(Type type, DictionaryAttr attributes, bool allowsComposites) {
+  json::Object description = describeType(type, allowsComposites);
   if (auto element = attributes ? attributes.getAs<TypeAttr>(marks::element) : nullptr) {
     auto meant = dyn_cast<IntegerType>(element.getValue());
     if (meant && getElementTypeOrSelf(type).isInteger(std::max(meant.getWidth(), 8u)))
@@ -78,7 +40,8 @@ json::Object describeValue(Type type, DictionaryAttr attributes) {
   return description;
 }
 
-Signature describeFunction(FunctionOpInterface function, const BufferUses &uses) {
+Signature describeFunction(FunctionOpInterface function, const BufferUses &uses, bool isForPython) {
+  bool allowsComposites = isForPython && !function.isExternal();
   Signature signature;
   signature.symbol = function.getName();
   signature.name = userName(signature.symbol);
@@ -87,11 +50,14 @@ Signature describeFunction(FunctionOpInterface function, const BufferUses &uses)
       function.getContext(), function.getArgumentTypes().drop_back(7 * signature.isKernel),
       function.getResultTypes()));
   for (auto [position, type] : llvm::enumerate(function.getArgumentTypes())) {
-    json::Object argument = describeValue(type, function.getArgAttrDict(position));
+    json::Object argument =
+        describeValue(type, function.getArgAttrDict(position), allowsComposites);
     if (isa<BaseMemRefType>(type) && !function.isExternal()) {
       argument["written"] = uses.mayBe(function.getArgument(position), BufferUses::Written);
       argument["kept"] = uses.mayBe(function.getArgument(position), BufferUses::Escapes);
     }
+    if (argument.getString("kind") == "sparse" && onlyScalesTerms(function.getArgument(position)))
+      argument["any_order"] = true;
     signature.arguments.push_back(std::move(argument));
   }
   // An LLVM function returns several results as a struct.
@@ -99,14 +65,14 @@ Signature describeFunction(FunctionOpInterface function, const BufferUses &uses)
   if (results.size() == 1 && isa<LLVM::LLVMStructType>(results[0]) && !function.isExternal())
     results = cast<LLVM::LLVMStructType>(results[0]).getBody();
   for (auto [position, type] : llvm::enumerate(results))
-    signature.results.push_back(describeValue(type, position < function.getNumResults()
-                                                        ? function.getResultAttrDict(position)
-                                                        : nullptr));
+    signature.results.push_back(describeValue(
+        type, position < function.getNumResults() ? function.getResultAttrDict(position) : nullptr,
+        allowsComposites));
   if (auto nesting = function->getAttrOfType<StringAttr>(marks::returns))
     signature.returns = toText(nesting.getValue());
   signature.needsWrapper =
       llvm::any_of(llvm::concat<const Type>(function.getArgumentTypes(), results),
-                   [](Type type) { return boundaryType(type) != type; });
+                   [&](Type type) { return boundaryType(type, !allowsComposites) != type; });
   return signature;
 }
 
@@ -134,28 +100,13 @@ bool isExported(FunctionOpInterface function) {
   return !function.isExternal() && function.isPublic();
 }
 
-json::Object describeType(llvm::Type *type) {
-  const char *element = type->isHalfTy()     ? "f16"
-                        : type->isBFloatTy() ? "bf16"
-                        : type->isFloatTy()  ? "f32"
-                        : type->isDoubleTy() ? "f64"
-                                             : nullptr;
-  std::string text = toText(*type);
-  json::Object description{{"text", text}, {"kind", type->isPointerTy() ? "pointer" : "other"}};
-  if (element || type->isIntegerTy()) {
-    description["kind"] = "scalar";
-    description["element"] = element ? element : text;
-  }
-  return description;
-}
-
-Signature describeFunction(llvm::Function &function) {
+Signature describeFunction(llvm::Function &function, bool allowsComposites = false) {
   Signature signature;
   signature.symbol = function.getName();
   signature.name = userName(signature.symbol);
   signature.text = toText(*function.getFunctionType());
   for (llvm::Argument &argument : function.args()) {
-    json::Object description = describeType(argument.getType());
+    json::Object description = describeType(argument.getType(), allowsComposites);
     if (argument.hasName())
       description["name"] = toText("%" + argument.getName());
     signature.arguments.push_back(std::move(description));
@@ -163,9 +114,9 @@ Signature describeFunction(llvm::Function &function) {
   llvm::Type *result = function.getReturnType();
   if (result->isStructTy())
     for (llvm::Type *member : result->subtypes())
-      signature.results.push_back(describeType(member));
+      signature.results.push_back(describeType(member, allowsComposites));
   else if (!result->isVoidTy())
-    signature.results.push_back(describeType(result));
+    signature.results.push_back(describeType(result, allowsComposites));
   if (result->isIntegerTy() && function.hasRetAttribute(llvm::Attribute::ZExt))
     (*signature.results.back().getAsObject())["element"] = "u" + toText(*result);
   return signature;
@@ -202,20 +153,14 @@ json::Value toJson(const Signature &signature) {
     description["kernel"] = true;
   if (!signature.cName.empty())
     description["c_name"] = signature.cName;
+  if (!signature.withDescriptors.empty())
+    description["with_descriptors"] = json::Object(signature.withDescriptors);
   return description;
 }
 
 } // namespace
 
-StringRef kindOf(const json::Value &description) {
-  return *description.getAsObject()->getString("kind");
-}
-
-bool isArray(const json::Value &description) {
-  return kindOf(description) == "memref" || kindOf(description) == "tensor";
-}
-
-void Interface::describe(ModuleOp module, const Source &source, bool bindsOnLoad) {
+void Interface::describe(ModuleOp module, const Source &source) {
   BufferUses uses(module);
   ArgumentNames names(source);
   SymbolTable symbols(module);
@@ -233,10 +178,10 @@ void Interface::describe(ModuleOp module, const Source &source, bool bindsOnLoad
           isa<func::FuncOp>(function) && function->hasAttr("llvm.emit_c_interface");
       std::string symbol =
           (usesCInterface ? cInterfacePrefix.str() : "") + function.getName().str();
-      externals[symbol] = describeFunction(function, uses);
+      externals[symbol] = describeFunction(function, uses, isForPython);
       declared.insert(symbol);
     } else if (isExported(function) && function->getName().getDialectNamespace() != "transform") {
-      functions.push_back(describeFunction(function, uses));
+      functions.push_back(describeFunction(function, uses, isForPython));
       functions.back().changesState = changesState(function);
       for (auto [argument, description] :
            llvm::zip(function.getArguments(), functions.back().arguments))
@@ -257,7 +202,7 @@ void Interface::describe(ModuleOp module, const Source &source, bool bindsOnLoad
   for (auto global : module.getOps<LLVM::GlobalOp>())
     declared.insert(global.getSymName());
   for (auto global : module.getOps<memref::GlobalOp>()) {
-    if (global.isExternal() && !global.isPublic() && bindsOnLoad) {
+    if (global.isExternal() && !global.isPublic() && isForPython) {
       optional.insert(global.getSymName());
       global.setPublic();
     }
@@ -280,15 +225,35 @@ void Interface::update(ModuleOp module) {
       continue;
     if (!uses)
       uses.emplace(module);
-    Signature now = describeFunction(function, *uses);
+    Signature now = describeFunction(function, *uses, isForPython);
     now.changesState = signature.changesState;
-    // A vector or a sparse tensor is passed by a wrapper, or not at all.
+    // A vector is passed by a wrapper, or not at all.
     auto agree = [&](const json::Value &a, const json::Value &b) {
       return signature.needsWrapper || arePassedAlike(*a.getAsObject(), *b.getAsObject());
     };
     if (!llvm::equal(signature.arguments, now.arguments, agree) ||
         !llvm::equal(signature.results, now.results, agree))
       signature = std::move(now);
+  }
+}
+
+void Interface::noteUnwrittenSparseArguments(ModuleOp module) {
+  SymbolTable symbols(module);
+  BufferUses uses(module);
+  for (Signature &signature : functions) {
+    auto function = symbols.lookup<func::FuncOp>(signature.symbol);
+    unsigned position = 0;
+    for (json::Value &argument : signature.arguments) {
+      if (kindOf(argument) == "other" || !function)
+        break;
+      // After a sparse tensor's buffers comes one parameter for all of its sizes.
+      if (kindOf(argument) == "sparse")
+        for (json::Value &part : *argument.getAsObject()->getArray("parts"))
+          if (isArray(part))
+            (*part.getAsObject())["borrowed"] = !uses.mayBe(
+                function.getArgument(position++), BufferUses::Written | BufferUses::Escapes);
+      ++position;
+    }
   }
 }
 
@@ -303,7 +268,7 @@ void Interface::describe(llvm::Module &module) {
     if (function && function->isDeclaration())
       externals[value.getName().str()] = describeFunction(*function);
     else if (function && !function->hasLocalLinkage() && function->hasName())
-      functions.push_back(describeFunction(*function));
+      functions.push_back(describeFunction(*function, isForPython));
   }
 }
 

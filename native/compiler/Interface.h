@@ -1,6 +1,7 @@
 // The functions and globals that a program exports and imports, with their source-level types.
 #pragma once
 
+#include "compiler/Descriptions.h"
 #include "compiler/Parse.h"
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -23,15 +24,20 @@ struct Signature {
   bool isKernel = false;
   /// Whether it may write to a global.
   bool changesState = false;
-  /// Whether it takes or returns a vector or a sparse tensor, which Python passes as a dense array.
+  /// Whether it takes or returns a type that its caller passes as a dense array: see
+  /// `boundaryType`.
   bool needsWrapper = false;
   /// Why the function cannot be called from Python; empty if it can.
   std::string obstacle;
   /// The exported name, in an object for C.
   std::string cName;
+  /// For a function that was lowered elsewhere: its signature with memrefs. See CInterface.h.
+  llvm::json::Object withDescriptors;
 };
 
 struct Interface {
+  /// Whether our own loader binds the imports and Python calls the functions.
+  bool isForPython = false;
   /// Public functions; and external ones, by the name that the object file needs.
   std::vector<Signature> functions;
   std::map<std::string, Signature> externals;
@@ -56,9 +62,12 @@ struct Interface {
   bool hasConstructors = false, hasDestructors = false;
 
   /// Describes a module whose symbols have their link names already.
-  void describe(mlir::ModuleOp module, const Source &source, bool bindsOnLoad);
+  void describe(mlir::ModuleOp module, const Source &source);
   /// Updates the signatures after a pass that may have changed them.
   void update(mlir::ModuleOp module);
+  /// For when sparse tensors have become buffers. The host lends those that are only read, and
+  /// copies the rest.
+  void noteUnwrittenSparseArguments(mlir::ModuleOp module);
   /// Describes LLVM IR from the user, and gives its symbols their link names.
   void describe(llvm::Module &module);
   /// Adds the imports, and what only the LLVM module has: its globals, and declarations that a pass
@@ -69,9 +78,5 @@ struct Interface {
 
   std::string toJson() const;
 };
-
-/// These take the JSON description of an argument or a result.
-llvm::StringRef kindOf(const llvm::json::Value &description);
-bool isArray(const llvm::json::Value &description);
 
 } // namespace mlirjit

@@ -1,8 +1,10 @@
 #include "compiler/Limits.h"
 
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/BinaryFormat/Magic.h"
 
 using namespace mlir;
 
@@ -185,6 +187,9 @@ private:
 } // namespace
 
 bool checkTextLimits(const Source &source, bool isLlvm, Diagnostics &diagnostics) {
+  if (llvm::identify_magic(source.text) == llvm::file_magic::bitcode ||
+      isBytecode({source.text, source.name}))
+    return true;
   Scanner scanner(source.text, isLlvm);
   std::string problem = scanner.run();
   if (problem.empty())

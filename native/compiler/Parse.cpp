@@ -27,7 +27,25 @@ static void restoreLines(const AsmParserState &parsed, llvm::SourceMgr &files, S
     if (sourcePosition(definition.op->getLoc()))
       continue;
     auto [line, column] = files.getLineAndColumn(definition.loc.Start);
-    definition.op->setLoc(FileLineColLoc::get(name, line, column));
+    Location position = FileLineColLoc::get(name, line, column);
+    auto named = definition.op->getLoc()->findInstanceOf<NameLoc>();
+    definition.op->setLoc(named ? NameLoc::get(named.getName(), position) : position);
+  }
+}
+
+/// `ArgumentNames` finds a parameter's name by its position in the text.
+static void locateParameters(const AsmParserState &parsed, llvm::SourceMgr &files,
+                             StringAttr name) {
+  for (const AsmParserState::BlockDefinition &definition : parsed.getBlockDefs()) {
+    if (!isa_and_nonnull<FunctionOpInterface>(definition.block->getParentOp()) ||
+        !definition.block->isEntryBlock())
+      continue;
+    for (auto [argument, written] :
+         llvm::zip(definition.block->getArguments(), definition.arguments))
+      if (written.loc.isValid()) {
+        auto [line, column] = files.getLineAndColumn(written.loc.Start);
+        argument.setLoc(FileLineColLoc::get(name, line, column));
+      }
   }
 }
 
@@ -49,6 +67,7 @@ static LogicalResult parseInto(Block &block, const Source &source, MLIRContext &
   if (failed(parseAsmSourceFile(files, &block, config, &parsed)))
     return failure();
   restoreLines(parsed, files, StringAttr::get(&context, source.name));
+  locateParameters(parsed, files, StringAttr::get(&context, source.name));
   return success();
 }
 

@@ -12,6 +12,7 @@
 #include "transforms/import/Import.h"
 #include "transforms/math/Math.h"
 #include "transforms/nests/Nests.h"
+#include "transforms/sparse/Sparse.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -130,17 +131,27 @@ ArrayRef<PassDefinition> allPasses() {
       "Run one-shot bufferization, and give each tensor result a buffer of its own"),
     pass<hoistInvariants>("hoist-invariants",
       "Move loop-invariant code out of loops, except for divisions that may trap"),
+    pass<lowerSparseRearrangements>("lower-sparse-rearrangements",
+      "Lower slices, reshapes, padding and concatenation of sparse tensors to loops over entries"),
+    pass<sampleAtStoredEntries>("sample-at-stored-entries",
+      "Compute a result that has a sparse input's pattern in a parallel loop over its entries"),
     pass<densifySparseInputs>("densify-sparse-inputs",
       "Make the sparse inputs of a generic dense if their implicit zeros affect its result"),
     pass<zeroInitDenseResults>("zero-init-dense-results",
       "Compute a sparse result that is only made dense straight into a zeroed tensor"),
     pass<widenSparseSums>("widen-sparse-sums",
       "Accumulate sums of sparse tensors in a wider float"),
+    pass<simplifyRejectedEncodings, &S::runPipeline>("simplify-rejected-encodings",
+      "Give a generic that the sparsifier would leave simpler encodings, or dense operands"),
+    pass<parallelizeSparseLoops>("parallelize-sparse-loops",
+      "Make the sparsifier's independent outer loops parallel, and its inner ones vectorisable"),
     pass<rejectSparseOps>("reject-sparse-ops",
       "Fail on an op that still has a sparse operand"),
     pass<defineDerivatives>("define-derivatives",
       "Differentiate: give each stub from declare-derivatives its body, and inline it"),
 
+    pass<checkInitialization>("check-initialization",
+      "Check that no element of an allocation is read before it is written"),
     pass<lowerKernels, &S::checkRaces>("lower-kernels",
       "Lower gpu.launch to loops over blocks and threads, split at barriers"),
     pass<rejectGpuOps>("reject-gpu-ops",
@@ -177,6 +188,8 @@ ArrayRef<PassDefinition> allPasses() {
       "Vectorise a loop that has inner loops and runs along contiguous memory"),
     pass<lowerWarnings, &S::deferWarnings>("lower-warnings",
       "Lower mlirjit.warn to a call of the runtime"),
+    pass<markResultBuffers>("mark-result-buffers",
+      "Let the buffers that public functions return use memory that the caller offers"),
     pass<planMemory, &S::checkFrees>("plan-memory",
       "Put each buffer on the stack or the heap, and free it after its last use"),
     pass<inlineElementaryFunctionsFor, &S::cpu>("inline-elementary-functions",

@@ -91,7 +91,7 @@ void Pipeline::import() {
   if (auto entry = module.lookupSymbol<FunctionOpInterface>(linkName(options.entry));
       entry && !entry.isExternal())
     entry.setPublic();
-  interface.describe(module, source, options.bindsOnLoad());
+  interface.describe(module, source);
   run("fold-checks");
   if (!options.pipeline.empty()) {
     // The user's passes may lower a function too far for it to be differentiated.
@@ -114,16 +114,17 @@ void Pipeline::import() {
 
 void Pipeline::addBoundaryWrappers() {
   SymbolTable symbols(module);
-  auto differs = [](Type type) { return boundaryType(type) != type; };
+  bool densifies = !interface.isForPython;
+  auto differs = [&](Type type) { return boundaryType(type, densifies) != type; };
   for (Signature &signature : interface.functions) {
     if (!signature.needsWrapper)
       continue;
     auto function = symbols.lookup<func::FuncOp>(signature.symbol);
     if (function && (llvm::any_of(function.getArgumentTypes(), differs) ||
                      llvm::any_of(function.getResultTypes(), differs)))
-      signature.symbol = addBoundaryWrapper(function).getName();
+      signature.symbol = addBoundaryWrapper(function, densifies).getName();
     else
-      signature.obstacle = "once it is lowered, Python cannot pass it a vector or a sparse tensor";
+      signature.obstacle = "once it is lowered, it cannot be passed a vector or a sparse tensor";
   }
 }
 
@@ -220,9 +221,14 @@ void Pipeline::sparsify() {
   // The sparsifier hoists only after it has chosen what to write in place, which can invalidate
   // that choice.
   run("hoist-invariants");
+  run("lower-sparse-rearrangements");
+  run("sample-at-stored-entries");
   run("densify-sparse-inputs");
   run("zero-init-dense-results");
   run("widen-sparse-sums");
+  // The sparsifier's own bufferization refuses a foreach that carries a tensor.
+  runIf(Census(module).has("sparse_tensor.foreach"), "func.func(lower-sparse-foreach-to-scf)");
+  run("simplify-rejected-encodings");
   auto bufferization = getBufferizationOptionsForSparsification(/*analysisOnly=*/false);
   bufferization.allowReturnAllocsFromLoops = true;
   SparsificationOptions sparsification(SparseParallelizationStrategy::kNone,
@@ -236,12 +242,16 @@ void Pipeline::sparsify() {
   hasFailed = hasFailed || failed(manager.run(module));
   run("reject-sparse-ops");
   run("sparse-storage-specifier-to-llvm,canonicalize{region-simplify=disabled}");
+  if (!hasFailed)
+    interface.noteUnwrittenSparseArguments(module);
+  runIf(optimize, "parallelize-sparse-loops");
   // The sparsifier takes views whose sizes it reads from the user's arrays.
   runIf(options.checks, "check-shapes");
 }
 
 void Pipeline::bufferize() {
   Census present(module);
+  hadTensors |= present.hasTensors;
   runIf(present.has("vector.mask"), "func.func(lower-vector-mask)");
   runIf(present.hasTensors, "guard-bufferization");
   if (present.hasSparseTensors) {
@@ -251,6 +261,9 @@ void Pipeline::bufferize() {
     run("bufferize-tensors");
     runIf(optimize, "cse,canonicalize{region-simplify=disabled}");
   }
+  runIf(!present.hasSparseTensors &&
+            present.hasAny({"sparse_tensor.sort", "sparse_tensor.push_back"}),
+        "sparse-buffer-rewrite");
   Census left(module);
   runIf(left.has("bufferization.dealloc"), "bufferization-lower-deallocations");
   runIf(left.has("bufferization.clone"), "convert-bufferization-to-memref");
@@ -261,6 +274,7 @@ void Pipeline::bufferize() {
 void Pipeline::differentiate() {
   if (!hasDeclaredDerivatives(module))
     return;
+  hadDerivatives = true;
   lowerAffine();
   run("define-derivatives");
   verify();
@@ -279,6 +293,9 @@ void Pipeline::lowerVectors() {
 
 void Pipeline::makeLoops() {
   bool hasKernels = Census(module).has("gpu");
+  // A tape saves what a store overwrites, written or not. Kernels have `check_races`.
+  runIf(options.debug && options.checks && interface.isForPython && !hasKernels && !hadDerivatives,
+        "check-initialization");
   if (hasKernels) {
     run("lower-kernels");
     verify();
@@ -311,6 +328,7 @@ void Pipeline::makeLoops() {
   // Each thread now runs in a function of its own, which can hold the flag for a warning.
   settings.deferWarnings = true;
   runIf(present.has(marks::warnOp), "lower-warnings");
+  runIf(hadTensors && interface.isForPython, "mark-result-buffers");
   run("plan-memory");
   runIf(optimize, "inline-elementary-functions");
   run("call-math-library");

@@ -45,7 +45,7 @@ private:
   Trace &trace;
   PassSettings settings;
   bool optimize;
-  bool hasFailed = false;
+  bool hadTensors = false, hadDerivatives = false, hasFailed = false;
 };
 
 } // namespace mlirjit

@@ -89,6 +89,8 @@ void annotateRuntimeFunctions(Module &module) {
   }
   if (Function *warn = module.getFunction("mlirjit_warn"))
     warn->addFnAttr(Attribute::Cold);
+  if (Function *destination = module.getFunction("mlirjit_destination"))
+    destination->addRetAttr(Attribute::NoAlias);
   if (Function *alloc = module.getFunction("mlirjit_alloc")) {
     alloc->addRetAttr(Attribute::NoAlias);
     alloc->addRetAttr(Attribute::NonNull);
@@ -147,6 +149,25 @@ void widenNarrowArguments(Function &declaration, const Interface &interface) {
   }
 }
 
+bool resolveAliases(Module &module, Diagnostics &diagnostics) {
+  for (Function &alias : make_early_inc_range(module)) {
+    StringRef name = userName(alias.getName());
+    if (!alias.isDeclaration() || !name.consume_front(aliasPrefix))
+      continue;
+    name = name.split('.').second;
+    Function *target = module.getFunction(linkName(name));
+    if (!target || target->getFunctionType() != alias.getFunctionType()) {
+      diagnostics.error("@" + name.str() + " is declared as " + toText(*alias.getFunctionType()) +
+                        " once lowered, but is " +
+                        (target ? toText(*target->getFunctionType()) : "not defined"));
+      return false;
+    }
+    alias.replaceAllUsesWith(target);
+    alias.eraseFromParent();
+  }
+  return true;
+}
+
 void hideSymbols(Module &module, const Interface &interface, bool keepsFunctions) {
   StringSet<> exported;
   for (const Signature &function : interface.functions)
@@ -176,6 +197,8 @@ bool prepare(Module &module, const TargetMachine &machine, const Options &option
     return false;
   }
 
+  if (!resolveAliases(module, diagnostics))
+    return false;
   for (GlobalValue &value : module.global_values()) {
     // An import may lie anywhere in the address space.
     if (value.isDeclaration()) {

@@ -11,6 +11,7 @@
 #include "mlir/InitAllPasses.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMIRToLLVMTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/OpenMP/OpenMPToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/Ptr/PtrToLLVMIRTranslation.h"
@@ -36,6 +37,7 @@ static const DialectRegistry *createRegistry() {
   autodiff::registerEnzymeDialect(*registry);
   registerBuiltinDialectTranslation(*registry);
   registerLLVMDialectTranslation(*registry);
+  registerLLVMDialectImport(*registry);
   registerOpenMPDialectTranslation(*registry);
   registerPtrDialectTranslation(*registry);
   // The default interface ignores our attributes. With none, translation warns of each.

@@ -50,6 +50,8 @@ defvar MemoryMarks = [
   Mark<"keeps", "keeps", UnitAttr, ["memref.store"]>,
   // With `keeps`: the user wrote the store, and the container never leaves its function.
   Mark<"local", "local", UnitAttr, ["memref.store"]>,
+  // The buffer becomes the result at this position, so the caller may supply its memory.
+  Mark<"result", "result", I64Attr, ["memref.alloc"]>,
   // The user wrote this free, and it is checked. The value is the flags for mlirjit_dealloc.
   Mark<"deallocFlags", "dealloc", I64Attr, ["memref.dealloc"]>,
 ];

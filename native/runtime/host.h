@@ -13,12 +13,14 @@ extern "C" {
 
 typedef struct mlirjit_call mlirjit_call;
 
-/* Both run on the thread that made the call. */
+/* These run on the thread that made the call. */
 typedef struct mlirjit_host {
   /* Once, when a call turns out to be long or is about to use other threads. */
   void (*on_long_call)(mlirjit_call *call);
   /* Several times a second after that. True stops the call. */
   bool (*should_stop)(mlirjit_call *call);
+  /* Answers mlirjit_destination. It may be null. */
+  void *(*destination)(mlirjit_call *call, int64_t position, int64_t bytes);
 } mlirjit_host;
 
 typedef struct mlirjit_block {
@@ -75,6 +77,7 @@ struct mlirjit_call {
   int64_t next_stop_check;
   int lock; /* guards the list of threads */
   int64_t async_tasks;
+  struct mlirjit_shadow *shadow; /* null unless memory is being tracked */
   /* The calls that led to the fault. */
   mlirjit_callers callers;
   mlirjit_thread root;

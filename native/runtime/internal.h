@@ -46,6 +46,9 @@ bool mlirjit_forget_disowned(void *allocated);
 bool mlirjit_drop_share(void *allocated);
 bool mlirjit_is_shared(void *allocated);
 
+/* shadow.c */
+void mlirjit_free_shadow(struct mlirjit_shadow *shadow);
+
 /* reuse.c */
 void *mlirjit_obtain(size_t bytes);
 

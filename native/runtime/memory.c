@@ -85,6 +85,12 @@ void *mlirjit_alloc(int64_t bytes, mlirjit_site site) {
   return allocated;
 }
 
+void *mlirjit_destination(int64_t position, int64_t bytes) {
+  mlirjit_thread *thread = mlirjit_current_thread();
+  const mlirjit_host *host = thread && thread->is_caller ? thread->call->host : NULL;
+  return host && host->destination ? host->destination(thread->call, position, bytes) : NULL;
+}
+
 /* The program's frees of these do nothing. */
 static bool is_not_its_own(void *allocated) {
   const mlirjit_call *call = mlirjit_current_call();
@@ -228,4 +234,6 @@ void mlirjit_finish(mlirjit_call *call) {
     mlirjit_release(call->root.blocks[i].base);
   if (call->root.blocks != call->root.inline_blocks)
     free(call->root.blocks);
+  if (call->shadow)
+    mlirjit_free_shadow(call->shadow);
 }

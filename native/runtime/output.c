@@ -26,12 +26,18 @@ void mlirjit_flush(void) {
 }
 
 static int write_list(int stream, const char *format, va_list arguments) {
-  char *text = NULL;
-  int length = vasprintf(&text, format, arguments);
-  if (length >= 0) {
-    mlirjit_write(stream, text, (size_t)length);
+  char brief[64], *text = brief;
+  va_list again;
+  va_copy(again, arguments);
+  int length = vsnprintf(brief, sizeof brief, format, arguments);
+  if (length >= (int)sizeof brief)
+    length = vasprintf(&text, format, again);
+  va_end(again);
+  if (length < 0)
+    return length;
+  mlirjit_write(stream, text, (size_t)length);
+  if (text != brief)
     free(text);
-  }
   return length;
 }
 

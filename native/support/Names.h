@@ -25,4 +25,7 @@ bool takesOwnership(llvm::StringRef function);
 
 constexpr llvm::StringLiteral cInterfacePrefix = "_mlir_ciface_";
 
+/// A declaration named `mlirjit.alias.N.NAME` stands for the function NAME of the same program.
+constexpr llvm::StringLiteral aliasPrefix = "mlirjit.alias.";
+
 } // namespace mlirjit

@@ -108,6 +108,11 @@ bool hasInitializedOutput(Operation *op) {
           }));
 }
 
+bool copiesTensor(Operation *op) {
+  auto alloc = dyn_cast<bufferization::AllocTensorOp>(op);
+  return alloc && alloc.getCopy();
+}
+
 /// Keyed by the name of the pattern's class. tests/lowering/upstream has programs that the patterns
 /// miscompile.
 const llvm::StringMap<Guard> guards = {
@@ -170,6 +175,10 @@ const llvm::StringMap<Guard> guards = {
     {"FoldFillWithCopy", convertsElements},
     {"FoldConcatsOfFill", always},
     {"FuseSparseMultiplyOverAdd", hasInitializedOutput},
+    // The tensor that is copied is forgotten, or the output gets an encoding that cannot be
+    // lowered.
+    {"TensorAllocDemapper", copiesTensor},
+    {"FoldConvertIntoProducer", always},
     // An unreachable cycle becomes an op that uses its own result, on which the driver never ends.
     {"SimplifyConstCondBranchPred", mayCutOffCycle},
 };

@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlirjit._base.options import options_from
-from mlirjit._base.source import read_source
 from mlirjit._compiler.driver import Program, compile_to
+from mlirjit._compiler.linking import read_sources
 from mlirjit._compiler.variant import Variant
 from mlirjit._errors import FAULTS, RAISED
 from mlirjit._linking.resolve import Linker, PathLike
+from mlirjit._modules.composite import CompositeCall
 from mlirjit._modules.library import ENTRY_PREFIX, kernel_error
 from mlirjit._modules.module import Module
 from mlirjit._native import engine
@@ -48,7 +49,7 @@ def compile(
     Its results are always copies, and its calls heed neither Ctrl-C nor the depth of the stack.
     """
     options = options_from(locals())
-    program = compile_to("prepared", read_source(source), options)
+    program = compile_to("prepared", read_sources(source), options)
     jit = _Jit(program, Linker(symbols, shared_libs))
     specs = map(FunctionSpec, program.interface["functions"])
     functions = {spec.name: _Function(spec, jit) for spec in specs}
@@ -132,12 +133,14 @@ class _Function:
         self._spec = spec
         self._jit = jit
 
-    def __call__(self, *arguments: object) -> Any:
+    def __call__(self, /, *given: object, **keywords: object) -> Any:
         spec = self._spec
         if spec.obstacle:
             raise TypeError(f"{spec.name}() cannot be called: {spec.obstacle}")
-        if len(arguments) != len(spec.arguments):
-            raise spec.wrong_count(len(arguments))
+        if spec.is_composite:
+            return CompositeCall(spec, _Function(spec.flattened(), self._jit))(*given, **keywords)
+        arguments, out = spec.bind(given, keywords)
+        destinations = [] if out is None else spec.destinations(out)
         kept: list[Any] = []
         slots = [
             slot
@@ -145,6 +148,7 @@ class _Function:
             for slot in _pack(parameter, parameter.convert(argument), kept)
         ]
         results = _run(self._jit, self._jit.entries[ENTRY_PREFIX + spec.name], slots, spec.results)
+        spec.deliver(results, destinations)
         return results[0] if len(results) == 1 else tuple(results) or None
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from helpers import identity, run_python, tool
 
+import mlirjit as mj
+
 SOURCES = {
     "nested.mlir": """func.func private @inner(%x: i64) -> i64 {
   %r = arith.muli %x, %x : i64
@@ -92,3 +94,26 @@ def test_perfs_map_names_private_functions():
     names = [line.split()[2] for line in perf_map.read_text().splitlines()]
     perf_map.unlink()
     assert "countdown" in names
+
+
+def test_names_and_call_sites_in_a_location_reach_errors():
+    where = 'loc("layer 1"(callsite("dot"("ops.dsl":3:4) at "model.dsl":40:9)))'
+    divide = (
+        f"func.func @f(%a: i32) -> i32 {{ %r = arith.divsi %a, %a : i32 {where} return %r : i32 }}"
+    )
+    with pytest.raises(ZeroDivisionError) as fault:
+        mj.compile(divide.replace("%a, %a", "%a, %b").replace("%a: i32", "%a: i32, %b: i32")).f(
+            1, 0
+        )
+    with pytest.raises(mj.CompileError) as refusal:
+        mj.compile(f'func.func @f() {{ "my.op"() : () -> () {where} return }}')
+    for error in (fault.value, refusal.value):
+        assert (error.file, error.line, error.column) == ("ops.dsl", 3, 4)
+        assert all(part in str(error) for part in ("in layer 1", "in dot", "model.dsl:40:9"))
+
+
+def test_a_name_alone_is_kept_beside_the_line():
+    source = 'func.func @f(%ok: i1) {\n cf.assert %ok, "no" loc("my check")\n return }'
+    with pytest.raises(AssertionError, match="in my check") as fault:
+        mj.compile(source).f(False)
+    assert (fault.value.message, fault.value.line) == ("no", 2)

@@ -114,7 +114,7 @@ def test_wrong_count_and_keywords():
         f()
     with pytest.raises(TypeError, match="takes 1 argument, got 2"):
         f(1.0, 2.0)
-    with pytest.raises(TypeError, match="no keyword"):
+    with pytest.raises(TypeError, match="two values"):
         f(1.0, x=1.0)
     assert f.__call__(*[2.0]) == 2.0
 

@@ -34,9 +34,9 @@ def help_of(thing):
 def test_signatures():
     module = mj.compile(SOURCE)
     assert str(inspect.signature(module.scale)) == (
-        "(by: f32, in_: memref<?x3xf32>, arg2: tensor<?xi64>, /) -> (f32, tensor<?xi64>)"
+        "(by: f32, in_: memref<?x3xf32>, arg2: tensor<?xi64>, *, out=None) -> (f32, tensor<?xi64>)"
     )
-    assert str(inspect.signature(module.each)) == "(x: memref<4xi8>, /) -> None"
+    assert str(inspect.signature(module.each)) == "(x: memref<4xi8>) -> None"
     assert str(inspect.signature(mj.formula("a * b"))) == "(*, a, b, out=None)"
 
     def area(width, height=2.0):

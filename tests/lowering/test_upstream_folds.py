@@ -30,7 +30,7 @@ def values(text):
 
 
 def as_argument(value, spec):
-    if spec.is_array:
+    if spec.is_array or spec.kind == "sparse":
         return np.array(value).astype(spec.element.numpy_dtype())
     return bool(value) if spec.text == "i1" else value
 

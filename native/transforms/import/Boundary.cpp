@@ -32,10 +32,10 @@ void protectArguments(ModuleOp module) {
     replace(promise, promise.getMemref());
 }
 
-Type boundaryType(Type type) {
+Type boundaryType(Type type, bool densifies) {
   if (auto vector = dyn_cast<VectorType>(type); vector && !vector.isScalable())
     return RankedTensorType::get(vector.getShape(), vector.getElementType());
-  if (sparse_tensor::getSparseTensorEncoding(type))
+  if (densifies && sparse_tensor::getSparseTensorEncoding(type))
     return cast<RankedTensorType>(type).dropEncoding();
   return type;
 }
@@ -64,12 +64,12 @@ static Value convert(Builder &builder, Value value, Type type) {
   return sparse_tensor::ConvertOp::create(builder, type, value);
 }
 
-func::FuncOp addBoundaryWrapper(func::FuncOp function) {
+func::FuncOp addBoundaryWrapper(func::FuncOp function, bool densifies) {
   function.getContext()->loadDialect<tensor::TensorDialect, vector::VectorDialect>();
   Builder builder(function.getLoc(), function);
-  auto type =
-      builder.getFunctionType(llvm::map_to_vector(function.getArgumentTypes(), boundaryType),
-                              llvm::map_to_vector(function.getResultTypes(), boundaryType));
+  auto outside = [&](Type type) { return boundaryType(type, densifies); };
+  auto type = builder.getFunctionType(llvm::map_to_vector(function.getArgumentTypes(), outside),
+                                      llvm::map_to_vector(function.getResultTypes(), outside));
   auto wrapper = func::FuncOp::create(builder, ("mlirjit_dense_" + function.getName()).str(), type);
   builder.setInsertionPointToStart(wrapper.addEntryBlock());
   SmallVector<Value> arguments, results;

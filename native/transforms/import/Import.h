@@ -37,12 +37,12 @@ mlir::LogicalResult rejectGpuOps(mlir::ModuleOp module);
 /// alignment that a caller's array may not meet.
 void protectArguments(mlir::ModuleOp module);
 
-/// The type that Python passes for `type`: a dense tensor for a vector or a sparse tensor, and
-/// otherwise `type` itself.
-mlir::Type boundaryType(mlir::Type type);
+/// The type that a caller passes for `type`. A vector becomes a dense tensor. So does a sparse
+/// tensor with `densifies`, which is for callers in C.
+mlir::Type boundaryType(mlir::Type type, bool densifies);
 
 /// Adds a function with boundary types that calls `function`.
-mlir::func::FuncOp addBoundaryWrapper(mlir::func::FuncOp function);
+mlir::func::FuncOp addBoundaryWrapper(mlir::func::FuncOp function, bool densifies);
 
 // Scalars.cpp, ControlFlow.cpp and SubViews.cpp
 
@@ -109,18 +109,5 @@ void guardBufferization(mlir::ModuleOp module);
 /// Runs one-shot bufferization. That lets a caller write to any tensor that a call returns, so this
 /// then copies a result that is a constant, or that shares its buffer with another result.
 mlir::LogicalResult bufferizeTensors(mlir::ModuleOp module, const PipelineRunner &runPipeline);
-
-// Sparse.cpp
-
-/// Makes the sparse inputs of a generic dense, if their implicit zeros affect its result.
-void densifySparseInputs(mlir::ModuleOp module);
-
-/// Accumulates in a wider float. The sparsifier adds terms one by one, which makes a long sum
-/// inaccurate.
-void widenSparseSums(mlir::ModuleOp module);
-
-/// Where a generic's sparse result is only converted to dense, computes it into a dense tensor of
-/// zeros. The sparsifier would fuse the two ops itself, and omit the zeros.
-void zeroInitDenseResults(mlir::ModuleOp module);
 
 } // namespace mlirjit

@@ -20,6 +20,8 @@ class Source(NamedTuple):
     content: bytes
     name: str
     is_llvm: bool = False
+    # The sources that it was linked from, into which its locations point.
+    parts: tuple[Source, ...] = ()
 
     @property
     def is_text(self) -> bool:
@@ -27,6 +29,9 @@ class Source(NamedTuple):
 
     def line(self, file: str, number: int) -> str | None:
         """A line of this source, or of the file that an exporter's location points into."""
+        for part in self.parts:
+            if part.name == file and (text := part.line(file, number)) is not None:
+                return text
         if file != self.name:
             import linecache
 
@@ -107,11 +112,11 @@ def _print_module(module: Any) -> str:
 
         # Its own syntax for an op may be that of another version of MLIR.
         text = io.StringIO()
-        printer = importlib.import_module("xdsl.printer").Printer(text, print_generic_format=True)
-        printer.print_op(module)
+        printer = importlib.import_module("xdsl.printer").Printer
+        printer(text, print_generic_format=True, print_debuginfo=True).print_op(module)
         return text.getvalue()
     if hasattr(getattr(module, "operation", None), "get_asm"):
-        return str(module.operation.get_asm())
+        return str(module.operation.get_asm(enable_debug_info=True))
     raise TypeError(
         "source: expected MLIR or LLVM IR, as text, bytes, a path or a module object; "
         f"got {type(module).__name__}"

@@ -53,6 +53,7 @@ def run(settings: Namespace) -> None:
     arguments = read_arguments(settings.arguments, spec)
     returned = function(*arguments)
     results: list[Any] = [returned] if len(spec.results) == 1 else list(returned or ())
+    results = [result.toarray() if hasattr(result, "toarray") else result for result in results]
     if not results:
         # All that such a function gives is what it wrote to its arguments.
         results = [a for a, p in zip(arguments, spec.arguments, strict=True) if p.written]

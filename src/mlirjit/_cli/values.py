@@ -82,7 +82,7 @@ def _parse(word: str, parameter: ValueSpec) -> Any:
         raise UsageError(
             f"{parameter.label}: expected a number, a list, or a .npy or .npz file, got {word!r}"
         ) from None
-    if not parameter.is_array or not parameter.is_supported:
+    if parameter.kind not in ("memref", "tensor", "sparse") or not parameter.is_supported:
         return value
 
     import numpy as np
@@ -99,7 +99,7 @@ def _parse(word: str, parameter: ValueSpec) -> Any:
 
 def print_values(values: Sequence[Any]) -> None:
     for value in values:
-        if isinstance(value, bool | int | float | complex):
+        if isinstance(value, bool | int | float | complex | tuple):
             print(value)
             continue
         import numpy as np

@@ -123,7 +123,7 @@ class Compilation:
 
     def _check(self, succeeded: bool) -> None:
         if not succeeded:
-            raise _compile_error(self._native.diagnostics(), self._blamed)
+            raise compile_error(self._native.diagnostics(), self._blamed)
 
 
 def apply_source_hook(source: Source, options: Options) -> tuple[Source, Options]:
@@ -152,7 +152,7 @@ def text_of(stage: str, source: Source, options: Options) -> str:
     return compile_to(stage, source, options).code.decode(errors="replace")
 
 
-def _compile_error(diagnostics: list[Diagnostic], source: Source) -> CompileError:
+def compile_error(diagnostics: list[Diagnostic], source: Source) -> CompileError:
     from mlirjit._compiler.hints import guess_position, hint_for
 
     while diagnostics and diagnostics[0][0] != "error":
@@ -166,7 +166,7 @@ def _compile_error(diagnostics: list[Diagnostic], source: Source) -> CompileErro
             guess_position(message, source.content.decode(errors="replace")),
         )
     text = source.line(file, line)
-    details = [_describe(other, source) for other in others[:4]]
+    details = [_describe(other, source) for other in others[:8]]
     if hint := hint_for(message, text):
         details.append(f"hint: {hint}")
     return CompileError(message, file or source.name, line or None, column or None, text, details)

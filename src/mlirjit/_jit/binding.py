@@ -10,6 +10,7 @@ from typing import Any
 from mlirjit._base.transforms import Compilable, Transform, WithRule
 from mlirjit._frontend.ir.access_paths import AccessPaths
 from mlirjit._native.dispatch import Dispatcher
+from mlirjit._native.function import Function
 from mlirjit._native.guards import Guards, Step
 
 _PAIR = inspect.signature(lambda primals, changes, /: None)
@@ -28,7 +29,11 @@ def signature_of(subject: Any) -> inspect.Signature:
         return function._positional_signature
     is_ours = isinstance(function, Dispatcher)
     signature = signature_of(function._subject) if is_ours else inspect.signature(function)
-    return signature.replace(return_annotation=signature.empty)
+    parameters = list(signature.parameters.values())
+    # A Function's `out=` is for its own result, which a derivative does not return.
+    if isinstance(function, Function) and function._spec.takes_out:
+        parameters.pop()
+    return inspect.Signature(parameters)
 
 
 def signature_guards(subject: Any) -> Guards:

@@ -112,12 +112,16 @@ class Binder:
         declared, actual = _declaration(needed), function._spec
         if actual.obstacle:
             raise Mismatch(f"is given a function that cannot be called: {actual.obstacle}")
+        if _types(declared) != _types(actual) and function._plain:
+            return self._bind_function(needed, function._plain)
         if _types(declared) != _types(actual):
             raise Mismatch(f"is declared as {declared.text}, but is {actual.text}")
         # A call through Python copies a tensor result, which may be a constant that the caller
         # would write to; and it refuses a constant for an argument that is written.
-        if any(result.kind == "tensor" for result in actual.results) or (
-            self._lends_constants and any(argument.written for argument in actual.arguments)
+        if (
+            not function._entry
+            or any(result.kind == "tensor" for result in actual.results)
+            or (self._lends_constants and any(argument.written for argument in actual.arguments))
         ):
             self._bind_callable(needed, function)
         else:
@@ -133,6 +137,14 @@ class Binder:
         if convention.function_type != parse_llvm(needed.type):
             raise Mismatch(f"is lowered to {needed.type}, which only a native function can take")
         self._adapted[needed.symbol] = self._adapters.through_slots(convention, handler, context)
+
+
+def address_for(spec: FunctionSpec, value: Any) -> tuple[int, object]:
+    """For an argument of function type: the address to pass, and what keeps that valid."""
+    lowered = str(Convention(spec, c_interface=False).function_type)
+    binder = Binder(lends_constants=True)
+    binder.bind(Import("", spec.name, True, False, lowered, spec), value)
+    return binder.finish()[""], binder
 
 
 def _declaration(needed: Import) -> FunctionSpec:

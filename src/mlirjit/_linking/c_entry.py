@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ctypes
-import math
 from typing import Any
 
 from mlirjit._linking.adapters import Adapters, Convention
 from mlirjit._native.callback import CALL_FUNCTION, CCallable
 from mlirjit._native.function import Function
+from mlirjit._values.convert import descriptor_for
 from mlirjit._values.memref import MemRef
 from mlirjit._values.signature import ValueSpec
 
@@ -24,33 +24,13 @@ def _ctype(value: ValueSpec) -> Any:
     return kind
 
 
-def _descriptor(spec: ValueSpec, memref: MemRef) -> Any:
-    """Raises as a call of the Function would, if the array does not fit the type."""
-    array = spec.convert(memref._array)
-    address, offset = array.ctypes.data, spec.offset or 0
-    # The type's own strides hold for an axis of one element, where NumPy leaves any.
-    dense = [math.prod(array.shape[axis + 1 :]) for axis in range(array.ndim)]
-    wanted = dense if spec.is_dense else spec.strides or [None] * array.ndim
-    strides = [
-        found // array.itemsize if stride is None else stride
-        for stride, found in zip(wanted, array.strides, strict=True)
-    ]
-    fields = [address, address - offset * array.itemsize, offset, *array.shape, *strides]
-    descriptor: Any = (ctypes.c_int64 * len(fields))(*fields)
-    descriptor.owner = array
-    if spec.is_unranked:
-        ranked, descriptor = descriptor, (ctypes.c_int64 * 2)(array.ndim)
-        descriptor[1], descriptor.owner = ctypes.addressof(ranked), ranked
-    return descriptor
-
-
 def _checked(spec: ValueSpec | None, value: Any) -> Any:
     """What ctypes would misread. Its own objects, and addresses, pass as they are."""
     if spec is None:
         if isinstance(value, MemRef):
             raise TypeError("the first argument is where the result goes; pass a ctypes pointer")
     elif spec.is_array and isinstance(value, MemRef):
-        return _descriptor(spec, value)
+        return descriptor_for(spec, value)
     elif spec.kind == "scalar" and spec.element.bounds and hasattr(value, "__index__"):
         return spec.convert(value)
     return value
@@ -60,6 +40,8 @@ def make_c_entry(function: Function) -> Any:
     spec = function._spec
     if spec.obstacle:
         raise TypeError(f"{spec.name}() cannot be called: {spec.obstacle}")
+    if not function._entry:
+        raise TypeError(f"{spec.name}() has no C interface: it has the type {spec.text}")
     convention = Convention(spec, c_interface=True)
     specs = [*[None] * convention.returns_by_pointer, *spec.arguments]
     returns = spec.results and not convention.returns_by_pointer

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import functools
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 
@@ -11,7 +12,7 @@ from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._compiler.driver import Program
 from mlirjit._errors import FAULTS, RAISED, KernelAssertionError, LinkError, located, read_positions
 from mlirjit._linking.resolve import Linker
-from mlirjit._native import engine
+from mlirjit._native import engine, host
 from mlirjit._native.function import Function, read_site
 from mlirjit._values.foreign_memory import view_address
 from mlirjit._values.help import describe_function, python_signature
@@ -50,7 +51,11 @@ def kernel_error(
         for positions in (position, *callers[::-1])
         for file, line, column in read_positions(positions)
     )
-    notes = [located("note: called from here", *call) for call in chain]
+    notes = [
+        located("note: called from here", *item) if item[1] else f"note: in {item[0]}"
+        for item in chain
+        if item[0]
+    ]
     message = text.decode(errors="replace")
     if status == RAISED:
         from mlirjit._base.templates import exception
@@ -59,7 +64,7 @@ def kernel_error(
     if FAULTS[status] is not KernelAssertionError:
         message = message.replace("{0}", str(details[0])).replace("{1}", str(details[1]))
     message += f" ({where})" * bool(where)
-    return FAULTS[status](message, *at, notes) if at[1] else FAULTS[status](message)
+    return FAULTS[status](message, *at, notes) if at[1] else FAULTS[status](message, details=notes)
 
 
 class Library:
@@ -128,7 +133,44 @@ class Library:
         Function(_LIFECYCLE, self, self._loaded.address(entry))()
 
     def function(self, spec: FunctionSpec) -> Function:
-        return Function(spec, self, self._loaded.address(ENTRY_PREFIX + spec.name))
+        plain = self._function_at(spec.name, spec)
+        if "with_descriptors" not in spec.description:
+            return plain
+        from mlirjit._modules.lowered import call_either, with_memrefs
+
+        entry, typed = spec.description["with_descriptors"]["entry"], with_memrefs(spec)
+        if entry == spec.name and not any(v.is_array for v in typed.arguments + typed.results):
+            return plain
+        if entry == spec.name and not typed.obstacle and not typed.is_composite:
+            return Function(typed, self, self._loaded.address(ENTRY_PREFIX + entry), plain=plain)
+        either = functools.partial(call_either, self._function_at(entry, typed), plain)
+        return Function(typed, self, 0, either, plain)
+
+    def _function_at(self, name: str, spec: FunctionSpec) -> Function:
+        entry = self._loaded.address(ENTRY_PREFIX + name)
+        if spec.obstacle or not spec.is_composite:
+            return Function(spec, self, entry)
+        from mlirjit._modules.composite import CompositeCall
+
+        return Function(spec, self, 0, CompositeCall(spec, Function(spec.flattened(), self, entry)))
+
+    @functools.cached_property
+    def is_self_contained(self) -> bool:
+        """Whether it calls nothing that could print by another way, wait, or end the process."""
+        return not (self.linker.bound or self.options.debug) and all(
+            item["name"].removeprefix("_mlir_ciface_").startswith(("print", "put", "rtclock"))
+            or item["type"].startswith(("float (", "double ("))
+            for item in self.interface["imports"]
+        )
+
+    @property
+    def shares_memory(self) -> bool:
+        """Whether its code may reach one of the caller's arrays other than as an argument."""
+        return bool(self.interface["globals"] or self.linker.bound or self.interface["state"])
+
+    def is_from_libc(self, allocator: str) -> bool:
+        given = self.linker.bound.get(allocator)
+        return given is None or given == host.find_in_c_library(allocator)
 
     def make_c_entry(self, function: Function) -> Any:
         from mlirjit._linking.c_entry import make_c_entry

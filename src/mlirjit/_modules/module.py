@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from mlirjit._base.options import Hook, Options, options_from
 from mlirjit._base.reducers import REDUCERS
-from mlirjit._base.source import Source, read_source
+from mlirjit._base.source import Source
 from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._compiler import files
 from mlirjit._compiler.driver import apply_source_hook, compile_to, text_of
 from mlirjit._compiler.folders import for_saving
+from mlirjit._compiler.linking import read_sources
 from mlirjit._compiler.registry import deserialize, serialize
 from mlirjit._compiler.variant import Variant
 from mlirjit._errors import CompileError, LinkError
@@ -166,6 +167,7 @@ def compile(
 
     Args:
         source: MLIR or LLVM IR: text, bytes, a path, or a module of llvmlite, xDSL or MLIR.
+            The sources in a list are linked as one.
         opt_level: 0 to 3, for MLIR's passes, LLVM's passes and the code generator alike.
         pipeline: MLIR passes to run first. Automatic lowering finishes what they leave.
         symbols: values for the program's external names; see `SymbolTable`.
@@ -183,7 +185,12 @@ def compile(
     """
     options = options_from(locals())
     try:
-        return load_source(read_source(source), options, Linker(symbols, shared_libs))
+        program = read_sources(source)
+        if isinstance(symbols, Mapping) and symbols and b"enzyme." in program.content:
+            from mlirjit._modules.callees import with_callees
+
+            program, symbols = with_callees(program, symbols)
+        return load_source(program, options, Linker(symbols, shared_libs))
     except (CompileError, LinkError) as error:
         # The message has the place; our own frames would bury it.
         raise error.with_traceback(None) from error.__cause__

@@ -44,7 +44,8 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
 
     cdef cppclass Part:
         string source, name
-        map[string, string] exports
+        map[string, string] exports, links
+        bool isLlvm, sharesGlobals, isWhole
 
     cdef cppclass Library:
         @staticmethod
@@ -67,7 +68,7 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
         vector[string] libraries
 
     string parseRunnerFlags(const vector[string] &, const string &, RunnerFlags &)
-    string combine(const vector[Part] &, string &)
+    vector[Diagnostic] combine(vector[Part], string &)
     vector[PassDescription] describePasses()
     Host describeHost()
     string buildId()

@@ -26,6 +26,14 @@ cdef str decode_name(bytes name):
     return name.decode("utf-8", "surrogateescape")
 
 
+cdef list listed(vector[core.Diagnostic] found):
+    return [
+        (SEVERITIES[item.severity], decode(item.message), decode_name(item.file),
+         item.line, item.column)
+        for item in found
+    ]
+
+
 cdef class Compilation:
     """One source on its way to an object file. A step that fails returns False or None."""
 
@@ -92,12 +100,7 @@ cdef class Compilation:
         return decode(self.compilation.takeTrace())
 
     def diagnostics(self):
-        cdef vector[core.Diagnostic] found = self.compilation.diagnostics()
-        return [
-            (SEVERITIES[item.severity], decode(item.message), decode_name(item.file),
-             item.line, item.column)
-            for item in found
-        ]
+        return listed(self.compilation.diagnostics())
 
 
 cdef class Library:
@@ -132,19 +135,22 @@ def imports(bytes code):
 
 
 def combine(parts):
-    """One MLIR text out of parts, each a source, its name, and a dict from new names to own."""
+    """One MLIR text out of `linking.Part`s, and the diagnostics if that failed."""
     cdef vector[core.Part] converted
-    cdef string text, problem
-    for source, name, exports in parts:
+    cdef vector[core.Diagnostic] problems
+    cdef string text
+    for part in parts:
         converted.resize(converted.size() + 1)
-        converted.back().source = source
-        converted.back().name = encode(name)
-        converted.back().exports = {encode(given): encode(own) for given, own in exports.items()}
+        converted.back().source = part.source.content
+        converted.back().name = encode(part.source.name)
+        converted.back().isLlvm = part.source.is_llvm
+        converted.back().exports = {encode(new): encode(own) for new, own in part.exports.items()}
+        converted.back().links = {encode(own): encode(new) for own, new in part.links.items()}
+        converted.back().sharesGlobals = part.shares_globals
+        converted.back().isWhole = part.is_whole
     with nogil:
-        problem = core.combine(converted, text)
-    if not problem.empty():
-        raise ValueError(decode(problem))
-    return <bytes>text
+        problems = core.combine(converted, text)
+    return <bytes>text, listed(problems)
 
 
 def build_id():

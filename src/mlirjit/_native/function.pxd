@@ -15,7 +15,11 @@ cdef class Function:
     cdef void *vectorcall
     cdef mlirjit_entry entry
     cdef Slots arguments, results
-    cdef bint keeps_arguments, may_overlap, is_kernel
+    cdef bint keeps_arguments, may_overlap, is_kernel, may_buffer, sees_other_memory
+    cdef bint returns_little  # nothing or one scalar, with no more to do after a call
+    cdef tuple names
+    cdef object wrapper
+    cdef readonly Function _plain
     cdef readonly object _spec, _library
     cdef object c_entry, build_result
     cdef object __weakref__

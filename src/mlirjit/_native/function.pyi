@@ -9,9 +9,17 @@ class Function:
     _spec: FunctionSpec
     _library: Library
     _entry: int
-    def __init__(self, spec: FunctionSpec, library: Library, entry: int) -> None: ...
+    _plain: Function | None
+    def __init__(
+        self,
+        spec: FunctionSpec,
+        library: Library,
+        entry: int,
+        wrapper: Callable[..., Any] | None = None,
+        plain: Function | None = None,
+    ) -> None: ...
     def __getitem__(self, geometry: tuple[Any, ...]) -> Callable[..., None]: ...
-    def __call__(self, *arguments: object) -> Any: ...
+    def __call__(self, /, *arguments: object, **keywords: object) -> Any: ...
     @property
     def __name__(self) -> str: ...
     @property

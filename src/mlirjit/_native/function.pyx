@@ -7,11 +7,13 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_DECREF
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport uintptr_t
+from libc.stdlib cimport free
 from libc.string cimport memset
 
 from mlirjit._native cimport runtime, values
-from mlirjit._native.host cimport Invocation, python_host
+from mlirjit._native.host cimport Destination, Invocation, finish_output, python_host
 from mlirjit._native.launch cimport GEOMETRY, new_launch
 from mlirjit._native.runtime cimport mlirjit_call, mlirjit_entry, mlirjit_slot
 from mlirjit._native.values cimport F64, MEMREF, TENSOR, Parameter, Plan
@@ -27,6 +29,7 @@ cdef extern from *:
     #define mlirjit_restore_thread(state) PyEval_RestoreThread((PyThreadState *)(state))
     """
     void *alloca(size_t)
+    object PyObject_Vectorcall(object, PyObject **, size_t, PyObject *)
     void mlirjit_restore_thread(void *)
 
 # Room for an unranked argument's descriptor, at NumPy's highest rank.
@@ -61,20 +64,28 @@ cdef class Slots:
 
 @cython.final
 cdef class Function:
-    """A compiled function. Call it with one positional argument for each of its parameters."""
+    """A compiled function. Call it with an argument for each parameter, by position or by name."""
 
-    def __cinit__(self, spec, library, uintptr_t entry):
+    def __cinit__(self, spec, library, uintptr_t entry, wrapper=None, Function plain=None):
+        """A `wrapper` takes every call. `plain` takes those with its own number of arguments."""
         self._spec = spec
         self._library = library
-        self.vectorcall = <void *>refuse
-        if not entry or spec.obstacle:
+        self._plain = plain
+        self.wrapper = wrapper
+        self.vectorcall = <void *>refuse if wrapper is None else <void *>call_wrapper
+        if not entry or spec.obstacle or wrapper is not None:
             return
         self.entry = <mlirjit_entry>entry
+        has_pointers = any([argument.kind == "pointer" for argument in spec.arguments])
+        self.may_buffer = library.is_self_contained and not has_pointers
+        self.sees_other_memory = library.shares_memory or has_pointers
         self.arguments = Slots(spec.arguments)
         self.results = Slots(spec.results)
         self.keeps_arguments = library.keeps_arguments
         self.may_overlap = (any([argument.kind == "tensor" for argument in spec.arguments])
                             and any([argument.written for argument in spec.arguments]))
+        self.returns_little = not (self.keeps_arguments or spec.returns or spec.results[1:]
+                                   or any([result.is_array for result in spec.results]))
         self.is_kernel = spec.is_kernel
         if not self.is_kernel:
             self.vectorcall = <void *>call
@@ -83,7 +94,7 @@ cdef class Function:
 
             self.build_result = result_builder(spec.returns, library.classes)
 
-    def __call__(self, *arguments, **keywords):
+    def __call__(self, /, *arguments, **keywords):
         return PyVectorcall_Call(self, arguments, <PyObject *>keywords)
 
     def __getitem__(self, geometry):
@@ -123,7 +134,7 @@ cdef class Function:
     def ctypes(self):
         """A ctypes function that C, Numba or SciPy can call, as if it were `_mlir_ciface_NAME`."""
         if self.c_entry is None:
-            self.c_entry = self._library.make_c_entry(self)
+            self.c_entry = self._library.make_c_entry(self if self._plain is None else self._plain)
         return self.c_entry
 
     @property
@@ -138,7 +149,89 @@ cdef object refuse(Function self, PyObject **arguments, size_t count, PyObject *
     raise TypeError(f"{self._spec.name}() cannot be called: {self._spec.obstacle}")
 
 
+cdef object call_wrapper(Function self, PyObject **arguments, size_t count, PyObject *keywords):
+    return PyObject_Vectorcall(self.wrapper, arguments, count, keywords)
+
+
 cdef object call(Function self, PyObject **arguments, size_t flagged_count, PyObject *keywords):
+    if keywords != NULL or PyVectorcall_NARGS(flagged_count) != self.arguments.count:
+        return call_by_name(self, arguments, PyVectorcall_NARGS(flagged_count), keywords)
+    return run(self, arguments, None)
+
+
+cdef object call_by_name(Function self, PyObject **arguments, Py_ssize_t given, PyObject *keywords):
+    """The compiler interns a call's keywords, so comparing addresses is nearly always enough."""
+    cdef Py_ssize_t count = self.arguments.count
+    cdef Py_ssize_t named = PyTuple_GET_SIZE(<object>keywords) if keywords != NULL else 0
+    cdef Py_ssize_t i, k, found = given
+    cdef PyObject **ordered = <PyObject **>alloca(count * sizeof(PyObject *))
+    if self.names is None:
+        self.names = self._spec.names
+    for i in range(count):
+        if i < given:
+            ordered[i] = arguments[i]
+            continue
+        for k in range(named):
+            if PyTuple_GET_ITEM(<object>keywords, k) == PyTuple_GET_ITEM(self.names, i):
+                ordered[i] = arguments[given + k]
+                found += 1
+                break
+    if found == count == given + named:
+        return run(self, ordered, None)
+    if found == count == given + named - 1 and given <= count and "out" not in self.names:
+        for k in range(named):
+            if PyTuple_GET_ITEM(<object>keywords, k) == <PyObject *>"out":
+                return run(self, ordered, destinations_of(self, <object>arguments[given + k]))
+    if self._plain is not None and given + named == len(self._plain._spec.arguments):
+        return PyObject_Vectorcall(self._plain, arguments, given, keywords)
+    bound, out = bind(self, arguments, given, keywords)
+    for i in range(count):
+        ordered[i] = <PyObject *>(<list>bound)[i]
+    return run(self, ordered, destinations_of(self, out))
+
+
+cdef tuple bind(Function self, PyObject **arguments, Py_ssize_t given, PyObject *keywords):
+    names = <tuple>keywords if keywords != NULL else ()
+    passed = [<object>arguments[i] for i in range(given + len(names))]
+    return self._spec.bind(passed[:given], dict(zip(names, passed[given:])))
+
+
+cdef list destinations_of(Function self, object out):
+    """For each result, None or a pair: what the caller gave for it, and that as an array."""
+    if out is None:
+        return None
+    if (self.results.count == 1 and self.results.plans[0].kind == TENSOR
+            and values.fits_in_place(self.results.plans[0], out)):
+        return [(out, out)]
+    return self._spec.destinations(out)
+
+
+cdef int offer(Function self, Invocation *invocation, list destinations) except -1:
+    """Lists the destinations that the program may write to while it still reads its arguments."""
+    cdef Py_ssize_t i, k
+    cdef char *low
+    cdef char *high
+    cdef bint is_apart
+    for k in range(self.results.count):
+        invocation.destinations[k] = Destination(NULL, 0)
+        if destinations[k] is None or self.sees_other_memory:
+            continue
+        array = destinations[k][1]
+        is_apart = values.fits_in_place(self.results.plans[k], array)
+        for i in range(self.arguments.count):
+            if self.arguments.plans[i].kind >= MEMREF:
+                is_apart &= not values.overlap(array, <object>invocation.arrays[i])
+        for i in range(self.results.count):
+            if i != k and destinations[i] is not None:
+                is_apart &= not values.overlap(array, destinations[i][1])
+        if is_apart:
+            low, high = values.extent_of(array)
+            invocation.destinations[k] = Destination(low, high - low)
+    invocation.destinations[self.results.count].size = -1
+    return 0
+
+
+cdef object run(Function self, PyObject **arguments, list destinations):
     cdef Py_ssize_t count = self.arguments.count
     cdef Py_ssize_t i
     cdef const Plan **plans = self.arguments.plans
@@ -146,15 +239,13 @@ cdef object call(Function self, PyObject **arguments, size_t flagged_count, PyOb
     cdef mlirjit_slot *slots
     cdef mlirjit_slot *results
     cdef list converted = None
-    if keywords != NULL and <tuple>keywords:
-        raise TypeError(f"{self._spec.name}() takes no keyword arguments")
-    if PyVectorcall_NARGS(flagged_count) != count:
-        raise self._spec.wrong_count(PyVectorcall_NARGS(flagged_count))
-
     slots = <mlirjit_slot *>alloca(
         (self.arguments.size + self.results.size + count) * sizeof(mlirjit_slot))
     results = slots + self.arguments.size
     invocation.function = <PyObject *>self
+    invocation.destinations = NULL
+    invocation.output = NULL
+    invocation.may_buffer = self.may_buffer
     invocation.arrays = <PyObject **>(results + self.results.size)
     if self.arguments.size > SPARE_SLOTS:
         memset(slots, 0, self.arguments.size * sizeof(mlirjit_slot))
@@ -169,6 +260,10 @@ cdef object call(Function self, PyObject **arguments, size_t flagged_count, PyOb
             invocation.arrays[i] = <PyObject *>converted[-1]
     if self.may_overlap:
         converted = [converted, protect_arguments(self, invocation.arrays, slots)]
+    if destinations is not None:
+        invocation.destinations = <Destination *>alloca(
+            (self.results.count + 1) * sizeof(Destination))
+        offer(self, &invocation, destinations)
     if self.keeps_arguments:
         self._library.running.append(None)
 
@@ -176,20 +271,25 @@ cdef object call(Function self, PyObject **arguments, size_t flagged_count, PyOb
         &invocation.call, python_host(), self.entry, slots, self.arguments.size, results)
     if invocation.call.host_data[0] != NULL:
         mlirjit_restore_thread(invocation.call.host_data[0])
-    if (invocation.call.status == runtime.MLIRJIT_OK and self.results.count == 0
-            and self.build_result is None and invocation.call.warning == NULL
-            and not self.keeps_arguments):
+    if (self.returns_little and invocation.call.status == runtime.MLIRJIT_OK
+            and invocation.call.warning == NULL and invocation.output == NULL):
         runtime.mlirjit_finish(&invocation.call)
-        return None
+        if self.results.count == 0:
+            return None
+        if self.results.plans[0].kind == F64 and not self.results.plans[0].is_numpy:
+            return results[0].f64
+        return values.unpack_scalar(self.results.plans[0], results)
     try:
+        error = None
         if invocation.call.status != runtime.MLIRJIT_OK:
-            raise failure(&invocation.call, self._library)
+            error = failure(&invocation.call, self._library)
+        if invocation.output != NULL:
+            finish_output(&invocation)
+        if error is not None:
+            raise error
         if invocation.call.warning != NULL:
             warn_of_overflow(*read_site(<uintptr_t>invocation.call.warning, 2))
-        if (self.results.count == 1 and self.results.plans[0].kind < MEMREF
-                and self.build_result is None):
-            return values.unpack_scalar(self.results.plans[0], results)
-        return unpack_results(self, &invocation, results)
+        return unpack_results(self, &invocation, results, destinations)
     finally:
         runtime.mlirjit_finish(&invocation.call)
         if self.keeps_arguments:
@@ -204,14 +304,18 @@ cdef object launch_function(object function, PyObject **geometry, PyObject **arg
                             size_t flagged_count, PyObject *keywords):
     cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count)
     cdef Py_ssize_t i
-    if count + GEOMETRY != (<Function>function).arguments.count:
-        raise (<Function>function)._spec.wrong_count(count + GEOMETRY)
+    if keywords != NULL or count + GEOMETRY != (<Function>function).arguments.count:
+        bound = bind(<Function>function, arguments, count, keywords)[0]
+        count = len(bound)
+        arguments = <PyObject **>alloca(count * sizeof(PyObject *))
+        for i in range(count):
+            arguments[i] = <PyObject *>(<list>bound)[i]
     cdef PyObject **both = <PyObject **>alloca((count + GEOMETRY) * sizeof(PyObject *))
     for i in range(count):
         both[i] = arguments[i]
     for i in range(GEOMETRY):
         both[count + i] = geometry[i]
-    return call(<Function>function, both, count + GEOMETRY, keywords)
+    return run(<Function>function, both, None)
 
 
 cdef list protect_arguments(Function self, PyObject **arrays, mlirjit_slot *slots):
@@ -261,7 +365,8 @@ def read_site(uintptr_t address, int count):
     return strings
 
 
-cdef object unpack_results(Function self, Invocation *invocation, mlirjit_slot *slots):
+cdef object unpack_results(Function self, Invocation *invocation, mlirjit_slot *slots,
+                           list destinations):
     cdef const Plan *plan
     cdef Py_ssize_t i
     cdef dict adopted = {} if self.results.count > 1 else None
@@ -271,13 +376,36 @@ cdef object unpack_results(Function self, Invocation *invocation, mlirjit_slot *
         if plan.kind < MEMREF:
             unpacked.append(values.unpack_scalar(plan, slots))
             continue
-        unpacked.append(unpack_array(self, invocation, plan, slots, adopted))
+        array = None if destinations is None else found_in_place(plan, slots, destinations, i)
+        unpacked.append(
+            unpack_array(self, invocation, plan, slots, adopted) if array is None else array)
         if plan.rank < 0:
             runtime.mlirjit_adopt(&invocation.call, slots[plan.slot + 1].pointer)
             runtime.mlirjit_release(slots[plan.slot + 1].pointer)
+    if destinations is not None:
+        if self.results.count == 1 and destinations[0] and unpacked[0] is destinations[0][1]:
+            return destinations[0][0]
+        self._spec.deliver(unpacked, destinations)
     if self.build_result is not None:
         return self.build_result(unpacked)
     return unpacked[0] if self.results.count == 1 else tuple(unpacked)
+
+
+cdef object found_in_place(const Plan *plan, const mlirjit_slot *slots, list destinations,
+                           Py_ssize_t position):
+    """The result's own destination if it is there, a copy if it overlaps any, and else None."""
+    result = values.view(plan, slots, None, False)
+    own = destinations[position]
+    if own is not None and values.is_same_view(result, own[1]):
+        return own[1]
+    for other in destinations:
+        if other is not None and values.overlap(result, other[1]):
+            return values.copy_of(result)
+    return None
+
+
+cdef void free_with_libc(object capsule) noexcept:
+    free(PyCapsule_GetPointer(capsule, "mlirjit.allocation"))
 
 
 cdef void release(object capsule) noexcept:
@@ -298,6 +426,12 @@ cdef object unpack_array(Function self, Invocation *invocation, const Plan *plan
     if plan.kind == MEMREF:
         if adopted and <uintptr_t>allocated in adopted:
             return values.view(plan, slots, adopted[<uintptr_t>allocated], True)
+        allocator = (<Parameter>plan.parameter).spec.allocator
+        if allocator and allocated != NULL and self._library.is_from_libc(allocator):
+            owner = PyCapsule_New(allocated, "mlirjit.allocation", free_with_libc)
+            if adopted is not None:
+                adopted[<uintptr_t>allocated] = owner
+            return values.view(plan, slots, owner, True)
         owner = argument_at(invocation, allocated)
         if owner is not None:
             array = values.view(plan, slots, owner, values.is_writable(owner))

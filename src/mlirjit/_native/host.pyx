@@ -3,9 +3,10 @@
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pystate cimport PyThreadState
 from cpython.ref cimport Py_INCREF
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport int64_t, uintptr_t
 from libc.stdio cimport _IOFBF, _IOLBF, fflush, setvbuf, stdout
-from libc.stdlib cimport exit
+from libc.stdlib cimport calloc, exit, free
+from libc.string cimport memcpy
 from posix.dlfcn cimport RTLD_LAZY, RTLD_NOW, dlclose, dlerror, dlopen, dlsym
 
 from mlirjit._native cimport runtime
@@ -18,15 +19,24 @@ import sys
 
 cdef extern from *:
     """
+    #include <sched.h>
     #include <sys/syscall.h>
     #include <unistd.h>
     static int mlirjit_is_main_thread(void) { return syscall(SYS_gettid) == getpid(); }
+    static int mlirjit_publish(void **place, void *value) {
+      return __sync_bool_compare_and_swap(place, NULL, value);
+    }
+    static void mlirjit_lock(int *lock) { while (__sync_lock_test_and_set(lock, 1)) sched_yield(); }
+    static void mlirjit_unlock(int *lock) { __sync_lock_release(lock); }
     #if PY_VERSION_HEX < 0x030D0000
     #define Py_IsFinalizing _Py_IsFinalizing
     #endif
     """
     bint Py_IsFinalizing() nogil
     bint mlirjit_is_main_thread() nogil
+    bint mlirjit_publish(void **, void *) nogil
+    void mlirjit_lock(int *) nogil
+    void mlirjit_unlock(int *) nogil
     void *RTLD_DEFAULT
     ctypedef struct Dl_info:
         const char *dli_fname
@@ -49,13 +59,26 @@ cdef void run_signal_handlers() noexcept with gil:
 
 
 cdef c_bool check_signals(mlirjit_call *call) noexcept nogil:
+    if (<Invocation *>call).output != NULL:
+        flush(<Output *>(<Invocation *>call).output)
     # Python runs signal handlers on the main thread alone.
     if mlirjit_is_main_thread():
         run_signal_handlers()
     return False
 
 
-cdef mlirjit_host host = mlirjit_host(release_gil, check_signals)
+cdef void *give_destination(mlirjit_call *call, int64_t position, int64_t size) noexcept nogil:
+    cdef Destination *offer = (<Invocation *>call).destinations
+    cdef void *data = NULL
+    while offer != NULL and offer.size >= 0:
+        if position == 0 and offer.size == size:
+            data, offer.data = offer.data, NULL
+        offer += 1
+        position -= 1
+    return data
+
+
+cdef mlirjit_host host = mlirjit_host(release_gil, check_signals, give_destination)
 
 
 cdef const mlirjit_host *python_host() noexcept nogil:
@@ -86,16 +109,89 @@ cdef int stop_current_call(object error) except -1:
 cdef list decoders = [codecs.getincrementaldecoder("utf-8")("replace") for _ in range(2)]
 
 
+cdef enum:
+    OUTPUT_BYTES = 8192
+    # The first writes of a call go straight out, so a few lines show even if it then crashes.
+    DIRECT_WRITES = 1000
+
+
+# Printed text that waits: a write to a Python file costs many times more than formatting a number.
+cdef struct Output:
+    int lock, stream
+    size_t writes, used
+    char text[OUTPUT_BYTES]
+
+
+cdef Output *output_of(mlirjit_call *call) noexcept nogil:
+    """Null if this call's text must not wait."""
+    cdef Invocation *invocation = <Invocation *>call
+    cdef void *made
+    if call == NULL or call.host != &host or not invocation.may_buffer:
+        return NULL
+    if invocation.output == NULL:
+        made = calloc(1, sizeof(Output))
+        if not mlirjit_publish(&invocation.output, made):
+            free(made)
+    return <Output *>invocation.output
+
+
 cdef void write(int stream, const char *text, size_t length) noexcept nogil:
+    cdef Output *output = output_of(runtime.mlirjit_current_call())
+    if output != NULL:
+        if append(output, stream, text, length):
+            return
+        flush(output)
+        if append(output, stream, text, length):
+            return
     if may_take_gil():
         write_with_gil(stream, text, length)
 
 
+cdef bint append(Output *output, int stream, const char *text, size_t length) noexcept nogil:
+    mlirjit_lock(&output.lock)
+    output.writes += 1
+    cdef bint fits = (output.writes > DIRECT_WRITES and output.used + length <= OUTPUT_BYTES
+                      and (output.used == 0 or output.stream == stream))
+    if fits:
+        memcpy(output.text + output.used, text, length)
+        output.stream = stream
+        output.used += length
+    mlirjit_unlock(&output.lock)
+    return fits
+
+
+cdef void flush(Output *output) noexcept nogil:
+    cdef char text[OUTPUT_BYTES]
+    mlirjit_lock(&output.lock)
+    cdef int stream = output.stream
+    cdef size_t length = output.used
+    memcpy(text, output.text, length)
+    output.used = 0
+    mlirjit_unlock(&output.lock)
+    if length and may_take_gil():
+        write_with_gil(stream, text, length)
+
+
+cdef int finish_output(Invocation *invocation) except -1:
+    cdef Output *output = <Output *>invocation.output
+    try:
+        if output.used:
+            write_to_file(output.stream, output.text, output.used)
+    finally:
+        free(output)
+    return 0
+
+
+cdef int write_to_file(int stream, const char *text, size_t length) except -1:
+    file = sys.stdout if stream == 1 else sys.stderr
+    if file is not None:
+        file.write(decoders[stream - 1].decode(text[:length]))
+    return 0
+
+
 cdef void write_with_gil(int stream, const char *text, size_t length) noexcept with gil:
     try:
-        file = sys.stdout if stream == 1 else sys.stderr
-        if file is not None:
-            file.write(decoders[stream - 1].decode(text[:length]))
+        write_to_file(stream, text, length)
     except BaseException as error:
         stop_current_call(error)
 

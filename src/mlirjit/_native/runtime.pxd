@@ -20,6 +20,7 @@ cdef extern from "runtime/host.h" nogil:
     ctypedef struct mlirjit_host:
         void (*on_long_call)(mlirjit_call *) noexcept
         c_bool (*should_stop)(mlirjit_call *) noexcept
+        void *(*destination)(mlirjit_call *, int64_t, int64_t) noexcept
 
     ctypedef struct mlirjit_callers:
         size_t count

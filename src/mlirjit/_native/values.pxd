@@ -34,7 +34,7 @@ cdef struct Plan:
     int spare_slot  # where an unranked argument's descriptor goes
     int required_flags
     bint is_dense
-    int64_t offset
+    int64_t offset, least_bytes
     int64_t *shape
     int64_t *strides
 
@@ -64,3 +64,5 @@ cdef bint overlap(object a, object b) noexcept
 cdef bint is_same_view(object a, object b) noexcept
 cdef object copy_of(object array)
 cdef int detach(object array) except -1
+cdef bint fits_in_place(const Plan *plan, object value) except -1
+cdef (char *, char *) extent_of(object array) noexcept

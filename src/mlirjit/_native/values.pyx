@@ -94,6 +94,7 @@ cdef int plan_array(Plan *plan, spec) except -1:
     plan.rank = -1 if spec.shape is None else len(spec.shape)
     plan.is_dense = spec.is_dense
     plan.offset = spec.offset or 0
+    plan.least_bytes = spec.least_bytes
     plan.required_flags |= np.NPY_ARRAY_ALIGNED
     if plan.is_dense:
         plan.required_flags |= np.NPY_ARRAY_C_CONTIGUOUS
@@ -139,7 +140,17 @@ cdef inline bint pack_array(const Plan *plan, PyArrayObject *array, mlirjit_slot
         descriptor[3 + axis].i64 = sizes[axis]
         descriptor[3 + rank + axis].i64 = dense_stride
         dense_stride *= sizes[axis]
-    return plan.is_dense or pack_strides(plan, array, descriptor + 3 + rank, dense_stride == 0)
+    if plan.is_dense:
+        return not plan.least_bytes or dense_stride * np.PyArray_ITEMSIZE(array) >= plan.least_bytes
+    return pack_strides(plan, array, descriptor + 3 + rank, dense_stride == 0)
+
+
+cdef bint fits_in_place(const Plan *plan, object value) except -1:
+    """Whether it is a plain array that a tensor result could be computed in."""
+    cdef mlirjit_slot slots[3 + 2 * np.NPY_MAXDIMS]
+    (<Parameter>plan.parameter).numpy_dtype()
+    return (0 <= plan.rank and (<PyObject *>value).ob_type == array_type and is_writable(value)
+            and pack_array(plan, <PyArrayObject *>value, slots - plan.slot))
 
 
 cdef bint pack_strides(const Plan *plan, PyArrayObject *array, mlirjit_slot *strides,
@@ -362,6 +373,10 @@ cdef (char *, char *) extent(PyArrayObject *array) noexcept:
         low += min(reach, 0)
         high += max(reach, 0)
     return low, high + np.PyArray_ITEMSIZE(array)
+
+
+cdef (char *, char *) extent_of(object array) noexcept:
+    return extent(<PyArrayObject *>array)
 
 
 cdef bint overlap(object a, object b) noexcept:

@@ -21,7 +21,7 @@ from mlirjit._modules.module import Module, module_of
 from mlirjit._native.function import Function
 from mlirjit._pickles.references import by_reference
 from mlirjit._saving.build import load_library
-from mlirjit._saving.executable import Executable, assemble, make_variant
+from mlirjit._saving.executable import ABI_VERSION, Executable, assemble, make_variant
 
 # Only those with no state, so that nobody can tell that two loads gave the same one.
 _shared: weakref.WeakValueDictionary[object, Library] = weakref.WeakValueDictionary()
@@ -102,8 +102,10 @@ def _portable_executable(library: Library) -> Executable:
     saved: Executable | None = library.executable
     variant = library.variant
     assert variant is not None
-    # A hook is not saved, so such an executable can have no more variants than it has.
-    if saved and ("portable" in saved.targets or saved._options.has_hooks):
+    # An executable can gain no variant if its hook is lost, or its interface is an older one.
+    if saved and (
+        "portable" in saved.targets or saved._options.has_hooks or saved._abi < ABI_VERSION
+    ):
         return saved
     variants = [saved._variant(target) for target in saved.targets] if saved else [variant]
     options = variant._options.without_target()

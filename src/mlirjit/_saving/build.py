@@ -6,14 +6,16 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 
 from mlirjit._base.options import Hook, Options, options_among
-from mlirjit._base.source import Source, read_source
+from mlirjit._base.source import Source
 from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._compiler.driver import apply_source_hook
 from mlirjit._compiler.folders import for_saving
+from mlirjit._compiler.linking import Part, combine, read_sources
 from mlirjit._compiler.registry import deserialize, find_backend
 from mlirjit._compiler.variant import this_machine
 from mlirjit._errors import CompileError, Error, LoadError
 from mlirjit._linking.resolve import Linker, PathLike
+from mlirjit._modules.callees import CallGraph
 from mlirjit._modules.library import Library
 from mlirjit._modules.module import Module, as_function, library_of, module_of, variant_of
 from mlirjit._native import engine
@@ -58,15 +60,15 @@ def build(
     to what those were compiled with.
     """
     chosen = {k: v for k, v in options_among(locals()).items() if v is not None}
-    program, inherited, libraries = _read(source)
-    for library in libraries:
+    program, inherited, graph = _read(source)
+    for library in graph.exports:
         for name, value in library.written_with.items():
             if name in chosen and bool(chosen[name]) != value:
                 raise ValueError(
                     f"{name}: {library.source.name} was jitted with {name}={value}, which is "
                     "part of its program; jit it again with the other value"
                 )
-    required = {name for library in libraries for name in library.linker.bound}
+    required = {name for library in graph.exports for name in graph.unlinked(library)}
     return build_source(program, inherited._replace(**chosen).validated(), targets, required)
 
 
@@ -94,40 +96,75 @@ def build_source(
         raise error._in_file(saved.name, source.name) from error.__cause__
 
 
-def _read(source: object) -> tuple[Source, Options, list[Library]]:
+def _passes_of(library: Library) -> object:
+    return library.options.pipeline, library.options.translate, library.options.transform_llvm
+
+
+def _call_graph(libraries: Iterable[Library]) -> CallGraph:
+    """With each callee that can be compiled along with them."""
+    roots = list(libraries)
+    graph = CallGraph(
+        lambda callee: (
+            not (callee.source.is_llvm or roots[0].source.is_llvm)
+            and _passes_of(callee) == _passes_of(roots[0])
+        )
+    )
+    for library in roots:
+        graph.add(library)
+    if len(graph.exports) > 1:
+        graph.link_globals()
+    return graph
+
+
+def _read(source: object) -> tuple[Source, Options, CallGraph]:
     source = as_function(source)
     if isinstance(source, Function):
         source = {source.__name__: source}
     if isinstance(source, Mapping):
-        functions = {name: as_function(function) for name, function in source.items()}
-        return *_combine(functions), [function._library for function in functions.values()]
-    if isinstance(source, Module):
-        variant = variant_of(source)
-        libraries = list(filter(None, [library_of(source)]))
-        return variant._source, variant._options.without_target(), libraries
-    return read_source(source), Options(), []
+        graph = _graph_of({name: as_function(function) for name, function in source.items()})
+        return *_combine(graph), graph
+    if not isinstance(source, Module):
+        return read_sources(source), Options(), _call_graph([])
+    library, variant = library_of(source), variant_of(source)
+    graph = _call_graph(filter(None, [library]))
+    if library is None or len(graph.exports) == 1:
+        return variant._source, variant._options.without_target(), graph
+    graph.exports[library] |= {name: name for name in source}
+    return *_combine(graph), graph
 
 
-def _combine(functions: Mapping[str, Any]) -> tuple[Source, Options]:
-    exports: dict[Library, dict[str, str]] = {}
+def _graph_of(functions: Mapping[str, Any]) -> CallGraph:
     for name, function in functions.items():
         if not isinstance(name, str) or not name or not isinstance(function, Function):
             raise TypeError(f"source: expected names and Functions, got {name!r}: {function!r}")
-        exports.setdefault(function._library, {})[name] = function.__name__
-    if not exports:
+    if not functions:
         raise ValueError("source: expected at least one Function")
+    graph = _call_graph(function._library for function in functions.values())
+    for name, function in functions.items():
+        graph.exports[function._library][name] = function.__name__
+    return graph
+
+
+def _combine(graph: CallGraph) -> tuple[Source, Options]:
     bound: dict[str, object] = {}
-    for library in exports:
+    for library in graph.exports:
         if library.source.is_llvm:
             raise ValueError("source: Functions of LLVM IR cannot be combined; give their Module")
-        for name, value in library.linker.bound.items():
+        for name, value in graph.unlinked(library).items():
             if (other := bound.setdefault(name, value)) is not value and not _equal(other, value):
                 raise ValueError(f"source: two of the Functions bind {name!r} to different values")
-    parts = [(*for_saving(lib.source, lib.options)[:2], names) for lib, names in exports.items()]
-    options = [library.options.without_target() for library in exports]
-    if len({(o.pipeline, o.translate, o.transform_llvm) for o in options}) > 1:
+    if len(set(map(_passes_of, graph.exports))) > 1:
         raise ValueError("source: the Functions were compiled with different pipelines or hooks")
-    return Source(engine.combine(parts), "<functions>"), options[0]._replace(
+    parts = [
+        Part(for_saving(library.source, library.options), names, graph.links[library])
+        for library, names in graph.exports.items()
+    ]
+    try:
+        whole = combine(parts, "<functions>")
+    except CompileError as error:
+        raise ValueError(error.message) from None
+    options = [library.options.without_target() for library in graph.exports]
+    return whole, options[0]._replace(
         opt_level=max(o.opt_level for o in options),
         checks=any(o.checks for o in options),
         fastmath=all(o.fastmath for o in options),

@@ -6,11 +6,13 @@ import operator
 import sys
 from typing import TYPE_CHECKING, Any
 
+from mlirjit._native.function import Function
 from mlirjit._values.arrays import as_array, overlaps_itself
 from mlirjit._values.meanings import check_elements
 from mlirjit._values.value_types import ValueType
 
 if TYPE_CHECKING:
+    import numpy as np
     from numpy.typing import NDArray
 
 
@@ -29,14 +31,24 @@ def dense_copy(spec: ValueType, value: object) -> NDArray[Any]:
     return np.asarray(_view(spec, value, "an array"), order="F" if is_transposed else "C")
 
 
-def _mismatch(spec: ValueType, expected: str, got: str, remedy: str = "") -> str:
+def as_destination(result: ValueType, value: object) -> NDArray[Any]:
+    """What `out=` has for a tensor result, as an array of any layout."""
+    spec = ValueType(result.description | {"written": True}, f"out, for {result.label}")
+    array = _view(spec, value, "an array")
+    check_dtype(spec, array.dtype)
+    check_shape(spec, array.shape)
+    _check_memory(spec, array)
+    return array
+
+
+def mismatch(spec: ValueType, expected: str, got: str, remedy: str = "") -> str:
     return f"{spec.label}: expected {expected} for {spec.text}, got {got}" + (
         f"; {remedy}" if remedy else ""
     )
 
 
-def _wrong_type(spec: ValueType, expected: str, value: object) -> TypeError:
-    return TypeError(_mismatch(spec, expected, type(value).__name__))
+def wrong_type(spec: ValueType, expected: str, value: object) -> TypeError:
+    return TypeError(mismatch(spec, expected, type(value).__name__))
 
 
 def _number(value: Any) -> Any:
@@ -52,12 +64,12 @@ def _scalar(spec: ValueType, value: object) -> bool | int | float | complex:
     is_array = getattr(number, "shape", ()) != ()
     if spec.element.dtype == "bool" or spec.element.bounds:
         if is_array or not hasattr(number, "__index__"):
-            raise _wrong_type(spec, "an int" if spec.element.bounds else "a bool", value)
+            raise wrong_type(spec, "an int" if spec.element.bounds else "a bool", value)
         integer = operator.index(number)
         lowest, highest = spec.element.bounds or (-1, 1)
         if not lowest <= integer <= highest:
             got = str(integer) if integer.bit_length() < 256 else f"{integer.bit_length()} bits"
-            raise OverflowError(_mismatch(spec, f"{lowest} to {highest}", got))
+            raise OverflowError(mismatch(spec, f"{lowest} to {highest}", got))
         return integer if spec.element.bounds else bool(integer)
 
     wants_complex = spec.element.dtype.startswith("complex")
@@ -66,11 +78,11 @@ def _scalar(spec: ValueType, value: object) -> bool | int | float | complex:
     )
     is_real = not is_complex and (hasattr(number, "__float__") or hasattr(number, "__index__"))
     if is_array or not (is_real or (wants_complex and is_complex)):
-        raise _wrong_type(spec, "a number" if wants_complex else "a real number", value)
+        raise wrong_type(spec, "a number" if wants_complex else "a real number", value)
     try:
         return complex(number) if wants_complex else float(number)
     except OverflowError:
-        raise OverflowError(_mismatch(spec, "a number", "one too large for a float")) from None
+        raise OverflowError(mismatch(spec, "a number", "one too large for a float")) from None
 
 
 def _pointer(spec: ValueType, value: Any) -> tuple[int, object]:
@@ -79,18 +91,74 @@ def _pointer(spec: ValueType, value: Any) -> tuple[int, object]:
         return 0, None
     if isinstance(value, int) and not isinstance(value, bool):
         if not 0 <= value < 1 << 64:
-            raise OverflowError(_mismatch(spec, "an address", str(value)))
+            raise OverflowError(mismatch(spec, "an address", str(value)))
         return value, None
     if ctypes := sys.modules.get("ctypes"):
         kinds = (ctypes.c_void_p, ctypes.c_char_p, ctypes._Pointer, ctypes._CFuncPtr)
         if isinstance(value, kinds) or type(value).__name__ == "CArgObject":
             return ctypes.cast(value, ctypes.c_void_p).value or 0, value
-    array = _view(spec, value, "an array, an address or None")
+    if isinstance(value, bytes | str):
+        return _c_string(spec, value)
+    if isinstance(value, Function):
+        return _pointer(spec, value.ctypes)
+    array = _view(spec, value, "an array, an address, a string, a Function or None")
+    is_from_ctypes = any(base.__module__ == "_ctypes" for base in type(value).__mro__)
+    if spec.description.get("descriptor") == "argument" and not is_from_ctypes:
+        return _lowered_memref(spec, array)
     _check_pointee(spec, array)
     _check_memory(spec, array)
     if not array.flags.c_contiguous:
         raise ValueError(_wrong_layout(spec, array, "a C-contiguous array"))
     return array.ctypes.data, array
+
+
+def _c_string(spec: ValueType, text: bytes | str) -> tuple[int, object]:
+    """A copy, since nothing says whether an external function writes to it."""
+    import ctypes
+
+    if spec.description.get("stored"):
+        remedy = "the function writes to it, so pass a bytearray"
+        raise ValueError(mismatch(spec, "writable memory", type(text).__name__, remedy))
+    if isinstance(text, str):
+        if "\0" in text:
+            raise ValueError(mismatch(spec, "a C string", "a str with a null character"))
+        text = text.encode(errors="surrogateescape")
+    copy = ctypes.create_string_buffer(bytes(text))
+    return ctypes.addressof(copy), copy
+
+
+def _lowered_memref(spec: ValueType, array: NDArray[Any]) -> tuple[int, object]:
+    """For a pointer of MLIR's C interface, which is to a descriptor."""
+    import ctypes
+
+    rank = spec.description.get("rank", array.ndim)
+    description = {"kind": "memref", "element": "any", "text": "a memref", "written": True}
+    memref = ValueType(description | ({"shape": [None] * rank} if rank >= 0 else {}), spec.label)
+    descriptor = descriptor_for(memref, array)
+    return ctypes.addressof(descriptor), descriptor
+
+
+def descriptor_for(spec: ValueType, value: object) -> Any:
+    """MLIR's descriptor of an array, in ctypes. It raises as a call would if that does not fit."""
+    import ctypes
+    import math
+
+    array = _array(spec, value)
+    address, offset = array.ctypes.data, spec.offset or 0
+    # The type's own strides hold for an axis of one element, where NumPy leaves any.
+    dense = [math.prod(array.shape[axis + 1 :]) for axis in range(array.ndim)]
+    wanted = dense if spec.is_dense else spec.strides or [None] * array.ndim
+    strides = [
+        found // array.itemsize if stride is None else stride
+        for stride, found in zip(wanted, array.strides, strict=True)
+    ]
+    fields = [address, address - offset * array.itemsize, offset, *array.shape, *strides]
+    descriptor: Any = (ctypes.c_int64 * len(fields))(*fields)
+    descriptor.owner = array
+    if spec.is_unranked:
+        ranked, descriptor = descriptor, (ctypes.c_int64 * 2)(array.ndim)
+        descriptor[1], descriptor.owner = ctypes.addressof(ranked), ranked
+    return descriptor
 
 
 def _check_pointee(spec: ValueType, array: NDArray[Any]) -> None:
@@ -100,7 +168,7 @@ def _check_pointee(spec: ValueType, array: NDArray[Any]) -> None:
     if array.real.dtype.newbyteorder("=") not in spec.element.accepted_dtypes():
         remedy = "that is what the function reads or writes; to insist, pass a .view('uint8')"
         raise TypeError(
-            _mismatch(spec, f"dtype {spec.element.dtype_names}", str(array.dtype), remedy)
+            mismatch(spec, f"dtype {spec.element.dtype_names}", str(array.dtype), remedy)
         )
 
 
@@ -110,7 +178,7 @@ def _view(spec: ValueType, value: object, expected: str) -> NDArray[Any]:
     except (BufferError, ValueError) as error:
         raise ValueError(f"{spec.label}: {error}") from error
     if array is None:
-        raise _wrong_type(spec, expected, value)
+        raise wrong_type(spec, expected, value)
     return array
 
 
@@ -121,11 +189,8 @@ def _array(spec: ValueType, value: object) -> NDArray[Any]:
     if is_tensor and spec.shape == [] and type(value) in (bool, int, float, complex):
         return np.asarray(_scalar(spec, value)).astype(spec.element.numpy_dtype())
     array = _view(spec, value, "an array (NumPy, the buffer protocol or DLPack)")
-    if array.dtype.newbyteorder("=") not in spec.element.accepted_dtypes():
-        remedy = f"convert it with .astype({spec.element.dtype!r})"
-        expected = f"dtype {spec.element.dtype_names}"
-        raise TypeError(_mismatch(spec, expected, str(array.dtype), remedy))
-    _check_shape(spec, array)
+    check_dtype(spec, array.dtype)
+    check_shape(spec, array.shape)
     if is_tensor and array.dtype.isnative:
         return np.require(array, requirements=["C", "A"])
     has_whole_strides = not any(stride % array.itemsize for stride in array.strides)
@@ -134,36 +199,43 @@ def _array(spec: ValueType, value: object) -> NDArray[Any]:
         array = array.copy("A")
     _check_memory(spec, array)
     _check_layout(spec, array)
+    if array.nbytes < spec.least_bytes:
+        expected = f"at least {spec.least_bytes // array.itemsize} elements"
+        raise ValueError(mismatch(spec, expected, str(array.size), "its code accesses that many"))
     if spec.is_numpy and spec.written and overlaps_itself(array):
         remedy = "the function may write to it, so pass a .copy(), or the array that it views"
         raise ValueError(
-            _mismatch(spec, "distinct elements", "an array that overlaps itself", remedy)
+            mismatch(spec, "distinct elements", "an array that overlaps itself", remedy)
         )
     return array
 
 
-def _check_shape(spec: ValueType, array: NDArray[Any]) -> None:
+def check_dtype(spec: ValueType, dtype: np.dtype[Any]) -> None:
+    if dtype.newbyteorder("=") not in spec.element.accepted_dtypes():
+        remedy = f"convert it with .astype({spec.element.dtype!r})"
+        raise TypeError(mismatch(spec, f"dtype {spec.element.dtype_names}", str(dtype), remedy))
+
+
+def check_shape(spec: ValueType, shape: tuple[int, ...]) -> None:
     if spec.shape is None:
         return
-    if array.ndim != len(spec.shape):
-        got = f"rank {array.ndim}, with shape {array.shape}"
-        raise ValueError(_mismatch(spec, f"rank {len(spec.shape)}", got))
-    if any(
-        wanted not in (None, size) for wanted, size in zip(spec.shape, array.shape, strict=True)
-    ):
-        raise ValueError(_mismatch(spec, f"shape {_pattern(spec.shape)}", str(array.shape)))
+    if len(shape) != len(spec.shape):
+        got = f"rank {len(shape)}, with shape {shape}"
+        raise ValueError(mismatch(spec, f"rank {len(spec.shape)}", got))
+    if any(wanted not in (None, size) for wanted, size in zip(spec.shape, shape, strict=True)):
+        raise ValueError(mismatch(spec, f"shape {_pattern(spec.shape)}", str(shape)))
 
 
 def _check_memory(spec: ValueType, array: NDArray[Any]) -> None:
     if not array.dtype.isnative:
         remedy = "convert it with .astype(x.dtype.newbyteorder('='))"
-        raise TypeError(_mismatch(spec, "native byte order", f"dtype {array.dtype.str}", remedy))
+        raise TypeError(mismatch(spec, "native byte order", f"dtype {array.dtype.str}", remedy))
     if not array.flags.aligned:
         expected = f"data aligned to {array.dtype.alignment} bytes"
-        raise ValueError(_mismatch(spec, expected, "a misaligned array", "pass a .copy()"))
+        raise ValueError(mismatch(spec, expected, "a misaligned array", "pass a .copy()"))
     if spec.written and not array.flags.writeable:
         raise ValueError(
-            _mismatch(spec, "a writable array", "a read-only one", "the function may write to it")
+            mismatch(spec, "a writable array", "a read-only one", "the function may write to it")
         )
 
 
@@ -186,7 +258,7 @@ def _wrong_layout(spec: ValueType, array: NDArray[Any], expected: str) -> str:
     remedy = "pass a copy, such as np.ascontiguousarray(x)"
     if spec.kind == "memref" and not any(stride % array.itemsize for stride in array.strides):
         remedy += f", or declare the layout strided<[{', '.join('?' * array.ndim)}], offset: ?>"
-    return _mismatch(spec, expected, f"strides of {array.strides} bytes", remedy)
+    return mismatch(spec, expected, f"strides of {array.strides} bytes", remedy)
 
 
 def _pattern(numbers: list[int | None]) -> str:

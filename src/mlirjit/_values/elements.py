@@ -42,18 +42,24 @@ class Element(NamedTuple):
         return f"{self.dtype} or u{self.dtype}" if self.is_signless else self.dtype
 
     def numpy_dtype(self) -> np.dtype[Any]:
-        return named_dtype(self.dtype)
+        return named_dtype("uint8" if self is ANY_ELEMENT else self.dtype)
 
     def accepted_dtypes(self) -> list[np.dtype[Any]]:
         """With each of C's integer types that fits: `long` and `long long` are distinct dtypes."""
         import numpy as np
 
+        if self is ANY_ELEMENT:
+            return [*map(np.dtype, "?bBhHiIlLqQefdFD"), named_dtype("bfloat16")]
         own = self.numpy_dtype()
         if self.bounds is None:
             return [own]
         kinds = "iu" if self.is_signless else own.kind
         integers = [np.dtype(code) for code in "bBhHiIlLqQ"]
         return [d for d in integers if d.kind in kinds and d.itemsize == self.itemsize]
+
+
+# Of a memref whose type was lost in lowering, and does not show in the code.
+ANY_ELEMENT = Element("any number type", 1)
 
 
 def named_dtype(name: str) -> np.dtype[Any]:
@@ -69,6 +75,8 @@ def named_dtype(name: str) -> np.dtype[Any]:
 
 @functools.cache
 def find_element(text: str) -> Element | None:
+    if text == "any":
+        return ANY_ELEMENT
     if text in _FLOATS:
         return Element(*_FLOATS[text])
     if text.startswith("f8") and text[2:] in _BYTE_FLOATS:

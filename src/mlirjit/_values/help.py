@@ -48,35 +48,36 @@ class _Type(str):
 
 
 def _parameters(spec: FunctionSpec) -> dict[str, ValueSpec]:
-    """By MLIR's names, where Python allows those."""
-    import keyword
-
-    named: dict[str, ValueSpec] = {}
-    for position, argument in enumerate(spec.given_arguments):
-        name = argument.name.removeprefix("%").replace(".", "_")
-        name = name if name.isidentifier() else f"arg{position}"
-        while name in named or keyword.iskeyword(name):
-            name += "_"
-        named[name] = argument
-    return named
+    return dict(zip(spec.names, spec.given_arguments, strict=True))
 
 
 def python_signature(spec: FunctionSpec) -> Signature:
     from inspect import Parameter, Signature
 
     results = ", ".join(result.text for result in spec.results)
+    parameters = [
+        Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, annotation=_Type(argument.text))
+        for name, argument in _parameters(spec).items()
+    ]
+    if spec.takes_out:
+        parameters.append(Parameter("out", Parameter.KEYWORD_ONLY, default=None))
     return Signature(
-        [
-            Parameter(name, Parameter.POSITIONAL_ONLY, annotation=_Type(argument.text))
-            for name, argument in _parameters(spec).items()
-        ],
+        parameters,
         return_annotation=_Type(f"({results})" if spec.results[1:] else results) or None,
     )
 
 
+_KINDS = {
+    "pointer": "an address, an array or a string",
+    "sparse": "a scipy.sparse matrix or a dense array",
+    "struct": "a tuple",
+    "function": "a Function or any callable",
+}
+
+
 def _expected(argument: ValueSpec) -> str:
-    if argument.kind == "pointer":
-        return "an address or an array"
+    if argument.kind in _KINDS:
+        return _KINDS[argument.kind]
     if not argument.is_array:
         is_bool = argument.element.dtype == "bool"
         return "a bool" if is_bool else "an int" if argument.element.bounds else "a number"

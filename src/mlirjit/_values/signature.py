@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+
 from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._values.value_types import ValueType
 
@@ -27,8 +31,18 @@ class ValueSpec(ValueType):
         return dense_copy(self, value)
 
 
+def _leaves(description: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    if description["kind"] == "function":
+        yield {"kind": "pointer", "text": description["text"]}
+    elif "parts" not in description:
+        yield description
+    for part in description.get("parts", ()):
+        yield from _leaves(part)
+
+
 class FunctionSpec:
     def __init__(self, description: dict[str, Any]) -> None:
+        self.description = description
         self.name: str = description["name"]
         self.text: str = description["text"]
         self.arguments = [
@@ -50,7 +64,7 @@ class FunctionSpec:
             (
                 f"Python has nothing to stand for {value.text}"
                 for value in self.arguments + self.results
-                if not value.is_supported
+                if not value.is_supported or (value.kind == "function" and value in self.results)
             ),
             description["obstacle"],
         )
@@ -60,14 +74,116 @@ class FunctionSpec:
         """Those that stand between a call's parentheses."""
         return self.arguments[: len(self.arguments) - 7 * self.is_kernel]
 
+    @property
+    def is_composite(self) -> bool:
+        return any(value.is_composite for value in self.arguments + self.results)
+
+    def flattened(self) -> FunctionSpec:
+        """With the parts of each composite in its place, as the entry has them."""
+        lists = {
+            key: [leaf | {"name": ""} for value in self.description[key] for leaf in _leaves(value)]
+            for key in ("arguments", "results")
+        }
+        flat = FunctionSpec(self.description | lists)
+        labels = (
+            [label for value in values for label in _labels(value)]
+            for values in (self.arguments, self.results)
+        )
+        for leaves, names in zip((flat.arguments, flat.results), labels, strict=True):
+            for leaf, label in zip(leaves, names, strict=True):
+                leaf.label = label
+        return flat
+
+    @functools.cached_property
+    def names(self) -> tuple[str, ...]:
+        """The keyword for each given argument: MLIR's name, where Python allows that."""
+        import keyword
+
+        names: dict[str, None] = {}
+        for position, argument in enumerate(self.given_arguments):
+            name = argument.name.removeprefix("%").replace(".", "_")
+            name = name if name.isidentifier() else f"arg{position}"
+            while name in names or keyword.iskeyword(name):
+                name += "_"
+            names[sys.intern(name)] = None
+        return tuple(names)
+
+    @property
+    def takes_out(self) -> bool:
+        return "out" not in self.names and any(r.kind == "tensor" for r in self.results)
+
+    def bind(self, given: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[list[Any], Any]:
+        """The arguments in order, and `out`."""
+        if len(given) > len(self.names) or (len(given) < len(self.names) and not keywords):
+            raise self.wrong_count(len(given))
+        named = dict(keywords)
+        out = named.pop("out", None) if self.takes_out else None
+        for name in named:
+            if name in self.names[: len(given)]:
+                raise TypeError(f"{self.name}() got two values for argument {name!r}")
+            if name not in self.names:
+                raise self._unknown_keyword(name)
+        for name, argument in list(zip(self.names, self.arguments, strict=False))[len(given) :]:
+            if name not in named:
+                raise TypeError(f"{self.name}() is {_missing(argument)}\n  its type is {self.text}")
+        return [*given, *(named[name] for name in self.names[len(given) :])], out
+
+    def destinations(self, out: Any) -> list[tuple[Any, NDArray[Any]] | None]:
+        """For each result, None or a pair: what `out` has for it, and that as an array."""
+        from mlirjit._values.convert import as_destination
+
+        tensors = [result for result in self.results if result.kind == "tensor"]
+        given = out if isinstance(out, tuple) else (out,)
+        if not tensors:
+            raise self._unknown_keyword("out")
+        if len(given) != len(tensors):
+            count = len(tensors)
+            raise TypeError(
+                f"{self.name}() has {count} tensor result{'s' * (count != 1)}, so out must be "
+                f"{'an array' if count == 1 else f'a tuple of {count}'}; got {len(given)}"
+            )
+        pairs = {
+            result: (value, as_destination(result, value))
+            for result, value in zip(tensors, given, strict=True)
+            if value is not None
+        }
+        return [pairs.get(result) for result in self.results]
+
+    def deliver(self, results: list[Any], destinations: Sequence[Any]) -> None:
+        """Copies results to their destinations, and puts what the caller gave in their places."""
+        pairs = {position: pair for position, pair in enumerate(destinations) if pair}
+        for position, (_, array) in pairs.items():
+            if results[position].shape != array.shape:
+                raise ValueError(
+                    f"{self.results[position].label} has shape {results[position].shape}, "
+                    f"but out has shape {array.shape}"
+                )
+        for position, (given, array) in pairs.items():
+            if results[position] is not array:
+                array[...] = results[position].view(array.dtype)
+            results[position] = given
+
+    def _unknown_keyword(self, name: str) -> TypeError:
+        reason = ", and returns no tensor" * (name == "out")
+        known = ", ".join(self.names) or "none"
+        return TypeError(f"{self.name}() has no parameter {name!r}{reason}; it has: {known}")
+
     def _label(self, role: str, position: int, name: str | None) -> str:
         return f"{self.name}() {role} {position}" + (f" ({name})" if name else "")
 
     def wrong_count(self, given: int) -> TypeError:
         count = len(self.given_arguments)
-        given -= len(self.arguments) - count
         message = f"{self.name}() takes {count} argument{'s' * (count != 1)}, got {given}"
         if given < count:
-            missing = self.arguments[given]
-            message += f"; missing {missing.label.partition('() ')[2]}, {missing.text}"
+            message += f"; {_missing(self.arguments[given])}"
         return TypeError(f"{message}\n  its type is {self.text}")
+
+
+def _missing(argument: ValueType) -> str:
+    return f"missing {argument.label.partition('() ')[2]}, {argument.text}"
+
+
+def _labels(value: ValueType) -> list[str]:
+    if value.kind in ("sparse", "struct"):
+        return [label for part in value.parts for label in _labels(part)]
+    return [value.label]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+
 from mlirjit._base.typing import TYPE_CHECKING
-from mlirjit._values.elements import Element, find_element
+from mlirjit._values.elements import ANY_ELEMENT, Element, find_element
 
 if TYPE_CHECKING:
     from typing import Any
@@ -15,9 +17,10 @@ _NO_ELEMENT = Element("", 0)
 class ValueType:
     def __init__(self, description: dict[str, Any], label: str) -> None:
         self.label = label
+        self.description = description
         self.name: str = description.get("name", "")
         self.text: str = description["text"]
-        # One of scalar, memref, tensor, pointer and other.
+        # One of scalar, memref, tensor, pointer, sparse, struct, function and other.
         self.kind: str = description["kind"]
         self.element = find_element(description.get("element", "")) or _NO_ELEMENT
         # None stands for what the type leaves dynamic; `shape` is None if it is unranked.
@@ -29,6 +32,10 @@ class ValueType:
         self.kept: bool = description.get("kept", False)
         # Whether it is a Python function's array or NumPy scalar.
         self.is_numpy: bool = description.get("numpy", False)
+        # Of a memref in code that was lowered elsewhere: how much of it the code surely accesses,
+        # or the function that a result's memory comes from.
+        self.least_bytes: int = description.get("least_bytes", 0)
+        self.allocator: str = description.get("allocator", "")
 
     @property
     def is_array(self) -> bool:
@@ -40,10 +47,31 @@ class ValueType:
 
     @property
     def is_dense(self) -> bool:
-        return self.kind == "tensor" or (self.shape is not None and self.strides is None)
+        if self.kind == "tensor" or self.element is ANY_ELEMENT:
+            return True
+        return self.shape is not None and self.strides is None
+
+    @property
+    def is_composite(self) -> bool:
+        """Whether Python code must turn it into something else for the call."""
+        return self.kind in ("sparse", "struct", "function")
+
+    @functools.cached_property
+    def parts(self) -> list[ValueType]:
+        """The members of a struct, or the buffers and sizes of a sparse tensor."""
+        is_struct = self.kind == "struct"
+        return [
+            type(self)(part, f"{self.label}[{position}]" if is_struct else self.label)
+            for position, part in enumerate(self.description.get("parts", ()))
+        ]
 
     @property
     def is_supported(self) -> bool:
+        if self.kind == "function":
+            types = self.description["arguments"] + self.description["results"]
+            return all(ValueType(type_, "").is_supported for type_ in types)
+        if self.is_composite:
+            return all(part.is_supported for part in self.parts)
         if self.is_array:
             return bool(self.element.dtype)
         if self.kind == "scalar":

@@ -1,6 +1,7 @@
 #include "targets/cpu/kernels/Launch.h"
 
 #include "analysis/ValueFlow.h"
+#include "support/Addresses.h"
 #include "support/Explain.h"
 #include "support/Walk.h"
 
@@ -14,8 +15,6 @@ using namespace mlir;
 namespace mlirjit::kernels {
 namespace {
 
-int64_t bytesOf(Type type) { return llvm::PowerOf2Ceil(DataLayout().getTypeSize(type)); }
-
 /// False only if it is surely an argument, a thread's private memory, or the compiler's own.
 bool mayBeShared(Value buffer) {
   buffer = underlyingBuffer(buffer);
@@ -24,16 +23,6 @@ bool mayBeShared(Value buffer) {
     return definition->hasAttr(marks::shared) && !definition->hasAttr(internal);
   return isa<MemRefType>(buffer.getType()) &&
          buffer.getParentRegion()->getParentOfType<gpu::LaunchOp>();
-}
-
-Expr addressOf(Builder &builder, Value buffer, ValueRange indices) {
-  auto layout = memref::ExtractStridedMetadataOp::create(builder, buffer);
-  Expr offset = Expr::index(builder, layout.getConstifiedMixedOffset());
-  for (auto [index, stride] : llvm::zip(indices, layout.getConstifiedMixedStrides()))
-    offset = offset + Expr(builder, index) * Expr::index(builder, stride);
-  Value start = memref::ExtractAlignedPointerAsIndexOp::create(builder, buffer);
-  return Expr(builder, start) +
-         offset * bytesOf(cast<MemRefType>(buffer.getType()).getElementType());
 }
 
 void lowerToLoops(Operation *op) {

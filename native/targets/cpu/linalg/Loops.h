@@ -12,8 +12,8 @@ namespace mlirjit {
 mlir::LogicalResult lowerLinalgToLoops(mlir::ModuleOp module, const Cpu &cpu, bool optimize,
                                        bool useThreads);
 
-/// Elides the temporary and the copy that the frontend emits for an array assignment, whenever the
-/// target does not overlap the inputs at run time.
+/// Elides the temporary and the copy of an array assignment or a `materialize_in_destination`,
+/// whenever the target does not overlap the inputs at run time.
 void forwardCopies(mlir::ModuleOp module);
 
 /// Vectorises unit-stride loops that contain other loops. Each element sees the same operations in

@@ -29,27 +29,27 @@ Value Runtime::call(Builder &builder, StringRef name, ValueRange arguments, Type
   return result ? call.getResult() : Value();
 }
 
-static void collectCallChain(Location location, SmallVectorImpl<FileLineColLoc> &chain) {
-  if (auto call = location->findInstanceOf<CallSiteLoc>()) {
-    collectCallChain(call.getCallee(), chain);
-    collectCallChain(call.getCaller(), chain);
-  } else if (FileLineColLoc position = sourcePosition(location)) {
-    chain.push_back(position);
-  }
-}
-
 std::string sitePosition(Location location) {
   constexpr size_t longestChain = 16;
-  SmallVector<FileLineColLoc> chain;
-  collectCallChain(location, chain);
-  if (chain.empty())
-    return "0:0:";
+  SmallVector<Location> chain = locationChain(location);
+  // The first item is always a position.
+  if (auto *first = llvm::find_if(chain, llvm::IsaPred<FileLineColLoc>); first != chain.end())
+    std::rotate(chain.begin(), first, first + 1);
+  else
+    chain.insert(chain.begin(), FileLineColLoc::get(location.getContext(), "", 0, 0));
   std::string text;
   llvm::raw_string_ostream stream(text);
   llvm::interleave(
       ArrayRef(chain).take_front(longestChain),
-      [&](FileLineColLoc at) {
-        stream << at.getLine() << ':' << at.getColumn() << ':' << at.getFilename().getValue();
+      [&](Location item) {
+        if (auto at = dyn_cast<FileLineColLoc>(item)) {
+          stream << at.getLine() << ':' << at.getColumn() << ':' << at.getFilename().getValue();
+          return;
+        }
+        stream << "0:0:";
+        StringRef name = cast<NameLoc>(item).getName();
+        for (unsigned char letter : name)
+          stream << char(std::max<unsigned char>(letter, ' '));
       },
       [&] { stream << MLIRJIT_CALLER_SEPARATOR; });
   return text;

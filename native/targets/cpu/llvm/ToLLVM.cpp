@@ -57,9 +57,16 @@ public:
     for (Value size : sizes)
       bytes = saturatingProduct(builder, bytes, size);
     bytes = LLVM::UMinOp::create(builder, bytes, number(INT64_MAX - alignment));
-    Value padded = LLVM::AddOp::create(builder, bytes, number(alignment));
-
     Type pointer = getPtrType();
+    Value destination, hasDestination;
+    if (auto position = op->getAttrOfType<IntegerAttr>(marks::result)) {
+      destination =
+          runtime.call(builder, "mlirjit_destination", {number(position.getInt()), bytes}, pointer);
+      hasDestination = LLVM::ICmpOp::create(builder, LLVM::ICmpPredicate::ne, destination,
+                                            LLVM::ZeroOp::create(builder, pointer));
+      bytes = LLVM::SelectOp::create(builder, hasDestination, number(0), bytes);
+    }
+    Value padded = LLVM::AddOp::create(builder, bytes, number(alignment));
     Value allocated =
         runtime.call(builder, "mlirjit_alloc",
                      {padded, runtime.site(builder, "cannot allocate {0} bytes")}, pointer);
@@ -67,6 +74,8 @@ public:
         LLVM::SubOp::create(builder, number(0), LLVM::PtrToIntOp::create(builder, i64, allocated));
     Value padding = LLVM::AndOp::create(builder, negated, number(alignment - 1));
     Value aligned = LLVM::GEPOp::create(builder, pointer, builder.getI8Type(), allocated, padding);
+    if (destination)
+      aligned = LLVM::SelectOp::create(builder, hasDestination, destination, aligned);
     if (*space) {
       allocated = LLVM::AddrSpaceCastOp::create(builder, getPtrType(*space), allocated);
       aligned = LLVM::AddrSpaceCastOp::create(builder, getPtrType(*space), aligned);

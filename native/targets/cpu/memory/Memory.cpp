@@ -115,8 +115,7 @@ public:
       return;
 
     Reaches mayLeaveUnfreed(module, [&](Operation *op) { return unfreed.contains(op); });
-    DenseSet<Attribute> called;
-    module.walk([&](CallOpInterface call) { called.insert(calleeName(call)); });
+    DenseSet<Attribute> called = calledFunctions(module);
     for (FunctionOpInterface function : functions) {
       if (!mayLeaveUnfreed(function))
         continue;

@@ -20,4 +20,12 @@ void markLocalContainers(mlir::ModuleOp module);
 /// they are freed or returned like any other buffer.
 void ownLoweredAllocations(mlir::ModuleOp module);
 
+/// Marks the allocations that a function which only the host calls may return, so that they can use
+/// the memory of the call's `out=`.
+void markResultBuffers(mlir::ModuleOp module);
+
+/// Makes it a fault to read an element of an allocation that has not been written. It must run
+/// before linalg is lowered, whose code may read past what it uses.
+void checkInitialization(mlir::ModuleOp module);
+
 } // namespace mlirjit

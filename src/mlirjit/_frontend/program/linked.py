@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -10,6 +9,8 @@ from typing import Any
 
 from mlirjit._base.source import Source
 from mlirjit._base.transforms import WithRule
+from mlirjit._compiler.linking import Part, combine
+from mlirjit._errors import CompileError, LinkError
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import DType, mlir_type
@@ -25,8 +26,8 @@ from mlirjit._frontend.values.parameters import view_of
 from mlirjit._frontend.values.python_numbers import truncated
 from mlirjit._frontend.values.read_only import require_writable
 from mlirjit._frontend.values.values import as_integer, as_scalar
+from mlirjit._modules.callees import DifferentiatedModules, can_be_differentiated
 from mlirjit._modules.library import Library
-from mlirjit._native import engine
 from mlirjit._native.function import Function
 from mlirjit._values.signature import FunctionSpec, ValueSpec
 
@@ -47,30 +48,6 @@ def _can_be_copied_in(library: Library) -> bool:
         and not library.linker.used
         and b"llvm.func" not in library.source.content
     )
-
-
-def _can_be_differentiated(library: Library) -> bool:
-    """Then a copy is bound to the same symbols and the same globals."""
-    interface = library.interface
-    return not (library.source.is_llvm or library.options.has_hooks or interface["constructors"])
-
-
-class _Address(ctypes.c_void_p):
-    owner: Library
-
-
-def _address(number: int, owner: Library) -> _Address:
-    address = _Address(number)
-    address.owner = owner
-    return address
-
-
-def _bindings(library: Library) -> dict[str, Any]:
-    addresses = library.linker.from_libraries | {
-        name: ctypes.addressof(ctypes.c_char.from_buffer(memory))
-        for name, memory in library.state().items()
-    }
-    return {name: _address(at, library) for name, at in addresses.items()} | library.linker.used
 
 
 def parameters_of(builder: Builder, spec: FunctionSpec) -> tuple[list[Scalar], list[SSAValue]]:
@@ -215,23 +192,19 @@ def _result(builder: Builder, spec: ValueSpec, ssa: SSAValue, origins: frozenset
 class Linked:
     def __init__(self) -> None:
         self.functions: dict[Function, str] = {}
-        self._differentiated: dict[Library, None] = {}
-        self._symbols: dict[str, Any] = {}
+        self._differentiated = DifferentiatedModules()
         # By the name of an external function: its type and its rule.
         self.rules: dict[str, tuple[FunctionSpec, Any]] = {}
 
     def _take_in(self, library: Library) -> None:
-        self._differentiated[library] = None
-        for name, value in _bindings(library).items():
-            known = self._symbols.setdefault(name, value)
-            if known is not value and not (
-                isinstance(known, _Address)
-                and isinstance(value, _Address)
-                and known.value == value.value
-            ):
-                raise Refusal(
-                    f"two of the Modules that are differentiated have a @{name} each", "rename one"
-                )
+        try:
+            added = self._differentiated.add_and_bind(library)
+        except LinkError as error:
+            raise Refusal(*str(error).split("; ")) from None
+        for each in added:
+            self._note_rules(each)
+
+    def _note_rules(self, library: Library) -> None:
         for description in library.interface["externals"].values():
             spec = FunctionSpec(description)
             if isinstance(value := library.linker.used.get(spec.name), WithRule):
@@ -251,15 +224,16 @@ class Linked:
             raise Refusal(
                 f"{spec.name}() cannot be called: {spec.obstacle or 'its results are nested'}"
             )
-        if keywords or len(arguments) != len(spec.arguments):
-            raise Refusal(
-                f"{spec.name}() takes {len(spec.arguments)} arguments, with no keywords",
-                f"its type is {spec.text}",
-            )
+        try:
+            arguments, out = spec.bind(arguments, keywords)
+        except TypeError as error:
+            raise Refusal(*str(error).split("\n  ")) from None
+        if out is not None:
+            raise Refusal(f"{spec.name}() takes no out here", "assign its result to out[...]")
         own = re.sub(r"\W", "_", spec.name, flags=re.ASCII)
         name = self.functions.setdefault(function, f"linked.{len(self.functions)}.{own}")
         builder.calls_outside |= not _can_be_copied_in(function._library)
-        if builder.derivative_depth and _can_be_differentiated(function._library):
+        if builder.derivative_depth and can_be_differentiated(function._library):
             self._take_in(function._library)
         takes = ", ".join(map(_declared, spec.arguments))
         type_ = f"({takes}) -> ({', '.join(result.text for result in spec.results)})"
@@ -299,25 +273,23 @@ class Linked:
 
     def complete(self, source: Source, entry: str) -> tuple[Source, dict[str, Any]]:
         """The program with the functions that can be copied into it, and symbols for the rest."""
-        copied: dict[Library, dict[str, str]] = {}
-        symbols = dict(self._symbols)
-        for library in self._differentiated:
-            copied[library] = {
-                s["name"]: s["name"]
-                for s in library.interface["state"]
-                if s["bytes"] and not s["optional"]
-            }
+        copied = {library: dict(names) for library, names in self._differentiated.exports.items()}
+        symbols = dict(self._differentiated.symbols)
         for function, name in self.functions.items():
             if function._library in copied or _can_be_copied_in(function._library):
                 copied.setdefault(function._library, {})[name] = function.__name__
             else:
                 symbols[name] = function
         if copied:
+            links = self._differentiated.links
             parts = [
-                (*source[:2], {entry: entry}),
-                *((*lib.source[:2], names) for lib, names in copied.items()),
+                Part(library.source, names, links.get(library, {}), shares_globals=True)
+                for library, names in copied.items()
             ]
-            source = Source(engine.combine(parts), source.name)
+            try:
+                source = combine([Part(source, {entry: entry}), *parts], source.name)
+            except CompileError as error:
+                raise ValueError(error.message) from None
         return source, symbols
 
 

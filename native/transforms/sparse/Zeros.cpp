@@ -1,6 +1,6 @@
 // The sparsifier visits only stored elements. These passes rewrite the ops for which that would
 // give a wrong result.
-#include "transforms/import/Import.h"
+#include "transforms/sparse/Sparse.h"
 
 #include "support/Accumulators.h"
 #include "support/Walk.h"
@@ -82,7 +82,6 @@ void densifySparseInputs(ModuleOp module) {
 
 void widenSparseSums(ModuleOp module) {
   for (auto op : collect<linalg::GenericOp>(module)) {
-    auto isSparse = [](Type type) { return bool(getSparseTensorEncoding(type)); };
     if (op->getNumResults() != 1 || isSparse(op->getResultTypes()[0]) ||
         llvm::none_of(op->getOperandTypes(), isSparse) || !isSum(op, 0))
       continue;
@@ -112,14 +111,7 @@ void zeroInitDenseResults(ModuleOp module) {
     Builder builder(producer.getLoc(), producer);
     Value empty = tensor::EmptyOp::create(
         builder, type, start->getOperands().take_front(type.getNumDynamicDims()));
-    Type element = type.getElementType();
-    Value zero;
-    if (auto pair = dyn_cast<ComplexType>(element)) {
-      Attribute part = builder.getZeroAttr(pair.getElementType());
-      zero = complex::ConstantOp::create(builder, pair, builder.getArrayAttr({part, part}));
-    } else {
-      zero = arith::ConstantOp::create(builder, builder.getZeroAttr(element));
-    }
+    Value zero = zeroOf(builder, type.getElementType());
     output->set(linalg::FillOp::create(builder, zero, empty).getResult(0));
     producer.getResult(0).setType(type);
     replace(convert, producer.getResult(0));

@@ -1,0 +1,327 @@
+#include "compiler/CInterface.h"
+
+#include "compiler/PointerUses.h"
+#include "support/Names.h"
+
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/PostDominators.h"
+#include "llvm/Analysis/ScalarEvolutionExpressions.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/Local.h"
+
+using namespace llvm;
+
+namespace mlirjit {
+namespace {
+
+constexpr int unranked = -1;
+/// The fields of a ranked descriptor. The sizes and the strides follow.
+enum Field : unsigned { Allocated, Aligned, Offset, FirstSize };
+
+/// Nothing unless `type` is a memref's descriptor.
+std::optional<int> rankOfDescriptor(Type *type) {
+  ArrayRef<Type *> fields = type->isStructTy() ? type->subtypes() : ArrayRef<Type *>();
+  if (fields.size() == 2 && fields[0]->isIntegerTy(64) && fields[1]->isPointerTy())
+    return unranked;
+  if (fields.size() < 3 || !fields[Allocated]->isPointerTy() || !fields[Aligned]->isPointerTy() ||
+      !fields[Offset]->isIntegerTy(64))
+    return std::nullopt;
+  if (fields.size() == 3)
+    return 0;
+  if (fields.size() != 5 || fields[3] != fields[4] || !fields[3]->isArrayTy() ||
+      !fields[3]->getArrayElementType()->isIntegerTy(64))
+    return std::nullopt;
+  return fields[3]->getArrayNumElements();
+}
+
+/// Lowered code packs a memref into a struct and takes it apart again, which hides its uses.
+void foldAggregates(Function &function) {
+  for (BasicBlock &block : function)
+    SimplifyInstructionsInBlock(&block);
+  for (BasicBlock &block : reverse(function))
+    for (Instruction &instruction : make_early_inc_range(reverse(block)))
+      if (isa<InsertValueInst, ExtractValueInst>(instruction) && instruction.use_empty())
+        instruction.eraseFromParent();
+}
+
+/// MLIR's name for the elements behind `data`, or "any".
+std::string elementOf(Value *data) {
+  PointerUses uses(data);
+  // An optimiser may count offsets in bytes.
+  uses.indexed.erase(Type::getInt8Ty(data->getContext()));
+  uses.accessed.erase(nullptr);
+  auto &types = uses.indexed.empty() ? uses.accessed : uses.indexed;
+  if (types.size() != 1)
+    return "any";
+  Type *type = *types.begin();
+  bool isPair = type->getNumContainedTypes() == 2 && all_equal(type->subtypes());
+  bool isComplex = isPair && type->getContainedType(0)->isFloatingPointTy();
+  json::Object scalar = describeType(isComplex ? type->getContainedType(0) : type);
+  std::string name = scalar.getString("element").value_or("any").str();
+  return isComplex ? "complex<" + name + ">" : name;
+}
+
+/// Whether `value` is a factor of a product, here or in a function that it is passed to.
+bool isMultiplied(Value *value, unsigned depth = 0) {
+  return depth < 8 &&
+         any_of(
+             value->uses(),
+             [&](Use &use) {
+               auto *call = dyn_cast<CallBase>(use.getUser());
+               if (Function *callee = call ? call->getCalledFunction() : nullptr)
+                 return use.getOperandNo() < callee->arg_size() &&
+                        isMultiplied(callee->getArg(use.getOperandNo()), depth + 1);
+               return cast<Instruction>(use.getUser())->getOpcode() == Instruction::Mul;
+             });
+}
+
+/// A static size is not in the signature, but loops of a fixed length show how much is accessed.
+class Extents {
+public:
+  explicit Extents(Function &function)
+      : function(function), dominators(function), postDominators(function), loops(dominators),
+        libraryImpl(function.getParent()->getTargetTriple()), library(libraryImpl),
+        assumptions(function), evolution(function, library, assumptions, dominators, loops) {}
+
+  /// How many bytes from `data` on are accessed in every call.
+  int64_t leastBytes(Value *data) {
+    int64_t least = 0;
+    for (Instruction &access : instructions(function)) {
+      Value *address = getLoadStorePointerOperand(&access);
+      if (!address || getUnderlyingObject(address) != data || !alwaysRuns(access.getParent()))
+        continue;
+      const SCEV *offset =
+          evolution.getMinusSCEV(evolution.getSCEV(address), evolution.getSCEV(data));
+      int64_t size = function.getDataLayout().getTypeStoreSize(getLoadStoreType(&access));
+      if (std::optional<int64_t> last = greatest(offset, access.getParent()))
+        least = std::max(least, *last + size);
+    }
+    return least;
+  }
+
+private:
+  /// The times that `block` runs in one pass through a loop whose only exit is at its top or
+  /// bottom.
+  int64_t runsOf(const Loop *loop, BasicBlock *block) {
+    BasicBlock *exit = loop->getExitingBlock();
+    int64_t tests = exit ? evolution.getSmallConstantTripCount(loop) : 0;
+    return std::max<int64_t>(tests - !dominators.dominates(block, exit ? exit : block), 0);
+  }
+
+  bool alwaysRuns(BasicBlock *block) {
+    for (Loop *loop = loops.getLoopFor(block); loop; loop = loop->getParentLoop()) {
+      if (!loop->getLoopLatch() || !dominators.dominates(block, loop->getLoopLatch()) ||
+          !runsOf(loop, block))
+        return false;
+      block = loop->getHeader();
+    }
+    return postDominators.dominates(block, &function.getEntryBlock());
+  }
+
+  std::optional<int64_t> greatest(const SCEV *offset, BasicBlock *block) {
+    if (auto *constant = dyn_cast<SCEVConstant>(offset))
+      return constant->getAPInt().isSignedIntN(48) ? constant->getAPInt().trySExtValue()
+                                                   : std::nullopt;
+    auto *moving = dyn_cast<SCEVAddRecExpr>(offset);
+    if (!moving || !moving->isAffine() || !moving->getLoop()->contains(block))
+      return std::nullopt;
+    auto start = greatest(moving->getStart(), block);
+    auto *step = dyn_cast<SCEVConstant>(moving->getStepRecurrence(evolution));
+    if (!start || !step || !step->getAPInt().isSignedIntN(28))
+      return std::nullopt;
+    int64_t steps = runsOf(moving->getLoop(), block) - 1;
+    return *start + std::max<int64_t>(step->getAPInt().getSExtValue(), 0) * steps;
+  }
+
+  Function &function;
+  DominatorTree dominators;
+  PostDominatorTree postDominators;
+  LoopInfo loops;
+  TargetLibraryInfoImpl libraryImpl;
+  TargetLibraryInfo library;
+  AssumptionCache assumptions;
+  ScalarEvolution evolution;
+};
+
+json::Object describeMemRef(int rank, const std::string &element, bool isStrided) {
+  std::string text = rank == unranked ? "memref<*x" : "memref<";
+  for (int axis = 0; axis < rank; ++axis)
+    text += "?x";
+  json::Object memref{{"kind", "memref"},
+                      {"element", element},
+                      {"text", text + element + (isStrided ? ", strided>" : ">")}};
+  if (rank != unranked)
+    memref["shape"] = json::Array(std::vector<json::Value>(rank, nullptr));
+  if (isStrided)
+    memref["strides"] = json::Array(std::vector<json::Value>(rank, nullptr));
+  return memref;
+}
+
+/// The memref whose fields are the parameters of `function` from `first` on.
+json::Object describeArgument(Function &function, unsigned first, int rank, Extents &extents) {
+  if (rank == unranked) {
+    json::Object memref = describeMemRef(rank, "any", false);
+    memref["written"] = true;
+    return memref;
+  }
+  Argument *data = function.getArg(first + Aligned);
+  std::string element = elementOf(data);
+  // Code for the default layout takes the last stride to be one, and never reads it.
+  bool isStrided = rank && element != "any" && all_of(seq(rank), [&](int axis) {
+                     return isMultiplied(function.getArg(first + FirstSize + rank + axis));
+                   });
+  json::Object memref = describeMemRef(rank, element, isStrided);
+  memref["written"] = PointerUses(data).mayBeWritten;
+  if (!isStrided)
+    memref["least_bytes"] = extents.leastBytes(data);
+  return memref;
+}
+
+/// The scalar at `path` in what `function` returns, where that is one value on every path.
+Value *returnedAt(Function &function, SmallVector<unsigned> path, unsigned depth = 0) {
+  SmallVector<Value *> found;
+  for (BasicBlock &block : function)
+    if (auto *exit = dyn_cast<ReturnInst>(block.getTerminator()))
+      found.push_back(exit->getReturnValue());
+  if (found.size() != 1)
+    return nullptr;
+  Value *value = found.front();
+  while (value && depth++ < 64) {
+    if (Value *inserted = FindInsertedValue(value, path); inserted && inserted != value) {
+      value = inserted;
+      path.clear();
+    } else if (auto *part = dyn_cast<ExtractValueInst>(value)) {
+      path.insert(path.begin(), part->idx_begin(), part->idx_end());
+      value = part->getAggregateOperand();
+    } else if (auto *whole = dyn_cast<InsertValueInst>(value);
+               whole && path.size() > whole->getNumIndices()) {
+      bool isInside = ArrayRef(path).take_front(whole->getNumIndices()) == whole->getIndices();
+      value = isInside ? whole->getInsertedValueOperand() : whole->getAggregateOperand();
+      path.erase(path.begin(), path.begin() + isInside * whole->getNumIndices());
+    } else if (auto *call = dyn_cast<CallBase>(value); call && !path.empty()) {
+      Function *callee = call->getCalledFunction();
+      return callee ? returnedAt(*callee, path, depth) : nullptr;
+    } else {
+      return path.empty() ? value : nullptr;
+    }
+  }
+  return nullptr;
+}
+
+json::Object describeResult(Function &function, Type *type, SmallVector<unsigned> path) {
+  std::optional<int> rank = rankOfDescriptor(type);
+  if (!rank)
+    return describeType(type);
+  path.push_back(Aligned);
+  Value *data = *rank == unranked ? nullptr : returnedAt(function, path);
+  std::string element = data ? elementOf(data) : "any";
+  if (element == "any")
+    return json::Object{{"kind", "other"}, {"text", "a memref whose element type does not show"}};
+  json::Object memref = describeMemRef(*rank, element, false);
+  path.back() = Allocated;
+  auto *call = dyn_cast_or_null<CallBase>(returnedAt(function, path));
+  Function *allocator = call ? call->getCalledFunction() : nullptr;
+  if (allocator && is_contained({"malloc", "aligned_alloc"}, userName(allocator->getName())) &&
+      !PointerUses(call).isGivenAway)
+    memref["allocator"] = userName(allocator->getName()).str();
+  return memref;
+}
+
+/// The rank of the descriptor that a parameter of a C interface points to, if it loads one.
+std::optional<int> loadedRank(Argument &parameter) {
+  auto *load = parameter.hasOneUse() ? dyn_cast<LoadInst>(parameter.user_back()) : nullptr;
+  return load ? rankOfDescriptor(load->getType()) : std::nullopt;
+}
+
+/// The call in a C interface that does nothing but unpack its descriptors for that call.
+CallBase *wrappedCall(Function &wrapper) {
+  CallBase *call = nullptr;
+  for (Instruction &instruction : instructions(wrapper)) {
+    auto *store = dyn_cast<StoreInst>(&instruction);
+    bool storesResult = store && store->getValueOperand() == call && !wrapper.arg_empty() &&
+                        store->getPointerOperand() == wrapper.getArg(0);
+    if (isa<CallBase>(instruction) && !call)
+      call = cast<CallBase>(&instruction);
+    else if (!storesResult && !isa<LoadInst, ExtractValueInst, ReturnInst>(instruction))
+      return nullptr;
+  }
+  Function *callee = call ? call->getCalledFunction() : nullptr;
+  return callee && !callee->isDeclaration() ? call : nullptr;
+}
+
+/// Empty unless the wrapper passes on each of its parameters, in order.
+json::Object describeWrapped(Function &wrapper, CallBase &call, const Signature &plain) {
+  Function &function = *call.getCalledFunction();
+  Extents extents(function);
+  Type *returned = function.getReturnType();
+  json::Array arguments, results;
+  unsigned next = 0;
+  for (Argument &parameter : drop_begin(wrapper.args(), returned->isStructTy())) {
+    std::optional<int> rank = loadedRank(parameter);
+    unsigned count = !rank ? 1 : *rank == unranked ? 2 : FirstSize + 2 * *rank;
+    if (next + count > call.arg_size() || any_of(seq(next, next + count), [&](unsigned position) {
+          auto *field = dyn_cast<ExtractValueInst>(call.getArgOperand(position));
+          return rank ? !field || field->getAggregateOperand() != parameter.user_back()
+                      : call.getArgOperand(position) != &parameter;
+        }))
+      return {};
+    arguments.push_back(rank ? json::Value(describeArgument(function, next, *rank, extents))
+                             : plain.arguments[next]);
+    next += count;
+  }
+  if (next != call.arg_size())
+    return {};
+  if (returned->isStructTy() && !rankOfDescriptor(returned))
+    for (auto [position, member] : enumerate(returned->subtypes()))
+      results.push_back(describeResult(function, member, {unsigned(position)}));
+  else if (!returned->isVoidTy())
+    results.push_back(describeResult(function, returned, {}));
+  return json::Object{
+      {"entry", plain.name}, {"arguments", std::move(arguments)}, {"results", std::move(results)}};
+}
+
+/// Says which pointers are to descriptors, whatever else the wrapper does with them.
+void markDescriptors(Function &wrapper, Signature &signature) {
+  for (auto [parameter, description] : zip(wrapper.args(), signature.arguments)) {
+    if (kindOf(description) != "pointer")
+      continue;
+    PointerUses uses(&parameter);
+    for (Type *type : concat<Type *const>(uses.accessed, uses.indexed))
+      if (type && (type->isPointerTy() || rankOfDescriptor(type)))
+        (*description.getAsObject())["descriptor"] = uses.isStoredTo ? "result" : "argument";
+    if (std::optional<int> rank = loadedRank(parameter))
+      (*description.getAsObject())["rank"] = *rank;
+  }
+}
+
+} // namespace
+
+void recoverMemRefs(Module &module, Interface &interface) {
+  StringMap<Signature *> bySymbol;
+  SmallVector<Signature *> wrappers;
+  for (Signature &signature : interface.functions) {
+    Function *function = module.getFunction(signature.symbol);
+    if (!function || function->arg_size() != signature.arguments.size())
+      continue;
+    bySymbol[signature.symbol] = &signature;
+    if (StringRef(signature.name).starts_with(cInterfacePrefix))
+      wrappers.push_back(&signature);
+  }
+  if (wrappers.empty())
+    return;
+  for_each(module, foldAggregates);
+  for (Signature *signature : wrappers) {
+    Function &wrapper = *module.getFunction(signature->symbol);
+    markDescriptors(wrapper, *signature);
+    CallBase *call = wrappedCall(wrapper);
+    Signature *plain = call ? bySymbol.lookup(call->getCalledFunction()->getName()) : nullptr;
+    if (plain && !(wrapper.arg_empty() && call->getType()->isStructTy()))
+      signature->withDescriptors = plain->withDescriptors = describeWrapped(wrapper, *call, *plain);
+  }
+}
+
+} // namespace mlirjit

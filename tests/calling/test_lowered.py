@@ -1,0 +1,120 @@
+"""Programs that upstream's tools have lowered, with MLIR's C interface."""
+
+import ctypes
+import subprocess
+
+import numpy as np
+import pytest
+from helpers import STRIDED_1D, axpy, random, read_only, resident_megabytes, tool
+
+import mlirjit as mj
+
+PASSES = [
+    "--one-shot-bufferize=bufferize-function-boundaries "
+    "function-boundary-type-conversion=identity-layout-map",
+    "--convert-linalg-to-loops",
+    "--llvm-request-c-wrappers",
+    "--expand-strided-metadata",
+    "--lower-affine",
+    "--convert-scf-to-cf",
+    "--convert-to-llvm",
+    "--reconcile-unrealized-casts",
+]
+MATMUL = """!m = memref<8x8xf32>
+func.func @f(%a: !m, %b: !m, %c: !m) { linalg.matmul ins(%a, %b : !m, !m) outs(%c : !m) return }"""
+TENSORS = """!t = tensor<?x3xf64>
+func.func @f(%x: !t, %k: i32) -> (!t, i32, !t) {
+  %c0 = arith.constant 0 : index
+  %n = tensor.dim %x, %c0 : !t
+  %e = tensor.empty(%n) : !t
+  %r = linalg.add ins(%x, %x : !t, !t) outs(%e : !t) -> !t
+  return %r, %k, %x : !t, i32, !t
+}"""
+
+
+@pytest.fixture(params=["LLVM dialect", "LLVM IR"])
+def lower(request):
+    def run(source):
+        text = subprocess.check_output([tool("mlir-opt"), *PASSES], input=source, text=True)
+        if request.param == "LLVM dialect":
+            return text
+        command = [tool("mlir-translate"), "--mlir-to-llvmir"]
+        return subprocess.check_output(command, input=text, text=True)
+
+    return run
+
+
+@pytest.mark.parametrize("name", ["axpy", "_mlir_ciface_axpy"])
+def test_arrays_pass_as_descriptors(lower, name):
+    f, x, y = mj.compile(lower(axpy()))[name], np.arange(4.0), np.ones(4)
+    f(2.0, read_only(x), mj.MemRef.from_address(y.ctypes.data, (4,), y.dtype, owner=y))
+    assert y.tolist() == [1, 3, 5, 7]
+    for wrong, error, message in [
+        (np.ones(4, "f4"), TypeError, "dtype float64"),
+        (np.ones((2, 2)), ValueError, "rank 1"),
+        (np.ones(8)[::2], ValueError, "C-contiguous"),
+        (read_only(y), ValueError, "writable"),
+    ]:
+        with pytest.raises(error, match=message):
+            f(2.0, x, wrong)
+
+
+def test_a_strided_memref_takes_a_view(lower):
+    x, y = np.arange(4.0), np.zeros(8)
+    mj.compile(lower(axpy(STRIDED_1D))).axpy(1.0, x[::-1], y[::2])
+    assert y[::2].tolist() == [3, 2, 1, 0]
+
+
+def test_a_static_shape_is_checked_as_far_as_the_loops_show_it(lower):
+    f, a, c = mj.compile(lower(MATMUL)).f, random((8, 8), "f4"), np.zeros((8, 8), "f4")
+    f(a, a, c)
+    np.testing.assert_allclose(c, a @ a, atol=1e-5)
+    with pytest.raises(ValueError, match=r"argument 1.*at least 64 elements"):
+        f(a, a[:7], c)
+
+
+@pytest.mark.parametrize("name", ["f", "_mlir_ciface_f"])
+def test_results_are_arrays_and_are_freed(lower, name):
+    f, x = mj.compile(lower(TENSORS))[name], random((100_000, 3))
+    doubled, k, same = f(x, 7)
+    assert k == 7 and (doubled == 2 * x).all() and (same == x).all()
+    before = resident_megabytes()
+    for _ in range(50):
+        f(x, 7)
+    assert resident_megabytes() < before + 40
+
+
+def test_the_lowered_parameters_still_pass_as_they_are(lower):
+    module, x, y = mj.compile(lower(axpy())), np.arange(4.0), np.zeros(4)
+    module.axpy(1.0, x, x, 0, 4, 1, y, y, 0, 4, 1)
+    own = (ctypes.c_int64 * 5)(y.ctypes.data, y.ctypes.data, 0, 4, 1)
+    for descriptor in (own, ctypes.pointer(own), ctypes.addressof(own)):
+        module["_mlir_ciface_axpy"](1.0, x, descriptor)
+    assert (y == 4 * x).all()
+
+
+def test_a_declaration_gives_the_types_back(lower):
+    typed = """func.func private @f(memref<8x8xf32>, memref<8x8xf32>, memref<8x8xf32>)
+    func.func @square(%a: memref<8x8xf32>, %c: memref<8x8xf32>) {
+      call @f(%a, %a, %c) : (memref<8x8xf32>, memref<8x8xf32>, memref<8x8xf32>) -> ()
+      return
+    }"""
+    square, c = mj.compile([lower(MATMUL), typed]).square, np.zeros((8, 8), "f4")
+    square(a=np.ones((8, 8), "f4"), c=c)
+    assert (c == 8).all()
+    with pytest.raises(ValueError, match=r"shape \(8, 8\)"):
+        square(np.ones((4, 16), "f4"), c)
+
+
+def test_an_interface_that_an_optimiser_has_rewritten():
+    f = mj.compile("""define double @_mlir_ciface_last(ptr %d) {
+      %at_data = getelementptr i8, ptr %d, i64 8
+      %data = load ptr, ptr %at_data
+      %at_size = getelementptr i8, ptr %d, i64 24
+      %size = load i64, ptr %at_size
+      %end = getelementptr double, ptr %data, i64 %size
+      %last = getelementptr i8, ptr %end, i64 -8
+      %v = load double, ptr %last
+      ret double %v
+    }""")["_mlir_ciface_last"]
+    assert f(np.arange(5.0)) == 4
