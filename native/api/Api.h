@@ -109,6 +109,9 @@ struct PassDescription {
 /// Our own passes, which a pipeline may name as it does upstream's.
 std::vector<PassDescription> describePasses();
 
+/// The name of each op that a dialect registers.
+std::vector<std::string> registeredOps(const std::string &dialect);
+
 /// One input of `combine`.
 struct Part {
   std::string source, name;

@@ -1,5 +1,6 @@
 #include "compiler/Registry.h"
 
+#include "api/Api.h"
 #include "compiler/UserPasses.h"
 #include "dialect/Dialect.h"
 #include "dialect/Enzyme.h"
@@ -53,6 +54,16 @@ std::unique_ptr<MLIRContext> createContext() {
   auto context = std::make_unique<MLIRContext>(*registry, MLIRContext::Threading::DISABLED);
   context->printOpOnDiagnostic(false);
   return context;
+}
+
+std::vector<std::string> registeredOps(const std::string &dialect) {
+  std::unique_ptr<MLIRContext> context = createContext();
+  context->getOrLoadDialect(dialect);
+  std::vector<std::string> names;
+  for (RegisteredOperationName op : context->getRegisteredOperations())
+    if (op.getDialectNamespace() == dialect)
+      names.push_back(op.getStringRef().str());
+  return names;
 }
 
 } // namespace mlirjit

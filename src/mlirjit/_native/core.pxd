@@ -70,6 +70,7 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
     string parseRunnerFlags(const vector[string] &, const string &, RunnerFlags &)
     vector[Diagnostic] combine(vector[Part], string &)
     vector[PassDescription] describePasses()
+    vector[string] registeredOps(const string &)
     Host describeHost()
     string buildId()
     vector[SupportSymbol] supportSymbols()

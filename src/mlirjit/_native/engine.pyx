@@ -167,6 +167,10 @@ def describe_passes():
     ]
 
 
+def registered_ops(str dialect):
+    return [decode(name) for name in core.registeredOps(encode(dialect))]
+
+
 def describe_host():
     cdef core.Host host = core.describeHost()
     return {
