@@ -1,7 +1,7 @@
 from cpython.object cimport PyObject
 
 from mlirjit._native.host cimport Invocation
-from mlirjit._native.runtime cimport mlirjit_call, mlirjit_entry, mlirjit_slot
+from mlirjit._native.runtime cimport mlirjit_call, mlirjit_entry, mlirjit_host, mlirjit_slot
 from mlirjit._native.values cimport Plan
 
 
@@ -14,9 +14,11 @@ cdef class Slots:
 cdef class Function:
     cdef void *vectorcall
     cdef mlirjit_entry entry
+    cdef const mlirjit_host *host
     cdef Slots arguments, results
     cdef bint keeps_arguments, may_overlap, is_kernel, may_buffer, sees_other_memory
     cdef bint returns_little  # nothing or one scalar, with no more to do after a call
+    cdef bint is_simple  # the same, with few arguments, and no tensor that may need a copy
     cdef tuple names
     cdef object wrapper
     cdef readonly Function _plain

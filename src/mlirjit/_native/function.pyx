@@ -2,7 +2,6 @@
 """The call path: check and pack the arguments, jump, and unpack the results."""
 
 cimport cython
-from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
@@ -35,6 +34,8 @@ cdef extern from *:
 # Room for an unranked argument's descriptor, at NumPy's highest rank.
 cdef enum:
     SPARE_SLOTS = 3 + 2 * 64
+    # What the arguments of a simple function fit in.
+    SIMPLE_SLOTS = 96
 
 
 @cython.final
@@ -76,6 +77,7 @@ cdef class Function:
         if not entry or spec.obstacle or wrapper is not None:
             return
         self.entry = <mlirjit_entry>entry
+        self.host = python_host()
         has_pointers = any([argument.kind == "pointer" for argument in spec.arguments])
         self.may_buffer = library.is_self_contained and not has_pointers
         self.sees_other_memory = library.shares_memory or has_pointers
@@ -86,6 +88,8 @@ cdef class Function:
                             and any([argument.written for argument in spec.arguments]))
         self.returns_little = not (self.keeps_arguments or spec.returns or spec.results[1:]
                                    or any([result.is_array for result in spec.results]))
+        self.is_simple = (self.returns_little and not self.may_overlap
+                          and self.arguments.size <= SIMPLE_SLOTS)
         self.is_kernel = spec.is_kernel
         if not self.is_kernel:
             self.vectorcall = <void *>call
@@ -156,7 +160,44 @@ cdef object call_wrapper(Function self, PyObject **arguments, size_t count, PyOb
 cdef object call(Function self, PyObject **arguments, size_t flagged_count, PyObject *keywords):
     if keywords != NULL or PyVectorcall_NARGS(flagged_count) != self.arguments.count:
         return call_by_name(self, arguments, PyVectorcall_NARGS(flagged_count), keywords)
-    return run(self, arguments, None)
+    return run_if_simple(self, arguments)
+
+
+cdef inline object run_if_simple(Function self, PyObject **arguments):
+    """`run`, without what most calls of small functions never need."""
+    cdef Invocation invocation
+    cdef mlirjit_slot slots[SIMPLE_SLOTS]
+    cdef mlirjit_slot results[2]
+    if not (self.is_simple
+            and values.pack_plain(self.arguments.plans, self.arguments.count, arguments, slots)):
+        return run(self, arguments, None)
+    prepare(self, &invocation, arguments)
+    return enter(self, &invocation, slots, results, None)
+
+
+cdef inline void prepare(Function self, Invocation *invocation, PyObject **arrays) noexcept:
+    invocation.function = <PyObject *>self
+    invocation.arrays = arrays
+    invocation.destinations = NULL
+    invocation.output = NULL
+    invocation.may_buffer = self.may_buffer
+
+
+cdef inline object enter(Function self, Invocation *invocation, mlirjit_slot *slots,
+                         mlirjit_slot *results, list destinations):
+    cdef int status = runtime.mlirjit_run(
+        &invocation.call, self.host, self.entry, slots, self.arguments.size, results)
+    if invocation.call.host_data[0] != NULL:
+        mlirjit_restore_thread(invocation.call.host_data[0])
+    if (not self.returns_little or status != runtime.MLIRJIT_OK
+            or invocation.call.warning != NULL or invocation.output != NULL):
+        return finish(self, invocation, results, destinations)
+    runtime.mlirjit_finish(&invocation.call)
+    if self.results.count == 0:
+        return None
+    if self.results.plans[0].kind == F64 and not self.results.plans[0].is_numpy:
+        return results[0].f64
+    return values.unpack_scalar(self.results.plans[0], results)
 
 
 cdef object call_by_name(Function self, PyObject **arguments, Py_ssize_t given, PyObject *keywords):
@@ -177,7 +218,7 @@ cdef object call_by_name(Function self, PyObject **arguments, Py_ssize_t given, 
                 found += 1
                 break
     if found == count == given + named:
-        return run(self, ordered, None)
+        return run_if_simple(self, ordered)
     if found == count == given + named - 1 and given <= count and "out" not in self.names:
         for k in range(named):
             if PyTuple_GET_ITEM(<object>keywords, k) == <PyObject *>"out":
@@ -242,18 +283,12 @@ cdef object run(Function self, PyObject **arguments, list destinations):
     slots = <mlirjit_slot *>alloca(
         (self.arguments.size + self.results.size + count) * sizeof(mlirjit_slot))
     results = slots + self.arguments.size
-    invocation.function = <PyObject *>self
-    invocation.destinations = NULL
-    invocation.output = NULL
-    invocation.may_buffer = self.may_buffer
-    invocation.arrays = <PyObject **>(results + self.results.size)
+    prepare(self, &invocation, <PyObject **>(results + self.results.size))
     if self.arguments.size > SPARE_SLOTS:
         memset(slots, 0, self.arguments.size * sizeof(mlirjit_slot))
     for i in range(count):
         invocation.arrays[i] = arguments[i]
-        if plans[i].kind == F64 and type(<object>arguments[i]) is float:
-            slots[plans[i].slot].f64 = PyFloat_AS_DOUBLE(<object>arguments[i])
-        elif not values.pack(plans[i], arguments[i], slots):
+        if not values.pack(plans[i], arguments[i], slots):
             if converted is None:
                 converted = []
             converted.append(values.pack_converted(plans[i], <object>arguments[i], slots))
@@ -266,30 +301,21 @@ cdef object run(Function self, PyObject **arguments, list destinations):
         offer(self, &invocation, destinations)
     if self.keeps_arguments:
         self._library.running.append(None)
+    return enter(self, &invocation, slots, results, destinations)
 
-    runtime.mlirjit_run(
-        &invocation.call, python_host(), self.entry, slots, self.arguments.size, results)
-    if invocation.call.host_data[0] != NULL:
-        mlirjit_restore_thread(invocation.call.host_data[0])
-    if (self.returns_little and invocation.call.status == runtime.MLIRJIT_OK
-            and invocation.call.warning == NULL and invocation.output == NULL):
-        runtime.mlirjit_finish(&invocation.call)
-        if self.results.count == 0:
-            return None
-        if self.results.plans[0].kind == F64 and not self.results.plans[0].is_numpy:
-            return results[0].f64
-        return values.unpack_scalar(self.results.plans[0], results)
+
+cdef object finish(Function self, Invocation *invocation, mlirjit_slot *results, list destinations):
     try:
         error = None
         if invocation.call.status != runtime.MLIRJIT_OK:
             error = failure(&invocation.call, self._library)
         if invocation.output != NULL:
-            finish_output(&invocation)
+            finish_output(invocation)
         if error is not None:
             raise error
         if invocation.call.warning != NULL:
             warn_of_overflow(*read_site(<uintptr_t>invocation.call.warning, 2))
-        return unpack_results(self, &invocation, results, destinations)
+        return unpack_results(self, invocation, results, destinations)
     finally:
         runtime.mlirjit_finish(&invocation.call)
         if self.keeps_arguments:
@@ -297,7 +323,9 @@ cdef object run(Function self, PyObject **arguments, list destinations):
 
 
 cdef object call_function(Function function, PyObject **arguments, size_t count):
-    return call(function, arguments, count, NULL)
+    if <Py_ssize_t>count != function.arguments.count:
+        raise function._spec.wrong_count(count)
+    return run_if_simple(function, arguments)
 
 
 cdef object launch_function(object function, PyObject **geometry, PyObject **arguments,

@@ -54,6 +54,7 @@ cdef extern from *:
 
     int _import_array() except -1
     int PyArray_NDIM(PyArrayObject *)
+    void *PyArray_DESCR(PyArrayObject *)
     int PyArray_FLAGS(PyArrayObject *)
     int PyArray_TYPE(PyArrayObject *)
     npy_intp PyArray_ITEMSIZE(PyArrayObject *)

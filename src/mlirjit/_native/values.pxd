@@ -29,6 +29,8 @@ cdef struct Plan:
     # Arrays
     uint64_t dtypes  # a bit for each of NumPy's type numbers that is accepted
     int extension_dtype
+    void *usual_dtype  # NumPy's one object for the dtype, once an array has been passed
+    bint is_any_vector  # dense, of rank 1 and of any length, with no offset
     int item_shift
     int rank  # -1 if unranked
     int spare_slot  # where an unranked argument's descriptor goes
@@ -66,3 +68,5 @@ cdef object copy_of(object array)
 cdef int detach(object array) except -1
 cdef bint fits_in_place(const Plan *plan, object value) except -1
 cdef (char *, char *) extent_of(object array) noexcept
+cdef bint pack_plain(const Plan **plans, Py_ssize_t count, PyObject **arguments,
+                     mlirjit_slot *slots) noexcept

@@ -8,7 +8,7 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport Py_TPFLAGS_HEAPTYPE, PyObject, PyObject_TypeCheck, PyTypeObject
 from cpython.ref cimport Py_INCREF
-from libc.stdint cimport INT64_MIN, int64_t, uint16_t, uint64_t, uintptr_t
+from libc.stdint cimport int64_t, uint16_t, uint64_t, uintptr_t
 
 from mlirjit._native cimport ndarray as np
 from mlirjit._native.ndarray cimport PyArrayObject, npy_intp
@@ -20,7 +20,25 @@ from mlirjit._native.runtime cimport (
     mlirjit_slot,
 )
 
-cdef int64_t DYNAMIC = INT64_MIN
+
+cdef extern from *:
+    """
+    #define MLIRJIT_DYNAMIC INT64_MIN
+    #if PY_VERSION_HEX >= 0x030C0000
+    #define mlirjit_is_small_int(o) PyUnstable_Long_IsCompact((PyLongObject *)(o))
+    #define mlirjit_small_int(o) PyUnstable_Long_CompactValue((PyLongObject *)(o))
+    #else
+    #define mlirjit_is_small_int(o) ((size_t)(Py_SIZE(o) + 1) <= 2)
+    #define mlirjit_small_int(o) (Py_SIZE(o) * (Py_ssize_t)((PyLongObject *)(o))->ob_digit[0])
+    #endif
+    """
+    const int64_t DYNAMIC "MLIRJIT_DYNAMIC"
+    bint mlirjit_is_small_int(PyObject *)
+    Py_ssize_t mlirjit_small_int(PyObject *)
+    # On borrowed pointers, so that Cython counts no references.
+    double double_of "PyFloat_AS_DOUBLE"(PyObject *)
+    PyTypeObject PyFloat_Type, PyLong_Type, PyBool_Type
+    PyObject *Py_True
 
 cdef dict SCALAR_KINDS = {
     "bool": BOOL, "float16": F16, "bfloat16": BF16, "float32": F32, "float64": F64,
@@ -85,6 +103,7 @@ cdef class Parameter:
                 else:
                     self.plan.extension_dtype = number
             self.dtype = self.spec.element.numpy_dtype()
+            self.plan.usual_dtype = <void *>self.dtype
         return self.dtype
 
 
@@ -98,6 +117,7 @@ cdef int plan_array(Plan *plan, spec) except -1:
     plan.required_flags |= np.NPY_ARRAY_ALIGNED
     if plan.is_dense:
         plan.required_flags |= np.NPY_ARRAY_C_CONTIGUOUS
+    plan.is_any_vector = plan.is_dense and spec.shape == [None] and not plan.least_bytes
     if plan.rank <= 0:
         return 0
     plan.shape = <int64_t *>PyMem_Malloc(2 * plan.rank * sizeof(int64_t))
@@ -238,6 +258,43 @@ cdef int pack(const Plan *plan, PyObject *value, mlirjit_slot *slots) except -1:
     number = PyComplex_AsCComplex(<object>value)
     pack_real(plan.kind, number.real, slot)
     pack_real(plan.kind, number.imag, slot + 1)
+    return True
+
+
+cdef bint pack_plain(const Plan **plans, Py_ssize_t count, PyObject **arguments,
+                     mlirjit_slot *slots) noexcept:
+    """As `pack`, for a whole call with only floats, small ints, bools and plain arrays."""
+    cdef const Plan *plan
+    cdef mlirjit_slot *slot
+    cdef PyObject *value
+    cdef PyArrayObject *array
+    cdef Py_ssize_t i
+    for i in range(count):
+        plan, value = plans[i], arguments[i]
+        slot = slots + plan.slot
+        if plan.kind >= MEMREF:
+            array = <PyArrayObject *>value
+            if value.ob_type != array_type:
+                return False
+            if (plan.is_any_vector and np.PyArray_DESCR(array) == plan.usual_dtype
+                    and np.PyArray_NDIM(array) == 1
+                    and np.PyArray_FLAGS(array) & plan.required_flags == plan.required_flags):
+                slot[0].pointer = slot[1].pointer = np.PyArray_BYTES(array)
+                slot[2].i64, slot[3].i64, slot[4].i64 = 0, np.PyArray_DIMS(array)[0], 1
+            elif not pack_unless_overlapping(plan, array, slots):
+                return False
+        elif plan.kind == F64 and value.ob_type == &PyFloat_Type:
+            slot.f64 = double_of(value)
+        elif plan.kind == INTEGER and value.ob_type == &PyLong_Type and mlirjit_is_small_int(value):
+            slot.i64 = mlirjit_small_int(value)
+            if slot.i64 < plan.lowest or (slot.i64 > 0 and <uint64_t>slot.i64 > plan.highest):
+                return False
+        elif plan.kind == F32 and value.ob_type == &PyFloat_Type:
+            pack_real(F32, double_of(value), slot)
+        elif plan.kind == BOOL and value.ob_type == &PyBool_Type:
+            slot.i64 = value == Py_True
+        else:
+            return False
     return True
 
 
