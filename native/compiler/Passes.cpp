@@ -143,7 +143,7 @@ ArrayRef<PassDefinition> allPasses() {
       "Accumulate sums of sparse tensors in a wider float"),
     pass<simplifyRejectedEncodings, &S::runPipeline>("simplify-rejected-encodings",
       "Give a generic that the sparsifier would leave simpler encodings, or dense operands"),
-    pass<parallelizeSparseLoops>("parallelize-sparse-loops",
+    pass<parallelizeSparseLoops, &S::checks>("parallelize-sparse-loops",
       "Make the sparsifier's independent outer loops parallel, and its inner ones vectorisable"),
     pass<rejectSparseOps>("reject-sparse-ops",
       "Fail on an op that still has a sparse operand"),

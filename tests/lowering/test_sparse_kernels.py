@@ -207,3 +207,17 @@ def test_sort_needs_no_sparse_tensor():
     assert keys.tolist() == list(range(1000)) == (2 * values).tolist()
     with pytest.raises(IndexError):
         f(1001, keys, values)
+
+
+def test_assembled_positions_are_checked():
+    t, v = sparse_type("csr", "2x2"), "tensor<2xf64>"
+    body = f"""%a = sparse_tensor.assemble (%p, %c), %v
+        : (tensor<3xindex>, tensor<2xindex>), {v} to {t}
+      %r = linalg.matvec ins(%a, %v : {t}, {v}) outs(%v : {v}) -> {v}
+      return %r : {v}"""
+    f = mj.compile(function(f"%p: tensor<3xindex>, %c: tensor<2xindex>, %v: {v}", v, body)).f
+    columns, values = np.array([1, 0]), np.array([2.0, 3.0])
+    assert f(np.array([0, 1, 2]), columns, values).tolist() == [8, 9]
+    for positions in ([0, 9, 2], [-1, 1, 2]):
+        with pytest.raises(IndexError):
+            f(np.array(positions), columns, values)

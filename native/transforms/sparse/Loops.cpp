@@ -4,6 +4,7 @@
 #include "analysis/Dependence.h"
 #include "analysis/ValueFlow.h"
 #include "support/Explain.h"
+#include "support/Faults.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
 
@@ -31,7 +32,7 @@ bool hasIndependentIterations(scf::ForOp loop) {
   bool hasOtherEffects = anyOp(loop, [&](Operation *op) {
     if (isa<memref::LoadOp, memref::StoreOp>(op))
       return accesses[op->getOperand(isa<memref::StoreOp>(op))].push_back(op), false;
-    return !isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op) && !isMemoryEffectFree(op);
+    return !isa<scf::ForOp, scf::WhileOp, scf::IfOp, RequireOp>(op) && !isMemoryEffectFree(op);
   });
   return !hasOtherEffects && !loop.getNumResults() && llvm::all_of(accesses, [&](auto &each) {
     auto &[buffer, ops] = each;
@@ -41,6 +42,32 @@ bool hasIndependentIterations(scf::ForOp loop) {
               return other != each.first && aliasOf(other, each.first) == Alias::Shared;
             }));
   });
+}
+
+/// The buffer that a loop's bound is loaded from, or null.
+Value positionsBehind(Value bound) {
+  while (isa_and_nonnull<CastOpInterface>(bound.getDefiningOp()))
+    bound = bound.getDefiningOp()->getOperand(0);
+  auto load = bound.getDefiningOp<memref::LoadOp>();
+  return load ? load.getMemRef() : Value();
+}
+
+/// One test for a loop over a row's entries. Rows are short, and the usual checks, of both ends for
+/// each buffer, would take a third of the time.
+void checkSegment(scf::ForOp loop) {
+  Value positions = positionsBehind(loop.getLowerBound());
+  if (!positions || positions != positionsBehind(loop.getUpperBound()))
+    return;
+  Builder builder(loop.getLoc(), loop);
+  Expr begin(builder, loop.getLowerBound()), end(builder, loop.getUpperBound());
+  Expr size = Expr::index(builder, INT64_MAX);
+  for (Operation *user : loop.getInductionVar().getUsers())
+    if (auto load = dyn_cast<memref::LoadOp>(user); load && load.getIndices().size() == 1 &&
+                                                    load->getParentOp() == loop &&
+                                                    !isDefinedIn(load.getMemRef(), loop))
+      size = size.min(Expr::dim(builder, marked(load, marks::safe).getMemRef(), 0));
+  emitRequire(builder, (!end.below(begin)) & !size.below(end), MLIRJIT_FAULT_INDEX,
+              "a sparse tensor's positions, {0} to {1}, are out of bounds", {begin, end});
 }
 
 void makeParallel(scf::ForOp loop) {
@@ -109,10 +136,12 @@ void allowReordering(scf::ForOp loop) {
   }
 }
 
-void parallelizeSparseLoops(ModuleOp module) {
+void parallelizeSparseLoops(ModuleOp module, bool checks) {
   for (auto loop : collect<scf::ForOp>(module)) {
     if (!isFromSparsifier(loop))
       continue;
+    if (checks)
+      checkSegment(loop);
     Operation *parent = loop->getParentOfType<LoopLikeOpInterface>();
     bool isOutermost = !parent || !isFromSparsifier(parent);
     bool isInnermost =

@@ -57,7 +57,7 @@ void sampleAtStoredEntries(mlir::ModuleOp module);
 
 /// For after the sparsifier. Makes its outer loops parallel where their iterations are independent,
 /// and lets LLVM vectorise its inner ones.
-void parallelizeSparseLoops(mlir::ModuleOp module);
+void parallelizeSparseLoops(mlir::ModuleOp module, bool checks);
 
 /// Lets LLVM reassociate a float sum that `loop` carries, as linalg's reductions may be.
 void allowReordering(mlir::scf::ForOp loop);

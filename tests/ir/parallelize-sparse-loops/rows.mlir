@@ -2,7 +2,9 @@
 
 // CHECK-LABEL: func.func @each_row_its_own
 // CHECK: scf.parallel
+// CHECK: mlirjit.require
 // CHECK: scf.for
+// CHECK-NEXT: mlirjit.safe
 // CHECK: arith.addf {{.*}} fastmath<reassoc,contract>
 func.func @each_row_its_own(%starts: memref<?xindex>, %values: memref<?xf64>, %y: memref<?xf64>, %n: index) {
   %c0 = arith.constant 0 : index
