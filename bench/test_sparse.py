@@ -40,6 +40,8 @@ def sample(s, a, b):
 
 
 KERNELS = {
+    # The square of a power-law matrix would be nearly dense.
+    "times a banded one": (times_matrix(CSR, CSR, CSR), [], lambda a, b: a @ b),
     "times a vector": (times_vector(CSR), [(SIZE,)], lambda a, x: a @ x),
     f"times {WIDTH} columns": (times_matrix(CSR), [(SIZE, WIDTH)], lambda a, x: a @ x),
     f"sampling a product over {WIDTH}": (
@@ -54,7 +56,7 @@ KERNELS = {
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_kernel(race, kernel, make):
     source, shapes, peer = KERNELS[kernel]
-    arguments = [make(), *map(np.random.default_rng(1).random, shapes)]
+    arguments = [make(), *(map(np.random.default_rng(1).random, shapes) if shapes else [banded()])]
     assert arguments[0].nnz > 1_000_000
     ours = mj.compile(source).f
     assert abs(ours(*arguments) - peer(*arguments)).max() < 1e-9

@@ -154,6 +154,12 @@ constexpr int64_t blockedReductionRatio = 4;
 /// The kernel sums a convolution's window in order, which loses digits past this. Affects rounding.
 constexpr int64_t maxContractionWindowTerms = 8192;
 
+// ---- Products of sparse matrices ----
+
+/// Each chunk of rows clears a workspace with a place for every column, so it needs this many terms
+/// for each column, and this many in all to be worth a thread.
+constexpr int64_t sparseTermsPerColumn = 6, minSparseChunkTerms = 1 << 15, maxSparseChunks = 256;
+
 // ---- Derivatives ----
 
 /// The weights of the minimum cut that chooses a tape. In a loop, keeping an array costs more than

@@ -223,6 +223,7 @@ void Pipeline::sparsify() {
   run("hoist-invariants");
   run("lower-sparse-rearrangements");
   run("sample-at-stored-entries");
+  run("declare-sparse-products");
   run("densify-sparse-inputs");
   run("zero-init-dense-results");
   run("widen-sparse-sums");
@@ -241,6 +242,7 @@ void Pipeline::sparsify() {
       SparseEmitStrategy::kFunctional, SparseParallelizationStrategy::kNone));
   hasFailed = hasFailed || failed(manager.run(module));
   run("reject-sparse-ops");
+  run("define-sparse-products");
   run("sparse-storage-specifier-to-llvm,canonicalize{region-simplify=disabled}");
   if (!hasFailed)
     interface.noteUnwrittenSparseArguments(module);

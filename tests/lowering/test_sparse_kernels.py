@@ -221,3 +221,27 @@ def test_assembled_positions_are_checked():
     for positions in ([0, 9, 2], [-1, 1, 2]):
         with pytest.raises(IndexError):
             f(np.array(positions), columns, values)
+
+
+@pytest.mark.parametrize("encoding", ["csr32", "csc"])
+def test_a_large_product_of_sparse_matrices(encoding, threads):
+    t, generator = sparse_type(encoding), np.random.default_rng(0)
+    f = mj.compile(times_matrix(t, t, t)).f
+    for m, k, n in [(3000, 500, 900), (70, 40, 600_000), (0, 3, 2), (2, 0, 0)]:
+        a, b = (
+            sparse.random_array(
+                shape, density=min(1, 30 / max(*shape, 1)), format="csr", rng=generator
+            )
+            for shape in [(m, k), (k, n)]
+        )
+        threads(3)
+        product = f(a, b)
+        assert product.shape == (m, n) and product.has_canonical_format
+        np.testing.assert_allclose((product - a @ b).data, 0, atol=1e-13)
+
+
+def test_a_product_too_large_for_its_positions():
+    t = sparse_type("csr32").replace("posWidth = 32", "posWidth = 8")
+    column = sparse.csr_array(np.ones((20, 1)))
+    with pytest.raises(OverflowError, match="400 does not fit"):
+        mj.compile(times_matrix(t, t, t)).f(column, column.T)

@@ -63,6 +63,13 @@ Value zeroOf(Builder &builder, Type element) {
   return arith::ConstantOp::create(builder, builder.getZeroAttr(element));
 }
 
+bool isCompressedMatrix(Type matrix) {
+  sparse_tensor::SparseTensorType type(cast<RankedTensorType>(matrix));
+  return type.getLvlRank() == 2 && type.isPermutation() && type.isDenseLvl(0) &&
+         type.isCompressedLvl(1) && type.isUniqueLvl(1) && !type.getExplicitVal() &&
+         !type.getEncoding().isSlice();
+}
+
 RankedTensorType compressedRows(RankedTensorType type) {
   using namespace sparse_tensor;
   SmallVector<LevelType> levels(type.getRank(), LevelType(LevelFormat::Compressed));

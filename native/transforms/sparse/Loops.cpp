@@ -66,8 +66,7 @@ void checkSegment(scf::ForOp loop) {
                                                     load->getParentOp() == loop &&
                                                     !isDefinedIn(load.getMemRef(), loop))
       size = size.min(Expr::dim(builder, marked(load, marks::safe).getMemRef(), 0));
-  emitRequire(builder, (!end.below(begin)) & !size.below(end), MLIRJIT_FAULT_INDEX,
-              "a sparse tensor's positions, {0} to {1}, are out of bounds", {begin, end});
+  requireSegment(builder, begin, end, size);
 }
 
 void makeParallel(scf::ForOp loop) {
@@ -120,6 +119,11 @@ bool onlyScalesTermsAt(OpOperand &use) {
 }
 
 } // namespace
+
+void requireSegment(Builder &builder, Expr begin, Expr end, Expr size) {
+  emitRequire(builder, (!end.below(begin)) & !size.below(end), MLIRJIT_FAULT_INDEX,
+              "a sparse tensor's positions, {0} to {1}, are out of bounds", {begin, end});
+}
 
 void allowReordering(scf::ForOp loop) {
   auto allow = [](Operation *op, arith::FastMathFlags flags) {

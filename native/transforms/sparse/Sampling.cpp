@@ -96,11 +96,6 @@ OpOperand *findSampler(linalg::GenericOp op) {
   return preservesZero(op, zeros) ? sampler : nullptr;
 }
 
-bool isCompressedMatrix(sparse_tensor::SparseTensorType type) {
-  return type.getLvlRank() == 2 && type.isDenseLvl(0) && type.isCompressedLvl(1) &&
-         type.isUniqueLvl(1) && !type.getExplicitVal();
-}
-
 class Sampler {
 public:
   Sampler(linalg::GenericOp root, OpOperand *sampler)
@@ -129,7 +124,7 @@ public:
 
 private:
   Value compressed(Value matrix) {
-    if (isCompressedMatrix(sparse_tensor::getSparseTensorType(matrix)))
+    if (isCompressedMatrix(matrix.getType()))
       return matrix;
     return sparse_tensor::ConvertOp::create(
         builder, compressedRows(cast<RankedTensorType>(matrix.getType())), matrix);

@@ -15,6 +15,9 @@ namespace mlirjit {
 bool isSparse(mlir::Type type);
 mlir::Value zeroOf(Builder &builder, mlir::Type element);
 
+/// Whether it is CSR or CSC.
+bool isCompressedMatrix(mlir::Type type);
+
 /// With the encoding that the sparsifier handles best: CSR, or its like for another rank.
 mlir::RankedTensorType compressedRows(mlir::RankedTensorType type);
 
@@ -53,7 +56,17 @@ void zeroInitDenseResults(mlir::ModuleOp module);
 /// that the matrix samples, to a parallel loop over the values of a copy of that matrix.
 void sampleAtStoredEntries(mlir::ModuleOp module);
 
+// Products.cpp
+
+/// Replaces a matmul of sparse matrices with a call of a stub. A sparse tensor of dynamic shape can
+/// be put together from buffers only after the sparsifier, when `defineSparseProducts` must run.
+void declareSparseProducts(mlir::ModuleOp module);
+void defineSparseProducts(mlir::ModuleOp module);
+
 // Loops.cpp
+
+/// Checks that the positions of one row lie in order, within buffers of this size.
+void requireSegment(Builder &builder, Expr begin, Expr end, Expr size);
 
 /// For after the sparsifier. Makes its outer loops parallel where their iterations are independent,
 /// and lets LLVM vectorise its inner ones.
