@@ -135,7 +135,7 @@ public:
     for (Type type : types)
       if (seen.insert(type).second && failed(checkVectors(op, type)))
         return failure();
-    if (op->getName().getStringRef() == "vector.vscale")
+    if (llvm::is_contained({"vector.vscale", "llvm.intr.vscale"}, op->getName().getStringRef()))
       return emitError(op->getLoc(), noScalableVectors);
     constantBytes = llvm::SaturatingAdd(constantBytes, storageOf(op));
     if (constantBytes > mostConstantBytes)

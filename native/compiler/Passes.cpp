@@ -10,6 +10,7 @@
 #include "transforms/checks/Checks.h"
 #include "transforms/fusion/Fusion.h"
 #include "transforms/import/Import.h"
+#include "transforms/import/OpenMP.h"
 #include "transforms/math/Math.h"
 #include "transforms/nests/Nests.h"
 #include "transforms/sparse/Sparse.h"
@@ -93,6 +94,8 @@ ArrayRef<PassDefinition> allPasses() {
 
     pass<rewriteScalarOps>("rewrite-scalar-ops",
       "Replace the index ops that upstream miscompiles, and replace poison with zero"),
+    pass<rewriteOpenMPOps>("rewrite-openmp-ops",
+      "Rewrite the omp constructs that upstream cannot translate, or miscompiles"),
     pass<checkTosaShapes>("check-tosa-shapes",
       "Check the shapes that the lowering of tosa assumes to agree"),
     pass<lowerTosa, &S::runPipeline>("lower-tosa",

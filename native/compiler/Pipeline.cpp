@@ -181,6 +181,7 @@ void Pipeline::simplify() {
   Census written(module);
   loadDialectsFor(written);
   run("rewrite-scalar-ops");
+  runIf(written.has("omp"), "rewrite-openmp-ops");
   runIf(options.checks && written.hasAny({"tosa.concat", "tosa.scatter", "tosa.gather"}),
         "check-tosa-shapes");
   runIf(written.has("tosa"), "lower-tosa");
@@ -345,8 +346,12 @@ void Pipeline::lower() {
   // program that tests its tokens for errors.
   runIf(present.has("async") && !present.has("async.runtime.is_error") && !options.standalone,
         "lower-asserts");
-  runIf(present.has("async"), "async-func-to-async-runtime,async-to-async-runtime,canonicalize,"
-                              "async-runtime-ref-counting,convert-async-to-llvm");
+  runIf(present.has("async"), "async-func-to-async-runtime,async-to-async-runtime,canonicalize");
+  // To count references a second time would free each value twice.
+  bool isCounted =
+      present.has("async.runtime.drop_ref") && !present.hasAny({"async.execute", "async.func"});
+  runIf(present.has("async") && !isCounted, "async-runtime-ref-counting");
+  runIf(present.has("async"), "convert-async-to-llvm");
   run("lower-asserts");
   run("annotate-loops");
   run("lower-ambiguous-subviews");

@@ -13,6 +13,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;
 
@@ -220,10 +221,17 @@ bool prepare(Module &module, const TargetMachine &machine, const Options &option
       widenNarrowArguments(function, interface);
   }
   annotateRuntimeFunctions(module);
-  if (options.exportSymbols)
+  // Options for the linker mean nothing in ELF, where LLVM fails on most of them.
+  if (NamedMDNode *linkerOptions = module.getNamedMetadata("llvm.linker.options"))
+    linkerOptions->eraseFromParent();
+  if (options.exportSymbols) {
     prepareForLinker(module, options);
-  else
-    addEntries(module, options, interface);
+    return true;
+  }
+  // JITLink has no indirect functions.
+  if (!module.ifunc_empty())
+    lowerGlobalIFuncUsersAsGlobalCtor(module);
+  addEntries(module, options, interface);
   return true;
 }
 

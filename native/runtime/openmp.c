@@ -3,6 +3,7 @@
 #include "runtime/openmp_team.h"
 
 #include <stdarg.h>
+#include <stdlib.h>
 
 static mlirjit_openmp libomp;
 
@@ -221,6 +222,17 @@ static void pass_turn(void) {
 
 static void pass_by(void) {}
 
+/* With no device, target regions run on the host, and use its memory. */
+static void *allocate_on_device(size_t bytes, int32_t device) {
+  (void)device;
+  return malloc(bytes);
+}
+
+static void free_on_device(void *memory, int32_t device) {
+  (void)device;
+  free(memory);
+}
+
 const mlirjit_symbol mlirjit_openmp_symbols[] = {
     SYMBOL_AS("mlirjit__kmpc_fork_call", fork_team, NULL),
     SYMBOL_AS("mlirjit__kmpc_fork_teams", fork_league, NULL),
@@ -241,4 +253,6 @@ const mlirjit_symbol mlirjit_openmp_symbols[] = {
     SYMBOL_AS("mlirjit__kmpc_end_ordered", pass_turn, NULL),
     SYMBOL_AS("mlirjit__kmpc_doacross_wait", await_turn, NULL),
     SYMBOL_AS("mlirjit__kmpc_doacross_post", pass_by, NULL),
+    SYMBOL_AS("omp_target_alloc", allocate_on_device, NULL),
+    SYMBOL_AS("omp_target_free", free_on_device, NULL),
     {0}};

@@ -229,11 +229,6 @@ def test_a_launch_checks_its_arguments():
             "outside a kernel",
         ),
         (
-            "gpu.module @m { gpu.func @k() kernel {\n%t = gpu.cluster_id x\n"
-            'gpu.printf "%d", %t : index\ngpu.return } }',
-            "cluster_id",
-        ),
-        (
             "gpu.module @m { gpu.func @k() kernel {\nscf.forall (%i) in (2) { gpu.barrier }\n"
             "gpu.return } }",
             "cannot be inside",

@@ -37,6 +37,9 @@ def _in_system_library(name: str) -> int:
 
 def find(name: str, in_libraries: Callable[[str], int], report_faults: bool) -> int:
     """From the libomp among the user's libraries, or else from the system's."""
+    if name in ("omp_target_alloc", "omp_target_free"):
+        # These belong to the offloading runtime. Without one, the device is the host.
+        return in_libraries(name) or runtime_symbols()[name].address
     in_libomp = in_libraries if in_libraries("__kmpc_fork_call") else _in_system_library
     address = in_libraries(name) or in_libomp(name)
     wrapper = runtime_symbols().get(f"mlirjit{name}")

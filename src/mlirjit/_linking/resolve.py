@@ -181,5 +181,7 @@ class Linker:
 
 def find_for_compiler(name: str) -> int:
     """What lowering and LLVM call by themselves. The user's table never replaces these."""
+    if name in ("_Unwind_Resume", "__gcc_personality_v0"):
+        return host.find_in_library(host.open_library("libgcc_s.so.1", False), name)
     symbol = runtime_symbols().get(name)
     return symbol.address if symbol else host.find_in_c_library(name)

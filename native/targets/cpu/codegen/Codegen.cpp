@@ -1,5 +1,6 @@
 #include "targets/cpu/codegen/Codegen.h"
 
+#include "targets/cpu/codegen/Intrinsics.h"
 #include "targets/cpu/codegen/LargeFunctions.h"
 #include "targets/cpu/codegen/Polls.h"
 #include "targets/cpu/codegen/Target.h"
@@ -17,6 +18,7 @@ using namespace llvm;
 namespace mlirjit {
 
 void optimize(Module &module, TargetMachine &machine, const Options &options) {
+  expandIntrinsics(module, machine);
   // The fast register allocator can be chosen only for a whole module.
   if (options.optLevel > 0 || options.standalone)
     if (limitLargeFunctions(module))

@@ -116,7 +116,8 @@ void guardAllocas(Function &function) {
 void replaceTraps(Function &function) {
   for (Instruction &instruction : make_early_inc_range(instructions(function))) {
     auto *trap = dyn_cast<IntrinsicInst>(&instruction);
-    if (!trap || trap->getIntrinsicID() != Intrinsic::trap)
+    if (!trap || !is_contained({Intrinsic::trap, Intrinsic::debugtrap, Intrinsic::ubsantrap},
+                               trap->getIntrinsicID()))
       continue;
     IRBuilder<> builder(trap);
     callRuntime(builder, "mlirjit_fault", builder.getVoidTy(),

@@ -4,8 +4,11 @@
 #include "analysis/ValueFlow.h"
 #include "support/Walk.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/GPU/Utils/GPUUtils.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/Vector/Transforms/VectorDistribution.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
@@ -80,23 +83,83 @@ void reduceSubgroup(Builder &builder, gpu::SubgroupReduceOp op, gpu::LaunchOp la
          [&](Value a, Value b) { return combineBy(builder, op.getOp(), a, b); });
 }
 
-/// A thread whose source lane is out of range gets its own value.
-void shuffle(Builder &builder, gpu::ShuffleOp op, gpu::LaunchOp launch) {
-  Value values = sharedArray(launch, op.getLoc(), maxThreads, op.getValue().getType());
-  Expr thread = threadNumber(builder, launch), lane = thread & thread.integer(subgroupSize - 1);
-  Expr offset = Expr(builder, op.getOffset()).cast(lane.type()),
-       width = Expr(builder, op.getWidth()).cast(lane.type());
-  set(builder, values, thread, op.getValue());
+void subgroupBarrier(Builder &builder) {
   marked(marked(gpu::BarrierOp::create(builder), lenient), internal);
-  using enum gpu::ShuffleMode;
-  Expr source = op.getMode() == XOR    ? lane.apply<arith::XOrIOp>(lane.get(), offset.get())
-                : op.getMode() == UP   ? lane - offset
-                : op.getMode() == DOWN ? lane + offset
-                                       : offset;
-  Expr other = thread - lane + source;
+}
+
+/// Returns the operand of the lane that `sourceOf` picks, and whether that lane is below `width`.
+/// If it is not, the thread gets its own.
+Values exchange(Builder &builder, Operation *op, gpu::LaunchOp launch, Expr width,
+                function_ref<Expr(Expr lane)> sourceOf) {
+  Value values = sharedArray(launch, op->getLoc(), maxThreads, op->getOperand(0).getType());
+  Expr thread = threadNumber(builder, launch), lane = thread & thread.integer(subgroupSize - 1);
+  set(builder, values, thread, op->getOperand(0));
+  subgroupBarrier(builder);
+  Expr source = sourceOf(lane), other = thread - lane + source;
   Expr isValid =
       source.below(width.min(subgroupSize).max(0)) & (other < threadCount(builder, launch));
-  replace(op, {get(builder, values, isValid.select(other, thread)), isValid});
+  return {get(builder, values, isValid.select(other, thread)), isValid};
+}
+
+void shuffle(Builder &builder, gpu::ShuffleOp op, gpu::LaunchOp launch) {
+  Expr offset = Expr(builder, op.getOffset()).cast(builder.getIndexType()),
+       width = Expr(builder, op.getWidth()).cast(builder.getIndexType());
+  replace(op, exchange(builder, op, launch, width, [&](Expr lane) {
+            using enum gpu::ShuffleMode;
+            return op.getMode() == XOR    ? lane.apply<arith::XOrIOp>(lane.get(), offset.get())
+                   : op.getMode() == UP   ? lane - offset
+                   : op.getMode() == DOWN ? lane + offset
+                                          : offset;
+          }));
+}
+
+void rotate(Builder &builder, gpu::RotateOp op, gpu::LaunchOp launch) {
+  Expr width = Expr::index(builder, op.getWidth());
+  replace(op, exchange(builder, op, launch, width, [&](Expr lane) {
+            return lane - (lane & (width - 1)) + ((lane + op.getOffset()) & (width - 1));
+          }));
+}
+
+void broadcast(Builder &builder, gpu::SubgroupBroadcastOp op, gpu::LaunchOp launch) {
+  if (!op.getLane())
+    return reduce(builder, op, launch, threadNumber(builder, launch).quotient(subgroupSize),
+                  maxThreads / subgroupSize, [](Value first, Value) { return first; });
+  Expr source = Expr(builder, op.getLane()).cast(builder.getIndexType());
+  replace(op, exchange(builder, op, launch, source.integer(subgroupSize),
+                       [&](Expr) { return source; })[0]);
+}
+
+/// Upstream's pattern passes values to and from lane 0 in memory, of which each warp has a row.
+void runOnLaneZero(gpu::WarpExecuteOnLane0Op op, gpu::LaunchOp launch) {
+  int64_t warpSize = std::max<int64_t>(op.getWarpSize(), 1);
+  vector::WarpExecuteOnLane0LoweringOptions options;
+  options.warpAllocationFn = [&](Location location, OpBuilder &at, auto, Type type) -> Value {
+    Builder builder(location, at);
+    auto vector = dyn_cast<VectorType>(type);
+    auto row = vector ? MemRefType::get(vector.getShape(), vector.getElementType())
+                      : MemRefType::get(1, type);
+    int64_t size = row.getNumElements();
+    Value rows = sharedArray(launch, location, llvm::divideCeil(maxThreads, warpSize) * size,
+                             row.getElementType());
+    Value offset = threadNumber(builder, launch).quotient(warpSize) * size;
+    MLIRContext *context = builder.getContext();
+    SmallVector<int64_t> strides = computeStrides(row.getShape());
+    return memref::ReinterpretCastOp::create(
+        builder,
+        MemRefType::Builder(row).setLayout(
+            StridedLayoutAttr::get(context, ShapedType::kDynamic, strides)),
+        rows, OpFoldResult(offset), getAsIndexOpFoldResult(context, row.getShape()),
+        getAsIndexOpFoldResult(context, strides));
+  };
+  options.warpSyncronizationFn = [](Location location, OpBuilder &at, auto) {
+    Builder builder(location, at);
+    subgroupBarrier(builder);
+  };
+  op.getContext()->loadDialect<affine::AffineDialect>();
+  RewritePatternSet patterns(op.getContext());
+  vector::populateWarpExecuteOnLane0OpToScfForPattern(patterns, options);
+  PatternRewriter rewriter(op.getContext());
+  (void)patterns.getNativePatterns().front()->matchAndRewrite(op, rewriter);
 }
 
 } // namespace
@@ -116,8 +179,15 @@ void expandCollectives(gpu::LaunchOp launch) {
       reduceBlock(builder, whole, launch);
     else if (auto part = dyn_cast<gpu::SubgroupReduceOp>(op))
       reduceSubgroup(builder, part, launch);
-    else if (auto exchange = dyn_cast<gpu::ShuffleOp>(op))
-      shuffle(builder, exchange, launch);
+    else if (auto shuffled = dyn_cast<gpu::ShuffleOp>(op))
+      shuffle(builder, shuffled, launch);
+    else if (auto rotated = dyn_cast<gpu::RotateOp>(op))
+      rotate(builder, rotated, launch);
+    else if (auto spread = dyn_cast<gpu::SubgroupBroadcastOp>(op);
+             spread && MemRefType::isValidElementType(spread.getType()))
+      broadcast(builder, spread, launch);
+    else if (auto warp = dyn_cast<gpu::WarpExecuteOnLane0Op>(op))
+      runOnLaneZero(warp, launch);
   }
 }
 

@@ -79,7 +79,24 @@ Value valueOfQuery(Builder &builder, Operation *op, gpu::LaunchOp launch) {
   if (Value bytes = launch.getDynamicSharedMemorySize();
       isa<gpu::BlockDimOp>(op) && op->hasAttr(marks::dynamicShared))
     return bytes ? Expr(builder, bytes).cast(builder.getIndexType()) : Expr::index(builder, 0);
+  // Without clusters, each block is one.
+  auto clusterSize = [&](auto query) {
+    auto sizes = launch.getClusterSizeOperandValues();
+    return sizes ? Expr(builder, along(query, *sizes)).max(1) : Expr::index(builder, 1);
+  };
   return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case([&](gpu::ClusterDimBlocksOp size) { return clusterSize(size); })
+      .Case([&](gpu::ClusterDimOp size) {
+        return Expr(builder, along(size, launch.getGridSizeOperandValues()))
+            .quotient(clusterSize(size));
+      })
+      .Case([&](gpu::ClusterIdOp id) {
+        return Expr(builder, along(id, launch.getBlockIds())).quotient(clusterSize(id));
+      })
+      .Case([&](gpu::ClusterBlockIdOp id) {
+        Expr block(builder, along(id, launch.getBlockIds())), size = clusterSize(id);
+        return block - block.quotient(size) * size;
+      })
       .Case([&](gpu::ThreadIdOp id) { return along(id, launch.getThreadIds()); })
       .Case([&](gpu::BlockIdOp id) { return along(id, launch.getBlockIds()); })
       .Case([&](gpu::BlockDimOp size) { return along(size, launch.getBlockSizeOperandValues()); })
@@ -141,6 +158,13 @@ LogicalResult flatten(gpu::LaunchOp launch, SymbolTable &symbols) {
         std::pair(launch.getBlockSize(), launch.getBlockSizeOperandValues())})
     for (auto [argument, size] : llvm::zip(axesOf(inside), axesOf(given)))
       argument.replaceAllUsesWith(size);
+  for (unsigned axis = 0; launch.hasClusterSize() && axis < 3; ++axis) {
+    Builder builder = Builder::atBlockBegin(launch.getLoc(), &launch.getBody().front());
+    axesOf(*launch.getClusterIds())[axis].replaceAllUsesWith(
+        gpu::ClusterIdOp::create(builder, gpu::Dimension(axis)));
+    axesOf(*launch.getClusterSize())[axis].replaceAllUsesWith(
+        axesOf(*launch.getClusterSizeOperandValues())[axis]);
+  }
   for (Operation *op : collect<Operation *>(launch)) {
     Builder builder(op->getLoc(), op);
     if (Value identity = valueOfQuery(builder, op, launch)) {

@@ -27,6 +27,12 @@ Expr checkGeometry(Builder &builder, gpu::LaunchOp launch) {
   for (Value axis : axesOf(launch.getBlockSizeOperandValues()))
     require((Expr(builder, axis) - 1).below(Expr::index(builder, maxThreads)),
             "an axis of the block has size {0}, but must have 1 to 1024", axis);
+  for (unsigned axis = 0; launch.hasClusterSize() && axis < 3; ++axis) {
+    Expr blocks(builder, axesOf(launch.getGridSizeOperandValues())[axis]),
+        size(builder, axesOf(*launch.getClusterSizeOperandValues())[axis]);
+    require((size > 0) & (blocks.quotient(size.max(1)) * size == blocks),
+            "an axis of the cluster has size {0}, which does not divide the grid's", size);
+  }
   Expr threads = threadCount(builder, launch);
   require(threads <= maxThreads, "the block has {0} threads, but can have at most 1024", threads);
   if (Value bytes = launch.getDynamicSharedMemorySize())

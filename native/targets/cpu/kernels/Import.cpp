@@ -46,11 +46,22 @@ gpu::LaunchOp createLaunch(Builder &builder, ValueRange sizes, Value sharedBytes
                                sharedBytes);
 }
 
+/// Upstream's builder does not give the body the arguments that clusters need.
+void addClusters(gpu::LaunchOp launch, ValueRange sizes) {
+  launch.getClusterSizeXMutable().assign(sizes[0]);
+  launch.getClusterSizeYMutable().assign(sizes[1]);
+  launch.getClusterSizeZMutable().assign(sizes[2]);
+  while (launch.getBody().getNumArguments() < launch.getNumConfigRegionAttributes())
+    launch.getBody().addArgument(sizes[0].getType(), launch.getLoc());
+}
+
 class Importer {
 public:
   explicit Importer(ModuleOp module) : module(module), symbols(module) {}
 
   LogicalResult run() {
+    if (failed(rejectVendorOps(module)))
+      return failure();
     module.getContext()
         ->loadDialect<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
                       linalg::LinalgDialect, memref::MemRefDialect>();
@@ -60,6 +71,8 @@ public:
     for (Operation *op : collect<Operation *>(module))
       if (failed(rewrite(op)))
         return failure();
+    for (func::CallOp call : clusteredCalls)
+      call.setCallee(clusteredCopy(call.getCalleeAttr().getAttr()));
     dropSpacesAndTokens();
     Reaches needsThread(module, [](Operation *op) {
       return isa_and_nonnull<gpu::GPUDialect>(op->getDialect()) &&
@@ -163,8 +176,6 @@ private:
   }
 
   LogicalResult normalize(Builder &builder, gpu::LaunchOp old) {
-    if (old.hasClusterSize())
-      return old.emitOpError("cannot have clusters");
     Block &entry = old.getBody().front();
     if (failed(allocateAttributions(entry, old.getNumConfigRegionAttributes(),
                                     old.getNumWorkgroupAttributions())))
@@ -172,6 +183,8 @@ private:
     Values sizes = axesOf(old.getGridSizeOperandValues());
     sizes.append(axesOf(old.getBlockSizeOperandValues()));
     gpu::LaunchOp launch = createLaunch(builder, sizes, old.getDynamicSharedMemorySize());
+    if (old.hasClusterSize())
+      addClusters(launch, axesOf(*old.getClusterSizeOperandValues()));
     for (auto [before, after] : llvm::zip(entry.getArguments(), launch.getBody().getArguments()))
       before.replaceAllUsesWith(after);
     moveBody(old.getBody(), launch);
@@ -181,8 +194,6 @@ private:
   LogicalResult call(Builder &builder, gpu::LaunchFuncOp launch) {
     StringAttr name = launchers.lookup(launch.getKernel());
     Operation *callee = name ? symbols.lookup(name) : nullptr;
-    if (launch.hasClusterSize())
-      return launch.emitOpError("cannot have clusters");
     if (!callee || !callee->hasAttr(marks::kernel))
       return launch.emitOpError("must name a gpu.func in a gpu.module");
     Values operands(launch.getKernelOperands());
@@ -193,8 +204,25 @@ private:
     Value bytes = launch.getDynamicSharedMemorySize();
     operands.push_back(bytes ? Expr(builder, bytes).cast(builder.getIndexType())
                              : Expr::index(builder, 0));
-    func::CallOp::create(builder, cast<func::FuncOp>(callee), operands);
+    if (launch.hasClusterSize())
+      for (Value size : axesOf(launch.getClusterSizeOperandValues()))
+        operands.push_back(Expr(builder, size).cast(builder.getIndexType()));
+    auto made = func::CallOp::create(builder, cast<func::FuncOp>(callee), operands);
+    if (launch.hasClusterSize())
+      clusteredCalls.push_back(made);
     return success();
+  }
+
+  /// Copies a launcher, and has the copy take a cluster's sizes as three more arguments.
+  StringAttr clusteredCopy(StringAttr launcher) {
+    func::FuncOp copy = symbols.lookup<func::FuncOp>(launcher).clone();
+    copy.setPrivate();
+    copy->removeAttr(marks::kernel);
+    for (int axis = 0; axis < 3; ++axis)
+      (void)copy.insertArgument(copy.getNumArguments(), IndexType::get(copy.getContext()), {},
+                                copy.getLoc());
+    addClusters(*copy.getOps<gpu::LaunchOp>().begin(), copy.getArguments().take_back(3));
+    return symbols.insert(copy);
   }
 
   LogicalResult rewrite(Operation *op) {
@@ -259,6 +287,7 @@ private:
   ModuleOp module;
   SymbolTable symbols;
   DenseMap<SymbolRefAttr, StringAttr> launchers;
+  SmallVector<func::CallOp> clusteredCalls;
 };
 
 } // namespace

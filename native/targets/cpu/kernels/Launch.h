@@ -23,6 +23,9 @@ constexpr llvm::StringLiteral internal = marks::internal;
 
 inline Values axesOf(mlir::gpu::KernelDim3 three) { return {three.x, three.y, three.z}; }
 
+/// Fails on an op that needs a GPU's hardware, or its vendor's libraries.
+mlir::LogicalResult rejectVendorOps(mlir::ModuleOp module);
+
 /// A thread's linear id in its block, and the number of threads in the block.
 Expr threadNumber(Builder &builder, mlir::gpu::LaunchOp launch);
 Expr threadCount(Builder &builder, mlir::gpu::LaunchOp launch);

@@ -3,6 +3,7 @@
 #include "support/Marks.h"
 #include "support/Names.h"
 #include "support/Walk.h"
+#include "targets/cpu/llvm/Pointers.h"
 #include "targets/cpu/llvm/Runtime.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -15,7 +16,6 @@
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
 #include "mlir/Conversion/OpenMPToLLVM/ConvertOpenMPToLLVM.h"
-#include "mlir/Conversion/PtrToLLVM/PtrToLLVM.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -168,19 +168,23 @@ LogicalResult convertOps(ModuleOp module) {
   if (context->getLoadedDialect("ub"))
     ub::populateUBToLLVMConversionPatterns(converter, patterns);
   if (context->getLoadedDialect("ptr"))
-    ptr::populatePtrToLLVMConversionPatterns(converter, patterns);
+    populatePointerPatterns(converter, patterns);
   if (context->getLoadedDialect("omp")) {
     configureOpenMPToLLVMConversionLegality(target, converter);
     populateOpenMPToLLVMConversionPatterns(converter, patterns);
   }
-  return applyPartialConversion(module, target, std::move(patterns));
+  if (failed(applyPartialConversion(module, target, std::move(patterns))))
+    return failure();
+  if (context->getLoadedDialect("ptr"))
+    convertPointerTypes(module, converter);
+  return success();
 }
 
 LogicalResult rejectLeftovers(ModuleOp module) {
   Operation *leftover = nullptr;
   module.walk<WalkOrder::PreOrder>([&](Operation *op) {
     StringRef dialect = op->getName().getDialectNamespace();
-    if (isa<ModuleOp>(op) || dialect == "llvm" || dialect == "omp" || dialect == "ptr")
+    if (isa<ModuleOp>(op) || dialect == "llvm" || dialect == "omp")
       return WalkResult::advance();
     // A cast is mostly the symptom of another op, which makes the better message.
     if (!leftover || !isa<UnrealizedConversionCastOp>(op))
