@@ -11,7 +11,6 @@
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Transforms/Utils/Local.h"
 
 using namespace llvm;
 
@@ -40,8 +39,11 @@ std::optional<int> rankOfDescriptor(Type *type) {
 
 /// Lowered code packs a memref into a struct and takes it apart again, which hides its uses.
 void foldAggregates(Function &function) {
-  for (BasicBlock &block : function)
-    SimplifyInstructionsInBlock(&block);
+  for (Instruction &instruction : instructions(function))
+    if (auto *field = dyn_cast<ExtractValueInst>(&instruction))
+      if (Value *known = FindInsertedValue(field->getAggregateOperand(), field->getIndices());
+          known && known != field)
+        field->replaceAllUsesWith(known);
   for (BasicBlock &block : reverse(function))
     for (Instruction &instruction : make_early_inc_range(reverse(block)))
       if (isa<InsertValueInst, ExtractValueInst>(instruction) && instruction.use_empty())
@@ -52,7 +54,9 @@ void foldAggregates(Function &function) {
 std::string elementOf(Value *data) {
   PointerUses uses(data);
   // An optimiser may count offsets in bytes.
-  uses.indexed.erase(Type::getInt8Ty(data->getContext()));
+  uses.indexed.remove_if([](Type *type) {
+    return (type->isArrayTy() ? type->getArrayElementType() : type)->isIntegerTy(8);
+  });
   uses.accessed.erase(nullptr);
   auto &types = uses.indexed.empty() ? uses.accessed : uses.indexed;
   if (types.size() != 1)
@@ -65,18 +69,17 @@ std::string elementOf(Value *data) {
   return isComplex ? "complex<" + name + ">" : name;
 }
 
-/// Whether `value` is a factor of a product, here or in a function that it is passed to.
-bool isMultiplied(Value *value, unsigned depth = 0) {
-  return depth < 8 &&
-         any_of(
-             value->uses(),
-             [&](Use &use) {
-               auto *call = dyn_cast<CallBase>(use.getUser());
-               if (Function *callee = call ? call->getCalledFunction() : nullptr)
-                 return use.getOperandNo() < callee->arg_size() &&
-                        isMultiplied(callee->getArg(use.getOperandNo()), depth + 1);
-               return cast<Instruction>(use.getUser())->getOpcode() == Instruction::Mul;
-             });
+/// Whether `value` enters arithmetic, here or in a function that it is passed to.
+bool isComputedWith(Value *value, unsigned depth = 0) {
+  return depth < 8 && any_of(
+                          value->uses(),
+                          [&](Use &use) {
+                            auto *call = dyn_cast<CallBase>(use.getUser());
+                            if (Function *callee = call ? call->getCalledFunction() : nullptr)
+                              return use.getOperandNo() < callee->arg_size() &&
+                                     isComputedWith(callee->getArg(use.getOperandNo()), depth + 1);
+                            return isa<BinaryOperator, GetElementPtrInst>(use.getUser());
+                          });
 }
 
 /// A static size is not in the signature, but loops of a fixed length show how much is accessed.
@@ -172,7 +175,7 @@ json::Object describeArgument(Function &function, unsigned first, int rank, Exte
   std::string element = elementOf(data);
   // Code for the default layout takes the last stride to be one, and never reads it.
   bool isStrided = rank && element != "any" && all_of(seq(rank), [&](int axis) {
-                     return isMultiplied(function.getArg(first + FirstSize + rank + axis));
+                     return isComputedWith(function.getArg(first + FirstSize + rank + axis));
                    });
   json::Object memref = describeMemRef(rank, element, isStrided);
   memref["written"] = PointerUses(data).mayBeWritten;
@@ -220,7 +223,10 @@ json::Object describeResult(Function &function, Type *type, SmallVector<unsigned
   Value *data = *rank == unranked ? nullptr : returnedAt(function, path);
   std::string element = data ? elementOf(data) : "any";
   if (element == "any")
-    return json::Object{{"kind", "other"}, {"text", "a memref whose element type does not show"}};
+    return json::Object{{"kind", "other"},
+                        {"text",
+                         "a memref whose element type does not show in its lowered code; "
+                         "call it from a func.func that has the types, in a list of sources"}};
   json::Object memref = describeMemRef(*rank, element, false);
   path.back() = Allocated;
   auto *call = dyn_cast_or_null<CallBase>(returnedAt(function, path));
@@ -237,44 +243,65 @@ std::optional<int> loadedRank(Argument &parameter) {
   return load ? rankOfDescriptor(load->getType()) : std::nullopt;
 }
 
-/// The call in a C interface that does nothing but unpack its descriptors for that call.
-CallBase *wrappedCall(Function &wrapper) {
-  CallBase *call = nullptr;
-  for (Instruction &instruction : instructions(wrapper)) {
-    auto *store = dyn_cast<StoreInst>(&instruction);
-    bool storesResult = store && store->getValueOperand() == call && !wrapper.arg_empty() &&
-                        store->getPointerOperand() == wrapper.getArg(0);
-    if (isa<CallBase>(instruction) && !call)
-      call = cast<CallBase>(&instruction);
-    else if (!storesResult && !isa<LoadInst, ExtractValueInst, ReturnInst>(instruction))
-      return nullptr;
-  }
-  Function *callee = call ? call->getCalledFunction() : nullptr;
-  return callee && !callee->isDeclaration() ? call : nullptr;
+/// For each parameter of a C interface, the rank of its memref, or nothing if it is passed as it
+/// is.
+using Ranks = SmallVector<std::optional<int>>;
+
+unsigned fieldCount(std::optional<int> rank) {
+  return !rank ? 1 : *rank == unranked ? 2 : FirstSize + 2 * *rank;
 }
 
-/// Empty unless the wrapper passes on each of its parameters, in order.
-json::Object describeWrapped(Function &wrapper, CallBase &call, const Signature &plain) {
-  Function &function = *call.getCalledFunction();
-  Extents extents(function);
+/// Finds up to two ways in which `outer` can expand to `inner`. It goes by the types, since an
+/// optimiser may have inlined the function into its interface.
+void matchParameters(MutableArrayRef<Argument> outer, ArrayRef<Type *> inner, Ranks &ranks,
+                     SmallVectorImpl<Ranks> &found, int &budget) {
+  if (outer.empty() || inner.empty() || found.size() > 1 || --budget < 0) {
+    found.append(outer.empty() && inner.empty(), ranks);
+    return;
+  }
+  std::optional<int> loaded = loadedRank(outer.front());
+  auto attempt = [&](std::optional<int> rank) {
+    ranks.push_back(rank);
+    if (!loaded || loaded == rank)
+      matchParameters(outer.drop_front(), inner.drop_front(fieldCount(rank)), ranks, found, budget);
+    ranks.pop_back();
+  };
+  auto isPointer = [&](size_t at) { return at < inner.size() && inner[at]->isPointerTy(); };
+  auto isIndex = [&](size_t at) { return at < inner.size() && inner[at]->isIntegerTy(64); };
+  if (outer.front().getType() == inner.front())
+    attempt(std::nullopt);
+  if (!outer.front().getType()->isPointerTy())
+    return;
+  if (isIndex(0) && isPointer(1))
+    attempt(unranked);
+  for (int rank = 0; isPointer(Allocated) && isPointer(Aligned) && isIndex(Offset + 2 * rank) &&
+                     (!rank || isIndex(Offset + 2 * rank - 1));
+       ++rank)
+    attempt(rank);
+}
+
+/// Empty unless the wrapper's parameters expand to the function's in just one way.
+json::Object describeWrapped(Function &wrapper, Function &function, const Signature &plain) {
   Type *returned = function.getReturnType();
+  // A result that is a struct goes through a first pointer.
+  MutableArrayRef<Argument> parameters(wrapper.arg_begin(), wrapper.arg_end());
+  if (returned->isStructTy() ? parameters.empty() : returned != wrapper.getReturnType())
+    return {};
+  Ranks ranks;
+  SmallVector<Ranks, 2> found;
+  int budget = 100'000;
+  matchParameters(parameters.drop_front(returned->isStructTy()),
+                  function.getFunctionType()->params(), ranks, found, budget);
+  if (found.size() != 1 || budget < 0)
+    return {};
+  Extents extents(function);
   json::Array arguments, results;
   unsigned next = 0;
-  for (Argument &parameter : drop_begin(wrapper.args(), returned->isStructTy())) {
-    std::optional<int> rank = loadedRank(parameter);
-    unsigned count = !rank ? 1 : *rank == unranked ? 2 : FirstSize + 2 * *rank;
-    if (next + count > call.arg_size() || any_of(seq(next, next + count), [&](unsigned position) {
-          auto *field = dyn_cast<ExtractValueInst>(call.getArgOperand(position));
-          return rank ? !field || field->getAggregateOperand() != parameter.user_back()
-                      : call.getArgOperand(position) != &parameter;
-        }))
-      return {};
+  for (std::optional<int> rank : found.front()) {
     arguments.push_back(rank ? json::Value(describeArgument(function, next, *rank, extents))
                              : plain.arguments[next]);
-    next += count;
+    next += fieldCount(rank);
   }
-  if (next != call.arg_size())
-    return {};
   if (returned->isStructTy() && !rankOfDescriptor(returned))
     for (auto [position, member] : enumerate(returned->subtypes()))
       results.push_back(describeResult(function, member, {unsigned(position)}));
@@ -301,13 +328,13 @@ void markDescriptors(Function &wrapper, Signature &signature) {
 } // namespace
 
 void recoverMemRefs(Module &module, Interface &interface) {
-  StringMap<Signature *> bySymbol;
+  StringMap<Signature *> byName;
   SmallVector<Signature *> wrappers;
   for (Signature &signature : interface.functions) {
     Function *function = module.getFunction(signature.symbol);
-    if (!function || function->arg_size() != signature.arguments.size())
+    if (!signature.obstacle.empty() || function->arg_size() != signature.arguments.size())
       continue;
-    bySymbol[signature.symbol] = &signature;
+    byName[signature.name] = &signature;
     if (StringRef(signature.name).starts_with(cInterfacePrefix))
       wrappers.push_back(&signature);
   }
@@ -317,10 +344,10 @@ void recoverMemRefs(Module &module, Interface &interface) {
   for (Signature *signature : wrappers) {
     Function &wrapper = *module.getFunction(signature->symbol);
     markDescriptors(wrapper, *signature);
-    CallBase *call = wrappedCall(wrapper);
-    Signature *plain = call ? bySymbol.lookup(call->getCalledFunction()->getName()) : nullptr;
-    if (plain && !(wrapper.arg_empty() && call->getType()->isStructTy()))
-      signature->withDescriptors = plain->withDescriptors = describeWrapped(wrapper, *call, *plain);
+    if (Signature *plain =
+            byName.lookup(StringRef(signature->name).substr(cInterfacePrefix.size())))
+      signature->withDescriptors = plain->withDescriptors =
+          describeWrapped(wrapper, *module.getFunction(plain->symbol), *plain);
   }
 }
 

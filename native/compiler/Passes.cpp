@@ -81,6 +81,8 @@ ArrayRef<PassDefinition> allPasses() {
       "Fail on an op of an unregistered dialect"),
     pass<lowerMLProgram>("lower-ml-program",
       "Lower ml_program's globals and functions to memref and func"),
+    pass<dropSliceEncodings>("drop-slice-encodings",
+      "Give the slices of sparse tensors encodings of their own storage"),
     pass<renameReservedSymbols>("rename-reserved-symbols",
       "Rename the symbols that LLVM or a lowering would take for library functions"),
     pass<protectArguments>("protect-arguments",

@@ -84,6 +84,7 @@ void Pipeline::import() {
   run("declare-derivatives");
   run("reject-unknown-ops");
   runIf(Census(module).has("ml_program"), "lower-ml-program");
+  runIf(module.getContext()->getLoadedDialect("sparse_tensor"), "drop-slice-encodings");
   run("rename-reserved-symbols");
   run("protect-arguments");
   if (hasFailed)

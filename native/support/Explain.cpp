@@ -25,7 +25,13 @@ llvm::SmallVector<mlir::Location> locationChain(mlir::Location location) {
   }
   if (auto fused = dyn_cast<FusedLoc>(location); fused && !fused.getLocations().empty()) {
     const Location *placed = llvm::find_if(fused.getLocations(), sourcePosition);
-    return locationChain(placed == fused.getLocations().end() ? fused.getLocations()[0] : *placed);
+    SmallVector<Location> chain;
+    if (placed != fused.getLocations().end())
+      chain = locationChain(*placed);
+    for (Location part : fused.getLocations())
+      if (!sourcePosition(part))
+        chain.append(locationChain(part));
+    return chain;
   }
   if (FileLineColLoc position = sourcePosition(location))
     return {position};

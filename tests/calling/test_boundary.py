@@ -230,3 +230,11 @@ def test_much_printing_arrives_whole_and_in_order(capsys, fails):
     source = function("%n: index", "", loop.replace("%s", "func.call @g() : () -> ()") + "return")
     mj.compile("func.func private @g()\n" + source, symbols={"g": lambda: print("g")}).f(3000)
     assert capsys.readouterr().out.split()[1::2] == ["g"] * 3000
+
+
+def test_a_tensor_argument_as_a_destination_does_not_change():
+    body = f"""%r = bufferization.materialize_in_destination %x in %y : ({T}, {T}) -> {T}
+      return %r : {T}"""
+    y = np.zeros(2)
+    assert mj.compile(function(f"%x: {T}, %y: {T}", T, body)).f(y + 1, y).tolist() == [1, 1]
+    assert not y.any()

@@ -32,14 +32,17 @@ func.func @f(%x: !t, %k: i32) -> (!t, i32, !t) {
 }"""
 
 
-@pytest.fixture(params=["LLVM dialect", "LLVM IR"])
+@pytest.fixture(params=["LLVM dialect", "LLVM IR", "optimised LLVM IR"])
 def lower(request):
     def run(source):
         text = subprocess.check_output([tool("mlir-opt"), *PASSES], input=source, text=True)
         if request.param == "LLVM dialect":
             return text
         command = [tool("mlir-translate"), "--mlir-to-llvmir"]
-        return subprocess.check_output(command, input=text, text=True)
+        text = subprocess.check_output(command, input=text, text=True)
+        if request.param == "LLVM IR":
+            return text
+        return subprocess.check_output([tool("opt"), "-O2", "-S"], input=text, text=True)
 
     return run
 

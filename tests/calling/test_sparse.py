@@ -165,3 +165,12 @@ def test_a_huge_matrix_stays_sparse_when_saved_and_pickled():
     ):
         assert copy.f(a, x=x, y=np.ones(n), out=y) is y
         np.testing.assert_array_equal(y, 2 * x + 1)
+
+
+def test_another_modules_function_takes_a_sparse_tensor():
+    t = sparse_type("csr")
+    library = mj.compile(squares(t))
+    source = f"func.func private @g({t}) -> {t}\n" + function(
+        f"%a: {t}", t, f"%r = call @g(%a) : ({t}) -> {t} return %r : {t}"
+    )
+    assert mj.compile(source, symbols={"g": library.f}).f(3 * sparse.eye_array(2)).sum() == 18

@@ -30,6 +30,8 @@ READS = {
       %v = memref.load %s[] : memref<f64>""",
     "vector": f"""%w = vector.load %m[%top] : {M}, vector<1xf64>
       %v = vector.extract %w[0] : f64 from vector<1xf64>""",
+    "transfer": f"""%w = vector.transfer_read %m[%top], %one : {M}, vector<4xf64>
+      %v = vector.reduction <add>, %w : vector<4xf64> into f64""",
     "parallel": f"""%v = scf.parallel (%i) = (%c0) to (%n) step (%c1) init (%one) -> f64 {{
       %x = memref.load %m[%i] : {M}
       scf.reduce(%x : f64) {{ ^bb0(%p: f64, %q: f64):

@@ -245,3 +245,26 @@ def test_a_product_too_large_for_its_positions():
     column = sparse.csr_array(np.ones((20, 1)))
     with pytest.raises(OverflowError, match="400 does not fit"):
         mj.compile(times_matrix(t, t, t)).f(column, column.T)
+
+
+@pytest.mark.parametrize("encoding", ["csr", "csc", "coo"])
+def test_results_that_are_sparse_vectors(encoding):
+    t = sparse_type(encoding)
+    v = "tensor<?xf64, #sparse_tensor.encoding<{map = (i) -> (i: compressed)}>>"
+    body = f"""%n = tensor.dim %a, %c1 : {t}
+      %all = tensor.collapse_shape %a [[0, 1]] : {t} into {v}
+      %row = tensor.extract_slice %a[1, 0] [1, %n] [1, 1] : {t} to {v}
+      %r = tensor.concat dim(0) %row, %all : ({v}, {v}) -> {v}
+      return %r : {v}"""
+    assert mj.compile(function(f"%a: {t}", v, body)).f(A).tolist() == [*A[1], *A.ravel()]
+
+
+def test_a_slice_encoding_with_dynamic_offsets():
+    t, v, axis = sparse_type("csr"), "tensor<?xf64>", "#sparse_tensor<slice(?, ?, ?)>"
+    s = t.replace("(i, j)", f"(i: {axis}, j: {axis})")
+    body = f"""%s = tensor.extract_slice %a[%i, %j] [%n, %n] [%c1, %c1] : {t} to {s}
+      %r = linalg.matvec ins(%s, %x : {s}, {v}) outs(%x : {v}) -> {v}
+      return %r : {v}"""
+    f = mj.compile(function(f"%a: {t}, %i: index, %j: index, %n: index, %x: {v}", v, body)).f
+    for i, j in [(0, 0), (2, 0), (1, 7)]:
+        np.testing.assert_array_equal(f(A, i, j, 4, np.ones(4)), A[i : i + 4, j : j + 4].sum(1) + 1)

@@ -24,6 +24,12 @@ bool isUnwrittenAllocation(Value buffer, Operation *position) {
          });
 }
 
+bool isReadOnly(Value tensor) {
+  auto argument = dyn_cast<BlockArgument>(tensor);
+  auto function = argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp()) : nullptr;
+  return function && function.isPublic() && isa<TensorType>(tensor.getType());
+}
+
 /// Partly bufferized programs, such as torch-mlir's, name a buffer as a tensor and then fill it.
 void sinkToFirstUse(Operation *op) {
   Operation *first = op->getBlock()->getTerminator();
@@ -282,9 +288,11 @@ LogicalResult prepareForBufferization(ModuleOp module) {
       lowerScatter(scatter);
     else if (isBitcast(op))
       lowerBitcast(op);
-    // A `tensor.empty` is no real destination, and CSE may make two such ops share one.
+    // A `tensor.empty` is no real destination, and CSE may make two such ops share one. Nor is
+    // the caller's tensor, which never changes.
     else if (auto copy = dyn_cast<bufferization::MaterializeInDestinationOp>(op);
-             copy && copy.getDest().getDefiningOp<tensor::EmptyOp>())
+             copy &&
+             (copy.getDest().getDefiningOp<tensor::EmptyOp>() || isReadOnly(copy.getDest())))
       replace(op, Builder(op->getLoc(), op)
                       .createOrFold<tensor::CastOp>(op->getResultTypes()[0], copy.getSource()));
     // plan-memory frees tensors. The program's own frees would be double frees once CSE merges two

@@ -114,6 +114,36 @@ void changeEncodings(Operation *op, function_ref<RankedTensorType(RankedTensorTy
   }
 }
 
+LogicalResult dropSliceEncodings(ModuleOp module) {
+  using namespace sparse_tensor;
+  auto isSlice = [](Type type) {
+    return isSparse(type) && getSparseTensorEncoding(type).isSlice();
+  };
+  auto hasSliceOperand = [&](Operation *op) {
+    return llvm::any_of(op->getOperandTypes(), isSlice);
+  };
+  bool seesWhole = anyOp(module, [&](Operation *op) {
+    return isa<ToPositionsOp, ToCoordinatesOp, ToValuesOp, ToSliceOffsetOp, ToSliceStrideOp>(op) &&
+           hasSliceOperand(op);
+  });
+  if (seesWhole)
+    return failure(anyOp(module, [&](Operation *op) {
+      if (!isa<linalg::LinalgOp, ConvertOp>(op) || !hasSliceOperand(op))
+        return false;
+      op->emitOpError("cannot take a slice in a module that reads a slice's buffers, offsets or "
+                      "strides; extract it with an encoding that has no slice");
+      return true;
+    }));
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([&](RankedTensorType type) -> Type {
+    return isSlice(type) ? type.cloneWithEncoding(getSparseTensorEncoding(type).withoutDimSlices())
+                         : type;
+  });
+  replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true, /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
+  return success();
+}
+
 void simplifyRejectedEncodings(ModuleOp module, const PipelineRunner &runPipeline) {
   for (auto op : collect<linalg::GenericOp>(module))
     if (hasAwkwardBlocks(op))

@@ -26,6 +26,11 @@ public:
       if (type.isDynamicDim(axis))
         dynamic.push_back(Expr::index(builder, size));
     // An unordered list takes entries in any order, and is sorted when it is converted.
+    // Upstream cannot sort a list of rank 1, so a vector is gathered as a matrix of one row.
+    isVector = type.getEncoding() && type.getRank() == 1;
+    if (isVector)
+      type =
+          RankedTensorType::get({1, type.getDimSize(0)}, type.getElementType(), type.getEncoding());
     if (type.getEncoding())
       type = sparse_tensor::SparseTensorType(type.dropEncoding()).getCOOType(/*ordered=*/false);
     result = tensor::EmptyOp::create(builder, type, dynamic);
@@ -38,6 +43,8 @@ public:
     auto body = [&](OpBuilder &, Location, ValueRange coordinates, Value value, ValueRange soFar) {
       auto at = llvm::map_to_vector(coordinates, [&](Value each) { return Expr(builder, each); });
       Expr isKept = place(at);
+      if (isVector)
+        at.insert(at.begin(), Expr::index(builder, 0));
       auto insert = [&] {
         return SmallVector<Value>{tensor::InsertOp::create(
             builder, value, soFar.front(), SmallVector<Value>(at.begin(), at.end()))};
@@ -52,7 +59,22 @@ public:
   void finish() {
     if (isSparse(result.getType())) {
       result = sparse_tensor::LoadOp::create(builder, result, /*hasInserts=*/true);
-      result = sparse_tensor::ConvertOp::create(builder, op->getResultTypes()[0], result);
+      Type type = isVector ? compressedRows(cast<RankedTensorType>(result.getType()))
+                           : op->getResultTypes()[0];
+      result = sparse_tensor::ConvertOp::create(builder, type, result);
+    }
+    if (std::exchange(isVector, false)) {
+      auto type = cast<RankedTensorType>(op->getResultTypes()[0]);
+      Value row = result;
+      result = tensor::EmptyOp::create(builder, type,
+                                       type.hasStaticShape()
+                                           ? SmallVector<Value>()
+                                           : SmallVector<Value>{Expr::dim(builder, row, 1)});
+      add(row, [&](SmallVector<Expr> &at) {
+        at.erase(at.begin());
+        return Expr::boolean(builder, true);
+      });
+      result = sparse_tensor::LoadOp::create(builder, result, /*hasInserts=*/true);
     }
     replace(op, result);
   }
@@ -62,6 +84,7 @@ public:
 private:
   Operation *op;
   Value result;
+  bool isVector;
 };
 
 void lowerSlice(tensor::ExtractSliceOp op) {

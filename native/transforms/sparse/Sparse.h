@@ -27,6 +27,10 @@ void changeEncodings(
     mlir::Operation *op,
     llvm::function_ref<mlir::RankedTensorType(mlir::RankedTensorType, bool)> change);
 
+/// Makes each slice an ordinary sparse tensor, since upstream's loops over a view drop entries. A
+/// module that looks at the storage behind a slice keeps its views, but cannot compute on them.
+mlir::LogicalResult dropSliceEncodings(mlir::ModuleOp module);
+
 /// Finds, by a trial run, the generics that the sparsifier would leave. It gives each plain rows,
 /// then a dense output, and at last dense inputs, until the sparsifier takes it.
 void simplifyRejectedEncodings(mlir::ModuleOp module, const PipelineRunner &runPipeline);

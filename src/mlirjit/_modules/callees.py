@@ -119,7 +119,7 @@ def _place(value: Any) -> object:
 
 
 def with_callees(source: Source, symbols: Mapping[str, Any]) -> tuple[Source, Mapping[str, Any]]:
-    """For a source that asks for derivatives, which need the code of the Functions it calls."""
+    """With copies of the Functions that it calls, as derivatives and sparse arguments need."""
     modules, links = DifferentiatedModules(), {}
     for name in sorted(set(re.findall(r'@"?([\w.$]+)', source.content.decode(errors="replace")))):
         function = symbols.get(name)

@@ -186,7 +186,8 @@ def compile(
     options = options_from(locals())
     try:
         program = read_sources(source)
-        if isinstance(symbols, Mapping) and symbols and b"enzyme." in program.content:
+        needs_code = symbols and (b"enzyme." in program.content or b"#sparse" in program.content)
+        if needs_code and isinstance(symbols, Mapping):
             from mlirjit._modules.callees import with_callees
 
             program, symbols = with_callees(program, symbols)

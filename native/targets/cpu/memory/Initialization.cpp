@@ -149,8 +149,13 @@ private:
           (row &&
            (row.getRank() != 1 || !cast<MemRefType>(buffer.getType()).isLastDimUnitStride())))
         return false;
+      Expr count = Expr::index(builder, row ? row.getDimSize(0) : 1);
+      // A transfer stops at the end of its row.
+      if (isa<VectorTransferOpInterface>(op) && !indices.empty())
+        count = count.min(Expr::dim(builder, buffer, indices.size() - 1) -
+                          Expr(builder, indices.back()));
       if (action != MLIRJIT_TRACK_READ || !op->use_empty())
-        track(builder, action, buffer, indices, Expr::index(builder, row ? row.getDimSize(0) : 1));
+        track(builder, action, buffer, indices, count);
       return true;
     };
     if (auto load = dyn_cast<memref::LoadOp>(op))
@@ -169,8 +174,7 @@ private:
       return access(MLIRJIT_TRACK_WRITE, store.getBase(), store.getIndices(),
                     store.getVectorType());
     auto transfer = dyn_cast<VectorTransferOpInterface>(op);
-    return transfer && !transfer.getMask() && !transfer.hasOutOfBoundsDim() &&
-           transfer.getPermutationMap().isMinorIdentity() &&
+    return transfer && !transfer.getMask() && transfer.getPermutationMap().isMinorIdentity() &&
            access(op->getNumResults() ? MLIRJIT_TRACK_READ : MLIRJIT_TRACK_WRITE,
                   transfer.getBase(), transfer.getIndices(), transfer.getVectorType());
   }
