@@ -3,6 +3,7 @@
 #include "transforms/import/Import.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMTypes.h"
+#include "mlir/Dialect/Ptr/IR/PtrTypes.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensorStorageLayout.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensorType.h"
 #include "llvm/IR/DerivedTypes.h"
@@ -138,7 +139,7 @@ json::Object describeType(Type written, bool allowsComposites) {
   if (type.isIntOrIndexOrFloat() || isa<ComplexType>(type)) {
     description["kind"] = "scalar";
     description["element"] = toText(type);
-  } else if (isa<LLVM::LLVMPointerType>(type)) {
+  } else if (isa<LLVM::LLVMPointerType, ptr::PtrType>(type)) {
     description["kind"] = "pointer";
   } else if (allowsComposites) {
     describeComposite(description, type);

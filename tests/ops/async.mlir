@@ -61,7 +61,7 @@ func.func @f(%x: i32) -> i32 {
 
 // a coroutine that moves to the pool, and then waits for a token
 // f(3) == 6
-func.func private @twice(%x: i32, %go: !async.token) -> !async.value<i32> attributes {passthrough = ["presplitcoroutine"]} {
+func.func private @twice(%x: i32, %go: !async.token) -> !async.value<i32> {
   %value = async.runtime.create : !async.value<i32>
   %id = async.coro.id
   %handle = async.coro.begin %id

@@ -168,18 +168,57 @@ func.func @f(%out: memref<64xi32>) -> memref<64xi32> {
 
 // -----
 
-// tensor cores
-// refused: gpu.subgroup_mma_*
-// because: how a matrix is spread over a subgroup's threads is private to each vendor's hardware
-// error: needs a GPU's matrix unit
-func.func @f(%x: f16, %out: memref<16x16xf16>) {
+// matrix ops: each of two subgroups makes its rows of -(a @ a.T + 1), but for the first of each thread's elements
+// f(np.arange(1024).reshape(32, 32) % 7, np.zeros((32, 16)), 0) == (A := np.arange(1024).reshape(32, 32) % 7, -(A @ A[:16].T + 1) * np.tile([-1] + [1] * 7, 2))[1]
+// f(np.zeros((31, 32)), np.zeros((32, 16)), 0) raises IndexError
+// f(np.zeros((32, 32)), np.zeros((32, 16)), 8) raises IndexError
+!a = !gpu.mma_matrix<16x16xf16, "AOp">
+!b = !gpu.mma_matrix<16x16xf16, "BOp">
+!c = !gpu.mma_matrix<16x16xf32, "COp">
+func.func @f(%in: memref<?x32xf16>, %out: memref<32x16xf32>, %element: index) -> memref<32x16xf32> {
+  %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
-  gpu.launch blocks(%i, %j, %k) in (%gx = %c1, %gy = %c1, %gz = %c1) threads(%a, %b, %c) in (%bx = %c1, %by = %c1, %bz = %c1) {
-    %0 = gpu.subgroup_mma_constant_matrix %x : !gpu.mma_matrix<16x16xf16, "COp">
-    gpu.subgroup_mma_store_matrix %0, %out[%i, %j] {leadDimension = 16 : index} : !gpu.mma_matrix<16x16xf16, "COp">, memref<16x16xf16>
+  %c2 = arith.constant 2 : index
+  %c16 = arith.constant 16 : index
+  %c32 = arith.constant 32 : index
+  %one = arith.constant 1.0 : f32
+  gpu.launch blocks(%i, %j, %k) in (%gx = %c1, %gy = %c1, %gz = %c1) threads(%x, %y, %z) in (%bx = %c32, %by = %c2, %bz = %c1) {
+    %row = arith.muli %y, %c16 : index
+    %ones = gpu.subgroup_mma_constant_matrix %one : !c
+    %product = scf.for %column = %c0 to %c32 step %c16 iter_args(%sum = %ones) -> !c {
+      %a = gpu.subgroup_mma_load_matrix %in[%row, %column] {leadDimension = 32 : index} : memref<?x32xf16> -> !a
+      %b = gpu.subgroup_mma_load_matrix %in[%c0, %column] {leadDimension = 32 : index, transpose} : memref<?x32xf16> -> !b
+      %next = gpu.subgroup_mma_compute %a, %b, %sum {b_transpose} : !a, !b -> !c
+      scf.yield %next : !c
+    }
+    %negated = gpu.subgroup_mma_elementwise negatef %product : (!c) -> !c
+    %kept = gpu.subgroup_mma_extract_thread_local %product[%element] : !c -> f32
+    %result = gpu.subgroup_mma_insert_thread_local %kept, %negated[%element] : f32, !c -> !c
+    gpu.subgroup_mma_store_matrix %result, %out[%row, %c0] {leadDimension = 16 : index} : !c, memref<32x16xf32>
     gpu.terminator
   }
-  return
+  return %out : memref<32x16xf32>
+}
+
+// -----
+
+// a product of unsigned and signed bytes
+// f([[-56] * 16] * 16, [[0] * 16] * 16) == [[16 * 200 * -56] * 16] * 16
+!a = !gpu.mma_matrix<16x16xui8, "AOp">
+!b = !gpu.mma_matrix<16x16xsi8, "BOp">
+!c = !gpu.mma_matrix<16x16xi32, "COp">
+func.func @f(%in: memref<16x16xi8>, %out: memref<16x16xi32>) -> memref<16x16xi32> {
+  %c1 = arith.constant 1 : index
+  %c32 = arith.constant 32 : index
+  gpu.launch blocks(%i, %j, %k) in (%gx = %c1, %gy = %c1, %gz = %c1) threads(%x, %y, %z) in (%bx = %c32, %by = %c1, %bz = %c1) {
+    %a = gpu.subgroup_mma_load_matrix %in[%i, %j] {leadDimension = 16 : index} : memref<16x16xi8> -> !a
+    %b = gpu.subgroup_mma_load_matrix %in[%i, %j] {leadDimension = 16 : index} : memref<16x16xi8> -> !b
+    %c = gpu.subgroup_mma_load_matrix %out[%i, %j] {leadDimension = 16 : index} : memref<16x16xi32> -> !c
+    %d = gpu.subgroup_mma_compute %a, %b, %c : !a, !b -> !c
+    gpu.subgroup_mma_store_matrix %d, %out[%i, %j] {leadDimension = 16 : index} : !c, memref<16x16xi32>
+    gpu.terminator
+  }
+  return %out : memref<16x16xi32>
 }
 
 // -----

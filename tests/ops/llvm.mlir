@@ -686,7 +686,7 @@ llvm.func @f(%a: i32, %x: f64) -> f64 {
 // f(3) == 12
 llvm.func @aligned_alloc(i64, i64) -> !llvm.ptr
 llvm.func @free(!llvm.ptr)
-llvm.func internal @doubler(%a: i32) -> !llvm.ptr attributes {passthrough = ["presplitcoroutine"]} {
+llvm.func internal @doubler(%a: i32) -> !llvm.ptr {
   %zero = llvm.mlir.constant(0 : i32) : i32
   %one = llvm.mlir.constant(1 : i32) : i32
   %false = llvm.mlir.constant(false) : i1

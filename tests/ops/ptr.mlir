@@ -72,3 +72,15 @@ func.func @f(%v: i32, %n: index) -> i32 {
   %0 = llvm.call @get(%p) : (!p) -> i32
   return %0 : i32
 }
+
+// -----
+
+// a pointer from Python, seen as a memref of static shape
+// f(np.array([5, 6], "i4")) == 6
+!p = !ptr.ptr<#ptr.generic_space>
+func.func @f(%p: !p) -> i32 {
+  %c1 = arith.constant 1 : index
+  %buffer = ptr.from_ptr %p : !p -> memref<2xi32, #ptr.generic_space>
+  %0 = memref.load %buffer[%c1] : memref<2xi32, #ptr.generic_space>
+  return %0 : i32
+}

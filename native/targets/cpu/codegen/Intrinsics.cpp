@@ -107,6 +107,11 @@ Value *expandRounding(IRBuilder<> &builder, ConstrainedFPIntrinsic &conversion) 
 Value *expand(IntrinsicInst &call) {
   IRBuilder<> builder(&call);
   switch (call.getIntrinsicID()) {
+  case Intrinsic::coro_id:
+    // Only a function with this attribute is split. Splitting fills in the last operand.
+    if (isa<ConstantPointerNull>(call.getArgOperand(3)))
+      call.getFunction()->setPresplitCoroutine();
+    return nullptr;
   case Intrinsic::ssa_copy:
     return call.getArgOperand(0);
   case Intrinsic::experimental_vp_strided_load:

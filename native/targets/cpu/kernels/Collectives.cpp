@@ -83,10 +83,6 @@ void reduceSubgroup(Builder &builder, gpu::SubgroupReduceOp op, gpu::LaunchOp la
          [&](Value a, Value b) { return combineBy(builder, op.getOp(), a, b); });
 }
 
-void subgroupBarrier(Builder &builder) {
-  marked(marked(gpu::BarrierOp::create(builder), lenient), internal);
-}
-
 /// Returns the operand of the lane that `sourceOf` picks, and whether that lane is below `width`.
 /// If it is not, the thread gets its own.
 Values exchange(Builder &builder, Operation *op, gpu::LaunchOp launch, Expr width,
@@ -163,6 +159,10 @@ void runOnLaneZero(gpu::WarpExecuteOnLane0Op op, gpu::LaunchOp launch) {
 }
 
 } // namespace
+
+void subgroupBarrier(Builder &builder) {
+  marked(marked(gpu::BarrierOp::create(builder), lenient), internal);
+}
 
 Values inTurn(Builder &builder, TypeRange results, function_ref<Values()> body) {
   auto turn = marked(scf::ExecuteRegionOp::create(builder, results), marks::inTurn);

@@ -65,6 +65,8 @@ public:
     module.getContext()
         ->loadDialect<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
                       linalg::LinalgDialect, memref::MemRefDialect>();
+    if (failed(lowerMatrixOps(module)))
+      return failure();
     for (auto device : llvm::to_vector(module.getOps<gpu::GPUModuleOp>()))
       if (failed(inlineGpuModule(device)))
         return failure();

@@ -23,7 +23,7 @@ constexpr llvm::StringLiteral internal = marks::internal;
 
 inline Values axesOf(mlir::gpu::KernelDim3 three) { return {three.x, three.y, three.z}; }
 
-/// Fails on an op that needs a GPU's hardware, or its vendor's libraries.
+/// Fails on an op that needs a GPU, or its vendor's libraries.
 mlir::LogicalResult rejectVendorOps(mlir::ModuleOp module);
 
 /// A thread's linear id in its block, and the number of threads in the block.
@@ -33,6 +33,10 @@ Expr threadCount(Builder &builder, mlir::gpu::LaunchOp launch);
 /// Inlines calls and lowers gpu ops, until barriers are the only gpu ops that the kernel can reach.
 mlir::LogicalResult flatten(mlir::gpu::LaunchOp launch, mlir::SymbolTable &symbols);
 void lowerPrint(mlir::gpu::PrintfOp print, mlir::SymbolTable &symbols);
+/// Rewrites the subgroup_mma ops as vectors, shared memory and barriers.
+mlir::LogicalResult lowerMatrixOps(mlir::ModuleOp module);
+/// Orders memory among the lanes of a subgroup.
+void subgroupBarrier(Builder &builder);
 /// Rewrites reductions and shuffles as shared memory and barriers.
 void expandCollectives(mlir::gpu::LaunchOp launch);
 /// Makes an atomic on shared memory a plain update, since one CPU thread runs the whole block.

@@ -17,8 +17,6 @@ StringRef obstacleTo(Operation *op) {
     return llvm::any_of(op->getOperandTypes(), isType) ||
            llvm::any_of(op->getResultTypes(), isType);
   };
-  if (uses(llvm::IsaPred<gpu::MMAMatrixType>))
-    return "needs a GPU's matrix unit; use vector.contract or linalg.matmul";
   if (uses(llvm::IsaPred<gpu::SparseDnTensorHandleType, gpu::SparseSpMatHandleType,
                          gpu::SparseSpGEMMOpHandleType>))
     return "needs a GPU vendor's sparse library; use the sparse_tensor dialect";

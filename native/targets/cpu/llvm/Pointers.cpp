@@ -2,6 +2,7 @@
 
 #include "support/Expr.h"
 
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Conversion/PtrToLLVM/PtrToLLVM.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Ptr/IR/PtrOps.h"
@@ -97,6 +98,26 @@ template <typename Op> struct Conversion : OpConversionPattern<Op> {
   }
 };
 
+/// A memref whose layout is static needs no metadata, but upstream's pattern asks for it.
+struct StaticFromPtr : ConvertOpToLLVMPattern<ptr::FromPtrOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(ptr::FromPtrOp op, OpAdaptor operands,
+                                ConversionPatternRewriter &rewriter) const override {
+    auto type = dyn_cast<MemRefType>(op.getType());
+    SmallVector<int64_t> strides;
+    int64_t offset;
+    if (op.getMetadata() || !type || !type.hasStaticShape() ||
+        failed(type.getStridesAndOffset(strides, offset)) || ShapedType::isDynamic(offset) ||
+        ShapedType::isDynamicShape(strides))
+      return failure();
+    rewriter.replaceOp(
+        op, Value(MemRefDescriptor::fromStaticShape(rewriter, op.getLoc(), *getTypeConverter(),
+                                                    type, operands.getPtr())));
+    return success();
+  }
+};
+
 template <typename... Ops>
 void addConversions(const LLVMTypeConverter &converter, RewritePatternSet &patterns) {
   patterns.add<Conversion<Ops>...>(converter, patterns.getContext(), /*benefit=*/2);
@@ -112,6 +133,7 @@ void populatePointerPatterns(LLVMTypeConverter &converter, RewritePatternSet &pa
          LLVM::AddressSpaceAttr space) -> TypeConverter::AttributeConversionResult {
         return IntegerAttr::get(IntegerType::get(space.getContext(), 32), space.getAddressSpace());
       });
+  patterns.add<StaticFromPtr>(converter, /*benefit=*/2);
   addConversions<LoadOp, StoreOp, MaskedLoadOp, MaskedStoreOp, GatherOp, ScatterOp, PtrAddOp,
                  PtrDiffOp, ptr::ConstantOp>(converter, patterns);
 }
