@@ -377,7 +377,9 @@ LogicalResult Pipeline::prepareTranslation(const llvm::TargetMachine &machine) {
                   builder.getStringAttr(machine.createDataLayout().getStringRepresentation()));
   run("fill-splats-on-load");
   runIf(options.checks, "mark-recursion");
-  runIf(options.debug || options.explain, "ensure-debug-info-scope-on-llvm-func");
+  // Upstream would give an outlined target region its parent's scope, which is invalid.
+  runIf((options.debug || options.explain) && !Census(module).has("omp.target"),
+        "ensure-debug-info-scope-on-llvm-func");
   return failure(hasFailed);
 }
 

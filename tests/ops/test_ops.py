@@ -106,3 +106,8 @@ def test_every_op_is_covered(dialect):
     ops = engine.registered_ops(dialect)
     left = [op for op in ops if not any(fnmatch.fnmatchcase(op, word) for word in patterns)]
     assert ops and sorted(set(left) - ops_that_run()) == []
+
+
+def test_an_omp_target_region_compiles_with_debug():
+    source = "func.func @f() {\nomp.target {\nomp.terminator\n}\nreturn\n}"
+    assert mj.compile(source, debug=True).f() is None
