@@ -200,6 +200,18 @@ void rewrite(Builder &builder, omp::TargetAllocMemOp allocation) {
 
 void rewrite(Builder &builder, omp::WorkshareLoopWrapperOp loop) { unwrapInOrder(builder, loop); }
 
+/// libomp would keep pointers into the program after it is unloaded, and write to them at exit.
+void rewrite(Builder &builder, omp::ThreadprivateOp copy) {
+  SymbolTableCollection symbols;
+  auto address = copy.getSymAddr().getDefiningOp<LLVM::AddressOfOp>();
+  LLVM::GlobalOp global = address ? address.getGlobal(symbols) : nullptr;
+  if (!global || !(global.getValueOrNull() || global.getInitializerBlock()))
+    return;
+  global.setThreadLocal_(true);
+  Value own = LLVM::AddressOfOp::create(builder, global);
+  replace(copy, LLVM::ThreadlocalAddressOp::create(builder, own.getType(), own)->getResults());
+}
+
 void rewrite(Builder &, omp::ScanOp scan) { scan.erase(); }
 
 template <typename... Ops> void rewriteAll(ModuleOp module) {
@@ -218,7 +230,7 @@ void rewriteOpenMPOps(ModuleOp module) {
   module.getContext()->loadDialect<arith::ArithDialect, LLVM::LLVMDialect>();
   using namespace omp;
   rewriteAll<LoopOp, TaskloopOp, ScanOp, SimdOp, WsloopOp, WorkshareLoopWrapperOp, WorkshareOp,
-             WorkdistributeOp, AllocateDirOp, TargetAllocMemOp>(module);
+             WorkdistributeOp, AllocateDirOp, TargetAllocMemOp, ThreadprivateOp>(module);
 }
 
 } // namespace mlirjit
