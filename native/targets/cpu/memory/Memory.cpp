@@ -14,6 +14,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/RegionGraphTraits.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/PostOrderIterator.h"
 
 using namespace mlir;
@@ -62,6 +63,14 @@ bool holdsMemRefs(Type type) {
          isa<BaseMemRefType>(cast<BaseMemRefType>(type).getElementType());
 }
 
+bool mayBeTapeOfTask(Value operand, Operation *call) {
+  if (!isMemRef(operand) || !getElementTypeOrSelf(operand).isInteger(8))
+    return false;
+  Operation *callee = cast<CallOpInterface>(call).resolveCallable();
+  return callee && callee->hasAttr(marks::task) &&
+         anyOp(callee, [](Operation *op) { return op->hasAttr(marks::keeps); });
+}
+
 /// Whether memory that `scope` allocates may be kept in a memref that outlives it, as on a tape.
 bool keepsBuffers(Operation *scope, bool anywhere = false) {
   auto isOutside = [&](Value container) {
@@ -72,7 +81,8 @@ bool keepsBuffers(Operation *scope, bool anywhere = false) {
            !scope->isAncestor(definition);
   };
   auto function = dyn_cast<FunctionOpInterface>(scope);
-  if (function && !anywhere)
+  // A task gets a tape as bytes, so its type does not show what that holds.
+  if (function && !anywhere && !function->hasAttr(marks::task))
     return llvm::any_of(
         llvm::concat<const Type>(function.getArgumentTypes(), function.getResultTypes()),
         holdsMemRefs);
@@ -80,7 +90,7 @@ bool keepsBuffers(Operation *scope, bool anywhere = false) {
            if (op->hasAttr(marks::keeps))
              return isOutside(op->getOperand(1));
            return isa<CallOpInterface>(op) && llvm::any_of(op->getOperands(), [&](Value v) {
-                    return holdsMemRefs(v.getType()) && isOutside(v);
+                    return (holdsMemRefs(v.getType()) || mayBeTapeOfTask(v, op)) && isOutside(v);
                   });
          });
 }
