@@ -334,6 +334,7 @@ std::string Interface::toJson() const {
       {"hidden", json::Array(hidden)},
       {"globals", json::Array(globals)},
       {"imports", json::Array(imports)},
+      {"differentiated_libm", json::Array(differentiatedLibm)},
       {"lends_constants", lendsConstants},
       {"keeps_only_in_globals", keepsOnlyInGlobals},
       {"state", json::Array(state)},

@@ -52,6 +52,8 @@ struct Interface {
   /// Private globals with no value. Upstream gives each storage of its own; our loader does so if
   /// the user has none for it.
   llvm::StringSet<> optional;
+  /// The externals that a derivative takes for libm's, so that nothing else may be bound to them.
+  std::vector<std::string> differentiatedLibm;
   /// Whether a constant global may reach a function that writes to it.
   bool lendsConstants = false;
   /// Whether arguments escape only into globals, where the host can look for their addresses.

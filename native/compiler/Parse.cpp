@@ -1,6 +1,7 @@
 #include "compiler/Parse.h"
 
 #include "compiler/Limits.h"
+#include "compiler/NewerSyntax.h"
 #include "support/Explain.h"
 #include "support/Marks.h"
 #include "targets/cpu/codegen/LineTables.h"
@@ -12,6 +13,7 @@
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/AsmParser/AsmParserContext.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Support/SourceMgr.h"
@@ -71,8 +73,8 @@ static LogicalResult parseInto(Block &block, const Source &source, MLIRContext &
   return success();
 }
 
-OwningOpRef<ModuleOp> parseMlir(const Source &source, const Options &options,
-                                MLIRContext &context) {
+static OwningOpRef<ModuleOp> parseAndVerify(const Source &source, const Options &options,
+                                            MLIRContext &context) {
   Block block;
   if (failed(parseInto(block, source, context)))
     return nullptr;
@@ -88,7 +90,101 @@ OwningOpRef<ModuleOp> parseMlir(const Source &source, const Options &options,
   }
   auto module =
       mlir::detail::constructContainerOpForParserIfNecessary<ModuleOp>(&block, &context, start);
-  if (!module || failed(verify(*module)) || failed(checkSizeLimits(*module)))
+  if (!module || failed(verify(*module)))
+    return nullptr;
+  return module;
+}
+
+namespace {
+
+/// What a parse gave. Its diagnostics are held back, as another may take its place.
+struct Attempt {
+  Attempt(const Source &source, const Options &options, MLIRContext &context) {
+    ScopedDiagnosticHandler hold(&context, [&](mlir::Diagnostic &diagnostic) {
+      Held &own = diagnostics.emplace_back(diagnostic);
+      for (mlir::Diagnostic &note : diagnostic.getNotes())
+        own.notes.emplace_back(note.getLocation(), note.str());
+    });
+    module = parseAndVerify(source, options, context);
+  }
+
+  void report(MLIRContext &context, function_ref<Location(Location)> place) const {
+    for (const Held &held : diagnostics) {
+      InFlightDiagnostic again = context.getDiagEngine().emit(place(held.location), held.severity);
+      again << held.message;
+      for (const auto &[location, message] : held.notes)
+        again.attachNote(place(location)) << message;
+    }
+  }
+
+  struct Held {
+    explicit Held(const mlir::Diagnostic &diagnostic)
+        : location(diagnostic.getLocation()), severity(diagnostic.getSeverity()),
+          message(diagnostic.str()) {}
+
+    Location location;
+    DiagnosticSeverity severity;
+    std::string message;
+    std::vector<std::pair<Location, std::string>> notes;
+  };
+
+  std::vector<Held> diagnostics;
+  OwningOpRef<ModuleOp> module;
+};
+
+} // namespace
+
+static OwningOpRef<ModuleOp> parseRespelled(Respelling respelling, const Source &source,
+                                            const Options &options, MLIRContext &context) {
+  auto asWritten = [&](Location location) -> Location {
+    auto position = dyn_cast<FileLineColLoc>(location);
+    if (!position || position.getFilename() != source.name)
+      return location;
+    return FileLineColLoc::get(position.getFilename(), position.getLine(),
+                               respelling.originalColumn(position.getLine(), position.getColumn()));
+  };
+  Attempt attempt({std::move(respelling.text), source.name}, options, context);
+  attempt.report(context, asWritten);
+  if (attempt.module)
+    attempt.module->walk([&](Block *block) {
+      for (BlockArgument argument : block->getArguments())
+        argument.setLoc(asWritten(argument.getLoc()));
+      for (Operation &op : *block)
+        op.setLoc(asWritten(op.getLoc()));
+    });
+  return std::move(attempt.module);
+}
+
+/// Bytecode holds each op's properties by position, so only text carries over between versions.
+static void explainNewerBytecode(const Source &source, MLIRContext &context) {
+  // After four bytes of magic and one of version comes the producer, such as "MLIR22.1.0".
+  StringRef producer = StringRef(source.text).substr(5);
+  unsigned version;
+  if (producer.consume_front("MLIR") && !producer.consumeInteger(10, version) &&
+      version > LLVM_VERSION_MAJOR)
+    emitError(UnknownLoc::get(&context))
+        << "this bytecode is from MLIR " << version << ", and MLIR " << LLVM_VERSION_MAJOR
+        << " cannot read it; pass it as text, which `str(module)` or `iree-opt FILE` gives";
+}
+
+static OwningOpRef<ModuleOp> parseAnyVersion(const Source &source, const Options &options,
+                                             MLIRContext &context) {
+  Attempt attempt(source, options, context);
+  if (isBytecode({source.text, source.name})) {
+    if (!attempt.module)
+      explainNewerBytecode(source, context);
+  } else if (!attempt.module || mayHaveNewerProperties(source.text)) {
+    if (std::optional<Respelling> respelling = respellNewerSyntax(source.text, context))
+      return parseRespelled(std::move(*respelling), source, options, context);
+  }
+  attempt.report(context, [](Location location) { return location; });
+  return std::move(attempt.module);
+}
+
+OwningOpRef<ModuleOp> parseMlir(const Source &source, const Options &options,
+                                MLIRContext &context) {
+  OwningOpRef<ModuleOp> module = parseAnyVersion(source, options, context);
+  if (!module || failed(checkSizeLimits(*module)))
     return nullptr;
   return module;
 }

@@ -17,7 +17,7 @@ struct Source {
   std::string text, name;
 };
 
-/// Reads text or bytecode, and verifies it.
+/// Reads text or bytecode, and verifies it. The text may be in a newer MLIR's syntax.
 mlir::OwningOpRef<mlir::ModuleOp> parseMlir(const Source &source, const Options &options,
                                             mlir::MLIRContext &context);
 

@@ -6,6 +6,7 @@
 #include "targets/cpu/llvm/ToLLVM.h"
 #include "targets/cpu/memory/Memory.h"
 #include "targets/cpu/threads/Threads.h"
+#include "transforms/arrays/Arrays.h"
 #include "transforms/autodiff/Autodiff.h"
 #include "transforms/checks/Checks.h"
 #include "transforms/fusion/Fusion.h"
@@ -73,6 +74,8 @@ ArrayRef<PassDefinition> allPasses() {
       "Mark the stores of memrefs into a memref that never leaves its function"),
     pass<importKernels>("import-kernels",
       "Rewrite every form of gpu kernel as a plain gpu.launch"),
+    pass<lowerLinalgExt>("lower-linalg-ext",
+      "Lower the sorts, scans, scatters and the like of torch-mlir and IREE to scf and linalg"),
     pass<convertEnzymeToMemRef>("convert-enzyme-to-memref",
       "Lower Enzyme's caches and gradients to memrefs"),
     pass<declareDerivatives>("declare-derivatives",

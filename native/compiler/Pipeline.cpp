@@ -80,6 +80,7 @@ void Pipeline::import() {
   run("order-updates");
   run("mark-local-containers");
   run("import-kernels");
+  runIf(Census(module).hasAny({"tm_tensor", "iree_linalg_ext", "util"}), "lower-linalg-ext");
   run("convert-enzyme-to-memref");
   run("declare-derivatives");
   run("reject-unknown-ops");
@@ -281,6 +282,7 @@ void Pipeline::differentiate() {
   hadDerivatives = true;
   lowerAffine();
   run("define-derivatives");
+  llvm::append_range(interface.differentiatedLibm, differentiatedLibmFunctions(module));
   verify();
   run("symbol-dce,cse");
 }

@@ -4,6 +4,7 @@
 #include "compiler/UserPasses.h"
 #include "dialect/Dialect.h"
 #include "dialect/Enzyme.h"
+#include "dialect/LinalgExt.h"
 
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/MLIRContext.h"
@@ -36,6 +37,7 @@ static const DialectRegistry *createRegistry() {
   registerAllExtensions(*registry);
   registry->insert<MlirjitDialect>();
   autodiff::registerEnzymeDialect(*registry);
+  registerLinalgExtDialects(*registry);
   registerBuiltinDialectTranslation(*registry);
   registerLLVMDialectTranslation(*registry);
   registerLLVMDialectImport(*registry);

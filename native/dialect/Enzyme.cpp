@@ -1,6 +1,8 @@
 // Only what it takes to parse Enzyme's ops. They are lowered at once, so they need no classes.
 #include "dialect/Enzyme.h"
 
+#include "dialect/Yield.h"
+
 #include "mlir/IR/DialectImplementation.h"
 
 using namespace mlir;
@@ -25,18 +27,44 @@ StorageType StorageType::get(bool isCache, Type element) {
 bool StorageType::isCache() const { return getImpl()->key.first; }
 Type StorageType::element() const { return getImpl()->key.second; }
 
+/// Parses `<{...}>` or `<name = value, ...>`, and then `{...}` or `attributes {...}`.
+static ParseResult parseSettings(OpAsmParser &parser, NamedAttrList &settings) {
+  auto parseEntry = [&]() -> ParseResult {
+    StringRef name;
+    Attribute value = parser.getBuilder().getUnitAttr();
+    if (parser.parseKeyword(&name) ||
+        (succeeded(parser.parseOptionalEqual()) && parser.parseAttribute(value)))
+      return failure();
+    settings.set(name, value);
+    return success();
+  };
+  if (succeeded(parser.parseOptionalLess())) {
+    if (parser.parseOptionalAttrDict(settings))
+      return failure();
+    if (failed(parser.parseOptionalGreater()) &&
+        (parser.parseCommaSeparatedList(parseEntry) || parser.parseGreater()))
+      return failure();
+  }
+  return failure(parser.parseOptionalAttrDictWithKeyword(settings) ||
+                 parser.parseOptionalAttrDict(settings));
+}
+
 static ParseResult parseRequest(OpAsmParser &parser, OperationState &state) {
+  bool hasRegion = state.name.getStringRef().ends_with("_region");
   SymbolRefAttr function;
   SmallVector<OpAsmParser::UnresolvedOperand> operands;
   FunctionType type;
-  if (parser.parseAttribute(function, "fn", state.attributes) ||
+  if ((!hasRegion && parser.parseAttribute(function, "fn", state.attributes)) ||
       parser.parseOperandList(operands, OpAsmParser::Delimiter::Paren) ||
-      (succeeded(parser.parseOptionalLess()) &&
-       (parser.parseOptionalAttrDict(state.attributes) || parser.parseGreater())) ||
-      parser.parseOptionalAttrDict(state.attributes) || parser.parseColonType(type))
+      (hasRegion && parser.parseRegion(*state.addRegion())) ||
+      parseSettings(parser, state.attributes) || parser.parseColonType(type))
     return failure();
   state.addTypes(type.getResults());
   return parser.resolveOperands(operands, type.getInputs(), parser.getNameLoc(), state.operands);
+}
+
+static ParseResult parseIgnoreDerivatives(OpAsmParser &parser, OperationState &state) {
+  return failure(parseYield(parser, state) || parser.parseArrowTypeList(state.types));
 }
 
 class EnzymeDialect : public Dialect {
@@ -50,6 +78,11 @@ public:
   }
 
   std::optional<ParseOpHook> getParseOperationHook(StringRef name) const override {
+    if (name == "enzyme.yield")
+      return ParseOpHook(parseYield);
+    if (name == "enzyme.ignore_derivatives")
+      return ParseOpHook(parseIgnoreDerivatives);
+    name.consume_back("_region");
     if (name == "enzyme.autodiff" || name == "enzyme.fwddiff")
       return ParseOpHook(parseRequest);
     return std::nullopt;

@@ -145,11 +145,9 @@ def test_an_op_that_cannot_be_lowered_is_named(op, name):
 @pytest.mark.parametrize(
     ("op", "advice"),
     [
-        ("stablehlo.add %x, %x : tensor<f32>", "stablehlo-legalize-to-linalg"),
-        ('"stablehlo.abs"(%x) : (tensor<f32>) -> tensor<f32>', "stablehlo-legalize-to-linalg"),
+        ("stablehlo.add %x, %x : tensor<f32>", "iree-stablehlo-input"),
+        ('"stablehlo.abs"(%x) : (tensor<f32>) -> tensor<f32>', "iree-stablehlo-input"),
         ("torch.aten.relu %x : !torch.vtensor -> !torch.vtensor", "linalg-on-tensors"),
-        ("tm_tensor.sort dimension(0) outs(%x : tensor<f32>)", "tm-tensor-to-loops"),
-        ("iree_linalg_ext.sort dimension(0) outs(%x : tensor<f32>)", "iree-linalg-ext-to-loops"),
     ],
 )
 def test_other_projects_dialects_get_advice(op, advice):

@@ -13,6 +13,9 @@ bool hasDeclaredDerivatives(mlir::ModuleOp module);
 /// Replaces each stub's body by the derivative. The module must be bufferized.
 mlir::LogicalResult defineDerivatives(mlir::ModuleOp module);
 
+/// The external functions that `defineDerivatives` took for libm's. The loader must see to that.
+std::vector<std::string> differentiatedLibmFunctions(mlir::ModuleOp module);
+
 /// Lowers Enzyme's Cache and Gradient types, and the ops on them, to memrefs.
 mlir::LogicalResult convertEnzymeToMemRef(mlir::ModuleOp module);
 

@@ -7,6 +7,7 @@
 #include "support/Structure.h"
 #include "support/Walk.h"
 #include "transforms/autodiff/Corners.h"
+#include "transforms/autodiff/Libm.h"
 #include "transforms/autodiff/Normalize.h"
 #include "transforms/autodiff/Request.h"
 #include "transforms/autodiff/Reverse.h"
@@ -138,7 +139,8 @@ private:
     do
       analyse();
     while (llvm::any_of(functions, [&](func::FuncOp function) {
-      return expandActiveOps(function, *activity, request.isReverse) ||
+      return expandLibmCalls(function, *activity) ||
+             expandActiveOps(function, *activity, request.isReverse) ||
              (request.isReverse && pinCarriedBuffers(function, *activity, request.checkpoints));
     }));
     if (llvm::any_of(functions, [&](func::FuncOp function) {

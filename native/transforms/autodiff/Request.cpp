@@ -1,5 +1,6 @@
 #include "transforms/autodiff/Request.h"
 
+#include "dialect/Dialect.h"
 #include "support/Names.h"
 #include "support/Walk.h"
 #include "transforms/autodiff/Autodiff.h"
@@ -9,6 +10,7 @@
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
@@ -114,13 +116,15 @@ public:
     if (auto properties = dyn_cast_or_null<DictionaryAttr>(op->getPropertiesAsAttribute()))
       for (NamedAttribute property : properties)
         attributes.set(property.getName(), property.getValue());
-    bool isReverse = op->getName().stripDialect() == "autodiff";
+    bool isReverse = op->getName().stripDialect().starts_with("autodiff");
     attributes.set("reverse", builder.getBoolAttr(isReverse));
     Values operands(op->getOperands());
     func::FuncOp primal =
         op->getNumRegions() ? outline(op, attributes, operands) : named(attributes);
     if (!primal)
-      return op->emitOpError("must name a func.func");
+      return op->emitOpError(op->getNumRegions()
+                                 ? "needs `activity`, and a region that ends in enzyme.yield"
+                                 : "must name a func.func");
     DictionaryAttr settings = attributes.getDictionary(op->getContext());
     FailureOr<Request> request = Request::read(settings, primal.getFunctionType(), op->getLoc());
     if (failed(request))
@@ -166,28 +170,41 @@ private:
     return function;
   }
 
-  /// The frontend gives the primal as a region. Its captures become arguments that are not varied.
+  /// For a primal that is a region. Its captures become arguments that are not varied.
   func::FuncOp outline(Operation *op, NamedAttrList &attributes, Values &operands) {
     Region &region = op->getRegion(0);
     auto given = dyn_cast_or_null<ArrayAttr>(attributes.get("activity"));
-    if (!region.hasOneBlock() || region.front().empty() || !given)
+    SmallVector<Operation *> ends;
+    for (Block &block : region)
+      if (!block.empty() && isNamed(&block.back(), "enzyme.yield"))
+        ends.push_back(&block.back());
+    if (!given || ends.empty() || !llvm::all_of(ends, [&](Operation *end) {
+          return llvm::equal(end->getOperandTypes(), ends.front()->getOperandTypes());
+        }))
       return nullptr;
+    // Enzyme notes in these the function that it inlined.
+    attributes.erase("fn");
+    attributes.erase("fn_attrs");
     IRRewriter rewriter(op->getContext());
     Values captured = isolate(region);
     SmallVector<Attribute> roles(given.getValue());
-    size_t own = roles.size() + llvm::count(roles, rewriter.getStringAttr("enzyme_dup"));
+    size_t own = roles.size() + llvm::count_if(roles, [](Attribute name) {
+                   std::optional<Role> role = roleNamed(name);
+                   return role && role->hasShadow;
+                 });
     operands.insert(operands.begin() + std::min(own, operands.size()), captured.begin(),
                     captured.end());
     roles.append(captured.size(), rewriter.getStringAttr("enzyme_const"));
     attributes.set("activity", rewriter.getArrayAttr(roles));
 
-    Operation *end = &region.front().back();
-    func::FuncOp function =
-        create(op->getLoc(), "primal",
-               rewriter.getFunctionType(region.getArgumentTypes(), end->getOperandTypes()));
+    func::FuncOp function = create(
+        op->getLoc(), "primal",
+        rewriter.getFunctionType(region.getArgumentTypes(), ends.front()->getOperandTypes()));
     function.getBody().takeBody(region);
-    rewriter.setInsertionPoint(end);
-    rewriter.replaceOpWithNewOp<func::ReturnOp>(end, end->getOperands());
+    for (Operation *end : ends) {
+      rewriter.setInsertionPoint(end);
+      rewriter.replaceOpWithNewOp<func::ReturnOp>(end, end->getOperands());
+    }
     return function;
   }
 
@@ -228,6 +245,36 @@ private:
 
   SymbolTable symbols;
 };
+
+bool isRequest(Operation *op) {
+  return llvm::is_contained({"autodiff", "autodiff_region", "fwddiff", "fwddiff_region"},
+                            op->getName().stripDialect());
+}
+
+LogicalResult lowerIgnoreDerivatives(Operation *op, bool isDifferentiated) {
+  if (op->getNumOperands() != 1 || !llvm::equal(op->getOperandTypes(), op->getResultTypes()) ||
+      isa<BaseMemRefType, UnrankedTensorType>(op->getResult(0).getType()))
+    return op->emitOpError("must take and return one number, vector or ranked tensor");
+  Builder builder(op->getLoc(), op);
+  Value value = op->getOperand(0);
+  auto held = [&](Value x) -> Value {
+    return StopGradientOp::create(builder, x.getType(), x, UnitAttr());
+  };
+  Type element = getElementTypeOrSelf(value);
+  if (!isDifferentiated || !isReal(element)) {
+    replace(op, value);
+  } else if (isa<TensorType>(value.getType())) {
+    Value empty = tensor::EmptyOp::create(
+        builder, tensor::getMixedSizes(builder, op->getLoc(), value), element);
+    auto body = [&](OpBuilder &, Location, ValueRange elements) {
+      linalg::YieldOp::create(builder, held(elements.front()));
+    };
+    replace(op, linalg::MapOp::create(builder, value, empty, body)->getResults());
+  } else {
+    replace(op, held(value));
+  }
+  return success();
+}
 
 } // namespace
 
@@ -312,15 +359,18 @@ LogicalResult declareDerivatives(ModuleOp module) {
   });
   if (ops.empty())
     return success();
-  context->loadDialect<affine::AffineDialect, bufferization::BufferizationDialect,
-                       complex::ComplexDialect, linalg::LinalgDialect, math::MathDialect,
-                       ub::UBDialect, vector::VectorDialect>();
+  context
+      ->loadDialect<affine::AffineDialect, bufferization::BufferizationDialect,
+                    complex::ComplexDialect, linalg::LinalgDialect, math::MathDialect,
+                    MlirjitDialect, tensor::TensorDialect, ub::UBDialect, vector::VectorDialect>();
   // For the ops that hold a value still, or give it a slope.
   context->allowUnregisteredDialects();
   autodiff::Declarer declarer(module);
+  bool hasRequests = llvm::any_of(ops, autodiff::isRequest);
   for (Operation *op : ops)
-    if (llvm::is_contained({"autodiff", "fwddiff"}, op->getName().stripDialect()) &&
-        failed(declarer.declare(op)))
+    if (autodiff::isRequest(op) ? failed(declarer.declare(op))
+                                : isNamed(op, "enzyme.ignore_derivatives") &&
+                                      failed(autodiff::lowerIgnoreDerivatives(op, hasRequests)))
       return failure();
   return success();
 }

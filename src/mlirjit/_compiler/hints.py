@@ -5,25 +5,15 @@ from __future__ import annotations
 import re
 
 _FROM_STABLEHLO = (
-    "convert StableHLO to upstream dialects first, with `stablehlo-opt "
-    "--stablehlo-legalize-to-linalg` or `iree-opt --iree-stablehlo-input-transformation-pipeline`"
+    "convert StableHLO to upstream dialects first, with "
+    "`iree-opt --iree-stablehlo-input-transformation-pipeline`"
 )
 _OTHER_DIALECTS = {
     "stablehlo": _FROM_STABLEHLO,
     "chlo": _FROM_STABLEHLO,
-    "mhlo": _FROM_STABLEHLO,
     "torch": (
         "have torch-mlir export upstream dialects, with "
         '`torch_mlir.fx.export_and_import(..., output_type="linalg-on-tensors")`'
-    ),
-    "tm_tensor": (
-        "lower it to upstream dialects first, with "
-        "`torch-mlir-opt --tm-tensor-bufferize --tm-tensor-to-loops --canonicalize`"
-    ),
-    "iree_linalg_ext": (
-        "IREE made this op for a sort, scan, scatter or FFT. Get upstream dialects by running "
-        "`iree-opt --iree-linalg-ext-to-loops` on its bufferized form, or by converting the "
-        "StableHLO with `stablehlo-opt --stablehlo-legalize-to-linalg` instead"
     ),
 }
 

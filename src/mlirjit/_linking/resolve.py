@@ -73,6 +73,12 @@ class Linker:
             if address == 0 and not needed.is_weak:
                 missing.append(needed)
             addresses[needed.symbol] = address or 0
+        mismatches += [
+            f"@{name} is differentiated as libm's {name}, but is bound to something else; give it "
+            "a rule: mlirjit.custom_derivative for mlirjit.grad, or mlirjit.derivative in MLIR"
+            for name in program.interface.get("differentiated_libm", ())
+            if not self._means_libm(name)
+        ]
         if missing or mismatches:
             raise LinkError("\n".join(self._describe_missing(missing) + mismatches))
         # Later changes to the table are none of this module's business.
@@ -93,6 +99,18 @@ class Linker:
 
     def in_libraries(self, name: str) -> int:
         return next(filter(None, (library.find(name) for library in self.libraries)), 0)
+
+    def _means_libm(self, name: str) -> bool:
+        import ctypes
+
+        libm = host.find_in_c_library(name)
+        if name not in self._symbols:
+            return self.in_libraries(name) in (0, libm) and name not in self.required
+        value = self._symbols[name]
+        if isinstance(value, ctypes.c_void_p | ctypes._CFuncPtr):  # type: ignore[attr-defined]
+            value = ctypes.cast(value, ctypes.c_void_p).value
+        address = getattr(value, "address", value)
+        return isinstance(address, int) and address == libm
 
     def _allocate(self, symbol: str, size: int) -> int:
         import ctypes
