@@ -274,6 +274,11 @@ private:
         // Ours has these among the discardable attributes, and ignores them as properties.
         moved += moved.empty() ? "" : ", ";
         moved += key == "kernel" ? "gpu.kernel" : (key + " = " + value).str();
+      } else if (name == "gpu.launch" && key == "operandSegmentSizes") {
+        // The newer op has a twelfth group of operands, which is empty unless it names a stream.
+        constexpr size_t twelfth = 6 + 2 * 11;
+        if (tokens[first + twelfth] == "0" && tokens[first + twelfth + 1] == ">")
+          erase(first + twelfth - 1, first + twelfth);
       } else if (key == "tls_mode" && value != "0" && name.starts_with("llvm.mlir.")) {
         put(first, "thread_local_");
         erase(first + 1, end - 1);
