@@ -1,6 +1,8 @@
 #include "analysis/Census.h"
 
+#include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
@@ -30,6 +32,11 @@ Census::Census(Operation *root) {
 
 void Census::note(Type type) {
   hasTensors |= isa<TensorType>(type);
+  hasUnrankedTensors |= isa<UnrankedTensorType>(type);
+  if (auto memref = dyn_cast<BaseMemRefType>(type))
+    hasMemorySpaces |= bool(memref.getMemorySpace());
+  if (Type element = getElementTypeOrSelf(type); !isa<BuiltinDialect>(element.getDialect()))
+    names.insert(element.getDialect().getNamespace());
   hasVectors |= isa<VectorType>(type);
   if (auto tensor = dyn_cast<RankedTensorType>(type); tensor && tensor.getEncoding())
     hasSparseTensors |= tensor.getEncoding().getDialect().getNamespace() == "sparse_tensor";

@@ -10,7 +10,7 @@ class Census {
 public:
   explicit Census(mlir::Operation *root);
 
-  /// `name` is a dialect or an op.
+  /// `name` is an op, or a dialect of which the module has an op or a type.
   bool has(llvm::StringRef name) const { return names.contains(name); }
   bool hasAny(std::initializer_list<llvm::StringRef> candidates) const;
 
@@ -18,7 +18,9 @@ public:
   bool hasTensors = false;
   bool hasVectors = false;
   bool hasSparseTensors = false;
+  bool hasUnrankedTensors = false;
   bool hasUnstridedMemRefs = false;
+  bool hasMemorySpaces = false;
 
 private:
   void note(mlir::Type type);

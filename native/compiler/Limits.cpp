@@ -66,6 +66,9 @@ private:
     if (c == '"') {
       for (++position; position < text.size() && text[position] != '"' && text[position] != '\n';)
         position += text[position] == '\\' && !isLlvm ? 2 : 1;
+      // So starts an op in generic form, which ends the run of alias definitions as any op does.
+      if (depth == 0 && at(text.find_first_not_of(" \t\n", position + 1)) == '(')
+        alias = nullptr;
     } else if (isLlvm ? c == ';' : c == '/' && at(position + 1) == '/') {
       position = std::min(text.find('\n', position), text.size());
     } else if (c == '(' || c == '[' || c == '{' || (c == '<' && at(position + 1) != '=')) {

@@ -181,7 +181,14 @@ void Pipeline::lowerAffine() { runIf(Census(module).has("affine"), "lower-affine
 
 void Pipeline::simplify() {
   Census written(module);
+  // The lowering of quant makes ops of shape, and that of shape makes tensors.
+  for (auto [dialect, pass] : {std::pair{"quant", "lower-quant"}, {"shape", "lower-shape-ops"}})
+    if (written.has(dialect)) {
+      run(pass);
+      written = Census(module);
+    }
   loadDialectsFor(written);
+  runIf(options.checks && written.has("ub.unreachable"), "check-unreachable");
   run("rewrite-scalar-ops");
   runIf(written.has("omp"), "rewrite-openmp-ops");
   runIf(options.checks && written.hasAny({"tosa.concat", "tosa.scatter", "tosa.gather"}),
@@ -189,11 +196,15 @@ void Pipeline::simplify() {
   runIf(written.has("tosa"), "lower-tosa");
   runIf(written.has("tosa"), "canonicalize{region-simplify=disabled}");
   runIf(written.has("tosa.variable"), "lower-ml-program");
-  runIf(written.has("quant"), "func.func(lower-quant-ops),strip-func-quant-types");
-  runIf(written.has("shape"),
-        "shape-to-shape-lowering,convert-shape-constraints,convert-shape-to-std");
   runIf(written.hasUnstridedMemRefs, "normalize-memrefs");
   lowerAffine();
+  runIf(written.hasAny(
+            {"memref.dma_start", "memref.dma_wait", "affine.dma_start", "affine.dma_wait"}),
+        "lower-dma");
+  runIf(written.hasMemorySpaces, "drop-memory-spaces");
+  runIf(written.hasTensors && written.hasAny({"func.constant", "func.call_indirect"}),
+        "bufferize-indirect-calls");
+  runIf(written.hasUnrankedTensors, "flatten-unranked-elementwise");
   run("normalize-control-flow");
   run("lower-ambiguous-subviews");
   runIf(written.has("vector"), "unwrap-masks");
@@ -220,6 +231,7 @@ void Pipeline::fuse() {
 }
 
 void Pipeline::sparsify() {
+  runIf(Census(module).has("sparse_tensor.extract_iteration_space"), "lower-sparse-iterators");
   run("func.func(linalg-generalize-named-ops,linalg-fuse-elementwise-ops)");
   // The sparsifier hoists only after it has chosen what to write in place, which can invalidate
   // that choice.
@@ -270,6 +282,7 @@ void Pipeline::bufferize() {
             present.hasAny({"sparse_tensor.sort", "sparse_tensor.push_back"}),
         "sparse-buffer-rewrite");
   Census left(module);
+  runIf(left.has("sparse_tensor.storage_specifier.init"), "sparse-storage-specifier-to-llvm");
   runIf(left.has("bufferization.dealloc"), "bufferization-lower-deallocations");
   runIf(left.has("bufferization.clone"), "convert-bufferization-to-memref");
   runIf(left.has("memref.realloc"), "expand-realloc");
@@ -317,8 +330,8 @@ void Pipeline::makeLoops() {
   runIf(present.has("scf.forall"), "scf-forall-to-parallel");
   run("call-complex-library");
   runIf(present.has("complex"), "convert-complex-to-standard");
-  run("emulate-tiny-floats");
   run("expand-math");
+  run("emulate-tiny-floats");
   lowerVectors();
   lowerAffine();
   runIf(optimize && !hasKernels && contains<scf::ParallelOp>(module), "hoist-invariants");

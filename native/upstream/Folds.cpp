@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -43,6 +44,8 @@ static bool hasFaultyFold(Operation *op) {
           [&](auto op) { return hasDynamicShape(op.getType()) || isFloat(op); })
       // This fold also multiplies narrow constants before it widens them.
       .Case([](tosa::MulOp) { return true; })
+      // A round trip through a quantized type would neither round nor saturate.
+      .Case([](quant::DequantizeCastOp) { return true; })
       // Two negations do not cancel, since the first may saturate.
       .Case([&](tosa::NegateOp op) { return !isFloat(op); })
       // True would become -1.0.

@@ -162,8 +162,8 @@ def test_tosa_on_unsigned_integers(compile_f):
         200,
         255,
     ]
-    with pytest.raises(mj.CompileError, match=r"'tosa\.clamp' on unsigned"):
-        compile_f(tosa("tosa.clamp %x {min_val = 5 : ui8, max_val = 150 : ui8}", "ui8", "ui8"))
+    clamp = tosa("tosa.clamp %x {min_val = 5 : ui8, max_val = 150 : ui8}", "ui8", "ui8")
+    assert compile_f(clamp)(pixels).tolist() == [5, 100, 150]
 
 
 def test_tosas_maximum_of_minus_infinity(compile_f):

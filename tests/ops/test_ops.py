@@ -64,7 +64,8 @@ def assert_close(result, expected):
 
 @pytest.mark.parametrize("level", [0, 3])
 @pytest.mark.parametrize("name", RUNNING)
-def test_it_runs(name, level, capfd):
+def test_it_runs(name, level, capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     calls = re.findall(r"// f\((.*?)\) (==|raises|prints) (.*)", PROGRAMS[name])
     assert calls
     f = mj.compile(PROGRAMS[name], opt_level=level, cache=False).f

@@ -31,4 +31,7 @@ void checkOpenMP(mlir::ModuleOp module);
 /// Erases each `mlirjit.require` whose condition is the constant true.
 void foldChecks(mlir::ModuleOp module);
 
+/// Faults where `ub.unreachable` is reached.
+void checkUnreachable(mlir::ModuleOp module);
+
 } // namespace mlirjit

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -102,6 +103,77 @@ void copyBetweenOutputs(tensor::ParallelInsertSliceOp insert) {
       bufferization::AllocTensorOp::create(builder, slice.getType(), ValueRange(), slice));
 }
 
+/// A reshape takes an unranked buffer to be contiguous, which a cast of a slice is not.
+void compactUnrankedTensors(ModuleOp module) {
+  bool hasReshapes = false;
+  module.walk([&](tensor::ReshapeOp reshape) {
+    if (reshape.getSource().getType().hasRank())
+      return;
+    hasReshapes = true;
+    // A write through the result would need a copy of the source, which only a ranked one can have.
+    auto type = dyn_cast<RankedTensorType>(reshape.getType());
+    auto function = reshape->getParentOfType<func::FuncOp>();
+    if (!type || !function || function.isPublic())
+      return;
+    Builder builder(reshape.getLoc(), reshape->getNextNode());
+    auto copy = bufferization::AllocTensorOp::create(builder, type, ValueRange(), reshape);
+    reshape.getResult().replaceAllUsesExcept(copy, copy);
+  });
+  if (!hasReshapes)
+    return;
+  module.walk([](tensor::CastOp cast) {
+    auto type = dyn_cast<RankedTensorType>(cast.getSource().getType());
+    if (!type || type.getEncoding() || cast.getType().hasRank())
+      return;
+    Builder builder(cast.getLoc(), cast);
+    cast.getSourceMutable().assign(
+        bufferization::AllocTensorOp::create(builder, type, ValueRange(), cast.getSource()));
+  });
+}
+
+bool isEmptyTensor(Value tensor) {
+  return llvm::is_contained(cast<ShapedType>(tensor.getType()).getShape(), 0);
+}
+
+/// The slice for an empty operand may start at the end of an axis, which the verifier rejects.
+void dropEmptyOperands(Operation *op) {
+  auto pad = dyn_cast<tensor::PadOp>(op);
+  if ((!pad && !isa<tensor::ConcatOp>(op)) ||
+      cast<RankedTensorType>(op->getResultTypes()[0]).getEncoding())
+    return;
+  auto pieces = llvm::filter_to_vector(op->getOperands().take_front(pad ? 1 : op->getNumOperands()),
+                                       std::not_fn(isEmptyTensor));
+  if (!pieces.empty()) {
+    if (!pad)
+      op->setOperands(pieces);
+    return;
+  }
+  Builder builder(op->getLoc(), op);
+  ReifiedRankedShapedTypeDims sizes;
+  if (failed(reifyResultShapes(builder, op, sizes)))
+    return;
+  auto type = cast<RankedTensorType>(op->getResultTypes()[0]);
+  Value result = tensor::EmptyOp::create(builder, sizes[0], type.getElementType());
+  if (pad)
+    result = generate(builder, result, [&](ArrayRef<Expr> at) {
+      return copyBody(builder, *pad.getBody(), SmallVector<Value>(at.begin(), at.end()))[0];
+    });
+  replace(op, builder.createOrFold<tensor::CastOp>(type, result));
+}
+
+/// Bufferization finds the types of a function's results from its returns, so it needs one.
+void returnFromUnreachable(func::FuncOp function) {
+  if (contains<func::ReturnOp>(function))
+    return;
+  for (auto end : llvm::to_vector(function.getOps<ub::UnreachableOp>())) {
+    Builder builder(end.getLoc(), end);
+    func::ReturnOp::create(builder, llvm::map_to_vector(function.getResultTypes(), [&](Type type) {
+                             return placeholder(builder, type);
+                           }));
+    end.erase();
+  }
+}
+
 bool writesAllOf(linalg::LinalgOp op, OpOperand &output) {
   AffineMap map = op.getMatchingIndexingMap(&output);
   for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))
@@ -132,6 +204,10 @@ void addFakeOutputReads(ModuleOp module) {
 }
 
 void guardBufferization(ModuleOp module) {
+  for (auto function : module.getOps<func::FuncOp>())
+    returnFromUnreachable(function);
+  module.walk(dropEmptyOperands);
+  compactUnrankedTensors(module);
   module.walk(copyAtBranch);
   module.walk([](Block *block) {
     if (!block->getParent()->hasOneBlock())

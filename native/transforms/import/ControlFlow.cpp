@@ -77,6 +77,7 @@ void normalizeControlFlow(ModuleOp module) {
   expandSwitches(module);
   module.walk(narrowSwitch);
   module.walk(selectByBranch);
+  serializeTensorReductions(module);
   module.walk(widenCounter);
 }
 

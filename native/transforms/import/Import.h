@@ -9,6 +9,28 @@
 
 namespace mlirjit {
 
+// Building.cpp
+
+/// A `tensor.empty` of `type`, with the dynamic sizes of `shaped`.
+mlir::Value emptyLike(Builder &builder, mlir::RankedTensorType type, mlir::Value shaped);
+
+/// A generic that computes each element of `init` from its indices.
+mlir::Value generate(Builder &builder, mlir::Value init,
+                     llvm::function_ref<mlir::Value(llvm::ArrayRef<Expr>)> element);
+
+/// Emits a copy of a block, and returns the operands of its terminator.
+llvm::SmallVector<mlir::Value> copyBody(Builder &builder, mlir::Block &body,
+                                        mlir::ValueRange arguments);
+
+/// The same bits as an integer of `type`.
+mlir::Value withSignedness(Builder &builder, mlir::Value value, mlir::Type type);
+
+/// Some value of `type`, for where any will do.
+mlir::Value placeholder(Builder &builder, mlir::Type type);
+
+/// Replaces another dialect's function, and its returns, with those of func.
+void replaceWithFunc(mlir::FunctionOpInterface function);
+
 // Symbols.cpp
 
 /// Gives each symbol its `linkName`.
@@ -63,6 +85,38 @@ void normalizeControlFlow(mlir::ModuleOp module);
 /// axes than its type says.
 void lowerAmbiguousSubViews(mlir::ModuleOp module);
 
+// Reductions.cpp
+
+/// Makes an `scf.parallel` that reduces tensors sequential, so that it can be bufferized.
+void serializeTensorReductions(mlir::ModuleOp module);
+
+/// Likewise an `affine.parallel` that assigns, or reduces signed or unsigned integers.
+void serializeOddAffineReductions(mlir::ModuleOp module);
+
+// MemorySpaces.cpp
+
+/// Copies at `memref.dma_start`, and erases the waits.
+void lowerDma(mlir::ModuleOp module);
+
+/// Removes numbered and named memory spaces from every type.
+void dropMemorySpaces(mlir::ModuleOp module);
+
+// ShapeDialect.cpp, Quant.cpp and Unranked.cpp
+
+/// A shape becomes a tensor of indices, and a size an index. An op that would give an invalid shape
+/// or a false witness faults.
+mlir::LogicalResult lowerShapeOps(mlir::ModuleOp module);
+
+/// Runs upstream's lowering of quant, makes it saturate, and leaves only the storage types.
+mlir::LogicalResult lowerQuant(mlir::ModuleOp module, const PipelineRunner &runPipeline);
+
+/// The sizes of a shaped value, which may be unranked, as a tensor of indices.
+mlir::Value shapeOf(Builder &builder, mlir::Value shaped);
+mlir::Value productOfExtents(Builder &builder, mlir::Value shape);
+
+/// Runs each elementwise op on unranked tensors on one axis, and restores the shape.
+void flattenUnrankedElementwise(mlir::ModuleOp module, bool checks);
+
 // Vectors.cpp and Masks.cpp
 
 /// Rewrites the vector ops that upstream cannot lower, or miscompiles. With `matchUpstream`, an op
@@ -78,7 +132,13 @@ void unwrapMasks(mlir::ModuleOp module);
 /// Rewrites masked accesses to memory that may be strided, which upstream assumes is contiguous.
 void lowerStridedMaskedOps(mlir::ModuleOp module);
 
-// Tosa.cpp and MLProgram.cpp
+// Tosa.cpp, TosaShapes.cpp, TosaBlockScales.cpp and MLProgram.cpp
+
+/// Replaces the arithmetic on shapes with its results, or reports the op that has none.
+mlir::LogicalResult foldTosaShapes(mlir::ModuleOp module);
+
+/// Lowers `op` to linalg, if it is one of tosa's ops on floats that are scaled by blocks.
+void lowerTosaBlockScales(mlir::Operation *op);
 
 /// Runs upstream's lowering of tosa, and fixes its results: it treats unsigned integers as signed,
 /// and starts a maximum or a minimum from the largest finite number.
@@ -87,10 +147,10 @@ mlir::LogicalResult lowerTosa(mlir::ModuleOp module, const PipelineRunner &runPi
 /// Lowers ml_program's globals and functions to memref and func.
 mlir::LogicalResult lowerMLProgram(mlir::ModuleOp module);
 
-// Tensors.cpp, Inline.cpp, Bufferization.cpp and TensorResults.cpp
+// Tensors.cpp, Inline.cpp, IndirectCalls.cpp, Bufferization.cpp and TensorResults.cpp
 
-/// A `tensor.empty` of `type`, with the dynamic sizes of `shaped`.
-mlir::Value emptyLike(Builder &builder, mlir::RankedTensorType type, mlir::Value shaped);
+/// Has each indirect call pass buffers for its tensors, to a thunk that calls the function.
+void bufferizeIndirectCalls(mlir::ModuleOp module);
 
 /// Rewrites the tensor ops that one-shot bufferization rejects or miscompiles.
 mlir::LogicalResult prepareForBufferization(mlir::ModuleOp module);

@@ -3,11 +3,13 @@
 #include "support/Expr.h"
 #include "support/Walk.h"
 
+#include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/AttrTypeSubElements.h"
 
 using namespace mlir;
 
@@ -154,24 +156,52 @@ LogicalResult checkSupported(ml_program::GlobalOp global) {
   return success();
 }
 
+LogicalResult sequence(Block &graph) {
+  if (!sortTopologically(&graph))
+    return graph.getParentOp()->emitOpError("has a cycle, so its ops cannot be put in order");
+  return success();
+}
+
+/// Once the ops are in order, a token carries nothing. Any that is passed on becomes `true`.
+void dropTokens(ModuleOp module) {
+  using namespace ml_program;
+  bool hasTokens = false;
+  module.walk([&](Operation *op) {
+    if (!isa<TokenOp, GlobalLoadGraphOp, GlobalStoreGraphOp>(op))
+      return;
+    hasTokens = true;
+    Builder builder(op->getLoc(), op);
+    SmallVector<Value> results;
+    if (auto load = dyn_cast<GlobalLoadGraphOp>(op))
+      results.push_back(
+          GlobalLoadOp::create(builder, load.getResult().getType(), load.getGlobal()));
+    else if (auto store = dyn_cast<GlobalStoreGraphOp>(op))
+      GlobalStoreOp::create(builder, store.getGlobal(), store.getValue());
+    results.push_back(Expr::boolean(builder, true));
+    replace(op, results);
+  });
+  if (!hasTokens)
+    return;
+  AttrTypeReplacer types;
+  types.addReplacement([](TokenType type) { return IntegerType::get(type.getContext(), 1); });
+  types.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true, /*replaceLocs=*/false,
+                                     /*replaceTypes=*/true);
+}
+
 } // namespace
 
 LogicalResult lowerMLProgram(ModuleOp module) {
   module.getContext()
       ->loadDialect<bufferization::BufferizationDialect, func::FuncDialect, memref::MemRefDialect,
                     scf::SCFDialect, tensor::TensorDialect>();
-  for (auto function : collect<ml_program::FuncOp>(module)) {
-    Builder builder(function.getLoc(), function);
-    auto plain = func::FuncOp::create(builder, function.getName(), function.getFunctionType());
-    plain.setVisibility(function.getVisibility());
-    plain.getBody().takeBody(function.getBody());
-    function.erase();
+  for (auto graph : collect<ml_program::SubgraphOp>(module)) {
+    if (!graph.isExternal() && failed(sequence(graph.getBody().front())))
+      return failure();
+    replaceWithFunc(graph);
   }
-  for (auto exit : collect<ml_program::ReturnOp>(module)) {
-    Builder builder(exit.getLoc(), exit);
-    func::ReturnOp::create(builder, exit.getOperands());
-    exit.erase();
-  }
+  dropTokens(module);
+  for (auto function : collect<ml_program::FuncOp>(module))
+    replaceWithFunc(function);
 
   llvm::StringMap<Storage> storage;
   for (auto global : collect<ml_program::GlobalOp>(module)) {

@@ -3,6 +3,7 @@
 
 #include "support/Walk.h"
 
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/Matchers.h"
@@ -14,8 +15,43 @@ using namespace mlir;
 
 namespace mlirjit {
 
+/// Upstream has no lowering for this. The real part is first in memory, so it has the low bits.
+static void lowerComplexBitcast(complex::BitcastOp op) {
+  Type from = op.getOperand().getType(), to = op.getType();
+  if (from == to)
+    return replace(op, op.getOperand());
+  Type part = cast<ComplexType>(isa<ComplexType>(from) ? from : to).getElementType();
+  if (!isa<FloatType>(part))
+    return;
+  Builder builder(op.getLoc(), op);
+  unsigned width = part.getIntOrFloatBitWidth();
+  Type half = builder.getIntegerType(width), whole = builder.getIntegerType(2 * width);
+  Value shift = arith::ConstantIntOp::create(builder, whole, width);
+  auto reinterpret = [&](Value value, Type type) {
+    return isa<FloatType>(type) || isa<FloatType>(value.getType())
+               ? Expr(builder, value).bitcast(type).get()
+               : withSignedness(builder, value, type);
+  };
+  if (isa<ComplexType>(to)) {
+    Expr low(builder, reinterpret(op.getOperand(), whole)),
+        high = low.apply<arith::ShRUIOp>(low.get(), shift);
+    return replace(op, complex::CreateOp::create(builder, to, low.cast(half).bitcast(part),
+                                                 high.cast(half).bitcast(part))
+                           .getResult());
+  }
+  auto bitsOf = [&](Value number) -> Value {
+    return arith::ExtUIOp::create(builder, whole, reinterpret(number, half));
+  };
+  Value low = bitsOf(complex::ReOp::create(builder, op.getOperand()));
+  Value high = arith::ShLIOp::create(
+      builder, bitsOf(complex::ImOp::create(builder, op.getOperand())), shift);
+  replace(op, reinterpret(arith::OrIOp::create(builder, low, high), to));
+}
+
 void rewriteScalarOps(ModuleOp module) {
   module.walk([](Operation *op) {
+    if (auto bitcast = dyn_cast<complex::BitcastOp>(op))
+      return lowerComplexBitcast(bitcast);
     if (!isa<index::CmpOp, index::CeilDivSOp, index::FloorDivSOp, ub::PoisonOp>(op))
       return;
     Builder builder(op->getLoc(), op);
@@ -44,6 +80,7 @@ void rewriteScalarOps(ModuleOp module) {
 }
 
 LogicalResult lowerAffineOps(ModuleOp module, const PipelineRunner &runPipeline) {
+  serializeOddAffineReductions(module);
   DenseSet<Operation *> written;
   module.walk([&](arith::DivSIOp op) { written.insert(op); });
   if (failed(runPipeline(module, "lower-affine")))

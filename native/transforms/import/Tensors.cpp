@@ -3,8 +3,10 @@
 #include "support/Expr.h"
 #include "support/Walk.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -53,22 +55,6 @@ void snapshot(bufferization::ToTensorOp op) {
   op.getBufferMutable().assign(copy);
   op.setRestrict(true);
   op.setWritable(true);
-}
-
-/// A generic that computes each element of `init` from its indices.
-Value generate(Builder &builder, Value init, function_ref<Value(ArrayRef<Expr>)> element) {
-  unsigned rank = cast<ShapedType>(init.getType()).getRank();
-  SmallVector<utils::IteratorType> iterators(rank, utils::IteratorType::parallel);
-  return linalg::GenericOp::create(builder, init.getType(), ValueRange(), init,
-                                   builder.getMultiDimIdentityMap(rank), iterators,
-                                   [&](OpBuilder &, Location, ValueRange) {
-                                     SmallVector<Expr> indices;
-                                     for (unsigned axis = 0; axis < rank; ++axis)
-                                       indices.emplace_back(builder,
-                                                            linalg::IndexOp::create(builder, axis));
-                                     linalg::YieldOp::create(builder, element(indices));
-                                   })
-      .getResult(0);
 }
 
 template <typename Op> SmallVector<int64_t> outerOrder(Op op, unsigned rank) {
@@ -254,17 +240,31 @@ linalg::SoftmaxOp softmaxInF32(linalg::SoftmaxOp op) {
   return wide;
 }
 
-} // namespace
-
-Value emptyLike(Builder &builder, RankedTensorType type, Value shaped) {
-  SmallVector<Value> sizes;
-  for (int64_t axis = 0; axis < type.getRank(); ++axis)
-    if (type.isDynamicDim(axis))
-      sizes.push_back(Expr::dim(builder, shaped, axis));
-  return tensor::EmptyOp::create(builder, type, sizes);
+LogicalResult decomposeWinograd(Operation *op) {
+  using namespace linalg;
+  if (!isa<WinogradFilterTransformOp, WinogradInputTransformOp, WinogradOutputTransformOp>(op))
+    return success();
+  if (!llvm::all_of(op->getOperandTypes(),
+                    [](Type type) { return cast<ShapedType>(type).hasStaticShape(); }))
+    return op->emitOpError("needs static shapes");
+  op->getContext()->loadDialect<affine::AffineDialect, scf::SCFDialect>();
+  IRRewriter rewriter(op);
+  Location location = op->getLoc();
+  auto filter = dyn_cast<WinogradFilterTransformOp>(op);
+  auto input = dyn_cast<WinogradInputTransformOp>(op);
+  if (failed(filter  ? decomposeWinogradFilterTransformOp(rewriter, filter)
+             : input ? decomposeWinogradInputTransformOp(rewriter, input)
+                     : decomposeWinogradOutputTransformOp(rewriter,
+                                                          cast<WinogradOutputTransformOp>(op))))
+    return emitError(location, "cannot lower a Winograd transform of this size");
+  return success();
 }
 
+} // namespace
+
 LogicalResult prepareForBufferization(ModuleOp module) {
+  if (module.walk([](Operation *op) { return WalkResult(decomposeWinograd(op)); }).wasInterrupted())
+    return failure();
   for (auto written : collect<linalg::SoftmaxOp>(module)) {
     linalg::SoftmaxOp softmax = softmaxInF32(softmaxOnTensors(written));
     OpBuilder builder(softmax);

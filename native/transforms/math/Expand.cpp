@@ -37,9 +37,12 @@ void expandClassTest(Operation *op) {
     return;
   Builder builder(op->getLoc(), op);
   Expr size(builder, math::AbsFOp::create(builder, op->getOperand(0)));
-  if (isa<math::IsInfOp>(op))
-    return replace(op, (size == size.real(HUGE_VAL)).get());
   auto element = cast<FloatType>(getElementTypeOrSelf(size.type()));
+  if (isa<math::IsInfOp>(op))
+    return replace(op, (APFloat::semanticsHasInf(element.getFloatSemantics())
+                            ? size == size.real(HUGE_VAL)
+                            : size < size)
+                           .get());
   TypedAttr smallest =
       builder.getFloatAttr(element, APFloat::getSmallestNormalized(element.getFloatSemantics()));
   if (auto lanes = dyn_cast<VectorType>(size.type()))
@@ -58,6 +61,7 @@ void expandRoundingMode(arith::TruncFOp op) {
   op.removeRoundingmodeAttr();
   if (mode == RoundingMode::to_nearest_even)
     return;
+  op.getContext()->loadDialect<math::MathDialect>();
   Builder builder(op.getLoc(), op);
   Type narrow = getElementTypeOrSelf(op.getType()), wide = getElementTypeOrSelf(op.getIn());
   Expr x(builder, op.getIn()),
@@ -72,8 +76,21 @@ void expandRoundingMode(arith::TruncFOp op) {
     goesIn = goesOut;
     goesOut = sizeOf((bits + 1).bitcast(narrow).cast(wide)) - exact == exact - nearest;
   }
+  // A format with no infinity has nothing above its largest number, and may overflow to NaN.
+  auto target = cast<FloatType>(narrow);
+  const llvm::fltSemantics &format = target.getFloatSemantics();
+  Expr largest = exact.real(0);
+  if (!APFloat::semanticsHasInf(format)) {
+    largest = exact.real(APFloat::getLargest(format).convertToDouble());
+    goesOut = goesOut & (exact < largest);
+  }
   bits = (goesOut & (nearest < exact))
              .select(bits + 1, (goesIn & (nearest > exact)).select(bits - 1, bits));
+  if (!APFloat::semanticsHasInf(format)) {
+    Expr saturated = x.apply<math::CopySignOp>(largest.get(), x.get()).cast(narrow);
+    bits = (goesIn & (exact > largest))
+               .select(saturated.bitcast(getElementTypeOrSelf(bits.type())), bits);
+  }
   replace(op, bits.bitcast(narrow).get());
 }
 

@@ -41,6 +41,11 @@ void simplifyRejectedEncodings(mlir::ModuleOp module, const PipelineRunner &runP
 /// of those, and only for static shapes.
 void lowerSparseRearrangements(mlir::ModuleOp module);
 
+// Iterators.cpp
+
+/// Lowers the loops over iteration spaces that a program has written itself.
+mlir::LogicalResult lowerSparseIterators(mlir::ModuleOp module, const PipelineRunner &runPipeline);
+
 // Zeros.cpp
 
 /// Makes the sparse inputs of a generic dense, if their implicit zeros affect its result.

@@ -137,6 +137,13 @@ private:
 LogicalResult convertOps(ModuleOp module) {
   MLIRContext *context = module.getContext();
   LLVMTypeConverter converter(context);
+  // No op that is left can look into a value of these types, so it needs no bits to be passed on.
+  converter.addConversion([&](Type type) -> std::optional<Type> {
+    if (!isa<NoneType, TupleType>(type) &&
+        !llvm::is_contained({"ml_program", "shape", "tosa"}, type.getDialect().getNamespace()))
+      return std::nullopt;
+    return LLVM::LLVMStructType::getLiteral(context, {});
+  });
   LLVMConversionTarget target(*context);
   RewritePatternSet patterns(context);
   // For an unranked result, upstream declares these without telling `symbols`, and then again.
@@ -151,6 +158,10 @@ LogicalResult convertOps(ModuleOp module) {
         failed(LLVM::lookupOrCreateMallocFn(builder, module, builder.getI64Type())))
       return failure();
   }
+  // This fold makes constants behind the back of the conversion, which would then leave them.
+  for (auto metadata : collect<memref::ExtractStridedMetadataOp>(module))
+    for (SmallVector<OpFoldResult> unused; succeeded(metadata->fold(unused));)
+      ;
   SymbolTableCollection symbols;
   Runtime runtime(module);
   arith::populateArithToLLVMConversionPatterns(converter, patterns);
