@@ -155,6 +155,14 @@ def test_kernels_as_iree_prints_them(form):
     assert x.tolist() == [6, 5, 4, 3]
 
 
+def test_generic_form_may_use_its_last_alias_many_times():
+    steps = "".join(
+        f"%i{n + 1} = affine.apply affine_map<(i) -> (i + 1)>(%i{n})\n" for n in range(40)
+    )
+    source = function("%i0: index", "index", f"{steps}return %i40 : index")
+    assert mj.compile(through_iree(source, "--mlir-print-op-generic").decode()).f(2) == 42
+
+
 def test_a_thread_local_global_stays_so_in_generic_form():
     source = "llvm.mlir.global thread_local @count(1 : i32) : i32"
     text = through_iree(source, "--mlir-print-op-generic").decode()
