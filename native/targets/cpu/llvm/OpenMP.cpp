@@ -1,4 +1,4 @@
-#include "transforms/import/OpenMP.h"
+#include "targets/cpu/llvm/OpenMP.h"
 
 #include "support/Expr.h"
 #include "support/Walk.h"
