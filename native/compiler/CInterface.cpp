@@ -51,22 +51,57 @@ void foldAggregates(Function &function) {
 }
 
 /// MLIR's name for the elements behind `data`, or "any".
-std::string elementOf(Value *data) {
+std::string elementOf(Value *data, bool followsCopies = true) {
   PointerUses uses(data);
+  // Memory that is only copied has the type of what it is copied to or from.
+  if (followsCopies && all_of(uses.accessed, std::logical_not()))
+    for (Value *other : uses.copies)
+      if (std::string element = elementOf(getUnderlyingObject(other), false); element != "any")
+        return element;
   // An optimiser may count offsets in bytes.
   uses.indexed.remove_if([](Type *type) {
     return (type->isArrayTy() ? type->getArrayElementType() : type)->isIntegerTy(8);
   });
   uses.accessed.erase(nullptr);
   auto &types = uses.indexed.empty() ? uses.accessed : uses.indexed;
-  if (types.size() != 1)
+  auto *global = dyn_cast<GlobalVariable>(data);
+  if (!global && types.size() != 1)
     return "any";
-  Type *type = *types.begin();
+  Type *type = global ? global->getValueType() : *types.begin();
+  while (global && type->isArrayTy())
+    type = type->getArrayElementType();
   bool isPair = type->getNumContainedTypes() == 2 && all_equal(type->subtypes());
   bool isComplex = isPair && type->getContainedType(0)->isFloatingPointTy();
   json::Object scalar = describeType(isComplex ? type->getContainedType(0) : type);
   std::string name = scalar.getString("element").value_or("any").str();
   return isComplex ? "complex<" + name + ">" : name;
+}
+
+/// The field of the struct that is stored at `address`, if just one is.
+Value *storedField(Value *address, unsigned field) {
+  SmallVector<Value *> stored;
+  if (isa_and_nonnull<AllocaInst>(address))
+    for (User *user : address->users())
+      if (auto *store = dyn_cast<StoreInst>(user); store && store->getPointerOperand() == address)
+        stored.push_back(store->getValueOperand());
+  return stored.size() == 1 && rankOfDescriptor(stored.front()->getType())
+             ? FindInsertedValue(stored.front(), field)
+             : nullptr;
+}
+
+/// A strided copy calls `memrefCopy` with the size of an element and two unranked descriptors.
+/// This gives "any" with that size in bytes after it, if there is such a copy of `data`.
+std::string copiedElementOf(Argument *data) {
+  Function *copy = data->getParent()->getParent()->getFunction(linkName("memrefCopy"));
+  if (!copy || copy->arg_size() != 3)
+    return "any";
+  for (User *user : copy->users())
+    if (auto *call = dyn_cast<CallBase>(user); call && call->getCalledFunction() == copy)
+      if (auto *size = dyn_cast<ConstantInt>(call->getArgOperand(0)))
+        for (Value *unranked : drop_begin(call->args()))
+          if (storedField(storedField(unranked, 1), Aligned) == data)
+            return "any" + std::to_string(size->getZExtValue());
+  return "any";
 }
 
 /// Whether `value` enters arithmetic, here or in a function that it is passed to.
@@ -82,7 +117,7 @@ bool isComputedWith(Value *value, unsigned depth = 0) {
                           });
 }
 
-/// A static size is not in the signature, but loops of a fixed length show how much is accessed.
+/// Static sizes and strides are not in the signature, but the accesses show something of them.
 class Extents {
 public:
   explicit Extents(Function &function)
@@ -104,6 +139,22 @@ public:
         least = std::max(least, *last + size);
     }
     return least;
+  }
+
+  /// Whether an access steps through `data` by something other than the descriptor's `fields`.
+  bool hasFixedStride(Value *data, ArrayRef<Value *> fields) {
+    ValueToSCEVMapTy zeros;
+    for (Value *field : fields)
+      zeros[field] = evolution.getZero(field->getType());
+    return any_of(instructions(function), [&](Instruction &access) {
+      Value *address = getLoadStorePointerOperand(&access);
+      if (!address || getUnderlyingObject(address) != data)
+        return false;
+      const SCEV *offset =
+          evolution.getMinusSCEV(evolution.getSCEV(address), evolution.getSCEV(data));
+      return isa<SCEVCouldNotCompute>(offset) ||
+             !SCEVParameterRewriter::rewrite(offset, evolution, zeros)->isZero();
+    });
   }
 
 private:
@@ -150,36 +201,56 @@ private:
   ScalarEvolution evolution;
 };
 
-json::Object describeMemRef(int rank, const std::string &element, bool isStrided) {
+enum class Layout { Default, ColumnMajor, Strided };
+
+json::Object describeMemRef(int rank, const std::string &element, Layout layout = Layout::Default) {
+  bool isStrided = layout != Layout::Default;
   std::string text = rank == unranked ? "memref<*x" : "memref<";
   for (int axis = 0; axis < rank; ++axis)
     text += "?x";
   json::Object memref{{"kind", "memref"},
+                      {"lowered", true},
                       {"element", element},
-                      {"text", text + element + (isStrided ? ", strided>" : ">")}};
+                      {"text", text + (element.starts_with("any") ? "any" : element) +
+                                   (isStrided ? ", strided>" : ">")}};
   if (rank != unranked)
     memref["shape"] = json::Array(std::vector<json::Value>(rank, nullptr));
   if (isStrided)
     memref["strides"] = json::Array(std::vector<json::Value>(rank, nullptr));
+  if (layout == Layout::ColumnMajor)
+    memref.getArray("strides")->front() = 1;
   return memref;
+}
+
+/// Code never reads a stride that its type fixes. The default layout fixes the last one.
+Layout layoutOf(Function &function, unsigned first, int rank, Extents &extents) {
+  SmallVector<Value *> fields;
+  for (int axis : seq(rank))
+    fields.push_back(function.getArg(first + FirstSize + rank + axis));
+  if (!rank || !all_of(drop_begin(fields), [](Value *stride) { return isComputedWith(stride); }))
+    return Layout::Default;
+  bool readsFirst = isComputedWith(fields.front());
+  fields.push_back(function.getArg(first + Offset));
+  bool isFixed = extents.hasFixedStride(function.getArg(first + Aligned), fields);
+  return readsFirst && !isFixed               ? Layout::Strided
+         : !readsFirst && isFixed && rank > 1 ? Layout::ColumnMajor
+                                              : Layout::Default;
 }
 
 /// The memref whose fields are the parameters of `function` from `first` on.
 json::Object describeArgument(Function &function, unsigned first, int rank, Extents &extents) {
   if (rank == unranked) {
-    json::Object memref = describeMemRef(rank, "any", false);
+    json::Object memref = describeMemRef(rank, "any");
     memref["written"] = true;
     return memref;
   }
   Argument *data = function.getArg(first + Aligned);
   std::string element = elementOf(data);
-  // Code for the default layout takes the last stride to be one, and never reads it.
-  bool isStrided = rank && element != "any" && all_of(seq(rank), [&](int axis) {
-                     return isComputedWith(function.getArg(first + FirstSize + rank + axis));
-                   });
-  json::Object memref = describeMemRef(rank, element, isStrided);
+  Layout layout = element == "any" ? Layout::Default : layoutOf(function, first, rank, extents);
+  json::Object memref =
+      describeMemRef(rank, element == "any" ? copiedElementOf(data) : element, layout);
   memref["written"] = PointerUses(data).mayBeWritten;
-  if (!isStrided)
+  if (layout == Layout::Default)
     memref["least_bytes"] = extents.leastBytes(data);
   return memref;
 }
@@ -227,7 +298,7 @@ json::Object describeResult(Function &function, Type *type, SmallVector<unsigned
                         {"text",
                          "a memref whose element type does not show in its lowered code; "
                          "call it from a func.func that has the types, in a list of sources"}};
-  json::Object memref = describeMemRef(*rank, element, false);
+  json::Object memref = describeMemRef(*rank, element);
   path.back() = Allocated;
   auto *call = dyn_cast_or_null<CallBase>(returnedAt(function, path));
   Function *allocator = call ? call->getCalledFunction() : nullptr;

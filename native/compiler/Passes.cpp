@@ -117,6 +117,8 @@ ArrayRef<PassDefinition> allPasses() {
       "Lower a DMA transfer to a loop that copies at once"),
     pass<dropMemorySpaces>("drop-memory-spaces",
       "Remove numbered and named memory spaces from every type"),
+    pass<bufferizeAsyncTensors>("bufferize-async-tensors",
+      "Have async tasks take and give buffers for their tensors"),
     pass<bufferizeIndirectCalls>("bufferize-indirect-calls",
       "Have indirect calls pass buffers for their tensors"),
     pass<flattenUnrankedElementwise, &S::checks>("flatten-unranked-elementwise",

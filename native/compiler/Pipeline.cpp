@@ -202,6 +202,7 @@ void Pipeline::simplify() {
             {"memref.dma_start", "memref.dma_wait", "affine.dma_start", "affine.dma_wait"}),
         "lower-dma");
   runIf(written.hasMemorySpaces, "drop-memory-spaces");
+  runIf(written.hasTensors && written.has("async"), "bufferize-async-tensors");
   runIf(written.hasTensors && written.hasAny({"func.constant", "func.call_indirect"}),
         "bufferize-indirect-calls");
   runIf(written.hasUnrankedTensors, "flatten-unranked-elementwise");

@@ -19,6 +19,8 @@ PointerUses::PointerUses(Value *pointer) {
       Function *callee = call && call->isArgOperand(&use) ? call->getCalledFunction() : nullptr;
       if (auto *offset = dyn_cast<GetElementPtrInst>(user))
         indexed.insert(offset->getSourceElementType());
+      if (auto *copy = dyn_cast<MemTransferInst>(user))
+        copies.push_back(use.getOperandNo() == 0 ? copy->getRawSource() : copy->getRawDest());
       if (isa<GetElementPtrInst, PHINode, SelectInst, BitCastInst>(user)) {
         derived.insert(user);
       } else if (callee && !callee->isDeclaration() && use.getOperandNo() < callee->arg_size()) {

@@ -19,6 +19,8 @@ struct PointerUses {
   llvm::SmallPtrSet<llvm::Type *, 2> accessed;
   /// The types in whose units it is offset.
   llvm::SmallPtrSet<llvm::Type *, 2> indexed;
+  /// The addresses that its memory is copied to or from.
+  llvm::SmallVector<llvm::Value *, 2> copies;
 };
 
 } // namespace mlirjit

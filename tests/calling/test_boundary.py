@@ -238,3 +238,13 @@ def test_a_tensor_argument_as_a_destination_does_not_change():
     y = np.zeros(2)
     assert mj.compile(function(f"%x: {T}, %y: {T}", T, body)).f(y + 1, y).tolist() == [1, 1]
     assert not y.any()
+
+
+def test_two_results_cannot_share_their_out():
+    t = "tensor<?xf64>"
+    body = f"%r = arith.negf %x : {t} return %x, %r : {t}, {t}"
+    f, y = mj.compile(function(f"%x: {t}", f"{t}, {t}", body)).f, np.zeros(4)
+    f(np.ones(2), out=(y[::2], y[1::2]))
+    with pytest.raises(ValueError, match="overlap"):
+        f(np.zeros(2), out=(y[:2], y[1:3]))
+    assert y.tolist() == [1, -1, 1, -1]

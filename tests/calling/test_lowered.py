@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from helpers import STRIDED_1D, axpy, random, read_only, resident_megabytes, tool
+from helpers import STRIDED_1D, axpy, function, random, read_only, resident_megabytes, tool
 
 import mlirjit as mj
 
@@ -121,3 +121,61 @@ def test_an_interface_that_an_optimiser_has_rewritten():
       ret double %v
     }""")["_mlir_ciface_last"]
     assert f(np.arange(5.0)) == 4
+
+
+def adding(t):
+    return function(
+        f"%a: {t}, %b: {t}", "", f"linalg.add ins(%a, %b : {t}, {t}) outs(%b : {t}) return"
+    )
+
+
+def test_a_column_major_memref_takes_only_such_an_array(lower):
+    f = mj.compile(lower(adding("memref<?x?xf64, strided<[1, ?]>>"))).f
+    a, b = np.asfortranarray(random((3, 4))), np.zeros((3, 4), order="F")
+    f(a, b)
+    assert (a == b).all()
+    with pytest.raises(ValueError, match="asfortranarray"):
+        f(np.ones((3, 4)), b)
+
+
+def test_a_strided_callee_does_not_make_its_caller_strided(lower):
+    source = f"""func.func @g(%x: {STRIDED_1D}, %i: index) -> f64 {{
+      %r = memref.load %x[%i] : {STRIDED_1D} return %r : f64 }}"""
+    body = f"""%view = memref.cast %x : memref<?xf64> to {STRIDED_1D}
+      %a = call @g(%view, %i) : ({STRIDED_1D}, index) -> f64
+      %b = memref.load %x[%i] : memref<?xf64>
+      %r = arith.addf %a, %b : f64 return %r : f64"""
+    f = mj.compile(lower(source + function("%x: memref<?xf64>, %i: index", "f64", body))).f
+    assert f(np.arange(4.0), 3) == 6
+    with pytest.raises(ValueError, match="C-contiguous"):
+        f(np.arange(8.0)[::2], 3)
+
+
+def test_an_argument_has_the_type_of_its_copy(lower):
+    body = "%r = tensor.insert %v into %x[%i] : tensor<?xf64> return %r : tensor<?xf64>"
+    parameters = "%x: tensor<?xf64> {bufferization.writable = false}, %v: f64, %i: index"
+    f = mj.compile(lower(function(parameters, "tensor<?xf64>", body))).f
+    assert f(np.zeros(2), 1.0, 1).tolist() == [0, 1]
+    with pytest.raises(TypeError, match="dtype float64"):
+        f(np.zeros(2, "f4"), 1.0, 1)
+
+
+def test_a_global_as_a_result(lower):
+    source = 'memref.global "private" constant @g : memref<1x3xi32> = dense<[[4, 5, 6]]>'
+    body = "%g = memref.get_global @g : memref<1x3xi32> return %g : memref<1x3xi32>"
+    f = mj.compile(lower(source + function("", "memref<1x3xi32>", body))).f
+    assert not f().flags.writeable
+    assert f().tolist() == [[4, 5, 6]]
+
+
+@pytest.mark.parametrize("lower", ["LLVM dialect", "LLVM IR"], indirect=True)
+def test_a_strided_copy_shows_the_size_of_an_element(lower):
+    body = f"memref.copy %a, %b : {STRIDED_1D} to {STRIDED_1D} return"
+    f, y = (
+        mj.compile(lower(function(f"%a: {STRIDED_1D}, %b: {STRIDED_1D}", "", body))).f,
+        np.zeros(3),
+    )
+    f(np.ones(3), y)
+    assert (y == 1).all()
+    with pytest.raises(TypeError, match="any of 8 bytes"):
+        f(np.ones(3, "f4"), y)

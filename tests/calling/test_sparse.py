@@ -174,3 +174,12 @@ def test_another_modules_function_takes_a_sparse_tensor():
         f"%a: {t}", t, f"%r = call @g(%a) : ({t}) -> {t} return %r : {t}"
     )
     assert mj.compile(source, symbols={"g": library.f}).f(3 * sparse.eye_array(2)).sum() == 18
+
+
+@pytest.mark.parametrize("shape", ["?x?", "4x7"])
+def test_sizes_must_be_whole_blocks(shape):
+    t, dense = sparse_type("bsr", shape), f"tensor<{shape}xf64>"
+    body = f"%s = sparse_tensor.convert %a : {dense} to {t} return %s : {t}"
+    f = mj.compile(function(f"%a: {dense}", t, body)).f
+    with pytest.raises(ValueError, match="size 1 is 7, but must be a multiple of the block's 3"):
+        f(np.ones((4, 7)))

@@ -128,3 +128,13 @@ def test_what_a_callee_was_bound_to_is_still_required():
     with pytest.raises(mj.LinkError, match="@square"):
         mj.load(executable)
     assert mj.load(executable, symbols={"square": np.square}).g(2.0) == outer.g(2.0)
+
+
+def test_llvm_ir_is_called_from_jitted_code_but_has_no_derivative():
+    lowered = "define double @square(double %x) { %r = fmul double %x, %x ret double %r }"
+    square = mj.compile(lowered).square
+    assert mj.jit(lambda x: square(x) + 1)(3.0) == 10
+    with pytest.raises(mj.CompileError, match="cannot differentiate"):
+        mj.grad(square)(3.0)
+    with pytest.raises(mj.CompileError, match="@square, which is in lowered code"):
+        mj.grad(mj.compile([USER, lowered]).f)(3.0)

@@ -206,3 +206,38 @@ def test_a_users_function_does_not_replace_a_library_one(opt_level, name):
     *numbers, array = module.f(1.0, np.zeros(2, np.float32))
     assert numbers == pytest.approx([np.e, 0.8427008, 1])
     assert (array.tolist(), module[name](3.0)) == ([1, 0], 3)
+
+
+def test_tensors_in_tasks(opt_level):
+    """The caller overwrites the captured tensor while the tasks may still be reading it."""
+    t = "tensor<?xf64>"
+    body = f"""%y = arith.addf %x, %x : {t}
+      %first, %square = async.execute -> !async.value<{t}> {{
+        %0 = arith.mulf %y, %y : {t}
+        async.yield %0 : {t}
+      }}
+      %second, %sum = async.execute (%square as %s: !async.value<{t}>) -> !async.value<{t}> {{
+        %0 = arith.addf %s, %y : {t}
+        async.yield %0 : {t}
+      }}
+      %filled = linalg.fill ins(%v : f64) outs(%y : {t}) -> {t}
+      %a = async.await %sum : !async.value<{t}>
+      %b = async.await %square : !async.value<{t}>
+      return %a, %b, %filled : {t}, {t}, {t}"""
+    source = function(f"%x: {t}, %v: f64", f"{t}, {t}, {t}", body)
+    f, x = mj.compile(source, opt_level=opt_level).f, random(100_000)
+    for _ in range(20):
+        np.testing.assert_allclose(f(x, 7.0), [4 * x * x + 2 * x, 4 * x * x, 0 * x + 7], atol=1e-12)
+
+
+def test_tensors_in_async_functions(opt_level):
+    t, value = "tensor<?xf64>", "!async.value<tensor<?xf64>>"
+    source = f"""async.func private @twice(%x: {t}) -> {value} {{
+      %0 = arith.addf %x, %x : {t}
+      async.return %0 : {t}
+    }}"""
+    body = f"""%v = async.call @twice(%x) : ({t}) -> {value}
+      %r = async.await %v : {value}
+      return %r : {t}"""
+    f = mj.compile(source + function(f"%x: {t}", t, body), opt_level=opt_level).f
+    assert f(np.arange(3.0)).tolist() == [0, 2, 4]

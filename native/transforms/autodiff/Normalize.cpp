@@ -251,6 +251,9 @@ bool isLinear(Operation *op, const Activity &activity) {
 
 LogicalResult requireRule(func::CallOp call) {
   func::FuncOp rule = userRuleFor(call);
+  if (StringRef name = userName(call.getCallee()); !rule && name.consume_front(aliasPrefix))
+    return emitError(call.getLoc()) << "cannot differentiate this call of @"
+                                    << name.split('.').second << ", which is in lowered code";
   if (!rule)
     return emitError(call.getLoc())
            << "cannot differentiate this call of @" << userName(call.getCallee())

@@ -100,6 +100,8 @@ public:
         .Case<memref::DimOp, tensor::DimOp>(
             [&](auto dim) { checkAxis(dim.getSource(), dim.getIndex()); })
         .Case<scf::ForOp, scf::ParallelOp, scf::ForallOp>([&](auto loop) { checkSteps(loop); });
+    if (isa<sparse_tensor::ConvertOp, tensor::EmptyOp, bufferization::AllocTensorOp>(op))
+      checkWholeBlocks(cast<RankedTensorType>(op->getResult(0).getType()));
   }
 
 private:
@@ -175,6 +177,28 @@ private:
         require(size <= int64_t(1) << encoding.getCrdWidth(),
                 "a size of {0} needs a crdWidth above " + Twine(encoding.getCrdWidth()),
                 size.get());
+    }
+  }
+
+  /// The sparsifier would round a dynamic size up to whole blocks, and get a static one's wrong.
+  void checkWholeBlocks(RankedTensorType type) {
+    auto encoding = sparse_tensor::getSparseTensorEncoding(type);
+    if (!encoding || encoding.isPermutation())
+      return;
+    for (AffineExpr level : encoding.getDimToLvl().getResults()) {
+      if (level.getKind() != AffineExprKind::Mod)
+        continue;
+      auto within = cast<AffineBinaryOpExpr>(level);
+      unsigned axis = cast<AffineDimExpr>(within.getLHS()).getPosition();
+      int64_t block = cast<AffineConstantExpr>(within.getRHS()).getValue();
+      Expr size = !type.isDynamicDim(axis) ? index(type.getDimSize(axis))
+                  : isa<ShapedType>(op->getOperand(0).getType())
+                      ? dim(op->getOperand(0), axis)
+                      : index(op->getOperand(type.getDynamicDimIndex(axis)));
+      require(size.quotient(index(block)) * block == size,
+              "size " + Twine(axis) + " is {0}, but must be a multiple of the block's " +
+                  Twine(block),
+              size.get());
     }
   }
 

@@ -147,7 +147,11 @@ mlir::LogicalResult lowerTosa(mlir::ModuleOp module, const PipelineRunner &runPi
 /// Lowers ml_program's globals and functions to memref and func.
 mlir::LogicalResult lowerMLProgram(mlir::ModuleOp module);
 
-// Tensors.cpp, Inline.cpp, IndirectCalls.cpp, Bufferization.cpp and TensorResults.cpp
+// Tensors.cpp, Inline.cpp, AsyncTensors.cpp, IndirectCalls.cpp, Bufferization.cpp and
+// TensorResults.cpp
+
+/// Has tasks take and give buffers for their tensors.
+void bufferizeAsyncTensors(mlir::ModuleOp module);
 
 /// Has each indirect call pass buffers for its tensors, to a thunk that calls the function.
 void bufferizeIndirectCalls(mlir::ModuleOp module);

@@ -139,7 +139,8 @@ class Library:
         from mlirjit._modules.lowered import call_either, with_memrefs
 
         entry, typed = spec.description["with_descriptors"]["entry"], with_memrefs(spec)
-        if entry == spec.name and not any(v.is_array for v in typed.arguments + typed.results):
+        has_memrefs = typed.obstacle or any(v.is_array for v in typed.arguments + typed.results)
+        if entry == spec.name and not has_memrefs:
             return plain
         if entry == spec.name and not typed.obstacle and not typed.is_composite:
             return Function(typed, self, self._loaded.address(ENTRY_PREFIX + entry), plain=plain)

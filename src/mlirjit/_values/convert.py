@@ -212,7 +212,7 @@ def _array(spec: ValueType, value: object) -> NDArray[Any]:
 
 def check_dtype(spec: ValueType, dtype: np.dtype[Any]) -> None:
     if dtype.newbyteorder("=") not in spec.element.accepted_dtypes():
-        remedy = f"convert it with .astype({spec.element.dtype!r})"
+        remedy = f"convert it with .astype({spec.element.dtype!r})" * (not spec.element.is_unknown)
         raise TypeError(mismatch(spec, f"dtype {spec.element.dtype_names}", str(dtype), remedy))
 
 
@@ -255,8 +255,11 @@ def _check_layout(spec: ValueType, array: NDArray[Any]) -> None:
 
 
 def _wrong_layout(spec: ValueType, array: NDArray[Any], expected: str) -> str:
-    remedy = "pass a copy, such as np.ascontiguousarray(x)"
-    if spec.kind == "memref" and not any(stride % array.itemsize for stride in array.strides):
+    is_column_major = spec.strides and spec.strides[0] == 1 and spec.strides[-1] != 1
+    remedy = f"pass a copy, such as np.as{'fortran' if is_column_major else 'contiguous'}array(x)"
+    if spec.description.get("lowered"):
+        remedy += ", or call it from a func.func that has the types, in a list of sources"
+    elif spec.kind == "memref" and not any(stride % array.itemsize for stride in array.strides):
         remedy += f", or declare the layout strided<[{', '.join('?' * array.ndim)}], offset: ?>"
     return mismatch(spec, expected, f"strides of {array.strides} bytes", remedy)
 

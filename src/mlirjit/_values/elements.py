@@ -34,6 +34,11 @@ class Element(NamedTuple):
         return self.bounds is not None and 0 < -self.bounds[0] <= self.bounds[1]
 
     @property
+    def is_unknown(self) -> bool:
+        """As of a memref whose type was lost in lowering, and does not show in the code."""
+        return self.dtype.startswith("any")
+
+    @property
     def is_scalar(self) -> bool:
         return not self.dtype.startswith("float8")
 
@@ -42,14 +47,15 @@ class Element(NamedTuple):
         return f"{self.dtype} or u{self.dtype}" if self.is_signless else self.dtype
 
     def numpy_dtype(self) -> np.dtype[Any]:
-        return named_dtype("uint8" if self is ANY_ELEMENT else self.dtype)
+        return named_dtype("uint8" if self.is_unknown else self.dtype)
 
     def accepted_dtypes(self) -> list[np.dtype[Any]]:
         """With each of C's integer types that fits: `long` and `long long` are distinct dtypes."""
         import numpy as np
 
-        if self is ANY_ELEMENT:
-            return [*map(np.dtype, "?bBhHiIlLqQefdFD"), named_dtype("bfloat16")]
+        if self.is_unknown:
+            numbers = [*map(np.dtype, "?bBhHiIlLqQefdFD"), named_dtype("bfloat16")]
+            return [d for d in numbers if self is _ANY_SIZE or d.itemsize == self.itemsize]
         own = self.numpy_dtype()
         if self.bounds is None:
             return [own]
@@ -58,8 +64,7 @@ class Element(NamedTuple):
         return [d for d in integers if d.kind in kinds and d.itemsize == self.itemsize]
 
 
-# Of a memref whose type was lost in lowering, and does not show in the code.
-ANY_ELEMENT = Element("any number type", 1)
+_ANY_SIZE = Element("any number type", 1)
 
 
 def named_dtype(name: str) -> np.dtype[Any]:
@@ -75,8 +80,8 @@ def named_dtype(name: str) -> np.dtype[Any]:
 
 @functools.cache
 def find_element(text: str) -> Element | None:
-    if text == "any":
-        return ANY_ELEMENT
+    if text.startswith("any"):
+        return Element(f"any of {text[3:]} bytes", int(text[3:])) if text[3:] else _ANY_SIZE
     if text in _FLOATS:
         return Element(*_FLOATS[text])
     if text.startswith("f8") and text[2:] in _BYTE_FLOATS:

@@ -130,6 +130,10 @@ class FunctionSpec:
 
     def destinations(self, out: Any) -> list[tuple[Any, NDArray[Any]] | None]:
         """For each result, None or a pair: what `out` has for it, and that as an array."""
+        import itertools
+
+        import numpy as np
+
         from mlirjit._values.convert import as_destination
 
         tensors = [result for result in self.results if result.kind == "tensor"]
@@ -147,6 +151,9 @@ class FunctionSpec:
             for result, value in zip(tensors, given, strict=True)
             if value is not None
         }
+        for (one, (_, a)), (other, (_, b)) in itertools.combinations(pairs.items(), 2):
+            if np.shares_memory(a, b):
+                raise ValueError(f"{one.label} and {other.label}: their arrays in out overlap")
         return [pairs.get(result) for result in self.results]
 
     def deliver(self, results: list[Any], destinations: Sequence[Any]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 
 from mlirjit._base.typing import TYPE_CHECKING
-from mlirjit._values.elements import ANY_ELEMENT, Element, find_element
+from mlirjit._values.elements import Element, find_element
 
 if TYPE_CHECKING:
     from typing import Any
@@ -47,7 +47,7 @@ class ValueType:
 
     @property
     def is_dense(self) -> bool:
-        if self.kind == "tensor" or self.element is ANY_ELEMENT:
+        if self.kind == "tensor" or self.element.is_unknown:
             return True
         return self.shape is not None and self.strides is None
 

@@ -54,7 +54,7 @@ def parameters_of(builder: Builder, spec: FunctionSpec) -> tuple[list[Scalar], l
     """For a function that takes what this one does."""
     if any(argument.kind != "scalar" for argument in spec.arguments):
         raise Refusal(f"@{spec.name} cannot have a rule, since it takes more than numbers")
-    ssa = [SSAValue(builder.fresh(), argument.text) for argument in spec.arguments]
+    ssa = [SSAValue(builder.fresh(), _type_of(argument)) for argument in spec.arguments]
     return [
         _result(builder, *pair, frozenset()) for pair in zip(spec.arguments, ssa, strict=True)
     ], ssa
@@ -84,6 +84,11 @@ def _retyped(builder: Builder, value: SSAValue, type_: str) -> SSAValue:
     return SSAValue(builder.pure(f"{op} {value.name} : {value.type} to {type_}"), type_)
 
 
+def _type_of(spec: ValueSpec) -> str:
+    """As MLIR spells it, also for a function of LLVM IR."""
+    return str(spec.description["element"]) if spec.kind == "scalar" else spec.text
+
+
 def _as_memref(spec: ValueSpec) -> str:
     return re.sub("^tensor", "memref", spec.text)
 
@@ -97,7 +102,8 @@ def _own_type(spec: ValueSpec, dtype: DType) -> str:
 def _scalar_argument(builder: Builder, spec: ValueSpec, value: Any) -> SSAValue:
     dtype = _dtype_of(spec)
     if not spec.element.bounds:
-        return _retyped(builder, as_scalar(value, spec.label).converted(dtype).ssa, spec.text)
+        number = as_scalar(value, spec.label).converted(dtype)
+        return _retyped(builder, number.ssa, _type_of(spec))
     integer, (low, high) = as_integer(value, spec.label), spec.element.bounds
     require(
         (integer >= low) & (integer <= high),
@@ -236,7 +242,7 @@ class Linked:
         if builder.derivative_depth and can_be_differentiated(function._library):
             self._take_in(function._library)
         takes = ", ".join(map(_declared, spec.arguments))
-        type_ = f"({takes}) -> ({', '.join(result.text for result in spec.results)})"
+        type_ = f"({takes}) -> ({', '.join(map(_type_of, spec.results))})"
         builder.declarations[name] = (
             f"func.func private @{name}{type_} attributes {{mlirjit.linked}}"
         )
@@ -258,7 +264,7 @@ class Linked:
                         "pass a .copy() of it",
                     )
                 copies += [(value.stored(), view)] * parameter.written
-        results = [SSAValue(builder.fresh(), result.text) for result in spec.results]
+        results = [SSAValue(builder.fresh(), _type_of(result)) for result in spec.results]
         changes_state = spec.changes_state and function._library.interface["state"]
         if changes_state:
             written.add(MODULE_STATE)
@@ -294,4 +300,5 @@ class Linked:
 
 
 def _declared(spec: ValueSpec) -> str:
-    return spec.text + ' {bufferization.access = "read"}' * (spec.is_array and not spec.written)
+    is_read = spec.is_array and not spec.written
+    return _type_of(spec) + ' {bufferization.access = "read"}' * is_read
