@@ -362,7 +362,8 @@ def test_a_pullback_refuses_a_function_with_state():
     [
         "%i = arith.bitcast %x : f64 to i64\n%j = arith.addi %i, %i : i64\n"
         "%r = arith.bitcast %j : i64 to f64",
-        "%r = llvm.fmul %x, %x : f64",
+        "%n = arith.constant 1 : i64\n%p = llvm.alloca %n x f64 : (i64) -> !llvm.ptr\n"
+        "llvm.store %x, %p : f64, !llvm.ptr\n%r = llvm.load %p : !llvm.ptr -> f64",
         "%g = memref.get_global @g : memref<f64>\nmemref.store %x, %g[] : memref<f64>\n"
         "%r = memref.load %g[] : memref<f64>",
         "%f = func.constant @f : (f64) -> f64\n%r = func.call_indirect %f(%x) : (f64) -> f64",

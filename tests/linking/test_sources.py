@@ -134,7 +134,7 @@ def test_llvm_ir_is_called_from_jitted_code_but_has_no_derivative():
     lowered = "define double @square(double %x) { %r = fmul double %x, %x ret double %r }"
     square = mj.compile(lowered).square
     assert mj.jit(lambda x: square(x) + 1)(3.0) == 10
-    with pytest.raises(mj.CompileError, match="cannot differentiate"):
+    with pytest.raises(mj.CompileError, match="@square, which is in LLVM IR"):
         mj.grad(square)(3.0)
-    with pytest.raises(mj.CompileError, match="@square, which is in lowered code"):
+    with pytest.raises(mj.CompileError, match="@square, which is in LLVM IR"):
         mj.grad(mj.compile([USER, lowered]).f)(3.0)

@@ -251,9 +251,11 @@ bool isLinear(Operation *op, const Activity &activity) {
 
 LogicalResult requireRule(func::CallOp call) {
   func::FuncOp rule = userRuleFor(call);
-  if (StringRef name = userName(call.getCallee()); !rule && name.consume_front(aliasPrefix))
-    return emitError(call.getLoc()) << "cannot differentiate this call of @"
-                                    << name.split('.').second << ", which is in lowered code";
+  StringRef name = userName(call.getCallee());
+  if (!rule && (name.consume_front(aliasPrefix) || name.consume_front("linked.")))
+    return emitError(call.getLoc())
+           << "cannot differentiate this call of @" << name.split('.').second
+           << ", which is in LLVM IR, or in a Module with hooks or constructors";
   if (!rule)
     return emitError(call.getLoc())
            << "cannot differentiate this call of @" << userName(call.getCallee())
