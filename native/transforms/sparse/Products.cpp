@@ -203,11 +203,16 @@ private:
     return number.apply<arith::ShRUIOp>(number.get(), number.integer(bits).get());
   }
 
+  /// The mask for `position` within its word.
+  static Expr bitOf(Expr word, Expr position) {
+    Expr one = word.integer(1), shift = (position & position.integer(63)).cast(word.type());
+    return one.apply<arith::ShLIOp>(one.get(), shift.get());
+  }
+
   /// Returns the word as it was.
   Expr setBit(Value bits, Expr position) {
-    Expr word = load(bits, shiftedRight(position, 6), true), one = word.integer(1);
-    Expr shift = (position & position.integer(63)).cast(word.type());
-    store(bits, shiftedRight(position, 6), word | one.apply<arith::ShLIOp>(one.get(), shift.get()));
+    Expr word = load(bits, shiftedRight(position, 6), true);
+    store(bits, shiftedRight(position, 6), word | bitOf(word, position));
     return word;
   }
 
@@ -233,7 +238,7 @@ private:
   /// A tree of bitmaps holds the columns that a row has, so they come out in order with no sort.
   void computeRows(Expr first, Expr end, Expr columns) {
     Type element = elementOf(c.values.getType());
-    Value sums = zeroed(columns, element);
+    Value sums = allocate(columns, element);
     SmallVector<Value> levels;
     Expr words = columns;
     for (int level = 0; level < 3; ++level)
@@ -241,12 +246,17 @@ private:
     loop(first, end, zero, [&](Expr row, Expr) {
       forEachTerm(row, [&](Expr column, Expr p, Expr q, Expr) {
         // The count has checked the column.
-        store(sums, column,
-              load(sums, column, true) + load(a.values, p, true) * load(b.values, q, true));
-        branch(builder, setBit(levels[0], column) == 0, [&] {
-          setBit(levels[1], shiftedRight(column, 6));
-          setBit(levels[2], shiftedRight(column, 12));
-        });
+        Expr term = load(a.values, p, true) * load(b.values, q, true);
+        auto start = [&] {
+          store(sums, column, Expr(builder, zeroOf(builder, element)) + term);
+          branch(builder, setBit(levels[0], column) == 0, [&] {
+            setBit(levels[1], shiftedRight(column, 6));
+            setBit(levels[2], shiftedRight(column, 12));
+          });
+        };
+        Expr word = load(levels[0], shiftedRight(column, 6), true);
+        branch(builder, (word & bitOf(word, column)) == 0, start,
+               [&] { store(sums, column, load(sums, column, true) + term); });
         return zero;
       });
       loop(zero, words, asIndex(load(c.positions, row, true)), [&](Expr top, Expr start) {
@@ -254,7 +264,6 @@ private:
           requireFits(column, c.coordinates);
           store(c.coordinates, next, column);
           store(c.values, next, load(sums, column, true));
-          store(sums, column, {builder, zeroOf(builder, element)});
           return next + 1;
         });
       });
