@@ -104,12 +104,12 @@ def kind_of(value: Any) -> Any:
     return rebuilt(value, list(map(kind_of, value))) if isinstance(value, tuple) else value
 
 
-def in_general(kind: Any) -> Any:
+def in_general(kind: Any, keeps_sizes: bool = False) -> Any:
     """Without the sizes, and with a number in place of each member of an IntEnum."""
     if isinstance(kind, ArrayKind):
-        return kind._replace(sizes=(None,) * len(kind.sizes))
+        return kind if keeps_sizes else kind.in_general()
     if isinstance(kind, int | float):
         return ScalarKind(int if isinstance(kind, int) else float)
     if isinstance(kind, tuple) and not isinstance(kind, ScalarKind):
-        return rebuilt(kind, list(map(in_general, kind)))
+        return rebuilt(kind, [in_general(item, keeps_sizes) for item in kind])
     return kind

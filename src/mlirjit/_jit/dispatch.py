@@ -198,15 +198,18 @@ class Compiling(Dispatcher):
 
     def _general(self, kinds: Mapping[str, Any]) -> Function:
         general = {name: in_general(kind) for name, kind in kinds.items()}
+        likely = {name: in_general(kind, keeps_sizes=True) for name, kind in kinds.items()}
         return self._compile(
-            Request(general, self._signature, is_dispatched=False, may_overlap=True)
+            Request(general, self._signature, is_dispatched=False, may_overlap=True, likely=likely)
         )[0]
 
     def _as_function(self) -> Function:
         """For `build`, if it has been called with one set of types."""
         if not self._binding.hold():
             self._read_signature()
-        functions = {self._general(entry.kept) for entry in self._entries}
+        # As text, since a dtype equals the Python type that it stands for.
+        latest = {repr(in_general(tuple(e.kept.values()))): e.kept for e in self._entries}
+        functions = set(map(self._general, latest.values()))
         if len(functions) != 1:
             name = self.__name__
             raise TypeError(

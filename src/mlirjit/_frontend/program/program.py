@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -18,11 +18,12 @@ from mlirjit._errors import CompileError
 from mlirjit._frontend.ir.access_paths import AccessPaths
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal, Unreachable
-from mlirjit._frontend.ir.scalars import mlir_type, quoted
-from mlirjit._frontend.ir.ssa import SSAValue, listed
+from mlirjit._frontend.ir.scalars import quoted
+from mlirjit._frontend.ir.ssa import SSAValue, declared, listed
 from mlirjit._frontend.ops.messages import template_of, whole_elements
 from mlirjit._frontend.program.calls import Calls
-from mlirjit._frontend.values.arrays import Array, constant_array
+from mlirjit._frontend.program.versions import emit_dispatch, viewed_like
+from mlirjit._frontend.values.arrays import Array, View, constant_array
 from mlirjit._frontend.values.buffers import as_buffer
 from mlirjit._frontend.values.enums import as_member, enum_of
 from mlirjit._frontend.values.numbers import Scalar, number
@@ -55,6 +56,8 @@ class Request(NamedTuple):
     # If so, global arrays are further arguments; otherwise the program holds copies of them.
     is_dispatched: bool
     may_overlap: bool
+    # The kinds that the dispatcher would compile for. A Function has a version for them too.
+    likely: Mapping[str, Any] | None = None
 
 
 class Translation(NamedTuple):
@@ -67,33 +70,47 @@ class Translation(NamedTuple):
     unsafe_options: dict[str, bool]
 
 
+def _leaves(kind: Any) -> list[Any]:
+    is_group = isinstance(kind, tuple) and not isinstance(kind, ArrayKind | ScalarKind)
+    return [leaf for item in kind for leaf in _leaves(item)] if is_group else [kind]
+
+
 class _Writer:
     def __init__(
-        self, subject: Subject, request: Request, options: Options, captures: Captures
+        self,
+        subject: Subject,
+        request: Request,
+        options: Options,
+        calls: Calls,
+        general: _Writer | None = None,
     ) -> None:
-        self.subject, self.request = subject, request
+        """With `general`, it writes the version of that function for its likely arguments."""
+        self.subject, self.request, self.options, self.general = subject, request, options, general
         self.syntax = subject.origin and syntax_of(subject.origin)
-        self.calls = Calls(captures)
+        self.calls = calls
         self.builder = builder = Builder(self.calls.declarations)
         builder.checks, builder.fastmath = options.checks, options.fastmath
         builder.is_kernel = subject.is_kernel
         if self.syntax:
             builder.locate(self.syntax.position(self.syntax.node))
-        self.noalias = request.is_dispatched and not request.may_overlap and not captures.arrays
-        self.parameters: list[str] = []
+        # Whether the arguments have been tested, as the dispatcher tests them.
+        self.is_exact = request.is_dispatched or general is not None
+        self.noalias = self.is_exact and not request.may_overlap and not calls.captures.arrays
+        self.parameters: list[tuple[SSAValue, list[str]]] = []
+        self.arrays: dict[str, ArrayKind] = {}
         self.rules: list[str] = []
         self.results: list[tuple[SSAValue, list[str]]] = []
+        self.views: dict[int, View] = {}
 
     def _declare_array(self, name: str, kind: ArrayKind) -> None:
-        notes = ", ".join(filter(None, [element_note(kind.dtype), "mlirjit.numpy"]))
-        self.parameters.append(f"%{name}: {kind.memref} {{{notes}}}")
+        notes = [element_note(kind.dtype), "mlirjit.numpy"]
+        self.parameters.append((SSAValue(f"%{name}", kind.memref), notes))
+        self.arrays[name] = kind
 
     def _parameter(self, name: str, kind: Any) -> Any:
         if isinstance(kind, ScalarKind):
             value = Scalar(self.builder, kind.type, f"%{name}")
-            self.parameters.append(
-                f"%{name}: {mlir_type(value.dtype)} {{{element_note(value.dtype)}}}"
-            )
+            self.parameters.append((value.ssa, [element_note(value.dtype)]))
             return value
         if isinstance(kind, ArrayKind):
             self._declare_array(name, kind)
@@ -103,7 +120,7 @@ class _Writer:
                 SSAValue(f"%{name}", kind.memref),
                 kind,
                 origins,
-                self.request.is_dispatched,
+                self.is_exact,
             )
         if isinstance(kind, Buffer):
             return as_buffer(self._parameter(name, kind.array), kind.type)
@@ -150,7 +167,12 @@ class _Writer:
         return value
 
     def _plain_result(self, value: Scalar | Array) -> Template:
-        ssa = value.ssa if isinstance(value, Scalar) else whole_elements(value).ssa
+        if isinstance(value, Scalar):
+            ssa = value.ssa
+        else:
+            view = self.views[len(self.results)] = whole_elements(value)
+            like = self.general and self.general.views.get(len(self.results))
+            ssa = (like and viewed_like(view, like)) or view.ssa
         is_numpy = isinstance(value, Array) or not value.is_python
         self.results.append((ssa, [element_note(value.dtype), "mlirjit.numpy" * is_numpy]))
         return ["result"]
@@ -207,9 +229,8 @@ class _Writer:
         sizes = {
             part: [f"%launch.{part}.{axis}" for axis in "xyz"] for part in ("blocks", "threads")
         }
-        self.parameters += [
-            f"{n}: index" for n in (*sizes["blocks"], *sizes["threads"], "%launch.bytes")
-        ]
+        names = (*sizes["blocks"], *sizes["threads"], "%launch.bytes")
+        self.parameters += [(SSAValue(name, "index"), []) for name in names]
         head = " ".join(
             f"{part}({', '.join(f'{n}.id' for n in names)}) "
             f"in ({', '.join(f'{n}.size = {n}' for n in names)})"
@@ -218,26 +239,79 @@ class _Writer:
         body, location = self.builder.text(), self.builder.location
         return f"gpu.launch {head} {{\n{body}\ngpu.terminator\n}} {location}\nreturn"
 
+    def _write_body(self) -> None:
+        with self.builder.collecting_writes() as self.written:
+            self.template = self._walk()
+        self.body = self._as_launch() if self.builder.is_kernel else self._as_body()
+
+    def _function(self, head: str, body: str, notes: Sequence[str]) -> str:
+        def noted(text: str, own: Sequence[str]) -> str:
+            return f"{text} {{{', '.join(filter(None, own))}}}"
+
+        parameters = ", ".join(noted(declared([ssa]), own) for ssa, own in self.parameters)
+        results = ", ".join(noted(ssa.type, own) for ssa, own in self.results)
+        attributes = noted("attributes", notes)
+        return (
+            f"func.func {head}({parameters}) -> ({results})\n{attributes} {{\n{body}\n"
+            f"}} {self.builder.location}"
+        )
+
+    @property
+    def _alias_notes(self) -> list[str]:
+        return ["mlirjit.apart"] * (self.noalias and not self.calls.linked.functions)
+
+    def _likely_version(self) -> _Writer | None:
+        """None if it would be no quicker, or would not return the same types."""
+        if (kinds := self.request.likely) is None:
+            return None
+        request = self.request._replace(kinds=kinds, may_overlap=False)
+        arrays = [kind for kind in _leaves(tuple(kinds.values())) if isinstance(kind, ArrayKind)]
+        has_shape = any(kind.layout == "F" or any(kind.sizes) for kind in arrays)
+        if not has_shape and not (len(arrays) > 1 and "argument" in self.written):
+            return None
+        # These hold values of the other builder.
+        self.calls.settled_loops.clear()
+        version = _Writer(self.subject, request, self.options, self.calls, general=self)
+        try:
+            version._write_body()
+        except CompileError:
+            return None
+        return version if version._outline() == self._outline() else None
+
+    def _outline(self) -> Any:
+        return self.template, [(ssa.type, notes) for ssa, notes in self.results]
+
+    def _in_versions(self, version: _Writer) -> tuple[str, list[str]]:
+        """The entry's body, and the two functions that it calls."""
+        builder, names = self.builder.for_callee(""), ("version.likely", "version.general")
+        emit_dispatch(
+            builder,
+            names,
+            [ssa for ssa, _ in self.parameters],
+            version.arrays,
+            version.written,
+            [ssa.type for ssa, _ in self.results],
+        )
+        return builder.text(), [
+            writer._function(f"private @{name}", writer.body, writer._alias_notes)
+            for name, writer in zip(names, (version, self), strict=True)
+        ]
+
     def write(self) -> Translation:
-        builder, calls, template = self.builder, self.calls, self._walk()
-        body = self._as_launch() if builder.is_kernel else self._as_body()
+        self._write_body()
+        calls, template, version = self.calls, self.template, self._likely_version()
+        body, versions = self._in_versions(version) if version else (self.body, [])
         entry = self.subject.name.strip("<>")
         entry += "_" * (entry in calls.declarations)
         is_flat = template in (["constant", None], ["result"]) or (
             template[2:] and template == ["tuple", *[["result"]] * len(self.results)]
         )
         notes = [] if is_flat else [f"mlirjit.returns = {quoted(json.dumps(template))}"]
-        notes += ["mlirjit.apart"] * (self.noalias and not calls.linked.functions)
-        notes += ["mlirjit.kernel"] * builder.is_kernel
-        results = ", ".join(
-            f"{ssa.type} {{{', '.join(filter(None, own))}}}" for ssa, own in self.results
-        )
+        notes += self._alias_notes + ["mlirjit.kernel"] * self.builder.is_kernel
         parts = [
-            f"func.func @{quoted(entry)}({', '.join(self.parameters)}) -> ({results})",
-            f"attributes {{{', '.join(notes)}}} {{",
-            body,
-            f"}} {builder.location}",
-            *calls.functions.reached_from(body, *self.rules),
+            self._function(f"@{quoted(entry)}", body, notes),
+            *versions,
+            *calls.functions.reached_from(body, *versions, *self.rules),
             *self.rules,
             *calls.declarations.values(),
         ]
@@ -260,7 +334,7 @@ def translate(subject: Subject, request: Request, options: Options) -> Translati
     captures = Captures()
     while True:
         try:
-            return _Writer(subject, request, options, captures).write()
+            return _Writer(subject, request, options, Calls(captures)).write()
         except NewArray:
             continue
         except RecursionError:

@@ -1,0 +1,107 @@
+"""A Function that takes arrays of any size, but has a version for those that it was made for.
+
+The dispatcher compiles for short axes and for arguments that do not overlap. A Function has no
+dispatcher in front of it, so its entry makes the same tests, and calls one of two bodies.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Mapping, Sequence, Set
+
+from mlirjit._frontend.ir.builder import SAFE, Builder
+from mlirjit._frontend.ir.ssa import SSAValue, listed
+from mlirjit._frontend.values.arrays import View, dense_strides
+from mlirjit._frontend.values.control import emit_if
+from mlirjit._frontend.values.numbers import HIGHEST, Scalar, from_index, number
+from mlirjit._frontend.values.parameters import ArrayKind, argument_view
+
+
+def viewed_like(view: View, like: View) -> SSAValue | None:
+    """The view as a memref of the other's type, if it is sure to fit that."""
+    is_whole = like.is_dense and like.offset.constant == 0
+    if view.ndim != like.ndim or (is_whole and not (view.is_dense and view.offset.constant == 0)):
+        return None
+    for size, stride, fixed_size, fixed_stride in zip(
+        view.shape, view.strides, like.shape, like.strides, strict=True
+    ):
+        if fixed_size.constant not in (None, size.constant) or (
+            size.constant != 1 and fixed_stride.constant not in (None, stride.constant)
+        ):
+            return None
+    sizes, strides = (
+        [fixed.constant or own.index for own, fixed in zip(*pair, strict=True)]
+        for pair in ((view.shape, like.shape), (view.strides, like.strides))
+    )
+    offset = 0 if is_whole else view.offset.index
+    return view.builder.reinterpret(view.within, offset, sizes, strides, like.ssa.type)
+
+
+def _is_of_kind(view: View, kind: ArrayKind) -> Scalar:
+    tests = [
+        ~size.equals(1) if fixed is None else size.equals(fixed)
+        for size, fixed in zip(view.shape, kind.sizes, strict=True)
+    ]
+    if kind.layout == "F":
+        dense = dense_strides(view.builder, view.shape[::-1])[::-1]
+        tests += map(Scalar.equals, view.strides, dense)
+    return functools.reduce(Scalar.__and__, tests, number(view.builder, True))
+
+
+def _extent(view: View) -> tuple[Scalar, Scalar]:
+    """The addresses that its elements lie between."""
+    memory, itemsize = view.memory.ssa, view.dtype.itemsize
+    text = f"memref.extract_aligned_pointer_as_index {memory.name} : {memory.type} -> index"
+    low = high = (
+        from_index(view.builder, view.builder.pure(text), 0, HIGHEST) + view.offset * itemsize
+    )
+    for size, stride in zip(view.shape, view.strides, strict=True):
+        reach = (size - 1) * stride * itemsize
+        low, high = low + reach.min(0), high + reach.max(0)
+    return low, high + itemsize
+
+
+def emit_dispatch(
+    builder: Builder,
+    callees: tuple[str, str],
+    parameters: Sequence[SSAValue],
+    kinds: Mapping[str, ArrayKind],
+    written: Set[str],
+    result_types: Sequence[str],
+) -> None:
+    """Calls the first callee if the arrays, by name, are of these kinds; and otherwise the second.
+
+    For the first, an array that is `written` must not overlap another.
+    """
+    given = {ssa.name[1:]: ssa for ssa in parameters}
+    views = {
+        name: argument_view(builder, given[name], kind.in_general(), frozenset(), False)
+        for name, kind in kinds.items()
+    }
+    suits = number(builder, True)
+    for name, kind in kinds.items():
+        suits &= _is_of_kind(views[name], kind)
+    for pair in itertools.combinations(views, 2):
+        if not written.isdisjoint(pair):
+            (low, high), (other_low, other_high) = (_extent(views[name]) for name in pair)
+            suits &= (high <= other_low) | (other_high <= low)
+
+    def narrowed(name: str, ssa: SSAValue) -> SSAValue:
+        if name not in kinds or (type_ := kinds[name].memref) == ssa.type:
+            return ssa
+        return SSAValue(
+            builder.pure(f"memref.cast {ssa.name} {SAFE} : {ssa.type} to {type_}"), type_
+        )
+
+    def fresh_results() -> list[SSAValue]:
+        return [SSAValue(builder.fresh(), type_) for type_ in result_types]
+
+    arms = [builder.new_block(), builder.new_block()]
+    for arm, callee in zip(arms, callees, strict=True):
+        with builder.inside(arm):
+            operands = [narrowed(*item) for item in given.items()] if arm is arms[0] else parameters
+            builder.call(callee, operands, own := fresh_results())
+            builder.statement(f"scf.yield {listed(own)}")
+    emit_if(suits, arms[0], arms[1], results := fresh_results())
+    builder.statement(f"return {listed(results)}")
