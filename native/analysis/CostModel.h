@@ -70,6 +70,12 @@ constexpr int64_t interleaveCount(unsigned codeSize, bool isReduction, int64_t v
 constexpr int64_t outerLoopInterleave = 4;
 /// The same for a float sum that LLVM vectorises, if it runs long enough to repay the epilogue.
 constexpr int scalarSumInterleave = 4, minInterleavedTripCount = 128;
+/// The same for a search for an extreme, which keeps two vectors for each.
+constexpr int64_t searchInterleave(unsigned vectorRegisters) { return vectorRegisters / 8; }
+/// A reduction computes this many outputs at once along each loop over which they share an operand,
+/// or all of its outputs if there are no more than the second. Affects rounding.
+constexpr int64_t jammedRows(unsigned vectorRegisters) { return vectorRegisters / 8; }
+constexpr int64_t maxJammedOutputs(unsigned vectorRegisters) { return vectorRegisters * 9 / 16; }
 /// A shorter loop would leave most lanes idle.
 constexpr int64_t minVectorLoopLength = 4;
 /// A shorter reduction gains nothing from vectors, and so keeps its order. Affects rounding.
@@ -89,6 +95,16 @@ constexpr int shortLoopLength = 8, shortLoopPenalty = 6;
 
 /// A loop this short, such as one over a pixel's channels, is unrolled if its body is small too.
 constexpr int64_t maxTinyTripCount = 4, maxTinyLoopOps = 32;
+/// A linalg op on a few elements, such as a product of 4 by 4 matrices, becomes straight-line code
+/// if no axis is longer than this, and its points and its code are within these. Affects rounding.
+constexpr int64_t maxSmallAxis = 8, maxSmallPoints = 64, maxSmallCodeSize = 400;
+/// In a loop, an op of dynamic size has two more versions. Up to the first number of points it runs
+/// as scalar code, since a vector load would wait for the stores that have just made its elements.
+/// Up to the second it runs on single vectors, with no threads or compensation. Affects rounding.
+constexpr int64_t maxScalarPoints(size_t loops, unsigned codeSize) {
+  return codeSize > 40 ? 0 : loops > 2 ? 27 : loops > 1 ? 16 : codeSize > 4 ? 4 : 7;
+}
+constexpr int64_t maxShortPoints(size_t loops) { return loops > 1 ? 512 : 128; }
 /// A stencil or pooling window is unrolled up to 5 by 5, so that its addresses become constants.
 constexpr int64_t maxUnrolledWindowTerms = 25, maxUnrolledWindowSide = 16;
 /// A matmul's innermost loop is unrolled by this factor, if it is long enough for counting to show.
@@ -100,6 +116,9 @@ constexpr int64_t hotLoopUnrollFactor = 4, minHotLoopLength = 64;
 constexpr int64_t fusedTileElements = 2048;
 /// Along a unit-stride axis, a shorter tile would waste cache lines and lanes.
 constexpr int64_t minContiguousTileLength = 64;
+/// A reduction down columns is this much slower in tiles that have shorter rows than this, which
+/// the prefetcher cannot follow.
+constexpr int64_t narrowTileSlowdown = 2, minStreamedTileLength = 256;
 /// Fusion needs this many tiles to keep threads busy, unless the whole op fits the cache anyway.
 constexpr int64_t minFusedTiles = 8, cachedOpElements = 1 << 16;
 /// This many elements of an output stay in the L1 cache while a reduction revisits them.
@@ -126,7 +145,7 @@ constexpr int64_t maxStoredSums = 1024;
 // ---- Matrix products ----
 
 /// A product with fewer multiplications finishes before a tile would be set up.
-constexpr double minContractionProducts = 512;
+constexpr int64_t minContractionProducts = 512;
 /// The accumulators take three quarters of the registers, as a tile this many vectors wide.
 constexpr int64_t registerTileVectors(unsigned vectorRegisters) { return vectorRegisters / 8; }
 /// Each row of that tile also takes an integer register, which limits the rows to eight.
@@ -138,12 +157,23 @@ constexpr int64_t registerTileRows(unsigned vectorRegisters, int64_t vectors) {
 constexpr int64_t contractionRowBytes = 2048;
 /// A block of B that spans no more than this fits the L1 cache, and is not packed.
 constexpr int64_t maxUnpackedBytes = 32 << 10;
+/// With no more tiles of rows than this, packing B would cost more than it saves.
+constexpr int64_t maxUnpackedTiles = 4;
+/// If such a B has rows this long, a pass reads only a few of them, which the prefetcher can
+/// follow. It reads more where the passes, which are added in order, would be too many. Affects
+/// rounding.
+constexpr int64_t minStreamedRowBytes = 1024, streamedDepth = 32, maxStreamedPasses = 2048;
 /// A packed block of B takes this much of the L2 cache, which leaves room for A and C.
 constexpr int64_t packedBlockBytes(unsigned cacheBytes) { return cacheBytes * 3 / 8; }
 /// A block's panels, times the lanes of a vector. It caps the width where k is too short to.
 constexpr int64_t maxPackedBlockLanes = 512;
 /// How many rows ahead the packing of B prefetches, since they are far apart in memory.
 constexpr int64_t packPrefetchRows = 4;
+/// How far ahead the micro-kernel prefetches B: down a packed panel, or along the rows in place.
+constexpr int64_t panelPrefetchBytes = 768;
+/// Up to this many rows times a transposed B are dot products, if those are long enough to repay
+/// adding up their lanes. Affects rounding.
+constexpr int64_t maxDotProductRows = 12, minDotProductLength = 256;
 /// Each thread gets several tasks, so that the others can take over from a slow one.
 constexpr int64_t contractionTasksPerThread = 8;
 /// Each chunk of rows packs B again, so it has many tiles, or a few if threads would otherwise
@@ -182,6 +212,8 @@ constexpr uint64_t maxAllocaBytes = 32 << 10, maxPromotedBytes = 1 << 10;
 constexpr uint64_t maxFrameBytes = 64 << 10;
 /// A dynamic allocation in a loop uses a stack buffer of this size whenever it fits.
 constexpr uint64_t inlineBufferBytes = 512;
+/// An allocation that loops carry takes turns among at most this many stack buffers.
+constexpr size_t maxRotatingBuffers = 6;
 
 // ---- Polls for Ctrl-C, in LLVM instructions ----
 
@@ -198,6 +230,8 @@ constexpr int64_t ownCallWork = 30, foreignCallWork = 20000;
 constexpr size_t maxFusedOperands = 24, maxFusedBodyOps = 512;
 /// The ops that share one tile loop, and how far back a reduction looks for its output's fill.
 constexpr size_t maxGroupSize = 24, maxFillDistance = 64;
+/// A task computes again what is this many steps from constants, and captures the rest.
+constexpr unsigned maxRematerializedDepth = 8;
 /// Versioning a loop to drop its index checks copies it once.
 constexpr size_t maxVersionedLoopOps = 1500;
 /// Vectorising an outer loop copies it twice, and tests each pair of its buffers.

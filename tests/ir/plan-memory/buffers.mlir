@@ -46,3 +46,24 @@ func.func @own_free(%n: index) {
   memref.dealloc %buffer : memref<?xf32>
   return
 }
+
+// -----
+// RUN: mlirjit opt %s --pipeline=plan-memory | filecheck %s
+
+// A small buffer that a loop carries takes turns between two on the stack. The last moves to the
+// heap, since it is returned.
+// CHECK-COUNT-2: memref.alloca
+// CHECK: scf.for
+// CHECK-NOT: mlirjit_sweep
+// CHECK: %[[FREE:.*]] = arith.select
+// CHECK-NOT: mlirjit_sweep
+// CHECK: scf.yield %[[FREE]]
+// CHECK: memref.alloc()
+// CHECK: memref.copy
+func.func @rotates(%first: memref<3xf32>, %from: index, %to: index, %by: index) -> memref<3xf32> {
+  %last = scf.for %i = %from to %to step %by iter_args(%old = %first) -> memref<3xf32> {
+    %new = memref.alloc() : memref<3xf32>
+    scf.yield %new : memref<3xf32>
+  }
+  return %last : memref<3xf32>
+}

@@ -7,6 +7,7 @@
 #include "support/Structure.h"
 #include "support/Walk.h"
 #include "targets/cpu/llvm/Runtime.h"
+#include "targets/cpu/memory/StackBuffers.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -17,22 +18,12 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/PostOrderIterator.h"
 
+#include <map>
+
 using namespace mlir;
 
 namespace mlirjit {
 namespace {
-
-uint64_t staticBytes(MemRefType type) {
-  Type element = type.getElementType();
-  if (!type.hasStaticShape() || !type.getLayout().isIdentity() || type.getMemorySpace() ||
-      (isa<VectorType>(element) && cast<VectorType>(element).isScalable()))
-    return UINT64_MAX;
-  bool hasLayout = element.isIntOrIndexOrFloat() || isa<VectorType, ComplexType>(element);
-  uint64_t bytes = hasLayout ? DataLayout().getTypeSize(element).getFixedValue() : 128;
-  for (int64_t size : type.getShape())
-    bytes = llvm::SaturatingMultiply<uint64_t>(bytes, size);
-  return bytes;
-}
 
 bool isOpenMP(Operation *op) { return op->getName().getDialectNamespace() == "omp"; }
 
@@ -131,7 +122,7 @@ public:
         continue;
       function.walk([&](Operation *op) {
         if (isa<scf::ForOp, scf::WhileOp>(op) && mayLeaveUnfreed(op) && !keepsBuffers(op))
-          sweepIterations(op);
+          sweepIterations(op, frames.at(function), mayLeaveUnfreed);
         for (Region &region : op->getRegions())
           if (!region.empty() && !region.hasOneBlock() && !keepsBuffers(op, /*anywhere=*/true))
             sweepCycles(region);
@@ -153,7 +144,9 @@ private:
       auto call = dyn_cast<func::CallOp>(op);
       return llvm::any_of(op->getResults(), isMemRef) &&
              (call ? symbols.lookup<func::FuncOp>(call.getCallee()).isExternal()
-                   : isa<CallOpInterface, UnrealizedConversionCastOp>(op) ||
+                   : isa<CallOpInterface>(op) ||
+                         (isa<UnrealizedConversionCastOp>(op) &&
+                          llvm::none_of(op->getOperands(), isMemRef)) ||
                          op->getName().getDialectNamespace() == "ptr");
     });
     for (memref::DeallocOp free : frees)
@@ -175,9 +168,8 @@ private:
   }
 
   void placeBuffers(FunctionOpInterface function) {
-    uint64_t frameBytes = 0;
+    StackFrame &frame = frames.try_emplace(function, function.front()).first->second;
     bool hasTeams = anyOp(function, isOpenMP);
-    Block &entry = function.front();
     for (Operation *op : collect<Operation *>(function)) {
       // A Python callable or another module's function allocates its results for this call.
       if (auto call = dyn_cast<func::CallOp>(op);
@@ -200,11 +192,11 @@ private:
       Builder builder(op->getLoc(), op);
       uint64_t bytes = staticBytes(type);
       if (bytes <= (isAlloca ? cost::maxAllocaBytes : cost::maxPromotedBytes) && !isYielded &&
-          !isFreed && !isInTeam && frameBytes + bytes <= cost::maxFrameBytes) {
-        frameBytes += bytes;
-        builder.setInsertionPointToStart(&entry);
-        replace(op, memref::AllocaOp::create(builder, type, alignment).getResult());
-        continue;
+          !isFreed && !isInTeam) {
+        if (Value stack = frame.allocate(op->getLoc(), type, alignment)) {
+          replace(op, stack);
+          continue;
+        }
       }
       if (auto alloca = dyn_cast<memref::AllocaOp>(op)) {
         op = memref::AllocOp::create(builder, type, alloca.getDynamicSizes(),
@@ -213,52 +205,23 @@ private:
       }
       bool isKept = uses.mayBe(buffer, BufferUses::Kept);
       bool mayBeGone = isFreed && !defersFrees;
-      if (Operation *last = mayBeGone || escapes || isKept ? nullptr : lastUse(op)) {
+      Operation *last = mayBeGone || escapes || isKept ? nullptr : lastUse(op);
+      bool suitsStack = !isFreed && !hasTeams && !escapes && !isKept;
+      if (suitsStack && isYielded && (!last || type.hasStaticShape())) {
+        if (auto onHeap = frame.rotate(cast<memref::AllocOp>(op))) {
+          unfreed.insert_range(*onHeap);
+          continue;
+        }
+      }
+      if (last) {
         builder.setInsertionPointAfter(last);
         auto release = memref::DeallocOp::create(builder, op->getResult(0));
-        if (!isYielded && !isFreed && !hasTeams &&
-            frameBytes + cost::inlineBufferBytes <= cost::maxFrameBytes &&
-            useStackIfSmall(cast<memref::AllocOp>(op), release, entry))
-          frameBytes += cost::inlineBufferBytes;
+        if (suitsStack)
+          frame.useIfSmall(cast<memref::AllocOp>(op), release);
       } else if (defersFrees || !isFreedInBlock(op)) {
         unfreed.insert(op);
       }
     }
-  }
-
-  /// Uses a stack buffer if a dynamic size turns out small. In a loop, malloc would cost more than
-  /// the work on a few elements.
-  static bool useStackIfSmall(memref::AllocOp alloc, memref::DeallocOp release, Block &entry) {
-    MemRefType type = alloc.getType();
-    uint64_t bytes = staticBytes(type.clone({1}));
-    if (type.hasStaticShape() || !type.getLayout().isIdentity() || bytes > 16 ||
-        alloc.getAlignment().value_or(0) > 64 || !alloc->getParentOfType<LoopLikeOpInterface>())
-      return false;
-    int64_t room = cost::inlineBufferBytes / bytes;
-    Builder builder = Builder::atBlockBegin(alloc.getLoc(), &entry);
-    Value stack =
-        memref::AllocaOp::create(builder, type.clone({room}), builder.getI64IntegerAttr(64));
-    builder.setInsertionPoint(alloc);
-    SmallVector<OpFoldResult> sizes = alloc.getMixedSizes(), strides(sizes.size());
-    Expr count = Expr::index(builder, 1), fits = Expr::boolean(builder, true);
-    auto fixed = type.getStridesAndOffset().first;
-    for (size_t axis = sizes.size(); axis-- > 0;) {
-      strides[axis] = ShapedType::isStatic(fixed[axis]) ? builder.getIndexAttr(fixed[axis])
-                                                        : OpFoldResult(count.get());
-      Expr size = Expr::index(builder, sizes[axis]);
-      count = count * size;
-      fits = fits & size.below(size.integer(room + 1)) & (count <= room);
-    }
-    auto onStack = [&] {
-      return SmallVector<Value>{memref::ReinterpretCastOp::create(
-          builder, type, stack, builder.getIndexAttr(0), sizes, strides)};
-    };
-    replace(alloc, choose(builder, fits, onStack,
-                          [&] { return SmallVector<Value>{builder.clone(*alloc)->getResult(0)}; }));
-    builder.setInsertionPoint(release);
-    branch(builder, !fits, [&] { builder.clone(*release); });
-    release.erase();
-    return true;
   }
 
   static bool isFreedInBlock(Operation *alloc) {
@@ -297,14 +260,24 @@ private:
 
   void sweepBefore(Operation *op, Value mark, ValueRange survivors) {
     Builder builder(op->getLoc(), op);
+    sweep(builder, mark, survivors);
+  }
+
+  void sweep(Builder &builder, Value mark, ValueRange survivors) {
     for (Value buffer : llvm::make_filter_range(survivors, isMemRef))
       runtime.call(builder, "mlirjit_retain", {mark, address(builder, buffer)});
     runtime.call(builder, "mlirjit_sweep", mark);
   }
 
-  void sweepIterations(Operation *loop) {
+  void sweepIterations(Operation *loop, const StackFrame &frame, const Reaches &mayLeaveUnfreed) {
     Operation *yield = loop->getRegions().back().front().getTerminator();
-    sweepBefore(yield, markBefore(loop), yield->getOperands());
+    bool onlySpills = !anyOp(loop, [&](Operation *op) {
+      return !op->getNumRegions() && !frame.isSpill(op) && mayLeaveUnfreed(op);
+    });
+    Value mark = markBefore(loop);
+    Builder builder(yield->getLoc(), yield);
+    branch(builder, onlySpills ? frame.hasSpilled(builder) : Expr::boolean(builder, true),
+           [&] { sweep(builder, mark, yield->getOperands()); });
   }
 
   /// What was allocated since a block's dominator ended can reach the block only as an argument.
@@ -338,6 +311,7 @@ private:
   bool checksFrees, defersFrees = false;
   /// Heap allocations with no free that is sure to run.
   DenseSet<Operation *> unfreed;
+  std::map<Operation *, StackFrame> frames;
 };
 
 } // namespace

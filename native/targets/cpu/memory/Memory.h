@@ -6,11 +6,12 @@ namespace mlirjit {
 
 /// Decides where each buffer lives and when it is freed.
 ///
-/// Small buffers that stay in their block go to the top of the stack frame; large, dynamic and
-/// returned ones go to the heap. A heap buffer is freed after its last use where that is plain to
-/// see. Otherwise the runtime frees it at the end of the loop iteration, function or call that it
-/// does not outlive. A buffer whose address escapes is left to the program.
-/// With `checksFrees`, it is a fault to free a buffer twice, or to return one that is freed.
+/// Small buffers go to the top of the stack frame, also those that loops carry; large and returned
+/// ones go to the heap. In a loop, one of dynamic size goes to either. A heap buffer is freed after
+/// its last use where that is plain to see. Otherwise the runtime frees it at the end of the loop
+/// iteration, function or call that it does not outlive. A buffer whose address escapes is left to
+/// the program. With `checksFrees`, it is a fault to free a buffer twice, or to return one that is
+/// freed.
 void planMemory(mlir::ModuleOp module, bool checksFrees);
 
 /// Marks the stores of memrefs into a memref that never leaves its function. Those do not escape.
