@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 import scipy.special
-from helpers import agrees, assert_same, random, read_only, resident_megabytes
+from helpers import agrees, assert_same, ir_of, random, read_only, resident_megabytes
 
 import mlirjit as mj
 
@@ -467,3 +467,15 @@ def test_scipys_functions_have_the_dtypes_of_its_release(dtype):
         return special.erf(x), special.ndtr(x[1]), special.erfc(True)
 
     agrees(tails, np.arange(3).astype(dtype))
+
+
+def test_a_named_mask_is_computed_once():
+    def mark(z, level):
+        inside = np.abs(z) < 0.8
+        level[inside] = 3
+        return inside
+
+    arguments = random(300) + 1j * random(300, seed=1), np.zeros(300, int)
+    agrees(mark, *arguments)
+    entry, _ = mj.jit(mark)._find_entry(arguments)
+    assert ir_of(entry.function, "input").count("complex.abs") == 1

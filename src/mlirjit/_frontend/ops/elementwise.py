@@ -251,6 +251,8 @@ def apply(builder: Builder, name: str, *values: Any) -> Any:
         scalar = from_value(builder, compute(*ready))  # type: ignore[arg-type]
         return scalar if is_narrow else _widened_as(scalar, name, operands)
     is_quick = name in _QUICK or name.startswith(("logical", "bitwise")) or is_square
+    # That of a complex number takes a division and a root.
+    is_quick &= name != "absolute" or takes[0].kind != "c"
     may_fault = (
         name == "power"
         and gives.kind == "i"

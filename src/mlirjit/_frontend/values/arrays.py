@@ -41,6 +41,8 @@ Reader = Callable[[GenericBody, Axes], Value]
 
 # In simple operations an element. Below these, computing one again beats storing it.
 _CHEAP_TO_BROADCAST, _CHEAP_TO_SHARE = 2, 6
+# A mask's bytes take less reading than what it compares, so only one that reads nothing is cheaper.
+_CHEAP_MASK = 2
 _LONGEST_EXPRESSION, _DEEPEST_EXPRESSION = 600, 40
 
 
@@ -442,7 +444,7 @@ class LazyArray(Array):
         most = (
             _CHEAP_TO_BROADCAST
             if is_broadcast
-            else _CHEAP_TO_SHARE
+            else (_CHEAP_MASK if self.dtype == BOOL else _CHEAP_TO_SHARE)
             if self.is_shared
             else _LONGEST_EXPRESSION
         )
