@@ -326,6 +326,8 @@ void Pipeline::makeLoops() {
   runIf(optimize && present.has(marks::indexOp), "version-loops");
   runIf(hasKernels && options.optLevel > 1, "vectorize-threads");
   run("lower-indices-and-overflows");
+  runIf(optimize && present.has("linalg"), "unroll-small-ops");
+  runIf(optimize && present.has("linalg"), "reduce-divisions");
   runIf(optimize && present.has("linalg"), "forward-copies");
   run("lower-linalg-to-loops");
   runIf(present.has("scf.forall"), "scf-forall-to-parallel");

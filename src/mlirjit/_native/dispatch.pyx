@@ -43,11 +43,22 @@ cdef inline uintptr_t fixed_row(PyArrayObject *array) noexcept:
     return length if length <= LONGEST_FIXED_ROW else 0
 
 
+cdef inline uintptr_t fixed_height(PyArrayObject *array) noexcept:
+    """For a stack of small matrices, the rows in each."""
+    cdef int rank = np.PyArray_NDIM(array)
+    if rank < 3 or not fixed_row(array):
+        return 0
+    cdef uintptr_t height = np.PyArray_DIMS(array)[rank - 2]
+    return height if height <= LONGEST_FIXED_ROW else 0
+
+
 def layout_of(array):
     """Its layout, and the sizes that code is compiled for."""
     sizes = [1 if size == 1 else None for size in array.shape]
     if fixed_row(<PyArrayObject *>array):
         sizes[-1] = array.shape[-1]
+    if fixed_height(<PyArrayObject *>array):
+        sizes[-2] = array.shape[-2]
     return LAYOUTS[layout(<PyArrayObject *>array)], tuple(sizes)
 
 
@@ -62,8 +73,8 @@ cdef inline void describe_array(PyArrayObject *array, uintptr_t *key) noexcept:
     for axis in range(np.PyArray_NDIM(array)):
         units |= <uintptr_t>(np.PyArray_DIMS(array)[axis] == 1) << axis
     # Odd, as no address is.
-    key[0] = (1 | layout(array) << 1 | fixed_row(array) << 8 | np.PyArray_NDIM(array) << 16
-              | <uintptr_t>np.PyArray_TYPE(array) << 24)
+    key[0] = (1 | layout(array) << 1 | fixed_row(array) << 8 | fixed_height(array) << 12
+              | np.PyArray_NDIM(array) << 16 | <uintptr_t>np.PyArray_TYPE(array) << 24)
     key[1] = units
 
 

@@ -60,3 +60,33 @@ func.func @f(%x: !matrix, %w: memref<48x48xf32>, %scale: memref<48xf32>) -> !mat
   }
   return %product : !matrix
 }
+
+// -----
+// RUN: mlirjit opt %s --pipeline='lower-linalg-to-loops{threads=false}' | filecheck %s
+
+// A bias does not cut a reduction down columns into tiles too narrow for its vectors.
+// CHECK-NOT: arith.mulf {{.*}} : f32
+// CHECK: arith.mulf {{.*}} : vector<32xf32>
+// CHECK-NOT: arith.mulf {{.*}} : f32
+!row = memref<1x3072xf32>
+func.func @f(%x: memref<1x768xf32>, %w: memref<768x3072xf32>, %bias: !row, %y: !row)
+    attributes {mlirjit.apart} {
+  linalg.matmul ins(%x, %w : memref<1x768xf32>, memref<768x3072xf32>) outs(%y : !row)
+  linalg.add ins(%y, %bias : !row, !row) outs(%y : !row)
+  return
+}
+
+// -----
+// RUN: mlirjit opt %s --pipeline='lower-linalg-to-loops{threads=false}' | filecheck %s
+
+// Tiles follow the output's axes, and not the op's loops, whose last here is the channel.
+// CHECK-NOT: arith.mulf {{.*}} : f32
+// CHECK: arith.mulf {{.*}} : vector<32xf32>
+// CHECK-NOT: arith.mulf {{.*}} : f32
+!in = memref<1x144x58x58xf32>
+!out = memref<1x144x56x56xf32>
+func.func @f(%x: !in, %w: memref<144x3x3xf32>, %y: !out) attributes {mlirjit.apart} {
+  linalg.depthwise_conv_2d_nchw_chw ins(%x, %w : !in, memref<144x3x3xf32>) outs(%y : !out)
+  linalg.add ins(%y, %y : !out, !out) outs(%y : !out)
+  return
+}

@@ -2,6 +2,9 @@
 // stay in L1, usually unpacked, while a micro-kernel that keeps a tile of C in registers runs
 // across that block. The blocking of m and n depends on the number of threads. That of k, which
 // decides the rounding, does not.
+//
+// A row of complex numbers counts as two in the micro-kernel, one for each part of A, and both
+// multiply B's parts as they lie in memory.
 #include "targets/cpu/linalg/Emitters.h"
 
 #include "analysis/CostModel.h"
@@ -10,6 +13,7 @@
 #include "targets/cpu/linalg/Lanes.h"
 #include "targets/cpu/llvm/Runtime.h"
 
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -30,33 +34,37 @@ class ContractionEmitter {
 public:
   ContractionEmitter(const Nest &nest, const Plan &plan, ArrayRef<FusedOp> fusedOps, const Cpu &cpu)
       : whole(nest), builder(*nest.builder), plan(plan), fusedOps(fusedOps), cpu(cpu),
-        element(nest.element(plan.c)), bytes(element.getIntOrFloatBitWidth() / 8),
-        width(cpu.vectorBits / 8 / bytes), reductions(plan.window) {
+        element(nest.element(plan.c)), parts(isa<ComplexType>(element) ? 2 : 1),
+        partType(parts == 2 ? cast<ComplexType>(element).getElementType() : element),
+        bytes(parts * partType.getIntOrFloatBitWidth() / 8), width(cpu.vectorBits / 8 / bytes),
+        reductions(plan.window) {
     reductions.push_back(plan.k);
     int64_t vectors = std::min<int64_t>(cost::registerTileVectors(cpu.vectorRegisters),
                                         llvm::divideCeil(nest.likelySize(plan.n), width));
     columns = vectors * width;
-    tileRows = cost::registerTileRows(cpu.vectorRegisters, vectors);
+    tileRows = cost::registerTileRows(cpu.vectorRegisters, vectors * parts);
     if (std::optional<int64_t> rows = product(plan.rows).constant(); rows && *rows)
       tileRows = llvm::divideCeil(*rows, llvm::divideCeil(*rows, tileRows));
     packsA = plan.rows.size() == 1 && nest.step(plan.a.operand, plan.rows[0]) == 1 &&
              nest.step(plan.a.operand, plan.k) != 1 && plan.window.empty() &&
-             findVectorObstacle(nest, plan.rows[0]).empty();
+             (parts == 2 || findVectorObstacle(nest, plan.rows[0]).empty());
   }
 
   void emit() {
     explain(builder.getLoc(), "vectorised as a contraction, in tiles of " + Twine(tileRows) +
                                   " by " + Twine(columns));
     Expr k = whole.sizes[plan.k], window = product(plan.window).max(1);
-    Expr passes =
-        k.ceilDiv(
-             index(cost::contractionRowBytes / bytes / (packsA ? 2 : 1)).quotient(window).max(1))
-            .max(1);
+    Expr batches = product(plan.outer), tiles = product(plan.rows).ceilDiv(tileRows);
+    Expr deepest =
+        index(cost::contractionRowBytes / bytes / (packsA ? 2 : 1)).quotient(window).max(1);
+    Expr streams = isStreamed(tiles);
+    deepest = streams.select(
+        k.ceilDiv(cost::maxStreamedPasses).max(cost::streamedDepth).min(deepest), deepest);
+    Expr passes = k.ceilDiv(deepest).max(1);
     Expr depth = k.ceilDiv(passes).max(1).min(cost::contractionRowBytes / bytes);
 
-    Expr batches = product(plan.outer), tiles = product(plan.rows).ceilDiv(tileRows);
     Expr panels = whole.sizes[plan.n].ceilDiv(columns);
-    Expr worthwhile = worthwhileThreads(whole.pointCount().quotient(2 * width));
+    Expr worthwhile = worthwhileThreads(whole.pointCount().quotient(2 * width / parts));
     Expr threads = index(1);
     if (whole.mayThread && worthwhile.constant() != 1)
       threads = threadCount().min(worthwhile);
@@ -65,7 +73,7 @@ public:
     Expr blocks = panels.ceilDiv(fitting.max(1).min(cost::maxPackedBlockLanes / width)).max(1);
     Values division = choose(
         builder, threads > 1,
-        [&] { return divideWork(threads, batches.max(1), tiles, panels, blocks); },
+        [&] { return divideWork(threads, batches.max(1), tiles, panels, blocks, streams); },
         [&] { return Values{blocks, index(1)}; });
     Expr chunks(builder, division[1]);
     blocks = {builder, division[0]};
@@ -105,9 +113,12 @@ private:
 
   /// Returns the numbers of column blocks and of row chunks, for several tasks on each thread. Each
   /// chunk of rows packs B again, so short chunks are the last resort.
-  Values divideWork(Expr threads, Expr batches, Expr tiles, Expr panels, Expr blocks) const {
-    Expr wanted = (threads * cost::contractionTasksPerThread).ceilDiv(batches);
+  Values divideWork(Expr threads, Expr batches, Expr tiles, Expr panels, Expr blocks,
+                    Expr streams) const {
     Expr each = threads.ceilDiv(batches);
+    // A stream should be as long as it can be.
+    Expr wanted = streams.select(blocks.ceilDiv(each) * each,
+                                 (threads * cost::contractionTasksPerThread).ceilDiv(batches));
     Expr chunks = (wanted.ceilDiv(blocks).ceilDiv(each) * each)
                       .min(tiles.quotient(cost::preferredTilesPerChunk))
                       .max(1);
@@ -130,16 +141,33 @@ private:
     return copy->getResult(0);
   }
 
-  /// Whether to read B in place: it fits the L1 cache, or too few rows use it to repay packing.
-  Expr isUnpacked(Expr depth, Expr tiles) const {
+  /// Whether the micro-kernel can read B where it lies.
+  Expr suitsKernel() const {
     const Access &b = whole.accesses[plan.b.operand];
     if (plan.b.conversion || whole.step(plan.b.operand, plan.n) != 1 ||
         cast<MemRefType>(b.memory.getType()).getMemorySpace())
       return Expr::boolean(builder, false);
-    Expr stride = b.strides[plan.k], size = whole.sizes[plan.n];
+    Expr size = whole.sizes[plan.n];
+    return cpu.hasMasks ? Expr::boolean(builder, true) : size.roundUp(width) == size;
+  }
+
+  /// Whether a few rows meet a large B, so that the time goes in reading B from memory once.
+  Expr isStreamed(Expr tiles) const {
+    if (!plan.window.empty() || plan.b.conversion || whole.step(plan.b.operand, plan.n) != 1)
+      return Expr::boolean(builder, false);
+    Expr rowBytes = whole.sizes[plan.n] * bytes;
+    return (tiles <= cost::maxUnpackedTiles) & (rowBytes >= cost::minStreamedRowBytes) &
+           (rowBytes * whole.sizes[plan.k] > cpu.cacheBytes);
+  }
+
+  /// Whether to read B in place: it fits the L1 cache, or too few rows use it to repay packing.
+  Expr isUnpacked(Expr depth, Expr tiles) const {
+    Expr suits = suitsKernel();
+    if (suits.constant() == 0)
+      return suits;
+    Expr stride = whole.accesses[plan.b.operand].strides[plan.k];
     Expr reach = depth * product(plan.window) * stride.max(index(0) - stride) * bytes;
-    Expr suits = (reach <= cost::maxUnpackedBytes) | (tiles <= 1);
-    return cpu.hasMasks ? suits : suits & (size.roundUp(width) == size);
+    return suits & ((reach <= cost::maxUnpackedBytes) | (tiles <= cost::maxUnpackedTiles));
   }
 
   void emitBlock(Span span, Span tiles, Expr passes, Expr depth) {
@@ -276,6 +304,7 @@ private:
       return j + 1 < vectors ? Lanes{builder, width}
                              : Lanes{builder, width, span.length - j * width};
     };
+    bool isLong = vectors * width == columns && whole.likelySize(plan.k) >= cost::minHotLoopLength;
     auto addProducts = [&](ArrayRef<Expr> at, ValueRange sums) {
       Expr row = offset;
       for (auto [position, stride] : llvm::zip(at, panels.strides))
@@ -284,13 +313,17 @@ private:
       for (int64_t j = 0; j < vectors; ++j)
         b.push_back((cpu.hasMasks ? lanesOf(j) : Lanes{builder, width})
                         .load(panels.memory, row + j * width, index(1)));
+      for (int64_t j = 0; isLong && j < columns * bytes; j += 64)
+        prefetch(builder, panels.memory, row + (j + cost::panelPrefetchBytes) / bytes);
       for (const Nest &line : lines) {
         Value scalar = line.at(reductions, at).load(plan.a.operand);
-        Expr a(builder, Lanes{builder, width}.broadcast(packsA ? scalar : convert(plan.a, scalar)));
-        for (Value part : b) {
-          Value sum = sums[next.size()];
-          next.push_back(isa<FloatType>(element) ? a.apply<vector::FMAOp>(a.get(), part, sum)
-                                                 : a * Expr(builder, part) + Expr(builder, sum));
+        for (Value part : splitScalar(packsA ? scalar : convert(plan.a, scalar))) {
+          Expr a(builder, Lanes{builder, width * parts}.broadcast(part));
+          for (Value row : b) {
+            Value sum = sums[next.size()];
+            next.push_back(isa<FloatType>(partType) ? a.apply<vector::FMAOp>(a.get(), row, sum)
+                                                    : a * Expr(builder, row) + Expr(builder, sum));
+          }
         }
       }
       return next;
@@ -300,16 +333,18 @@ private:
         prefetch(builder, line.accesses[plan.c].memory,
                  line.at(plan.n, span.start + j / bytes).accesses[plan.c].offset, /*toWrite=*/true);
     // The identity of addition is -0, so an empty sum leaves a -0 in C unchanged.
-    Value zero = arith::ConstantOp::create(builder, isa<FloatType>(element)
-                                                        ? builder.getFloatAttr(element, -0.0)
-                                                        : builder.getZeroAttr(element));
+    Value zero = arith::ConstantOp::create(builder, isa<FloatType>(partType)
+                                                        ? builder.getFloatAttr(partType, -0.0)
+                                                        : builder.getZeroAttr(partType));
     // With few registers, LLVM hoists an unrolled loop's loads and spills the accumulators.
-    bool isHot = vectors * width == columns && whole.likelySize(plan.k) >= cost::minHotLoopLength &&
-                 cpu.vectorRegisters > 16;
+    bool isHot = isLong && cpu.vectorRegisters > 16;
     SmallVector<Expr> at;
     Values sums = overReductions(
-        lines[0], at, Values(lines.size() * vectors, Lanes{builder, width}.broadcast(zero)),
+        lines[0], at,
+        Values(lines.size() * vectors * parts, Lanes{builder, width * parts}.broadcast(zero)),
         addProducts, isHot ? marks::hot : marks::scalar);
+    if (parts == 2)
+      sums = joinComplexRows(sums, vectors);
 
     auto overTile = [&](function_ref<Value(const Nest &, Lanes, Value)> visit) {
       Values results;
@@ -332,6 +367,28 @@ private:
     overTile([&](const Nest &place, Lanes lanes, Value sum) {
       return lanes.store(place, plan.c, plan.n, sum), sum;
     });
+  }
+
+  Values splitScalar(Value scalar) const {
+    if (parts == 1)
+      return {scalar};
+    return {complex::ReOp::create(builder, scalar), complex::ImOp::create(builder, scalar)};
+  }
+
+  /// From the sums of re(a) b and of im(a) b, those of a b: the second is multiplied by i.
+  Values joinComplexRows(ValueRange sums, int64_t vectors) const {
+    SmallVector<int64_t> turn;
+    for (int64_t lane = 0; lane < width; ++lane)
+      turn.append({2 * lane + 1, 2 * width + 2 * lane});
+    Values joined;
+    for (; !sums.empty(); sums = sums.drop_front(2 * vectors)) {
+      for (int64_t j = 0; j < vectors; ++j) {
+        Value second = sums[vectors + j], negated = arith::NegFOp::create(builder, second);
+        joined.push_back(Expr(builder, sums[j]) +
+                         Expr(builder, vector::ShuffleOp::create(builder, negated, second, turn)));
+      }
+    }
+    return joined;
   }
 
   Values overReductions(const Nest &part, SmallVector<Expr> &at, ValueRange sums,
@@ -373,6 +430,9 @@ private:
   ArrayRef<FusedOp> fusedOps;
   const Cpu &cpu;
   Type element;
+  /// Two for complex numbers, and otherwise one.
+  int64_t parts;
+  Type partType;
   int64_t bytes, width, columns, tileRows;
   /// In the order that they run: the window, and then `k`.
   Loops reductions;
@@ -400,33 +460,50 @@ void emitWithWindow(const Nest &nest, const Plan &plan, ArrayRef<FusedOp> fusedO
     emitOptimized(widened, cpu);
     emitFusedOps(false);
   };
-  bool isExact = !isa<FloatType>(nest.element(plan.c));
+  bool isExact = nest.element(plan.c).isInteger();
   branch(
       *nest.builder,
       isExact ? Expr::boolean(*nest.builder, true) : terms <= cost::maxContractionWindowTerms,
       [&] { ContractionEmitter(nest, plan, fusedOps, cpu).emit(); }, compensated);
 }
 
-/// A dynamic row count is often one, which needs no tiles or packing, so that gets its own version.
+/// Some shapes need no packing, and so get versions of their own: one row, a stack of tiny
+/// matrices, and a few rows times a transposed matrix.
 void emitPlan(const Nest &nest, const Plan &plan, ArrayRef<FusedOp> fusedOps, const Cpu &cpu) {
   auto tiled = [&] { ContractionEmitter(nest, plan, fusedOps, cpu).emit(); };
   if (!plan.window.empty())
     return emitWithWindow(nest, plan, fusedOps, cpu);
-  if (plan.rows.size() != 1 || nest.sizes[plan.rows[0]].constant())
+  if (plan.rows.size() != 1)
     return tiled();
+  Builder &builder = *nest.builder;
   unsigned row = plan.rows[0];
-  Expr zero = Expr::index(*nest.builder, 0);
-  auto emitFusedOps = [&](bool prologues) {
-    for (const FusedOp &fusedOp : fusedOps)
-      if (fusedOp.isPrologue == prologues)
-        emitOptimized(fusedOp.nest.at(*fusedOp.loops[row], zero), cpu);
-  };
-  auto single = [&] {
+  Expr rows = nest.sizes[row], depth = nest.sizes[plan.k], never = Expr::boolean(builder, false);
+  bool isComplex = isa<ComplexType>(nest.element(plan.c));
+  Expr isSingle = isComplex && nest.step(plan.b.operand, plan.n) == 1 ? never : rows == 1;
+  Expr isSmall = never;
+  if (!plan.outer.empty() && !rows.constant())
+    isSmall = rows * nest.sizes[plan.n] * depth < cost::minContractionProducts;
+  if (!isComplex && nest.step(plan.a.operand, plan.k) == 1 &&
+      nest.step(plan.b.operand, plan.k) == 1 &&
+      nest.likelySize(plan.k) >= cost::minDotProductLength &&
+      rows.constant().value_or(0) <= cost::maxDotProductRows)
+    isSmall = isSmall | ((rows <= cost::maxDotProductRows) & (depth >= cost::minDotProductLength));
+  auto plain = [&](bool hasOneRow) {
+    auto emit = [&](const Nest &own, unsigned loop) {
+      emitOptimized(hasOneRow ? own.at(loop, rows.integer(0)) : own, cpu);
+    };
+    auto emitFusedOps = [&](bool prologues) {
+      for (const FusedOp &other : fusedOps)
+        if (other.isPrologue == prologues)
+          emit(other.nest, *other.loops[row]);
+    };
     emitFusedOps(true);
-    emitOptimized(nest.at(row, zero), cpu);
+    emit(nest, row);
     emitFusedOps(false);
   };
-  branch(*nest.builder, nest.sizes[row] == 1, single, tiled);
+  branch(
+      builder, isSingle, [&] { plain(true); },
+      [&] { branch(builder, isSmall, [&] { plain(false); }, tiled); });
 }
 
 } // namespace

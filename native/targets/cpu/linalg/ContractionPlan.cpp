@@ -3,6 +3,8 @@
 #include "analysis/CostModel.h"
 #include "targets/cpu/linalg/Lanes.h"
 
+#include "mlir/Dialect/Complex/IR/Complex.h"
+
 using namespace mlir;
 
 namespace mlirjit {
@@ -31,12 +33,14 @@ bool matchBody(linalg::LinalgOp op, Plan &plan) {
   Value accumulator = op.getRegionOutputArgs().front();
   Type type = accumulator.getType();
   Operation *sum = op.getBlock()->getTerminator()->getOperand(0).getDefiningOp();
+  if (auto parts = dyn_cast<ComplexType>(type))
+    type = parts.getElementType();
   if (!(isa<Float32Type, Float64Type>(type) || type.isInteger(32) || type.isInteger(64)) ||
-      !isa_and_nonnull<arith::AddFOp, arith::AddIOp>(sum) ||
+      !isa_and_nonnull<arith::AddFOp, arith::AddIOp, complex::AddOp>(sum) ||
       !llvm::is_contained(sum->getOperands(), accumulator))
     return false;
   Operation *product = sum->getOperand(sum->getOperand(0) == accumulator).getDefiningOp();
-  if (!isa_and_nonnull<arith::MulFOp, arith::MulIOp>(product))
+  if (!isa_and_nonnull<arith::MulFOp, arith::MulIOp, complex::MulOp>(product))
     return false;
   auto a = matchFactor(op, product->getOperand(0)), b = matchFactor(op, product->getOperand(1));
   if (!a || !b)
@@ -67,7 +71,9 @@ bool chooseLoops(const Nest &nest, Plan &plan) {
     if (isOnlyIn(plan.b, plan.a, axis.getPosition()))
       n = axis.getPosition();
   }
-  if (!n || !findVectorObstacle(nest, *n).empty() || !nest.accesses[plan.a.operand].memory)
+  auto isLinear = [&](unsigned operand) { return bool(nest.accesses[operand].memory); };
+  if (!n || !llvm::all_of(ArrayRef{plan.a.operand, plan.b.operand, plan.c}, isLinear) ||
+      !(isa<ComplexType>(nest.element(plan.c)) || findVectorObstacle(nest, *n).empty()))
     return false;
   plan.n = *n;
   plan.k = reductions.back();
@@ -86,7 +92,9 @@ bool chooseLoops(const Nest &nest, Plan &plan) {
     (isRow ? plan.rows : plan.outer).push_back(loop);
     rows *= isRow ? static_cast<double>(nest.likelySize(loop)) : 1;
   }
-  return rows >= 2 && rows * products >= cost::minContractionProducts;
+  // One real row is better done as any other reduction, which complex outputs cannot be.
+  bool isComplexRow = isa<ComplexType>(nest.element(plan.c)) && nest.step(plan.b.operand, *n) == 1;
+  return (rows >= 2 || isComplexRow) && rows * products >= cost::minContractionProducts;
 }
 
 } // namespace

@@ -11,8 +11,24 @@ void emitWrittenOrder(const Nest &nest, llvm::StringRef mark);
 /// Scalar loops for a nest that `hasLongSum`: one output at a time, with compensated summation.
 void emitPlainSums(const Nest &nest, llvm::StringRef mark);
 
+/// Scalar loops for a few points: one output at a time, with its terms in order.
+void emitShortLoops(const Nest &nest);
+
+/// For a nest of one loop, of at most `most` iterations: a copy of the body for each, with a test
+/// before it. A loop would spend as long on counting and on polls.
+void emitLadder(const Nest &nest, unsigned loop, int64_t most);
+
+/// Whether the nest, without the loop `except`, is static and small enough for `emitUnrolled`.
+bool isSmall(const Nest &nest, std::optional<unsigned> except = std::nullopt);
+
+/// Straight-line code, which stores only after it has loaded everything.
+void emitUnrolled(const Nest &nest);
+
 /// Scalar loops, interchanged for locality, for LLVM to vectorise if it can.
 void emitInterchanged(const Nest &nest);
+
+/// Vector code for an argmax or an argmin along its reduction. False if the op does not suit.
+bool emitSearch(const Nest &nest, const Cpu &cpu);
 
 /// Explicit vector code if the op allows it, and otherwise `emitInterchanged`.
 void emitOptimized(Nest nest, const Cpu &cpu);

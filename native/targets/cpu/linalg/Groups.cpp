@@ -168,6 +168,11 @@ Loops longParallelLoops(linalg::LinalgOp op) {
   for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))
     if (size != 1 && isParallelLoop(op, loop))
       loops.push_back(loop);
+  // In the order of the output's axes, so that a tile is cut from the slowest ones first.
+  if (SmallVector<Operand> operands = operandsOf(op); !operands.empty())
+    llvm::stable_sort(loops, [&](unsigned a, unsigned b) {
+      return operands.back().axisOf(a) < operands.back().axisOf(b);
+    });
   return loops;
 }
 

@@ -34,7 +34,8 @@ llvm::SmallVector<Group, 0> findGroups(mlir::Block &block);
 /// An i1: the run-time alias test that makes it legal to reorder and fuse the group's ops.
 Expr checkGroupDoesNotOverlap(Builder &builder, const Group &group);
 
-/// Emits a group that has no contraction, tile by tile. `nests` are those of its members.
-void emitInTiles(const Group &group, llvm::MutableArrayRef<Nest> nests, const Cpu &cpu);
+/// Emits a group that has no contraction, tile by tile. `nests` are those of its members. False,
+/// with no loop emitted, if the ops would be quicker one after another.
+bool emitInTiles(const Group &group, llvm::SmallVector<Nest, 0> nests, const Cpu &cpu);
 
 } // namespace mlirjit

@@ -3,10 +3,12 @@
 #include "analysis/CostModel.h"
 #include "analysis/Uniformity.h"
 
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
@@ -27,6 +29,31 @@ Value laneOffsets(Lanes lanes, Expr stride) {
   Builder &builder = lanes.builder;
   Expr numbers(builder, vector::StepOp::create(builder, lanes.of(builder.getIndexType())));
   return numbers * Expr(builder, lanes.broadcast(stride));
+}
+
+bool holdsComplex(Value memory) { return isa<ComplexType>(getElementTypeOrSelf(memory)); }
+
+/// The offsets of the parts of complex numbers that are `stride` apart.
+Value partOffsets(Lanes lanes, Expr stride) {
+  Builder &builder = lanes.builder;
+  Expr first(builder, laneOffsets(lanes, stride * 2));
+  return vector::InterleaveOp::create(builder, first.get(), (first + 1).get());
+}
+
+Value maskOrAll(Lanes lanes) {
+  Value used = lanes.mask();
+  return used ? used : lanes.broadcast(Expr::boolean(lanes.builder, true));
+}
+
+Value gather(Lanes lanes, Value memory, Expr offset, Value offsets) {
+  Type element = getElementTypeOrSelf(memory);
+  return unchecked<vector::GatherOp>(lanes.builder, lanes.of(element), memory, Values{offset},
+                                     offsets, maskOrAll(lanes), lanes.zeros(element));
+}
+
+void scatter(Lanes lanes, Value vector, Value memory, Expr offset, Value offsets) {
+  unchecked<vector::ScatterOp>(lanes.builder, Type(), memory, Values{offset}, offsets,
+                               maskOrAll(lanes), vector);
 }
 
 bool suitsVectors(Type type) {
@@ -64,6 +91,10 @@ void prefetch(Builder &builder, Value memory, Expr offset, bool toWrite) {
                              /*isDataCache=*/true);
 }
 
+Lanes Lanes::parts() const {
+  return {builder, 2 * width, active ? std::optional(*active * 2) : std::nullopt};
+}
+
 Value Lanes::mask() const {
   if (!active || active->constant().value_or(0) >= width)
     return nullptr;
@@ -81,10 +112,20 @@ Value Lanes::zeros(Type element) const {
 }
 
 Value Lanes::broadcast(Value scalar) const {
+  if (isa<ComplexType>(scalar.getType())) {
+    Value real = broadcast(complex::ReOp::create(builder, scalar));
+    return vector::InterleaveOp::create(builder, real,
+                                        broadcast(complex::ImOp::create(builder, scalar)));
+  }
   return builder.createOrFold<vector::BroadcastOp>(of(scalar.getType()), scalar);
 }
 
 Value Lanes::load(Value memory, Expr offset, Expr stride) const {
+  if (holdsComplex(memory)) {
+    memory = viewAsParts(builder, memory);
+    return stride.constant() == 1 ? parts().load(memory, offset * 2, stride)
+                                  : gather(parts(), memory, offset * 2, partOffsets(*this, stride));
+  }
   VectorType type = of(getElementTypeOrSelf(memory));
   Values at = {offset};
   int64_t step = stride.constant().value_or(INT64_MAX);
@@ -101,17 +142,20 @@ Value Lanes::load(Value memory, Expr offset, Expr stride) const {
     auto picks = llvm::map_to_vector(llvm::seq(width), [&](int64_t lane) { return lane * step; });
     return vector::ShuffleOp::create(builder, all, all, picks);
   }
-  return unchecked<vector::GatherOp>(builder, type, memory, at, laneOffsets(*this, stride),
-                                     used ? used : broadcast(Expr::boolean(builder, true)),
-                                     zeros(type.getElementType()));
+  return gather(*this, memory, offset, laneOffsets(*this, stride));
 }
 
 void Lanes::store(Value vector, Value memory, Expr offset, Expr stride) const {
+  if (holdsComplex(memory)) {
+    memory = viewAsParts(builder, memory);
+    return stride.constant() == 1
+               ? parts().store(vector, memory, offset * 2, stride)
+               : scatter(parts(), vector, memory, offset * 2, partOffsets(*this, stride));
+  }
   Values at = {offset};
   Value used = mask();
   if (stride.constant() != 1)
-    unchecked<vector::ScatterOp>(builder, Type(), memory, at, laneOffsets(*this, stride),
-                                 used ? used : broadcast(Expr::boolean(builder, true)), vector);
+    scatter(*this, vector, memory, offset, laneOffsets(*this, stride));
   else if (used && active->constant() > 0)
     // A masked store stalls a load of the next row, and is slow in itself on some processors.
     unchecked<vector::StoreOp>(
@@ -127,7 +171,11 @@ void Lanes::store(Value vector, Value memory, Expr offset, Expr stride) const {
 
 Value Lanes::load(const Nest &nest, unsigned operand, unsigned loop) const {
   const Access &access = nest.accesses[operand];
-  return load(access.memory, access.offset, access.strides[loop]);
+  if (!access.part || access.strides[loop].constant() != 2)
+    return load(access.memory, access.offset, access.strides[loop]);
+  // Both parts then come from one load.
+  Value pairs = parts().load(access.memory, access.offset - *access.part, access.offset.integer(1));
+  return vector::DeinterleaveOp::create(builder, pairs).getResult(*access.part);
 }
 
 void Lanes::store(const Nest &nest, unsigned operand, unsigned loop, Value vector) const {
@@ -137,7 +185,7 @@ void Lanes::store(const Nest &nest, unsigned operand, unsigned loop, Value vecto
 
 void forEachVector(Builder &builder, Expr count, int64_t wide, int64_t narrow,
                    function_ref<void(Expr, Lanes)> body) {
-  Expr whole = count.quotient(wide);
+  Expr whole = wide ? count.quotient(wide) : count.integer(0);
   emitLoop(builder, whole, [&](Expr i) { body(i * wide, {builder, wide}); });
   forEachRemainderVector(
       builder, whole * wide, count, narrow, {},
@@ -160,12 +208,14 @@ Values loadTransposed(Builder &builder, int64_t width, Value memory, Expr offset
   for (int64_t row = 0; row < width; ++row)
     lines.push_back(Lanes{builder, width, columns}.load(
         memory, offset + (rows - 1).min(row) * stride, offset.integer(1)));
+  int64_t parts = holdsComplex(memory) ? 2 : 1;
   // Each stage swaps the off-diagonal quarters of squares that are twice as large as before.
   for (int64_t block = 1; block < width; block *= 2) {
     SmallVector<int64_t> upper, lower;
-    for (int64_t lane = 0; lane < width; ++lane) {
-      upper.push_back(lane & block ? width + lane - block : lane);
-      lower.push_back(lane & block ? width + lane : lane + block);
+    int64_t length = width * parts, run = block * parts;
+    for (int64_t lane = 0; lane < length; ++lane) {
+      upper.push_back(lane & run ? length + lane - run : lane);
+      lower.push_back(lane & run ? length + lane : lane + run);
     }
     for (int64_t row = 0; row < width; ++row) {
       if (row & block)
@@ -186,11 +236,15 @@ bool fitsVectorsInMemory(Type element) {
           llvm::is_contained({8u, 16u, 32u, 64u}, element.getIntOrFloatBitWidth()));
 }
 
-/// Integer divisions are left out, since inactive lanes hold zeros and would trap.
+/// A divisor must be a constant, since inactive lanes hold zeros and would trap.
 bool isVectorizable(Operation &op) {
+  APInt divisor;
+  bool mayTrap = isa<arith::RemSIOp, arith::RemUIOp>(op) &&
+                 (!matchPattern(op.getOperand(1), m_ConstantInt(&divisor)) || divisor.isZero() ||
+                  divisor.isAllOnes());
   return OpTrait::hasElementwiseMappableTraits(&op) && isPure(&op) &&
-         llvm::is_contained({"arith", "math"}, op.getName().getDialectNamespace()) &&
-         !isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp, math::IPowIOp>(op) &&
+         llvm::is_contained({"arith", "math"}, op.getName().getDialectNamespace()) && !mayTrap &&
+         !isa<arith::FloorDivSIOp, math::IPowIOp>(op) &&
          llvm::all_of(op.getOperandTypes(), suitsVectors) &&
          llvm::all_of(op.getResultTypes(), suitsVectors);
 }
@@ -224,23 +278,37 @@ std::string findVectorObstacle(const Nest &nest, unsigned loop) {
   return "";
 }
 
-Values emitVectorBody(const Nest &nest, unsigned loop, Lanes lanes, ValueRange outputs) {
+SetVector<Value> sliceOfBody(linalg::LinalgOp op, Value value) {
+  SetVector<Value> slice;
+  if (isDefinedIn(value, op))
+    slice.insert(value);
+  for (size_t i = 0; i < slice.size(); ++i)
+    if (Operation *definition = slice[i].getDefiningOp())
+      for (Value operand : definition->getOperands())
+        if (isDefinedIn(operand, op))
+          slice.insert(operand);
+  return slice;
+}
+
+/// Gives `wanted`, which are values of the body. It leaves out the ops that `isNeeded` rejects.
+static Values emitVectorValues(const Nest &nest, unsigned loop, Lanes lanes, ValueRange outputs,
+                               ValueRange wanted, function_ref<bool(Operation &)> isNeeded) {
   Builder &builder = lanes.builder;
   Block *body = nest.op.getBlock();
   Uniformity uniformity = uniformityAlong(nest, loop);
   IRMapping mapping;
   size_t inputs = nest.op.getNumDpsInputs();
   for (BlockArgument argument : body->getArguments()) {
-    if (unsigned i = argument.getArgNumber(); i >= inputs)
+    if (unsigned i = argument.getArgNumber(); i >= inputs && !outputs.empty())
       mapping.map(argument, outputs[i - inputs]);
-    else if (!argument.use_empty())
+    else if (i < inputs && !argument.use_empty())
       mapping.map(argument, nest.moves(i, loop) ? lanes.load(nest, i, loop) : nest.load(i));
   }
   auto widened = [&](Value value) {
     Value known = mapping.lookupOrDefault(value);
     return uniformity.varies(value) ? known : lanes.broadcast(known);
   };
-  for (Operation &original : body->without_terminator()) {
+  for (Operation &original : llvm::make_filter_range(body->without_terminator(), isNeeded)) {
     bool varies = uniformity.anyVaries(original.getResults());
     if (auto index = dyn_cast<linalg::IndexOp>(original)) {
       Expr first = nest.origin[index.getDim()];
@@ -252,12 +320,25 @@ Values emitVectorBody(const Nest &nest, unsigned loop, Lanes lanes, ValueRange o
       builder.clone(original, mapping);
     }
   }
-  Values results = llvm::map_to_vector(body->getTerminator()->getOperands(), widened);
+  return llvm::map_to_vector(wanted, widened);
+}
+
+Value emitVectorTerm(const Nest &nest, unsigned loop, Lanes lanes, Value term) {
+  SetVector<Value> slice = sliceOfBody(nest.op, term);
+  return emitVectorValues(nest, loop, lanes, {}, term, [&](Operation &op) {
+    return llvm::any_of(op.getResults(), [&](Value result) { return slice.contains(result); });
+  })[0];
+}
+
+Values emitVectorBody(const Nest &nest, unsigned loop, Lanes lanes, ValueRange outputs) {
+  Values results = emitVectorValues(nest, loop, lanes, outputs,
+                                    nest.op.getBlock()->getTerminator()->getOperands(),
+                                    [](Operation &) { return true; });
   if (!isElementwise(nest.op))
     for (auto [result, before] : llvm::zip(results, outputs))
       if (Operation *last = result.getDefiningOp();
           last && result != before && llvm::is_contained(last->getOperands(), before))
-        allowFma(builder, last);
+        allowFma(lanes.builder, last);
   return results;
 }
 

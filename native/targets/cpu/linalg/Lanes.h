@@ -8,13 +8,16 @@ namespace mlirjit {
 /// Prefetches an element, which may be out of bounds.
 void prefetch(Builder &builder, mlir::Value memory, Expr offset, bool toWrite = false);
 
-/// A vector's width, and the number of leading lanes that are active, if not all are.
+/// A vector's width, and the number of leading lanes that are active, if not all are. A vector of
+/// complex numbers is one of their real and imaginary parts in turn, and so is twice as long.
 struct Lanes {
   Builder &builder;
   int64_t width;
   std::optional<Expr> active = std::nullopt;
 
   mlir::VectorType of(mlir::Type element) const { return mlir::VectorType::get(width, element); }
+  /// The lanes that hold the parts of as many complex numbers.
+  Lanes parts() const;
   /// Null if all lanes are in use.
   mlir::Value mask() const;
   /// A vector of i1 as an integer, with one bit for each lane.
@@ -32,7 +35,8 @@ struct Lanes {
   void store(const Nest &nest, unsigned operand, unsigned loop, mlir::Value vector) const;
 };
 
-/// Covers [0, count) with a main loop of `wide` lanes, and a remainder loop of `narrow` ones.
+/// Covers [0, count) with a main loop of `wide` lanes, if that is not zero, and a remainder loop of
+/// `narrow` ones.
 void forEachVector(Builder &builder, Expr count, int64_t wide, int64_t narrow,
                    llvm::function_ref<void(Expr, Lanes)> body);
 
@@ -55,5 +59,11 @@ std::string findVectorObstacle(const Nest &nest, unsigned loop);
 /// Emits the body for one vector along `loop`, from the nest's first point. It takes the outputs'
 /// old values and returns their new ones.
 Values emitVectorBody(const Nest &nest, unsigned loop, Lanes lanes, mlir::ValueRange outputs);
+
+/// The same for one value of the body, which does not depend on the outputs.
+mlir::Value emitVectorTerm(const Nest &nest, unsigned loop, Lanes lanes, mlir::Value term);
+
+/// The body's values that `value` is computed from, itself included.
+llvm::SetVector<mlir::Value> sliceOfBody(mlir::linalg::LinalgOp op, mlir::Value value);
 
 } // namespace mlirjit

@@ -28,15 +28,7 @@ void expandCopy(memref::CopyOp copy) {
   if (source.getLayout().isIdentity() && target.getLayout().isIdentity() &&
       !(isLarge && !mayAlias(copy.getSource(), copy.getTarget())))
     return;
-  Builder builder(copy.getLoc(), copy);
-  AffineMap identity = builder.getMultiDimIdentityMap(source.getRank());
-  SmallVector<utils::IteratorType> iterators(source.getRank(), utils::IteratorType::parallel);
-  linalg::GenericOp::create(builder, copy.getSource(), copy.getTarget(),
-                            ArrayRef{identity, identity}, iterators,
-                            [&](OpBuilder &, Location, ValueRange elements) {
-                              linalg::YieldOp::create(builder, elements.front());
-                            })
-      ->setDiscardableAttrs(copy->getDiscardableAttrDictionary());
+  copyAsGeneric(copy);
   copy.erase();
 }
 
@@ -92,14 +84,14 @@ public:
         builder(leader.getLoc(), group.members.back().op) {}
 
   void emit() {
-    for (const Member &member : group.members)
-      if (member.op != leader)
-        explain(member.op->getLoc(),
-                "fused with " + describePlace(leader.getLoc()) + ", a tile at a time");
-    auto ifDisjoint = [&] {
-      branch(
-          builder, hasUnitStrides(builder, group), [&] { emitTogether(); }, [&] { emitStrided(); });
+    auto ifContiguous = [&] {
+      branch(builder, !isShort(), [&] { emitTogether(); }, [&] { emitShort(); });
     };
+    auto ifSeveral = [&] {
+      branch(builder, hasUnitStrides(builder, group), ifContiguous, [&] { emitStrided(); });
+    };
+    // The long version comes first, since it shrinks only the temporaries that nothing else uses.
+    auto ifDisjoint = [&] { branch(builder, !isTiny(), ifSeveral, [&] { emitTiny(); }); };
     Expr apart = checkGroupDoesNotOverlap(builder, group);
     if (!apart.constant())
       explain(leader.getLoc(), "runs in the order written if its operands turn out to overlap");
@@ -116,16 +108,82 @@ private:
   Nest nestOf(const Member &member, Nest::Addressing addressing) {
     Nest nest(builder, member.op, addressing);
     nest.initial = member.initial;
-    nest.mayThread = useThreads && !leader->hasAttr(marks::serial);
+    nest.mayThread = mayThread();
     return nest;
+  }
+
+  bool mayThread() const { return useThreads && !leader->hasAttr(marks::serial); }
+
+  /// An i1: whether the ops run often, and each turns out to have no more points than `limit` says.
+  Expr hasFewPoints(function_ref<int64_t(const Nest &, size_t loops)> limit) {
+    Expr all = Expr::boolean(builder, leader->getParentOfType<LoopLikeOpInterface>() != nullptr);
+    for (const Member &member : group.members) {
+      if (all.constant() == 0)
+        break;
+      Nest nest = nestOf(member, Nest::ByIndices);
+      int64_t most = limit(nest, nest.parallelLoops().size() + nest.reductionLoops().size());
+      double fixed = 1;
+      for (Expr size : nest.sizes)
+        fixed *= static_cast<double>(size.constant().value_or(1));
+      Expr points = nest.pointCount();
+      all = all & (points.constant() || 2 * fixed > static_cast<double>(most)
+                       ? Expr::boolean(builder, false)
+                       : points.below(points.integer(most + 1)));
+    }
+    return all;
+  }
+
+  static int64_t scalarLimit(const Nest &nest, size_t loops) {
+    return cost::maxScalarPoints(loops, cost::codeSizeOf(*nest.op.getBlock()));
+  }
+
+  Expr isTiny() { return hasFewPoints(scalarLimit); }
+
+  /// A single op that has no threads is lean enough as it is.
+  Expr isShort() {
+    if (group.members.size() == 1 && !group.contraction && !mayThread())
+      return Expr::boolean(builder, false);
+    return hasFewPoints([](const Nest &, size_t loops) { return cost::maxShortPoints(loops); });
+  }
+
+  void emitTiny() {
+    explain(leader.getLoc(), "runs as scalar code if it turns out to have only a few elements");
+    for (const Member &member : group.members) {
+      Nest nest = nestOf(member, Nest::ByStrides);
+      Loops loops = nest.parallelLoops();
+      loops.append(nest.reductionLoops());
+      loops.size() == 1 ? emitLadder(nest, loops[0], scalarLimit(nest, 1)) : emitShortLoops(nest);
+    }
+  }
+
+  void emitShort() {
+    explain(leader.getLoc(), "runs on single vectors, without threads, if it turns out short");
+    for (const Member &member : group.members) {
+      Nest nest = nestOf(member, Nest::ByUnitStrides);
+      nest.isShort = true;
+      nest.mayThread = false;
+      emitOptimized(nest, cpu);
+    }
+  }
+
+  void explainFusion(bool isFused) {
+    for (const Member &member : group.members)
+      if (std::string place = describePlace(leader.getLoc()); member.op != leader)
+        explain(member.op->getLoc(),
+                isFused ? "fused with " + place + ", a tile at a time"
+                        : "not fused with " + place + ": tiles would cut its rows short");
   }
 
   void emitTogether() {
     SmallVector<Nest, 0> nests;
     for (const Member &member : group.members)
       nests.push_back(nestOf(member, Nest::ByUnitStrides));
+    bool isFused = group.contraction || (nests.size() > 1 && emitInTiles(group, nests, cpu));
+    explainFusion(isFused);
+    for (const Nest &nest : isFused ? ArrayRef<Nest>() : ArrayRef(nests))
+      emitOptimized(nest, cpu);
     if (!group.contraction)
-      return nests.size() == 1 ? emitOptimized(nests[0], cpu) : emitInTiles(group, nests, cpu);
+      return;
     size_t main = *group.contraction;
     SmallVector<FusedOp, 0> fusedOps;
     for (auto [i, member] : llvm::enumerate(group.members)) {

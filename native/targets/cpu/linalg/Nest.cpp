@@ -4,6 +4,7 @@
 #include "analysis/Sizes.h"
 
 #include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -123,6 +124,38 @@ Access Nest::describe(const Operand &operand, Addressing addressing) const {
 void Nest::relocate(unsigned operand, Value memory, ArrayRef<Expr> shape) {
   accesses[operand] = {memory, Expr::index(*builder, 0), {}};
   applyMap(accesses[operand], operands[operand].map, denseStrides(shape));
+}
+
+Nest Nest::inParts(linalg::LinalgOp split) const {
+  Nest parts = *this;
+  parts.op = split;
+  parts.operands.clear();
+  parts.accesses.clear();
+  parts.initial.clear();
+  auto partOf = [&](Value z, int64_t part) -> Value {
+    if (!z || !isa<ComplexType>(z.getType()))
+      return z;
+    return part ? builder->createOrFold<complex::ImOp>(z) : builder->createOrFold<complex::ReOp>(z);
+  };
+  for (unsigned i = 0; i < operands.size(); ++i) {
+    bool isComplex = isa<ComplexType>(element(i));
+    for (int64_t part = 0; part <= isComplex; ++part) {
+      Operand &operand = parts.operands.emplace_back(operands[i]);
+      Access &access = parts.accesses.emplace_back(accesses[i]);
+      if (operand.isWritten)
+        parts.initial.push_back(partOf(initial[i - op.getNumDpsInputs()], part));
+      operand.buffer = partOf(operand.buffer, part);
+      if (!isComplex || !operand.isMemRef())
+        continue;
+      operand.buffer = access.memory = viewAsParts(*builder, access.memory);
+      access.offset = access.offset * 2 + part;
+      access.part = part;
+      for (Expr &stride : access.strides)
+        stride = stride * 2;
+    }
+  }
+  parts.isDense.assign(parts.operands.size(), false);
+  return parts;
 }
 
 Nest Nest::within(unsigned loop, Span span) const {
@@ -253,6 +286,13 @@ void Nest::store(unsigned operand, Value value) const {
   uncheckedIfLinear(
       memref::StoreOp::create(*builder, value, memory ? memory : buffer, indices(operand)),
       operands[operand].map);
+}
+
+Value viewAsParts(Builder &builder, Value memory) {
+  auto type = cast<MemRefType>(memory.getType());
+  Type parts = type.clone(cast<ComplexType>(type.getElementType()).getElementType());
+  // No op of memref changes the element type. The two descriptors are alike, so this one is free.
+  return UnrealizedConversionCastOp::create(builder, parts, memory).getResult(0);
 }
 
 Value allocateScratch(Builder &builder, Expr count, Type element) {

@@ -28,6 +28,8 @@ struct Access {
   Expr offset;
   /// One for each loop.
   llvm::SmallVector<Expr> strides;
+  /// For a part of complex numbers: 0 if it is the real one, and 1 if it is the imaginary one.
+  std::optional<int64_t> part = std::nullopt;
 };
 
 /// A rectangular part of the iteration space of a linalg op on memrefs. Tiling it gives another
@@ -53,11 +55,16 @@ public:
   /// point.
   void relocate(unsigned operand, mlir::Value memory, llvm::ArrayRef<Expr> shape);
 
+  /// The same points of `split`, which has two real operands for each complex one of this op.
+  Nest inParts(mlir::linalg::LinalgOp split) const;
+
   /// These leave out the loops of size one.
   Loops parallelLoops() const;
   Loops reductionLoops() const;
   llvm::SmallVector<Expr> sizesOf(llvm::ArrayRef<unsigned> loops) const;
   Expr pointCount() const;
+  /// Whether the loop has all of its op's iterations, and not just a tile's.
+  bool isUncut(unsigned loop) const { return isWhole[loop]; }
   /// The loop's size if it is static, and otherwise the cost model's guess.
   int64_t likelySize(unsigned loop) const;
 
@@ -85,6 +92,8 @@ public:
   Values initial;
   /// Whether a convolution's window of dynamic size is assumed to be long. By default it is not.
   bool hasLongWindows = false;
+  /// Whether its dynamic sizes have been tested, and leave it only a few vectors of points.
+  bool isShort = false;
   /// False inside a task, which already has its thread.
   bool mayThread = false;
 
@@ -103,6 +112,9 @@ template <typename Op, typename... Arguments>
 Op unchecked(Builder &builder, Arguments... arguments) {
   return marked(Op::create(builder, arguments...), marks::safe);
 }
+
+/// A flat memref of complex numbers, as one of their real and imaginary parts in turn.
+mlir::Value viewAsParts(Builder &builder, mlir::Value memory);
 
 /// A stack buffer of `count` elements, which lives as long as the block at the builder's position.
 mlir::Value allocateScratch(Builder &builder, Expr count, mlir::Type element);

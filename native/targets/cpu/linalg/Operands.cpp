@@ -70,6 +70,20 @@ SmallVector<Operand> operandsOf(linalg::LinalgOp op) {
   return operands;
 }
 
+linalg::GenericOp copyAsGeneric(memref::CopyOp copy) {
+  Builder builder(copy.getLoc(), copy);
+  int64_t rank = copy.getSource().getType().getRank();
+  AffineMap identity = builder.getMultiDimIdentityMap(rank);
+  SmallVector<utils::IteratorType> iterators(rank, utils::IteratorType::parallel);
+  auto op = linalg::GenericOp::create(builder, copy.getSource(), copy.getTarget(),
+                                      ArrayRef{identity, identity}, iterators,
+                                      [&](OpBuilder &, Location, ValueRange elements) {
+                                        linalg::YieldOp::create(builder, elements.front());
+                                      });
+  op->setDiscardableAttrs(copy->getDiscardableAttrDictionary());
+  return op;
+}
+
 Expr checkOperandsDoNotOverlap(Builder &builder, linalg::LinalgOp op) {
   Expr apart = Expr::boolean(builder, true);
   if (op->hasAttr(marks::apart))

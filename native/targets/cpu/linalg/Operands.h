@@ -6,6 +6,7 @@
 #include "analysis/OverlapChecks.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlirjit {
 
@@ -22,6 +23,9 @@ struct Operand {
 };
 
 llvm::SmallVector<Operand> operandsOf(mlir::linalg::LinalgOp op);
+
+/// Creates the linalg op that does what a copy of ranked memrefs does, just before it.
+mlir::linalg::GenericOp copyAsGeneric(mlir::memref::CopyOp copy);
 
 /// An i1: whether no output overlaps itself or another operand, so that the op can be reordered.
 Expr checkOperandsDoNotOverlap(Builder &builder, mlir::linalg::LinalgOp op);

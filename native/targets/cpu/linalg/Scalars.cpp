@@ -152,6 +152,36 @@ int innermostScore(const Nest &nest, unsigned loop) {
   return score - (nest.likelySize(loop) < cost::shortLoopLength ? cost::shortLoopPenalty : 0);
 }
 
+/// Whether an output's element is not one for each point of the parallel loops.
+bool revisitsOutputs(const Nest &nest) {
+  return llvm::any_of(nest.outputs(), [&](unsigned output) {
+    return llvm::any_of(nest.reductionLoops(),
+                        [&](unsigned loop) { return nest.moves(output, loop); }) ||
+           llvm::any_of(nest.parallelLoops(),
+                        [&](unsigned loop) { return !nest.operands[output].axisOf(loop); });
+  });
+}
+
+/// The outermost loop of a reduction that is small without it, as a stack of 3 by 3 products is.
+std::optional<unsigned> batchOfSmallOps(const Nest &nest) {
+  Loops loops = nest.parallelLoops();
+  if (loops.size() < 2 || nest.reductionLoops().empty() || !isSmall(nest, loops.front()))
+    return std::nullopt;
+  return loops.front();
+}
+
+void emitBatch(const Nest &nest, unsigned batch) {
+  Builder &builder = *nest.builder;
+  Expr size = nest.sizes[batch];
+  Expr threads = nest.mayThread ? worthwhileThreads(estimateCycles(nest, 2)) : size.integer(1);
+  Expr length = size.ceilDiv(threads).max(1);
+  Expr chunks = threads.constant() == 1 ? threads : size.ceilDiv(length);
+  emitParallelLoops(builder, {chunks}, chunks, [&](ArrayRef<Expr> at) {
+    Span span = chunkOf(size, length, at[0]);
+    emitLoop(builder, span.length, [&](Expr i) { emitUnrolled(nest.at(batch, span.start + i)); });
+  });
+}
+
 } // namespace
 
 void emitWrittenOrder(const Nest &nest, StringRef mark) {
@@ -163,7 +193,61 @@ void emitPlainSums(const Nest &nest, StringRef mark) {
   emitSerial(nest, nest.parallelLoops(), nest.reductionLoops(), mark, {}, /*mayReorder=*/false);
 }
 
+void emitShortLoops(const Nest &nest) {
+  if (revisitsOutputs(nest))
+    return emitWrittenOrder(nest, marks::scalar);
+  forEach(nest, nest.parallelLoops(), {}, [&](const Nest &point, ValueRange) {
+    storeOutputs(point, forEach(point, nest.reductionLoops(), loadOutputs(point), emitBody));
+    return Values();
+  });
+}
+
+void emitLadder(const Nest &nest, unsigned loop, int64_t most) {
+  if (revisitsOutputs(nest))
+    return emitShortLoops(nest);
+  Expr size = nest.sizes[loop];
+  bool reduces = !isParallelLoop(nest.op, loop);
+  std::function<Values(int64_t, Values)> from = [&](int64_t i, Values sums) {
+    auto step = [&] {
+      Nest point = nest.at(loop, size.integer(i));
+      if (reduces)
+        return from(i + 1, emitBody(point, sums));
+      emitUnrolled(point);
+      return from(i + 1, sums);
+    };
+    return i == most ? sums : choose(*nest.builder, size > i, step, [&] { return sums; });
+  };
+  Values sums = from(0, reduces ? loadOutputs(nest) : Values());
+  if (reduces)
+    storeOutputs(nest, sums);
+}
+
+bool isSmall(const Nest &nest, std::optional<unsigned> except) {
+  int64_t points = 1;
+  for (auto [loop, size] : llvm::enumerate(nest.sizes)) {
+    int64_t length = loop == except ? 1 : size.constant().value_or(INT64_MAX);
+    if (length > cost::maxSmallAxis || (points *= length) > cost::maxSmallPoints)
+      return false;
+  }
+  return !revisitsOutputs(nest) &&
+         (points <= 1 || points * cost::codeSizeOf(*nest.op.getBlock()) <= cost::maxSmallCodeSize);
+}
+
+void emitUnrolled(const Nest &nest) {
+  SmallVector<std::pair<Nest, Values>, 0> results;
+  unroll(nest, nest.parallelLoops(), [&](const Nest &point) {
+    Values values = loadOutputs(point);
+    unroll(point, nest.reductionLoops(),
+           [&](const Nest &term) { values = emitBody(term, values); });
+    results.emplace_back(point, values);
+  });
+  for (const auto &[point, values] : results)
+    storeOutputs(point, values);
+}
+
 void emitInterchanged(const Nest &nest) {
+  if (std::optional<unsigned> batch = batchOfSmallOps(nest))
+    return emitBatch(nest, *batch);
   // Reduction loops keep their relative order, which an argmax, for one, relies on.
   Loops outer = nest.parallelLoops(), serial = nest.reductionLoops(), accumulating;
   std::optional<unsigned> inner;

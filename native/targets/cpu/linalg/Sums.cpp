@@ -61,7 +61,7 @@ bool hasLongSum(const Nest &nest) {
       return false;
     terms *= static_cast<double>(nest.likelySize(loop));
   }
-  return terms > 2 * cost::termsPerSumBlock && !sumsOf(nest).empty();
+  return !nest.isShort && terms > 2 * cost::termsPerSumBlock && !sumsOf(nest).empty();
 }
 
 void versionByWindowSize(const Nest &nest, function_ref<void(const Nest &)> emit) {
@@ -77,10 +77,11 @@ void versionByWindowSize(const Nest &nest, function_ref<void(const Nest &)> emit
       [&] { emit(widened); });
 }
 
-CarriedSums::CarriedSums(const Nest &nest, bool isLong)
-    : builder(*nest.builder), count(nest.initial.size()) {
-  if (isLong)
-    sums = sumsOf(nest);
+CarriedSums::CarriedSums(const Nest &nest, bool isLong, size_t copies)
+    : builder(*nest.builder), count(copies * nest.initial.size()) {
+  for (unsigned sum : isLong ? sumsOf(nest) : SmallVector<unsigned>())
+    for (size_t copy = 0; copy < copies; ++copy)
+      sums.push_back(copy * nest.initial.size() + sum);
 }
 
 Values CarriedSums::start(ValueRange accumulators) const {

@@ -18,7 +18,8 @@ void versionByWindowSize(const Nest &nest, llvm::function_ref<void(const Nest &)
 /// the accumulators and then, if `isLong`, their totals and the terms that are left in the block.
 class CarriedSums {
 public:
-  CarriedSums(const Nest &nest, bool isLong);
+  /// With `copies`, the accumulators of that many points follow one another.
+  CarriedSums(const Nest &nest, bool isLong, size_t copies = 1);
 
   Values start(mlir::ValueRange accumulators) const;
   mlir::ValueRange accumulators(mlir::ValueRange state) const { return state.take_front(count); }

@@ -63,6 +63,38 @@ SmallVector<size_t> mergeAxes(const Group &group, MutableArrayRef<Nest> nests) {
   return axes;
 }
 
+/// Whether an operand is contiguous along `loop`, and a tile has several such rows of it.
+bool readsRowsAlong(const Member &member, const Nest &nest, unsigned loop) {
+  return llvm::any_of(llvm::seq<unsigned>(nest.operands.size()), [&](unsigned operand) {
+    return nest.step(operand, loop) == 1 &&
+           llvm::any_of(llvm::seq<unsigned>(nest.sizes.size()), [&](unsigned other) {
+             return !llvm::is_contained(member.loops, other) && nest.likelySize(other) > 1 &&
+                    nest.moves(operand, other);
+           });
+  });
+}
+
+/// Compares memory traffic. Apart, each op makes a pass. Together, the costliest does, and the rest
+/// find their tiles in the cache.
+bool paysToTile(const Group &group, ArrayRef<Nest> nests, ArrayRef<size_t> axes,
+                ArrayRef<Expr> lengths) {
+  double apart = 0, together = 0;
+  for (auto [member, nest] : llvm::zip(group.members, nests)) {
+    double points = 1, slowdown = 1;
+    for (unsigned loop = 0; loop < nest.sizes.size(); ++loop)
+      points *= static_cast<double>(nest.likelySize(loop));
+    for (auto [axis, length] : llvm::zip(axes, lengths))
+      if (unsigned loop = member.loops[axis];
+          readsRowsAlong(member, nest, loop) &&
+          length.constant().value_or(cost::minContiguousTileLength) <
+              std::min(nest.likelySize(loop), cost::minStreamedTileLength))
+        slowdown = cost::narrowTileSlowdown;
+    apart += points;
+    together = std::max(together, points * slowdown);
+  }
+  return together <= apart;
+}
+
 SmallVector<Expr> chooseTile(const Group &group, ArrayRef<Nest> nests, ArrayRef<size_t> axes) {
   Expr points = Expr::index(*nests[0].builder, 1);
   SmallVector<bool> hasUnitStride(group.axisCount());
@@ -73,9 +105,7 @@ SmallVector<Expr> chooseTile(const Group &group, ArrayRef<Nest> nests, ArrayRef<
         own = own * size;
     points = points.max(own);
     for (size_t axis : axes)
-      for (auto [i, operand] : llvm::enumerate(nest.operands))
-        if (operand.map.getNumResults() >= nest.sizes.size() && own.constant() != 1)
-          hasUnitStride[axis] = hasUnitStride[axis] || nest.step(i, member.loops[axis]) == 1;
+      hasUnitStride[axis] = hasUnitStride[axis] || readsRowsAlong(member, nest, member.loops[axis]);
   }
   SmallVector<Expr> lengths(axes.size(), points);
   for (size_t i = axes.size(); i-- > 0;) {
@@ -113,11 +143,13 @@ void shrink(Value buffer, const Group &group, MutableArrayRef<Nest> tiles, Array
 
 } // namespace
 
-void emitInTiles(const Group &group, MutableArrayRef<Nest> nests, const Cpu &cpu) {
+bool emitInTiles(const Group &group, SmallVector<Nest, 0> nests, const Cpu &cpu) {
   Builder &builder = *nests[0].builder;
   SetVector<Value> shrinkable = findShrinkable(group, nests);
   SmallVector<size_t> axes = mergeAxes(group, nests);
   SmallVector<Expr> lengths = chooseTile(group, nests, axes), sizes, counts;
+  if (!paysToTile(group, nests, axes, lengths))
+    return false;
   SmallVector<Expr> extents(group.axisCount(), Expr::index(builder, 1));
   for (auto [axis, length] : llvm::zip(axes, lengths)) {
     sizes.push_back(nests[0].sizes[group.members[0].loops[axis]]);
@@ -142,6 +174,7 @@ void emitInTiles(const Group &group, MutableArrayRef<Nest> nests, const Cpu &cpu
       emitOptimized(tile, cpu);
     }
   });
+  return true;
 }
 
 } // namespace mlirjit

@@ -5,10 +5,12 @@
 #include "analysis/CostModel.h"
 #include "support/Explain.h"
 #include "targets/cpu/linalg/Combiners.h"
+#include "targets/cpu/linalg/ComplexParts.h"
 #include "targets/cpu/linalg/Sums.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/ScopeExit.h"
 
 using namespace mlir;
 
@@ -18,7 +20,7 @@ namespace {
 class Vectorizer {
 public:
   Vectorizer(const Nest &nest, const Cpu &cpu)
-      : whole(nest), builder(*nest.builder), combiners(findCombiners(nest.op)) {
+      : whole(nest), builder(*nest.builder), cpu(cpu), combiners(findCombiners(nest.op)) {
     auto note = [&](Type type) {
       if (type.isIntOrIndexOrFloat())
         widestBits = std::max(widestBits, type.isIndex() ? 64 : type.getIntOrFloatBitWidth());
@@ -58,6 +60,8 @@ public:
     wide = width * cost::interleaveCount(cost::codeSizeOf(*whole.op.getBlock()),
                                          !whole.reductionLoops().empty(),
                                          whole.likelySize(loop) / width);
+    if (hasComplexParts())
+      wide = std::max(width, wide / 2);
     std::string how = "vectorised by " + std::to_string(width);
     if (std::optional<unsigned> other = transposedLoop(loop)) {
       explain(builder.getLoc(), how + ", transposing in blocks");
@@ -65,6 +69,8 @@ public:
     }
     explain(builder.getLoc(), how + (isReduction(loop) ? " along its reduction" : ""));
     Loops others = without(whole.parallelLoops(), loop), reductions = whole.reductionLoops();
+    if (isReduction(loop))
+      chooseJammedLoops(others);
     if (whole.mayThread && combiners && others.empty() && !reductions.empty() &&
         whole.likelySize(reductions.front()) >= cost::minSplitReductionTerms &&
         chunkCount(reductions.front()).constant() != 1)
@@ -72,9 +78,18 @@ public:
     if (others.empty() && reductions.empty() && threads().constant() != 1)
       return emitChunkPerThread();
     SmallVector<Expr> counts = whole.sizesOf(others);
+    for (auto [other, count] : llvm::zip(others, counts))
+      count = count.ceilDiv(jammedCount(other));
     counts.push_back(stripCount());
-    emitParallelLoops(builder, counts, threads(),
-                      [&](ArrayRef<Expr> at) { emitStrip(whole.at(others, at), at.back()); });
+    emitParallelLoops(builder, counts, threads(), [&](ArrayRef<Expr> at) {
+      Nest part = whole;
+      for (auto [other, position] : llvm::zip(others, at))
+        part = jammedCount(other) == 1
+                   ? part.at(other, position)
+                   : part.within(other,
+                                 chunkOf(whole.sizes[other], index(jammedCount(other)), position));
+      isReduction(loop) ? emitAlongReduction(jammedPoints(part)) : emitStrip(part, at.back());
+    });
   }
 
 private:
@@ -89,6 +104,63 @@ private:
     return whole.mayThread ? worthwhileThreads(estimateCycles(whole, width)) : index(1);
   }
 
+  /// Those take twice the registers.
+  bool hasComplexParts() const {
+    return llvm::any_of(whole.accesses, [](const Access &access) { return bool(access.part); });
+  }
+
+  /// Unroll-and-jam: outputs that read the same memory are computed together. It leaves in `others`
+  /// the parallel loops that are still to be emitted, in their order.
+  void chooseJammedLoops(Loops &others) {
+    if (whole.isShort || others.empty() ||
+        cost::codeSizeOf(*whole.op.getBlock()) > cost::maxTinyLoopOps)
+      return;
+    auto isShared = [&](unsigned other) {
+      return llvm::any_of(whole.inputs(), [&](unsigned i) {
+        int64_t step = whole.step(i, other).value_or(-1);
+        return whole.isRead(i) && whole.moves(i, loop) && (step == 0 || step == 1);
+      });
+    };
+    double outputs = static_cast<double>(whole.initial.size());
+    for (unsigned other : others)
+      outputs *= static_cast<double>(whole.likelySize(other));
+    if (outputs > 0 &&
+        outputs <= static_cast<double>(cost::maxJammedOutputs(cpu.vectorRegisters)) &&
+        llvm::all_of(others,
+                     [&](unsigned i) { return whole.sizes[i].constant() && isShared(i); })) {
+      for (unsigned other : std::exchange(others, {}))
+        jammed.emplace_back(other, whole.likelySize(other));
+    } else {
+      for (unsigned other : llvm::reverse(others))
+        if (jammed.size() < (hasComplexParts() ? 1u : 2u) && whole.isUncut(other) &&
+            whole.likelySize(other) > 1 && isShared(other))
+          jammed.emplace_back(
+              other, std::min(whole.likelySize(other), cost::jammedRows(cpu.vectorRegisters)));
+      // Of a product's two, that of the rows is short, and goes inside so that B is read once.
+      if (jammed.size() == 2) {
+        others = without(others, jammed[1].first);
+        others.push_back(jammed[1].first);
+      }
+    }
+    for (auto [other, count] : jammed)
+      wide = std::max(width, wide / static_cast<int64_t>(llvm::PowerOf2Ceil(count)));
+  }
+
+  int64_t jammedCount(unsigned other) const {
+    auto *found = llvm::find_if(jammed, [&](auto both) { return both.first == other; });
+    return found == jammed.end() ? 1 : found->second;
+  }
+
+  /// In a partial tile the missing points repeat the last one, and so store the same values again.
+  SmallVector<Nest, 0> jammedPoints(const Nest &tile) const {
+    SmallVector<Nest, 0> points = {tile};
+    for (auto [other, count] : jammed)
+      for (const Nest &row : std::exchange(points, {}))
+        for (int64_t i = 0; i < count; ++i)
+          points.push_back(row.at(other, i ? (row.sizes[other] - 1).min(i) : index(0)));
+    return points;
+  }
+
   bool isScattered(unsigned operand, unsigned candidate) const {
     int64_t step = whole.step(operand, candidate).value_or(INT64_MAX);
     return whole.isRead(operand) && (step < 0 || step > cost::maxShuffledStride);
@@ -101,7 +173,7 @@ private:
                                              [&](unsigned i) { return isScattered(i, candidate); });
     Loops reductions = whole.reductionLoops();
     // A reduction that can be vectorised along its own loop needs no transposition.
-    if (scattered.empty() || isReduction(candidate) || reductions.size() > 1 ||
+    if (scattered.empty() || whole.isShort || isReduction(candidate) || reductions.size() > 1 ||
         (!reductions.empty() && combiners &&
          whole.likelySize(reductions[0]) >= cost::minVectorReductionLength))
       return std::nullopt;
@@ -134,7 +206,8 @@ private:
   }
 
   Expr stripCount() const {
-    bool isOneStrip = isReduction(loop) || (!whole.mayThread && whole.reductionLoops().empty());
+    bool isOneStrip =
+        isReduction(loop) || whole.isShort || (!whole.mayThread && whole.reductionLoops().empty());
     return isOneStrip ? index(1) : whole.sizes[loop].ceilDiv(cost::outputStripLength);
   }
 
@@ -151,14 +224,12 @@ private:
 
   /// Emits one strip of a nest whose only parallel loop, if any, is the vectorised one.
   void emitStrip(const Nest &nest, Expr run) {
-    if (isReduction(loop))
-      return emitAlongReduction(nest);
     Nest part =
         stripCount().constant() == 1
             ? nest
             : nest.within(loop, chunkOf(nest.sizes[loop], index(cost::outputStripLength), run));
     Loops reductions = nest.reductionLoops();
-    if (reductions.empty() ||
+    if (reductions.empty() || nest.isShort ||
         nest.likelySize(reductions.front()) <= 2 * cost::reductionRowsPerPass ||
         nest.likelySize(loop) <= wide)
       return emitAlongParallelLoop(part, Expr::boolean(builder, true));
@@ -181,53 +252,67 @@ private:
     int64_t terms = 1;
     for (unsigned reduction : reductions)
       terms = std::min<int64_t>(terms * nest.likelySize(reduction), cost::assumedAxisSize);
-    forEachVector(builder, nest.sizes[loop], wide, width, [&](Expr start, Lanes lanes) {
-      Nest part = nest.at(loop, start);
-      Values outputs;
-      for (auto [output, initial] : llvm::zip(nest.outputs(), nest.initial)) {
-        Expr before(builder, lanes.load(part, output, loop));
-        outputs.push_back(initial ? isFirst.select({builder, lanes.broadcast(initial)}, before)
-                                  : before);
-      }
-      auto step = [&](const Nest &point, ValueRange carried) {
-        return sums.after(carried, emitVectorBody(point, loop, lanes, sums.accumulators(carried)),
-                          index(1));
-      };
-      outputs = sums.finish(forEach(part, reductions, sums.start(outputs), step,
-                                    terms <= cost::maxUnrolledWindowTerms && !lanes.active
-                                        ? marks::unrolled
-                                        : marks::scalar));
-      for (auto [output, value] : llvm::zip(nest.outputs(), outputs))
-        lanes.store(part, output, loop, value);
-    });
+    forEachVector(
+        builder, nest.sizes[loop], nest.isShort ? 0 : wide, width, [&](Expr start, Lanes lanes) {
+          Nest part = nest.at(loop, start);
+          Values outputs;
+          for (auto [output, initial] : llvm::zip(nest.outputs(), nest.initial)) {
+            Expr before(builder, lanes.load(part, output, loop));
+            outputs.push_back(initial ? isFirst.select({builder, lanes.broadcast(initial)}, before)
+                                      : before);
+          }
+          auto step = [&](const Nest &point, ValueRange carried) {
+            return sums.after(
+                carried, emitVectorBody(point, loop, lanes, sums.accumulators(carried)), index(1));
+          };
+          outputs = sums.finish(forEach(part, reductions, sums.start(outputs), step,
+                                        terms <= cost::maxUnrolledWindowTerms && !lanes.active
+                                            ? marks::unrolled
+                                            : marks::scalar));
+          for (auto [output, value] : llvm::zip(nest.outputs(), outputs))
+            lanes.store(part, output, loop, value);
+        });
   }
 
   /// Vectorises a reduction loop: each lane has a partial result, and they are combined at the end.
-  void emitAlongReduction(const Nest &nest) {
+  /// The nests differ only in their outputs' position.
+  void emitAlongReduction(ArrayRef<Nest> points) {
+    const Nest &nest = points.front();
     auto identities = [&](int64_t lanes) {
-      return llvm::map_to_vector(*combiners, [&](Operation *combiner) {
-        return Lanes{builder, lanes}.broadcast(identityOf(builder, combiner));
-      });
+      Values all;
+      for (size_t i = 0; i < points.size(); ++i)
+        for (Operation *combiner : *combiners)
+          all.push_back(Lanes{builder, lanes}.broadcast(identityOf(builder, combiner)));
+      return all;
     };
     // A row's whole vectors go to one set of accumulators, and the rest to another.
     Loops rows = without(nest.reductionLoops(), loop);
     bool hasManyRows = !rows.empty() && hasLongSum(nest);
-    CarriedSums most(nest, hasManyRows || nest.likelySize(loop) > cost::termsPerSumBlock * wide);
-    CarriedSums rest(nest, hasManyRows);
+    bool isLong = !nest.isShort && nest.likelySize(loop) > cost::termsPerSumBlock * wide;
+    CarriedSums most(nest, hasManyRows || isLong, points.size());
+    CarriedSums rest(nest, hasManyRows, points.size());
     Values state = most.start(identities(wide));
     size_t count = state.size();
     state.append(rest.start(identities(width)));
-    Expr size = nest.sizes[loop], steps = size.quotient(wide);
+    Expr size = nest.sizes[loop], steps = nest.isShort ? index(0) : size.quotient(wide);
     auto addRow = [&](const Nest &row, ValueRange carried) {
+      auto addVector = [&](Expr start, Lanes lanes, ValueRange sums) {
+        Values next;
+        for (Nest point : points) {
+          for (unsigned other : rows)
+            point = point.at(other, row.origin[other] - nest.origin[other]);
+          next.append(emitVectorBody(point.at(loop, start), loop, lanes,
+                                     sums.slice(next.size(), combiners->size())));
+        }
+        return next;
+      };
       Values next =
           emitLoop(builder, steps, carried.take_front(count), [&](Expr i, ValueRange before) {
-            return most.after(before,
-                              emitVectorBody(row.at(loop, i * wide), loop, {builder, wide},
-                                             most.accumulators(before)),
-                              index(1));
+            return most.after(
+                before, addVector(i * wide, {builder, wide}, most.accumulators(before)), index(1));
           });
       auto addRest = [&](Expr start, Lanes lanes, ValueRange before) {
-        Values after = emitVectorBody(row.at(loop, start), loop, lanes, rest.accumulators(before));
+        Values after = addVector(start, lanes, rest.accumulators(before));
         if (Value mask = lanes.mask())
           for (auto [value, old] : llvm::zip(after, before))
             value = arith::SelectOp::create(builder, mask, value, old);
@@ -239,14 +324,23 @@ private:
     };
     state = forEach(nest, rows, state, addRow);
     Values sums = most.finish(ValueRange(state).take_front(count));
-    Values rests = rest.finish(ValueRange(state).drop_front(count));
-    for (auto [i, output, combiner] : llvm::enumerate(nest.outputs(), *combiners)) {
-      Value lanes =
-          combine(builder, combiner, foldLanes(builder, combiner, sums[i], width), rests[i]);
-      Value total = vector::ExtractOp::create(builder, foldLanes(builder, combiner, lanes, 1), 0);
-      Value before = nest.initial[i] ? nest.initial[i] : nest.load(output);
-      nest.store(output, combine(builder, combiner, before, total));
+    Values rests = rest.finish(ValueRange(state).drop_front(count)), results;
+    for (const Nest &point : points) {
+      for (auto [output, initial, combiner] :
+           llvm::zip(nest.outputs(), point.initial, *combiners)) {
+        Value lanes = rests[results.size()];
+        if (steps.constant() != 0)
+          lanes = combine(builder, combiner,
+                          foldLanes(builder, combiner, sums[results.size()], width), lanes);
+        Value total = vector::ExtractOp::create(builder, foldLanes(builder, combiner, lanes, 1), 0);
+        results.push_back(
+            combine(builder, combiner, initial ? initial : point.load(output), total));
+      }
     }
+    const Value *result = results.begin();
+    for (const Nest &point : points)
+      for (unsigned output : nest.outputs())
+        point.store(output, *result++);
   }
 
   Expr chunkCount(unsigned reduction) const {
@@ -258,42 +352,49 @@ private:
   /// Split reduction, for too few outputs to share among threads: each chunk of the reduction loop
   /// gets private outputs, which are combined afterwards.
   void emitSplitReduction(unsigned reduction) {
-    Expr size = whole.sizes[reduction], columns = isReduction(loop) ? index(1) : whole.sizes[loop];
+    SmallVector<Nest, 0> targets = jammedPoints(whole);
+    int64_t count = static_cast<int64_t>(targets.size());
+    Expr size = whole.sizes[reduction];
+    Expr columns = isReduction(loop) ? index(count) : whole.sizes[loop];
     Expr length = size.ceilDiv(chunkCount(reduction)).max(1).roundUp(reduction == loop ? wide : 1);
     Expr chunks = size.ceilDiv(length).max(1);
     Values partials;
     for (unsigned output : whole.outputs())
       partials.push_back(allocateScratch(
-          builder, isReduction(loop) ? index(cost::maxScalarReductionChunks) : chunks * columns,
+          builder, (isReduction(loop) ? index(cost::maxScalarReductionChunks) : chunks) * columns,
           whole.element(output)));
+    auto reduceChunk = [&](ArrayRef<Expr> at) {
+      auto parts = jammedPoints(whole.within(reduction, chunkOf(size, length, at[0])));
+      for (auto [column, part] : llvm::enumerate(parts)) {
+        for (auto [i, output, combiner] : llvm::enumerate(whole.outputs(), *combiners)) {
+          part.accesses[output].memory = partials[i];
+          part.accesses[output].offset = at[0] * columns + static_cast<int64_t>(column);
+          part.initial[i] = identityOf(builder, combiner);
+        }
+      }
+      isReduction(loop) ? emitAlongReduction(parts) : emitStrip(parts.front(), at[1]);
+    };
     emitParallelLoops(builder, {chunks, stripCount()}, isReduction(loop) ? chunks : threads(),
-                      [&](ArrayRef<Expr> at) {
-                        Nest part = whole.within(reduction, chunkOf(size, length, at[0]));
-                        for (auto [i, output, combiner] :
-                             llvm::enumerate(whole.outputs(), *combiners)) {
-                          part.accesses[output].memory = partials[i];
-                          part.accesses[output].offset = at[0] * columns;
-                          part.initial[i] = identityOf(builder, combiner);
-                        }
-                        emitStrip(part, at[1]);
-                      });
+                      reduceChunk);
 
     for (auto [i, output, combiner] : llvm::enumerate(whole.outputs(), *combiners)) {
-      auto gather = [&, i = i, output = output, combiner = combiner](Expr start, Lanes lanes) {
-        const Access &access = whole.accesses[output];
-        Value before = whole.initial[i]
-                           ? lanes.broadcast(whole.initial[i])
-                           : lanes.load(access.memory, access.offset + start, index(1));
+      auto addChunks = [&, i = i, output = output, combiner = combiner](const Nest &target,
+                                                                        Expr column, Lanes lanes) {
+        const Access &access = target.accesses[output];
+        Value before = whole.initial[i] ? lanes.broadcast(whole.initial[i])
+                                        : lanes.load(access.memory, access.offset, index(1));
         Values total = emitLoop(builder, chunks, before, [&](Expr chunk, ValueRange sum) {
-          Value term = lanes.load(partials[i], chunk * columns + start, index(1));
+          Value term = lanes.load(partials[i], chunk * columns + column, index(1));
           return Values{combine(builder, combiner, sum[0], term)};
         });
-        lanes.store(total[0], access.memory, access.offset + start, index(1));
+        lanes.store(total[0], access.memory, access.offset, index(1));
       };
-      if (isReduction(loop))
-        gather(index(0), {builder, 1});
-      else
-        forEachVector(builder, columns, width, width, gather);
+      if (!isReduction(loop))
+        forEachVector(builder, columns, width, width, [&](Expr start, Lanes lanes) {
+          addChunks(whole.at(loop, start), start, lanes);
+        });
+      for (int64_t column = 0; isReduction(loop) && column < count; ++column)
+        addChunks(targets[column], index(column), {builder, 1});
     }
   }
 
@@ -363,7 +464,10 @@ private:
 
   const Nest &whole;
   Builder &builder;
+  const Cpu &cpu;
   std::optional<SmallVector<Operation *>> combiners;
+  /// Parallel loops, each with the number of its iterations that a reduction does at once.
+  SmallVector<std::pair<unsigned, int64_t>> jammed;
   unsigned widestBits = 0, loop = 0;
   /// The lanes of one register, and of the vectors in a main loop.
   int64_t width, wide = 0;
@@ -371,21 +475,35 @@ private:
 
 } // namespace
 
+/// Emits nothing if it returns an obstacle.
+static std::string tryVectors(const Nest &nest, const Cpu &cpu) {
+  OwningOpRef<linalg::GenericOp> split = splitComplexParts(nest);
+  Nest real = split ? nest.inParts(*split) : nest;
+  if (emitSearch(real, cpu))
+    return "";
+  Vectorizer vectorizer(real, cpu);
+  std::string obstacle = vectorizer.plan();
+  if (obstacle.empty())
+    vectorizer.emit();
+  return obstacle;
+}
+
 void emitOptimized(Nest nest, const Cpu &cpu) {
   Location before = nest.builder->getLoc();
   nest.builder->setLoc(nest.op.getLoc());
+  llvm::scope_exit restore([&] { nest.builder->setLoc(before); });
   nest.mergeWherePossible();
   versionByWindowSize(nest, [&](const Nest &version) {
-    Vectorizer vectorizer(version, cpu);
-    std::string obstacle = vectorizer.plan();
+    std::string obstacle = tryVectors(version, cpu);
     if (obstacle.empty())
-      return vectorizer.emit();
+      return;
+    if (version.isShort)
+      return emitShortLoops(version);
     if (version.pointCount().constant().value_or(INT64_MAX) >= 32 &&
         version.hasLongWindows == nest.hasLongWindows)
       explain(nest.op.getLoc(), "left to LLVM to vectorise: " + obstacle);
     emitInterchanged(version);
   });
-  nest.builder->setLoc(before);
 }
 
 } // namespace mlirjit

@@ -83,8 +83,26 @@ public:
   }
 
 private:
-  static bool isRematerializable(Operation *op) {
-    return op && op->hasTrait<OpTrait::ConstantLike>();
+  /// Whether the value is computed from constants alone. In the task, LLVM can then fold it.
+  static bool isRematerializable(Value value, unsigned depth = 0) {
+    Operation *op = value.getDefiningOp();
+    if (!op || op->hasTrait<OpTrait::ConstantLike>())
+      return op;
+    return depth < cost::maxRematerializedDepth && isPure(op) && op->getNumResults() == 1 &&
+           llvm::is_contained({"arith", "math", "vector"}, op->getName().getDialectNamespace()) &&
+           !op->getNumRegions() &&
+           llvm::all_of(
+               op->getOperands(),
+               [&](Value operand) { return isRematerializable(operand, depth + 1); });
+  }
+
+  static Value rematerialize(Builder &builder, Value value, IRMapping &copies) {
+    if (!copies.contains(value)) {
+      for (Value operand : value.getDefiningOp()->getOperands())
+        rematerialize(builder, operand, copies);
+      builder.clone(*value.getDefiningOp(), copies);
+    }
+    return copies.lookup(value);
   }
 
   void emitTask(Builder &builder, Expr count, Expr work, function_ref<void(Expr, Expr)> body) {
@@ -111,10 +129,11 @@ private:
     builder.setInsertionPoint(position);
     Values arguments = {count.integer(0), count, work};
     builder.setInsertionPointToStart(entry);
+    IRMapping copies;
     for (Value outside : captures) {
       Value inside;
-      if (isRematerializable(outside.getDefiningOp())) {
-        inside = builder.clone(*outside.getDefiningOp())->getResult(0);
+      if (isRematerializable(outside)) {
+        inside = rematerialize(builder, outside, copies);
       } else {
         inside = entry->addArgument(outside.getType(), outside.getLoc());
         arguments.push_back(outside);

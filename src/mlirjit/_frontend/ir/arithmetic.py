@@ -162,11 +162,13 @@ def reciprocal(builder: Builder, x: Value) -> Value:
 
 
 def truncated_remainder(builder: Builder, a: Value, b: Value) -> Value:
+    name = "arith.remsi" if a.dtype.kind == "i" else "arith.remui"
+    if b.constant not in (None, 0, -1):
+        return builder.op(name, a, b)
     gives_zero = builder.compare("eq", b, 0)
     if a.dtype.kind == "i":
         gives_zero = builder.op("arith.ori", gives_zero, builder.compare("eq", b, -1))
-    divisor = builder.select(gives_zero, builder.constant(1, a.dtype), b)
-    return builder.op("arith.remsi" if a.dtype.kind == "i" else "arith.remui", a, divisor)
+    return builder.op(name, a, builder.select(gives_zero, builder.constant(1, a.dtype), b))
 
 
 def _has_wrong_sign(builder: Builder, remainder: Value, divisor: Value) -> Value:
@@ -179,21 +181,27 @@ def _has_wrong_sign(builder: Builder, remainder: Value, divisor: Value) -> Value
 def _integer_divmod(builder: Builder, a: Value, b: Value) -> tuple[Value, Value]:
     """Both are zero for a divisor of zero, and the lowest integer over -1 wraps."""
     zero, one = builder.constant(0, a.dtype), builder.constant(1, a.dtype)
-    is_zero = builder.compare("eq", b, 0)
-    if a.dtype.kind == "u":
-        b = builder.select(is_zero, one, b)
-        return builder.select(is_zero, zero, builder.op("arith.divui", a, b)), builder.op(
-            "arith.remui", a, b
+    known = 0 if b.constant is None else int(b.constant.real)
+    if known > 0 and known.bit_count() == 1:
+        shift = "arith.shrsi" if a.dtype.kind == "i" else "arith.shrui"
+        count, low_bits = (
+            builder.constant(n, a.dtype) for n in (known.bit_length() - 1, known - 1)
         )
-    negates = builder.compare("eq", b, -1)
-    b = builder.select(builder.op("arith.ori", is_zero, negates), one, b)
-    quotient, remainder = builder.op("arith.divsi", a, b), builder.op("arith.remsi", a, b)
-    is_over = _has_wrong_sign(builder, remainder, b)
-    quotient = builder.select(is_over, builder.op("arith.subi", quotient, one), quotient)
-    return (
-        builder.select(is_zero, zero, builder.select(negates, negated(builder, a), quotient)),
-        builder.select(is_over, builder.op("arith.addi", remainder, b), remainder),
-    )
+        return builder.op(shift, a, count), builder.op("arith.andi", a, low_bits)
+    is_zero = builder.compare("eq", b, 0)
+    divisor = b if known else builder.select(is_zero, one, b)
+    if a.dtype.kind == "u":
+        quotient = builder.op("arith.divui", a, divisor)
+    else:
+        # For n < 0 < d, floor(n / d) is ~(~n / d), and floor(n / -d) is ~floor((n - 1) / d).
+        flips = zero if known > 0 else builder.cast(builder.compare("lt", b, 0), a.dtype)
+        sign = negated(builder, builder.cast(builder.compare("lt", a, flips), a.dtype))
+        n = builder.op("arith.xori", builder.op("arith.subi", a, flips), sign)
+        size = b if known > 0 else builder.op("math.absi", divisor)
+        sign = builder.op("arith.xori", sign, negated(builder, flips))
+        quotient = builder.op("arith.xori", builder.op("arith.divui", n, size), sign)
+    remainder = builder.op("arith.subi", a, builder.op("arith.muli", quotient, divisor))
+    return quotient if known else builder.select(is_zero, zero, quotient), remainder
 
 
 def _float_divmod(builder: Builder, a: Value, b: Value) -> tuple[Value, Value]:

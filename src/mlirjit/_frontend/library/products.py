@@ -16,6 +16,7 @@ from mlirjit._frontend.ops.elementwise import (
     apply,
     as_array,
     as_operand,
+    converted,
     mapped,
     rearranged,
     write_out,
@@ -54,6 +55,8 @@ def matmul(builder: Builder, a: Any, b: Any, /, out: Any = None) -> Any:
         return write_out(builder, out, _contracted(builder, a, b, -1))
     if a.ndim > 1:
         # The tuned product takes plain operands.
+        if (dtype := np.result_type(a.dtype, b.dtype)).kind == "c":
+            a, b = (x if x.dtype == dtype else converted(x, dtype) for x in (a, b))
         a, b = (
             a.stored(),
             rearranged(b.stored(), [*range(b.ndim - 2), None, b.ndim - 2, b.ndim - 1]),

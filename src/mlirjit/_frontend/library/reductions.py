@@ -237,10 +237,11 @@ def _place_of(name: str, extreme: str, beats: str) -> Implementation:
             raise Refusal(f"{name} cannot take complex numbers", "take their abs() first")
         a, along = (flat(given), 0) if axis is None else (given, as_axis(axis, given.ndim))
         require(a.shape[along] > 0, ValueError, f"attempt to get {name} of an empty sequence")
-        source = a.operand()
+        # Booleans as bytes, whose order the optimiser knows.
+        source, dtype = a.operand(), BYTE if a.dtype == BOOL else a.dtype
 
         def step(generic: GenericOp, before: Sequence[Value]) -> list[Value]:
-            (best, place), term = before, source.read(generic, generic.axes)
+            (best, place), term = before, builder.cast(source.read(generic, generic.axes), dtype)
             wins = builder.compare(beats, term, best)
             if term.dtype.kind == "f":
                 # The first NaN wins.
@@ -257,7 +258,7 @@ def _place_of(name: str, extreme: str, beats: str) -> Implementation:
             builder,
             a.shape,
             [along],
-            [_identity(builder, extreme, a.dtype), builder.constant(0, INT64)],
+            [builder.cast(_identity(builder, extreme, a.dtype), dtype), builder.constant(0, INT64)],
             step,
         )
         return write_out(
