@@ -68,3 +68,19 @@ def test_no_vector_is_divided_by_a_variable(function):
         line for line in lines if (" udiv <" in line or " sdiv <" in line) and "splat" not in line
     ]
     assert any("x i32>" in line for line in lines)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_remainders_of_floats_are_exact(dtype):
+    rng, info = np.random.default_rng(0), np.finfo(dtype)
+    special = [0, 1, 0.1, 0.3, 3, np.inf, np.nan, info.max, info.tiny, info.smallest_subnormal]
+    edges = np.array([*special, *np.negative(special)], dtype)
+    b = (rng.normal(size=3000) * 2.0 ** rng.integers(-6, 6, 3000)).astype(dtype)
+    with np.errstate(all="ignore"):
+        multiples = (b * np.round(2.0 ** rng.uniform(0, info.nmant + 2, 3000))).astype(dtype)
+        near = [np.nextafter(multiples, info.dtype.type(end)) for end in (-np.inf, np.inf)]
+        pairs = [np.meshgrid(edges, edges), *((a, b) for a in (multiples, *near, b[::-1].copy()))]
+        for a, divisor in pairs:
+            got, expected = divided(a, divisor)[1:], (a % divisor, np.fmod(a, divisor))
+            np.testing.assert_array_equal(got, expected, strict=True)
+            assert (np.signbit(got) == np.signbit(expected))[~np.isnan(expected)].all()

@@ -55,7 +55,8 @@ def test_complex_reductions(dtype):
     @mj.jit
     def totals(a, b):
         chosen = np.where(a.real > 0, a, 2j).sum()
-        return np.vdot(a, b), a.sum(axis=0), (a * b).mean(axis=1), np.abs(a).max(), chosen
+        strided = a[:, 1] @ b[::-1, 0]
+        return np.vdot(a, b), strided, a.sum(axis=0), (a * b).mean(axis=1), np.abs(a).max(), chosen
 
     for shape in [(5, 6), (7, 67), (300, 501)]:
         agrees(totals, numbers(shape, dtype), numbers(shape, dtype, 1))

@@ -47,18 +47,33 @@ Expr Expander::negatedIf(Expr x, Expr quadrant, int bit) const {
   return sign.apply<arith::XOrIOp>(sign.get(), x.bitcast(integerType).get()).bitcast(floatType);
 }
 
-template <typename Op> Expr Expander::orLibrary(Expr x, Expr result) const {
-  Expr isLarge = abs(x) > real(largestAngle), any = isLarge;
-  if (auto lanes = dyn_cast<VectorType>(isLarge.type())) {
+Expr Expander::orElse(Expr isHard, Expr result, function_ref<Expr()> compute) const {
+  Expr any = isHard;
+  if (auto lanes = dyn_cast<VectorType>(isHard.type())) {
     auto flat = VectorType::get(lanes.getNumElements(), lanes.getElementType());
     any = any.apply<vector::ReductionOp>(vector::CombiningKind::OR,
                                          any.apply<vector::ShapeCastOp>(flat, any.get()).get());
   }
   using Values = SmallVector<Value>;
-  return {builder,
-          choose(
-              builder, any, [&] { return Values{isLarge.select(x.apply<Op>(x.get()), result)}; },
-              [&] { return Values{result}; })[0]};
+  return {builder, choose(
+                       builder, any, [&] { return Values{isHard.select(compute(), result)}; },
+                       [&] { return Values{result}; })[0]};
+}
+
+template <typename Op> Expr Expander::orLibrary(Expr x, Expr result) const {
+  return orElse(abs(x) > real(largestAngle), result, [&] { return x.apply<Op>(x.get()); });
+}
+
+Expr Expander::remainder(Expr x, Expr y) const {
+  Expr size = abs(x), period = abs(y), ratio = size / period;
+  Expr turns = ratio.apply<math::TruncOp>(ratio.get());
+  // The ratio may have rounded up to a whole number, but never down past one.
+  Expr rest = fma(turns.apply<arith::NegFOp>(turns.get()), period, size);
+  rest = (rest < 0).select(rest + period, rest);
+  // 0 / 0, which idle lanes hold, gives its NaN by itself.
+  Expr isHard = (ratio >= real(std::ldexp(1, fractionBits))) | (period == real(HUGE_VAL));
+  return orElse(isHard, copySign(rest, x),
+                [&] { return x.apply<arith::RemFOp>(x.get(), y.get()); });
 }
 
 static Expr isOdd(Expr number) { return (number & number.integer(1)) != 0; }

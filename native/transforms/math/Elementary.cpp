@@ -37,6 +37,8 @@ Value expand(Builder &builder, StringRef name, ValueRange operands, bool hasFma)
   Expr first(builder, operands.front()), last(builder, operands.back());
   if (Unary function = findUnary(name))
     return (expander.*function)(first);
+  if (name == "remf")
+    return expander.remainder(first, last);
   return name == "powf" ? expander.pow(first, last) : expander.atan2(first, last);
 }
 
@@ -71,7 +73,8 @@ public:
     Type type = operands[0].getType();
     // The expansion of these has a branch, which would stop LLVM from vectorising the loop. A call
     // with a vector variant does not.
-    bool branches = isa<math::SinOp, math::CosOp, math::TanOp>(op) && !isa<VectorType>(type);
+    bool branches =
+        isa<math::SinOp, math::CosOp, math::TanOp, arith::RemFOp>(op) && !isa<VectorType>(type);
     Value result = isOneOfMany || branches
                        ? func::CallOp::create(
                              builder, function(name, type, operands.size(), op->getLoc()), operands)
@@ -112,13 +115,20 @@ private:
 void inlineElementaryFunctions(ModuleOp module, bool hasFma, unsigned vectorBits) {
   SmallVector<Operation *> chosen;
   module.walk([&](Operation *op) {
-    if (op->getName().getDialectNamespace() != "math" ||
-        !(findUnary(op->getName().stripDialect()) || isa<math::PowFOp, math::Atan2Op>(op)))
+    bool isElementary =
+        op->getName().getDialectNamespace() == "math" &&
+        (findUnary(op->getName().stripDialect()) || isa<math::PowFOp, math::Atan2Op>(op));
+    if (!isElementary && !(hasFma && isa<arith::RemFOp>(op)))
       return;
     Type type = op->getResultTypes().front();
     auto vector = dyn_cast<VectorType>(type);
     if (!isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(getElementTypeOrSelf(type)) ||
         (vector ? vector.getRank() == 0 : !op->getParentOfType<LoopLikeOpInterface>()))
+      return;
+    // LLVM needs no branch for a divisor of 1, 2, 4 and so on.
+    if (APFloat divisor(0.0); isa<arith::RemFOp>(op) &&
+                              matchPattern(op->getOperand(1), m_ConstantFloat(&divisor)) &&
+                              divisor.getExactLog2Abs() >= 0)
       return;
     if (auto power = dyn_cast<math::PowFOp>(op); !power || !simplifyPower(power))
       chosen.push_back(op);
@@ -126,6 +136,7 @@ void inlineElementaryFunctions(ModuleOp module, bool hasFma, unsigned vectorBits
   if (chosen.empty())
     return;
   module.getContext()->getOrLoadDialect("vector");
+  module.getContext()->loadDialect<math::MathDialect>();
   Inliner inliner(module, hasFma, vectorBits);
   for (Operation *op : chosen)
     inliner.rewrite(op, chosen.size() > cost::maxInlinedMathCalls);

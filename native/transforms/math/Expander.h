@@ -22,6 +22,8 @@ public:
   // Angles.cpp. The first three do branch, to libm, for an angle of over a million.
   Expr sin(Expr x) const, cos(Expr x) const, tan(Expr x) const;
   Expr asin(Expr x) const, acos(Expr x) const, atan(Expr x) const, atan2(Expr y, Expr x) const;
+  /// Exact, with FMA. It branches to libm for a quotient that has more bits than the type.
+  Expr remainder(Expr x, Expr y) const;
 
 private:
   using Terms = llvm::ArrayRef<double>;
@@ -67,6 +69,8 @@ private:
 
   Quadrant reduceAngle(Expr x) const;
   Expr negatedIf(Expr x, Expr quadrant, int bit) const;
+  /// `result`, but what `compute` gives where `isHard`. That runs only if some lane needs it.
+  Expr orElse(Expr isHard, Expr result, llvm::function_ref<Expr()> compute) const;
   template <typename Op> Expr orLibrary(Expr x, Expr result) const;
   Expr smallAsin(Expr t, Expr square) const, smallAtan(Expr t) const;
 

@@ -24,3 +24,15 @@ func.func @sine(%x: f32, %from: index, %to: index, %by: index) -> f32 {
   }
   return %last : f32
 }
+
+// -----
+// RUN: mlirjit opt %s --pipeline=inline-elementary-functions | filecheck %s
+
+// Only a huge quotient is left to libm.
+// CHECK: math.fma
+// CHECK: scf.if
+// CHECK-NEXT: arith.remf
+func.func @remainder(%x: vector<4xf64>, %y: vector<4xf64>) -> vector<4xf64> {
+  %r = arith.remf %x, %y : vector<4xf64>
+  return %r : vector<4xf64>
+}

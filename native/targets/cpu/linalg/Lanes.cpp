@@ -33,10 +33,10 @@ Value laneOffsets(Lanes lanes, Expr stride) {
 
 bool holdsComplex(Value memory) { return isa<ComplexType>(getElementTypeOrSelf(memory)); }
 
-/// The offsets of the parts of complex numbers that are `stride` apart.
+/// The offsets of pairs of elements that start `stride` apart.
 Value partOffsets(Lanes lanes, Expr stride) {
   Builder &builder = lanes.builder;
-  Expr first(builder, laneOffsets(lanes, stride * 2));
+  Expr first(builder, laneOffsets(lanes, stride));
   return vector::InterleaveOp::create(builder, first.get(), (first + 1).get());
 }
 
@@ -54,6 +54,21 @@ Value gather(Lanes lanes, Value memory, Expr offset, Value offsets) {
 void scatter(Lanes lanes, Value vector, Value memory, Expr offset, Value offsets) {
   unchecked<vector::ScatterOp>(lanes.builder, Type(), memory, Values{offset}, offsets,
                                maskOrAll(lanes), vector);
+}
+
+/// Loads pairs of elements that start `stride` apart. A gather would take two loads for each.
+Value loadPairs(Lanes lanes, Value memory, Expr offset, Expr stride) {
+  if (stride.constant() == 2)
+    return lanes.parts().load(memory, offset, offset.integer(1));
+  if (lanes.mask())
+    return gather(lanes.parts(), memory, offset, partOffsets(lanes, stride));
+  if (lanes.width == 1)
+    return lanes.parts().load(memory, offset, offset.integer(1));
+  Lanes half{lanes.builder, lanes.width / 2};
+  Value first = loadPairs(half, memory, offset, stride);
+  Value second = loadPairs(half, memory, offset + stride * half.width, stride);
+  return vector::ShuffleOp::create(lanes.builder, first, second,
+                                   llvm::to_vector(llvm::seq(2 * lanes.width)));
 }
 
 bool suitsVectors(Type type) {
@@ -122,9 +137,7 @@ Value Lanes::broadcast(Value scalar) const {
 
 Value Lanes::load(Value memory, Expr offset, Expr stride) const {
   if (holdsComplex(memory)) {
-    memory = viewAsParts(builder, memory);
-    return stride.constant() == 1 ? parts().load(memory, offset * 2, stride)
-                                  : gather(parts(), memory, offset * 2, partOffsets(*this, stride));
+    return loadPairs(*this, viewAsParts(builder, memory), offset * 2, stride * 2);
   }
   VectorType type = of(getElementTypeOrSelf(memory));
   Values at = {offset};
@@ -150,7 +163,7 @@ void Lanes::store(Value vector, Value memory, Expr offset, Expr stride) const {
     memory = viewAsParts(builder, memory);
     return stride.constant() == 1
                ? parts().store(vector, memory, offset * 2, stride)
-               : scatter(parts(), vector, memory, offset * 2, partOffsets(*this, stride));
+               : scatter(parts(), vector, memory, offset * 2, partOffsets(*this, stride * 2));
   }
   Values at = {offset};
   Value used = mask();
@@ -171,10 +184,11 @@ void Lanes::store(Value vector, Value memory, Expr offset, Expr stride) const {
 
 Value Lanes::load(const Nest &nest, unsigned operand, unsigned loop) const {
   const Access &access = nest.accesses[operand];
-  if (!access.part || access.strides[loop].constant() != 2)
+  if (!access.part)
     return load(access.memory, access.offset, access.strides[loop]);
-  // Both parts then come from one load.
-  Value pairs = parts().load(access.memory, access.offset - *access.part, access.offset.integer(1));
+  // Both parts then come from one load, at the real part's offset.
+  const Access &real = nest.accesses[operand - *access.part];
+  Value pairs = loadPairs(*this, real.memory, real.offset, real.strides[loop]);
   return vector::DeinterleaveOp::create(builder, pairs).getResult(*access.part);
 }
 

@@ -194,7 +194,9 @@ private:
       if (!isReduction(candidate) && whole.step(output, candidate) != 1)
         return std::nullopt;
     for (unsigned input : whole.inputs()) {
-      if (isScattered(input, candidate) && !transposedLoop(candidate))
+      // Scalar code for complex numbers is slow enough for loading them one by one to pay.
+      bool isOnlyWay = whole.accesses[input].part && whole.parallelLoops().empty();
+      if (isScattered(input, candidate) && !transposedLoop(candidate) && !isOnlyWay)
         return std::nullopt;
       score += whole.isRead(input) && whole.step(input, candidate) == 1;
     }
