@@ -98,13 +98,15 @@ constexpr int64_t maxTinyTripCount = 4, maxTinyLoopOps = 32;
 /// A linalg op on a few elements, such as a product of 4 by 4 matrices, becomes straight-line code
 /// if no axis is longer than this, and its points and its code are within these. Affects rounding.
 constexpr int64_t maxSmallAxis = 8, maxSmallPoints = 64, maxSmallCodeSize = 400;
-/// In a loop, an op of dynamic size has two more versions. Up to the first number of points it runs
-/// as scalar code, since a vector load would wait for the stores that have just made its elements.
-/// Up to the second it runs on single vectors, with no threads or compensation. Affects rounding.
-constexpr int64_t maxScalarPoints(size_t loops, unsigned codeSize) {
-  return codeSize > 40 ? 0 : loops > 2 ? 27 : loops > 1 ? 16 : codeSize > 4 ? 4 : 7;
+/// In a loop, a reduction of dynamic length has a scalar version for up to this many terms, which
+/// is done before a vector's lanes would be combined. Affects rounding.
+constexpr int64_t maxScalarTerms(unsigned codeSize) { return codeSize > 4 ? 0 : 12; }
+/// There an op of dynamic size also has a version on single vectors, with no threads or
+/// compensation, for up to this many points. A costly body hides that overhead anyway. Affects
+/// rounding.
+constexpr int64_t maxShortPoints(size_t loops, bool reduces, unsigned codeSize) {
+  return codeSize > 40 ? 0 : loops == 1 ? 128 : reduces ? 512 : 0;
 }
-constexpr int64_t maxShortPoints(size_t loops) { return loops > 1 ? 512 : 128; }
 /// A stencil or pooling window is unrolled up to 5 by 5, so that its addresses become constants.
 constexpr int64_t maxUnrolledWindowTerms = 25, maxUnrolledWindowSide = 16;
 /// A matmul's innermost loop is unrolled by this factor, if it is long enough for counting to show.

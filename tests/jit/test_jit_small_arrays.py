@@ -6,8 +6,8 @@ from helpers import agrees, ir_of, random, resident_megabytes
 
 import mlirjit as mj
 
-# On each side of the limits for plain loops and for the stack.
-LENGTHS = [0, 2, 3, 8, 9, 17, 64, 65, 300]
+# On each side of the limits for scalar code, for single vectors and for the stack.
+LENGTHS = [0, 2, 3, 12, 13, 64, 65, 128, 300]
 
 
 def recurrence(a, steps):
@@ -117,6 +117,33 @@ def test_windows_of_any_length(dtype):
     x = np.random.default_rng(0).integers(-4, 5, 400).astype(dtype)
     for width in LENGTHS:
         agrees(windows, x, width)
+
+
+def test_searches_and_complex_sums_of_rebound_arrays():
+    @mj.jit
+    def walk(z, steps):
+        found = 0
+        for _ in range(steps):
+            z = z * 0.5j + z.sum() / len(z)
+            found += (z.real > 0.2).argmax() + np.abs(z).argmin()
+        return z, found
+
+    for length in LENGTHS[1:]:
+        agrees(walk, random(length) + 1j * random(length, seed=1), 4)
+
+
+def test_rebinding_in_a_parallel_loop():
+    def iterate(points):
+        out = np.empty_like(points)
+        for i in mj.prange(len(points)):
+            x = points[i]
+            for _ in range(5):
+                x = 0.5 * x + x[::-1] ** 2
+            out[i] = x
+        return out
+
+    for columns in (3, 6, 70):
+        agrees(iterate, random((5000, columns)) / 4)
 
 
 def test_products_of_unknown_size_in_a_loop():

@@ -64,6 +64,28 @@ def test_a_fault_is_the_same_in_each_version():
             function(np.ones(shape))
 
 
+def test_a_formula():
+    function = mj.formula("x * w + 1").specialize(x=np.ones((20, 3)), w=np.ones((20, 1)))
+    assert "?x3xf64" in ir_of(function, "simplified")
+    for rows, columns in [(20, 3), (1, 3), (5, 7)]:
+        x, w = random((rows, columns)), random((rows, 1))
+        assert_same(function(x, w), x * w + 1)
+
+
+def test_a_kernel():
+    @mj.kernel
+    def lengths(out, points):
+        i = mj.global_id(0)
+        if i < len(points):
+            out[i] = np.abs(points[i]).sum()
+
+    function = lengths.specialize(np.ones(20), np.ones((20, 3)))
+    for columns in (3, 5):
+        out, points = np.zeros(50), random((50, columns))
+        function[2, 32](out, points)
+        assert_same(out, np.abs(points).sum(axis=1))
+
+
 def test_its_gradient():
     def energy(points):
         return (points**2).sum()

@@ -43,14 +43,17 @@ class Compiled(Compiling):
 
     def for_values(self, values: Sequence[Any]) -> Function:
         """The Function for values of these types and layouts. Its axes of size one stay so."""
+        likely = self._kinds(values)
         kinds = {
             name: kind._replace(sizes=tuple(size if size == 1 else None for size in kind.sizes))
             if hasattr(kind, "sizes")
             else kind
-            for name, kind in self._kinds(values).items()
+            for name, kind in likely.items()
         }
         # As text, since a dtype equals the Python type that it stands for.
-        if (key := repr(kinds)) not in self._by_kinds:
-            request = Request(kinds, self._signature, is_dispatched=False, may_overlap=True)
+        if (key := repr(likely)) not in self._by_kinds:
+            request = Request(
+                kinds, self._signature, is_dispatched=False, may_overlap=True, likely=likely
+            )
             self._by_kinds[key] = self._compile(request)[0]
         return self._by_kinds[key]

@@ -107,7 +107,7 @@ def kind_of(value: Any) -> Any:
 def in_general(kind: Any, keeps_sizes: bool = False) -> Any:
     """Without the sizes, and with a number in place of each member of an IntEnum."""
     if isinstance(kind, ArrayKind):
-        return kind if keeps_sizes else kind.in_general()
+        return kind if keeps_sizes else kind._replace(sizes=(None,) * len(kind.sizes))
     if isinstance(kind, int | float):
         return ScalarKind(int if isinstance(kind, int) else float)
     if isinstance(kind, tuple) and not isinstance(kind, ScalarKind):

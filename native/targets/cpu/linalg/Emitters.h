@@ -14,9 +14,9 @@ void emitPlainSums(const Nest &nest, llvm::StringRef mark);
 /// Scalar loops for a few points: one output at a time, with its terms in order.
 void emitShortLoops(const Nest &nest);
 
-/// For a nest of one loop, of at most `most` iterations: a copy of the body for each, with a test
-/// before it. A loop would spend as long on counting and on polls.
-void emitLadder(const Nest &nest, unsigned loop, int64_t most);
+/// For a nest of one reduction loop, of at most `most` terms: a copy of the body for each, with a
+/// test before it. A loop would spend as long on counting and on polls.
+void emitLadder(const Nest &nest, int64_t most);
 
 /// Whether the nest, without the loop `except`, is static and small enough for `emitUnrolled`.
 bool isSmall(const Nest &nest, std::optional<unsigned> except = std::nullopt);

@@ -199,17 +199,21 @@ void Lanes::store(const Nest &nest, unsigned operand, unsigned loop, Value vecto
 
 void forEachVector(Builder &builder, Expr count, int64_t wide, int64_t narrow,
                    function_ref<void(Expr, Lanes)> body) {
-  Expr whole = wide ? count.quotient(wide) : count.integer(0);
+  Expr whole = count.quotient(wide);
   emitLoop(builder, whole, [&](Expr i) { body(i * wide, {builder, wide}); });
   forEachRemainderVector(
-      builder, whole * wide, count, narrow, {},
+      builder, whole * wide, count, wide, narrow, {},
       [&](Expr start, Lanes lanes, ValueRange) { return body(start, lanes), Values(); });
 }
 
-Values forEachRemainderVector(Builder &builder, Expr start, Expr count, int64_t width,
+Values forEachRemainderVector(Builder &builder, Expr start, Expr count, int64_t wide, int64_t width,
                               ValueRange carried,
                               function_ref<Values(Expr, Lanes, ValueRange)> body) {
   Expr rest = count - start;
+  if (wide == width)
+    return choose(
+        builder, rest > 0, [&] { return body(start, {builder, width, rest}, carried); },
+        [&] { return Values(carried); });
   return emitLoop(builder, rest.ceilDiv(width), carried, [&](Expr i, ValueRange values) {
     Span span = chunkOf(rest, rest.integer(width), i);
     return body(start + span.start, {builder, width, span.length}, values);

@@ -35,13 +35,12 @@ struct Lanes {
   void store(const Nest &nest, unsigned operand, unsigned loop, mlir::Value vector) const;
 };
 
-/// Covers [0, count) with a main loop of `wide` lanes, if that is not zero, and a remainder loop of
-/// `narrow` ones.
+/// Covers [0, count) with a main loop of `wide` lanes, and a remainder loop of `narrow` ones.
 void forEachVector(Builder &builder, Expr count, int64_t wide, int64_t narrow,
                    llvm::function_ref<void(Expr, Lanes)> body);
 
-/// The remainder loop alone: covers [start, count), with a mask where one is needed.
-Values forEachRemainderVector(Builder &builder, Expr start, Expr count, int64_t width,
+/// The remainder loop alone: covers [start, count), which is under `wide`, with a mask if needed.
+Values forEachRemainderVector(Builder &builder, Expr start, Expr count, int64_t wide, int64_t width,
                               mlir::ValueRange carried,
                               llvm::function_ref<Values(Expr, Lanes, mlir::ValueRange)> body);
 

@@ -115,13 +115,13 @@ private:
   bool mayThread() const { return useThreads && !leader->hasAttr(marks::serial); }
 
   /// An i1: whether the ops run often, and each turns out to have no more points than `limit` says.
-  Expr hasFewPoints(function_ref<int64_t(const Nest &, size_t loops)> limit) {
+  Expr hasFewPoints(function_ref<int64_t(const Nest &)> limit) {
     Expr all = Expr::boolean(builder, leader->getParentOfType<LoopLikeOpInterface>() != nullptr);
     for (const Member &member : group.members) {
       if (all.constant() == 0)
         break;
       Nest nest = nestOf(member, Nest::ByIndices);
-      int64_t most = limit(nest, nest.parallelLoops().size() + nest.reductionLoops().size());
+      int64_t most = limit(nest);
       double fixed = 1;
       for (Expr size : nest.sizes)
         fixed *= static_cast<double>(size.constant().value_or(1));
@@ -133,26 +133,33 @@ private:
     return all;
   }
 
-  static int64_t scalarLimit(const Nest &nest, size_t loops) {
-    return cost::maxScalarPoints(loops, cost::codeSizeOf(*nest.op.getBlock()));
+  static int64_t scalarLimit(const Nest &nest) {
+    bool hasOneOutput = nest.parallelLoops().empty() && nest.reductionLoops().size() == 1;
+    // With its care for NaN, a chain of these is slower than one on vectors.
+    bool isQuick = !contains<arith::MaximumFOp, arith::MinimumFOp>(nest.op);
+    return hasOneOutput && isQuick ? cost::maxScalarTerms(cost::codeSizeOf(*nest.op.getBlock()))
+                                   : 0;
   }
 
   Expr isTiny() { return hasFewPoints(scalarLimit); }
 
-  /// A single op that has no threads is lean enough as it is.
   Expr isShort() {
+    // A single op that has no threads is lean enough as it is.
     if (group.members.size() == 1 && !group.contraction && !mayThread())
       return Expr::boolean(builder, false);
-    return hasFewPoints([](const Nest &, size_t loops) { return cost::maxShortPoints(loops); });
+    bool reduces =
+        llvm::any_of(group.members, [](const Member &m) { return !isElementwise(m.op); });
+    return hasFewPoints([&](const Nest &nest) {
+      return cost::maxShortPoints(nest.parallelLoops().size() + nest.reductionLoops().size(),
+                                  reduces, cost::codeSizeOf(*nest.op.getBlock()));
+    });
   }
 
   void emitTiny() {
-    explain(leader.getLoc(), "runs as scalar code if it turns out to have only a few elements");
+    explain(leader.getLoc(), "runs as scalar code if it turns out to have only a few terms");
     for (const Member &member : group.members) {
       Nest nest = nestOf(member, Nest::ByStrides);
-      Loops loops = nest.parallelLoops();
-      loops.append(nest.reductionLoops());
-      loops.size() == 1 ? emitLadder(nest, loops[0], scalarLimit(nest, 1)) : emitShortLoops(nest);
+      emitLadder(nest, scalarLimit(nest));
     }
   }
 

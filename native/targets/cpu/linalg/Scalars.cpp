@@ -202,24 +202,16 @@ void emitShortLoops(const Nest &nest) {
   });
 }
 
-void emitLadder(const Nest &nest, unsigned loop, int64_t most) {
+void emitLadder(const Nest &nest, int64_t most) {
   if (revisitsOutputs(nest))
     return emitShortLoops(nest);
+  unsigned loop = nest.reductionLoops().front();
   Expr size = nest.sizes[loop];
-  bool reduces = !isParallelLoop(nest.op, loop);
   std::function<Values(int64_t, Values)> from = [&](int64_t i, Values sums) {
-    auto step = [&] {
-      Nest point = nest.at(loop, size.integer(i));
-      if (reduces)
-        return from(i + 1, emitBody(point, sums));
-      emitUnrolled(point);
-      return from(i + 1, sums);
-    };
+    auto step = [&] { return from(i + 1, emitBody(nest.at(loop, size.integer(i)), sums)); };
     return i == most ? sums : choose(*nest.builder, size > i, step, [&] { return sums; });
   };
-  Values sums = from(0, reduces ? loadOutputs(nest) : Values());
-  if (reduces)
-    storeOutputs(nest, sums);
+  storeOutputs(nest, from(0, loadOutputs(nest)));
 }
 
 bool isSmall(const Nest &nest, std::optional<unsigned> except) {

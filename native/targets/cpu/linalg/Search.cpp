@@ -177,7 +177,9 @@ private:
   }
 
   Values searchRow(const Nest &row, ValueRange initial) const {
-    Expr size = row.sizes[loop], steps = row.isShort ? size.integer(0) : size.quotient(wide);
+    // A short row needs only the remainder loop, if that can count its steps.
+    bool skipsBlocks = row.isShort && stepType.getWidth() > 8;
+    Expr size = row.sizes[loop], steps = skipsBlocks ? size.integer(0) : size.quotient(wide);
     // The steps of a block are counted in `stepType`.
     Expr most = size.integer(llvm::maxIntN(std::min(stepType.getWidth(), 32u)));
     Values state = emitLoop(builder, steps.ceilDiv(most), initial, [&](Expr i, ValueRange before) {

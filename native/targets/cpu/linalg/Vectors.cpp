@@ -62,6 +62,8 @@ public:
                                          whole.likelySize(loop) / width);
     if (hasComplexParts())
       wide = std::max(width, wide / 2);
+    if (whole.isShort)
+      wide = width;
     std::string how = "vectorised by " + std::to_string(width);
     if (std::optional<unsigned> other = transposedLoop(loop)) {
       explain(builder.getLoc(), how + ", transposing in blocks");
@@ -254,26 +256,25 @@ private:
     int64_t terms = 1;
     for (unsigned reduction : reductions)
       terms = std::min<int64_t>(terms * nest.likelySize(reduction), cost::assumedAxisSize);
-    forEachVector(
-        builder, nest.sizes[loop], nest.isShort ? 0 : wide, width, [&](Expr start, Lanes lanes) {
-          Nest part = nest.at(loop, start);
-          Values outputs;
-          for (auto [output, initial] : llvm::zip(nest.outputs(), nest.initial)) {
-            Expr before(builder, lanes.load(part, output, loop));
-            outputs.push_back(initial ? isFirst.select({builder, lanes.broadcast(initial)}, before)
-                                      : before);
-          }
-          auto step = [&](const Nest &point, ValueRange carried) {
-            return sums.after(
-                carried, emitVectorBody(point, loop, lanes, sums.accumulators(carried)), index(1));
-          };
-          outputs = sums.finish(forEach(part, reductions, sums.start(outputs), step,
-                                        terms <= cost::maxUnrolledWindowTerms && !lanes.active
-                                            ? marks::unrolled
-                                            : marks::scalar));
-          for (auto [output, value] : llvm::zip(nest.outputs(), outputs))
-            lanes.store(part, output, loop, value);
-        });
+    forEachVector(builder, nest.sizes[loop], wide, width, [&](Expr start, Lanes lanes) {
+      Nest part = nest.at(loop, start);
+      Values outputs;
+      for (auto [output, initial] : llvm::zip(nest.outputs(), nest.initial)) {
+        Expr before(builder, lanes.load(part, output, loop));
+        outputs.push_back(initial ? isFirst.select({builder, lanes.broadcast(initial)}, before)
+                                  : before);
+      }
+      auto step = [&](const Nest &point, ValueRange carried) {
+        return sums.after(carried, emitVectorBody(point, loop, lanes, sums.accumulators(carried)),
+                          index(1));
+      };
+      outputs = sums.finish(forEach(part, reductions, sums.start(outputs), step,
+                                    terms <= cost::maxUnrolledWindowTerms && !lanes.active
+                                        ? marks::unrolled
+                                        : marks::scalar));
+      for (auto [output, value] : llvm::zip(nest.outputs(), outputs))
+        lanes.store(part, output, loop, value);
+    });
   }
 
   /// Vectorises a reduction loop: each lane has a partial result, and they are combined at the end.
@@ -296,7 +297,7 @@ private:
     Values state = most.start(identities(wide));
     size_t count = state.size();
     state.append(rest.start(identities(width)));
-    Expr size = nest.sizes[loop], steps = nest.isShort ? index(0) : size.quotient(wide);
+    Expr size = nest.sizes[loop], steps = size.quotient(wide);
     auto addRow = [&](const Nest &row, ValueRange carried) {
       auto addVector = [&](Expr start, Lanes lanes, ValueRange sums) {
         Values next;
@@ -320,7 +321,7 @@ private:
             value = arith::SelectOp::create(builder, mask, value, old);
         return rest.after(before, after, index(1));
       };
-      next.append(forEachRemainderVector(builder, steps * wide, size, width,
+      next.append(forEachRemainderVector(builder, steps * wide, size, wide, width,
                                          carried.drop_front(count), addRest));
       return next;
     };

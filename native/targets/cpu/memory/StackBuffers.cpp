@@ -1,5 +1,6 @@
 #include "targets/cpu/memory/StackBuffers.h"
 
+#include "analysis/Aliases.h"
 #include "analysis/CostModel.h"
 #include "analysis/ValueFlow.h"
 #include "support/Explain.h"
@@ -52,6 +53,11 @@ Expr replaceIfSmall(Builder &builder, memref::AllocOp alloc, Value stack,
 
 bool isStructured(Operation *op) { return isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op); }
 
+bool isAccess(Operation *op) {
+  return !op->getNumRegions() && !op->hasTrait<OpTrait::IsTerminator>() &&
+         llvm::none_of(op->getResults(), isMemRef);
+}
+
 /// All that may be the buffer, or a view of it with the same base address. Nothing if it goes where
 /// that cannot be followed.
 std::optional<SetVector<Value>> aliasesOf(Value buffer) {
@@ -68,10 +74,13 @@ std::optional<SetVector<Value>> aliasesOf(Value buffer) {
             aliases.insert(to);
         });
       else if ((owner->getNumRegions() && !isa<func::ReturnOp>(user)) ||
-               isa<memref::ViewOp>(user) || (isa<CallOpInterface>(user) && !results.empty()))
+               isa<memref::ViewOp>(user) || isContainer(alias) ||
+               (isa<CallOpInterface>(user) && !results.empty()))
         return std::nullopt;
-      else
+      else if (!isa<UnrealizedConversionCastOp>(user))
         aliases.insert_range(results);
+      else if (!llvm::all_of(user->getUsers(), isAccess))
+        return std::nullopt;
     }
   }
   auto isStrided = [](Value alias) {

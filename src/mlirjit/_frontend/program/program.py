@@ -266,7 +266,7 @@ class _Writer:
             return None
         request = self.request._replace(kinds=kinds, may_overlap=False)
         arrays = [kind for kind in _leaves(tuple(kinds.values())) if isinstance(kind, ArrayKind)]
-        has_shape = any(kind.layout == "F" or any(kind.sizes) for kind in arrays)
+        has_shape = arrays != list(self.arrays.values()) or any(a.layout == "F" for a in arrays)
         if not has_shape and not (len(arrays) > 1 and "argument" in self.written):
             return None
         # These hold values of the other builder.
@@ -288,6 +288,7 @@ class _Writer:
             builder,
             names,
             [ssa for ssa, _ in self.parameters],
+            self.arrays,
             version.arrays,
             version.written,
             [ssa.type for ssa, _ in self.results],

@@ -66,18 +66,19 @@ def emit_dispatch(
     builder: Builder,
     callees: tuple[str, str],
     parameters: Sequence[SSAValue],
+    general: Mapping[str, ArrayKind],
     kinds: Mapping[str, ArrayKind],
     written: Set[str],
     result_types: Sequence[str],
 ) -> None:
-    """Calls the first callee if the arrays, by name, are of these kinds; and otherwise the second.
+    """Calls the first callee if the arrays, by name, are of these `kinds`; and otherwise the second.
 
     For the first, an array that is `written` must not overlap another.
     """
     given = {ssa.name[1:]: ssa for ssa in parameters}
     views = {
-        name: argument_view(builder, given[name], kind.in_general(), frozenset(), False)
-        for name, kind in kinds.items()
+        name: argument_view(builder, given[name], kind, frozenset(), False)
+        for name, kind in general.items()
     }
     suits = number(builder, True)
     for name, kind in kinds.items():

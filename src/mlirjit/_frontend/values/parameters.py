@@ -45,9 +45,6 @@ class ArrayKind(NamedTuple):
     def memref(self) -> str:
         return memref_type(self.sizes, self.dtype, self.strides)
 
-    def in_general(self) -> ArrayKind:
-        return self._replace(sizes=(None,) * len(self.sizes))
-
 
 def element_note(dtype: DType) -> str:
     """What the signless type that we compute with stands for."""
