@@ -1,6 +1,9 @@
 """Programs and measurements that several test files use."""
 
 import copy
+import itertools
+import linecache
+import math
 import os
 import shutil
 import subprocess
@@ -21,6 +24,7 @@ SAVED = ROOT / "tests" / "saved"
 ALL_TARGETS = ["host", "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", "portable"]
 STRIDED_1D = "memref<?xf64, strided<[?], offset: ?>>"
 STRIDED_2D = "memref<?x?xf64, strided<[?, ?], offset: ?>>"
+_EXAMPLES = itertools.count()
 
 
 def axpy(array="memref<?xf64>"):
@@ -57,6 +61,14 @@ def random(shape, dtype=np.float64, seed=0):
     if np.dtype(dtype).kind in "iu":
         return generator.integers(-9, 10, shape).astype(dtype)
     return np.asarray(generator.standard_normal(shape)).astype(dtype)
+
+
+def define(text):
+    """The function `f` of the text, with a source that can be found, as a notebook's can."""
+    file, names = f"<example {next(_EXAMPLES)}>", {"math": math, "np": np}
+    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    exec(compile(text, file, "exec"), names)
+    return names["f"]
 
 
 def read_only(array):

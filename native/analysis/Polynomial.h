@@ -27,6 +27,7 @@ public:
   /// Whether it has few terms, and evaluates without overflow for 32-bit atoms: in 128 bits, or in
   /// 64 if it is linear.
   bool isSmall() const;
+  llvm::ArrayRef<Term> getTerms() const { return terms; }
   size_t degree() const;
   llvm::SmallVector<mlir::Value> atoms() const;
   std::optional<int64_t> constant() const;

@@ -2,6 +2,7 @@
 
 #include "abi/mlirjit_abi.h"
 #include "analysis/CostModel.h"
+#include "analysis/Facts.h"
 #include "analysis/ValueFlow.h"
 #include "support/Faults.h"
 
@@ -14,23 +15,26 @@ namespace {
 
 class Estimator {
 public:
-  Estimator(Builder &builder, Operation *root) : builder(builder), root(root) {}
+  Estimator(Builder &builder, Operation *root, int64_t unknownTrips)
+      : builder(builder), root(root), unknownTrips(unknownTrips) {}
 
   Expr ofLoop(LoopLikeOpInterface loop) {
     Expr work = ofRegions(loop);
     auto lower = loop.getLoopLowerBounds(), upper = loop.getLoopUpperBounds(),
          steps = loop.getLoopSteps();
     if (!lower || !upper || !steps)
-      return work * cost::assumedTripCount;
+      return work * unknownTrips;
     for (auto [from, to, step] : llvm::zip(*lower, *upper, *steps)) {
       std::optional<Expr> end = largest(to);
       if (std::optional<Expr> length = meanSegmentLength(loop, from, to))
         work = work * *length;
+      else if (std::optional<Expr> length = fixedLength(from, to))
+        work = work * length->max(0).min(1 << 30).ceilDiv(known(step).value_or(index(1)).max(1));
       else if (end)
         work = work * tripCount(known(from).value_or(index(0)), *end,
                                 known(step).value_or(index(1)).max(index(1)));
       else
-        work = work * cost::assumedTripCount;
+        work = work * unknownTrips;
       // Saturates far above any threshold, so that the next product cannot overflow.
       work = work.min(index(1 << 30));
     }
@@ -80,6 +84,22 @@ private:
     return std::nullopt;
   }
 
+  /// For a window that moves, such as `range(i - r, i + r + 1)`.
+  std::optional<Expr> fixedLength(OpFoldResult from, OpFoldResult to) {
+    auto isKnown = [&](Value value) { return !isDefinedIn(value, root); };
+    if (!isa<Value>(from) || isKnown(cast<Value>(from)) || !isWideInteger(cast<Value>(from)))
+      return std::nullopt;
+    Polynomial length = Polynomial::of(to) - Polynomial::of(from);
+    // The last tile of a tiled loop is clipped.
+    if (Value end = Polynomial::of(to).asAtom(); end && !llvm::all_of(length.atoms(), isKnown))
+      for (const Case &each : casesOf(end))
+        if (llvm::all_of((each.value - Polynomial::of(from)).atoms(), isKnown))
+          length = each.value - Polynomial::of(from);
+    if (!llvm::all_of(length.atoms(), isKnown))
+      return std::nullopt;
+    return length.emit(builder, builder.getIndexType());
+  }
+
   std::optional<Expr> known(OpFoldResult bound) {
     if (std::optional<int64_t> constant = getConstantIntValue(bound))
       return index(*constant);
@@ -102,8 +122,10 @@ private:
       return largest((*upper)[argument.getArgNumber()], depth + 1);
     }
     Operation *op = value.getDefiningOp();
-    if (isa<arith::SubIOp, arith::IndexCastOp>(op))
+    if (isa<arith::SubIOp, arith::IndexCastOp, arith::MaxSIOp>(op))
       return largest(op->getOperand(0), depth + 1);
+    if (isa<arith::MulIOp>(op) && getConstantIntValue(op->getOperand(1)).value_or(0) < 0)
+      return index(0);
     if (!isa<arith::AddIOp, arith::MinSIOp, arith::DivUIOp>(op))
       return std::nullopt;
     auto a = largest(op->getOperand(0), depth + 1), b = largest(op->getOperand(1), depth + 1);
@@ -116,12 +138,13 @@ private:
 
   Builder &builder;
   Operation *root;
+  int64_t unknownTrips;
 };
 
 } // namespace
 
-Expr estimateWork(Builder &builder, LoopLikeOpInterface loop) {
-  return Estimator(builder, loop).ofLoop(loop);
+Expr estimateWork(Builder &builder, LoopLikeOpInterface loop, int64_t unknownTrips) {
+  return Estimator(builder, loop, unknownTrips).ofLoop(loop);
 }
 
 } // namespace mlirjit

@@ -6,6 +6,7 @@
 #include "targets/cpu/llvm/OpenMP.h"
 #include "targets/cpu/llvm/ToLLVM.h"
 #include "targets/cpu/memory/Memory.h"
+#include "targets/cpu/schedule/Nests.h"
 #include "targets/cpu/threads/Threads.h"
 #include "transforms/arrays/Arrays.h"
 #include "transforms/autodiff/Autodiff.h"
@@ -186,8 +187,12 @@ ArrayRef<PassDefinition> allPasses() {
       "Lower gpu.launch to loops over blocks and threads, split at barriers"),
     pass<rejectGpuOps>("reject-gpu-ops",
       "Fail on a gpu op that is left outside any kernel"),
+    pass<optimizeNests, &S::cpu, &S::threads, &S::checks>("optimize-nests",
+      "Interchange, peel, fuse, jam, vectorise and thread loop nests, keeping their bits"),
     pass<versionLoops>("version-loops",
       "Give a loop a version without index checks, behind one test"),
+    pass<flattenBranches>("flatten-branches",
+      "Turn a small branch with an overflow check into selects"),
     pass<vectorizeThreads, &S::cpu, &S::checks>("vectorize-threads",
       "Run a kernel's threads as the lanes of vectors"),
     pass<lowerIndicesAndOverflows>("lower-indices-and-overflows",
@@ -218,8 +223,6 @@ ArrayRef<PassDefinition> allPasses() {
       "Have each check in a kernel report its block and thread"),
     pass<lowerParallelLoops, &S::threads>("lower-parallel-loops",
       "Outline each scf.parallel as a task for the thread pool, or make it sequential"),
-    pass<vectorizeOuterLoops, &S::cpu>("vectorize-outer-loops",
-      "Vectorise a loop that has inner loops and runs along contiguous memory"),
     pass<lowerWarnings, &S::deferWarnings>("lower-warnings",
       "Lower mlirjit.warn to a call of the runtime"),
     pass<markResultBuffers>("mark-result-buffers",
@@ -243,6 +246,8 @@ ArrayRef<PassDefinition> allPasses() {
       "Lower scf to cf, in time that is linear in the length of a block"),
     pass<lowerToLLVM>("lower-to-llvm",
       "Convert all remaining ops to the LLVM dialect, allocating through the runtime"),
+    pass<lowerAttempts>("lower-attempts",
+      "Have a check that fails in an attempt set its flag and return"),
     pass<launchTasks>("launch-tasks",
       "Send the calls of task functions through the thread pool"),
     pass<noteCallSites>("note-call-sites",

@@ -152,7 +152,7 @@ void Pipeline::runUserPasses() {
       return llvm::any_of(parts, [&](StringRef part) { return step.contains(part); });
     };
     bool endsAccesses = mentions({"-to-llvm", "scf-to-cf", "scf-to-openmp", "sparsifier",
-                                  "vectorize-outer-loops", "lower-requirements", "lower-scf"});
+                                  "optimize-nests", "lower-requirements", "lower-scf"});
     bool endsShapes = endsAccesses || mentions({"convert-linalg-to-", "lower-linalg-to-loops",
                                                 "expand-strided-metadata", "fold-memref-alias"});
     // Upstream's passes would drop `mlirjit.exact`, and with it the check for overflow.
@@ -323,7 +323,9 @@ void Pipeline::makeLoops() {
     run("reject-gpu-ops");
   }
   Census present(module);
-  runIf(optimize && present.has(marks::indexOp), "version-loops");
+  runIf(options.optLevel > 1 && present.has("scf.for"), "optimize-nests");
+  runIf(optimize && present.has("scf"), "version-loops");
+  runIf(optimize && !hasKernels && present.has("scf.if"), "flatten-branches");
   runIf(hasKernels && options.optLevel > 1, "vectorize-threads");
   run("lower-indices-and-overflows");
   runIf(optimize && present.has("linalg"), "unroll-small-ops");
@@ -346,7 +348,6 @@ void Pipeline::makeLoops() {
   runIf(hasKernels, "place-faults");
   runIf(present.has("math.ipowi"), "convert-math-to-funcs");
   run("lower-parallel-loops");
-  runIf(options.optLevel > 1, "vectorize-outer-loops");
   // Each thread now runs in a function of its own, which can hold the flag for a warning.
   settings.deferWarnings = true;
   runIf(present.has(marks::warnOp), "lower-warnings");
@@ -381,6 +382,7 @@ void Pipeline::lower() {
   runIf(present.has("vector"), "convert-vector-to-llvm{force-32bit-vector-indices=false "
                                "vector-contract-lowering=outerproduct}");
   run("lower-to-llvm");
+  run("lower-attempts");
   run("launch-tasks");
   run("note-call-sites");
   runIf(!options.standalone, "unpack-narrow-vectors");

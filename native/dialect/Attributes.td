@@ -38,6 +38,9 @@ defvar CheckMarks = [
   Mark<"safe">,
   // Signed overflow is a fault, as the op computes a Python int.
   Mark<"exact", "exact", UnitAttr, ["arith.addi", "arith.subi", "arith.muli"]>,
+  // A check that fails in this function is no fault. It sets the byte that is the first argument,
+  // and returns, so that the caller can run the same loops in the order written.
+  Mark<"attempt", "attempt", UnitAttr, ["function"]>,
   // The call is written in the user's source, so a fault in the callee lists it.
   Mark<"callSite", "call_site", UnitAttr, ["func.call", "llvm.call"]>,
 ];
@@ -83,6 +86,8 @@ defvar LoopMarks = [
   Mark<"unrolled">,
   // Unroll by four, since the loop's own overhead is measurable.
   Mark<"hot">,
+  // The op that the analyses of loop nests take for the name of a memref's size or strides.
+  Mark<"canonical", "canonical", UnitAttr, ["memref.dim", "memref.extract_strided_metadata"]>,
   // The loop has no loop-carried memory dependence.
   Mark<"independent">,
 ];

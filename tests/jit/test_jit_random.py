@@ -1,10 +1,7 @@
 """Random expressions, slices and dtypes: jitted, against NumPy."""
 
-import itertools
-import linecache
-
 import numpy as np
-from helpers import agrees, outcome, random
+from helpers import agrees, define, outcome, random
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
@@ -12,7 +9,6 @@ import mlirjit as mj
 
 DTYPES = st.sampled_from(["?", "i1", "u1", "i2", "u4", "i8", "u8", "f4", "f8", "c16"])
 EXACT = ["+", "-", "*", "//", "%", "&", "|", "^", "<", ">=", "==", "<<", ">>", "/"]
-_names = itertools.count()
 examples = settings(
     max_examples=100,
     derandomize=True,
@@ -20,14 +16,6 @@ examples = settings(
     database=None,
     suppress_health_check=list(HealthCheck),
 )
-
-
-def define(text):
-    """A function whose source can be found, as a notebook's can."""
-    file, names = f"<example {next(_names)}>", {"np": np}
-    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
-    exec(compile(text, file, "exec"), names)
-    return names["f"]
 
 
 def is_valid(function, *arguments):

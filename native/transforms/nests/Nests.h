@@ -14,4 +14,7 @@ void orderUpdates(mlir::ModuleOp module);
 /// would.
 void versionLoops(mlir::ModuleOp module);
 
+/// Turns the small branches in loops that hold overflow checks into selects.
+void flattenBranches(mlir::ModuleOp module);
+
 } // namespace mlirjit

@@ -23,6 +23,8 @@ _REASONS = {
     "number of loop iterations": "its number of iterations is not known when it starts",
     "not beneficial": "vectors would be no faster",
 }
+# LLVM says these of loops that are on vectors already, or that we have told it to leave alone.
+_NO_NEWS = ("interleav", "explicitly disabled", "instruction cannot", "instruction return type")
 
 
 def report(module: Module | Callable[..., object], /) -> str:
@@ -55,8 +57,9 @@ def report_on(source: Source, options: Options) -> str:
         if len(excerpt) > _LONGEST_EXCERPT:
             excerpt = excerpt[: _LONGEST_EXCERPT - 3] + "..."
         # A loop may have several versions, of which the fast one is the news.
-        if any(remark.startswith("vectorised") for remark in remarks):
-            remarks = {r: None for r in remarks if not r.startswith("not vectorised")}
+        for done in ("vectorised", "threaded"):
+            if any(remark.startswith(done) for remark in remarks):
+                remarks = {r: None for r in remarks if not r.startswith(f"not {done}")}
         lines += [f"{file}:{line}: {excerpt}".rstrip(), *(f"  {remark}" for remark in remarks)]
     return Text("\n".join(lines) or "There are no loops to optimise.")
 
@@ -66,7 +69,7 @@ def _reword(remark: str) -> str:
     if remark.startswith("vectorized loop"):
         return f"vectorised by {remark.partition('width: ')[2].partition(',')[0]}"
     reason = remark.removeprefix("loop not vectorized").lstrip(": ").partition("\n")[0]
-    if not reason or "interleav" in reason or "explicitly disabled" in reason:
+    if not reason or any(words in reason for words in _NO_NEWS):
         return ""
     plain = (meaning for words, meaning in _REASONS.items() if words in reason)
     return f"not vectorised: {next(plain, reason)}"

@@ -3,6 +3,7 @@
 #include "targets/cpu/codegen/Intrinsics.h"
 #include "targets/cpu/codegen/LargeFunctions.h"
 #include "targets/cpu/codegen/Polls.h"
+#include "targets/cpu/codegen/Selects.h"
 #include "targets/cpu/codegen/Target.h"
 #include "targets/cpu/codegen/VectorVariants.h"
 
@@ -53,6 +54,7 @@ void optimize(Module &module, TargetMachine &machine, const Options &options) {
   builder.buildPerModuleDefaultPipeline(levels[options.optLevel]).run(module, modules);
   modules.clear();
   dropUnusedVectorVariants(module);
+  keepConditionalMoves(module);
   if (!options.standalone && !options.exportSymbols)
     insertPolls(module, functions, options.checks);
 }

@@ -24,10 +24,6 @@ void reduceDivisions(mlir::ModuleOp module);
 /// whenever the target does not overlap the inputs at run time.
 void forwardCopies(mlir::ModuleOp module);
 
-/// Vectorises unit-stride loops that contain other loops. Each element sees the same operations in
-/// the same order. Checks must have been placed already, since it adds none.
-void vectorizeOuterLoops(mlir::ModuleOp module, const Cpu &cpu);
-
 /// Vectorises a kernel across its threads, and places the checks that the vector code needs.
 void vectorizeThreads(mlir::ModuleOp module, const Cpu &cpu, bool checks);
 

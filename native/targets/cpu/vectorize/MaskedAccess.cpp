@@ -24,10 +24,9 @@ Values contiguous(const MaskedAccess &access, Value start) {
                                           activeLanes(access), lanes.zeros(element))};
 }
 
-/// Scalarises an unmasked strided access. LLVM would scalarise a gather too, but would extract each
-/// address from a vector.
-Values scalarizeStrided(const MaskedAccess &access, Expr start, Expr stride) {
-  auto &[lanes, memory, mask, stored] = access;
+} // namespace
+
+Values MaskedAccess::byLanes(Expr start, Expr stride) const {
   Values loaded;
   for (int64_t lane = 0; lane < lanes.width; ++lane) {
     Value at = start + stride * lane;
@@ -43,7 +42,7 @@ Values scalarizeStrided(const MaskedAccess &access, Expr start, Expr stride) {
   return {vector::FromElementsOp::create(lanes.builder, lanes.of(loaded[0].getType()), loaded)};
 }
 
-} // namespace
+Values MaskedAccess::consecutive(Expr start) const { return contiguous(*this, start); }
 
 Values MaskedAccess::scattered(Expr start, Expr offsets) const {
   Type element = getElementTypeOrSelf(memory);
@@ -69,7 +68,7 @@ Values MaskedAccess::strided(const Cpu &cpu, Expr holds, Expr start, Expr stride
   auto withoutMask = [&] {
     return choose(
         builder, stride == 1, [&] { return contiguous({lanes, memory, nullptr, stored}, start); },
-        [&] { return scalarizeStrided(*this, start, stride); });
+        [&] { return byLanes(start, stride); });
   };
   return choose(builder, holds & isFull, withoutMask,
                 [&] { return mask ? withMask() : otherwise(); });

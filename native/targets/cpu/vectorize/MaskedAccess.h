@@ -15,6 +15,10 @@ struct MaskedAccess {
   /// Null for a load.
   mlir::Value stored;
 
+  Values consecutive(Expr start) const;
+  /// Scalarises an unmasked strided access. LLVM would scalarise a gather too, but would extract
+  /// each address from a vector.
+  Values byLanes(Expr start, Expr stride) const;
   Values scattered(Expr start, Expr offsets) const;
   /// If `holds` at run time, lane i is at `start + i * stride`. If not, the code from `otherwise`
   /// runs.

@@ -1,152 +1,106 @@
-// Outer-loop vectorisation. LLVM vectorises only innermost loops, and not a float sum that must
-// keep its order. But if the enclosing loop has unit stride, each lane can run one of its
-// iterations. This file decides where that is legal, and ThreadLanes.cpp emits the vector code.
-#include "targets/cpu/linalg/Loops.h"
+#include "targets/cpu/vectorize/OuterLoops.h"
 
-#include "analysis/CostModel.h"
-#include "analysis/Dependence.h"
-#include "analysis/OverlapChecks.h"
-#include "support/Explain.h"
+#include "analysis/References.h"
 #include "support/Walk.h"
+#include "targets/cpu/vectorize/Division.h"
 #include "targets/cpu/vectorize/ThreadLanes.h"
+#include "transforms/nests/Rewrites.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
 namespace mlirjit {
-namespace {
 
-bool isCandidate(scf::ForOp loop) {
-  size_t size = 0;
-  return !loop->hasAttr(marks::rolled) && !loop.getNumResults() &&
-         loop.getInductionVar().getType().isIndex() && getConstantIntValue(loop.getStep()) == 1 &&
-         !loop.getUnsignedCmp() && !loop.getOps<scf::ForOp>().empty() &&
-         !anyOp(loop, [&](Operation *) { return ++size > cost::maxOuterLoopOps; });
+Uniformity uniformityAcross(scf::ForOp loop) { return {loop, loop.getBody()->getArguments()}; }
+
+static bool hasVectorForm(Operation *op, const Uniformity &uniformity) {
+  auto fits = [&](Value value) {
+    return !uniformity.varies(value) || value.getType().isInteger(1) ||
+           fitsVectorsInMemory(value.getType());
+  };
+  if (keepsBasePointer(op) || op->hasTrait<OpTrait::IsTerminator>() || isa<RequireOp, WarnOp>(op))
+    return true;
+  if (isa<memref::AllocOp, memref::AllocaOp>(op))
+    return !uniformity.anyVaries(op->getOperands()) &&
+           cast<MemRefType>(op->getResultTypes()[0]).getLayout().isIdentity() &&
+           fitsVectorsInMemory(getElementTypeOrSelf(op->getResult(0)));
+  if (!uniformity.anyVaries(op->getOperands()) && !op->getNumRegions())
+    return true;
+  if (isa<memref::LoadOp, memref::StoreOp>(op))
+    return fitsVectorsInMemory(getElementTypeOrSelf(accessedMemRef(op)));
+  if (auto loop = dyn_cast<scf::WhileOp>(op);
+      loop && !llvm::all_of(loop.getBeforeArguments(), fits))
+    return false;
+  return op->getNumRegions() || isIntegerDivision(op) ? llvm::all_of(op->getResults(), fits)
+                                                      : isVectorizable(*op);
 }
 
-class OuterLoop {
-public:
-  explicit OuterLoop(scf::ForOp loop)
-      : loop(loop), builder(loop.getLoc(), loop), uniformity(loop, loop.getInductionVar()) {}
+std::string findLaneObstacle(scf::ForOp loop, const Uniformity &uniformity) {
+  std::string obstacle;
+  loop.getBody()->walk([&](Operation *op) {
+    if (!hasVectorForm(op, uniformity))
+      obstacle = ("its " + op->getName().getStringRef() + " has no vector form").str();
+  });
+  return obstacle;
+}
 
-  /// Whether it can be vectorised, wherever the tests in `checkBuffers` pass.
-  bool analyse() {
-    return analyse(*loop.getBody()) && !written.empty() &&
-           accesses.size() <= cost::maxOuterLoopBuffers && llvm::all_of(written, [&](Value buffer) {
-             return iterationsAreDisjoint(loop, buffer, accesses[buffer]);
-           });
-  }
+/// Whether the last iterations are better off under a mask than in a scalar loop.
+static bool masksRemainder(const LaneAccesses &accesses, const Cpu &cpu) {
+  return cpu.hasMasks && llvm::all_of(accesses, [&](const auto &entry) {
+           Type element = getElementTypeOrSelf(accessedMemRef(entry.first));
+           LaneAccess::Kind kind = entry.second.kind;
+           return kind == LaneAccess::Uniform ||
+                  (cpu.hasMaskRegisters
+                       ? kind == LaneAccess::Consecutive || kind == LaneAccess::Gathered
+                       : kind == LaneAccess::Consecutive && DataLayout().getTypeSize(element) >= 4);
+         });
+}
 
-  void vectorize(const Cpu &cpu) {
-    int64_t width = cost::lanesPerVector(cpu.vectorBits, widestBits);
-    Expr first(builder, loop.getLowerBound());
-    Expr left = tripCount(first, {builder, loop.getUpperBound()}, first.integer(1));
-    if (left.constant().value_or(width) < width)
+void vectorizeAcross(scf::ForOp loop, ArrayRef<Reduction> reductions, int64_t width,
+                     int64_t vectors, const Cpu &cpu) {
+  loop.getContext()->loadDialect<math::MathDialect, vector::VectorDialect>();
+  for (const Reduction &reduction : reductions)
+    reduction.allowReordering();
+  Uniformity uniformity = uniformityAcross(loop);
+  LaneAccesses accesses = classifyAccesses(loop, uniformity);
+  Builder builder(loop.getLoc(), loop);
+  Expr first(builder, loop.getLowerBound());
+  Expr left = (Expr(builder, loop.getUpperBound()) - first).max(0).cast(builder.getIndexType());
+  Values totals = loop.getInitArgs();
+  auto emitVectors = [&](int64_t lanes, bool isMasked) {
+    Expr steps = isMasked ? left.ceilDiv(lanes) : left.quotient(lanes);
+    if (steps.constant() == 0)
       return;
-    explain(loop.getLoc(),
-            "vectorised by " + Twine(width) +
-                " across its inner loops, where its arrays are contiguous and apart");
-    left = checkBuffers().select(left, left.integer(0));
-    // The original loop runs the iterations that are left, or all of them if a test fails.
-    for (int64_t lanes : {cost::outerLoopInterleave * width, width}) {
-      Expr steps = left.quotient(lanes);
-      emitLoop(builder, steps, [&](Expr step) {
-        emitOnLanes(loop, uniformity, {{builder, lanes}, first + step * lanes}, cpu, options);
-      });
-      first = first + steps * lanes;
-      left = left - steps * lanes;
-    }
-    loop.setLowerBound(first);
-  }
-
-private:
-  /// Whether each op has a vector form with no mask and no fault.
-  bool analyse(Block &block) {
-    return llvm::all_of(block.without_terminator(), [&](Operation &op) {
-      if (auto load = dyn_cast<memref::LoadOp>(op))
-        return noteAccess(load, load.getMemRef(), load.getIndices());
-      if (auto store = dyn_cast<memref::StoreOp>(op)) {
-        written.insert(store.getMemRef());
-        return noteAccess(store, store.getMemRef(), store.getIndices());
-      }
-      if (auto inner = dyn_cast<scf::ForOp>(op))
-        return !uniformity.diverges(inner) &&
-               llvm::all_of(inner.getResultTypes(), fitsVectorsInMemory) &&
-               analyse(*inner.getBody());
-      if (isNamed(&op, marks::warnOp))
-        return true;
-      if (!uniformity.anyVaries(op.getOperands()))
-        return op.getNumRegions() == 0 && isMemoryEffectFree(&op);
-      return isVectorizable(op);
+    Values partials;
+    for (auto [reduction, total] : llvm::zip(reductions, totals))
+      partials.push_back(
+          Lanes{builder, lanes}.broadcast(reduction.identity(builder, total.getType())));
+    partials = emitLoop(builder, steps, partials, [&](Expr step, ValueRange carried) {
+      Lanes group{builder, lanes, isMasked ? std::optional(left - step * lanes) : std::nullopt};
+      return emitOnLanes(loop, uniformity, {group, first + (step * lanes).cast(first.type())}, cpu,
+                         {false, &accesses}, carried);
     });
-  }
-
-  /// Whether the access is uniform, or consecutive along the last axis.
-  bool noteAccess(Operation *op, Value buffer, ValueRange indices) {
-    auto type = cast<MemRefType>(buffer.getType());
-    if (!loop.isDefinedOutsideOfLoop(buffer) || !type.isStrided())
-      return false;
-    accesses[buffer].push_back(op);
-    if (!uniformity.anyVaries(indices))
-      return true;
-    int64_t stride = type.getStridesAndOffset().first.back();
-    Type element = type.getElementType();
-    if (!fitsVectorsInMemory(element) || (stride != 1 && ShapedType::isStatic(stride)))
-      return false;
-    options.contiguous[buffer] = buffer;
-    widestBits = std::max(widestBits, element.isIndex() ? 64 : element.getIntOrFloatBitWidth());
-    return !uniformity.anyVaries(indices.drop_back()) &&
-           uniformity.isShiftOf(indices.back(), loop.getInductionVar());
-  }
-
-  /// An i1: whether no written buffer overlaps another, and each dynamic last stride is one. It
-  /// also casts those buffers to a type that says so.
-  Expr checkBuffers() {
-    Expr safe = Expr::boolean(builder, true);
-    for (Value buffer : llvm::make_first_range(accesses)) {
-      for (Value output : written)
-        safe = safe &
-               (output == buffer ? checkNoSelfOverlap(builder, output)
-                                 : checkNoOverlap(builder, output, buffer, /*mayCoincide=*/false));
-      auto type = cast<MemRefType>(buffer.getType());
-      auto [strides, offset] = type.getStridesAndOffset();
-      if (!options.contiguous.contains(buffer) || strides.back() == 1)
-        continue;
-      auto layout = memref::ExtractStridedMetadataOp::create(builder, buffer);
-      safe = safe & (Expr(builder, layout.getStrides().back()) == 1);
-      strides.back() = 1;
-      type =
-          MemRefType::Builder(type).setLayout(builder.getAttr<StridedLayoutAttr>(offset, strides));
-      options.contiguous[buffer] = memref::CastOp::create(builder, type, buffer);
-    }
-    return safe;
-  }
-
-  scf::ForOp loop;
-  Builder builder;
-  Uniformity uniformity;
-  /// The loads and stores of each buffer.
-  llvm::MapVector<Value, SmallVector<Operation *>> accesses;
-  SetVector<Value> written;
-  LaneOptions options;
-  unsigned widestBits = 0;
-};
-
-} // namespace
-
-void vectorizeOuterLoops(ModuleOp module, const Cpu &cpu) {
-  size_t done = 0;
-  for (auto loop : collect<scf::ForOp>(module)) {
-    if (done == cost::maxOuterLoops || !isCandidate(loop))
-      continue;
-    if (OuterLoop outer(loop); outer.analyse()) {
-      module.getContext()->getOrLoadDialect<vector::VectorDialect>();
-      outer.vectorize(cpu);
-      ++done;
-    }
-  }
+    for (auto [reduction, total, partial] : llvm::zip(reductions, totals, partials))
+      total = reduction.combine(
+          builder, total,
+          reduction.kind == arith::AtomicRMWKind::xori
+              ? vector::ReductionOp::create(builder, vector::CombiningKind::XOR, partial)
+              : vector::getVectorReductionOp(reduction.kind, builder, builder.getLoc(), partial));
+    first = first + (steps * lanes).cast(first.type());
+    left = left - steps * lanes;
+  };
+  bool isMasked = masksRemainder(accesses, cpu);
+  if (vectors > 1 || !isMasked || !cpu.hasMaskRegisters)
+    emitVectors(width * vectors, false);
+  if (vectors > 1 || isMasked)
+    emitVectors(width, isMasked);
+  if (isMasked)
+    return replace(loop, totals);
+  loop.setLowerBound(first);
+  loop.getInitArgsMutable().assign(totals);
+  markCold(loop);
 }
 
 } // namespace mlirjit

@@ -5,7 +5,9 @@
 #include "analysis/CostModel.h"
 #include "support/Faults.h"
 #include "support/Walk.h"
+#include "targets/cpu/vectorize/Division.h"
 #include "targets/cpu/vectorize/MaskedAccess.h"
+#include "transforms/nests/Speculation.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -19,11 +21,6 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-bool isDivision(Operation *op) {
-  using namespace arith;
-  return isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, FloorDivSIOp, CeilDivSIOp, CeilDivUIOp>(op);
-}
-
 class LaneVectorizer {
 public:
   LaneVectorizer(scf::ForOp loop, const Uniformity &uniformity, LaneGroup group, const Cpu &cpu,
@@ -32,10 +29,13 @@ public:
         builder(group.lanes.builder), lanes{builder, group.lanes.width}, width(lanes.width),
         first(group.first), mask(group.lanes.mask()) {}
 
-  void run() {
-    mapping.map(loop.getInductionVar(), lanes.countingFrom({builder, first}));
+  Values run(ValueRange carried) {
+    Expr numbers(builder, lanes.countingFrom(Expr(builder, first).cast(builder.getIndexType())));
+    mapping.map(loop.getInductionVar(), numbers.cast(first.getType()).get());
     consecutive[loop.getInductionVar()] = {first, Expr::boolean(builder, true)};
-    emit(*loop.getBody());
+    mapping.map(loop.getRegionIterArgs(), carried);
+    Values next = emit(*loop.getBody(), loop.getRegionIterArgs());
+    return mask ? blend(mask, next, carried) : next;
   }
 
 private:
@@ -50,6 +50,10 @@ private:
     return {builder, varies(value) ? mapping.lookup(value) : lanes.broadcast(scalar(value))};
   }
   Expr active() { return {builder, mask ? mask : lanes.broadcast(Expr::boolean(builder, true))}; }
+  /// A select and not an `and`, since an inactive lane may hold poison.
+  Expr whereActive(Expr truths) {
+    return mask ? active().select(truths, truths.integer(0)) : truths;
+  }
   Expr any(Expr truths) { return lanes.bitsOf(truths) != 0; }
 
   /// Each value as a vector if its target varies, and otherwise as a scalar.
@@ -62,6 +66,8 @@ private:
 
   /// Records which thread to report if a fault follows.
   void recordThread(Expr lane) {
+    if (!place)
+      return;
     Values ids = llvm::map_to_vector(place->getOperands(), [&](Value id) {
       return id == loop.getInductionVar() ? (Expr(builder, first) + lane).get() : scalar(id).get();
     });
@@ -144,6 +150,8 @@ private:
 
   /// If `mayFail`, runs the scalar op for each lane, so that its own check reports the fault.
   void faultIf(Expr mayFail, Operation *op) {
+    if (options.accesses)
+      return emitAssumption(builder, !mayFail);
     Value unlikely = LLVM::ExpectOp::create(builder, builder.getI1Type(), mayFail.get(),
                                             Expr::boolean(builder, false).get());
     branch(builder, {builder, unlikely}, [&] { scalarize(op); });
@@ -178,44 +186,56 @@ private:
     if (auto inner = dyn_cast<scf::WhileOp>(op))
       return emitWhile(inner);
     bool isAccess = isa<memref::LoadOp, memref::StoreOp>(op);
+    if (options.accesses && isa<memref::AllocOp, memref::AllocaOp>(op))
+      return emitPrivateArray(op);
+    if (options.accesses && uniformity.anyVaries(op->getOperands()) &&
+        (isAccess || keepsBasePointer(op)))
+      return isAccess ? emitKnownAccess(op) : void();
     if (!uniformity.anyVaries(op->getOperands()) && !uniformity.anyVaries(op->getResults()) &&
         !op->getNumRegions() && (isAccess || op->getNumResults() || isFault(op)))
       return void(builder.clone(*op, mapping));
     if (isNamed(op, marks::indexOp))
       return emitIndex(op);
     if (auto check = dyn_cast<RequireOp>(op))
-      return faultIf(any(active() & !vector(check.getCondition())), op);
+      return faultIf(any(whereActive(!vector(check.getCondition()))), op);
     if (isAccess && emitAccess(op))
       return;
-    if (!isDivision(op) && !isVectorizable(*op))
+    if (!isIntegerDivision(op) && !isVectorizable(*op))
       return mapping.map(op->getResults(), scalarize(op));
     emitArithmetic(op);
   }
 
   void emitWarning(Operation *op) {
-    Value inAnyLane = any(active() & vector(op->getOperand(0)));
+    Value inAnyLane = any(whereActive(vector(op->getOperand(0))));
     builder.clone(*op)->setOperand(0, inAnyLane);
   }
 
   void emitArithmetic(Operation *op) {
     Values operands =
         llvm::map_to_vector(op->getOperands(), [&](Value value) { return vector(value).get(); });
-    if (isDivision(op) && getConstantIntValue(op->getOperand(1)).value_or(0) <= 0) {
+    if (isIntegerDivision(op) && getConstantIntValue(op->getOperand(1)).value_or(0) <= 0) {
       Expr divisor(builder, operands[1]);
       if (options.checks && !op->hasAttr(marks::safe))
         faultIf(any(active() & (divisor + 1).below(divisor.integer(2))), op);
       operands[1] = active().select(divisor, divisor.integer(1));
     }
-    if (op->hasAttr(marks::exact)) {
+    if (op->hasAttr(marks::exact) && !options.accesses) {
       int64_t most = int64_t(1) << (isa<arith::MulIOp>(op) ? 31 : 61);
       auto isLarge = [&](Value value) {
         return !(Expr(builder, value) + most).below(Expr(builder, value).integer(2 * most));
       };
       faultIf(any(active() & (isLarge(operands[0]) | isLarge(operands[1]))), op);
     }
+    if (options.accesses && dividesAsFloats(op, cpu))
+      return mapping.map(op->getResult(0),
+                         divideAsFloats(lanes, op, {builder, operands[0]}, {builder, operands[1]}));
     Values results = lanes.apply(*op, operands);
+    if (op->hasAttr(marks::exact) && options.accesses)
+      faultIf(
+          any(whereActive(emitOverflowTest(builder, op, operands, results[0], /*mayErr=*/true))),
+          op);
     results[0].getDefiningOp()->removeAttr(marks::exact);
-    if (isDivision(op))
+    if (isIntegerDivision(op))
       results[0].getDefiningOp()->setAttr(marks::safe, builder.getUnitAttr());
     mapping.map(op->getResults(), results);
     propagateConsecutive(op);
@@ -267,16 +287,111 @@ private:
           Consecutive{known->second.start, Expr(builder, known->second.holds) & !isOutOfRange};
   }
 
-  void emitContiguous(Operation *op, Value view, ValueRange indices) {
-    Values at = llvm::map_to_vector(indices, [&](Value index) {
-      return varies(index) ? consecutive.at(index).start : scalar(index).get();
+  /// The value of a polynomial in the first lane. Its other atoms must be uniform.
+  Expr inFirstLane(const Polynomial &number) {
+    return number.emit(builder, builder.getIndexType(), [&](Value atom) {
+      return atom == loop.getInductionVar() ? first : scalar(atom).get();
     });
-    if (auto store = dyn_cast<memref::StoreOp>(op))
-      vector::StoreOp::create(builder, vector(store.getValue()).get(), view, at);
-    else
-      mapping.map(op->getResults(),
-                  vector::LoadOp::create(builder, lanes.of(op->getResult(0).getType()), view, at)
-                      ->getResults());
+  }
+
+  Value flatBuffer(Operation *access) {
+    return flatBufferOf(builder, mapping.lookupOrDefault(baseOf(accessedMemRef(access))));
+  }
+
+  void emitPrivateArray(Operation *op) {
+    auto type = cast<MemRefType>(op->getResult(0).getType());
+    SmallVector<int64_t> shape(type.getShape());
+    shape.push_back(width);
+    Values sizes =
+        llvm::map_to_vector(op->getOperands(), [&](Value size) { return scalar(size).get(); });
+    mapping.map(op->getResult(0),
+                unchecked<memref::AllocOp>(builder, type.clone(shape), sizes).getResult());
+  }
+
+  void emitKnownAccess(Operation *op) {
+    const LaneAccess &known = options.accesses->at(op);
+    bool isPrivate = varies(baseOf(accessedMemRef(op)));
+    if (known.kind == LaneAccess::Transposed && columns.contains(op))
+      return mapping.map(op->getResult(0), columns[op]);
+    Value stored = isa<memref::StoreOp>(op) ? vector(op->getOperand(0)).get() : Value();
+    MaskedAccess access{lanes, flatBuffer(op), mask, stored};
+    if (isPrivate && known.kind == LaneAccess::Consecutive) {
+      // What an inactive lane holds matters only if that lane is to become active again.
+      Expr start = inFirstLane(known.address) * width;
+      return mapping.map(op->getResults(), stored && known.isMasked
+                                               ? access.consecutive(start)
+                                               : accessUnmasked(lanes, access.memory, start,
+                                                                start.integer(1), stored));
+    }
+    if (known.kind == LaneAccess::Uniform)
+      return mapping.map(op->getResult(0),
+                         lanes.broadcast(unchecked<memref::LoadOp>(
+                             builder, access.memory, inFirstLane(known.address).get())));
+    if (known.kind == LaneAccess::Consecutive && mask)
+      return mapping.map(op->getResults(), access.consecutive(inFirstLane(known.address)));
+    if (known.kind != LaneAccess::Gathered && !mask)
+      return mapping.map(op->getResults(),
+                         accessUnmasked(lanes, access.memory, inFirstLane(known.address),
+                                        inFirstLane(known.stride), stored));
+    Polynomial shared;
+    Expr offsets(builder, lanes.zeros(builder.getIndexType()));
+    for (const Polynomial::Term &term : known.address.getTerms()) {
+      Polynomial uniform = term.factor;
+      Expr varying = offsets.integer(1);
+      for (Value atom : term.atoms)
+        if (varies(atom))
+          varying = varying * vector(atom).cast(builder.getIndexType());
+        else
+          uniform = uniform * Polynomial::atom(atom);
+      if (uniformity.anyVaries(term.atoms))
+        offsets = offsets + varying * Expr(builder, lanes.broadcast(inFirstLane(uniform)));
+      else
+        shared = shared + uniform;
+    }
+    Expr start = inFirstLane(shared);
+    if (isPrivate) {
+      offsets = offsets * width + Expr(builder, lanes.countingFrom(start.integer(0)));
+      start = start * width;
+    }
+    mapping.map(op->getResults(), access.scattered(start, offsets));
+  }
+
+  /// Runs the whole squares of an inner loop whose loads are `Transposed`, and updates what it
+  /// carries. Returns where the rest begins.
+  Value emitSquares(scf::ForOp inner, Values &carried) {
+    SmallVector<Operation *> loads;
+    for (Operation &op : *inner.getBody())
+      if (options.accesses && !mask && isa<memref::LoadOp>(op) &&
+          options.accesses->at(&op).kind == LaneAccess::Transposed)
+        loads.push_back(&op);
+    Expr lower = scalar(inner.getLowerBound());
+    if (loads.empty())
+      return lower;
+    Expr squares = (scalar(inner.getUpperBound()) - lower).max(0).quotient(width),
+         side = Expr::index(builder, width);
+    carried =
+        emitLoop(builder, squares.cast(side.type()), carried, [&](Expr square, ValueRange initial) {
+          Expr start = lower + (square * width).cast(lower.type());
+          mapping.map(inner.getInductionVar(), start.get());
+          SmallVector<Values, 0> loaded;
+          for (Operation *load : loads) {
+            const LaneAccess &known = options.accesses->at(load);
+            loaded.push_back(loadTransposed(builder, width, flatBuffer(load),
+                                            inFirstLane(known.address), inFirstLane(known.stride),
+                                            side, side));
+          }
+          Values values = initial;
+          for (int64_t column = 0; column < width; ++column) {
+            for (auto [load, all] : llvm::zip(loads, loaded))
+              columns[load] = all[column];
+            mapping.map(inner.getInductionVar(), (start + column).get());
+            mapping.map(inner.getRegionIterArgs(), values);
+            values = emit(*inner.getBody(), inner.getRegionIterArgs());
+          }
+          return values;
+        });
+    columns.clear();
+    return lower + squares * width;
   }
 
   bool emitAccess(Operation *op) {
@@ -287,8 +402,6 @@ private:
     Type element = type.getElementType();
     if (!fitsVectorsInMemory(element) || !type.isStrided() || !uniformity.anyVaries(indices))
       return false;
-    if (Value view = options.contiguous.lookup(buffer))
-      return emitContiguous(op, view, indices), true;
     if (options.checks && !op->hasAttr(marks::safe)) {
       Expr fails = Expr::boolean(builder, false);
       for (auto [axis, index] : llvm::enumerate(indices))
@@ -346,7 +459,7 @@ private:
     auto side = [&](Region &region, Expr taken) {
       if (region.empty())
         return Values();
-      Expr narrower = active() & taken;
+      Expr narrower = whereActive(taken);
       bool isSpeculatable = llvm::all_of(region.front().without_terminator(), [](Operation &op) {
         return (isVectorizable(op) || op.hasTrait<OpTrait::ConstantLike>()) &&
                !op.hasAttr(marks::exact);
@@ -384,9 +497,9 @@ private:
         mapping.map(carried, values);
         scf::YieldOp::create(builder, emit(*inner.getBody(), carried));
       };
-      auto made =
-          scf::ForOp::create(builder, scalar(lower).get(), scalar(inner.getUpperBound()).get(),
-                             scalar(step).get(), initial, body, inner.getUnsignedCmp());
+      Value start = emitSquares(inner, initial);
+      auto made = scf::ForOp::create(builder, start, scalar(inner.getUpperBound()).get(),
+                                     scalar(step).get(), initial, body, inner.getUnsignedCmp());
       for (StringRef mark : {marks::rolled, marks::scalar})
         made->setAttr(mark, builder.getUnitAttr());
       return mapping.map(inner.getResults(), made.getResults());
@@ -446,7 +559,8 @@ private:
       Values results =
           blend(values.back(), emitUnder(values.back(), *inner.getBeforeBody(), passed),
                 values.drop_front(carried.size()));
-      results.push_back(Expr(builder, values.back()) & vector(condition));
+      results.push_back(
+          Expr(builder, values.back()).select(vector(condition), vector(condition).integer(0)));
       scf::ConditionOp::create(builder, any({builder, results.back()}).get(), results);
     };
     auto body = [&](OpBuilder &, Location, ValueRange values) {
@@ -472,15 +586,18 @@ private:
   /// The induction variable in the first lane, and the mask, which is null if all lanes are active.
   Value first, mask;
   Operation *place = nullptr;
+  /// The values of the transposed loads, in the iteration that is being emitted.
+  DenseMap<Operation *, Value> columns;
 };
 
 } // namespace
 
-void emitOnLanes(scf::ForOp loop, const Uniformity &uniformity, LaneGroup group, const Cpu &cpu,
-                 const LaneOptions &options) {
+Values emitOnLanes(scf::ForOp loop, const Uniformity &uniformity, LaneGroup group, const Cpu &cpu,
+                   const LaneOptions &options, ValueRange carried) {
   Location before = group.lanes.builder.getLoc();
-  LaneVectorizer(loop, uniformity, group, cpu, options).run();
+  Values results = LaneVectorizer(loop, uniformity, group, cpu, options).run(carried);
   group.lanes.builder.setLoc(before);
+  return results;
 }
 
 } // namespace mlirjit

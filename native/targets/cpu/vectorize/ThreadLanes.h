@@ -2,8 +2,7 @@
 // It serves a kernel's threads (ThreadLoops.cpp) and ordinary outer loops (OuterLoops.cpp).
 #pragma once
 
-#include "analysis/Uniformity.h"
-#include "targets/cpu/linalg/Lanes.h"
+#include "targets/cpu/vectorize/LaneAccesses.h"
 
 namespace mlirjit {
 
@@ -18,15 +17,16 @@ struct LaneGroup {
 struct LaneOptions {
   /// Whether to check bounds and divisors. Without it, any checks must be in the loop already.
   bool checks = false;
-  /// The memrefs whose varying accesses are known to be contiguous and unmasked. Each is mapped to
-  /// itself, or to a cast whose last stride is statically one.
-  llvm::DenseMap<mlir::Value, mlir::Value> contiguous;
+  /// For a loop of a nest: all its accesses, which are in bounds. Its checks are then those of an
+  /// attempt, so it does not matter in which lane one fails.
+  const LaneAccesses *accesses = nullptr;
 };
 
 /// Emits the body of `loop` once, on vectors, at the position of the lanes' builder. The caller
 /// must know that the iterations may be interleaved, and that each varying type fits in a vector.
-/// `uniformity` is seeded with the induction variable.
-void emitOnLanes(mlir::scf::ForOp loop, const Uniformity &uniformity, LaneGroup group,
-                 const Cpu &cpu, const LaneOptions &options);
+/// `uniformity` is seeded with the loop's arguments. Takes and returns a vector for each value that
+/// the loop carries.
+Values emitOnLanes(mlir::scf::ForOp loop, const Uniformity &uniformity, LaneGroup group,
+                   const Cpu &cpu, const LaneOptions &options, mlir::ValueRange carried = {});
 
 } // namespace mlirjit

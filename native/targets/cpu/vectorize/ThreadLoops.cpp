@@ -49,7 +49,7 @@ void vectorizeThreadLoop(scf::ForOp loop, const Uniformity &uniformity, int64_t 
   emitLoop(builder, steps, [&](Expr step) {
     Expr first = step * width;
     Lanes lanes{builder, width, isWhole ? std::nullopt : std::optional(count - first)};
-    emitOnLanes(loop, uniformity, {lanes, first}, cpu, {checks, DenseMap<Value, Value>()});
+    emitOnLanes(loop, uniformity, {lanes, first}, cpu, {checks});
   });
   if (!keepsRemainder)
     return loop.erase();

@@ -1,0 +1,31 @@
+// Recognises the loop-carried integers whose updates may be reordered.
+#pragma once
+
+#include "support/Expr.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace mlirjit {
+
+struct Reduction {
+  mlir::arith::AtomicRMWKind kind;
+  /// The ops that combine it with a term, and which of its operands that term is.
+  llvm::MapVector<mlir::Operation *, unsigned> updates;
+
+  /// Whether an update faults on overflow.
+  bool isChecked() const;
+  mlir::Value identity(Builder &builder, mlir::Type type) const;
+  mlir::Value combine(Builder &builder, mlir::Value a, mlir::Value b) const;
+  /// Lets the updates wrap around, since a part of a sum may where the whole does not.
+  void allowReordering() const;
+};
+
+/// Nothing unless the carried value is an integer that is only combined with terms, by one
+/// associative op, in any branches and inner loops.
+std::optional<Reduction> reductionOf(mlir::scf::ForOp loop, mlir::BlockArgument carried);
+
+/// One for each value that the loop carries. Nothing unless all are reductions with no checks.
+std::optional<llvm::SmallVector<Reduction, 1>> reductionsOf(mlir::scf::ForOp loop);
+
+} // namespace mlirjit
