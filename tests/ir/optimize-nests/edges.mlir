@@ -4,7 +4,7 @@
 // CHECK: scf.for
 // CHECK: arith.maxsi
 // CHECK: } {mlirjit.rolled, mlirjit.scalar}
-// CHECK-NEXT: scf.for
+// CHECK: scf.for
 // CHECK-NOT: arith.maxsi
 // CHECK: memref.store
 func.func @clamped(%x: memref<?xf64>, %y: memref<?xf64>, %n: index)

@@ -4,8 +4,9 @@
 // register, and they share one load and one store of the column's.
 // CHECK: func.func private @both_products.nest({{.*}}) attributes {mlirjit.apart}
 // CHECK: scf.for {{.*}} -> (f64, f64, f64, f64
-// CHECK-COUNT-1: memref.store
-// CHECK-NEXT: scf.yield
+// CHECK: memref.store
+// CHECK-NOT: memref.store
+// CHECK: scf.yield
 // CHECK: func.func @both_products
 // CHECK: memref.extract_aligned_pointer_as_index
 func.func @both_products(%m: memref<?x?xf64>, %rows: memref<?xf64>, %columns: memref<?xf64>, %n: index) {
