@@ -42,7 +42,14 @@ struct FusedOp {
   bool isPrologue;
 };
 
-/// For an op that `isContraction`.
+struct Plan;
+
+/// The packed and register-tiled kernel for a contraction.
+void emitTiledProduct(const Nest &nest, const Plan &plan, llvm::ArrayRef<FusedOp> fusedOps,
+                      const Cpu &cpu);
+
+/// For an op that `isContraction`: that kernel, or plainer code for the sizes that it does not
+/// suit.
 void emitContraction(Nest nest, llvm::SmallVector<FusedOp, 0> fusedOps, const Cpu &cpu);
 
 } // namespace mlirjit

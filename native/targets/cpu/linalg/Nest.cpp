@@ -158,6 +158,10 @@ Nest Nest::inParts(linalg::LinalgOp split) const {
   return parts;
 }
 
+bool Nest::hasComplexParts() const {
+  return llvm::any_of(accesses, [](const Access &access) { return access.part.has_value(); });
+}
+
 Nest Nest::within(unsigned loop, Span span) const {
   Nest part = *this;
   part.sizes[loop] = span.length;

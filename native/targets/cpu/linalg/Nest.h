@@ -57,6 +57,7 @@ public:
 
   /// The same points of `split`, which has two real operands for each complex one of this op.
   Nest inParts(mlir::linalg::LinalgOp split) const;
+  bool hasComplexParts() const;
 
   /// These leave out the loops of size one.
   Loops parallelLoops() const;

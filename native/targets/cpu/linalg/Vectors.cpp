@@ -6,6 +6,7 @@
 #include "support/Explain.h"
 #include "targets/cpu/linalg/Combiners.h"
 #include "targets/cpu/linalg/ComplexParts.h"
+#include "targets/cpu/linalg/Jam.h"
 #include "targets/cpu/linalg/Sums.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -60,7 +61,8 @@ public:
     wide = width * cost::interleaveCount(cost::codeSizeOf(*whole.op.getBlock()),
                                          !whole.reductionLoops().empty(),
                                          whole.likelySize(loop) / width);
-    if (hasComplexParts())
+    // The parts of complex numbers take twice the registers.
+    if (whole.hasComplexParts())
       wide = std::max(width, wide / 2);
     if (whole.isShort)
       wide = width;
@@ -69,10 +71,15 @@ public:
       explain(builder.getLoc(), how + ", transposing in blocks");
       return emitTransposing(*other);
     }
-    explain(builder.getLoc(), how + (isReduction(loop) ? " along its reduction" : ""));
     Loops others = without(whole.parallelLoops(), loop), reductions = whole.reductionLoops();
-    if (isReduction(loop))
-      chooseJammedLoops(others);
+    if (isReduction(loop)) {
+      jam = Jam(whole, loop, others, cpu);
+      wide = std::max(width, wide / static_cast<int64_t>(llvm::PowerOf2Ceil(jam.pointCount())));
+      how += " along its reduction";
+      if (jam.pointCount() > 1)
+        how += ", for " + std::to_string(jam.pointCount()) + " outputs at once";
+    }
+    explain(builder.getLoc(), how);
     if (whole.mayThread && combiners && others.empty() && !reductions.empty() &&
         whole.likelySize(reductions.front()) >= cost::minSplitReductionTerms &&
         chunkCount(reductions.front()).constant() != 1)
@@ -81,16 +88,13 @@ public:
       return emitChunkPerThread();
     SmallVector<Expr> counts = whole.sizesOf(others);
     for (auto [other, count] : llvm::zip(others, counts))
-      count = count.ceilDiv(jammedCount(other));
+      count = count.ceilDiv(jam.countOf(other));
     counts.push_back(stripCount());
     emitParallelLoops(builder, counts, threads(), [&](ArrayRef<Expr> at) {
       Nest part = whole;
       for (auto [other, position] : llvm::zip(others, at))
-        part = jammedCount(other) == 1
-                   ? part.at(other, position)
-                   : part.within(other,
-                                 chunkOf(whole.sizes[other], index(jammedCount(other)), position));
-      isReduction(loop) ? emitAlongReduction(jammedPoints(part)) : emitStrip(part, at.back());
+        part = jam.tileOf(part, other, position);
+      isReduction(loop) ? emitAlongReduction(jam.pointsOf(part)) : emitStrip(part, at.back());
     });
   }
 
@@ -104,63 +108,6 @@ private:
   bool isReduction(unsigned candidate) const { return !isParallelLoop(whole.op, candidate); }
   Expr threads() const {
     return whole.mayThread ? worthwhileThreads(estimateCycles(whole, width)) : index(1);
-  }
-
-  /// Those take twice the registers.
-  bool hasComplexParts() const {
-    return llvm::any_of(whole.accesses, [](const Access &access) { return bool(access.part); });
-  }
-
-  /// Unroll-and-jam: outputs that read the same memory are computed together. It leaves in `others`
-  /// the parallel loops that are still to be emitted, in their order.
-  void chooseJammedLoops(Loops &others) {
-    if (whole.isShort || others.empty() ||
-        cost::codeSizeOf(*whole.op.getBlock()) > cost::maxTinyLoopOps)
-      return;
-    auto isShared = [&](unsigned other) {
-      return llvm::any_of(whole.inputs(), [&](unsigned i) {
-        int64_t step = whole.step(i, other).value_or(-1);
-        return whole.isRead(i) && whole.moves(i, loop) && (step == 0 || step == 1);
-      });
-    };
-    double outputs = static_cast<double>(whole.initial.size());
-    for (unsigned other : others)
-      outputs *= static_cast<double>(whole.likelySize(other));
-    if (outputs > 0 &&
-        outputs <= static_cast<double>(cost::maxJammedOutputs(cpu.vectorRegisters)) &&
-        llvm::all_of(others,
-                     [&](unsigned i) { return whole.sizes[i].constant() && isShared(i); })) {
-      for (unsigned other : std::exchange(others, {}))
-        jammed.emplace_back(other, whole.likelySize(other));
-    } else {
-      for (unsigned other : llvm::reverse(others))
-        if (jammed.size() < (hasComplexParts() ? 1u : 2u) && whole.isUncut(other) &&
-            whole.likelySize(other) > 1 && isShared(other))
-          jammed.emplace_back(
-              other, std::min(whole.likelySize(other), cost::jammedRows(cpu.vectorRegisters)));
-      // Of a product's two, that of the rows is short, and goes inside so that B is read once.
-      if (jammed.size() == 2) {
-        others = without(others, jammed[1].first);
-        others.push_back(jammed[1].first);
-      }
-    }
-    for (auto [other, count] : jammed)
-      wide = std::max(width, wide / static_cast<int64_t>(llvm::PowerOf2Ceil(count)));
-  }
-
-  int64_t jammedCount(unsigned other) const {
-    auto *found = llvm::find_if(jammed, [&](auto both) { return both.first == other; });
-    return found == jammed.end() ? 1 : found->second;
-  }
-
-  /// In a partial tile the missing points repeat the last one, and so store the same values again.
-  SmallVector<Nest, 0> jammedPoints(const Nest &tile) const {
-    SmallVector<Nest, 0> points = {tile};
-    for (auto [other, count] : jammed)
-      for (const Nest &row : std::exchange(points, {}))
-        for (int64_t i = 0; i < count; ++i)
-          points.push_back(row.at(other, i ? (row.sizes[other] - 1).min(i) : index(0)));
-    return points;
   }
 
   bool isScattered(unsigned operand, unsigned candidate) const {
@@ -355,7 +302,7 @@ private:
   /// Split reduction, for too few outputs to share among threads: each chunk of the reduction loop
   /// gets private outputs, which are combined afterwards.
   void emitSplitReduction(unsigned reduction) {
-    SmallVector<Nest, 0> targets = jammedPoints(whole);
+    SmallVector<Nest, 0> targets = jam.pointsOf(whole);
     int64_t count = static_cast<int64_t>(targets.size());
     Expr size = whole.sizes[reduction];
     Expr columns = isReduction(loop) ? index(count) : whole.sizes[loop];
@@ -367,7 +314,7 @@ private:
           builder, (isReduction(loop) ? index(cost::maxScalarReductionChunks) : chunks) * columns,
           whole.element(output)));
     auto reduceChunk = [&](ArrayRef<Expr> at) {
-      auto parts = jammedPoints(whole.within(reduction, chunkOf(size, length, at[0])));
+      auto parts = jam.pointsOf(whole.within(reduction, chunkOf(size, length, at[0])));
       for (auto [column, part] : llvm::enumerate(parts)) {
         for (auto [i, output, combiner] : llvm::enumerate(whole.outputs(), *combiners)) {
           part.accesses[output].memory = partials[i];
@@ -469,8 +416,7 @@ private:
   Builder &builder;
   const Cpu &cpu;
   std::optional<SmallVector<Operation *>> combiners;
-  /// Parallel loops, each with the number of its iterations that a reduction does at once.
-  SmallVector<std::pair<unsigned, int64_t>> jammed;
+  Jam jam;
   unsigned widestBits = 0, loop = 0;
   /// The lanes of one register, and of the vectors in a main loop.
   int64_t width, wide = 0;

@@ -71,7 +71,7 @@ def emit_dispatch(
     written: Set[str],
     result_types: Sequence[str],
 ) -> None:
-    """Calls the first callee if the arrays, by name, are of these `kinds`; and otherwise the second.
+    """Calls the first callee if the arrays, by name, are of these `kinds`, or else the second.
 
     For the first, an array that is `written` must not overlap another.
     """
