@@ -82,6 +82,8 @@ constexpr int64_t minVectorLoopLength = 4;
 constexpr int64_t minVectorReductionLength = 32;
 /// Up to this stride, a wide load and a shuffle are faster than a gather.
 constexpr int64_t maxShuffledStride = 4;
+/// How far ahead a long reduction to one number prefetches, which gains a tenth from the L3 cache.
+constexpr int64_t sumPrefetchBytes = 1536;
 /// How far ahead a kernel prefetches: its blocks read more rows than the hardware tracks.
 constexpr int64_t kernelPrefetchBytes = 128;
 

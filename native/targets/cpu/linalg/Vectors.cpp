@@ -239,6 +239,7 @@ private:
     Loops rows = without(nest.reductionLoops(), loop);
     bool hasManyRows = !rows.empty() && hasLongSum(nest);
     bool isLong = !nest.isShort && nest.likelySize(loop) > cost::termsPerSumBlock * wide;
+    bool isStream = isLong && whole.parallelLoops().empty();
     CarriedSums most(nest, hasManyRows || isLong, points.size());
     CarriedSums rest(nest, hasManyRows, points.size());
     Values state = most.start(identities(wide));
@@ -258,6 +259,8 @@ private:
       };
       Values next =
           emitLoop(builder, steps, carried.take_front(count), [&](Expr i, ValueRange before) {
+            if (isStream)
+              prefetchInputs(row.at(loop, i * wide));
             return most.after(
                 before, addVector(i * wide, {builder, wide}, most.accumulators(before)), index(1));
           });
@@ -291,6 +294,20 @@ private:
     for (const Nest &point : points)
       for (unsigned output : nest.outputs())
         point.store(output, *result++);
+  }
+
+  /// For a step of the main loop, along the inputs that are contiguous.
+  void prefetchInputs(const Nest &step) const {
+    for (unsigned input : step.inputs()) {
+      const Access &access = step.accesses[input];
+      int64_t parts = access.part ? 2 : 1;
+      if (!step.isRead(input) || access.part == 1 || step.step(input, loop) != parts ||
+          !step.element(input).isIntOrFloat())
+        continue;
+      int64_t bytes = step.element(input).getIntOrFloatBitWidth() / 8;
+      for (int64_t at = 0; at < wide * parts * bytes; at += 64)
+        prefetch(builder, access.memory, access.offset + (at + cost::sumPrefetchBytes) / bytes);
+    }
   }
 
   Expr chunkCount(unsigned reduction) const {
