@@ -105,7 +105,8 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """The tables' rows come in the order of the run, so the main ones go first."""
     first = [
-        f"test_{name}" for name in ("call", "workloads", "jit", "formula", "grad", "gpu", "sparse")
+        f"test_{name}"
+        for name in ("call", "workloads", "jit", "loops", "formula", "grad", "gpu", "sparse")
     ]
     items.sort(key=lambda item: [*first, item.path.stem].index(item.path.stem))
 

@@ -1,14 +1,12 @@
 """`jit` beside Numba and plain Python, on the programs that the tests check."""
 
-import copy
-import statistics
+import functools
 import time
-import types
 
 import numba
 import numpy as np
-import numpy_programs
 import pytest
+from compilers import in_turns, median_ratio, timed, with_jit, with_numba
 from helpers import assert_same, outcome
 from numpy_programs import PROGRAMS
 from results import duration, ratio
@@ -18,57 +16,21 @@ import mlirjit as mj
 SPEEDUPS, FIRST_CALLS = {}, {}
 
 
-def for_numba(name):
-    """A new copy of the program and its helpers, with Numba's decorator and its `prange`."""
-    function, *_, fastmath = PROGRAMS[name]
-    names = {**vars(numpy_programs), "prange": numba.prange}
-    for key, value in vars(numpy_programs).items():
-        if isinstance(value, types.FunctionType) and value.__module__ == function.__module__:
-            own = types.FunctionType(value.__code__, names, key, value.__defaults__)
-            is_parallel = "prange" in own.__code__.co_names
-            names[key] = numba.njit(own, fastmath=fastmath, parallel=is_parallel)
-    return names[name]
-
-
-def for_us(name):
-    function, *_, fastmath = PROGRAMS[name]
-    own = types.FunctionType(function.__code__, function.__globals__, name, function.__defaults__)
-    return mj.jit(own, fastmath=fastmath, cache=False)
-
-
-def timed(function, arguments):
-    """Each call gets new copies, since a program may change its arguments."""
-    arguments = copy.deepcopy(arguments)
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
-
-
-def median_ratio(ours, theirs):
-    return statistics.median(t / o for o, t in zip(ours, theirs, strict=True))
-
-
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_program(name, results):
-    function, arguments, small, large, _ = PROGRAMS[name]
+    function, arguments, small, large, fastmath = PROGRAMS[name]
     given = arguments(large)
     # Neither pays here for what it sets up once in a process.
-    for make in (for_us, for_numba):
-        timed(make(name), arguments(small))
-    first = [[timed(make(name), given) for make in (for_us, for_numba)] for _ in range(2)]
-    ours, theirs = for_us(name), for_numba(name)
+    makers = [functools.partial(m, function, fastmath=fastmath) for m in (with_jit, with_numba)]
+    for make in makers:
+        timed(make(), arguments(small))
+    first = [[timed(make(), given) for make in makers] for _ in range(2)]
+    ours, theirs = (make() for make in makers)
     start = time.perf_counter()
     expected = outcome(function, given, {})
     in_python = time.perf_counter() - start
     assert_same(outcome(ours, given, {}), expected, 1e-3)
-    rounds = []
-    for _ in range(15):
-        rounds.append([])
-        for contestant in (ours, theirs):
-            # The other's threads spin for a while after their work.
-            time.sleep(0.03)
-            rounds[-1].append(min(timed(contestant, given) for _ in range(3)))
-    our_times, their_times = zip(*rounds, strict=True)
+    our_times, their_times = in_turns({"ours": ours, "theirs": theirs}, given, 15).values()
     SPEEDUPS[name] = median_ratio(our_times, their_times)
     FIRST_CALLS[name] = median_ratio(*zip(*first, strict=True))
     cells = {
