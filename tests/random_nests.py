@@ -5,7 +5,7 @@ import random
 import numpy as np
 
 HEAD = """def f(a, b, c, x, y, k, n, r):
-    t, u, w = np.zeros_like(a), np.ones_like(x), np.zeros_like(x)
+    t, u, w = np.zeros(a.shape, a.dtype), np.ones_like(x), np.zeros_like(x)
     flat = t.ravel()
     s, total, best, where = 0.0, 0, -1e9, 0
 """

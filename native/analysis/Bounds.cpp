@@ -24,9 +24,7 @@ Value latestAtomOf(const Polynomial &number) {
 class Prover {
 public:
   Prover(Operation *at, ArrayRef<Polynomial> given, Value kept = nullptr)
-      : known(factsAt(at)), kept(kept) {
-    llvm::append_range(known, given);
-  }
+      : known(factsAt(at)), given(given), kept(kept) {}
 
   std::optional<Facts> prove(const Polynomial &claim, Operation *scope) {
     if (claim.isNeverNegative())
@@ -73,6 +71,9 @@ private:
         return std::nullopt;
       return prove((claim + 1) * factor - 1 - fact * slope * sign, within);
     };
+    for (const Polynomial &fact : given)
+      if (isSettledBy(by(fact, nullptr)))
+        return best;
     Facts candidates = known;
     llvm::append_range(candidates, factsOf(atom));
     CountedLoop loop = countedLoopOf(atom);
@@ -121,6 +122,8 @@ private:
   }
 
   Facts known;
+  /// That an access is in bounds. A test that followed from this would ask for a small array.
+  ArrayRef<Polynomial> given;
   /// An atom of the scope that the result may mention.
   Value kept;
   Ranges ranges;

@@ -16,12 +16,19 @@ public:
   void add(const Preconditions &others) {
     add(others.inequalities);
     flags.insert_range(others.flags);
+    small.insert_range(others.small);
+    mayFailWithoutFault |= others.mayFailWithoutFault;
   }
   /// Evaluating a linear polynomial must not overflow.
   void requireSmall(const Polynomial &number) { small.insert_range(number.atoms()); }
   bool empty() const { return inequalities.empty() && flags.empty(); }
   /// An i1. It also requires each atom to fit in 33 bits, so that the test cannot overflow.
   Expr emit(Builder &builder) const;
+
+  /// The pairs of views that a flag shows to be apart.
+  llvm::DenseSet<std::pair<mlir::Value, mlir::Value>> apartViews;
+  /// Whether ordinary input may fail the test, so that the other version must be fast too.
+  bool mayFailWithoutFault = false;
 
 private:
   Facts inequalities;

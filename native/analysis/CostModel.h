@@ -114,6 +114,87 @@ constexpr int64_t maxUnrolledWindowTerms = 25, maxUnrolledWindowSide = 16;
 /// A matmul's innermost loop is unrolled by this factor, if it is long enough for counting to show.
 constexpr int64_t hotLoopUnrollFactor = 4, minHotLoopLength = 64;
 
+// ---- Loop nests ----
+
+/// The trips that are guessed for a loop over an axis, over a window, and with no known bounds.
+constexpr int64_t typicalLength = 1000, typicalWindow = 5, typicalUnknownTrips = 16;
+/// A loop of at most this many iterations is a window, whatever it indexes.
+constexpr int64_t maxWindowTrips = 16;
+/// An overflow check goes if it passes for sizes below the first and windows below the second.
+constexpr int64_t modestSize = 1 << 30, modestWindow = 1 << 16;
+/// A loop of a fixed length is unrolled within these limits, so that the loop around is innermost.
+constexpr int64_t maxUnrolledTrips = 9, maxUnrolledOps = 400;
+/// A branch becomes selects if its arms have this many ops, or more if it only joins conditions.
+constexpr size_t maxSpeculatedOps = 4, maxSpeculatedConditionOps = 12;
+/// The same for a branch with an overflow check, which LLVM would never turn into a select.
+constexpr size_t maxSpeculatedCheckedOps = 6;
+/// The same for one that loads or stores, on a condition that comes from the data.
+constexpr int64_t maxPredicatedOps = 20;
+/// Unroll-and-jam makes this many copies: to hide the latency of a sum, and to reuse a load.
+constexpr int64_t latencyJamFactor = 8, reuseJamFactor = 4;
+/// It makes fewer where the innermost loops would grow past the first, or the whole past the
+/// second.
+constexpr size_t maxJammedInnerOps = 128, maxJammedOps = 700;
+/// It needs a body with few inner loops, of which the one that gains takes this share of the time.
+constexpr size_t maxJammedLoops = 3;
+constexpr double minJammedShare = 0.4;
+/// How far one row of a recurrence may have to run behind the row above.
+constexpr int64_t maxJamLag = 2;
+/// A loop that takes its loads from a transposed square is unrolled once for each of these lanes.
+constexpr int64_t maxTransposedLanes = 8;
+constexpr size_t maxTransposedLoopOps = 48;
+/// A body of more instructions than this has enough independent work on a single vector.
+constexpr unsigned maxInterleavedCode = 200;
+/// An array that each lane has a copy of may have this many elements.
+constexpr int64_t maxPrivateElements = 4096;
+/// A transformation must bring the estimated cycles down to this share.
+constexpr double worthwhileShare = 0.8;
+/// A loop is split for threads into at most this many strips, each at least this long if it is
+/// innermost, or if each row of a nest is cut.
+constexpr int64_t maxStrips = 256, minInnermostStrip = 64, minColumnStrip = 256;
+/// Vector code does about this many of the simple operations that Work.h counts in the time of one.
+constexpr int64_t vectorWorkDivisor = 4;
+/// The independent part of a sequential loop is done ahead, if it takes this many cycles, for this
+/// many iterations at a time: few enough for L1, or enough to share among threads.
+constexpr double minDistributedCycles = 7;
+constexpr int64_t distributedStrip = 256, threadedDistributedStrip = 2048;
+/// A stencil is tiled in time if its arrays are this large, if it sweeps them at most so often in a
+/// step, and if it reaches at most so many rows. A tile's rows fill the bytes of cache that a core
+/// can count on, but are enough for a few steps in any case.
+constexpr int64_t minTimeTiledBytes = 16 << 20, maxStencilReach = 4, timeTileBytes = 2 << 20,
+                  minStepsPerTile = 4;
+constexpr size_t maxStencilSweeps = 6;
+/// The limits on the nests that are optimised: each one's size, depth and accesses, and the ops of
+/// all that a module's compilation may try.
+constexpr size_t maxNestOps = 1200, maxNestDepth = 7, maxNestAccesses = 160,
+                 maxNestOpsInAll = 12000;
+
+/// Cycles for one op: on a scalar, and on one of the processor's vectors.
+struct Cycles {
+  double scalar, vector;
+};
+constexpr Cycles simpleCycles{0.3, 0.5}, loadCycles{0.4, 0.7}, storeCycles{0.6, 1.2},
+    divisionCycles{4.5, 9}, mathCycles{22, 26}, checkCycles{0.4, 1}, branchCycles{2.5, 1.5},
+    wideProductCycles{0.6, 2};
+/// For each element, whether on vectors or not.
+constexpr double integerDivisionCycles = 9, constantDivisionCycles = 1.8, gatherCycles = 1.1,
+                 scatterCycles = 1.6, missCycles = 1.5;
+/// For a vector of integers that are divided as floats.
+constexpr double floatDivisionOfIntegersCycles = 14;
+/// For a vector that is picked from a wider load, or from a square that is transposed.
+constexpr double shuffledLoadCycles = 2.5, transposedLoadCycles = 3.5;
+/// From one float operation to the next that needs its result.
+constexpr double floatLatency = 3;
+/// Lanes wait for the slowest, in a loop whose trips differ between them.
+constexpr double divergencePenalty = 1.6;
+/// For each lane of a masked gather of elements under 32 bits, which is a branch on the data.
+constexpr double narrowGatherCycles = 12;
+/// An attempt learns of a fault late, so it is not made on a loop that is as good as endless, and
+/// gives up in a `while` loop that seems so.
+constexpr int64_t maxAttemptedTrips = int64_t(1) << 42, maxAttemptedWhileTrips = 1 << 24;
+/// What threads are taken to gain.
+constexpr double threadSpeedup = 1.8;
+
 // ---- Tiles and the cache ----
 
 /// The elements in a tile of fused ops: a tile of each of a few buffers fits the L1 cache.
@@ -238,8 +319,8 @@ constexpr size_t maxGroupSize = 24, maxFillDistance = 64;
 constexpr unsigned maxRematerializedDepth = 8;
 /// Versioning a loop to drop its index checks copies it once.
 constexpr size_t maxVersionedLoopOps = 1500;
-/// Vectorising an outer loop copies it twice, and tests each pair of its buffers.
-constexpr size_t maxOuterLoopOps = 200, maxOuterLoops = 32, maxOuterLoopBuffers = 8;
+/// Vectorising an outer loop copies it twice.
+constexpr size_t maxOuterLoopOps = 200;
 /// Each op of a kernel may become several masked ones, with a scalar fallback.
 constexpr size_t maxThreadLoopOps = 5000;
 /// Fission of a reversed stencil copies the loop for each neighbour, up to those of a 3 by 3 one.

@@ -2,7 +2,6 @@
 
 #include "analysis/Ranges.h"
 #include "analysis/ValueFlow.h"
-#include "support/Marks.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -13,39 +12,20 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-bool cannotWrap(Value value, bool isTerm = false, int depth = 0) {
-  Operation *op = value.getDefiningOp();
-  if (isa_and_nonnull<arith::IndexCastOp>(op) && isWideInteger(op->getOperand(0)))
-    return cannotWrap(op->getOperand(0), isTerm, depth);
-  if (isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
-    return depth < 8 &&
-           llvm::all_of(
-               op->getOperands(),
-               [&](Value operand) {
-                 return cannotWrap(operand, isTerm || !op->hasAttr(marks::exact), depth + 1);
-               });
-  if (!isTerm)
-    return true;
-  if (!op)
-    return isFunctionArgument(value) || value.getType().isIndex();
-  return !isa<memref::LoadOp, arith::XOrIOp, arith::OrIOp, arith::ShLIOp, arith::FPToSIOp>(op) &&
-         !op->getNumRegions();
-}
-
 /// `a != b` is an inequality where `b` is the first or the last value of the loop that `a` counts.
 void addFactsOfUnequal(const Polynomial &a, const Polynomial &b, Facts &facts) {
   if (CountedLoop loop = a.asAtom() ? countedLoopOf(a.asAtom()) : CountedLoop()) {
-    if (b == Polynomial::of(loop.lower))
+    if (b == exactPolynomialOf(loop.lower))
       facts.push_back(a - b - 1);
-    if (b == Polynomial::of(loop.upper) - 1)
+    if (b == exactPolynomialOf(loop.upper) - 1)
       facts.push_back(b - a - 1);
   }
 }
 
 bool addFactsOfComparison(arith::CmpIOp comparison, bool truth, Facts &facts) {
   using enum arith::CmpIPredicate;
-  if (!isWideInteger(comparison.getLhs()) || !cannotWrap(comparison.getLhs()) ||
-      !cannotWrap(comparison.getRhs()))
+  if (!isWideInteger(comparison.getLhs()) || !equalsItsPolynomial(comparison.getLhs()) ||
+      !equalsItsPolynomial(comparison.getRhs()))
     return false;
   Polynomial a = Polynomial::of(comparison.getLhs()), b = Polynomial::of(comparison.getRhs());
   switch (truth ? comparison.getPredicate() : arith::invertPredicate(comparison.getPredicate())) {
@@ -96,6 +76,15 @@ bool addFactsOfCondition(Value condition, bool truth, Facts &facts, int &budget)
   return addFactsOfCondition(second, truth, facts, budget) && isWhole;
 }
 
+/// What each iteration adds to an argument of the loop's first region.
+std::optional<int64_t> stepOf(BlockArgument argument, scf::WhileOp loop) {
+  Polynomial next = Polynomial::of(loop.getYieldOp().getOperand(argument.getArgNumber()));
+  for (auto [passed, inBody] : llvm::zip(loop.getConditionOp().getArgs(), loop.getAfterArguments()))
+    if (auto step = (next - Polynomial::atom(inBody)).constant(); passed == argument && step)
+      return step;
+  return std::nullopt;
+}
+
 /// For a counter of an scf.while, which is how a `for` loop with a `break` is written.
 Facts factsOfWhileArgument(BlockArgument argument, scf::WhileOp loop) {
   Polynomial self = Polynomial::atom(argument);
@@ -103,14 +92,11 @@ Facts factsOfWhileArgument(BlockArgument argument, scf::WhileOp loop) {
     Polynomial passed = Polynomial::of(loop.getConditionOp().getArgs()[argument.getArgNumber()]);
     return passed.asAtom() ? Facts{self - passed, passed - self} : Facts();
   }
-  Polynomial next = Polynomial::of(loop.getYieldOp().getOperand(argument.getArgNumber()));
-  Polynomial first = Polynomial::of(loop.getInits()[argument.getArgNumber()]);
-  for (auto [passed, inBody] : llvm::zip(loop.getConditionOp().getArgs(), loop.getAfterArguments()))
-    if (auto step = (next - Polynomial::atom(inBody)).constant();
-        passed == argument && step && std::abs(*step) <= 16 &&
-        cannotWrap(loop.getInits()[argument.getArgNumber()], true))
-      return {*step < 0 ? first - self : self - first};
-  return {};
+  Value initial = loop.getInits()[argument.getArgNumber()];
+  std::optional<int64_t> step = stepOf(argument, loop);
+  if (!step || std::abs(*step) > 16 || !isModest(initial))
+    return {};
+  return {*step < 0 ? Polynomial::of(initial) - self : self - Polynomial::of(initial)};
 }
 
 unsigned depthOf(Value value) {
@@ -126,7 +112,9 @@ bool isWideInteger(Value value) {
   return value.getType().isIndex() || value.getType().isInteger(64);
 }
 
-bool equalsItsPolynomial(Value value) { return cannotWrap(value); }
+Polynomial CountedLoop::length() const {
+  return exactPolynomialOf(upper) - exactPolynomialOf(lower);
+}
 
 CountedLoop asCountedLoop(Operation *op) {
   if (auto loop = dyn_cast<scf::ForOp>(op);
@@ -159,7 +147,7 @@ Facts factsAt(Operation *op) {
              loop && op->getBlock() == loop.getAfterBody())
       addFacts(loop.getConditionOp().getCondition(), true, facts);
     else if (CountedLoop counted = asCountedLoop(parent))
-      facts.push_back(Polynomial::of(counted.upper) - Polynomial::of(counted.lower) - 1);
+      facts.push_back(counted.length() - 1);
   }
   return facts;
 }
@@ -167,7 +155,7 @@ Facts factsAt(Operation *op) {
 Facts factsOf(Value atom) {
   Polynomial self = Polynomial::atom(atom);
   if (CountedLoop loop = countedLoopOf(atom))
-    return {self - Polynomial::of(loop.lower), Polynomial::of(loop.upper) - self - 1};
+    return {self - exactPolynomialOf(loop.lower), exactPolynomialOf(loop.upper) - self - 1};
   Operation *op = atom.getDefiningOp();
   if (!op) {
     auto loop = dyn_cast<scf::WhileOp>(atom.getParentBlock()->getParentOp());
@@ -175,10 +163,12 @@ Facts factsOf(Value atom) {
   }
   if (isa<memref::DimOp>(op))
     return {self};
-  if (op->getNumOperands() != 2 || !isWideInteger(op->getOperand(0)) ||
-      !cannotWrap(op->getOperand(1)))
+  if (op->getNumOperands() != 2 ||
+      !isa<WrapIndexOp, arith::RemUIOp, arith::RemSIOp, arith::MinSIOp, arith::MaxSIOp,
+           arith::ShRSIOp, arith::DivUIOp>(op) ||
+      !isWideInteger(op->getOperand(0)))
     return {};
-  Polynomial a = Polynomial::of(op->getOperand(0)), b = Polynomial::of(op->getOperand(1));
+  Polynomial a = exactPolynomialOf(op->getOperand(0)), b = exactPolynomialOf(op->getOperand(1));
   int64_t divisor = b.constant().value_or(0);
   auto hasNoSign = [&](unsigned i) { return Ranges().of(op->getOperand(i)).isAllNonNegative(); };
   if (auto index = dyn_cast<WrapIndexOp>(op))
@@ -187,22 +177,37 @@ Facts factsOf(Value atom) {
     return {self, b - self - 1};
   if (isa<arith::RemSIOp>(op) && hasNoSign(1))
     return {b + self - 1, b - self - 1};
-  bool isExact = cannotWrap(op->getOperand(0));
   if (isa<arith::MinSIOp>(op))
-    return isExact ? Facts{b - self, a - self} : Facts{b - self};
+    return {b - self, a - self};
   if (isa<arith::MaxSIOp>(op))
-    return isExact ? Facts{self - b, self - a} : Facts{self - b};
-  if (isa<arith::ShRSIOp>(op) && isExact && divisor > 0 && divisor < 16)
+    return {self - b, self - a};
+  if (isa<arith::ShRSIOp>(op) && divisor > 0 && divisor < 16)
     return {a - self * (1 << divisor), (self + 1) * (1 << divisor) - a - 1};
-  if (isa<arith::DivUIOp>(op) && isExact && divisor > 0 && hasNoSign(0))
+  if (isa<arith::DivUIOp>(op) && divisor > 0 && hasNoSign(0))
     return {a - self * divisor, (self + 1) * divisor - a - 1};
   return {};
+}
+
+std::optional<Polynomial> mostTripsOf(scf::WhileOp loop) {
+  Facts claims;
+  addFacts(loop.getConditionOp().getCondition(), true, claims);
+  for (const Polynomial &claim : claims) {
+    auto moving =
+        llvm::filter_to_vector(claim.atoms(), [&](Value atom) { return isDefinedIn(atom, loop); });
+    auto counter = moving.size() == 1 ? dyn_cast<BlockArgument>(moving[0]) : BlockArgument();
+    if (!counter)
+      continue;
+    auto [slope, rest] = claim.split(counter);
+    if (stepOf(counter, loop).value_or(0) * slope.constant().value_or(0) < 0)
+      return slope * exactPolynomialOf(loop.getInits()[counter.getArgNumber()]) + rest + 1;
+  }
+  return std::nullopt;
 }
 
 SmallVector<Case, 2> casesOf(Value atom) {
   Operation *op = atom.getDefiningOp();
   if (!isa_and_nonnull<arith::MinSIOp, arith::MaxSIOp, arith::SelectOp, WrapIndexOp>(op) ||
-      !llvm::all_of(op->getOperands().take_back(2), [](Value v) { return cannotWrap(v); }))
+      !llvm::all_of(op->getOperands().take_back(2), [](Value v) { return equalsItsPolynomial(v); }))
     return {};
   Polynomial a = Polynomial::of(op->getOperands().take_back(2)[0]);
   Polynomial b = Polynomial::of(op->getOperands().back());

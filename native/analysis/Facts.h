@@ -2,7 +2,9 @@
 // the definitions of clamps and divisions. Bounds.h and Conflicts.h reason with them.
 #pragma once
 
-#include "analysis/Polynomial.h"
+#include "analysis/Wrapping.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlirjit {
 
@@ -15,6 +17,8 @@ struct CountedLoop {
   mlir::Value variable, lower, upper, step;
 
   explicit operator bool() const { return op; }
+  /// From one bound to the other.
+  Polynomial length() const;
 };
 
 CountedLoop asCountedLoop(mlir::Operation *op);
@@ -24,10 +28,6 @@ CountedLoop countedLoopOf(mlir::Value value);
 /// Whether it is an index or an i64, which are the types that polynomials stand for.
 bool isWideInteger(mlir::Value value);
 
-/// Whether the value equals its polynomial. Sums of indices and sizes are taken to, but a hash of
-/// 64-bit data may well wrap around.
-bool equalsItsPolynomial(mlir::Value value);
-
 /// Adds what follows from an i1 being `truth`. Returns whether that is also sufficient for it.
 bool addFacts(mlir::Value condition, bool truth, Facts &facts);
 
@@ -36,6 +36,9 @@ Facts factsAt(mlir::Operation *op);
 
 /// What holds of an atom wherever it is defined.
 Facts factsOf(mlir::Value atom);
+
+/// A bound on the trips, if the loop tests a counter that moves towards a fixed end.
+std::optional<Polynomial> mostTripsOf(mlir::scf::WhileOp loop);
 
 struct Case {
   Facts facts;

@@ -22,7 +22,8 @@ Extent extentOf(Builder &builder, Value buffer) {
   auto type = cast<MemRefType>(buffer.getType());
   int64_t bytes = llvm::PowerOf2Ceil(DataLayout().getTypeSize(type.getElementType()));
   auto layout = memref::ExtractStridedMetadataOp::create(builder, buffer);
-  Expr base(builder, memref::ExtractAlignedPointerAsIndexOp::create(builder, buffer));
+  Expr base(builder,
+            marked(memref::ExtractAlignedPointerAsIndexOp::create(builder, buffer), marks::safe));
   Expr first = base + Expr::index(builder, layout.getConstifiedMixedOffset()) * bytes;
   Extent extent{first, first, first + bytes, {}, {}};
   for (auto [size, stride] :

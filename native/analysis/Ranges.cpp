@@ -95,7 +95,16 @@ ConstantRange Ranges::of(Value value) {
   if (auto [known, isNew] = integers.try_emplace(value, full); !isNew)
     return known->second;
   llvm::SaveAndRestore deeper(depth, depth + 1);
+  size_t before = recent.size();
   ConstantRange range = compute(value);
+  if (carriedBehind(value) != value) {
+    recent.push_back(value);
+  } else {
+    // These were worked out while nothing was known of what the loop carries.
+    for (Value stale : llvm::drop_begin(recent, before))
+      integers.erase(stale);
+    recent.truncate(before);
+  }
   if (int64_t most = assumption && isWideInteger(value) ? assumption(value) : 0)
     range = range.intersectWith(between(-most, most - 1, 64), ConstantRange::Signed);
   return integers.find(value)->second = range.isEmptySet() ? full : range;
@@ -352,9 +361,13 @@ FloatRange Ranges::computeFloat(Value value) {
     return {};
   if (isa<SIToFPOp, UIToFPOp>(op)) {
     ConstantRange whole = of(op->getOperand(0));
-    whole = isa<SIToFPOp>(op) ? whole.signExtend(exactBits) : whole.zeroExtend(exactBits);
-    return {whole.getSignedMin().signedRoundToDouble(), whole.getSignedMax().signedRoundToDouble(),
-            false};
+    if (whole.getBitWidth() > 64)
+      return {};
+    if (isa<UIToFPOp>(op))
+      return {double(whole.getUnsignedMin().getZExtValue()),
+              double(whole.getUnsignedMax().getZExtValue()), false};
+    return {double(whole.getSignedMin().getSExtValue()),
+            double(whole.getSignedMax().getSExtValue()), false};
   }
   FloatRange a = ofFloat(op->getOperand(0)), b = ofFloat(op->getOperands().back());
   FloatRange size{std::max({a.low, -a.high, 0.0}), std::max(-a.low, a.high), a.mayBeNaN};
@@ -364,7 +377,7 @@ FloatRange Ranges::computeFloat(Value value) {
   if (isa<AddFOp>(op))
     return cornersOf(a, b, [](double x, double y) { return x + y; });
   if (isa<SubFOp>(op))
-    return cornersOf(a, b, [](double x, double y) { return x - y; });
+    return cornersOf(a, {-b.high, -b.low, b.mayBeNaN}, [](double x, double y) { return x + y; });
   if (isa<MulFOp>(op))
     return cornersOf(a, b, [](double x, double y) { return x * y; });
   if (isa<DivFOp>(op) && b.low > 0)

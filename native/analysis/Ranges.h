@@ -47,6 +47,8 @@ private:
   Assumption assumption;
   llvm::DenseMap<mlir::Value, llvm::ConstantRange> integers;
   llvm::DenseMap<mlir::Value, FloatRange> floats;
+  /// The integers that are known, in the order in which they became so, but for carried ones.
+  llvm::SmallVector<mlir::Value> recent;
   unsigned depth = 0, steps = 0;
 };
 

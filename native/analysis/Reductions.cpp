@@ -3,6 +3,8 @@
 #include "analysis/ValueFlow.h"
 #include "support/Marks.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 using namespace mlir;
 using arith::AtomicRMWKind;
 
@@ -25,6 +27,30 @@ std::optional<AtomicRMWKind> kindOfUpdate(OpOperand &use) {
       .Default(std::nullopt);
 }
 
+/// For `term if term > partial else partial`, which passes over a NaN term, and the same with `<`.
+std::optional<AtomicRMWKind> kindOfExtreme(arith::CmpFOp test, Value partial) {
+  using enum arith::CmpFPredicate;
+  auto select = test->hasOneUse() ? dyn_cast<arith::SelectOp>(*test->user_begin()) : nullptr;
+  bool isLeft = test.getLhs() == partial;
+  if (!select || select.getFalseValue() != partial ||
+      select.getTrueValue() != test->getOperand(isLeft) ||
+      !llvm::is_contained({OGT, OLT}, test.getPredicate()) ||
+      !(partial.getType().isF32() || partial.getType().isF64()))
+    return std::nullopt;
+  return (test.getPredicate() == OGT) != isLeft ? AtomicRMWKind::maxnumf : AtomicRMWKind::minnumf;
+}
+
+bool mayBeNegativeZero(Value value, int depth = 0) {
+  Operation *op = value.getDefiningOp();
+  if (!op || depth > 4)
+    return true;
+  if (isa<math::SqrtOp, arith::ExtFOp, arith::AddFOp>(op))
+    return llvm::all_of(op->getOperands(),
+                        [&](Value operand) { return mayBeNegativeZero(operand, depth + 1); });
+  return !isa<math::AbsFOp, math::ExpOp, arith::SIToFPOp, arith::UIToFPOp>(op) &&
+         !(isa<arith::MulFOp>(op) && op->getOperand(0) == op->getOperand(1));
+}
+
 /// The arguments and results of a branch or a loop that take the operand's value.
 SmallVector<Value, 2> forwardedTo(OpOperand &use) {
   Operation *op = use.getOwner(), *parent = op->getParentOp();
@@ -45,7 +71,7 @@ SmallVector<Value, 2> forwardedTo(OpOperand &use) {
 } // namespace
 
 std::optional<Reduction> reductionOf(scf::ForOp loop, BlockArgument carried) {
-  if (!carried.getType().isIntOrIndex() || carried.getType().isInteger(1))
+  if (!carried.getType().isIntOrIndexOrFloat() || carried.getType().isInteger(1))
     return std::nullopt;
   // The partial results are all that is computed from `carried`.
   SetVector<Value> partials;
@@ -55,7 +81,13 @@ std::optional<Reduction> reductionOf(scf::ForOp loop, BlockArgument carried) {
   for (size_t i = 0; i < partials.size(); ++i) {
     for (OpOperand &use : partials[i].getUses()) {
       Operation *op = use.getOwner();
-      if (std::optional<AtomicRMWKind> kind = kindOfUpdate(use)) {
+      if (auto test = dyn_cast<arith::CmpFOp>(op)) {
+        std::optional<AtomicRMWKind> kind = kindOfExtreme(test, use.get());
+        if (!kind || (!reduction.updates.empty() && kind != reduction.kind))
+          return std::nullopt;
+        reduction.kind = *kind;
+        reduction.updates[*test->user_begin()] = 1;
+      } else if (std::optional<AtomicRMWKind> kind = kindOfUpdate(use)) {
         if ((!reduction.updates.empty() && kind != reduction.kind) ||
             !partials.insert(op->getResult(0)))
           return std::nullopt;
@@ -77,19 +109,35 @@ std::optional<Reduction> reductionOf(scf::ForOp loop, BlockArgument carried) {
     if (!reduction.updates.contains(value.getDefiningOp()) &&
         !llvm::all_of(incomingValues(value), isPartial))
       return std::nullopt;
-  return isPartial(yielded->get()) ? std::optional(reduction) : std::nullopt;
+  for (auto [update, term] : reduction.updates)
+    if (isPartial(update->getOperand(term)))
+      return std::nullopt;
+  bool isIdle = reduction.updates.empty() && isa<FloatType>(carried.getType());
+  return isPartial(yielded->get()) && !isIdle ? std::optional(reduction) : std::nullopt;
 }
 
 bool Reduction::isChecked() const {
   return llvm::any_of(updates, [](auto update) { return update.first->hasAttr(marks::exact); });
 }
 
+bool Reduction::mayTie() const {
+  return llvm::any_of(llvm::make_first_range(updates), [](Operation *op) {
+    return isa<arith::SelectOp>(op) && !op->hasAttr(marks::safe) &&
+           mayBeNegativeZero(op->getOperand(1));
+  });
+}
+
 Value Reduction::identity(Builder &builder, Type type) const {
+  if (isa<FloatType>(type))
+    return arith::ConstantOp::create(
+        builder, builder.getFloatAttr(type, kind == AtomicRMWKind::maxnumf ? -HUGE_VAL : HUGE_VAL));
   Type whole = type.isIndex() ? builder.getI64Type() : type;
   return Expr(builder, arith::getIdentityValue(kind, whole, builder, builder.getLoc())).cast(type);
 }
 
 Value Reduction::combine(Builder &builder, Value a, Value b) const {
+  if (Expr first(builder, a), second(builder, b); isa<FloatType>(a.getType()))
+    return (kind == AtomicRMWKind::maxnumf ? second > first : second < first).select(second, first);
   return arith::getReductionOp(kind, builder, builder.getLoc(), a, b);
 }
 
@@ -105,7 +153,7 @@ std::optional<SmallVector<Reduction, 1>> reductionsOf(scf::ForOp loop) {
   SmallVector<Reduction, 1> all;
   for (BlockArgument carried : loop.getRegionIterArgs()) {
     std::optional<Reduction> one = reductionOf(loop, carried);
-    if (!one || one->isChecked())
+    if (!one || one->isChecked() || one->mayTie())
       return std::nullopt;
     all.push_back(*one);
   }

@@ -1,4 +1,4 @@
-// Recognises the loop-carried integers whose updates may be reordered.
+// Recognises the loop-carried values whose updates may be reordered.
 #pragma once
 
 #include "support/Expr.h"
@@ -15,17 +15,21 @@ struct Reduction {
 
   /// Whether an update faults on overflow.
   bool isChecked() const;
+  /// Whether it is an extreme of floats whose order decides between 0 and -0. An update that is
+  /// marked `mlirjit.safe` is known not to.
+  bool mayTie() const;
   mlir::Value identity(Builder &builder, mlir::Type type) const;
   mlir::Value combine(Builder &builder, mlir::Value a, mlir::Value b) const;
   /// Lets the updates wrap around, since a part of a sum may where the whole does not.
   void allowReordering() const;
 };
 
-/// Nothing unless the carried value is an integer that is only combined with terms, by one
+/// Nothing unless the carried value is only combined with terms, by one
 /// associative op, in any branches and inner loops.
 std::optional<Reduction> reductionOf(mlir::scf::ForOp loop, mlir::BlockArgument carried);
 
-/// One for each value that the loop carries. Nothing unless all are reductions with no checks.
+/// One for each value that the loop carries. Nothing unless all are reductions with no checks or
+/// ties.
 std::optional<llvm::SmallVector<Reduction, 1>> reductionsOf(mlir::scf::ForOp loop);
 
 } // namespace mlirjit

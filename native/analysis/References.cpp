@@ -213,6 +213,9 @@ ArrayRef<Reference> References::in(Operation *op) const {
 
 void References::findSubscripts(Group &group) {
   auto isInvariant = [&](Reference *each) { return !isDefinedIn(each->memref, scope); };
+  auto isTestable = [&](Reference *each) {
+    return enclosingMemRef(each->memref, scope) == each->memref;
+  };
   bool isOneView =
       llvm::all_of(group, [&](Reference *each) { return each->memref == group[0]->memref; });
   if (isOneView && (isInvariant(group[0]) || group[0]->memref == group[0]->buffer)) {
@@ -226,9 +229,17 @@ void References::findSubscripts(Group &group) {
       llvm::map_to_vector<0>(group, [](Reference *each) { return *each; });
   for (Reference *each : group)
     each->subscripts = {each->address};
-  if (delinearize(group, 0) || !llvm::all_of(group, isInvariant))
+  if (delinearize(group, 0) || !llvm::all_of(group, isTestable))
     return;
-  // These views are taken for separate arrays, which the test at run time will find out.
+  // These views are taken for separate arrays, if a test at run time finds them so.
+  Builder builder(scope->getLoc(), scope);
+  for (Reference *store : group)
+    for (Reference *other : group)
+      if (store->writes && store->memref != other->memref &&
+          preconditions.apartViews.insert({store->memref, other->memref}).second)
+        preconditions.add(
+            checkNoOverlap(builder, store->memref, other->memref, /*mayCoincide=*/false).get());
+  preconditions.mayFailWithoutFault = true;
   for (auto [each, before] : llvm::zip(group, own)) {
     each->subscripts = before.subscripts;
     each->buffer = each->memref;

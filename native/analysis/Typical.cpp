@@ -1,6 +1,6 @@
 #include "analysis/Typical.h"
 
-#include "analysis/NestCosts.h"
+#include "analysis/CostModel.h"
 #include "analysis/ValueFlow.h"
 #include "support/Marks.h"
 
@@ -22,7 +22,7 @@ bool hasInductionVariable(const Polynomial &number, int depth = 0) {
   return llvm::any_of(number.atoms(), [&](Value atom) {
     Operation *op = atom.getDefiningOp();
     return countedLoopOf(atom) ||
-           (depth < 2 && isSizeArithmetic(op) &&
+           (depth < 3 && isSizeArithmetic(op) &&
             llvm::any_of(
                 op->getOperands(),
                 [&](Value v) { return hasInductionVariable(Polynomial::of(v), depth + 1); }));
@@ -79,7 +79,16 @@ TypicalValues::TypicalValues(Operation *root) : root(root) {
     for (const Polynomial::Term &term : upper.getTerms())
       if (!windows.contains(loop.op) && term.factor > 0)
         for (Value atom : term.atoms)
-          addLeaves(Polynomial::atom(atom), longSizes);
+          if (!isDefinedIn(atom, root))
+            addLeaves(Polynomial::atom(atom), longSizes);
+  }
+  // The length of `x[i:i + w]` is a difference of clamps.
+  for (CountedLoop loop : loops) {
+    Polynomial length = Polynomial::of(loop.upper) - Polynomial::of(loop.lower);
+    auto clamp = length.asAtom() ? length.asAtom().getDefiningOp<arith::MaxSIOp>() : nullptr;
+    if (clamp && loop.op != root && hasInductionVariable(length) &&
+        std::abs(of(length)) <= cost::maxWindowTrips && of(length) > 0)
+      windows.insert(loop.op);
   }
   // The end of a clipped window, as in `min(i + r, n)`, holds a long size too.
   for (CountedLoop loop : loops)

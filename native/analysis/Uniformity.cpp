@@ -10,7 +10,9 @@ using namespace mlir;
 
 namespace mlirjit {
 
-Uniformity::Uniformity(Operation *root, ValueRange seeds) : varying(seeds.begin(), seeds.end()) {
+Uniformity::Uniformity(Operation *root, ValueRange seeds,
+                       std::function<bool(Operation *)> isAligned)
+    : varying(seeds.begin(), seeds.end()), isAligned(std::move(isAligned)) {
   // Straight-line code needs one pass. Branches and loops are iterated to a fixed point.
   size_t before;
   do {
@@ -55,7 +57,7 @@ void Uniformity::visit(Operation *op) {
   hasControlFlow |= op->getNumRegions() != 0;
   auto yielded = [](Region &region) { return region.front().getTerminator()->getOperands(); };
   if (auto loop = dyn_cast<scf::ForOp>(op)) {
-    if (anyVaries({loop.getLowerBound(), loop.getStep()}))
+    if (anyVaries({loop.getLowerBound(), loop.getStep()}) && !(isAligned && isAligned(op)))
       varying.insert(loop.getInductionVar());
     flow(loop.getInitArgs(), loop.getRegionIterArgs(), diverges(op));
     flow(loop.getYieldedValues(), loop.getRegionIterArgs(), false);

@@ -9,7 +9,9 @@ namespace mlirjit {
 class Uniformity {
 public:
   /// Analyses the first region of `root`, in which `seeds` are known to vary.
-  Uniformity(mlir::Operation *root, mlir::ValueRange seeds);
+  /// An inner loop that `isAligned` accepts counts up from the least of the lanes' lower bounds.
+  Uniformity(mlir::Operation *root, mlir::ValueRange seeds,
+             std::function<bool(mlir::Operation *)> isAligned = nullptr);
 
   bool varies(mlir::Value value) const { return varying.contains(value); }
   bool anyVaries(mlir::ValueRange values) const;
@@ -27,6 +29,7 @@ private:
   void flow(mlir::ValueRange from, mlir::ValueRange to, bool always);
 
   llvm::DenseSet<mlir::Value> varying;
+  std::function<bool(mlir::Operation *)> isAligned;
   bool hasControlFlow = false;
 };
 

@@ -2,7 +2,7 @@
 // LLVM from turning even the smallest such branch into a conditional move.
 #include "transforms/nests/Nests.h"
 
-#include "analysis/NestCosts.h"
+#include "analysis/CostModel.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
 #include "transforms/nests/Speculation.h"
@@ -28,6 +28,13 @@ static bool isWorthFlattening(scf::IfOp choice) {
 }
 
 void flattenBranches(ModuleOp module) {
+  module.walk<WalkOrder::PreOrder>([](Operation *op) {
+    if (!isa<scf::ForOp, scf::WhileOp>(op))
+      return WalkResult::advance();
+    if (!isCold(op) && countOps(op) <= cost::maxNestOps)
+      simplifyBranches(op);
+    return WalkResult::skip();
+  });
   for (auto choice : collect<scf::IfOp>(module)) {
     auto loop = choice->getParentOfType<LoopLikeOpInterface>();
     if (!loop || isCold(loop) || !isWorthFlattening(choice))

@@ -124,6 +124,9 @@ bool isScratch(Value buffer, Operation *scope, ArrayRef<Operation *> originals) 
       return true;
     if (isa<memref::LoadOp>(op))
       return scope->isAncestor(op) && baseOf(use->get()) == buffer;
+    // A test for overlap only compares the address.
+    if (isa<memref::ExtractAlignedPointerAsIndexOp>(op))
+      return op->hasAttr(marks::safe);
     if (auto generic = dyn_cast<linalg::LinalgOp>(op))
       return !scope->isAncestor(op) && generic.isDpsInit(use) &&
              !generic.payloadUsesValueFromOperand(use);

@@ -2,7 +2,7 @@
 // strip of iterations can be worked out first, on vectors or threads.
 #include "transforms/nests/Rewrites.h"
 
-#include "analysis/NestCosts.h"
+#include "analysis/CostModel.h"
 #include "analysis/ValueFlow.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
@@ -106,16 +106,18 @@ scf::ForOp distribute(scf::ForOp loop, const SequentialPart &sequential, int64_t
     return memref::AllocaOp::create(builder, MemRefType::get(strip, storedType(value)),
                                     builder.getI64IntegerAttr(64));
   });
-  Expr upper(builder, loop.getUpperBound());
+  // Strips are counted from zero, since a step past the loop's own end might overflow.
+  Expr lower(builder, loop.getLowerBound()), upper(builder, loop.getUpperBound());
+  Expr length = upper.max(lower) - lower;
   auto strips =
-      scf::ForOp::create(builder, loop.getLowerBound(), upper.get(), upper.integer(strip).get(),
+      scf::ForOp::create(builder, upper.integer(0).get(), length.get(), upper.integer(strip).get(),
                          loop.getInitArgs(), [](OpBuilder &, Location, Value, ValueRange) {});
   marked(marked(strips, marks::rolled), marks::safe);
   loop->replaceAllUsesWith(strips);
   builder.setInsertionPointToStart(strips.getBody());
-  Expr start(builder, strips.getInductionVar());
+  Expr done(builder, strips.getInductionVar()), start = (lower + done).max(lower);
   loop.setLowerBound(start);
-  loop.setUpperBound((start + strip).min(upper));
+  loop.setUpperBound((start + (length - done).min(strip)).min(upper));
   loop.getInitArgsMutable().assign(strips.getRegionIterArgs());
   loop->moveBefore(strips.getBody(), strips.getBody()->end());
   builder.setInsertionPointToEnd(strips.getBody());

@@ -1,6 +1,6 @@
 #include "transforms/nests/Rewrites.h"
 
-#include "analysis/NestCosts.h"
+#include "analysis/CostModel.h"
 #include "analysis/ValueFlow.h"
 #include "support/Explain.h"
 #include "support/Walk.h"
@@ -26,8 +26,13 @@ scf::ForOp perfectlyNested(scf::ForOp outer) {
 
 bool pays(const References &references, const TypicalValues &typical, scf::ForOp outer,
           scf::ForOp inner) {
+  // A loop over a pixel's channels goes inside the long loops, where it is unrolled.
   if (typical.isWindow(outer))
-    return false;
+    return outer.getStaticTripCount().value_or(APInt(64, -1, true)).ule(cost::maxTinyTripCount) &&
+           !typical.isWindow(inner) &&
+           llvm::all_of(references.in(inner), [&](const Reference &each) {
+             return !each.writes || each.address.split(outer.getInductionVar()).first == 1;
+           });
   // Counts the accesses that take longer steps in the inner loop than they would in the outer.
   int votes = 0;
   bool reduces = false;

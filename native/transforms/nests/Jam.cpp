@@ -1,6 +1,7 @@
 // Unroll-and-jam: several iterations of a loop run their inner loops as one. Their sums then
 // overlap in time, and what they all load is loaded once. The ops between two such inner loops form
-// a segment, which runs whole for each iteration in turn.
+// a segment, which runs whole for each iteration in turn. With a lag, each iteration runs its inner
+// loop that far behind the one before, which lets it read ahead in the row above.
 #include "transforms/nests/Rewrites.h"
 
 #include "analysis/ValueFlow.h"
@@ -14,12 +15,16 @@ namespace {
 
 class Jammer {
 public:
-  Jammer(scf::ForOp loop, int64_t factor) : loop(loop), factor(factor) {
+  Jammer(scf::ForOp loop, int64_t factor, int64_t lag) : loop(loop), factor(factor), lag(lag) {
     findShared(*loop.getBody());
   }
 
   bool isLegal(const References &references) const {
     if (shared.empty())
+      return false;
+    if (auto inner = cast<scf::ForOp>(*shared.begin());
+        lag && (shared.size() > 1 || getConstantIntValue(inner.getStep()) != 1 ||
+                !isSameInCopies(inner.getLowerBound()) || !isSameInCopies(inner.getUpperBound())))
       return false;
     // What the loop carries must be used only after the inner loops, where iterations take turns.
     for (Value carried : loop.getRegionIterArgs())
@@ -39,7 +44,7 @@ public:
   scf::ForOp emit() {
     Builder builder(loop.getLoc(), loop);
     Expr lower(builder, loop.getLowerBound()), upper(builder, loop.getUpperBound());
-    Expr split = lower.max(lower + (upper - lower).max(0).quotient(factor) * factor);
+    Expr split = lower.max(lower + (upper.max(lower) - lower).quotient(factor) * factor);
     auto body = [&](OpBuilder &, Location, Value first, ValueRange initial) {
       copies.resize(factor);
       for (auto [i, copy] : llvm::enumerate(copies))
@@ -66,6 +71,8 @@ private:
   static SmallVector<Value> mapped(IRMapping &copy, ValueRange values) {
     return llvm::map_to_vector(values, [&](Value value) { return copy.lookupOrDefault(value); });
   }
+
+  int64_t lagOf(const IRMapping &copy) const { return lag * (&copy - copies.data()); }
 
   bool isSameInCopies(Value value, int depth = 0) const {
     if (!isDefinedIn(value, loop))
@@ -118,18 +125,22 @@ private:
                 *b = block->findAncestorOpInBlock(*second.op);
       auto inner = shared.contains(b) ? cast<scf::ForOp>(b) : nullptr;
       if (!inner || a != b) {
-        // The part of a growing loop that is not shared runs in its turn.
-        if (inner && isSameInCopies(inner.getLowerBound()) &&
+        // The part of a growing loop that is not shared runs in its turn, with the next segment.
+        if (inner && segmentOf(a) == segmentOf(b) + 1 && isSameInCopies(inner.getLowerBound()) &&
             !isSameInCopies(inner.getUpperBound()) &&
             Polynomial::of(inner.getUpperBound()).split(loop.getInductionVar()).first == 1)
           orderings.push_back({Polynomial::of(inner.getUpperBound()) - 1,
                                Polynomial::atom(inner.getInductionVar()) * -1});
         return segmentOf(b) < segmentOf(a) && mayConflict(first, second, loop, orderings);
       }
-      orderings.push_back(isLaterIn(inner));
+      Polynomial time = Polynomial::atom(inner.getInductionVar()) + variable * lag;
+      orderings.push_back(lag ? Ordering{time - 1, time * -1} : isLaterIn(inner));
       if (mayConflict(first, second, loop, orderings))
         return true;
       orderings.pop_back();
+      // A lag comes with an innermost loop, whose body is one segment.
+      if (lag)
+        return false;
       orderings.append(isSameIn(inner));
       block = inner.getBody();
     }
@@ -164,7 +175,8 @@ private:
     Value end;
     auto emitSegment = [&](IRMapping &copy) {
       if (previous)
-        emitPart(builder, previous, copy, end, copy.lookupOrDefault(previous.getUpperBound()),
+        emitPart(builder, previous, copy, Expr(builder, end) - lagOf(copy),
+                 copy.lookupOrDefault(previous.getUpperBound()),
                  mapped(copy, previous.getResults()));
       for (Operation *op : segment)
         builder.clone(*op, copy);
@@ -179,17 +191,18 @@ private:
       auto inner = cast<scf::ForOp>(op);
       Expr from = extreme(builder, inner.getLowerBound(), true),
            to = extreme(builder, inner.getUpperBound(), false);
+      from = from + lagOf(copies.back());
       SmallVector<Value> initial;
       for (IRMapping &copy : copies) {
         copy.map(inner.getResults(), mapped(copy, inner.getInitArgs()));
-        if (!isSameInCopies(inner.getLowerBound()))
-          emitPart(builder, inner, copy, copy.lookup(inner.getLowerBound()),
-                   from.min({builder, copy.lookupOrDefault(inner.getUpperBound())}),
+        if (lag || !isSameInCopies(inner.getLowerBound()))
+          emitPart(builder, inner, copy, copy.lookupOrDefault(inner.getLowerBound()),
+                   (from - lagOf(copy)).min({builder, copy.lookupOrDefault(inner.getUpperBound())}),
                    mapped(copy, inner.getResults()));
         llvm::append_range(initial, mapped(copy, inner.getResults()));
       }
       emitShared(builder, inner, from, to, initial);
-      previous = isSameInCopies(inner.getUpperBound()) ? nullptr : inner;
+      previous = !lag && isSameInCopies(inner.getUpperBound()) ? nullptr : inner;
       end = previous ? from.max(to).get() : Value();
     }
     for (IRMapping &copy : copies)
@@ -200,7 +213,7 @@ private:
     size_t count = inner.getNumResults();
     auto body = [&](OpBuilder &, Location, Value variable, ValueRange carried) {
       for (auto [i, copy] : llvm::enumerate(copies)) {
-        copy.map(inner.getInductionVar(), variable);
+        copy.map(inner.getInductionVar(), (Expr(builder, variable) - lagOf(copy)).get());
         copy.map(inner.getRegionIterArgs(), carried.slice(i * count, count));
       }
       SmallVector<Value> yielded;
@@ -219,17 +232,23 @@ private:
   }
 
   mutable scf::ForOp loop;
-  int64_t factor;
+  int64_t factor, lag;
   DenseSet<Operation *> shared;
   SmallVector<IRMapping, 0> copies;
 };
 
 } // namespace
 
-bool canJam(const References &references, scf::ForOp loop, int64_t factor) {
-  return Jammer(loop, factor).isLegal(references);
+std::optional<int64_t> lagForJam(const References &references, scf::ForOp loop, int64_t factor,
+                                 int64_t most) {
+  for (int64_t lag = 0; lag <= most; ++lag)
+    if (Jammer(loop, factor, lag).isLegal(references))
+      return lag;
+  return std::nullopt;
 }
 
-scf::ForOp jam(scf::ForOp loop, int64_t factor) { return Jammer(loop, factor).emit(); }
+scf::ForOp jam(scf::ForOp loop, int64_t factor, int64_t lag) {
+  return Jammer(loop, factor, lag).emit();
+}
 
 } // namespace mlirjit

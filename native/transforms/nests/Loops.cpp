@@ -1,7 +1,7 @@
 // Small rewrites of one loop, which the larger ones share.
 #include "transforms/nests/Rewrites.h"
 
-#include "analysis/NestCosts.h"
+#include "analysis/CostModel.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
 
@@ -43,9 +43,9 @@ SmallVector<scf::ForOp> childLoops(Operation *op) {
 void normalize(scf::ForOp loop) {
   Builder builder(loop.getLoc(), loop);
   Expr lower(builder, loop.getLowerBound()), step(builder, loop.getStep());
-  Polynomial length = Polynomial::of(loop.getUpperBound()) - Polynomial::of(lower.get());
-  loop.setUpperBound(step.constant() == 1
-                         ? length.emit(builder, lower.type())
+  loop.setUpperBound(step.constant() == 1 && equalsItsPolynomial(lower) &&
+                             equalsItsPolynomial(loop.getUpperBound())
+                         ? asCountedLoop(loop).length().emit(builder, lower.type())
                          : tripCount(lower, {builder, loop.getUpperBound()}, step.max(1)));
   loop.setLowerBound(lower.integer(0));
   loop.setStep(lower.integer(1));
@@ -80,13 +80,55 @@ Operation *addResult(Operation *op, Value initial, function_ref<Value(Block &, V
   return larger;
 }
 
+/// The results of a loop that has at most `trips` left, as branches within branches.
+static SmallVector<Value> unrollWhile(Builder &builder, scf::WhileOp loop, ValueRange carried,
+                                      int64_t trips) {
+  IRMapping mapping;
+  auto emit = [&](Block &block, ValueRange arguments) {
+    mapping.map(block.getArguments(), arguments);
+    for (Operation &op : block.without_terminator()) {
+      Operation *copy = builder.clone(op, mapping);
+      // The test of the counter now has a known outcome.
+      if (Facts claims;
+          isa<arith::CmpIOp>(op) && addFacts(copy->getResult(0), true, claims) &&
+          llvm::all_of(claims, [](const Polynomial &claim) { return claim.isNeverNegative(); }))
+        mapping.map(op.getResult(0), Expr::boolean(builder, true).get());
+    }
+    return llvm::map_to_vector(block.getTerminator()->getOperands(),
+                               [&](Value value) { return mapping.lookupOrDefault(value); });
+  };
+  SmallVector<Value> passed = emit(*loop.getBeforeBody(), carried);
+  Expr goesOn(builder, passed.front());
+  passed.erase(passed.begin());
+  if (!trips)
+    return passed;
+  return choose(
+      builder, goesOn,
+      [&] { return unrollWhile(builder, loop, emit(*loop.getAfterBody(), passed), trips - 1); },
+      [&] { return passed; });
+}
+
 bool unrollShortLoops(Operation *scope) {
   bool changed = false;
-  for (auto loop : collect<scf::ForOp>(scope)) {
-    auto outer = loop->getParentOfType<LoopLikeOpInterface>();
-    if (!asCountedLoop(loop) || !outer || !scope->isAncestor(outer))
+  for (auto each : collect<LoopLikeOpInterface>(scope)) {
+    auto outer = each->getParentOfType<LoopLikeOpInterface>();
+    if (!outer || !scope->isAncestor(outer))
       continue;
-    Polynomial length = Polynomial::of(loop.getUpperBound()) - Polynomial::of(loop.getLowerBound());
+    if (auto search = dyn_cast<scf::WhileOp>(each.getOperation())) {
+      std::optional<Polynomial> most = mostTripsOf(search);
+      int64_t trips = most ? most->constant().value_or(-1) : -1;
+      if (trips < 0 || trips > cost::maxUnrolledTrips ||
+          trips * countOps(search) > cost::maxUnrolledOps || !isInnermost(search))
+        continue;
+      Builder builder(search.getLoc(), search);
+      replace(search, unrollWhile(builder, search, search.getInits(), trips));
+      changed = true;
+      continue;
+    }
+    auto loop = dyn_cast<scf::ForOp>(each.getOperation());
+    if (!loop || !asCountedLoop(loop))
+      continue;
+    Polynomial length = asCountedLoop(loop).length();
     int64_t step = getConstantIntValue(loop.getStep()).value_or(0);
     int64_t trips =
         length.constant() && step > 0 ? llvm::divideCeilSigned(*length.constant(), step) : -1;

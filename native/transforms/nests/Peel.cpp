@@ -17,6 +17,9 @@ public:
   bool foldMiddle() {
     bool changed = false;
     for (Operation *op : collect<Operation *>(loop)) {
+      if (auto select = dyn_cast<arith::SelectOp>(op))
+        if (std::optional<int64_t> known = getConstantIntValue(select.getCondition()))
+          select.replaceAllUsesWith(op->getOperand(*known ? 1 : 2));
       if (op->getNumOperands() != 2 || op->getNumResults() != 1 ||
           !isWideInteger(op->getOperand(0)))
         continue;
@@ -175,7 +178,7 @@ bool peelEdges(Candidate &candidate) {
         getConstantIntValue(loop.getStep()) != 1 ||
         !isDefinedIn(loop.getLowerBound(), candidate.scope))
       continue;
-    Polynomial length = Polynomial::of(loop.getUpperBound()) - Polynomial::of(loop.getLowerBound());
+    Polynomial length = asCountedLoop(loop).length();
     if (llvm::none_of(length.atoms(),
                       [&](Value atom) { return isDefinedIn(atom, candidate.scope); }))
       normalize(loop);

@@ -2,7 +2,7 @@
 // that an element may be stored to though the program only reads it.
 #include "transforms/nests/Rewrites.h"
 
-#include "analysis/NestCosts.h"
+#include "analysis/CostModel.h"
 #include "analysis/ValueFlow.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
@@ -49,14 +49,27 @@ private:
     Operation *stores[2] = {};
   };
 
+  /// Whether `access` may touch what its arm has already stored to `target`.
+  bool follows(const Target &target, const Reference &access, unsigned side) const {
+    return target.stores[side] && mayConflict(references.of(target.stores[side]), access, nullptr);
+  }
+
+  /// A view that is made in the nest may be in bounds only under the condition.
+  bool isValidAnyway(Value memref) const {
+    return !isDefinedIn(memref, candidate.scope) || baseOf(memref) == memref ||
+           llvm::any_of(references.all(), [&](const Reference &other) {
+             Operation *later = other.op->getBlock()->findAncestorOpInBlock(*choice);
+             return accessedMemRef(other.op) == memref && later && other.op->isBeforeInBlock(later);
+           });
+  }
+
   bool noteLoad(const Reference &load, unsigned side) {
-    if (llvm::any_of(targets, [&](Target &each) {
-          return each.stores[side] && mayConflict(*each.first, load, nullptr);
-        }))
+    if (!isValidAnyway(accessedMemRef(load.op)) ||
+        llvm::any_of(targets, [&](Target &each) { return follows(each, load, side); }))
       return false;
     for (const Polynomial &claim : load.bounds) {
       std::optional<Facts> proof = proveNonNegative(claim, choice, candidate.scope);
-      if (!proof || llvm::any_of(*proof, isDoubtful) || isDefinedIn(load.memref, choice))
+      if (!proof || llvm::any_of(*proof, isDoubtful))
         return false;
       llvm::append_range(needed, *proof);
     }
@@ -64,14 +77,14 @@ private:
   }
 
   bool noteStore(const Reference &store, unsigned side) {
+    Target *same = nullptr;
     for (Target &target : targets) {
       if (target.first->buffer == store.buffer && target.first->address == store.address)
-        return target.stores[side] = store.op, true;
-      if (mayConflict(*target.first, store, nullptr))
+        same = &target;
+      else if (follows(target, store, side))
         return false;
     }
-    targets.push_back({&store});
-    targets.back().stores[side] = store.op;
+    (same ? *same : targets.emplace_back(Target{&store})).stores[side] = store.op;
     return true;
   }
 
@@ -121,7 +134,7 @@ private:
   }
 
   Candidate &candidate;
-  scf::IfOp choice;
+  mutable scf::IfOp choice;
   scf::ForOp loop;
   References references;
   SmallVector<Target> targets;

@@ -2,7 +2,7 @@
 // If each iteration fills it before reading it, each may as well have one of its own.
 #include "transforms/nests/Rewrites.h"
 
-#include "analysis/NestCosts.h"
+#include "analysis/CostModel.h"
 #include "analysis/ValueFlow.h"
 #include "support/Walk.h"
 
@@ -38,8 +38,8 @@ std::optional<Facts> proveCovered(const Reference &store, const Reference &load,
         return std::nullopt;
       continue;
     }
-    Polynomial shift = written.split(loop->variable).second, lower = Polynomial::of(loop->lower);
-    Polynomial count = Polynomial::of(loop->upper) - lower;
+    Polynomial shift = written.split(loop->variable).second, lower = exactPolynomialOf(loop->lower);
+    Polynomial count = loop->length();
     auto proof = isFixed(shift) && isFixed(lower) && isFixed(count)
                      ? proveInRange(read - shift - lower, count, load.op, scope, load.bounds)
                      : std::nullopt;
@@ -101,6 +101,13 @@ bool privatize(Candidate &candidate, memref::AllocOp buffer) {
       return false;
     llvm::append_range(needed, *proof);
   }
+  // Were the test to fail in a later run of the nest, the original would miss this run's stores.
+  for (Operation *around = candidate.scope->getParentOp(); !isDefinedIn(buffer, around);
+       around = around->getParentOp())
+    for (const Polynomial &condition : needed)
+      if (isa<LoopLikeOpInterface>(around) &&
+          llvm::any_of(condition.atoms(), [&](Value atom) { return isDefinedIn(atom, around); }))
+        return false;
   candidate.preconditions.add(needed);
   OpBuilder builder = OpBuilder::atBlockBegin(body);
   Value own = builder.clone(*buffer)->getResult(0);

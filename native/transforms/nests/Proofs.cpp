@@ -1,7 +1,7 @@
 // Removes the checks of a nest that its loop bounds prove, or that a test ahead of it can.
 #include "transforms/nests/Rewrites.h"
 
-#include "analysis/NestCosts.h"
+#include "analysis/CostModel.h"
 #include "analysis/Ranges.h"
 #include "analysis/ValueFlow.h"
 #include "support/Faults.h"
@@ -19,6 +19,26 @@ bool isGuarded(Operation *op, Operation *scope) {
     if (isa<scf::IfOp, scf::WhileOp>(around))
       return true;
   return false;
+}
+
+/// Whether an option, as in `if weighted:`, may skip `op` in all iterations.
+bool isOptional(Operation *op, Operation *scope) {
+  for (Operation *around = op->getParentOp(); around != scope; around = around->getParentOp())
+    if (isa<scf::IfOp>(around) && !isDefinedIn(around->getOperand(0), scope))
+      return true;
+  return false;
+}
+
+/// Whether it is an argument that the nest only indexes with, which may well count from the end.
+bool isGivenIndex(Value position, Operation *scope) {
+  Value argument = Polynomial::of(position).asAtom();
+  return argument && isFunctionArgument(argument) && !isDefinedIn(position, scope) &&
+         !anyOp(scope, [&](Operation *op) {
+           return !isa<WrapIndexOp>(op) && llvm::any_of(op->getOperands(), [&](Value operand) {
+             return isWideInteger(operand) &&
+                    llvm::is_contained(Polynomial::of(operand).atoms(), argument);
+           });
+         });
 }
 
 class CheckRemover {
@@ -43,6 +63,16 @@ public:
   void removeIndexCheck(WrapIndexOp op) {
     Polynomial at = Polynomial::of(op.getPosition()), size = Polynomial::of(op.getSize());
     Builder builder(op.getLoc(), op);
+    if (op.getAxis() && !isDefinedIn(op.getSize(), scope) &&
+        isGivenIndex(op.getPosition(), scope)) {
+      builder.setInsertionPoint(scope);
+      Expr given(builder, op.getPosition()), length(builder, op.getSize());
+      Expr wrapped = (given < 0).select(given + length, given);
+      preconditions.add(wrapped.below(length).get());
+      preconditions.mayFailWithoutFault |= isGuarded(op, scope);
+      ++removed;
+      return replace(op, wrapped.get());
+    }
     if (accept(proveInRange(at, size, op, scope), op))
       return replace(op, op.getPosition());
     if (proveNonNegative(at * -1 - 1, op, nullptr) &&
@@ -75,6 +105,7 @@ public:
     if (!isDefinedIn(condition, scope)) {
       Builder builder(fault->getLoc(), scope);
       preconditions.add(truth ? condition : (!Expr(builder, condition)).get());
+      preconditions.mayFailWithoutFault |= isGuarded(fault, scope);
       ++removed;
       return fault->erase();
     }
@@ -83,7 +114,7 @@ public:
       return;
     for (const Polynomial &claim : claims) {
       std::optional<Facts> proof = proveNonNegative(claim, fault, scope);
-      if (!proof || llvm::any_of(*proof, isDoubtful))
+      if (!proof || llvm::any_of(*proof, [&](const Polynomial &each) { return isUnlikely(each); }))
         return;
       llvm::append_range(all, *proof);
     }
@@ -100,8 +131,13 @@ private:
     if (!proof || (isGuarded(op, scope) && llvm::any_of(*proof, isDoubtful)))
       return false;
     preconditions.add(*proof);
+    preconditions.mayFailWithoutFault |= !proof->empty() && isOptional(op, scope);
     ++removed;
     return true;
+  }
+
+  bool isUnlikely(const Polynomial &condition) const {
+    return isDoubtful(condition) || TypicalValues(scope).of(condition) < -cost::typicalLength / 4;
   }
 
   bool fitsForModestSizes(Operation *op, const TypicalValues &typical) {

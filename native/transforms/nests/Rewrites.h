@@ -17,6 +17,8 @@ struct Candidate {
   /// The loops that it is a copy of.
   llvm::ArrayRef<mlir::Operation *> originals;
   Preconditions preconditions = {};
+  /// Whether a slice operation now writes in place, though it overlaps its operands.
+  bool dropsTemporary = false;
   /// For the report, if it is adopted.
   llvm::SmallVector<std::pair<mlir::Location, std::string>> remarks = {};
 
@@ -30,6 +32,9 @@ struct Candidate {
 
 /// Folds the arithmetic under `root`, also by the ranges of its values.
 void foldArithmetic(mlir::Operation *root);
+/// Turns the small branches in loops into selects, and has the others' arms use what their
+/// conditions say.
+void simplifyBranches(mlir::Operation *root);
 /// Folds, turns small branches into selects, hoists invariants, and drops repeated and dead ops.
 void tidy(mlir::Operation *scope, llvm::ArrayRef<mlir::Operation *> originals = {});
 /// Whether `op` may run where the program would not have run it.
@@ -64,7 +69,8 @@ void normalize(mlir::scf::ForOp loop);
 /// value at the block's start.
 mlir::Operation *addResult(mlir::Operation *op, mlir::Value initial,
                            llvm::function_ref<mlir::Value(mlir::Block &, mlir::Value)> fill);
-/// Fully unrolls the short loops of a fixed length that lie inside other loops of `scope`.
+/// Fully unrolls the short loops of a fixed length that lie inside other loops of `scope`, also if
+/// they may leave early.
 bool unrollShortLoops(mlir::Operation *scope);
 
 // ---- One file each ----
@@ -104,10 +110,12 @@ void narrowIntegers(mlir::Operation *scope);
 /// Moves a scratch buffer into the loop whose iterations each fill it before they read it.
 bool privatizeScratch(Candidate &candidate);
 
-/// Whether `factor` iterations of the loop may share its inner loops.
-bool canJam(const References &references, mlir::scf::ForOp loop, int64_t factor);
+/// The least lag, up to `most`, with which `factor` iterations of the loop may share its inner
+/// loops.
+std::optional<int64_t> lagForJam(const References &references, mlir::scf::ForOp loop,
+                                 int64_t factor, int64_t most);
 /// Unroll-and-jam, for a step of one. Returns the main loop; `loop` is left with the remainder.
-mlir::scf::ForOp jam(mlir::scf::ForOp loop, int64_t factor);
+mlir::scf::ForOp jam(mlir::scf::ForOp loop, int64_t factor, int64_t lag);
 
 /// What must run in order in a loop, since it depends on what that carries, or on its memory.
 struct SequentialPart {
@@ -120,10 +128,35 @@ SequentialPart sequentialPart(const References &references, mlir::scf::ForOp loo
 /// to do.
 mlir::scf::ForOp distribute(mlir::scf::ForOp loop, const SequentialPart &sequential, int64_t strip);
 
-/// Puts `outer` in an scf.parallel, each iteration of which runs a strip of `loop`. That is `outer`
-/// or a loop inside it, and has a step of one. Strips are multiples of `tile` long, and there are
-/// as many as `work` repays. The reductions are those of `outer`.
-mlir::scf::ParallelOp cutIntoStrips(mlir::scf::ForOp outer, mlir::scf::ForOp loop,
+/// A variable that an inner loop sets would keep its value from the last outer iteration, if that
+/// loop did not run. This makes it a precondition that it does.
+void assumeLoopsRun(Candidate &candidate);
+
+/// Splits a loop around the one iteration that writes an element which all of them read, as the
+/// pivot of an elimination is.
+bool splitAtPivots(Candidate &candidate);
+
+/// Has loops, branches and arithmetic work on the parts of complex numbers.
+void splitComplexNumbers(mlir::Operation *scope);
+
+/// For a time loop around parallel sweeps, in which neighbouring rows depend on each other: how
+/// many rows apart those may be.
+std::optional<int64_t> stencilReach(const References &references, mlir::scf::ForOp time);
+/// Runs such a loop on strips of rows in parallel, several steps at a time if the arrays are large.
+/// `work` is that of one step.
+void tileInTime(const References &references, mlir::scf::ForOp time, int64_t reach,
+                mlir::Value work);
+/// Whether all that the loop carries just changes places, as in `old, new = new, old`.
+bool swapsValues(mlir::scf::ForOp loop);
+/// Replaces such a loop by one that carries nothing, and selects by the parity of its step. With
+/// `unrolls`, each iteration does an even and an odd step instead, which serves only for analysis.
+mlir::scf::ForOp removeSwaps(mlir::scf::ForOp loop, bool unrolls);
+
+/// Puts `outer` in an scf.parallel, each iteration of which runs a strip of `loops`. Those are
+/// `outer` itself, or loops inside it with the same bounds, and have a step of one. Strips are
+/// multiples of `tile` long, and there are as many as `work` repays. The reductions are those of
+/// `outer`.
+mlir::scf::ParallelOp cutIntoStrips(mlir::scf::ForOp outer, llvm::ArrayRef<mlir::scf::ForOp> loops,
                                     llvm::ArrayRef<Reduction> reductions, mlir::Value work,
                                     int64_t tile);
 

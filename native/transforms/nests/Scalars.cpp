@@ -106,13 +106,16 @@ private:
   bool isInBounds(const Reference &access) {
     if (isAlsoUsedBeside(access, /*byStore=*/false))
       return true;
+    Facts claims = access.bounds, needed;
     // A view that is made in the nest may itself be in bounds only where it is used.
-    if (access.op->getParentOp() != loop && isDefinedIn(access.memref, candidate.scope) &&
-        access.memref != access.buffer)
-      return false;
+    if (Value memref = accessedMemRef(access.op);
+        isDefinedIn(memref, candidate.scope) && baseOf(memref) != memref) {
+      if (access.op->getParentOp() != loop || contains<RequireOp>(loop))
+        return false;
+      claims.push_back(asCountedLoop(loop).length() - 1);
+    }
     Operation *scope = access.op->getParentOp() == loop ? candidate.scope : nullptr;
-    Facts needed;
-    for (const Polynomial &claim : access.bounds) {
+    for (const Polynomial &claim : claims) {
       std::optional<Facts> proof = proveNonNegative(claim, loop, scope);
       if (!proof || llvm::any_of(*proof, isDoubtful))
         return false;

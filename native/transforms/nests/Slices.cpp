@@ -2,8 +2,8 @@
 #include "transforms/nests/Rewrites.h"
 
 #include "analysis/Aliases.h"
+#include "analysis/CostModel.h"
 #include "analysis/Dependence.h"
-#include "analysis/NestCosts.h"
 #include "analysis/Sizes.h"
 #include "support/Accumulators.h"
 #include "support/Marks.h"
@@ -154,6 +154,14 @@ memref::CopyOp copyOfResult(linalg::LinalgOp op) {
              : nullptr;
 }
 
+/// For a loop from zero, in steps of one.
+void reverse(scf::ForOp loop) {
+  Builder builder = Builder::atBlockBegin(loop.getLoc(), loop.getBody());
+  auto flipped = arith::SubIOp::create(builder, (Expr(builder, loop.getUpperBound()) - 1).get(),
+                                       loop.getInductionVar());
+  loop.getInductionVar().replaceAllUsesExcept(flipped, flipped);
+}
+
 bool isExpandable(linalg::LinalgOp op) {
   return op.hasPureBufferSemantics() && op.getNumDpsInits() &&
          op.getBlock()->getNumArguments() == op->getNumOperands() &&
@@ -209,9 +217,25 @@ std::optional<bool> expandSlices(Candidate &candidate) {
         load.erase();
     References references = candidate.referencesOf(nest);
     const Reference &store = references.all().back();
-    for (const Reference &load : references.all().drop_back())
-      if (mayFollow(store, load, nest->getParentOp()))
-        return false;
+    auto anyLoad = [&](function_ref<bool(const Reference &)> matches) {
+      return llvm::any_of(references.all().drop_back(), matches);
+    };
+    bool readsAhead = anyLoad([&](const Reference &load) {
+      return llvm::any_of(collect<scf::ForOp>(nest), [&](scf::ForOp loop) {
+        return mayConflict(load, store, loop, isEarlierIn(loop));
+      });
+    });
+    bool readsBehind =
+        anyLoad([&](const Reference &load) { return mayFollow(store, load, nest->getParentOp()); });
+    if (readsAhead && readsBehind)
+      return false;
+    if (readsBehind)
+      nest->walk(reverse);
+    if (readsAhead || readsBehind) {
+      candidate.remark(
+          nest, "writes in place with no temporary, in an order that reads each element first");
+      candidate.dropsTemporary = true;
+    }
   }
   return true;
 }

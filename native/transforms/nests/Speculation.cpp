@@ -1,6 +1,8 @@
 #include "transforms/nests/Speculation.h"
 
 #include "analysis/Aliases.h"
+#include "analysis/CostModel.h"
+#include "analysis/ValueFlow.h"
 #include "support/Faults.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
@@ -16,7 +18,8 @@ namespace {
 SmallVector<Value> resultsOf(ArrayRef<Operation *> ops) {
   SmallVector<Value> results;
   for (Operation *op : ops)
-    llvm::append_range(results, op->getResults());
+    if (!isa<memref::AllocOp>(op))
+      llvm::append_range(results, op->getResults());
   return results;
 }
 
@@ -48,6 +51,26 @@ Expr productOverflows(Builder &builder, Expr a, Expr b, Expr product, bool mayEr
          a.apply<arith::ShRSIOp>(product.get(), a.integer(63).get());
 }
 
+/// Has the attempt give up once the loop has run for long.
+void limitTrips(scf::WhileOp loop) {
+  Builder builder(loop.getLoc(), loop);
+  Expr zero = Expr::index(builder, 0);
+  SmallVector<Value> initial = loop.getInits();
+  SmallVector<Type> types(loop.getResultTypes());
+  initial.push_back(zero);
+  types.push_back(zero.type());
+  auto counted = scf::WhileOp::create(builder, types, initial, loop->getAttrs());
+  counted.getBefore().takeBody(loop.getBefore());
+  counted.getAfter().takeBody(loop.getAfter());
+  replace(loop, counted.getResults().drop_back());
+  counted.getConditionOp().getArgsMutable().append(
+      counted.getBeforeBody()->addArgument(zero.type(), builder.getLoc()));
+  builder.setInsertionPoint(counted.getYieldOp());
+  Expr trips(builder, counted.getAfterBody()->addArgument(zero.type(), builder.getLoc()));
+  emitAssumption(builder, trips < cost::maxAttemptedWhileTrips);
+  counted.getYieldOp().getResultsMutable().append((trips + 1).get());
+}
+
 /// Clones the constants and views that `value` is made of, so that each buffer is passed once.
 Value rematerialize(Value value, Builder &builder, IRMapping &mapping) {
   if (Value known = mapping.lookupOrNull(value))
@@ -75,6 +98,14 @@ scf::ExecuteRegionOp copyIntoScope(ArrayRef<Operation *> originals) {
     builder.clone(*op, mapping);
   scf::YieldOp::create(builder,
                        llvm::map_to_vector(results, [&](Value v) { return mapping.lookup(v); }));
+  // The analyses take a buffer that is made in a loop to be each iteration's own.
+  DenseMap<Attribute, Value> globals;
+  for (auto global : collect<memref::GetGlobalOp>(scope)) {
+    if (auto [known, isNew] = globals.try_emplace(global.getNameAttr(), global); isNew)
+      global->moveBefore(scope);
+    else
+      replace(global, known->second);
+  }
   nameSizesAndStrides(scope);
   return scope;
 }
@@ -107,9 +138,11 @@ void chooseVersion(Builder &builder, Expr holds, Operation *fast, ArrayRef<Opera
   builder.setInsertionPointAfter(choice);
 }
 
-void eraseUnusedArithmetic(Operation *root) {
+void eraseUnusedArithmetic(Operation *root, bool keepsNames) {
   SmallVector<Operation *> all = collect<Operation *>(root);
   for (Operation *op : llvm::reverse(all)) {
+    if (keepsNames && op->hasAttr(marks::canonical))
+      continue;
     bool isName = bool(op->removeDiscardableAttr(marks::canonical));
     if (op->getNumResults() && op->use_empty() &&
         (isName || op->hasAttr(marks::exact) ||
@@ -173,6 +206,21 @@ void expandOverflowChecks(Operation *scope) {
     emitAssumption(builder,
                    !emitOverflowTest(builder, op, op->getOperands(), op->getResult(0), true));
   }
+}
+
+void limitAttempt(Candidate &candidate) {
+  for (auto loop : candidate.scope->getRegion(0).getOps<scf::ForOp>()) {
+    if (!asCountedLoop(loop) || isDefinedIn(loop.getLowerBound(), candidate.scope) ||
+        isDefinedIn(loop.getUpperBound(), candidate.scope))
+      continue;
+    Builder builder(loop.getLoc(), candidate.scope);
+    Expr lower(builder, loop.getLowerBound());
+    Expr length = Expr(builder, loop.getUpperBound()).max(lower) - lower;
+    candidate.preconditions.add(length.below(length.integer(cost::maxAttemptedTrips)).get());
+  }
+  for (auto loop : collect<scf::WhileOp>(candidate.scope))
+    if (!mostTripsOf(loop))
+      limitTrips(loop);
 }
 
 std::optional<SmallVector<Value>> buffersToSave(Candidate &candidate) {

@@ -9,7 +9,8 @@
 
 namespace mlirjit {
 
-/// Copies consecutive ops into a new op just before them. It returns the results of all of them.
+/// Copies consecutive ops into a new op just before them. It returns the results of all of them,
+/// but for an allocation's, which only they may use.
 mlir::scf::ExecuteRegionOp copyIntoScope(llvm::ArrayRef<mlir::Operation *> originals);
 
 /// Emits a branch that runs `fast` if `holds`, and otherwise the originals, and moves both into it.
@@ -18,7 +19,8 @@ void chooseVersion(Builder &builder, Expr holds, mlir::Operation *fast,
                    llvm::ArrayRef<mlir::Operation *> originals);
 
 /// Erases the arithmetic and views that discarded copies have left behind.
-void eraseUnusedArithmetic(mlir::Operation *root);
+/// Unless `keepsNames`, it also takes the marks off the sizes that References.h has named.
+void eraseUnusedArithmetic(mlir::Operation *root, bool keepsNames = false);
 
 /// Whether it is an mlirjit.require, or arithmetic that is checked for overflow.
 bool isCheck(mlir::Operation *op);
@@ -38,8 +40,16 @@ void expandOverflowChecks(mlir::Operation *scope);
 /// Moves the overflow checks of sums to after their loops, which makes the sums reductions.
 void boundSums(mlir::Operation *scope);
 
+/// Has an attempt give up if an outermost loop finds a float's extreme to be zero. Only the order
+/// of its terms could tell the sign.
+void assumeNoTies(Candidate &candidate);
+
 /// A check for an attempt, whose failure is never reported.
 void emitAssumption(Builder &builder, mlir::Value condition);
+
+/// An attempt may reach a later iteration that never ends before it finds the fault of an earlier
+/// one. This bounds how long it runs.
+void limitAttempt(Candidate &candidate);
 
 /// The buffers to save, so that an attempt can be undone. Nothing if the caller, or another thread,
 /// could see its stores.

@@ -1,19 +1,21 @@
 #include "transforms/nests/Rewrites.h"
 
 #include "abi/mlirjit_abi.h"
-#include "analysis/NestCosts.h"
+#include "analysis/CostModel.h"
 #include "support/Marks.h"
 
 using namespace mlir;
 
 namespace mlirjit {
 
-scf::ParallelOp cutIntoStrips(scf::ForOp outer, scf::ForOp loop, ArrayRef<Reduction> reductions,
-                              Value work, int64_t tile) {
+scf::ParallelOp cutIntoStrips(scf::ForOp outer, ArrayRef<scf::ForOp> loops,
+                              ArrayRef<Reduction> reductions, Value work, int64_t tile) {
+  scf::ForOp loop = loops.front();
   Builder builder(loop.getLoc(), outer);
   Type index = builder.getIndexType();
   Expr lower(builder, loop.getLowerBound()), upper(builder, loop.getUpperBound());
-  Expr count = (upper - lower).max(1).cast(index), zero = count.integer(0), one = count.integer(1);
+  Expr end = upper.max(lower), count = (end - lower).max(1).cast(index), zero = count.integer(0),
+       one = count.integer(1);
   // A small loop does not pay for the divisions.
   auto divide = [&] {
     Expr wanted = Expr(builder, work).quotient(MLIRJIT_MIN_PARALLEL_WORK / 2).min(cost::maxStrips);
@@ -47,8 +49,11 @@ scf::ParallelOp cutIntoStrips(scf::ForOp outer, scf::ForOp loop, ArrayRef<Reduct
   Expr length = Expr(builder, cut[1]).cast(lower.type());
   Expr start = lower + Expr(builder, strip).cast(lower.type()) * length;
   // The analyses know the strip's bounds by these clamps.
-  loop.setLowerBound(start.max(lower));
-  loop.setUpperBound((start + length).min(upper));
+  Value from = start.max(lower), to = (start + length.min(end - start)).min(upper);
+  for (scf::ForOp each : loops) {
+    each.setLowerBound(from);
+    each.setUpperBound(to);
+  }
   for (auto [reduction, initial] : llvm::zip(reductions, outer.getInitArgsMutable())) {
     reduction.allowReordering();
     initial.set(reduction.identity(builder, initial.get().getType()));

@@ -101,4 +101,19 @@ void boundSumsOf(scf::ForOp loop) {
 
 void boundSums(Operation *scope) { llvm::for_each(childLoops(scope), boundSumsOf); }
 
+void assumeNoTies(Candidate &candidate) {
+  for (auto loop : candidate.scope->getRegion(0).getOps<scf::ForOp>()) {
+    for (auto [carried, first, last] :
+         llvm::zip(loop.getRegionIterArgs(), loop.getInitArgs(), loop.getResults())) {
+      std::optional<Reduction> extreme = reductionOf(loop, carried);
+      if (!extreme || !extreme->mayTie() || !buffersToSave(candidate))
+        continue;
+      Builder builder(loop.getLoc(), loop->getNextNode());
+      emitAssumption(builder, (Expr(builder, last) != 0) | (Expr(builder, first) == 0));
+      for (Operation *update : llvm::make_first_range(extreme->updates))
+        marked(update, marks::safe);
+    }
+  }
+}
+
 } // namespace mlirjit

@@ -2,11 +2,12 @@
 // ranges, and would drop or hoist an overflow check with its `mlirjit.exact`.
 #include "transforms/nests/Rewrites.h"
 
-#include "analysis/NestCosts.h"
+#include "analysis/CostModel.h"
 #include "analysis/Ranges.h"
 #include "analysis/ValueFlow.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
+#include "transforms/nests/Speculation.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Dominance.h"
@@ -104,6 +105,26 @@ void inlineArm(scf::IfOp choice, Block *arm) {
                                              arm->begin(), arm->getTerminator()->getIterator());
 }
 
+/// After `if c: ...; continue`, the rest of the body is in a branch on `not c`, and the variables
+/// that it sees are selects on `c`.
+void resolveSelects(scf::IfOp choice) {
+  Value condition = choice.getCondition();
+  auto negation = condition.getDefiningOp<arith::XOrIOp>();
+  bool isNegated = negation && matchPattern(negation.getRhs(), m_One());
+  for (Operation *user : (isNegated ? negation.getLhs() : condition).getUsers()) {
+    auto select = dyn_cast<arith::SelectOp>(user);
+    if (!select || select.getCondition() != (isNegated ? negation.getLhs() : condition))
+      continue;
+    for (OpOperand &use : llvm::make_early_inc_range(select->getUses()))
+      if (choice->isProperAncestor(use.getOwner()) &&
+          select.getTrueValue() != select.getCondition() &&
+          select.getFalseValue() != select.getCondition())
+        use.set(select->getOperand(
+            choice.getThenRegion().isAncestor(use.getOwner()->getParentRegion()) != isNegated ? 1
+                                                                                              : 2));
+  }
+}
+
 void simplifyBranch(scf::IfOp choice) {
   Builder builder(choice.getLoc(), choice);
   Value condition = choice.getCondition();
@@ -114,6 +135,7 @@ void simplifyBranch(scf::IfOp choice) {
     return replace(choice,
                    taken ? ValueRange(taken->getTerminator()->getOperands()) : ValueRange());
   }
+  resolveSelects(choice);
   size_t size = 0;
   bool isCheap = true;
   for (Region &arm : choice->getRegions()) {
@@ -187,16 +209,22 @@ void foldArithmetic(Operation *root) {
   }
 }
 
-void tidy(Operation *scope, ArrayRef<Operation *> originals) {
-  for (int round = 0; round < 2; ++round) {
-    foldArithmetic(scope);
-    eraseDeadCode(scope, originals);
-    size_t branches = collect<scf::IfOp>(scope).size();
-    llvm::for_each(collect<scf::IfOp>(scope), simplifyBranch);
-    if (collect<scf::IfOp>(scope).size() == branches)
-      break;
+void simplifyBranches(Operation *root) {
+  // Each round of selects shows the conditions of further branches for what they are.
+  for (size_t before = 0, round = 0; round < 3; ++round) {
+    SmallVector<scf::IfOp> branches = collect<scf::IfOp>(root);
+    if (std::exchange(before, branches.size()) == branches.size())
+      return;
+    llvm::for_each(branches, simplifyBranch);
+    foldArithmetic(root);
+    eraseUnusedArithmetic(root, /*keepsNames=*/true);
   }
+}
+
+void tidy(Operation *scope, ArrayRef<Operation *> originals) {
   foldArithmetic(scope);
+  eraseDeadCode(scope, originals);
+  simplifyBranches(scope);
   for (Operation *op : collect<Operation *>(scope)) {
     if (auto check = dyn_cast<RequireOp>(op); check && matchPattern(check.getCondition(), m_One()))
       op->erase();

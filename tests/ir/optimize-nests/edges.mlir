@@ -1,8 +1,7 @@
 // RUN: mlirjit opt %s --pipeline=optimize-nests'{threads=false}' | filecheck %s
 
-// The clamp is left to a loop over the first iteration.
+// The first iteration has a loop of its own, so the others need no clamp.
 // CHECK: scf.for
-// CHECK: arith.maxsi
 // CHECK: } {mlirjit.rolled, mlirjit.scalar}
 // CHECK: scf.for
 // CHECK-NOT: arith.maxsi

@@ -67,6 +67,16 @@ Operation *firstWriter(memref::CopyOp copy) {
   return first == copy ? nullptr : first;
 }
 
+Value snapshotOf(Builder &builder, Value source) {
+  auto type = cast<MemRefType>(source.getType());
+  Value copy = marked(
+      memref::AllocOp::create(builder, memref::getMixedSizes(builder, builder.getLoc(), source),
+                              type.getElementType()),
+      marks::safe);
+  marked(marked(memref::CopyOp::create(builder, source, copy), marks::safe), marks::apart);
+  return copy;
+}
+
 class Forwarder {
 public:
   explicit Forwarder(ModuleOp module) : symbols(module) {}
@@ -76,10 +86,16 @@ public:
     Value target = copy.getTarget();
     Expr apart = Expr::boolean(builder, true);
     AffineMap written = op.getIndexingMapsArray().back();
-    for (auto [input, map] : llvm::zip(op.getInputs(), op.getIndexingMapsArray()))
-      if (isa<MemRefType>(input.getType()))
-        apart = apart & checkNoOverlap(builder, target, input, /*mayCoincide=*/map == written);
-
+    for (OpOperand *input : op.getDpsInputOperands()) {
+      AffineMap map = op.getMatchingIndexingMap(input);
+      if (!isa<MemRefType>(input->get().getType()))
+        continue;
+      // As in `a -= a[0]`: a copy of the row is far smaller than one of the result.
+      if (op.getNumLoops() > 1 && getUnusedDimsBitVector(map).any() &&
+          aliasOf(target, input->get()) == Alias::Shared)
+        input->set(snapshotOf(builder, input->get()));
+      apart = apart & checkNoOverlap(builder, target, input->get(), /*mayCoincide=*/map == written);
+    }
     redirect(builder, copy, apart);
   }
 

@@ -1,6 +1,6 @@
 #include "targets/cpu/schedule/Estimates.h"
 
-#include "analysis/NestCosts.h"
+#include "analysis/CostModel.h"
 #include "analysis/ValueFlow.h"
 #include "support/Explain.h"
 #include "support/Walk.h"
@@ -50,6 +50,13 @@ cost::Cycles cyclesOf(Operation *op) {
   if (isCheck(op))
     cycles = {cycles.scalar + cost::checkCycles.scalar, cycles.vector + cost::checkCycles.vector};
   return cycles;
+}
+
+/// Whether the innermost loop around an access takes it to another cache line each time.
+bool jumpsFar(Operation *access, const Polynomial &address, const TypicalValues &typical) {
+  auto around = access->getParentOfType<scf::ForOp>();
+  return around && !typical.isWindow(around) &&
+         std::abs(typical.of(address.split(around.getInductionVar()).first)) > cost::maxWindowTrips;
 }
 
 /// The cycles of a loop's body on one vector.
@@ -107,8 +114,10 @@ private:
     case LaneAccess::Transposed:
       return cost::transposedLoadCycles * width / cost::maxTransposedLanes;
     case LaneAccess::Strided:
-      return byLanes;
+      return byLanes + (jumpsFar(op, addressOfAccess(op), typical) ? width * cost::missCycles : 0);
     case LaneAccess::Gathered:
+      if (access.isMasked && bitsOf(getElementTypeOrSelf(accessedMemRef(op))) < 32)
+        return width * cost::narrowGatherCycles;
       // With no instruction for it, each lane has a branch of its own.
       return byLanes * (isa<memref::StoreOp>(op) || !cpu.hasMaskRegisters ? 2 : 1.3);
     }
@@ -167,10 +176,7 @@ double Estimates::scalarCycles(Operation *op) {
   if (isa<scf::WhileOp>(op))
     return typical.tripsOf(op) * (1.5 * cyclesIn(op) + cost::checkCycles.scalar);
   double cycles = cyclesOf(op).scalar + 0.75 * cyclesIn(op);
-  auto around = op->getParentOfType<scf::ForOp>();
-  if (isa<memref::LoadOp, memref::StoreOp>(op) && around && !typical.isWindow(around) &&
-      std::abs(typical.of(references.of(op).address.split(around.getInductionVar()).first)) >
-          cost::maxWindowTrips)
+  if (isa<memref::LoadOp, memref::StoreOp>(op) && jumpsFar(op, references.of(op).address, typical))
     cycles += cost::missCycles;
   return cycles;
 }
@@ -213,8 +219,8 @@ double Estimates::latencyOf(scf::ForOp loop, bool countsMemory) {
     for (Value result : isa<scf::YieldOp>(op) && op->getParentOp() != loop
                             ? op->getParentOp()->getResults()
                             : op->getResults()) {
-      bool isSlow =
-          isa<FloatType, ComplexType>(result.getType()) || isa<arith::MulIOp, memref::LoadOp>(op);
+      bool isSlow = isa<FloatType, ComplexType>(result.getType()) ||
+                    isa<arith::MulIOp, arith::MinSIOp, arith::MaxSIOp, memref::LoadOp>(op);
       ready[result] =
           start + (isa<CastOpInterface, scf::YieldOp>(op)
                        ? 0
@@ -225,13 +231,15 @@ double Estimates::latencyOf(scf::ForOp loop, bool countsMemory) {
 }
 
 bool Estimates::isWorthJamming(scf::ForOp inner) {
-  return planOf(inner).waiting > 0 && typical.tripsOf(inner) > cost::typicalUnknownTrips &&
-         !contains<scf::IfOp>(inner) && 2 * countOps(inner) <= cost::maxJammedInnerOps;
+  return planOf(inner).latency > planOf(inner).cycles / 2 &&
+         typical.tripsOf(inner) > cost::typicalUnknownTrips && !contains<scf::IfOp>(inner) &&
+         2 * countOps(inner) <= cost::maxJammedInnerOps;
 }
 
 void Estimates::planVectors(scf::ForOp loop, LoopPlan &plan) {
   bool isFlat = isInnermost(loop), hasChecks = anyOp(loop, isCheck);
-  if (asWritten && (!isFlat || hasChecks))
+  bool hasFloatExtreme = llvm::any_of(loop.getResultTypes(), llvm::IsaPred<FloatType>);
+  if (asWritten && (!isFlat || hasChecks || hasFloatExtreme))
     return;
   Uniformity uniformity = uniformityAcross(loop);
   plan.obstacle = !getConstantIntValue(loop.getStep())     ? "its step is not a constant"
@@ -253,7 +261,7 @@ void Estimates::planVectors(scf::ForOp loop, LoopPlan &plan) {
   }
   plan.cycles = cycles;
   plan.width = estimate.width;
-  plan.suitsLLVM = isFlat && !hasChecks && !contains<memref::AllocOp>(loop) &&
+  plan.suitsLLVM = isFlat && !hasChecks && !hasFloatExtreme && !contains<memref::AllocOp>(loop) &&
                    !anyOp(loop, [&](Operation *op) { return dividesAsFloats(op, cpu); });
   unsigned size = 0;
   loop.walk([&](Block *block) { size += cost::codeSizeOf(*block); });
@@ -284,6 +292,7 @@ LoopPlan Estimates::planOf(scf::ForOp loop) {
       return add && bitEnumContainsAll(add.getFastmath(), arith::FastMathFlags::reassoc);
     });
     double latency = isFree ? 0 : latencyOf(loop, conflict);
+    plan.latency = latency;
     plan.waiting = std::max(latency - plan.cycles, 0.0);
     plan.cycles = std::max(plan.cycles, latency);
     if (isFree && asCountedLoop(loop) && !anyOp(loop, isCheck) &&
@@ -293,6 +302,8 @@ LoopPlan Estimates::planOf(scf::ForOp loop) {
       plan.cycles = std::min(plan.cycles, 1.5 * estimate.of(loop) / estimate.width);
     }
   }
+  if (plan.reductions && isInnermost(loop))
+    plan.cycles = std::max(plan.cycles, latencyOf(loop, false) / 2);
   if (plan.reductions)
     planVectors(loop, plan);
   return plans[loop] = plan;

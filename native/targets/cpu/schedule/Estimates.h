@@ -16,6 +16,8 @@ struct LoopPlan {
   bool suitsLLVM = false;
   /// The part of the cycles in which the loop only waits for the result of its last iteration.
   double waiting = 0;
+  /// The cycles from one iteration's results to the next one's.
+  double latency = 0;
   /// Null unless the iterations are independent, but for these.
   std::optional<llvm::SmallVector<Reduction, 1>> reductions;
   /// For the report: why they are not independent, and why they do not run on vectors.

@@ -1,7 +1,7 @@
 #include "targets/cpu/schedule/Schedule.h"
 
 #include "abi/mlirjit_abi.h"
-#include "analysis/NestCosts.h"
+#include "analysis/CostModel.h"
 #include "analysis/ValueFlow.h"
 #include "analysis/Work.h"
 #include "support/Marks.h"
@@ -37,6 +37,21 @@ Value workForThreads(Estimates &estimates, scf::ForOp loop, Operation *position)
   return work.constant().value_or(INT64_MAX) < MLIRJIT_MIN_PARALLEL_WORK ? Value() : work.get();
 }
 
+/// The processor's own flag for the sign of `(a ^ sum) & (b ^ sum)`, which LLVM does not recognise.
+Value asOverflowFlag(Builder &builder, Operation *both) {
+  auto left = both->getOperand(0).getDefiningOp<arith::XOrIOp>(),
+       right = both->getOperand(1).getDefiningOp<arith::XOrIOp>();
+  auto sum = left && right ? left.getRhs().getDefiningOp<arith::AddIOp>() : nullptr;
+  if (!sum || left.getLhs() != sum.getLhs() ||
+      !std::is_permutation(right->operand_begin(), right->operand_end(),
+                           std::array<Value, 2>{sum, sum.getRhs()}.begin()))
+    return nullptr;
+  Type pair =
+      LLVM::LLVMStructType::getLiteral(builder.getContext(), {sum.getType(), builder.getI1Type()});
+  return LLVM::ExtractValueOp::create(
+      builder, LLVM::SAddWithOverflowOp::create(builder, pair, sum.getLhs(), sum.getRhs()), 1);
+}
+
 /// A warning is noted with no branch, so that vectors can. In a scalar loop a branch is cheaper, if
 /// it is as seldom taken as that for a signed sum which wraps.
 bool branchOnWarnings(scf::ForOp loop) {
@@ -50,16 +65,32 @@ bool branchOnWarnings(scf::ForOp loop) {
     }
     auto sign = wraps.getDefiningOp<arith::CmpIOp>();
     if (!sign || sign.getPredicate() != arith::CmpIPredicate::slt ||
-        !sign.getLhs().getDefiningOp<arith::AndIOp>())
+        !matchPattern(sign.getRhs(), m_Zero()) || !sign.getLhs().getDefiningOp<arith::AndIOp>())
       continue;
     Builder builder(warning.getLoc(), warning);
+    if (Value flag = asOverflowFlag(builder, sign.getLhs().getDefiningOp()))
+      wraps = flag;
     Value unlikely = LLVM::ExpectOp::create(builder, wraps.getType(), wraps,
                                             Expr::boolean(builder, false).get());
+    if (warning.getCondition() == sign)
+      warning.setOperand(Expr::boolean(builder, true));
     warning->moveBefore(scf::IfOp::create(builder, unlikely, /*withElseRegion=*/false).thenYield());
     changed = true;
   }
   return changed;
 }
+
+bool hasFarAccess(Estimates &estimates, scf::ForOp loop, bool writes) {
+  return llvm::any_of(estimates.references.in(loop), [&](const Reference &each) {
+    return each.writes == writes &&
+           std::abs(estimates.typical.of(each.address.split(loop.getInductionVar()).first)) >
+               cost::maxShuffledStride;
+  });
+}
+
+struct Jam {
+  int64_t factor = 1, lag = 0;
+};
 
 class Scheduler {
 public:
@@ -84,7 +115,8 @@ public:
       if (tryDistribution(estimates, loop, context))
         return;
     }
-    int64_t factor = plan.width || context.isRemainder ? 1 : jamFactor(estimates, loop, context);
+    auto [factor, lag] =
+        plan.width || context.isRemainder ? Jam() : jamOf(estimates, loop, context);
     bool isFlat = isInnermost(loop);
     bool usesLanes = plan.width && !(plan.suitsLLVM && context.copies == 1);
     if (context.copies > 1)
@@ -96,23 +128,26 @@ public:
     bool mayThread = context.mayThread && !estimates.typical.isWindow(loop) &&
                      loopDepthOf(loop) <= (isFlat ? 1 : 2);
     Value work = mayThread && plan.reductions ? workForThreads(estimates, loop, loop) : Value();
-    scf::ForOp columns =
-        mayThread && !plan.reductions && !loopDepthOf(loop) ? columnsOf(estimates, loop) : nullptr;
-    if (columns)
+    SmallVector<scf::ForOp> columns;
+    if (mayThread && !plan.reductions && !loopDepthOf(loop) &&
+        !(columns = columnsOf(estimates, loop)).empty())
       work = workForThreads(estimates, loop, loop);
-    if ((work || usesLanes || factor > 1) && getConstantIntValue(loop.getStep()) != 1 && !columns)
+    if ((work || usesLanes || factor > 1) && getConstantIntValue(loop.getStep()) != 1 &&
+        columns.empty())
       normalize(loop);
-    if (work) {
-      int64_t tile = columns     ? cost::minColumnStrip
-                     : isFlat    ? cost::minInnermostStrip
-                     : usesLanes ? plan.width * plan.vectors
-                                 : factor;
-      SmallVector<Reduction, 1> none;
-      cutIntoStrips(loop, columns ? columns : loop, columns ? none : *plan.reductions, work, tile);
-      result.hasThreads = true;
-      result.threadsRoot |= !columns && loop->getParentOp()->getParentOp() == candidate.scope;
-      context.mayThread = false;
+    if (work && !columns.empty()) {
+      bool areRows = !estimates.planOf(columns.front()).width;
+      cutIntoStrips(loop, columns, {}, work,
+                    areRows ? cost::latencyJamFactor : cost::minColumnStrip);
+    } else if (work) {
+      cutIntoStrips(loop, loop, *plan.reductions, work,
+                    isFlat      ? cost::minInnermostStrip
+                    : usesLanes ? plan.width * plan.vectors
+                                : factor);
+      result.threadsRoot |= loop->getParentOp()->getParentOp() == candidate.scope;
     }
+    result.hasThreads |= bool(work);
+    context.mayThread &= !work;
     if (usesLanes) {
       if (!context.isRemainder)
         candidate.remark(
@@ -124,13 +159,20 @@ public:
     }
     if (plan.reductions && !plan.width && isFlat && !context.isRemainder)
       candidate.remark(loop, "not vectorised: " + plan.obstacle);
-    if (isFlat && !plan.reductions)
-      result.hasBranchedWarnings |= branchOnWarnings(loop);
+    if (isFlat &&
+        (!plan.reductions || (!plan.width && hasFarAccess(estimates, loop, /*writes=*/false))))
+      result.tunesScalarCode |= branchOnWarnings(loop);
+    // LLVM underrates a scatter, and would vectorise such a loop at a loss.
+    if (isFlat && plan.reductions && !plan.width &&
+        hasFarAccess(estimates, loop, /*writes=*/true)) {
+      markCold(loop);
+      result.tunesScalarCode = true;
+    }
     if (factor == 1)
       return visitChildren(loop, context);
     candidate.remark(loop, "unrolled by " + Twine(factor) + ", and jammed with its inner loops");
     result.hasJam = true;
-    scf::ForOp main = jam(loop, factor);
+    scf::ForOp main = jam(loop, factor, lag);
     tidy(main);
     replaceScalars(candidate, main);
     visitChildren(main, {context.mayThread, context.copies * factor, false});
@@ -155,7 +197,7 @@ private:
               proveNonNegative(Polynomial(cost::maxPrivateElements) - size, alloc, candidate.scope);
           proof && !proof->empty()) {
         candidate.preconditions.add(*proof);
-        result.assumesSmallArrays = true;
+        candidate.preconditions.mayFailWithoutFault = true;
       }
     });
   }
@@ -163,7 +205,7 @@ private:
   bool tryDistribution(Estimates &estimates, scf::ForOp loop, Context context) {
     if (getConstantIntValue(loop.getStep()) != 1 ||
         estimates.typical.tripsOf(loop) < cost::typicalLength / 16 ||
-        (loopDepthOf(loop) > 0 && jamFactor(estimates, loop, context) > 1))
+        (loopDepthOf(loop) > 0 && jamOf(estimates, loop, context).factor > 1))
       return false;
     SequentialPart part = sequentialPart(estimates.references, loop);
     double cycles = estimates.cyclesOutside(loop, part);
@@ -191,21 +233,40 @@ private:
     return true;
   }
 
-  /// For a sequential loop around one that is parallel: that one, if its iterations keep to their
-  /// own data throughout. Each thread can then run the whole nest on some of them.
-  scf::ForOp columnsOf(Estimates &estimates, scf::ForOp loop) {
-    SmallVector<scf::ForOp> inner = childLoops(loop);
-    if (inner.size() != 1 || loop.getNumResults() || inner[0]->getParentOp() != loop ||
-        inner[0].getNumResults() || !asCountedLoop(inner[0]) ||
-        estimates.typical.isWindow(inner[0]) || getConstantIntValue(inner[0].getStep()) != 1 ||
-        llvm::any_of(inner[0]->getOperands(),
-                     [&](Value bound) { return isDefinedIn(bound, loop); }))
-      return nullptr;
-    for (const Reference &each : estimates.references.in(loop))
-      if (!inner[0]->isAncestor(each.op) && estimates.references.isWritten(each.buffer))
-        return nullptr;
-    return findConflict(estimates.references.in(loop), loop, isEarlierIn(inner[0])) ? nullptr
-                                                                                    : inner[0];
+  /// For a sequential loop: the loops inside it that make all its stores, if they have the same
+  /// bounds and each index keeps to its own data. A thread can then run the nest on some indices.
+  SmallVector<scf::ForOp> columnsOf(Estimates &estimates, scf::ForOp loop) {
+    SetVector<scf::ForOp> found;
+    SmallVector<std::pair<const Reference *, scf::ForOp>> shared;
+    auto isColumns = [&](scf::ForOp inner) {
+      return asCountedLoop(inner) && !inner.getNumResults() && !isCold(inner) &&
+             !estimates.typical.isWindow(inner) && getConstantIntValue(inner.getStep()) == 1 &&
+             estimates.planOf(inner).reductions &&
+             llvm::none_of(inner->getOperands(),
+                           [&](Value bound) { return isDefinedIn(bound, loop); });
+    };
+    for (const Reference &each : estimates.references.in(loop)) {
+      if (!estimates.references.isWritten(each.buffer))
+        continue;
+      scf::ForOp columns;
+      for (Operation *op = each.op->getParentOp(); op != loop; op = op->getParentOp())
+        if (auto inner = dyn_cast<scf::ForOp>(op); inner && isColumns(inner))
+          columns = inner;
+      if (!columns)
+        return {};
+      found.insert(columns);
+      shared.emplace_back(&each, columns);
+    }
+    for (scf::ForOp columns : found)
+      if (!llvm::equal(columns->getOperands(), found.front()->getOperands()))
+        return {};
+    for (auto [a, one] : shared)
+      for (auto [b, other] : shared)
+        if (mayConflict(*a, *b, loop,
+                        Ordering{isEarlierIn(one).inFirst, isEarlierIn(other).inSecond}))
+          return {};
+    return loop.getNumResults() ? SmallVector<scf::ForOp>()
+                                : SmallVector<scf::ForOp>(found.begin(), found.end());
   }
 
   /// Whether vector code under `loop` has accesses that all iterations of `loop` repeat.
@@ -232,16 +293,24 @@ private:
            !estimates.typical.isWindow(inner) && !anyOp(inner, cost::isCostlyToRecompute);
   }
 
-  int64_t jamFactor(Estimates &estimates, scf::ForOp loop, Context context) {
+  Jam jamOf(Estimates &estimates, scf::ForOp loop, Context context) {
     if (estimates.typical.isWindow(loop) || !getConstantIntValue(loop.getStep()))
-      return 1;
+      return {};
     int64_t factor = 1;
     size_t innermost = 0;
-    for (scf::ForOp inner : childLoops(loop)) {
-      if (inner->getParentOp() != loop)
+    SmallVector<scf::ForOp> children = childLoops(loop);
+    // Each inner loop is copied, whether it gains or not.
+    if (children.size() > cost::maxJammedLoops)
+      return {};
+    for (scf::ForOp inner : children) {
+      double share = estimates.typical.tripsOf(inner) * estimates.planOf(inner).cycles /
+                     estimates.cyclesIn(loop);
+      if (inner->getParentOp() != loop || share < cost::minJammedShare)
         continue;
       if (estimates.isWorthJamming(inner))
-        factor = std::max(factor, cost::latencyJamFactor / context.copies);
+        factor =
+            std::max(factor, (estimates.planOf(inner).waiting > 0 ? cost::latencyJamFactor : 2) /
+                                 context.copies);
       else if (reusesVectors(estimates, loop, inner))
         factor = std::max(factor, std::min<int64_t>(cost::reuseJamFactor,
                                                     cpu.vectorRegisters / 2 / context.copies));
@@ -253,11 +322,15 @@ private:
                           factor * countOps(loop) > cost::maxJammedOps))
       factor /= 2;
     if (factor < 2 || getConstantIntValue(loop.getStep()) != 1)
-      return 1;
-    if (canJam(estimates.references, loop, factor))
-      return factor;
+      return {};
+    // A lag would put an end to the reuse of vectors.
+    bool isScalar =
+        llvm::none_of(children, [&](scf::ForOp inner) { return usesVectors(estimates, inner); });
+    if (std::optional<int64_t> lag =
+            lagForJam(estimates.references, loop, factor, isScalar ? cost::maxJamLag : 0))
+      return {factor, *lag};
     candidate.remark(loop, "not jammed: that would reverse a dependence");
-    return 1;
+    return {};
   }
 
   Candidate &candidate;
@@ -272,6 +345,10 @@ Schedule schedule(Candidate &candidate, const Cpu &cpu, bool mayThread) {
   scheduler.visitChildren(candidate.scope, {mayThread});
   scheduler.result.cycles = cycles / (scheduler.result.hasThreads ? cost::threadSpeedup : 1);
   return scheduler.result;
+}
+
+void scheduleSweeps(Candidate &candidate, scf::ForOp time, const Cpu &cpu) {
+  Scheduler(candidate, cpu).visitChildren(time, {/*mayThread=*/false});
 }
 
 Schedule scheduleSlices(Candidate &candidate, Candidate &expanded, const Cpu &cpu) {

@@ -8,11 +8,9 @@
 namespace mlirjit {
 
 struct Schedule {
-  bool hasThreads = false, hasLanes = false, hasJam = false, hasBranchedWarnings = false;
+  bool hasThreads = false, hasLanes = false, hasJam = false, tunesScalarCode = false;
   /// Whether the outermost loop has threads.
   bool threadsRoot = false;
-  /// Whether it has added a precondition that ordinary inputs may fail.
-  bool assumesSmallArrays = false;
   double cycles = 0;
 
   bool isChanged() const { return hasThreads || hasLanes || hasJam; }
@@ -21,6 +19,9 @@ struct Schedule {
 /// The candidate's checks must be those of an attempt. Each scf.parallel that this leaves runs
 /// over strips.
 Schedule schedule(Candidate &candidate, const Cpu &cpu, bool mayThread);
+
+/// For the loops inside a time loop that has been tiled.
+void scheduleSweeps(Candidate &candidate, mlir::scf::ForOp time, const Cpu &cpu);
 
 /// For a nest that keeps its linalg ops. `expanded` is the same nest with loops in their place.
 Schedule scheduleSlices(Candidate &candidate, Candidate &expanded, const Cpu &cpu);

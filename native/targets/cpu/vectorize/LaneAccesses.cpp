@@ -1,6 +1,6 @@
 #include "targets/cpu/vectorize/LaneAccesses.h"
 
-#include "analysis/NestCosts.h"
+#include "analysis/CostModel.h"
 #include "analysis/References.h"
 #include "analysis/ValueFlow.h"
 #include "support/Walk.h"

@@ -1,6 +1,7 @@
 #include "targets/cpu/vectorize/OuterLoops.h"
 
 #include "analysis/References.h"
+#include "analysis/ValueFlow.h"
 #include "support/Walk.h"
 #include "targets/cpu/vectorize/Division.h"
 #include "targets/cpu/vectorize/ThreadLanes.h"
@@ -13,7 +14,18 @@ using namespace mlir;
 
 namespace mlirjit {
 
-Uniformity uniformityAcross(scf::ForOp loop) { return {loop, loop.getBody()->getArguments()}; }
+Uniformity uniformityAcross(scf::ForOp loop) {
+  // In `range(j, n)`, lanes that wait for each other's start can then load neighbouring elements.
+  auto isTriangular = [&](Operation *op) {
+    CountedLoop inner = asCountedLoop(op);
+    if (!inner || getConstantIntValue(inner.step) != 1 || isDefinedIn(inner.upper, loop))
+      return false;
+    auto [slope, rest] = Polynomial::of(inner.lower).split(loop.getInductionVar());
+    return slope == 1 &&
+           llvm::none_of(rest.atoms(), [&](Value atom) { return isDefinedIn(atom, loop); });
+  };
+  return {loop, loop.getBody()->getArguments(), isTriangular};
+}
 
 static bool hasVectorForm(Operation *op, const Uniformity &uniformity) {
   auto fits = [&](Value value) {
@@ -67,7 +79,7 @@ void vectorizeAcross(scf::ForOp loop, ArrayRef<Reduction> reductions, int64_t wi
   LaneAccesses accesses = classifyAccesses(loop, uniformity);
   Builder builder(loop.getLoc(), loop);
   Expr first(builder, loop.getLowerBound());
-  Expr left = (Expr(builder, loop.getUpperBound()) - first).max(0).cast(builder.getIndexType());
+  Expr left = (Expr(builder, loop.getUpperBound()).max(first) - first).cast(builder.getIndexType());
   Values totals = loop.getInitArgs();
   auto emitVectors = [&](int64_t lanes, bool isMasked) {
     Expr steps = isMasked ? left.ceilDiv(lanes) : left.quotient(lanes);

@@ -85,9 +85,10 @@ private:
   /// Emits `block` under a narrower mask, which must have an active lane.
   Values emitUnder(Value narrower, Block &block, ValueRange targets) {
     Value outer = std::exchange(mask, narrower);
-    recordThread(
-        Expr(builder, math::CountTrailingZerosOp::create(builder, lanes.bitsOf(mask).get()))
-            .cast(builder.getIndexType()));
+    if (place)
+      recordThread(
+          Expr(builder, math::CountTrailingZerosOp::create(builder, lanes.bitsOf(mask).get()))
+              .cast(builder.getIndexType()));
     Values results = emit(block, targets);
     mask = outer;
     return results;
@@ -503,6 +504,21 @@ private:
       for (StringRef mark : {marks::rolled, marks::scalar})
         made->setAttr(mark, builder.getUnitAttr());
       return mapping.map(inner.getResults(), made.getResults());
+    }
+    if (varies(lower) && !varies(index)) {
+      Expr starts = active().select(vector(lower), vector(inner.getUpperBound()));
+      auto body = [&](OpBuilder &, Location, Value at, ValueRange values) {
+        mapping.map(index, at);
+        mapping.map(carried, values);
+        Value running = starts <= vector(index);
+        scf::YieldOp::create(builder,
+                             blend(running, emitUnder(running, *inner.getBody(), carried), values));
+      };
+      auto made = scf::ForOp::create(
+          builder, vector::ReductionOp::create(builder, vector::CombiningKind::MINSI, starts.get()),
+          scalar(inner.getUpperBound()).get(), scalar(step).get(), initial, body);
+      return mapping.map(inner.getResults(),
+                         marked(marked(made, marks::rolled), marks::scalar).getResults());
     }
     // A divergent loop runs until no lane is active. It also carries the trip number and the mask.
     Expr end = vector(inner.getUpperBound());

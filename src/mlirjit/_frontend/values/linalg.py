@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 
 from mlirjit._frontend.ir.builder import SAFE, Builder
@@ -22,6 +23,8 @@ from mlirjit._frontend.values.arrays import (
 from mlirjit._frontend.values.control import emit_if
 from mlirjit._frontend.values.numbers import LONGEST, Scalar, from_index, number, require
 from mlirjit._frontend.values.read_only import require_writable
+
+_SHORT_WINDOW = 12
 
 
 def require_equal(a: Scalar, b: Scalar, error: type[Exception], message: str) -> None:
@@ -48,6 +51,12 @@ class GenericOp:
         self.body = builder.new_block()
         self.computed: dict[tuple[Array, Axes], Value] = {}
         self.inputs: dict[Hashable, tuple[View, Axes, str]] = {}
+
+    @property
+    def _is_short_window(self) -> bool:
+        """As `x[i - 1 : i + 2]` is: its size is not fixed, but any test for it would cost more."""
+        is_fixed = all(size.constant is not None for size in self._sizes)
+        return not is_fixed and math.prod(size.high for size in self._sizes) <= _SHORT_WINDOW
 
     def _along(self, loop: int | None, size: Scalar) -> int | None:
         return (
@@ -125,6 +134,8 @@ class GenericOp:
         )
         if stretches:
             marks = ", mlirjit.scalar"
+        elif self._is_short_window:
+            marks += ", mlirjit.scalar, mlirjit.serial"
         elif self.builder.loop_depth > 1 and len(self._sizes) == 1:
             marks += ", mlirjit.serial"
         ssa = [view.ssa for view, _ in operands]
