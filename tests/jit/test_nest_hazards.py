@@ -329,3 +329,11 @@ def test_views_that_were_related_for_the_overlap_test_stay_related():
         return t
 
     agrees(f, random(67), 67)
+
+
+def test_a_checked_product_is_stored_to_an_argument():
+    def scale(a, k):
+        for i in range(len(a)):
+            a[i] = int(a[i]) * k // 256
+
+    agrees(scale, np.arange(500), 3)

@@ -380,7 +380,6 @@ private:
     };
     SmallVector<Type> types(scope->getResultTypes());
     return choose(builder, holds, attempt, [&] {
-      builder.getContext()->loadDialect<ub::UBDialect>();
       auto unused = llvm::map_to_vector(
           types, [&](Type type) -> Value { return ub::PoisonOp::create(builder, type); });
       unused.push_back(Expr::boolean(builder, false));

@@ -8,7 +8,10 @@
 #include "targets/cpu/schedule/NestVersions.h"
 #include "transforms/nests/Speculation.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 
 using namespace mlir;
 
@@ -21,6 +24,7 @@ public:
       : symbols(module), context{cpu, symbols, checks} {}
 
   void run(func::FuncOp function, bool useThreads) {
+    function.getContext()->loadDialect<LLVM::LLVMDialect, math::MathDialect, ub::UBDialect>();
     nameSizesAndStrides(function);
     foldArithmetic(function);
     context.hasModestArguments = checkArgumentsAreModest(function);
