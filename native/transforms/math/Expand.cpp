@@ -140,7 +140,54 @@ void fixPower(complex::PowOp op) {
   op.getResult().replaceAllUsesExcept(fixed, fixed);
 }
 
+/// Upstream's polar form leaves the root of a negative number with a real part.
+void expandRoot(complex::SqrtOp op) {
+  Type part = op.getType().getElementType();
+  if (!part.isF32() && !part.isF64())
+    return;
+  Builder builder(op.getLoc(), op);
+  Expr real(builder, complex::ReOp::create(builder, op.getComplex())),
+      imaginary(builder, complex::ImOp::create(builder, op.getComplex()));
+  Expr x = real.apply<math::AbsFOp>(real.get()), y = real.apply<math::AbsFOp>(imaginary.get());
+  // The scale keeps the sum from overflowing, and from losing digits among the subnormals.
+  Expr isLarge = (x > 1) | (y > 1), scale = isLarge.select(x.real(0.25), x.real(0x1p54));
+  Value scaled =
+      complex::CreateOp::create(builder, op.getType(), (x * scale).get(), (y * scale).get());
+  Expr half = (Expr(builder, complex::AbsOp::create(builder, scaled)) + x * scale) * x.real(0.5);
+  Expr isInfinite = y == y.real(HUGE_VAL);
+  Expr larger = isInfinite.select(y, x.apply<math::SqrtOp>(half.get()) *
+                                         isLarge.select(x.real(2), x.real(0x1p-27)));
+  Expr smaller = (isInfinite | (larger == 0)).select(y, y / (larger + larger));
+  replace(op,
+          complex::CreateOp::create(
+              builder, op.getType(), (real < 0).select(smaller, larger).get(),
+              x.apply<math::CopySignOp>((real < 0).select(larger, smaller).get(), imaginary.get())
+                  .get())
+              .getResult());
+}
+
+/// Upstream gives NaN for the magnitude of an infinity whose other part is NaN.
+void fixMagnitude(complex::AbsOp op) {
+  Builder builder(op.getLoc(), op->getNextNode());
+  Expr real(builder, complex::ReOp::create(builder, op.getComplex())),
+      infinity = real.real(HUGE_VAL);
+  auto isInfinite = [&](Value part) { return real.apply<math::AbsFOp>(part) == infinity; };
+  auto fixed = arith::SelectOp::create(
+      builder,
+      (isInfinite(real) | isInfinite(complex::ImOp::create(builder, op.getComplex()))).get(),
+      infinity, op);
+  op.getResult().replaceAllUsesExcept(fixed, fixed);
+}
+
 } // namespace
+
+void fixComplexArithmetic(Operation *root) {
+  if (!contains<complex::SqrtOp, complex::AbsOp>(root))
+    return;
+  root->getContext()->loadDialect<math::MathDialect>();
+  root->walk(expandRoot);
+  root->walk(fixMagnitude);
+}
 
 LogicalResult expandMath(ModuleOp module) {
   module.walk(powerThroughPow);
@@ -163,6 +210,7 @@ LogicalResult callMathLibrary(ModuleOp module) {
 
 LogicalResult callComplexLibrary(ModuleOp module) {
   using namespace complex;
+  fixComplexArithmetic(module);
   module.walk(fixLog1p);
   module.walk(fixPower);
   // C passes a complex float otherwise than LLVM does a pair of them; for doubles they agree.

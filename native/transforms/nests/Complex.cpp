@@ -2,6 +2,7 @@
 #include "transforms/nests/Rewrites.h"
 
 #include "support/Walk.h"
+#include "transforms/math/Math.h"
 
 #include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -77,6 +78,7 @@ void splitSelect(arith::SelectOp select) {
 } // namespace
 
 void splitComplexNumbers(Operation *scope) {
+  fixComplexArithmetic(scope);
   using namespace complex;
   SmallVector<Operation *> arithmetic;
   for (Operation *op : collect<Operation *>(scope)) {
@@ -91,7 +93,6 @@ void splitComplexNumbers(Operation *scope) {
   }
   if (arithmetic.empty())
     return;
-  scope->getContext()->loadDialect<math::MathDialect>();
   ConversionTarget target(*scope->getContext());
   target.addLegalDialect<arith::ArithDialect, math::MathDialect>();
   target.addLegalOp<CreateOp, ImOp, ReOp>();

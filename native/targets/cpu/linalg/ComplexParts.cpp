@@ -1,6 +1,7 @@
 #include "targets/cpu/linalg/ComplexParts.h"
 
 #include "support/Walk.h"
+#include "transforms/math/Math.h"
 
 #include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -66,6 +67,7 @@ void cloneBodyOnParts(Builder &builder, Block &body, Block &split) {
 }
 
 LogicalResult expandComplexOps(linalg::GenericOp op) {
+  fixComplexArithmetic(op);
   ConversionTarget target(*op.getContext());
   target.addLegalDialect<arith::ArithDialect, math::MathDialect>();
   target.addLegalOp<complex::CreateOp, complex::ImOp, complex::ReOp>();

@@ -1,0 +1,38 @@
+"""Roots and magnitudes of complex numbers, on each path that expands them."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import mlirjit as mj
+
+
+def of_arrays(z):
+    return np.sqrt(z), np.abs(z)
+
+
+def in_a_loop(z):
+    roots, sizes = np.empty_like(z), np.empty_like(z.real)
+    for i in range(len(z)):
+        roots[i], sizes[i] = np.sqrt(z[i]), np.abs(z[i])
+    return roots, sizes
+
+
+@pytest.mark.parametrize("opt_level", [0, 3])
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+@pytest.mark.parametrize("function", [of_arrays, in_a_loop])
+def test_edge_values(function, dtype, opt_level):
+    limits = np.finfo(dtype)
+    sizes = [0.0, limits.smallest_subnormal, 1e-20, 0.3, 1, 4, 1e20, limits.max, np.inf, np.nan]
+    parts = [sign * float(size) for size in sizes for sign in (1, -1)]
+    z = np.array([complex(*pair) for pair in itertools.product(parts, parts)], dtype)
+    with np.errstate(all="ignore"):
+        expected = of_arrays(z)
+    for ours, theirs in zip(mj.jit(function, opt_level=opt_level)(z), expected, strict=True):
+        # C leaves one sign open, that of the root of minus infinity with a NaN.
+        ours, theirs = (x[~(np.isneginf(z.real) & np.isnan(z.imag))] for x in (ours, theirs))
+        for part in (np.real, np.imag):
+            np.testing.assert_allclose(part(ours), part(theirs), 4 * limits.eps, limits.tiny)
+            is_zero = part(theirs) == 0
+            assert (np.signbit(part(ours)) == np.signbit(part(theirs)))[is_zero].all()
