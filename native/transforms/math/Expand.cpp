@@ -4,6 +4,7 @@
 #include "support/Walk.h"
 
 #include "mlir/Conversion/ComplexToLibm/ComplexToLibm.h"
+#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -179,14 +180,33 @@ void fixMagnitude(complex::AbsOp op) {
   op.getResult().replaceAllUsesExcept(fixed, fixed);
 }
 
-} // namespace
-
-void fixComplexArithmetic(Operation *root) {
+void fixRootsAndMagnitudes(Operation *root) {
   if (!contains<complex::SqrtOp, complex::AbsOp>(root))
     return;
   root->getContext()->loadDialect<math::MathDialect>();
   root->walk(expandRoot);
   root->walk(fixMagnitude);
+}
+
+} // namespace
+
+LogicalResult expandComplexOps(Operation *root, function_ref<bool(Operation *)> isChosen) {
+  using namespace complex;
+  fixRootsAndMagnitudes(root);
+  SmallVector<Operation *> ops = llvm::filter_to_vector(collect<Operation *>(root), isChosen);
+  if (ops.empty())
+    return success();
+  ConversionTarget target(*root->getContext());
+  target.addLegalDialect<arith::ArithDialect, math::MathDialect>();
+  target.addLegalOp<CreateOp, ImOp, ReOp>();
+  RewritePatternSet patterns(root->getContext());
+  populateComplexToStandardConversionPatterns(patterns);
+  if (failed(applyPartialConversion(ops, target, std::move(patterns))))
+    return failure();
+  for (Operation *op : collect<Operation *>(root))
+    if (auto whole = isa<ReOp, ImOp>(op) ? op->getOperand(0).getDefiningOp<CreateOp>() : nullptr)
+      op->getResult(0).replaceAllUsesWith(whole.getOperand(isa<ImOp>(op)));
+  return success();
 }
 
 LogicalResult expandMath(ModuleOp module) {
@@ -210,7 +230,7 @@ LogicalResult callMathLibrary(ModuleOp module) {
 
 LogicalResult callComplexLibrary(ModuleOp module) {
   using namespace complex;
-  fixComplexArithmetic(module);
+  fixRootsAndMagnitudes(module);
   module.walk(fixLog1p);
   module.walk(fixPower);
   // C passes a complex float otherwise than LLVM does a pair of them; for doubles they agree.

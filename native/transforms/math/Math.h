@@ -14,8 +14,9 @@ mlir::LogicalResult expandMath(mlir::ModuleOp module);
 /// Sends the functions that are left, and that LLVM lacks, to libm.
 mlir::LogicalResult callMathLibrary(mlir::ModuleOp module);
 
-/// Prepares roots and magnitudes for upstream's expansion of complex ops.
-void fixComplexArithmetic(mlir::Operation *root);
+/// Turns the chosen complex ops under `root` into arithmetic on their real and imaginary parts.
+mlir::LogicalResult expandComplexOps(mlir::Operation *root,
+                                     llvm::function_ref<bool(mlir::Operation *)> isChosen);
 
 /// Sends the complex functions whose expansions cancel badly to libm, in double precision.
 mlir::LogicalResult callComplexLibrary(mlir::ModuleOp module);

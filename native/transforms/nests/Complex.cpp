@@ -4,7 +4,6 @@
 #include "support/Walk.h"
 #include "transforms/math/Math.h"
 
-#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -78,30 +77,17 @@ void splitSelect(arith::SelectOp select) {
 } // namespace
 
 void splitComplexNumbers(Operation *scope) {
-  fixComplexArithmetic(scope);
   using namespace complex;
-  SmallVector<Operation *> arithmetic;
   for (Operation *op : collect<Operation *>(scope)) {
-    if (isa<AbsOp, AddOp, ConjOp, DivOp, EqualOp, MulOp, NegOp, NotEqualOp, SubOp>(op))
-      arithmetic.push_back(op);
-    else if (auto select = dyn_cast<arith::SelectOp>(op); select && isComplex(select))
+    if (auto select = dyn_cast<arith::SelectOp>(op); select && isComplex(select))
       splitSelect(select);
     else if (isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op) &&
              (llvm::any_of(op->getResults(), isComplex) ||
               llvm::any_of(op->getOperands(), isComplex)))
       splitControlFlow(op);
   }
-  if (arithmetic.empty())
-    return;
-  ConversionTarget target(*scope->getContext());
-  target.addLegalDialect<arith::ArithDialect, math::MathDialect>();
-  target.addLegalOp<CreateOp, ImOp, ReOp>();
-  RewritePatternSet patterns(scope->getContext());
-  populateComplexToStandardConversionPatterns(patterns);
-  (void)applyPartialConversion(arithmetic, target, std::move(patterns));
-  for (Operation *op : collect<Operation *>(scope))
-    if (auto whole = isa<ReOp, ImOp>(op) ? op->getOperand(0).getDefiningOp<CreateOp>() : nullptr)
-      op->getResult(0).replaceAllUsesWith(whole.getOperand(isa<ImOp>(op)));
+  (void)expandComplexOps(
+      scope, llvm::IsaPred<AbsOp, AddOp, ConjOp, DivOp, EqualOp, MulOp, NegOp, NotEqualOp, SubOp>);
 }
 
 } // namespace mlirjit

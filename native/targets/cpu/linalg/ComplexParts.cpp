@@ -3,11 +3,9 @@
 #include "support/Walk.h"
 #include "transforms/math/Math.h"
 
-#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
-#include "mlir/Transforms/DialectConversion.h"
 
 using namespace mlir;
 
@@ -66,23 +64,11 @@ void cloneBodyOnParts(Builder &builder, Block &body, Block &split) {
   linalg::YieldOp::create(builder, results);
 }
 
-LogicalResult expandComplexOps(linalg::GenericOp op) {
-  fixComplexArithmetic(op);
-  ConversionTarget target(*op.getContext());
-  target.addLegalDialect<arith::ArithDialect, math::MathDialect>();
-  target.addLegalOp<complex::CreateOp, complex::ImOp, complex::ReOp>();
-  RewritePatternSet patterns(op.getContext());
-  populateComplexToStandardConversionPatterns(patterns);
-  SmallVector<Operation *> ops;
-  for (Operation &inner : op.getBody()->without_terminator())
-    if (touchesComplex(inner))
-      ops.push_back(&inner);
-  if (failed(applyPartialConversion(ops, target, std::move(patterns))))
+LogicalResult expandBody(linalg::GenericOp op) {
+  if (failed(expandComplexOps(op, [&](Operation *inner) {
+        return inner != op && !isa<linalg::YieldOp>(inner) && touchesComplex(*inner);
+      })))
     return failure();
-  for (Operation &inner : *op.getBody())
-    if (isa<complex::ReOp, complex::ImOp>(inner))
-      if (auto whole = inner.getOperand(0).getDefiningOp<complex::CreateOp>())
-        inner.getResult(0).replaceAllUsesWith(whole.getOperand(isa<complex::ImOp>(inner)));
   for (Operation &inner : llvm::make_early_inc_range(llvm::reverse(*op.getBody())))
     if (isOpTriviallyDead(&inner))
       inner.erase();
@@ -115,7 +101,7 @@ OwningOpRef<linalg::GenericOp> splitComplexParts(const Nest &nest) {
     if (product->hasOneUse() && isa<complex::AddOp>(*product->user_begin()) &&
         !isElementwise(nest.op))
       product.setFastmath(arith::FastMathFlags::contract);
-  return succeeded(expandComplexOps(*split)) ? std::move(split) : nullptr;
+  return succeeded(expandBody(*split)) ? std::move(split) : nullptr;
 }
 
 } // namespace mlirjit
