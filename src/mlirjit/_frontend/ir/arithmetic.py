@@ -291,6 +291,12 @@ def float_power(builder: Builder, base: Value, exponent: Value) -> Value:
     return builder.op("math.powf", base, exponent)
 
 
+def complex_quotient(builder: Builder, a: Value, b: Value) -> Value:
+    """NumPy ignores the sign of a divisor that is zero, where C and MLIR pass it on."""
+    zero = builder.constant(0, b.dtype)
+    return builder.op("complex.div", a, builder.select(builder.compare("eq", b, zero), zero, b))
+
+
 def complex_power(builder: Builder, base: Value, exponent: Value) -> Value:
     if exponent.constant is not None and _is_small_whole(exponent):
         return _by_squaring(builder, "complex.mul", base, int(exponent.constant.real))

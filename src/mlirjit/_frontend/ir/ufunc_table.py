@@ -87,7 +87,7 @@ _UFUNCS: dict[str, dict[str, str | Rule]] = {
     "add": {"b": "arith.ori", "iu": "arith.addi", "f": "arith.addf", "c": "complex.add"},
     "subtract": {"iu": "arith.subi", "f": "arith.subf", "c": "complex.sub"},
     "multiply": {"biu": "arith.muli", "f": "arith.mulf", "c": "complex.mul"},
-    "divide": {"f": "arith.divf", "c": "complex.div"},
+    "divide": {"f": "arith.divf", "c": arithmetic.complex_quotient},
     "floor_divide": {"iuf": divmod_part(0)},
     "remainder": {"iuf": divmod_part(1)},
     "power": {

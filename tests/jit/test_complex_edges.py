@@ -1,4 +1,4 @@
-"""Roots and magnitudes of complex numbers, on each path that expands them."""
+"""Roots, magnitudes and quotients of complex numbers, on each path that expands them."""
 
 import itertools
 
@@ -36,3 +36,26 @@ def test_edge_values(function, dtype, opt_level):
             np.testing.assert_allclose(part(ours), part(theirs), 4 * limits.eps, limits.tiny)
             is_zero = part(theirs) == 0
             assert (np.signbit(part(ours)) == np.signbit(part(theirs)))[is_zero].all()
+
+
+def quotients_in_a_loop(a, b):
+    out = np.empty_like(a)
+    for i in range(len(a)):
+        out[i] = a[i] / b[i]
+    return out
+
+
+def quotients_of_arrays(a, b):
+    return a / b
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+@pytest.mark.parametrize("function", [quotients_of_arrays, quotients_in_a_loop])
+def test_the_sign_of_a_zero_divisor_is_ignored(function, dtype):
+    zeros = [complex(*pair) for pair in itertools.product([0.0, -0.0], repeat=2)]
+    pairs = itertools.product([1 + 1j, -2 + 3j, 1, -1j, 0], [*zeros, 2j])
+    a, b = np.array(list(pairs), dtype).T.copy()
+    with np.errstate(all="ignore"):
+        expected = a / b
+    parts = expected.real.dtype
+    np.testing.assert_array_equal(mj.jit(function)(a, b).view(parts), expected.view(parts))
