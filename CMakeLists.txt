@@ -101,7 +101,12 @@ target_link_libraries(engine PRIVATE core)
 target_link_options(engine PRIVATE -static-libstdc++ LINKER:--wrap=exit,--wrap=__cxa_atexit
                     LINKER:--build-id=sha1)
 
-foreach(name IN ITEMS values launch function guards dispatch host callback)
+foreach(name IN ITEMS values launch function guards dispatch host callback routines streams)
   add_cython_module(${name} c)
   target_link_libraries(${name} PRIVATE Python::NumPy)
 endforeach()
+
+target_sources(streams PRIVATE native/random/streams.c)
+target_link_libraries(streams PRIVATE m)
+set_source_files_properties(native/random/streams.c PROPERTIES COMPILE_OPTIONS
+                            "${warnings};-O3;-ffp-contract=off")

@@ -1,5 +1,7 @@
 #include "analysis/Census.h"
 
+#include "dialect/ArrayOps.h"
+
 #include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -14,7 +16,8 @@ Census::Census(Operation *root) {
   DenseSet<Type> types;
   root->walk([&](Operation *op) {
     ++operations;
-    kinds.insert(op->getName());
+    if (kinds.insert(op->getName()).second)
+      hasArrayOps |= isArrayOp(op);
     types.insert_range(op->getResultTypes());
     types.insert_range(op->getOperandTypes());
     if (auto function = dyn_cast<FunctionOpInterface>(op)) {

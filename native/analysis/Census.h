@@ -15,6 +15,7 @@ public:
   bool hasAny(std::initializer_list<llvm::StringRef> candidates) const;
 
   size_t operations = 0;
+  bool hasArrayOps = false;
   bool hasTensors = false;
   bool hasVectors = false;
   bool hasSparseTensors = false;

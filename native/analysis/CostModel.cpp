@@ -1,5 +1,7 @@
 #include "analysis/CostModel.h"
 
+#include "dialect/Dialect.h"
+
 #include "abi/mlirjit_abi.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -32,6 +34,8 @@ int64_t workOf(Operation *op) {
     return op->getParentOfType<scf::ForOp>() ? callInLoopWork : unknownCallWork;
   if (isa<memref::AllocOp, memref::CopyOp>(op))
     return allocationWork;
+  if (isa<RoutineOp>(op))
+    return callInLoopWork;
   return isMath(op) ? mathWork : isSlowDivision(op) ? divisionWork : 1;
 }
 
@@ -39,7 +43,8 @@ int64_t sixteenthsPerElement(Block &body, size_t operands, int64_t lanes) {
   // Two simple operations issue in a cycle. On vectors, a division is as slow as a polynomial.
   int64_t halfCycles = 0;
   body.walk([&](Operation *op) {
-    halfCycles += isMath(op) || isSlowDivision(op) || isa<CallOpInterface>(op) ? mathWork : 1;
+    halfCycles +=
+        isMath(op) || isSlowDivision(op) || isa<CallOpInterface, RoutineOp>(op) ? mathWork : 1;
   });
   // An operand costs its memory traffic, which vectors do not reduce.
   return 8 * halfCycles / lanes + 2 * static_cast<int64_t>(operands);

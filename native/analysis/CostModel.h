@@ -289,6 +289,19 @@ constexpr int64_t minAlignedTapeBytes = 512;
 /// A tape's stack starts small, since most are shallow, and then doubles.
 constexpr int64_t initialStackCapacity = 16;
 
+// ---- Library routines ----
+
+/// Up to this many rows, and this many multiplications, plain loops beat a call of LAPACK.
+constexpr int64_t maxInlineMatrixSize = 8, maxInlineMatrixWork = 2048;
+/// Past this many rows, LAPACK uses threads of its own.
+constexpr int64_t maxSerialLapackSize = 64;
+/// In simple operations: for an element, or for each multiplication that LU would take.
+constexpr int64_t sortWorkPerElement = 32, fftWorkPerElement = 24, iterativeFactorizationWork = 32;
+/// NumPy transforms this many lines at once, so a thread's share is best a multiple of it.
+constexpr int64_t routineChunkMultiple = 16;
+/// A routine that does more work gives up the GIL first.
+constexpr int64_t maxRoutineWorkWithGil = 1 << 17;
+
 // ---- Stack or heap ----
 
 /// A larger alloca moves to the heap, and a smaller heap allocation moves to the stack.

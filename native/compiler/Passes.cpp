@@ -1,6 +1,7 @@
 #include "compiler/Passes.h"
 
 #include "targets/cpu/kernels/Kernels.h"
+#include "targets/cpu/libraries/Libraries.h"
 #include "targets/cpu/linalg/Loops.h"
 #include "targets/cpu/llvm/Faults.h"
 #include "targets/cpu/llvm/OpenMP.h"
@@ -34,6 +35,7 @@ constexpr PassOption passOptions[] = {
     {"check-races", "detect races on shared memory", &S::checkRaces},
     {"check-frees", "fault on a double free, or on returning a freed buffer", &S::checkFrees},
     {"match-upstream", "keep upstream's results, even wrong ones", &S::matchUpstream},
+    {"in-python", "call the libraries that the loader finds in Python", &S::inPython},
     {"deferred", "set a flag, and warn when the function returns", &S::deferWarnings},
 };
 
@@ -195,6 +197,8 @@ ArrayRef<PassDefinition> allPasses() {
       "Turn a small branch with an overflow check into selects"),
     pass<vectorizeThreads, &S::cpu, &S::checks>("vectorize-threads",
       "Run a kernel's threads as the lanes of vectors"),
+    pass<lowerArrayOps, &S::inPython>("lower-array-ops",
+      "Lower sorts, FFTs and factorisations to inline loops, or to calls of NumPy and LAPACK"),
     pass<lowerIndicesAndOverflows>("lower-indices-and-overflows",
       "Lower mlirjit.index and exact arithmetic to arithmetic and checks"),
     pass<unrollSmallOps>("unroll-small-ops",
@@ -231,6 +235,8 @@ ArrayRef<PassDefinition> allPasses() {
       "Put each buffer on the stack or the heap, and free it after its last use"),
     pass<inlineElementaryFunctionsFor, &S::cpu>("inline-elementary-functions",
       "Expand exp, log, sin and the like in loops into arithmetic that vectorises"),
+    pass<callRoutines>("call-routines",
+      "Lower mlirjit.routine to a call of C, with an address for each memref"),
     pass<callMathLibrary>("call-math-library",
       "Call libm for the remaining math ops that LLVM lacks"),
 
@@ -283,7 +289,7 @@ PassSettings::PassSettings(const Options &options, Cpu cpu, Trace *trace)
     : cpu(cpu), optimize(options.optLevel > 0), threads(options.parallel && optimize),
       checks(options.checks), checkRaces(options.checkRaces),
       checkFrees(options.checks && !options.standalone && !options.exportSymbols),
-      matchUpstream(options.standalone) {
+      matchUpstream(options.standalone), inPython(options.bindsOnLoad()) {
   runPipeline = [trace](ModuleOp module, StringRef pipeline) {
     PassManager manager(module->getName());
     manager.enableVerifier(false);

@@ -17,7 +17,8 @@ struct PassSettings {
   Cpu cpu;
   PipelineRunner runPipeline;
   // A textual pipeline can set these; `passOptions` describes them.
-  bool optimize, threads, checks, checkRaces, checkFrees, matchUpstream, deferWarnings = false;
+  bool optimize, threads, checks, checkRaces, checkFrees, matchUpstream, inPython,
+      deferWarnings = false;
 };
 
 struct PassOption {

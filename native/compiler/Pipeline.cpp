@@ -133,9 +133,10 @@ void Pipeline::addBoundaryWrappers() {
 /// Our passes create ops of these dialects. Loading one is slow, so only a module that may need it
 /// pays.
 void Pipeline::loadDialectsFor(const Census &written) {
-  if (written.hasTensors || written.has("linalg"))
+  bool mayGetLinalg = written.hasTensors || written.has("linalg") || written.hasArrayOps;
+  if (mayGetLinalg)
     module.getContext()->loadDialect<bufferization::BufferizationDialect, linalg::LinalgDialect>();
-  if (written.hasTensors || written.hasVectors || written.has("linalg"))
+  if (mayGetLinalg || written.hasVectors)
     module.getContext()->loadDialect<vector::VectorDialect>();
 }
 
@@ -327,6 +328,10 @@ void Pipeline::makeLoops() {
   runIf(optimize && present.has("scf"), "version-loops");
   runIf(optimize && !hasKernels && present.has("scf.if"), "flatten-branches");
   runIf(hasKernels && options.optLevel > 1, "vectorize-threads");
+  if (present.hasArrayOps) {
+    run("lower-array-ops");
+    present = Census(module);
+  }
   run("lower-indices-and-overflows");
   runIf(optimize && present.has("linalg"), "unroll-small-ops");
   runIf(optimize && present.has("linalg"), "reduce-divisions");
@@ -354,6 +359,7 @@ void Pipeline::makeLoops() {
   runIf(hadTensors && interface.isForPython, "mark-result-buffers");
   run("plan-memory");
   runIf(optimize, "inline-elementary-functions");
+  runIf(present.has(RoutineOp::getOperationName()), "call-routines");
   run("call-math-library");
   verify();
   runIf(optimize, "cse");

@@ -20,6 +20,8 @@ defvar InterfaceMarks = [
   Mark<"element", "element", TypeAttr, ["argument"]>,
   // The value is a NumPy scalar or array, and not a Python number.
   Mark<"numpy", "numpy", UnitAttr, ["argument"]>,
+  // The i64 is the address of a Python object, which the caller passes as it is.
+  Mark<"object", "object", UnitAttr, ["argument"]>,
   // JSON that says how the flat results nest in the Python function's return value.
   Mark<"returns", "returns", StrAttr, ["function"]>,
   // The function launches a kernel. Its last seven arguments are the sizes of the grid and of the
@@ -120,6 +122,7 @@ defvar AutodiffMarks = [
   Mark<"overwritten", "overwritten", AnyAttr>,
   Mark<"side", "side", I64Attr>,
   Mark<"curved">,
+  Mark<"linearizes">,
   Mark<"norm">,
   Mark<"saturates">,
   Mark<"strongZero", "strong_zero">,

@@ -1,6 +1,7 @@
 #include "dialect/Dialect.h"
 
 #include "abi/mlirjit_abi.h"
+#include "dialect/ArrayOps.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
@@ -79,6 +80,36 @@ LogicalResult RequireOp::canonicalize(RequireOp op, PatternRewriter &rewriter) {
     return failure();
   rewriter.eraseOp(op);
   return success();
+}
+
+LogicalResult RoutineOp::verify() {
+  auto isNumber = [](Type type) {
+    return type.isSignlessInteger(32) || type.isSignlessInteger(64) || type.isF32() ||
+           realTypeOf(type).isF64();
+  };
+  for (Type type : getArguments().getTypes()) {
+    auto memref = dyn_cast<MemRefType>(type);
+    if (memref ? !memref.isStrided() || !realTypeOf(memref.getElementType()).isIntOrFloat()
+               : !isNumber(type) && !type.isIndex())
+      return emitOpError() << "cannot pass " << type << " to C";
+  }
+  if (getResult() && !isNumber(getResult().getType()))
+    return emitOpError() << "cannot return " << getResult().getType() << " from C";
+  if (!getCallee() && (getArguments().empty() || !getArguments()[0].getType().isInteger(64)))
+    return emitOpError() << "needs a callee, or an address";
+  return success();
+}
+
+void RoutineOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  for (OpOperand &use : getOperation()->getOpOperands()) {
+    if (!isa<MemRefType>(use.get().getType()))
+      continue;
+    effects.emplace_back(MemoryEffects::Read::get(), &use);
+    if (llvm::is_contained(getWritten(), int32_t(use.getOperandNumber())))
+      effects.emplace_back(MemoryEffects::Write::get(), &use);
+  }
+  if (getStateful())
+    effects.emplace_back(MemoryEffects::Write::get());
 }
 
 void WrapIndexOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {

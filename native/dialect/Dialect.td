@@ -3,11 +3,12 @@
 include "dialect/Attributes.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
+include "mlir/Interfaces/ViewLikeInterface.td"
 
 def Mlirjit_Dialect : Dialect {
   let name = "mlirjit";
   let cppNamespace = "::mlirjit";
-  let summary = "Run-time checks, Python's indexing, and custom derivatives";
+  let summary = "Run-time checks, Python's indexing, custom derivatives, and library routines";
   let description = [{
     The ops have no custom syntax. In generic form, the frontend can write them as text, and any
     MLIR tool that allows unregistered dialects can read them. Saved executables and pickles hold
@@ -123,3 +124,34 @@ def StackOp : Mlirjit_Op<"stack", [MemoryEffects<[MemRead, MemWrite]>]> {
   }];
   let results = (outs AnyMemRef:$handle);
 }
+
+def BytesOp : Mlirjit_Op<"bytes", [Pure, ViewLikeOpInterface]> {
+  let summary = "The memory of a memref as bytes, for a `memref.view` of another element type";
+  let description = [{
+    The result starts where the source's offset counts from. Its size is a dummy, so nothing checks
+    that an access stays in the source.
+  }];
+  let arguments = (ins AnyStridedMemRef:$source);
+  let results = (outs MemRefRankOf<[I8], [1]>:$result);
+  let extraClassDeclaration = "::mlir::Value getViewSource() { return getSource(); }";
+}
+
+def RoutineOp : Mlirjit_Op<"routine", [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Calls a C function of a library that the loader finds, such as NumPy or LAPACK";
+  let description = [{
+    A memref is passed as the address of its first element. The function keeps no address, and
+    writes only to the operands at the positions in `written`. With `stateful` it also has effects
+    that its operands do not show, so it keeps its order, also in a `prange`. Without `callee`, the
+    first operand is the function's address.
+
+    ```mlir
+    %y = "mlirjit.routine"(%x) {callee = "scipy.special.dawsn.d_d"} : (f64) -> f64
+    ```
+  }];
+  let arguments = (ins Variadic<AnyType>:$arguments, OptionalAttr<StrAttr>:$callee,
+                       DefaultValuedAttr<DenseI32ArrayAttr, "{}">:$written, UnitAttr:$stateful);
+  let results = (outs Optional<AnyType>:$result);
+  let hasVerifier = 1;
+}
+
+include "dialect/ArrayOps.td"

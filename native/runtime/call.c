@@ -75,6 +75,7 @@ int32_t mlirjit_run(mlirjit_call *call, const mlirjit_host *host, mlirjit_entry 
   call->lock = 0;
   call->async_tasks = 0;
   call->shadow = NULL;
+  call->loans = NULL;
   start_thread(&call->root, call, state);
   call->root.is_caller = true;
   state->current = &call->root;

@@ -58,6 +58,13 @@ typedef struct mlirjit_thread {
   jmp_buf unwind;
 } mlirjit_thread;
 
+/* Something of the host's that a call has the use of until mlirjit_finish. */
+typedef struct mlirjit_loan {
+  const void *key;
+  void (*repay)(struct mlirjit_loan *);
+  struct mlirjit_loan *next;
+} mlirjit_loan;
+
 struct mlirjit_call {
   /* The first fault. The host reads these after mlirjit_run. */
   int32_t status;
@@ -69,6 +76,7 @@ struct mlirjit_call {
   mlirjit_site warning;
   /* The host's own; null when the call starts. */
   void *host_data[2];
+  mlirjit_loan *loans;
 
   const mlirjit_host *host;
   const mlirjit_slot *arguments;

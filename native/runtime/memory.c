@@ -236,4 +236,8 @@ void mlirjit_finish(mlirjit_call *call) {
     free(call->root.blocks);
   if (call->shadow)
     mlirjit_free_shadow(call->shadow);
+  for (mlirjit_loan *loan; (loan = call->loans);) {
+    call->loans = loan->next;
+    loan->repay(loan);
+  }
 }

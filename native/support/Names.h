@@ -7,6 +7,9 @@
 
 namespace mlirjit {
 
+/// Starts the symbol of a `mlirjit.routine` that the loader finds in a library.
+constexpr llvm::StringLiteral routinePrefix = "mlirjit.routine.";
+
 /// The prefix of our outlined maths functions. A scalar one has a vector variant, NAME.vLANES.
 constexpr llvm::StringLiteral mathPrefix = "mlirjit_math.";
 

@@ -453,10 +453,10 @@ def test_a_rule_of_ones_own():
 
 def test_what_has_no_rule_is_refused_at_its_line():
     def special(x, n):
-        return math.gamma(n) * x + math.lgamma(x)
+        return np.nextafter(n, 0) * x + np.nextafter(x, 0)
 
     def through_complex(x):
-        return abs(x * (1 + 2j))
+        return abs(np.arcsinh(x * (1 + 2j)))
 
     for function, arguments in ((special, (1.0, 2.0)), (through_complex, (1.0,))):
         with pytest.raises(mj.CompileError, match="cannot differentiate") as error:

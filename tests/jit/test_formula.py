@@ -24,7 +24,9 @@ BLACK_SCHOLES = """
 def by_scipy(name):
     """Its releases differ on the dtype for narrow numbers, and a formula's does not."""
     function = getattr(scipy.special, name)
-    return lambda x: function(np.asarray(x, float if np.asarray(x).itemsize < 4 else None))
+    return lambda *xs: function(
+        *(np.asarray(x, float if np.asarray(x).itemsize < 4 else None) for x in xs)
+    )
 
 
 ORACLES = {name: getattr(np, name, None) or by_scipy(name) for name in FUNCTIONS}

@@ -153,14 +153,14 @@ def with_a_generator(x):
         (with_two_results, "if x", "what it returns is a tuple", "one type"),
         (with_a_generator, "def", "generator", "fill an array"),
         (lambda x: [v for v in x], "[v", "comprehension", "for loop"),  # noqa: C416
-        (lambda x: np.linalg.svd(x), "np.linalg", r"np.linalg.svd\(\) cannot", "call it outside"),
-        (lambda x: np.random.rand(), "np.random", "cannot be compiled", "draw the numbers outside"),
+        (lambda x: np.savetxt("x", x), "np.savetxt", r"np.savetxt\(\) cannot", "call it outside"),
+        (lambda x: np.random.bytes(3), "np.random", "cannot be compiled", "draw those numbers"),
         (lambda x: np.zeroes(3), "np.zeroes", "no attribute 'zeroes'", "did you mean zeros"),
         (lambda x: x.summ(), "x.summ", "cannot be compiled", "did you mean sum"),
         (lambda x: SCALES, "SCALES", "not defined", "did you mean SCALE"),  # noqa: F821
         (lambda x: x[len(x) / 2], "x[len", "must be an integer", "use //"),
-        (lambda x: x.sum(where=x > 0), "x.sum", "keyword argument 'where'", "it takes: a, axis"),
-        (lambda x: x.sum(len(x)), "x.sum", "must be known", "global constant"),
+        (lambda x: x.sum(mask=x > 0), "x.sum", "keyword argument 'mask'", "it takes: a, axis"),
+        (lambda x: x.sum(keepdims=len(x)), "x.sum", "must be known", "global constant"),
         (lambda x: np.add(x, 1j, out=x), "np.add", "result of complex128", "astype"),
         (lambda x: 1 + with_try(x), "try", "`try` cannot", "note: called from here"),
     ],
@@ -417,5 +417,5 @@ def test_jit_gives_a_derivative_its_options(capsys):
 
 def test_an_error_is_not_buried_in_our_frames():
     with pytest.raises(mj.CompileError) as error:
-        mj.jit(lambda x: np.sort(x))(np.ones(2))
+        mj.jit(lambda x: np.array2string(x))(np.ones(2))
     assert len(error.traceback) < 8

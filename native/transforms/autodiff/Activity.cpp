@@ -1,5 +1,6 @@
 #include "transforms/autodiff/Activity.h"
 
+#include "dialect/ArrayOps.h"
 #include "support/Faults.h"
 #include "support/Names.h"
 #include "support/Walk.h"
@@ -41,6 +42,8 @@ bool isPiecewiseConstant(Operation *op) {
 
 bool isIgnored(OpOperand &use) {
   Operation *op = use.getOwner();
+  if (isa<SolveOp>(op))
+    return use.getOperandNumber() == 1 || use.getOperandNumber() == 2;
   return use.getOperandNumber() && (isa<math::CopySignOp>(op) || isNamed(op, marks::slopeOp));
 }
 
@@ -104,6 +107,9 @@ void Activity::visitOther(Operation *op) {
       if (!isa<memref::ExtractStridedMetadataOp>(op) || isMemRef(to))
         flow(from, to);
     for (Value to : written) {
+      // An order, a pivot and a status are piecewise constant.
+      if (isArrayOp(op) && getElementTypeOrSelf(to).isInteger())
+        continue;
       if (isMemory(from))
         edges.emplace_back(node(from), node(to));
       else

@@ -2,6 +2,7 @@
 
 #include "support/Walk.h"
 
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -38,13 +39,6 @@ Values sizesOf(Builder &builder, Value buffer) {
   for (int64_t axis = 0; axis < cast<MemRefType>(buffer.getType()).getRank(); ++axis)
     sizes.push_back(Expr::dim(builder, buffer, axis));
   return sizes;
-}
-
-Value allocate(Builder &builder, ValueRange sizes, Type element) {
-  SmallVector<int64_t> shape;
-  Values dynamic;
-  dispatchIndexOpFoldResults(getAsOpFoldResult(sizes), dynamic, shape);
-  return memref::AllocOp::create(builder, MemRefType::get(shape, element), dynamic);
 }
 
 Value allocateDense(Builder &builder, Value like) {
@@ -114,6 +108,10 @@ std::pair<Value, Value> allocateAlike(Builder &builder, Value like) {
 Operation *fill(Builder &builder, Value buffer, double number) {
   Type element = cast<MemRefType>(buffer.getType()).getElementType();
   Value value = isReal(element) ? real(builder, element, number) : placeholder(builder, element);
+  if (auto complex = dyn_cast<ComplexType>(element)) {
+    Value part = real(builder, complex.getElementType(), number);
+    value = complex::CreateOp::create(builder, element, part, part);
+  }
   if (isa<VectorType>(element))
     return mapInto(builder, {}, buffer, [&](ValueRange) { return value; });
   return marked(linalg::FillOp::create(builder, value, buffer), marks::apart);
@@ -169,6 +167,8 @@ static bool isOnlyWritten(Value buffer, SetVector<Operation *> &writers) {
     if (structured)
       return structured.isDpsInit(use) && structured.getNumDpsInits() == 1 &&
              llvm::all_of(*structured.getBlock(), [](Operation &op) { return isPure(&op); });
+    if (isa<SolveOp, TriangularSolveOp>(user))
+      return use->getOperandNumber() + 1 == user->getNumOperands();
     return isa<memref::StoreOp, memref::CopyOp>(user) && use->getOperandNumber() == 1;
   });
 }

@@ -5,6 +5,7 @@
 #include "analysis/Invariance.h"
 #include "support/Expr.h"
 #include "support/Marks.h"
+#include "transforms/arrays/Matrices.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -39,7 +40,7 @@ Expr zeroWithSlopeOf(Builder &builder, mlir::Value value);
 mlir::Value placeholder(Builder &builder, mlir::Type type);
 
 Values sizesOf(Builder &builder, mlir::Value buffer);
-mlir::Value allocate(Builder &builder, mlir::ValueRange sizes, mlir::Type element);
+using arrays::allocate;
 /// Allocates a dense buffer with the shape of `like`.
 mlir::Value allocateDense(Builder &builder, mlir::Value like);
 /// Allocates a buffer with the type, offset and strides of `like`, so that the same views apply to

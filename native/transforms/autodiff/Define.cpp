@@ -6,6 +6,7 @@
 #include "support/Faults.h"
 #include "support/Structure.h"
 #include "support/Walk.h"
+#include "transforms/autodiff/ArrayRules.h"
 #include "transforms/autodiff/Corners.h"
 #include "transforms/autodiff/Libm.h"
 #include "transforms/autodiff/Normalize.h"
@@ -15,6 +16,7 @@
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlirjit::autodiff;
@@ -53,7 +55,7 @@ public:
     // Until it is differentiated, the stub returns the primal's results.
     end = func::ReturnOp::create(builder, call.getResults());
     functions.push_back(stub);
-    if (failed(inlineCallees(stub)) || failed(normalize()))
+    if (failed(refuseComplexEnds()) || failed(inlineCallees(stub)) || failed(normalize()))
       return failure();
     refuseOverlap();
     Values results = request.isReverse ? differentiateInReverse() : differentiateForward();
@@ -67,6 +69,19 @@ public:
   }
 
 private:
+  LogicalResult refuseComplexEnds() {
+    auto hasComplex = [](const auto &roles, ValueRange values) {
+      return llvm::any_of(llvm::zip(roles, values), [](auto both) {
+        auto [role, value] = both;
+        return (role.isActive || role.hasShadow) && isa<ComplexType>(getElementTypeOrSelf(value));
+      });
+    };
+    if (hasComplex(request.arguments, arguments) || hasComplex(request.results, end->getOperands()))
+      return emitError(stub.getLoc()) << "cannot differentiate by complex numbers, or a complex "
+                                         "result; keep the two parts as floats";
+    return success();
+  }
+
   /// Inlines the callees of `function`. A recursive or large one is replaced by a private copy,
   /// which can be transformed in place.
   LogicalResult inlineCallees(func::FuncOp function) {
@@ -139,7 +154,7 @@ private:
     do
       analyse();
     while (llvm::any_of(functions, [&](func::FuncOp function) {
-      return expandLibmCalls(function, *activity) ||
+      return expandLibmCalls(function, *activity) || splitActiveComplex(function, *activity) ||
              expandActiveOps(function, *activity, request.isReverse) ||
              (request.isReverse && pinCarriedBuffers(function, *activity, request.checkpoints));
     }));
@@ -324,6 +339,7 @@ LogicalResult Derivatives::define(func::FuncOp stub) {
     return failure();
   stub->removeAttr(requested);
   stub.setNoInline(false);
+  dropLinearizations(module);
   module.walk([](Operation *op) {
     for (StringRef mark :
          {clears, overwritten, writesFirst, mayWorkInPlace, checkpointed, accumulates, splittable})

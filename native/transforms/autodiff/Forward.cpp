@@ -1,5 +1,6 @@
 #include "transforms/autodiff/Forward.h"
 
+#include "transforms/autodiff/ArrayRules.h"
 #include "transforms/autodiff/Rules.h"
 #include "transforms/autodiff/Structured.h"
 
@@ -101,6 +102,12 @@ void Forward::visit(Operation *op) {
     tangents[op->getResult(0)] = shadow;
   } else if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
     visitGeneric(generic);
+  } else if (isLinearArrayOp(op)) {
+    auto [input, output] = linearOperandsOf(op);
+    Value change = tangent(builder, input->get());
+    Operation *copy = builder.clone(*op);
+    copy->setOperand(input->getOperandNumber(), change);
+    copy->setOperand(output->getOperandNumber(), tangents[output->get()]);
   } else if (call || hasRule(op)) {
     applyRule(op);
   } else {

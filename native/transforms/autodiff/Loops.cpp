@@ -272,6 +272,11 @@ LogicalResult requireRepeatable(Operation *loop, const Activity &activity) {
       emitError(op->getLoc()) << "cannot checkpoint a loop that writes through a pointer";
       return true;
     }
+    if (auto routine = dyn_cast<RoutineOp>(op);
+        routine && (routine.getStateful() || !routine.getWritten().empty())) {
+      emitError(op->getLoc()) << "cannot checkpoint a loop that draws random numbers";
+      return true;
+    }
     bool isMaths = call && isLibraryFunction(userName(call.getCallee())) && call.getNumOperands() &&
                    llvm::all_of(call.getOperandTypes(), isReal);
     if (!call || prints(call.getCallee()) || userRuleFor(call) || isMaths)

@@ -1,9 +1,11 @@
 #include "transforms/autodiff/Normalize.h"
 
+#include "dialect/ArrayOps.h"
 #include "support/Accumulators.h"
 #include "support/Names.h"
 #include "support/Structure.h"
 #include "support/Walk.h"
+#include "transforms/autodiff/ArrayRules.h"
 #include "transforms/autodiff/Reverse.h"
 #include "transforms/autodiff/Structured.h"
 
@@ -176,7 +178,8 @@ bool canStayParallel(scf::ParallelOp loop, const Activity &activity) {
            llvm::any_of(op->getOperands(), isShared);
   });
   return !passesBuffers && llvm::none_of(buffersOf(loop, activity), [&](Value buffer) {
-    return isContainer(buffer) || sharingOf(loop, buffer, activity) == Sharing::Anything;
+    return isContainer(buffer) || isa<ComplexType>(getElementTypeOrSelf(buffer)) ||
+           sharingOf(loop, buffer, activity) == Sharing::Anything;
   });
 }
 
@@ -232,6 +235,14 @@ bool isLinear(Operation *op, const Activity &activity) {
         !(isa<memref::StoreOp>(op) && isMemRef(moved)))
       return false;
   }
+  // A view of another type would show the bits of a float, unless it is of complex parts.
+  if (auto bytes = dyn_cast<BytesOp>(op))
+    return llvm::all_of(op->getUsers(), [&](Operation *view) {
+      return isa<memref::ViewOp>(view) && realTypeOf(getElementTypeOrSelf(view->getResult(0))) ==
+                                              realTypeOf(getElementTypeOrSelf(bytes.getSource()));
+    });
+  if (isArrayOp(op))
+    return isLinearArrayOp(op) && !(isa<FftOp>(op) && activity(cast<FftOp>(op).getScale()));
   if (auto read = dyn_cast<vector::TransferReadOp>(op))
     return !read.hasBroadcastDim() && !activity(read.getPadding());
   if (auto update = dyn_cast<memref::AtomicRMWOp>(op))
@@ -330,7 +341,11 @@ bool expandActiveOps(func::FuncOp function, const Activity &activity, bool isRev
              !hasRule(op))
       vectors.push_back(op);
   }
-  // Each of these three kinds of rewrite invalidates the analysis, so only one runs in a call.
+  // Each of these kinds of rewrite invalidates the analysis, so only one runs in a call.
+  auto arrayOps = llvm::filter_to_vector(
+      ops, [](Operation *op) { return isArrayOp(op) && !isLinearArrayOp(op); });
+  if (llvm::count_if(arrayOps, [&](Operation *op) { return linearizeArrayOp(op, activity); }))
+    return true;
   if (!changes.empty())
     return llvm::for_each(changes, [](auto &change) { change(); }), true;
   if (lowerVectorOps(vectors))
@@ -349,7 +364,9 @@ LogicalResult requireRules(func::FuncOp function, const Activity &activity) {
       return false;
     if (auto call = dyn_cast<func::CallOp>(op))
       return !activity.calleeOf(call) && failed(requireRule(call));
-    auto isComplex = [](Type type) { return isa<ComplexType>(getElementTypeOrSelf(type)); };
+    auto isComplex = [&](Type type) {
+      return isa<ComplexType>(isArrayOp(op) && !isa<FftOp>(op) ? getElementTypeOrSelf(type) : type);
+    };
     bool hasComplex = llvm::any_of(op->getOperandTypes(), isComplex) ||
                       llvm::any_of(op->getResultTypes(), isComplex);
     bool isUnranked = llvm::any_of(op->getResultTypes(), llvm::IsaPred<UnrankedMemRefType>);
@@ -360,10 +377,14 @@ LogicalResult requireRules(func::FuncOp function, const Activity &activity) {
                                  "is not its argument; pass that in, and give its partial too";
       return true;
     }
+    auto routine = dyn_cast<RoutineOp>(op);
     InFlightDiagnostic error = emitError(op->getLoc())
-                               << "cannot differentiate '" << op->getName() << "'";
+                               << "cannot differentiate '"
+                               << (routine ? routine.getCallee().value_or("a routine")
+                                           : op->getName().getStringRef())
+                               << "'";
     if (hasComplex)
-      error << ": complex numbers have no rules; keep the two parts as floats";
+      error << ": it has no rule for complex numbers";
     else if (isa<memref::GetGlobalOp>(op))
       error << ": a value that varies is stored in this global; pass an array to hold it";
     else

@@ -12,6 +12,10 @@ mlir::LogicalResult structure(mlir::func::FuncOp function);
 /// the analysis is then out of date.
 bool expandActiveOps(mlir::func::FuncOp function, const Activity &activity, bool isReverse);
 
+/// Rewrites active accesses and arithmetic of complex numbers as those of their parts. Returns
+/// whether there were any.
+bool splitActiveComplex(mlir::func::FuncOp function, const Activity &activity);
+
 /// Reports an active op that has no rule.
 mlir::LogicalResult requireRules(mlir::func::FuncOp function, const Activity &activity);
 

@@ -1,6 +1,7 @@
 #include "transforms/autodiff/Reverse.h"
 
 #include "support/Walk.h"
+#include "transforms/autodiff/ArrayRules.h"
 #include "transforms/autodiff/Tape.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -94,12 +95,21 @@ void Reverse::visit(Operation *op, Adjoints &adjoints, Builder &builder) {
     visitGeneric(generic, adjoints, builder);
   else if (auto copy = dyn_cast<memref::CopyOp>(op))
     visitCopy(copy, builder);
+  else if (isLinearArrayOp(op))
+    visitLinearArrayOp(op, builder);
   else if (auto filling = dyn_cast<linalg::FillOp>(op); filling && !op->hasAttr(writesFirst))
     fill(builder, shadow(filling.getOutputs().front()), noAdjoint);
   else if (movesLanes(op) || isa<vector::ReductionOp>(op))
     visitVectorOp(op, adjoints, builder);
   else if (!isView(op) && !isa<linalg::FillOp>(op) && llvm::any_of(op->getOperands(), isMemRef))
     visitAccess(op, adjoints, builder);
+}
+
+void Reverse::visitLinearArrayOp(Operation *op, Builder &builder) {
+  auto [input, output] = linearOperandsOf(op);
+  if (activity(input->get()))
+    transposeLinearOp(builder, op, shadow(output->get()), shadow(input->get()));
+  fill(builder, shadow(output->get()), noAdjoint);
 }
 
 void Reverse::applyRule(Operation *op, Adjoints &adjoints, Builder &builder) {

@@ -38,6 +38,7 @@ private:
   void applyRule(mlir::Operation *op, Adjoints &adjoints, Builder &builder);
   void visitAccess(mlir::Operation *op, Adjoints &adjoints, Builder &builder);
   void visitVectorOp(mlir::Operation *op, Adjoints &adjoints, Builder &builder);
+  void visitLinearArrayOp(mlir::Operation *op, Builder &builder);
   void visitCall(mlir::func::CallOp call, Adjoints &adjoints, Builder &builder);
   mlir::func::FuncOp reverseOf(mlir::func::FuncOp function);
   void define(mlir::func::FuncOp function);

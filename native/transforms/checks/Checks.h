@@ -10,6 +10,9 @@ namespace mlirjit {
 /// that they are valid.
 void checkShapes(mlir::ModuleOp module);
 
+/// The part of `checkShapes` for an op of dialect/ArrayOps.td.
+void checkArrayOp(mlir::Operation *op);
+
 /// Checks the shapes that the lowering of tosa assumes to agree.
 void checkTosaShapes(mlir::ModuleOp module);
 

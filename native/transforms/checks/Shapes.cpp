@@ -2,6 +2,7 @@
 
 #include "analysis/BufferUses.h"
 #include "analysis/Sizes.h"
+#include "dialect/ArrayOps.h"
 #include "support/Faults.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
@@ -599,7 +600,7 @@ void checkShapes(ModuleOp module) {
   Sizes sizes;
   for (Operation *op : collect<Operation *>(module))
     if (op != module && !op->hasAttr(marks::safe))
-      ShapeChecker(sizes, op).run();
+      isArrayOp(op) ? checkArrayOp(op) : ShapeChecker(sizes, op).run();
 }
 
 void checkTosaShapes(ModuleOp module) {

@@ -17,8 +17,14 @@ namespace {
 class PrangeChecker {
 public:
   explicit PrangeChecker(ModuleOp module)
-      : uses(module), changesGlobals(module, [this](Operation *op) {
-          return isa<memref::GetGlobalOp>(op) && uses.mayBe(op->getResult(0), BufferUses::Written);
+      : uses(module), changesGlobals(module,
+                                     [this](Operation *op) {
+                                       return isa<memref::GetGlobalOp>(op) &&
+                                              uses.mayBe(op->getResult(0), BufferUses::Written);
+                                     }),
+        sharesStream(module, [](Operation *op) {
+          auto routine = dyn_cast<RoutineOp>(op);
+          return routine && routine.getStateful();
         }) {}
 
   /// `mayTest` is false inside a loop that stays parallel: an inner loop gets no threads there, so
@@ -44,6 +50,10 @@ private:
   }
 
   void decide(scf::ParallelOp loop, bool mayTest) {
+    if (sharesStream(loop)) {
+      explain(loop.getLoc(), "not threaded: it runs in order, since it draws from a shared stream");
+      return makeSequential(loop, mayTest);
+    }
     if (anyOp(loop, [&](Operation *op) {
           return isa<CallOpInterface>(op) && (op->hasAttr(marks::inOrder) || changesGlobals(op));
         })) {
@@ -78,7 +88,7 @@ private:
   }
 
   BufferUses uses;
-  Reaches changesGlobals;
+  Reaches changesGlobals, sharesStream;
 };
 
 /// Erases the subviews that only told the analysis which rows an access covers. Their users are

@@ -81,6 +81,13 @@ def build(template: Template, values: Iterator[Any], classes: Classes) -> Any:
     return _COMPOSITES[kind](*items)
 
 
+def _zipped(lists: Any) -> list[Any]:
+    """From a list, or nested tuples of them, to a list of such tuples."""
+    if isinstance(lists, list):
+        return lists
+    return list(map(getattr(lists, "_make", tuple), zip(*map(_zipped, lists), strict=True)))
+
+
 _COMPOSITES: dict[str, Callable[..., Any]] = {
     "tuple": lambda *items: items,
     "list": lambda *items: list(items),
@@ -90,6 +97,14 @@ _COMPOSITES: dict[str, Callable[..., Any]] = {
     "field": lambda value, conversion, spec: format(_CONVERSIONS[conversion](value), spec),
     "percent": operator.mod,
     "format": str.format,
+    "bytes": bytes,
+    "narrowed": lambda is_real, array: array.real if is_real else array,
+    "python list": np.ndarray.tolist,
+    "numpy list": list,
+    "zipped": _zipped,
+    "pieces": lambda array, axis, bounds: [
+        array[(*[slice(None)] * axis, slice(start, start + size))] for start, size in bounds
+    ],
 }
 
 

@@ -11,11 +11,12 @@ import numpy as np
 
 from mlirjit._base.transforms import Compilable, WithRule
 from mlirjit._frontend.values.numbers import is_supported
-from mlirjit._frontend.values.parameters import ArrayKind, Buffer, ScalarKind
+from mlirjit._frontend.values.parameters import ArrayKind, Buffer, GeneratorKind, ScalarKind
 from mlirjit._frontend.values.values import rebuilt
-from mlirjit._native.dispatch import Dispatcher, layout_of
+from mlirjit._native.dispatch import OBJECT_TYPES, Dispatcher, layout_of
 from mlirjit._native.function import Function
 from mlirjit._values.arrays import as_array
+from mlirjit._values.generators import generator_kind
 from mlirjit._values.meanings import check_elements, check_operators
 
 _PYTHON_NUMBERS: tuple[type, ...] = (bool, int, float, complex)
@@ -37,6 +38,9 @@ _STATIC = (
 def plain_value(label: str, value: Any, marks_buffers: bool = False) -> Any:
     """The same object, if the dispatcher knows it for what it is."""
     if type(value) in _PYTHON_NUMBERS or isinstance(value, _STATIC) or type(value) is Buffer:
+        return value
+    if generator_kind(type(value)) is not None:
+        OBJECT_TYPES.add(type(value))
         return value
     if not isinstance(value, np.ndarray):
         check_operators(label, value)
@@ -95,6 +99,8 @@ def _buffer_type(value: Any) -> str | None:
 
 
 def kind_of(value: Any) -> Any:
+    if (kind := generator_kind(type(value))) is not None:
+        return GeneratorKind(kind)
     if isinstance(value, np.ndarray):
         return ArrayKind(np.dtype(value.dtype.str), *layout_of(value))
     if isinstance(value, np.generic) or type(value) in _PYTHON_NUMBERS:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import operator
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
@@ -20,7 +21,7 @@ from mlirjit._jit.arguments import in_general, kind_of, plain_value
 from mlirjit._jit.binding import signature_guards, signature_of
 from mlirjit._linking.resolve import Linker
 from mlirjit._modules.module import load_source
-from mlirjit._native.dispatch import MAX_VALUES, Dispatcher, Entry, Launchable
+from mlirjit._native.dispatch import MAX_VALUES, OBJECT_TYPES, Dispatcher, Entry, Launchable
 from mlirjit._native.function import Function
 
 if TYPE_CHECKING:
@@ -161,11 +162,14 @@ class Compiling(Dispatcher):
 
     def _converted(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         labels = (f"{self.__name__}() argument `{name}`" for name in self._signature.parameters)
+        known = len(OBJECT_TYPES)
         plain = tuple(
             plain_value(label, value, marks_buffers=True)
             for label, value in zip(labels, values, strict=True)
         )
-        return values if all(new is old for new, old in zip(plain, values, strict=True)) else plain
+        # With a new class of object, the dispatcher must describe the same values again.
+        is_same = known == len(OBJECT_TYPES) and all(map(operator.is_, plain, values))
+        return values if is_same else plain
 
     def _kinds(self, values: Sequence[Any]) -> dict[str, Any]:
         return dict(zip(self._signature.parameters, map(kind_of, values), strict=True))

@@ -20,7 +20,8 @@ _MATH = {
     "i32 (T)": "ilogb",
     "i64 (T)": "llrint llround lrint lround",
     "void (T, ptr, ptr)": "sincos",
-    "Z (Z)": "cacos casin catan ccos ccosh cexp clog conj csin csinh csqrt ctan ctanh",
+    "Z (Z)": """cacos cacosh casin casinh catan catanh ccos ccosh cexp clog conj csin csinh csqrt
+        ctan ctanh""",
     "Z (Z, Z)": "cpow",
     "T (Z)": "cabs carg",
 }

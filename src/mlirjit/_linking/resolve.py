@@ -132,6 +132,10 @@ class Linker:
 
     def _find(self, needed: Import) -> int | None:
         """An address, or 0 if there is none, or None if the Binder will give it."""
+        if needed.name.startswith("mlirjit.routine."):
+            from mlirjit._linking.routines import find_routine
+
+            return find_routine(needed.name)
         if not needed.is_declared and (address := find_for_compiler(needed.name)):
             return address
         if needed.name.startswith("mlirjit.print."):

@@ -33,3 +33,5 @@ class Dispatcher:
 
 class Launchable(Dispatcher):
     def __getitem__(self, geometry: tuple[Any, ...]) -> Callable[..., None]: ...
+
+OBJECT_TYPES: set[type]

@@ -24,6 +24,9 @@ cdef enum:
 
 MAX_VALUES = MOST_VALUES
 LAYOUTS = "CFRA"
+# An instance of one of these classes is passed as an object, so one version serves them all.
+cdef set object_types = set()
+OBJECT_TYPES = object_types
 
 
 cdef struct Description:
@@ -126,7 +129,7 @@ cdef bint describe(PyObject *value, Description *into) noexcept:
             if not describe(PyTuple_GET_ITEM(<object>value, i), into):
                 return False
         return True
-    elif not is_number(<object>value):
+    elif not is_number(<object>value) and <object>kind not in object_types:
         key[1] = <uintptr_t>value
         # A member of an IntEnum is static, and is passed as a number too.
         if not isinstance(<object>value, (int, float)):

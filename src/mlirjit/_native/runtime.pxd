@@ -26,6 +26,11 @@ cdef extern from "runtime/host.h" nogil:
         size_t count
         const char **sites
 
+    ctypedef struct mlirjit_loan:
+        const void *key
+        void (*repay)(mlirjit_loan *) noexcept
+        mlirjit_loan *next
+
     ctypedef struct mlirjit_call:
         int32_t status
         const char *site
@@ -34,6 +39,7 @@ cdef extern from "runtime/host.h" nogil:
         const char *warning
         mlirjit_callers callers
         void *host_data[2]
+        mlirjit_loan *loans
         const mlirjit_host *host
         const mlirjit_slot *arguments
 
@@ -49,6 +55,7 @@ cdef extern from "runtime/host.h" nogil:
     enum:
         MLIRJIT_OK
         MLIRJIT_STOPPED
+        MLIRJIT_FAULT_TYPE
         MLIRJIT_MAX_THREADS
 
     int32_t mlirjit_run(mlirjit_call *, const mlirjit_host *, mlirjit_entry,
@@ -60,6 +67,8 @@ cdef extern from "runtime/host.h" nogil:
     void mlirjit_finish(mlirjit_call *)
     mlirjit_call *mlirjit_current_call()
     mlirjit_frame *mlirjit_current_frame()
+    int64_t mlirjit_poll(mlirjit_frame *)
+    void mlirjit_fault(int32_t, const char *, int64_t, int64_t)
     c_bool mlirjit_stop(mlirjit_call *)
     void mlirjit_leave_if_stopped()
     void mlirjit_own(void *, int64_t, const char *)

@@ -14,6 +14,7 @@ cdef enum Kind:
     COMPLEX64
     COMPLEX128
     POINTER
+    OBJECT
     MEMREF
     TENSOR
 

@@ -80,7 +80,7 @@ cdef class Parameter:
         plan.is_numpy = spec.is_numpy
         plan.required_flags = np.NPY_ARRAY_WRITEABLE if spec.written else 0
         if spec.kind == "pointer":
-            plan.kind = POINTER
+            plan.kind = OBJECT if spec.description.get("object") else POINTER
         elif spec.kind == "scalar":
             plan.kind = SCALAR_KINDS.get(spec.element.dtype, INTEGER)
             if plan.kind == INTEGER:
@@ -236,8 +236,9 @@ cdef int pack(const Plan *plan, PyObject *value, mlirjit_slot *slots) except -1:
         # A subclass may mean more than its memory, which is for the conversion to decide.
         return (value.ob_type == array_type
                 and pack_unless_overlapping(plan, <PyArrayObject *>value, slots))
-    if plan.kind == POINTER:
-        return False
+    if plan.kind == POINTER or plan.kind == OBJECT:
+        slot.pointer = value
+        return plan.kind == OBJECT
     if plan.kind == BOOL:
         slot.i64 = <object>value is True
         return type(<object>value) is bool

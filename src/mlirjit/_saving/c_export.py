@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -20,11 +21,13 @@ from mlirjit._compiler.registry import find_backend
 from mlirjit._compiler.targets import BUILT_IN, CpuBackend
 from mlirjit._compiler.variant import this_machine
 from mlirjit._errors import LinkError
+from mlirjit._linking import routines
 from mlirjit._linking.imports import Import, Mismatch
 from mlirjit._native import engine
 from mlirjit._saving.c_header import MARK, c_identifier, write_header
 
 RUNTIME_SOURCE = Path(engine.__file__).with_name("mlirjit_runtime.c")
+_LAPACK = re.compile(r"[sdcz](geqrf|syevd|heevd|geev|gesdd)_")
 
 
 class Export:
@@ -52,6 +55,7 @@ class Export:
         source = for_saving(source, options)
         self._program = compile_or_reuse("object", source, options)
         _refuse_cpp_runtime(self._program)
+        _refuse_python_libraries(self._program)
         self._architecture = backend.triple.partition("-")[0]
         _refuse_other_conventions(self._program, self._architecture)
         self._output = output
@@ -69,18 +73,25 @@ class Export:
                 f"a shared library needs a C compiler for its target, and {shlex.join(command)} "
                 "was not found. Name one with --cc, or export an object file"
             )
+        # One of the user's own libraries may be another LAPACK.
+        needs_lapack = not shared_libs and any(
+            map(_LAPACK.fullmatch, engine.imports(self._program.code))
+        )
         with tempfile.TemporaryDirectory() as folder:
             code, library = Path(folder, "program.o"), Path(folder, "library.so")
             code.write_bytes(self._program.code)
             command += [
                 *("-shared", "-fPIC", "-O2", "-fvisibility=hidden", "-o", str(library)),
                 *(str(code), str(RUNTIME_SOURCE), *map(os.path.abspath, shared_libs)),
+                *(["-llapack", "-lblas"] if needs_lapack else []),
                 # The pool's threads outlive a dlclose.
                 *("-lm", "-pthread", "-Wl,-z,nodelete", f"-Wl,-soname,{self._output.name}"),
             ]
             done = subprocess.run(command, capture_output=True, text=True, errors="replace")
             if done.returncode:
-                raise LinkError(f"{shlex.join(command)} failed:\n{done.stderr.rstrip()}")
+                hint = "\nit needs LAPACK: install that, or name one with --shared-libs"
+                output = done.stderr.rstrip() + hint * needs_lapack
+                raise LinkError(f"{shlex.join(command)} failed:\n{output}")
             return self._write(library.read_bytes(), 0o777)
 
     def _default_compiler(self) -> str:
@@ -94,11 +105,23 @@ class Export:
         return [self._output, self._header_path]
 
 
+def _undeclared(program: Program) -> set[str]:
+    """What the compiler has made it import."""
+    declared = {item["name"] for item in program.interface["imports"]}
+    return set(engine.imports(program.code)) - declared
+
+
+def _refuse_python_libraries(program: Program) -> None:
+    if names := sorted(x for x in engine.imports(program.code) if x.startswith(routines.PREFIX)):
+        needed = " and ".join(dict.fromkeys(map(routines.library_of, names)))
+        listed = ", ".join(name.removeprefix(routines.PREFIX) for name in names)
+        raise LinkError(f"this program needs {needed}, which a C program lacks, for: {listed}")
+
+
 def _refuse_cpp_runtime(program: Program) -> None:
     """A name that the program declares is left for the C program to supply; these it cannot."""
-    declared = {item["name"] for item in program.interface["imports"]}
     in_cpp = {name for name, _, _ in engine.support_symbols()}
-    if missing := sorted(in_cpp.intersection(engine.imports(program.code)) - declared):
+    if missing := sorted(in_cpp & _undeclared(program)):
         raise LinkError(
             f"the runtime for C programs has no {', '.join(missing)}: it leaves out floats of "
             "fewer than 16 bits, and the library for sparse tensors"

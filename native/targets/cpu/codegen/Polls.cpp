@@ -44,6 +44,9 @@ bool receivesFrame(const Function &function) {
 
 /// Whether the user's code calls an external function here, which may block or run for any time.
 bool isExternalCall(const CallBase &call, const TargetLibraryInfo &library) {
+  // Our calls of library routines say so. Before a long one, there is a poll.
+  if (call.getAttributes().hasFnAttr(Attribute::WillReturn))
+    return false;
   Function *callee = call.getCalledFunction();
   if (!callee)
     return !call.isInlineAsm();

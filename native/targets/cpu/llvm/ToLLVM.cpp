@@ -1,5 +1,6 @@
 #include "targets/cpu/llvm/ToLLVM.h"
 
+#include "analysis/Sizes.h"
 #include "support/Marks.h"
 #include "support/Names.h"
 #include "support/Walk.h"
@@ -99,6 +100,24 @@ private:
   Runtime &runtime;
 };
 
+struct BytesLowering : ConvertOpToLLVMPattern<BytesOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(BytesOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    Location at = op.getLoc();
+    MemRefDescriptor source(adaptor.getSource());
+    auto bytes = MemRefDescriptor::poison(rewriter, at, typeConverter->convertType(op.getType()));
+    bytes.setAllocatedPtr(rewriter, at, source.allocatedPtr(rewriter, at));
+    bytes.setAlignedPtr(rewriter, at, source.alignedPtr(rewriter, at));
+    bytes.setConstantOffset(rewriter, at, 0);
+    bytes.setConstantSize(rewriter, at, 0, boundlessSize);
+    bytes.setConstantStride(rewriter, at, 0, 1);
+    rewriter.replaceOp(op, {bytes});
+    return success();
+  }
+};
+
 /// Lowers the frees that plan-memory has marked as checked. Upstream's pattern lowers the others.
 class DeallocLowering : public ConvertOpToLLVMPattern<memref::DeallocOp> {
 public:
@@ -169,6 +188,7 @@ LogicalResult convertOps(ModuleOp module) {
   populateFuncToLLVMConversionPatterns(converter, patterns, &symbols);
   populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns, &symbols);
   patterns.add<AllocLowering, DeallocLowering>(converter, runtime);
+  patterns.add<BytesLowering>(converter);
   // Registering a pattern for an op of a dialect that is not loaded would slow later passes.
   if (context->getLoadedDialect("math"))
     populateMathToLLVMConversionPatterns(converter, patterns, /*approximateLog1p=*/false);

@@ -41,7 +41,7 @@ std::string findNestObstacle(Operation *loop, bool allowsSwaps) {
     if (++size > cost::maxNestOps || accesses > cost::maxNestAccesses ||
         depth >= cost::maxNestDepth)
       obstacle = "it is too large";
-    else if (isa<CallOpInterface>(op))
+    else if (isa<CallOpInterface, RoutineOp>(op))
       obstacle = "it calls a function or prints, at " + describePlace(op->getLoc());
     else if (!isKnown || !llvm::all_of(op->getOperandTypes(), isPlain) ||
              !llvm::all_of(op->getResultTypes(), isPlain) ||

@@ -23,7 +23,7 @@ std::string findObstacle(scf::ForOp loop, const Uniformity &uniformity) {
   std::string obstacle;
   size_t size = 0;
   loop.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isa<CallOpInterface, vector::PrintOp>(op))
+    if (isa<CallOpInterface, RoutineOp, vector::PrintOp>(op))
       obstacle = "it calls a function or prints";
     Values values(op->getResults());
     for (Region &region : isControl(op) ? op->getRegions() : MutableArrayRef<Region>())

@@ -19,6 +19,7 @@ from mlirjit._modules.module import Module
 from mlirjit._native.dispatch import Dispatcher
 from mlirjit._native.function import Function
 from mlirjit._native.guards import ABSENT, Guard, Guards, Step, Test, follow, is_equal
+from mlirjit._values.generators import generator_kind, is_modules_own
 
 _CONSTANTS = (int, float, complex, str, bytes, np.generic, np.dtype)
 # Code depends on these by their identity, and not just on what it reads from them.
@@ -64,6 +65,8 @@ class AccessPaths:
             return Test.SAME_AS_SLOT, self._slot_by_id[id(value)], -1
         if isinstance(value, np.ndarray):
             return Test.LIKE_ARRAY, value, self._new_slot(value)
+        if generator_kind(type(value)) is not None and not is_modules_own(value):
+            return Test.SAME_TYPE, value, self._new_slot(value)
         is_constant = isinstance(value, _CONSTANTS) and not isinstance(value, enum.Enum)
         if value is again or isinstance(value, _UNIQUE):
             return Test.EQUAL if is_constant else Test.SAME, value, -1

@@ -266,6 +266,8 @@ def integer_power(builder: Builder, base: Value, exponent: Value) -> Value:
 
 
 def float_power(builder: Builder, base: Value, exponent: Value) -> Value:
+    if builder.uses_libm:
+        return builder.op("math.powf", base, exponent)
     if exponent.constant == 2:
         # As a product, `fastmath` can fuse it into a sum.
         return builder.op("arith.mulf", base, base)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NoReturn
 
 from mlirjit._frontend.ir.refusal import Unreachable
@@ -14,8 +14,20 @@ from mlirjit._frontend.ir.ssa import SSAValue, defining, names_of, types_of
 
 _NAMES = re.compile(r"%[\w.]+")
 _SUMS_AND_PRODUCTS = ("arith.addf", "arith.subf", "arith.mulf")
+_LIBM = {f"math.{name}": name for name in ("log", "log2", "log1p", "exp", "cos", "acos")}
+_LIBM["math.powf"] = "pow"
 _DIVISIONS = ("arith.divsi", "arith.divui", "arith.remsi", "arith.remui")
 SAFE = "{mlirjit.safe}"
+# Stands among the origins of written memory for the state of a borrowed random generator.
+STREAM_STATE = "<stream state>"
+
+
+def routine_text(
+    callee: str | None, operands: Sequence[SSAValue], gives: DType | None, *notes: str
+) -> str:
+    attributes = ", ".join([*[f'callee = "{callee}"'] * bool(callee), *notes])
+    type_ = f"({types_of(operands)}) -> ({'' if gives is None else mlir_type(gives)})"
+    return f'"mlirjit.routine"({names_of(operands)}) {{{attributes}}} : {type_}'
 
 
 class Block:
@@ -55,6 +67,12 @@ class Builder(ScalarOps):
         self._call_site: str | None = None
         self.checks = True
         self.fastmath = False
+        # Set for code that must give the very bits that C would.
+        self.uses_libm = False
+        # Where in one of our own overloads the walk is. Its ops have the location of its call.
+        self.place_in_library = ""
+        # The names of the function's parameters.
+        self.parameters: set[str] = set()
         self._memory_version = 0
         self._written: set[str] = set()
         self._is_initializing = False
@@ -74,7 +92,17 @@ class Builder(ScalarOps):
         callee = Builder(self.declarations, name)
         callee.location, callee.checks, callee.fastmath = self.location, self.checks, self.fastmath
         callee.derivative_depth, callee.is_quiet = self.derivative_depth, self.is_quiet
+        callee.uses_libm = self.uses_libm
         return callee
+
+    @property
+    def origin(self) -> str:
+        """For what is allocated here. It is the same each time that a loop is walked."""
+        return self.location + self.place_in_library
+
+    def at_entry(self) -> AbstractContextManager[Block]:
+        """For ops on constants and parameters alone, which then run once for each call."""
+        return self.inside(self._constants)
 
     def locate(self, position: str) -> None:
         """Gives the next ops this position, with the chain of inlined calls that leads to it."""
@@ -93,8 +121,8 @@ class Builder(ScalarOps):
 
     def program_point(self) -> Hashable:
         """Names this place. The name is the same each time that the loops around it are walked."""
-        self._visits[self.location] += 1
-        return self._scope, self.location, self._visits[self.location]
+        self._visits[self.origin] += 1
+        return self._scope, self.origin, self._visits[self.origin]
 
     @contextmanager
     def loop_body(self, loop: Hashable) -> Iterator[None]:
@@ -133,6 +161,10 @@ class Builder(ScalarOps):
             self._memory_version = self._clock
             self._written.update(origins)
 
+    def note_state(self, origins: Iterable[str]) -> None:
+        """For a write to memory that no array of the program can see."""
+        self._written.update(origins)
+
     @contextmanager
     def initializing(self) -> Iterator[None]:
         """For filling an array that nothing else can see yet. Lazy arrays stay lazy meanwhile."""
@@ -156,12 +188,13 @@ class Builder(ScalarOps):
     def library_call(self, given: Callable[[], Iterable[str]]) -> Iterator[None]:
         """If it writes only to its own new arrays, the caller's lazy arrays stay lazy.
 
-        All that it allocates has `location` for its origin. `given` lists its arguments' origins.
+        The origins of all that it allocates start with `location`. `given` lists its arguments'.
         """
         version = self._memory_version
         with self.collecting_writes() as written:
             yield
-        if written <= {self.location}.difference(given()):
+        arrays = [x for x in written if x != STREAM_STATE]
+        if all(x.startswith(self.location) for x in arrays) and written.isdisjoint(given()):
             self._memory_version = version
 
     def barrier(self) -> None:
@@ -192,11 +225,12 @@ class Builder(ScalarOps):
 
     def checkpoint(self) -> Callable[[], None]:
         """What takes back all that is added to the current block from now on."""
-        block, count, known = self.block, len(self.block.items), dict(self.block.known)
+        block, count, started = self.block, len(self.block.items), self._clock
+        self._clock += 1
 
         def undo() -> None:
             del block.items[count:]
-            block.known = known
+            block.known = {key: found for key, found in block.known.items() if found[0] <= started}
 
         return undo
 
@@ -247,6 +281,8 @@ class Builder(ScalarOps):
         return Value(self.pure(text), dtype)
 
     def op(self, name: str, *operands: Value, gives: DType | None = None) -> Value:
+        if self.uses_libm and name in _LIBM and operands[0].dtype == float:
+            return self.function_of(_LIBM[name], operands, operands[0].dtype)
         if name in _DIVISIONS:
             note = f" {SAFE}"
         else:
@@ -292,6 +328,26 @@ class Builder(ScalarOps):
         head = f"{defining(results)}func.call @{name}({names_of(operands)})"
         self.statement(f"{head} {note} : {type_}")
         self.note_write(written)
+
+    def function_of(self, callee: str, operands: Sequence[Value], gives: DType) -> Value:
+        """Calls a library's function of numbers, which has no other effect."""
+        ssa = [SSAValue(x.name, mlir_type(x.dtype)) for x in operands]
+        return self.value(routine_text(callee, ssa, gives), gives)
+
+    def routine(
+        self,
+        callee: str | None,
+        operands: Sequence[SSAValue],
+        gives: DType | None = None,
+        written: Sequence[int] = (),
+        is_stateful: bool = False,
+    ) -> str:
+        """Calls one that has effects, and returns the name of its result."""
+        name = self.fresh()
+        notes = [f"written = array<i32: {', '.join(map(str, written))}>"] * bool(written)
+        text = routine_text(callee, operands, gives, *notes, *["stateful"] * is_stateful)
+        self.statement(text if gives is None else f"{name} = {text}")
+        return name
 
     def fail(self, error: type[Exception], message: str, *details: Value) -> NoReturn:
         self.require(self.constant(False, BOOL), error, message, *details)

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlirjit._frontend.ir import arithmetic
+from mlirjit._frontend.ir import arithmetic, bits, complex_functions, special
 from mlirjit._frontend.ir.arithmetic import Rule, comparison, divmod_part, same, scaled
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.scalars import BOOL, DType, Value, part_of
+from mlirjit._frontend.ir.traced import Traced, traced, where
 
 # A dtype, or bool, int, float or complex for a Python number, which adapts to what it meets.
 Type = DType | type
@@ -52,7 +53,8 @@ def _as_numpy(ufunc: np.ufunc) -> Typing:
 
 def _as_scipy(types: Sequence[Type]) -> Sequence[DType]:
     dtype = _promote(*types)
-    return [dtype if dtype.kind == "c" or dtype == np.float32 else np.dtype(np.float64)] * 2
+    is_kept = dtype.kind == "c" or dtype == np.float32
+    return [dtype if is_kept else np.dtype(np.float64)] * (len(types) + 1)
 
 
 def _part(types: Sequence[Type]) -> Sequence[DType]:
@@ -83,6 +85,16 @@ def _clip(builder: Builder, x: Value, low: Value, high: Value) -> Value:
     return builder.op(smaller, builder.op(larger, x, low), high)
 
 
+def _heaviside(x: Traced, middle: Traced) -> Traced:
+    return where(x > 0, 1.0, where(x < 0, 0.0, where(x.equals(0), middle, x)))
+
+
+def _logaddexp2(a: Traced, b: Traced) -> Traced:
+    large, small = where(a > b, a, b), where(a > b, b, a)
+    rest = (small - large).op("math.exp2").op("math.log1p") * (1 / math.log(2))
+    return where(a.equals(b) & abs(a).equals(math.inf), a, large + rest)
+
+
 _UFUNCS: dict[str, dict[str, str | Rule]] = {
     "add": {"b": "arith.ori", "iu": "arith.addi", "f": "arith.addf", "c": "complex.add"},
     "subtract": {"iu": "arith.subi", "f": "arith.subf", "c": "complex.sub"},
@@ -110,6 +122,15 @@ _UFUNCS: dict[str, dict[str, str | Rule]] = {
     "fmod": {"iu": arithmetic.truncated_remainder, "f": "arith.remf"},
     "float_power": {"f": arithmetic.float_power, "c": arithmetic.complex_power},
     "logaddexp": {"f": arithmetic.logaddexp},
+    "logaddexp2": {"f": traced(_logaddexp2)},
+    "heaviside": {"f": traced(_heaviside)},
+    "signbit": {"f": bits.signbit},
+    "nextafter": {"f": bits.nextafter},
+    "spacing": {"f": bits.spacing},
+    "ldexp": {"i": bits.ldexp},
+    "bitwise_count": {"iu": bits.bitwise_count},
+    "gcd": {"iu": bits.gcd},
+    "lcm": {"iu": bits.lcm},
     "left_shift": {"iu": arithmetic.shifted_left},
     "right_shift": {"iu": arithmetic.shifted_right},
     "minimum": {"i": "arith.minsi", "u": "arith.minui", "b": "arith.andi", "f": "arith.minimumf"},
@@ -150,7 +171,14 @@ _UFUNCS: dict[str, dict[str, str | Rule]] = {
     },
 }
 
+for _name, _rule in complex_functions.RULES.items():
+    _UFUNCS[_name]["c"] = _rule
+
 FUNCTIONS = {
+    **{
+        name: Function(2 if name.startswith("xlog") else 1, _as_scipy, {"f": rule})
+        for name, rule in special.RULES.items()
+    },
     **{
         name: Function(getattr(np, name).nin, _as_numpy(getattr(np, name)), rules)
         for name, rules in _UFUNCS.items()
@@ -163,9 +191,7 @@ FUNCTIONS = {
         3, lambda types: [BOOL, *[_promote(*types[1:])] * 3], {"biufc": "arith.select"}
     ),
     "clip": Function(3, lambda types: [_promote(*types)] * 4, {"biuf": _clip}),
-    "round": Function(
-        1, lambda types: [_promote(*types)] * 2, {"biu": same, "f": "math.roundeven"}
-    ),
+    "round": Function(1, lambda types: [_promote(*types)] * 2, {"biu": same, **_UFUNCS["rint"]}),
     "real": Function(1, _part, {"biuf": same, "c": "complex.re"}),
     "imag": Function(
         1, _part, {"biuf": lambda builder, x: builder.constant(0, x.dtype), "c": "complex.im"}
@@ -183,6 +209,7 @@ ALIASES = {
     "mod": "remainder",
     "conj": "conjugate",
     "ln": "log",
+    "psi": "digamma",
     "deg2rad": "radians",
     "rad2deg": "degrees",
     **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},

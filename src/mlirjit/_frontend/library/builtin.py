@@ -12,10 +12,12 @@ from mlirjit._base.prange import prange
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
-from mlirjit._frontend.library import reductions
+from mlirjit._frontend.library import numbers, orderings, reductions
 from mlirjit._frontend.library.maths import rounding
+from mlirjit._frontend.library.shapes import flat
 from mlirjit._frontend.library.ufuncs import as_type, round_to
-from mlirjit._frontend.ops.elementwise import as_operand, operate
+from mlirjit._frontend.ops.elementwise import as_array, as_operand, operate
+from mlirjit._frontend.ops.indexing import Subscript
 from mlirjit._frontend.ops.iteration import (
     Range,
     as_sequential,
@@ -24,11 +26,11 @@ from mlirjit._frontend.ops.iteration import (
     unpacked,
     use_up,
 )
-from mlirjit._frontend.ops.registry import Implementation, implements
+from mlirjit._frontend.ops.registry import Caller, Implementation, higher_order, implements
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.control import repeat
 from mlirjit._frontend.values.merging import choose
-from mlirjit._frontend.values.model import is_static, model_of
+from mlirjit._frontend.values.model import model_of
 from mlirjit._frontend.values.numbers import INT64, UINT64, Scalar, from_value, number, require
 from mlirjit._frontend.values.promotion import common_type, is_widened_by, may_round, widened_by
 from mlirjit._frontend.values.python_numbers import truncated
@@ -40,12 +42,10 @@ from mlirjit._frontend.values.values import (
     as_dtype,
     as_integer,
     as_scalar,
-    promoted_as,
 )
 
 implements(range)(make_range)
 implements(abs)(lambda builder, x, /: operate(builder, "absolute", x))
-implements(pow)(lambda builder, base, exp: operate(builder, "power", base, exp))
 implements(divmod)(
     lambda builder, a, b, /: (
         operate(builder, "floor_divide", a, b),
@@ -98,7 +98,11 @@ def _complex(builder: Builder, real: Any, imag: Any = None) -> Scalar:
 
 
 @implements(method="item")
-def _item(builder: Builder, a: Any) -> Scalar:
+def _item(builder: Builder, a: Any, *at: Any) -> Scalar:
+    if at:
+        key = at[0] if len(at) == 1 else at
+        array = as_array(builder, a)
+        a = Subscript(flat(array) if isinstance(key, Scalar) else array, key).get()
     if isinstance(a, Array):
         require(
             a.size.equals(1), ValueError, "can only convert an array of size 1 to a Python scalar"
@@ -124,16 +128,20 @@ for _code in "?bBhHiIlLqQefdFD":
     _scalar_type(np.dtype(_code).type)
 
 
-@implements(round)
-def _round(builder: Builder, number: Any, ndigits: Any = None) -> Any:
+@higher_order(round)
+def _round(builder: Builder, call: Caller, number: Any, ndigits: Any = None) -> Any:
     if ndigits is None:
         return rounding("rint")(builder, number)
     if as_scalar(number, "the argument of round()").is_python:
-        raise Refusal(
-            "Python rounds a float to digits by its decimal form, which cannot be compiled",
-            "use np.round(x, digits)",
-        )
+        return call(numbers.round_digits, number, ndigits)
     return round_to(builder, number, ndigits)
+
+
+@higher_order(pow)
+def _pow(builder: Builder, call: Caller, base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is None:
+        return operate(builder, "power", base, exp)
+    return call(numbers.modular_power, base, exp, mod)
 
 
 def _are_fixed(iterables: Sequence[Any]) -> bool:
@@ -224,8 +232,31 @@ def _chooser(name: str, beats: str) -> Implementation:
     return extreme
 
 
-implements(min)(_chooser("min", "less"))
-implements(max)(_chooser("max", "greater"))
+def _with_key(function: Any, beats: str) -> None:
+    plain = _chooser(function.__name__, beats)
+
+    @higher_order(function)
+    def extreme(
+        builder: Builder, call: Caller, *values: Any, key: Any = None, default: Any = ...
+    ) -> Any:
+        items = values[0] if len(values) == 1 else values
+        if key is None and default is ... and not _has_tuples(builder, items):
+            return plain(builder, *values)
+        use_up(builder, items)
+        items = tuple(items) if _are_fixed([items]) else items
+        return call(orderings.extreme, orderings.reusable(items), key, default, function is max)
+
+
+def _has_tuples(builder: Builder, items: Any) -> bool:
+    if _are_fixed([items]):
+        return any(isinstance(item, tuple) for item in items)
+    with builder.inside(builder.new_block()):
+        sample = as_sequential(builder, items).item(Scalar(builder, int, builder.fresh()))
+    return isinstance(sample, tuple)
+
+
+_with_key(min, "less")
+_with_key(max, "greater")
 
 
 def _add_to(builder: Builder, total: Any, term: Any) -> Any:
@@ -279,29 +310,3 @@ def _quantifier(combine: Any, start: bool, of_array: Implementation) -> Implemen
 
 implements(any)(_quantifier(Scalar.__or__, False, reductions.is_any))
 implements(all)(_quantifier(Scalar.__and__, True, reductions.are_all))
-
-
-def _while_compiling(function: Any) -> None:
-    @implements(function)
-    def call(builder: Builder, *arguments: Any) -> Any:
-        dtypes = [
-            promoted_as(x) if isinstance(x, Scalar | Array) else as_dtype(x) for x in arguments
-        ]
-        try:
-            return function(*dtypes)
-        except (TypeError, ValueError) as error:
-            raise Refusal(str(error)) from None
-
-
-for _function in (np.dtype, np.finfo, np.iinfo, np.result_type):
-    _while_compiling(_function)
-
-
-@implements(np.issubdtype)
-def _issubdtype(builder: Builder, arg1: Any, arg2: Any) -> Scalar:
-    if not (is_static(arg1) and is_static(arg2)):
-        raise Refusal("issubdtype() takes dtypes", "pass the array's .dtype")
-    try:
-        return number(builder, np.issubdtype(arg1, arg2))
-    except TypeError as error:
-        raise Refusal(str(error)) from None

@@ -28,6 +28,7 @@ from mlirjit._frontend.ops.sequences import Stacked, from_nested
 from mlirjit._frontend.values import python_numbers
 from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, Shape, allocate
 from mlirjit._frontend.values.linalg import expression, trailing
+from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.numbers import (
     FLOAT64,
     INT64,
@@ -38,6 +39,8 @@ from mlirjit._frontend.values.numbers import (
     require,
     require_allocatable,
 )
+from mlirjit._frontend.values.orders import is_c_contiguous, reversed_axes
+from mlirjit._frontend.values.read_only import is_read_only
 from mlirjit._frontend.values.values import (
     as_constant,
     as_dtype,
@@ -54,17 +57,18 @@ def as_size(value: Any, message: str = "negative dimensions are not allowed") ->
     return size.within(0, LONGEST)
 
 
-def as_shape(value: Any) -> Shape:
+def as_shape(value: Any, is_stored: bool = True) -> Shape:
     shape = tuple(map(as_size, value if isinstance(value, tuple | list) else [value]))
-    require_allocatable(shape)
+    require_allocatable(shape, is_stored)
     return shape
 
 
-def require_c_order(order: Any) -> None:
-    if order not in (None, "C", "K"):
-        raise Refusal(
-            "only C's order can be compiled", "leave `order` out; transposing gives Fortran's"
-        )
+def as_order(order: Any, usual: str = "C", like: Array | None = None) -> str:
+    """C or F. With A or K it is that of the array, as far as that is known while compiling."""
+    letter = usual if order is None else order.upper() if isinstance(order, str) else "?"
+    if letter not in ("C", "F", *("AK" if like else "")):
+        raise Refusal(f"order must be one of {', '.join('CFAK' if like else 'CF')}")
+    return (like.order or "C") if like and letter in "AK" else letter
 
 
 def from_indices(
@@ -76,12 +80,15 @@ def from_indices(
     return expression(builder, dtype, shape, reader, cost=2)
 
 
-def _filled(builder: Builder, shape: Shape, dtype: DType, value: Any) -> Array:
+def _filled(builder: Builder, shape: Shape, dtype: DType, value: Any, order: str = "C") -> Array:
+    if value is None and order == "F":
+        return reversed_axes(allocate(builder, dtype, shape[::-1]))
     if value is None:
         return allocate(builder, dtype, shape)
     value = number(builder, value) if isinstance(value, int) else as_operand(builder, value)
     if isinstance(value, Scalar):
-        return uniform(value.to(dtype), shape, builder)
+        same = uniform(value.to(dtype), shape, builder)
+        return converted(same, dtype, order) if order == "F" and shape else same
     source = fitted(converted(value, dtype), shape)
     return expression(
         builder,
@@ -89,14 +96,14 @@ def _filled(builder: Builder, shape: Shape, dtype: DType, value: Any) -> Array:
         shape,
         lambda generic, at: source.read(generic, trailing(at, source)),
         [source],
+        is_fortran=order == "F",
     )
 
 
 def _register(new: Sequence[object], like: object, value: int | None) -> None:
     @implements(*new)
     def make(builder: Builder, shape: Any, dtype: Any = None, order: Any = None) -> Array:
-        require_c_order(order)
-        return _filled(builder, as_shape(shape), as_dtype(dtype, float), value)
+        return _filled(builder, as_shape(shape), as_dtype(dtype, float), value, as_order(order))
 
     @implements(like)
     def make_like(
@@ -114,9 +121,8 @@ _register([np.ones], np.ones_like, 1)
 def _full(
     builder: Builder, shape: Any, fill_value: Any, dtype: Any = None, order: Any = None
 ) -> Array:
-    require_c_order(order)
     value = as_operand(builder, fill_value)
-    return _filled(builder, as_shape(shape), as_dtype(dtype, value.dtype), value)
+    return _filled(builder, as_shape(shape), as_dtype(dtype, value.dtype), value, as_order(order))
 
 
 @implements(np.full_like)
@@ -129,11 +135,10 @@ def _full_like(
     *,
     shape: Any = None,
 ) -> Array:
-    require_c_order(order)
     a = as_array(builder, a)
-    return _filled(
-        builder, a.shape if shape is None else as_shape(shape), as_dtype(dtype, a.dtype), fill_value
-    )
+    sizes = a.shape if shape is None else as_shape(shape)
+    order = "C" if order in (None, "K") and len(sizes) != a.ndim else as_order(order, "K", a)
+    return _filled(builder, sizes, as_dtype(dtype, a.dtype), fill_value, order)
 
 
 @implements(method="fill")
@@ -141,41 +146,86 @@ def _fill(builder: Builder, a: Any, value: Any) -> None:
     Subscript(as_array(builder, a), ...).set(as_scalar(value, "the value"))
 
 
-@implements(np.array)
-def _array(builder: Builder, object: Any, dtype: Any = None) -> Array:
-    if isinstance(object, tuple | list):
-        return from_nested(builder, object, None if dtype is None else as_dtype(dtype))
-    if isinstance(object, Range):
-        return _arange(builder, *object.bounds, dtype=dtype)
-    source = as_array(builder, object)
+def _new_array(builder: Builder, value: Any, dtype: Any, order: Any) -> Array:
+    if isinstance(value, tuple | list):
+        made = from_nested(builder, value, None if dtype is None else as_dtype(dtype))
+        return made if as_order(order, "K", made) == "C" else converted(made, made.dtype, "F")
+    if isinstance(value, Range):
+        return _arange(builder, *value.bounds, dtype=dtype)
+    source = as_array(builder, value)
     dtype = as_dtype(dtype, source.dtype)
-    return (
-        converted(source, dtype)
-        if source.ndim
-        else as_array(builder, as_type(builder, object, dtype))
-    )
+    if not source.ndim:
+        return as_array(builder, as_type(builder, value, dtype))
+    return converted(source, dtype, as_order(order, "K", source))
 
 
-@implements(np.asarray)
-def _asarray(builder: Builder, a: Any, dtype: Any = None) -> Array:
-    return (
-        a
-        if isinstance(a, Array) and as_dtype(dtype, a.dtype) == a.dtype
-        else _array(builder, a, dtype)
-    )
+def in_order(array: Array, order: str) -> Array:
+    """Itself, if it is contiguous in that order; or else a copy that is."""
+    view = array.stored()
+    if order == "F":
+        return reversed_axes(in_order(reversed_axes(view), "C").stored())
+    if view.is_dense and not view.part:
+        return array
+    if view.part or is_read_only(view):
+        return converted(view, view.dtype)
+    arms = lambda: view.seen_as(view.shape), lambda: converted(view, view.dtype)
+    return choose(is_c_contiguous(view), *arms)  # type: ignore[no-any-return]
 
 
-@implements(np.copy, method="copy")
-def _copy(builder: Builder, a: Any, order: Any = None) -> Any:
-    require_c_order(order)
-    return a if isinstance(a, Scalar) else _array(builder, a)
+@implements(np.array)
+def _array(
+    builder: Builder,
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: Any = ...,
+    order: Any = None,
+    ndmin: Any = None,
+) -> Array:
+    if copy is ... or (copy is not None and as_constant(copy, "copy")):
+        array = _new_array(builder, object, dtype, order)
+    elif copy is None:
+        array = _asarray(builder, object, dtype, order)
+    elif (array := _asarray(builder, object, dtype, order)) is not object:
+        raise Refusal("a copy may be needed here", "use np.asarray(), which copies only if it must")
+    added = 0 if ndmin is None else as_constant(ndmin, "ndmin") - array.ndim
+    return rearranged(array, [*[None] * added, *range(array.ndim)]) if added > 0 else array
 
 
-@implements(method="astype")
-def _astype(builder: Builder, a: Any, dtype: Any, *, copy: Any = None) -> Any:
+@implements(np.asarray, np.asanyarray)
+def _asarray(builder: Builder, a: Any, dtype: Any = None, order: Any = None) -> Array:
+    if not isinstance(a, Array) or as_dtype(dtype, a.dtype) != a.dtype:
+        return _new_array(builder, a, dtype, order)
+    return a if order in (None, "K", "A") else in_order(a, as_order(order))
+
+
+def _contiguous(function: Any, order: str) -> None:
+    @implements(function)
+    def contiguous(builder: Builder, a: Any, dtype: Any = None) -> Array:
+        array = _asarray(builder, a, dtype, order)
+        return array if array.ndim else rearranged(array, [None])
+
+
+_contiguous(np.ascontiguousarray, "C")
+_contiguous(np.asfortranarray, "F")
+
+
+@implements(np.copy)
+def _copy(builder: Builder, a: Any, order: Any = None) -> Array:
+    return _new_array(builder, a, None, order)
+
+
+@implements(method="copy")
+def _copy_method(builder: Builder, a: Any, order: Any = "C") -> Any:
+    return a if isinstance(a, Scalar) else _new_array(builder, a, None, order)
+
+
+@implements(np.astype, method="astype")
+def _astype(builder: Builder, a: Any, dtype: Any, order: Any = None, *, copy: Any = None) -> Any:
     if isinstance(a, Scalar):
         return a.converted(as_dtype(dtype))
-    return (_array if copy is None or as_constant(copy, "copy") else _asarray)(builder, a, dtype)
+    make = _new_array if copy is None or as_constant(copy, "copy") else _asarray
+    return make(builder, a, as_dtype(dtype, float), order)
 
 
 @implements(np.arange)

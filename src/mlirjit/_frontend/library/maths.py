@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import cmath
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,12 +13,11 @@ from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.ufunc_table import ALIASES, FUNCTIONS, PYTHON_TYPES
 from mlirjit._frontend.library.ufuncs import angle
 from mlirjit._frontend.ops.elementwise import apply
-from mlirjit._frontend.ops.registry import implements
+from mlirjit._frontend.ops.registry import implements, overload
 from mlirjit._frontend.values.control import repeat, repeat_while
-from mlirjit._frontend.values.numbers import Scalar, check, number, require
+from mlirjit._frontend.values.numbers import FLOAT64, Scalar, check, number, require
 from mlirjit._frontend.values.python_numbers import (
     check_range,
-    is_nonzero,
     operate,
     real_test,
     truncated,
@@ -160,7 +160,9 @@ for _name in ("floor", "ceil", "trunc"):
     implements(getattr(math, _name))(rounding(_name))
 
 
-def _from_c(name: str, symbol: str) -> None:
+def _from_c(name: str, symbol: str, own: str) -> None:
+    """C's function is nearest to Python's, and our own has a derivative."""
+
     @implements(getattr(math, name))
     def call(builder: Builder, x: Any, /) -> Scalar:
         value = _real(x)
@@ -170,25 +172,30 @@ def _from_c(name: str, symbol: str) -> None:
             ValueError,
             _DOMAIN,
         )
-        builder.declarations[symbol] = f"func.func private @{symbol}(f64) -> f64"
-        result = Scalar(
-            builder, float, builder.pure(f"func.call @{symbol}({value.value.name}) : (f64) -> f64")
-        )
+        if builder.derivative_depth:
+            result = _computed(own, value)
+        else:
+            result = Scalar(
+                builder, float, builder.function_of(symbol, [value.value], FLOAT64).name
+            )
         check_range(result, [value], _RANGE)
         return result
 
 
-_from_c("gamma", "tgamma")
-_from_c("lgamma", "lgamma")
+_from_c("gamma", "tgamma", "gamma")
+_from_c("lgamma", "lgamma", "gammaln")
 
 
 @implements(math.gcd)
-def _gcd(builder: Builder, a: Any, b: Any, /) -> Scalar:
+def _gcd(builder: Builder, *integers: Any) -> Scalar:
     def step(pair: Any) -> list[Scalar]:
         return [pair[1], operate("remainder", *(x.within(0, x.high) for x in pair))]
 
-    sizes = [operate("absolute", as_integer(x, "the argument")) for x in (a, b)]
-    return repeat_while(sizes, lambda pair: pair[1] > 0, step)[0]
+    sizes = [operate("absolute", as_integer(x, "the argument")) for x in integers]
+    return functools.reduce(
+        lambda a, b: repeat_while([a, b], lambda pair: pair[1] > 0, step)[0],
+        sizes or [number(builder, 0)],
+    )
 
 
 @implements(math.factorial)
@@ -228,20 +235,23 @@ def _isclose(
     return operate("equal", x, y) | (is_near & _all_finite(x, y))
 
 
-def _complex_function(name: str) -> None:
-    @implements(getattr(cmath, name))
+# Where each has a pole.
+_POLES = {"log": [0], "log10": [0], "atanh": [1, -1], "atan": [1j, -1j]}
+# Each is periodic in one part, and has no limit as that part grows.
+_PERIODIC = {"exp": "imag", "sinh": "imag", "cosh": "imag", "sin": "real", "cos": "real"}
+
+
+def _complex_function(name: str) -> Callable[..., Scalar]:
     def compute(builder: Builder, z: Any, /) -> Scalar:
         value = as_scalar(z, "the argument").converted(complex)
-        if name == "log":
-            check(is_nonzero(value), ValueError, _DOMAIN)
+        for pole in _POLES.get(name, ()):
+            check(_computed("not_equal", value, number(builder, pole)), ValueError, _DOMAIN)
         if name == "phase":
             return angle(builder, value).converted(float)  # type: ignore[no-any-return]
         result = _computed(name, value)
-        if name in ("exp", "sin", "cos"):
-            # Each is periodic in one part, and has no limit as that part grows.
-            periodic, other = (_computed(part, value) for part in ("real", "imag"))
-            if name == "exp":
-                periodic, other = other, periodic
+        if name in _PERIODIC:
+            periodic = _computed(_PERIODIC[name], value)
+            other = _computed("real" if _PERIODIC[name] == "imag" else "imag", value)
             has_limit = _computed("isnan", other)
             if name == "exp":
                 has_limit |= real_test(other, "eq", -math.inf)
@@ -249,6 +259,29 @@ def _complex_function(name: str) -> None:
             check_range(result, [value], _RANGE)
         return result
 
+    return compute
 
-for _name in ("sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "phase"):
-    _complex_function(_name)
+
+_TRIGONOMETRIC = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+for _name in ("sqrt", "exp", "log10", "phase", "isnan", "isinf", "isfinite", *_TRIGONOMETRIC):
+    implements(getattr(cmath, _name))(_complex_function(_name))
+for _name in _TRIGONOMETRIC:
+    implements(getattr(cmath, f"a{_name}"))(_complex_function(f"a{_name}"))
+
+
+@implements(cmath.log)
+def _complex_log(builder: Builder, z: Any, base: Any = None, /) -> Scalar:
+    log = functools.partial(_complex_function("log"), builder)
+    return log(z) if base is None else operate("divide", log(z), log(base))
+
+
+@overload(cmath.polar)
+def _polar(z: Any, /) -> Any:
+    return abs(complex(z)), cmath.phase(z)
+
+
+@overload(cmath.rect)
+def _rect(r: Any, phi: Any, /) -> Any:
+    if phi == 0:
+        return complex(r, phi * math.copysign(1, r))
+    return complex(r * math.cos(phi), r * math.sin(phi))

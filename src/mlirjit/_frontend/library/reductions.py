@@ -18,7 +18,9 @@ from mlirjit._frontend.ops.elementwise import (
     as_array,
     as_operand,
     converted,
+    fitted,
     rearranged,
+    uniform,
     write_out,
 )
 from mlirjit._frontend.ops.masks import Selection
@@ -28,6 +30,7 @@ from mlirjit._frontend.values.linalg import GenericOp, reduce
 from mlirjit._frontend.values.numbers import (
     FLOAT64,
     INT64,
+    Scalar,
     from_value,
     limits_of,
     number,
@@ -37,14 +40,22 @@ from mlirjit._frontend.values.numbers import (
 from mlirjit._frontend.values.values import as_axes, as_axis, as_constant, as_dtype
 
 _FLOAT32 = np.dtype(np.float32)
-REDUCIBLE = ("add", "multiply", "maximum", "minimum", "logical_and", "logical_or")
+_HIGHEST, _LOWEST = ("maximum", "fmax"), ("minimum", "fmin")
+_CONJUNCTIONS = ("multiply", "logical_and", "bitwise_and", *_LOWEST)
+_PARITIES = ("logical_xor", "bitwise_xor")
+# Their order does not matter, so the optimiser may choose it.
+REDUCIBLE = ("add", "logical_or", "bitwise_or", *_HIGHEST, *_CONJUNCTIONS, *_PARITIES)
 
 
 def _identity(builder: Builder, name: str, dtype: DType) -> Value:
-    if name not in ("maximum", "minimum"):
-        return builder.constant(name in ("multiply", "logical_and"), dtype)
-    ends: Any = (-np.inf, np.inf) if dtype.kind == "f" else limits_of(dtype)
-    return builder.constant(ends[name == "minimum"], dtype)
+    if name == "bitwise_and":
+        return builder.constant(-1 if dtype.kind == "i" else limits_of(dtype)[1], dtype)
+    if name not in _HIGHEST + _LOWEST:
+        return builder.constant(name in _CONJUNCTIONS, dtype)
+    if dtype.kind not in "fc":
+        return builder.constant(limits_of(dtype)[name in _LOWEST], dtype)
+    end = np.nan if name.startswith("f") else np.inf if name in _LOWEST else -np.inf
+    return builder.constant(complex(end, end) if dtype.kind == "c" else end, dtype)
 
 
 def _result_type(name: str, dtype: DType) -> DType:
@@ -52,7 +63,8 @@ def _result_type(name: str, dtype: DType) -> DType:
         return BOOL
     if name in ("add", "multiply") and dtype.kind in "biu":
         return np.dtype(np.uint64) if dtype.kind == "u" else INT64
-    return dtype
+    signature = signature_of(name, [dtype, dtype])
+    return dtype if signature is None else signature[-1]
 
 
 def working_type(dtype: DType) -> DType:
@@ -83,13 +95,36 @@ def finished(result: Array, rank: int, axes: Sequence[int], keepdims: Any) -> An
     return rearranged(result, [None if axis in axes else next(kept) for axis in range(rank)])
 
 
-def reduced(builder: Builder, name: str, a: Array, axes: Sequence[int], dtype: DType) -> Array:
-    if name in ("maximum", "minimum"):
+def _mask_for(a: Array, where: Any) -> Array:
+    mask = as_array(a.builder, where)
+    if mask.dtype != BOOL or mask.ndim > a.ndim:
+        raise Refusal("`where` must be a mask that broadcasts to the array's shape")
+    return fitted(mask, a.shape)
+
+
+def reduced(
+    builder: Builder,
+    name: str,
+    a: Array,
+    axes: Sequence[int],
+    dtype: DType,
+    initial: Any = None,
+    where: Any = None,
+) -> Array:
+    if isinstance(where, Scalar) and where.constant:
+        where = None
+    if name in _HIGHEST + _LOWEST and initial is None:
+        if where is not None:
+            raise Refusal(f"{name} has no identity, so `where` needs `initial` too")
         message = f"zero-size array to reduction operation {name} which has no identity"
         require(size_of(builder, [a.shape[axis] for axis in axes]) > 0, ValueError, message)
     wide = working_type(dtype)
     start = _identity(builder, name, wide)
-    if isinstance(a, Selection) and a.is_current and axes:
+    if where is not None:
+        mask = _mask_for(a, where)
+        a = apply(builder, "where", mask, converted(a, wide), from_value(builder, start))
+        a = as_array(builder, a)
+    elif isinstance(a, Selection) and a.is_current and axes:
         a = apply(builder, "where", a.mask, converted(a.whole, wide), from_value(builder, start))
         axes = range(a.ndim)
     source = a.operand()
@@ -99,12 +134,15 @@ def reduced(builder: Builder, name: str, a: Array, axes: Sequence[int], dtype: D
         if wide != BOOL:
             return [evaluate(builder, name, [before[0], term], wide)]
         # As bytes, which the optimiser knows how to combine.
-        op = "arith.ori" if name in ("add", "maximum", "logical_or") else "arith.andi"
-        return [builder.op(op, before[0], builder.cast(term, BYTE))]
+        op = "andi" if name in _CONJUNCTIONS else "xori" if name in _PARITIES else "ori"
+        return [builder.op(f"arith.{op}", before[0], builder.cast(term, BYTE))]
 
     if wide == BOOL:
         start = builder.constant(start.constant or 0, BYTE)
-    (result,) = reduce(builder, a.shape, axes, [start], step)
+    result: Array = reduce(builder, a.shape, axes, [start], step)[0]
+    if initial is not None:
+        first = as_type(builder, as_type(builder, initial, dtype), wide)
+        result = as_array(builder, apply(builder, name, first, as_type(builder, result, wide)))
     return result if result.dtype == dtype else converted(result, dtype)
 
 
@@ -116,16 +154,24 @@ def reduction(name: str, default_axis: Any = None) -> Implementation:
         dtype: Any = None,
         out: Any = None,
         keepdims: Any = None,
+        initial: Any = None,
+        where: Any = None,
     ) -> Any:
         a = as_array(builder, a)
         axes = as_axes(axis, a.ndim)
-        result = reduced(builder, name, a, axes, total_type(name, a, dtype, out))
+        result = reduced(builder, name, a, axes, total_type(name, a, dtype, out), initial, where)
         return write_out(builder, out, finished(result, a.ndim, axes, keepdims))
 
     def without(
-        builder: Builder, a: Any, axis: Any = None, out: Any = None, keepdims: Any = None
+        builder: Builder,
+        a: Any,
+        axis: Any = None,
+        out: Any = None,
+        keepdims: Any = None,
+        initial: Any = None,
+        where: Any = None,
     ) -> Any:
-        return with_dtype(builder, a, axis, None, out, keepdims)
+        return with_dtype(builder, a, axis, None, out, keepdims, initial, where)
 
     return with_dtype if name in ("add", "multiply") or default_axis is not None else without
 
@@ -139,25 +185,31 @@ are_all = implements(np.all, method="all")(reduction("logical_and"))
 
 
 @implements(np.trace, method="trace")
-def _trace(builder: Builder, a: Any) -> Any:
-    return total(builder, diagonal(as_array(builder, a)))
+def _trace(
+    builder: Builder, a: Any, offset: Any = None, axis1: Any = 0, axis2: Any = 1, dtype: Any = None
+) -> Any:
+    return total(builder, diagonal(builder, a, offset, axis1, axis2), -1, dtype)
 
 
-def _inexact(dtype: DType) -> DType:
+def inexact(dtype: DType) -> DType:
     return dtype if dtype.kind in "fc" else FLOAT64
 
 
 def _average(
-    builder: Builder, a: Array, axis: Any, dtype: DType, keepdims: Any, less: Any = None
+    builder: Builder, a: Array, axis: Any, dtype: DType, keepdims: Any, where: Any, less: Any = None
 ) -> Any:
-    count = size_of(builder, [a.shape[axis] for axis in as_axes(axis, a.ndim)])
+    count: Any = size_of(builder, [a.shape[axis] for axis in as_axes(axis, a.ndim)])
+    if where is not None:
+        ones = uniform(builder.constant(1, INT64), a.shape, builder)
+        count = total(builder, ones, axis, keepdims=keepdims, where=where)
     if less is not None:
         count = apply(
             builder, "maximum", apply(builder, "subtract", count, less), number(builder, 0)
         )
-    summed = total(builder, a, axis, working_type(dtype), None, keepdims)
+    summed = total(builder, a, axis, working_type(dtype), None, keepdims, None, where)
     # In 64 bits, since a narrower float may not hold the count.
-    return as_type(builder, apply(builder, "divide", summed, count.converted(FLOAT64)), dtype)
+    count = as_type(builder, count, FLOAT64)
+    return as_type(builder, apply(builder, "divide", summed, count), dtype)
 
 
 @implements(np.mean, method="mean")
@@ -168,10 +220,12 @@ def _mean(
     dtype: Any = None,
     out: Any = None,
     keepdims: Any = None,
+    *,
+    where: Any = None,
 ) -> Any:
     a = as_array(builder, a)
-    dtype = as_dtype(dtype, _with_out(_inexact(a.dtype), out))
-    return write_out(builder, out, _average(builder, a, axis, dtype, keepdims))
+    dtype = as_dtype(dtype, _with_out(inexact(a.dtype), out))
+    return write_out(builder, out, _average(builder, a, axis, dtype, keepdims, where))
 
 
 def _squared_size(builder: Builder, x: Any) -> Any:
@@ -193,17 +247,19 @@ def _spread(is_root: bool) -> Implementation:
         out: Any = None,
         ddof: Any = None,
         keepdims: Any = None,
+        *,
+        where: Any = None,
     ) -> Any:
         a = as_array(builder, a)
         if isinstance(a, LazyArray):
             a.is_shared = True
-        wanted = as_dtype(dtype, _with_out(_inexact(a.dtype), out))
+        wanted = as_dtype(dtype, _with_out(inexact(a.dtype), out))
         wide = working_type(wanted)
-        mean = _average(builder, a, axis, wide, None if axis is None else number(builder, True))
+        mean = _average(builder, a, axis, wide, number(builder, axis is not None), where)
         squares = as_array(builder, _squared_size(builder, apply(builder, "subtract", a, mean)))
         if dtype is None and wanted.kind == "c":
             wide = wanted = part_of(wanted)
-        result = _average(builder, squares, axis, wide, keepdims, ddof)
+        result = _average(builder, squares, axis, wide, keepdims, where, ddof)
         result = apply(builder, "sqrt", result) if is_root else result
         return write_out(builder, out, as_type(builder, result, wanted))
 
@@ -214,16 +270,9 @@ implements(np.var, method="var")(_spread(is_root=False))
 implements(np.std, method="std")(_spread(is_root=True))
 
 
-@implements(np.linalg.norm)
-def _norm(
-    builder: Builder, x: Any, ord: None = None, axis: Any = None, keepdims: Any = None
-) -> Any:
-    if ord is not None:
-        raise Refusal(
-            "only the default norm can be compiled", "write another out, as in np.abs(x).sum()"
-        )
+def euclidean_norm(builder: Builder, x: Any, axis: Any, keepdims: Any) -> Any:
     x = as_array(builder, x)
-    squares = _squared_size(builder, as_type(builder, x, working_type(_inexact(x.dtype))))
+    squares = _squared_size(builder, as_type(builder, x, working_type(inexact(x.dtype))))
     length = apply(builder, "sqrt", total(builder, squares, axis, keepdims=keepdims))
     return as_type(builder, length, x.dtype) if x.dtype == np.float16 else length
 
@@ -233,8 +282,6 @@ def _place_of(name: str, extreme: str, beats: str) -> Implementation:
         builder: Builder, a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = None
     ) -> Any:
         given = as_array(builder, a)
-        if given.dtype.kind == "c":
-            raise Refusal(f"{name} cannot take complex numbers", "take their abs() first")
         a, along = (flat(given), 0) if axis is None else (given, as_axis(axis, given.ndim))
         require(a.shape[along] > 0, ValueError, f"attempt to get {name} of an empty sequence")
         # Booleans as bytes, whose order the optimiser knows.
@@ -242,8 +289,8 @@ def _place_of(name: str, extreme: str, beats: str) -> Implementation:
 
         def step(generic: GenericOp, before: Sequence[Value]) -> list[Value]:
             (best, place), term = before, builder.cast(source.read(generic, generic.axes), dtype)
-            wins = builder.compare(beats, term, best)
-            if term.dtype.kind == "f":
+            wins = evaluate(builder, beats, [term, best], BOOL)
+            if term.dtype.kind in "fc":
                 # The first NaN wins.
                 is_first_nan = builder.op(
                     "arith.andi",
@@ -268,5 +315,5 @@ def _place_of(name: str, extreme: str, beats: str) -> Implementation:
     return find
 
 
-implements(np.argmax, method="argmax")(_place_of("argmax", "maximum", "gt"))
-implements(np.argmin, method="argmin")(_place_of("argmin", "minimum", "lt"))
+implements(np.argmax, method="argmax")(_place_of("argmax", "maximum", "greater"))
+implements(np.argmin, method="argmin")(_place_of("argmin", "minimum", "less"))

@@ -11,8 +11,7 @@ import numpy as np
 
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.library.creation import as_size, from_indices, require_c_order
-from mlirjit._frontend.library.ufuncs import as_type
+from mlirjit._frontend.library.creation import as_order, as_shape, as_size, from_indices, in_order
 from mlirjit._frontend.ops.elementwise import (
     apply,
     as_array,
@@ -20,10 +19,12 @@ from mlirjit._frontend.ops.elementwise import (
     converted,
     fitted,
     rearranged,
+    require_castable,
+    uniform,
+    write_out,
 )
 from mlirjit._frontend.ops.indexing import Subscript, stretched
 from mlirjit._frontend.ops.registry import implements
-from mlirjit._frontend.ops.sequences import from_nested
 from mlirjit._frontend.values.arrays import Array, View, allocate, dense_strides, is_same_shape
 from mlirjit._frontend.values.control import Scalars, repeat
 from mlirjit._frontend.values.linalg import assign, expression, require_equal
@@ -39,15 +40,26 @@ from mlirjit._frontend.values.numbers import (
     require_allocatable,
     size_of,
 )
+from mlirjit._frontend.values.orders import is_c_contiguous, reversed_axes
 from mlirjit._frontend.values.python_numbers import operate
-from mlirjit._frontend.values.read_only import is_read_only, read_only
-from mlirjit._frontend.values.values import as_axes, as_axis, as_constant, as_integer
+from mlirjit._frontend.values.read_only import read_only
+from mlirjit._frontend.values.values import as_axes, as_axis, as_constant, as_dtype, as_integer
 
-implements(np.shape, attribute="shape")(lambda builder, a: as_array(builder, a).shape)
-implements(np.ndim, attribute="ndim")(lambda builder, a: number(builder, as_array(builder, a).ndim))
-implements(np.size, attribute="size")(lambda builder, a: as_array(builder, a).size)
+
+@implements(np.shape, attribute="shape")
+def _shape(builder: Builder, a: Any) -> Sequence[Scalar]:
+    return () if isinstance(a, Scalar) else as_array(builder, a).shape
+
+
+implements(np.ndim, attribute="ndim")(lambda builder, a: number(builder, len(_shape(builder, a))))
 implements(attribute="dtype")(lambda builder, a: a.dtype)
 implements(attribute="itemsize")(lambda builder, a: number(builder, a.dtype.itemsize))
+
+
+@implements(np.size, attribute="size")
+def _size(builder: Builder, a: Any, axis: Any = None) -> Scalar:
+    a = as_array(builder, a)
+    return size_of(builder, [a.shape[own] for own in as_axes(axis, a.ndim)])
 
 
 def along(array: Array, axis: int, index: Any) -> Any:
@@ -83,9 +95,9 @@ def _swapaxes(builder: Builder, a: Any, axis1: Any, axis2: Any) -> Array:
 @implements(np.expand_dims)
 def _expand_dims(builder: Builder, a: Any, axis: Any) -> Array:
     a = as_array(builder, a)
-    axes: list[int | None] = list(range(a.ndim))
-    axes.insert(as_axis(axis, a.ndim + 1), None)
-    return rearranged(a, axes)
+    rank = a.ndim + (len(axis) if isinstance(axis, tuple | list) else 1)
+    new, old = as_axes(axis, rank), iter(range(a.ndim))
+    return rearranged(a, [None if place in new else next(old) for place in range(rank)])
 
 
 @implements(np.flip)
@@ -98,7 +110,7 @@ def _flip(builder: Builder, m: Any, axis: Any = None) -> Any:
     ).get()
 
 
-def _new_shape(array: Array, shape: Any) -> list[Scalar]:
+def new_shape(array: Array, shape: Any) -> list[Scalar]:
     builder, total = array.builder, array.size
     sizes = [
         as_integer(size, "a size")
@@ -130,7 +142,7 @@ def _new_shape(array: Array, shape: Any) -> list[Scalar]:
     ]
 
 
-def _strides_in_place(view: View, shape: Sequence[Scalar]) -> tuple[Scalar, list[Scalar]]:
+def strides_in_place(view: View, shape: Sequence[Scalar]) -> tuple[Scalar, list[Scalar]]:
     """Whether a view can have the new shape, and its strides if so."""
     builder = view.builder
     old, new = dense_strides(builder, view.shape), dense_strides(builder, tuple(shape))
@@ -165,7 +177,7 @@ def reshaped(array: Array, shape: Sequence[Scalar]) -> Array:
             shape,
             [step * view.strides[long[0]] for step in dense_strides(view.builder, tuple(shape))],
         )
-    is_possible, strides = _strides_in_place(view, shape)
+    is_possible, strides = strides_in_place(view, shape)
 
     def copied() -> View:
         whole = view.with_part("")
@@ -174,40 +186,65 @@ def reshaped(array: Array, shape: Sequence[Scalar]) -> Array:
     return choose(is_possible, lambda: view.seen_as(shape, strides), copied)  # type: ignore[no-any-return]
 
 
+def in_memory_order(view: View) -> None:
+    """NumPy's order K follows the strides, so they must be as they seemed while compiling."""
+    seen = reversed_axes(view) if view.order == "F" else view
+    builder, reach = view.builder, number(view.builder, 0)
+    holds = number(builder, True)
+    for size, stride in zip(seen.shape[::-1], seen.strides[::-1], strict=True):
+        holds &= (size <= 1) | stride.equals(0) | (stride >= reach)
+        reach = (size <= 1).select(reach, stride.max(reach))
+    message = "this array is in neither C's order nor Fortran's; ask for order=\"C\""
+    require(holds | view.size.equals(0), ValueError, message)
+
+
+def _index_order(a: Array, order: Any) -> str:
+    """Here the order decides which element goes where, so a guess will not do."""
+    chosen = as_order(order, "C", a)
+    if order in ("K", "k"):
+        in_memory_order(a.stored())
+    elif order in ("A", "a"):
+        view = a.stored()
+        is_fortran = is_c_contiguous(reversed_axes(view)) & ~is_c_contiguous(view)
+        holds = is_c_contiguous(reversed_axes(view)) if chosen == "F" else ~is_fortran
+        require(holds, ValueError, 'the order "A" could not be foreseen; ask for "C" or "F"')
+    return chosen
+
+
 @implements(np.reshape)
 def _reshape(builder: Builder, a: Any, shape: Any, order: Any = None) -> Array:
-    require_c_order(order)
     a = as_array(builder, a)
-    return reshaped(a, _new_shape(a, shape))
+    if order in ("K", "k"):
+        raise Refusal("order 'K' is not permitted for reshaping")
+    sizes = new_shape(a, shape)
+    if _index_order(a, order) == "F":
+        return transpose(builder, reshaped(transpose(builder, a), sizes[::-1]))  # type: ignore[no-any-return]
+    return reshaped(a, sizes)
 
 
 implements(method="reshape")(
-    lambda builder, a, *shape, order=None: _reshape(builder, a, _spread_out(shape), order)
+    lambda builder, a, *shape, order=None: _reshape(
+        builder, a, shape[0] if len(shape) == 1 else shape, order
+    )
 )
 
 
-@implements(method="flatten")
-def _flatten(builder: Builder, a: Any) -> Array:
+def _for_reading(builder: Builder, a: Any, order: Any) -> Array:
+    """The view that has the elements in that order when it is read in C's."""
     a = as_array(builder, a)
+    return transpose(builder, a) if _index_order(a, order) == "F" else a  # type: ignore[no-any-return]
+
+
+@implements(method="flatten")
+def _flatten(builder: Builder, a: Any, order: Any = None) -> Array:
+    a = _for_reading(builder, a, order)
     return reshaped(converted(a, a.dtype), [a.size])
 
 
 @implements(np.ravel, method="ravel")
-def ravel(builder: Builder, a: Any) -> Any:
-    a = as_array(builder, a)
-    view = a.stored()
-    dense = dense_strides(builder, view.shape)
-    is_dense = functools.reduce(
-        operator.and_,
-        (
-            n.equals(1) | s.equals(d)
-            for n, s, d in zip(view.shape, view.strides, dense, strict=True)
-        ),
-        number(builder, True),
-    )
-    if view.part or is_read_only(view):
-        return _flatten(builder, view)
-    return choose(is_dense, lambda: view.seen_as([view.size]), lambda: _flatten(builder, view))
+def _ravel(builder: Builder, a: Any, order: Any = None) -> Array:
+    a = _for_reading(builder, a, order)
+    return reshaped(in_order(a, "C"), [a.size])
 
 
 def flat(array: Array) -> Array:
@@ -217,12 +254,6 @@ def flat(array: Array) -> Array:
     return reshaped(array, [array.size])
 
 
-@implements(np.ascontiguousarray)
-def _ascontiguousarray(builder: Builder, a: Any) -> Array:
-    a = as_array(builder, a)
-    return reshaped(ravel(builder, a), a.shape or [number(builder, 1)])
-
-
 def _as_arrays(builder: Builder, arrays: Any) -> list[Array]:
     if not isinstance(arrays, tuple | list) or not arrays:
         raise Refusal(f"expected a tuple or a list of arrays, got {describe(arrays)}")
@@ -230,8 +261,13 @@ def _as_arrays(builder: Builder, arrays: Any) -> list[Array]:
 
 
 @implements(np.concatenate)
-def _concatenate(builder: Builder, arrays: Any, axis: Any = 0) -> Array:
+def _concatenate(
+    builder: Builder, arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None
+) -> Any:
     parts = _as_arrays(builder, arrays)
+    dtype = as_dtype(dtype, np.result_type(*(part.dtype for part in parts)))
+    for part in parts:
+        require_castable(part.dtype, dtype)
     if axis is None:
         parts, axis = list(map(flat, parts)), 0
     first = parts[0]
@@ -244,14 +280,14 @@ def _concatenate(builder: Builder, arrays: Any, axis: Any = 0) -> Array:
             require_equal(first.shape[other], part.shape[other], ValueError, message)
     shape = list(first.shape)
     shape[axis] = sum((part.shape[axis] for part in parts), number(builder, 0)).within(0, LONGEST)
-    result = allocate(builder, np.result_type(*(part.dtype for part in parts)), shape)
+    result = allocate(builder, dtype, shape)
     start = number(builder, 0)
     with builder.initializing():
         for part in parts:
             target = result.seen_as(part.shape, result.strides, start * result.strides[axis])
             assign(target, part.operand())
             start += part.shape[axis]
-    return result
+    return write_out(builder, out, result)
 
 
 def _at_least(array: Array, rank: int) -> Array:
@@ -259,25 +295,27 @@ def _at_least(array: Array, rank: int) -> Array:
 
 
 @implements(np.hstack)
-def _hstack(builder: Builder, tup: Any) -> Array:
+def _hstack(builder: Builder, tup: Any, *, dtype: Any = None) -> Any:
     parts = [_at_least(part, 1) for part in _as_arrays(builder, tup)]
-    return _concatenate(builder, parts, int(parts[0].ndim > 1))
+    return _concatenate(builder, parts, int(parts[0].ndim > 1), dtype=dtype)
 
 
-@implements(np.vstack)
-def _vstack(builder: Builder, tup: Any) -> Array:
-    return _concatenate(builder, [_at_least(part, 2) for part in _as_arrays(builder, tup)])
+@implements(np.vstack, getattr(np, "row_stack", np.vstack))
+def _vstack(builder: Builder, tup: Any, *, dtype: Any = None) -> Any:
+    parts = [_at_least(part, 2) for part in _as_arrays(builder, tup)]
+    return _concatenate(builder, parts, dtype=dtype)
 
 
 @implements(np.stack)
-def _stack(builder: Builder, arrays: Any, axis: Any = 0) -> Array:
-    return _concatenate(
-        builder, [_expand_dims(builder, part, axis) for part in _as_arrays(builder, arrays)], axis
-    )
+def _stack(
+    builder: Builder, arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None
+) -> Any:
+    parts = [_expand_dims(builder, part, axis) for part in _as_arrays(builder, arrays)]
+    return _concatenate(builder, parts, axis, out, dtype=dtype)
 
 
 @implements(np.column_stack)
-def _column_stack(builder: Builder, tup: Any) -> Array:
+def _column_stack(builder: Builder, tup: Any) -> Any:
     return _concatenate(
         builder,
         [
@@ -332,51 +370,95 @@ def _repeat(builder: Builder, a: Any, repeats: Any, axis: Any = None) -> Any:
     )
 
 
-@implements(np.take, method="take")
-def _take(builder: Builder, a: Any, indices: Any, axis: Any = None) -> Any:
-    if isinstance(indices, tuple | list):
-        indices = from_nested(builder, indices, None if indices else INT64)
-    if isinstance(indices, Scalar | Array) and indices.dtype.kind == "b":
-        # They are the indices 0 and 1, and no mask.
-        indices = as_type(builder, indices, INT64)
-    taken = along(*_flat_or_along(builder, a, axis), indices)
-    return converted(taken, taken.dtype) if isinstance(taken, View) else taken
-
-
 @implements(np.roll)
 def _roll(builder: Builder, a: Any, shift: Any, axis: Any = None) -> Array:
+    if isinstance(shift, tuple | list) or isinstance(axis, tuple | list):
+        both = [x if isinstance(x, tuple | list) else [x] for x in (shift, axis)]
+        count = max(map(len, both))
+        if any(len(x) not in (1, count) for x in both):
+            raise Refusal("there must be one shift, or one for each axis")
+        for pair in zip(*(x if len(x) == count else x * count for x in both), strict=True):
+            a = _roll(builder, a, *pair)
+        return as_array(builder, a)
     source, axis_number = _flat_or_along(builder, a, axis)
     size = source.shape[axis_number]
     cut = size - operate("remainder", as_integer(shift, "shift"), size.max(1))
     parts = [along(source, axis_number, part) for part in (slice(cut, None), slice(cut))]
-    rolled = _concatenate(builder, parts, axis_number).stored()
+    rolled: View = _concatenate(builder, parts, axis_number).stored()
     return rolled.seen_as(as_array(builder, a).shape)
 
 
 @implements(np.diff)
-def _diff(builder: Builder, a: Any, n: Any = None, axis: Any = -1) -> Any:
+def _diff(
+    builder: Builder, a: Any, n: Any = None, axis: Any = -1, prepend: Any = None, append: Any = None
+) -> Any:
     a = as_array(builder, a)
-    axis = as_axis(axis, a.ndim)
-    for _ in range(1 if n is None else as_constant(n, "n")):
+    axis, count = as_axis(axis, a.ndim), number(builder, 1) if n is None else as_integer(n, "n")
+    require(count >= 0, ValueError, "order must be non-negative but got {0}", count)
+
+    def as_end(value: Any) -> Array:
+        end, shape = as_array(builder, value), list(a.shape)
+        shape[axis] = number(builder, 1)
+        return end if end.ndim else stretched(end.stored(), shape)
+
+    def step(terms: Array) -> Any:
         later, earlier = (
-            along(a, axis, part)
+            along(terms, axis, part)
             for part in (slice(number(builder, 1), None), slice(number(builder, -1)))
         )
-        a = apply(builder, "not_equal" if a.dtype.kind == "b" else "subtract", later, earlier)
-    return a
+        return apply(builder, "not_equal" if terms.dtype == bool else "subtract", later, earlier)
+
+    if count.constant != 0 and (prepend is not None or append is not None):
+        if count.constant is None:
+            as_constant(count, "n")
+        a = _concatenate(builder, [as_end(x) for x in (prepend, a, append) if x is not None], axis)
+    if count.constant is not None:
+        return functools.reduce(lambda terms, _: step(terms), range(count.constant), a)
+    work = converted(a, a.dtype).stored()
+
+    def in_place(i: Scalar, carried: Scalars) -> Scalars:
+        rest = along(work, axis, slice(work.shape[axis] - i))
+        assign(along(rest, axis, slice(number(builder, -1))).stored(), step(rest).operand())
+        return ()
+
+    repeat(count.min(work.shape[axis]), (), in_place)
+    return converted(along(work, axis, slice((work.shape[axis] - count).max(0))), a.dtype)
 
 
-def diagonal(matrix: Array) -> View:
-    if matrix.ndim != 2:
-        raise Refusal(f"expected a matrix, got {describe(matrix)}")
-    view = matrix.stored()
-    return view.seen_as([view.shape[0].min(view.shape[1])], [view.strides[0] + view.strides[1]])
+@implements(np.diagonal, method="diagonal")
+def diagonal(builder: Builder, a: Any, offset: Any = None, axis1: Any = 0, axis2: Any = 1) -> View:
+    view = as_array(builder, a).stored()
+    if view.ndim < 2:
+        raise Refusal(f"expected a matrix, got {describe(view)}")
+    down, across = as_axes((axis1, axis2), view.ndim)
+    shift = number(builder, 0) if offset is None else as_integer(offset, "offset")
+    shift = shift.min(view.shape[across]).max(-view.shape[down])
+    row, column = (-shift).max(0), shift.max(0)
+    if offset is None:
+        row = column = number(builder, 0)
+    length = (view.shape[down] - row).min(view.shape[across] - column).within(0, LONGEST)
+    rest = [axis for axis in range(view.ndim) if axis not in (down, across)]
+    shape = [*(view.shape[axis] for axis in rest), length]
+    strides = [*(view.strides[axis] for axis in rest), view.strides[down] + view.strides[across]]
+    start = row * view.strides[down] + column * view.strides[across]
+    return read_only(view.seen_as(shape, strides, start))
 
 
 @implements(np.diag)
-def _diag(builder: Builder, v: Any) -> Array:
+def _diag(builder: Builder, v: Any, k: Any = None) -> Any:
     v = as_array(builder, v)
+    if v.ndim > 2:
+        raise Refusal(f"expected a vector or a matrix, got {describe(v)}")
     if v.ndim != 1:
-        return read_only(diagonal(v))
-    is_on = from_indices(builder, np.dtype(bool), v.shape * 2, Scalar.equals)
-    return apply(builder, "where", is_on, v, number(builder, v.dtype.type(0)))  # type: ignore[no-any-return]
+        return diagonal(builder, v, k)
+    zero = number(builder, v.dtype.type(0))
+    if k is None:
+        is_on = from_indices(builder, np.dtype(bool), v.shape * 2, Scalar.equals)
+        return apply(builder, "where", is_on, v, zero)
+    shift = as_integer(k, "k")
+    size = as_size(operate("add", v.shape[0], operate("absolute", shift)))
+    result = uniform(zero.value, as_shape((size, size)), builder).stored()
+    start = (shift < 0).select(-shift * size, shift)
+    with builder.initializing():
+        assign(result.seen_as(v.shape, [size + 1], start), v.operand())
+    return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
 from typing import Any
 
@@ -16,16 +17,23 @@ from mlirjit._frontend.ops.elementwise import (
     as_array,
     as_operand,
     converted,
+    mapped,
     rearranged,
     require_castable,
     write_out,
 )
+from mlirjit._frontend.ops.iteration import truth
 from mlirjit._frontend.ops.masks import nonzero
 from mlirjit._frontend.ops.registry import Implementation, implements
+from mlirjit._frontend.values import python_numbers
 from mlirjit._frontend.values.arrays import Array, LazyArray, View
-from mlirjit._frontend.values.numbers import Scalar, limits_of, number
+from mlirjit._frontend.values.merging import choose
+from mlirjit._frontend.values.numbers import Scalar, from_value, limits_of, number
 from mlirjit._frontend.values.read_only import read_only
-from mlirjit._frontend.values.values import as_constant, as_dtype
+from mlirjit._frontend.values.values import as_dtype, as_integer
+
+# For SciPy's ufuncs in the table, by identity: what computes the types that the table lacks.
+FALLBACKS: dict[int, Implementation] = {}
 
 
 def name_of_ufunc(function: object) -> str | None:
@@ -60,10 +68,17 @@ def call_ufunc(name: str, original: object = None) -> Implementation:
         if len(operands) != arity:
             raise Refusal(f"{name}() takes {arity} operand{'s' * (arity > 1)}, got {len(operands)}")
         if dtype is None and isinstance(original, np.ufunc) and not hasattr(np, original.__name__):
+            if any(as_operand(builder, x).dtype.kind == "c" for x in operands):
+                importlib.import_module("mlirjit._frontend.library.scipy_special")
+                return FALLBACKS[id(original)](builder, *operands, out=out)
             # SciPy's releases differ on what narrow numbers give, so ask the one that is in use.
-            own = as_operand(builder, operands[0])
-            if own.dtype.itemsize < 4:
-                dtype = original.resolve_dtypes((own.dtype, None))[-1]
+            given = [as_operand(builder, x) for x in operands]
+            if any(x.dtype.itemsize < 4 for x in given):
+                types = [
+                    x.type if getattr(x, "type", 0) in (int, float) and x.is_python else x.dtype
+                    for x in given
+                ]  # type: ignore[union-attr]
+                dtype = original.resolve_dtypes((*types, None))[-1]
         if dtype is not None:
             operands = tuple(as_type(builder, operand, as_dtype(dtype)) for operand in operands)
         result = apply(builder, name, *operands)
@@ -127,17 +142,38 @@ def _clip(
 
 
 @implements(np.round, np.around, method="round")
-def round_to(builder: Builder, a: Any, decimals: Any = None) -> Any:
-    places = 0 if decimals is None else as_constant(decimals, "decimals")
+def round_to(builder: Builder, a: Any, decimals: Any = None, out: Any = None) -> Any:
+    places = number(builder, 0) if decimals is None else as_integer(decimals, "decimals")
     a = as_operand(builder, a)
-    if places == 0 or (places > 0 and a.dtype.kind in "iu"):
-        return apply(builder, "round", a)
-    scale, (there, back) = (
-        number(builder, 10.0 ** abs(places)),
-        ("multiply", "divide")[:: 1 if places > 0 else -1],
+
+    if a.dtype.kind == "c":
+        parts = [round_to(builder, apply(builder, part, a), places) for part in ("real", "imag")]
+        if isinstance(a, Scalar):
+            return write_out(
+                builder, out, from_value(builder, builder.complex(*(x.value for x in parts)))
+            )
+        return write_out(
+            builder, out, mapped(builder, a.dtype, parts, builder.complex, 1, "complex")
+        )
+
+    def scaled(there: str, back: str) -> Any:
+        digits = python_numbers.operate("absolute", places)
+        scale = apply(builder, "power", number(builder, 10.0), digits).converted(float)
+        if digits.constant is not None and digits.constant < 309:
+            scale = number(builder, 10.0**digits.constant)
+        whole = apply(builder, "rint", apply(builder, there, a, scale))
+        return as_type(builder, apply(builder, back, whole, scale), a.dtype)
+
+    if places.constant == 0 or a.dtype.kind == "b":
+        return write_out(builder, out, apply(builder, "round", a))
+    rounded = choose(
+        places < 0,
+        lambda: scaled("divide", "multiply"),
+        lambda: (
+            apply(builder, "round", a) if a.dtype.kind in "iu" else scaled("multiply", "divide")
+        ),
     )
-    rounded = apply(builder, back, apply(builder, "rint", apply(builder, there, a, scale)), scale)
-    return rounded if rounded.dtype == a.dtype else as_type(builder, rounded, a.dtype)
+    return write_out(builder, out, rounded)
 
 
 def _part(part: str) -> Implementation:
@@ -185,5 +221,7 @@ def _conjugate(builder: Builder, a: Any) -> Any:
 
 
 @implements(np.angle)
-def angle(builder: Builder, z: Any) -> Any:
-    return apply(builder, "arctan2", apply(builder, "imag", z), apply(builder, "real", z))
+def angle(builder: Builder, z: Any, deg: Any = None) -> Any:
+    turn = apply(builder, "arctan2", apply(builder, "imag", z), apply(builder, "real", z))
+    in_degrees = number(builder, False) if deg is None else truth(builder, deg)
+    return choose(in_degrees, lambda: apply(builder, "degrees", turn), lambda: turn)

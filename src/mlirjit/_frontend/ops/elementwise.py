@@ -25,7 +25,7 @@ from mlirjit._frontend.values import python_numbers
 from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, LazyArray, Shape, View
 from mlirjit._frontend.values.linalg import assign, expression, require_equal, trailing
 from mlirjit._frontend.values.merging import each_way
-from mlirjit._frontend.values.model import describe, own_operator
+from mlirjit._frontend.values.model import describe, model_of, own_operator
 from mlirjit._frontend.values.numbers import (
     FLOAT64,
     HIGHEST,
@@ -57,6 +57,10 @@ _QUICK = {
     "imag",
     "conjugate",
     "invert",
+    "isnan",
+    "isinf",
+    "isfinite",
+    "signbit",
     *COMPARISONS,
 }
 _NO_BROADCAST = "operands could not be broadcast together: an axis has sizes {0} and {1}"
@@ -66,7 +70,9 @@ def as_operand(builder: Builder, value: Any) -> Scalar | Array:
     if isinstance(value, tuple | list):
         return from_nested(builder, value)
     if not isinstance(value, Scalar | Array):
-        raise Refusal(f"expected a number or an array, got {describe(value)}")
+        if (array := model_of(value).as_array(builder)) is None:
+            raise Refusal(f"expected a number or an array, got {describe(value)}")
+        value = array
     return value if isinstance(value, Array) and value.ndim else as_scalar(value, "it")
 
 
@@ -145,8 +151,9 @@ def mapped(
     compute: Callable[..., Value],
     cost: int,
     key: Hashable,
+    order: str = "C",
 ) -> LazyArray:
-    """At least one operand is an array."""
+    """At least one operand is an array. With K for `order`, it is F if the operands agree on that."""
     arrays = [x for x in operands if isinstance(x, Array)]
     if mask := common_mask(arrays):
         wholes = [x.whole if isinstance(x, Selection) else x for x in operands]
@@ -172,10 +179,17 @@ def mapped(
         [x for x in sources if isinstance(x, Array)],
         cost,
         (key, *names),
+        order == "F" or (order == "K" and _are_fortran(arrays, shape)),
     )
 
 
-def converted(array: Array, dtype: DType) -> Array:
+def _are_fortran(arrays: Sequence[Array], shape: Shape) -> bool:
+    orders = [array.order for array in arrays if array.order]
+    is_whole = any(array.order and _rank(array.shape) == _rank(shape) for array in arrays)
+    return is_whole and set(orders) == {"F"}
+
+
+def converted(array: Array, dtype: DType, order: str = "C") -> Array:
     """A new array."""
     if array.dtype.kind == "c" and dtype.kind not in "cb":
         raise Refusal(f"a complex array cannot become {dtype}", "take its .real or its abs()")
@@ -186,6 +200,7 @@ def converted(array: Array, dtype: DType) -> Array:
         lambda x: array.builder.cast(x, dtype),
         dtype != array.dtype,
         "cast",
+        order,
     )
 
 
@@ -267,6 +282,7 @@ def apply(builder: Builder, name: str, *values: Any) -> Any:
         compute,
         1 if is_quick else 5 if name in ("divide", "sqrt") else 20,
         name,
+        "K",
     )
     result.may_fault |= may_fault
     return result
@@ -340,7 +356,7 @@ def rearranged(array: Array, axes: Sequence[int | None]) -> Array:
             generic, tuple(at[axes.index(a)] if a in axes else None for a in range(array.ndim))
         )
 
-    return LazyArray(
+    result = LazyArray(
         array.builder,
         array.dtype,
         shape,
@@ -349,3 +365,6 @@ def rearranged(array: Array, axes: Sequence[int | None]) -> Array:
         [source],
         key=tuple(axes),
     )
+    long = [axis for axis in axes if axis is not None and array.shape[axis].constant != 1]
+    result.is_fortran = long == sorted(long, reverse=array.order != "F")
+    return result

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mlirjit._frontend.ir.builder import Builder
@@ -27,7 +27,7 @@ from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, View
 from mlirjit._frontend.values.control import Scalars, for_each
 from mlirjit._frontend.values.linalg import assign, expression, require_equal, trailing
 from mlirjit._frontend.values.merging import each_way
-from mlirjit._frontend.values.model import describe
+from mlirjit._frontend.values.model import describe, model_of
 from mlirjit._frontend.values.numbers import (
     HIGHEST,
     INT64,
@@ -127,6 +127,7 @@ def _item(builder: Builder, item: Any) -> Any:
         return item
     if isinstance(item, tuple | list):
         item = from_nested(builder, item, None if item else INT64)
+    item = model_of(item).as_array(builder) or item
     if isinstance(item, Array) and item.ndim and item.dtype.kind in "biu":
         return item
     if isinstance(item, Scalar | Array) and item.dtype.kind == "b":
@@ -277,6 +278,15 @@ class Subscript:
             return assign(target, apply(builder, "where", mask, chosen, target).operand())
         self._advanced().scatter(value)
 
+    def update(self, operand: Array, combine: Callable[[Value, Value], Value]) -> None:
+        """As `ufunc.at` does: a place that is named twice is updated twice."""
+        require_writable(self.array.stored())
+        if any(isinstance(item, Array | Scalar) for item in self.items):
+            return self._advanced().scatter(operand, combine)
+        target = self.get().stored()
+        fitted(operand, target.shape)
+        assign(target, mapped(self.builder, target.dtype, [target, operand], combine, 5, None))
+
 
 def as_element(value: Scalar, dtype: DType, is_checked: bool) -> Value:
     """NumPy goes through a Python int, which must fit; but its own scalars wrap in some cases."""
@@ -332,7 +342,7 @@ class _Advanced:
         result.may_fault = True
         return result
 
-    def scatter(self, value: Array) -> None:
+    def scatter(self, value: Array, combine: Callable[[Value, Value], Value] | None = None) -> None:
         """Every index is checked first. Of two stores to one place, the later wins."""
         builder = self.builder
         places = {}
@@ -353,10 +363,9 @@ class _Advanced:
             indices |= {
                 axis: from_value(builder, place.load(common)) for axis, place in places.items()
             }
-            self.view.store(
-                [indices[axis] for axis in range(self.view.ndim)],
-                builder.cast(source.load(at), self.view.dtype),
-            )
+            place, new = [indices[axis] for axis in range(self.view.ndim)], source.load(at)
+            new = combine(self.view.load(place), new) if combine else new
+            self.view.store(place, builder.cast(new, self.view.dtype))
             return ()
 
         for_each(self.shape, (), step)

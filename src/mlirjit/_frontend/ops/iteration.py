@@ -11,10 +11,13 @@ from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.values import python_numbers
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.buffers import as_item
+from mlirjit._frontend.values.linalg import expression
 from mlirjit._frontend.values.merging import SMALL, choose
 from mlirjit._frontend.values.model import Dynamic, is_static, model_of
 from mlirjit._frontend.values.numbers import (
     HIGHEST,
+    INT64,
+    LONGEST,
     LOWEST,
     TOO_LARGE,
     Scalar,
@@ -96,6 +99,27 @@ class Range(Dynamic):
     bounds: tuple[Scalar, Scalar, Scalar]
     count: Scalar
     is_parallel: bool = False
+
+    def python_type(self) -> type:
+        return range
+
+    def as_array(self, builder: Builder) -> Array:
+        item = self.iterate(builder).item
+        count = self.count.min(LONGEST)
+        require(self.count <= LONGEST, MemoryError, "cannot allocate {0} elements", self.count)
+        return expression(
+            builder,
+            INT64,
+            [count],
+            lambda generic, at: item(generic.position(at[0], count)).to(INT64),
+            cost=2,
+        )
+
+    def contains(self, value: Any) -> Scalar:
+        x, (start, stop, step) = as_integer(value, "what is looked for"), self.bounds
+        is_within = (step > 0).select((start <= x) & (x < stop), (stop < x) & (x <= start))
+        rests = (python_numbers.operate("remainder", n, step) for n in (x, start))
+        return is_within & Scalar.equals(*rests)
 
     def parts(self) -> Sequence[Any]:
         return self.bounds, self.count

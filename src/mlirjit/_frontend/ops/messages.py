@@ -18,8 +18,9 @@ from mlirjit._frontend.ir.ssa import SSAValue
 from mlirjit._frontend.ops.elementwise import converted
 from mlirjit._frontend.ops.registry import implements
 from mlirjit._frontend.values.arrays import Array, View, allocate
+from mlirjit._frontend.values.buffers import buffer_type
 from mlirjit._frontend.values.merging import choose
-from mlirjit._frontend.values.model import describe
+from mlirjit._frontend.values.model import describe, model_of
 from mlirjit._frontend.values.numbers import FLOAT64, INT64, Scalar, name_of, number
 from mlirjit._frontend.values.read_only import is_read_only
 from mlirjit._frontend.values.values import Iterator, Maybe, Missing, Text, as_constant, rebuilt
@@ -33,8 +34,14 @@ def template_of(value: Any, leaf: Callable[[Any], Template], classes: dict[str, 
 
     if isinstance(value, Scalar) and value.plain and value.may_not_fit:
         return ["either", *of_each([*value.plain, value.with_plain(None)])]
+    if isinstance(value, Array) and value.is_real is not None:
+        return ["narrowed", *of_each([value.is_real]), leaf(value)]
+    if buffer_type(value) == "bytes":
+        return ["bytes", leaf(value)]
     if isinstance(value, Scalar | Array):
         return leaf(value)
+    if handed := model_of(value).handed_over():
+        return [handed[0], *of_each(handed[1])]
     if value is None or value is Missing.NOTHING or isinstance(value, str):
         return ["constant", value if isinstance(value, str) else None]
     if isinstance(value, np.dtype):

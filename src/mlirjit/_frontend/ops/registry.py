@@ -16,6 +16,8 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 
 Implementation = Callable[..., Any]
+# Emits a call of anything that compiled code can call, with the arguments that follow it.
+Caller = Callable[..., Any]
 F = TypeVar("F", bound=Implementation)
 
 # By the function's identity, since not every callable can be hashed.
@@ -41,8 +43,10 @@ def implements(*functions: object, method: str = "", attribute: str = "") -> Cal
 @dataclass(frozen=True)
 class Overload:
     body: Callable[..., Any]
-    # If false, it keeps its own indices in bounds.
-    checks: bool
+    # If false, it keeps its own indices in bounds, and its ints in 64 bits.
+    checks: bool = False
+    # Whether its maths must round as C's does.
+    uses_libm: bool = False
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         raise TypeError("an overload is compiled, and never run")
@@ -54,12 +58,26 @@ def overload(
     return lambda body: implements(*functions, method=method)(Overload(body, checks))
 
 
+@dataclass(frozen=True)
+class HigherOrder:
+    """An implementation that calls functions. After the Builder, it takes a `Caller`."""
+
+    implementation: Implementation
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        raise TypeError("it needs a Caller")
+
+
+def higher_order(*functions: object) -> Callable[[Implementation], HigherOrder]:
+    return lambda implementation: implements(*functions)(HigherOrder(implementation))
+
+
 def intrinsic(implementation: Implementation) -> Callable[..., Any]:
     """Lets overloads call an implementation, which they do without the Builder."""
     return implements(implementation)(implementation)
 
 
-_signature_of = functools.cache(inspect.signature)
+_signature_of = functools.lru_cache(1024)(inspect.signature)
 
 
 def call(
@@ -68,11 +86,15 @@ def call(
     name: str,
     arguments: Sequence[Any],
     keywords: Mapping[str, Any],
+    caller: Caller | None = None,
 ) -> Any:
+    given: list[Any] = [builder]
+    if isinstance(implementation, HigherOrder):
+        implementation, given = implementation.implementation, [builder, caller]
     signature = _signature_of(implementation)
     try:
-        signature.bind(builder, *arguments, **keywords)
+        signature.bind(*given, *arguments, **keywords)
     except TypeError as error:
-        takes = ", ".join(list(signature.parameters)[1:])
+        takes = ", ".join(list(signature.parameters)[len(given) :])
         raise Refusal(f"{name}(): {error}", f"in a compiled function it takes: {takes}") from None
-    return implementation(builder, *arguments, **keywords)
+    return implementation(*given, *arguments, **keywords)

@@ -18,9 +18,10 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import quoted
 from mlirjit._frontend.ir.ssa import declared, listed, types_of
-from mlirjit._frontend.library import ufuncs
+from mlirjit._frontend.library import implementation_of
 from mlirjit._frontend.ops import registry
 from mlirjit._frontend.ops.iteration import present
+from mlirjit._frontend.program.axes import for_each_axis
 from mlirjit._frontend.program.custom_rules import partials_in, with_rule
 from mlirjit._frontend.program.derivatives import Derivation, call_public
 from mlirjit._frontend.program.functions import Functions
@@ -34,10 +35,11 @@ from mlirjit._frontend.values.values import Keywords, Method, Raised, as_scalar
 from mlirjit._frontend.walker import object_operators
 from mlirjit._frontend.walker.captures import Captures
 from mlirjit._frontend.walker.expressions import NestedFunction
-from mlirjit._frontend.walker.source import Syntax, syntax_of
+from mlirjit._frontend.walker.source import Syntax, is_in_library, syntax_of
 from mlirjit._native.dispatch import Dispatcher, Launchable
 from mlirjit._native.function import Function
 from mlirjit._native.guards import ABSENT, Step
+from mlirjit._values.generators import generator_kind
 from mlirjit._values.meanings import constructor_of
 
 # Their Python functions work on objects, so a refusal from inside one would only confuse.
@@ -125,6 +127,9 @@ class Calls:
             return model_of(function).call(builder, arguments, keywords)
         if (body := self._overload_of(function)) is not None:
             return self.call_python(builder, body, arguments, keywords)
+        if generator_kind(type(getattr(function, "__self__", None))) is not None:
+            stream = lifted(paths.fixed_attribute(function, "__self__"))
+            function = stream.get_attribute(builder, function.__name__)
         if isinstance(function, MethodType):
             method, receiver = (
                 paths.fixed_attribute(function, n) for n in ("__func__", "__self__")
@@ -161,27 +166,26 @@ class Calls:
                 if builder.derivative_depth
                 else value(arguments)
             )
-        is_overload = isinstance(function, registry.Overload)
-        implementation = function if is_overload else registry.FUNCTIONS.get(id(function))
         if isinstance(function, Method):
             implementation, arguments = function.function, [function.receiver, *arguments]
-        elif implementation is None and (ufunc := ufuncs.name_of_ufunc(function)):
-            implementation = ufuncs.call_ufunc(ufunc, function)
+        else:
+            implementation = implementation_of(function)
         if isinstance(function, FunctionType) and function in TRANSFORMS:
             caller = functools.partial(self.call, builder, name=name)
             return call_public(caller, builder, function, arguments, keywords)
-        if function is not print and (implementation or isinstance(function, Function)):
+        takes_none = any(function is x for x in (print, isinstance, type))
+        if not takes_none and (implementation or isinstance(function, Function)):
             arguments, keywords = (
                 list(map(present, arguments)),
                 {key: present(value) for key, value in keywords.items()},
             )
         if implementation:
-            return self._call_library(builder, function, implementation, arguments, keywords, name)
+            call = functools.partial(self._call_library, builder, function, implementation, name)
+            return for_each_axis(builder, call, arguments, keywords, self.classes)
         if isinstance(function, Function):
             return self.linked.call(builder, function, arguments, keywords)
         if isinstance(function, Dispatcher | NestedFunction) or (
-            isinstance(function, FunctionType)
-            and (is_users(function) or self.captures.paths is self._unguarded)
+            isinstance(function, FunctionType) and (is_users(function) or is_in_library(function))
         ):
             return self.call_python(builder, function, arguments, keywords)
         if isinstance(function, type) and issubclass(function, BaseException) and not keywords:
@@ -208,9 +212,9 @@ class Calls:
         builder: Builder,
         function: Any,
         implementation: registry.Implementation,
+        name: str,
         arguments: Sequence[Any],
         keywords: Mapping[str, Any],
-        name: str,
     ) -> Any:
         is_format = isinstance(function, Method) and isinstance(function.receiver, str)
         if is_format or function in (print, str):
@@ -222,35 +226,47 @@ class Calls:
             if result is not ABSENT:
                 return result
         if isinstance(implementation, registry.Overload):
-            return self.call_python(builder, implementation, arguments, keywords)
-        return registry.call(builder, implementation, name, arguments, keywords)
+            return self.call_python(builder, implementation, arguments, keywords, name)
+
+        def caller(callee: Any, /, *given: Any, **named: Any) -> Any:
+            return self.call(builder, callee, given, named, getattr(callee, "__name__", name))
+
+        return registry.call(builder, implementation, name, arguments, keywords, caller)
 
     def call_python(
-        self, builder: Builder, function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
+        self,
+        builder: Builder,
+        function: Any,
+        arguments: Sequence[Any],
+        keywords: Mapping[str, Any],
+        name: str = "",
     ) -> Any:
         """A jitted function keeps its own options, and a plain one takes its caller's."""
-        settings = (builder.checks, builder.fastmath)
+        settings = (builder.checks, builder.fastmath, builder.uses_libm)
+        is_ours = isinstance(function, registry.Overload)
         paths = self.captures.paths
         if isinstance(function, Dispatcher):
             # Its options change only together with its function.
             builder.checks, builder.fastmath = function._options.checks, function._options.fastmath
             function = paths.own_attribute(function, "py_func")
-        if isinstance(function, registry.Overload):
+        if is_ours:
             builder.checks &= function.checks
+            builder.fastmath &= not function.uses_libm
+            builder.uses_libm |= function.uses_libm
             function = function.body
         try:
             is_nested = isinstance(function, NestedFunction)
             syntax = function.syntax if is_nested else syntax_of(function)
             self.captures.paths = self._unguarded if syntax.is_builtin else self._guarded
-            if not syntax.is_builtin:
+            if not (syntax.is_builtin or is_ours):
                 self.unsafe_options |= {} if builder.checks else {"checks": False}
                 self.unsafe_options |= {"fastmath": True} if builder.fastmath else {}
             if not is_nested:
                 self.captures.paths.read(Step.CODE, function)
-            variables = self._bind(builder, function, syntax, arguments, keywords)
+            variables = self._bind(builder, function, syntax, arguments, keywords, name)
             return self.functions.call(builder, function, syntax, variables)
         finally:
-            builder.checks, builder.fastmath = settings
+            builder.checks, builder.fastmath, builder.uses_libm = settings
             self.captures.paths = paths
 
     def define_rules(self, outer: Builder) -> list[str]:
@@ -284,6 +300,7 @@ class Calls:
         syntax: Syntax,
         arguments: Sequence[Any],
         keywords: Mapping[str, Any],
+        name: str,
     ) -> dict[str, Any]:
         defaults = (
             function.defaults if isinstance(function, NestedFunction) else defaults_of(function)
@@ -293,8 +310,7 @@ class Calls:
             bound = signature.bind(*arguments, **keywords).arguments
         except TypeError as error:
             takes = f"in a compiled function it takes: {', '.join(signature.parameters)}"
-            name = syntax.name.lstrip("_") if syntax.is_builtin else syntax.name
-            raise Refusal(f"{name}(): {error}", takes * syntax.is_builtin) from None
+            raise Refusal(f"{name or syntax.name}(): {error}", takes * syntax.is_builtin) from None
         variables = {}
         for name, parameter in signature.parameters.items():
             if parameter.kind == parameter.VAR_KEYWORD:

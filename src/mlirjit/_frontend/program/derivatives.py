@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from mlirjit._base.transforms import Transform, WithRule
-from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.builder import STREAM_STATE, Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.reductions import is_any
 from mlirjit._frontend.ops.elementwise import apply, as_array, as_operand, converted, uniform
@@ -176,6 +176,11 @@ class Derivation:
         before = [converted(array, array.dtype) for array in arrays]
         with builder.collecting_writes() as written:
             result, extra = self._call(places, inputs)
+        if STREAM_STATE in written:
+            raise Refusal(
+                "the function draws random numbers, so each row would see others",
+                "draw them outside, or make the generator inside it from a seed",
+            )
         if MODULE_STATE in written:
             builder.fail(
                 ValueError, "the function changes a Module's globals, so it has state; use grad"

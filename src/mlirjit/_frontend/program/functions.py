@@ -115,7 +115,7 @@ class Functions:
         """One of our own overloads. It may recurse only on what is known while compiling."""
         arrays = [x for x in leaves_of(list(variables.values())) if isinstance(x, Array)]
         version = builder.memory_version
-        with builder.library_call(lambda: (o for x in arrays for o in x.known_origins)):
+        with builder.library_call(lambda: [o for x in arrays for o in x.known_origins]):
             result = self._walk(builder, function, syntax, variables)
             # A lazy result might read memory that the call has since written.
             for array in leaves_of(result) if builder.memory_version != version else ():
@@ -202,6 +202,7 @@ class Functions:
         while True:
             builder = outer.for_callee(callee.name)
             parameters, values = signature.parameters(builder)
+            builder.parameters.update(ssa.name for ssa in parameters)
             with builder.collecting_writes() as written:
                 try:
                     result = walk(builder, values)

@@ -21,7 +21,9 @@ from mlirjit._frontend.ir.refusal import Refusal, Unreachable
 from mlirjit._frontend.ir.scalars import quoted
 from mlirjit._frontend.ir.ssa import SSAValue, declared, listed
 from mlirjit._frontend.ops.messages import template_of, whole_elements
+from mlirjit._frontend.ops.streams import borrowed
 from mlirjit._frontend.program.calls import Calls
+from mlirjit._frontend.program.survey import with_other_calls
 from mlirjit._frontend.program.versions import emit_dispatch, viewed_like
 from mlirjit._frontend.values.arrays import Array, View, constant_array
 from mlirjit._frontend.values.buffers import as_buffer
@@ -30,6 +32,7 @@ from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.parameters import (
     ArrayKind,
     Buffer,
+    GeneratorKind,
     ScalarKind,
     argument_view,
     element_note,
@@ -95,7 +98,8 @@ class _Writer:
             builder.locate(self.syntax.position(self.syntax.node))
         # Whether the arguments have been tested, as the dispatcher tests them.
         self.is_exact = request.is_dispatched or general is not None
-        self.noalias = self.is_exact and not request.may_overlap and not calls.captures.arrays
+        has_globals = any(isinstance(x, np.ndarray) for x in calls.captures.arrays)
+        self.noalias = self.is_exact and not request.may_overlap and not has_globals
         self.parameters: list[tuple[SSAValue, list[str]]] = []
         self.arrays: dict[str, ArrayKind] = {}
         self.rules: list[str] = []
@@ -122,6 +126,8 @@ class _Writer:
                 origins,
                 self.is_exact,
             )
+        if isinstance(kind, GeneratorKind):
+            return borrowed(kind.kind, self._object(name))
         if isinstance(kind, Buffer):
             return as_buffer(self._parameter(name, kind.array), kind.type)
         if isinstance(kind, int | float):
@@ -134,8 +140,15 @@ class _Writer:
             )
         return kind
 
-    def _global(self, name: str, array: np.ndarray[Any, Any]) -> Any:
+    def _object(self, name: str) -> Scalar:
+        self.parameters.append((SSAValue(f"%{name}", "i64"), ["mlirjit.object"]))
+        self.builder.parameters.add(f"%{name}")
+        return Scalar(self.builder, int, f"%{name}")
+
+    def _global(self, name: str, array: Any) -> Any:
         builder, origins = self.builder, frozenset(["argument"])
+        if not isinstance(array, np.ndarray):
+            return self._object(name) if self.request.is_dispatched else Missing.NOTHING
         if self.request.is_dispatched:
             kind = ArrayKind(
                 array.dtype, layout_of(array)[0], tuple(size or None for size in array.shape)
@@ -338,6 +351,8 @@ def translate(subject: Subject, request: Request, options: Options) -> Translati
             return _Writer(subject, request, options, Calls(captures)).write()
         except NewArray:
             continue
+        except CompileError as error:
+            raise with_other_calls(error, subject.origin) from error.__cause__
         except RecursionError:
             if not subject.origin:
                 raise

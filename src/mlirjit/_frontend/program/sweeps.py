@@ -194,7 +194,7 @@ class Sweep:
         return unflatten(builder, pattern, values)  # type: ignore[no-any-return]
 
     def _new(self, likes: Sequence[Any], values: Sequence[SSAValue]) -> list[Leaf]:
-        origins = frozenset([self.builder.location])
+        origins = frozenset([self.builder.origin])
         return [_named(like, ssa, origins) for like, ssa in zip(likes, values, strict=True)]
 
     def backward(self, cotangents: Sequence[Any], checkpoint: bool) -> Outcome:

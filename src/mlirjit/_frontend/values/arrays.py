@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -44,6 +45,8 @@ _CHEAP_TO_BROADCAST, _CHEAP_TO_SHARE = 2, 6
 # A mask's bytes take less reading than what it compares, so only one that reads nothing is cheaper.
 _CHEAP_MASK = 2
 _LONGEST_EXPRESSION, _DEEPEST_EXPRESSION = 600, 40
+# The Builder's attributes that a lazy array is computed with, as they were where it was written.
+_SETTINGS = ("location", "place_in_library", "checks", "fastmath", "uses_libm", "loop_depth")
 
 
 def stored_type(dtype: DType) -> str:
@@ -98,6 +101,10 @@ class Array(Dynamic):
     shape: Shape
     # Simple operations for each element, how deeply they nest, and whether one may raise.
     cost, depth, may_fault = 2, 0, False
+    # Whether NumPy would have made it real, as it does eigenvalues. Only Python can be shown that.
+    is_real: Scalar | None = None
+    # Whether it comes from a join, so that it may be the same Python object as another array.
+    is_joined = False
 
     def describe(self) -> str:
         return f"a {self.ndim}-d array of {self.dtype}"
@@ -122,6 +129,11 @@ class Array(Dynamic):
     @property
     def size(self) -> Scalar:
         return size_of(self.builder, self.shape)
+
+    @property
+    def order(self) -> str:
+        """C or F, for how its axes follow one another in memory; empty if it has not two."""
+        raise NotImplementedError
 
     @property
     def key(self) -> Hashable:
@@ -190,6 +202,18 @@ class View(Array):
             self.part,
             *(x.key for x in (self.offset, *self.shape, *self.strides)),
         )
+
+    def remoteness(self, axis: int) -> tuple[int, int]:
+        """It orders the strides, as far as that can be told while compiling."""
+        factor, names = self.strides[axis].product
+        return len(names), abs(factor)
+
+    @property
+    def order(self) -> str:
+        steps = [self.remoteness(a) for a, size in enumerate(self.shape) if size.constant != 1]
+        steps = [step for step in steps if step != (0, 0)]
+        rises = not self.is_dense and all(a < b for a, b in itertools.pairwise(steps))
+        return "" if len(steps) < 2 else "F" if rises else "C"
 
     def stored(self) -> View:
         return self
@@ -314,13 +338,15 @@ class Layout(Dynamic):
         shape, strides = tuple(numbers[: len(self.shape)]), tuple(numbers[len(self.shape) :])
         if not memory.name:
             return replace(self, memory=memory, offset=offset, shape=shape, strides=strides)
-        return View(
+        view = View(
             Memory(SSAValue(memory.name, memory.type), self.dtype, memory.origins),
             offset,
             [size.within(0, LONGEST) for size in shape],
             None if self.is_dense else strides,
             self.part,
         )
+        view.is_joined = True
+        return view
 
     def aligned(self, other: Layout) -> Layout:
         if other.is_dense or not self.is_dense:
@@ -365,9 +391,8 @@ def allocate(
     name = builder.once(
         f"memref.alloc({', '.join(s.index for s in long if not s.constant)}) {note} : {type_}"
     )
-    # By its place in the source, which is the same each time that a loop is walked.
     return View(
-        Memory(SSAValue(name, type_), dtype, frozenset([builder.location]), long),
+        Memory(SSAValue(name, type_), dtype, frozenset([builder.origin]), long),
         number(builder, 0),
         shape,
     )
@@ -381,6 +406,7 @@ class LazyArray(Array):
 
     # Whether it will be used again, so that work on it would be repeated.
     is_shared = False
+    is_fortran = False
 
     def __init__(
         self,
@@ -403,7 +429,7 @@ class LazyArray(Array):
         )
         self._view: View | None = None
         self._place, self._version = builder.reserve(), builder.memory_version
-        self._settings = (builder.location, builder.checks, builder.fastmath, builder.loop_depth)
+        self._settings = {name: getattr(builder, name) for name in _SETTINGS}
 
     def _is_as_large(self, operand: Array) -> bool:
         return sum(s.high > 1 for s in operand.shape) >= sum(s.high > 1 for s in self.shape)
@@ -411,6 +437,11 @@ class LazyArray(Array):
     @property
     def key(self) -> Hashable:
         return self._key if self._version == self.builder.memory_version else self.stored().key
+
+    @property
+    def order(self) -> str:
+        has_two = sum(size.constant != 1 for size in self.shape) > 1
+        return "" if not has_two else "F" if self.is_fortran else "C"
 
     @property
     def is_current(self) -> bool:
@@ -426,13 +457,13 @@ class LazyArray(Array):
         return self._view.memory.origins if self._view else frozenset()
 
     def _as_written(self, write: Callable[[], T]) -> T:
-        builder = self.builder
-        before = (builder.location, builder.checks, builder.fastmath, builder.loop_depth)
-        builder.location, builder.checks, builder.fastmath, builder.loop_depth = self._settings
+        settings = vars(self.builder)
+        before = {name: settings[name] for name in _SETTINGS}
+        settings |= self._settings
         try:
             return write()
         finally:
-            builder.location, builder.checks, builder.fastmath, builder.loop_depth = before
+            settings |= before
 
     def stored(self) -> View:
         if self._view is None:

@@ -28,9 +28,7 @@ _FUNCTIONS = {
     "list": "use a tuple or an array",
     "dict": _LOOKUP,
     "set": "use an array of booleans",
-    "isinstance": "test x.ndim or x.dtype, which are known while compiling",
     "append": "allocate the array first, with np.empty(), and store into it",
-    "einsum": "write it with @, or with broadcasting and .sum()",
     "map": _LOOP,
 }
 
@@ -44,8 +42,6 @@ def hint_for_syntax(node: ast.AST) -> tuple[str, str]:
 
 
 def hint_for_function(name: str) -> str:
-    if "random" in name.split("."):
-        return "draw the numbers outside, and pass them in as an array"
     otherwise = (
         "call it outside and pass its result in, or write it with loops and array expressions"
     )

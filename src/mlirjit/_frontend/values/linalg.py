@@ -22,6 +22,7 @@ from mlirjit._frontend.values.arrays import (
 )
 from mlirjit._frontend.values.control import emit_if
 from mlirjit._frontend.values.numbers import LONGEST, Scalar, from_index, number, require
+from mlirjit._frontend.values.orders import reversed_axes
 from mlirjit._frontend.values.read_only import require_writable
 
 _SHORT_WINDOW = 12
@@ -161,13 +162,8 @@ class GenericOp:
 
 def in_memory_order(view: View, at: Axes) -> tuple[View, Axes]:
     """With the axes that loops run along, and a last stride that is known: the optimiser's form."""
-
-    def remoteness(axis: int) -> tuple[int, int]:
-        factor, names = view.strides[axis].product
-        return len(names), abs(factor)
-
     axes: list[int | None] = [
-        a for a in sorted(range(view.ndim), key=remoteness, reverse=True) if at[a] is not None
+        a for a in sorted(range(view.ndim), key=view.remoteness, reverse=True) if at[a] is not None
     ]
     if axes and axes[-1] is not None and view.strides[axes[-1]].constant is None:
         axes.append(None)
@@ -183,15 +179,19 @@ def expression(
     operands: Sequence[Array] = (),
     cost: int = 0,
     key: Hashable = None,
+    is_fortran: bool = False,
 ) -> LazyArray:
     """A new array, with `reader` for its elements."""
 
     def make() -> View:
-        result = allocate(builder, dtype, shape)
+        result = allocate(builder, dtype, shape[::-1] if is_fortran else shape)
+        result = reversed_axes(result) if is_fortran else result
         _fill(result, reader, may_overlap=lambda generic: False)
         return result
 
-    return LazyArray(builder, dtype, shape, make, reader, operands, cost, key)
+    array = LazyArray(builder, dtype, shape, make, reader, operands, cost, key)
+    array.is_fortran = is_fortran
+    return array
 
 
 def trailing(at: Axes, array: Array) -> Axes:

@@ -7,6 +7,7 @@ while compiling, and standing for itself, as None, a string, a dtype or a functi
 from __future__ import annotations
 
 import inspect
+import types
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -91,6 +92,18 @@ class Dynamic:
     def call(self, builder: Builder, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
         raise Refusal(f"{self.describe()} cannot be called")
 
+    def as_array(self, builder: Builder) -> Any:
+        """The array that NumPy's functions take it for, or None. It is not to be written."""
+        return None
+
+    def python_type(self) -> type | None:
+        """Its class, for `isinstance`, or None if that is not known."""
+        return None
+
+    def handed_over(self) -> tuple[str, Sequence[Any]] | None:
+        """How Python gets it: a kind of template, and the values for that kind's parts."""
+        return None
+
 
 @dataclass(eq=False)
 class Handle(Dynamic):
@@ -113,16 +126,24 @@ class Static(Dynamic):
             return "a function"
         return "None" if self.value is None else with_article(type(self.value).__name__.lower())
 
+    def python_type(self) -> type:
+        return type(self.value)
+
+    def operate(self, builder: Builder, name: str, operands: Sequence[Any]) -> Any:
+        kinds = (type, types.UnionType, type(None))
+        is_union = name == "bitwise_or" and all(isinstance(x, kinds) for x in operands)
+        return operands[0] | operands[1] if is_union else NotImplemented
+
 
 Adapter = TypeVar("Adapter", bound=Callable[[Any], Dynamic])
 _ADAPTERS: dict[type, Callable[[Any], Dynamic]] = {}
 
 
-def adapts(*types: type) -> Callable[[Adapter], Adapter]:
+def adapts(*kinds: type) -> Callable[[Adapter], Adapter]:
     """For a class that gives the interface to one of Python's own containers of values."""
 
     def register(adapter: Adapter) -> Adapter:
-        _ADAPTERS.update(dict.fromkeys(types, adapter))
+        _ADAPTERS.update(dict.fromkeys(kinds, adapter))
         return adapter
 
     return register

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from mlirjit._frontend.ir.builder import Builder
@@ -15,6 +16,12 @@ from mlirjit._frontend.values.numbers import LONGEST, Scalar, from_index, number
 
 class ScalarKind(NamedTuple):
     type: Type
+
+
+@dataclass(frozen=True)
+class GeneratorKind:
+    # As `_values/generators.py` numbers them.
+    kind: int
 
 
 class Buffer(NamedTuple):

@@ -399,8 +399,9 @@ def operate(name: str, *operands: Scalar) -> Scalar:
         return _real_power(*operands)
     if name in DIVISIONS:
         check_divisor(*operands)
-    is_ordered = name in ("equal", "not_equal") or all(x.type is not complex for x in operands)
-    if name in COMPARISONS and is_ordered and any(may_round(x, FLOAT64) for x in operands):
+    if name in COMPARISONS[2:] and any(x.type is complex for x in operands):
+        raise Refusal("Python's complex numbers cannot be ordered", "compare their abs() or .real")
+    if name in COMPARISONS and any(may_round(x, FLOAT64) for x in operands):
         return _compare_with_int(name, *operands)
     result = _by_rule(name, *operands)
     if name == "absolute" and a.type is complex:

@@ -87,6 +87,9 @@ class Tuple(Dynamic):
             return "an iterator"
         return f"a {type(self.items).__name__} of {len(self.items)}"
 
+    def python_type(self) -> type | None:
+        return None if isinstance(self.items, Iterator) else type(self.items)
+
     def parts(self) -> Any:
         return self.items
 
@@ -157,6 +160,9 @@ class Tuple(Dynamic):
 @dataclass(eq=False)
 class Slice(Dynamic):
     bounds: slice
+
+    def python_type(self) -> type:
+        return slice
 
     def parts(self) -> Sequence[Any]:
         return self.bounds.start, self.bounds.stop, self.bounds.step

@@ -16,6 +16,8 @@ from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.model import Dynamic, describe, is_static
 from mlirjit._frontend.values.numbers import Scalar, is_supported, number
 
+_BRANCH_ON_IT = "write a number, or a global constant; or branch on it, as in `if axis == 0:`"
+
 
 class Missing(enum.Enum):
     # A variable that has not been assigned.
@@ -85,6 +87,24 @@ class CountedIterator(Iterator, Sequential):
     """One whose items are found as it runs."""
 
 
+class Grid(CountedIterator):
+    """An item for each index of a shape, in C's order. A loop over it becomes a nest of loops."""
+
+    def __init__(self, shape: Sequence[Scalar], count: Scalar, at: Callable[..., Any]) -> None:
+        super().__init__(count, lambda flat: at(*unravelled(flat, shape)))
+        self.shape, self.at, self.loop_depth = shape, at, count.builder.loop_depth
+
+
+def unravelled(flat: Scalar, shape: Sequence[Scalar]) -> list[Scalar]:
+    """For a position that is in bounds."""
+    indices = []
+    for size in shape[:0:-1]:
+        rest = flat // size.max(1)
+        indices.append((flat - rest * size).within(0, max(size.high - 1, 0)))
+        flat = rest
+    return [flat, *indices[::-1]][: len(shape)]
+
+
 @dataclass(eq=False)
 class Method(Dynamic):
     """`function` takes the Builder, the receiver, and then the call's arguments."""
@@ -102,6 +122,9 @@ class Text(Dynamic):
 
     def describe(self) -> str:
         return "a str"
+
+    def python_type(self) -> type:
+        return str
 
 
 @dataclass(eq=False)
@@ -166,14 +189,21 @@ def as_integer(value: object, what: str) -> Scalar:
 def as_constant(value: object, what: str) -> int:
     constant: int | None = as_integer(value, what).constant
     if constant is None:
-        raise Refusal(
-            f"{what} must be known when the function is compiled",
-            "write a number, or a global constant; or branch on it, as in `if axis == 0:`",
-        )
+        raise Refusal(f"{what} must be known when the function is compiled", _BRANCH_ON_IT)
     return constant
 
 
+class UnknownAxis(Refusal):
+    """The call that it was given to can be compiled once for each axis that it may be."""
+
+    def __init__(self, axis: Scalar, rank: int) -> None:
+        super().__init__("this axis must be known when the function is compiled", _BRANCH_ON_IT)
+        self.axis, self.rank = axis, rank
+
+
 def as_axis(value: object, rank: int) -> int:
+    if isinstance(value, Scalar) and value.constant is None and value.dtype.kind in "iu":
+        raise UnknownAxis(value, rank)
     axis = value if isinstance(value, int) else as_constant(value, "an axis")
     if not -rank <= axis < rank:
         raise Refusal(f"axis {axis} is out of bounds for an array of {rank} dimensions")

@@ -13,11 +13,12 @@ from mlirjit._frontend.ir.access_paths import AccessPaths
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ops.iteration import make_range
-from mlirjit._frontend.values.arrays import View
+from mlirjit._frontend.ops.streams import borrowed
 from mlirjit._frontend.values.enums import as_member
 from mlirjit._frontend.values.numbers import is_supported, number
-from mlirjit._frontend.values.values import rebuilt
+from mlirjit._frontend.values.values import Missing, rebuilt
 from mlirjit._native.guards import ABSENT, Step
+from mlirjit._values.generators import generator_kind, is_modules_own
 from mlirjit._values.meanings import check_elements, check_operators
 
 _UNCHANGING = (np.dtype, np.finfo, np.iinfo, np.ufunc)
@@ -40,7 +41,7 @@ def _never_changes(owner: Any, name: str) -> bool:
 
 class Captures:
     def __init__(self) -> None:
-        self.arrays: list[np.ndarray[Any, Any]] = []
+        self.arrays: list[Any] = []
         self.paths = AccessPaths()
 
     def lifted(self, builder: Builder, value: Any) -> Any:
@@ -60,7 +61,10 @@ class Captures:
             is_member = isinstance(value, enum.Enum) and isinstance(value, int | float)
             return as_member(constant, type(value)) if is_member else constant
         if isinstance(value, np.ndarray):
-            return self._array(builder, value)
+            return self._passed(builder, value)
+        if (kind := generator_kind(type(value))) is not None:
+            is_own = is_modules_own(value)
+            return borrowed(kind, number(builder, 0) if is_own else self._passed(builder, value))
         if isinstance(value, tuple | list):
             return rebuilt(value, [self.lifted(builder, item) for item in self.paths.items(value)])
         if isinstance(value, slice | range):
@@ -71,12 +75,18 @@ class Captures:
             return slice(*bounds) if isinstance(value, slice) else make_range(builder, *bounds)
         return value
 
-    def _array(self, builder: Builder, array: np.ndarray[Any, Any]) -> View:
+    def _passed(self, builder: Builder, array: Any) -> Any:
+        """A global array or generator, which is a further argument of every function."""
         for known, view in zip(self.arrays, builder.globals, strict=True):
             if known is array and view is None:
                 raise Refusal("the rule for an external function cannot read a global array")
+            if known is array and view is Missing.NOTHING:
+                raise Refusal(
+                    "a Function cannot hold a global generator of random numbers",
+                    "pass it as an argument",
+                )
             if known is array:
-                return view  # type: ignore[no-any-return]
+                return view
         self.paths.watch_array(array)
         self.arrays.append(array)
         raise NewArray

@@ -68,9 +68,11 @@ class Expressions:
 
     def visit(self, node: Any) -> Any:
         """Ops get the node's location, and so does a refusal."""
-        builder, outer = self.builder, self.builder.location
+        builder, outer, inner = self.builder, self.builder.location, self.builder.place_in_library
         self.calls.nodes_walked += 1
-        if not self.syntax.is_builtin:
+        if self.syntax.is_builtin:
+            builder.place_in_library = f"{self.syntax.name}:{node.lineno}:{node.col_offset}"
+        else:
             builder.locate(self.syntax.position(node))
         try:
             if (visit := getattr(self, f"visit_{type(node).__name__}", None)) is None:
@@ -79,7 +81,7 @@ class Expressions:
         except Refusal as refusal:
             raise self.error(refusal, node) from None
         finally:
-            builder.location = outer
+            builder.location, builder.place_in_library = outer, inner
 
     def value(self, node: ast.expr) -> Any:
         """For a use that None would not survive."""

@@ -11,6 +11,14 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _DESCRIPTIONS = ("shape", "size", "ndim", "dtype")
 
 
+class NestAxis(ast.expr):
+    """What one loop of a nest goes over, where the nest stands for `loop`."""
+
+    _fields = ()
+    loop: ast.For
+    axis: int
+
+
 def own_nodes(root: ast.AST) -> Iterator[ast.AST]:
     """Without the insides of nested functions."""
     pending = [root]
@@ -28,6 +36,12 @@ def _bound_by(node: ast.AST) -> str | None:
     return node.name if isinstance(node, ast.FunctionDef) else None
 
 
+def _reshaped_by(node: ast.AST) -> str | None:
+    """`x.shape = ...` is compiled as an assignment to `x`."""
+    is_store = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+    return getattr(node.value, "id", None) if is_store and node.attr == "shape" else None  # type: ignore[attr-defined]
+
+
 def _read_by(root: ast.AST) -> list[str]:
     nodes = list(ast.walk(root))
     updated = [node.target for node in nodes if isinstance(node, ast.AugAssign)]
@@ -42,6 +56,7 @@ class Liveness:
     def __init__(self, parameters: ast.arguments, body: Sequence[ast.stmt]) -> None:
         self._assigned: dict[ast.AST, Names] = {}
         self._read: dict[ast.AST, Names] = {}
+        self._nests: dict[tuple[ast.For, int], ast.For] = {}
         self.before: dict[ast.stmt, Names] = {}
         self.after: dict[ast.stmt, Names] = {}
         # Of a loop: at the start of each iteration.
@@ -59,13 +74,28 @@ class Liveness:
 
     def assigned(self, root: ast.AST) -> Names:
         if root not in self._assigned:
-            self._assigned[root] = frozenset(filter(None, map(_bound_by, own_nodes(root))))
+            names = (_bound_by(node) or _reshaped_by(node) for node in own_nodes(root))
+            self._assigned[root] = frozenset(filter(None, names))
         return self._assigned[root]
 
     def read(self, root: ast.AST) -> Names:
         if root not in self._read:
             self._read[root] = frozenset(_read_by(root))
         return self._read[root]
+
+    def nest_for(self, loop: ast.For, depth: int) -> ast.For:
+        """The outermost of so many loops, which together do what a loop with no `break` does."""
+        if (loop, depth) not in self._nests:
+            body, target = loop.body, loop.target
+            for axis in reversed(range(depth)):
+                items = ast.copy_location(NestAxis(), loop)
+                items.loop, items.axis = loop, axis
+                nest = ast.copy_location(ast.For(target, items, body, []), loop)
+                self.before[nest] = self.head[nest] = self.after[nest] = self.head[loop]
+                body, target = [nest], ast.copy_location(ast.Constant(None), loop)
+            nest.orelse, self.after[nest] = loop.orelse, self.after[loop]
+            self._nests[loop, depth] = nest
+        return self._nests[loop, depth]
 
     def reused(self, statement: ast.stmt) -> Names:
         """The variables whose elements it reads twice, or that are read again after it."""

@@ -25,8 +25,9 @@ from mlirjit._frontend.values.merging import (
 )
 from mlirjit._frontend.values.numbers import HIGHEST, Scalar, from_index, number, require
 from mlirjit._frontend.values.promotion import is_widened_by, widened_by
-from mlirjit._frontend.values.values import Missing
+from mlirjit._frontend.values.values import Grid, Missing, Sequential
 from mlirjit._frontend.walker import parallel
+from mlirjit._frontend.walker.liveness import NestAxis, own_nodes
 from mlirjit._frontend.walker.loop_body import Body
 from mlirjit._frontend.walker.statements import JUMP, NO_JUMP, RESULT, Statements
 
@@ -60,6 +61,10 @@ def _type_of(value: Any) -> Hashable:
 def _is_nameless(x: Any) -> bool:
     """Whether it still means the same in another walk, whose ops have other names."""
     return not x.name if isinstance(x, Scalar) else x is None or isinstance(x, Missing)
+
+
+def _may_break(loop: ast.For) -> bool:
+    return any(isinstance(node, ast.Break) for node in own_nodes(loop))
 
 
 class Loops(Statements):
@@ -317,8 +322,32 @@ class Loops(Statements):
             [(SSAValue(variable, "index"), SSAValue(bounds[0].index, "index"))],
         )
 
+    def _nest_over(self, node: ast.For, grid: Grid) -> None:
+        """One loop for each axis, which the optimiser knows better than one with divisions."""
+        indices = list(grid.shape)
+        loop = self.liveness.nest_for(node, len(indices))
+
+        def items(axis: int) -> Sequential:
+            def item(i: Scalar) -> Any:
+                indices[axis] = i
+                return grid.at(*indices) if axis == len(indices) - 1 else None
+
+            return Sequential(grid.shape[axis], item)
+
+        self.axes_of_nests[node] = items
+        self.visit_For(loop)
+
+    def visit_NestAxis(self, node: NestAxis) -> Sequential:
+        return self.axes_of_nests[node.loop](node.axis)
+
+    @functools.cached_property
+    def axes_of_nests(self) -> dict[ast.For, Callable[[int], Sequential]]:
+        return {}
+
     def visit_For(self, node: ast.For) -> None:
         iterable = self.value(node.iter)
         use_up(self.builder, iterable)
+        if isinstance(iterable, Grid) and iterable.shape and not _may_break(node):
+            return self._nest_over(node, iterable)
         is_short = isinstance(iterable, tuple | list) and len(iterable) <= _MOST_UNROLLED
         self._within_loop(node, lambda: (self._unroll if is_short else self._count)(node, iterable))

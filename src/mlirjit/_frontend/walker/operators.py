@@ -11,12 +11,12 @@ import numpy as np
 
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.library import creation, overloads, products, reductions, ufuncs
+from mlirjit._frontend.library import creation, products, reductions, ufunc_methods, ufuncs
 from mlirjit._frontend.ops import messages
 from mlirjit._frontend.ops.elementwise import apply, operate, write_out
 from mlirjit._frontend.ops.indexing import Subscript
-from mlirjit._frontend.ops.iteration import present, truth
-from mlirjit._frontend.ops.registry import ATTRIBUTES, METHODS, call
+from mlirjit._frontend.ops.iteration import Range, present, truth
+from mlirjit._frontend.ops.registry import ATTRIBUTES, METHODS
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.hints import hint_for_function
 from mlirjit._frontend.values.merging import choose
@@ -135,12 +135,28 @@ def _contains(builder: Builder, items: Any, wanted: Any) -> Scalar:
             (truth(builder, _equal(builder, wanted, x)) for x in items),
             number(builder, False),
         )
+    if isinstance(items, Range):
+        return items.contains(wanted)
+    items = items if isinstance(items, Array) else model_of(items).as_array(builder) or items
     if isinstance(items, Array):
         return truth(builder, reductions.is_any(builder, apply(builder, "equal", items, wanted)))
     if isinstance(items, str) and isinstance(wanted, str):
         return number(builder, wanted in items)
     raise Refusal(
         f"`in` cannot look through {describe(items)}", "compare with its ends, as in `0 <= i < n`"
+    )
+
+
+def _in_order(builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
+    """Tuples compare as their first items that differ, or else as their lengths."""
+    if isinstance(a, list) != isinstance(b, list):
+        raise Refusal("a list and a tuple cannot be ordered")
+    if not a or not b:
+        return compare(builder, op, number(builder, len(a)), number(builder, len(b)))
+    return choose(
+        truth(builder, _equal(builder, a[0], b[0])),
+        lambda: _in_order(builder, op, a[1:], b[1:]),
+        lambda: truth(builder, compare(builder, op, a[0], b[0])),
     )
 
 
@@ -158,26 +174,10 @@ def compare(builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
     ):
         holds = truth(builder, _equal(builder, a, b))
     elif all(isinstance(x, tuple | list) for x in (a, b)):
-        raise Refusal("tuples cannot be ordered", "compare their items")
+        return _in_order(builder, op, a, b)
     else:
         return operate(builder, NAMES[type(op)], present(a), present(b))
     return ~holds if isinstance(op, ast.IsNot | ast.NotIn | ast.NotEq) else holds
-
-
-def _of_ufunc(owner: Any, ufunc: str, name: str) -> Any:
-    if name == "outer":
-        return Method(ufuncs.outer, ufunc)
-    if name == "accumulate" and ufunc in reductions.REDUCIBLE:
-        return Method(overloads.accumulate, owner)
-    if name == "reduce" and ufunc in reductions.REDUCIBLE:
-        along_first = reductions.reduction(ufunc, 0)
-        return Method(
-            lambda builder, _, *arguments, **keywords: call(
-                builder, along_first, name, arguments, keywords
-            ),
-            None,
-        )
-    raise Refusal(f"np.{ufunc}.{name} cannot be compiled", "write a for loop")
 
 
 def attribute(builder: Builder, captures: Captures, owner: Any, name: str) -> Any:
@@ -197,8 +197,8 @@ def attribute(builder: Builder, captures: Captures, owner: Any, name: str) -> An
         )
     if isinstance(owner, str) and name == "format":
         return Method(lambda builder, *parts: messages.text("format", *parts), owner)
-    if ufunc := ufuncs.name_of_ufunc(owner):
-        return _of_ufunc(owner, ufunc, name)
+    if name in ufunc_methods.METHODS and ufuncs.name_of_ufunc(owner):
+        return Method(ufunc_methods.METHODS[name], owner)
     if not is_static(owner):
         return model_of(owner).get_attribute(builder, name)
     try:
@@ -234,8 +234,8 @@ def set_item(builder: Builder, owner: Any, key: Any, value: Any) -> None:
 
 
 def set_attribute(builder: Builder, owner: Any, name: str, value: Any) -> None:
-    if isinstance(owner, Array) and name == "shape":
-        raise Refusal("assigning to .shape cannot be compiled", "write x = x.reshape(...)")
+    if isinstance(owner, Array) and name == "flat":
+        return ATTRIBUTES[name](builder, owner).set_item(builder, slice(None), value)  # type: ignore[no-any-return]
     if isinstance(owner, Array) and owner.dtype.kind == "c" and name in ("real", "imag"):
         return set_item(builder, ATTRIBUTES[name](builder, owner), ..., value)
     model_of(owner).set_attribute(builder, name, value)

@@ -72,6 +72,10 @@ class Syntax:
         return self.file, node.lineno, column, text
 
 
+def is_in_library(function: FunctionType) -> bool:
+    return function.__code__.co_filename.startswith(_LIBRARY)
+
+
 def _current_lines(function: FunctionType) -> list[str]:
     file = function.__code__.co_filename
     if file == "<string>" and "-c" in sys.orig_argv[:-1]:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.library.layouts import arrays_in, may_be_same, reshaped_in_place
 from mlirjit._frontend.ops import messages
 from mlirjit._frontend.ops.elementwise import require_castable
 from mlirjit._frontend.ops.indexing import Subscript
@@ -58,6 +59,7 @@ class Statements(Expressions):
                 self.builder.barrier()
             self.jump(RETURN, None)
 
+        self.given = list(self.variables.values())
         # The kinds of jump that may have been taken, and what is live where each leads.
         self.jumps = frozenset([NO_JUMP])
         self.targets = {RETURN: self.liveness.always}
@@ -216,11 +218,24 @@ class Statements(Expressions):
             owner, key = self.value(target.value), self.key(target.slice)
             operators.set_item(self.builder, owner, key, present(value))
         elif isinstance(target, ast.Attribute):
-            operators.set_attribute(
-                self.builder, self.value(target.value), target.attr, present(value)
-            )
+            owner = self.value(target.value)
+            if isinstance(owner, Array) and target.attr == "shape":
+                return self._reshape(target.value, owner, present(value))
+            operators.set_attribute(self.builder, owner, target.attr, present(value))
         elif isinstance(target, ast.Tuple | ast.List):
             self._unpack(target.elts, present(value))
+
+    def _reshape(self, target: ast.expr, array: Array, shape: Any) -> None:
+        """Only the variable changes, so nothing else may refer to the same array object."""
+        name = getattr(target, "id", "")
+        live = self.liveness.after[self.statement_now] - {name}
+        others = [self.given, self.builder.globals, [self.variables.get(n) for n in live]]
+        if name not in self.liveness.local or any(may_be_same(array, x) for x in arrays_in(others)):
+            raise Refusal(
+                "cannot assign to the shape of an array that the caller or another variable has too",
+                "write x = x.reshape(...), or assign to the shape of x.view()",
+            )
+        self.variables[name] = reshaped_in_place(array, shape)
 
     def _unpack(self, targets: Sequence[ast.expr], value: Any) -> None:
         star = next(
