@@ -106,7 +106,17 @@ def pytest_collection_modifyitems(items):
     """The tables' rows come in the order of the run, so the main ones go first."""
     first = [
         f"test_{name}"
-        for name in ("call", "workloads", "jit", "loops", "formula", "grad", "gpu", "sparse")
+        for name in (
+            "call",
+            "workloads",
+            "jit",
+            "loops",
+            "library",
+            "formula",
+            "grad",
+            "gpu",
+            "sparse",
+        )
     ]
     items.sort(key=lambda item: [*first, item.path.stem].index(item.path.stem))
 

@@ -33,10 +33,9 @@ LAYOUTS = [
 
 def list_of(items):
     """Only its order and its last item, since compiled code makes no lists."""
-    checksum, count = 0.0, 0
-    for item in items:
+    checksum = 0.0
+    for count, item in enumerate(items, 1):
         first = item[0][0] - item[0][1] if isinstance(item[0], tuple) else item[0] - item[1]
-        count += 1
         checksum += count * (first + (item[1] > 0))
     return checksum
 

@@ -40,7 +40,8 @@ def test_a_missing_library_is_named(tmp_path):
     printed = run_python(f"""
         import sys, numpy as np, mlirjit as mj
         sys.modules["scipy"] = None
-        print(mj.jit(lambda: np.linalg.det(2 * np.eye(3)))(), mj.jit(lambda x: np.median(x))(np.ones(3)))
+        print(mj.jit(lambda: np.linalg.det(2 * np.eye(3)))(), end=" ")
+        print(mj.jit(lambda x: np.median(x))(np.ones(3)))
         try:
             mj.load("{tmp_path}/f.mjx").f(np.eye(3))
         except mj.LinkError as error:
@@ -136,7 +137,7 @@ def test_one_error_lists_every_call_that_cannot_be_compiled():
 def test_importing_loads_none_of_it():
     printed = run_python("""
         import sys, mlirjit
-        print([name for name in sys.modules if name.startswith(("scipy", "mlirjit._frontend.lib"))])""")
+        print([x for x in sys.modules if x.startswith(("scipy", "mlirjit._frontend.lib"))])""")
     assert printed == "[]\n"
 
 

@@ -25,8 +25,8 @@ def far_inverse_erf(u: Any) -> Any:
 FITS: list[tuple[str, str, Callable[[Any], Any], float, float, int]] = [
     ("LOG_GAMMA", "gammaln(2 + z) / z", lambda z: mp.loggamma(2 + z) / z, 0, 0.5, 20),
     ("GAMMA", "(gamma(2 + z) - 1) / z", lambda z: (mp.gamma(2 + z) - 1) / z, 0, 0.5, 20),
-    ("DIGAMMA", "t digamma(t) / (t - root)", lambda t: t * mp.digamma(t) / (t - ROOT), 1.5, 0.5, 18),
-    ("SINE", "sin(pi r) / r, in s = r^2", lambda s: mp.sinpi(mp.sqrt(s)) / mp.sqrt(s), 0.125, 0.125, 9),
+    ("DIGAMMA", "t psi(t) / (t - root)", lambda t: t * mp.digamma(t) / (t - ROOT), 1.5, 0.5, 18),
+    ("SINE", "sin(pi r) / r, in r^2", lambda s: mp.sinpi(mp.sqrt(s)) / mp.sqrt(s), 0.125, 0.125, 9),
     ("NEAR_ERFINV", "erfinv(x) / x, in w = -log(1 - x^2)", inverse_erf, 3, 3, 26),
     ("MIDDLE_ERFINV", "erfinv(x) / (x sqrt w), in log w", far_inverse_erf, 2.65, 0.86, 26),
     ("FAR_ERFINV", "the same", far_inverse_erf, 5.06, 1.56, 26),

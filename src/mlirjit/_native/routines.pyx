@@ -33,7 +33,7 @@ np._import_array()
 
 
 def sort_address(dtype, bint is_indirect, bint is_stable):
-    """The function takes (values, [indices,] count, null), and gives a negative number on failure."""
+    """The function takes (values, [indices,] count, null), and is negative on failure."""
     return <uintptr_t>mlirjit_sort_function(numpy.dtype(dtype), is_indirect, is_stable)
 
 
@@ -98,7 +98,7 @@ cdef int32_t transform(int64_t kind, int64_t part_bytes, int64_t lines, double s
                        char *source, int64_t m, int64_t source_step, int64_t source_line,
                        char *target, int64_t n, int64_t target_step,
                        int64_t target_line) noexcept nogil:
-    """Steps and the distances between lines count elements. A real forward `kind` is the even one."""
+    """Steps and distances count elements. A real forward `kind` is the even one."""
     cdef bint is_double = part_bytes == 8
     cdef float narrow = <float>scale
     cdef int64_t source_bytes = part_bytes * (1 + (kind != REAL_OF_EVEN_LENGTH))

@@ -1,5 +1,5 @@
 # cython: auto_pickle=False
-"""Lends the state of a Python generator of random numbers to a call, which draws from it in place."""
+"""Lends a Python generator of random numbers to a call, which draws from it in place."""
 
 cimport cython
 from cpython.object cimport PyObject

@@ -53,7 +53,7 @@ def spacing(builder: Builder, x: Value) -> Value:
 
 
 def ldexp(builder: Builder, x: Value, exponent: Value) -> Value:
-    """In steps that each fit a double. Only the last can round, and the small ones leave it room."""
+    """In steps that each fit a double. Only the last can round, and the others leave it room."""
     double = np.dtype(np.float64)
     result, rest = builder.cast(x, double), builder.cast(exponent, _INT64)
 
@@ -89,7 +89,8 @@ def gcd(builder: Builder, a: Value, b: Value) -> Value:
     type_, zero = mlir_type(a.dtype), builder.constant(0, a.dtype).name
     both = f"{type_}, {type_}"
     builder.statement(
-        f"{result}, {unused} = scf.while ({x} = {first}, {y} = {second}) : ({both}) -> ({both}) {{\n"
+        f"{result}, {unused} = scf.while ({x} = {first}, {y} = {second}) "
+        f": ({both}) -> ({both}) {{\n"
         f"{more} = arith.cmpi ne, {y}, {zero} : {type_}\n"
         f"scf.condition({more}) {x}, {y} : {both}\n}} do {{\n^body({u}: {type_}, {v}: {type_}):\n"
         f"{rest} = arith.remui {u}, {v} {SAFE} : {type_}\nscf.yield {v}, {rest} : {both}\n}}"

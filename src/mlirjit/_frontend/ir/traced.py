@@ -93,7 +93,7 @@ def where(condition: Traced, a: Traced | float, b: Traced | float) -> Traced:
 
 
 def horner(x: Traced, terms: tuple[Traced | float, ...]) -> Traced:
-    """The terms start with the highest. Its two halves, odd and even, do not wait for each other."""
+    """The terms start with the highest. The odd and the even ones do not wait for each other."""
     square = x * x
 
     def half(some: tuple[Traced | float, ...]) -> Traced:
@@ -110,7 +110,7 @@ def fitted(x: Traced, polynomial: Polynomial) -> Traced:
 
 
 def traced(function: Callable[..., Traced]) -> Callable[..., Value]:
-    """As a rule of the table of ufuncs. The order of its arithmetic matters, whatever the options."""
+    """As a rule of the table of ufuncs. No option may reorder its arithmetic."""
 
     def rule(builder: Builder, *operands: Value) -> Value:
         fastmath, builder.fastmath = builder.fastmath, False

@@ -1,4 +1,4 @@
-"""`einsum` and its kin. Each is a chain of products of two arrays, on the tuned path if it can be."""
+"""`einsum` and its kin. Each is a chain of products of two arrays, as matmuls where it can be."""
 
 from __future__ import annotations
 

@@ -157,7 +157,7 @@ def _choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
         for k in positions(len(choices)):
             result = np.where(which == k, choices[k], result)
         return write_out(out, unwrapped(result))
-    key = (which,)
+    key: Any = (which,)
     for axis in positions(choices.ndim - 1):
         key = (*key, along_axis(np.arange(choices.shape[axis + 1]), axis + 1, choices.ndim))
     return write_out(out, choices[key])

@@ -102,6 +102,7 @@ def _view(builder: Builder, a: Any, dtype: Any = None) -> Any:
     if dtype == view.dtype:
         return view.seen_as(view.shape, view.strides) if isinstance(a, Array) else a
     whole, zero = view.memory.dtype.itemsize, number(builder, 0)
+    strides: list[Scalar] | None
     if old == new:
         shape, strides = view.shape, [_in_elements(x, whole, new) for x in view.strides]
     else:

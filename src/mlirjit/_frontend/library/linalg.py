@@ -30,7 +30,7 @@ from mlirjit._frontend.ops.iteration import truth
 from mlirjit._frontend.ops.registry import intrinsic, overload
 from mlirjit._frontend.values.arrays import Array
 
-_results: Any = np.linalg._linalg  # type: ignore[attr-defined]
+_results: Any = np.linalg._linalg
 _euclidean_norm = intrinsic(reductions.euclidean_norm)
 
 
@@ -252,7 +252,8 @@ def _svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: A
     if hermitian:
         a = np.tril(a) + _adjoint(np.tril(a, -1))
     batch, (m, n) = a.shape[:-2], a.shape[-2:]
-    values, status, vectors = np.empty((*batch, min(m, n))), np.empty(batch, np.int32), ()
+    values, status = np.empty((*batch, min(m, n))), np.empty(batch, np.int32)
+    vectors: Any = ()
     if constant(compute_uv, "compute_uv"):
         left, right = (m, n) if full_matrices else (min(m, n), min(m, n))
         vectors = np.empty((*batch, m, left), a.dtype), np.empty((*batch, right, n), a.dtype)
@@ -322,7 +323,7 @@ def _lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
         squares = (np.abs(right - a @ x) ** 2).sum(0)
     else:
         # One factorisation leaves a square problem, and the residuals below it.
-        both = np.linalg.qr(np.concatenate((a, right), 1), "r")
+        both: Any = np.linalg.qr(np.concatenate((a, right), 1), "r")
         r, top = both[:n, :n], both[:n, n:]
         values, squares = np.linalg.svdvals(r), (np.abs(both[n:, n:]) ** 2).sum(0)
         is_regular = np.all(_counts_as_rank(values, ratio))

@@ -236,7 +236,7 @@ def _isclose(
 
 
 # Where each has a pole.
-_POLES = {"log": [0], "log10": [0], "atanh": [1, -1], "atan": [1j, -1j]}
+_POLES: dict[str, list[complex]] = {"log": [0], "log10": [0], "atanh": [1, -1], "atan": [1j, -1j]}
 # Each is periodic in one part, and has no limit as that part grows.
 _PERIODIC = {"exp": "imag", "sinh": "imag", "cosh": "imag", "sin": "real", "cos": "real"}
 

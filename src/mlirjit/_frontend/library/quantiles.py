@@ -1,4 +1,4 @@
-"""Medians and quantiles. They sort, since NumPy's vectorised sort beats its selection of several."""
+"""Medians and quantiles. They sort, since NumPy's vectorised sort beats several selections."""
 
 from __future__ import annotations
 

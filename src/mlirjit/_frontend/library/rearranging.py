@@ -29,6 +29,7 @@ from mlirjit._frontend.values.values import as_axes, as_axis, as_constant
 
 # More pieces than this are not written out one by one.
 _MOST_FIXED_PIECES = 32
+_IN_THREE: dict[int, list[int | None]] = {0: [None] * 3, 1: [None, 0, None], 2: [0, 1, None]}
 _pieces = intrinsic(lambda builder, a, axis, bounds: Pieces(a.stored(), axis, bounds))
 
 
@@ -41,8 +42,8 @@ def _at_least(function: Any, axes_for: Callable[[int], list[int | None]]) -> Non
 
 
 _at_least(np.atleast_1d, lambda rank: [None] * (rank == 0))
-_at_least(np.atleast_2d, lambda rank: [[None, None], [None, 0], []][min(rank, 2)])
-_at_least(np.atleast_3d, lambda rank: [[None] * 3, [None, 0, None], [0, 1, None], []][min(rank, 3)])
+_at_least(np.atleast_2d, lambda rank: [None, 0 if rank else None] if rank < 2 else [])
+_at_least(np.atleast_3d, lambda rank: _IN_THREE.get(rank, []))
 
 
 @implements(np.moveaxis)

@@ -1,4 +1,4 @@
-"""SciPy's solvers for triangular and positive definite systems. They keep to 32 bits if given them."""
+"""SciPy's solvers for triangular and positive definite systems. They keep to 32 bits."""
 
 from __future__ import annotations
 

@@ -77,7 +77,7 @@ def _unique(
         return _distinct(flat(a), equal_nan)
     if is_flat:
         items = flat(a)
-        order = np.argsort(items, stable=return_index) if wants_order else None
+        order: Any = np.argsort(items, stable=return_index) if wants_order else None
         ordered = np.sort(items) if order is None else items[order]
     else:
         items = np.moveaxis(a, axis_of(axis, a.ndim), 0)
@@ -86,7 +86,7 @@ def _unique(
         ordered = rows[order]
     is_first = _starts_of_runs(ordered, equal_nan)
     starts = np.flatnonzero(is_first)
-    results = (ordered[starts] if is_flat else np.moveaxis(items[order[starts]], 0, axis),)
+    results: Any = (ordered[starts] if is_flat else np.moveaxis(items[order[starts]], 0, axis),)
     if return_index:
         results = (*results, order[starts])
     if return_inverse:

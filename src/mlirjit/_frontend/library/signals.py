@@ -233,7 +233,7 @@ def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
 @overload(np.ediff1d)
 def _ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
     a = flat(ary)
-    parts = (a[1:] - a[:-1],)
+    parts: Any = (a[1:] - a[:-1],)
     if to_begin is not None:
         parts = (flat(to_begin), *parts)
     if to_end is not None:

@@ -1,4 +1,4 @@
-"""Sorting, selection and binary search. NumPy's own sorts do the work, so ties fall as they do there."""
+"""Sorting, selection and binary search. NumPy's own sorts do the work, so ties fall alike."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _KEYS_AT_ONCE = 8
 @while_compiling
 def _is_stable(kind: str | None, order: None, stable: bool | None) -> bool:
     # NumPy words the errors.
-    np.sort([0], kind=kind, order=order, stable=stable)  # type: ignore[call-overload]
+    np.sort([0], kind=kind, order=order, stable=stable)  # type: ignore[arg-type]
     return bool(stable) or (kind or "q")[0].lower() in "ms"
 
 
@@ -102,7 +102,7 @@ def _places(kth: Any, length: Any, size: Any) -> Any:
 
 
 def _select(lines: Any, places: Any, order: Any) -> None:
-    """Along the last axis, which is contiguous. With an `order`, it leaves the lines as they are."""
+    """Along the last axis, which is contiguous. With an `order`, the lines stay as they are."""
     if lines.ndim > 1:
         for i in range(len(lines)):
             _select(lines[i], places, None if order is None else order[i])

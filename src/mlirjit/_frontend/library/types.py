@@ -19,7 +19,7 @@ from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.trees import leaves_of
 from mlirjit._frontend.values.values import Maybe, as_dtype, promoted_as
 
-_BUFFERS = {"bytes": [bytes], "memoryview": [memoryview]}
+_BUFFERS: dict[str, list[type]] = {"bytes": [bytes], "memoryview": [memoryview]}
 
 
 def _classes_of(value: Any) -> list[type]:
@@ -28,7 +28,9 @@ def _classes_of(value: Any) -> list[type]:
         if value.narrow is not None or value.plain:
             own = value.dtype if value.narrow is None else value.narrow
             return [own.type, PYTHON_TYPES.get(value.dtype.kind, int)]
-        return [enum_of(value) or (value.type if value.is_python else value.dtype.type)]
+        return [
+            enum_of(value) or (value.type if isinstance(value.type, type) else value.dtype.type)
+        ]
     if isinstance(value, Array) and (kind := buffer_type(value)):
         import array
 

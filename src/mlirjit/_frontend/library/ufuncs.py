@@ -57,6 +57,11 @@ def as_type(builder: Builder, value: Any, dtype: DType) -> Scalar | Array:
     return operand if operand.dtype == dtype else converted(operand, dtype)
 
 
+def is_weak(x: Scalar | Array) -> bool:
+    """Whether it adapts to the dtype of what it meets."""
+    return isinstance(x, Scalar) and x.is_python and x.type is not bool
+
+
 def call_ufunc(name: str, original: object = None) -> Implementation:
     arity = functions.FUNCTIONS[name].arity
 
@@ -72,12 +77,9 @@ def call_ufunc(name: str, original: object = None) -> Implementation:
                 importlib.import_module("mlirjit._frontend.library.scipy_special")
                 return FALLBACKS[id(original)](builder, *operands, out=out)
             # SciPy's releases differ on what narrow numbers give, so ask the one that is in use.
-            given = [as_operand(builder, x) for x in operands]
+            given: list[Any] = [as_operand(builder, x) for x in operands]
             if any(x.dtype.itemsize < 4 for x in given):
-                types = [
-                    x.type if getattr(x, "type", 0) in (int, float) and x.is_python else x.dtype
-                    for x in given
-                ]  # type: ignore[union-attr]
+                types = [x.type if is_weak(x) else x.dtype for x in given]
                 dtype = original.resolve_dtypes((*types, None))[-1]
         if dtype is not None:
             operands = tuple(as_type(builder, operand, as_dtype(dtype)) for operand in operands)

@@ -153,7 +153,7 @@ def mapped(
     key: Hashable,
     order: str = "C",
 ) -> LazyArray:
-    """At least one operand is an array. With K for `order`, it is F if the operands agree on that."""
+    """At least one operand is an array. With K for `order`, it is F if they agree on that."""
     arrays = [x for x in operands if isinstance(x, Array)]
     if mask := common_mask(arrays):
         wholes = [x.whole if isinstance(x, Selection) else x for x in operands]

@@ -80,7 +80,7 @@ class Stream(Dynamic):
         return Method(STREAM_METHODS[self.kind][name], self)
 
     def _borrowed_word(self, builder: Builder, word: int | None) -> SSAValue:
-        """The stream's address, or one of its words. It is looked up outside loops, if it can be."""
+        """The stream's address, or one of its words. It is looked up before any loop."""
         if builder.is_kernel:
             raise Refusal(
                 "a kernel's threads cannot share a generator of random numbers",

@@ -166,6 +166,7 @@ class Calls:
                 if builder.derivative_depth
                 else value(arguments)
             )
+        implementation: registry.Implementation | None
         if isinstance(function, Method):
             implementation, arguments = function.function, [function.receiver, *arguments]
         else:

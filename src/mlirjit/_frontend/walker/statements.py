@@ -232,7 +232,7 @@ class Statements(Expressions):
         others = [self.given, self.builder.globals, [self.variables.get(n) for n in live]]
         if name not in self.liveness.local or any(may_be_same(array, x) for x in arrays_in(others)):
             raise Refusal(
-                "cannot assign to the shape of an array that the caller or another variable has too",
+                "cannot assign to the shape of an array that the caller or another name has too",
                 "write x = x.reshape(...), or assign to the shape of x.view()",
             )
         self.variables[name] = reshaped_in_place(array, shape)

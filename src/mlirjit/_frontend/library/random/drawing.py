@@ -71,7 +71,7 @@ def _each_at(at: Any, *parameters: Any) -> Any:
 
 
 def drawn(one: Any, stream: Any, size: Any, dtype: Any, *parameters: Any) -> Any:
-    """A number of that dtype, or an array of them in C's order. `one` gets the parameters' items."""
+    """A number, or an array of them in C's order. `one` gets the parameters' items."""
     if size is None and are_numbers(*parameters):
         return np.dtype(dtype).type(one(stream, *parameters))
     result, views = np.empty(shape_for(size, *parameters), dtype), ()

@@ -1,4 +1,4 @@
-"""Integers from a range. `Generator` scales its bits by Lemire's method, and `RandomState` masks them."""
+"""Integers from a range. `Generator` scales its random bits, and `RandomState` masks them."""
 
 from __future__ import annotations
 

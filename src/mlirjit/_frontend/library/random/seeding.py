@@ -27,7 +27,7 @@ _POOL = 4
 
 @dataclass(eq=False)
 class Source(Dynamic):
-    """What a generator is made from: a SeedSequence with its numbers, or a bit generator's stream."""
+    """A SeedSequence with its numbers, or a bit generator with its stream."""
 
     kind: type
     content: Any
@@ -74,7 +74,7 @@ def _split(builder: Builder, seed: Any) -> Any:
 
 
 def _numbers(seed: Any) -> Any:
-    parts = (np.empty(0, np.uint64),)
+    parts: Any = (np.empty(0, np.uint64),)
     for item in _split(seed):
         if np.any(item < 0):
             raise ValueError("expected non-negative integer")
@@ -88,7 +88,7 @@ def _seed_sequence(entropy: Any, *, spawn_key: Any = ()) -> Any:
         refuse("spawn_key must be a tuple")
     numbers = _numbers(entropy)
     if spawn_key:
-        missing = _POOL - len(numbers) - np.count_nonzero(numbers >> 32)
+        missing = _POOL - len(numbers) - int(np.count_nonzero(numbers >> 32))
         numbers = np.concatenate(
             (numbers, np.zeros(max(missing, 0), np.uint64), _numbers(spawn_key))
         )
