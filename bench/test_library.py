@@ -43,9 +43,7 @@ def test_small(name, race):
     )
     got, expected = check(function, jitted := mj.jit(function), arrays)
     assert got == pytest.approx(expected)
-    run(
-        race, name, "library in loops", "Numba", jitted, numba.njit(function), arrays, seconds=0.005
-    )
+    run(race, name, "library_small", "Numba", jitted, numba.njit(function), arrays)
 
 
 @pytest.mark.parametrize("name", LARGE)
@@ -57,9 +55,7 @@ def test_large(name, race):
     assert_same(*check(function, jitted := mj.jit(function), arrays), 1e-8)
     # NumPy's BLAS and SciPy's each keep their threads spinning for a while.
     pause = 0.12 * any(word in expression for word in ("linalg", "cov", "einsum", "tensordot"))
-    run(
-        race, name, "library at scale", "NumPy", jitted, function, arrays, seconds=0.01, pause=pause
-    )
+    run(race, name, "library_large", "NumPy", jitted, function, arrays, seconds=0.01, pause=pause)
 
 
 @pytest.mark.parametrize(

@@ -230,3 +230,67 @@ double mlirjit_python_gauss(mlirjit_stream *stream) {
   *stream->spare = (mlirjit_spare){1, sin(angle) * radius};
   return cos(angle) * radius;
 }
+
+/* ---- NumPy's ziggurat ----
+ *
+ * Nearly every normal deviate is a table's entry times some random bits. NumPy then branches on the
+ * sign, and mispredicts half the time. So that case is done here, with the tables read off its
+ * function, and the rest is left to it. */
+
+enum { LAYERS = 256, MAGNITUDE_BITS = 52 };
+
+static struct {
+  mlirjit_distribution whole;
+  double widths[LAYERS];
+  uint64_t limits[LAYERS];
+} ziggurat;
+
+/* Gives one draw again, and then goes on with its source. */
+typedef struct {
+  bitgen_t *source;
+  uint64_t first;
+  int draws;
+} replay;
+
+static uint64_t replay_uint64(void *state) {
+  replay *own = state;
+  return own->draws++ ? own->source->next_uint64(own->source->state) : own->first;
+}
+
+static double replay_double(void *state) {
+  replay *own = state;
+  ++own->draws;
+  return own->source->next_double(own->source->state);
+}
+
+static double normal_from(replay *own) {
+  return ziggurat.whole(&(bitgen_t){own, replay_uint64, NULL, replay_double, NULL});
+}
+
+double mlirjit_normal(mlirjit_stream *stream) {
+  uint64_t bits = stream->bits.next_uint64(stream->bits.state), layer = bits % LAYERS;
+  uint64_t magnitude = bits >> 9 & ((1ull << MAGNITUDE_BITS) - 1);
+  if (magnitude >= ziggurat.limits[layer])
+    return normal_from(&(replay){&stream->bits, bits, 0});
+  static const double signs[] = {1, -1};
+  return (double)(int64_t)magnitude * ziggurat.widths[layer] * signs[bits >> 8 & 1];
+}
+
+void mlirjit_study_normal(mlirjit_distribution whole) {
+  if (ziggurat.whole)
+    return;
+  mlirjit_pcg_stream pcg;
+  mlirjit_seed_pcg(&pcg, NULL, 0);
+  ziggurat.whole = whole;
+  for (uint64_t layer = 0; layer < LAYERS; ++layer) {
+    ziggurat.widths[layer] = normal_from(&(replay){&pcg.stream.bits, 1 << 9 | layer, 0});
+    uint64_t accepted = 0;
+    for (uint64_t step = 1ull << (MAGNITUDE_BITS - 1); step; step /= 2) {
+      uint64_t magnitude = accepted + step;
+      replay probe = {&pcg.stream.bits, magnitude << 9 | 1 << 8 | layer, 0};
+      if (normal_from(&probe) == -(double)magnitude * ziggurat.widths[layer] && probe.draws == 1)
+        accepted = magnitude;
+    }
+    ziggurat.limits[layer] = accepted;
+  }
+}

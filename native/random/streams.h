@@ -53,4 +53,9 @@ uint64_t mlirjit_next_uint32(mlirjit_stream *stream);
 double mlirjit_legacy_gauss(mlirjit_stream *stream);
 double mlirjit_python_gauss(mlirjit_stream *stream);
 
+/* NumPy's standard normal, only sooner. The other function must first be shown NumPy's own. */
+typedef double (*mlirjit_distribution)(bitgen_t *);
+double mlirjit_normal(mlirjit_stream *stream);
+void mlirjit_study_normal(mlirjit_distribution whole);
+
 #endif

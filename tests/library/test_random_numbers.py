@@ -37,11 +37,12 @@ OF_GENERATORS = [
     "g.integers([1, 5], 9)",
     "g.integers(-5, 5, 7, np.int8, True), g.integers(2, size=9, dtype=bool)",
     "g.integers(9, dtype='u2')",
+    "g.standard_normal(20_000)",
     "g.integers(-9, 9, dtype=np.int32), g.integers(4, dtype=int), g.integers(5, 5, 0)",
     "g.random(3, np.float32), g.standard_normal(dtype='f'), g.standard_gamma(m, dtype=np.float32)",
     "g.standard_exponential(3, 'f'), g.standard_exponential(method='inv'), g.random(out=m), m",
     "g.choice(20000, 900, False), g.choice(np.outer(m, m), 2, False, axis=1, shuffle=False)",
-    "g.permuted(np.outer(m, m), axis=0), g.permuted(np.outer(m, m + 1))",
+    "g.permuted(np.outer(m, m), axis=0), g.permuted(np.outer(m, m + 1).copy().T)",
     "g.permutation(np.eye(3), 1)",
     "g.multinomial([3, 9], m / m.sum()), g.multivariate_normal(m, np.eye(3), method='cholesky')",
 ]

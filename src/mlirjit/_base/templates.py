@@ -98,7 +98,7 @@ _COMPOSITES: dict[str, Callable[..., Any]] = {
     "percent": operator.mod,
     "format": str.format,
     "bytes": bytes,
-    "narrowed": lambda is_real, array: array.real if is_real else array,
+    "narrowed": lambda is_real, array: array.real if is_real and not array.imag.any() else array,
     "python list": np.ndarray.tolist,
     "numpy list": list,
     "zipped": _zipped,

@@ -83,6 +83,8 @@ def _address(family: str, name: str) -> int:
     if family == "random":
         from mlirjit._native import streams
 
+        if name == "normal":
+            streams.study_normal(_in_numpy("random_standard_normal"))
         return streams.ADDRESSES[name]
     from mlirjit._native import routines
 

@@ -1,1 +1,3 @@
 ADDRESSES: dict[str, int]
+
+def study_normal(address: int) -> None: ...

@@ -42,6 +42,9 @@ cdef extern from "random/streams.h" nogil:
     void mlirjit_next_uint32()
     void mlirjit_legacy_gauss()
     void mlirjit_python_gauss()
+    void mlirjit_normal()
+    ctypedef double (*mlirjit_distribution)(bitgen_t *)
+    void mlirjit_study_normal(mlirjit_distribution)
 
 # These are passed by the frontend, and so are part of saved programs.
 cdef enum Kind:
@@ -238,7 +241,12 @@ cdef int64_t word_at(const int64_t *words, int64_t position) noexcept nogil:
     return words[position]
 
 
+def study_normal(uintptr_t address):
+    mlirjit_study_normal(<mlirjit_distribution>address)
+
+
 ADDRESSES = {
+    "normal": <uintptr_t>mlirjit_normal,
     "borrow": <uintptr_t>borrow,
     "reseed": <uintptr_t>reseed,
     "word": <uintptr_t>word_at,

@@ -73,6 +73,8 @@ class Builder(ScalarOps):
         self.place_in_library = ""
         # The names of the function's parameters.
         self.parameters: set[str] = set()
+        # The origins of the new arrays whose order in memory is sure to be NumPy's.
+        self.exact_orders: set[str] = set()
         self._memory_version = 0
         self._written: set[str] = set()
         self._is_initializing = False

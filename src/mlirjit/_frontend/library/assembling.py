@@ -46,7 +46,7 @@ def _diagflat(v: Any, k: Any = 0) -> Any:
 def _logspace(
     start: Any, stop: Any, num: Any = 50, endpoint: Any = True, base: Any = 10.0, dtype: Any = None
 ) -> Any:
-    powers = np.power(base, np.linspace(start, stop, num, endpoint))
+    powers = np.power(float(base), np.linspace(start, stop, num, endpoint))
     return powers if dtype is None else powers.astype(dtype)
 
 
@@ -129,6 +129,12 @@ def _resize(a: Any, new_shape: Any) -> Any:
     return result
 
 
+def _as_element(value: Any, dtype: Any) -> Any:
+    """A single NaN raises where it would become an integer."""
+    is_cut = dtype.kind in "iu" and isinstance(value, float)
+    return np.asarray(int(value) if is_cut else value).astype(dtype)
+
+
 def _flat_or_along(a: Any, axis: Any) -> Any:
     return (flat(a), 0) if axis is None else (np.asarray(a), axis_of(axis, np.ndim(a)))
 
@@ -172,7 +178,7 @@ def _insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
         if not -length <= place <= length:
             raise IndexError(f"index {place} is out of bounds for axis {axis} with size {length}")
     places = np.where(places < 0, places + length, places)
-    new = np.array(values, a.dtype)
+    new = np.array(_as_element(values, a.dtype), a.dtype)
     new = new[(None,) * (a.ndim - new.ndim) + (...,)]
     if not isinstance(obj, slice) and np.ndim(obj) == 0:
         new = np.moveaxis(new, 0, axis)
@@ -231,7 +237,7 @@ def _statistic(lines: Any, mode: Any, length: Any) -> Any:
 def _fill_end(lines: Any, width: Any, length: Any, mode: Any, value: Any) -> None:
     """Fills the start of the first axis, from the items after it."""
     if mode == "constant":
-        lines[:width] = np.asarray(value).astype(lines.dtype)
+        lines[:width] = _as_element(value, lines.dtype)
     elif width and length == 0:
         raise ValueError("can't extend an empty axis using modes other than 'constant' or 'empty'")
     elif width and mode in _STATISTICS:

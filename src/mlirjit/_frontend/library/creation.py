@@ -40,7 +40,7 @@ from mlirjit._frontend.values.numbers import (
     require_allocatable,
 )
 from mlirjit._frontend.values.orders import is_c_contiguous, reversed_axes
-from mlirjit._frontend.values.read_only import is_read_only
+from mlirjit._frontend.values.trees import leaves_of
 from mlirjit._frontend.values.values import (
     as_constant,
     as_dtype,
@@ -63,12 +63,16 @@ def as_shape(value: Any, is_stored: bool = True) -> Shape:
     return shape
 
 
-def as_order(order: Any, usual: str = "C", like: Array | None = None) -> str:
+def as_order(builder: Builder, order: Any, usual: str = "C", like: Array | None = None) -> str:
     """C or F. With A or K it is that of the array, as far as that is known while compiling."""
     letter = usual if order is None else order.upper() if isinstance(order, str) else "?"
     if letter not in ("C", "F", *("AK" if like else "")):
         raise Refusal(f"order must be one of {', '.join('CFAK' if like else 'CF')}")
-    return (like.order or "C") if like and letter in "AK" else letter
+    if like and letter in "AK":
+        return like.order or "C"
+    if not builder.place_in_library:
+        builder.exact_orders.add(builder.origin)
+    return letter
 
 
 def from_indices(
@@ -103,7 +107,9 @@ def _filled(builder: Builder, shape: Shape, dtype: DType, value: Any, order: str
 def _register(new: Sequence[object], like: object, value: int | None) -> None:
     @implements(*new)
     def make(builder: Builder, shape: Any, dtype: Any = None, order: Any = None) -> Array:
-        return _filled(builder, as_shape(shape), as_dtype(dtype, float), value, as_order(order))
+        return _filled(
+            builder, as_shape(shape), as_dtype(dtype, float), value, as_order(builder, order)
+        )
 
     @implements(like)
     def make_like(
@@ -122,7 +128,9 @@ def _full(
     builder: Builder, shape: Any, fill_value: Any, dtype: Any = None, order: Any = None
 ) -> Array:
     value = as_operand(builder, fill_value)
-    return _filled(builder, as_shape(shape), as_dtype(dtype, value.dtype), value, as_order(order))
+    return _filled(
+        builder, as_shape(shape), as_dtype(dtype, value.dtype), value, as_order(builder, order)
+    )
 
 
 @implements(np.full_like)
@@ -137,7 +145,9 @@ def _full_like(
 ) -> Array:
     a = as_array(builder, a)
     sizes = a.shape if shape is None else as_shape(shape)
-    order = "C" if order in (None, "K") and len(sizes) != a.ndim else as_order(order, "K", a)
+    order = (
+        "C" if order in (None, "K") and len(sizes) != a.ndim else as_order(builder, order, "K", a)
+    )
     return _filled(builder, sizes, as_dtype(dtype, a.dtype), fill_value, order)
 
 
@@ -149,14 +159,18 @@ def _fill(builder: Builder, a: Any, value: Any) -> None:
 def _new_array(builder: Builder, value: Any, dtype: Any, order: Any) -> Array:
     if isinstance(value, tuple | list):
         made = from_nested(builder, value, None if dtype is None else as_dtype(dtype))
-        return made if as_order(order, "K", made) == "C" else converted(made, made.dtype, "F")
+        is_plain = order is None and not any(isinstance(x, Array) for x in leaves_of(value))
+        order = "C" if is_plain else order
+        return (
+            made if as_order(builder, order, "K", made) == "C" else converted(made, made.dtype, "F")
+        )
     if isinstance(value, Range):
         return _arange(builder, *value.bounds, dtype=dtype)
     source = as_array(builder, value)
     dtype = as_dtype(dtype, source.dtype)
     if not source.ndim:
         return as_array(builder, as_type(builder, value, dtype))
-    return converted(source, dtype, as_order(order, "K", source))
+    return converted(source, dtype, as_order(builder, order, "K", source))
 
 
 def in_order(array: Array, order: str) -> Array:
@@ -166,7 +180,7 @@ def in_order(array: Array, order: str) -> Array:
         return reversed_axes(in_order(reversed_axes(view), "C").stored())
     if view.is_dense and not view.part:
         return array
-    if view.part or is_read_only(view):
+    if view.part:
         return converted(view, view.dtype)
     arms = lambda: view.seen_as(view.shape), lambda: converted(view, view.dtype)
     return choose(is_c_contiguous(view), *arms)  # type: ignore[no-any-return]
@@ -196,7 +210,7 @@ def _array(
 def _asarray(builder: Builder, a: Any, dtype: Any = None, order: Any = None) -> Array:
     if not isinstance(a, Array) or as_dtype(dtype, a.dtype) != a.dtype:
         return _new_array(builder, a, dtype, order)
-    return a if order in (None, "K", "A") else in_order(a, as_order(order))
+    return a if order in (None, "K", "A") else in_order(a, as_order(builder, order))
 
 
 def _contiguous(function: Any, order: str) -> None:

@@ -14,9 +14,10 @@ from mlirjit._frontend.library.prelude import (
     refuse,
     require_rank,
 )
+from mlirjit._frontend.library.sorting import place_of
 from mlirjit._frontend.ops.registry import overload
 
-# Bins are found for this many values at a time, on vectors, and then counted one by one.
+# Bins are found for this many values at a time, and then counted one by one.
 _BLOCK = 1024
 
 
@@ -95,22 +96,29 @@ def _edges(a: Any, bins: Any, span: Any) -> Any:
     return edges
 
 
-def _bins_of(values: Any, edges: Any, are_even: Any) -> Any:
+def _bins_of(values: Any, edges: Any) -> Any:
     """The bin of each value. One past the last stands for those that are in none."""
     count = len(edges) - 1
-    if not are_even:
-        places = np.minimum(np.searchsorted(edges, values, "right") - 1, count - 1)
-    else:
-        scaled = (values - edges[0].astype(float)) * (
-            count / (edges[count].astype(float) - edges[0])
-        )
-        places = np.fmin(np.fmax(scaled, 0), count - 1).astype(np.intp)
-        # Rounding may have put it in the next bin.
-        for i in range(len(places)):
-            guess = places[i]
-            is_above = (values[i] >= edges[guess + 1]) & (guess + 1 < count)
-            places[i] = guess + int(is_above) - int(values[i] < edges[guess])
+    places = np.minimum(np.searchsorted(edges, values, "right") - 1, count - 1)
     return np.where((values >= edges[0]) & (values <= edges[count]), places, count)
+
+
+def _count_evenly(totals: Any, values: Any, edges: Any, weights: Any) -> None:
+    count, low, high = len(edges) - 1, edges[0], edges[len(edges) - 1]
+    scale = count / (high.astype(float) - low)
+    # In bins: how far from its middle a value is sure not to have been rounded into the next.
+    sure = 0.5 - 8 * scale * max(abs(low), abs(high)) * np.finfo(edges.dtype).eps
+    for i in range(len(values)):
+        value = values[i]
+        if low <= value <= high:
+            scaled = (value - low.astype(float)) * scale
+            place = max(min(int(scaled), count - 1), 0)
+            if not abs(scaled - place - 0.5) < sure:
+                place = (
+                    max(place_of(edges[:count], value.astype(np.result_type(value, low)), True), 1)
+                    - 1
+                )
+            totals[place] += 1 if weights is None else weights[i]
 
 
 @overload(np.histogram_bin_edges)
@@ -126,8 +134,11 @@ def _add_up(totals: Any, places: Any, weights: Any) -> None:
 def _count_in_blocks(values: Any, edges: Any, are_even: Any, weights: Any) -> Any:
     dtype = np.intp if weights is None else weights.dtype
     totals = np.zeros(max(len(edges), 1), np.result_type(dtype, np.intp))
+    if are_even:
+        _count_evenly(totals, values, edges, weights)
+        return totals[:-1].astype(dtype)
     for start in range(0, len(values) if len(edges) > 1 else 0, _BLOCK):
-        places = _bins_of(values[start : start + _BLOCK], edges, are_even)
+        places = _bins_of(values[start : start + _BLOCK], edges)
         _add_up(totals, places, None if weights is None else weights[start:])
     return totals[:-1].astype(dtype)
 
@@ -151,6 +162,8 @@ def _histogram(
 def _histogram2d(
     x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> Any:
+    for given in (x, y, x if weights is None else weights):
+        require_rank("x, y and the weights", np.asarray(given), 1, 1)
     both = np.stack((_as_numbers(x), _as_numbers(y)))
     if weights is not None and len(weights) != both.shape[1]:
         raise ValueError("The weights and list don't have the same length.")
@@ -160,7 +173,7 @@ def _histogram2d(
     if len(across) < 2 or len(down) < 2:
         raise ValueError("`bins` must have at least two edges")
     totals = np.zeros((len(across), len(down)))
-    places = _bins_of(both[0], across, False) * len(down) + _bins_of(both[1], down, False)
+    places = _bins_of(both[0], across) * len(down) + _bins_of(both[1], down)
     _add_up(totals.ravel(), places, None if weights is None else flat(weights))
     counts = totals[:-1, :-1].copy()
     if density is not None and density:

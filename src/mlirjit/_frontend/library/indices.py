@@ -71,7 +71,7 @@ def _bounded(indices: Any, length: Any, mode: Any) -> Any:
         return np.empty(0, np.intp)
     given = unwrapped(indices)
     # Bools are the indices 0 and 1 here, and no mask.
-    given = given.astype(np.intp) if given.dtype.kind == "b" else given
+    given = given.astype(np.intp) if given.dtype.kind in "biu" else given
     if mode == "raise":
         return given
     return given % max(length, 1) if mode == "wrap" else np.clip(given, 0, max(length - 1, 0))
@@ -94,6 +94,8 @@ def _put(a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
 def _putmask(a: Any, /, mask: Any, values: Any) -> None:
     if np.size(mask) != a.size:
         raise ValueError("putmask: mask and data must be the same size")
+    if np.size(values) == 0:
+        return
     new = values if np.ndim(values) == 0 else np.resize(values, a.shape)
     a[...] = np.where(reshaped(flat(mask), a.shape), np.asarray(new).astype(a.dtype), a)
 
@@ -314,3 +316,16 @@ def _apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: An
         is_first = False
     own = positions(result.ndim)
     return np.moveaxis(result, own[len(outer) :], own[axis : axis + first.ndim])
+
+
+@overload(np.piecewise)
+def _piecewise(x: Any, condlist: Any, funclist: Any) -> Any:
+    x, conditions = np.asarray(x), tuple(condlist) if is_sequence(condlist) else (condlist,)
+    if len(funclist) == len(conditions) + 1:
+        conditions = (*conditions, ~np.any(np.stack(conditions), 0))
+    if len(funclist) != len(conditions) or x.ndim == 0:
+        refuse("piecewise() takes an array, and a function for each condition or one more")
+    result = np.zeros_like(x)
+    for condition, piece in zip(conditions, funclist):  # noqa: B905
+        result[condition] = piece(x[condition]) if callable(piece) else piece
+    return result

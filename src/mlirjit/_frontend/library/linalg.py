@@ -153,11 +153,25 @@ def _determinant(factors: Any, pivots: Any) -> Any:
     return sign * np.exp(logarithm)
 
 
+def _by_cofactors(a: Any) -> Any:
+    """Unlike the factors, this has a derivative where the matrix is singular."""
+    if len(a) == 2:
+        return a[0, 0] * a[1, 1] - a[0, 1] * a[1, 0]
+    total = a.dtype.type(0)
+    for i, j, k in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+        total += a[0, i] * (a[1, j] * a[2, k] - a[1, k] * a[2, j])
+    return total
+
+
 @overload(np.linalg.det, checks=False)
 def _det(a: Any) -> Any:
     a, dtype = _matrices(a, True)
-    factors, pivots = _factorized(a)
     result = np.empty(a.shape[:-2], dtype)
+    if is_differentiated() and 2 <= a.shape[-1] <= 3:
+        for at in np.ndindex(result.shape):
+            result[at] = _by_cofactors(a[at])
+        return unwrapped(result)
+    factors, pivots = _factorized(a)
     for at in np.ndindex(result.shape):
         result[at] = _determinant(factors[at], pivots[at])
     return unwrapped(result)
@@ -316,7 +330,7 @@ def _lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
         (b[:, None] if b.ndim == 1 else b).astype(wide, copy=False),
     )
     epsilon = np.finfo(float).eps
-    ratio = epsilon * max(m, n) if rcond is None else epsilon / 2 if rcond < 0 else rcond
+    ratio = epsilon * max(m, n) if rcond is None else rcond if 0 < rcond < 1 else epsilon / 2
     if is_differentiated() or m < n:
         values = np.linalg.svdvals(a)
         x = _pseudoinverse(a, ratio) @ right
@@ -359,6 +373,8 @@ def _matrix_power(a: Any, n: Any) -> Any:
         square, count = np.linalg.inv(square), -count
     if count == 0:
         return np.full(square.shape, np.eye(square.shape[-1], dtype=square.dtype))
+    if count == 1:
+        return square
     square = square.copy()
     while count & 1 == 0:
         square, count = square @ square, count >> 1

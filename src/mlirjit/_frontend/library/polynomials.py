@@ -8,6 +8,7 @@ import numpy as np
 
 from mlirjit._frontend.library.linalg import real_if
 from mlirjit._frontend.library.prelude import (
+    constant,
     flat,
     inexact,
     integer,
@@ -169,9 +170,22 @@ def fitted(x: Any, y: Any, degree: Any, rcond: Any, weights: Any, is_rising: Any
     scale = np.linalg.norm(powers, axis=0)
     scale = np.where(scale == 0, 1, scale)
     limit = len(x) * np.finfo(x.dtype).eps if rcond is None else rcond
-    return (np.linalg.lstsq(powers / scale, y, limit)[0].T / scale).T
+    terms, residuals = np.linalg.lstsq(powers / scale, y, limit)[:2]
+    return (terms.T / scale).T, powers, residuals
 
 
 @overload(np.polyfit)
-def _polyfit(x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None) -> Any:
-    return fitted(x, y, int(deg), rcond, w, False)
+def _polyfit(
+    x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None, cov: Any = False
+) -> Any:
+    terms, powers, residuals = fitted(x, y, int(deg), rcond, w, False)
+    if not constant(bool(cov), "cov"):
+        return terms
+    scale = np.linalg.norm(powers, axis=0)
+    unscaled = np.linalg.inv((powers / scale).T @ (powers / scale)) / np.outer(scale, scale)
+    if cov == "unscaled":
+        return terms, unscaled if terms.ndim == 1 else unscaled[:, :, None]
+    if len(powers) <= len(terms):
+        raise ValueError("the number of data points must exceed order to scale the covariance")
+    variance = residuals / (len(powers) - len(terms))
+    return terms, (unscaled if terms.ndim == 1 else unscaled[:, :, None]) * variance

@@ -131,7 +131,7 @@ def _polyvander(x: Any, deg: Any) -> Any:
 
 @overload(polynomial.polyfit)
 def _polyfit(x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None) -> Any:
-    return fitted(x, y, deg, rcond, w, True)
+    return fitted(x, y, deg, rcond, w, True)[0]
 
 
 @overload(polynomial.polyroots)

@@ -106,3 +106,15 @@ def _cho_factor(
     factor = scipy.linalg.cholesky(a, lower, False, check_finite)
     # As there, the other triangle is left as it was.
     return factor + (np.triu(a, 1) if lower else np.tril(a, -1)).astype(factor.dtype), lower
+
+
+@overload(scipy.linalg.solve, checks=False)
+def _solve(a: Any, b: Any, *, check_finite: Any = True) -> Any:
+    a, right = _system(a, b, check_finite)
+    result = np.linalg.solve(a, right)
+    return result[..., 0] if np.ndim(b) == 1 else result
+
+
+@overload(scipy.linalg.inv, checks=False)
+def _inv(a: Any, overwrite_a: Any = False, check_finite: Any = True) -> Any:
+    return np.linalg.inv(_square(a, _lapack_type(np.asarray(a).dtype), check_finite))

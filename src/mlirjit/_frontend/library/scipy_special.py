@@ -116,7 +116,8 @@ def _as_cython_function(name: str) -> Callable[..., Any]:
 for _name in {
     key.rpartition("__pyx_fuse")[2].lstrip("_0123456789") for key in cython_special.__pyx_capi__
 }:
-    if (_ufunc := getattr(scipy.special, _name, None)) is not None:
+    # SciPy's wrappers of these add a reflection.
+    if (_ufunc := getattr(scipy.special, _name, None)) and not _name.startswith("spherical_"):
         if name_of_ufunc(_ufunc):
             FALLBACKS[id(_ufunc)] = _as_ufunc(_name, _ufunc)
         else:
@@ -149,6 +150,13 @@ def _logsumexp(
             x.astype(np.result_type(x.dtype, np.asarray(b) if np.ndim(b) else b)),
         )
     rest, largest = _shifted(x, axis)
+    if b is None and x.dtype.kind == "f" and not constant(return_sign, "return_sign"):
+        # The largest terms are counted apart, so that a tiny rest is not lost beside them.
+        is_top = rest == 0
+        tops = is_top.sum(axis, keepdims=keepdims)
+        others = (np.exp(rest) - is_top).sum(axis, keepdims=keepdims)
+        shift = unwrapped(reshaped(flat(largest), np.shape(others)))
+        return np.log1p(others + (tops - 1).astype(x.dtype)) + shift
     total = (np.exp(rest) if b is None else b * np.exp(rest)).sum(axis, keepdims=keepdims)
     shift = unwrapped(reshaped(flat(largest), np.shape(total)))
     if constant(return_sign, "return_sign"):
@@ -167,3 +175,15 @@ def _softmax(x: Any, axis: Any = None) -> Any:
 def _log_softmax(x: Any, axis: Any = None) -> Any:
     rest = _shifted(_as_floats(x), axis)[0]
     return rest - np.log(np.exp(rest).sum(axis, keepdims=True))
+
+
+@overload(scipy.special.factorial)
+def _factorial(n: Any) -> Any:
+    x = np.asarray(n, float)
+    return unwrapped(np.where(x < 0, 0, scipy.special.gamma(x + 1)))
+
+
+@overload(scipy.special.comb)
+def _comb(N: Any, k: Any) -> Any:
+    n, k = np.asarray(N), np.asarray(k)
+    return unwrapped(np.where((k <= n) & (k >= 0), scipy.special.binom(n, k), 0))

@@ -11,7 +11,15 @@ import numpy as np
 
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.library.creation import as_order, as_shape, as_size, from_indices, in_order
+from mlirjit._frontend.library.creation import (
+    as_order,
+    as_shape,
+    as_size,
+    from_indices,
+    grid,
+    in_order,
+)
+from mlirjit._frontend.library.ufuncs import as_type
 from mlirjit._frontend.ops.elementwise import (
     apply,
     as_array,
@@ -43,7 +51,14 @@ from mlirjit._frontend.values.numbers import (
 from mlirjit._frontend.values.orders import is_c_contiguous, reversed_axes
 from mlirjit._frontend.values.python_numbers import operate
 from mlirjit._frontend.values.read_only import read_only
-from mlirjit._frontend.values.values import as_axes, as_axis, as_constant, as_dtype, as_integer
+from mlirjit._frontend.values.values import (
+    as_axes,
+    as_axis,
+    as_constant,
+    as_dtype,
+    as_integer,
+    promoted_as,
+)
 
 
 @implements(np.shape, attribute="shape")
@@ -186,8 +201,18 @@ def reshaped(array: Array, shape: Sequence[Scalar]) -> Array:
     return choose(is_possible, lambda: view.seen_as(shape, strides), copied)  # type: ignore[no-any-return]
 
 
+def _require_exact_order(view: View) -> None:
+    made = {x for x in view.memory.origins if x.startswith(("loc(", "parameter."))}
+    if view.order and not made <= view.builder.exact_orders:
+        raise Refusal(
+            "this goes by the order in memory, and NumPy may lay this array out otherwise",
+            'ask for order="C", or take a .copy() first',
+        )
+
+
 def in_memory_order(view: View) -> None:
     """NumPy's order K follows the strides, so they must be as they seemed while compiling."""
+    _require_exact_order(view)
     seen = reversed_axes(view) if view.order == "F" else view
     builder, reach = view.builder, number(view.builder, 0)
     holds = number(builder, True)
@@ -200,11 +225,11 @@ def in_memory_order(view: View) -> None:
 
 def _index_order(a: Array, order: Any) -> str:
     """Here the order decides which element goes where, so a guess will not do."""
-    chosen = as_order(order, "C", a)
+    chosen = as_order(a.builder, order, "C", a)
     if order in ("K", "k"):
         in_memory_order(a.stored())
     elif order in ("A", "a"):
-        view = a.stored()
+        _require_exact_order(view := a.stored())
         is_fortran = is_c_contiguous(reversed_axes(view)) & ~is_c_contiguous(view)
         holds = is_c_contiguous(reversed_axes(view)) if chosen == "F" else ~is_fortran
         require(holds, ValueError, 'the order "A" could not be foreseen; ask for "C" or "F"')
@@ -326,6 +351,19 @@ def _column_stack(builder: Builder, tup: Any) -> Any:
     )
 
 
+def joined_by_index(builder: Builder, key: Any, is_columns: bool) -> Any:
+    """`r_[key]` or `c_[key]`, in which a Python number adapts to the arrays."""
+    items = [
+        grid(builder, item, True) if isinstance(item, slice) else as_operand(builder, item)
+        for item in (key if isinstance(key, tuple) else [key])
+    ]
+    dtype = np.result_type(*map(promoted_as, items))
+    parts = [_at_least(as_array(builder, as_type(builder, x, dtype)), 1) for x in items]
+    if is_columns:
+        parts = [part if part.ndim > 1 else rearranged(part, [0, None]) for part in parts]
+    return _concatenate(builder, parts, -1 if is_columns else 0)
+
+
 def _flat_or_along(builder: Builder, a: Any, axis: Any) -> tuple[Array, int]:
     a = as_array(builder, a)
     return (flat(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
@@ -422,7 +460,8 @@ def _diff(
         return ()
 
     repeat(count.min(work.shape[axis]), (), in_place)
-    return converted(along(work, axis, slice((work.shape[axis] - count).max(0))), a.dtype)
+    kept = along(work, axis, slice((work.shape[axis] - count).max(0)))
+    return choose(count.equals(0), lambda: a, lambda: converted(kept, kept.dtype))
 
 
 @implements(np.diagonal, method="diagonal")

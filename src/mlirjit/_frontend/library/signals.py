@@ -16,11 +16,13 @@ from mlirjit._frontend.library.prelude import (
     flat,
     inexact,
     integer,
+    is_differentiated,
     positions,
     refuse,
     require_choice,
     require_rank,
     reshaped,
+    unwrapped,
     working_type,
 )
 from mlirjit._frontend.library.sorting import place_of
@@ -189,7 +191,7 @@ def _slopes(f: Any, axis: Any, spacing: Any, edge_order: Any) -> Any:
             )
         steps = np.diff(places.astype(inexact(places.dtype)))
         a, b = along_axis(steps[:-1], axis, f.ndim), along_axis(steps[1:], axis, f.ndim)
-        if np.all(steps == steps[0]):
+        if not is_differentiated() and np.all(steps == steps[0]):
             result[inner] = (ahead - behind) / (2.0 * steps[0])
         else:
             weights = -b / (a * (a + b)), (b - a) / (a * b), a / (b * (a + b))
@@ -262,6 +264,11 @@ def _unwrap(p: Any, discont: Any = None, axis: Any = -1, *, period: Any = 2 * ma
 def _sinc(x: Any) -> Any:
     x = np.pi * np.asarray(x)
     y = np.where(x == 0, np.finfo(x.dtype).eps, x)
+    if is_differentiated():
+        # The quotient loses the digits of its slopes near zero.
+        square = x * x
+        series = 1 - square / 6 * (1 - square / 20 * (1 - square / 42))
+        return unwrapped(np.where(np.abs(x) < 0.03, series, np.sin(y) / y))
     return np.sin(y) / y
 
 

@@ -220,6 +220,8 @@ def _digitize(x: Any, bins: Any, right: Any = False) -> Any:
     require_rank("bins", edges, 1, 1)
     if x.dtype.kind == "c":
         refuse("x may not be complex")
+    if np.isnan(edges[:-1]).any():
+        raise ValueError("bins must be monotonically increasing or decreasing, and have no NaN")
     rises = falls = True
     for i in range(1, len(edges)):
         rises &= not edges[i - 1] > edges[i]

@@ -12,6 +12,7 @@ from mlirjit._frontend.library.prelude import (
     axis_of,
     constant,
     dtype_from,
+    is_differentiated,
     is_sequence,
     refuse,
     require_rank,
@@ -20,6 +21,9 @@ from mlirjit._frontend.library.prelude import (
     write_out,
 )
 from mlirjit._frontend.ops.registry import overload
+
+# A block of a product is no shorter than this.
+_FEWEST_ROWS = 96
 
 
 def _without_nan(a: Any, stand_in: Any) -> Any:
@@ -204,6 +208,19 @@ def _weights(weights: Any, count: Any, name: Any) -> Any:
     return w
 
 
+def _hermitian_product(a: Any, b: Any) -> Any:
+    """Of `a` and the adjoint of `b`. For a large one, only the blocks of a triangle are computed."""
+    if len(a) < 2 * _FEWEST_ROWS or is_differentiated():
+        return a @ b.conj().T
+    result = np.empty((len(a), len(a)), np.result_type(a.dtype, b.dtype))
+    step = max(_FEWEST_ROWS, len(a) // 4 // _FEWEST_ROWS * _FEWEST_ROWS)
+    for start in range(0, len(a), step):
+        block = a[start : start + step] @ b[: start + step].conj().T
+        result[start : start + step, : start + step] = block
+        result[:start, start : start + step] = block[:, :start].conj().T
+    return result
+
+
 def _covariance(x: Any, ddof: Any, fweights: Any, aweights: Any) -> Any:
     count = x.shape[1]
     if fweights is None and aweights is None:
@@ -217,7 +234,7 @@ def _covariance(x: Any, ddof: Any, fweights: Any, aweights: Any) -> Any:
         w = f * a
         centered = (x - np.average(x, 1, w, keepdims=True)).astype(x.dtype)
         weighted, freedom = centered * w, w.sum() - ddof * (w * a).sum() / w.sum()
-    products = centered @ weighted.conj().T
+    products = _hermitian_product(centered, weighted)
     return products * np.divide(1, np.maximum(freedom, 0)).astype(products.real.dtype)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
+from mlirjit._frontend.ops.elementwise import converted
 from mlirjit._frontend.ops.indexing import Subscript
 from mlirjit._frontend.values.arrays import Array, View, allocate
 from mlirjit._frontend.values.control import repeat
@@ -39,6 +40,11 @@ class ReadOnlyList(Dynamic):
         return items.item(
             (index < 0).select(index + items.count, index).within(0, items.count.high)
         )
+
+    def operate(self, builder: Builder, name: str, operands: Sequence[Any]) -> Any:
+        if any(isinstance(x, Array) for x in operands):
+            return NotImplemented
+        raise Refusal("this operator cannot take this list", "convert it with np.array()")
 
     def set_item(self, builder: Builder, key: Any, value: Any) -> None:
         raise Refusal(NO_LISTS, "convert it with np.array()")
@@ -99,7 +105,8 @@ class Columns(ReadOnlyList):
         return self.with_parts([Subscript(column, key).get() for column in self.columns])
 
     def as_array(self, builder: Builder) -> Any:
-        return self.columns[0] if isinstance(self.like, bool) else None
+        first = self.columns[0]
+        return converted(first, first.dtype) if isinstance(self.like, bool) else None
 
     def handed_over(self) -> tuple[str, Sequence[Any]]:
         lists = [

@@ -35,7 +35,8 @@ _CLASSES = {
 }
 # In words of eight bytes: the size of a stream, and the places of some of its fields.
 _SIZES = {"pcg": 38, "twister": 345}
-_STATE, _NEXT_DOUBLE, _BINOMIAL = 0, 3, 8
+_STATE, _NEXT_UINT32, _NEXT_DOUBLE, _BINOMIAL = 0, 2, 3, 8
+_UINT32 = np.dtype(np.uint32)
 
 
 def has_method(kind: int, name: str) -> bool:
@@ -124,6 +125,13 @@ class Stream(Dynamic):
             return self.draw(builder, callee, [], FLOAT64)
         operands = [self._borrowed_word(builder, word) for word in (_NEXT_DOUBLE, _STATE)]
         return self._call(builder, None, operands, FLOAT64)
+
+    def word(self, builder: Builder) -> Value:
+        """32 random bits."""
+        if self.algorithm:
+            return self.draw(builder, "random.next_uint32", [], _UINT32)
+        operands = [self._borrowed_word(builder, word) for word in (_NEXT_UINT32, _STATE)]
+        return self._call(builder, None, operands, _UINT32)
 
     def _call(
         self, builder: Builder, callee: str | None, operands: list[SSAValue], gives: DType | None

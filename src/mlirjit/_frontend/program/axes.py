@@ -12,7 +12,7 @@ from mlirjit._frontend.ops.messages import raise_exception
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.numbers import number
 from mlirjit._frontend.values.trees import leaves_of, shaped_like
-from mlirjit._frontend.values.values import UnknownAxis
+from mlirjit._frontend.values.values import RepeatedAxis, UnknownAxis
 
 
 def for_each_axis(
@@ -42,9 +42,12 @@ def for_each_axis(
         def take() -> Any:
             leaves = (number(builder, own) if x is leaf else x for x in leaves_of(given))
             positional, named = shaped_like(given, leaves)
-            return for_each_axis(
-                builder, call, positional, dict(zip(keywords, named, strict=True)), classes
-            )
+            try:
+                return for_each_axis(
+                    builder, call, positional, dict(zip(keywords, named, strict=True)), classes
+                )
+            except RepeatedAxis as repeated:
+                builder.fail(ValueError, repeated.message)
 
         return choose(axis.equals(own) | axis.equals(own - rank), take, lambda: along(own + 1))
 

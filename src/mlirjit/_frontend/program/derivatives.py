@@ -19,11 +19,14 @@ from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.reductions import is_any
 from mlirjit._frontend.ops.elementwise import apply, as_array, as_operand, converted, uniform
 from mlirjit._frontend.ops.iteration import truth
+from mlirjit._frontend.ops.streams import Stream
+from mlirjit._frontend.program.closures import cells_of
 from mlirjit._frontend.program.linked import MODULE_STATE
 from mlirjit._frontend.program.sweeps import Leaf, Outcome, Sweep, is_float
 from mlirjit._frontend.values.arrays import Array, allocate
 from mlirjit._frontend.values.control import Scalars, for_each
 from mlirjit._frontend.values.linalg import assign
+from mlirjit._frontend.values.merging import origins_of
 from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import Scalar, number, require
 from mlirjit._frontend.values.trees import leaves_of, outline_of, shaped_like
@@ -176,7 +179,9 @@ class Derivation:
         before = [converted(array, array.dtype) for array in arrays]
         with builder.collecting_writes() as written:
             result, extra = self._call(places, inputs)
-        if STREAM_STATE in written:
+        streams = [x for x in leaves_of([leaves, *self.keywords.values()]) if isinstance(x, Stream)]
+        streams += [x.value for x in cells_of(self.transform) if isinstance(x.value, Stream)]
+        if STREAM_STATE in written or not written.isdisjoint(origins_of(streams)):
             raise Refusal(
                 "the function draws random numbers, so each row would see others",
                 "draw them outside, or make the generator inside it from a seed",

@@ -201,6 +201,10 @@ class UnknownAxis(Refusal):
         self.axis, self.rank = axis, rank
 
 
+class RepeatedAxis(Refusal):
+    pass
+
+
 def as_axis(value: object, rank: int) -> int:
     if isinstance(value, Scalar) and value.constant is None and value.dtype.kind in "iu":
         raise UnknownAxis(value, rank)
@@ -215,7 +219,7 @@ def as_axes(value: object, rank: int) -> list[int]:
         return list(range(rank))
     axes = [as_axis(item, rank) for item in (value if isinstance(value, tuple | list) else [value])]
     if len(set(axes)) < len(axes):
-        raise Refusal("an axis is given twice")
+        raise RepeatedAxis("an axis is given twice")
     return axes
 
 

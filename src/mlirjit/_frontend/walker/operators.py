@@ -11,7 +11,7 @@ import numpy as np
 
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.library import creation, products, reductions, ufunc_methods, ufuncs
+from mlirjit._frontend.library import creation, products, reductions, shapes, ufunc_methods, ufuncs
 from mlirjit._frontend.ops import messages
 from mlirjit._frontend.ops.elementwise import apply, operate, write_out
 from mlirjit._frontend.ops.indexing import Subscript
@@ -219,6 +219,8 @@ def item(builder: Builder, captures: Captures, owner: Any, key: Any) -> Any:
         return owner[key]
     if owner is np.mgrid or owner is np.ogrid:
         return creation.grid(builder, key, is_dense=owner is np.mgrid)
+    if owner is np.r_ or owner is np.c_:
+        return shapes.joined_by_index(builder, key, is_columns=owner is np.c_)
     if isinstance(owner, dict) and isinstance(key, str | Scalar):
         key = key if isinstance(key, str) else as_constant(key, "a dict's key")
         if key not in owner:

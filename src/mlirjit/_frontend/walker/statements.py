@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.library.iterators import Flat
 from mlirjit._frontend.library.layouts import arrays_in, may_be_same, reshaped_in_place
 from mlirjit._frontend.ops import messages
 from mlirjit._frontend.ops.elementwise import require_castable
@@ -208,7 +209,7 @@ class Statements(Expressions):
 
     def assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
-            if isinstance(value, Sequential):
+            if isinstance(value, Sequential | Flat):
                 raise Refusal(
                     "an iterator cannot be kept in a variable",
                     "put it in the `for` statement itself",

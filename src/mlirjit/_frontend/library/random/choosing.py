@@ -11,11 +11,12 @@ from mlirjit._frontend.library.prelude import (
     count_of,
     integer,
     last,
+    refuse,
     require_rank,
     reshaped,
 )
-from mlirjit._frontend.library.random.drawing import draw, is_legacy, method, shape_for
-from mlirjit._frontend.library.random.integers import up_to
+from mlirjit._frontend.library.random.drawing import is_legacy, method, shape_for
+from mlirjit._frontend.library.random.integers import masked_up_to, up_to
 from mlirjit._values.generators import GENERATOR
 
 
@@ -26,10 +27,12 @@ def swap(x: Any, i: Any, j: Any) -> None:
 
 @method()
 def _shuffle(self: Any, x: Any, axis: Any = 0) -> None:
+    if not isinstance(x, np.ndarray):
+        refuse("only an array can be shuffled by NumPy here", "convert it with np.array()")
     require_rank("what is shuffled", x, 1)
     items = np.moveaxis(x, axis, 0)
     for i in range(len(items) - 1 if items.size or is_legacy(self) else 0, 0, -1):
-        swap(items, i, int(draw(self, "interval", int, i)))
+        swap(items, i, int(masked_up_to(self, i)))
 
 
 @method()
@@ -44,12 +47,15 @@ def _permutation(self: Any, x: Any, axis: Any = 0) -> Any:
 
 @method(GENERATOR)
 def _permuted(self: Any, x: Any, *, axis: Any = None, out: Any = None) -> Any:
-    result = np.array(x, order="C") if out is None else out
+    if axis is None and np.ndim(x) > 1:
+        np.ravel(x if out is None else out, "K")  # It must have NumPy's order in memory.
+    result = np.array(x) if out is None else out
     result[...] = x
     if axis is None:
-        line = result.flatten("A")
+        whole = result.T if np.isfortran(result) else result[...]
+        line = whole.flatten()
         self.shuffle(line)
-        result[...] = line.reshape(result.shape, order="F" if np.isfortran(result) else "C")
+        whole[...] = line.reshape(whole.shape)
         return result
     lines = last(result, axis_of(axis, result.ndim))
     for at in np.ndindex(lines.shape[:-1]):

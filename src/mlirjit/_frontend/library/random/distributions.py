@@ -34,7 +34,7 @@ _legacy_algorithm = while_compiling(lambda name: getattr(legacy, name, None))
 def one_of(stream: Any, name: Any, dtype: Any, *parameters: Any) -> Any:
     if is_legacy(stream) and _legacy_algorithm(name) is not None:
         return _legacy_algorithm(name)(stream, *parameters)
-    return draw(stream, name, dtype, *parameters)
+    return draw(stream, "random.normal" if name == "standard_normal" else name, dtype, *parameters)
 
 
 def _from(stream: Any, name: Any, size: Any, dtype: Any, *parameters: Any) -> Any:

@@ -11,7 +11,7 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.library.prelude import unwrapped
 from mlirjit._frontend.ops.registry import Overload, intrinsic
 from mlirjit._frontend.ops.streams import STREAM_METHODS, Stream
-from mlirjit._frontend.values.numbers import Scalar, from_value, number
+from mlirjit._frontend.values.numbers import UINT64, Scalar, from_value, number
 from mlirjit._frontend.values.values import as_dtype
 from mlirjit._values.generators import GENERATOR, RANDOM_STATE
 
@@ -43,6 +43,9 @@ def uniform(builder: Builder, stream: Stream) -> Scalar:
     return from_value(builder, stream.uniform(builder))
 
 
+word = intrinsic(
+    lambda builder, stream: from_value(builder, stream.word(builder)).converted(UINT64)
+)
 is_legacy = intrinsic(lambda builder, stream: number(builder, stream.kind == RANDOM_STATE))
 binomial_cache = intrinsic(lambda builder, stream: stream.binomial_cache(builder))
 

@@ -15,6 +15,7 @@ from mlirjit._frontend.library.random.drawing import (
     method,
     refuse_if,
     shape_for,
+    word,
 )
 from mlirjit._values.generators import GENERATOR, RANDOM_STATE
 
@@ -27,12 +28,22 @@ def _traits(dtype: Any) -> Any:
     return np.iinfo(dtype).min, np.iinfo(dtype).max, f"bounded_uint{8 * dtype.itemsize}_fill"
 
 
+def masked_up_to(stream: Any, last: Any) -> Any:
+    """From zero to `last`, which is included, by rejection."""
+    last = np.uint64(last)
+    if last >> np.uint64(32) or not last:
+        return draw(stream, "interval", np.uint64, last)
+    mask = np.uint64((1 << int(last).bit_length()) - 1)
+    while True:
+        value = word(stream) & mask
+        if value <= last:
+            return value
+
+
 def up_to(stream: Any, last: Any) -> Any:
-    """From zero to `last`, which is included."""
-    last = mask = np.uint64(last)
-    for shift in (1, 2, 4, 8, 16, 32):
-        mask |= mask >> np.uint64(shift)
-    return draw(stream, "bounded_uint64", np.uint64, 0, last, mask, int(is_legacy(stream)))
+    if is_legacy(stream):
+        return masked_up_to(stream, last)
+    return draw(stream, "bounded_uint64", np.uint64, 0, np.uint64(last), 0, 0)
 
 
 def _bound(value: Any) -> Any:

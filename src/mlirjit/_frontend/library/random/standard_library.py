@@ -11,7 +11,7 @@ import numpy as np
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.library.prelude import integer, refuse, require_rank
 from mlirjit._frontend.library.random.choosing import is_new, new_set, swap
-from mlirjit._frontend.library.random.drawing import draw, method, uniform
+from mlirjit._frontend.library.random.drawing import draw, method, uniform, word
 from mlirjit._frontend.ops.iteration import as_sequential
 from mlirjit._frontend.ops.lists import Columns
 from mlirjit._frontend.ops.registry import Overload, intrinsic
@@ -53,10 +53,10 @@ def _triangular(self: Any, low: Any = 0.0, high: Any = 1.0, mode: Any = None) ->
 
 def _bits(stream: Any, count: Any) -> Any:
     """From 1 to 64 of them."""
-    low = draw(stream, "random.next_uint32", np.uint64)
+    low = word(stream)
     if count <= 32:
         return low >> np.uint64(32 - count)
-    return low | draw(stream, "random.next_uint32", np.uint64) >> np.uint64(64 - count) << 32
+    return low | word(stream) >> np.uint64(64 - count) << 32
 
 
 @method(PYTHON)

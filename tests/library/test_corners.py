@@ -1,0 +1,78 @@
+"""Inputs at the edges of the library's functions: each gives NumPy's result, or a clear error."""
+
+import numpy as np
+import pytest
+from helpers import agrees, define
+from scipy import special
+
+import mlirjit as mj
+
+X = np.array([3.0, 1, 4, 1.5, 5, 9])
+F = np.asfortranarray(np.arange(12.0).reshape(3, 4))
+
+
+def function_of(body):
+    function = define("def f(x, a, n):\n    " + body.replace("; ", "\n    "))
+    function.__globals__["special"] = special
+    return function
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "w = sorted(x); np.ravel(w)[0] = 99; return w",
+        "return np.random.default_rng(5).permuted(a)",
+        "np.putmask(x, x > 2, x[:0])",
+        "return special.logsumexp(np.array([0.0, -40 * n])) * 1e18",
+        "return np.linalg.lstsq(a[:2, :2], x[:2], 2.0)[0]",
+        "return np.pad(np.arange(3), 1, constant_values=np.nan)",
+        "return np.insert(np.arange(3), 1, np.nan)",
+        "np.linalg.matrix_power(a[:, :3], n)[0, 0] = 7",
+        "np.diff(x, n - 1)[0] = 7",
+        "w = np.ascontiguousarray(np.broadcast_to(x, (6,))); x[0] = 7; return w[0]",
+        "return np.take(np.arange(1000), np.array([200], np.uint8), mode='wrap')",
+        "return np.ones((2, 3, 4)).sum(axis=(n, n + 1))",
+        "return np.ones((2, 3, 4)).sum(axis=(n, 2 * n - 1))",
+        "return a.ravel('K'), a.copy().ravel('K'), a.T.flatten('A')",
+    ],
+)
+def test_agrees(body):
+    agrees(function_of(body), X, F, 1, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("return np.histogram2d(x, x, 2, weights=np.zeros((6, 0)))", "dimensions"),
+        ("return np.concatenate((a, a)).ravel('K')", "order in memory"),
+        ("return np.insert(a, 1, 0.0, 0).reshape(-1, order='A')", "order in memory"),
+        ("return a[:, np.array([2, 0])].ravel('K')", "order in memory"),
+        ("return np.logspace(0, 2, 3, base=x[:3])", "must be a number"),
+        ("return special.spherical_jn(2, -x)", "cannot be compiled"),
+        ("items = a.flat", "iterator"),
+    ],
+)
+def test_is_refused(body, message):
+    with pytest.raises(mj.CompileError, match=message):
+        mj.jit(function_of(body))(X, F, 1)
+
+
+def test_eigenvalues_that_are_made_complex_keep_their_imaginary_parts():
+    turned = mj.jit(function_of("w = np.linalg.eigvals(np.diag(x)); w *= 1j; return w"))
+    np.testing.assert_array_equal(turned(X, F, 1), 1j * X)
+
+
+def test_a_jacobian_does_not_draw_again_for_each_row():
+    def noisy(v, rng):
+        return v * rng.random(len(v))
+
+    with pytest.raises(mj.CompileError, match="draws random numbers"):
+        mj.jit(lambda v: mj.jacobian(noisy)(v, np.random.default_rng(1)))(X)
+
+
+def test_derivatives_at_special_points():
+    by_places = mj.grad(lambda x: np.gradient(np.arange(6.0) ** 3, x)[2])(np.arange(6.0))
+    np.testing.assert_allclose(by_places, [0, 0.5, 12, -12.5, 0, 0])
+    by_matrix = mj.grad(lambda a: np.linalg.det(a))(np.array([[3.0, 1], [6, 2]]))
+    np.testing.assert_array_equal(by_matrix, [[2, -6], [-1, 3]])
+    assert mj.hessian(lambda x: np.sinc(x))(0.0) == pytest.approx(-(np.pi**2) / 3)
