@@ -28,7 +28,8 @@ def check(function, jitted, arrays):
 
 def run(race, name, table, peer, ours, theirs, arrays, **settings):
     scope = {"ours": ours, "theirs": theirs, "given": (np.random.default_rng(0), *arrays)}
-    theirs(*scope["given"])
+    for function in (ours, theirs):
+        function(*scope["given"])
     race.run({"mlirjit": "ours(*given)", peer: "theirs(*given)"}, scope, rounds=7, **settings)
     race.report(table, name, peer)
     SPEEDUPS[peer][name] = race.speedup(peer)
