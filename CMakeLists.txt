@@ -101,7 +101,8 @@ target_link_libraries(engine PRIVATE core)
 target_link_options(engine PRIVATE -static-libstdc++ LINKER:--wrap=exit,--wrap=__cxa_atexit
                     LINKER:--build-id=sha1)
 
-foreach(name IN ITEMS values launch function guards dispatch host callback routines streams)
+foreach(name IN ITEMS values launch function guards dispatch host callback routines streams kinds objects
+             ufuncs)
   add_cython_module(${name} c)
   target_link_libraries(${name} PRIVATE Python::NumPy)
 endforeach()

@@ -3,7 +3,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-NATIVE := CMakeLists.txt $(wildcard cmake/*) $(shell find native src -name '*.[ch]' -o -name '*.cpp' -o -name '*.td' -o -name '*.pyx' -o -name '*.pxd')
+NATIVE := CMakeLists.txt $(wildcard cmake/*) $(shell find native src -name '*.[ch]' -o -name '*.cpp' -o -name '*.td' -o -name '*.pyx' -o -name '*.px[di]')
 # A build folder keeps its toolchain, so the one from conda-forge has its own.
 BUILD = '-Cbuild-dir=build/$(if $(MLIRJIT_PROVISION),portable,dev)-{cache_tag}'
 export PATH := $(abspath $(BIN)):$(PATH)

@@ -2,6 +2,9 @@
 
 set(native ${CMAKE_CURRENT_LIST_DIR}/../native)
 file(GLOB headers ${native}/runtime/*.h)
+# The others need this one.
+list(PREPEND headers ${native}/runtime/host.h)
+list(REMOVE_DUPLICATES headers)
 file(GLOB sources ${native}/runtime/*.c)
 list(FILTER sources EXCLUDE REGEX "/debugger\\.c$")
 

@@ -182,6 +182,8 @@ def assert_same(got, expected, rtol=None):
     if isinstance(expected, tuple | list):
         for pair in zip(got, expected, strict=True):
             assert_same(*pair, rtol)
+    elif isinstance(expected, dict):
+        assert_same(list(got.items()), list(expected.items()), rtol)
     elif np.asarray(expected).dtype.kind in "fc":
         rtol = max(rtol or 0, 64 * np.finfo(np.asarray(expected).dtype).eps)
         scale = np.abs(np.where(np.isfinite(expected), expected, 0)).max(initial=0)

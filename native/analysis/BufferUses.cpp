@@ -82,6 +82,8 @@ void BufferUses::visit(OpOperand &use) {
   }
   if (op->hasTrait<OpTrait::IsTerminator>())
     return visitTerminator(use);
+  if (op->hasAttr(marks::collected))
+    return record(use, Written | Escapes | Collected);
   if (exposesAddress(op)) {
     unsigned uses = 0;
     for (Value address : op->getResults())
@@ -113,7 +115,8 @@ void BufferUses::visit(OpOperand &use) {
   SmallVector<MemoryEffects::EffectInstance> instances;
   effects.getEffects(instances);
   for (const MemoryEffects::EffectInstance &instance : instances) {
-    if (instance.getValue() && instance.getValue() != buffer)
+    // A routine names each buffer that it writes.
+    if (instance.getValue() ? instance.getValue() != buffer : isa<RoutineOp>(op))
       continue;
     if (isa<MemoryEffects::Write>(instance.getEffect()))
       record(use, Written);

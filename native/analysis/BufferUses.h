@@ -22,6 +22,8 @@ public:
     Escapes = 8,
     /// Stored in another memref that the program owns, such as a tape.
     Kept = 16,
+    /// With `Escapes`: it may be handed to the collected heap, and is otherwise still ours to free.
+    Collected = 32,
   };
 
   explicit BufferUses(mlir::ModuleOp module);

@@ -34,8 +34,8 @@ int64_t workOf(Operation *op) {
     return op->getParentOfType<scf::ForOp>() ? callInLoopWork : unknownCallWork;
   if (isa<memref::AllocOp, memref::CopyOp>(op))
     return allocationWork;
-  if (isa<RoutineOp>(op))
-    return callInLoopWork;
+  if (auto routine = dyn_cast<RoutineOp>(op))
+    return routine.getCallee().value_or("").starts_with("heap.") ? 1 : callInLoopWork;
   return isMath(op) ? mathWork : isSlowDivision(op) ? divisionWork : 1;
 }
 

@@ -103,6 +103,9 @@ void adaptFunction(Function &function, const Options &options) {
   function.addFnAttr("probe-stack", "inline-asm");
   if (!function.hasPersonalityFn())
     function.setDoesNotThrow();
+  // setjmp scrambles that register, which would hide an address in it from the collector.
+  if (function.callsFunctionThatReturnsTwice())
+    function.addFnAttr("frame-pointer", "all");
   if (options.debug) {
     function.setUWTableKind(UWTableKind::Async);
     function.addFnAttr("frame-pointer", "all");

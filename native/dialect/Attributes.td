@@ -53,6 +53,8 @@ defvar MemoryMarks = [
   Mark<"apart">,
   // The stored memref is owned by the memref that it is stored in, and is freed with that.
   Mark<"keeps", "keeps", UnitAttr, ["memref.store"]>,
+  // The address is stored in the collected heap, which then owns the buffer.
+  Mark<"collected", "collected", UnitAttr, ["memref.extract_aligned_pointer_as_index"]>,
   // With `keeps`: the user wrote the store, and the container never leaves its function.
   Mark<"local", "local", UnitAttr, ["memref.store"]>,
   // The buffer becomes the result at this position, so the caller may supply its memory.

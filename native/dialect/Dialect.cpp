@@ -93,6 +93,18 @@ LogicalResult RoutineOp::verify() {
                : !isNumber(type) && !type.isIndex())
       return emitOpError() << "cannot pass " << type << " to C";
   }
+  if (getCallee().value_or("").starts_with("heap.")) {
+    bool isView = getCallee() == "heap.view", isStore = getCallee() == "heap.store";
+    auto isWord = [](Type type) { return type.isSignlessInteger(64); };
+    auto view = dyn_cast_or_null<MemRefType>(getResult() ? getResult().getType() : Type());
+    bool givesRight = isView    ? view && view.getRank() == 1 && view.getLayout().isIdentity()
+                      : isStore ? !getResult()
+                                : getResult() && isWord(getResult().getType());
+    if (!givesRight || getNumOperands() != (isView ? 1u : 3u + isStore) ||
+        !llvm::all_of(getOperandTypes(), isWord))
+      return emitOpError() << "has the wrong type for " << *getCallee();
+    return success();
+  }
   if (getResult() && !isNumber(getResult().getType()))
     return emitOpError() << "cannot return " << getResult().getType() << " from C";
   if (!getCallee() && (getArguments().empty() || !getArguments()[0].getType().isInteger(64)))
@@ -108,6 +120,8 @@ void RoutineOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effec
     if (llvm::is_contained(getWritten(), int32_t(use.getOperandNumber())))
       effects.emplace_back(MemoryEffects::Write::get(), &use);
   }
+  if (getStateful() || getReads())
+    effects.emplace_back(MemoryEffects::Read::get());
   if (getStateful())
     effects.emplace_back(MemoryEffects::Write::get());
 }

@@ -141,15 +141,20 @@ def RoutineOp : Mlirjit_Op<"routine", [DeclareOpInterfaceMethods<MemoryEffectsOp
   let description = [{
     A memref is passed as the address of its first element. The function keeps no address, and
     writes only to the operands at the positions in `written`. With `stateful` it also has effects
-    that its operands do not show, so it keeps its order, also in a `prange`. Without `callee`, the
-    first operand is the function's address.
+    that its operands do not show, so it keeps its order, also in a `prange`. With `reads` it reads
+    such memory. Without `callee`, the first operand is the function's address.
+
+    Three callees are expanded inline, for the words of runtime/heap.h. `heap.load` takes an
+    address, the place of a word after it, and a constant for the kind of word; two kinds never
+    overlap. `heap.store` takes the new word too. `heap.view` gives the memref at an address.
 
     ```mlir
     %y = "mlirjit.routine"(%x) {callee = "scipy.special.dawsn.d_d"} : (f64) -> f64
     ```
   }];
   let arguments = (ins Variadic<AnyType>:$arguments, OptionalAttr<StrAttr>:$callee,
-                       DefaultValuedAttr<DenseI32ArrayAttr, "{}">:$written, UnitAttr:$stateful);
+                       DefaultValuedAttr<DenseI32ArrayAttr, "{}">:$written, UnitAttr:$stateful,
+                       UnitAttr:$reads);
   let results = (outs Optional<AnyType>:$result);
   let hasVerifier = 1;
 }

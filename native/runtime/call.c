@@ -1,5 +1,6 @@
 /* The life of a call: starting it, polling, and leaving it on a fault. */
 #define _GNU_SOURCE
+#include "runtime/heap.h"
 #include "runtime/internal.h"
 
 #include <stdio.h>
@@ -59,6 +60,9 @@ static inline void start_thread(mlirjit_thread *thread, mlirjit_call *call, thre
   thread->next_serial = 0;
   thread->before_unwinding = NULL;
   thread->callers.count = 0;
+  thread->heap = NULL;
+  thread->handler = NULL;
+  thread->stack_base = (const void *)here;
 }
 
 int32_t mlirjit_run(mlirjit_call *call, const mlirjit_host *host, mlirjit_entry entry,
@@ -121,13 +125,81 @@ static bool set_status(mlirjit_call *call, int32_t status) {
 
 bool mlirjit_stop(mlirjit_call *call) { return set_status(call, MLIRJIT_STOPPED); }
 
+mlirjit_handler *mlirjit_try(void) {
+  mlirjit_handler *handler = (mlirjit_handler *)mlirjit_new((sizeof *handler + 7) / 8);
+  handler->outer = this_thread.current->handler;
+  handler->mark = mlirjit_mark();
+  handler->depth = this_thread.current->callers.count;
+  return this_thread.current->handler = handler;
+}
+
+void mlirjit_end_try(const mlirjit_handler *handler) {
+  this_thread.current->handler = handler->outer;
+}
+
+int32_t mlirjit_shielded(void (*work)(void *), void *data) {
+  mlirjit_thread *thread = this_thread.current;
+  mlirjit_handler handler;
+  handler.outer = thread->handler;
+  handler.mark = INT64_MAX;
+  handler.depth = thread->callers.count;
+  thread->handler = &handler;
+  if (_setjmp(handler.target))
+    return handler.status;
+  work(data);
+  mlirjit_end_try(&handler);
+  return MLIRJIT_OK;
+}
+
+/* How many numbers a Python function's own exception holds. Its site's third string says so. */
+static int64_t count_details(mlirjit_site site) {
+  site += strlen(site) + 1;
+  return atoll(strstr(site + strlen(site) + 1, ", ") + 1);
+}
+
+static __attribute__((noreturn)) void catch_fault(mlirjit_thread *thread) {
+  mlirjit_handler *handler = thread->handler;
+  mlirjit_call *call = thread->call;
+  thread->handler = handler->outer;
+  thread->callers.count = handler->depth;
+  handler->status = call->status;
+  /* A call that its host has stopped has neither. */
+  handler->site = handler->status == MLIRJIT_STOPPED ? "" : call->site;
+  handler->callers = call->callers;
+  handler->host_error = call->host_data[1];
+  memcpy(handler->details, call->details, sizeof call->details);
+  call->host_data[1] = NULL;
+  ATOMIC_STORE(call->status, MLIRJIT_OK);
+  /* More than two lie in a frame that is about to go. */
+  int64_t count = handler->status == MLIRJIT_FAULT_RAISED ? count_details(handler->site) : 0;
+  if (count > 2)
+    handler->details[0] =
+        (intptr_t)memcpy(mlirjit_new(count), (void *)handler->details[0], 8 * (size_t)count);
+  mlirjit_sweep(handler->mark);
+  _longjmp(handler->target, 1);
+}
+
 static __attribute__((noreturn)) void unwind(mlirjit_thread *thread) {
+  if (thread->handler && thread == &thread->call->root)
+    catch_fault(thread);
   /* Tasks may point into the frames that we are about to leave. */
   if (thread == &thread->call->root && ATOMIC_LOAD(thread->call->async_tasks))
     mlirjit_await_async_tasks(thread);
   if (thread->before_unwinding)
     thread->before_unwinding();
   _longjmp(thread->unwind, 1);
+}
+
+void mlirjit_rethrow(const mlirjit_handler *handler) {
+  mlirjit_call *call = this_thread.current->call;
+  if (set_status(call, handler->status)) {
+    call->site = handler->site;
+    call->callers = handler->callers;
+    call->host_data[1] = handler->host_error;
+    call->place[0] = -1;
+    memcpy(call->details, handler->details, sizeof call->details);
+  }
+  unwind(this_thread.current);
 }
 
 void mlirjit_unwind_if_stopped(mlirjit_thread *thread) {

@@ -54,6 +54,11 @@ typedef struct mlirjit_thread {
   /* If set, it runs before a fault leaves the frames of this thread. */
   void (*before_unwinding)(void);
   mlirjit_callers callers;
+  /* These two are null until they are needed; heap.h has them. */
+  struct mlirjit_heap *heap;
+  struct mlirjit_handler *handler;
+  /* The frames of generated code lie below this. */
+  const void *stack_base;
   mlirjit_block inline_blocks[MLIRJIT_INLINE_BLOCKS];
   jmp_buf unwind;
 } mlirjit_thread;

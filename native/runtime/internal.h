@@ -36,6 +36,13 @@ void mlirjit_unwind_if_stopped(mlirjit_thread *thread);
 void mlirjit_join_call(mlirjit_thread *thread);
 void mlirjit_leave_call(mlirjit_thread *thread);
 void *mlirjit_reallocate(void *allocated, size_t bytes);
+/* Takes the allocation around `address` off the call's lists. Its base is null if there is none. */
+mlirjit_block mlirjit_forget_block(uintptr_t address);
+
+/* heap.c */
+/* A plain object holds no address, and may not be zeros. */
+int64_t *mlirjit_new_words(int64_t words, bool is_plain);
+void mlirjit_free_heap(struct mlirjit_heap *heap);
 
 /* ledger.c */
 /* Notes an allocation that outlives its call. */

@@ -125,6 +125,8 @@ void mlirjit_dealloc(void *allocated, int64_t flags, mlirjit_site site) {
   mlirjit_release(allocated);
 }
 
+mlirjit_block mlirjit_forget_block(uintptr_t address) { return find_block(address, true, NULL); }
+
 void mlirjit_disown(uintptr_t address) {
   mlirjit_block block = find_block(address, true, NULL);
   if (block.base)
@@ -208,6 +210,8 @@ void mlirjit_join_call(mlirjit_thread *thread) {
 
 void mlirjit_leave_call(mlirjit_thread *thread) {
   mlirjit_thread *root = &thread->call->root;
+  if (thread->heap)
+    mlirjit_free_heap(thread->heap);
   spin_lock(&thread->call->lock);
   mlirjit_thread *previous = root;
   while (previous->sibling != thread)
@@ -230,6 +234,8 @@ bool mlirjit_adopt(mlirjit_call *call, void *allocated) {
 }
 
 void mlirjit_finish(mlirjit_call *call) {
+  if (call->root.heap)
+    mlirjit_free_heap(call->root.heap);
   for (size_t i = 0; i < call->root.block_count; ++i)
     mlirjit_release(call->root.blocks[i].base);
   if (call->root.blocks != call->root.inline_blocks)

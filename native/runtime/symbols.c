@@ -97,18 +97,15 @@ static const mlirjit_symbol core_symbols[] = {
     SYMBOL_AS("rsqrtf", reciprocal_sqrtf, "float (float)"),
     {0}};
 
-extern const mlirjit_symbol mlirjit_async_symbols[], mlirjit_memref_symbols[],
-    mlirjit_openmp_symbols[], mlirjit_openmp_task_symbols[], mlirjit_output_symbols[],
-    mlirjit_small_float_symbols[];
+extern const mlirjit_symbol mlirjit_async_symbols[], mlirjit_container_symbols[],
+    mlirjit_memref_symbols[], mlirjit_openmp_symbols[], mlirjit_openmp_task_symbols[],
+    mlirjit_output_symbols[], mlirjit_small_float_symbols[];
 
 const mlirjit_symbol *mlirjit_runtime_symbol(size_t index) {
-  const mlirjit_symbol *const tables[] = {core_symbols,
-                                          mlirjit_async_symbols,
-                                          mlirjit_memref_symbols,
-                                          mlirjit_openmp_symbols,
-                                          mlirjit_openmp_task_symbols,
-                                          mlirjit_output_symbols,
-                                          mlirjit_small_float_symbols};
+  const mlirjit_symbol *const tables[] = {
+      core_symbols,           mlirjit_async_symbols,      mlirjit_container_symbols,
+      mlirjit_memref_symbols, mlirjit_openmp_symbols,     mlirjit_openmp_task_symbols,
+      mlirjit_output_symbols, mlirjit_small_float_symbols};
   for (size_t i = 0; i < sizeof tables / sizeof *tables; ++i)
     for (const mlirjit_symbol *symbol = tables[i]; symbol->name; ++symbol)
       if (index-- == 0)

@@ -96,6 +96,7 @@ class _Collector:
         return self._describe(jitted.py_func) | {
             "options": options,
             "kernel": isinstance(jitted, Kernel),
+            **({"dialect": jitted._dialect} if jitted._dialect else {}),
         }
 
     def _describe(self, function: FunctionType) -> Record:
@@ -151,6 +152,8 @@ def restore_jitted(records: Sequence[Record]) -> Any:
             made[value] = (
                 compile_(function, **record["options"]) if "options" in record else function
             )
+            if "dialect" in record:
+                made[value]._dialect = record["dialect"]
         return made[value]
 
     def all_found(references: Mapping[str, tuple[str, Any]]) -> dict[str, Any]:

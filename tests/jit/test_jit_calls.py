@@ -67,8 +67,7 @@ def test_it_compiles_once_for_each_type_and_layout():
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        ([1.0], "got list; convert it"),
-        ({}, "got dict"),
+        (object(), "got object"),
         (np.array(["a"]), "dtype, got <U1"),
         (np.ma.array([1.0]), "operators of its own"),
         (np.ones(2, ">f8"), "newbyteorder"),
@@ -108,16 +107,9 @@ def test_globals_and_closures_are_followed(monkeypatch):
 SCALE, NAMED = 3, {"k": 1}
 
 
-def with_a_list(x):
-    found = []
-    found.append(x)
-
-
-def with_try(x):
-    try:
+def with_a_context(x):
+    with np.errstate():
         return x
-    finally:
-        pass
 
 
 def with_two_types(x):
@@ -139,20 +131,18 @@ def with_two_results(x):
     return 1, 2
 
 
-def with_a_generator(x):
-    yield x
+async def with_a_coroutine(x):
+    return x
 
 
 @pytest.mark.parametrize(
     ("function", "marked", "message", "hint"),
     [
-        (with_a_list, "found.append", "list cannot be changed", "np.empty"),
-        (with_try, "try", "`try` cannot", "catch the exception in the caller"),
+        (with_a_context, "with", "`with np.errstate..` cannot", "round the call"),
         (with_two_types, "if x", "`y` is a 1-d array.* and a Python int", "np.zeros"),
         (with_a_carried_value, "for i", "`last` carries", "use range"),
         (with_two_results, "if x", "what it returns is a tuple", "one type"),
-        (with_a_generator, "def", "generator", "fill an array"),
-        (lambda x: [v for v in x], "[v", "comprehension", "for loop"),  # noqa: C416
+        (with_a_coroutine, "async", "coroutine", "plain function"),
         (lambda x: np.savetxt("x", x), "np.savetxt", r"np.savetxt\(\) cannot", "call it outside"),
         (lambda x: np.random.bytes(3), "np.random", "cannot be compiled", "draw those numbers"),
         (lambda x: np.zeroes(3), "np.zeroes", "no attribute 'zeroes'", "did you mean zeros"),
@@ -162,7 +152,7 @@ def with_a_generator(x):
         (lambda x: x.sum(mask=x > 0), "x.sum", "keyword argument 'mask'", "it takes: a, axis"),
         (lambda x: x.sum(keepdims=len(x)), "x.sum", "must be known", "global constant"),
         (lambda x: np.add(x, 1j, out=x), "np.add", "result of complex128", "astype"),
-        (lambda x: 1 + with_try(x), "try", "`try` cannot", "note: called from here"),
+        (lambda x: 1 + with_a_context(x), "with", "cannot be compiled", "note: called from here"),
     ],
 )
 def test_what_cannot_be_compiled_is_shown(function, marked, message, hint):
@@ -177,6 +167,7 @@ def test_what_cannot_be_compiled_is_shown(function, marked, message, hint):
 def test_a_function_with_no_source():
     names = {}
     exec("def f(x): return x", names)
+    names["f"].__code__ = names["f"].__code__.replace(co_filename="<lost>")
     with pytest.raises(mj.CompileError, match=r"source of f\(\) cannot be found(.|\n)*notebook"):
         mj.jit(names["f"])(1)
     assert run_python("import mlirjit as mj\nprint(mj.jit(lambda x: x + 1)(2))") == "3\n"

@@ -265,26 +265,30 @@ LogicalResult requireRepeatable(Operation *loop, const Activity &activity) {
     return emitError(loop->getLoc())
            << "cannot checkpoint this loop: which arrays it works on, or "
               "their sizes, may change; update them in place, as in `y[:] = y + step`";
-  return failure(anyOp(loop, [&](Operation *op) {
-    auto call = dyn_cast<func::CallOp>(op);
-    if (llvm::any_of(activity.writtenBy(op), [](Value memory) { return !isMemRef(memory); }) &&
-        !isa<CallOpInterface>(op)) {
-      emitError(op->getLoc()) << "cannot checkpoint a loop that writes through a pointer";
-      return true;
-    }
-    if (auto routine = dyn_cast<RoutineOp>(op);
-        routine && (routine.getStateful() || !routine.getWritten().empty())) {
-      emitError(op->getLoc()) << "cannot checkpoint a loop that draws random numbers";
-      return true;
-    }
-    bool isMaths = call && isLibraryFunction(userName(call.getCallee())) && call.getNumOperands() &&
-                   llvm::all_of(call.getOperandTypes(), isReal);
-    if (!call || prints(call.getCallee()) || userRuleFor(call) || isMaths)
-      return false;
-    emitError(op->getLoc())
-        << "cannot checkpoint a loop with this call, since it would be made twice";
-    return true;
-  }));
+  return failure(
+      anyOp(loop,
+            [&](Operation *op) {
+              auto call = dyn_cast<func::CallOp>(op);
+              if (llvm::any_of(activity.writtenBy(op),
+                               [](Value memory) { return !isMemRef(memory); }) &&
+                  !isa<CallOpInterface>(op)) {
+                emitError(op->getLoc()) << "cannot checkpoint a loop that writes through a pointer";
+                return true;
+              }
+              if (auto routine = dyn_cast<RoutineOp>(op);
+                  routine && (routine.getStateful() || !routine.getWritten().empty())) {
+                emitError(op->getLoc())
+                    << "cannot checkpoint a loop that draws random numbers or changes a container";
+                return true;
+              }
+              bool isMaths = call && isLibraryFunction(userName(call.getCallee())) &&
+                             call.getNumOperands() && llvm::all_of(call.getOperandTypes(), isReal);
+              if (!call || prints(call.getCallee()) || userRuleFor(call) || isMaths)
+                return false;
+              emitError(op->getLoc())
+                  << "cannot checkpoint a loop with this call, since it would be made twice";
+              return true;
+            }));
 }
 
 /// Turns a while loop into an scf.for. A trial run counts its iterations, and its state is then

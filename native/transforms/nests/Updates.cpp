@@ -51,7 +51,8 @@ private:
 
   void decide(scf::ParallelOp loop, bool mayTest) {
     if (sharesStream(loop)) {
-      explain(loop.getLoc(), "not threaded: it runs in order, since it draws from a shared stream");
+      explain(loop.getLoc(), "not threaded: it runs in order, since it draws from a shared stream, "
+                             "or makes or changes a container");
       return makeSequential(loop, mayTest);
     }
     if (anyOp(loop, [&](Operation *op) {

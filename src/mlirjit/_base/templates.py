@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from mlirjit._base.yielding import hand_over
 from mlirjit._errors import KernelAssertionError
 
 Template = list[Any]
@@ -32,7 +33,7 @@ def class_name(kind: type) -> str:
     return f"{kind.__module__}:{kind.__qualname__}"
 
 
-def _find_class(name: str, known: Classes) -> Any:
+def find_class(name: str, known: Classes) -> Any:
     """Loading a file must not import what it names, so only modules that are there are searched."""
     module, _, path = name.partition(":")
     with contextlib.suppress(AttributeError):
@@ -59,6 +60,21 @@ def _member(kind: Any, number: Any) -> Any:
     return kind(number) if issubclass(kind, int | float | enum.Flag) else list(kind)[number]
 
 
+def dtype_from(description: Any) -> Any:
+    """For a record's dtype, it has the arguments of `np.dtype`."""
+    if isinstance(description, str):
+        return np.dtype(description)
+    formats = [(dtype_from(base), tuple(shape)) for base, shape in description["formats"]]
+    return np.dtype(description | {"formats": formats})
+
+
+def _object_in(cell: int) -> Any:
+    """A cell of the call's heap starts with the address of its object."""
+    import ctypes
+
+    return ctypes.py_object.from_address(cell).value
+
+
 def build(template: Template, values: Iterator[Any], classes: Classes) -> Any:
     kind, *parts = template
     if kind == "constant":
@@ -72,20 +88,13 @@ def build(template: Template, values: Iterator[Any], classes: Classes) -> Any:
     if kind == "dtype":
         return np.dtype(parts[0])
     if kind == "member":
-        return _member(_find_class(parts[0], classes), build(parts[1], values, classes))
+        return _member(find_class(parts[0], classes), build(parts[1], values, classes))
     items = [build(part, values, classes) for part in parts]
     if kind == "named":
         name, fields, *items = items
-        found = _find_class(name, classes)
+        found = find_class(name, classes)
         return (found if hasattr(found, "_make") else _stand_in(name, tuple(fields)))._make(items)
     return _COMPOSITES[kind](*items)
-
-
-def _zipped(lists: Any) -> list[Any]:
-    """From a list, or nested tuples of them, to a list of such tuples."""
-    if isinstance(lists, list):
-        return lists
-    return list(map(getattr(lists, "_make", tuple), zip(*map(_zipped, lists), strict=True)))
 
 
 _COMPOSITES: dict[str, Callable[..., Any]] = {
@@ -98,13 +107,13 @@ _COMPOSITES: dict[str, Callable[..., Any]] = {
     "percent": operator.mod,
     "format": str.format,
     "bytes": bytes,
+    "object": _object_in,
+    "method": lambda name, owner, *arguments: getattr(str, name)(owner, *arguments),
+    "slice": lambda owner, *bounds: owner[slice(*bounds)],
+    "int": int,
+    "yield": lambda items: hand_over(*items),
+    "float": float,
     "narrowed": lambda is_real, array: array.real if is_real and not array.imag.any() else array,
-    "python list": np.ndarray.tolist,
-    "numpy list": list,
-    "zipped": _zipped,
-    "pieces": lambda array, axis, bounds: [
-        array[(*[slice(None)] * axis, slice(start, start + size))] for start, size in bounds
-    ],
 }
 
 
@@ -141,7 +150,7 @@ def exception(
     arguments = build(template, iter(details), classes)
     if name is None:
         return KernelAssertionError(f"{arguments[0]}" + f" ({where})" * bool(where), *place, notes)
-    kind = _find_class(name, classes)
+    kind = find_class(name, classes)
     is_known = kind is not None and issubclass(kind, BaseException)
     error = kind(*arguments) if is_known else RuntimeError(name.partition(":")[2], *arguments)
     for note in filter(None, [where, *notes]):

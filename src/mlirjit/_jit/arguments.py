@@ -4,40 +4,37 @@ from __future__ import annotations
 
 import enum
 import sys
-from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
 import numpy as np
 
-from mlirjit._base.transforms import Compilable, WithRule
 from mlirjit._frontend.values.numbers import is_supported
-from mlirjit._frontend.values.parameters import ArrayKind, Buffer, GeneratorKind, ScalarKind
+from mlirjit._frontend.values.parameters import (
+    ArrayKind,
+    Buffer,
+    ContainerKind,
+    GeneratorKind,
+    ScalarKind,
+)
 from mlirjit._frontend.values.values import rebuilt
-from mlirjit._native.dispatch import OBJECT_TYPES, Dispatcher, layout_of
-from mlirjit._native.function import Function
+from mlirjit._native import kinds
+from mlirjit._native.dispatch import CONTAINER_TYPES, OBJECT_TYPES, layout_of
 from mlirjit._values.arrays import as_array
+from mlirjit._values.categories import STATIC, category_of, is_container
 from mlirjit._values.generators import generator_kind
 from mlirjit._values.meanings import check_elements, check_operators
 
 _PYTHON_NUMBERS: tuple[type, ...] = (bool, int, float, complex)
-_STATIC = (
-    type(None),
-    type,
-    np.dtype,
-    np.ufunc,
-    FunctionType,
-    BuiltinFunctionType,
-    Dispatcher,
-    Function,
-    WithRule,
-    Compilable,
-    type(np.sum),
-)
 
 
 def plain_value(label: str, value: Any, marks_buffers: bool = False) -> Any:
     """The same object, if the dispatcher knows it for what it is."""
-    if type(value) in _PYTHON_NUMBERS or isinstance(value, _STATIC) or type(value) is Buffer:
+    if type(value) in _PYTHON_NUMBERS or value is None or type(value) is Buffer:
+        return value
+    if isinstance(value, STATIC) or category_of(type(value)) == "static":
+        return value
+    if is_container(value):
+        CONTAINER_TYPES.add(type(value))
         return value
     if generator_kind(type(value)) is not None:
         OBJECT_TYPES.add(type(value))
@@ -73,10 +70,9 @@ def _with_wide_integers(array: Any) -> Any:
 def _plain_array(label: str, value: Any) -> Any:
     array = value if isinstance(value, np.generic) else as_array(value, label)
     if array is None:
-        remedy = "; convert it with np.array() or tuple()" * isinstance(value, list | range)
         raise TypeError(
-            f"{label}: expected a number, an array, a tuple, a string, a function or None, "
-            f"got {type(value).__name__}{remedy}"
+            f"{label}: expected a number, an array, a string, a container, a plain object, "
+            f"a function or None, got {type(value).__name__}"
         )
     check_operators(label, value)
     if not is_supported(array.dtype):
@@ -98,7 +94,9 @@ def _buffer_type(value: Any) -> str | None:
     return "sequence" if slices_copy else "memoryview"
 
 
-def kind_of(value: Any) -> Any:
+def kind_of(value: Any, passes_strings: bool = False) -> Any:
+    if is_container(value) or (passes_strings and type(value) is str):
+        return ContainerKind(kinds.kind_of(value))
     if (kind := generator_kind(type(value))) is not None:
         return GeneratorKind(kind)
     if isinstance(value, np.ndarray):
@@ -107,7 +105,9 @@ def kind_of(value: Any) -> Any:
         return ScalarKind(
             np.dtype(value.dtype.str) if isinstance(value, np.generic) else type(value)
         )
-    return rebuilt(value, list(map(kind_of, value))) if isinstance(value, tuple) else value
+    if not isinstance(value, tuple):
+        return value
+    return rebuilt(value, [kind_of(item, passes_strings) for item in value])
 
 
 def in_general(kind: Any, keeps_sizes: bool = False) -> Any:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
 from mlirjit._base.options import Hook, Options, options_from
 from mlirjit._base.reducers import REDUCERS
+from mlirjit._base.yielding import as_generator_function
 from mlirjit._errors import CompileError
 from mlirjit._frontend.program.calls import is_users
 from mlirjit._frontend.program.program import Request, Subject, Translation, translate
@@ -19,15 +21,24 @@ from mlirjit._frontend.walker.source import keep_text
 from mlirjit._jit import autoreload as _autoreload
 from mlirjit._jit.arguments import in_general, kind_of, plain_value
 from mlirjit._jit.binding import signature_guards, signature_of
+from mlirjit._jit.numba_interop import numba_type_of
 from mlirjit._linking.resolve import Linker
-from mlirjit._modules.module import load_source
-from mlirjit._native.dispatch import MAX_VALUES, OBJECT_TYPES, Dispatcher, Entry, Launchable
+from mlirjit._modules.module import load_source, module_of
+from mlirjit._native.dispatch import (
+    CONTAINER_TYPES,
+    MAX_VALUES,
+    OBJECT_TYPES,
+    Dispatcher,
+    Entry,
+    Launchable,
+)
 from mlirjit._native.function import Function
+from mlirjit._values.numba_types import dialect_of
 
 if TYPE_CHECKING:
     from mlirjit._base.options import Trace
 
-_MOST_ENTRIES = 256
+_MOST_ENTRIES, _MOST_STRINGS = 256, 4
 
 
 P = ParamSpec("P")
@@ -84,13 +95,32 @@ def _jitted(function: Any, options: Options) -> Any:
     """A derivative compiles itself already."""
     if hasattr(function, "_with_options"):
         return function._with_options(options)
-    return Jitted(function, options)
+    return plain(function) if is_disabled() else for_python(Jitted(function, options))
+
+
+def for_python(jitted: Jitted[..., Any]) -> Any:
+    return as_generator_function(jitted) if inspect.isgeneratorfunction(jitted.py_func) else jitted
+
+
+def is_disabled() -> bool:
+    return os.environ.get("MLIRJIT_DISABLE_JIT", "0") not in ("", "0")
+
+
+def plain(function: Any) -> Any:
+    """In place of a jitted function."""
+    function = getattr(function, "py_func", function)
+    function.py_func = function
+    return function
 
 
 class Compiling(Dispatcher):
     """A callable that compiles itself for each set of argument types."""
 
     __name__: str
+    # Whether it compiles only for strings that are known.
+    _needs_strings = False
+    # If it was written for Numba.
+    _dialect: Any = None
 
     def _set_up(
         self, subject: Any, origin: Any, signature: inspect.Signature, options: Options
@@ -142,6 +172,20 @@ class Compiling(Dispatcher):
             self._read_signature()
         return self._general(self._kinds(self._converted(self._bind_slowly(arguments, keywords))))
 
+    def ir(self, stage: str = "input") -> str:
+        """The version that was compiled last, as text after a stage. See `Module.ir`."""
+        if not self._entries:
+            raise TypeError(f"{self.__name__}() has not been called yet, so it has no code")
+        return module_of(self._entries[-1].function._library).ir(stage)
+
+    def _sample_result(self, *arguments: Any) -> Any:
+        """A value of the type that a call would return."""
+        kinds = self._kinds(self._converted(self._bind_slowly(arguments, {})))
+        subject = Subject(self._subject, self.__name__, self._origin, False, self._dialect)
+        return translate(
+            subject, Request(kinds, self._signature, True, True), self._options
+        ).sample()
+
     def __copy__(self) -> Compiling:
         return self
 
@@ -154,25 +198,31 @@ class Compiling(Dispatcher):
         try:
             bound = self._signature.bind(*arguments, **keywords)
         except TypeError as error:
-            is_method = next(iter(self._signature.parameters), "") == "self"
-            remedy = "; a method cannot be jitted, so pass the fields that it needs" * is_method
-            raise TypeError(f"{self.__name__}(): {error}{remedy}") from None
+            raise TypeError(f"{self.__name__}(): {error}") from None
         bound.apply_defaults()
         return tuple(bound.arguments.values())
 
     def _converted(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         labels = (f"{self.__name__}() argument `{name}`" for name in self._signature.parameters)
-        known = len(OBJECT_TYPES)
+        known = len(OBJECT_TYPES) + len(CONTAINER_TYPES)
         plain = tuple(
             plain_value(label, value, marks_buffers=True)
             for label, value in zip(labels, values, strict=True)
         )
         # With a new class of object, the dispatcher must describe the same values again.
-        is_same = known == len(OBJECT_TYPES) and all(map(operator.is_, plain, values))
+        is_same = known == len(OBJECT_TYPES) + len(CONTAINER_TYPES) and all(
+            map(operator.is_, plain, values)
+        )
         return values if is_same else plain
 
     def _kinds(self, values: Sequence[Any]) -> dict[str, Any]:
-        return dict(zip(self._signature.parameters, map(kind_of, values), strict=True))
+        return dict(
+            zip(
+                self._signature.parameters,
+                (kind_of(x, self._passes_strings) for x in values),
+                strict=True,
+            )
+        )
 
     def _compile(self, request: Request) -> tuple[Function, Translation]:
         try:
@@ -182,12 +232,14 @@ class Compiling(Dispatcher):
             raise error.with_traceback(None) from error.__cause__
 
     def _translate_and_load(self, request: Request) -> tuple[Function, Translation]:
-        subject = Subject(self._subject, self.__name__, self._origin, isinstance(self, Launchable))
+        subject = Subject(
+            self._subject, self.__name__, self._origin, isinstance(self, Launchable), self._dialect
+        )
         translation = translate(subject, request, self._options)
         key = (
             translation.source.content,
             *(getattr(value, "value", None) or id(value) for value in translation.symbols.values()),
-            *translation.classes.values(),
+            *map(id, translation.classes.values()),
         )
         if (function := self._functions.get(key)) is None:
             # The frontend marks the arithmetic that may be reordered, function by function.
@@ -222,10 +274,25 @@ class Compiling(Dispatcher):
             )
         return functions.pop()
 
+    def _starts_passing_strings(self, values: tuple[Any, ...], may_overlap: bool) -> bool:
+        """A few strings are settings, and each has its own code. Many are data."""
+        strings = {x for entry in self._entries for x in entry.kept.values() if type(x) is str}
+        new = {x for x in values if type(x) is str} - strings
+        if len(strings) < _MOST_STRINGS or not new or self._needs_strings or self._passes_strings:
+            return False
+        self._passes_strings = True
+        try:
+            self._compile(Request(self._kinds(values), self._signature, True, may_overlap))
+        except CompileError:
+            self._passes_strings, self._needs_strings = False, True
+        return self._passes_strings
+
     def _entry_for(
         self, key: bytes, values: tuple[Any, ...], may_overlap: bool
-    ) -> tuple[Entry, list[Any]]:
+    ) -> tuple[Entry | None, list[Any]]:
         """The new Entry, and what its guards' slots held while it was compiled."""
+        if self._starts_passing_strings(values, may_overlap):
+            return None, []
         kinds = self._kinds(values)
         function, translation = self._compile(Request(kinds, self._signature, True, may_overlap))
         if len(translation.arrays) > MAX_VALUES:
@@ -240,8 +307,11 @@ class Compiling(Dispatcher):
 class Jitted(Compiling, Generic[P, R]):
     """What `jit` makes. `py_func` is the plain function, whose results it gives."""
 
-    def __init__(self, function: Any, options: Options) -> None:
-        function = function.py_func if isinstance(function, Jitted) else function
+    def __init__(self, function: Any, options: Options, dialect: Any = None) -> None:
+        self._dialect = dialect or dialect_of(function)
+        if self._dialect and self._dialect.fastmath:
+            options = options._replace(fastmath=True)
+        function = getattr(function, "py_func", function)
         if not isinstance(function, FunctionType):
             raise TypeError(
                 f"function: expected one that is written in Python, got {type(function).__name__}"
@@ -257,6 +327,16 @@ class Jitted(Compiling, Generic[P, R]):
     if TYPE_CHECKING:
 
         def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> R: ...
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        """Numba asks for this when its compiled code calls this function."""
+        if not hasattr(sys.modules.get("numba"), "_dispatcher"):
+            raise AttributeError("_numba_type_")
+        return numba_type_of(self)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return REDUCERS["reduce_jitted"](self)  # type: ignore[no-any-return]

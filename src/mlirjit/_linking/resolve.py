@@ -164,7 +164,8 @@ class Linker:
                 self._bind(needed, default_symbols[name])
                 return None
         # C reserves such names for its own library, so none of them is the user's by accident.
-        if address := find_for_compiler(needed.name) if needed.name.startswith("__") else 0:
+        is_reserved = needed.name.startswith(("__", "_setjmp"))
+        if address := find_for_compiler(needed.name) if is_reserved else 0:
             needed.check_for_c()
         return address
 

@@ -27,6 +27,7 @@ _LIBRARIES = {
     "numpy": "NumPy",
     "random": "NumPy's or Python's random numbers",
     "python": "Python",
+    "objects": "Python",
 }
 
 
@@ -86,6 +87,10 @@ def _address(family: str, name: str) -> int:
         if name == "normal":
             streams.study_normal(_in_numpy("random_standard_normal"))
         return streams.ADDRESSES[name]
+    if family == "objects":
+        from mlirjit._native import objects
+
+        return objects.ADDRESSES[name]
     from mlirjit._native import routines
 
     return routines.ADDRESSES[f"{family}.{name}"]

@@ -19,6 +19,7 @@ class Dispatcher:
     py_func: Any
     _subject: Any
     _options: Options
+    _passes_strings: bool
     _entries: tuple[Entry, ...]
     _binding: Guards
     def _take(
@@ -34,4 +35,5 @@ class Dispatcher:
 class Launchable(Dispatcher):
     def __getitem__(self, geometry: tuple[Any, ...]) -> Callable[..., None]: ...
 
+CONTAINER_TYPES: set[type]
 OBJECT_TYPES: set[type]

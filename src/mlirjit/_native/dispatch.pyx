@@ -10,6 +10,7 @@ from mlirjit._native cimport ndarray as np
 from mlirjit._native cimport values
 from mlirjit._native.function cimport Function, call_function
 from mlirjit._native.guards cimport Guards, check, global_array
+from mlirjit._native.kinds cimport Survey
 from mlirjit._native.launch cimport GEOMETRY, new_launch
 from mlirjit._native.ndarray cimport PyArrayObject, layout
 from mlirjit._native.vectorcall cimport PyVectorcall_Call, PyVectorcall_NARGS, use_vectorcall
@@ -27,6 +28,9 @@ LAYOUTS = "CFRA"
 # An instance of one of these classes is passed as an object, so one version serves them all.
 cdef set object_types = set()
 OBJECT_TYPES = object_types
+# So is one of these, but the version depends on what it holds.
+cdef set container_types = set()
+CONTAINER_TYPES = container_types
 
 
 cdef struct Description:
@@ -36,6 +40,7 @@ cdef struct Description:
     PyObject *passed[2 * MOST_VALUES + GEOMETRY]
     PyObject *arrays[MOST_VALUES]
     int words, seen, passed_count, array_count
+    bint passes_strings
 
 
 cdef inline uintptr_t fixed_row(PyArrayObject *array) noexcept:
@@ -67,7 +72,14 @@ def layout_of(array):
 
 cdef inline bint is_number(object value) noexcept:
     return (type(value) is float or type(value) is int or type(value) is bool
-            or type(value) is complex or PyObject_TypeCheck(value, &np.PyGenericArrType_Type))
+            or type(value) is complex or (PyObject_TypeCheck(value, &np.PyGenericArrType_Type)
+                                          and type(value) not in container_types))
+
+
+cdef inline bint is_array_of_numbers(PyObject *value) noexcept:
+    """Records and times are passed as objects."""
+    return value.ob_type == &np.PyArray_Type and not (
+        np.NPY_VOID <= np.PyArray_TYPE(<PyArrayObject *>value) <= np.NPY_TIMEDELTA)
 
 
 cdef inline void describe_array(PyArrayObject *array, uintptr_t *key) noexcept:
@@ -86,7 +98,7 @@ cdef inline bint describe_flat(PyObject **bound, int count, Description *into) n
     cdef int i, arrays = 0
     for i in range(count):
         into.passed[i] = bound[i]
-        if bound[i].ob_type == &np.PyArray_Type:
+        if is_array_of_numbers(bound[i]):
             describe_array(<PyArrayObject *>bound[i], into.key + 2 * i)
             into.arrays[arrays] = bound[i]
             arrays += 1
@@ -109,7 +121,7 @@ cdef inline bint has_key(Entry entry, const uintptr_t *key, Py_ssize_t words) no
     return True
 
 
-cdef bint describe(PyObject *value, Description *into) noexcept:
+cdef bint describe(PyObject *value, Description *into, list survey) except -1:
     """False if there are too many values. What is static stands for itself, by its address."""
     cdef PyTypeObject *kind = value.ob_type
     cdef uintptr_t *key = into.key + into.words
@@ -119,17 +131,24 @@ cdef bint describe(PyObject *value, Description *into) noexcept:
     into.seen += 1
     into.words += 2
     key[0], key[1] = <uintptr_t>kind, 0
-    if kind == &np.PyArray_Type:
+    if is_array_of_numbers(value):
         describe_array(<PyArrayObject *>value, key)
         into.arrays[into.array_count] = value
         into.array_count += 1
     elif isinstance(<object>value, tuple):
         key[1] = PyTuple_GET_SIZE(<object>value)
         for i in range(PyTuple_GET_SIZE(<object>value)):
-            if not describe(PyTuple_GET_ITEM(<object>value, i), into):
+            if not describe(PyTuple_GET_ITEM(<object>value, i), into, survey):
                 return False
         return True
-    elif not is_number(<object>value) and <object>kind not in object_types:
+    elif is_number(<object>value) or (into.passes_strings and type(<object>value) is str):
+        pass
+    elif <object>kind in container_types:
+        if not survey:
+            survey.append(Survey())
+        contents = (<Survey>survey[0]).interned(<object>value, into.seen)
+        key[1] = <uintptr_t><PyObject *>contents
+    elif <object>kind not in object_types:
         key[1] = <uintptr_t>value
         # A member of an IntEnum is static, and is passed as a number too.
         if not isinstance(<object>value, (int, float)):
@@ -171,6 +190,8 @@ cdef class Dispatcher:
     # What the names and the defaults were read from.
     cdef readonly Guards _binding
     cdef public tuple _entries
+    # If so, a str is passed as an object. Otherwise each has code of its own.
+    cdef public bint _passes_strings
 
     def __cinit__(self):
         self.vectorcall = <void *>dispatch
@@ -261,6 +282,19 @@ cdef object call_with(Dispatcher self, tuple bound, PyObject **geometry, bint on
     return call_bound(self, pointers, len(bound), geometry, only_finds)
 
 
+cdef int describe_all(Dispatcher self, PyObject **bound, Py_ssize_t count,
+                      Description *into) except -1:
+    cdef Py_ssize_t i
+    survey = []
+    into.passes_strings = self._passes_strings
+    for i in range(count):
+        if not describe(bound[i], into, survey):
+            raise TypeError(f"{self.__name__}() is given more than {MAX_VALUES} values; "
+                            "pass them in a list or an array")
+    into.key[into.words] = any_overlap(into) or (bool(survey) and (<Survey>survey[0]).has_aliases)
+    return 0
+
+
 cdef object call_bound(Dispatcher self, PyObject **bound, Py_ssize_t count,
                        PyObject **geometry, bint only_finds):
     cdef Description found
@@ -268,11 +302,10 @@ cdef object call_bound(Dispatcher self, PyObject **bound, Py_ssize_t count,
     cdef list slots = None
     cdef Py_ssize_t i, length
     found.words = found.seen = found.passed_count = found.array_count = 0
-    for i in range(0 if describe_flat(bound, count, &found) else count):
-        if not describe(bound[i], &found):
-            raise TypeError(f"{self.__name__}() is given more than {MAX_VALUES} values; "
-                            "pass them in an array")
-    found.key[found.words] = any_overlap(&found)
+    if describe_flat(bound, count, &found):
+        found.key[found.words] = any_overlap(&found)
+    else:
+        describe_all(self, bound, count, &found)
     length = (found.words + 1) * sizeof(uintptr_t)
     for candidate in self._entries:
         if has_key(<Entry>candidate, found.key, found.words + 1):
@@ -290,6 +323,9 @@ cdef object call_bound(Dispatcher self, PyObject **bound, Py_ssize_t count,
             return call_with(self, converted, geometry, only_finds)
         entry, slots = self._entry_for(
             (<char *>found.key)[:length], given, bool(found.key[found.words]))
+        # It has changed how arguments are described.
+        if entry is None:
+            return call_with(self, given, geometry, only_finds)
     if only_finds:
         return entry, [
             <object>global_array(entry.guards, slots, i) for i in range(entry.guards.array_count)]

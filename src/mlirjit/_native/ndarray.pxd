@@ -44,6 +44,8 @@ cdef extern from *:
 
     enum:
         NPY_MAXDIMS
+        NPY_VOID
+        NPY_TIMEDELTA
         NPY_CORDER
         NPY_ARRAY_ALIGNED
         NPY_ARRAY_C_CONTIGUOUS

@@ -95,7 +95,9 @@ public:
   void run() {
     for (OpOperand *use : uses.escapes()) {
       Builder builder(use->getOwner()->getLoc(), use->getOwner());
-      runtime.call(builder, "mlirjit_disown", address(builder, use->get()));
+      bool isCollected = use->getOwner()->hasAttr(marks::collected);
+      runtime.call(builder, isCollected ? "mlirjit_keep" : "mlirjit_disown",
+                   address(builder, use->get()));
     }
     auto functions = llvm::to_vector(module.getOps<FunctionOpInterface>());
     auto written = collect<memref::DeallocOp>(module);
@@ -186,6 +188,8 @@ private:
       bool isYielded = uses.mayBe(buffer, BufferUses::Yielded);
       // Each thread of a team has a frame of its own, which is not the function's.
       bool isInTeam = hasTeams && isUnderOpenMP(op);
+      if (!isAlloca && uses.mayBe(buffer, BufferUses::Collected))
+        unfreed.insert(op);
       if (isAlloca ? (escapes || isInTeam) && !isYielded : escapes)
         continue;
 

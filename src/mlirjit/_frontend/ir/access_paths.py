@@ -99,6 +99,18 @@ class AccessPaths:
         if id(array) not in self._slot_by_id:
             self.result(_itself, array)
 
+    def watch_contents(self, container: Any, kind_of: Callable[[Any], Any]) -> None:
+        """For one that each call passes in."""
+        if id(container) not in self._slot_by_id:
+            slot = self._new_slot(container)
+            self._guards.append(
+                Guard(Step.CALL, container, _itself, Test.SAME_TYPE, container, -1, slot)
+            )
+        source = self._slot_by_id[id(container)]
+        self._guards.append(
+            Guard(Step.CALL, container, kind_of, Test.SAME, kind_of(container), source)
+        )
+
     def attribute(self, owner: Any, name: str) -> Any:
         # A lazy module defines a name when it is first asked for.
         if type(owner) is ModuleType and hasattr(owner, name) and name in vars(owner):

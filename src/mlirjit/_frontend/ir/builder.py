@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NoReturn
 
+from mlirjit._frontend.ir.facts import Facts
 from mlirjit._frontend.ir.refusal import Unreachable
 from mlirjit._frontend.ir.scalars import BOOL, DType, Number, ScalarOps, Value, mlir_type
 from mlirjit._frontend.ir.ssa import SSAValue, defining, names_of, types_of
@@ -20,6 +21,12 @@ _DIVISIONS = ("arith.divsi", "arith.divui", "arith.remsi", "arith.remui")
 SAFE = "{mlirjit.safe}"
 # Stands among the origins of written memory for the state of a borrowed random generator.
 STREAM_STATE = "<stream state>"
+# The origin of all memory that may be seen from outside the program, or through a container.
+SHARED = "argument"
+# What starts the origin that stands for a change to a container.
+CONTAINER_STATE = "<slot "
+# What a function is compiled with. A callee, a generator or a lazy array may have its own.
+SETTINGS = ("checks", "fastmath", "uses_libm", "numba")
 
 
 def routine_text(
@@ -54,7 +61,10 @@ class Block:
 
 
 class Builder(ScalarOps):
-    def __init__(self, declarations: dict[str, str], name: str = "") -> None:
+    def __init__(self, declarations: dict[str, str], name: str = "", host: Any = None) -> None:
+        # The program that it writes a function of: a `walker.calls.Calls`.
+        self.host = host
+        self.facts: Facts = host.facts if host else Facts()
         # The module's external functions and constants, by name.
         self.declarations = declarations
         # A View of each array that the program reads from outside itself.
@@ -69,6 +79,10 @@ class Builder(ScalarOps):
         self.fastmath = False
         # Set for code that must give the very bits that C would.
         self.uses_libm = False
+        # For a function that was written for Numba: its `Dialect`.
+        self.numba: Any = None
+        # For each derivative around: where containers keep their floats.
+        self.arenas: list[Any] = []
         # Where in one of our own overloads the walk is. Its ops have the location of its call.
         self.place_in_library = ""
         # The names of the function's parameters.
@@ -79,7 +93,9 @@ class Builder(ScalarOps):
         self._written: set[str] = set()
         self._is_initializing = False
         # For `program_point`: the loop around, and how often each location has come up in it.
-        self._scope: Hashable = name
+        self._scope: tuple[Hashable, ...] = (name,)
+        # For `site`: stands for this function in every walk of the program.
+        self.identity: Hashable = None
         self._visits: Counter[str] = Counter()
         self.loop_depth = self.derivative_depth = self.prange_depth = 0
         # Set for code that runs a second time, which should not print again.
@@ -91,16 +107,38 @@ class Builder(ScalarOps):
 
     def for_callee(self, name: str) -> Builder:
         """A builder for another function of the module, with the same settings."""
-        callee = Builder(self.declarations, name)
-        callee.location, callee.checks, callee.fastmath = self.location, self.checks, self.fastmath
-        callee.derivative_depth, callee.is_quiet = self.derivative_depth, self.is_quiet
-        callee.uses_libm = self.uses_libm
+        callee = Builder(self.declarations, name, self.host)
+        for setting in (*SETTINGS, "location", "derivative_depth", "is_quiet"):
+            setattr(callee, setting, getattr(self, setting))
         return callee
+
+    @property
+    def checks_numbers(self) -> bool:
+        """Whether arithmetic raises and warns as Python's and NumPy's does."""
+        return self.checks and not self.numba
+
+    def context(self) -> dict[str, Any]:
+        """For `resumed`: all that says which function is being walked."""
+        names = (*SETTINGS, "location", "place_in_library", "_call_site")
+        return {name: getattr(self, name) for name in names}
+
+    @contextmanager
+    def resumed(self, context: dict[str, Any]) -> Iterator[None]:
+        outer = {name: getattr(self, name) for name in context}
+        vars(self).update(context)
+        try:
+            yield
+        finally:
+            vars(self).update(outer)
 
     @property
     def origin(self) -> str:
         """For what is allocated here. It is the same each time that a loop is walked."""
         return self.location + self.place_in_library
+
+    def new_origins(self) -> frozenset[str]:
+        escapes = self.facts.knows(("escapes", self.origin))
+        return frozenset([self.origin, SHARED] if escapes else [self.origin])
 
     def at_entry(self) -> AbstractContextManager[Block]:
         """For ops on constants and parameters alone, which then run once for each call."""
@@ -121,13 +159,17 @@ class Builder(ScalarOps):
         finally:
             self._call_site = outer
 
-    def program_point(self) -> Hashable:
+    def program_point(self) -> tuple[Hashable, ...]:
         """Names this place. The name is the same each time that the loops around it are walked."""
         self._visits[self.origin] += 1
-        return self._scope, self.origin, self._visits[self.origin]
+        return *self._scope, self.origin, self._visits[self.origin]
+
+    def site(self) -> Hashable:
+        """The same, for every walk of the whole program."""
+        return self.identity, *self.program_point()[1:]
 
     @contextmanager
-    def loop_body(self, loop: Hashable) -> Iterator[None]:
+    def loop_body(self, loop: tuple[Hashable, ...]) -> Iterator[None]:
         """For one walk of the body of the loop at that program point."""
         outer = self._scope, self._visits
         self._scope, self._visits = loop, Counter()
@@ -195,7 +237,7 @@ class Builder(ScalarOps):
         version = self._memory_version
         with self.collecting_writes() as written:
             yield
-        arrays = [x for x in written if x != STREAM_STATE]
+        arrays = [x for x in written if not x.startswith((STREAM_STATE, CONTAINER_STATE))]
         if all(x.startswith(self.location) for x in arrays) and written.isdisjoint(given()):
             self._memory_version = version
 

@@ -31,11 +31,14 @@ from mlirjit._frontend.library import (  # noqa: F401
     signals,
     sorting,
     statistics,
+    strings,
     threads,
     types,
     ufunc_methods,
     ufuncs,
 )
+from mlirjit._frontend.library.containers import heaps, iterables, objects, stacking  # noqa: F401
+from mlirjit._frontend.library.containers import sets as hashed_sets  # noqa: F401
 from mlirjit._frontend.ops.registry import FUNCTIONS, Implementation, Overload
 
 # A program that has not imported one of these packages cannot call it, so it need not pay for it.

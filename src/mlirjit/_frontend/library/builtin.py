@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from mlirjit._base.prange import prange
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
-from mlirjit._frontend.library import numbers, orderings, reductions
+from mlirjit._frontend.library import numbers, orderings, reductions, strings
 from mlirjit._frontend.library.maths import rounding
 from mlirjit._frontend.library.shapes import flat
 from mlirjit._frontend.library.ufuncs import as_type, round_to
@@ -27,11 +27,20 @@ from mlirjit._frontend.ops.iteration import (
     use_up,
 )
 from mlirjit._frontend.ops.registry import Caller, Implementation, higher_order, implements
+from mlirjit._frontend.ops.strings import is_string
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.control import repeat
 from mlirjit._frontend.values.merging import choose
-from mlirjit._frontend.values.model import model_of
-from mlirjit._frontend.values.numbers import INT64, UINT64, Scalar, from_value, number, require
+from mlirjit._frontend.values.model import is_static, model_of
+from mlirjit._frontend.values.numbers import (
+    FLOAT64,
+    INT64,
+    UINT64,
+    Scalar,
+    from_value,
+    number,
+    require,
+)
 from mlirjit._frontend.values.promotion import common_type, is_widened_by, may_round, widened_by
 from mlirjit._frontend.values.python_numbers import truncated
 from mlirjit._frontend.values.values import (
@@ -52,9 +61,8 @@ implements(divmod)(
         operate(builder, "remainder", a, b),
     )
 )
-implements(bool)(lambda builder, x, /: truth(builder, x))
-implements(int)(lambda builder, x, /: truncated(as_scalar(x, "the argument of int()")))
-implements(tuple)(lambda builder, items, /: tuple(unpacked(builder, items)))
+implements(bool)(lambda builder, x=None, /: truth(builder, x))
+implements(tuple)(lambda builder, items=(), /: tuple(unpacked(builder, items)))
 implements(slice)(lambda builder, *bounds: slice(*bounds))
 
 
@@ -71,19 +79,31 @@ def _len(builder: Builder, items: Any, /) -> Scalar:
         return number(builder, len(items))
     if isinstance(items, Array):
         return as_sequential(builder, items).count
+    if is_static(items) and isinstance(items, Sized):
+        return number(builder, builder.host.captures.paths.result(len, items))
     return model_of(items).length(builder)  # type: ignore[no-any-return]
 
 
+@implements(int)
+def _int(builder: Builder, x: Any = ..., /, base: Any = None) -> Scalar:
+    if is_string(x):
+        return strings.parsed(builder, int, x, *([] if base is None else [base]))
+    if base is not None:
+        raise Refusal("int() takes a base only with a str")
+    return number(builder, 0) if x is ... else truncated(as_scalar(x, "the argument of int()"))
+
+
 @implements(float)
-def _float(builder: Builder, x: Any, /) -> Scalar:
-    try:
-        return (
-            number(builder, float(x))
-            if isinstance(x, str)
-            else as_scalar(x, "the argument of float()").converted(float)
-        )
-    except ValueError as error:
-        raise Refusal(str(error)) from None
+def _float(builder: Builder, x: Any = ..., /) -> Scalar:
+    if is_string(x):
+        return strings.parsed(builder, float, x)
+    if builder.numba and isinstance(x, Scalar) and x.dtype.kind == "f":
+        return x
+    return (
+        number(builder, 0.0)
+        if x is ...
+        else as_scalar(x, "the argument of float()").converted(float)
+    )
 
 
 @implements(complex)
@@ -93,7 +113,7 @@ def _complex(builder: Builder, real: Any, imag: Any = None) -> Scalar:
     return Scalar(
         builder,
         complex,
-        builder.complex(_float(builder, real).value, _float(builder, imag).value).name,
+        builder.complex(*(_float(builder, x).to(FLOAT64) for x in (real, imag))).name,
     )
 
 
@@ -152,7 +172,7 @@ def _iterator(builder: Builder, items: Any, *sources: Any) -> Iterator:
     for source in sources:
         use_up(builder, source)
     is_counted = isinstance(items, Sequential)
-    result = CountedIterator(items.count, items.item) if is_counted else FixedIterator(items)
+    result = CountedIterator(**vars(items)) if is_counted else FixedIterator(items)
     result.loop_depth = builder.loop_depth
     return result
 
@@ -166,7 +186,12 @@ def _enumerate(builder: Builder, iterable: Any, start: Any = None) -> Any:
         ]
         return _iterator(builder, pairs, iterable)
     items = as_sequential(builder, iterable)
-    counted = Sequential(items.count, lambda i: (operate(builder, "add", first, i), items.item(i)))
+    counted = Sequential(
+        items.count,
+        lambda i: (operate(builder, "add", first, i), items.item(i)),
+        items.watched,
+        items.has_item,
+    )
     return _iterator(builder, counted, iterable)
 
 
@@ -182,7 +207,12 @@ def _zip(builder: Builder, *iterables: Any, strict: Any = None) -> Any:
             ValueError,
             "zip() arguments have different lengths",
         )
-    zipped = Sequential(count, lambda i: tuple(items.item(i) for items in all_items))
+    zipped = Sequential(
+        count,
+        lambda i: tuple(items.item(i) for items in all_items),
+        frozenset().union(*(items.watched for items in all_items)),
+        lambda i: functools.reduce(Scalar.__and__, (items.reaches(i) for items in all_items)),
+    )
     return _iterator(builder, zipped, *iterables)
 
 
@@ -192,7 +222,10 @@ def _reversed(builder: Builder, sequence: Any, /) -> Any:
         return _iterator(builder, reversed(sequence), sequence)
     items = as_sequential(builder, sequence)
     backwards = Sequential(
-        items.count, lambda i: items.item((items.count - 1 - i).within(0, items.count.high))
+        items.count,
+        lambda i: items.item((items.count - 1 - i).within(0, items.count.high)),
+        items.watched,
+        lambda i: (i < items.count) & items.reaches(items.count - 1 - i),
     )
     return _iterator(builder, backwards, sequence)
 

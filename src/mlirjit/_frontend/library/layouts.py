@@ -241,5 +241,5 @@ def reshaped_in_place(array: Array, shape: Any) -> Array:
         return view.seen_as(sizes)
     is_possible, strides = strides_in_place(view, sizes)
     message = "Incompatible shape for in-place modification. Use `.reshape()` to make a copy."
-    fail = functools.partial(raise_exception, view.builder, AttributeError, [message], {})
+    fail = functools.partial(raise_exception, view.builder, AttributeError, [message])
     return choose(is_possible, lambda: view.seen_as(sizes, strides), fail)  # type: ignore[no-any-return]

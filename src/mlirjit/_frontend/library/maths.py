@@ -71,6 +71,8 @@ def _folded(
     try:
         return number(builder, function(*(x.constant for x in operands)))
     except (ValueError, OverflowError) as error:
+        if builder.numba:
+            return None
         builder.fail(type(error), str(error))
 
 
@@ -81,6 +83,8 @@ def _all_finite(*operands: Scalar) -> Scalar:
 
 def _function(name: str) -> Callable[..., Scalar]:
     def compute(builder: Builder, *values: Any) -> Scalar:
+        if builder.numba and all(getattr(x, "dtype", None) == "f4" for x in values):
+            return apply(builder, ALIASES.get(name, name), *values)  # type: ignore[no-any-return]
         operands = list(map(_real, values))
         if len(operands) != (arity := FUNCTIONS[ALIASES.get(name, name)].arity):
             raise Refusal(f"math.{name}() takes {arity} argument{'s' * (arity > 1)}")

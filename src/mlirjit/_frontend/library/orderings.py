@@ -8,11 +8,14 @@ import numpy as np
 
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.library.prelude import positions
-from mlirjit._frontend.ops.iteration import as_sequential, use_up
-from mlirjit._frontend.ops.lists import Columns
-from mlirjit._frontend.ops.registry import Caller, higher_order, intrinsic, overload
-from mlirjit._frontend.values.numbers import from_value, number
+from mlirjit._frontend.library.prelude import is_sequence
+from mlirjit._frontend.ops.iteration import as_sequential
+from mlirjit._frontend.ops.registry import intrinsic, overload
+from mlirjit._frontend.values.arrays import allocate
+from mlirjit._frontend.values.control import Scalars, repeat
+from mlirjit._frontend.values.merging import walk_arm
+from mlirjit._frontend.values.numbers import Scalar
+from mlirjit._frontend.values.trees import leaves_of
 from mlirjit._frontend.values.values import Sequential
 
 # Python sorts runs up to this long by binary insertion alone.
@@ -78,10 +81,8 @@ def _insert_as_python(keys: Any, order: Any) -> None:
 @overload()
 def _order_of(keys: Any, reverse: Any) -> Any:
     """Stable either way, as Python's is: it reverses the list before and after."""
-    count, step, columns, has_nan = len(keys[0]), -1 if reverse else 1, (), False
-    for column in keys:
-        columns, has_nan = (*columns, column[::step]), has_nan or bool(np.isnan(column).any())
-    if not has_nan:
+    count, columns = len(keys[0]), tuple(column[:: -1 if reverse else 1] for column in keys)
+    if not any(np.isnan(column).any() for column in keys):
         order = np.lexsort(columns[::-1])
     elif count <= _LONGEST_INSERTED:
         order = np.arange(count)
@@ -92,35 +93,58 @@ def _order_of(keys: Any, reverse: Any) -> Any:
 
 
 @overload()
-def _fixed_in_order(items: Any, order: Any) -> Any:
-    result = ()
-    for k in positions(len(items)):
-        result = (*result, items[int(order[k])])
-    return [*result]
+def _merge_order(keys: Any, reverse: Any) -> Any:
+    """For keys that are not numbers. A merge of runs that double in length."""
+    count, width = len(keys), 1
+    order, spare = np.arange(count), np.empty(count, np.int64)
+    while width < count:
+        for low in range(0, count, 2 * width):
+            middle, high = min(low + width, count), min(low + 2 * width, count)
+            i, j = low, middle
+            for k in range(low, high):
+                takes_right = i == middle
+                if i < middle and j < high:
+                    a, b = (order[i], order[j]) if reverse else (order[j], order[i])
+                    takes_right = bool(keys[a] < keys[b])
+                spare[k] = order[j if takes_right else i]
+                i, j = i + (not takes_right), j + takes_right
+        order[:], width = spare, 2 * width
+    return order
 
 
-@higher_order(sorted)
-def _sorted(
-    builder: Builder, call: Caller, iterable: Any, /, *, key: Any = None, reverse: Any = None
-) -> Any:
-    use_up(builder, iterable)
-    if isinstance(iterable, tuple | list) and not iterable:
-        return []
-    items = as_sequential(builder, iterable)
-    keys = Columns.of(
-        builder,
-        items if key is None else Sequential(items.count, lambda i: call(key, items.item(i))),
-    )
-    if any(column.dtype.kind == "c" for column in keys.columns):
+@intrinsic
+def _columns_of(builder: Builder, keys: Any) -> Any:
+    """An array for each number of a key; or None if they are not numbers, or tuples of them."""
+    items = as_sequential(builder, keys)
+    sample = walk_arm(builder, lambda: items.item(Scalar(builder, int, builder.fresh()))).value
+    leaves = leaves_of(sample)
+    if not (leaves and all(isinstance(x, Scalar) for x in leaves)) or isinstance(sample, list):
+        return None
+    if any(x.dtype.kind == "c" for x in leaves):
         raise Refusal("complex numbers cannot be sorted by sorted()", "use np.sort(), or a key")
-    order = call(
-        _order_of, tuple(keys.columns), number(builder, False) if reverse is None else reverse
-    ).stored()
-    if isinstance(iterable, tuple | list):
-        return call(_fixed_in_order, tuple(iterable), order)
+    columns = [allocate(builder, x.dtype, [items.count], keeps_units=True) for x in leaves]
 
-    def item(i: Any) -> Any:
-        place = from_value(builder, order.load([i])).converted(int)
-        return items.item(place.within(0, items.count.high))
+    def store(i: Scalar, carried: Scalars) -> Scalars:
+        for column, value in zip(columns, leaves_of(items.item(i)), strict=True):
+            with builder.initializing():
+                column.store([i], value.to(column.dtype))
+        return ()
 
-    return Columns.of(builder, Sequential(items.count, item))
+    repeat(items.count, (), store)
+    return tuple(columns)
+
+
+@overload(sorted)
+def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
+    items = list(iterable)
+    if len(items) == 0:
+        return items
+    keys = items if key is None else [key(item) for item in items]
+    columns = _columns_of(keys)
+    order = _merge_order(keys, reverse) if columns is None else _order_of(columns, reverse)
+    if is_sequence(items):
+        return [*(items[int(order[k])] for k in range(len(items)))]
+    unsorted = items.copy()
+    for k in range(len(items)):
+        items[k] = unsorted[order[k]]
+    return items

@@ -21,8 +21,7 @@ from mlirjit._frontend.library.prelude import (
     require_rank,
 )
 from mlirjit._frontend.ops.elementwise import as_array, rearranged
-from mlirjit._frontend.ops.lists import Pieces
-from mlirjit._frontend.ops.registry import implements, intrinsic, overload
+from mlirjit._frontend.ops.registry import implements, overload
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.numbers import require
 from mlirjit._frontend.values.values import as_axes, as_axis, as_constant
@@ -30,7 +29,11 @@ from mlirjit._frontend.values.values import as_axes, as_axis, as_constant
 # More pieces than this are not written out one by one.
 _MOST_FIXED_PIECES = 32
 _IN_THREE: dict[int, list[int | None]] = {0: [None] * 3, 1: [None, 0, None], 2: [0, 1, None]}
-_pieces = intrinsic(lambda builder, a, axis, bounds: Pieces(a.stored(), axis, bounds))
+
+
+def _pieces(a: Any, axis: Any, bounds: Any) -> Any:
+    """`bounds` has a start and a size for each."""
+    return [a[at_axis(axis, slice(start, start + size))] for start, size in bounds]
 
 
 def _at_least(function: Any, axes_for: Callable[[int], list[int | None]]) -> None:

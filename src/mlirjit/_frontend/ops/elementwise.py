@@ -21,7 +21,7 @@ from mlirjit._frontend.ir.ufunc_table import (
 )
 from mlirjit._frontend.ops.masks import Selection, common_mask
 from mlirjit._frontend.ops.sequences import from_nested
-from mlirjit._frontend.values import python_numbers
+from mlirjit._frontend.values import numba_arithmetic, python_numbers
 from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, LazyArray, Shape, View
 from mlirjit._frontend.values.linalg import assign, expression, require_equal, trailing
 from mlirjit._frontend.values.merging import each_way
@@ -217,6 +217,10 @@ def signature_for(
 ) -> Sequence[DType]:
     """With `is_narrow`, a widened number counts as the dtype that NumPy gives it."""
     types = [_type_of(operand, name, is_narrow) for operand in operands]
+    if operands[0].builder.numba:
+        # To Numba's ufuncs, only an integer beside a float is weak.
+        is_mixed = name not in ("where", "ldexp") and any(x.dtype.kind in "fc" for x in operands)
+        types = [int if is_mixed and x.dtype.kind in "iu" else x.dtype for x in operands]
     if signature := signature_of(name, types):
         return signature
     hint = ""
@@ -237,7 +241,7 @@ def _is_widened(x: Scalar | Array) -> bool:
 
 def _widened_as(result: Scalar, name: str, operands: Sequence[Scalar | Array]) -> Scalar:
     """What is computed from a widened number is widened too."""
-    if not any(map(_is_widened, operands)):
+    if not any(map(_is_widened, operands)) or result.builder.numba:
         return result
     is_wide = result.dtype in (INT64, FLOAT64, np.complex128)
     return result.with_narrow(signature_for(name, operands, True)[-1] if is_wide else None)
@@ -307,6 +311,11 @@ def operate(builder: Builder, name: str, *values: Any) -> Any:
     if not all(isinstance(value, Scalar) for value in values):
         own = own_operator(builder, name, *values)
         return apply(builder, name, *values) if own is NotImplemented else own
+    if builder.numba:
+        as_numba = functools.partial(
+            numba_arithmetic.operate, name, apply=functools.partial(apply, builder)
+        )
+        return each_way(values, lambda *operands: as_numba(operands))
     if all(value.is_python for value in values):
         return python_numbers.operate(name, *values)
     if any(value.plain for value in values) and (

@@ -8,6 +8,7 @@ from typing import Any
 
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ops.indexing import resolve_slice
 from mlirjit._frontend.values import python_numbers
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.buffers import as_item
@@ -27,12 +28,16 @@ from mlirjit._frontend.values.numbers import (
     require,
 )
 from mlirjit._frontend.values.values import (
+    Generator,
     Iterator,
     Maybe,
+    Missing,
     Sequential,
-    as_constant,
     as_integer,
 )
+
+# A longer tuple is indexed as the loop runs.
+MOST_UNROLLED = 32
 
 
 def present(
@@ -41,6 +46,8 @@ def present(
     if not isinstance(value, Maybe):
         return value
     require(value.is_there, error, message)
+    if value.value is Missing.NOTHING:
+        value.is_there.builder.fail(error, message)
     return value.value
 
 
@@ -100,6 +107,8 @@ class Range(Dynamic):
     count: Scalar
     is_parallel: bool = False
 
+    is_object = True
+
     def python_type(self) -> type:
         return range
 
@@ -115,7 +124,29 @@ class Range(Dynamic):
             cost=2,
         )
 
-    def contains(self, value: Any) -> Scalar:
+    def get_attribute(self, builder: Builder, name: str) -> Any:
+        names = ("start", "stop", "step")
+        return (
+            self.bounds[names.index(name)]
+            if name in names
+            else super().get_attribute(builder, name)
+        )
+
+    def get_item(self, builder: Builder, key: Any) -> Any:
+        start, _, step = self.bounds
+        if isinstance(key, slice):
+            first, count, stride = resolve_slice(key, self.count)
+            first, stride = start + first * step, stride * step
+            return Range((first, first + count * stride, stride), count)
+        index = as_integer(key, "an index")
+        is_inside = (index >= -self.count) & (index < self.count)
+        require(is_inside, IndexError, "range object index out of range")
+        return self.iterate(builder).item((index < 0).select(index + self.count, index))
+
+    def format(self, formats: Any) -> dict[str, Any]:
+        return {"form": "range", "parts": list(map(formats.of, (*self.bounds, self.count)))}
+
+    def contains(self, builder: Builder, value: Any) -> Scalar:
         x, (start, stop, step) = as_integer(value, "what is looked for"), self.bounds
         is_within = (step > 0).select((start <= x) & (x < stop), (stop < x) & (x <= start))
         rests = (python_numbers.operate("remainder", n, step) for n in (x, start))
@@ -173,15 +204,52 @@ def as_sequential(builder: Builder, items: Any) -> Sequential:
     return Sequential(items.shape[0], item)
 
 
+def is_short(items: Any, ranges_up_to: int = 4) -> bool:
+    """Whether a loop over them is walked once for each."""
+    if isinstance(items, Range):
+        return not items.is_parallel and items.count.constant in range(ranges_up_to + 1)
+    return isinstance(items, tuple | list) and len(items) <= MOST_UNROLLED
+
+
+def is_streamed(items: Any) -> bool:
+    """Whether they can only be gone through from the start."""
+    return model_of(items).is_streamed
+
+
+def fixed_items(builder: Builder, items: Any) -> Sequence[Any] | None:
+    """If how many there are is known while compiling. That uses up a generator."""
+    if not isinstance(items, Generator):
+        return model_of(items).fixed_items(builder)
+    fact, block, found = ("varies in length", builder.site()), builder.block, []
+    if builder.facts.knows(fact):
+        return None
+
+    def take(state: Any, item: Any) -> tuple[Any, Scalar]:
+        if builder.block is not block:
+            builder.facts.demand(fact)
+        found.append(item)
+        return state, number(builder, False)
+
+    use_up(builder, items)
+    items.start((), take, True).drive()
+    return found
+
+
 def unpacked(builder: Builder, items: Any, count: int | None = None) -> list[Any]:
     """With a count, it must have as many."""
-    use_up(builder, items)
-    if isinstance(items, tuple | list):
-        if count not in (None, len(items)):
-            raise Refusal(f"cannot unpack {len(items)} values into {count}")
-        return list(items)
+    if not isinstance(items, Generator):
+        use_up(builder, items)
+    if (known := fixed_items(builder, items)) is not None:
+        if count not in (None, len(known)):
+            raise Refusal(f"cannot unpack {len(known)} values into {count}")
+        return list(known)
     source = as_sequential(builder, items)
-    count = as_constant(source.count, "the number of items") if count is None else count
+    if count is None and source.count.constant is None:
+        raise Refusal(
+            "the number of items must be known when the function is compiled",
+            "keep them in a list or an array",
+        )
+    count = source.count.constant if count is None else count
     require(
         source.count.equals(count),
         ValueError,

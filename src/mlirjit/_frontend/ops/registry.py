@@ -24,6 +24,10 @@ F = TypeVar("F", bound=Implementation)
 FUNCTIONS: dict[int, Implementation] = {}
 METHODS: dict[str, Implementation] = {}
 ATTRIBUTES: dict[str, Implementation] = {}
+# The form of a builtin for an argument that is streamed, and whether it is also that for a list.
+STREAMED: dict[int, tuple[Overload, bool]] = {}
+# That of one of NumPy's functions, if its first argument is a list in the heap.
+FOR_LISTS: dict[int, Overload] = {}
 _kept: list[object] = []
 
 

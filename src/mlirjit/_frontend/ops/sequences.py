@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,12 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import DType
 from mlirjit._frontend.values.arrays import Array, LazyArray, View, allocate
+from mlirjit._frontend.values.control import Scalars, repeat
 from mlirjit._frontend.values.linalg import assign, require_equal
-from mlirjit._frontend.values.model import describe
+from mlirjit._frontend.values.merging import choose
+from mlirjit._frontend.values.model import describe, model_of
 from mlirjit._frontend.values.numbers import FLOAT64, Scalar, number
+from mlirjit._frontend.values.values import Sequential
 
 _RAGGED = "these items have different shapes, so they do not make an array"
 
@@ -42,7 +45,14 @@ def _shape_of(builder: Builder, value: Any) -> tuple[Scalar, ...]:
     return (number(builder, len(value)), *first)
 
 
+def _with_arrays(builder: Builder, value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return [_with_arrays(builder, item) for item in value]
+    return model_of(value).as_array(builder) or value
+
+
 def from_nested(builder: Builder, value: Any, dtype: DType | None = None) -> View:
+    value = _with_arrays(builder, value)
     leaves = list(_leaves(value))
     if dtype is None:
         dtype = np.result_type(*{leaf.dtype for _, leaf in leaves}) if leaves else FLOAT64
@@ -54,6 +64,35 @@ def from_nested(builder: Builder, value: Any, dtype: DType | None = None) -> Vie
                 result.store(indices, leaf.to(dtype))
             else:
                 assign(result.part_at(indices), leaf.operand())
+    return result
+
+
+def stacked(builder: Builder, items: Sequential, as_array: Callable[..., Array]) -> View:
+    """For items whose number is not known while compiling."""
+    with builder.inside(builder.new_block()):
+        like = as_array(builder, items.item(number(builder, 0)))
+    shape: Sequence[Scalar] = ()
+    if like.ndim:
+        shape = choose(
+            items.count > 0,
+            lambda: as_array(builder, items.item(number(builder, 0))).shape,
+            lambda: (number(builder, 0),) * like.ndim,
+        )
+    result = allocate(builder, like.dtype, [items.count, *shape])
+
+    def store(i: Scalar, carried: Scalars) -> Scalars:
+        item = items.item(i)
+        row = item if isinstance(item, Scalar) else as_array(builder, item)
+        for pair in zip(shape, getattr(row, "shape", ()), strict=True):
+            require_equal(*pair, ValueError, _RAGGED)
+        with builder.initializing():
+            if isinstance(row, Scalar):
+                result.store([i], row.to(like.dtype))
+            else:
+                assign(result.part_at([i]), row.operand())
+        return ()
+
+    repeat(items.count, (), store)
     return result
 
 

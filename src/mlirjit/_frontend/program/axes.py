@@ -20,7 +20,6 @@ def for_each_axis(
     call: Callable[[Sequence[Any], Mapping[str, Any]], Any],
     arguments: Sequence[Any],
     keywords: Mapping[str, Any],
-    classes: dict[str, type],
 ) -> Any:
     """Makes the call; or, if it needs to know an axis, one call for each that it may be."""
     undo = builder.checkpoint()
@@ -37,14 +36,14 @@ def for_each_axis(
     def along(own: int) -> Any:
         if own == rank:
             details = [axis, number(builder, rank)]
-            raise_exception(builder, np.exceptions.AxisError, details, classes)
+            raise_exception(builder, np.exceptions.AxisError, details)
 
         def take() -> Any:
             leaves = (number(builder, own) if x is leaf else x for x in leaves_of(given))
             positional, named = shaped_like(given, leaves)
             try:
                 return for_each_axis(
-                    builder, call, positional, dict(zip(keywords, named, strict=True)), classes
+                    builder, call, positional, dict(zip(keywords, named, strict=True))
                 )
             except RepeatedAxis as repeated:
                 builder.fail(ValueError, repeated.message)

@@ -7,20 +7,28 @@ import enum
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from types import FunctionType, MethodType
 from typing import Any
+
+import numpy as np
 
 from mlirjit._base.overloads import CHANGES, OVERLOADS
 from mlirjit._base.transforms import TRANSFORMS, Transform, WithRule
 from mlirjit._frontend.ir.access_paths import AccessPaths
-from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.builder import SETTINGS, Builder
+from mlirjit._frontend.ir.facts import Facts
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import quoted
 from mlirjit._frontend.ir.ssa import declared, listed, types_of
-from mlirjit._frontend.library import implementation_of
+from mlirjit._frontend.library import implementation_of, records
+from mlirjit._frontend.library.containers import lists, objects
+from mlirjit._frontend.library.numba_library import as_declared, matching
 from mlirjit._frontend.ops import registry
-from mlirjit._frontend.ops.iteration import present
+from mlirjit._frontend.ops.iteration import Range, is_streamed, present
+from mlirjit._frontend.program import numba_calls
 from mlirjit._frontend.program.axes import for_each_axis
 from mlirjit._frontend.program.custom_rules import partials_in, with_rule
 from mlirjit._frontend.program.derivatives import Derivation, call_public
@@ -28,10 +36,11 @@ from mlirjit._frontend.program.functions import Functions
 from mlirjit._frontend.program.linked import Linked, parameters_of
 from mlirjit._frontend.values.buffers import without_mark
 from mlirjit._frontend.values.enums import as_text, member_for
-from mlirjit._frontend.values.hints import hint_for_function
+from mlirjit._frontend.values.hints import CALL_OUTSIDE
 from mlirjit._frontend.values.model import describe, is_static, model_of
 from mlirjit._frontend.values.numbers import number
-from mlirjit._frontend.values.values import Keywords, Method, Raised, as_scalar
+from mlirjit._frontend.values.trees import leaves_of
+from mlirjit._frontend.values.values import Method, Raised, as_scalar
 from mlirjit._frontend.walker import object_operators
 from mlirjit._frontend.walker.captures import Captures
 from mlirjit._frontend.walker.expressions import NestedFunction
@@ -39,8 +48,10 @@ from mlirjit._frontend.walker.source import Syntax, is_in_library, syntax_of
 from mlirjit._native.dispatch import Dispatcher, Launchable
 from mlirjit._native.function import Function
 from mlirjit._native.guards import ABSENT, Step
+from mlirjit._values.categories import is_container, is_plain_class
 from mlirjit._values.generators import generator_kind
 from mlirjit._values.meanings import constructor_of
+from mlirjit._values.numba_types import Dialect, dialect_of
 
 # Their Python functions work on objects, so a refusal from inside one would only confuse.
 _LIBRARIES = frozenset(
@@ -98,11 +109,20 @@ def _named_tuple(
         raise Refusal(str(error)) from None
 
 
+def _needs_a_loop(value: Any) -> bool:
+    """Whether it is, or holds, more than the numbers that the builtins have quick forms for."""
+    if isinstance(value, tuple | list):
+        return any(isinstance(x, str) or model_of(x).is_object for x in leaves_of(value))
+    return (isinstance(value, str) or model_of(value).is_object) and not isinstance(value, Range)
+
+
 class Calls:
     """All the functions of one program."""
 
-    def __init__(self, captures: Captures) -> None:
-        self.captures = captures
+    def __init__(self, captures: Captures, facts: Facts) -> None:
+        self.captures, self.facts = captures, facts
+        # Whether results are Python's numbers whatever their dtypes, as Numba's are.
+        self.gives_python_numbers = False
         self.declarations: dict[str, str] = {}
         # The exceptions and named tuples that it hands to Python.
         self.classes: dict[str, type] = {}
@@ -114,6 +134,22 @@ class Calls:
         self.settled_loops: dict[Hashable, dict[str, tuple[Hashable, Any]]] = {}
         self.unsafe_options: dict[str, bool] = {}
 
+    new_list = staticmethod(lists.written)
+
+    def context(self, builder: Builder) -> Callable[[], AbstractContextManager[None]]:
+        own, paths, active = builder.context(), self.captures.paths, self.functions.active
+
+        @contextmanager
+        def resumed() -> Iterator[None]:
+            outer, self.captures.paths = self.captures.paths, paths
+            try:
+                with builder.resumed(own), self.functions.within(active):
+                    yield
+            finally:
+                self.captures.paths = outer
+
+        return resumed
+
     def call(
         self,
         builder: Builder,
@@ -123,10 +159,24 @@ class Calls:
         name: str,
     ) -> Any:
         paths, lifted = self.captures.paths, functools.partial(self.captures.lifted, builder)
+        if isinstance(function, FunctionType):
+            function = vars(function).get("_jitted", function)
         if not is_static(function) and not isinstance(function, Method):
             return model_of(function).call(builder, arguments, keywords)
         if (body := self._overload_of(function)) is not None:
             return self.call_python(builder, body, arguments, keywords)
+        if numba_calls.is_numbas(function):
+            return numba_calls.call(builder, function, arguments, keywords, name)
+        if paths is self._guarded and not self.functions.is_active(function):
+            if (
+                body := numba_calls.overload_for(builder, function, arguments, keywords)
+            ) is not None:
+                dialect = replace(
+                    builder.numba or Dialect(), signatures=(), locals=(), is_parallel=False
+                )
+                return self.call_python(builder, body, arguments, keywords, dialect=dialect)
+        if builder.numba:
+            function = numba_calls.with_own_state(function)
         if generator_kind(type(getattr(function, "__self__", None))) is not None:
             stream = lifted(paths.fixed_attribute(function, "__self__"))
             function = stream.get_attribute(builder, function.__name__)
@@ -174,7 +224,18 @@ class Calls:
         if isinstance(function, FunctionType) and function in TRANSFORMS:
             caller = functools.partial(self.call, builder, name=name)
             return call_public(caller, builder, function, arguments, keywords)
-        takes_none = any(function is x for x in (print, isinstance, type))
+        if getattr(function, "__module__", None) == "numpy" or isinstance(function, np.ufunc):
+            if (
+                own := records.call_on_viewed(builder, function, arguments, keywords)
+            ) is not NotImplemented:
+                return own
+        # Containers and plain Python may be given None.
+        takes_none = any(function is x for x in (print, isinstance, type, str, repr, bool, dict))
+        takes_none |= isinstance(function, Method) and model_of(function.receiver).is_object
+        takes_none |= (
+            isinstance(function, registry.Overload)
+            or getattr(function, "__module__", "") == lists.__name__
+        )
         if not takes_none and (implementation or isinstance(function, Function)):
             arguments, keywords = (
                 list(map(present, arguments)),
@@ -182,7 +243,12 @@ class Calls:
             )
         if implementation:
             call = functools.partial(self._call_library, builder, function, implementation, name)
-            return for_each_axis(builder, call, arguments, keywords, self.classes)
+            if not builder.numba or numba_calls.keeps_dialect(function):
+                return for_each_axis(builder, call, arguments, keywords)
+            with builder.resumed({"numba": None}):
+                return for_each_axis(
+                    builder, call, numba_calls.widened_arguments(name, arguments), keywords
+                )
         if isinstance(function, Function):
             return self.linked.call(builder, function, arguments, keywords)
         if isinstance(function, Dispatcher | NestedFunction) or (
@@ -196,9 +262,14 @@ class Calls:
             return _named_tuple(function, arguments, keywords, lifted)
         if isinstance(function, enum.EnumType) and not keywords:
             return lifted(member_for(function, arguments))
+        if isinstance(function, type) and is_plain_class(function):
+            return objects.construct(builder, function, arguments, keywords)
+        if callable(function) and is_container(function):
+            method = paths.attribute(type(function), "__call__")
+            return self.call(builder, method, [function, *arguments], keywords, name)
         if not callable(function):
             raise Refusal(f"{describe(function)} cannot be called")
-        raise Refusal(f"{name}() cannot be compiled", hint_for_function(name))
+        raise Refusal(f"{name}() cannot be compiled", CALL_OUTSIDE)
 
     def _overload_of(self, function: Any) -> Any:
         """The user's. Inside itself, the function that it stands for means what it did before."""
@@ -226,6 +297,15 @@ class Calls:
             result = object_operators.call_builtin(self, builder, function, arguments)
             if result is not ABSENT:
                 return result
+        if arguments and isinstance(arguments[0], lists.List):
+            implementation = registry.FOR_LISTS.get(id(function), implementation)
+        if id(function) in registry.STREAMED:
+            streamed, takes_lists = registry.STREAMED[id(function)]
+            for value in arguments:
+                if is_static(value) and is_container(value):
+                    model_of(value).as_dynamic(builder)
+                if is_streamed(value) or (takes_lists and _needs_a_loop(value)):
+                    implementation = streamed
         if isinstance(implementation, registry.Overload):
             return self.call_python(builder, implementation, arguments, keywords, name)
 
@@ -241,15 +321,23 @@ class Calls:
         arguments: Sequence[Any],
         keywords: Mapping[str, Any],
         name: str = "",
+        dialect: Dialect | None = None,
     ) -> Any:
         """A jitted function keeps its own options, and a plain one takes its caller's."""
-        settings = (builder.checks, builder.fastmath, builder.uses_libm)
+        settings = {setting: getattr(builder, setting) for setting in SETTINGS}
         is_ours = isinstance(function, registry.Overload)
         paths = self.captures.paths
         if isinstance(function, Dispatcher):
             # Its options change only together with its function.
             builder.checks, builder.fastmath = function._options.checks, function._options.fastmath
+            builder.numba = dialect = function._dialect
             function = paths.own_attribute(function, "py_func")
+        elif own := dialect_of(function):
+            builder.fastmath, function, dialect = own.fastmath, function.py_func, own
+        if dialect:
+            builder.numba = dialect
+        elif builder.numba and not isinstance(function, NestedFunction):
+            builder.numba = None if is_ours else replace(builder.numba, signatures=(), locals=())
         if is_ours:
             builder.checks &= function.checks
             builder.fastmath &= not function.uses_libm
@@ -265,16 +353,23 @@ class Calls:
             if not is_nested:
                 self.captures.paths.read(Step.CODE, function)
             variables = self._bind(builder, function, syntax, arguments, keywords, name)
-            return self.functions.call(builder, function, syntax, variables)
+            if not (dialect and dialect.signatures):
+                return self.functions.call(builder, function, syntax, variables)
+            chosen = matching(builder, dialect.signatures, list(variables.values()))
+            variables = dict(
+                zip(variables, map(as_declared, variables.values(), chosen.args), strict=True)
+            )
+            result = self.functions.call(builder, function, syntax, variables)
+            return as_declared(result, chosen.return_type)
         finally:
-            builder.checks, builder.fastmath, builder.uses_libm = settings
+            vars(builder).update(settings)
             self.captures.paths = paths
 
     def define_rules(self, outer: Builder) -> list[str]:
         """A function for each rule that a linked Module has for one of its externals."""
         texts: list[str] = []
         for external, (spec, rule) in self.linked.rules.items():
-            builder = Builder(self.declarations, external)
+            builder = Builder(self.declarations, external, self)
             builder.location, builder.derivative_depth = outer.location, 1
             given, parameters = parameters_of(builder, spec)
             builder.globals = [None] * len(outer.globals)
@@ -315,7 +410,7 @@ class Calls:
         variables = {}
         for name, parameter in signature.parameters.items():
             if parameter.kind == parameter.VAR_KEYWORD:
-                variables[name] = Keywords(bound.get(name, {}))
+                variables[name] = objects.dict_of(builder, list(bound.get(name, {}).items()), True)
             elif name in bound or parameter.kind == parameter.VAR_POSITIONAL:
                 variables[name] = bound.get(name, ())
             elif isinstance(function, NestedFunction):

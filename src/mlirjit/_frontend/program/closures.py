@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from mlirjit._base.transforms import Transform, WithRule
+from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.values.merging import components
 from mlirjit._frontend.walker.expressions import Expressions, NestedFunction
 
@@ -25,9 +25,10 @@ class Cell(NamedTuple):
 
 def _own_cells(function: NestedFunction) -> Iterator[Cell]:
     yield from (Cell(function.defaults, name) for name in function.defaults)
-    names = {node.id for node in ast.walk(function.syntax.node) if isinstance(node, ast.Name)}
-    for name in sorted(names - function.syntax.liveness.local):
+    for name in function.syntax.free_names:
         scope = function.enclosing.scope_of(name)
+        if isinstance(scope, Expressions) and scope.suspended and name in scope.suspended[0]:
+            raise Refusal(f"`{name}` changes while a generator runs, so this cannot use it")
         if isinstance(scope, Expressions) and name in scope.variables:
             yield Cell(scope.variables, name)
 

@@ -177,8 +177,14 @@ class Derivation:
         inputs = [_varying(leaves[place]) for place in places]
         arrays = _arrays_in([leaves, list(self.keywords.values()), builder.globals, self.transform])
         before = [converted(array, array.dtype) for array in arrays]
+        containers = tuple(slot.origin for slot in builder.facts.made)
         with builder.collecting_writes() as written:
             result, extra = self._call(places, inputs)
+        if any(origin.startswith(containers) for origin in written):
+            raise Refusal(
+                "the function changes a container or an object, so each row would see another",
+                "make it inside the function, or use grad",
+            )
         streams = [x for x in leaves_of([leaves, *self.keywords.values()]) if isinstance(x, Stream)]
         streams += [x.value for x in cells_of(self.transform) if isinstance(x.value, Stream)]
         if STREAM_STATE in written or not written.isdisjoint(origins_of(streams)):

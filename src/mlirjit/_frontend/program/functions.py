@@ -10,22 +10,25 @@ import ast
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlirjit._errors import CompileError
-from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.builder import SETTINGS, Builder
 from mlirjit._frontend.ir.refusal import Refusal, Unreachable
 from mlirjit._frontend.ir.ssa import declared, listed, types_of
 from mlirjit._frontend.program.closures import cells_of, rebound
 from mlirjit._frontend.program.signatures import Signature
 from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.heap import slots_in
 from mlirjit._frontend.values.merging import flatten, holes_of, join, key_of, opened, widened
 from mlirjit._frontend.values.trees import leaves_of
-from mlirjit._frontend.values.values import Missing
+from mlirjit._frontend.values.values import Generator, Missing, Step
 from mlirjit._frontend.walker.calls import Calls
 from mlirjit._frontend.walker.expressions import NestedFunction
+from mlirjit._frontend.walker.liveness import CONSUMER
 from mlirjit._frontend.walker.loops import Loops
 from mlirjit._frontend.walker.source import Syntax
 
@@ -60,6 +63,11 @@ class Outlined:
         return key_of(self.result), self.written, self.calls_outside
 
 
+class _Running(NamedTuple):
+    walker: Loops
+    drive: Callable[[], tuple[Any, bool]]
+
+
 class Functions:
     def __init__(self, calls: Calls) -> None:
         self._calls = calls
@@ -67,8 +75,10 @@ class Functions:
         # None for a signature that has to be inlined.
         self._outlined: dict[Hashable, Outlined | None] = {}
         self._versions: Counter[ast.AST] = Counter()
-        self._active: list[object] = []
+        self.active: list[object] = []
         self._recursions = 0
+        # For each function, the site of its last call that was no recursion.
+        self._entries: dict[Any, Hashable] = {}
         # For each function: the nodes that inlining it took last, and where it has been inlined.
         self._sizes: dict[ast.AST, int] = {}
         self._inlined_at: defaultdict[ast.AST, set[Hashable]] = defaultdict(set)
@@ -82,11 +92,13 @@ class Functions:
         return reached[len(texts) :]
 
     def is_active(self, function: Any) -> bool:
-        return function in self._active
+        return function in self.active
 
     def call(
         self, builder: Builder, function: Any, syntax: Syntax, variables: dict[str, Any]
     ) -> Any:
+        if syntax.is_generator:
+            return self._generator(builder, function, syntax, variables)
         if syntax.is_builtin:
             return self._inline_builtin(builder, function, syntax, variables)
         if self.is_active(function):
@@ -94,6 +106,7 @@ class Functions:
                 builder, *self._outline(builder, function, syntax, variables, is_recursive=True)
             )
         point = builder.program_point()
+        self._entries[function] = builder.identity, *point[1:]
         if not self._pays_to_inline(builder, syntax, point):
             try:
                 signature, callee = self._outline(builder, function, syntax, variables)
@@ -108,6 +121,36 @@ class Functions:
             return self._walk(builder, function, syntax, variables)
         finally:
             self._sizes[syntax.node] = self._calls.nodes_walked - before
+
+    @contextmanager
+    def within(self, active: list[object]) -> Iterator[None]:
+        """With these for the calls that are under way."""
+        outer, self.active = self.active, list(active)
+        try:
+            yield
+        finally:
+            self.active = outer
+
+    def _generator(
+        self, builder: Builder, function: Any, syntax: Syntax, variables: dict[str, Any]
+    ) -> Generator:
+        if self.active.count(function) > (_DEEPEST_RECURSION if syntax.is_builtin else 0):
+            raise Refusal(f"the generator {syntax.name}() calls itself", "keep a stack in a list")
+        context = self._calls.context(builder)
+
+        def start(state: Any, step: Step, unrolls_ranges: bool) -> _Running:
+            walker = self._walker(builder, function, syntax, variables | {CONSUMER: state})
+            walker.step, walker.unrolls_ranges = step, unrolls_ranges
+
+            def drive() -> tuple[Any, bool]:
+                with context(), self._running(function, walker):
+                    return walker.generate()
+
+            return _Running(walker, drive)
+
+        generator = Generator(start)
+        generator.loop_depth = builder.loop_depth
+        return generator
 
     def _inline_builtin(
         self, builder: Builder, function: Any, syntax: Syntax, variables: dict[str, Any]
@@ -135,14 +178,23 @@ class Functions:
     def _walk(
         self, builder: Builder, function: Any, syntax: Syntax, variables: dict[str, Any]
     ) -> Any:
+        with self._running(function, walker := self._walker(builder, function, syntax, variables)):
+            return walker.run(is_outermost=len(self.active) == 1)
+
+    def _walker(
+        self, builder: Builder, function: Any, syntax: Syntax, variables: dict[str, Any]
+    ) -> Loops:
         outside = function.enclosing if isinstance(function, NestedFunction) else function
-        self._active.append(function)
+        return Loops(self._calls, builder, syntax, variables, outside)
+
+    @contextmanager
+    def _running(self, function: Any, walker: Loops) -> Iterator[None]:
+        walker.is_running = True
         try:
-            with builder.function_body():
-                walker = Loops(self._calls, builder, syntax, variables, outside)
-                return walker.run(is_outermost=len(self._active) == 1)
+            with self.within([*self.active, function]), walker.builder.function_body():
+                yield
         finally:
-            self._active.pop()
+            walker.is_running = False
 
     def _outline(
         self,
@@ -156,7 +208,11 @@ class Functions:
         cells = cells_of([function, *arguments])
         given = [arguments, [cell.value for cell in cells], builder.globals]
         loop_depth = 2 if is_recursive else min(builder.loop_depth, 2)
-        settings = (builder.checks, builder.fastmath, builder.derivative_depth, builder.is_quiet)
+        settings = (
+            *(getattr(builder, x) for x in SETTINGS),
+            builder.derivative_depth,
+            builder.is_quiet,
+        )
         for keeps_floats in (True, False):
             signature = Signature(builder, given, is_recursive, keeps_floats)
             key = (function, is_recursive, *settings, loop_depth, signature.key)
@@ -166,12 +222,15 @@ class Functions:
             if (callee := self._outlined[key]) is None:
                 raise Refusal(f"{syntax.name}() cannot be a function of its own")
             return signature, callee
-        if self._active.count(function) > _DEEPEST_RECURSION:
+        if self.active.count(function) > _DEEPEST_RECURSION:
             raise Refusal(f"{syntax.name}() calls itself with ever new types of arguments")
 
         def walk(inner: Builder, values: Any) -> Any:
             own, captured, inner.globals = values
             inner.loop_depth = loop_depth
+            # Containers that it makes have the types of those that it is given.
+            source = self._entries.get(function) if is_recursive else slots_in(given)
+            inner.identity = syntax.node, signature.types, source
             with rebound(cells, captured):
                 return self._walk(inner, function, syntax, dict(zip(variables, own, strict=True)))
 

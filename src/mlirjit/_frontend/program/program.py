@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import inspect
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -16,12 +16,16 @@ from mlirjit._base.source import Source
 from mlirjit._base.templates import Template, class_name
 from mlirjit._errors import CompileError
 from mlirjit._frontend.ir.access_paths import AccessPaths
-from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.builder import SHARED, Builder
+from mlirjit._frontend.ir.facts import SHARES_ARRAYS, Facts, Restart
 from mlirjit._frontend.ir.refusal import Refusal, Unreachable
 from mlirjit._frontend.ir.scalars import quoted
 from mlirjit._frontend.ir.ssa import SSAValue, declared, listed
-from mlirjit._frontend.ops.messages import template_of, whole_elements
+from mlirjit._frontend.library.numba_library import sample_of
+from mlirjit._frontend.ops.handing import template_of, whole_elements
+from mlirjit._frontend.library.containers.iterables import yield_to_python
 from mlirjit._frontend.ops.streams import borrowed
+from mlirjit._frontend.program.arguments import unboxed
 from mlirjit._frontend.program.calls import Calls
 from mlirjit._frontend.program.survey import with_other_calls
 from mlirjit._frontend.program.versions import emit_dispatch, viewed_like
@@ -32,6 +36,7 @@ from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.parameters import (
     ArrayKind,
     Buffer,
+    ContainerKind,
     GeneratorKind,
     ScalarKind,
     argument_view,
@@ -41,6 +46,10 @@ from mlirjit._frontend.values.values import Maybe, Missing, rebuilt
 from mlirjit._frontend.walker.captures import Captures, NewArray
 from mlirjit._frontend.walker.source import syntax_of
 from mlirjit._native.dispatch import layout_of
+from mlirjit._native.kinds import kind_of
+from mlirjit._values.categories import is_container
+
+_MOST_WALKS = 400
 
 
 class Subject(NamedTuple):
@@ -50,6 +59,8 @@ class Subject(NamedTuple):
     # The Python function that it comes down to, if any.
     origin: Any
     is_kernel: bool
+    # If it was written for Numba.
+    dialect: Any = None
 
 
 class Request(NamedTuple):
@@ -71,6 +82,8 @@ class Translation(NamedTuple):
     paths: AccessPaths
     arrays: list[np.ndarray[Any, Any]]
     unsafe_options: dict[str, bool]
+    # Gives a value of the type of its result.
+    sample: Callable[[], Any]
 
 
 def _leaves(kind: Any) -> list[Any]:
@@ -91,18 +104,21 @@ class _Writer:
         self.subject, self.request, self.options, self.general = subject, request, options, general
         self.syntax = subject.origin and syntax_of(subject.origin)
         self.calls = calls
-        self.builder = builder = Builder(self.calls.declarations)
+        self.builder = builder = Builder(self.calls.declarations, host=calls)
         builder.checks, builder.fastmath = options.checks, options.fastmath
-        builder.is_kernel = subject.is_kernel
+        builder.is_kernel, builder.numba = subject.is_kernel, subject.dialect
         if self.syntax:
             builder.locate(self.syntax.position(self.syntax.node))
         # Whether the arguments have been tested, as the dispatcher tests them.
         self.is_exact = request.is_dispatched or general is not None
         has_globals = any(isinstance(x, np.ndarray) for x in calls.captures.arrays)
         self.noalias = self.is_exact and not request.may_overlap and not has_globals
+        self.noalias &= not calls.facts.knows(SHARES_ARRAYS)
         self.parameters: list[tuple[SSAValue, list[str]]] = []
         self.arrays: dict[str, ArrayKind] = {}
         self.rules: list[str] = []
+        self.result: Any = None
+        calls.gives_python_numbers = subject.dialect is not None
         self.results: list[tuple[SSAValue, list[str]]] = []
         self.views: dict[int, View] = {}
 
@@ -118,7 +134,7 @@ class _Writer:
             return value
         if isinstance(kind, ArrayKind):
             self._declare_array(name, kind)
-            origins = frozenset([name if self.noalias else "argument"])
+            origins = frozenset([name if self.noalias else SHARED])
             return argument_view(
                 self.builder,
                 SSAValue(f"%{name}", kind.memref),
@@ -128,6 +144,10 @@ class _Writer:
             )
         if isinstance(kind, GeneratorKind):
             return borrowed(kind.kind, self._object(name))
+        if isinstance(kind, ContainerKind):
+            has_globals = any(map(is_container, self.calls.captures.arrays))
+            label, may_overlap = f"`{name}`", self.request.may_overlap or has_globals
+            return unboxed(self.builder, kind.contents, self._object(name), label, may_overlap)
         if isinstance(kind, Buffer):
             return as_buffer(self._parameter(name, kind.array), kind.type)
         if isinstance(kind, int | float):
@@ -146,8 +166,11 @@ class _Writer:
         return Scalar(self.builder, int, f"%{name}")
 
     def _global(self, name: str, array: Any) -> Any:
-        builder, origins = self.builder, frozenset(["argument"])
-        if not isinstance(array, np.ndarray):
+        builder, origins = self.builder, frozenset([SHARED])
+        if is_container(array) and self.request.is_dispatched:
+            # It may be among the arguments too.
+            return unboxed(builder, kind_of(array), self._object(name), f"`{name}`", True)
+        if is_container(array) or not isinstance(array, np.ndarray):
             return self._object(name) if self.request.is_dispatched else Missing.NOTHING
         if self.request.is_dispatched:
             kind = ArrayKind(
@@ -175,7 +198,11 @@ class _Writer:
             return as_member(number(self.builder, place), type(value))
         if isinstance(value, Maybe):
             return Maybe(value.is_there, self._numbered(value.value), value.otherwise)
-        if type(value) in (tuple, list) or (isinstance(value, tuple) and hasattr(value, "_make")):
+        if (
+            type(value) is tuple
+            or isinstance(value, list)
+            or (isinstance(value, tuple) and hasattr(value, "_make"))
+        ):
             return rebuilt(value, list(map(self._numbered, value)))
         return value
 
@@ -186,7 +213,9 @@ class _Writer:
             view = self.views[len(self.results)] = whole_elements(value)
             like = self.general and self.general.views.get(len(self.results))
             ssa = (like and viewed_like(view, like)) or view.ssa
-        is_numpy = isinstance(value, Array) or not value.is_python
+        is_numpy = isinstance(value, Array) or not (
+            value.is_python or self.calls.gives_python_numbers
+        )
         self.results.append((ssa, [element_note(value.dtype), "mlirjit.numpy" * is_numpy]))
         return ["result"]
 
@@ -196,30 +225,40 @@ class _Writer:
             self.subject.callee,
             self.request.signature.parameters,
         )
-        values = {
-            name: self._parameter(name if name.isascii() else f"argument.{i}", kind)
-            for i, (name, kind) in enumerate(self.request.kinds.items())
-        }
-        builder.globals = [
-            self._global(f"global.{i}", array) for i, array in enumerate(self.calls.captures.arrays)
-        ]
-        keywords = {n: values.pop(n) for n, p in parameters.items() if p.kind == p.KEYWORD_ONLY}
-        rest = [
-            x for n, p in parameters.items() if p.kind == p.VAR_POSITIONAL for x in values.pop(n)
-        ]
         try:
+            values = {
+                name: self._parameter(name if name.isascii() else f"argument.{i}", kind)
+                for i, (name, kind) in enumerate(self.request.kinds.items())
+            }
+            builder.globals = [
+                self._global(f"global.{i}", array)
+                for i, array in enumerate(self.calls.captures.arrays)
+            ]
+            keywords = {n: values.pop(n) for n, p in parameters.items() if p.kind == p.KEYWORD_ONLY}
+            rest = [
+                x
+                for n, p in parameters.items()
+                if p.kind == p.VAR_POSITIONAL
+                for x in values.pop(n)
+            ]
             if isinstance(callee, FunctionType):
                 result = self.calls.call_python(
-                    builder, callee, [*values.values(), *rest], keywords
+                    builder,
+                    callee,
+                    [*values.values(), *rest],
+                    keywords,
+                    dialect=self.subject.dialect,
                 )
             else:
                 result = self.calls.call(
                     builder, callee, [*values.values(), *rest], keywords, self.subject.name
                 )
+            if self.request.is_dispatched and self.syntax and self.syntax.is_generator:
+                result = self.calls.call(builder, yield_to_python, [result], {}, "yield")
             if builder.is_kernel and result is not None:
                 raise Refusal("a kernel cannot return a value", "store it in an array")
-            self.rules = self.calls.define_rules(builder)
-            return template_of(self._numbered(result), self._result, self.calls.classes)
+            self.rules, self.result = self.calls.define_rules(builder), result
+            return template_of(builder, self._numbered(result), self._result, is_result=True)
         except Unreachable:
             self.results = []
             return ["constant", None]
@@ -280,7 +319,7 @@ class _Writer:
         request = self.request._replace(kinds=kinds, may_overlap=False)
         arrays = [kind for kind in _leaves(tuple(kinds.values())) if isinstance(kind, ArrayKind)]
         has_shape = arrays != list(self.arrays.values()) or any(a.layout == "F" for a in arrays)
-        if not has_shape and not (len(arrays) > 1 and "argument" in self.written):
+        if not has_shape and not (len(arrays) > 1 and SHARED in self.written):
             return None
         # These hold values of the other builder.
         self.calls.settled_loops.clear()
@@ -341,25 +380,36 @@ class _Writer:
             outside.paths,
             outside.arrays,
             calls.unsafe_options,
+            lambda: sample_of(self.builder, self.result),
         )
 
 
+def _refusal(subject: Subject, problem: str, hint: str) -> CompileError:
+    syntax = syntax_of(subject.origin)
+    return CompileError(f"{syntax.name}() {problem}", *syntax.place(syntax.node), [f"hint: {hint}"])
+
+
 def translate(subject: Subject, request: Request, options: Options) -> Translation:
-    captures = Captures()
+    captures, facts = Captures(), Facts()
     while True:
+        facts.start_walk()
+        if facts.walk > _MOST_WALKS + len(captures.arrays):
+            raise _refusal(subject, "has containers whose types never settle", "give each one type")
+        passed = facts.details("passed")
         try:
-            return _Writer(subject, request, options, Calls(captures)).write()
+            translation = _Writer(subject, request, options, Calls(captures, facts)).write()
+            if not facts.is_stale:
+                return translation
         except NewArray:
             continue
+        except Restart:
+            # Its guards would take a container that is now passed in for a constant.
+            captures = captures if len(passed) == len(facts.details("passed")) else Captures()
         except CompileError as error:
-            raise with_other_calls(error, subject.origin) from error.__cause__
+            if not facts.is_stale:
+                raise with_other_calls(error, subject.origin) from error.__cause__
         except RecursionError:
             if not subject.origin:
                 raise
-            syntax = syntax_of(subject.origin)
-            hint = (
-                "hint: give parts of its deepest expression names, or move inner blocks to helpers"
-            )
-            raise CompileError(
-                f"{syntax.name}() nests too deeply to compile", *syntax.place(syntax.node), [hint]
-            ) from None
+            hint = "give parts of its deepest expression names, or move inner blocks to helpers"
+            raise _refusal(subject, "nests too deeply to compile", hint) from None

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.builder import SHARED, Builder
 from mlirjit._frontend.ir.ssa import SSAValue
 from mlirjit._frontend.program.linked import MODULE_STATE
 from mlirjit._frontend.values.arrays import Array
-from mlirjit._frontend.values.buffers import is_buffer_mark
 from mlirjit._frontend.values.merging import (
     components,
     flatten,
@@ -22,14 +21,11 @@ from mlirjit._frontend.values.merging import (
 )
 from mlirjit._frontend.values.model import Handle, model_of
 from mlirjit._frontend.values.numbers import Scalar
-from mlirjit._frontend.values.read_only import READ_ONLY
-
-# The origin of all memory that may be seen from outside the program.
-_SHARED = "argument"
+from mlirjit._frontend.values.read_only import is_mark
 
 
 def _is_mark(origin: str) -> bool:
-    return origin in READ_ONLY or origin == MODULE_STATE or is_buffer_mark(origin)
+    return origin == MODULE_STATE or is_mark(origin)
 
 
 def _unrestricted(value: Any) -> Any:
@@ -65,11 +61,11 @@ class Signature:
         pattern = _unrestricted(given) if is_recursive else widened(opened(given))
         pattern = pattern if keeps_floats else without_float_constants(pattern)
         # The caller's origins, by their names in the callee.
-        self._outside: dict[str, set[str]] = {_SHARED: {_SHARED}}
+        self._outside: dict[str, set[str]] = {SHARED: {SHARED}}
         inside: dict[str, str] = {}
         for handle in (x for x in components(pattern) if isinstance(x, Handle)):
             for origin in sorted(x for x in handle.origins if not _is_mark(x)):
-                own = _SHARED if is_recursive or origin == _SHARED else f"parameter.{len(inside)}"
+                own = SHARED if is_recursive or origin == SHARED else f"parameter.{len(inside)}"
                 self._outside.setdefault(inside.setdefault(origin, own), set()).add(origin)
 
         def rename(x: Scalar | Handle) -> Scalar | Handle:
@@ -84,6 +80,14 @@ class Signature:
         self._same = [i if is_recursive else firsts.setdefault(x, i) for i, x in enumerate(flat)]
         self.operands = [x for i, x in enumerate(flat) if self._same[i] == i]
         self.key: Hashable = (key_of(self.pattern), *self._same)
+
+    @property
+    def types(self) -> Hashable:
+        """Unlike its key, these are the same in each walk of the program."""
+        parts = components(self.pattern)
+        return tuple(
+            x.type_key if isinstance(x, Scalar) else isinstance(x, Handle) and x.type for x in parts
+        )
 
     def parameters(self, builder: Builder) -> tuple[list[SSAValue], Any]:
         """The callee's parameters, and the values that they make."""

@@ -22,12 +22,14 @@ from mlirjit._frontend.library import implementation_of
 from mlirjit._frontend.ops.registry import METHODS
 from mlirjit._frontend.ops.streams import has_method
 from mlirjit._frontend.program.calls import is_users
+from mlirjit._frontend.program.numba_calls import is_numbas
 from mlirjit._frontend.walker.source import Syntax, syntax_of
+from mlirjit._values.categories import is_plain_class
 from mlirjit._values.generators import generator_kind
 
 _UNKNOWN = object()
 # Names that only an array's methods have, whatever the receiver turns out to be.
-_OF_ARRAYS = frozenset(dir(np.ndarray)).difference(dir(list), dir(dict))
+_OF_ARRAYS = frozenset(dir(np.ndarray)).difference(dir(list), dir(dict), dir(str))
 
 
 def _resolved(node: ast.expr, function: FunctionType, local: set[str]) -> Any:
@@ -54,9 +56,12 @@ def _is_refused(callee: Any) -> bool:
     is_foreign = inspect.isroutine(callee) or isinstance(callee, type | np.ufunc | type(np.sum))
     return (
         is_foreign
+        and not is_numbas(callee)
         and not (is_ours or inspect.ismethod(callee) or hasattr(callee, "_fields"))
         and not (isinstance(callee, FunctionType) and callee in TRANSFORMS)
         and id(callee) not in OVERLOADS
+        and not (isinstance(callee, type) and is_plain_class(callee))
+        and callee not in (np.datetime64, np.timedelta64, np.isnat)
         and implementation_of(callee) is None
     )
 

@@ -6,9 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from mlirjit._frontend.ir.builder import SAFE, Builder
+from mlirjit._frontend.ir.facts import SHARES_ARRAYS
 from mlirjit._frontend.ir.refusal import Refusal, Unreachable
 from mlirjit._frontend.ir.ssa import SSAValue, declared, defining, names_of, types_of
 from mlirjit._frontend.ops.elementwise import as_array, converted
+from mlirjit._frontend.values import heap
+from mlirjit._frontend.values.arenas import Arena
 from mlirjit._frontend.values.arrays import Array, Memory, View, dense_strides
 from mlirjit._frontend.values.linalg import assign, require_equal
 from mlirjit._frontend.values.merging import flatten, holes_of, opened, unflatten, walk_arm
@@ -125,8 +128,15 @@ class Sweep:
         self._arguments = [SSAValue(builder.fresh(), ssa.type) for ssa in self._operands]
         self._beside = [x for x in leaves_of([beside, builder.globals]) if isinstance(x, Array)]
 
+        def in_arena(values: Sequence[Leaf]) -> tuple[Any, Any]:
+            builder.arenas.append(Arena(builder))
+            try:
+                return call(values)
+            finally:
+                builder.arenas.pop()
+
         def walk() -> tuple[Any, Any]:
-            return call(
+            return in_arena(
                 [
                     _named(p, ssa, p.memory.origins if isinstance(p, View) else frozenset())
                     for p, ssa in zip(self.primals, self._arguments, strict=True)
@@ -138,7 +148,7 @@ class Sweep:
         if self._returned is Missing.NOTHING:
             # It is sure to raise. That may come from a rule, which only a derivative calls.
             with builder.derivative_region():
-                call(primals)
+                in_arena(primals)
             raise Unreachable
         # Its names mean nothing outside the region, but its types do.
         self.result = self._returned[0]
@@ -181,6 +191,10 @@ class Sweep:
             )
         )
         results = [*values, *gives]
+        # The collector does not look through tapes.
+        pauses = builder.facts.knows(SHARES_ARRAYS)
+        if pauses:
+            heap.runtime(builder, "mlirjit_pause", 1)
         builder.regions(
             f'{defining(results)}"enzyme.{name}"({names_of(operands)}) ({{\n'
             f"^primal({declared(self._arguments)}):",
@@ -188,13 +202,15 @@ class Sweep:
             "}}) {{activity = [{}], ret_activity = [{}]{}}}".format(*activities, note)
             + f" : ({types_of(operands)}) -> ({types_of(results)})",
         )
+        if pauses:
+            heap.runtime(builder, "mlirjit_pause", -1)
         for own, copy in self._copies():
             if own.memory.origins & self._written:
                 assign(own, copy)
         return unflatten(builder, pattern, values)  # type: ignore[no-any-return]
 
     def _new(self, likes: Sequence[Any], values: Sequence[SSAValue]) -> list[Leaf]:
-        origins = frozenset([self.builder.origin])
+        origins = self.builder.new_origins()
         return [_named(like, ssa, origins) for like, ssa in zip(likes, values, strict=True)]
 
     def backward(self, cotangents: Sequence[Any], checkpoint: bool) -> Outcome:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from mlirjit._frontend.ir.builder import SAFE, Builder
+from mlirjit._frontend.ir.builder import SAFE, SETTINGS, Builder
 from mlirjit._frontend.ir.scalars import BOOL, DType, Value, mlir_type, part_of
 from mlirjit._frontend.ir.ssa import SSAValue
 from mlirjit._frontend.values.model import Dynamic, Handle
@@ -46,7 +46,7 @@ _CHEAP_TO_BROADCAST, _CHEAP_TO_SHARE = 2, 6
 _CHEAP_MASK = 2
 _LONGEST_EXPRESSION, _DEEPEST_EXPRESSION = 600, 40
 # The Builder's attributes that a lazy array is computed with, as they were where it was written.
-_SETTINGS = ("location", "place_in_library", "checks", "fastmath", "uses_libm", "loop_depth")
+_SETTINGS = ("location", "place_in_library", "loop_depth", *SETTINGS)
 
 
 def stored_type(dtype: DType) -> str:
@@ -392,7 +392,7 @@ def allocate(
         f"memref.alloc({', '.join(s.index for s in long if not s.constant)}) {note} : {type_}"
     )
     return View(
-        Memory(SSAValue(name, type_), dtype, frozenset([builder.origin]), long),
+        Memory(SSAValue(name, type_), dtype, builder.new_origins(), long),
         number(builder, 0),
         shape,
     )

@@ -48,9 +48,10 @@ def _is_near_small(bound: int) -> bool:
 
 
 def _plain_part(x: Scalar) -> tuple[Scalar, Any]:
+    is_signed = x.dtype.kind == "i"
     return x.plain or (
-        number(x.builder, x.is_exact_int),
-        x.converted(int) if x.is_exact_int else Missing.NOTHING,
+        number(x.builder, is_signed),
+        x.converted(int) if is_signed else Missing.NOTHING,
     )
 
 
@@ -63,8 +64,8 @@ def _join_scalars(builder: Builder, a: Scalar, b: Scalar) -> Scalar:
             a.is_plural &= b.is_plural
         return a
     hole = _hole(common_type(a, b), a, b)
-    # No type of 64 bits holds both a uint64 and a Python int, so both are carried.
-    if hole.dtype == UINT64 and any(x.is_exact_int or x.plain for x in (a, b)):
+    # No type of 64 bits holds both a uint64 and a signed integer, so both are carried.
+    if hole.dtype == UINT64 and any(x.dtype.kind == "i" or x.plain for x in (a, b)):
         return hole.with_plain(join(builder, _plain_part(a), _plain_part(b)))
     return hole
 
@@ -139,6 +140,16 @@ def widened(pattern: Any) -> Any:
     return map_leaves(pattern, widen)
 
 
+Unifier = Callable[[Builder, Any, Any], Any]
+_UNIFIERS: list[Unifier] = []
+
+
+def unifies(function: Unifier) -> Unifier:
+    """For what gives the pattern of two values of different forms, or None."""
+    _UNIFIERS.append(function)
+    return function
+
+
 def join(builder: Builder, a: Any, b: Any) -> Any:
     """The pattern that both fit. The message of a Refusal goes on from the name of the value."""
     if a is b:
@@ -153,15 +164,22 @@ def join(builder: Builder, a: Any, b: Any) -> Any:
         if any(x is absent or (isinstance(x, Maybe) and x.otherwise is absent) for x in (a, b)):
             a, b = Maybe.of(builder, a, absent), Maybe.of(builder, b, absent)
             break
+    if isinstance(a, str | np.dtype) and type(a) is type(b) and a == b:
+        return a
+    for unify in _UNIFIERS:
+        if (both := unify(builder, a, b)) is not None:
+            return both
     x, y = model_of(a).pattern(), model_of(b).pattern()
     if type(x) is type(y):
         x, y = x.aligned(y), y.aligned(x)
         mine, theirs = x.parts(), y.parts()
         if mine is not None and theirs is not None and _outline(x, mine) == _outline(y, theirs):
             return x.with_parts([join(builder, *pair) for pair in zip(mine, theirs, strict=True)])
+    # Two lists or two dicts can meet once both lie in the heap.
+    if (kind := x.python_type()) in (list, dict) and kind is y.python_type():
+        x.as_dynamic(builder)
+        y.as_dynamic(builder)
     if is_static(a) and type(a) is type(b):
-        if isinstance(a, str | np.dtype) and a == b:
-            return a
         raise Refusal(
             f"is {describe(a)} that depends on the path, but must be known while compiling",
             "use it inside each branch; if it is a tuple's item, loop over the tuple",

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.values.hints import hint_for_function
+from mlirjit._frontend.values.hints import CALL_OUTSIDE
 
 
 def with_article(noun: str) -> str:
@@ -26,6 +26,9 @@ class Dynamic:
 
     A kind of value is one subclass. It overrides what it supports, and the rest is refused.
     """
+
+    # Whether Python gets it as words, by its `format`.
+    is_object = False
 
     def describe(self) -> str:
         """For messages, as in "a range"."""
@@ -65,7 +68,33 @@ class Dynamic:
 
     def iterate(self, builder: Builder) -> Any:
         """A `Sequential` of its items."""
-        raise Refusal(f"{self.describe()} has no items")
+        if not self.is_streamed:
+            raise Refusal(f"{self.describe()} has no items")
+        return model_of(builder.host.call(builder, list, [self], {}, "list")).iterate(builder)
+
+    def generate(self, builder: Builder) -> Any:
+        """A `Generator` of its items, if they can only be gone through from the start."""
+        raise NotImplementedError
+
+    @property
+    def is_streamed(self) -> bool:
+        return type(self).generate is not Dynamic.generate
+
+    def fixed_items(self, builder: Builder) -> Sequence[Any] | None:
+        """Its items, if how many there are is known while compiling."""
+        return None
+
+    def contains(self, builder: Builder, item: Any) -> Any:
+        """NotImplemented stands for a look at each item."""
+        return NotImplemented
+
+    def identity(self, builder: Builder) -> Any:
+        """A number that only this object has, for `is`."""
+        return None
+
+    def as_dynamic(self, builder: Builder) -> Any:
+        """Itself in a form that can change. To get that, the walk may start again."""
+        return self
 
     def length(self, builder: Builder) -> Any:
         return self.iterate(builder).count
@@ -74,12 +103,15 @@ class Dynamic:
         raise Refusal(f"{self.describe()} cannot be indexed")
 
     def set_item(self, builder: Builder, key: Any, value: Any) -> None:
-        hint = "use an array, as from np.zeros() or np.array()"
+        hint = "use an array or a list"
         raise Refusal(f"cannot store into {self.describe()}", hint)
+
+    def delete_item(self, builder: Builder, key: Any) -> None:
+        raise Refusal(f"cannot delete from {self.describe()}", "take a slice, or use a mask")
 
     def get_attribute(self, builder: Builder, name: str) -> Any:
         """For a method, a `Method`."""
-        raise Refusal(f".{name} of {self.describe()} cannot be compiled", hint_for_function(name))
+        raise Refusal(f".{name} of {self.describe()} cannot be compiled", CALL_OUTSIDE)
 
     def set_attribute(self, builder: Builder, name: str, value: Any) -> None:
         hint = "return the value, or keep it in an array"
@@ -87,6 +119,10 @@ class Dynamic:
 
     def operate(self, builder: Builder, name: str, operands: Sequence[Any]) -> Any:
         """An operator, by the name of NumPy's ufunc for it. This value is among the operands."""
+        return NotImplemented
+
+    def update(self, builder: Builder, name: str, operand: Any) -> Any:
+        """The same, for an augmented assignment that works in place."""
         return NotImplemented
 
     def call(self, builder: Builder, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
@@ -103,6 +139,10 @@ class Dynamic:
     def handed_over(self) -> tuple[str, Sequence[Any]] | None:
         """How Python gets it: a kind of template, and the values for that kind's parts."""
         return None
+
+    def format(self, formats: Any) -> dict[str, Any]:
+        """How this pattern lies in words. See `ops/boxing.py`."""
+        raise Refusal(f"{self.describe()} cannot be handed to Python", "make a list of it")
 
 
 @dataclass(eq=False)
@@ -133,6 +173,62 @@ class Static(Dynamic):
         kinds = (type, types.UnionType, type(None))
         is_union = name == "bitwise_or" and all(isinstance(x, kinds) for x in operands)
         return operands[0] | operands[1] if is_union else NotImplemented
+
+    def varying(self, builder: Builder) -> Dynamic | None:
+        """The pattern for any value of its class, if there is one."""
+        return _by_class(_VARYING, builder, self.value)
+
+    def as_dynamic(self, builder: Builder) -> Any:
+        return _by_class(_LIFTERS, builder, self.value) or _Unchanging(self.describe())
+
+    def iterate(self, builder: Builder) -> Any:
+        return self.as_dynamic(builder).iterate(builder)
+
+    def contains(self, builder: Builder, item: Any) -> Any:
+        return self.as_dynamic(builder).contains(builder, item)
+
+    def get_item(self, builder: Builder, key: Any) -> Any:
+        return self.as_dynamic(builder).get_item(builder, key)
+
+    def set_item(self, builder: Builder, key: Any, value: Any) -> None:
+        self.as_dynamic(builder).set_item(builder, key, value)
+
+    def delete_item(self, builder: Builder, key: Any) -> None:
+        self.as_dynamic(builder).delete_item(builder, key)
+
+    def set_attribute(self, builder: Builder, name: str, value: Any) -> None:
+        self.as_dynamic(builder).set_attribute(builder, name, value)
+
+
+@dataclass(eq=False)
+class _Unchanging(Dynamic):
+    """It refuses everything."""
+
+    description: str
+
+    def describe(self) -> str:
+        return self.description
+
+
+Converter = Callable[[Builder, Any], Any]
+C = TypeVar("C", bound=Converter)
+_VARYING: dict[type, Converter] = {}
+_LIFTERS: dict[type, Converter] = {}
+
+
+def _by_class(table: Mapping[type, Converter], builder: Builder, value: Any) -> Any:
+    owner = next((base for base in type(value).__mro__ if base in table), None)
+    return None if owner is None else table[owner](builder, value)
+
+
+def varies(kind: type) -> Callable[[C], C]:
+    """For what `Static.varying` gives."""
+    return lambda function: _VARYING.setdefault(kind, function)  # type: ignore[return-value]
+
+
+def lifts(kind: type) -> Callable[[C], C]:
+    """For what `Static.as_dynamic` gives."""
+    return lambda function: _LIFTERS.setdefault(kind, function)  # type: ignore[return-value]
 
 
 Adapter = TypeVar("Adapter", bound=Callable[[Any], Dynamic])

@@ -161,7 +161,11 @@ class Scalar(Dynamic):
             is_plain, plain = self.plain
             exact = is_plain.select(plain, 0).to(dtype)
             return self.builder.select(is_plain.value, exact, self.with_plain(None).to(dtype))
-        if self.is_exact_int and dtype.kind in "iu":
+        if self.is_exact_int and dtype.kind in "iu" and self.builder.numba:
+            if self.constant is not None:
+                wrapped = np.array(self.constant % 2**64, UINT64).astype(dtype).item()
+                return self.builder.constant(wrapped, dtype)
+        elif self.is_exact_int and dtype.kind in "iu":
             low, high = limits_of(dtype)
             if self.low < low or self.high > high:
                 message = f"Python integer {{0}} out of bounds for {dtype}"
@@ -425,6 +429,9 @@ def require(holds: Scalar, error: type[Exception], message: str, *details: Scala
 
 
 def check(holds: Scalar, error: type[Exception], message: str, *details: Scalar) -> None:
-    """A requirement that `checks=False` turns off."""
-    if holds.builder.checks or holds.constant is not None:
+    """A requirement that `checks=False` turns off. Of these, Numba has only that on a divisor."""
+    if holds.builder.numba:
+        if error is ZeroDivisionError and holds.builder.numba.checks_division:
+            require(holds, error, message, *details)
+    elif holds.builder.checks or holds.constant is not None:
         require(holds, error, message, *details)

@@ -24,6 +24,12 @@ class GeneratorKind:
     kind: int
 
 
+@dataclass(frozen=True)
+class ContainerKind:
+    # As `_native/kinds.pyx` describes it.
+    contents: Any
+
+
 class Buffer(NamedTuple):
     """An argument whose items are Python's numbers, such as bytes; or the kind of one."""
 

@@ -30,7 +30,7 @@ def common_type(a: Scalar, b: Scalar) -> Scalar:
         return Scalar(
             builder, max(a.type, b.type, key=lambda type_: "bifc".index(np.dtype(type_).kind))
         )
-    if {a.dtype, b.dtype} == {INT64, UINT64} and (a.is_exact_int or b.is_exact_int):
+    if {a.dtype, b.dtype} == {INT64, UINT64}:
         return Scalar(builder, UINT64)
     dtype = np.result_type(promoted_as(a), promoted_as(b))
     if dtype.kind == "f" and {a.dtype.kind, b.dtype.kind} == {"i", "u"}:
@@ -64,7 +64,7 @@ def _is_held_exactly(x: Scalar) -> Value:
 
 def carried_as(x: Scalar, dtype: DType) -> Value:
     """Its value in the dtype from `common_type`. An integer that would be rounded raises."""
-    if x.builder.checks and may_round(x, dtype):
+    if x.builder.checks_numbers and may_round(x, dtype):
         x.builder.require(_is_held_exactly(x), OverflowError, _ROUNDS)
     return x.to(dtype)
 

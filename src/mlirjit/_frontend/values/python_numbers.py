@@ -88,7 +88,7 @@ def truncated(x: Scalar) -> Scalar:
         return number(x.builder, int(x.constant))
     builder, wide = x.builder, x.converted(float)
     fits = real_test(wide, "ge", -(2.0**63)) & real_test(wide, "lt", 2.0**63)
-    if not builder.checks:
+    if not builder.checks_numbers:
         return Scalar(builder, int, wide.to(INT64).name)
     with builder.inside(builder.new_block()) as outside:
         require(
@@ -118,7 +118,7 @@ def _is_huge(x: Scalar) -> bool:
 def _exact_if_used(wrapped: Scalar, exact: Callable[[], Scalar]) -> Scalar:
     """`(a * b) % 2**32` needs only the low bits of the product, however large that is."""
     builder = wrapped.builder
-    if not builder.checks:
+    if not builder.checks_numbers:
         return wrapped
     with builder.inside(builder.reserve()) as block:
         result = Scalar(
@@ -153,7 +153,7 @@ def _ring(name: str, a: Scalar, b: Scalar) -> Scalar:
     if _is_huge(a) or _is_huge(b):
         return _refused(wrapped)
     is_plain = a.wrapped is None and b.wrapped is None
-    if LOWEST <= low <= high <= HIGHEST or not builder.checks:
+    if LOWEST <= low <= high <= HIGHEST or not builder.checks_numbers:
         result: Scalar = copy.copy(unchecked(a, b))
     else:
         text = f"arith.{name[:3]}i {a.value.name}, {b.value.name} {{mlirjit.exact}} : i64"
@@ -234,7 +234,7 @@ def _divide_integers(name: str, a: Scalar, b: Scalar) -> Scalar:
         return _shift("right_shift", a, number(a.builder, b.constant.bit_length() - 1))
     if name == "floor_divide":
         check((a > LOWEST) | ~b.equals(-1), OverflowError, TOO_LARGE)
-    if a.low >= 0 and b.low >= 0 and (b.low > 0 or a.builder.checks):
+    if a.low >= 0 and b.low >= 0 and (b.low > 0 or a.builder.checks_numbers):
         result = a // b if name == "floor_divide" else _bits("remui", a, b)
     else:
         result = _by_rule(name, a, b)

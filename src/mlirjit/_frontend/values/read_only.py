@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 from mlirjit._frontend.values.arrays import View
+from mlirjit._frontend.values.buffers import is_buffer_mark
 
 # It stands among the origins of the memory, which every view of a view inherits.
 READ_ONLY = frozenset(["<read-only>"])
+
+
+def is_mark(origin: str) -> bool:
+    """Whether it says something of an array, and names no memory."""
+    return origin in READ_ONLY or is_buffer_mark(origin)
 
 
 def read_only(view: View) -> View:

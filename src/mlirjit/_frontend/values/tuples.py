@@ -1,8 +1,9 @@
-"""Tuples, lists that do not change, and slices. Each is Python's own, with values inside."""
+"""Tuples, lists that are never changed, and slices. Each is Python's own, with values inside."""
 
 from __future__ import annotations
 
 import hashlib
+import types
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,21 +14,23 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.ufunc_table import COMPARISONS
 from mlirjit._frontend.values.arrays import Array, constant_array
-from mlirjit._frontend.values.hints import hint_for_function
 from mlirjit._frontend.values.merging import choose
-from mlirjit._frontend.values.model import Dynamic, adapts, describe
+from mlirjit._frontend.values.model import Dynamic, adapts, describe, model_of
 from mlirjit._frontend.values.numbers import HIGHEST, LOWEST, Scalar, number, require
 from mlirjit._frontend.values.promotion import EXACT_IN_FLOAT
 from mlirjit._frontend.values.values import (
+    FixedList,
     Iterator,
+    Method,
     Sequential,
     as_constant,
     as_integer,
     rebuilt,
 )
 
-NO_LISTS = "a list cannot be changed in a compiled function"
 _LONGEST_REPEATED = 1024
+# Overloads that only read a tuple or a list. library/containers/lists.py fills it in.
+TUPLE_METHODS: dict[str, Any] = {}
 # From this length on, constants are looked up in memory, and not found by branches.
 _SHORTEST_TABLE = 9
 
@@ -85,10 +88,30 @@ class Tuple(Dynamic):
     def describe(self) -> str:
         if isinstance(self.items, Iterator):
             return "an iterator"
-        return f"a {type(self.items).__name__} of {len(self.items)}"
+        return f"a {self._kind.__name__} of {len(self.items)}"
+
+    @property
+    def _kind(self) -> type:
+        return list if isinstance(self.items, list) else type(self.items)
 
     def python_type(self) -> type | None:
-        return None if isinstance(self.items, Iterator) else type(self.items)
+        return types.GeneratorType if isinstance(self.items, Iterator) else self._kind
+
+    def fixed_items(self, builder: Builder) -> Any:
+        return self.items
+
+    def as_dynamic(self, builder: Builder) -> Any:
+        if isinstance(self.items, list):
+            builder.facts.demand(*getattr(self.items, "sites", ()))
+        return self
+
+    def identity(self, builder: Builder) -> None:
+        self.as_dynamic(builder)
+
+    def aligned(self, other: Tuple) -> Dynamic:
+        if isinstance(self.items, FixedList) and isinstance(other.items, FixedList):
+            return Tuple(FixedList(self.items, self.items.sites | other.items.sites))
+        return self
 
     def parts(self) -> Any:
         return self.items
@@ -97,8 +120,7 @@ class Tuple(Dynamic):
         return rebuilt(self.items, list(parts))
 
     def form(self) -> Hashable:
-        kind: type = type(self.items)
-        return kind
+        return self._kind
 
     def truth(self, builder: Builder) -> Scalar:
         return number(builder, bool(self.items))
@@ -110,10 +132,11 @@ class Tuple(Dynamic):
         items, count = self.items, len(self.items)
         if isinstance(key, slice):
             bounds = (key.start, key.stop, key.step)
-            return items[
-                slice(*(x if x is None else as_constant(x, "a tuple's slice") for x in bounds))
-            ]
-        index, message = as_integer(key, "an index"), f"{type(items).__name__} index out of range"
+            if any(getattr(x, "constant", 0) is None for x in bounds):
+                self.as_dynamic(builder)
+            known = (x if x is None else as_constant(x, "a tuple's slice") for x in bounds)
+            return _made(builder, items[slice(*known)])
+        index, message = as_integer(key, "an index"), f"{self._kind.__name__} index out of range"
         if not count:
             builder.fail(IndexError, message)
         require((index >= -count) & (index < count), IndexError, message)
@@ -124,16 +147,25 @@ class Tuple(Dynamic):
         return _chosen(items, index, 0, count) if found is None else found
 
     def set_item(self, builder: Builder, key: Any, value: Any) -> None:
-        if isinstance(self.items, list):
-            raise Refusal(NO_LISTS, "use an array, as from np.zeros() or np.array()")
+        self.as_dynamic(builder)
         super().set_item(builder, key, value)
+
+    def delete_item(self, builder: Builder, key: Any) -> None:
+        self.as_dynamic(builder)
+        super().delete_item(builder, key)
 
     def get_attribute(self, builder: Builder, name: str) -> Any:
         if name in getattr(self.items, "_fields", ()):
             return getattr(self.items, name)
-        if isinstance(self.items, list):
-            raise Refusal(NO_LISTS, hint_for_function(name))
+        if name in TUPLE_METHODS and hasattr(self._kind, name):
+            return Method(TUPLE_METHODS[name], self.items)
+        if hasattr(list, name):
+            self.as_dynamic(builder)
         return super().get_attribute(builder, name)
+
+    def update(self, builder: Builder, name: str, operand: Any) -> Any:
+        self.as_dynamic(builder)
+        return NotImplemented
 
     def operate(self, builder: Builder, name: str, operands: Sequence[Any]) -> Any:
         """Beside an array, it is taken for an array too."""
@@ -142,18 +174,27 @@ class Tuple(Dynamic):
         a, b = operands
         other = b if a is self.items else a
         if name == "add" and isinstance(other, list if isinstance(self.items, list) else tuple):
-            return a + b
+            return _made(builder, a + b)
+        if model_of(other).is_object:
+            return NotImplemented
         if name != "multiply" or not isinstance(other, Scalar):
             raise Refusal(
                 f"this operator cannot take {describe(a)} and {describe(b)}",
                 "convert them with np.array()",
             )
-        if as_integer(other, "a number of copies").high > _LONGEST_REPEATED:
-            raise Refusal(
-                "a list or a tuple must have a short, fixed length",
-                "use an array, as from np.zeros() or np.full()",
-            )
-        return self.items * as_constant(other, "a number of copies")
+        count = as_integer(other, "a number of copies")
+        if isinstance(self.items, list) and (
+            count.constant is None or count.high > _LONGEST_REPEATED
+        ):
+            return builder.host.call(builder, TUPLE_METHODS["*"], [self.items, count], {}, "*")
+        if count.high > _LONGEST_REPEATED:
+            raise Refusal("a tuple must have a short, fixed length", "use a list or an array")
+        return _made(builder, self.items * as_constant(other, "a number of copies"))
+
+
+def _made(builder: Builder, items: Any) -> Any:
+    """What Python's own operator has made of values."""
+    return builder.host.new_list(builder, items) if isinstance(items, list) else items
 
 
 @adapts(slice)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import types
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from mlirjit._frontend.ir.scalars import DType
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.model import Dynamic, describe, is_static
 from mlirjit._frontend.values.numbers import Scalar, is_supported, number
+from mlirjit._values import numba_types
 
 _BRANCH_ON_IT = "write a number, or a global constant; or branch on it, as in `if axis == 0:`"
 
@@ -75,9 +77,18 @@ class Sequential(Dynamic):
 
     count: Scalar
     item: Callable[[Scalar], Any]
+    # If a write to these origins can change the count: whether there is now an item at a position.
+    watched: frozenset[str] = frozenset()
+    has_item: Callable[[Scalar], Scalar] | None = None
+
+    def reaches(self, position: Scalar) -> Scalar:
+        return self.has_item(position) if self.has_item else position < self.count
 
     def describe(self) -> str:
         return "an iterator"
+
+    def python_type(self) -> type:
+        return types.GeneratorType
 
     def iterate(self, builder: Builder) -> Sequential:
         return self
@@ -85,6 +96,37 @@ class Sequential(Dynamic):
 
 class CountedIterator(Iterator, Sequential):
     """One whose items are found as it runs."""
+
+
+# From the consumer's variables and an item, to those variables and whether it wants no more.
+Step = Callable[[Any, Any], tuple[Any, Scalar]]
+
+
+@dataclass(eq=False)
+class Generator(Iterator, Dynamic):
+    """Its body is walked where it is consumed, with the consumer's at each `yield`."""
+
+    # From the consumer's variables, its Step and whether to unroll ranges, to the walker to run.
+    start: Callable[[Any, Step, bool], Any]
+    # Whether it is likely to unroll.
+    is_fixed: bool = False
+
+    def python_type(self) -> type:
+        return types.GeneratorType
+
+    def generate(self, builder: Builder) -> Generator:
+        return self
+
+    def length(self, builder: Builder) -> Any:
+        raise Refusal("a generator has no len()", "make a list of it")
+
+
+class FixedList(list[Any]):
+    """A list that is kept item by item. With these facts, it would lie in the heap."""
+
+    def __init__(self, items: Iterable[Any], sites: Iterable[Hashable]) -> None:
+        super().__init__(items)
+        self.sites = frozenset(sites)
 
 
 class Grid(CountedIterator):
@@ -114,36 +156,6 @@ class Method(Dynamic):
 
 
 @dataclass(eq=False)
-class Text(Dynamic):
-    """A string that is formatted when it is printed or raised. The kind is a template's."""
-
-    kind: str
-    pieces: Sequence[Any]
-
-    def describe(self) -> str:
-        return "a str"
-
-    def python_type(self) -> type:
-        return str
-
-
-@dataclass(eq=False)
-class Keywords(Dynamic):
-    """A `**keywords` parameter."""
-
-    values: Mapping[str, Any]
-
-    def parts(self) -> Sequence[Any]:
-        return list(self.values.values())
-
-    def with_parts(self, parts: Sequence[Any]) -> Keywords:
-        return Keywords(dict(zip(self.values, parts, strict=True)))
-
-    def form(self) -> Hashable:
-        return tuple(self.values)
-
-
-@dataclass(eq=False)
 class Raised(Dynamic):
     kind: type[BaseException]
     arguments: Sequence[Any]
@@ -155,13 +167,9 @@ class Raised(Dynamic):
 def rebuilt(like: Sequence[Any], items: list[Any]) -> Any:
     if isinstance(like, Iterator):
         raise Refusal("is an iterator, which cannot leave the branch or loop that makes it")
-    return (
-        like._make(items)
-        if hasattr(like, "_make")
-        else items
-        if isinstance(like, list)
-        else tuple(items)
-    )
+    if isinstance(like, list):
+        return FixedList(items, like.sites) if isinstance(like, FixedList) else items
+    return like._make(items) if hasattr(like, "_make") else tuple(items)
 
 
 def promoted_as(value: Scalar | Array) -> Any:
@@ -224,6 +232,7 @@ def as_axes(value: object, rank: int) -> list[int]:
 
 
 def as_dtype(value: Any, default: Any = None) -> DType:
+    value = numba_types.as_dtype(value) if numba_types.is_number_type(value) else value
     try:
         dtype: DType = np.dtype(default if value is None else value if is_static(value) else "?!")
     except TypeError:

@@ -58,7 +58,7 @@ def _has_wrapped(builder: Builder, name: str, operands: Sequence[Value], result:
 def _may_warn(result: Scalar) -> bool:
     builder = result.builder
     is_narrow = result.dtype.kind in "iu" and result.dtype.itemsize < 8
-    return is_narrow and builder.checks and not builder.is_kernel and not builder.is_quiet
+    return is_narrow and builder.checks_numbers and not builder.is_kernel and not builder.is_quiet
 
 
 def _warn(builder: Builder, condition: Value, name: str) -> None:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.facts import Facts
 from mlirjit._frontend.walker.captures import Captures
 
 
 class Calls(Protocol):
     captures: Captures
+    facts: Facts
     # The exceptions and named tuples that the program hands to Python.
     classes: dict[str, type]
     # A measure of the work so far, for the inliner.
@@ -27,3 +30,6 @@ class Calls(Protocol):
         name: str,
     ) -> Any:
         """Emits a call of anything that is callable. `name` is how the source spells it."""
+
+    def context(self, builder: Builder) -> Callable[[], AbstractContextManager[None]]:
+        """What returns, for a while, to the function that is being walked now."""

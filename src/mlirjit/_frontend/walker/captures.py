@@ -12,12 +12,16 @@ import numpy as np
 from mlirjit._frontend.ir.access_paths import AccessPaths
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.library.records import lifted_time
 from mlirjit._frontend.ops.iteration import make_range
 from mlirjit._frontend.ops.streams import borrowed
 from mlirjit._frontend.values.enums import as_member
+from mlirjit._frontend.values.model import Dynamic, lifts
 from mlirjit._frontend.values.numbers import is_supported, number
-from mlirjit._frontend.values.values import Missing, rebuilt
+from mlirjit._frontend.values.values import FixedList, Missing, rebuilt
 from mlirjit._native.guards import ABSENT, Step
+from mlirjit._native.kinds import kind_of
+from mlirjit._values.categories import is_container
 from mlirjit._values.generators import generator_kind, is_modules_own
 from mlirjit._values.meanings import check_elements, check_operators
 
@@ -39,13 +43,28 @@ def _never_changes(owner: Any, name: str) -> bool:
     )
 
 
+@lifts(object)
+def _as_argument(builder: Builder, value: Any) -> None:
+    """A global container that changes, or is searched, is passed in on each call."""
+    if is_container(value):
+        if builder.host.captures.paths.is_transient(value):
+            raise Refusal(f"this {type(value).__name__} is made anew at each read", "pass it in")
+        builder.facts.demand(("passed", id(value)))
+
+
 class Captures:
     def __init__(self) -> None:
+        # With generators of random numbers, and containers that are not taken for constants.
         self.arrays: list[Any] = []
         self.paths = AccessPaths()
 
     def lifted(self, builder: Builder, value: Any) -> Any:
         """As a value of the function that `builder` writes."""
+        if isinstance(value, np.datetime64 | np.timedelta64):
+            return lifted_time(builder, value)
+        if not isinstance(value, Dynamic | FixedList) and is_container(value):
+            if hasattr(value, "dtype") or builder.facts.knows(("passed", id(value))):
+                return self._passed(builder, value)
         if isinstance(value, np.generic | np.ndarray) and not is_supported(value.dtype):
             raise Refusal(
                 f"{value.dtype} cannot be compiled", "use a bool, integer, float or complex dtype"
@@ -66,7 +85,12 @@ class Captures:
             is_own = is_modules_own(value)
             return borrowed(kind, number(builder, 0) if is_own else self._passed(builder, value))
         if isinstance(value, tuple | list):
-            return rebuilt(value, [self.lifted(builder, item) for item in self.paths.items(value)])
+            items = [self.lifted(builder, item) for item in self.paths.items(value)]
+            return (
+                FixedList(items, [("passed", id(value))])
+                if type(value) is list
+                else rebuilt(value, items)
+            )
         if isinstance(value, slice | range):
             bounds = [
                 self.lifted(builder, self.paths.fixed_attribute(value, name))
@@ -82,12 +106,17 @@ class Captures:
                 raise Refusal("the rule for an external function cannot read a global array")
             if known is array and view is Missing.NOTHING:
                 raise Refusal(
-                    "a Function cannot hold a global generator of random numbers",
+                    "a Function cannot hold a global generator of random numbers"
+                    if generator_kind(type(array)) is not None
+                    else f"a Function cannot hold the global {type(array).__name__} that this uses",
                     "pass it as an argument",
                 )
             if known is array:
                 return view
-        self.paths.watch_array(array)
+        if is_container(array):
+            self.paths.watch_contents(array, kind_of)
+        else:
+            self.paths.watch_array(array)
         self.arrays.append(array)
         raise NewArray
 

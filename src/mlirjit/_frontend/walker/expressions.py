@@ -15,16 +15,19 @@ from typing import Any
 from mlirjit._errors import CompileError, located
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.ops import messages
-from mlirjit._frontend.ops.iteration import present, unpacked
+from mlirjit._frontend.library.containers import lists, objects
+from mlirjit._frontend.ops import strings
+from mlirjit._frontend.ops.iteration import is_short, present, unpacked
 from mlirjit._frontend.values.arrays import LazyArray
 from mlirjit._frontend.values.enums import member_or_same
 from mlirjit._frontend.values.hints import hint_for_syntax
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.numbers import Scalar
-from mlirjit._frontend.values.values import Keywords, Maybe, Missing
+from mlirjit._frontend.values.values import Maybe, Missing
 from mlirjit._frontend.walker import object_operators
 from mlirjit._frontend.walker.calls import Calls
+from mlirjit._frontend.walker.liveness import CONSUMER
+from mlirjit._frontend.walker.rewriting import Comprehension
 from mlirjit._frontend.walker.source import Syntax
 from mlirjit._native.guards import ABSENT
 
@@ -38,9 +41,23 @@ class NestedFunction:
     defaults: dict[str, Any]
     enclosing: Expressions
 
+    @property
+    def is_closure(self) -> bool:
+        scopes = map(self.enclosing.scope_of, self.syntax.free_names)
+        return bool(self.defaults) or any(isinstance(scope, Expressions) for scope in scopes)
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether it means the same outside the branch that has made it."""
+        return not self.is_closure or (self.enclosing.is_running and not self.defaults)
+
 
 class Expressions:
     """One call of one function."""
+
+    is_running = False
+    # While it waits for a generator: the variables that are in that one's keeping.
+    suspended: tuple[Sequence[str], Expressions] | None = None
 
     def __init__(
         self,
@@ -59,6 +76,7 @@ class Expressions:
         )
         self.liveness = syntax.liveness
         self.statement_now: ast.stmt = syntax.body[0]
+        self._functions: dict[ast.AST, NestedFunction] = {}
 
     def error(self, refusal: Refusal, node: ast.AST) -> Exception:
         if self.syntax.is_builtin:
@@ -127,6 +145,11 @@ class Expressions:
             scope = scope.outside
         return scope
 
+    def variable(self, name: str) -> Any:
+        if self.suspended and name in (names := self.suspended[0]):
+            return self.suspended[1].variable(CONSUMER)[names.index(name)]
+        return self.variables.get(name, Missing.UNBOUND)
+
     def lookup(self, name: str) -> Any:
         if not isinstance(scope := self.scope_of(name), Expressions):
             found = self.calls.captures.variable(self.builder, scope, name)
@@ -136,7 +159,8 @@ class Expressions:
                 name, [*self.liveness.local, *scope.__globals__, *dir(builtins)], 1
             )
             raise Refusal(f"`{name}` is not defined", f"did you mean {near[0]}?" if near else "")
-        value = scope.variables.get(name, Missing.UNBOUND)
+        value = scope.variable(name)
+        value = value.read() if name in scope.liveness.shared else value
         message = f"cannot access local variable '{name}' where it is not associated with a value"
         if isinstance(value, Missing):
             self.builder.fail(UnboundLocalError, message)
@@ -167,7 +191,66 @@ class Expressions:
         return tuple(self._items(node.elts))
 
     def visit_List(self, node: ast.List) -> Any:
-        return self._items(node.elts)
+        statement = self.statement_now
+        is_assigned = isinstance(statement, ast.Assign) and statement.value is node
+        # This saves a walk, which would find the same.
+        if is_assigned and getattr(statement.targets[0], "id", None) in self.liveness.grown:  # type: ignore[attr-defined]
+            return lists.list_of(self.builder, self._items(node.elts))
+        return lists.written(self.builder, self._items(node.elts))
+
+    def visit_Set(self, node: ast.Set) -> Any:
+        items = tuple(self._items(node.elts))
+        # Python makes a frozenset of these first, which decides their order.
+        if len(items) > 2 and all(isinstance(x, ast.Constant) for x in node.elts):
+            known = frozenset(x.value for x in node.elts)  # type: ignore[attr-defined]
+            items = self._call(frozenset, self.calls.captures.lifted(self.builder, tuple(known)))
+        return self._call(set, items)
+
+    def visit_Dict(self, node: ast.Dict) -> Any:
+        pairs: list[tuple[Any, Any]] = []
+        for key, value in zip(node.keys, node.values, strict=True):
+            pairs += [(self.visit(key), self.visit(value))] if key else self._entries(value).items()
+        return objects.dict_of(self.builder, pairs)
+
+    def _entries(self, node: ast.expr) -> dict[str, Any]:
+        """For `**`."""
+        if type(given := self.value(node)) is dict:
+            captures = self.calls.captures
+            return {
+                k: captures.lifted(self.builder, x)
+                for k, x in captures.paths.entries(given).items()
+            }
+        if not isinstance(given, objects.FixedDict):
+            raise Refusal(
+                "** takes a dict whose keys are known while compiling", "write each one out"
+            )
+        return given.entries(self.builder)
+
+    def _call(self, function: Any, *arguments: Any) -> Any:
+        return self.calls.call(self.builder, function, arguments, {}, "it")
+
+    def visit_GeneratorExp(self, node: Comprehension) -> Any:
+        syntax, items = self.syntax.nested(node), self.value(node.generators[0].iter)
+        for named in (x for x in ast.walk(node) if isinstance(x, ast.NamedExpr)):
+            if named.target.id in self.liveness.local | self.liveness.after[self.statement_now]:
+                raise Refusal("`:=` in a comprehension cannot assign a variable outside it")
+        for name in syntax.free_names:
+            scope = self.scope_of(name)
+            if isinstance(scope, Expressions) and isinstance(x := scope.variable(name), LazyArray):
+                x.is_shared = True
+        generator = self._call(NestedFunction(syntax, {}, self), items)
+        clauses = node.generators
+        generator.is_fixed = len(clauses) == 1 and not clauses[0].ifs and is_short(items)
+        return generator
+
+    def visit_ListComp(self, node: ast.ListComp) -> Any:
+        return self._call(list, self.visit_GeneratorExp(node))
+
+    def visit_SetComp(self, node: ast.SetComp) -> Any:
+        return self._call(set, self.visit_GeneratorExp(node))
+
+    def visit_DictComp(self, node: ast.DictComp) -> Any:
+        return self._call(dict, self.visit_GeneratorExp(node))
 
     def visit_Slice(self, node: ast.Slice) -> slice:
         return slice(*(part and self.value(part) for part in (node.lower, node.upper, node.step)))
@@ -234,12 +317,12 @@ class Expressions:
         function, arguments = self.value(node.func), self._items(node.args)
         keywords: dict[str, Any] = {}
         for keyword in node.keywords:
-            value = self.visit(keyword.value)
-            if keyword.arg is None and not isinstance(value, Keywords):
-                raise Refusal(
-                    "** can only pass on a function's own keywords", "write each keyword out"
-                )
-            keywords |= value.values if keyword.arg is None else {keyword.arg: value}
+            given = keyword.value
+            keywords |= (
+                self._entries(given) if keyword.arg is None else {keyword.arg: self.visit(given)}
+            )
+        if function is super and not arguments:
+            arguments = [self.lookup("__class__"), self.lookup(self.syntax.node.args.args[0].arg)]
         try:
             return self.calls.call(
                 self.builder, function, arguments, keywords, ast.unparse(node.func)
@@ -252,7 +335,7 @@ class Expressions:
             ) from None
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
-        return messages.text("join", *map(self.visit, node.values))
+        return strings.text(self.builder, "join", *map(self.visit, node.values))
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> Any:
         spec = self.visit(node.format_spec) if node.format_spec else ""
@@ -261,7 +344,7 @@ class Expressions:
         member = member_or_same(value)
         if isinstance(member, enum.Enum) and isinstance(spec, str):
             return f"{{0{'!' * bool(conversion)}{conversion}:{{1}}}}".format(member, spec)
-        return messages.text("field", value, conversion, spec)
+        return strings.text(self.builder, "field", value, conversion, spec)
 
     def visit_Lambda(self, node: ast.Lambda | ast.FunctionDef) -> NestedFunction:
         positional, named = [*node.args.posonlyargs, *node.args.args], node.args.kwonlyargs
@@ -270,4 +353,10 @@ class Expressions:
             *zip(named, node.args.kw_defaults, strict=True),
         ]
         defaults = {parameter.arg: self.visit(default) for parameter, default in pairs if default}
-        return NestedFunction(self.syntax.nested(node), defaults, self)
+        function = NestedFunction(self.syntax.nested(node), defaults, self)
+        if defaults:
+            return function
+        # It must be the same one each time that a loop, or the program, is walked.
+        if function.is_closure:
+            return self._functions.setdefault(node, function)
+        return self.calls.facts.functions.setdefault((node, self.scope_of("")), function)  # type: ignore[no-any-return]

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 Names = frozenset[str]
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+# These use up a generator before they return.
+_CONSUMERS = frozenset("sum min max any all list set tuple dict sorted join extend update".split())  # noqa: SIM905
+# In a generator: the variables of the loop that takes its items.
+CONSUMER = "<consumer>"
 _DESCRIPTIONS = ("shape", "size", "ndim", "dtype")
 
 
@@ -20,11 +25,11 @@ class NestAxis(ast.expr):
 
 
 def own_nodes(root: ast.AST) -> Iterator[ast.AST]:
-    """Without the insides of nested functions."""
+    """Without the insides of nested functions and comprehensions."""
     pending = [root]
     while pending:
         yield (node := pending.pop())
-        if not isinstance(node, _FUNCTIONS):
+        if not isinstance(node, _FUNCTIONS + _COMPREHENSIONS):
             pending += ast.iter_child_nodes(node)
 
 
@@ -33,7 +38,9 @@ def _bound_by(node: ast.AST) -> str | None:
         return None if isinstance(node.ctx, ast.Load) else node.id
     if isinstance(node, ast.alias):
         return (node.asname or node.name).partition(".")[0]
-    return node.name if isinstance(node, ast.FunctionDef) else None
+    if isinstance(node, ast.Yield):
+        return CONSUMER
+    return node.name if isinstance(node, ast.FunctionDef | ast.ExceptHandler) else None
 
 
 def _reshaped_by(node: ast.AST) -> str | None:
@@ -45,11 +52,32 @@ def _reshaped_by(node: ast.AST) -> str | None:
 def _read_by(root: ast.AST) -> list[str]:
     nodes = list(ast.walk(root))
     updated = [node.target for node in nodes if isinstance(node, ast.AugAssign)]
-    return [
+    names = [
         n.id
         for n in nodes
         if isinstance(n, ast.Name) and (not isinstance(n.ctx, ast.Store) or n in updated)
     ]
+    # A comprehension may read them many times.
+    return names * 2 if any(isinstance(n, _COMPREHENSIONS) for n in nodes) else names
+
+
+def _called_later(nodes: Sequence[ast.AST]) -> list[ast.AST]:
+    """The nested functions, and the generators that may outlast their statement."""
+    calls = (x for x in nodes if isinstance(x, ast.Call))
+    used_up = {
+        x.args[0]
+        for x in calls
+        if x.args and getattr(x.func, "id", getattr(x.func, "attr", "")) in _CONSUMERS
+    }
+    later = (*_FUNCTIONS, ast.GeneratorExp)
+    inside = (y for x in nodes if isinstance(x, _COMPREHENSIONS) for y in ast.walk(x))
+    return [x for x in nodes if isinstance(x, later) and x not in used_up] + [
+        x for x in inside if isinstance(x, ast.Lambda)
+    ]
+
+
+def _declared_nonlocal(nodes: Iterable[ast.AST]) -> Names:
+    return frozenset(name for x in nodes if isinstance(x, ast.Nonlocal) for name in x.names)
 
 
 class Liveness:
@@ -62,21 +90,34 @@ class Liveness:
         # Of a loop: at the start of each iteration.
         self.head: dict[ast.stmt, Names] = {}
         nodes = [node for statement in body for node in own_nodes(statement)]
-        # A nested function may be called at any time.
-        self.always = frozenset(
-            name for node in nodes if isinstance(node, _FUNCTIONS) for name in _read_by(node)
-        )
         arguments = (
             node.arg for node in ast.iter_child_nodes(parameters) if isinstance(node, ast.arg)
         )
-        self.local = frozenset([*arguments, *filter(None, map(_bound_by, nodes))])
+        outer = _declared_nonlocal(nodes)
+        self.local = frozenset([*arguments, *filter(None, map(_bound_by, nodes))]) - outer
+        later = _called_later(nodes)
+        # Those that nested functions assign. Each lies in a cell, so it stays the same value.
+        self.shared = _declared_nonlocal(y for x in later for y in ast.walk(x)) & self.local
+        self._in_cells = self.shared | outer
+        finals = [y for x in nodes if isinstance(x, ast.Try) for y in x.finalbody]
+        # A nested function may be called at any time, and any jump may run a `finally`.
+        self.always = self.read_in([*later, *finals]) | self.shared | self.local & {CONSUMER}
+        # The variables whose methods say that they hold a list that changes.
+        self.grown = frozenset(
+            getattr(x.value, "id", "")
+            for x in nodes
+            if isinstance(x, ast.Attribute) and x.attr in ("append", "extend", "pop")
+        )
         self._before(body, self.always, (self.always, self.always))
 
     def assigned(self, root: ast.AST) -> Names:
         if root not in self._assigned:
             names = (_bound_by(node) or _reshaped_by(node) for node in own_nodes(root))
-            self._assigned[root] = frozenset(filter(None, names))
+            self._assigned[root] = frozenset(filter(None, names)) - self._in_cells
         return self._assigned[root]
+
+    def read_in(self, nodes: Iterable[ast.AST]) -> Names:
+        return frozenset().union(*map(self.read, nodes))
 
     def read(self, root: ast.AST) -> Names:
         if root not in self._read:
@@ -99,7 +140,7 @@ class Liveness:
 
     def reused(self, statement: ast.stmt) -> Names:
         """The variables whose elements it reads twice, or that are read again after it."""
-        if isinstance(statement, ast.If | ast.For | ast.While):
+        if isinstance(statement, ast.If | ast.For | ast.While | ast.Try):
             return self.local
         counts = Counter(_read_by(statement))
         for node in ast.walk(statement):
@@ -136,6 +177,8 @@ class Liveness:
                 )
             elif isinstance(node, ast.For | ast.While):
                 live = self._loop(node, live, jumps)
+            elif isinstance(node, ast.Try):
+                live = self._try(node, live, jumps)
             elif isinstance(node, ast.Break | ast.Continue):
                 live = jumps[isinstance(node, ast.Continue)]
             elif isinstance(node, ast.Return | ast.Raise):
@@ -143,6 +186,15 @@ class Liveness:
             elif not (isinstance(node, ast.AnnAssign) and node.value is None):
                 live = live - self.assigned(node) | self.read(node) | self.always
             self.before[node] = live
+        return live
+
+    def _try(self, node: ast.Try, after: Names, jumps: tuple[Names, Names]) -> Names:
+        if node.finalbody:
+            after = self._before(node.finalbody, after | jumps[0] | jumps[1], jumps)
+        live = self._before(node.body, self._before(node.orelse, after, jumps), jumps)
+        for clause in node.handlers:
+            live |= self._before(clause.body, after, jumps) - {clause.name}
+            live |= self.read(clause.type) if clause.type else frozenset()
         return live
 
     def _loop(self, node: ast.For | ast.While, after: Names, jumps: tuple[Names, Names]) -> Names:

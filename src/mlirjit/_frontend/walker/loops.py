@@ -4,12 +4,22 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence, Set
+from dataclasses import replace
 from typing import Any
 
 from mlirjit._frontend.ir.refusal import Refusal, Unreachable
 from mlirjit._frontend.ir.ssa import SSAValue, declared, listed
-from mlirjit._frontend.ops.iteration import Range, as_sequential, loop_limits, use_up
+from mlirjit._frontend.library.containers.iterables import while_there
+from mlirjit._frontend.ops.iteration import (
+    MOST_UNROLLED,
+    Range,
+    as_sequential,
+    is_short,
+    loop_limits,
+    unpacked,
+    use_up,
+)
 from mlirjit._frontend.values import python_numbers
 from mlirjit._frontend.values.control import emit_for, emit_while
 from mlirjit._frontend.values.merging import (
@@ -23,16 +33,14 @@ from mlirjit._frontend.values.merging import (
     walk_arm,
     widened,
 )
+from mlirjit._frontend.values.model import Static, model_of
 from mlirjit._frontend.values.numbers import HIGHEST, Scalar, from_index, number, require
-from mlirjit._frontend.values.promotion import is_widened_by, widened_by
-from mlirjit._frontend.values.values import Grid, Missing, Sequential
+from mlirjit._frontend.values.values import Generator, Grid, Missing, Sequential
 from mlirjit._frontend.walker import parallel
-from mlirjit._frontend.walker.liveness import NestAxis, own_nodes
+from mlirjit._frontend.walker.generators import Generators
+from mlirjit._frontend.walker.liveness import CONSUMER, NestAxis, own_nodes
 from mlirjit._frontend.walker.loop_body import Body
-from mlirjit._frontend.walker.statements import JUMP, NO_JUMP, RESULT, Statements
-
-# A longer tuple is indexed as the loop runs.
-_MOST_UNROLLED = 32
+from mlirjit._frontend.walker.statements import JUMP, NO_JUMP, RESULT
 
 
 class _TypesChange(Refusal):
@@ -67,23 +75,7 @@ def _may_break(loop: ast.For) -> bool:
     return any(isinstance(node, ast.Break) for node in own_nodes(loop))
 
 
-class Loops(Statements):
-    def _single_turn(self, node: ast.For | ast.While) -> None:
-        """Walks the body for one turn. If it widens a Python number, the turn starts over so."""
-        before, jumps, undo = dict(self.variables), self.jumps, self.builder.checkpoint()
-        self.block(node.body)
-        self.land(self.loop_jumps[1])
-        met = {
-            name: self.variables[name]
-            for name in sorted(self.liveness.head[node])
-            if is_widened_by(before.get(name), self.variables.get(name))
-        }
-        if met:
-            undo()
-            self.variables, self.jumps = before, jumps
-            before |= {name: widened_by(before[name], new) for name, new in met.items()}
-            self._single_turn(node)
-
+class Loops(Generators):
     def _enter(
         self, before: dict[str, Any], names: Sequence[str], pattern: Any, holes: list[SSAValue]
     ) -> None:
@@ -91,9 +83,11 @@ class Loops(Statements):
             zip(names, unflatten(self.builder, pattern, holes), strict=True)
         )
 
-    def _walk_body(self, node: ast.For | ast.While, start: Callable[[], None]) -> Body:
+    def _walk_body(
+        self, node: ast.For | ast.While, start: Callable[[], None], kept: Set[str] = frozenset()
+    ) -> Body:
         builder, before, head = self.builder, self.variables, self.liveness.head[node]
-        changed = self.liveness.assigned(node)
+        changed = self.liveness.assigned(node) - kept
         carried = sorted(changed & (head | self.liveness.after[node]))
         names = [*carried, JUMP, RESULT]
         entry = [
@@ -220,13 +214,14 @@ class Loops(Statements):
 
         def walk() -> None:
             start()
-            self._single_turn(node)
+            self.single_turn(node)
             self.unless_jumped(rest, live)
 
         if RESULT in change.names:
             raise change
         if needed := live.intersection(change.names):
-            message = f"this loop must run at least once, since it gives `{min(needed)}` a new type"
+            what = "a variable" if CONSUMER in needed else f"`{min(needed)}`"
+            message = f"this loop must run at least once, since it gives {what} a new type"
             require(runs, TypeError, message)
             walk()
         else:
@@ -250,13 +245,13 @@ class Loops(Statements):
     def _unroll(self, node: ast.For, items: Sequence[Any]) -> None:
         def walk(item: Any) -> None:
             self.assign(node.target, item)
-            self._single_turn(node)
+            self.single_turn(node)
 
         for item in items:
             self.unless_jumped(functools.partial(walk, item), self.liveness.head[node])
 
-    def _count(self, node: ast.For, iterable: Any) -> None:
-        builder, items = self.builder, as_sequential(self.builder, iterable)
+    def _count(self, node: ast.For, iterable: Any, items: Sequential) -> None:
+        builder = self.builder
         limits = iterable.bounds if isinstance(iterable, Range) else None
         is_parallel = isinstance(iterable, Range) and iterable.is_parallel
         rises = limits is not None and _rises_safely(*limits)
@@ -290,11 +285,33 @@ class Loops(Statements):
     ) -> None:
         builder, variable, limits = self.builder, self.builder.fresh(), loop_limits(*bounds)
         builder.prange_depth += is_parallel
+        dialect = builder.numba
+        if dialect and is_parallel:
+            builder.numba = replace(dialect, checks_division=False)
+        before, outer, self.touched = self.variables, self.touched, set()
+
+        def walk(kept: Set[str] = frozenset()) -> Body:
+            return self._walk_body(
+                node, lambda: start(from_index(builder, variable, *limits)), kept
+            )
+
         try:
-            body = self._walk_body(node, lambda: start(from_index(builder, variable, *limits)))
+            body = walk()
+            # Their assignments are in branches that were ruled out while compiling.
+            if is_parallel and (kept := set(body.names[:-2]) - self.touched - {CONSUMER}):
+                self.variables = before
+                body = walk(kept)
         finally:
             builder.prange_depth -= is_parallel
-        plan = parallel.plan(builder, self.liveness, node, body) if is_parallel else ""
+            self.touched |= outer
+            builder.numba = dialect
+        try:
+            plan = parallel.plan(builder, self.liveness, node, body) if is_parallel else ""
+        except Refusal:
+            # Numba takes such a loop too.
+            if not builder.numba:
+                raise
+            plan = "it is left early, or carries a variable"
         if not isinstance(plan, str):
             return self._finish(body, parallel.emit(builder, variable, bounds, body, plan))
         if not body.exits:
@@ -346,8 +363,35 @@ class Loops(Statements):
 
     def visit_For(self, node: ast.For) -> None:
         iterable = self.value(node.iter)
-        use_up(self.builder, iterable)
+        builder, model = self.builder, model_of(iterable)
+        if isinstance(model, Static):
+            model = iterable = model.as_dynamic(builder)
+        if (
+            isinstance(iterable, Range)
+            and self.unrolls_ranges
+            and is_short(iterable, MOST_UNROLLED)
+        ):
+            iterable = unpacked(builder, iterable)
+        elif not isinstance(iterable, tuple | list | Generator):
+            iterable = iterable if (known := model.fixed_items(builder)) is None else known
+        if isinstance(iterable, tuple | list) and is_short(iterable):
+            use_up(builder, iterable)
+            return self._within_loop(node, lambda: self._unroll(node, iterable))
+        if model.is_streamed:
+            use_up(builder, items := model.generate(builder))
+            return self._within_loop(node, lambda: self.consume(node, items))
+        use_up(builder, iterable)
         if isinstance(iterable, Grid) and iterable.shape and not _may_break(node):
             return self._nest_over(node, iterable)
-        is_short = isinstance(iterable, tuple | list) and len(iterable) <= _MOST_UNROLLED
-        self._within_loop(node, lambda: (self._unroll if is_short else self._count)(node, iterable))
+        self._within_loop(node, lambda: self._go_through(node, iterable))
+
+    def _go_through(self, node: ast.For, iterable: Any) -> None:
+        builder, items = self.builder, as_sequential(self.builder, iterable)
+        if not items.watched:
+            return self._count(node, iterable, items)
+        if builder.facts.knows(fact := ("is resized in", builder.site())):
+            return self.consume(node, self._call(while_there, items))
+        with builder.collecting_writes() as written:
+            self._count(node, iterable, items)
+        if not written.isdisjoint(items.watched):
+            builder.facts.demand(fact)

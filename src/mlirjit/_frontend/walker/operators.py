@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 import difflib
 import functools
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,21 +14,25 @@ import numpy as np
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library import creation, products, reductions, shapes, ufunc_methods, ufuncs
-from mlirjit._frontend.ops import messages
+from mlirjit._frontend.library.containers import dicts, iterables
+from mlirjit._frontend.library.containers.objects import Instance
+from mlirjit._frontend.ops import strings
 from mlirjit._frontend.ops.elementwise import apply, operate, write_out
 from mlirjit._frontend.ops.indexing import Subscript
-from mlirjit._frontend.ops.iteration import Range, present, truth
+from mlirjit._frontend.ops.iteration import present, truth
 from mlirjit._frontend.ops.registry import ATTRIBUTES, METHODS
+from mlirjit._frontend.ops.strings import is_string
 from mlirjit._frontend.values.arrays import Array
-from mlirjit._frontend.values.hints import hint_for_function
+from mlirjit._frontend.values.choices import OneOf, in_each_case
+from mlirjit._frontend.values.hints import CALL_OUTSIDE
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import describe, is_static, model_of, own_operator
 from mlirjit._frontend.values.numbers import Scalar, number
-from mlirjit._frontend.values.tuples import NO_LISTS
-from mlirjit._frontend.values.values import Maybe, Method, Text, as_constant
+from mlirjit._frontend.values.values import Maybe, Method
 from mlirjit._frontend.values.wrapping import kept_narrow
 from mlirjit._frontend.walker.captures import Captures
 from mlirjit._modules.module import Module
+from mlirjit._values.numba_types import is_type
 
 NAMES: dict[type, str] = {
     ast.Add: "add",
@@ -52,16 +58,24 @@ NAMES: dict[type, str] = {
     ast.GtE: "greater_equal",
 }
 
+# A static one of these is passed in once a method of it is called.
+_LOOKED_UP_LATE = (dict, set, frozenset, deque, defaultdict, OrderedDict, Counter)
+
 
 def binary(builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
     if isinstance(op, ast.MatMult):
-        return products.matmul(builder, a, b)
-    if isinstance(a, str | Text) and (
-        isinstance(op, ast.Mod) or (isinstance(op, ast.Add) and isinstance(b, str | Text))
-    ):
-        return messages.text("percent" if isinstance(op, ast.Mod) else "join", a, b)
+        own = (
+            own_operator(builder, "matmul", a, b)
+            if any(isinstance(x, Instance) for x in (a, b))
+            else NotImplemented
+        )
+        return products.matmul(builder, a, b) if own is NotImplemented else own
+    if is_string(a) and (isinstance(op, ast.Mod) or (isinstance(op, ast.Add) and is_string(b))):
+        return strings.text(builder, "percent" if isinstance(op, ast.Mod) else "join", a, b)
     if isinstance(op, ast.Mult) and {type(a), type(b)} == {str, Scalar}:
         text, count = (a, b) if isinstance(a, str) else (b, a)
+        if count.constant is None:
+            return operate(builder, "multiply", strings.as_str(builder, text), count)
         return "".join(binary(builder, op, (text,), count))
     if (
         isinstance(op, ast.Pow)
@@ -76,8 +90,8 @@ def binary(builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
 
 
 def in_place(builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
-    if isinstance(a, list):
-        raise Refusal(NO_LISTS, hint_for_function("append"))
+    if (own := model_of(a).update(builder, NAMES.get(type(op), "matmul"), b)) is not NotImplemented:
+        return own
     result = binary(builder, op, a, b)
     return write_out(builder, a, result) if isinstance(a, Array) else updated(op, a, result)
 
@@ -97,9 +111,26 @@ def _is(builder: Builder, a: Any, b: Any) -> Scalar:
         return ~other.is_there if isinstance(other, Maybe) else number(builder, other is None)
     if all(isinstance(x, Scalar) and x.type is bool for x in (a, b)):
         return operate(builder, "equal", a, b)  # type: ignore[no-any-return]
-    if not (is_static(a) or is_static(b)):
-        raise Refusal("`is` can compare only with None", "use == for numbers")
-    return number(builder, a is b)
+    if isinstance(a, Maybe) or isinstance(b, Maybe):
+        return _either_way(builder, _is, a, b)  # type: ignore[no-any-return]
+    if isinstance(a, OneOf) or isinstance(b, OneOf):
+        return in_each_case(a, lambda x: in_each_case(b, lambda y: number(builder, x is y)))  # type: ignore[no-any-return]
+    if is_static(a) or is_static(b):
+        return number(builder, a is b)
+    x, y = (model_of(value).identity(builder) for value in (a, b))
+    if x is None and y is None:
+        raise Refusal("`is` cannot compare numbers, arrays or tuples", "use ==")
+    return number(builder, False) if x is None or y is None else x.equals(y)
+
+
+def _either_way(builder: Builder, compare: Callable[..., Any], a: Any, b: Any) -> Any:
+    """One of them may be None."""
+    maybe, other = (a, b) if isinstance(a, Maybe) else (b, a)
+    return choose(
+        maybe.is_there,
+        lambda: compare(builder, maybe.value, other),
+        lambda: _is(builder, other, None),
+    )
 
 
 def _equal(builder: Builder, a: Any, b: Any) -> Any:
@@ -115,14 +146,11 @@ def _equal(builder: Builder, a: Any, b: Any) -> Any:
     ):
         return operate(builder, "equal", present(a), present(b))
     if isinstance(a, Maybe) or isinstance(b, Maybe):
-        maybe, other = (a, b) if isinstance(a, Maybe) else (b, a)
-        return choose(
-            maybe.is_there,
-            lambda: _equal(builder, maybe.value, other),
-            lambda: _is(builder, other, None),
-        )
+        return _either_way(builder, _equal, a, b)
     if (own := own_operator(builder, "equal", a, b)) is not NotImplemented:
         return own
+    if a is None or b is None:
+        return number(builder, a is b)
     if not all(is_static(x) or isinstance(x, Scalar | tuple | list) for x in (a, b)):
         raise Refusal(f"{describe(a)} cannot be compared with {describe(b)}")
     return number(builder, is_static(a) and is_static(b) and bool(a == b))
@@ -135,16 +163,14 @@ def _contains(builder: Builder, items: Any, wanted: Any) -> Scalar:
             (truth(builder, _equal(builder, wanted, x)) for x in items),
             number(builder, False),
         )
-    if isinstance(items, Range):
-        return items.contains(wanted)
+    if isinstance(items, str) and isinstance(wanted, str):
+        return number(builder, wanted in items)
+    if (holds := model_of(items).contains(builder, wanted)) is not NotImplemented:
+        return holds  # type: ignore[no-any-return]
     items = items if isinstance(items, Array) else model_of(items).as_array(builder) or items
     if isinstance(items, Array):
         return truth(builder, reductions.is_any(builder, apply(builder, "equal", items, wanted)))
-    if isinstance(items, str) and isinstance(wanted, str):
-        return number(builder, wanted in items)
-    raise Refusal(
-        f"`in` cannot look through {describe(items)}", "compare with its ends, as in `0 <= i < n`"
-    )
+    return builder.host.call(builder, iterables.is_among, [wanted, items], {}, "in")  # type: ignore[no-any-return]
 
 
 def _in_order(builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
@@ -165,7 +191,10 @@ def compare(builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
         holds = _is(builder, a, b)
     elif isinstance(op, ast.In | ast.NotIn):
         holds = _contains(builder, present(b), a)
-    elif (own := own_operator(builder, NAMES[type(op)], a, b)) is not NotImplemented:
+    elif (
+        not (isinstance(a, Maybe) or isinstance(b, Maybe))
+        and (own := own_operator(builder, NAMES[type(op)], a, b)) is not NotImplemented
+    ):
         return own
     elif (
         isinstance(op, ast.Eq | ast.NotEq)
@@ -175,6 +204,8 @@ def compare(builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
         holds = truth(builder, _equal(builder, a, b))
     elif all(isinstance(x, tuple | list) for x in (a, b)):
         return _in_order(builder, op, a, b)
+    elif isinstance(a, str) and isinstance(b, str):
+        return operate(builder, NAMES[type(op)], strings.as_str(builder, a), b)
     else:
         return operate(builder, NAMES[type(op)], present(a), present(b))
     return ~holds if isinstance(op, ast.IsNot | ast.NotIn | ast.NotEq) else holds
@@ -193,10 +224,14 @@ def attribute(builder: Builder, captures: Captures, owner: Any, name: str) -> An
         )
         raise Refusal(
             f".{name} of {describe(owner)} cannot be compiled",
-            f"did you mean {near[0]}?" if near else hint_for_function(name),
+            f"did you mean {near[0]}?" if near else CALL_OUTSIDE,
         )
-    if isinstance(owner, str) and name == "format":
-        return Method(lambda builder, *parts: messages.text("format", *parts), owner)
+    if isinstance(owner, str) and hasattr(str, name):
+        return strings.string_method(owner, name)
+    if owner is dict and name == "fromkeys":
+        return dicts.from_keys
+    if type(owner) in _LOOKED_UP_LATE and hasattr(owner, name):
+        model_of(owner).as_dynamic(builder)
     if name in ufunc_methods.METHODS and ufuncs.name_of_ufunc(owner):
         return Method(ufunc_methods.METHODS[name], owner)
     if not is_static(owner):
@@ -217,21 +252,22 @@ def item(builder: Builder, captures: Captures, owner: Any, key: Any) -> Any:
         if key not in owner:
             raise Refusal(f"the module has no public function {key!r}")
         return owner[key]
+    if is_type(owner) and isinstance(key, slice | tuple):
+        axes = key if isinstance(key, tuple) else (key,)
+        return owner[tuple(slice(None, None, None if x.step is None else 1) for x in axes)]
     if owner is np.mgrid or owner is np.ogrid:
         return creation.grid(builder, key, is_dense=owner is np.mgrid)
     if owner is np.r_ or owner is np.c_:
         return shapes.joined_by_index(builder, key, is_columns=owner is np.c_)
-    if isinstance(owner, dict) and isinstance(key, str | Scalar):
-        key = key if isinstance(key, str) else as_constant(key, "a dict's key")
-        if key not in owner:
-            raise Refusal(f"the dict has no key {key!r}")
-        return captures.item(builder, owner, key)
+    known = key.constant if isinstance(key, Scalar) else key
+    if isinstance(owner, dict) and isinstance(known, str | int) and known in owner:
+        return captures.item(builder, owner, known)
     return model_of(owner).get_item(builder, key)
 
 
 def set_item(builder: Builder, owner: Any, key: Any, value: Any) -> None:
     if isinstance(owner, Array):
-        return Subscript(owner, key).set(value)
+        return Subscript(owner, key).set(present(value))
     model_of(owner).set_item(builder, key, value)
 
 

@@ -5,7 +5,9 @@ import __future__
 
 import ast
 import bisect
+import collections
 import dis
+import functools
 import inspect
 import itertools
 import linecache
@@ -20,13 +22,14 @@ from typing import Any
 
 from mlirjit._errors import CompileError
 from mlirjit._frontend.ir.scalars import quoted
-from mlirjit._frontend.walker.liveness import Liveness
+from mlirjit._frontend.walker.liveness import CONSUMER, Liveness
+from mlirjit._frontend.walker.rewriting import Comprehension, as_generator, simplified
 
 _LIBRARY = os.path.join(os.path.dirname(os.path.dirname(__file__)), "library", "")
 _LAYOUT_ONLY = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
 _STARS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
-_UNSUPPORTED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_UNSUPPORTED = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 _texts: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, list[str]]] = (
     weakref.WeakKeyDictionary()
@@ -34,6 +37,7 @@ _texts: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, list[str]]] = (
 _parsed: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, Syntax]] = (
     weakref.WeakKeyDictionary()
 )
+_compiled: collections.deque[str | ast.Module] = collections.deque(maxlen=4096)
 
 
 class Syntax:
@@ -44,9 +48,10 @@ class Syntax:
         self.body: list[ast.stmt] = (
             [ast.copy_location(ast.Return(node.body), node.body)]
             if isinstance(node, ast.Lambda)
-            else node.body
+            else simplified(node.body)
         )
         self.liveness = Liveness(node.args, self.body)
+        self.is_generator = CONSUMER in self.liveness.local
         # Errors in our own overloads are reported at the user's call of them.
         self.is_builtin = file.startswith(_LIBRARY)
         self._nested: dict[ast.AST, Syntax] = {}
@@ -56,13 +61,20 @@ class Syntax:
         """That of its first decorator, if it has one."""
         return min(part.lineno for part in (self.node, *getattr(self.node, "decorator_list", ())))
 
+    @functools.cached_property
+    def free_names(self) -> list[str]:
+        """Those that it reads or assigns, but that are not its own."""
+        names = {x.id for part in self.body for x in ast.walk(part) if isinstance(x, ast.Name)}
+        return sorted(names - self.liveness.local)
+
     def position(self, node: Any) -> str:
         """As MLIR writes one."""
         return f"{self._quoted_file}:{node.lineno}:{node.col_offset + 1}"
 
-    def nested(self, node: ast.FunctionDef | ast.Lambda) -> Syntax:
+    def nested(self, node: ast.FunctionDef | ast.Lambda | Comprehension) -> Syntax:
         if node not in self._nested:
-            self._nested[node] = Syntax(node, self.file, self.lines)
+            own = as_generator(node) if isinstance(node, Comprehension) else node
+            self._nested[node] = Syntax(own, self.file, self.lines)
         return self._nested[node]
 
     def place(self, node: Any) -> tuple[str, int, int, str]:
@@ -74,6 +86,37 @@ class Syntax:
 
 def is_in_library(function: FunctionType) -> bool:
     return function.__code__.co_filename.startswith(_LIBRARY)
+
+
+def remember_compiled_sources() -> None:
+    """From now on, what `exec` and `compile` are given is kept, for functions that have no file."""
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "compile":
+            return
+        source, file = arguments
+        # A tree comes with no file's name. One with `outer` is from `compile_alone`.
+        if isinstance(source, ast.Module):
+            if [getattr(x, "name", "") for x in source.body] != ["outer"]:
+                _compiled.append(source)
+        elif isinstance(source, str | bytes) and str(file).startswith("<") and file != "<unknown>":
+            _compiled.append(os.fsdecode(source))
+
+    sys.addaudithook(note)
+
+
+def _without_a_file(code: CodeType) -> Iterator[list[str]]:
+    """Texts that may have made it: those that were kept, and the cells that IPython has run."""
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    cells = reversed(shell.history_manager.input_hist_raw) if shell else ()
+    for cell in (x for x in cells if x.lstrip().startswith("%") and code.co_name.strip("<>") in x):
+        body = cell.lstrip().partition("\n" if cell.lstrip().startswith("%%") else " ")[2]
+        yield shell.transform_cell(body).splitlines(keepends=True)  # type: ignore[union-attr]
+    for source in reversed(list(_compiled)):
+        if isinstance(source, str):
+            yield from [source.splitlines(keepends=True)] * (code.co_name.strip("<>") in source)
+        elif any(getattr(node, "name", "") == code.co_name for node in source.body):
+            yield ast.unparse(source).splitlines(keepends=True)
 
 
 def _current_lines(function: FunctionType) -> list[str]:
@@ -195,14 +238,17 @@ def syntax_of(function: FunctionType) -> Syntax:
     texts = [lines for lines in (kept, _current_lines(function)) if lines]
     if code.co_flags & _UNSUPPORTED:
         line = linecache.getline(*place[:2]).rstrip() or None
-        hint = "hint: fill an array and return it"
+        hint = "hint: write a plain function, and await outside it"
         raise CompileError(
-            f"{code.co_name}() is a generator or a coroutine, which cannot be compiled",
+            f"{code.co_name}() is a coroutine, which cannot be compiled",
             *place,
             line,
             [hint],
         )
-    for find, lines in itertools.product((_found_in_place, _found_elsewhere), texts):
+    finders = (_found_in_place, _found_elsewhere)
+    others = _without_a_file(code) if code.co_filename.startswith("<") else ()
+    guesses = ((find, lines) for lines in others for find in finders)
+    for find, lines in itertools.chain(itertools.product(finders, texts), guesses):
         try:
             node = find(lines, code)
         except (SyntaxError, IndexError, tokenize.TokenError):
@@ -215,5 +261,5 @@ def syntax_of(function: FunctionType) -> Syntax:
         raise CompileError(
             message, *place, None, ["hint: reload its module, or start Python again"]
         )
-    hint = "hint: define it in a file, IPython or a notebook; exec(), %%time and a prompt lose it"
+    hint = "hint: define it in a file, IPython or a notebook; exec() and a prompt lose it"
     raise CompileError(f"the source of {code.co_name}() cannot be found", *place, None, [hint])

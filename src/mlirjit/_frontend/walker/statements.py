@@ -10,8 +10,10 @@ from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.library.containers.lists import written
 from mlirjit._frontend.library.iterators import Flat
 from mlirjit._frontend.library.layouts import arrays_in, may_be_same, reshaped_in_place
+from mlirjit._frontend.library.numba_library import as_declared
 from mlirjit._frontend.ops import messages
 from mlirjit._frontend.ops.elementwise import require_castable
 from mlirjit._frontend.ops.indexing import Subscript
@@ -19,13 +21,15 @@ from mlirjit._frontend.ops.iteration import present, unpacked
 from mlirjit._frontend.ops.sequences import Stacked
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.buffers import as_item
+from mlirjit._frontend.values.heap import Cell
 from mlirjit._frontend.values.merging import Arm, choose, join, merge, opened, take_other, walk_arm
-from mlirjit._frontend.values.model import describe
+from mlirjit._frontend.values.model import describe, model_of
 from mlirjit._frontend.values.numbers import Scalar, number
-from mlirjit._frontend.values.values import Missing, Raised, Sequential
+from mlirjit._frontend.values.slots import slot_at
+from mlirjit._frontend.values.values import Missing, Raised
 from mlirjit._frontend.walker import operators
 from mlirjit._frontend.walker.expressions import DEEPEST_NEST, Expressions
-from mlirjit._frontend.walker.liveness import Names
+from mlirjit._frontend.walker.liveness import CONSUMER, Names
 
 # No variable of the user's has such a name.
 JUMP, RESULT = "<jump>", "<result>"
@@ -51,6 +55,29 @@ def _unpacks_new_grid(node: ast.Assign) -> bool:
 
 
 class Statements(Expressions):
+    # For each `try` around: the cells that also get what is assigned to some variables.
+    mirrors: tuple[dict[str, Cell], ...] = ()
+
+    def begin(self) -> None:
+        self.given = list(self.variables.values())
+        # The kinds of jump that may have been taken, and what is live where each leads.
+        self.jumps = frozenset([NO_JUMP])
+        self.targets = {RETURN: self.liveness.always}
+        self._labels: dict[tuple[ast.stmt, str], int] = {}
+        # The kinds of jump for `break` and `continue` in the innermost loop.
+        self.loop_jumps = (NO_JUMP, NO_JUMP)
+        # The variables that have been assigned since a loop last asked.
+        self.touched: set[str] = set()
+        self.variables |= {JUMP: number(self.builder, NO_JUMP), RESULT: Missing.NOTHING}
+        # Those that Numba's `locals` declares.
+        is_declared = self.builder.numba and not isinstance(self.outside, Expressions)
+        self._types = dict(self.builder.numba.locals) if is_declared else {}
+        for name in self._types.keys() & self.variables.keys():
+            self.variables[name] = as_declared(self.variables[name], self._types[name])
+        for name in sorted(self.liveness.shared):
+            first = self.variables.get(name, Missing.UNBOUND)
+            self.variables[name] = Cell.holding(self.builder, slot_at(self.builder), first)
+
     def run(self, is_outermost: bool) -> Any:
         """Returns the function's result."""
 
@@ -60,14 +87,7 @@ class Statements(Expressions):
                 self.builder.barrier()
             self.jump(RETURN, None)
 
-        self.given = list(self.variables.values())
-        # The kinds of jump that may have been taken, and what is live where each leads.
-        self.jumps = frozenset([NO_JUMP])
-        self.targets = {RETURN: self.liveness.always}
-        self._labels: dict[tuple[ast.stmt, str], int] = {}
-        # The kinds of jump for `break` and `continue` in the innermost loop.
-        self.loop_jumps = (NO_JUMP, NO_JUMP)
-        self.variables |= {JUMP: number(self.builder, NO_JUMP), RESULT: Missing.NOTHING}
+        self.begin()
         self.block(self.syntax.body)
         try:
             self.unless_jumped(fall_off_the_end, self.liveness.always)
@@ -90,7 +110,7 @@ class Statements(Expressions):
         for position in range(start, len(body)):
             if self.jumps != {NO_JUMP}:
                 break
-            self.statement_now = body[position]
+            self.statement_now, self.block_now = body[position], self.builder.block
             self.visit(body[position])
         else:
             return len(body)
@@ -161,7 +181,8 @@ class Statements(Expressions):
         try:
             return functools.reduce(lambda a, b: join(self.builder, a, b), values)
         except Refusal as refusal:
-            subject = "what it returns" if name == RESULT else f"`{name}`"
+            subjects = {RESULT: "what it returns", CONSUMER: "a variable of the loop over these"}
+            subject = subjects.get(name, f"`{name}`")
             raise Refusal(f"{subject} {refusal.message}", refusal.hint) from None
 
     def fork(
@@ -207,22 +228,48 @@ class Statements(Expressions):
         self.variables.update(zip(names, merged, strict=True))
         self.set_jumps(jumps_a | jumps_b)
 
+    def bind(self, name: str, value: Any) -> None:
+        scope = self.scope_of(name)
+        value = as_declared(value, self._types[name]) if name in self._types else value
+        if isinstance(scope, Expressions) and name in scope.liveness.shared:
+            return scope.variable(name).write(value)  # type: ignore[no-any-return]
+        self.variables[name] = value
+        self.touched.add(name)
+        for cell in (cells[name] for cells in self.mirrors if name in cells):
+            cell.write(value)
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> Any:
+        if self.builder.block is not self.block_now:
+            raise Refusal(
+                "`:=` cannot be compiled where it may be skipped", "assign on a line of its own"
+            )
+        self.bind(node.target.id, value := self.visit(node.value))
+        return value
+
+    def visit_Nonlocal(self, node: ast.Nonlocal) -> None:
+        for name in node.names:
+            if not isinstance(self.scope_of(name), Expressions):
+                raise Refusal(
+                    f"`{name}` belongs to a function that is not compiled, so it cannot be assigned",
+                    "return the new value, or keep it in a list or an array",
+                )
+
     def assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
-            if isinstance(value, Sequential | Flat):
+            if isinstance(value, Flat):
                 raise Refusal(
                     "an iterator cannot be kept in a variable",
                     "put it in the `for` statement itself",
                 )
-            self.variables[target.id] = value
+            self.bind(target.id, value)
         elif isinstance(target, ast.Subscript):
             owner, key = self.value(target.value), self.key(target.slice)
-            operators.set_item(self.builder, owner, key, present(value))
+            operators.set_item(self.builder, owner, key, value)
         elif isinstance(target, ast.Attribute):
             owner = self.value(target.value)
             if isinstance(owner, Array) and target.attr == "shape":
                 return self._reshape(target.value, owner, present(value))
-            operators.set_attribute(self.builder, owner, target.attr, present(value))
+            operators.set_attribute(self.builder, owner, target.attr, value)
         elif isinstance(target, ast.Tuple | ast.List):
             self._unpack(target.elts, present(value))
 
@@ -236,7 +283,7 @@ class Statements(Expressions):
                 "cannot assign to the shape of an array that the caller or another name has too",
                 "write x = x.reshape(...), or assign to the shape of x.view()",
             )
-        self.variables[name] = reshaped_in_place(array, shape)
+        self.bind(name, reshaped_in_place(array, shape))
 
     def _unpack(self, targets: Sequence[ast.expr], value: Any) -> None:
         star = next(
@@ -246,7 +293,7 @@ class Statements(Expressions):
         if star is not None:
             if (end := star + len(items) - len(targets) + 1) < star:
                 raise Refusal(f"there are too few values to unpack: {len(items)}")
-            items[star:end] = [items[star:end]]
+            items[star:end] = [written(self.builder, items[star:end])]
         for target, item in zip(targets, items, strict=True):
             self.assign(target.value if isinstance(target, ast.Starred) else target, item)
 
@@ -273,13 +320,15 @@ class Statements(Expressions):
             return self.assign(target, updated(present(self.lookup(target.id))))
         owner = self.value(target.value)
         if isinstance(target, ast.Attribute):
-            old = operators.attribute(self.builder, self.calls.captures, owner, target.attr)
+            old = present(
+                operators.attribute(self.builder, self.calls.captures, owner, target.attr)
+            )
             if (new := updated(old)) is not old:
                 operators.set_attribute(self.builder, owner, target.attr, new)
             return
         key = self.key(target.slice)
         if not isinstance(owner, Array):
-            new = updated(operators.item(self.builder, self.calls.captures, owner, key))
+            new = updated(present(operators.item(self.builder, self.calls.captures, owner, key)))
             return operators.set_item(self.builder, owner, key, new)
         place = Subscript(owner, key)
         old = as_item(owner, place.get())
@@ -295,6 +344,10 @@ class Statements(Expressions):
         if isinstance(value := self.visit(node.value), Array) and value.may_fault:
             value.stored()
 
+    def visit_With(self, node: ast.With) -> None:
+        opening = ast.unparse(node.items[0].context_expr)
+        raise Refusal(f"`with {opening}` cannot be compiled", "put it round the call instead")
+
     def visit_Pass(self, node: ast.Pass) -> None:
         pass
 
@@ -307,9 +360,12 @@ class Statements(Expressions):
 
     def visit_Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
-            if not isinstance(target, ast.Name):
-                raise Refusal("only a variable can be deleted", "take a slice, or use a mask")
-            self.variables[target.id] = Missing.UNBOUND
+            if isinstance(target, ast.Name):
+                self.bind(target.id, Missing.UNBOUND)
+            elif isinstance(target, ast.Subscript):
+                model_of(self.value(target.value)).delete_item(self.builder, self.key(target.slice))
+            else:
+                raise Refusal("only a variable or an item can be deleted")
 
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:
@@ -330,7 +386,7 @@ class Statements(Expressions):
     def visit_FunctionDef(self, node: ast.FunctionDef) -> None:
         if node.decorator_list:
             raise Refusal("a nested function cannot have a decorator", "it is compiled without one")
-        self.variables[node.name] = self.visit_Lambda(node)
+        self.bind(node.name, self.visit_Lambda(node))
 
     def visit_If(self, node: ast.If) -> None:
         chain = [node]
@@ -351,7 +407,7 @@ class Statements(Expressions):
             self.unless_jumped(lambda: self.jump(done), after)
 
         def test(node: ast.If, live: Names) -> None:
-            self.statement_now = node
+            self.statement_now, self.block_now = node, self.builder.block
             self.fork(self.condition(node.test), lambda: take(node), lambda: None, live)
 
         for node in chain:
@@ -372,7 +428,7 @@ class Statements(Expressions):
     def visit_Assert(self, node: ast.Assert) -> None:
         def fail() -> None:
             message = self.visit(node.msg) if node.msg else "assertion failed"
-            messages.raise_exception(self.builder, None, [message], self.calls.classes)
+            messages.raise_exception(self.builder, None, [message])
 
         if not sys.flags.optimize:
             choose(self.condition(node.test), lambda: None, fail)
@@ -386,4 +442,4 @@ class Statements(Expressions):
                 f"cannot raise {describe(error)}",
                 'write it in place, as in `raise ValueError("...")`',
             )
-        messages.raise_exception(self.builder, error.kind, error.arguments, self.calls.classes)
+        messages.raise_exception(self.builder, error.kind, error.arguments)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.library.containers.lists import list_from
 from mlirjit._frontend.library.prelude import integer, refuse, require_rank
-from mlirjit._frontend.library.random.choosing import is_new, new_set, swap
+from mlirjit._frontend.library.random.choosing import is_new, new_set
 from mlirjit._frontend.library.random.drawing import draw, method, uniform, word
 from mlirjit._frontend.ops.iteration import as_sequential
-from mlirjit._frontend.ops.lists import Columns
 from mlirjit._frontend.ops.registry import Overload, intrinsic
 from mlirjit._frontend.ops.streams import STREAM_METHODS
 from mlirjit._frontend.values.numbers import Scalar, from_value
@@ -106,14 +106,14 @@ _item_of = intrinsic(
 
 
 @intrinsic
-def _items_at(builder: Builder, population: Any, places: Any) -> Columns:
+def _items_at(builder: Builder, population: Any, places: Any) -> Any:
     items, view = as_sequential(builder, population), places.stored()
 
     def item(i: Scalar) -> Any:
         place = from_value(builder, view.load([i])).converted(int)
         return items.item(place.within(0, items.count.high))
 
-    return Columns.of(builder, Sequential(view.shape[0], item))
+    return list_from(builder, Sequential(view.shape[0], item))
 
 
 @method(PYTHON)
@@ -125,12 +125,12 @@ def _choice(self: Any, seq: Any) -> Any:
 
 @method(PYTHON)
 def _shuffle(self: Any, x: Any) -> None:
-    if not isinstance(x, np.ndarray):
-        refuse("only an array can be shuffled in a compiled function", "convert it with np.array()")
-    # On more axes, Python's swap of two rows would lose one of them.
-    require_rank("what is shuffled", x, 1, 1)
+    if isinstance(x, np.ndarray):
+        # On more axes, Python's swap of two rows would lose one of them.
+        require_rank("what is shuffled", x, 1, 1)
     for i in range(len(x) - 1, 0, -1):
-        swap(x, i, _below(self, i + 1))
+        j = _below(self, i + 1)
+        x[i], x[j] = x[j], x[i]
 
 
 @method(PYTHON)

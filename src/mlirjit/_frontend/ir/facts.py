@@ -1,0 +1,71 @@
+"""What one walk of a program learns for the next.
+
+A walk starts from the simplest guess, as that a list never changes. If it then finds the guess
+wrong, it is thrown away, and the next one knows better. Facts are only added, so this ends.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any, NoReturn
+
+from mlirjit._frontend.ir.refusal import Refusal
+
+# Arrays are put in containers, or taken from them.
+SHARES_ARRAYS = "shares arrays"
+
+
+class Restart(Exception):
+    """The walk cannot go on with what it has assumed."""
+
+
+class Facts:
+    def __init__(self) -> None:
+        self._known: set[Hashable] = set()
+        self._denied: set[Hashable] = set()
+        # By the site that makes a container: the type of what it holds.
+        self.slots: dict[Hashable, Any] = {}
+        # Those that this walk has asked for.
+        self.made: list[Any] = []
+        # By their syntax: nested functions that close over nothing, and so outlast a walk.
+        self.functions: dict[Any, Any] = {}
+        self._has_learnt = False
+        self.walk = 0
+        self.is_stale = False
+
+    def start_walk(self) -> None:
+        self.walk += 1
+        self.is_stale = False
+        self._denied.clear()
+        self.made.clear()
+        # What they hold may now have another form.
+        if self._has_learnt:
+            self.slots.clear()
+        self._has_learnt = False
+
+    def knows(self, fact: Hashable) -> bool:
+        if fact not in self._known:
+            self._denied.add(fact)
+        return fact in self._known
+
+    def details(self, *start: Hashable) -> list[Any]:
+        """The last item of each fact that starts so. Only `demand` may add another."""
+        return [x[-1] for x in self._known if isinstance(x, tuple) and x[:-1] == start]
+
+    def learn(self, *facts: Hashable) -> None:
+        self._known.update(facts)
+        if not self._denied.isdisjoint(facts):
+            self.is_stale = True
+            self._has_learnt |= any(
+                fact != SHARES_ARRAYS and fact[0] != "escapes" for fact in facts
+            )  # type: ignore[index]
+
+    def demand(self, *facts: Hashable) -> NoReturn:
+        if self._known.issuperset(facts) and not self.is_stale:
+            raise Refusal(
+                "this would change a container or an object that compiled code holds as constants",
+                "make a copy of it first, as with list() or dict()",
+            )
+        self._known.update(facts)
+        self._has_learnt = True
+        raise Restart

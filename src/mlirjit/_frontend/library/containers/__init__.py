@@ -1,0 +1,1 @@
+"""Lists, dicts, sets and objects, and what goes through them."""

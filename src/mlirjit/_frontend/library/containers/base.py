@@ -1,0 +1,51 @@
+"""What lists, dicts and sets have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ops.registry import Overload
+from mlirjit._frontend.values import heap
+from mlirjit._frontend.values.model import with_article
+from mlirjit._frontend.values.numbers import LONGEST, Scalar
+from mlirjit._frontend.values.values import Method
+
+
+def run(builder: Builder, function: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Emits a call. A function of this library is compiled, as an overload is."""
+    name = getattr(getattr(function, "body", function), "__name__", "it").lstrip("_")
+    return builder.host.call(builder, function, arguments, keywords, name)
+
+
+class Container(heap.Reference):
+    methods: ClassVar[dict[str, Any]]
+    FORM: ClassVar[str]
+
+    @classmethod
+    def method(cls, body: Callable[..., Any]) -> Any:
+        """The body is plain Python."""
+        compiled = cls.methods[body.__name__.lstrip("_")] = Overload(body, checks=True)
+        return compiled
+
+    def describe(self) -> str:
+        return with_article(self.kind.__name__)
+
+    def header(self, place: int) -> Scalar:
+        return heap.load(self.address, place, heap.Word.HEADER)
+
+    def length(self, builder: Builder) -> Scalar:
+        return self.header(0).within(0, LONGEST)
+
+    def truth(self, builder: Builder) -> Scalar:
+        return self.length(builder) > 0
+
+    def get_attribute(self, builder: Builder, name: str) -> Any:
+        if name not in self.methods or not hasattr(self.kind, name):
+            return super().get_attribute(builder, name)
+        return Method(self.methods[name], self)
+
+    def format(self, formats: Any) -> dict[str, Any]:
+        slots = formats.of_slots(self.slots)
+        return {"form": self.FORM, "class": formats.name_of(self.kind), "slots": slots}

@@ -1,0 +1,373 @@
+"""The builtins and `itertools` on what can only be gone through from its start."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.library.containers.base import run
+from mlirjit._frontend.library.containers.lists import as_list, collected, written
+from mlirjit._frontend.library.prelude import integer, is_constant, refuse
+from mlirjit._frontend.ops.boxing import Boxed, boxed
+from mlirjit._frontend.ops.strings import by_python
+from mlirjit._frontend.ops.iteration import Range, fixed_items, is_short, is_streamed, unpacked
+from mlirjit._frontend.ops.registry import STREAMED, Overload, implements, intrinsic, overload
+from mlirjit._frontend.values.numbers import number
+from mlirjit._frontend.values.values import Generator
+
+_is_streamed = intrinsic(lambda builder, items: number(builder, is_streamed(items)))
+_listed = intrinsic(as_list)
+
+
+def _streamed(function: Any, takes_lists: bool = True) -> Any:
+    """For the form that a builtin has if an argument is a generator, a dict or a set."""
+
+    def register(body: Any) -> Any:
+        STREAMED[id(function)] = Overload(body, checks=True), takes_lists
+        return body
+
+    return register
+
+
+@implements(list)
+def _list(builder: Builder, items: Any = (), /) -> Any:
+    if isinstance(items, tuple | list) or (isinstance(items, Range) and is_short(items)):
+        return written(builder, unpacked(builder, items))
+    if isinstance(items, Generator) and items.is_fixed:
+        if (found := fixed_items(builder, items)) is not None:
+            return written(builder, list(found))
+    return run(builder, collected, items)
+
+
+@_streamed(sum)
+def _sum(iterable: Any, /, start: Any = 0) -> Any:
+    total = start
+    for item in iterable:
+        total = total + item
+    return total
+
+
+@overload(math.prod)
+def _prod(iterable: Any, /, *, start: Any = 1) -> Any:
+    total = start
+    for item in iterable:
+        total = total * item
+    return total
+
+
+@overload(math.fsum)
+def _fsum(iterable: Any, /) -> Any:
+    return _exact_sum(iterable)
+
+
+def _sum_exactly(iterable: Any) -> Any:
+    """Shewchuk's expansions: parts that do not overlap, and whose sum is exact."""
+    parts, special = [0.0], 0.0
+    for item in iterable:
+        x, kept = float(item), 0
+        if not math.isfinite(x):
+            special += x
+            continue
+        for k in range(len(parts)):
+            large, small = (x, parts[k]) if abs(x) >= abs(parts[k]) else (parts[k], x)
+            x = large + small
+            if small - (x - large):
+                parts[kept], kept = small - (x - large), kept + 1
+        if not math.isfinite(x):
+            raise OverflowError("intermediate overflow in fsum")
+        parts[kept:] = [x]
+    total, lost = parts.pop(), 0.0
+    while parts and not lost:
+        part = parts.pop()
+        total, lost = total + part, part - ((total + part) - total)
+    # What is left says which way a tie goes.
+    if parts and (lost < 0) == (parts[-1] < 0) and (total + 2 * lost) - total == 2 * lost:
+        total += 2 * lost
+    return special or total
+
+
+_exact_sum = Overload(_sum_exactly, checks=True, uses_libm=True)
+
+
+@_streamed(any)
+def _any(iterable: Any, /) -> Any:
+    for item in iterable:  # noqa: SIM110
+        if item:
+            return True
+    return False
+
+
+@_streamed(all)
+def _all(iterable: Any, /) -> Any:
+    for item in iterable:  # noqa: SIM110
+        if not item:
+            return False
+    return True
+
+
+def _extreme(function: Any, name: str) -> None:
+    @_streamed(function)
+    def extreme(*values: Any, key: Any = None, default: Any = ...) -> Any:
+        best = None
+        for item in values[0] if len(values) == 1 else values:
+            own = item if key is None else key(item)
+            if best is None or (own > best[0] if function is max else own < best[0]):
+                best = own, item
+        if best is not None:
+            return best[1]
+        if default is ...:
+            raise ValueError(name + "() arg is an empty sequence")
+        return default
+
+
+_extreme(min, "min")
+_extreme(max, "max")
+
+
+@_streamed(enumerate, takes_lists=False)
+def _enumerate(iterable: Any, start: Any = 0) -> Any:
+    count = integer(start, "start")
+    for item in iterable:
+        yield count, item
+        count += 1
+
+
+@intrinsic
+def _first_streamed(builder: Builder, iterables: Any) -> Any:
+    places = [place for place, items in enumerate(iterables) if is_streamed(items)]
+    endless = [place for place in places if isinstance(iterables[place], Generator)]
+    return number(builder, (endless or places)[0])
+
+
+@_streamed(zip, takes_lists=False)
+def _zip(*iterables: Any, strict: Any = False) -> Any:
+    if strict:
+        return zip(*tuple(_indexable(items) for items in iterables), strict=True)
+    return _in_step(*iterables)
+
+
+def _in_step(*iterables: Any) -> Any:
+    """One of them leads, and the others are indexed."""
+    lead = _first_streamed(iterables)
+    before = tuple(_indexable(items) for items in iterables[:lead])
+    after = tuple(_indexable(items) for items in iterables[lead + 1 :])
+    i = 0
+    if all(len(items) > 0 for items in before):
+        for item in iterables[lead]:
+            if any(i >= len(items) for items in after):
+                break
+            yield (*[items[i] for items in before], item, *[items[i] for items in after])
+            i += 1
+            if any(i >= len(items) for items in before):
+                break
+
+
+def _indexable(items: Any) -> Any:
+    is_ready = not _is_streamed(items) and isinstance(
+        items, np.ndarray | tuple | list | range | str
+    )
+    return items if is_ready else _listed(items)
+
+
+@overload(iter)
+def _iter(iterable: Any, /) -> Any:
+    yield from iterable
+
+
+@overload(next)
+def _next(iterator: Any, default: Any = ..., /) -> Any:
+    for item in iterator:
+        return item
+    if default is ...:
+        raise StopIteration
+    return default
+
+
+@overload(map)
+def _map(function: Any, /, *iterables: Any) -> Any:
+    for items in zip(*iterables):  # noqa: B905
+        yield function(*items)
+
+
+@overload(filter)
+def _filter(function: Any, iterable: Any, /) -> Any:
+    for item in iterable:
+        if item if function is None else function(item):
+            yield item
+
+
+@overload(functools.reduce)
+def _reduce(function: Any, iterable: Any, initial: Any = ..., /) -> Any:
+    if initial is not ...:
+        total = initial
+        for item in iterable:
+            total = function(total, item)
+        return total
+    found = None
+    for item in iterable:
+        found = (item if found is None else function(found[0], item),)
+    if found is None:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return found[0]
+
+
+@overload(np.fromiter)
+def _fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
+    items = list(itertools.islice(iter, count if count >= 0 else 2**62))
+    if len(items) < count:
+        raise ValueError("iterator too short")
+    return np.array(items, dtype)
+
+
+@overload(itertools.count)
+def _count(start: Any = 0, step: Any = 1) -> Any:
+    while True:
+        yield start
+        start += step
+
+
+@overload(itertools.repeat)
+def _repeat(object: Any, times: Any = None) -> Any:
+    for _ in range(2**62 if times is None else times):
+        yield object
+
+
+@overload(itertools.chain)
+def _chain(*iterables: Any) -> Any:
+    for iterable in iterables:
+        yield from iterable
+
+
+@overload(itertools.islice)
+def _islice(iterable: Any, /, *bounds: Any) -> Any:
+    start, stop, step = (None, bounds[0], None) if len(bounds) == 1 else (*bounds, None)[:3]
+    wanted = range(start or 0, 2**62 if stop is None else stop, step or 1)
+    if wanted.stop > 0:
+        for i, item in enumerate(iterable):
+            if i in wanted:
+                yield item
+            if i + 1 >= wanted.stop:
+                break
+
+
+@overload(itertools.takewhile)
+def _takewhile(predicate: Any, iterable: Any, /) -> Any:
+    for item in iterable:
+        if not predicate(item):
+            break
+        yield item
+
+
+@overload(itertools.accumulate)
+def _accumulate(iterable: Any, func: Any = operator.add, *, initial: Any = None) -> Any:
+    found = None if initial is None else (initial,)
+    if initial is not None:
+        yield initial
+    for item in iterable:
+        found = (item if found is None else func(found[0], item),)
+        yield found[0]
+
+
+@overload(itertools.pairwise)
+def _pairwise(iterable: Any, /) -> Any:
+    last = None
+    for item in iterable:
+        if last is not None:
+            yield last[0], item
+        last = (item,)
+
+
+@overload()
+def _grid(*pools: Any) -> Any:
+    if not pools:
+        yield ()
+    else:
+        for i in range(len(pools[0])):
+            for rest in _grid(*pools[1:]):
+                yield (pools[0][i], *rest)
+
+
+@overload(itertools.product)
+def _product(*iterables: Any, repeat: Any = 1) -> Any:
+    return _grid(*tuple(_pool(items) for items in iterables) * repeat)
+
+
+def _pool(items: Any) -> Any:
+    """As in Python, a change to the source is not seen."""
+    return items if isinstance(items, tuple | range | str) else list(items)
+
+
+@overload()
+def _rising(pool: Any, count: Any, start: Any, gap: Any) -> Any:
+    if count == 0:
+        yield ()
+    else:
+        for i in range(start, len(pool)):
+            for rest in _rising(pool, count - 1, i + gap, gap):
+                yield (pool[i], *rest)
+
+
+@overload(itertools.combinations)
+def _combinations(iterable: Any, r: Any) -> Any:
+    return _rising(_pool(iterable), _fixed(r), 0, 1)
+
+
+@overload(itertools.combinations_with_replacement)
+def _combinations_with_replacement(iterable: Any, r: Any) -> Any:
+    return _rising(_pool(iterable), _fixed(r), 0, 0)
+
+
+@overload()
+def _arrangements(pool: Any, count: Any, *taken: Any) -> Any:
+    if len(taken) == count:
+        yield tuple(pool[i] for i in taken)
+    else:
+        for i in range(len(pool)):
+            if i not in taken:
+                yield from _arrangements(pool, count, *taken, i)
+
+
+@overload(itertools.permutations)
+def _permutations(iterable: Any, r: Any = None) -> Any:
+    return _arrangements(_pool(iterable), _fixed(len(iterable) if r is None else r))
+
+
+def _fixed(count: Any) -> Any:
+    if not is_constant(count):
+        refuse("a tuple's length must be known while compiling", "write the number out")
+    return count
+
+
+_reaches = intrinsic(lambda builder, items, i: items.reaches(i))
+_item_at = intrinsic(lambda builder, items, i: items.item(i))
+
+
+@overload()
+def while_there(items: Any) -> Any:
+    """For a loop that changes the length of what it goes through."""
+    i = 0
+    while _reaches(items, i):
+        yield _item_at(items, i)
+        i += 1
+
+
+@overload()
+def is_among(wanted: Any, items: Any) -> Any:
+    return any(item == wanted for item in items)
+
+
+@intrinsic
+def _hand_over(builder: Builder, item: Any) -> None:
+    by_python(builder, "yield", Boxed(boxed(builder, item, copies=True)), gives=None)
+
+
+@overload()
+def yield_to_python(items: Any) -> None:
+    for item in items:
+        _hand_over((item,))

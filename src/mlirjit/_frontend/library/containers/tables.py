@@ -1,0 +1,124 @@
+"""What dicts and sets share: keys as words, and going through the entries."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.library.containers.base import Container, run
+from mlirjit._frontend.ops.elementwise import apply
+from mlirjit._frontend.ops.registry import intrinsic, overload
+from mlirjit._frontend.ops.strings import as_str, is_string
+from mlirjit._frontend.values import heap
+from mlirjit._frontend.values.choices import OneOf
+from mlirjit._frontend.values.heap import Word
+from mlirjit._frontend.values.merging import join
+from mlirjit._frontend.values.model import describe, is_static
+from mlirjit._frontend.values.numbers import LONGEST, Scalar, number, require
+from mlirjit._frontend.values.slots import stored_form
+from mlirjit._frontend.values.values import Maybe, Missing, rebuilt
+
+_END, _ENTRIES, _FIRST = 1, 2, 3
+HEADER_WORDS = 7
+
+
+def as_key(builder: Builder, key: Any, is_stored: bool) -> Any:
+    """In the one form that all its equals have."""
+    if isinstance(key, tuple):
+        return rebuilt(key, [as_key(builder, item, is_stored) for item in key])
+    if is_string(key):
+        return as_str(builder, key)
+    if isinstance(key, Scalar) and key.dtype.kind in "fc":
+        if is_stored:
+            is_number = apply(builder, "equal", key, key).converted(bool)
+            require(is_number, ValueError, "a NaN cannot be a key in compiled code")
+        # A step function of it, so no derivative passes.
+        if builder.derivative_depth and key.dtype.kind == "f":
+            own = key.ssa
+            key = key.renamed(
+                builder.pure(f'"mlirjit.constant"({own.name}) : ({own.type}) -> {own.type}')
+            )
+        return key.renamed(apply(builder, "add", key.converted(key.dtype), number(builder, 0)).name)
+    if not (isinstance(key, Scalar | Maybe | OneOf) or is_static(key)):
+        raise Refusal(f"{describe(key)} cannot be a key", "use numbers, strings or tuples of them")
+    return key
+
+
+def _word_kinds(pattern: Any) -> list[str]:
+    kinds = (x.dtype.kind for x in heap.holes_in(pattern) if isinstance(x, Scalar))
+    return [kind if kind in "fc" else "i" for kind in kinds]
+
+
+class Table(Container):
+    @property
+    def key_width(self) -> int:
+        return heap.width_of(self.slots[0].pattern)
+
+    @property
+    def width(self) -> int:
+        return 1 + sum(heap.width_of(slot.pattern) for slot in self.slots)
+
+    def stored_key(self, builder: Builder, key: Any) -> Any:
+        return heap.buffer_of(
+            builder, heap.words_of(builder, self.slots[0].hold(builder, key), key)
+        )
+
+    def sought_key(self, builder: Builder, key: Any) -> Any:
+        """None if the table is always empty. Looking for a key widens the others only if it must."""
+        if (pattern := self.slots[0].pattern) is Missing.NOTHING:
+            return None
+        try:
+            both = stored_form(builder, join(builder, pattern, stored_form(builder, key)))
+        except Refusal:
+            both = None
+        if both is None or _word_kinds(both) != _word_kinds(pattern):
+            return self.stored_key(builder, key)
+        return heap.buffer_of(builder, heap.words_of(builder, both, key))
+
+    def find(self, builder: Builder, key: Any) -> Scalar:
+        """The address of its entry, or zero."""
+        raise NotImplementedError
+
+    def contains(self, builder: Builder, item: Any) -> Scalar:
+        return ~self.find(builder, item).equals(0)
+
+    def key_in(self, entry: Scalar) -> Any:
+        builder, pattern = entry.builder, self.slots[0].pattern
+        if pattern is Missing.NOTHING:
+            builder.fail(KeyError, "the container is empty")
+        words = [heap.load(entry, 1 + place, Word.ITEM) for place in range(self.key_width)]
+        return heap.from_words(builder, pattern, words)
+
+    def generate(self, builder: Builder) -> Any:
+        return run(builder, keys_of, self)
+
+
+first = intrinsic(lambda builder, table: table.header(_FIRST).within(0, LONGEST))
+end = intrinsic(lambda builder, table: table.header(_END).within(0, LONGEST))
+entry_at = intrinsic(lambda builder, table, i: table.header(_ENTRIES) + i * (8 * table.width))
+key_in = intrinsic(lambda builder, table, entry: table.key_in(entry))
+find = intrinsic(lambda builder, table, key: table.find(builder, key))
+
+
+@intrinsic
+def is_live(builder: Builder, entry: Scalar) -> Scalar:
+    # The tags of the other entries are zero but for their highest bit.
+    return ~(heap.load(entry, 0, Word.ITEM) * 2).equals(0)
+
+
+@overload()
+def entries_of(table: Any) -> Any:
+    count, i = len(table), first(table)
+    while i < end(table):
+        if is_live(entry_at(table, i)):
+            yield entry_at(table, i)
+            if len(table) != count:
+                raise RuntimeError("the dictionary or set changed size during iteration")
+        i += 1
+
+
+@overload()
+def keys_of(table: Any) -> Any:
+    for entry in entries_of(table):
+        yield key_in(table, entry)

@@ -1,0 +1,51 @@
+"""`python -m mlirjit.numba`: runs a script or a module, with `import numba` giving this package."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.abc
+import importlib.util
+import os
+import runpy
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+_USAGE = "usage: python -m mlirjit.numba (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]"
+
+
+class _Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name.partition(".")[0] != "numba":
+            return None
+        try:
+            importlib.import_module(f"mlirjit.{name}")
+        except ModuleNotFoundError:
+            raise ModuleNotFoundError(f"mlirjit has no {name}", name=name) from None
+        return importlib.util.spec_from_loader(name, self)
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = sys.modules[f"mlirjit.{module.__name__}"]
+
+
+def main(arguments: Sequence[str]) -> None:
+    if not arguments or (
+        arguments[0].startswith("-") and (arguments[0] not in ("-m", "-c") or not arguments[1:])
+    ):
+        sys.exit(_USAGE)
+    sys.meta_path.insert(0, _Alias())
+    if arguments[0] == "-m":
+        sys.argv = list(arguments[1:])
+        runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)
+    elif arguments[0] == "-c":
+        sys.argv = ["-c", *arguments[2:]]
+        exec(arguments[1], {"__name__": "__main__"})
+    else:
+        sys.argv, sys.path[0] = list(arguments), os.path.dirname(os.path.abspath(arguments[0]))
+        runpy.run_path(arguments[0], run_name="__main__")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
