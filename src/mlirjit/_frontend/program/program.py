@@ -21,9 +21,9 @@ from mlirjit._frontend.ir.facts import SHARES_ARRAYS, Facts, Restart
 from mlirjit._frontend.ir.refusal import Refusal, Unreachable
 from mlirjit._frontend.ir.scalars import quoted
 from mlirjit._frontend.ir.ssa import SSAValue, declared, listed
+from mlirjit._frontend.library.containers.iterables import yield_to_python
 from mlirjit._frontend.library.numba_library import sample_of
 from mlirjit._frontend.ops.handing import template_of, whole_elements
-from mlirjit._frontend.library.containers.iterables import yield_to_python
 from mlirjit._frontend.ops.streams import borrowed
 from mlirjit._frontend.program.arguments import unboxed
 from mlirjit._frontend.program.calls import Calls

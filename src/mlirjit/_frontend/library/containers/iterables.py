@@ -15,9 +15,9 @@ from mlirjit._frontend.library.containers.base import run
 from mlirjit._frontend.library.containers.lists import as_list, collected, written
 from mlirjit._frontend.library.prelude import integer, is_constant, refuse
 from mlirjit._frontend.ops.boxing import Boxed, boxed
-from mlirjit._frontend.ops.strings import by_python
 from mlirjit._frontend.ops.iteration import Range, fixed_items, is_short, is_streamed, unpacked
 from mlirjit._frontend.ops.registry import STREAMED, Overload, implements, intrinsic, overload
+from mlirjit._frontend.ops.strings import by_python
 from mlirjit._frontend.values.numbers import number
 from mlirjit._frontend.values.values import Generator
 
