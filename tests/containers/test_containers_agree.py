@@ -329,6 +329,35 @@ def optional_items(items, nothing):
     return slots, [x is None for x in slots], slots is slots
 
 
+@case([("push", 2), ("push", 5), ("add", 0), ("halt", 0)])
+def patterns(program):
+    stack = []
+    for instruction in program:
+        match instruction:
+            case "push", value:
+                stack.append(value)
+            case ("add" | "plus", _) if len(stack) > 1:
+                stack.append(stack.pop() + stack.pop())
+            case _:
+                return [0, *stack, *range(len(program))]
+
+
+@case("aaabcc", [1, 2, 3])
+def more_iteration_tools(text, items):
+    recent = collections.OrderedDict((i, i * i) for i in items)
+    recent.move_to_end(1)
+    with np.errstate(divide="ignore"):
+        infinite = np.ones(2) / 0
+    return (
+        [(c, len(list(run))) for c, run in itertools.groupby(map(str.upper, text))],
+        list(itertools.zip_longest(items, items[1:], fillvalue=0)),
+        list(itertools.chain.from_iterable(range(i) for i in items)),
+        functools.partial(math.dist, items)((4, 6, 3)),
+        recent.popitem(last=False),
+        infinite,
+    )
+
+
 @pytest.mark.parametrize(("function", "arguments"), CASES)
 def test_agrees_with_python(function, arguments):
     agrees(function, *arguments, rtol=1e-14)

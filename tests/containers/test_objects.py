@@ -153,6 +153,7 @@ def test_records(align):
     "function",
     [
         lambda d: d[1:] - d[:-1],
+        lambda d: (d.astype("M8[M]"), (d - np.timedelta64(50_000, "D")).astype("M8[Y]") + (d - d)),
         lambda d: (d + np.timedelta64(36, "h"), d > d[0], d != d[2], np.isnat(d)),
         lambda d: (d[1] - d[0]) / np.timedelta64(1, "W"),
         lambda d: ((d[0] - d) // 7, (d - d[0]) * 1.5, d.astype(np.int64), d[:2].max()),

@@ -108,7 +108,7 @@ SCALE, NAMED = 3, {"k": 1}
 
 
 def with_a_context(x):
-    with np.errstate():
+    with np.printoptions():
         return x
 
 
@@ -138,7 +138,7 @@ async def with_a_coroutine(x):
 @pytest.mark.parametrize(
     ("function", "marked", "message", "hint"),
     [
-        (with_a_context, "with", "`with np.errstate..` cannot", "round the call"),
+        (with_a_context, "with", "`with np.printoptions..` cannot", "round the call"),
         (with_two_types, "if x", "`y` is a 1-d array.* and a Python int", "np.zeros"),
         (with_a_carried_value, "for i", "`last` carries", "use range"),
         (with_two_results, "if x", "what it returns is a tuple", "one type"),

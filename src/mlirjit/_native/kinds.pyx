@@ -15,6 +15,8 @@ from cpython.object cimport PyObject
 from mlirjit._native cimport ndarray as np
 from mlirjit._native.ndarray cimport PyArrayObject
 
+from collections import deque
+
 np._import_array()
 
 # A list or a dict whose items differ in kind is taken item by item, up to this length.
@@ -105,6 +107,8 @@ cdef class Survey:
                     flags & np.NPY_ARRAY_C_CONTIGUOUS != 0, flags & np.NPY_ARRAY_WRITEABLE != 0)
         if category == "scalar":
             return "scalar", value.dtype
+        if kind is deque and value.maxlen is not None:
+            return "opaque", kind
         if category == "static":
             return "static", value
         if category in ("range", "member", "opaque") or len(self.open_classes) > DEEPEST:

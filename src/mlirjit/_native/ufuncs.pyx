@@ -50,7 +50,7 @@ cdef class Loop:
         cdef Py_ssize_t i, rank
         arrays = []
         for i, dtype in enumerate(self.dtypes):
-            shape[0], strides[0], rank = sizes[0], steps[i], 1
+            shape[0], strides[0], rank = sizes[0] if steps[i] else 1, steps[i], 1
             for axis in self.axes[i]:
                 shape[rank], strides[rank] = sizes[1 + <Py_ssize_t>axis], core_steps[0]
                 rank, core_steps = rank + 1, core_steps + 1
@@ -58,7 +58,7 @@ cdef class Loop:
             arrays.append(np.PyArray_NewFromDescr(
                 &np.PyArray_Type, <np.PyArray_Descr *><PyObject *>dtype, <int>rank, shape, strides,
                 data[i], np.NPY_ARRAY_WRITEABLE, NULL))
-        self.function(*arrays)
+        self.function(sizes[0], *arrays)
         return 0
 
 
@@ -88,7 +88,10 @@ cdef class Tables:
 
 
 def make_ufunc(str name, str doc, int inputs, list loops, signature, tuple axes, identity):
-    """Each loop is its dtypes and a callable, which gets arrays with an axis before their core."""
+    """Each loop is its dtypes and a callable.
+
+    That gets a count, and arrays with an axis before their core: of that size, or else of one.
+    """
     cdef Tables tables = Tables()
     cdef Loop loop
     if len(loops) > MOST_LOOPS:

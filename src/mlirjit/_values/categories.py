@@ -50,9 +50,10 @@ def is_plain_class(kind: type) -> bool:
     """Whether it is the user's, and its instances are just their attributes."""
     owners = [x for x in kind.__mro__[:-1] if x.__module__ not in ("abc", "typing")]
     home = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
-    is_standard = kind.__module__.partition(".")[0] in sys.stdlib_module_names - {"types"} and (
-        not home or home.startswith(sys.base_prefix)
-    )
+    is_standard = kind.__module__.partition(".")[0] in sys.stdlib_module_names - {
+        "types",
+        "builtins",
+    } and (not home or home.startswith(sys.base_prefix))
     is_frozen = hasattr(kind, "__dataclass_fields__")
     return kind is types.SimpleNamespace or (
         bool(owners)

@@ -33,6 +33,11 @@ def _module(path: str, /, **members: Any) -> Any:
     return module
 
 
+def _unset(name: str) -> None:
+    if not name.isupper():
+        raise AttributeError(name)
+
+
 class _LAPACK:
     def __getattr__(self, name: str) -> Any:
         return lambda dtype: Unsupported(name, "it is private to Numba; use np.linalg")
@@ -40,6 +45,7 @@ class _LAPACK:
 
 config = _module(
     "core.config",
+    __getattr__=_unset,
     DISABLE_JIT=False,
     NUMBA_NUM_THREADS=get_num_threads(),
     NUMBA_DEFAULT_NUM_THREADS=get_num_threads(),

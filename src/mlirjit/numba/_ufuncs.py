@@ -37,22 +37,23 @@ def _loop(kernel: Any, returns: bool, is_parallel: bool) -> Callable[..., None]:
     """Each array has a first axis, along which the kernel is applied."""
 
     def over(steps: Any) -> Any:
-        def loop(*arrays: Any) -> None:
-            for i in steps(len(arrays[0])):
+        def loop(count: int, *arrays: Any) -> None:
+            for i in steps(count):
+                items = tuple(array[0 if len(array) == 1 else i] for array in arrays)
                 if returns:
-                    arrays[-1][i] = kernel(*tuple(array[i] for array in arrays[:-1]))
+                    arrays[-1][0 if len(arrays[-1]) == 1 else i] = kernel(*items[:-1])
                 else:
-                    kernel(*tuple(array[i] for array in arrays))
+                    kernel(*items)
 
         return CPUDispatcher(loop, Dialect(), {})
 
     in_order, shared_out = over(range), over(prange)
 
-    def choose(*arrays: Any) -> None:
+    def choose(count: int, *arrays: Any) -> None:
         # As in `reduce` and `accumulate`, one step may need the last one's result.
-        out = arrays[-1]
-        is_apart = out.strides[0] and not any(np.may_share_memory(out, x) for x in arrays[:-1])
-        (shared_out if is_apart and len(out) > 1 else in_order)(*arrays)
+        *inputs, out = arrays
+        is_apart = len(out) > 1 and not any(np.may_share_memory(out, x) for x in inputs)
+        (shared_out if is_apart else in_order)(count, *arrays)
 
     return choose if is_parallel else in_order  # type: ignore[no-any-return]
 
@@ -149,8 +150,11 @@ def _generalised(
             for place, (core, type_) in enumerate(zip(cores, signature.args, strict=True))
         ]
 
-        def with_axes(*arrays: Any) -> None:
-            loop(*[x[:, None] if lacks else x for x, lacks in zip(arrays, lacks_axis, strict=True)])
+        def with_axes(count: int, *arrays: Any) -> None:
+            loop(
+                count,
+                *[x[:, None] if lacks else x for x, lacks in zip(arrays, lacks_axis, strict=True)],
+            )
 
         return [as_dtype(getattr(x, "dtype", x)) for x in signature.args], with_axes
 

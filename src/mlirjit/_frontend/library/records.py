@@ -12,6 +12,7 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.ufunc_table import COMPARISONS
 from mlirjit._frontend.library.containers.base import run
+from mlirjit._frontend.library.containers.objects import Opaque
 from mlirjit._frontend.library.prelude import unwrapped
 from mlirjit._frontend.ops.elementwise import apply, as_operand
 from mlirjit._frontend.ops.indexing import Subscript
@@ -39,6 +40,8 @@ def _described(dtype: Any) -> Any:
 
 
 def _indexed(builder: Builder, value: Any, key: Any) -> Any:
+    if isinstance(value, Opaque):
+        return value
     return Subscript(value, key).get() if isinstance(value, Array) else value.get_item(builder, key)
 
 
@@ -82,6 +85,10 @@ class Viewed(Dynamic):
 
     def format(self, formats: Any) -> dict[str, Any]:
         parts = list(map(formats.of, self.parts() or ()))
+        if not formats.is_for_unboxing and any("opaque" in part for part in parts):
+            raise Refusal(
+                f"records of {self.dtype} cannot be handed to Python", "return their fields"
+            )
         for part in (x for x in parts if x["form"] == "number"):
             part["python"] = False
         return {"form": "viewed", "dtype": _described(self.dtype), "parts": parts}
@@ -109,8 +116,11 @@ class Records(Viewed):
 
     @property
     def shape(self) -> Sequence[Scalar]:  # type: ignore[override]
-        first = self.columns[0].shape
-        return first[: len(first) - self.dtype[0].ndim]  # type: ignore[no-any-return]
+        known = [(i, x.shape) for i, x in enumerate(self.columns) if not isinstance(x, Opaque)]
+        if not known:
+            raise Refusal(f"no field of {self.dtype} can be compiled")
+        place, first = known[0]
+        return first[: len(first) - self.dtype[place].ndim]  # type: ignore[no-any-return]
 
     def parts(self) -> Sequence[Any]:
         return self.columns
@@ -126,7 +136,9 @@ class Records(Viewed):
             return None
         if key not in self.dtype.names:
             raise Refusal(f"there is no field {key!r}", f"it has {', '.join(self.dtype.names)}")
-        return self.columns[self.dtype.names.index(key)]
+        if isinstance(column := self.columns[self.dtype.names.index(key)], Opaque):
+            raise Refusal(f"the field {key!r} holds {self.dtype[key]}, which cannot be compiled")
+        return column
 
     def get_item(self, builder: Builder, key: Any) -> Any:
         if (column := self._column(key)) is not None:
@@ -188,9 +200,12 @@ class Times(Viewed):
         if units[0] == units[1] or units[0][0] == "generic":
             return self.ticks
         if (units[0][0] in "YM") != (units[1][0] in "YM"):
-            raise Refusal(
-                f"{self.dtype} cannot become {dtype}", "convert it outside, with .astype()"
-            )
+            if self.dtype.kind != "M":
+                raise Refusal(f"{self.dtype} cannot become {dtype}", "a month has no one length")
+            start, end = ("M8[M]", "M8[D]") if units[0][0] in "YM" else ("M8[D]", "M8[M]")
+            convert = _days_from_months if start == "M8[M]" else _months_from_days
+            ticks = run(builder, convert, self.ticks_as(builder, np.dtype(start)))
+            return Times(np.dtype(end), ticks).ticks_as(builder, dtype)
         own, other = (np.timedelta64(count, unit) for unit, count in units)
         factors = (number(builder, max(int(a // b), 1)) for a, b in ((own, other), (other, own)))
         return run(builder, _scaled, self.ticks, *factors)
@@ -262,6 +277,25 @@ class Times(Viewed):
 @overload()
 def _scaled(ticks: Any, times: Any, over: Any) -> Any:
     return unwrapped(np.where(ticks == _NAT, _NAT, np.multiply(ticks, times) // over))
+
+
+# Both count in eras of 400 years that start on 1 March, so that a leap day comes last.
+_DAYS_IN_ERA, _DAYS_BEFORE_1970 = 146097, 719468
+
+
+@overload()
+def _days_from_months(ticks: Any) -> Any:
+    year, month = np.add(ticks, 1970 * 12 - 2) // 12, np.add(ticks, -2) % 12
+    days = 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5
+    return unwrapped(np.where(ticks == _NAT, _NAT, days - _DAYS_BEFORE_1970))
+
+
+@overload()
+def _months_from_days(ticks: Any) -> Any:
+    era, day = np.divmod(np.add(ticks, _DAYS_BEFORE_1970), _DAYS_IN_ERA)
+    year = (day - day // 1460 + day // 36524 - day // (_DAYS_IN_ERA - 1)) // 365
+    month = (5 * (day - (365 * year + year // 4 - year // 100)) + 2) // 153
+    return unwrapped(np.where(ticks == _NAT, _NAT, (400 * era + year - 1970) * 12 + month + 2))
 
 
 def _whole(ticks: Any) -> Any:

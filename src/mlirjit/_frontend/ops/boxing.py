@@ -20,8 +20,9 @@ from mlirjit._frontend.values.values import Maybe, Missing
 
 
 class Formats:
-    def __init__(self, builder: Builder) -> None:
+    def __init__(self, builder: Builder, is_for_unboxing: bool = False) -> None:
         self.builder, self.classes = builder, builder.host.classes
+        self.is_for_unboxing = is_for_unboxing
         self._slots: dict[int, Any] = {}
 
     def name_of(self, value: Any) -> str:
@@ -123,7 +124,7 @@ def received(builder: Builder, routine: str, pattern: Any, given: Any, **more: A
     """The value that a routine makes of one of Python's objects."""
     width = heap.width_of(pattern)
     words = allocate(builder, INT64, [number(builder, max(width, 1))], keeps_units=True)
-    text = Formats(builder).text(pattern, **more)
+    text = Formats(builder, is_for_unboxing=True).text(pattern, **more)
     heap.runtime(builder, routine, text, given, words, written=[2])
     loaded = [Scalar(builder, int, words.load([number(builder, i)]).name) for i in range(width)]
     return heap.from_words(builder, pattern, loaded)

@@ -15,6 +15,7 @@ from mlirjit._frontend.values.buffers import as_item
 from mlirjit._frontend.values.linalg import expression
 from mlirjit._frontend.values.merging import SMALL, choose
 from mlirjit._frontend.values.model import Dynamic, is_static, model_of
+from mlirjit._frontend.values.numba_arithmetic import cast
 from mlirjit._frontend.values.numbers import (
     HIGHEST,
     INT64,
@@ -172,6 +173,8 @@ class Range(Dynamic):
 def make_range(builder: Builder, *bounds: Any) -> Range:
     if not 1 <= len(bounds) <= 3:
         raise Refusal("range() takes one to three arguments")
+    if builder.numba:
+        bounds = tuple(cast(x, INT64) if isinstance(x, Scalar) else x for x in bounds)
     given = [as_integer(bound, "a bound of a range") for bound in bounds]
     start, stop, step = (*[number(builder, 0)] * (len(given) == 1), *given, number(builder, 1))[:3]
     require(~step.equals(0), ValueError, "range() arg 3 must not be zero")

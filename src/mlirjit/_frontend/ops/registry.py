@@ -35,7 +35,7 @@ def implements(*functions: object, method: str = "", attribute: str = "") -> Cal
     """A method or an attribute is one of arrays and scalars."""
 
     def register(implementation: F) -> F:
-        _kept.extend(functions)
+        _kept.extend(x for x in functions if id(x) not in FUNCTIONS)
         FUNCTIONS.update(dict.fromkeys(map(id, functions), implementation))
         METHODS.update(dict.fromkeys(method.split(), implementation))
         ATTRIBUTES.update(dict.fromkeys(attribute.split(), implementation))

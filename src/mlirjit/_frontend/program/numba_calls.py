@@ -185,6 +185,7 @@ def keeps_dialect(function: Any) -> bool:
     """Whether a function of the library follows Numba's typing of numbers."""
     is_scalar_type = isinstance(function, type) and issubclass(function, np.generic)
     is_plain = getattr(function, "__module__", "") in ("builtins", "math", "cmath")
+    is_plain |= function is prange
     return is_plain or is_scalar_type or isinstance(function, np.ufunc) or function is np.where
 
 

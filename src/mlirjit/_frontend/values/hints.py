@@ -9,7 +9,7 @@ CALL_OUTSIDE = (
 )
 _SYNTAX: dict[tuple[type, ...], tuple[str, str]] = {
     (ast.TryStar,): ("`except*`", "write `except`"),
-    (ast.Match,): ("`match`", "write `if` and `elif`"),
+    (ast.Match,): ("a `match` with such a pattern", "write `if` and `elif`"),
     (ast.ClassDef,): ("a class", "define it outside the function"),
 }
 

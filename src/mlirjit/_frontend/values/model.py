@@ -6,6 +6,7 @@ while compiling, and standing for itself, as None, a string, a dtype or a functi
 
 from __future__ import annotations
 
+import enum
 import inspect
 import types
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -181,7 +182,13 @@ class Static(Dynamic):
     def as_dynamic(self, builder: Builder) -> Any:
         return _by_class(_LIFTERS, builder, self.value) or _Unchanging(self.describe())
 
+    def fixed_items(self, builder: Builder) -> Sequence[Any] | None:
+        is_enum = isinstance(self.value, enum.EnumType)
+        return builder.host.captures.lifted(builder, tuple(self.value)) if is_enum else None
+
     def iterate(self, builder: Builder) -> Any:
+        if (members := self.fixed_items(builder)) is not None:
+            return model_of(members).iterate(builder)
         return self.as_dynamic(builder).iterate(builder)
 
     def contains(self, builder: Builder, item: Any) -> Any:

@@ -191,6 +191,12 @@ class Expressions:
         return tuple(self._items(node.elts))
 
     def visit_List(self, node: ast.List) -> Any:
+        if any(isinstance(x, ast.Starred) for x in node.elts):
+            parts = [
+                self.value(x.value) if isinstance(x, ast.Starred) else (self.visit(x),)
+                for x in node.elts
+            ]
+            return lists.joined(self.builder, parts)
         statement = self.statement_now
         is_assigned = isinstance(statement, ast.Assign) and statement.value is node
         # This saves a walk, which would find the same.
@@ -210,7 +216,7 @@ class Expressions:
         pairs: list[tuple[Any, Any]] = []
         for key, value in zip(node.keys, node.values, strict=True):
             pairs += [(self.visit(key), self.visit(value))] if key else self._entries(value).items()
-        return objects.dict_of(self.builder, pairs)
+        return objects.dict_of(self.builder, pairs, may_be_empty=bool(node.keys))
 
     def _entries(self, node: ast.expr) -> dict[str, Any]:
         """For `**`."""

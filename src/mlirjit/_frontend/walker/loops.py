@@ -364,7 +364,7 @@ class Loops(Generators):
     def visit_For(self, node: ast.For) -> None:
         iterable = self.value(node.iter)
         builder, model = self.builder, model_of(iterable)
-        if isinstance(model, Static):
+        if isinstance(model, Static) and model.fixed_items(builder) is None:
             model = iterable = model.as_dynamic(builder)
         if (
             isinstance(iterable, Range)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import difflib
 import functools
+import itertools
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from typing import Any
@@ -14,9 +15,9 @@ import numpy as np
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library import creation, products, reductions, shapes, ufunc_methods, ufuncs
-from mlirjit._frontend.library.containers import dicts, iterables
+from mlirjit._frontend.library.containers import dicts, iterables, objects
 from mlirjit._frontend.library.containers.objects import Instance
-from mlirjit._frontend.ops import strings
+from mlirjit._frontend.ops import registry, strings
 from mlirjit._frontend.ops.elementwise import apply, operate, write_out
 from mlirjit._frontend.ops.indexing import Subscript
 from mlirjit._frontend.ops.iteration import present, truth
@@ -32,6 +33,7 @@ from mlirjit._frontend.values.values import Maybe, Method
 from mlirjit._frontend.values.wrapping import kept_narrow
 from mlirjit._frontend.walker.captures import Captures
 from mlirjit._modules.module import Module
+from mlirjit._native.guards import ABSENT
 from mlirjit._values.numba_types import is_type
 
 NAMES: dict[type, str] = {
@@ -230,6 +232,13 @@ def attribute(builder: Builder, captures: Captures, owner: Any, name: str) -> An
         return strings.string_method(owner, name)
     if owner is dict and name == "fromkeys":
         return dicts.from_keys
+    if owner is itertools.chain and name == "from_iterable":
+        return iterables.from_iterable
+    if owner is str and name in strings.STRING_METHODS:
+        return registry.intrinsic(strings.STRING_METHODS[name])
+    if isinstance(owner, tuple) and name not in getattr(owner, "_fields", [name]):
+        if (member := objects.member_of_named_tuple(builder, owner, name)) is not ABSENT:
+            return member
     if type(owner) in _LOOKED_UP_LATE and hasattr(owner, name):
         model_of(owner).as_dynamic(builder)
     if name in ufunc_methods.METHODS and ufuncs.name_of_ufunc(owner):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
+import re
 from typing import Any, TypeVar
 
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -29,6 +30,36 @@ def as_generator(node: Comprehension) -> ast.FunctionDef:
     return _placed(ast.FunctionDef("<genexpr>", parameters, [inner], []), node)  # type: ignore[call-overload, no-any-return]
 
 
+def _test_for(pattern: ast.pattern, subject: ast.expr, captures: list[ast.stmt]) -> ast.expr | None:
+    """None for a pattern that cannot be compiled. What it would bind is added to `captures`."""
+    tests: list[ast.expr | None] = [ast.Constant(True)]
+    if isinstance(pattern, ast.MatchValue):
+        return ast.Compare(subject, [ast.Eq()], [pattern.value])
+    if isinstance(pattern, ast.MatchSingleton):
+        return ast.Compare(subject, [ast.Is()], [ast.Constant(pattern.value)])
+    if isinstance(pattern, ast.MatchOr):
+        count, tests = len(captures), [_test_for(x, subject, captures) for x in pattern.patterns]
+        return None if None in tests or len(captures) > count else ast.BoolOp(ast.Or(), tests)  # type: ignore[arg-type]
+    if isinstance(pattern, ast.MatchAs):
+        if pattern.name:
+            captures.append(ast.Assign([ast.Name(pattern.name, ast.Store())], subject))  # type: ignore[call-overload]
+        return _test_for(pattern.pattern, subject, captures) if pattern.pattern else tests[0]
+    if not isinstance(pattern, ast.MatchSequence):
+        return None
+    count = len(pattern.patterns)
+    is_sequence = ast.Call(_builtin(isinstance), [subject, _builtin((tuple, list))], [])
+    length = ast.Call(_builtin(len), [subject], [])
+    tests = [is_sequence, ast.Compare(length, [ast.Eq()], [ast.Constant(count)])]
+    for i, part in enumerate(pattern.patterns):
+        tests.append(_test_for(part, ast.Subscript(subject, ast.Constant(i), ast.Load()), captures))
+    return None if None in tests else ast.BoolOp(ast.And(), tests)  # type: ignore[arg-type]
+
+
+def _builtin(value: Any) -> ast.expr:
+    """No variable of the user's can hide it."""
+    return ast.Constant(value)
+
+
 class _Simplifier(ast.NodeTransformer):
     def visit_Expr(self, node: ast.Expr) -> Any:
         if not isinstance(node.value, ast.YieldFrom):
@@ -44,6 +75,29 @@ class _Simplifier(ast.NodeTransformer):
         leave = ast.If(node.test, [ast.Pass()], [ast.Break()])
         return _placed(ast.While(ast.Constant(True), [leave, *node.body], []), node)
 
+    def visit_Match(self, node: ast.Match) -> Any:
+        self.generic_visit(node)
+        subject, rest = ast.Name(f"<subject {node.lineno}>", ast.Load()), list[ast.stmt]()
+        for case in reversed(node.cases):
+            captures: list[ast.stmt] = []
+            # A guard would have to see the captures, and fall through to the next case.
+            if (test := _test_for(case.pattern, subject, captures)) is None or (
+                case.guard and captures
+            ):
+                return node
+            test = ast.BoolOp(ast.And(), [test, case.guard]) if case.guard else test
+            rest = [_placed(ast.If(test, [*captures, *case.body], rest), case.pattern)]
+        return [_placed(ast.Assign([ast.Name(subject.id, ast.Store())], node.subject), node), *rest]
+
+    def visit_With(self, node: ast.With) -> Any:
+        """Compiled code gives no warnings for `np.errstate` to silence."""
+        self.generic_visit(node)
+        opened = [ast.unparse(item) for item in node.items]
+        is_quiet = all(
+            re.fullmatch(r"(np|numpy)\.errstate\((\w+='ignore',? ?)*\)", x) for x in opened
+        )
+        return node.body if is_quiet else node
+
     def visit_Compare(self, node: ast.Compare) -> Any:
         """A look through a few items needs no set."""
         self.generic_visit(node)
@@ -56,5 +110,8 @@ class _Simplifier(ast.NodeTransformer):
 
 def simplified(body: list[ast.stmt]) -> list[ast.stmt]:
     nodes = [node for statement in body for node in ast.walk(statement)]
-    is_needed = any(isinstance(x, ast.YieldFrom | ast.NamedExpr | ast.Set) for x in nodes)
-    return [_Simplifier().visit(copy.deepcopy(x)) for x in body] if is_needed else body
+    if not any(
+        isinstance(x, ast.YieldFrom | ast.NamedExpr | ast.Set | ast.Match | ast.With) for x in nodes
+    ):
+        return body
+    return _Simplifier().visit(ast.Module(copy.deepcopy(body), [])).body  # type: ignore[no-any-return]

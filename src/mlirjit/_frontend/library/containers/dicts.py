@@ -210,13 +210,18 @@ def _pop(self: Any, key: Any, default: Any = ..., /) -> Any:
 
 
 @Dict.method
-def _popitem(self: Any) -> Any:
+def _popitem(self: Any, last: Any = True) -> Any:
     if not self:
         raise KeyError("popitem(): dictionary is empty")
-    entry = entry_at(self, end(self) - 1)
+    entry = entry_at(self, end(self) - 1) if last else next(entries_of(self))
     item = key_in(self, entry), _value_in(self, entry)
     _remove(self, entry)
     return item
+
+
+@Dict.method
+def _move_to_end(self: Any, key: Any) -> None:
+    self[key] = self.pop(key)
 
 
 @Dict.method

@@ -371,3 +371,41 @@ def _hand_over(builder: Builder, item: Any) -> None:
 def yield_to_python(items: Any) -> None:
     for item in items:
         _hand_over((item,))
+
+
+@overload()
+def from_iterable(iterables: Any, /) -> Any:
+    for iterable in iterables:
+        yield from iterable
+
+
+@overload(itertools.groupby)
+def _groupby(iterable: Any, key: Any = None) -> Any:
+    items, start = _listed(iterable), 0
+    keys = items if key is None else [key(item) for item in items]
+    for i in range(1, len(items) + 1):
+        if i == len(items) or keys[i] != keys[start]:
+            yield keys[start], items[start:i]
+            start = i
+
+
+@overload(itertools.zip_longest)
+def _zip_longest(*iterables: Any, fillvalue: Any = None) -> Any:
+    pools = tuple(_indexable(items) for items in iterables)
+    for i in range(max(tuple(len(items) for items in pools))):
+        yield tuple(items[i] if i < len(items) else fillvalue for items in pools)
+
+
+@overload(math.dist)
+def _dist(p: Any, q: Any, /) -> Any:
+    if len(p) != len(q):
+        raise ValueError("both points must have the same number of dimensions")
+    length = 0.0
+    for a, b in zip(p, q):  # noqa: B905
+        length = math.hypot(length, float(a) - float(b))
+    return length
+
+
+@overload(functools.partial)
+def _partial(function: Any, /, *first: Any, **named: Any) -> Any:
+    return lambda *more, **others: function(*first, *more, **{**named, **others})

@@ -14,6 +14,7 @@ from mlirjit._frontend.library.containers.base import Container, run
 from mlirjit._frontend.library.prelude import integer, refuse
 from mlirjit._frontend.ops import elementwise
 from mlirjit._frontend.ops.indexing import resolve_slice
+from mlirjit._frontend.ops.iteration import MOST_UNROLLED, fixed_items, is_short, unpacked
 from mlirjit._frontend.ops.registry import implements, intrinsic, overload
 from mlirjit._frontend.ops.sequences import stacked
 from mlirjit._frontend.values import heap
@@ -178,6 +179,26 @@ def collected(items: Any, kind: Any = list) -> Any:
 def as_list(builder: Builder, items: Any) -> List:
     """For reading alone."""
     return items if isinstance(items, List) else run(builder, collected, items)  # type: ignore[no-any-return]
+
+
+def _has_fixed_length(items: Any) -> bool:
+    return isinstance(items, Array) and items.ndim > 0 and items.shape[0].constant is not None
+
+
+def joined(builder: Builder, parts: Sequence[Any]) -> Any:
+    """As `[*a, *b]` is."""
+    known = [
+        unpacked(builder, x)
+        if is_short(x, MOST_UNROLLED) or _has_fixed_length(x)
+        else fixed_items(builder, x)
+        for x in parts
+    ]
+    if all(items is not None for items in known):
+        return written(builder, [item for items in known for item in items or ()])
+    result = new_list(builder)
+    for part, items in zip(parts, known, strict=True):
+        run(builder, _extend, result, part if items is None else tuple(items))
+    return result
 
 
 def list_from(builder: Builder, items: Sequential) -> List:

@@ -420,6 +420,18 @@ class Instance(Fields):
         )
 
 
+def member_of_named_tuple(builder: Builder, owner: Any, name: str) -> Any:
+    if name == "_replace":
+        return Method(lambda builder, own, /, **changes: own._replace(**changes), owner)
+    if name == "_fields":
+        return owner._fields
+    found = builder.host.captures.paths.attribute(type(owner), name)
+    if isinstance(found, property):
+        return run(builder, found.fget, owner)
+    is_method = isinstance(inspect.getattr_static(owner, name, None), types.FunctionType)
+    return Bound(found, owner) if is_method else ABSENT
+
+
 def _may_be_assigned(kind: Any, name: str) -> bool:
     """Whether one of its methods names it, so that it may be set after the object was made."""
     methods = (getattr(x, "py_func", x) for owner in kind.__mro__ for x in vars(owner).values())
