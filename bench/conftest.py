@@ -112,6 +112,7 @@ def pytest_collection_modifyitems(items):
             "jit",
             "loops",
             "library",
+            "numba_code",
             "formula",
             "grad",
             "gpu",

@@ -53,7 +53,7 @@ bool BufferUses::exposesAddress(Operation *op) {
 }
 
 void BufferUses::record(OpOperand &use, unsigned uses) {
-  known[use.get()] |= uses;
+  known[use.get()] |= uses | ((uses & (Escapes | Collected)) == Escapes ? unsigned(Outlives) : 0);
   if (uses & Escapes)
     escaping.push_back(&use);
 }
@@ -83,7 +83,7 @@ void BufferUses::visit(OpOperand &use) {
   if (op->hasTrait<OpTrait::IsTerminator>())
     return visitTerminator(use);
   if (op->hasAttr(marks::collected))
-    return record(use, Written | Escapes | Collected);
+    return record(use, Escapes | Collected | (op->hasAttr(marks::safe) ? 0u : Written));
   if (exposesAddress(op)) {
     unsigned uses = 0;
     for (Value address : op->getResults())

@@ -24,6 +24,8 @@ public:
     Kept = 16,
     /// With `Escapes`: it may be handed to the collected heap, and is otherwise still ours to free.
     Collected = 32,
+    /// It escapes in another way, and so may be used after the call.
+    Outlives = 64,
   };
 
   explicit BufferUses(mlir::ModuleOp module);

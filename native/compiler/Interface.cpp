@@ -56,7 +56,7 @@ Signature describeFunction(FunctionOpInterface function, const BufferUses &uses,
         describeValue(type, function.getArgAttrDict(position), allowsComposites);
     if (isa<BaseMemRefType>(type) && !function.isExternal()) {
       argument["written"] = uses.mayBe(function.getArgument(position), BufferUses::Written);
-      argument["kept"] = uses.mayBe(function.getArgument(position), BufferUses::Escapes);
+      argument["kept"] = uses.mayBe(function.getArgument(position), BufferUses::Outlives);
     }
     if (argument.getString("kind") == "sparse" && onlyScalesTerms(function.getArgument(position)))
       argument["any_order"] = true;

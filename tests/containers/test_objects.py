@@ -234,16 +234,18 @@ def test_python_consumes_a_generator_as_it_goes():
     @mj.jit
     def powers(x, taken):
         while True:
-            taken.append(len(taken))
-            yield x, len(taken)
+            taken[0] += 1
+            yield x, taken[0]
             x = x * 2
-            if len(taken) > 3:
+            if taken[0] > 3:
                 raise ValueError("enough")
 
-    items = powers(X, taken := [])
+    items = powers(X, taken := np.zeros(1, int))
     np.testing.assert_equal([next(items), next(items)], [(X, 1), (2 * X, 2)])
     items.close()
-    assert taken == [0, 1]
+    assert taken[0] == 2
     with pytest.raises(ValueError, match="enough"):
-        list(powers(X, []))
-    assert mj.jit(lambda x: next(powers(x, [7]))[1])(X) == 2
+        list(powers(X, taken))
+    with pytest.raises(mj.CompileError, match="cannot change a container"):
+        next(powers(X, [0]))
+    assert mj.jit(lambda x: next(powers(x, [7]))[1])(X) == 8

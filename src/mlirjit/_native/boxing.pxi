@@ -56,7 +56,8 @@ cdef class Boxer:
             owner.clear()
             owner.extend(new)
             return 0
-        old = owner.copy()
+        old = dict(owner) if own.form == DICT else {}
+        keys = {key: key for key in owner}
         owner.clear()
         for i in range(table.first, table.end):
             entry = table.entries + i * (
@@ -64,6 +65,7 @@ cdef class Boxer:
             if <uint64_t>entry[0] << 1 == 0:
                 continue
             key = self.box(first, entry + 1)
+            key = keys.get(key, key)
             if own.form == SET:
                 owner.add(key)
             else:
@@ -153,7 +155,11 @@ cdef class Boxer:
                 made = self.exchange.find(own.details["class"])
                 given = [self.exchange.find(name) for name in own.details.get("arguments", ())]
                 value = self.made[words[0]] = (set if made is frozenset else made)(*given)
-                self.unfilled.append((own, words[0], value, None))
+                if made is frozenset:
+                    self.fill(own, <const int64_t *>words[0], value, None)
+                    value = self.made[words[0]] = frozenset(value)
+                else:
+                    self.unfilled.append((own, words[0], value, None))
             return value
         if own.form == ARRAY:
             return self.array(own, words)

@@ -416,7 +416,7 @@ cdef object unpack_results(Function self, Invocation *invocation, mlirjit_slot *
         self._spec.deliver(unpacked, destinations)
     if self.build_result is not None:
         return self.build_result(unpacked)
-    return unpacked[0] if self.results.count == 1 else tuple(unpacked)
+    return unpacked[0] if self.results.count == 1 else tuple(unpacked) or None
 
 
 cdef object found_in_place(const Plan *plan, const mlirjit_slot *slots, list destinations,

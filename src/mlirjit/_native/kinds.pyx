@@ -7,6 +7,7 @@ A number's kind, a str's and None's is its class. Any other is a tuple that star
     tuple: class, kinds       list or set: class, a set of kinds        fixed list: kinds
     dict: class, two sets     fields: keys and their kinds              object: class, the same
     range                     member: its enum      static: itself      opaque: class
+    typed: the dtypes that it declares, the kind of a list or a dict
 """
 
 cimport cython
@@ -25,13 +26,13 @@ cdef Py_ssize_t DEEPEST = 40
 
 # By class: "plain" or one of the words above. `categorize` finds a new one's.
 cdef dict known = {}
-cdef object categorize = None
+cdef object categorize = None, declared_dtypes = None
 cdef dict kinds = {}
 
 
-def use_categories(function):
-    global categorize
-    categorize = function
+def use_categories(of_class, of_items):
+    global categorize, declared_dtypes
+    categorize, declared_dtypes = of_class, of_items
 
 
 cdef inline object category_of(object kind):
@@ -120,6 +121,12 @@ cdef class Survey:
             self.has_aliases = True
         if category == "object":
             return self.of_object(value, path)
+        if kind is not list and kind is not dict and (declared := declared_dtypes(value)):
+            return "typed", declared, self.contents(value, category, path)
+        return self.contents(value, category, path)
+
+    cdef object contents(self, object value, object category, size_t path):
+        kind = type(value)
         self.open_classes.append(None)
         items = self.kinds_in(value.values() if category == "dict" else value, 31 * path)
         is_mixed = len(items) > 1 and len(value) <= LONGEST_FIXED
@@ -127,10 +134,11 @@ cdef class Survey:
             keys = self.kinds_in(value, 31 * path)
             found = "dict", kind, keys, items, getattr(value, "default_factory", None)
             if is_mixed and kind is dict and keys == {str}:
-                found = "fields", tuple([(key, self.kind_at(item, 31 * path))
+                found = "fields", tuple([(key, self.kind_at(item, 31 * path + <size_t>hash(key)))
                                          for key, item in value.items()])
         elif is_mixed and kind is list and len({outline(x) for x in items - {type(None)}}) > 1:
-            found = "fixed list", tuple([self.kind_at(item, 31 * path) for item in value])
+            found = "fixed list", tuple([self.kind_at(item, 31 * path + i + 1)
+                                         for i, item in enumerate(value)])
         else:
             found = category, kind, items
         self.open_classes.pop()

@@ -39,7 +39,7 @@ cdef int unbox_array(Exchange exchange, Format own, object given, int64_t *words
         refuse(array, f"a {details['rank']}-d array of {own.dtype}")
     cdef PyArrayObject *plain = <PyArrayObject *>array
     cdef int axis, flags = np.PyArray_FLAGS(plain), rank = np.PyArray_NDIM(plain)
-    cdef bint is_dense = details["dense"], fits = flags & np.NPY_ARRAY_ALIGNED
+    cdef bint is_dense = details["dense"], fits = flags & np.NPY_ARRAY_ALIGNED != 0
     cdef npy_intp size = np.PyArray_ITEMSIZE(plain)
     if not (flags & np.NPY_ARRAY_WRITEABLE or details["read-only"]):
         raise ValueError("this was compiled for a writable array, but got a read-only one")

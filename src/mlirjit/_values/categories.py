@@ -14,6 +14,7 @@ from mlirjit._base.transforms import Compilable, WithRule
 from mlirjit._native.dispatch import Dispatcher
 from mlirjit._native.function import Function
 from mlirjit._native.kinds import use_categories
+from mlirjit._values.numba_types import as_dtype, is_number_type
 
 # Code is compiled for each one of these, and not for its class.
 STATIC = (
@@ -54,12 +55,13 @@ def is_plain_class(kind: type) -> bool:
         "types",
         "builtins",
     } and (not home or home.startswith(sys.base_prefix))
-    is_frozen = hasattr(kind, "__dataclass_fields__")
+    # Compiled code does what these classes' `__setattr__` does.
+    is_known = hasattr(kind, "__dataclass_fields__") or hasattr(kind, "_mlirjit_fields")
     return kind is types.SimpleNamespace or (
         bool(owners)
         and not (is_standard or kind.__module__.startswith("mlirjit."))
         and all(x.__flags__ & _HEAP_TYPE and _HOOKS.isdisjoint(vars(x)) for x in owners)
-        and (is_frozen or kind.__setattr__ is object.__setattr__)  # type: ignore[comparison-overlap]
+        and (is_known or kind.__setattr__ is object.__setattr__)  # type: ignore[comparison-overlap]
     )
 
 
@@ -90,4 +92,13 @@ def is_container(value: Any) -> bool:
     return category in ("list", "set", "dict", "range", "object")
 
 
-use_categories(category_of)
+def _declared_dtypes(container: Any) -> tuple[Any, ...]:
+    """Of a typed list's items, or a typed dict's keys and values; None for what is no number."""
+    if not getattr(container, "_typed", False):
+        return ()
+    own = container._numba_type_
+    types = (own.key_type, own.value_type) if hasattr(own, "key_type") else (own.item_type,)
+    return tuple(as_dtype(x) if is_number_type(x) else None for x in types)
+
+
+use_categories(category_of, _declared_dtypes)

@@ -45,7 +45,7 @@ class Type:
         return Array(self, len(steps), "C" if steps[-1] == 1 else "F" if steps[0] == 1 else "A")
 
     def cast_python_value(self, value: Any) -> Any:
-        return as_dtype(self).type(value)
+        return np.asarray(value).astype(as_dtype(self))[()]
 
 
 class Boolean(Type):

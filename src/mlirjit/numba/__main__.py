@@ -16,7 +16,7 @@ from typing import Any
 _USAGE = "usage: python -m mlirjit.numba (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]"
 
 
-class _Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+class NumbaAlias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name.partition(".")[0] != "numba":
             return None
@@ -35,7 +35,7 @@ def main(arguments: Sequence[str]) -> None:
         arguments[0].startswith("-") and (arguments[0] not in ("-m", "-c") or not arguments[1:])
     ):
         sys.exit(_USAGE)
-    sys.meta_path.insert(0, _Alias())
+    sys.meta_path.insert(0, NumbaAlias())
     if arguments[0] == "-m":
         sys.argv = list(arguments[1:])
         runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)

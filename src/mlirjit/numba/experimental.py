@@ -14,6 +14,11 @@ from mlirjit.numba._unsupported import inert_attribute
 __getattr__ = inert_attribute
 
 
+def _set_field(instance: Any, name: str, value: Any) -> None:
+    type_ = instance._mlirjit_fields.get(name)
+    object.__setattr__(instance, name, value if type_ is None else type_(value))
+
+
 def jitclass(cls_or_spec: Any = None, spec: Any = None) -> Any:
     """Compiles a class's methods. A number that is stored in a field takes its declared type."""
     if not isinstance(cls_or_spec, type):
@@ -29,4 +34,5 @@ def jitclass(cls_or_spec: Any = None, spec: Any = None) -> Any:
     for name, member in list(vars(kind).items()):
         if isinstance(member, FunctionType):
             setattr(kind, name, njit(member))
+    kind.__setattr__ = _set_field
     return kind

@@ -91,6 +91,8 @@ class Builder(ScalarOps):
         self.exact_orders: set[str] = set()
         self._memory_version = 0
         self._written: set[str] = set()
+        # For the origins that `note_state` was given: when that last was.
+        self.changed_at: dict[str, int] = {}
         self._is_initializing = False
         # For `program_point`: the loop around, and how often each location has come up in it.
         self._scope: tuple[Hashable, ...] = (name,)
@@ -207,7 +209,13 @@ class Builder(ScalarOps):
 
     def note_state(self, origins: Iterable[str]) -> None:
         """For a write to memory that no array of the program can see."""
+        self._clock += 1
+        self.changed_at |= dict.fromkeys(origins, self._clock)
         self._written.update(origins)
+
+    @property
+    def now(self) -> int:
+        return self._clock
 
     @contextmanager
     def initializing(self) -> Iterator[None]:
@@ -372,6 +380,7 @@ class Builder(ScalarOps):
         head = f"{defining(results)}func.call @{name}({names_of(operands)})"
         self.statement(f"{head} {note} : {type_}")
         self.note_write(written)
+        self.note_state(written)
 
     def function_of(self, callee: str, operands: Sequence[Value], gives: DType) -> Value:
         """Calls a library's function of numbers, which has no other effect."""

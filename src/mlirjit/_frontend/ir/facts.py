@@ -57,7 +57,7 @@ class Facts:
         if not self._denied.isdisjoint(facts):
             self.is_stale = True
             self._has_learnt |= any(
-                fact != SHARES_ARRAYS and fact[0] != "escapes" for fact in facts
+                fact != SHARES_ARRAYS and fact[0] not in ("escapes", "is written") for fact in facts
             )  # type: ignore[index]
 
     def demand(self, *facts: Hashable) -> NoReturn:

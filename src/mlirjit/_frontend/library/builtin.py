@@ -88,6 +88,8 @@ def _len(builder: Builder, items: Any, /) -> Scalar:
 def _int(builder: Builder, x: Any = ..., /, base: Any = None) -> Scalar:
     if is_string(x):
         return strings.parsed(builder, int, x, *([] if base is None else [base]))
+    if builder.numba and isinstance(x, Scalar) and x.dtype.kind == "u":
+        return x
     if base is not None:
         raise Refusal("int() takes a base only with a str")
     return number(builder, 0) if x is ... else truncated(as_scalar(x, "the argument of int()"))
@@ -173,7 +175,7 @@ def _iterator(builder: Builder, items: Any, *sources: Any) -> Iterator:
         use_up(builder, source)
     is_counted = isinstance(items, Sequential)
     result = CountedIterator(**vars(items)) if is_counted else FixedIterator(items)
-    result.loop_depth = builder.loop_depth
+    result.loop_depth, result.made_at = builder.loop_depth, builder.now
     return result
 
 

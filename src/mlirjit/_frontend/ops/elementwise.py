@@ -222,6 +222,8 @@ def signature_for(
         is_mixed = name not in ("where", "ldexp") and any(x.dtype.kind in "fc" for x in operands)
         types = [int if is_mixed and x.dtype.kind in "iu" else x.dtype for x in operands]
     if signature := signature_of(name, types):
+        if operands[0].builder.numba:
+            return [np.dtype(np.float32) if x == np.float16 else x for x in signature]
         return signature
     hint = ""
     if name.startswith("bitwise"):

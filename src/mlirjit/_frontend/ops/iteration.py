@@ -189,6 +189,11 @@ def use_up(builder: Builder, items: Any) -> None:
                 "an iterator can be gone through only once",
                 "make it in each `for` statement, or keep its items with tuple()",
             )
+        if any(builder.changed_at.get(x, 0) > items.made_at for x in getattr(items, "watched", ())):
+            raise Refusal(
+                "the list may change length between the making of this iterator and its use",
+                "make the iterator in the `for` statement itself",
+            )
         items.loop_depth = None
 
 

@@ -105,6 +105,16 @@ class _Patterns:
         slots = self._slot((path, "key"), keys), self._slot(path, values)
         return Dict(self._word(), slots, kind, factory)
 
+    def _typed(self, path: Hashable, dtypes: Any, kind: Any) -> Any:
+        held = [
+            frozenset([("scalar", x)]) if x is not None else own
+            for x, own in zip(dtypes, kind[2:], strict=False)
+        ]
+        container = self.of((*kind[:2], *held), (path, dtypes))
+        for slot, dtype in zip(container.slots, dtypes, strict=True):
+            slot.root.dtype = dtype
+        return container
+
     def _fields(self, path: Hashable, pairs: Any) -> Any:
         if self.builder.facts.knows(("grows", family := tuple(dict(pairs)))):
             return self._dict(path, dict, frozenset([str]), frozenset(dict(pairs).values()))
@@ -116,11 +126,24 @@ class _Patterns:
 
     def _members(self, path: Hashable, family: Hashable, kinds: Any) -> tuple[Any, Any]:
         facts = self.builder.facts
-        fields = {name: self.of(kind, (path, name)) for name, kind in kinds.items()}
-        for name in sorted(facts.details("assigns", family)):
+        assigned = sorted(facts.details("assigns", family))
+        fields = {x: None if x in assigned else self.of(kinds[x], (path, x)) for x in kinds}
+        for name in assigned:
             slot = self._slot((path, name), [kinds[name]] if name in kinds else [])
             fields[name] = Cell(self._word(), (slot,))
         return fields, self._word() if facts.knows(("has identity", family)) else None
+
+
+def classes_in(kind: Any) -> set[type]:
+    """Those of all that it may hold."""
+    if isinstance(kind, tuple | frozenset):
+        fixed = (
+            {list, dict}
+            if any(x in ("fields", "fixed list") for x in kind if isinstance(x, str))
+            else set()
+        )
+        return fixed.union(*map(classes_in, kind))
+    return {kind} if isinstance(kind, type) else set()
 
 
 def unboxed(builder: Builder, kind: Any, given: Scalar, label: str, may_overlap: bool) -> Any:

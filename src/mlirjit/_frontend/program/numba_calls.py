@@ -14,7 +14,7 @@ from mlirjit._base.overloads import TYPED_OVERLOADS, UFUNCS
 from mlirjit._base.prange import prange
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.library import numba_library
+from mlirjit._frontend.library import implementation_of, numba_library
 from mlirjit._frontend.library.containers import dicts, lists
 from mlirjit._frontend.library.containers.base import run
 from mlirjit._frontend.ops.elementwise import converted
@@ -49,6 +49,11 @@ def is_numbas(function: Any) -> bool:
     return id(function) in UFUNCS or (home or "").startswith(_HOMES)
 
 
+def _is_users(typer: Any) -> bool:
+    """Numba's own overloads of NumPy are no concern of ours. `register_jitable` wraps the user's."""
+    return not typer.__module__.startswith("numba.") or "register_jitable" in typer.__qualname__
+
+
 def _overloads_of(function: Any) -> list[tuple[Any, Any]]:
     """Each typing function that was registered for it, with the `typeof` that it expects."""
     found = [
@@ -63,7 +68,9 @@ def _overloads_of(function: Any) -> list[tuple[Any, Any]]:
             for kind in own
             for x in getattr(kind, "templates", ())
         )
-        found += [(typer, sys.modules["numba"].typeof) for typer in typers if typer]
+        found += [
+            (typer, sys.modules["numba"].typeof) for typer in typers if typer and _is_users(typer)
+        ]
     return found
 
 
@@ -71,6 +78,8 @@ def overload_for(
     builder: Builder, function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
 ) -> Any:
     """The body that `extending.overload` or `register_jitable` gives for these types, or None."""
+    if implementation_of(function) and id(function) not in TYPED_OVERLOADS:
+        return None
     if not (typers := _overloads_of(function)):
         return None
     for typer, typeof in typers:
@@ -109,9 +118,9 @@ def _typed_container(
             else run(builder, dicts.filled, kind, None, *given)
         )
     made = lists.new_list(builder, kind) if is_list else dicts.new_dict(builder, kind)
-    if not is_list and "value_type" in keywords:
-        given = [None, keywords["value_type"]]
-    _declare(builder, made.slots[-1], given[len(made.slots) - 1])
+    named = [keywords[x] for x in ("item_type", "key_type", "value_type") if x in keywords]
+    for slot, type_ in zip(made.slots, [*arguments, *named], strict=False):
+        _declare(builder, slot, type_)
     return made
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import inspect
 import json
@@ -25,7 +26,7 @@ from mlirjit._frontend.library.containers.iterables import yield_to_python
 from mlirjit._frontend.library.numba_library import sample_of
 from mlirjit._frontend.ops.handing import template_of, whole_elements
 from mlirjit._frontend.ops.streams import borrowed
-from mlirjit._frontend.program.arguments import unboxed
+from mlirjit._frontend.program.arguments import classes_in, unboxed
 from mlirjit._frontend.program.calls import Calls
 from mlirjit._frontend.program.survey import with_other_calls
 from mlirjit._frontend.program.versions import emit_dispatch, viewed_like
@@ -42,7 +43,8 @@ from mlirjit._frontend.values.parameters import (
     argument_view,
     element_note,
 )
-from mlirjit._frontend.values.values import Maybe, Missing, rebuilt
+from mlirjit._frontend.values.slots import Slot
+from mlirjit._frontend.values.values import FixedList, Maybe, Missing, rebuilt
 from mlirjit._frontend.walker.captures import Captures, NewArray
 from mlirjit._frontend.walker.source import syntax_of
 from mlirjit._native.dispatch import layout_of
@@ -118,6 +120,8 @@ class _Writer:
         self.arrays: dict[str, ArrayKind] = {}
         self.rules: list[str] = []
         self.result: Any = None
+        # Those of the containers that it is given.
+        self.lent: list[Slot] = []
         calls.gives_python_numbers = subject.dialect is not None
         self.results: list[tuple[SSAValue, list[str]]] = []
         self.views: dict[int, View] = {}
@@ -196,6 +200,9 @@ class _Writer:
             is_flag = isinstance(value, enum.Flag)
             place = value.value if is_flag else list(type(value)).index(value)
             return as_member(number(self.builder, place), type(value))
+        if isinstance(value, FixedList) and (own := [x for x in value.sites if "passed" in x]):  # type: ignore[operator]
+            # The result must be that very list.
+            self.calls.facts.demand(*own)
         if isinstance(value, Maybe):
             return Maybe(value.is_there, self._numbered(value.value), value.otherwise)
         if (
@@ -219,44 +226,43 @@ class _Writer:
         self.results.append((ssa, [element_note(value.dtype), "mlirjit.numpy" * is_numpy]))
         return ["result"]
 
-    def _walk(self) -> Template:
+    def _call(self) -> Any:
         builder, callee, parameters = (
             self.builder,
             self.subject.callee,
             self.request.signature.parameters,
         )
+        values = {
+            name: self._parameter(name if name.isascii() else f"argument.{i}", kind)
+            for i, (name, kind) in enumerate(self.request.kinds.items())
+        }
+        builder.globals = [
+            self._global(f"global.{i}", array) for i, array in enumerate(self.calls.captures.arrays)
+        ]
+        self.lent = list(builder.facts.made)
+        keywords = {n: values.pop(n) for n, p in parameters.items() if p.kind == p.KEYWORD_ONLY}
+        rest = [
+            x for n, p in parameters.items() if p.kind == p.VAR_POSITIONAL for x in values.pop(n)
+        ]
+        given = [*values.values(), *rest]
+        if not isinstance(callee, FunctionType):
+            return self.calls.call(builder, callee, given, keywords, self.subject.name)
+        result = self.calls.call_python(
+            builder, callee, given, keywords, dialect=self.subject.dialect
+        )
+        if self.request.is_dispatched and self.syntax.is_generator:
+            return self.calls.call(builder, yield_to_python, [result], {}, "yield")
+        return result
+
+    def _walk(self) -> Template:
+        builder, callee = self.builder, self.subject.callee
         try:
-            values = {
-                name: self._parameter(name if name.isascii() else f"argument.{i}", kind)
-                for i, (name, kind) in enumerate(self.request.kinds.items())
-            }
-            builder.globals = [
-                self._global(f"global.{i}", array)
-                for i, array in enumerate(self.calls.captures.arrays)
-            ]
-            keywords = {n: values.pop(n) for n, p in parameters.items() if p.kind == p.KEYWORD_ONLY}
-            rest = [
-                x
-                for n, p in parameters.items()
-                if p.kind == p.VAR_POSITIONAL
-                for x in values.pop(n)
-            ]
-            if isinstance(callee, FunctionType):
-                result = self.calls.call_python(
-                    builder,
-                    callee,
-                    [*values.values(), *rest],
-                    keywords,
-                    dialect=self.subject.dialect,
-                )
-            else:
-                result = self.calls.call(
-                    builder, callee, [*values.values(), *rest], keywords, self.subject.name
-                )
-            if self.request.is_dispatched and self.syntax and self.syntax.is_generator:
-                result = self.calls.call(builder, yield_to_python, [result], {}, "yield")
+            result = None
+            with contextlib.suppress(Unreachable):
+                result = self._call()
             if builder.is_kernel and result is not None:
                 raise Refusal("a kernel cannot return a value", "store it in an array")
+            self._check_changes()
             self.rules, self.result = self.calls.define_rules(builder), result
             return template_of(builder, self._numbered(result), self._result, is_result=True)
         except Unreachable:
@@ -272,6 +278,23 @@ class _Writer:
                 *self.syntax.place(last),
                 [f"hint: {refusal.hint}"] if refusal.hint else [],
             ) from None
+
+    def _check_changes(self) -> None:
+        """To the containers that it is given."""
+        facts, origins = self.calls.facts, tuple(slot.origin for slot in self.lent)
+        if not any(origin.startswith(origins) for origin in self.written):
+            return
+        if self.syntax and self.syntax.is_generator:
+            raise Refusal(
+                "a generator that Python consumes cannot change a container from outside it",
+                "yield the new values, or keep them in an array",
+            )
+        # A global that was taken for a constant may be one of them.
+        given = _leaves(tuple(self.request.kinds.values()))
+        classes = classes_in(tuple(x.contents for x in given if isinstance(x, ContainerKind)))
+        wanted = [("passed", x) for x in classes & self.calls.captures.container_classes]
+        if self.request.is_dispatched and not all(map(facts.knows, wanted)):
+            facts.demand(*wanted)
 
     def _as_body(self) -> str:
         self.builder.statement(f"return {listed([ssa for ssa, _ in self.results])}")
@@ -294,6 +317,7 @@ class _Writer:
     def _write_body(self) -> None:
         with self.builder.collecting_writes() as self.written:
             self.template = self._walk()
+        self.calls.facts.learn(*(("is written", origin) for origin in self.written))
         self.body = self._as_launch() if self.builder.is_kernel else self._as_body()
 
     def _function(self, head: str, body: str, notes: Sequence[str]) -> str:

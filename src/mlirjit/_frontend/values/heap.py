@@ -122,10 +122,18 @@ def words_of_number(x: Value, builder: Builder) -> list[Scalar]:
     return [Scalar(builder, int, bits)]
 
 
+def may_be_written(builder: Builder, origins: frozenset[str]) -> bool:
+    """Anywhere in the program. Of a helper's own parameters, that is not kept."""
+    return any(
+        x.startswith("parameter.") or builder.facts.knows(("is written", x)) for x in origins
+    )
+
+
 def address_of(builder: Builder, memory: Handle) -> Scalar:
     """From here on, the memory lasts for as long as anything refers to it."""
     text = f"memref.extract_aligned_pointer_as_index {memory.name} : {memory.type} -> index"
-    start = builder.pure(f"{text} {{mlirjit.collected}}")
+    is_read_only = SHARED in memory.origins and not may_be_written(builder, memory.origins)
+    start = builder.pure(f"{text} {{mlirjit.collected{', mlirjit.safe' * is_read_only}}}")
     return Scalar(builder, int, builder.pure(f"arith.index_cast {start} : index to i64"))
 
 
@@ -192,7 +200,7 @@ def from_words(builder: Builder, pattern: Any, words: Words, arena: Any = None) 
 def _arena_for(builder: Builder, slot: Slot, is_store: bool) -> Any:
     """That of the derivative under which the container was made, if it holds floats."""
     depth, now = slot.root.derivative_depth, builder.derivative_depth
-    if not (depth or now) or not any(map(_has_floats, holes_in(slot.pattern))):
+    if not (depth or now) or not holds_floats(slot.pattern):
         return None
     if depth > len(builder.arenas) or (is_store and depth != now):
         raise Refusal(
@@ -200,6 +208,10 @@ def _arena_for(builder: Builder, slot: Slot, is_store: bool) -> Any:
             "make it and use it inside the function that is differentiated, or use an array",
         )
     return builder.arenas[depth - 1] if depth else None
+
+
+def holds_floats(pattern: Any) -> bool:
+    return any(map(_has_floats, holes_in(pattern)))
 
 
 def _has_floats(hole: Scalar | Handle) -> bool:
@@ -214,7 +226,7 @@ def encoded(builder: Builder, slot: Slot, value: Any) -> list[Scalar]:
 
 def require_raw(builder: Builder, slot: Slot) -> None:
     """For Python, which knows no arena."""
-    if slot.root.derivative_depth and any(map(_has_floats, holes_in(slot.pattern))):
+    if slot.root.derivative_depth and holds_floats(slot.pattern):
         raise Refusal(
             "a container of floats that is made under a derivative cannot be handed to Python",
             "convert it with np.array()",

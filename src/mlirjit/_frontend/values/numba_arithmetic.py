@@ -36,8 +36,8 @@ def _on_integers(name: str, operands: Sequence[Scalar], apply: Callable[..., Sca
     kinds = {x.dtype.kind for x in (operands[:1] if name.endswith("shift") else operands)}
     if name == "absolute" or (kinds == {"b"} and name in _ON_BITS):
         return apply(name, *operands)
-    if kinds == {"u"} and len(operands) == 1:
-        return cast(apply(name, *operands), UINT64)
+    if len(operands) == 1 and kinds != {"b"} and operands[0].dtype != INT64:
+        return cast(apply(name, *operands), UINT64 if kinds == {"u"} else INT64)
     if name in COMPARISONS and any(x.high > HIGHEST for x in operands):
         return apply(name, *operands)
     if kinds - {"b"} == {"u"} and name not in (*COMPARISONS, "power"):

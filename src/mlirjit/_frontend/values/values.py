@@ -65,6 +65,8 @@ class Iterator:
 
     # That of the code that made it; None once it is used up.
     loop_depth: int | None = None
+    # By the Builder's clock.
+    made_at = 0
 
 
 class FixedIterator(Iterator, tuple[Any, ...]):
@@ -110,6 +112,8 @@ class Generator(Iterator, Dynamic):
     start: Callable[[Any, Step, bool], Any]
     # Whether it is likely to unroll.
     is_fixed: bool = False
+    # Its items, if any of them can be found without those before.
+    indexed: Sequential | None = None
 
     def python_type(self) -> type:
         return types.GeneratorType

@@ -57,13 +57,18 @@ class Captures:
         # With generators of random numbers, and containers that are not taken for constants.
         self.arrays: list[Any] = []
         self.paths = AccessPaths()
+        # Those of the containers and objects that it has read.
+        self.container_classes: set[type] = set()
 
     def lifted(self, builder: Builder, value: Any) -> Any:
         """As a value of the function that `builder` writes."""
         if isinstance(value, np.datetime64 | np.timedelta64):
             return lifted_time(builder, value)
         if not isinstance(value, Dynamic | FixedList) and is_container(value):
-            if hasattr(value, "dtype") or builder.facts.knows(("passed", id(value))):
+            self.container_classes.add(type(value))
+            if hasattr(value, "dtype") or any(
+                builder.facts.knows(("passed", x)) for x in (id(value), type(value))
+            ):
                 return self._passed(builder, value)
         if isinstance(value, np.generic | np.ndarray) and not is_supported(value.dtype):
             raise Refusal(

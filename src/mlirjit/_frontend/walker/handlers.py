@@ -142,6 +142,7 @@ class Handlers(Statements):
         # So that no pass takes the handlers to see an array as it was before the body.
         read = [self.variable(name) for name in sorted(self.liveness.read(node))]
         views = [x.stored() for x in leaves_of([read, builder.globals]) if isinstance(x, Array)]
+        views = [x for x in views if heap.may_be_written(builder, x.memory.origins)]
         for memory in (view.memory for view in views):
             heap.address_of(builder, Handle(memory.ssa.type, memory.origins, memory.ssa.name))
         handler = heap.fetch(builder, "mlirjit_try")

@@ -86,6 +86,7 @@ def binary(builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
         and isinstance(b, Scalar)
         and b.type is int
         and b.constant == 2
+        and not (builder.numba and a.dtype.kind in "biu")
     ):
         return apply(builder, "square", a)
     return operate(builder, NAMES[type(op)], a, b)

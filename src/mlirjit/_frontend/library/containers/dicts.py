@@ -28,6 +28,7 @@ from mlirjit._frontend.values.heap import Word
 from mlirjit._frontend.values.model import Dynamic, is_static, model_of
 from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.slots import slot_at
+from mlirjit._frontend.values.values import Sequential
 
 
 @dataclass(eq=False)
@@ -42,9 +43,10 @@ class Dict(Table):
         return super().form(), getattr(self.factory, "syntax", self.factory)
 
     def find(self, builder: Builder, key: Any) -> Scalar:
-        if (words := self.sought_key(builder, as_key(builder, key, False))) is None:
-            return number(builder, 0)
-        return heap.query(builder, "mlirjit_dict_find", self.address, words, *self._widths)
+        def look(words: Any) -> Scalar:
+            return heap.query(builder, "mlirjit_dict_find", self.address, words, *self._widths)
+
+        return self.search(builder, as_key(builder, key, False), look)
 
     @property
     def _widths(self) -> tuple[int, int]:
@@ -68,7 +70,7 @@ class Dict(Table):
         self.note_change()
 
     def delete_item(self, builder: Builder, key: Any) -> None:
-        run(builder, _pop, self, key)
+        run(builder, _pop, self, key, *[number(builder, 0)] * (self.kind is collections.Counter))
 
     def operate(self, builder: Builder, name: str, operands: Sequence[Any]) -> Any:
         for other in operands:
@@ -121,6 +123,18 @@ class DictView(Dynamic):
         body = {"keys": keys_of, "values": _values_of, "items": _items_of}[self.name]
         return run(builder, body, self.of)
 
+    def indexed(self, builder: Builder) -> Sequential:
+        """Each value is read when it is asked for."""
+        keys = run(builder, list, self.of).iterate(builder)
+
+        def item(i: Scalar) -> Any:
+            if self.name == "keys":
+                return keys.item(i)
+            value = self.of.get_item(builder, key := keys.item(i))
+            return value if self.name == "values" else (key, value)
+
+        return Sequential(keys.count, item)
+
     def contains(self, builder: Builder, item: Any) -> Any:
         return (
             self.of.contains(builder, item)
@@ -171,6 +185,8 @@ def _looked_up(table: Any, key: Any) -> Any:
 
 @overload()
 def _are_equal(a: Any, b: Any) -> Any:
+    if isinstance(a, collections.OrderedDict) and isinstance(b, collections.OrderedDict):
+        return list(a.items()) == list(b.items())
     return len(a) == len(b) and all(key in b and b[key] == value for key, value in a.items())
 
 

@@ -11,17 +11,28 @@ from typing import Any
 import numpy as np
 
 from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.containers.base import run
+from mlirjit._frontend.library.containers.dicts import DictView
 from mlirjit._frontend.library.containers.lists import as_list, collected, written
 from mlirjit._frontend.library.prelude import integer, is_constant, refuse
 from mlirjit._frontend.ops.boxing import Boxed, boxed
-from mlirjit._frontend.ops.iteration import Range, fixed_items, is_short, is_streamed, unpacked
+from mlirjit._frontend.ops.elementwise import operate
+from mlirjit._frontend.ops.iteration import (
+    Range,
+    as_sequential,
+    fixed_items,
+    is_short,
+    is_streamed,
+    unpacked,
+    use_up,
+)
 from mlirjit._frontend.ops.registry import STREAMED, Overload, implements, intrinsic, overload
 from mlirjit._frontend.ops.strings import by_python
 from mlirjit._frontend.values.numbers import number
-from mlirjit._frontend.values.values import Generator
+from mlirjit._frontend.values.values import Generator, Sequential, as_integer
 
-_is_streamed = intrinsic(lambda builder, items: number(builder, is_streamed(items)))
+_ENDLESS = 2**62
 _listed = intrinsic(as_list)
 
 
@@ -139,40 +150,53 @@ def _enumerate(iterable: Any, start: Any = 0) -> Any:
 
 
 @intrinsic
-def _first_streamed(builder: Builder, iterables: Any) -> Any:
+def _leader_of(builder: Builder, iterables: Any) -> Any:
+    """The place of the one that is gone through. The others are indexed."""
     places = [place for place, items in enumerate(iterables) if is_streamed(items)]
-    endless = [place for place in places if isinstance(iterables[place], Generator)]
-    return number(builder, (endless or places)[0])
+    running = [
+        x for x in places if isinstance(iterables[x], Generator) and not iterables[x].indexed
+    ]
+    if len(running) > 1:
+        raise Refusal(
+            "only one generator at a time can be gone through", "make lists of the others"
+        )
+    return number(builder, (running or places)[0])
+
+
+@intrinsic
+def _indexable(builder: Builder, items: Any) -> Any:
+    if isinstance(items, Generator) and items.indexed:
+        return items.indexed
+    if isinstance(items, DictView):
+        return items.indexed(builder)
+    use_up(builder, items if isinstance(items, Sequential) else None)
+    own = as_sequential(builder, items)
+    return Sequential(own.count, own.item, own.watched, own.has_item)
+
+
+_reaches = intrinsic(lambda builder, items, i: items.reaches(i))
+_item_at = intrinsic(lambda builder, items, i: items.item(i))
 
 
 @_streamed(zip, takes_lists=False)
 def _zip(*iterables: Any, strict: Any = False) -> Any:
     if strict:
-        return zip(*tuple(_indexable(items) for items in iterables), strict=True)
+        return zip(*tuple(_listed(items) for items in iterables), strict=True)
     return _in_step(*iterables)
 
 
 def _in_step(*iterables: Any) -> Any:
-    """One of them leads, and the others are indexed."""
-    lead = _first_streamed(iterables)
+    lead, i = _leader_of(iterables), 0
     before = tuple(_indexable(items) for items in iterables[:lead])
     after = tuple(_indexable(items) for items in iterables[lead + 1 :])
-    i = 0
-    if all(len(items) > 0 for items in before):
+    if all(_reaches(items, 0) for items in before):
         for item in iterables[lead]:
-            if any(i >= len(items) for items in after):
+            if not all(_reaches(items, i) for items in after):
                 break
-            yield (*[items[i] for items in before], item, *[items[i] for items in after])
+            yield (*(_item_at(x, i) for x in before), item, *(_item_at(x, i) for x in after))
             i += 1
-            if any(i >= len(items) for items in before):
+            if not all(_reaches(items, i) for items in before):
                 break
-
-
-def _indexable(items: Any) -> Any:
-    is_ready = not _is_streamed(items) and isinstance(
-        items, np.ndarray | tuple | list | range | str
-    )
-    return items if is_ready else _listed(items)
 
 
 @overload(iter)
@@ -219,23 +243,44 @@ def _reduce(function: Any, iterable: Any, initial: Any = ..., /) -> Any:
 
 @overload(np.fromiter)
 def _fromiter(iter: Any, dtype: Any, count: Any = -1) -> Any:
-    items = list(itertools.islice(iter, count if count >= 0 else 2**62))
+    items = list(itertools.islice(iter, count if count >= 0 else _ENDLESS))
     if len(items) < count:
         raise ValueError("iterator too short")
     return np.array(items, dtype)
 
 
-@overload(itertools.count)
-def _count(start: Any = 0, step: Any = 1) -> Any:
+@overload()
+def _counting(start: Any, step: Any) -> Any:
     while True:
         yield start
         start += step
 
 
-@overload(itertools.repeat)
-def _repeat(object: Any, times: Any = None) -> Any:
-    for _ in range(2**62 if times is None else times):
-        yield object
+@overload()
+def _repeating(item: Any, times: Any) -> Any:
+    for _ in range(times):
+        yield item
+
+
+@implements(itertools.count)
+def _count(builder: Builder, start: Any = None, step: Any = None) -> Any:
+    start, step = (number(builder, n) if x is None else x for n, x in enumerate((start, step)))
+    items = run(builder, _counting, start, step)
+    # Floats would round otherwise.
+    if all(getattr(x, "type", None) is int for x in (start, step)):
+        items.indexed = Sequential(
+            number(builder, _ENDLESS),
+            lambda i: operate(builder, "add", start, operate(builder, "multiply", i, step)),
+        )
+    return items
+
+
+@implements(itertools.repeat)
+def _repeat(builder: Builder, object: Any, times: Any = None) -> Any:
+    count = number(builder, _ENDLESS) if times is None else as_integer(times, "times")
+    items = run(builder, _repeating, object, count)
+    items.indexed = Sequential(count, lambda i: object)
+    return items
 
 
 @overload(itertools.chain)
@@ -247,7 +292,7 @@ def _chain(*iterables: Any) -> Any:
 @overload(itertools.islice)
 def _islice(iterable: Any, /, *bounds: Any) -> Any:
     start, stop, step = (None, bounds[0], None) if len(bounds) == 1 else (*bounds, None)[:3]
-    wanted = range(start or 0, 2**62 if stop is None else stop, step or 1)
+    wanted = range(start or 0, _ENDLESS if stop is None else stop, step or 1)
     if wanted.stop > 0:
         for i, item in enumerate(iterable):
             if i in wanted:
@@ -344,10 +389,6 @@ def _fixed(count: Any) -> Any:
     return count
 
 
-_reaches = intrinsic(lambda builder, items, i: items.reaches(i))
-_item_at = intrinsic(lambda builder, items, i: items.item(i))
-
-
 @overload()
 def while_there(items: Any) -> Any:
     """For a loop that changes the length of what it goes through."""
@@ -391,7 +432,7 @@ def _groupby(iterable: Any, key: Any = None) -> Any:
 
 @overload(itertools.zip_longest)
 def _zip_longest(*iterables: Any, fillvalue: Any = None) -> Any:
-    pools = tuple(_indexable(items) for items in iterables)
+    pools = tuple(_listed(items) for items in iterables)
     for i in range(max(tuple(len(items) for items in pools))):
         yield tuple(items[i] if i < len(items) else fillvalue for items in pools)
 

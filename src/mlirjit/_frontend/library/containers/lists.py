@@ -21,7 +21,7 @@ from mlirjit._frontend.values import heap
 from mlirjit._frontend.values.arrays import Array, allocate
 from mlirjit._frontend.values.control import when
 from mlirjit._frontend.values.heap import Word
-from mlirjit._frontend.values.model import describe
+from mlirjit._frontend.values.model import describe, model_of
 from mlirjit._frontend.values.numbers import FLOAT64, LONGEST, Scalar, number, require
 from mlirjit._frontend.values.slots import Slot, slot_at
 from mlirjit._frontend.values.tuples import TUPLE_METHODS
@@ -111,7 +111,8 @@ class List(Container):
         if any(isinstance(x, Array) for x in operands):
             return NotImplemented
         are_lists = all(isinstance(x, List | list) for x in operands) and len(operands) == 2
-        if are_lists and name in _OPERATORS:
+        are_deques = {model_of(x).python_type() is collections.deque for x in operands if are_lists}
+        if len(are_deques) == 1 and name in _OPERATORS:
             return run(builder, _OPERATORS[name], *operands)
         if name == "multiply" and isinstance(count := operands[operands[0] is self], Scalar):
             return run(builder, _repeated, self, count)
@@ -251,14 +252,18 @@ def _place_in(items: Any, wanted: Any, start: Any, stop: Any) -> Any:
 
 @overload()
 def _joined(a: Any, b: Any) -> Any:
-    result = collected(a)
+    result = collected(a, type(a))
     result.extend(b)
     return result
 
 
 @overload()
 def _repeated(items: Any, count: Any) -> Any:
-    result, size, times = empty(), len(items), max(integer(count, "a number of copies"), 0)
+    result, size, times = (
+        empty(type(items)),
+        len(items),
+        max(integer(count, "a number of copies"), 0),
+    )
     if size and times:
         _will_hold(result, items[0])
         _splice(result, 0, 0, size * times)

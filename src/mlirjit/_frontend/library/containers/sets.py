@@ -40,11 +40,11 @@ class Set(Table):
     FORM = "set"
 
     def find(self, builder: Builder, key: Any) -> Scalar:
-        key = as_key(builder, key, False)
-        if (words := self.sought_key(builder, key)) is None:
-            return number(builder, 0)
-        code = run(builder, _hash, key)
-        return heap.query(builder, "mlirjit_set_find", self.address, words, code, self.width)
+        def look(words: Any) -> Scalar:
+            code = run(builder, _hash, key)
+            return heap.query(builder, "mlirjit_set_find", self.address, words, code, self.width)
+
+        return self.search(builder, key := as_key(builder, key, False), look)
 
     def add(self, builder: Builder, item: Any) -> None:
         key = as_key(builder, item, True)

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
 from mlirjit._frontend.library.containers.base import Container, run
-from mlirjit._frontend.ops.elementwise import apply
+from mlirjit._frontend.ops.elementwise import apply, operate
 from mlirjit._frontend.ops.registry import intrinsic, overload
 from mlirjit._frontend.ops.strings import as_str, is_string
 from mlirjit._frontend.values import heap
 from mlirjit._frontend.values.choices import OneOf
 from mlirjit._frontend.values.heap import Word
-from mlirjit._frontend.values.merging import join
+from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import describe, is_static
+from mlirjit._frontend.values.numba_arithmetic import cast
 from mlirjit._frontend.values.numbers import LONGEST, Scalar, number, require
-from mlirjit._frontend.values.slots import stored_form
 from mlirjit._frontend.values.values import Maybe, Missing, rebuilt
 
 _END, _ENTRIES, _FIRST = 1, 2, 3
@@ -45,9 +48,24 @@ def as_key(builder: Builder, key: Any, is_stored: bool) -> Any:
     return key
 
 
-def _word_kinds(pattern: Any) -> list[str]:
-    kinds = (x.dtype.kind for x in heap.holes_in(pattern) if isinstance(x, Scalar))
-    return [kind if kind in "fc" else "i" for kind in kinds]
+def _in_type_of(builder: Builder, pattern: Any, key: Any) -> tuple[Any, Scalar]:
+    """The key with the pattern's types of numbers, and whether that is still equal to it."""
+    pattern = pattern.value if isinstance(pattern, Maybe) else pattern
+    if isinstance(key, tuple) and isinstance(pattern, tuple) and key and len(key) == len(pattern):
+        items, fits = zip(
+            *(_in_type_of(builder, *pair) for pair in zip(pattern, key, strict=True)), strict=True
+        )
+        return rebuilt(pattern, list(items)), functools.reduce(Scalar.__and__, fits)
+    if not (isinstance(key, Scalar) and isinstance(pattern, Scalar)) or key.dtype.kind == "c":
+        return key, number(builder, True)
+    own = pattern.renamed(builder.cast(key.value, pattern.dtype).name)
+    own.enum = pattern.enum
+    if key.dtype == pattern.dtype:
+        return own, number(builder, True)
+    sides = (
+        x.converted(PYTHON_TYPES[x.dtype.kind]) if x.dtype.kind != "u" else x for x in (own, key)
+    )
+    return own, operate(builder, "equal", *sides).converted(bool)
 
 
 class Table(Container):
@@ -60,21 +78,17 @@ class Table(Container):
         return 1 + sum(heap.width_of(slot.pattern) for slot in self.slots)
 
     def stored_key(self, builder: Builder, key: Any) -> Any:
-        return heap.buffer_of(
-            builder, heap.words_of(builder, self.slots[0].hold(builder, key), key)
-        )
+        if self.slots[0].root.dtype is not None and isinstance(key, Scalar):
+            key = cast(key, self.slots[0].root.dtype)
+        pattern = self.slots[0].hold(builder, key)
+        return heap.buffer_of(builder, heap.words_of(builder, pattern, key))
 
-    def sought_key(self, builder: Builder, key: Any) -> Any:
-        """None if the table is always empty. Looking for a key widens the others only if it must."""
+    def search(self, builder: Builder, key: Any, look: Callable[[Any], Scalar]) -> Scalar:
+        """`look` takes the key's words. A number that no key's type can hold is not there."""
         if (pattern := self.slots[0].pattern) is Missing.NOTHING:
-            return None
-        try:
-            both = stored_form(builder, join(builder, pattern, stored_form(builder, key)))
-        except Refusal:
-            both = None
-        if both is None or _word_kinds(both) != _word_kinds(pattern):
-            return self.stored_key(builder, key)
-        return heap.buffer_of(builder, heap.words_of(builder, both, key))
+            return number(builder, 0)
+        own, fits = _in_type_of(builder, pattern, key)
+        return choose(fits, lambda: look(self.stored_key(builder, own)), lambda: number(builder, 0))  # type: ignore[no-any-return]
 
     def find(self, builder: Builder, key: Any) -> Scalar:
         """The address of its entry, or zero."""
@@ -86,7 +100,12 @@ class Table(Container):
     def key_in(self, entry: Scalar) -> Any:
         builder, pattern = entry.builder, self.slots[0].pattern
         if pattern is Missing.NOTHING:
-            builder.fail(KeyError, "the container is empty")
+            builder.fail(IndexError, "the container is empty")
+        if self.slots[0].root.derivative_depth and heap.holds_floats(pattern):
+            raise Refusal(
+                "a float that is a key, or in a set, has no derivative",
+                "keep it in a list, or as a value of the dict",
+            )
         words = [heap.load(entry, 1 + place, Word.ITEM) for place in range(self.key_width)]
         return heap.from_words(builder, pattern, words)
 

@@ -1,0 +1,111 @@
+"""Calls of public libraries whose work is done by their Numba kernels, with the shipped options."""
+
+import contextlib
+import importlib
+import sys
+
+import numpy as np
+
+
+MODULES = {
+    "qe": "quantecon",
+    "numbagg": "numbagg",
+    "audio": "librosa.core.audio",
+    "sequence": "librosa.sequence",
+    "util": "librosa.util.utils",
+    "distances": "umap.distances",
+    "umap": "umap.umap_",
+}
+_PACKAGES = ("numba", "quantecon", "numbagg", "librosa", "umap", "pynndescent")
+
+_rng = np.random.default_rng(0)
+_points = _rng.random((1000, 64), np.float32)
+_near = np.sort(_rng.random((50_000, 15), np.float32))
+_near[:, 0] = 0
+_chain = _rng.random((300, 300))
+DATA = {
+    "np": np,
+    "chain": _chain / _chain.sum(1, keepdims=True),
+    "incomes": _rng.lognormal(size=3000),
+    "costs": _rng.random((600, 600)),
+    "queries": _rng.random((100_000, 3)),
+    "series": np.where(_rng.random((200, 5000)) < 0.1, np.nan, _rng.normal(size=(200, 5000))),
+    "labels": _rng.integers(0, 50, 5000),
+    "sound": np.sin(np.arange(220_500) / 9) + _rng.normal(size=220_500),
+    "odds": _rng.random((300, 400)) / 300,
+    "points": _points,
+    "near": _near,
+    "neighbours": _rng.integers(0, 50_000, _near.shape, np.int32),
+    "scales": np.ones(50_000, np.float32),
+}
+CALLS = {
+    "quantecon": {
+        "gth_solve": "qe.gth_solve(chain)",
+        "gini_coefficient": "qe.gini_coefficient(incomes)",
+        "simplex_grid": "qe.simplex_grid(5, 40)",
+        "Markov chain paths": "qe.MarkovChain(chain).simulate(200_000, 0, random_state=0)",
+        "linprog_simplex": "qe.optimize.linprog_simplex(costs[0, :200], costs[:150, :200], costs[1, :150]).x",
+        "cartesian_nearest_index": "qe.cartesian_nearest_index(queries, (np.linspace(0, 1, 50),) * 3)",
+    },
+    "librosa": {
+        "dtw": "sequence.dtw(C=costs)",
+        "viterbi": "sequence.viterbi(odds, chain)",
+        "rqa": "sequence.rqa(costs)",
+        "lpc": "audio.lpc(sound, order=16)",
+        "localmax": "util.localmax(sound)",
+    },
+    "numbagg": {
+        "nanmean": "numbagg.nanmean(series, axis=1)",
+        "nanstd": "numbagg.nanstd(series, axis=1)",
+        "move_mean": "numbagg.move_mean(series, window=20, min_count=5)",
+        "move_exp_nanmean": "numbagg.move_exp_nanmean(series, alpha=0.1)",
+        "group_nansum": "numbagg.group_nansum(series, labels, axis=-1)",
+        "ffill": "numbagg.ffill(series)",
+    },
+    "umap-learn": {
+        "smooth_knn_dist": "umap.smooth_knn_dist(near, 15.0)",
+        "compute_membership_strengths": "umap.compute_membership_strengths(neighbours, near, scales, scales / 9)[:3]",
+        "pairwise Hellinger": "distances.pairwise_special_metric(points, metric='hellinger')",
+    },
+}
+
+
+def _take_out():
+    return {
+        name: sys.modules.pop(name)
+        for name in list(sys.modules)
+        if name.partition(".")[0] in _PACKAGES
+    }
+
+
+@contextlib.contextmanager
+def _on_mlirjit():
+    from mlirjit.numba.__main__ import NumbaAlias
+
+    theirs = _take_out()
+    sys.meta_path.insert(0, NumbaAlias())
+    try:
+        yield
+    finally:
+        del sys.meta_path[0]
+        _take_out()
+        sys.modules.update(theirs)
+
+
+def _imported():
+    return {alias: importlib.import_module(name) for alias, name in MODULES.items()} | DATA
+
+
+def both_scopes():
+    """Two copies of the libraries: one on mlirjit, and one on Numba."""
+    with _on_mlirjit():
+        ours = _imported()
+    return ours, _imported()
+
+
+if __name__ == "__main__":
+    texts = CALLS[sys.argv[1]].values()
+    used = {alias: name for alias, name in MODULES.items() if any(f"{alias}." in x for x in texts)}
+    scope = {alias: importlib.import_module(name) for alias, name in used.items()} | DATA
+    for text in texts:
+        eval(text, scope)
