@@ -8,14 +8,20 @@
 enum { SMALLEST_CELL = 32, CELL_CLASSES = 6, CHUNK_BYTES = 16384, SPARE_CHUNKS = 128 };
 /* Between two collections, at least so many bytes are allocated; they should fit the cache. */
 #define LEAST_ALLOWANCE ((size_t)1 << 20)
+/* While a small heap grows, marking it again and again would cost more than the memory is worth. */
+#define MOST_HEADROOM ((size_t)1 << 25)
 
 /* A chunk, a large object, or an array's allocation. The last two are their own one cell. */
 typedef struct {
   char *start;
   size_t bytes, cell;
-  bool is_plain, is_taken;
-  uint64_t marks[CHUNK_BYTES / SMALLEST_CELL / 64];
+  bool is_plain, is_taken, is_marked;
 } heap_span;
+
+/* A chunk is followed by a mark for each of its cells. */
+static unsigned char *marks_of(const heap_span *span) {
+  return span->cell < span->bytes ? (unsigned char *)span->start + CHUNK_BYTES : NULL;
+}
 
 typedef struct {
   const uintptr_t *next, *end;
@@ -24,7 +30,7 @@ typedef struct {
 typedef struct {
   mlirjit_heap shown;
   heap_span *spans;
-  size_t span_count, span_capacity, sorted_count;
+  size_t span_count, span_capacity, sorted_count, last_found;
   struct {
     void *freed;
     char *next, *end;
@@ -76,7 +82,7 @@ static void add_span(whole_heap *heap, char *start, size_t bytes, size_t cell, b
     fail_for_memory(bytes);
   }
   heap->spans = spans;
-  heap->spans[heap->span_count++] = (heap_span){start, bytes, cell, is_plain, false, {0}};
+  heap->spans[heap->span_count++] = (heap_span){start, bytes, cell, is_plain, false, false};
 }
 
 static void release_span(const heap_span *span) {
@@ -98,19 +104,49 @@ static int compare_spans(const void *a, const void *b) {
   return (x > y) - (x < y);
 }
 
+/* New spans mostly come in order already. */
+static void sort_spans(whole_heap *heap) {
+  for (size_t i = heap->sorted_count ? heap->sorted_count : 1; i < heap->span_count; ++i)
+    if (compare_spans(&heap->spans[i - 1], &heap->spans[i]) > 0) {
+      qsort(heap->spans, heap->span_count, sizeof(heap_span), compare_spans);
+      break;
+    }
+  heap->sorted_count = heap->span_count;
+}
+
+static bool is_within(const heap_span *span, uintptr_t address) {
+  return address - (uintptr_t)span->start < span->bytes;
+}
+
 static heap_span *span_around(whole_heap *heap, uintptr_t address) {
   if (heap->sorted_count != heap->span_count)
-    qsort(heap->spans, heap->sorted_count = heap->span_count, sizeof(heap_span), compare_spans);
+    sort_spans(heap);
   heap_span *span = heap->spans;
   if (!heap->span_count || address < (uintptr_t)span->start)
     return NULL;
+  /* A list's items were mostly allocated one after another. */
+  for (size_t i = heap->last_found; i < heap->span_count && i < heap->last_found + 2; ++i)
+    if (is_within(&span[i], address))
+      return &span[heap->last_found = i];
   for (size_t count = heap->span_count; count > 1; count -= count / 2)
     span += (uintptr_t)span[count / 2].start <= address ? count / 2 : 0;
-  return address - (uintptr_t)span->start < span->bytes ? span : NULL;
+  if (!is_within(span, address))
+    return NULL;
+  heap->last_found = (size_t)(span - heap->spans);
+  return span;
 }
 
 static bool is_cell_marked(const heap_span *span, size_t cell) {
-  return span->marks[cell / 64] >> cell % 64 & 1;
+  return span->is_marked && (!marks_of(span) || marks_of(span)[cell]);
+}
+
+static void mark_cell(heap_span *span, size_t cell) {
+  if (marks_of(span)) {
+    if (!span->is_marked)
+      memset(marks_of(span), 0, CHUNK_BYTES / span->cell);
+    marks_of(span)[cell] = 1;
+  }
+  span->is_marked = true;
 }
 
 bool mlirjit_is_marked(mlirjit_heap *heap, const void *address) {
@@ -130,7 +166,7 @@ mark_from(whole_heap *heap, const void *start, const void *end) {
       size_t cell = span->cell < span->bytes ? offset >> __builtin_ctzll(span->cell) : 0;
       if (is_cell_marked(span, cell))
         continue;
-      span->marks[cell / 64] |= 1ull << cell % 64;
+      mark_cell(span, cell);
       if (span->is_plain)
         continue;
       void *pending = heap->pending;
@@ -153,30 +189,29 @@ static void sweep_heap(whole_heap *heap) {
   size_t kept = 0, live = 0;
   memset(heap->classes, 0, sizeof heap->classes);
   for (heap_span *span = heap->spans; span < heap->spans + heap->span_count; ++span) {
-    size_t marked = 0;
-    for (size_t i = 0; i < sizeof span->marks / sizeof *span->marks; ++i)
-      marked += (size_t)__builtin_popcountll(span->marks[i]);
-    if (!marked) {
+    if (!span->is_marked) {
       release_span(span);
       continue;
     }
-    for (size_t cell = span->bytes / span->cell; cell-- > 0;)
+    live += span->bytes;
+    for (size_t cell = marks_of(span) ? CHUNK_BYTES / span->cell : 0; cell-- > 0;)
       if (!is_cell_marked(span, cell)) {
         void **freed = (void **)(span->start + cell * span->cell);
         *freed = heap->classes[class_of(span->cell)].freed;
         heap->classes[class_of(span->cell)].freed = freed;
+        live -= span->cell;
       }
-    live += marked * span->cell;
     heap->spans[kept++] = *span;
   }
   heap->span_count = heap->sorted_count = kept;
-  heap->allowance = live > LEAST_ALLOWANCE ? live : LEAST_ALLOWANCE;
+  heap->allowance = LEAST_ALLOWANCE + live + (7 * live < MOST_HEADROOM ? 7 * live : MOST_HEADROOM);
 }
 
 static __attribute__((noinline)) void collect_below(whole_heap *heap, mlirjit_thread *thread) {
   for (size_t i = 0; i < heap->span_count; ++i)
-    memset(heap->spans[i].marks, 0, sizeof heap->spans[i].marks);
+    heap->spans[i].is_marked = false;
   heap->allocated = 0;
+  sort_spans(heap);
   if (!mark_from(heap, __builtin_frame_address(0), thread->stack_base) ||
       !mark_from(heap, &thread->handler, &thread->handler + 1) ||
       !mark_from(heap, &heap->shown.pinned, &heap->shown.pinned + 1))
@@ -203,7 +238,7 @@ static void add_chunk(whole_heap *heap, int size_class) {
     chunk = spare_chunks.count ? spare_chunks.chunks[--spare_chunks.count] : NULL;
     unlock(&spare_chunks.lock);
   }
-  chunk = chunk ? chunk : malloc(CHUNK_BYTES);
+  chunk = chunk ? chunk : malloc(CHUNK_BYTES + CHUNK_BYTES / SMALLEST_CELL);
   add_span(heap, chunk, CHUNK_BYTES, (size_t)SMALLEST_CELL << size_class, false);
   heap->classes[size_class].next = chunk;
   heap->classes[size_class].end = chunk + CHUNK_BYTES;

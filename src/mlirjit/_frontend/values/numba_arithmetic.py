@@ -17,6 +17,8 @@ _ON_BITS = ("bitwise_and", "bitwise_or", "bitwise_xor", "invert")
 
 def cast(x: Scalar, dtype: DType) -> Scalar:
     """As C would. An int64 is kept as a Python int, of which more is known."""
+    if x.type is int and dtype == INT64 and x.constant is None:
+        return x
     builder, x = x.builder, x.with_plain(None)
     if x.constant is not None and x.dtype.kind in "biu" and dtype.kind in "iu":
         result = number(builder, np.array(int(x.constant) % 2**64, UINT64).astype(dtype)[()])
