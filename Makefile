@@ -32,7 +32,7 @@ lint: $(VENV)/.group-lint $(VENV)/.group-build
 	PYTHONPATH=src $(BIN)/lint-imports --no-cache
 	@# import-linter cannot read Cython, which may import only the lowest layers.
 	! grep -nP '(from|import) mlirjit\b(?!\._(errors|base|native))' $(filter %.pyx,$(NATIVE))
-	$(BIN)/cython-lint $(filter %.pyx %.pxd,$(NATIVE))
+	$(BIN)/cython-lint $(filter %.pyx %.pxd %.pxi,$(NATIVE))
 	@# Each layer of native/ includes only those below it.
 	! grep -rnE '#include "(support|analysis|transforms|targets|compiler)/' native/dialect
 	! grep -rnE '#include "(transforms|targets|compiler)/' native/support native/analysis native/upstream

@@ -6,7 +6,6 @@ import sys
 
 import numpy as np
 
-
 MODULES = {
     "qe": "quantecon",
     "numbagg": "numbagg",
@@ -22,12 +21,14 @@ _rng = np.random.default_rng(0)
 _points = _rng.random((1000, 64), np.float32)
 _near = np.sort(_rng.random((50_000, 15), np.float32))
 _near[:, 0] = 0
+_costs, _scales = _rng.random((600, 600)), np.ones(50_000, np.float32)
 _chain = _rng.random((300, 300))
 DATA = {
-    "np": np,
     "chain": _chain / _chain.sum(1, keepdims=True),
     "incomes": _rng.lognormal(size=3000),
-    "costs": _rng.random((600, 600)),
+    "costs": _costs,
+    "programme": (_costs[0, :200], _costs[:150, :200], _costs[1, :150]),
+    "nodes": (np.linspace(0, 1, 50),) * 3,
     "queries": _rng.random((100_000, 3)),
     "series": np.where(_rng.random((200, 5000)) < 0.1, np.nan, _rng.normal(size=(200, 5000))),
     "labels": _rng.integers(0, 50, 5000),
@@ -35,8 +36,7 @@ DATA = {
     "odds": _rng.random((300, 400)) / 300,
     "points": _points,
     "near": _near,
-    "neighbours": _rng.integers(0, 50_000, _near.shape, np.int32),
-    "scales": np.ones(50_000, np.float32),
+    "graph": (_rng.integers(0, 50_000, _near.shape, np.int32), _near, _scales, _scales / 9),
 }
 CALLS = {
     "quantecon": {
@@ -44,8 +44,8 @@ CALLS = {
         "gini_coefficient": "qe.gini_coefficient(incomes)",
         "simplex_grid": "qe.simplex_grid(5, 40)",
         "Markov chain paths": "qe.MarkovChain(chain).simulate(200_000, 0, random_state=0)",
-        "linprog_simplex": "qe.optimize.linprog_simplex(costs[0, :200], costs[:150, :200], costs[1, :150]).x",
-        "cartesian_nearest_index": "qe.cartesian_nearest_index(queries, (np.linspace(0, 1, 50),) * 3)",
+        "linprog_simplex": "qe.optimize.linprog_simplex(*programme).x",
+        "cartesian_nearest_index": "qe.cartesian_nearest_index(queries, nodes)",
     },
     "librosa": {
         "dtw": "sequence.dtw(C=costs)",
@@ -64,7 +64,7 @@ CALLS = {
     },
     "umap-learn": {
         "smooth_knn_dist": "umap.smooth_knn_dist(near, 15.0)",
-        "compute_membership_strengths": "umap.compute_membership_strengths(neighbours, near, scales, scales / 9)[:3]",
+        "compute_membership_strengths": "umap.compute_membership_strengths(*graph)[:3]",
         "pairwise Hellinger": "distances.pairwise_special_metric(points, metric='hellinger')",
     },
 }

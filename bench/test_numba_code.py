@@ -143,7 +143,7 @@ def test_first_use(library, race, tmp_path_factory):
         )
 
     race.run(
-        {"mlirjit": "run('-m', 'mlirjit.numba')", "Numba": "run()"}, {"run": run}, 2, seconds=0
+        {"mlirjit": "run('-m', 'mlirjit.numba')", "Numba": "run()"}, {"run": run}, 1, seconds=0
     )
     race.report("first_use", f"First use of {library}", "Numba", target=3)
 

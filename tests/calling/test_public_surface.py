@@ -12,6 +12,7 @@ import pytest
 from helpers import ROOT, SAVED
 
 import mlirjit as mj
+import mlirjit.numba
 from mlirjit._cli.magic import _parser
 from mlirjit._cli.main import _COMMANDS
 from mlirjit._compiler.driver import STAGES
@@ -50,6 +51,7 @@ def surface():
             yield name
     for name in mj.reference.__all__:
         yield f"reference.{name}{parameters(getattr(mj.reference, name))}"
+    yield from (f"numba.{name}" for name in sorted(mlirjit.numba.__all__))
 
     def square(x):
         return x * x

@@ -21,21 +21,33 @@ STATEMENTS = [
     "s |= set(a)", "s = s - {{{0}, {1}}}", "b = sorted(s)", "rows[{0} % 2].append({1})",
     "rows.append(a)", "b = rows[-1]", "n = ({0} + {1}) % 11", "names[str({0})] = a",
     "arrays.append(np.full(300, {0} % 4))", "arrays[-1][0] = {0} % 9", "arrays = arrays[-2:]",
-    "arrays[0] = (arrays[0][:1] + arrays[-1]) % 7", "junk = [np.zeros(9000 + k) for k in range(n % 50)]",
+    "arrays[0] = (arrays[0][:1] + arrays[-1]) % 7",
+    "junk = [np.zeros(9000 + k) for k in range(n % 50)]",
 ]  # fmt: skip
-BLOCKS = ["if {0} > {1}:", "for i in range({0} % 4):", "for i in a[:3]:", "for i in list(d)[:3]:", "try:"]
+BLOCKS = [
+    "if {0} > {1}:",
+    "for i in range({0} % 4):",
+    "for i in a[:3]:",
+    "for i in list(d)[:3]:",
+    "try:",
+]
 
 
 def filled(template, rng, depth=2):
     inner = [x for x in NUMBERS if depth or "{" not in x]
-    return template.format(*(filled(rng.choice(inner), rng, depth - 1) if "{" in template else "" for _ in "ab"))
+    return template.format(
+        *(filled(rng.choice(inner), rng, depth - 1) if "{" in template else "" for _ in "ab")
+    )
 
 
 def block(rng, depth):
     lines = []
     for _ in range(rng.randint(2, 4)):
         if depth and rng.random() < 0.4:
-            lines += [opening := filled(rng.choice(BLOCKS), rng, 1), *(f"    {x}" for x in block(rng, depth - 1))]
+            lines += [
+                opening := filled(rng.choice(BLOCKS), rng, 1),
+                *(f"    {x}" for x in block(rng, depth - 1)),
+            ]
             lines += ["except (IndexError, KeyError):", "    n += 1"] * (opening == "try:")
         else:
             lines.append(filled(rng.choice(STATEMENTS), rng, 1))

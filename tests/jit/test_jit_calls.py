@@ -185,6 +185,21 @@ def test_ipython(tmp_path):
     assert run_python(script, IPYTHONDIR=str(tmp_path)).split() == ["4.0", "6.0"]
 
 
+def test_a_timed_cell_and_its_traceback(tmp_path):
+    script = """
+        from IPython.core.interactiveshell import InteractiveShell
+        shell = InteractiveShell.instance(colors="nocolor")
+        for cell in ["import mlirjit as mj",
+                     "%%time\\n@mj.jit\\ndef f(x):\\n    if x: raise KeyError(x)",
+                     "f(7)", "print(f.ir('llvm'))"]:
+            shell.run_cell(cell, store_history=True)
+    """
+    printed = run_python(script, IPYTHONDIR=str(tmp_path))
+    assert "if x: raise KeyError(x)" in printed
+    assert "define " in printed
+    assert "Could not get source" not in printed
+
+
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     (tmp_path / "parts.py").write_text("GAIN = 2\ndef helper(x):\n    return x + GAIN\n")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 OVERLOADS: dict[int, Any] = {}
 # Compiled code is guarded on this, since a new overload may change what it should do.
 CHANGES = {"count": 0}
-# By the same addresses, from `mlirjit.numba`: the function, and then what gives its bodies by types.
+# Likewise, from `mlirjit.numba`: the function, and then what gives its bodies by types.
 TYPED_OVERLOADS: dict[int, list[Any]] = {}
 # Likewise: a ufunc, its function of numbers, and its signatures.
 UFUNCS: dict[int, tuple[Any, Any, Any]] = {}

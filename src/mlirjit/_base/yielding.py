@@ -1,7 +1,7 @@
 """A compiled generator that Python consumes.
 
-Its code cannot be suspended, so it runs on a thread of its own, which waits at each `yield`. Only one
-of the two threads runs at a time.
+Its code cannot be suspended, so it runs on a thread of its own, which waits at each `yield`. Only
+one of the two threads runs at a time.
 """
 
 from __future__ import annotations

@@ -42,7 +42,7 @@ def numba_type_of(jitted: Any) -> Any:
         def body(*arguments: Any) -> Any:
             with numba.objmode(result=gives):
                 result = call(arguments)
-            return result  # noqa: RET504
+            return result
 
         return body
 

@@ -15,7 +15,7 @@ cdef object kept_unless_changed(object old, object new):
 
 @cython.final
 cdef class Boxer:
-    """It fills containers from a list of work, so that a long chain of objects needs no recursion."""
+    """It fills containers from a list of work, so that a long chain needs no recursion."""
 
     cdef Exchange exchange
     # By a container's address or an object's identity.
@@ -114,7 +114,8 @@ cdef class Boxer:
             view = view.copy()
         else:
             # The same array is the same object, each time.
-            known = self.exchange.arrays.setdefault(<int64_t>np.PyArray_BYTES(<PyArrayObject *>view), [])
+            first = <int64_t>np.PyArray_BYTES(<PyArrayObject *>view)
+            known = self.exchange.arrays.setdefault(first, [])
             for array, given in known:
                 if array.dtype == view.dtype and array.shape == view.shape and (
                         array.strides == view.strides or view.size < 2):

@@ -19,6 +19,7 @@ class Dispatcher:
     py_func: Any
     _subject: Any
     _options: Options
+    _dialect: Any
     _passes_strings: bool
     _entries: tuple[Entry, ...]
     _binding: Guards

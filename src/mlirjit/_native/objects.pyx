@@ -1,8 +1,8 @@
 # cython: auto_pickle=False
 """Python's objects as compiled code needs them: containers, strings and exceptions.
 
-A container that is passed in is copied to the call's heap. When the call ends, however it ends, those
-that have changed are copied back.
+A container that is passed in is copied to the call's heap. When the call ends, however it ends,
+those that have changed are copied back.
 """
 
 cimport cython
@@ -315,7 +315,8 @@ cdef int64_t in_python(Work work, const char *text, int64_t *given,
     return result
 
 
-cdef int64_t do_unbox(Exchange exchange, const char *text, int64_t *value, int64_t *words) except -1:
+cdef int64_t do_unbox(Exchange exchange, const char *text, int64_t *value,
+                      int64_t *words) except -1:
     own, description = read_formats(text)
     exchange.is_lending = True
     try:
@@ -371,7 +372,8 @@ cdef object host_error(Exchange exchange, mlirjit_handler *handler):
     return error
 
 
-cdef int64_t do_exception(Exchange exchange, const char *text, int64_t *given, int64_t *b) except -1:
+cdef int64_t do_exception(Exchange exchange, const char *text, int64_t *given,
+                          int64_t *b) except -1:
     cdef mlirjit_handler *handler = <mlirjit_handler *>given
     if handler.status == runtime.MLIRJIT_STOPPED:
         error = host_error(exchange, handler)

@@ -3,6 +3,13 @@
 from libc.stdint cimport int32_t, int64_t, uint16_t
 
 
+cdef extern from *:
+    """
+    /* Cython's frames have no source to show, and would bury the user's own in a traceback. */
+    #define PyTraceBack_Here(frame) ((void)(frame))
+    """
+
+
 cdef extern from "runtime/host.h" nogil:
     ctypedef union mlirjit_slot:
         int64_t i64

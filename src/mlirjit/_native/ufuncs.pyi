@@ -5,7 +5,7 @@ def make_ufunc(
     name: str,
     doc: str,
     inputs: int,
-    loops: list[tuple[Sequence[Any], Callable[..., Any]]],
+    loops: Sequence[tuple[Sequence[Any], Callable[..., Any]]],
     signature: str | None,
     axes: tuple[tuple[int, ...], ...],
     identity: Any,

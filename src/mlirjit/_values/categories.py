@@ -68,7 +68,7 @@ def is_plain_class(kind: type) -> bool:
 def category_of(kind: Any) -> str:
     """As `_native/kinds.pyx` names them."""
     if known := _BY_CLASS.get(kind) or vars(kind).get("_mlirjit_category"):
-        return known  # type: ignore[no-any-return]
+        return known
     if issubclass(kind, enum.Enum):
         return "member"
     if issubclass(kind, np.generic):

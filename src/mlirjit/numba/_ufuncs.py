@@ -55,7 +55,7 @@ def _loop(kernel: Any, returns: bool, is_parallel: bool) -> Callable[..., None]:
         is_apart = len(out) > 1 and not any(np.may_share_memory(out, x) for x in inputs)
         (shared_out if is_apart else in_order)(count, *arrays)
 
-    return choose if is_parallel else in_order  # type: ignore[no-any-return]
+    return choose if is_parallel else in_order
 
 
 def _result_dtype(kernel: CPUDispatcher, types: Sequence[Any]) -> Any:

@@ -1,10 +1,10 @@
 #include "targets/cpu/libraries/Libraries.h"
 
 #include "analysis/CostModel.h"
+#include "analysis/Sizes.h"
 #include "analysis/ValueFlow.h"
 #include "support/Marks.h"
 #include "support/Names.h"
-#include "analysis/Sizes.h"
 #include "support/Walk.h"
 #include "targets/cpu/libraries/Lapack.h"
 
@@ -142,7 +142,8 @@ LogicalResult callRoutines(ModuleOp module) {
         return op.emitError() << "this calls a library's " << name
                               << ", but the program has a symbol of that name";
       if (name == "_setjmp")
-        cast<LLVM::LLVMFuncOp>(known).setPassthroughAttr(builder.getStrArrayAttr({"returns_twice"}));
+        cast<LLVM::LLVMFuncOp>(known).setPassthroughAttr(
+            builder.getStrArrayAttr({"returns_twice"}));
       // Through its address, since two calls may spell its parameters differently.
       address = LLVM::AddressOfOp::create(builder, cast<LLVM::LLVMFuncOp>(known));
     } else {

@@ -13,6 +13,8 @@ from mlirjit._frontend.ir.refusal import Refusal
 
 # Arrays are put in containers, or taken from them.
 SHARES_ARRAYS = "shares arrays"
+# What starts a fact that changes the parts of an object.
+_ON_FORMS = ("has identity", "assigns")
 
 
 class Restart(Exception):
@@ -43,7 +45,7 @@ class Facts:
             self.slots.clear()
         self._has_learnt = False
 
-    def knows(self, fact: Hashable) -> bool:
+    def knows(self, fact: Any) -> bool:
         if fact not in self._known:
             self._denied.add(fact)
         return fact in self._known
@@ -52,13 +54,11 @@ class Facts:
         """The last item of each fact that starts so. Only `demand` may add another."""
         return [x[-1] for x in self._known if isinstance(x, tuple) and x[:-1] == start]
 
-    def learn(self, *facts: Hashable) -> None:
+    def learn(self, *facts: Any) -> None:
         self._known.update(facts)
-        if not self._denied.isdisjoint(facts):
+        if corrected := self._denied.intersection(facts):
             self.is_stale = True
-            self._has_learnt |= any(
-                fact != SHARES_ARRAYS and fact[0] not in ("escapes", "is written") for fact in facts
-            )  # type: ignore[index]
+            self._has_learnt |= any(x[0] in _ON_FORMS and x in corrected for x in facts)
 
     def demand(self, *facts: Hashable) -> NoReturn:
         if self._known.issuperset(facts) and not self.is_stale:

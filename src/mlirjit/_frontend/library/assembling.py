@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlirjit._frontend.library.prelude import (
+    NO_ITEMS,
     along_axis,
     at_axis,
     axis_of,
@@ -95,10 +96,7 @@ def _joined(blocks: Any, depth: Any, rank: Any) -> Any:
         refuse("the lists of block() must all be nested equally deep")
     if depth == 0:
         return np.asarray(blocks)[(None,) * (rank - np.ndim(blocks)) + (...,)]
-    parts = ()
-    for block in blocks:
-        parts = (*parts, _joined(block, depth - 1, rank))
-    return np.concatenate(parts, -depth)
+    return np.concatenate(tuple(_joined(block, depth - 1, rank) for block in blocks), -depth)
 
 
 @overload(np.block)
@@ -112,7 +110,7 @@ def _tile(A: Any, reps: Any) -> Any:
     a, counts = np.asarray(A), tuple(reps) if is_sequence(reps) else (reps,)
     counts = (1,) * (a.ndim - len(counts)) + counts
     sizes = (1,) * (len(counts) - a.ndim) + a.shape
-    spaced, copies, shape = (), (), ()
+    spaced, copies, shape = NO_ITEMS, NO_ITEMS, NO_ITEMS
     for count, size in zip(counts, sizes):  # noqa: B905
         spaced, copies = (*spaced, 1, size), (*copies, integer(count, "reps"), size)
         shape = (*shape, count_of(copies[-2:]))
@@ -266,7 +264,7 @@ def _pad(
 ) -> Any:
     require_choice("mode", mode, "constant", "empty", "linear_ramp", *_COPIES, *_STATISTICS)
     require_choice("reflect_type", reflect_type, "even")
-    a, shape, middle, widths = np.asarray(array), (), (), ()
+    a, shape, middle, widths = np.asarray(array), NO_ITEMS, NO_ITEMS, NO_ITEMS
     for axis in positions(a.ndim):
         before, after = _pair_for(pad_width, axis, a.ndim)
         before, after = integer(before, "a width"), integer(after, "a width")

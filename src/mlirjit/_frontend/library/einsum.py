@@ -13,6 +13,7 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import DType
 from mlirjit._frontend.library.prelude import (
+    NO_ITEMS,
     axis_of,
     count_of,
     is_constant,
@@ -215,7 +216,7 @@ def _vecdot(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
 @overload(np.kron)
 def _kron(a: Any, b: Any) -> Any:
     a, b = np.asarray(a), np.asarray(b)
-    rank, left, right, shape = max(a.ndim, b.ndim), (), (), ()
+    rank, left, right, shape = max(a.ndim, b.ndim), NO_ITEMS, NO_ITEMS, NO_ITEMS
     for m, n in zip((1,) * (rank - a.ndim) + a.shape, (1,) * (rank - b.ndim) + b.shape):  # noqa: B905
         left, right, shape = (*left, m, 1), (*right, 1, n), (*shape, count_of((m, n)))
     product = reshaped(a, left) * reshaped(b, right)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlirjit._frontend.library.prelude import (
+    NO_ITEMS,
     along_axis,
     at_axis,
     axis_of,
@@ -44,7 +45,7 @@ def _key_along(a: Any, indices: Any, axis: Any) -> Any:
         refuse("the indices and the array must have the same number of dimensions")
     if indices.dtype.kind not in "iu":
         refuse("the indices must be integers")
-    key = ()
+    key = NO_ITEMS
     for own in positions(a.ndim):
         index = indices if own == axis else along_axis(np.arange(a.shape[own]), own, a.ndim)
         key = (*key, index)
@@ -238,7 +239,7 @@ def _fill_diagonal(a: Any, val: Any, wrap: Any = False) -> None:
 
 @overload(np.indices)
 def _indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
-    shape, lines = tuple(dimensions), ()
+    shape, lines = tuple(dimensions), NO_ITEMS
     for axis in positions(len(shape)):
         line = along_axis(np.arange(shape[axis], dtype=dtype), axis, len(shape))
         lines = (*lines, line[(None,) * axis + (...,)])
@@ -252,7 +253,7 @@ def _indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
 
 @overload(np.ix_)
 def _ix(*args: Any) -> Any:
-    lines = ()
+    lines = NO_ITEMS
     for axis in positions(len(args)):
         line = np.asarray(args[axis])
         require_rank("each index", line, 1, 1)
@@ -270,7 +271,7 @@ def _in_order(items: Any, order: Any) -> Any:
 
 @overload(np.unravel_index)
 def _unravel_index(indices: Any, shape: Any, order: Any = "C") -> Any:
-    sizes, rest, found = _in_order(shape, order), unwrapped(indices), ()
+    sizes, rest, found = _in_order(shape, order), unwrapped(indices), NO_ITEMS
     if rest.dtype.kind not in "biu":
         refuse("the indices must be integers")
     rest = rest.astype(np.intp)

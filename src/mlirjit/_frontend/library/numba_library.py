@@ -82,10 +82,7 @@ def sample_of(builder: Builder, value: Any) -> Any:
     if isinstance(value, Maybe):
         return sample_of(builder, value.value)
     if isinstance(value, List | Dict):
-        held = [
-            sample_of(builder, walk_arm(builder, lambda s=s: _any_of(builder, s)).value)
-            for s in value.slots
-        ]  # type: ignore[misc]
+        held = [sample_of(builder, _any_of(builder, slot)) for slot in value.slots]
         return held if isinstance(value, List) else dict([held])
     return (
         ""
@@ -97,7 +94,7 @@ def sample_of(builder: Builder, value: Any) -> Any:
 
 
 def _any_of(builder: Builder, slot: Any) -> Any:
-    return heap.get(number(builder, 0), 0, heap.Word.ITEM, slot)
+    return walk_arm(builder, lambda: heap.get(number(builder, 0), 0, heap.Word.ITEM, slot)).value
 
 
 def call_elementwise(

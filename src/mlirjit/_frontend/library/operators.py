@@ -54,9 +54,7 @@ def _setitem(a: Any, b: Any, c: Any, /) -> None:
 @overload(operator.itemgetter)
 def _itemgetter(*keys: Any) -> Any:
     def get(owner: Any) -> Any:
-        found = ()
-        for key in keys:
-            found = (*found, owner[key])
+        found = tuple(owner[key] for key in keys)
         return found if len(keys) > 1 else found[0]
 
     return get

@@ -143,7 +143,7 @@ def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     columns = _columns_of(keys)
     order = _merge_order(keys, reverse) if columns is None else _order_of(columns, reverse)
     if is_sequence(items):
-        return list(tuple(items[int(order[k])] for k in range(len(items))))
+        return [*(items[int(order[k])] for k in range(len(items)))]
     unsorted = items.copy()
     for k in range(len(items)):
         items[k] = unsorted[order[k]]

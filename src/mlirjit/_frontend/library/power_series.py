@@ -9,7 +9,7 @@ from numpy.polynomial import polynomial, polyutils
 
 from mlirjit._frontend.library.linalg import real_if
 from mlirjit._frontend.library.polynomials import coefficients, fitted, horner
-from mlirjit._frontend.library.prelude import inexact, is_sequence, positions, refuse
+from mlirjit._frontend.library.prelude import NO_ITEMS, inexact, is_sequence, positions, refuse
 from mlirjit._frontend.ops.registry import overload
 
 
@@ -27,7 +27,7 @@ def _trimseq(seq: Any) -> Any:
 def _as_series(alist: Any, trim: Any = True) -> Any:
     if not is_sequence(alist):
         refuse("as_series() takes a tuple or a list of arrays here")
-    dtype, series = inexact(np.asarray(alist[0]).dtype), ()
+    dtype, series = inexact(np.asarray(alist[0]).dtype), NO_ITEMS
     for item in alist:
         dtype = np.result_type(dtype, inexact(np.asarray(item).dtype))
     for k in positions(len(alist)):

@@ -25,6 +25,9 @@ from mlirjit._frontend.values.numbers import Scalar, number, size_of
 from mlirjit._frontend.values.read_only import require_writable
 from mlirjit._frontend.values.values import as_axes, as_axis, as_constant, as_integer
 
+# What a tuple that an unrolled loop adds to starts as.
+NO_ITEMS: tuple[Any, ...] = ()
+
 
 def _known(value: Any) -> Any:
     if isinstance(value, tuple | list):

@@ -10,6 +10,7 @@ import numpy as np
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.prelude import (
+    NO_ITEMS,
     at_axis,
     axes_of,
     axis_of,
@@ -141,7 +142,7 @@ def _array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
     if count <= 0:
         raise ValueError("number sections must be larger than 0.")
     if is_constant(count) and count <= _MOST_FIXED_PIECES and (is_even or is_sequence(cuts)):
-        views = ()
+        views = NO_ITEMS
         for k in positions(count):
             start = _even_cut(length, count, k) if is_even else cuts[k - 1] if k else 0
             end = _even_cut(length, count, k + 1) if is_even else (*cuts, length)[k]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,9 +62,9 @@ class Viewed(Dynamic):
         return f"a {len(self.shape)}-d array of {self.dtype}" if self.shape else f"a {self.dtype}"
 
     def python_type(self) -> type:
-        return np.ndarray if self.shape else self.dtype.type  # type: ignore[no-any-return]
+        return np.ndarray if self.shape else self.dtype.type
 
-    def form(self) -> Hashable:
+    def form(self) -> Any:
         return self.dtype
 
     def iterate(self, builder: Builder) -> Any:
@@ -206,7 +206,7 @@ class Times(Viewed):
             convert = _days_from_months if start == "M8[M]" else _months_from_days
             ticks = run(builder, convert, self.ticks_as(builder, np.dtype(start)))
             return Times(np.dtype(end), ticks).ticks_as(builder, dtype)
-        own, other = (np.timedelta64(count, unit) for unit, count in units)
+        own, other = (np.array(count, f"m8[{unit}]") for unit, count in units)
         factors = (number(builder, max(int(a // b), 1)) for a, b in ((own, other), (other, own)))
         return run(builder, _scaled, self.ticks, *factors)
 
@@ -348,7 +348,8 @@ def _as_viewed_dtype(value: Any) -> Any:
 
 def call_on_viewed(builder: Builder, function: Any, arguments: Sequence[Any], keywords: Any) -> Any:
     """NumPy's few functions that take or make records and times. NotImplemented for other calls."""
-    if not arguments:
+    is_numpys = getattr(function, "__module__", None) == "numpy" or isinstance(function, np.ufunc)
+    if not (arguments and is_numpys):
         return NotImplemented
     first, rest = arguments[0], [*arguments[1:], *keywords.values()]
     if function is np.datetime64 or function is np.timedelta64:

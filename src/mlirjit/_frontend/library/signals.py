@@ -9,6 +9,7 @@ import numpy as np
 
 from mlirjit._base.prange import prange
 from mlirjit._frontend.library.prelude import (
+    NO_ITEMS,
     along_axis,
     at_axis,
     axes_of,
@@ -211,7 +212,7 @@ def _gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: Any = 1) -> A
         raise ValueError("'edge_order' greater than 2 not supported")
     if len(varargs) != len(axes) and (len(varargs) > 1 or (varargs and np.ndim(varargs[0]))):
         refuse("gradient() takes one spacing, or one for each axis")
-    f, results = f.astype(inexact(f.dtype), copy=False), ()
+    f, results = f.astype(inexact(f.dtype), copy=False), NO_ITEMS
     for k in positions(len(axes)):
         spacing = 1.0 if not varargs else varargs[k if len(varargs) > 1 else 0]
         results = (*results, _slopes(f, axes[k], spacing, edge_order))

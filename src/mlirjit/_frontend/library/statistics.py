@@ -209,7 +209,7 @@ def _weights(weights: Any, count: Any, name: Any) -> Any:
 
 
 def _hermitian_product(a: Any, b: Any) -> Any:
-    """Of `a` and the adjoint of `b`. For a large one, only the blocks of a triangle are computed."""
+    """Of `a` and the adjoint of `b`. Of a large one, only a triangle's blocks are computed."""
     if len(a) < 2 * _FEWEST_ROWS or is_differentiated():
         return a @ b.conj().T
     result = np.empty((len(a), len(a)), np.result_type(a.dtype, b.dtype))

@@ -1,4 +1,4 @@
-"""The patterns of containers and objects that Python passes in. `_native/kinds.pyx` has the kinds."""
+"""The patterns of the containers and objects that Python passes in, by `_native/kinds.pyx`."""
 
 from __future__ import annotations
 

@@ -13,8 +13,6 @@ from dataclasses import replace
 from types import FunctionType, MethodType
 from typing import Any
 
-import numpy as np
-
 from mlirjit._base.overloads import CHANGES, OVERLOADS
 from mlirjit._base.transforms import TRANSFORMS, Transform, WithRule
 from mlirjit._frontend.ir.access_paths import AccessPaths
@@ -167,14 +165,14 @@ class Calls:
             return self.call_python(builder, body, arguments, keywords)
         if numba_calls.is_numbas(function):
             return numba_calls.call(builder, function, arguments, keywords, name)
-        if paths is self._guarded and not self.functions.is_active(function):
-            if (
-                body := numba_calls.overload_for(builder, function, arguments, keywords)
-            ) is not None:
-                dialect = replace(
-                    builder.numba or Dialect(), signatures=(), locals=(), is_parallel=False
-                )
-                return self.call_python(builder, body, arguments, keywords, dialect=dialect)
+        is_users_call = paths is self._guarded and not self.functions.is_active(function)
+        if is_users_call and (
+            body := numba_calls.overload_for(builder, function, arguments, keywords)
+        ):
+            dialect = replace(
+                builder.numba or Dialect(), signatures=(), locals=(), is_parallel=False
+            )
+            return self.call_python(builder, body, arguments, keywords, dialect=dialect)
         if builder.numba:
             function = numba_calls.with_own_state(function)
         if generator_kind(type(getattr(function, "__self__", None))) is not None:
@@ -224,11 +222,9 @@ class Calls:
         if isinstance(function, FunctionType) and function in TRANSFORMS:
             caller = functools.partial(self.call, builder, name=name)
             return call_public(caller, builder, function, arguments, keywords)
-        if getattr(function, "__module__", None) == "numpy" or isinstance(function, np.ufunc):
-            if (
-                own := records.call_on_viewed(builder, function, arguments, keywords)
-            ) is not NotImplemented:
-                return own
+        own = records.call_on_viewed(builder, function, arguments, keywords)
+        if own is not NotImplemented:
+            return own
         # Containers and plain Python may be given None.
         takes_none = any(function is x for x in (print, isinstance, type, str, repr, bool, dict))
         takes_none |= isinstance(function, Method) and model_of(function.receiver).is_object

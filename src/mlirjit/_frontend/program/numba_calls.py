@@ -50,7 +50,7 @@ def is_numbas(function: Any) -> bool:
 
 
 def _is_users(typer: Any) -> bool:
-    """Numba's own overloads of NumPy are no concern of ours. `register_jitable` wraps the user's."""
+    """As against one of Numba's own. `register_jitable` wraps the user's."""
     return not typer.__module__.startswith("numba.") or "register_jitable" in typer.__qualname__
 
 
@@ -176,17 +176,17 @@ def _loops_of(ufunc: Any) -> tuple[Any, list[Any]]:
 
 
 @functools.cache
-def _own_generator(kind: type) -> Any:
-    return kind()
+def _own_generator(shared: Any) -> Any:
+    return type(shared)()
 
 
 def with_own_state(function: Any) -> Any:
     """Under Numba, `np.random` and `random` have states apart from those that Python sees."""
     if function is getattr(getattr(sys.modules.get("numpy.random"), "mtrand", None), "seed", ...):
-        return _own_generator(np.random.RandomState).seed
+        return _own_generator(np.random.random.__self__).seed  # type: ignore[attr-defined]
     owner = getattr(function, "__self__", None)
     if generator_kind(type(owner)) is not None and is_modules_own(owner):
-        return getattr(_own_generator(type(owner)), function.__name__)
+        return getattr(_own_generator(owner), function.__name__)
     return function
 
 

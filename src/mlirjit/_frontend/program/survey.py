@@ -6,6 +6,7 @@ The walk stops at its first refusal. So these are found from the names in the so
 from __future__ import annotations
 
 import ast
+import builtins
 import contextlib
 import enum
 import inspect
@@ -44,7 +45,7 @@ def _resolved(node: ast.expr, function: FunctionType, local: set[str]) -> Any:
     with contextlib.suppress(ValueError):
         if node.id in cells:
             return cells[node.id].cell_contents
-    return function.__globals__.get(node.id, function.__builtins__.get(node.id, _UNKNOWN))
+    return function.__globals__.get(node.id, getattr(builtins, node.id, _UNKNOWN))
 
 
 def _is_refused(callee: Any) -> bool:

@@ -91,7 +91,9 @@ def _options_of(value: Any) -> Sequence[Any] | None:
         return value.options
     if isinstance(value, enum.Enum):
         return None if isinstance(value, enum.Flag | Missing) else list(type(value))
-    is_choice = callable(value) or isinstance(value, np.dtype) or getattr(value, "is_portable", 0)
+    is_choice = (
+        callable(value) or isinstance(value, np.dtype) or getattr(value, "is_portable", False)
+    )
     return [value] if is_static(value) and is_choice else None
 
 
@@ -110,5 +112,5 @@ def _unify(builder: Builder, a: Any, b: Any) -> OneOf | None:
 
 
 @varies(enum.Enum)
-def _any_member(builder: Builder, member: Any) -> OneOf | None:
+def _any_member(builder: Builder, member: Any) -> Any:
     return _unify(builder, member, member)

@@ -85,7 +85,7 @@ def buffer_of(builder: Builder, words: Words) -> View:
 def constant_text(builder: Builder, text: str) -> View:
     data = np.frombuffer(text.encode() + b"\0", np.uint8)
     return constant_array(
-        builder, f"text.{hashlib.sha256(data).hexdigest()[:32]}", data, frozenset()
+        builder, f"text.{hashlib.sha256(text.encode()).hexdigest()[:32]}", data, frozenset()
     )
 
 

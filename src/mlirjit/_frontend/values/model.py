@@ -175,7 +175,7 @@ class Static(Dynamic):
         is_union = name == "bitwise_or" and all(isinstance(x, kinds) for x in operands)
         return operands[0] | operands[1] if is_union else NotImplemented
 
-    def varying(self, builder: Builder) -> Dynamic | None:
+    def varying(self, builder: Builder) -> Any:
         """The pattern for any value of its class, if there is one."""
         return _by_class(_VARYING, builder, self.value)
 

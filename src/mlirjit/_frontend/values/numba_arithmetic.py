@@ -1,5 +1,4 @@
-"""Numba's operators on numbers: integers widen to 64 bits and wrap there, and a literal is no weaker
-than any other int64 or float64."""
+"""Numba's operators on numbers: integers widen to 64 bits and wrap, and no literal is weak."""
 
 from __future__ import annotations
 
@@ -56,9 +55,9 @@ def operate(name: str, operands: Sequence[Scalar], apply: Callable[..., Scalar])
         python_numbers.check_divisor(*operands)
     if name in DIVISIONS and operands[1].constant == 0:
         return apply(name, *(x.with_narrow(None) for x in operands))
-    if all(x.is_python and x.constant is not None for x in operands) and not are_integers:
-        if name != "power":
-            return python_numbers.operate(name, *operands)
+    are_constants = all(x.is_python and x.constant is not None for x in operands)
+    if are_constants and not are_integers and name != "power":
+        return python_numbers.operate(name, *operands)
     if are_integers and name != "divide":
         return _on_integers(name, operands, apply)
     dtype = FLOAT64 if are_integers else np.result_type(*(x.dtype for x in operands))

@@ -1,4 +1,4 @@
-"""The one type of all that a container holds. It widens as stores are met, in this walk or the next."""
+"""The one type of all that a container holds. It widens as stores are met."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """Walking generators, and the loops that consume them.
 
-The consumer's body is walked at each `yield`. The variables that it changes go round the generator's
-own loops as one more variable of the generator's.
+The consumer's body is walked at each `yield`. The variables that it changes go round the
+generator's own loops, as one more variable of the generator's.
 """
 
 from __future__ import annotations
@@ -63,7 +63,11 @@ class Generators(Handlers):
             self.liveness.assigned(node),
         )
         carried = sorted(changed & (head | self.liveness.after[node]))
-        names, exits, context = [*carried, JUMP, RESULT], set(), self.calls.context(self.builder)
+        names, exits, context = (
+            [*carried, JUMP, RESULT],
+            set[int](),
+            self.calls.context(self.builder),
+        )
 
         def step(state: Any, item: Any) -> tuple[Any, Scalar]:
             self.variables, self.suspended = before | dict(zip(names, state, strict=True)), None

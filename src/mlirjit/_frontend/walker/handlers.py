@@ -131,7 +131,7 @@ class Handlers(Statements):
         on_fault: Callable[[Caught], None],
         after: Names,
     ) -> None:
-        """The `needed` variables are also kept in the heap, since a jump would lose their changes."""
+        """The `needed` variables are also kept in the heap, where the jump loses no change."""
         builder = self.builder
         cells = {
             name: heap.Cell.holding(

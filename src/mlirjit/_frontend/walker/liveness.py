@@ -61,7 +61,7 @@ def _read_by(root: ast.AST) -> list[str]:
     return names * 2 if any(isinstance(n, _COMPREHENSIONS) for n in nodes) else names
 
 
-def _called_later(nodes: Sequence[ast.AST]) -> list[ast.AST]:
+def _called_later(nodes: Sequence[ast.AST]) -> Sequence[ast.AST]:
     """The nested functions, and the generators that may outlast their statement."""
     calls = (x for x in nodes if isinstance(x, ast.Call))
     used_up = {

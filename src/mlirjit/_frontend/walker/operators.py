@@ -237,9 +237,9 @@ def attribute(builder: Builder, captures: Captures, owner: Any, name: str) -> An
         return iterables.from_iterable
     if owner is str and name in strings.STRING_METHODS:
         return registry.intrinsic(strings.STRING_METHODS[name])
-    if isinstance(owner, tuple) and name not in getattr(owner, "_fields", [name]):
-        if (member := objects.member_of_named_tuple(builder, owner, name)) is not ABSENT:
-            return member
+    is_member = isinstance(owner, tuple) and name not in getattr(owner, "_fields", [name])
+    if is_member and (member := objects.member_of_named_tuple(builder, owner, name)) is not ABSENT:
+        return member
     if type(owner) in _LOOKED_UP_LATE and hasattr(owner, name):
         model_of(owner).as_dynamic(builder)
     if name in ufunc_methods.METHODS and ufuncs.name_of_ufunc(owner):

@@ -27,7 +27,7 @@ def as_generator(node: Comprehension) -> ast.FunctionDef:
         items = ast.Name(SOURCE, ast.Load()) if clause is node.generators[0] else clause.iter
         inner = ast.For(clause.target, items, [inner], [])
     parameters = ast.arguments([], [ast.arg(SOURCE)], None, [], [], None, [])
-    return _placed(ast.FunctionDef("<genexpr>", parameters, [inner], []), node)  # type: ignore[call-overload, no-any-return]
+    return _placed(ast.FunctionDef("<genexpr>", parameters, [inner], []), node)
 
 
 def _test_for(pattern: ast.pattern, subject: ast.expr, captures: list[ast.stmt]) -> ast.expr | None:
@@ -42,7 +42,7 @@ def _test_for(pattern: ast.pattern, subject: ast.expr, captures: list[ast.stmt])
         return None if None in tests or len(captures) > count else ast.BoolOp(ast.Or(), tests)  # type: ignore[arg-type]
     if isinstance(pattern, ast.MatchAs):
         if pattern.name:
-            captures.append(ast.Assign([ast.Name(pattern.name, ast.Store())], subject))  # type: ignore[call-overload]
+            captures.append(ast.Assign([ast.Name(pattern.name, ast.Store())], subject))
         return _test_for(pattern.pattern, subject, captures) if pattern.pattern else tests[0]
     if not isinstance(pattern, ast.MatchSequence):
         return None

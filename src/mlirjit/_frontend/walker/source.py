@@ -16,6 +16,7 @@ import sys
 import tokenize
 import warnings
 import weakref
+import zlib
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
@@ -117,6 +118,13 @@ def _without_a_file(code: CodeType) -> Iterator[list[str]]:
             yield from [source.splitlines(keepends=True)] * (code.co_name.strip("<>") in source)
         elif any(getattr(node, "name", "") == code.co_name for node in source.body):
             yield ast.unparse(source).splitlines(keepends=True)
+
+
+def _file_for(name: str, lines: list[str]) -> str:
+    """Many texts share a name such as `<timed exec>`, so a traceback needs one for just these."""
+    file = f"{name.removesuffix('>')} {zlib.crc32(''.join(lines).encode()):08x}>"
+    linecache.cache[file] = (sum(map(len, lines)), None, lines, file)
+    return file
 
 
 def _current_lines(function: FunctionType) -> list[str]:
@@ -254,7 +262,8 @@ def syntax_of(function: FunctionType) -> Syntax:
         except (SyntaxError, IndexError, tokenize.TokenError):
             continue
         if node:
-            _parsed[function] = (code, syntax := Syntax(node, code.co_filename, lines))
+            file = code.co_filename if lines in texts else _file_for(code.co_filename, lines)
+            _parsed[function] = (code, syntax := Syntax(node, file, lines))
             return syntax
     if texts and not code.co_filename.startswith("<"):
         message = f"the source of {code.co_name}() has changed since it was imported"

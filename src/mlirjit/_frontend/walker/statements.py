@@ -250,7 +250,7 @@ class Statements(Expressions):
         for name in node.names:
             if not isinstance(self.scope_of(name), Expressions):
                 raise Refusal(
-                    f"`{name}` belongs to a function that is not compiled, so it cannot be assigned",
+                    f"`{name}` cannot be assigned, since its function is not compiled",
                     "return the new value, or keep it in a list or an array",
                 )
 

@@ -6,6 +6,7 @@ import functools
 import itertools
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ _ENDLESS = 2**62
 _listed = intrinsic(as_list)
 
 
-def _streamed(function: Any, takes_lists: bool = True) -> Any:
+def _streamed(function: Any, takes_lists: bool = True) -> Callable[[Any], Any]:
     """For the form that a builtin has if an argument is a generator, a dict or a set."""
 
     def register(body: Any) -> Any:
@@ -50,9 +51,9 @@ def _streamed(function: Any, takes_lists: bool = True) -> Any:
 def _list(builder: Builder, items: Any = (), /) -> Any:
     if isinstance(items, tuple | list) or (isinstance(items, Range) and is_short(items)):
         return written(builder, unpacked(builder, items))
-    if isinstance(items, Generator) and items.is_fixed:
-        if (found := fixed_items(builder, items)) is not None:
-            return written(builder, list(found))
+    is_fixed = isinstance(items, Generator) and items.is_fixed
+    if is_fixed and (found := fixed_items(builder, items)) is not None:
+        return written(builder, list(found))
     return run(builder, collected, items)
 
 

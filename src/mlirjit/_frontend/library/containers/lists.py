@@ -179,7 +179,7 @@ def collected(items: Any, kind: Any = list) -> Any:
 
 def as_list(builder: Builder, items: Any) -> List:
     """For reading alone."""
-    return items if isinstance(items, List) else run(builder, collected, items)  # type: ignore[no-any-return]
+    return items if isinstance(items, List) else run(builder, collected, items)
 
 
 def _has_fixed_length(items: Any) -> bool:

@@ -115,7 +115,7 @@ class Fields(Dynamic):
     is_object = True
 
     @property
-    def family(self) -> Hashable:
+    def family(self) -> Any:
         """Objects of one family agree on which fields are cells."""
         return self.kind
 
@@ -507,7 +507,7 @@ def construct(
     elif not isinstance(start := made.member(builder, "__init__"), Bound):
         if arguments or keywords:
             raise Refusal(f"{kind.__name__}() takes no arguments")
-    elif _is_generated(start.function) and dataclasses.is_dataclass(kind):
+    elif _is_generated(start.function) and hasattr(kind, "__dataclass_fields__"):
         owner = next(x for x in kind.__mro__ if "__init__" in vars(x))
         _set_fields(owner, builder, made, *arguments, **keywords)
     else:

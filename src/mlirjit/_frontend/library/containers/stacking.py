@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from mlirjit._frontend.library.prelude import at_axis, axis_of, with_item, witho
 from mlirjit._frontend.ops.registry import FOR_LISTS, Overload
 
 
-def _for_lists(function: Any) -> Any:
+def _for_lists(function: Any) -> Callable[[Any], Any]:
     def register(body: Any) -> Any:
         FOR_LISTS[id(function)] = Overload(body, checks=True)
         return body

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.library.prelude import unwrapped
+from mlirjit._frontend.library.prelude import NO_ITEMS, unwrapped
 from mlirjit._frontend.ops.registry import Overload, intrinsic
 from mlirjit._frontend.ops.streams import STREAM_METHODS, Stream
 from mlirjit._frontend.values.numbers import UINT64, Scalar, from_value, number
@@ -67,17 +67,14 @@ def shape_for(size: Any, *parameters: Any) -> Any:
 
 
 def _each_at(at: Any, *parameters: Any) -> Any:
-    values = ()
-    for parameter in parameters:
-        values = (*values, parameter[at] if np.ndim(parameter) else parameter)
-    return values
+    return tuple(parameter[at] if np.ndim(parameter) else parameter for parameter in parameters)
 
 
 def drawn(one: Any, stream: Any, size: Any, dtype: Any, *parameters: Any) -> Any:
     """A number, or an array of them in C's order. `one` gets the parameters' items."""
     if size is None and are_numbers(*parameters):
         return np.dtype(dtype).type(one(stream, *parameters))
-    result, views = np.empty(shape_for(size, *parameters), dtype), ()
+    result, views = np.empty(shape_for(size, *parameters), dtype), NO_ITEMS
     for parameter in parameters:
         is_array = np.ndim(parameter) > 0
         views = (*views, np.broadcast_to(parameter, result.shape) if is_array else parameter)
