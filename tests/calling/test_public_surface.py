@@ -83,9 +83,9 @@ def test_the_surface_is_as_pinned():
 
 def test_the_rest_is_marked_private():
     modules = [module.name for module in pkgutil.iter_modules(mj.__path__)]
-    assert [name for name in modules if not name.startswith("_")] == ["reference"]
+    assert [name for name in modules if not name.startswith("_")] == ["numba", "reference"]
     names = {name for name in vars(mj) if not name.startswith("_")}
-    assert names - set(mj.__all__) == {"load_ipython_extension"}
+    assert names - set(mj.__all__) == {"load_ipython_extension", "numba"}
 
 
 def test_an_option_has_one_default_everywhere():

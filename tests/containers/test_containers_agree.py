@@ -358,6 +358,31 @@ def more_iteration_tools(text, items):
     )
 
 
+@case(np.outer(X, X[:3]) + np.eye(6, 3))
+def sums_of_arrays(rows):
+    basis = []
+    for row in rows[:3]:
+        rest = row - 1.0 * sum((row @ unit) * unit for unit in basis)
+        basis.append(rest / np.linalg.norm(rest))
+    return sum(basis)[0], sum(unit for unit in basis if unit[0] > 9), np.abs(sum(basis)).max()
+
+
+@case([[1, 2], [3, 4], [5, 6]], X)
+def tuples_whose_length_varies(rows, x):
+    firsts, seconds = zip(*[(i, value) for i, value in enumerate(x)], strict=True)
+    return list(zip(*rows)), firsts, max(seconds), tuple(rows[0]) == (1, 2)  # noqa: B905
+
+
+@case(X, 3)
+def a_moving_window(x, n):
+    window, means = collections.deque(x[:1], maxlen=n), []
+    for value in x:
+        window.append(value)
+        means.append(sum(window) / len(window))
+    window.appendleft(x[0])
+    return means, list(window), window.maxlen
+
+
 @pytest.mark.parametrize(("function", "arguments"), CASES)
 def test_agrees_with_python(function, arguments):
     agrees(function, *arguments, rtol=1e-14)

@@ -167,7 +167,9 @@ def test_what_cannot_be_compiled_is_shown(function, marked, message, hint):
 def test_a_function_with_no_source():
     names = {}
     exec("def f(x): return x", names)
-    names["f"].__code__ = names["f"].__code__.replace(co_filename="<lost>")
+    names["f"].__code__ = names["f"].__code__.replace(
+        co_filename="<lost>", co_consts=(1,), co_varnames=("y",)
+    )
     with pytest.raises(mj.CompileError, match=r"source of f\(\) cannot be found(.|\n)*notebook"):
         mj.jit(names["f"])(1)
     assert run_python("import mlirjit as mj\nprint(mj.jit(lambda x: x + 1)(2))") == "3\n"

@@ -155,10 +155,10 @@ cdef class Boxer:
             if (value := self.made.get(words[0])) is None:
                 made = self.exchange.find(own.details["class"])
                 given = [self.exchange.find(name) for name in own.details.get("arguments", ())]
-                value = self.made[words[0]] = (set if made is frozenset else made)(*given)
-                if made is frozenset:
+                value = self.made[words[0]] = {frozenset: set, tuple: list}.get(made, made)(*given)
+                if made is frozenset or made is tuple:
                     self.fill(own, <const int64_t *>words[0], value, None)
-                    value = self.made[words[0]] = frozenset(value)
+                    value = self.made[words[0]] = made(value)
                 else:
                     self.unfilled.append((own, words[0], value, None))
             return value

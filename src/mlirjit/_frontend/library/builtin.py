@@ -62,7 +62,6 @@ implements(divmod)(
     )
 )
 implements(bool)(lambda builder, x=None, /: truth(builder, x))
-implements(tuple)(lambda builder, items=(), /: tuple(unpacked(builder, items)))
 implements(slice)(lambda builder, *bounds: slice(*bounds))
 
 

@@ -40,7 +40,6 @@ from mlirjit._frontend.values.numbers import (
     require_allocatable,
 )
 from mlirjit._frontend.values.orders import is_c_contiguous, reversed_axes
-from mlirjit._frontend.values.read_only import is_read_only
 from mlirjit._frontend.values.trees import leaves_of
 from mlirjit._frontend.values.values import (
     as_constant,
@@ -181,8 +180,7 @@ def in_order(array: Array, order: str) -> Array:
         return reversed_axes(in_order(reversed_axes(view), "C").stored())
     if view.is_dense and not view.part:
         return array
-    # Either of a view and a copy would have to count as read-only.
-    if view.part or is_read_only(view):
+    if view.part:
         return converted(view, view.dtype)
     arms = lambda: view.seen_as(view.shape), lambda: converted(view, view.dtype)
     return choose(is_c_contiguous(view), *arms)  # type: ignore[no-any-return]

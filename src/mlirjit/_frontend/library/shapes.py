@@ -50,7 +50,7 @@ from mlirjit._frontend.values.numbers import (
 )
 from mlirjit._frontend.values.orders import is_c_contiguous, reversed_axes
 from mlirjit._frontend.values.python_numbers import operate
-from mlirjit._frontend.values.read_only import read_only
+from mlirjit._frontend.values.read_only import is_read_only, read_only
 from mlirjit._frontend.values.values import (
     as_axes,
     as_axis,
@@ -269,6 +269,9 @@ def _flatten(builder: Builder, a: Any, order: Any = None) -> Array:
 @implements(np.ravel, method="ravel")
 def _ravel(builder: Builder, a: Any, order: Any = None) -> Array:
     a = _for_reading(builder, a, order)
+    # What may be either a view or a copy would have to count as read-only.
+    if isinstance(a, View) and is_read_only(a) and not a.is_dense:
+        a = converted(a, a.dtype)
     return reshaped(in_order(a, "C"), [a.size])
 
 

@@ -24,6 +24,7 @@ from mlirjit._frontend.program.signatures import Signature
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.heap import slots_in
 from mlirjit._frontend.values.merging import flatten, holes_of, join, key_of, opened, widened
+from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.trees import leaves_of
 from mlirjit._frontend.values.values import Generator, Missing, Step
 from mlirjit._frontend.walker.calls import Calls
@@ -77,6 +78,8 @@ class Functions:
         self._versions: Counter[ast.AST] = Counter()
         self.active: list[object] = []
         self._recursions = 0
+        # The calls under way that have containers under a derivative, with their types.
+        self._inlined: list[Hashable] = []
         # For each function, the site of its last call that was no recursion.
         self._entries: dict[Any, Hashable] = {}
         # For each function: the nodes that inlining it took last, and where it has been inlined.
@@ -101,6 +104,18 @@ class Functions:
             return self._generator(builder, function, syntax, variables)
         if syntax.is_builtin:
             return self._inline_builtin(builder, function, syntax, variables)
+        types = function, *map(describe, variables.values())
+        # Only code in a derivative's own region reaches the floats of its containers.
+        if (
+            builder.derivative_depth
+            and slots_in(list(variables.values()))
+            and types not in self._inlined
+        ):
+            self._inlined.append(types)
+            try:
+                return self._walk(builder, function, syntax, variables)
+            finally:
+                self._inlined.pop()
         if self.is_active(function):
             return self._emit_call(
                 builder, *self._outline(builder, function, syntax, variables, is_recursive=True)

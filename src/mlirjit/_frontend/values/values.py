@@ -158,6 +158,9 @@ class Method(Dynamic):
     function: Callable[..., Any]
     receiver: Any
 
+    def truth(self, builder: Builder) -> Scalar:
+        return number(builder, True)
+
 
 @dataclass(eq=False)
 class Raised(Dynamic):

@@ -15,7 +15,7 @@ from typing import Any
 from mlirjit._errors import CompileError, located
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.library.containers import lists, objects
+from mlirjit._frontend.library.containers import iterables, lists, objects
 from mlirjit._frontend.ops import strings
 from mlirjit._frontend.ops.iteration import is_short, present, unpacked
 from mlirjit._frontend.values.arrays import LazyArray
@@ -320,7 +320,15 @@ class Expressions:
         )
 
     def visit_Call(self, node: ast.Call) -> Any:
-        function, arguments = self.value(node.func), self._items(node.args)
+        function = self.value(node.func)
+        if function is zip and [type(x) for x in node.args] == [ast.Starred]:
+            arguments = [rows := self.value(node.args[0].value)]  # type: ignore[attr-defined]
+            if isinstance(rows, lists.List):
+                function = iterables.transposed
+            else:
+                arguments = unpacked(self.builder, rows)
+        else:
+            arguments = self._items(node.args)
         keywords: dict[str, Any] = {}
         for keyword in node.keywords:
             given = keyword.value

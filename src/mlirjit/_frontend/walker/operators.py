@@ -17,6 +17,7 @@ from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library import creation, products, reductions, shapes, ufunc_methods, ufuncs
 from mlirjit._frontend.library.containers import dicts, iterables, objects
 from mlirjit._frontend.library.containers.objects import Instance
+from mlirjit._frontend.library.containers.sums import NumberOrArray
 from mlirjit._frontend.ops import registry, strings
 from mlirjit._frontend.ops.elementwise import apply, operate, write_out
 from mlirjit._frontend.ops.indexing import Subscript
@@ -215,6 +216,7 @@ def compare(builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
 
 
 def attribute(builder: Builder, captures: Captures, owner: Any, name: str) -> Any:
+    owner = owner.as_array(builder) if isinstance(owner, NumberOrArray) else owner
     if isinstance(owner, Scalar | Array):
         if name in ATTRIBUTES:
             return ATTRIBUTES[name](builder, owner)
@@ -256,6 +258,7 @@ def attribute(builder: Builder, captures: Captures, owner: Any, name: str) -> An
 
 
 def item(builder: Builder, captures: Captures, owner: Any, key: Any) -> Any:
+    owner = owner.as_array(builder) if isinstance(owner, NumberOrArray) else owner
     if isinstance(owner, Array):
         return Subscript(owner, key).get()
     if isinstance(owner, Module) and isinstance(key, str):
@@ -276,6 +279,13 @@ def item(builder: Builder, captures: Captures, owner: Any, key: Any) -> Any:
 
 
 def set_item(builder: Builder, owner: Any, key: Any, value: Any) -> None:
+    owner = owner.as_array(builder) if isinstance(owner, NumberOrArray) else owner
+    if isinstance(owner, Array) and isinstance(value, NumberOrArray):
+        ways = (
+            functools.partial(set_item, builder, owner, key, x)
+            for x in (value.array.value, value.number)
+        )
+        return choose(value.array.is_there, *ways)  # type: ignore[no-any-return]
     if isinstance(owner, Array):
         return Subscript(owner, key).set(present(value))
     model_of(owner).set_item(builder, key, value)

@@ -15,8 +15,8 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.containers.base import run
 from mlirjit._frontend.library.containers.dicts import DictView
-from mlirjit._frontend.library.containers.lists import as_list, collected, written
-from mlirjit._frontend.library.prelude import integer, is_constant, refuse
+from mlirjit._frontend.library.containers.lists import as_list, collected, has_fixed_count, written
+from mlirjit._frontend.library.prelude import integer, is_constant, is_sequence, refuse
 from mlirjit._frontend.ops.boxing import Boxed, boxed
 from mlirjit._frontend.ops.elementwise import operate
 from mlirjit._frontend.ops.iteration import (
@@ -55,14 +55,6 @@ def _list(builder: Builder, items: Any = (), /) -> Any:
     if is_fixed and (found := fixed_items(builder, items)) is not None:
         return written(builder, list(found))
     return run(builder, collected, items)
-
-
-@_streamed(sum)
-def _sum(iterable: Any, /, start: Any = 0) -> Any:
-    total = start
-    for item in iterable:
-        total = total + item
-    return total
 
 
 @overload(math.prod)
@@ -451,3 +443,23 @@ def _dist(p: Any, q: Any, /) -> Any:
 @overload(functools.partial)
 def _partial(function: Any, /, *first: Any, **named: Any) -> Any:
     return lambda *more, **others: function(*first, *more, **{**named, **others})
+
+
+@implements(tuple)
+def _tuple(builder: Builder, items: Any = (), /) -> Any:
+    if isinstance(items, tuple | list) or has_fixed_count(builder, items):
+        return tuple(unpacked(builder, items))
+    known = fixed_items(builder, items)
+    return run(builder, collected, items, tuple) if known is None else tuple(known)
+
+
+@overload()
+def transposed(rows: Any, strict: Any = False) -> Any:
+    """`zip(*rows)`, for rows whose number is not known while compiling."""
+    if not rows:
+        raise ValueError("zip(*rows) needs at least one row in compiled code")
+    if is_sequence(rows[0]):
+        return tuple(tuple(row[k] for row in rows) for k in range(len(rows[0])))
+    if strict and any(len(row) != len(rows[0]) for row in rows):
+        raise ValueError("zip() arguments have different lengths")
+    return (tuple(row[k] for row in rows) for k in range(min(len(row) for row in rows)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,10 +12,10 @@ import numpy as np
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.containers.base import Container, run
-from mlirjit._frontend.library.prelude import integer, refuse
+from mlirjit._frontend.library.prelude import integer
 from mlirjit._frontend.ops import elementwise
 from mlirjit._frontend.ops.indexing import resolve_slice
-from mlirjit._frontend.ops.iteration import MOST_UNROLLED, fixed_items, is_short, unpacked
+from mlirjit._frontend.ops.iteration import Range, as_sequential, fixed_items, is_short, unpacked
 from mlirjit._frontend.ops.registry import implements, intrinsic, overload
 from mlirjit._frontend.ops.sequences import stacked
 from mlirjit._frontend.values import heap
@@ -25,7 +26,7 @@ from mlirjit._frontend.values.model import describe, model_of
 from mlirjit._frontend.values.numbers import FLOAT64, LONGEST, Scalar, number, require
 from mlirjit._frontend.values.slots import Slot, slot_at
 from mlirjit._frontend.values.tuples import TUPLE_METHODS
-from mlirjit._frontend.values.values import FixedList, Missing, Sequential, as_integer
+from mlirjit._frontend.values.values import FixedList, Method, Missing, Sequential, as_integer
 
 _LENGTH, _CAPACITY, _ITEMS = range(3)
 
@@ -88,6 +89,8 @@ class List(Container):
         return self.at(self.place_of(builder, key, "list index out of range"))
 
     def set_item(self, builder: Builder, key: Any, value: Any) -> None:
+        if self.kind is tuple:
+            raise Refusal("cannot store into a tuple", "use a list")
         if isinstance(key, slice):
             run(builder, _assign, self, *self._span(builder, key), value)
         else:
@@ -110,9 +113,8 @@ class List(Container):
     def operate(self, builder: Builder, name: str, operands: Sequence[Any]) -> Any:
         if any(isinstance(x, Array) for x in operands):
             return NotImplemented
-        are_lists = all(isinstance(x, List | list) for x in operands) and len(operands) == 2
-        are_deques = {model_of(x).python_type() is collections.deque for x in operands if are_lists}
-        if len(are_deques) == 1 and name in _OPERATORS:
+        kinds = {_family_of(x) for x in operands}
+        if len(kinds) == 1 and len(operands) == 2 and name in _OPERATORS:
             return run(builder, _OPERATORS[name], *operands)
         if name == "multiply" and isinstance(count := operands[operands[0] is self], Scalar):
             return run(builder, _repeated, self, count)
@@ -124,6 +126,8 @@ class List(Container):
         )
 
     def update(self, builder: Builder, name: str, operand: Any) -> Any:
+        if self.kind is tuple:
+            return NotImplemented
         if name == "add":
             run(builder, _extend, self, operand)
         elif name == "multiply":
@@ -134,6 +138,47 @@ class List(Container):
         if self.slots[0].pattern is Missing.NOTHING:
             return allocate(builder, FLOAT64, [number(builder, 0)])
         return stacked(builder, self.iterate(builder), elementwise.as_array)
+
+
+@dataclass(eq=False)
+class Window(List):
+    """A deque with a `maxlen`."""
+
+    maxlen: Any = None
+
+    def parts(self) -> Sequence[Any]:
+        return self.address, self.maxlen
+
+    def with_parts(self, parts: Sequence[Any]) -> Window:
+        return Window(parts[0], self.slots, self.kind, parts[1])
+
+    def get_attribute(self, builder: Builder, name: str) -> Any:
+        if name == "maxlen":
+            return self.maxlen
+        if name in ("append", "appendleft"):
+            own = List(self.address, self.slots, self.kind), self.maxlen, name
+            return Method(_push, own)
+        if name in ("insert", "copy"):
+            raise Refusal(f".{name} of a deque with a maxlen cannot be compiled")
+        return super().get_attribute(builder, name)
+
+    def operate(self, builder: Builder, name: str, operands: Sequence[Any]) -> Any:
+        if name in ("add", "multiply") and not any(isinstance(x, Array) for x in operands):
+            raise Refusal(
+                "this operator cannot take a deque with a maxlen", "convert it with list()"
+            )
+        return super().operate(builder, name, operands)
+
+    def format(self, formats: Any) -> dict[str, Any]:
+        raise Refusal("a deque with a maxlen cannot be handed to Python", "convert it with list()")
+
+
+def _family_of(value: Any) -> type | None:
+    """Sequences of one family can be compared and joined."""
+    kind = None if isinstance(value, Scalar) else model_of(value).python_type()
+    return next((x for x in (tuple, collections.deque) if kind and issubclass(kind, x)), None) or (
+        list if isinstance(value, List | list) else None
+    )
 
 
 def new_list(builder: Builder, kind: Any = list, slot: Slot | None = None) -> List:
@@ -166,14 +211,16 @@ _splice = intrinsic(lambda builder, items, *numbers: items.splice(*numbers))
 _drop_last = intrinsic(lambda builder, items: items.drop_last(builder))
 _place_of = intrinsic(lambda builder, items, key, message: items.place_of(builder, key, message))
 _will_hold = intrinsic(lambda builder, items, value: items.slots[0].hold(builder, value) is None)
-List.methods["append"] = lambda builder, items, value, /: items.append(builder, value)
+_append = List.methods["append"] = intrinsic(
+    lambda builder, items, value, /: items.append(builder, value)
+)
 
 
 @overload()
 def collected(items: Any, kind: Any = list) -> Any:
     result = empty(kind)
     for item in items:
-        result.append(item)
+        _append(result, item)
     return result
 
 
@@ -182,15 +229,18 @@ def as_list(builder: Builder, items: Any) -> List:
     return items if isinstance(items, List) else run(builder, collected, items)
 
 
-def _has_fixed_length(items: Any) -> bool:
-    return isinstance(items, Array) and items.ndim > 0 and items.shape[0].constant is not None
+def has_fixed_count(builder: Builder, items: Any) -> bool:
+    """For what can be indexed."""
+    if isinstance(items, Array | Range | Sequential):
+        return as_sequential(builder, items).count.constant is not None
+    return False
 
 
 def joined(builder: Builder, parts: Sequence[Any]) -> Any:
     """As `[*a, *b]` is."""
     known = [
         unpacked(builder, x)
-        if is_short(x, MOST_UNROLLED) or _has_fixed_length(x)
+        if is_short(x) or has_fixed_count(builder, x)
         else fixed_items(builder, x)
         for x in parts
     ]
@@ -253,7 +303,8 @@ def _place_in(items: Any, wanted: Any, start: Any, stop: Any) -> Any:
 @overload()
 def _joined(a: Any, b: Any) -> Any:
     result = collected(a, type(a))
-    result.extend(b)
+    for item in b:
+        _append(result, item)
     return result
 
 
@@ -398,9 +449,26 @@ def _sort(self: Any, *, key: Any = None, reverse: Any = False) -> None:
 
 @overload(collections.deque)
 def _deque(iterable: Any = (), maxlen: Any = None) -> Any:
-    if maxlen is not None:
-        refuse("a deque's maxlen cannot be compiled", "call .popleft() when it is full")
-    return collected(iterable, collections.deque)
+    if maxlen is None:
+        return collected(iterable, collections.deque)
+    if maxlen < 0:
+        raise ValueError("maxlen must be non-negative")
+    window = _new_window(integer(maxlen, "maxlen"))
+    window.extend(iterable)
+    return window
+
+
+@intrinsic
+def _new_window(builder: Builder, maxlen: Scalar) -> Window:
+    return Window(heap.new_words(builder, 3), (slot_at(builder),), collections.deque, maxlen)
+
+
+@overload()
+def _push(window: Any, value: Any, /) -> None:
+    items, maxlen, name = window
+    items.append(value) if name == "append" else items.appendleft(value)
+    if len(items) > maxlen:
+        items.popleft() if name == "append" else items.pop()
 
 
 @implements(method="tolist")

@@ -93,6 +93,9 @@ class Bound(Dynamic):
     def describe(self) -> str:
         return "a method"
 
+    def truth(self, builder: Builder) -> Scalar:
+        return number(builder, True)
+
     def parts(self) -> Sequence[Any]:
         return self.function, self.receiver
 
