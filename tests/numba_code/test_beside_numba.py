@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -31,6 +32,7 @@ def both(make):
         "f * 0.1, f * u, f * i, f**2, f**0.5, f / 3, float(f) * f, i / u, max(f, 0.1), abs(-f)",
         "math.sqrt(f), math.sqrt(-f), math.log(f - f), math.exp(i), math.floor(f), round(f)",
         "a * 2, a * 0.1, a * k, k + 1, k * k, np.maximum(a, 0.0), np.where(a > 0, a, 0), a.std()",
+        "k.astype(np.uint8) ** 2, np.sqrt(u), int(big), -np.int8(u - 72), len(range(f * 2))",
         "np.int32(n + 5), np.uint8(i), np.float32(n), int(f), u > -1, True + (u > 1)",
     ],
 )
@@ -85,6 +87,22 @@ def test_prange_typed_containers_and_overloads():
             return total(x), kept[2], counts[1], np.zeros(2, float32)
 
         return collect(X, given := items([5])), list(given)
+
+    both(run)
+
+
+def test_typed_arguments_keep_their_types():
+    def run(nb):
+        items, table = nb.typed.List.empty_list(nb.uint8), nb.typed.Dict.empty(nb.int32, nb.float32)
+
+        @nb.njit
+        def store(items, table, n):
+            items.append(n)
+            table[n] = n / 7
+            return items[0], table[44]
+
+        with warnings.catch_warnings(action="ignore"):
+            return store(items, table, 2**32 + 44), list(items), list(table)
 
     both(run)
 

@@ -1,0 +1,100 @@
+"""Aliases, keys and kinds of container that are easy to get subtly wrong."""
+
+import collections
+import pickle
+import types
+
+import numpy as np
+import pytest
+from helpers import agrees, define, outcome, read_only
+
+import mlirjit as mj
+
+A = np.arange(4.0)
+ITEMS = [1, 2, 3]
+
+
+def function_of(body):
+    return define("def f(a, b):\n" + "".join(f"    {line}\n" for line in body.split("\n")))
+
+
+@pytest.mark.parametrize(
+    ("body", "a", "b"),
+    [
+        ("x = b[1]; a[0][1] = 9; return b[1] + x", [A], A),
+        ("for i in range(3): b[i + 1] = a.x[i] + 10", types.SimpleNamespace(x=A), A),
+        ("a['p'][1:] = a['q'][:-1]; c = a['p'] * 2; a['q'][1] = 9; return c", {"p": A, "q": A}, 0),
+        ("c = []; c.append(a); c[0][0] = 1", A, 0),
+        ("a['p'].append(3); return len(a['q'])", {"p": ITEMS, "q": ITEMS, "r": 1.5}, 0),
+        ("old = a.x; a.x = [5]; old.append(2); return old", types.SimpleNamespace(x=[1]), 0),
+        ("for (k, _), v in zip(a.items(), a.values()): a[2] = 50; a[k] = v + 1", {1: 1, 2: 2}, 0),
+        ("a[5] = 6; return b in a, b + 0.5 in a, list(a)", {1: 2, 2**53 + 1: 4}, 1.0),
+        ("a[2.5] = 3", {1: 2, -0.0: 1}, 0),
+        ("return b in a, -1 in {b: 1, b - b: 2}", {-1: 2}, np.uint64(2**64 - 1)),
+        ("return a | b, frozenset([len(b)])", frozenset([1, 2]), {3}),
+        ("return a == b, a + a, a * 2", collections.deque([1, 2]), [1, 2]),
+        ("return a == b", *map(collections.OrderedDict, ({1: 1, 2: 2}, {2: 2, 1: 1}))),
+        ("del a[5]", collections.Counter([1, 2]), 0),
+        ("c = a * 2\ntry: c[0] = 5; c[b] = 1\nexcept IndexError: c[1] = 2\nreturn c", A, 9),
+    ],
+)
+def test_agrees_to_the_letter(body, a, b):
+    function = function_of(body)
+    assert repr(outcome(mj.jit(function), (a, b), {})) == repr(outcome(function, (a, b), {}))
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("z = enumerate(a); a.clear(); return list(z)", "may change length"),
+        ("return list(zip((x for x in a), (x for x in a)))", "one generator at a time"),
+        ("return mj.grad(lambda x: sum({x, 2 * x}))(1.0)", "has no derivative"),
+        ("return mj.jacobian(lambda x: a.append(1) or x)(np.ones(2))", "changes a container"),
+    ],
+)
+def test_what_would_be_wrong_is_refused(body, message):
+    function = function_of(body)
+    function.__globals__["mj"] = mj
+    with pytest.raises(mj.CompileError, match=message):
+        mj.jit(function)([1, 2], 0)
+
+
+def test_views_in_a_list_are_not_copied():
+    x = np.zeros((3, 2))
+    mj.jit(function_of("for row in a: row[0] += 1"))([x[:, 0], x[:, 0], x[::-1, 1]], 0)
+    assert x.tolist() == [[2, 0], [0, 0], [0, 1]]
+
+
+def test_a_read_only_array_can_be_put_in_a_list():
+    assert mj.jit(function_of("c = []; c.append(a); return c[0][b]"))(read_only(A), 2) == 2
+
+
+def test_a_global_that_is_also_an_argument():
+    shared = [1, 2]
+
+    def change(items):
+        items[0] = 50
+        return shared[0], shared
+
+    first, same = mj.jit(change)(shared)
+    assert first == 50
+    assert same is shared
+
+
+def test_a_function_of_containers_is_saved():
+    jitted = mj.jit(function_of("a.append(b); return {x: [x] for x in a}"))
+    loaded = mj.load(mj.build({"f": jitted.specialize([1], 2)}))
+    for function in (loaded.f, pickle.loads(pickle.dumps(jitted))):
+        assert function(items := [3], 4) == {3: [3], 4: [4]}
+        assert items == [3, 4]
+
+
+def test_ten_million_appends():
+    def count(n):
+        items = []
+        for i in range(n):
+            items.append(i)
+        return sum(items)
+
+    agrees(count, 10)
+    assert mj.jit(count)(10**7) == 10**7 * (10**7 - 1) // 2
