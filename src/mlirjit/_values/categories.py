@@ -41,7 +41,13 @@ _BY_CLASS: dict[type, str] = {
     tuple: "tuple",
     types.SimpleNamespace: "object",
 }
-_ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__dlpack__")
+_ARRAY_PROTOCOLS = (
+    "__array__",
+    "__array_interface__",
+    "__array_function__",
+    "__array_ufunc__",
+    "__dlpack__",
+)
 # With one of these, reading or making an object does more than its fields say.
 _HOOKS = frozenset(["__getattr__", "__getattribute__", "__new__", "__del__", *_ARRAY_PROTOCOLS])
 _HEAP_TYPE = 1 << 9
