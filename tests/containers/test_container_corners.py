@@ -34,6 +34,8 @@ def function_of(body):
         ("return a | b, frozenset([len(b)])", frozenset([1, 2]), {3}),
         ("return a == b, a + a, a * 2", collections.deque([1, 2]), [1, 2]),
         ("return a == b", *map(collections.OrderedDict, ({1: 1, 2: 2}, {2: 2, 1: 1}))),
+        ("for x in a: a.append(x)", collections.deque([1, 2]), 0),
+        ("for x in a: a.pop()", collections.deque([1, 2, 3]), 0),
         ("del a[5]", collections.Counter([1, 2]), 0),
         ("c = a * 2\ntry: c[0] = 5; c[b] = 1\nexcept IndexError: c[1] = 2\nreturn c", A, 9),
     ],

@@ -246,6 +246,12 @@ def test_python_consumes_a_generator_as_it_goes():
     assert taken[0] == 2
     with pytest.raises(ValueError, match="enough"):
         list(powers(X, taken))
-    with pytest.raises(mj.CompileError, match="cannot change a container"):
+    with pytest.raises(mj.CompileError, match="cannot use a container"):
         next(powers(X, [0]))
     assert mj.jit(lambda x: next(powers(x, [7]))[1])(X) == 8
+
+
+def test_a_store_to_returned_records_is_not_lost():
+    bodies = np.zeros(4, BODY)
+    some, made = mj.jit(lambda b: (b[1:], np.zeros(2, b.dtype)))(bodies)
+    assert (some.flags.writeable, made.flags.writeable) == (False, True)

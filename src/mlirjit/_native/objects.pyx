@@ -245,6 +245,10 @@ cdef class Exchange:
         records = numpy.zeros(parts[0].shape[:rank], dtype)
         for name, part in zip(dtype.names, parts):
             records[name] = part
+        # A store to a copy of some of the caller's records would be lost.
+        given = [x for views, _ in self.sources for x in views] + [x[1] for x in self.copies]
+        first = parts[0] if parts[0].dtype.names is None else records
+        records.flags.writeable = not any([numpy.may_share_memory(first, x) for x in given])
         return records if rank else records[()]
 
 

@@ -49,7 +49,7 @@ from mlirjit._frontend.walker.captures import Captures, NewArray
 from mlirjit._frontend.walker.source import syntax_of
 from mlirjit._native.dispatch import layout_of
 from mlirjit._native.kinds import kind_of
-from mlirjit._values.categories import is_container
+from mlirjit._values.categories import category_of, is_container
 
 _MOST_WALKS = 400
 
@@ -91,6 +91,11 @@ class Translation(NamedTuple):
 def _leaves(kind: Any) -> list[Any]:
     is_group = isinstance(kind, tuple) and not isinstance(kind, ArrayKind | ScalarKind)
     return [leaf for item in kind for leaf in _leaves(item)] if is_group else [kind]
+
+
+def _is_mutable(kind: type) -> bool:
+    is_frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
+    return category_of(kind) in ("list", "dict", "object") and not is_frozen
 
 
 class _Writer:
@@ -282,16 +287,22 @@ class _Writer:
     def _check_changes(self) -> None:
         """To the containers that it is given."""
         facts, origins = self.calls.facts, tuple(slot.origin for slot in self.lent)
-        if not any(origin.startswith(origins) for origin in self.written):
-            return
-        if self.syntax and self.syntax.is_generator:
-            raise Refusal(
-                "a generator that Python consumes cannot change a container from outside it",
-                "yield the new values, or keep them in an array",
-            )
-        # A global that was taken for a constant may be one of them.
+        is_changed = any(origin.startswith(origins) for origin in self.written)
         given = _leaves(tuple(self.request.kinds.values()))
         classes = classes_in(tuple(x.contents for x in given if isinstance(x, ContainerKind)))
+        # Python may change one between two items, and would not see the generator's changes.
+        if (
+            self.syntax
+            and self.syntax.is_generator
+            and (self.lent or any(map(_is_mutable, classes)))
+        ):
+            raise Refusal(
+                "a generator that Python consumes cannot use a container or an object from outside",
+                "pass it tuples and arrays, or loop over it in a jitted function",
+            )
+        if not is_changed:
+            return
+        # A global that was taken for a constant may be one of them.
         wanted = [("passed", x) for x in classes & self.calls.captures.container_classes]
         if self.request.is_dispatched and not all(map(facts.knows, wanted)):
             facts.demand(*wanted)

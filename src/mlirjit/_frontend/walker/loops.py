@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import collections
 import functools
 from collections.abc import Callable, Hashable, Sequence, Set
 from dataclasses import replace
@@ -390,7 +391,8 @@ class Loops(Generators):
         if not items.watched:
             return self._count(node, iterable, items)
         if builder.facts.knows(fact := ("is resized in", builder.site())):
-            return self.consume(node, self._call(while_there, items))
+            is_fixed = number(builder, model_of(iterable).python_type() is collections.deque)
+            return self.consume(node, self._call(while_there, items, is_fixed))
         with builder.collecting_writes() as written:
             self._count(node, iterable, items)
         if not written.isdisjoint(items.watched):

@@ -383,11 +383,15 @@ def _fixed(count: Any) -> Any:
 
 
 @overload()
-def while_there(items: Any) -> Any:
+def while_there(items: Any, must_keep_length: Any) -> Any:
     """For a loop that changes the length of what it goes through."""
     i = 0
     while _reaches(items, i):
         yield _item_at(items, i)
+        if must_keep_length and (
+            _reaches(items, len(items)) or not _reaches(items, len(items) - 1)
+        ):
+            raise RuntimeError("deque mutated during iteration")
         i += 1
 
 
