@@ -138,6 +138,14 @@ MLIRJIT_API int64_t mlirjit_thread_count(void);
 /* Memory that the call owns, and frees when it ends. It comes from malloc. Failure is a fault. */
 MLIRJIT_API void *mlirjit_alloc(int64_t bytes, mlirjit_site site);
 
+/* The same, for a piece of a tape. It may share a block, so it cannot be freed or returned. Since
+ * version 2. */
+MLIRJIT_API void *mlirjit_alloc_in_arena(int64_t bytes, mlirjit_site site);
+
+/* When the call ends, what it still owns goes to `held`, which is the host's. Since version 2. */
+typedef struct mlirjit_held mlirjit_held;
+MLIRJIT_API void mlirjit_hold(mlirjit_held *held);
+
 /* The caller's own memory for result `position`, if it has offered that many bytes; otherwise null.
  * It overlaps nothing that the program can reach, and is given only once. Since version 2. */
 MLIRJIT_API void *mlirjit_destination(int64_t position, int64_t bytes);

@@ -289,6 +289,34 @@ constexpr int64_t minAlignedTapeBytes = 512;
 /// A tape's stack starts small, since most are shallow, and then doubles.
 constexpr int64_t initialStackCapacity = 16;
 
+/// A loop over data with no loop inside is run again, and not taped, if it has this many ops.
+constexpr size_t minRerunOps = 60;
+
+/// A chunk of such a loop does this much work for each element of its private shadows.
+constexpr int64_t workPerShadowElement = 32;
+
+/// Under a derivative, an array of up to this many elements becomes scalars, while the function's
+/// unrolled ops stay within the second.
+constexpr int64_t maxScalarizedElements = 16, maxScalarizedOps = 4000;
+
+// ---- Batches of iterations ----
+
+/// A batch's arrays take about the first many elements, which the cache holds. To be long enough
+/// for a matrix product, they may take up to the second. Affects rounding.
+constexpr int64_t batchElements = 1 << 18, maxBatchElements = 1 << 22, minBatchLength = 128;
+
+/// The reverse of a loop over data works on several vectors, which share each sum over their lanes.
+/// It takes the loop as it is if there are too few iterations to half fill them. Affects rounding.
+constexpr int64_t maxRerunLanes = 64;
+constexpr int64_t rerunLanes(int64_t lanes, size_t ops) {
+  return lanes * (ops < 250 ? 4 : ops < 600 ? 2 : 1);
+}
+
+/// A derivative's directions fill one vector, or as many as the tile of a matrix product is wide.
+constexpr int64_t directionsPerBatch(int64_t lanes, bool hasProducts) {
+  return std::max<int64_t>(lanes, 4) * (hasProducts ? 4 : 1);
+}
+
 // ---- Library routines ----
 
 /// Up to this many rows, and this many multiplications, plain loops beat a call of LAPACK.

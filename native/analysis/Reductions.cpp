@@ -11,8 +11,11 @@ using arith::AtomicRMWKind;
 namespace mlirjit {
 namespace {
 
-std::optional<AtomicRMWKind> kindOfUpdate(OpOperand &use) {
+std::optional<AtomicRMWKind> kindOfUpdate(OpOperand &use, bool withFloatSums) {
   using namespace arith;
+  if (withFloatSums &&
+      (isa<AddFOp>(use.getOwner()) || (isa<SubFOp>(use.getOwner()) && !use.getOperandNumber())))
+    return AtomicRMWKind::addf;
   if (isa<SubIOp>(use.getOwner()) && use.getOperandNumber() == 0)
     return AtomicRMWKind::addi;
   return llvm::TypeSwitch<Operation *, std::optional<AtomicRMWKind>>(use.getOwner())
@@ -70,7 +73,7 @@ SmallVector<Value, 2> forwardedTo(OpOperand &use) {
 
 } // namespace
 
-std::optional<Reduction> reductionOf(scf::ForOp loop, BlockArgument carried) {
+std::optional<Reduction> reductionOf(scf::ForOp loop, BlockArgument carried, bool withFloatSums) {
   if (!carried.getType().isIntOrIndexOrFloat() || carried.getType().isInteger(1))
     return std::nullopt;
   // The partial results are all that is computed from `carried`.
@@ -87,7 +90,7 @@ std::optional<Reduction> reductionOf(scf::ForOp loop, BlockArgument carried) {
           return std::nullopt;
         reduction.kind = *kind;
         reduction.updates[*test->user_begin()] = 1;
-      } else if (std::optional<AtomicRMWKind> kind = kindOfUpdate(use)) {
+      } else if (std::optional<AtomicRMWKind> kind = kindOfUpdate(use, withFloatSums)) {
         if ((!reduction.updates.empty() && kind != reduction.kind) ||
             !partials.insert(op->getResult(0)))
           return std::nullopt;

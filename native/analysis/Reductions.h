@@ -25,8 +25,10 @@ struct Reduction {
 };
 
 /// Nothing unless the carried value is only combined with terms, by one
-/// associative op, in any branches and inner loops.
-std::optional<Reduction> reductionOf(mlir::scf::ForOp loop, mlir::BlockArgument carried);
+/// associative op, in any branches and inner loops. A sum of floats is one only
+/// `withFloatSums`, since its order affects its bits.
+std::optional<Reduction> reductionOf(mlir::scf::ForOp loop, mlir::BlockArgument carried,
+                                     bool withFloatSums = false);
 
 /// One for each value that the loop carries. Nothing unless all are reductions with no checks or
 /// ties.

@@ -43,6 +43,10 @@ define weak ptr @mlirjit_alloc(i64 %bytes, ptr %site) {
   call void @mlirjit_own(ptr %allocated, i64 %bytes, ptr %site)
   ret ptr %allocated
 }
+define weak ptr @mlirjit_alloc_in_arena(i64 %bytes, ptr %site) {
+  %allocated = call ptr @mlirjit_alloc(i64 %bytes, ptr %site)
+  ret ptr %allocated
+}
 define weak void @mlirjit_parallel_for(ptr %task, ptr %captures, i64 %count, i64 %work) {
   call void %task(ptr null, ptr %captures, i64 0, i64 %count)
   ret void

@@ -11,6 +11,7 @@
 #include "targets/cpu/threads/Threads.h"
 #include "transforms/arrays/Arrays.h"
 #include "transforms/autodiff/Autodiff.h"
+#include "transforms/batching/Batching.h"
 #include "transforms/checks/Checks.h"
 #include "transforms/fusion/Fusion.h"
 #include "transforms/import/Import.h"
@@ -180,6 +181,8 @@ ArrayRef<PassDefinition> allPasses() {
       "Make the sparsifier's independent outer loops parallel, and its inner ones vectorisable"),
     pass<rejectSparseOps>("reject-sparse-ops",
       "Fail on an op that still has a sparse operand"),
+    pass<batchLoops, &S::cpu>("batch-loops",
+      "Run a loop's independent iterations together, as a further axis of each op in it"),
     pass<defineDerivatives>("define-derivatives",
       "Differentiate: give each stub from declare-derivatives its body, and inline it"),
 

@@ -292,6 +292,8 @@ void Pipeline::bufferize() {
 }
 
 void Pipeline::differentiate() {
+  // A batched loop has a batched derivative, and a loop around a derivative is batched after it.
+  runIf(options.optLevel > 1 && Census(module).has("linalg"), "batch-loops");
   if (!hasDeclaredDerivatives(module))
     return;
   hadDerivatives = true;
@@ -300,6 +302,7 @@ void Pipeline::differentiate() {
   llvm::append_range(interface.differentiatedLibm, differentiatedLibmFunctions(module));
   verify();
   run("symbol-dce,cse");
+  runIf(options.optLevel > 1, "batch-loops");
 }
 
 /// Leaves only one-dimensional transfers, which are what check-accesses understands.

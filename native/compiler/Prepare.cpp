@@ -92,9 +92,11 @@ void annotateRuntimeFunctions(Module &module) {
     warn->addFnAttr(Attribute::Cold);
   if (Function *destination = module.getFunction("mlirjit_destination"))
     destination->addRetAttr(Attribute::NoAlias);
-  if (Function *alloc = module.getFunction("mlirjit_alloc")) {
-    alloc->addRetAttr(Attribute::NoAlias);
-    alloc->addRetAttr(Attribute::NonNull);
+  for (StringRef name : {"mlirjit_alloc", "mlirjit_alloc_in_arena"}) {
+    if (Function *alloc = module.getFunction(name)) {
+      alloc->addRetAttr(Attribute::NoAlias);
+      alloc->addRetAttr(Attribute::NonNull);
+    }
   }
 }
 

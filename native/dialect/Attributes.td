@@ -59,6 +59,8 @@ defvar MemoryMarks = [
   Mark<"local", "local", UnitAttr, ["memref.store"]>,
   // The buffer becomes the result at this position, so the caller may supply its memory.
   Mark<"result", "result", I64Attr, ["memref.alloc"]>,
+  // No one frees the buffer or returns it, so it may be part of an arena if a tape keeps it.
+  Mark<"taped">,
   // The user wrote this free, and it is checked. The value is the flags for mlirjit_dealloc.
   Mark<"deallocFlags", "dealloc", I64Attr, ["memref.dealloc"]>,
 ];
@@ -69,6 +71,11 @@ defvar ParallelMarks = [
   // On a loop from `prange`: a string that says why the frontend made it sequential.
   // On a call, with no value: the callee has side effects that its operands do not show.
   Mark<"inOrder", "in_order", AnyAttr>,
+  // Each iteration does the same, but for the seeds of a derivative and where it stores the result.
+  // So what does not depend on the iteration may run once for several, whatever its effects.
+  Mark<"directions">,
+  // The reverse of a loop over data. Its iterations meet only where they add to the same shadows.
+  Mark<"rerun">,
   // The subview only tells dependence analysis which part of an array its users access.
   Mark<"witness", "witness", UnitAttr, ["memref.subview"]>,
   // The linalg op is probably small and runs often, so it is not worth threads.
@@ -113,6 +120,7 @@ defvar KernelMarks = [
 // Private to transforms/autodiff, whose headers describe them.
 defvar AutodiffMarks = [
   Mark<"requested", "requested", DictionaryAttr, ["function"]>,
+  Mark<"pullback", "pullback", DictionaryAttr, ["function"]>,
   Mark<"checkpointed">,
   Mark<"writesFirst", "writes_first">,
   Mark<"mayWorkInPlace", "may_work_in_place">,

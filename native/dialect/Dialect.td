@@ -116,6 +116,17 @@ def SlopeOp : Mlirjit_Op<"slope", [Pure, AllTypesMatch<["value", "slope", "resul
   let results = (outs FloatLike:$result);
 }
 
+def PullbackOp : Mlirjit_Op<"pullback", [AttrSizedOperandSegments]> {
+  let summary = "Gives arrays a derivative by others, as a vector-Jacobian product";
+  let description = [{
+    It changes nothing, and its regions run only in a derivative. `reverse` takes a cotangent for
+    each output, and yields one for each input. `forward` takes a tangent for each input, and yields
+    what to add to that of each output. Either may be empty if no derivative in that mode is taken.
+  }];
+  let arguments = (ins Variadic<AnyMemRef>:$inputs, Variadic<AnyMemRef>:$outputs);
+  let regions = (region MaxSizedRegion<1>:$reverse, MaxSizedRegion<1>:$forward);
+}
+
 def StackOp : Mlirjit_Op<"stack", [MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "A placeholder for a tape that a function will get as an argument";
   let description = [{

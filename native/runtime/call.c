@@ -58,6 +58,8 @@ static inline void start_thread(mlirjit_thread *thread, mlirjit_call *call, thre
   thread->block_count = 0;
   thread->block_capacity = MLIRJIT_INLINE_BLOCKS;
   thread->next_serial = 0;
+  thread->arena.base = NULL;
+  thread->arena.used = thread->arena.bytes = 0;
   thread->before_unwinding = NULL;
   thread->callers.count = 0;
   thread->heap = NULL;
@@ -80,6 +82,7 @@ int32_t mlirjit_run(mlirjit_call *call, const mlirjit_host *host, mlirjit_entry 
   call->async_tasks = 0;
   call->shadow = NULL;
   call->loans = NULL;
+  call->held = NULL;
   start_thread(&call->root, call, state);
   call->root.is_caller = true;
   state->current = &call->root;

@@ -51,6 +51,11 @@ typedef struct mlirjit_thread {
   mlirjit_block *blocks; /* oldest first */
   size_t block_count, block_capacity;
   int64_t next_serial;
+  /* The block that small pieces of tapes are cut from. */
+  struct {
+    char *base;
+    size_t used, bytes;
+  } arena;
   /* If set, it runs before a fault leaves the frames of this thread. */
   void (*before_unwinding)(void);
   mlirjit_callers callers;
@@ -82,6 +87,7 @@ struct mlirjit_call {
   /* The host's own; null when the call starts. */
   void *host_data[2];
   mlirjit_loan *loans;
+  mlirjit_held *held;
 
   const mlirjit_host *host;
   const mlirjit_slot *arguments;
@@ -109,6 +115,13 @@ MLIRJIT_API void mlirjit_release(void *allocated);
 MLIRJIT_API void *mlirjit_allocation_around(const void *address);
 /* Keeps an allocation until one more mlirjit_release, whoever else frees it. False on failure. */
 MLIRJIT_API bool mlirjit_share(void *allocated);
+
+/* It starts as zeros. */
+struct mlirjit_held {
+  mlirjit_block *blocks;
+  size_t count;
+};
+MLIRJIT_API void mlirjit_release_held(mlirjit_held *held);
 
 /* Frees all that the call still owns. */
 MLIRJIT_API void mlirjit_finish(mlirjit_call *call);

@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define FIRST_ARENA_BYTES ((size_t)16 << 10)
+#define MOST_ARENA_BYTES ((size_t)4 << 20)
+
 static bool holds(const mlirjit_block *block, uintptr_t address) {
   return address - (uintptr_t)block->base < block->bytes || address == (uintptr_t)block->base;
 }
@@ -83,6 +86,21 @@ void *mlirjit_alloc(int64_t bytes, mlirjit_site site) {
     mlirjit_fault(MLIRJIT_FAULT_MEMORY, site, bytes, 0);
   mlirjit_own(allocated, bytes + 1, site);
   return allocated;
+}
+
+void *mlirjit_alloc_in_arena(int64_t bytes, mlirjit_site site) {
+  mlirjit_thread *thread = mlirjit_current_thread();
+  if (!thread || (uint64_t)bytes > FIRST_ARENA_BYTES)
+    return mlirjit_alloc(bytes, site);
+  if (thread->arena.used + (size_t)bytes > thread->arena.bytes) {
+    size_t wanted = thread->arena.base ? 2 * thread->arena.bytes : FIRST_ARENA_BYTES;
+    wanted = wanted < MOST_ARENA_BYTES ? wanted : MOST_ARENA_BYTES;
+    thread->arena.base = mlirjit_alloc((int64_t)wanted, site);
+    thread->arena.used = 0;
+    thread->arena.bytes = wanted;
+  }
+  thread->arena.used += (size_t)bytes;
+  return thread->arena.base + thread->arena.used - bytes;
 }
 
 void *mlirjit_destination(int64_t position, int64_t bytes) {
@@ -192,9 +210,11 @@ void mlirjit_sweep(int64_t mark) {
     if (block.retained) {
       block.retained = false;
       thread->blocks[kept++] = block;
-    } else {
-      mlirjit_release(block.base);
+      continue;
     }
+    if (block.base == thread->arena.base)
+      memset(&thread->arena, 0, sizeof thread->arena);
+    mlirjit_release(block.base);
   }
   thread->block_count = kept;
   unlock(&thread->lock);
@@ -233,10 +253,25 @@ bool mlirjit_adopt(mlirjit_call *call, void *allocated) {
   return find_in_thread(&call->root, (uintptr_t)allocated, true, NULL).base != NULL;
 }
 
+void mlirjit_hold(mlirjit_held *held) { mlirjit_current_call()->held = held; }
+
+void mlirjit_release_held(mlirjit_held *held) {
+  while (held->count)
+    mlirjit_release(held->blocks[--held->count].base);
+  free(held->blocks);
+  held->blocks = NULL;
+}
+
 void mlirjit_finish(mlirjit_call *call) {
   if (call->root.heap)
     mlirjit_free_heap(call->root.heap);
-  for (size_t i = 0; i < call->root.block_count; ++i)
+  size_t count = call->root.block_count;
+  /* Where even the list cannot be made, a leak is the only safe way out. */
+  if (call->held && (call->held->blocks = malloc(count * sizeof(mlirjit_block) + 1))) {
+    memcpy(call->held->blocks, call->root.blocks, count * sizeof(mlirjit_block));
+    call->held->count = count;
+  }
+  for (size_t i = 0; i < count && !call->held; ++i)
     mlirjit_release(call->root.blocks[i].base);
   if (call->root.blocks != call->root.inline_blocks)
     free(call->root.blocks);

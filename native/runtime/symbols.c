@@ -69,6 +69,8 @@ static const mlirjit_symbol core_symbols[] = {
     SYMBOL(mlirjit_parallel_for, NULL),
     SYMBOL(mlirjit_thread_count, NULL),
     SYMBOL(mlirjit_alloc, NULL),
+    SYMBOL(mlirjit_alloc_in_arena, NULL),
+    SYMBOL(mlirjit_hold, NULL),
     SYMBOL(mlirjit_own, NULL),
     SYMBOL(mlirjit_free, NULL),
     SYMBOL(mlirjit_dealloc, NULL),

@@ -33,10 +33,13 @@ if TYPE_CHECKING:
         custom_derivative,
         grad,
         hessian,
+        jacfwd,
         jacobian,
+        jacrev,
         jvp,
         value_and_grad,
         vjp,
+        vmap,
     )
     from mlirjit._derivatives.check_grad import check_grad
     from mlirjit._formula.api import Formula, formula
@@ -72,7 +75,9 @@ __all__ = [
     "grad",
     "grid_dim",
     "hessian",
+    "jacfwd",
     "jacobian",
+    "jacrev",
     "jit",
     "jvp",
     "kernel",
@@ -87,6 +92,7 @@ __all__ = [
     "thread_id",
     "value_and_grad",
     "vjp",
+    "vmap",
     "write_object",
 ]
 
@@ -110,9 +116,9 @@ _LAZY = {
     "kernel": "_jit.kernel",
     "check_grad": "_derivatives.check_grad",
     **dict.fromkeys(
-        ["custom_derivative", "grad", "hessian", "jacobian", "jvp", "value_and_grad", "vjp"],
-        "_derivatives.api",
+        ["grad", "value_and_grad", "jacobian", "jacfwd", "jacrev", "hessian"], "_derivatives.api"
     ),
+    **dict.fromkeys(["custom_derivative", "jvp", "vjp", "vmap"], "_derivatives.api"),
 }
 
 
@@ -139,6 +145,7 @@ _register_reducer("_pickles.modules", "reduce_library")
 _register_reducer("_pickles.modules", "copy_library")
 _register_reducer("_function_pickles", "reduce_jitted")
 _register_reducer("_derivatives.api", "reduce_with_rule")
+_register_reducer("_derivatives.api", "reduce_sparse")
 
 # A type checker that saw this would pass any misspelt name.
 if not TYPE_CHECKING:

@@ -115,12 +115,97 @@ void expandSmoothly(Operation *op) {
   };
   if (isa<complex::AbsOp>(op))
     return replace(op, magnitude().get());
+  if (isa<complex::AngleOp>(op))
+    return replace(op, x.apply<math::Atan2Op>(y.get(), x.get()).get());
   if (isa<complex::LogOp>(op))
     return replace(op, joined(builder, {x.apply<math::LogOp>(magnitude().get()),
                                         x.apply<math::Atan2Op>(y.get(), x.get())}));
   Expr radius = x.apply<math::ExpOp>(x.get());
   replace(op, joined(builder, {radius * y.apply<math::CosOp>(y.get()),
                                radius * y.apply<math::SinOp>(y.get())}));
+}
+
+/// A complex number, for writing the slopes of holomorphic functions.
+struct Complex {
+  template <typename Op, typename... Others> Complex f(Others... others) const {
+    return {builder, Op::create(builder, value, others.value...)};
+  }
+  Complex number(double x) const {
+    Type part = cast<ComplexType>(value.getType()).getElementType();
+    return {builder, joined(builder, {real(builder, part, x), real(builder, part, 0)})};
+  }
+  Complex operator+(Complex other) const { return f<complex::AddOp>(other); }
+  Complex operator-(Complex other) const { return f<complex::SubOp>(other); }
+  Complex operator*(Complex other) const { return f<complex::MulOp>(other); }
+  Complex operator/(Complex other) const { return f<complex::DivOp>(other); }
+  Complex root() const { return f<complex::SqrtOp>(); }
+
+  Builder &builder;
+  Value value;
+};
+
+/// The name that C gives the function, if the op is a holomorphic one with a known slope.
+StringRef holomorphicName(Operation *op) {
+  auto routine = dyn_cast<RoutineOp>(op);
+  StringRef name = routine ? routine.getCallee().value_or("") : op->getName().getStringRef();
+  bool isKnown =
+      name.consume_front(routine ? "c" : "complex.") &&
+      llvm::is_contained({"sqrt", "rsqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh", "asin",
+                          "acos", "atan", "asinh", "acosh", "atanh", "expm1", "log1p", "pow"},
+                         name);
+  return isKnown && isComplexNumber(op->getResult(0)) ? name : "";
+}
+
+Complex slopeOf(Builder &builder, Operation *op, unsigned operand) {
+  using namespace complex;
+  StringRef name = holomorphicName(op);
+  Complex z{builder, op->getOperand(0)}, one = z.number(1), half = z.number(0.5);
+  auto again = [&] { return Complex{builder, builder.clone(*op)->getResult(0)}; };
+  if (name == "pow") {
+    Complex power{builder, op->getOperand(1)};
+    return operand ? again() * z.f<LogOp>() : power * z.f<PowOp>(power - one);
+  }
+  if (name == "sqrt" || name == "rsqrt")
+    return name == "sqrt" ? half / again() : z.number(-0.5) * again() / z;
+  if (name == "sin" || name == "cos")
+    return name == "sin" ? z.f<CosOp>() : z.f<SinOp>().f<NegOp>();
+  if (name == "tan" || name == "tanh")
+    return name == "tan" ? one + again() * again() : one - again() * again();
+  if (name == "sinh" || name == "cosh") {
+    Complex up = z.f<ExpOp>() * half, down = z.f<NegOp>().f<ExpOp>() * half;
+    return name == "sinh" ? up + down : up - down;
+  }
+  if (name == "asin" || name == "acos")
+    return z.number(name == "asin" ? 1 : -1) / ((one - z).root() * (one + z).root());
+  if (name == "asinh" || name == "acosh")
+    return one / (name == "asinh" ? (one + z * z).root() : (z - one).root() * (z + one).root());
+  if (name == "atan" || name == "atanh")
+    return one / (name == "atan" ? one + z * z : one - z * z);
+  return name == "expm1" ? z.f<ExpOp>() : one / (one + z);
+}
+
+/// The function of constants, plus zeros that have its slopes by the Cauchy-Riemann equations.
+void expandHolomorphic(Operation *op) {
+  Builder builder(op->getLoc(), op);
+  auto held = [&](Value part) -> Value {
+    return StopGradientOp::create(builder, part.getType(), part);
+  };
+  Values constants = llvm::map_to_vector(op->getOperands(), [&](Value z) {
+    return joined(builder, llvm::map_to_vector(numberParts(builder, z), held));
+  });
+  Values result =
+      numberParts(builder, mlir::clone(builder, op, op->getResultTypes(), constants)->getResult(0));
+  for (unsigned i = 0; i < op->getNumOperands(); ++i) {
+    Values z = numberParts(builder, op->getOperand(i)),
+           slope = numberParts(builder, slopeOf(builder, op, i).value);
+    auto along = [&](Value part, Value by) {
+      return Expr(builder, SlopeOp::create(builder, part.getType(), part, by));
+    };
+    result[0] = Expr(builder, result[0]) + along(z[0], slope[0]) +
+                along(z[1], arith::NegFOp::create(builder, slope[1]));
+    result[1] = Expr(builder, result[1]) + along(z[0], slope[1]) + along(z[1], slope[0]);
+  }
+  replace(op, joined(builder, result));
 }
 
 } // namespace
@@ -139,7 +224,7 @@ bool splitActiveComplex(func::FuncOp function, const Activity &activity) {
         llvm::none_of(op->getOperands(), isContainer) &&
         isa<memref::LoadOp, memref::StoreOp, memref::CopyOp, linalg::FillOp, linalg::GenericOp>(op))
       accesses.push_back(op);
-    else if (isa<AbsOp, ExpOp, LogOp>(op))
+    else if (isa<AbsOp, AngleOp, ExpOp, LogOp>(op) || !holomorphicName(op).empty())
       functions.push_back(op);
     else if (isa<ReOp, ImOp>(op))
       hasArithmetic |= bool(op->getOperand(0).getDefiningOp<CreateOp>());
@@ -150,7 +235,8 @@ bool splitActiveComplex(func::FuncOp function, const Activity &activity) {
   if (accesses.empty() && functions.empty() && !hasArithmetic)
     return false;
   function.getContext()->loadDialect<ComplexDialect, math::MathDialect>();
-  llvm::for_each(functions, expandSmoothly);
+  for (Operation *op : functions)
+    holomorphicName(op).empty() ? expandSmoothly(op) : expandHolomorphic(op);
   llvm::for_each(accesses, splitAccess);
   splitComplexNumbers(function);
   for (Operation *op : collect<Operation *>(function))

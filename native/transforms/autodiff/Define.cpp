@@ -9,9 +9,14 @@
 #include "transforms/autodiff/ArrayRules.h"
 #include "transforms/autodiff/Corners.h"
 #include "transforms/autodiff/Libm.h"
+#include "transforms/autodiff/Maps.h"
 #include "transforms/autodiff/Normalize.h"
+#include "transforms/autodiff/Phases.h"
+#include "transforms/autodiff/Pullbacks.h"
 #include "transforms/autodiff/Request.h"
 #include "transforms/autodiff/Reverse.h"
+#include "transforms/autodiff/SmallArrays.h"
+#include "transforms/autodiff/Stack.h"
 #include "transforms/autodiff/Tape.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -87,7 +92,7 @@ private:
   LogicalResult inlineCallees(func::FuncOp function) {
     for (auto call : collect<func::CallOp>(function)) {
       auto callee = all.symbols.lookup<func::FuncOp>(call.getCallee());
-      if (callee.isExternal() || userRuleFor(call))
+      if (callee.isExternal() || userRuleFor(call) || isPullback(call))
         continue;
       if (!copies.contains(callee)) {
         if (callee->hasAttr(requested) && failed(all.define(callee)))
@@ -151,6 +156,8 @@ private:
     llvm::for_each(functions, hoistGlobals);
     llvm::for_each(functions, dropUnchangedBuffers);
     llvm::for_each(functions, markCorners);
+    for (func::FuncOp function : functions)
+      scalarizeSmallArrays(function, /*isEntry=*/function == stub && !shadowsMayAlias());
     do
       analyse();
     while (llvm::any_of(functions, [&](func::FuncOp function) {
@@ -159,7 +166,7 @@ private:
              (request.isReverse && pinCarriedBuffers(function, *activity, request.checkpoints));
     }));
     if (llvm::any_of(functions, [&](func::FuncOp function) {
-          return failed(requireRules(function, *activity));
+          return failed(requireRules(function, *activity, request.isReverse));
         }))
       return failure();
     for (func::FuncOp function : request.hasStrongZero ? functions : decltype(functions)())
@@ -168,7 +175,10 @@ private:
       return success();
     for (func::FuncOp function : functions)
       countIterations(function, *activity);
+    llvm::for_each(functions, sinkWorkArrays);
     analyse();
+    if (llvm::count_if(functions, [&](auto each) { return copyRereadArrays(each, *activity); }))
+      analyse();
     if (request.checkpoints && failed(placeCheckpoints(stub, *activity)))
       return failure();
     analyse();
@@ -269,9 +279,53 @@ private:
     return results;
   }
 
+  Adjoints seedResults(Forward &forward) {
+    Adjoints adjoints;
+    Expr start = Expr::index(builder, 0);
+    for (auto [role, seed, value] : llvm::zip(request.results, seeds, end->getOperands())) {
+      if (role.isActive && request.hasPhases)
+        seed = PhaseOperands(stub.getArguments()).takeSeed(builder, value, start);
+      else if (seed && isMemRef(seed))
+        requireSameShape(seed, value, "a cotangent");
+      if (!seed || !(*activity)(value))
+        continue;
+      auto adjointOf = [&](Value number) {
+        return Adjoint{number, request.skipsZeros ? (Expr(builder, number) != 0).get() : Value()};
+      };
+      if (isMemRef(seed))
+        mapInto(builder, seed, forward.tangents[value], [&](ValueRange at) {
+          return Expr(builder, at[1]) + Expr(builder, adjointOf(at[0]).toStored(builder));
+        });
+      else
+        adjoints.add(builder, value, adjointOf(seed));
+    }
+    return adjoints;
+  }
+
+  DenseSet<Operation *> returnedAllocations() {
+    DenseSet<Operation *> returned;
+    for (func::FuncOp function : functions)
+      for (auto alloc : collect<memref::AllocOp>(function))
+        for (auto [role, result] : llvm::zip(request.results, end->getOperands()))
+          if (role.isNeeded && isMemRef(result) && activity->mayAlias(alloc, result))
+            returned.insert(alloc);
+    return returned;
+  }
+
+  /// A shadow that is returned must be clear again for the next sweep, unless that makes its own.
+  Value gradientOf(Value argument, Forward &forward, Block &back) {
+    Value shadow = forward.tangent(builder, argument);
+    if (!request.hasPhases || shadow.getParentBlock() == &back || isOnlyUsedInReverse(shadow, back))
+      return shadow;
+    Value gradient = copyOf(builder, shadow);
+    fill(builder, shadow, 0);
+    return gradient;
+  }
+
   Values differentiateInReverse() {
     Forward forward(*activity, /*shadowsOnly=*/true);
-    Reverse reverse(*activity, forward, all.symbols);
+    Reverse reverse(*activity, forward, all.symbols, request.hasPhases);
+    DenseSet<Operation *> returned = returnedAllocations();
     reverse.prepare(functions);
     startShadows(forward);
     forward.run(functions);
@@ -280,16 +334,7 @@ private:
     // The reverse sweep is built in a region of its own, to find the shadows that only it uses.
     auto sweep = scf::ExecuteRegionOp::create(builder, TypeRange());
     Block *back = builder.createBlock(&sweep.getRegion());
-    Adjoints adjoints;
-    for (auto [seed, value] : llvm::zip(seeds, end->getOperands())) {
-      if (seed && isMemRef(seed))
-        requireSameShape(seed, value, "a cotangent");
-      if (seed && isMemRef(seed) && (*activity)(value))
-        mapInto(builder, seed, forward.tangents[value],
-                [&](ValueRange at) { return Expr(builder, at[1]) + (Expr(builder, at[0]) + 0); });
-      else if (seed && (*activity)(value))
-        adjoints.add(builder, value, {seed});
-    }
+    Adjoints adjoints = seedResults(forward);
     reverse.sweep(stub.front(), sweep, adjoints, builder);
     Values gradients;
     for (auto [role, argument] : llvm::zip(request.arguments, arguments)) {
@@ -299,20 +344,29 @@ private:
                 [&](ValueRange at) { return Expr(builder, at[0]) + 0; });
       if (role.isActive)
         gradients.push_back(isMemRef(argument)
-                                ? forward.tangent(builder, argument)
+                                ? gradientOf(argument, forward, *back)
                                 : (adjoints.orNone(builder, argument).cleaned(builder) + 0).get());
     }
     Operation *last = scf::YieldOp::create(builder, gradients);
     reverse.finish();
+    reverse.refillStacks(stub.front(), *back);
+    for (func::FuncOp function : functions)
+      for (auto alloc : collect<memref::AllocOp>(function))
+        if (!returned.contains(alloc) && !Stack::isStorage(alloc) &&
+            (function != stub || alloc->getParentOfType<LoopLikeOpInterface>()))
+          marked(alloc, marks::taped);
+    Values results;
+    for (auto [role, value] : llvm::zip(request.results, end->getOperands()))
+      results.append(role.isNeeded, value);
+    if (request.hasPhases)
+      return splitIntoPhases(sweep, results, PhaseOperands(stub.getArguments()));
+
     for (auto alloc : stub.getOps<memref::AllocOp>())
       if (isOnlyUsedInReverse(alloc, *back))
         for (Operation *user : llvm::to_vector(alloc->getUsers()))
           if (user->hasAttr(clears) && user->getBlock() == &stub.front())
             user->moveBefore(back, back->begin());
     sinkClearing(*back);
-    Values results;
-    for (auto [role, value] : llvm::zip(request.results, end->getOperands()))
-      results.append(role.isNeeded, value);
     llvm::append_range(results, last->getOperands());
     last->erase();
     stub.front().getOperations().splice(sweep->getIterator(), back->getOperations());
@@ -372,7 +426,14 @@ LogicalResult defineDerivatives(ModuleOp module) {
       replace(op, op->getOperand(0));
     else if (isNamed(op, marks::slopeOp))
       replace(op, real(builder, op->getResult(0).getType(), -0.0));
+    else if (isPullback(op))
+      op->erase();
   }
+  // The call that told a Jacobian its sizes may have computed nothing else of use.
+  for (auto function : module.getOps<func::FuncOp>())
+    if (anyOp(function, [](Operation *op) { return op->hasAttr(marks::directions); }) &&
+        function.getBody().hasOneBlock())
+      eraseUnused(function.front());
   return success();
 }
 

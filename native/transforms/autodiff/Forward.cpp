@@ -1,6 +1,7 @@
 #include "transforms/autodiff/Forward.h"
 
 #include "transforms/autodiff/ArrayRules.h"
+#include "transforms/autodiff/Pullbacks.h"
 #include "transforms/autodiff/Rules.h"
 #include "transforms/autodiff/Structured.h"
 
@@ -108,6 +109,8 @@ void Forward::visit(Operation *op) {
     Operation *copy = builder.clone(*op);
     copy->setOperand(input->getOperandNumber(), change);
     copy->setOperand(output->getOperandNumber(), tangents[output->get()]);
+  } else if (isPullback(op)) {
+    applyPullback(builder, call, *this, /*isReverse=*/false);
   } else if (call || hasRule(op)) {
     applyRule(op);
   } else {

@@ -6,6 +6,7 @@
 #include "support/Structure.h"
 #include "support/Walk.h"
 #include "transforms/autodiff/ArrayRules.h"
+#include "transforms/autodiff/Pullbacks.h"
 #include "transforms/autodiff/Reverse.h"
 #include "transforms/autodiff/Structured.h"
 
@@ -324,6 +325,11 @@ void hoistGlobals(func::FuncOp function) {
 bool expandActiveOps(func::FuncOp function, const Activity &activity, bool isReverse) {
   SmallVector<Operation *> ops = collect<Operation *>(function), vectors;
   llvm::erase_if(ops, [&](Operation *op) { return !activity(op) || op == function; });
+  auto masked =
+      llvm::filter_to_vector(ops, llvm::IsaPred<vector::MaskOp, vector::ScatterOp,
+                                                vector::ExpandLoadOp, vector::CompressStoreOp>);
+  if (llvm::count_if(masked, expandMaskedOp))
+    return true;
   SmallVector<std::function<void()>> changes;
   for (Operation *op : ops) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
@@ -356,14 +362,16 @@ bool expandActiveOps(func::FuncOp function, const Activity &activity, bool isRev
   });
 }
 
-LogicalResult requireRules(func::FuncOp function, const Activity &activity) {
+LogicalResult requireRules(func::FuncOp function, const Activity &activity, bool isReverse) {
   return failure(anyOp(function, [&](Operation *op) {
     if (op == function ||
         isa<scf::ForOp, scf::WhileOp, scf::IfOp, scf::ParallelOp, linalg::GenericOp>(op) ||
         !activity(op))
       return false;
     if (auto call = dyn_cast<func::CallOp>(op))
-      return !activity.calleeOf(call) && failed(requireRule(call));
+      return !activity.calleeOf(call) &&
+             failed(isPullback(op) ? requireIntactCaptures(call, activity, isReverse)
+                                   : requireRule(call));
     auto isComplex = [&](Type type) {
       return isa<ComplexType>(isArrayOp(op) && !isa<FftOp>(op) ? getElementTypeOrSelf(type) : type);
     };

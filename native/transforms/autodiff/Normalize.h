@@ -16,8 +16,13 @@ bool expandActiveOps(mlir::func::FuncOp function, const Activity &activity, bool
 /// whether there were any.
 bool splitActiveComplex(mlir::func::FuncOp function, const Activity &activity);
 
+/// Replaces a `vector.mask`, a scatter, an expanding load or a compressing store. False if it
+/// cannot.
+bool expandMaskedOp(mlir::Operation *op);
+
 /// Reports an active op that has no rule.
-mlir::LogicalResult requireRules(mlir::func::FuncOp function, const Activity &activity);
+mlir::LogicalResult requireRules(mlir::func::FuncOp function, const Activity &activity,
+                                 bool isReverse);
 
 /// Hoists and merges the `memref.get_global` ops, so that all of a loop's state is defined outside
 /// it.

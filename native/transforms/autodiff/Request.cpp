@@ -4,6 +4,7 @@
 #include "support/Names.h"
 #include "support/Walk.h"
 #include "transforms/autodiff/Autodiff.h"
+#include "transforms/autodiff/Phases.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -129,7 +130,11 @@ public:
     FailureOr<Request> request = Request::read(settings, primal.getFunctionType(), op->getLoc());
     if (failed(request))
       return failure();
-    FunctionType type = request->type(primal.getFunctionType());
+    auto given = dyn_cast_or_null<IntegerAttr>(attributes.erase("width"));
+    int64_t width = given ? given.getValue().getSExtValue() : 1;
+    if (width < 1)
+      return op->emitOpError("must have a width of at least 1");
+    FunctionType type = request->type(primal.getFunctionType(), width);
     if (type != builder.getFunctionType(ValueRange(operands).getTypes(), op->getResultTypes()))
       return op->emitOpError("must have the type ") << type << " for these activities";
 
@@ -139,12 +144,66 @@ public:
                                        : defaultResults(*request, builder));
     func::FuncOp stub =
         create(op->getLoc(), (isReverse ? "diffe" : "fwddiffe") + userName(primal.getName()),
-               buffered(type));
+               buffered(request->type(primal.getFunctionType())));
     stub->setAttr(requested, attributes.getDictionary(op->getContext()));
-    defineStub(stub, *request, onBuffers(primal));
-    auto call =
-        func::CallOp::create(builder, stub, converted(builder, operands, stub.getArgumentTypes()));
-    replace(op, converted(builder, call.getResults(), type.getResults()));
+    primal = onBuffers(primal);
+    defineStub(stub, *request, primal);
+    operands = converted(builder, operands, buffered(type).getInputs());
+    FailureOr<Values> results =
+        width > 1 ? callForEachDirection(builder, *request, width, stub, primal, operands)
+                  : Values(func::CallOp::create(builder, stub, operands).getResults());
+    if (failed(results))
+      return failure();
+    for (auto [result, wanted] : llvm::zip(*results, buffered(type).getResults()))
+      if (result.getType() != wanted)
+        result = memref::CastOp::create(builder, wanted, result);
+    replace(op, converted(builder, *results, type.getResults()));
+    return success();
+  }
+
+  /// See Pullbacks.h.
+  LogicalResult declare(PullbackOp op) {
+    Builder builder(op.getLoc(), op);
+    Values operands(op->getOperands());
+    size_t own = operands.size();
+    NamedAttrList settings;
+    settings.set("inputs", builder.getI64IntegerAttr(op.getInputs().size()));
+    settings.set("outputs", builder.getI64IntegerAttr(op.getOutputs().size()));
+    SmallVector<func::FuncOp> rules;
+    for (auto [name, region, takes, gives] :
+         {std::tuple{"reverse", &op.getReverse(), op.getOutputs(), op.getInputs()},
+          std::tuple{"forward", &op.getForward(), op.getInputs(), op.getOutputs()}}) {
+      if (region->empty())
+        continue;
+      Operation *end = &region->front().back();
+      if (!isNamed(end, "enzyme.yield") || end->getOperandTypes() != gives.getTypes() ||
+          !llvm::equal(region->getArgumentTypes(), takes.getTypes()))
+        return op.emitOpError("must have regions that map one list of operands to the other");
+      // Each function takes what either captures.
+      for (Value earlier : ArrayRef(operands).drop_front(own))
+        region->addArgument(earlier.getType(), earlier.getLoc());
+      for (Value captured : isolate(*region)) {
+        operands.push_back(captured);
+        for (func::FuncOp other : rules)
+          (void)other.insertArgument(other.getNumArguments(), captured.getType(), {}, op.getLoc());
+      }
+      rules.push_back(
+          create(op.getLoc(), "rule",
+                 builder.getFunctionType(region->getArgumentTypes(), gives.getTypes())));
+      rules.back().getBody().takeBody(*region);
+      IRRewriter(end).replaceOpWithNewOp<func::ReturnOp>(end, end->getOperands());
+      settings.set(name, FlatSymbolRefAttr::get(rules.back()));
+    }
+    func::FuncOp marker = create(op.getLoc(), "pullback",
+                                 builder.getFunctionType(ValueRange(operands).getTypes(), {}));
+    marker->setAttr(marks::pullback, settings.getDictionary(op.getContext()));
+    for (auto [i, operand] : llvm::enumerate(operands))
+      if (isMemRef(operand) && (i < op.getInputs().size() || i >= own))
+        marker.setArgAttr(i, "bufferization.access", builder.getStringAttr("read"));
+    Builder inside = atEndOf(*marker.addEntryBlock(), op.getLoc());
+    func::ReturnOp::create(inside);
+    func::CallOp::create(builder, marker, operands);
+    op.erase();
     return success();
   }
 
@@ -287,16 +346,16 @@ FailureOr<Request> Request::read(DictionaryAttr attributes, FunctionType primal,
     auto flag = dyn_cast<BoolAttr>(attribute.getValue());
     bool isSet = !flag || flag.getValue();
     request.checkpoints |= name == "checkpoint" && isSet;
+    request.skipsZeros |= name == "skips_zeros" && isSet;
+    request.hasPhases |= name == "phases" && isSet;
     request.hasStrongZero |= name == "strong_zero" && isSet;
     // One with a dot is another dialect's, and asks nothing of the derivative.
     if (isSet && (!name.contains('.') || name.starts_with("enzyme.")) &&
-        !llvm::is_contained<StringRef>(
-            {"activity", "checkpoint", "fn", "ret_activity", "reverse", "strong_zero", "width"},
-            name))
+        !llvm::is_contained<StringRef>({"activity", "checkpoint", "fn", "phases", "ret_activity",
+                                        "reverse", "skips_zeros", "strong_zero", "width"},
+                                       name))
       return emitError(location) << "the attribute `" << name << "` is not supported; remove it";
   }
-  if (auto width = attributes.getAs<IntegerAttr>("width"); width && width.getValue() != 1)
-    return emitError(location) << "only a width of 1 is supported; ask once for each direction";
   if (failed(readRoles(attributes.getAs<ArrayAttr>("activity"), primal.getInputs(), "activity",
                        location, request.arguments)))
     return failure();
@@ -324,16 +383,35 @@ FailureOr<Request> Request::read(DictionaryAttr attributes, FunctionType primal,
   return request;
 }
 
-FunctionType Request::type(FunctionType primal) const {
+FunctionType Request::type(FunctionType primal, int64_t width) const {
+  auto shadow = [&](Type type) -> Type {
+    auto shaped = dyn_cast<ShapedType>(type);
+    SmallVector<int64_t> shape = {width};
+    llvm::append_range(shape, shaped ? shaped.getShape() : ArrayRef<int64_t>());
+    return width == 1              ? type
+           : isa<MemRefType>(type) ? Type(MemRefType::get(shape, shaped.getElementType()))
+                                   : RankedTensorType::get(shape, getElementTypeOrSelf(type));
+  };
   SmallVector<Type> inputs, outputs;
-  for (auto [role, type] : llvm::zip(arguments, primal.getInputs()))
-    inputs.append(1 + role.hasShadow, type);
+  for (auto [role, type] : llvm::zip(arguments, primal.getInputs())) {
+    inputs.push_back(type);
+    if (role.hasShadow)
+      inputs.push_back(shadow(type));
+  }
   for (auto [role, type] : llvm::zip(results, primal.getResults())) {
-    inputs.append(role.isActive, type);
-    outputs.append(role.isNeeded + (role.hasShadow && !isReverse), type);
+    if (role.isActive && !hasPhases)
+      inputs.push_back(shadow(type));
+    outputs.append(role.isNeeded, type);
+    if (role.hasShadow && !isReverse)
+      outputs.push_back(shadow(type));
   }
   for (auto [role, type] : llvm::zip(arguments, primal.getInputs()))
-    outputs.append(role.isActive, type);
+    if (role.isActive)
+      outputs.push_back(shadow(type));
+  if (hasPhases) {
+    inputs.append(PhaseOperands::types(primal.getContext()));
+    outputs.push_back(inputs.end()[-2]);
+  }
   return primal.clone(inputs, outputs);
 }
 
@@ -344,7 +422,7 @@ void Request::split(ValueRange all, Values &primal, Values &shadows, Values &see
     shadows.push_back(role.hasShadow ? *next++ : Value());
   }
   for (Role role : results)
-    seeds.push_back(role.isActive ? *next++ : Value());
+    seeds.push_back(role.isActive && !hasPhases ? *next++ : Value());
 }
 
 } // namespace mlirjit::autodiff
@@ -355,7 +433,8 @@ LogicalResult declareDerivatives(ModuleOp module) {
   MLIRContext *context = module.getContext();
   SmallVector<Operation *> ops = collect<Operation *>(module);
   llvm::erase_if(ops, [](Operation *op) {
-    return op->isRegistered() || op->getName().getDialectNamespace() != "enzyme";
+    return !isa<PullbackOp>(op) &&
+           (op->isRegistered() || op->getName().getDialectNamespace() != "enzyme");
   });
   if (ops.empty())
     return success();
@@ -367,11 +446,15 @@ LogicalResult declareDerivatives(ModuleOp module) {
   context->allowUnregisteredDialects();
   autodiff::Declarer declarer(module);
   bool hasRequests = llvm::any_of(ops, autodiff::isRequest);
-  for (Operation *op : ops)
-    if (autodiff::isRequest(op) ? failed(declarer.declare(op))
-                                : isNamed(op, "enzyme.ignore_derivatives") &&
-                                      failed(autodiff::lowerIgnoreDerivatives(op, hasRequests)))
+  for (Operation *op : ops) {
+    auto pullback = dyn_cast<PullbackOp>(op);
+    if (failed(pullback                  ? declarer.declare(pullback)
+               : autodiff::isRequest(op) ? declarer.declare(op)
+               : isNamed(op, "enzyme.ignore_derivatives")
+                   ? autodiff::lowerIgnoreDerivatives(op, hasRequests)
+                   : success()))
       return failure();
+  }
   return success();
 }
 

@@ -2,6 +2,8 @@
 
 #include "support/Walk.h"
 #include "transforms/autodiff/ArrayRules.h"
+#include "transforms/autodiff/Maps.h"
+#include "transforms/autodiff/Pullbacks.h"
 #include "transforms/autodiff/Tape.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -12,6 +14,16 @@
 using namespace mlir;
 
 namespace mlirjit::autodiff {
+
+/// If so, the buffer's shadow is made by the forward sweep, and not afresh by each reverse one.
+static bool isPassedOn(Value buffer) {
+  return llvm::any_of(usesThroughViews(underlyingBuffer(buffer)), [](OpOperand *use) {
+    Operation *user = use->getOwner();
+    return !isa<linalg::LinalgOp, memref::CopyOp, memref::LoadOp, memref::DimOp, func::ReturnOp>(
+               user) &&
+           !(isa<memref::StoreOp>(user) && use->getOperandNumber());
+  });
+}
 
 void Reverse::prepare(ArrayRef<func::FuncOp> functions) {
   entry = functions.front();
@@ -31,18 +43,29 @@ void Reverse::prepare(ArrayRef<func::FuncOp> functions) {
                                      })));
       Values written =
           isa<linalg::LinalgOp, memref::CopyOp>(op) ? activity.writtenBy(op) : Values();
-      if (!written.empty() &&
-          llvm::all_of(written, [&](Value buffer) { return activity.isFirstWrite(buffer, op); }))
+      if (!written.empty() && llvm::all_of(written, [&](Value buffer) {
+            return activity.isFirstWrite(buffer, op) && !(isRepeatable && isPassedOn(buffer));
+          }))
         marked(op, writesFirst);
+      // Each iteration has a part of the tape, even if they all put the same there.
+      for (StringRef mark : {marks::directions, marks::rerun})
+        if (op->hasAttr(mark) && activity(op))
+          op->removeAttr(mark);
       for (Value output : op->hasAttr(marks::apart) ? Values() : written)
         if (llvm::count_if(op->getOperands(), [&](Value v) {
               return isMemRef(v) && activity.mayAlias(v, output);
             }) > 1)
           marked(op, mayWorkInPlace);
-      if (auto loop = dyn_cast<scf::ParallelOp>(op))
-        for (Value buffer : buffersOf(loop, activity))
-          if (sharingOf(loop, buffer, activity) == Sharing::Reads)
-            sharedReads[loop.getBody()].push_back(buffer);
+      auto counted = dyn_cast<scf::ForOp>(op);
+      bool isMap = counted && function == entry && isWorthRerunning(counted, activity);
+      if (isMap)
+        maps.insert(counted.getBody());
+      if (isMap || isa<scf::ParallelOp>(op))
+        for (Value buffer : buffersOf(op, activity))
+          if (sharingOf(cast<LoopLikeOpInterface>(op), buffer, activity) == Sharing::Reads)
+            sharedReads[&op->getRegion(0).front()].push_back(buffer);
+      if (isMap)
+        checkpoints[counted.getBody()] = {op->clone(), {}};
       if (op->hasAttr(checkpointed))
         checkpoints[&op->getRegion(0).front()] = {op->clone(), stateOf(op, activity)};
     });
@@ -83,14 +106,17 @@ void Reverse::visit(Operation *op, Adjoints &adjoints, Builder &builder) {
   auto call = dyn_cast<func::CallOp>(op);
   if (call && activity.calleeOf(call))
     visitCall(call, adjoints, builder);
+  else if (isPullback(op))
+    applyPullback(builder, call, shadows, /*isReverse=*/true);
   else if (call || hasRule(op))
     applyRule(op, adjoints, builder);
   else if (auto choice = dyn_cast<scf::IfOp>(op))
     visitIf(choice, adjoints, builder);
+  else if (isa<scf::ParallelOp>(op) ||
+           (isa<scf::ForOp>(op) && maps.contains(&op->getRegion(0).front())))
+    visitParallel(cast<LoopLikeOpInterface>(op), adjoints, builder);
   else if (isa<scf::ForOp, scf::WhileOp>(op))
     visitLoop(op, adjoints, builder);
-  else if (auto loop = dyn_cast<scf::ParallelOp>(op))
-    visitParallel(loop, adjoints, builder);
   else if (auto generic = dyn_cast<linalg::GenericOp>(op))
     visitGeneric(generic, adjoints, builder);
   else if (auto copy = dyn_cast<memref::CopyOp>(op))
@@ -292,8 +318,13 @@ void Reverse::visitVectorOp(Operation *op, Adjoints &adjoints, Builder &builder)
   }
 }
 
-/// Declares the function's reverse, which takes an adjoint for each active result, and returns one
-/// for each active argument.
+/// A caller can usually work out a call's arrays and integers again, which the callee cannot.
+static Values givenAgain(ValueRange arguments) {
+  return llvm::filter_to_vector(arguments, [](Value value) { return !isReal(value.getType()); });
+}
+
+/// Declares the function's reverse, which takes an adjoint for each active result and the arguments
+/// that are `givenAgain`. It returns an adjoint for each active argument.
 func::FuncOp Reverse::reverseOf(func::FuncOp function) {
   func::FuncOp &known = reverses[function];
   if (known)
@@ -302,9 +333,9 @@ func::FuncOp Reverse::reverseOf(func::FuncOp function) {
     return llvm::map_to_vector(activeNumbers(values),
                                [&](unsigned i) { return values[i].getType(); });
   };
-  auto type = FunctionType::get(function.getContext(),
-                                typesOf(function.front().getTerminator()->getOperands()),
-                                typesOf(function.getArguments()));
+  auto inputs = typesOf(function.front().getTerminator()->getOperands());
+  llvm::append_range(inputs, ValueRange(givenAgain(function.getArguments())).getTypes());
+  auto type = FunctionType::get(function.getContext(), inputs, typesOf(function.getArguments()));
   known = func::FuncOp::create(function.getLoc(), (function.getName() + ".reverse").str(), type);
   known.setPrivate();
   known.addEntryBlock();
@@ -317,6 +348,7 @@ void Reverse::visitCall(func::CallOp call, Adjoints &adjoints, Builder &builder)
   Values seeds;
   for (unsigned i : activeNumbers(callee.front().getTerminator()->getOperands()))
     seeds.push_back(adjoints.orNone(builder, call.getResult(i)).toStored(builder));
+  seeds.append(givenAgain(call.getOperands()));
   auto back = func::CallOp::create(builder, reverseOf(callee), seeds);
   calls.emplace_back(call, back);
   for (auto [i, result] : llvm::zip(activeNumbers(callee.getArguments()), back.getResults()))
@@ -336,27 +368,31 @@ void Reverse::define(func::FuncOp function) {
       builder, llvm::map_to_vector(activeNumbers(forward.getArguments()), [&](unsigned i) {
         return adjoints.orNone(builder, forward.getArgument(i)).toStored(builder);
       }));
-  restoreValues(forward, reverse, [&](ArrayRef<Value> values, Builder &at) {
-    return tapeOnStacks(forward, values, at);
-  });
+  Values again = givenAgain(forward.getArguments());
+  IRMapping given;
+  given.map(again, reverse.getArguments().take_back(again.size()));
+  restoreValues(
+      forward, reverse,
+      [&](ArrayRef<Value> values, Builder &at) { return tapeOnStacks(forward, values, at); },
+      [&](BlockArgument argument, Builder &) { return given.lookupOrNull(argument); });
 }
 
 void Reverse::finish() {
   for (size_t i = 0; i < reverses.size(); ++i)
     define(cast<func::FuncOp>(reverses.begin()[i].first));
-  SetVector<Type> elements;
+  SetVector<StackKind> kinds;
   for (auto [key, stack] : stacks)
     if (key.first->getParentOp() != entry && isa<func::FuncOp>(key.first->getParentOp()))
-      elements.insert(key.second);
+      kinds.insert(key.second);
   for (auto [forward, back] : calls)
     for (Operation *call : {forward.getOperation(), back.getOperation()})
-      for (Type element : elements)
-        call->insertOperands(call->getNumOperands(), stackFor(call, element));
+      for (StackKind kind : kinds)
+        call->insertOperands(call->getNumOperands(), stackFor(call, kind));
   for (auto [forward, reverse] : reverses) {
     for (func::FuncOp function : {cast<func::FuncOp>(forward), reverse}) {
       Block &body = function.front();
-      for (Type element : elements) {
-        Value stand = stackFor(body.getTerminator(), element);
+      for (StackKind kind : kinds) {
+        Value stand = stackFor(body.getTerminator(), kind);
         replace(stand.getDefiningOp(), body.addArgument(stand.getType(), stand.getLoc()));
       }
       function.setFunctionType(

@@ -13,8 +13,9 @@ constexpr llvm::StringLiteral checkpointed = marks::checkpointed;
 /// are emitted after them, in reverse order.
 class Reverse {
 public:
-  Reverse(Activity &activity, Forward &shadows, mlir::SymbolTable &symbols)
-      : activity(activity), shadows(shadows), symbols(symbols) {}
+  /// With `isRepeatable`, a sweep leaves the tape and the shadows ready for another.
+  Reverse(Activity &activity, Forward &shadows, mlir::SymbolTable &symbols, bool isRepeatable)
+      : activity(activity), shadows(shadows), symbols(symbols), isRepeatable(isRepeatable) {}
 
   /// Marks the ops with facts about the order of writes. It must run before the functions change.
   void prepare(llvm::ArrayRef<mlir::func::FuncOp> functions);
@@ -22,6 +23,8 @@ public:
   void sweep(mlir::Block &forward, mlir::Operation *end, Adjoints &adjoints, Builder &builder);
   /// Gives each called function its reverse, and passes the tape's stacks to both.
   void finish();
+  /// If the sweep is repeatable, has `reverse` end by refilling the stacks that `forward` made.
+  void refillStacks(mlir::Block &forward, mlir::Block &reverse);
 
 private:
   mlir::Value shadow(mlir::Value buffer) const { return shadows.tangents.at(buffer); }
@@ -46,9 +49,13 @@ private:
   // In ReverseRegions.cpp.
   void visitIf(mlir::scf::IfOp choice, Adjoints &adjoints, Builder &builder);
   void visitLoop(mlir::Operation *loop, Adjoints &adjoints, Builder &builder);
-  void visitParallel(mlir::scf::ParallelOp loop, Adjoints &adjoints, Builder &builder);
+  /// For a parallel loop, or for a map that is run again.
+  void visitParallel(mlir::LoopLikeOpInterface loop, Adjoints &adjoints, Builder &builder);
   Values tapeOnStacks(mlir::Block &forward, llvm::ArrayRef<mlir::Value> values, Builder &reverse);
-  mlir::Value stackFor(mlir::Operation *user, mlir::Type element);
+  /// Shadows have stacks of their own, so that alias analysis does not take them for their values.
+  using StackKind = std::pair<mlir::Type, unsigned>;
+  StackKind stackKindOf(mlir::Value value) const;
+  mlir::Value stackFor(mlir::Operation *user, StackKind kind);
 
   // In ReverseLinalg.cpp.
   friend class GenericReverser;
@@ -65,12 +72,16 @@ private:
   Activity &activity;
   Forward &shadows;
   mlir::SymbolTable &symbols;
+  bool isRepeatable;
   /// Keyed by the loop's body.
   llvm::DenseMap<mlir::Block *, Checkpoint> checkpoints;
-  /// Keyed by the body of a parallel loop: the buffers that several of its iterations read.
+  /// The bodies of the loops of Maps.h. Each is a checkpoint with no state.
+  llvm::DenseSet<mlir::Block *> maps;
+  /// Keyed by the body of a parallel loop or a map: the buffers that several of its iterations
+  /// read.
   llvm::DenseMap<mlir::Block *, Values> sharedReads;
-  /// The tape's stacks, keyed by the block that defines them and by their element type.
-  llvm::MapVector<std::pair<mlir::Block *, mlir::Type>, mlir::Value> stacks;
+  /// The tape's stacks, keyed by the block that defines them and by what they hold.
+  llvm::MapVector<std::pair<mlir::Block *, StackKind>, mlir::Value> stacks;
   llvm::MapVector<mlir::Operation *, mlir::func::FuncOp> reverses;
   llvm::SmallVector<std::pair<mlir::func::CallOp, mlir::func::CallOp>> calls;
   mlir::func::FuncOp entry;
@@ -97,8 +108,8 @@ Values stateOf(mlir::Operation *loop, const Activity &activity);
 /// racing writes in the reverse sweep, so they need private shadows. `Anything` serialises the
 /// loop.
 enum class Sharing { None, Reads, Anything };
-Sharing sharingOf(mlir::scf::ParallelOp loop, mlir::Value buffer, const Activity &activity);
+Sharing sharingOf(mlir::LoopLikeOpInterface loop, mlir::Value buffer, const Activity &activity);
 /// The active memrefs that the loop captures.
-Values buffersOf(mlir::scf::ParallelOp loop, const Activity &activity);
+Values buffersOf(mlir::Operation *loop, const Activity &activity);
 
 } // namespace mlirjit::autodiff

@@ -2,8 +2,10 @@
 #include "transforms/autodiff/Reverse.h"
 
 #include "analysis/CostModel.h"
+#include "analysis/Work.h"
 #include "support/Names.h"
 #include "support/Walk.h"
+#include "transforms/autodiff/Maps.h"
 #include "transforms/autodiff/Tape.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -79,34 +81,54 @@ bool isInside(OpOperand &use, Block &block) { return block.findAncestorOpInBlock
 
 } // namespace
 
-Value Reverse::stackFor(Operation *user, Type element) {
+Reverse::StackKind Reverse::stackKindOf(Value value) const {
+  SetVector<Value> sources;
+  sources.insert(value);
+  for (size_t i = 0; i < sources.size() && isMemRef(value); ++i)
+    sources.insert_range(sourcesOf(sources[i]));
+  return {value.getType(), isMemRef(value) && llvm::any_of(shadows.tangents, [&](auto both) {
+                             return sources.contains(both.second);
+                           })};
+}
+
+Value Reverse::stackFor(Operation *user, StackKind kind) {
   Block *scope = user->getBlock();
   while (!isa<func::FuncOp, scf::ParallelOp>(scope->getParentOp()) && !checkpoints.contains(scope))
     scope = scope->getParentOp()->getBlock();
-  Value &stack = stacks[{scope, element}];
+  Value &stack = stacks[{scope, kind}];
   if (!stack) {
     Builder builder = Builder::atBlockBegin(user->getLoc(), scope);
     // A called function gets its stacks as arguments, once it is known which there are.
     bool isCalled = isa<func::FuncOp>(scope->getParentOp()) && scope->getParentOp() != entry;
-    stack = isCalled ? Value(StackOp::create(builder, Stack::typeFor(element)))
-                     : Stack::create(builder, element).handle;
+    stack = isCalled ? Value(StackOp::create(builder, Stack::typeFor(kind.first)))
+                     : Stack::create(builder, kind.first).handle;
   }
   return stack;
 }
 
 Values Reverse::tapeOnStacks(Block &forward, ArrayRef<Value> values, Builder &reverse) {
-  Builder builder(reverse.getLoc(), forward.getTerminator());
-  Operation *reader = &*reverse.getInsertionPoint();
-  bool isCalled = forward.getTerminator()->getParentOfType<func::FuncOp>() !=
-                  reader->getParentOfType<func::FuncOp>();
-  Values restored(values.size());
+  Operation *end = forward.getTerminator(), *reader = &*reverse.getInsertionPoint();
+  Builder builder(reverse.getLoc(), end);
+  bool isCalled = end->getParentOfType<func::FuncOp>() != reader->getParentOfType<func::FuncOp>();
+  llvm::MapVector<StackKind, Values> groups;
   for (Value value : values)
-    Stack{stackFor(forward.getTerminator(), value.getType())}.push(builder, value);
-  for (size_t i = values.size(); i-- > 0;)
-    restored[i] =
-        Stack{stackFor(isCalled ? reader : forward.getTerminator(), values[i].getType())}.pop(
-            reverse);
-  return restored;
+    groups[stackKindOf(value)].push_back(value);
+  IRMapping restored;
+  for (auto &[kind, group] : groups) {
+    Stack{stackFor(end, kind)}.push(builder, group);
+    restored.map(group, Stack{stackFor(isCalled ? reader : end, kind)}.pop(reverse, group.size()));
+  }
+  return llvm::map_to_vector(values, [&](Value value) { return restored.lookup(value); });
+}
+
+void Reverse::refillStacks(Block &forward, Block &reverse) {
+  for (auto [key, handle] : stacks) {
+    if (!isRepeatable || key.first != &forward)
+      continue;
+    Builder first = Builder::atBlockBegin(handle.getLoc(), &reverse),
+            last(handle.getLoc(), reverse.getTerminator());
+    Stack{handle}.resize(last, {last, Stack{handle}.size(first)});
+  }
 }
 
 void Reverse::visitIf(scf::IfOp choice, Adjoints &adjoints, Builder &builder) {
@@ -200,25 +222,27 @@ void Reverse::visitLoop(Operation *op, Adjoints &adjoints, Builder &builder) {
     for (auto [saved, buffer] : llvm::zip(finalState, checkpoints[&forward].state))
       copy(builder, saved, buffer);
   }
-  if (loop) {
-    Value trip;
-    auto index = [&](Builder &at) {
-      trip = Expr(at, trips) - 1 - Expr(at, back.getInductionVar());
-      return counter.indexAt(at, trip).get();
-    };
-    restoreValues(
-        forward, reverse,
-        [&](ArrayRef<Value> values, Builder &at) {
-          Builder first = Builder::atBlockBegin(op->getLoc(), &forward);
-          return tapeByIteration(op, trips, counter.tripAt(first, loop.getInductionVar()), trip,
-                                 values, at);
-        },
-        index);
-  } else {
-    restoreValues(forward, reverse, [&](ArrayRef<Value> values, Builder &at) {
+  Value trip;
+  auto index = [&](BlockArgument argument, Builder &at) -> Value {
+    if (!loop || argument.getArgNumber())
+      return nullptr;
+    trip = Expr(at, trips) - 1 - Expr(at, back.getInductionVar());
+    return counter.indexAt(at, trip);
+  };
+  // Around a recursive call, an array for each run of the loop would be an allocation for each
+  // call.
+  bool usesStacks = !loop || (!checkpoints.contains(&forward) && anyOp(op, [&](Operation *inner) {
+    auto call = dyn_cast<func::CallOp>(inner);
+    return call && activity.calleeOf(call) && op->getParentOfType<func::FuncOp>() != entry;
+  }));
+  auto keep = [&](ArrayRef<Value> values, Builder &at) {
+    if (usesStacks)
       return tapeOnStacks(forward, values, at);
-    });
-  }
+    Builder first = Builder::atBlockBegin(op->getLoc(), &forward);
+    return tapeByIteration(op, trips, counter.tripAt(first, loop.getInductionVar()), trip, values,
+                           at);
+  };
+  restoreValues(forward, reverse, keep, index);
   for (auto [k, i] : llvm::enumerate(positions))
     if (isActiveNumber(initial[i]))
       adjoints.add(builder, initial[i], unpack(back.getResults(), k));
@@ -251,11 +275,12 @@ void Reverse::rerunInReverse(scf::ForOp loop, Block &reverse) {
 }
 
 /// After normalisation, the loop has one induction variable, and its active reductions are sums.
-void Reverse::visitParallel(scf::ParallelOp loop, Adjoints &adjoints, Builder &builder) {
-  Block &forward = *loop.getBody();
-  Counter counter{loop.getLowerBound()[0], loop.getStep()[0]};
+void Reverse::visitParallel(LoopLikeOpInterface loop, Adjoints &adjoints, Builder &builder) {
+  Block &forward = loop->getRegion(0).front();
+  bool isMap = maps.contains(&forward);
+  Counter counter{loop->getOperand(0), loop->getOperand(2)};
   Builder ahead(loop.getLoc(), loop);
-  Value trips = counter.trips(ahead, loop.getUpperBound()[0]);
+  Value trips = counter.trips(ahead, loop->getOperand(1));
   Values captured = capturedBy(loop), start, shared;
   for (Value value : captured)
     pack(builder, Adjoint::none(builder, value.getType()), start);
@@ -267,16 +292,20 @@ void Reverse::visitParallel(scf::ParallelOp loop, Adjoints &adjoints, Builder &b
   Values privates;
   // Each chunk of iterations adds into private shadows, so that the sums neither race nor depend on
   // the number of threads.
-  if (!shared.empty()) {
+  if (!shared.empty() || isMap) {
     Expr elements = one;
     for (Value buffer : shared)
       elements = elements + Expr::dim(builder, spanOf(builder, buffer), 0);
-    length = count
-                 .ceilDiv(count.integer(cost::privateShadowElements)
-                              .quotient(elements)
-                              .max(cost::minShadowChunks)
-                              .min(cost::maxShadowChunks))
+    Expr work(builder, estimateWork(ahead, loop,
+                                    isMap ? cost::typicalUnknownTrips : cost::assumedTripCount));
+    chunks = count.integer(cost::privateShadowElements)
+                 .quotient(elements)
+                 .max(cost::minShadowChunks)
+                 .min(cost::maxShadowChunks)
+                 .min(work.quotient(elements * (isMap ? cost::workPerShadowElement : 1) +
+                                    cost::minCyclesPerThread))
                  .max(1);
+    length = count.ceilDiv(chunks).max(1).roundUp(isMap ? cost::maxRerunLanes : 1);
     chunks = count.ceilDiv(length);
     for (Value buffer : shared) {
       Expr size = Expr::dim(builder, spanOf(builder, buffer), 0);
@@ -284,30 +313,33 @@ void Reverse::visitParallel(scf::ParallelOp loop, Adjoints &adjoints, Builder &b
           memref::AllocOp::create(builder,
                                   MemRefType::get({ShapedType::kDynamic, ShapedType::kDynamic},
                                                   getElementTypeOrSelf(buffer)),
-                                  ValueRange{chunks.get(), size.get()}));
+                                  ValueRange{(chunks - 1).max(0).get(), size.get()}));
     }
   }
   auto back = scf::ParallelOp::create(builder, zero.get(), chunks.get(), one.get(), start);
   if (!back.getBody()->empty())
     back.getBody()->back().erase();
   Builder outer = Builder::atBlockEnd(loop.getLoc(), back.getBody());
-  Values own = llvm::map_to_vector(
-      shared, [&](Value buffer) { return shadows.newShadow(outer, buffer, noAdjoint); });
   Expr chunk(outer, back.getInductionVars()[0]), first = chunk * Expr(outer, length);
+  // The first chunk takes the shadows themselves.
+  Values own = llvm::map_to_vector(shared, [&](Value buffer) {
+    auto fresh = [&] { return Values{shadows.newShadow(outer, buffer, noAdjoint)}; };
+    return choose(outer, chunk > 0, fresh, [&] { return Values{buffer}; }).front();
+  });
   scf::ForOp steps =
-      shared.empty()
+      shared.empty() && !isMap
           ? nullptr
           : emptyLoop(outer, first, (first + Expr(outer, length)).min({outer, trips}), start);
   Block &reverse = steps ? *steps.getBody() : *back.getBody();
   Builder inner = Builder::atBlockEnd(loop.getLoc(), &reverse);
 
   Adjoints local;
-  for (unsigned i : activeNumbers(loop.getResults())) {
-    if (std::optional<Adjoint> seed = adjoints.of(loop.getResult(i))) {
+  for (unsigned i : activeNumbers(loop->getResults())) {
+    if (std::optional<Adjoint> seed = adjoints.of(loop->getResult(i))) {
       if (Value term = forward.getTerminator()->getOperand(i); isActiveNumber(term))
         local.add(inner, term, *seed);
-      if (isActiveNumber(loop.getInitVals()[i]))
-        adjoints.add(builder, loop.getInitVals()[i], *seed);
+      if (Value initial = loop->getOperand(3 + i); isActiveNumber(initial))
+        adjoints.add(builder, initial, *seed);
     }
   }
   sweep(forward, forward.getTerminator(), local, inner);
@@ -322,7 +354,8 @@ void Reverse::visitParallel(scf::ParallelOp loop, Adjoints &adjoints, Builder &b
     terms = steps.getResults();
   }
   for (auto [mine, all] : llvm::zip(own, privates))
-    copy(outer, spanOf(outer, mine), rowOf(outer, all, chunk));
+    branch(outer, chunk > 0,
+           [&] { copy(outer, spanOf(outer, mine), rowOf(outer, all, chunk - 1)); });
   auto reduce = scf::ReduceOp::create(outer, terms);
   for (auto [k, region] : llvm::enumerate(reduce.getReductions())) {
     Builder at = Builder::atBlockEnd(loop.getLoc(), &region.front());
@@ -330,6 +363,13 @@ void Reverse::visitParallel(scf::ParallelOp loop, Adjoints &adjoints, Builder &b
     scf::ReduceReturnOp::create(at, (k % 2 ? a | b : a + b).get());
   }
 
+  if (isMap) {
+    stripForRerun(cast<scf::ForOp>(loop));
+    rerunInReverse(cast<scf::ForOp>(loop), reverse);
+    marked(steps, marks::rerun);
+  } else {
+    refillStacks(forward, reverse);
+  }
   Value trip = reverse.getArgument(0);
   restoreValues(
       forward, reverse,
@@ -338,7 +378,11 @@ void Reverse::visitParallel(scf::ParallelOp loop, Adjoints &adjoints, Builder &b
         return tapeByIteration(loop, trips, counter.tripAt(top, forward.getArgument(0)), trip,
                                values, at);
       },
-      [&](Builder &at) { return counter.indexAt(at, trip).get(); });
+      [&](BlockArgument argument, Builder &at) {
+        // Nothing but the next sum depends on a sum that the loop carries.
+        return argument.getArgNumber() ? placeholder(at, argument.getType())
+                                       : counter.indexAt(at, trip).get();
+      });
   for (auto [buffer, mine, all] : llvm::zip(shared, own, privates)) {
     buffer.replaceUsesWithIf(mine, [&](OpOperand &use) { return isInside(use, reverse); });
     addRows(builder, all, spanOf(builder, buffer));

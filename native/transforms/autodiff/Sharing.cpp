@@ -27,13 +27,13 @@ Values stateOf(Operation *loop, const Activity &activity) {
   return Values(roots.begin(), roots.end());
 }
 
-Values buffersOf(scf::ParallelOp loop, const Activity &activity) {
+Values buffersOf(Operation *loop, const Activity &activity) {
   return llvm::filter_to_vector(memRefsAbove(loop), [&](Value buffer) { return activity(buffer); });
 }
 
-Sharing sharingOf(scf::ParallelOp loop, Value buffer, const Activity &activity) {
+Sharing sharingOf(LoopLikeOpInterface loop, Value buffer, const Activity &activity) {
   bool isWritten = false;
-  loop.getBody()->walk([&](Operation *op) {
+  loop->getRegion(0).walk([&](Operation *op) {
     for (Value written : activity.writtenBy(op))
       isWritten |= activity.mayAlias(written, buffer);
   });

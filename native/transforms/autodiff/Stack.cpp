@@ -47,23 +47,33 @@ Stack Stack::create(Builder &builder, Type element) {
   return {handle};
 }
 
+bool Stack::isStorage(Value buffer) {
+  return llvm::any_of(buffer.getUsers(), [&](Operation *user) {
+    return user->hasAttr(marks::keeps) && user->getOperand(0) == buffer &&
+           user->getOperand(1).getType() == typeFor(getElementTypeOrSelf(buffer));
+  });
+}
+
 Expr Stack::size(Builder &builder) const {
   return Expr::dim(builder, get(builder, handle, Used), 0);
 }
 
-void Stack::push(Builder &builder, Value value) const {
-  Expr count = size(builder);
+void Stack::push(Builder &builder, ValueRange values) const {
+  Expr count = size(builder), larger = count + values.size();
   Value old = get(builder, handle, Memory);
-  branch(builder, count == Expr::dim(builder, old, 0), [&] {
-    Value larger =
-        memref::AllocOp::create(builder, cast<MemRefType>(old.getType()), (count * 2).get());
-    marked(memref::CopyOp::create(builder, old, prefix(builder, larger, count)), marks::safe);
+  branch(builder, larger > Expr::dim(builder, old, 0), [&] {
+    Value grown =
+        memref::AllocOp::create(builder, cast<MemRefType>(old.getType()), (larger * 2).get());
+    marked(
+        memref::CopyOp::create(builder, prefix(builder, old, count), prefix(builder, grown, count)),
+        marks::safe);
     memref::DeallocOp::create(builder, old);
-    set(builder, handle, Memory, larger);
+    set(builder, handle, Memory, grown);
   });
   Value memory = get(builder, handle, Memory);
-  storeInContainer(builder, value, memory, count.get());
-  set(builder, handle, Used, prefix(builder, memory, count + 1));
+  for (auto [i, value] : llvm::enumerate(values))
+    storeInContainer(builder, value, memory, (count + i).get());
+  set(builder, handle, Used, prefix(builder, memory, larger));
 }
 
 Value Stack::top(Builder &builder) const {
@@ -71,10 +81,17 @@ Value Stack::top(Builder &builder) const {
   return marked(memref::LoadOp::create(builder, get(builder, handle, Memory), last), marks::safe);
 }
 
-Value Stack::pop(Builder &builder) const {
-  Value value = top(builder);
-  set(builder, handle, Used, prefix(builder, get(builder, handle, Memory), size(builder) - 1));
-  return value;
+Values Stack::pop(Builder &builder, size_t count) const {
+  Expr first = size(builder) - count;
+  Value memory = get(builder, handle, Memory);
+  set(builder, handle, Used, prefix(builder, memory, first));
+  return llvm::map_to_vector(llvm::seq(count), [&](size_t i) -> Value {
+    return marked(memref::LoadOp::create(builder, memory, (first + i).get()), marks::safe);
+  });
+}
+
+void Stack::resize(Builder &builder, Expr size) const {
+  set(builder, handle, Used, prefix(builder, get(builder, handle, Memory), size));
 }
 
 } // namespace mlirjit::autodiff

@@ -10,11 +10,17 @@ struct Stack {
   static mlir::MemRefType typeFor(mlir::Type element);
   static Stack create(Builder &builder, mlir::Type element);
 
+  /// Whether the buffer may be the memory of one, which is freed when it grows.
+  static bool isStorage(mlir::Value buffer);
+
   Expr size(Builder &builder) const;
-  void push(Builder &builder, mlir::Value value) const;
+  void push(Builder &builder, mlir::ValueRange values) const;
   /// These two need a stack that is not empty.
   mlir::Value top(Builder &builder) const;
-  mlir::Value pop(Builder &builder) const;
+  /// In the order that they were pushed in.
+  Values pop(Builder &builder, size_t count) const;
+  /// Brings back what has been popped since it had this size.
+  void resize(Builder &builder, Expr size) const;
 
   mlir::Value handle;
 };

@@ -74,7 +74,7 @@ Value load(Builder &builder, const Use &use) {
   if (use.type.isCache()) {
     cf::AssertOp::create(builder, (stack.size(builder) > 0).get(),
                          (use.name + " on empty cache").str());
-    value = use.name == "pop" ? stack.pop(builder) : stack.top(builder);
+    value = use.name == "pop" ? stack.pop(builder, 1).front() : stack.top(builder);
   } else {
     value = memref::LoadOp::create(builder, stack.handle);
   }

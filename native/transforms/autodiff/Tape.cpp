@@ -96,14 +96,19 @@ bool isOnlyUsedInReverse(Value shadow, Block &reverse) {
          isOnlyAccessedIn(shadow, reverse);
 }
 
-void restoreValues(Block &forward, Block &reverse, TapeWriter keep,
-                   function_ref<Value(Builder &)> index) {
+void restoreValues(Block &forward, Block &reverse, TapeWriter keep, ArgumentSource given) {
   eraseUnused(reverse);
+  Builder builder = Builder::atBlockBegin(forward.getParentOp()->getLoc(), &reverse);
+  IRMapping mapping;
+  for (BlockArgument argument : forward.getArguments())
+    if (Value own = given ? given(argument, builder) : nullptr)
+      mapping.map(argument, own);
   Values needed = valuesUsed(forward, reverse);
   Values taped = chooseTaped(forward, needed, [&](Value value) {
-    return index && value == forward.getArgument(0) ? Availability{Availability::Given, neverTaped}
-                                                    : classify(value, reverse);
+    return mapping.contains(value) ? Availability{Availability::Given, neverTaped}
+                                   : classify(value, reverse);
   });
+
   // The ops to recompute are found first, since taping changes the forward block.
   SetVector<Value> reached(needed.begin(), needed.end());
   DenseSet<Operation *> repeated;
@@ -114,10 +119,6 @@ void restoreValues(Block &forward, Block &reverse, TapeWriter keep,
         if (operand.getParentBlock() == &forward)
           reached.insert(operand);
   }
-  Builder builder = Builder::atBlockBegin(forward.getParentOp()->getLoc(), &reverse);
-  IRMapping mapping;
-  if (index)
-    mapping.map(forward.getArgument(0), index(builder));
   Block copies;
   Builder aside = atEndOf(copies, builder.getLoc());
   for (Operation &op : forward) {
@@ -161,10 +162,16 @@ Values tapeByIteration(Operation *loop, Value trips, Value forwardTrip, Value re
     if (copy)
       continue;
     Builder builder(value.getLoc(), loop);
-    Value tape = allocate(builder, trips, value.getType());
+    // Bytes fit in vectors, where bits do not.
+    bool isBit = value.getType().isInteger(1);
+    Type element = isBit ? builder.getI8Type() : value.getType();
+    Value tape = allocate(builder, trips, element);
     builder.setInsertionPoint(body.getTerminator());
-    storeInContainer(builder, value, tape, forwardTrip);
+    storeInContainer(builder, isBit ? arith::ExtUIOp::create(builder, element, value) : value, tape,
+                     forwardTrip);
     copy = marked(memref::LoadOp::create(reverse, tape, reverseTrip), marks::safe);
+    if (isBit)
+      copy = Expr(reverse, copy) != 0;
   }
   return restored;
 }

@@ -13,10 +13,13 @@ constexpr llvm::StringLiteral overwritten = marks::overwritten;
 /// Tapes the given values, and returns them reloaded at the builder, in the reverse block.
 using TapeWriter = llvm::function_ref<Values(llvm::ArrayRef<mlir::Value>, Builder &)>;
 
-/// Replaces `reverse`'s uses of `forward`'s values. For a loop, `index` emits the induction
-/// variable, which is the forward block's first argument.
+/// Emits, or looks up, the reverse block's own value for an argument of the forward block. Null if
+/// it has none. A loop's induction variable is such an argument.
+using ArgumentSource = llvm::function_ref<mlir::Value(mlir::BlockArgument, Builder &)>;
+
+/// Replaces `reverse`'s uses of `forward`'s values.
 void restoreValues(mlir::Block &forward, mlir::Block &reverse, TapeWriter keep,
-                   llvm::function_ref<mlir::Value(Builder &)> index = nullptr);
+                   ArgumentSource given = nullptr);
 
 /// Tapes values in arrays with an element for each of `trips` iterations, allocated before the
 /// loop.

@@ -132,6 +132,9 @@ void unwrapMasks(mlir::ModuleOp module);
 /// Rewrites masked accesses to memory that may be strided, which upstream assumes is contiguous.
 void lowerStridedMaskedOps(mlir::ModuleOp module);
 
+/// Replaces a scatter, an expanding load or a compressing store by an access for each lane.
+void accessLaneByLane(mlir::Operation *op);
+
 // Tosa.cpp, TosaShapes.cpp, TosaBlockScales.cpp and MLProgram.cpp
 
 /// Replaces the arithmetic on shapes with its results, or reports the op that has none.

@@ -132,6 +132,14 @@ template <typename Op> void accessByLane(Op op, Value lanes, Value offsets) {
   bool isLoad = op->getNumResults();
   SmallVector<Value> indices(
       op->getOperands().slice(1, cast<MemRefType>(op.getBase().getType()).getRank()));
+  auto flat = [&](Value all) -> Value {
+    auto type = all ? cast<VectorType>(all.getType()) : nullptr;
+    return all ? builder.createOrFold<vector::ShapeCastOp>(
+                     VectorType::get(type.getNumElements(), type.getElementType()), all)
+               : all;
+  };
+  Value mask = flat(mask);
+  lanes = flat(lanes), offsets = flat(offsets);
   Expr next(builder, indices.back());
   for (int64_t lane = 0; lane < op.getVectorType().getNumElements(); ++lane) {
     auto at = [&](Value vector) {
@@ -153,10 +161,21 @@ template <typename Op> void accessByLane(Op op, Value lanes, Value offsets) {
     Value loaded = choose(builder, isOn, load, [&] { return SmallVector<Value>{element}; }).front();
     lanes = vector::InsertOp::create(builder, loaded, lanes, lane);
   }
+  if (isLoad)
+    lanes = builder.createOrFold<vector::ShapeCastOp>(op.getVectorType(), lanes);
   replace(op, isLoad ? ValueRange(lanes) : ValueRange());
 }
 
 } // namespace
+
+void accessLaneByLane(Operation *op) {
+  if (auto load = dyn_cast<vector::ExpandLoadOp>(op))
+    accessByLane(load, load.getPassThru(), nullptr);
+  else if (auto store = dyn_cast<vector::CompressStoreOp>(op))
+    accessByLane(store, store.getValueToStore(), nullptr);
+  else if (auto scatter = dyn_cast<vector::ScatterOp>(op))
+    accessByLane(scatter, scatter.getValueToStore(), scatter->getOperand(op->getNumOperands() - 3));
+}
 
 void unwrapMasks(ModuleOp module) {
   for (auto region : collect<vector::MaskOp>(module))

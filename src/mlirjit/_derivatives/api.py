@@ -13,10 +13,11 @@ import numpy as np
 
 from mlirjit._base.options import Options, options_among, options_from
 from mlirjit._base.pickling import CannotPickle, restorer
-from mlirjit._base.transforms import Compilable, Transform, WithRule, public_transform
-from mlirjit._frontend.values.trees import leaves_of, outline_of, shaped_like
+from mlirjit._base.transforms import Compilable, Transform, WithRule, frozen, public_transform
+from mlirjit._derivatives.sparse import SparseDerivative
+from mlirjit._frontend.program.pytrees import Tree
 from mlirjit._jit.arguments import plain_value
-from mlirjit._jit.binding import signature_of
+from mlirjit._jit.binding import is_from_library, signature_of
 from mlirjit._jit.dispatch import Compiling, Jitted, P, R, jit
 from mlirjit._native.dispatch import Launchable
 from mlirjit._native.function import Function
@@ -32,7 +33,12 @@ def _checked(function: Any) -> Any:
         isinstance(function, Function) and function._spec.is_kernel
     ):
         raise TypeError("function: a kernel has no result to differentiate")
-    elif not isinstance(function, FunctionType | Function | Compiling | WithRule | Compilable):
+    elif isinstance(function, SparseDerivative):
+        raise TypeError("function: compiled code cannot make a sparse matrix")
+    elif not (
+        isinstance(function, FunctionType | Function | Compiling | WithRule | Compilable)
+        or is_from_library(function)
+    ):
         raise TypeError(
             "function: expected a Python function, a jitted one, a formula or a Module's Function, "
             f"got {type(function).__name__}"
@@ -62,7 +68,7 @@ def _options_of(function: Any) -> Options:
 
 def _as_taken_by(function: Any, values: Sequence[Any]) -> tuple[Any, ...]:
     """A Module's Function converts its arguments by their types, and says what is wrong."""
-    while isinstance(function, Derivative):
+    while isinstance(function, Derivative) and function._subject.kind != "vmap":
         function = function._subject.function
     if not isinstance(function, Function):
         return tuple(values)
@@ -86,18 +92,16 @@ class Derivative(Compiling):
         else:
             named = base
         self.__name__ = self.__qualname__ = f"{transform.kind}_{named.__name__.strip('<>')}"
-        self._takes_pair = transform.kind in ("jvp", "pullback")
         signature = signature_of(transform)
         self._set_up(transform, base, signature, options or _options_of(base))
         self.__signature__ = signature
         self.__doc__ = f"What `mlirjit.{transform.kind}` makes of `{named.__name__}{signature}`."
 
     def __reduce__(self) -> tuple[Any, ...]:
-        fields = vars(self._subject) | {"function": _pickled(self._subject.function)}
         if self._options.has_hooks:
             raise CannotPickle(f"cannot pickle {self!r}, since it has hooks")
         own = self._own_options and options_among(self._own_options._asdict() | {"trace": None})
-        return restore_derivative, (fields, own)
+        return restore_derivative, (_fields_of(self._subject), own)
 
     def __deepcopy__(self, memo: Any) -> Derivative:
         function = copy.deepcopy(self._subject.function, memo)
@@ -113,8 +117,8 @@ class Derivative(Compiling):
         return f"<mlirjit.{self._subject.kind} of {self._subject.function!r}>"
 
     def _converted(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
-        if not self._takes_pair:
-            taken = _as_taken_by(self._subject.function, values)
+        if not self._subject.takes_primals:
+            taken = _as_taken_by(self, values)
             values = taken if any(map(operator.is_not, taken, values)) else values
         return super()._converted(values)
 
@@ -125,15 +129,19 @@ def _derivative(transform: Transform) -> Derivative:
     return Derivative(transform)
 
 
-def _by_number(kind: str, function: Any, argnums: Any, has_aux: bool, checkpoint: bool) -> Any:
+def _by_number(
+    kind: str, function: Any, argnums: Any, sparsity: Any = None, **flags: Any
+) -> Derivative:
     try:
         is_one = not isinstance(argnums, Sequence)
         numbers = operator.index(argnums) if is_one else tuple(map(operator.index, argnums))
     except TypeError:
         raise TypeError(f"argnums: expected an int or a tuple of ints, got {argnums!r}") from None
-    return _derivative(
-        Transform(kind, _checked(function), numbers, bool(has_aux), bool(checkpoint))
-    )
+    settings: dict[str, Any] = {name: bool(flag) for name, flag in flags.items()}
+    transform = Transform(kind, _checked(function), numbers, **settings)
+    if sparsity is not None:
+        return SparseDerivative(Derivative, transform, sparsity)  # type: ignore[return-value]
+    return _derivative(transform)
 
 
 @public_transform
@@ -141,15 +149,17 @@ def grad(
     function: Callable[..., Any],
     argnums: int | Sequence[int] = 0,
     has_aux: bool = False,
+    holomorphic: bool = False,
     *,
     checkpoint: bool = False,
 ) -> Derivative:
     """The gradient of a function that returns one float, by the arguments at `argnums`.
 
     With `has_aux`, the function returns a pair, and so does this: the gradient and the second item.
+    With `holomorphic`, the arguments and the result are complex.
     With `checkpoint`, a loop's memory grows as the square root of its steps, and it runs twice.
     """
-    return _by_number("grad", function, argnums, has_aux, checkpoint)  # type: ignore[no-any-return]
+    return _by_number("grad", **locals())
 
 
 @public_transform
@@ -157,11 +167,12 @@ def value_and_grad(
     function: Callable[..., Any],
     argnums: int | Sequence[int] = 0,
     has_aux: bool = False,
+    holomorphic: bool = False,
     *,
     checkpoint: bool = False,
 ) -> Derivative:
     """As `grad`, but it gives what the function returns, and then the gradient."""
-    return _by_number("value_and_grad", function, argnums, has_aux, checkpoint)  # type: ignore[no-any-return]
+    return _by_number("value_and_grad", **locals())
 
 
 @public_transform
@@ -169,11 +180,44 @@ def jacobian(
     function: Callable[..., Any],
     argnums: int | Sequence[int] = 0,
     has_aux: bool = False,
+    holomorphic: bool = False,
     *,
     checkpoint: bool = False,
+    sparsity: Any = None,
 ) -> Derivative:
-    """Each result's derivatives by each argument: the result's axes, and then the argument's."""
-    return _by_number("jacobian", function, argnums, has_aux, checkpoint)  # type: ignore[no-any-return]
+    """Each result's derivatives by each argument: the result's axes, and then the argument's.
+
+    It runs in the mode that suits their sizes. With `sparsity`, a matrix that is zero wherever the
+    Jacobian always is, it gives a `scipy.sparse.csr_array`.
+    """
+    return _by_number("jacobian", **locals())
+
+
+@public_transform
+def jacfwd(
+    function: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    *,
+    sparsity: Any = None,
+) -> Derivative:
+    """As `jacobian`, in forward mode: its work grows with the size of the arguments."""
+    return _by_number("jacfwd", **locals())
+
+
+@public_transform
+def jacrev(
+    function: Callable[..., Any],
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    holomorphic: bool = False,
+    *,
+    checkpoint: bool = False,
+    sparsity: Any = None,
+) -> Derivative:
+    """As `jacobian`, in reverse mode: its work grows with the size of the results."""
+    return _by_number("jacrev", **locals())
 
 
 @public_transform
@@ -181,11 +225,37 @@ def hessian(
     function: Callable[..., Any],
     argnums: int | Sequence[int] = 0,
     has_aux: bool = False,
+    holomorphic: bool = False,
     *,
     checkpoint: bool = False,
+    sparsity: Any = None,
 ) -> Derivative:
     """The Jacobian of the Jacobian."""
-    return _by_number("hessian", function, argnums, has_aux, checkpoint)  # type: ignore[no-any-return]
+    return _by_number("hessian", **locals())
+
+
+@public_transform
+def vmap(
+    function: Callable[..., Any],
+    in_axes: Any = 0,
+    out_axes: Any = 0,
+    *,
+    axis_size: int | None = None,
+) -> Derivative:
+    """Applies the function along an axis of its arguments, and stacks the results.
+
+    `in_axes` has the axis for each argument, or None for one that is passed whole; one int stands
+    for all. `out_axes` says where that axis goes in the results. Both may be nested as the values.
+    """
+    try:
+        axes = {"in_axes": frozen(in_axes), "out_axes": frozen(out_axes)}
+    except TypeError:
+        raise TypeError(
+            f"in_axes and out_axes: expected ints or None, got {in_axes!r} and {out_axes!r}"
+        ) from None
+    if axis_size is not None and (axis_size := operator.index(axis_size)) < 0:
+        raise ValueError(f"axis_size: expected a size, got {axis_size}")
+    return _derivative(Transform("vmap", _checked(function), axis_size=axis_size, **axes))
 
 
 def as_primals(function: Any, primals: Any) -> tuple[Any, ...]:
@@ -215,9 +285,12 @@ def jvp(
     if not isinstance(tangents, tuple | list):
         raise TypeError(f"tangents: expected a tuple, got {type(tangents).__name__}")
     changes = tuple(tangents)
-    if outline_of(values) == outline_of(changes):
-        pairs = zip(leaves_of(values), leaves_of(changes), strict=True)
-        changes = shaped_like(changes, [None if _stays(*pair) else pair[1] for pair in pairs])
+    tree = Tree(
+        None, tuple(None if t is None else x for x, t in zip(values, changes, strict=False))
+    )
+    if len(values) == len(changes) and (given := tree.spread(changes, lambda _: False)):
+        pairs = zip(tree.leaves, given, strict=True)
+        changes = tree.filled(None if _stays(*pair) else pair[1] for pair in pairs)
     return _derivative(Transform("jvp", function, has_aux=bool(has_aux)))(values, changes)  # type: ignore[no-any-return]
 
 
@@ -235,32 +308,44 @@ def vjp(
     The pullback can be called again, and does not see later changes to the primals or to globals.
     """
     values = as_primals(function, primals)
-    settings = {"has_aux": bool(has_aux), "checkpoint": bool(checkpoint)}
-    forward = _derivative(Transform("jvp", function, has_aux=bool(has_aux)))
-    pullback = Pullback(
-        forward, _derivative(Transform("pullback", function, 0, **settings)), values
-    )
+
+    def derivative(kind: str) -> Derivative:
+        is_checkpointed = bool(checkpoint) and kind == "pullback"
+        return _derivative(Transform(kind, function, 0, bool(has_aux), is_checkpointed))
+
+    pullback = Pullback(derivative, values, may_tape=not checkpoint)
     return (copied(pullback._result), pullback, *pullback._extra)
 
 
 @overload
-def custom_derivative(function: Callable[P, R], /, rule: Callable[..., Any]) -> Callable[P, R]: ...
+def custom_derivative(
+    function: Callable[P, R],
+    /,
+    rule: Callable[..., Any] | None = None,
+    *,
+    vjp: Callable[..., Any] | None = None,
+) -> Callable[P, R]: ...
 @overload
 def custom_derivative(
-    *, rule: Callable[..., Any]
+    *, rule: Callable[..., Any] | None = None, vjp: Callable[..., Any] | None = None
 ) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
 @public_transform
-def custom_derivative(function: Any = None, /, rule: Any = None) -> Any:
-    """The same function, with `rule` for its derivative. With only `rule=`, it is a decorator.
+def custom_derivative(function: Any = None, /, rule: Any = None, *, vjp: Any = None) -> Any:
+    """The same function, with `rule` or `vjp` for its derivative. Without one, it is a decorator.
 
-    The rule takes the same arguments, and returns the partial derivative by each, or None. Call the
-    result from a function that is differentiated, or give it as the symbol of an external function.
+    `rule` takes the same arguments, and returns the partial derivative by each, or None. `vjp`
+    takes a cotangent, the result and the arguments, and returns a cotangent for each of those.
+    Call the result from a function that is differentiated, or give it as the symbol of an external
+    function.
     """
     if function is None:
-        return functools.partial(custom_derivative, rule=rule)
-    if not callable(rule):
-        raise TypeError(f"rule: expected a function, got {type(rule).__name__}")
-    return WithRule(function, rule)
+        return functools.partial(custom_derivative, rule=rule, vjp=vjp)
+    if rule is not None and vjp is not None:
+        raise TypeError("custom_derivative() takes a rule or a vjp, not both")
+    name, given = ("rule", rule) if vjp is None else ("vjp", vjp)
+    if not callable(given):
+        raise TypeError(f"{name}: expected a function, got {type(given).__name__}")
+    return WithRule(function, given, is_vjp=vjp is not None)
 
 
 def _pickled(function: Any) -> tuple[bool, Any]:
@@ -273,16 +358,34 @@ def _restored(is_plain: bool, function: Any) -> Any:
     return function.py_func if is_plain else function
 
 
+def _fields_of(transform: Transform) -> dict[str, Any]:
+    return vars(transform) | {"function": _pickled(transform.function)}
+
+
+def _transform_from(fields: dict[str, Any]) -> Transform:
+    return Transform(**fields | {"function": _restored(*fields["function"])})
+
+
 @restorer
 def restore_derivative(fields: dict[str, Any], options: dict[str, Any] | None = None) -> Derivative:
-    transform = Transform(**fields | {"function": _restored(*fields["function"])})
-    return Derivative(transform, options_from(options) if options else None)
+    return Derivative(_transform_from(fields), options_from(options) if options else None)
+
+
+def reduce_sparse(transform: Transform, pattern: Any) -> tuple[Any, ...]:
+    return restore_sparse, (_fields_of(transform), pattern)
+
+
+@restorer
+def restore_sparse(fields: dict[str, Any], pattern: Any) -> SparseDerivative:
+    return SparseDerivative(Derivative, _transform_from(fields), pattern)
 
 
 def reduce_with_rule(both: WithRule) -> tuple[Any, ...]:
-    return restore_with_rule, (_pickled(both._function), _pickled(both._rule))
+    return restore_with_rule, (_pickled(both._function), _pickled(both._rule), both._is_vjp)
 
 
 @restorer
-def restore_with_rule(function: tuple[bool, Any], rule: tuple[bool, Any]) -> WithRule:
-    return WithRule(_restored(*function), _restored(*rule))
+def restore_with_rule(
+    function: tuple[bool, Any], rule: tuple[bool, Any], is_vjp: bool = False
+) -> WithRule:
+    return WithRule(_restored(*function), _restored(*rule), is_vjp)

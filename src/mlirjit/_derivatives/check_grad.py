@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from mlirjit._derivatives.api import as_primals, jvp, vjp
-from mlirjit._frontend.values.trees import leaves_of, shaped_like
-from mlirjit._pullback import copied, is_float
+from mlirjit._frontend.program.pytrees import Tree
+from mlirjit._pullback import copied, is_inexact
 
 _DIRECTIONS = 2
 # The longest step, as a part of the argument.
@@ -20,8 +20,13 @@ _REACH = 1 / 16
 
 
 def _dot(a: Sequence[Any], b: Sequence[Any], of: Callable[[Any], Any] = np.asarray) -> float:
-    pairs = zip(a, b, strict=True)
-    return sum(float(of(np.multiply(x, y, dtype=float)).sum()) for x, y in pairs if x is not None)
+    """With no conjugate, which is how a cotangent meets a tangent."""
+    products = (x * np.asarray(y, complex) for x, y in zip(a, b, strict=True) if x is not None)
+    return sum(float(of(product).sum().real) for product in products)
+
+
+def _leaves(value: Any) -> list[Any]:
+    return Tree(None, value).leaves
 
 
 def _like(values: Any, leaf: Any) -> Any:
@@ -85,34 +90,40 @@ def check_grad(
     arguments are left as they are. Returns True.
     """
     primals, numbers = _chosen(as_primals(function, arguments), argnums)
-    leaves, draw = leaves_of(primals), np.random.default_rng(0).normal
-    places = shaped_like(primals, range(len(leaves)))
-    chosen = [(n, at) for n in numbers for at in leaves_of(places[n]) if is_float(leaves[at])]
+    tree, normal = Tree(None, primals), np.random.default_rng(0).normal
+    leaves = tree.leaves
+    places = tree.filled(range(len(leaves)))
+    chosen = [(n, at) for n in numbers for at in _leaves(places[n]) if is_inexact(leaves[at])]
+    chosen = [(n, at) for n, at in chosen if not tree.are_settings[at]]
     if not chosen:
         raise TypeError("check_grad(): none of the arguments is a float or an array of floats")
     result, pullback = vjp(function, *copied(primals))
-    outputs = leaves_of(result)
-    floats = filter(is_float, [*outputs, *(leaves[at] for _, at in chosen)])
+    outputs = _leaves(result)
+    floats = filter(is_inexact, [*outputs, *(leaves[at] for _, at in chosen)])
     epsilon = max(float(np.finfo(np.result_type(x)).eps) for x in floats)
+
+    def draw(like: Any) -> Any:
+        real = normal(size=np.shape(like))
+        return real + 1j * normal(size=np.shape(like)) if np.iscomplexobj(like) else real
 
     def along(at: int, direction: Any, step: float) -> tuple[Any, ...]:
         moved = [*leaves[:at], _like(leaves[at] + step * direction, direction), *leaves[at + 1 :]]
         only = [direction if i == at else None for i in range(len(leaves))]
-        return jvp(function, copied(shaped_like(primals, moved)), shaped_like(primals, only))
+        return jvp(function, copied(tree.filled(moved)), tree.filled(only))
 
     def height(weights: Sequence[Any], at: int, direction: Any, step: float) -> float:
         try:
             with np.errstate(all="ignore"):
-                return _dot(weights, leaves_of(along(at, direction, step)[0]))
+                return _dot(weights, _leaves(along(at, direction, step)[0]))
         except (ArithmeticError, ValueError, IndexError, AssertionError):
             return math.nan
 
     for _, (number, at) in itertools.product(range(_DIRECTIONS), chosen):
         x = leaves[at]
-        weights = [_like(draw(size=np.shape(y)), y) if is_float(y) else None for y in outputs]
-        direction = _like(draw(size=np.shape(x)) * np.where(x == 0, 1, abs(x)) * _REACH, x)
-        gradient = [leaves_of(pullback(shaped_like(result, weights)))[at]]
-        changes = leaves_of(along(at, direction, 0)[1])
+        weights = [_like(draw(y), y) if is_inexact(y) else None for y in outputs]
+        direction = _like(draw(x) * np.where(x == 0, 1, abs(x)) * _REACH, x)
+        gradient = [_leaves(pullback(Tree(None, result).filled(weights)))[at]]
+        changes = _leaves(along(at, direction, 0)[1])
         reverse, forward = _dot(gradient, [direction]), _dot(weights, changes)
         noise = epsilon * (_dot(weights, outputs, np.abs) + _dot(gradient, [x], np.abs))
         slope, error = _estimate(functools.partial(height, weights, at, direction), noise, epsilon)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mlirjit._frontend.ir.facts import Fixed
 from mlirjit._frontend.values.numbers import is_supported
 from mlirjit._frontend.values.parameters import (
     ArrayKind,
@@ -94,20 +95,20 @@ def _buffer_type(value: Any) -> str | None:
     return "sequence" if slices_copy else "memoryview"
 
 
-def kind_of(value: Any, passes_strings: bool = False) -> Any:
+def kind_of(value: Any, passes_strings: bool = False, fixed: int = 0) -> Any:
     if is_container(value) or (passes_strings and type(value) is str):
-        return ContainerKind(kinds.kind_of(value))
+        return ContainerKind(kinds.kind_of(value, bool(fixed & Fixed.CONTAINERS)))
     if (kind := generator_kind(type(value))) is not None:
         return GeneratorKind(kind)
     if isinstance(value, np.ndarray):
-        return ArrayKind(np.dtype(value.dtype.str), *layout_of(value))
+        return ArrayKind(np.dtype(value.dtype.str), *layout_of(value, bool(fixed & Fixed.SIZES)))
     if isinstance(value, np.generic) or type(value) in _PYTHON_NUMBERS:
         return ScalarKind(
             np.dtype(value.dtype.str) if isinstance(value, np.generic) else type(value)
         )
     if not isinstance(value, tuple):
         return value
-    return rebuilt(value, [kind_of(item, passes_strings) for item in value])
+    return rebuilt(value, [kind_of(item, passes_strings, fixed) for item in value])
 
 
 def in_general(kind: Any, keeps_sizes: bool = False) -> Any:

@@ -15,6 +15,7 @@ from mlirjit._base.options import Hook, Options, options_from
 from mlirjit._base.reducers import REDUCERS
 from mlirjit._base.yielding import as_generator_function
 from mlirjit._errors import CompileError
+from mlirjit._frontend.ir.facts import Fixed, LooseArguments
 from mlirjit._frontend.program.calls import is_users
 from mlirjit._frontend.program.program import Request, Subject, Translation, translate
 from mlirjit._frontend.walker.source import keep_text
@@ -215,14 +216,9 @@ class Compiling(Dispatcher):
         )
         return values if is_same else plain
 
-    def _kinds(self, values: Sequence[Any]) -> dict[str, Any]:
-        return dict(
-            zip(
-                self._signature.parameters,
-                (kind_of(x, self._passes_strings) for x in values),
-                strict=True,
-            )
-        )
+    def _kinds(self, values: Sequence[Any], also_fixed: int = 0) -> dict[str, Any]:
+        kinds = (kind_of(x, self._passes_strings, self._fixed | also_fixed) for x in values)
+        return dict(zip(self._signature.parameters, kinds, strict=True))
 
     def _compile(self, request: Request) -> tuple[Function, Translation]:
         try:
@@ -294,7 +290,14 @@ class Compiling(Dispatcher):
         if self._starts_passing_strings(values, may_overlap):
             return None, []
         kinds = self._kinds(values)
-        function, translation = self._compile(Request(kinds, self._signature, True, may_overlap))
+        fixable = sum(flag for flag in Fixed if self._kinds(values, flag) != kinds)
+        try:
+            function, translation = self._compile(
+                Request(kinds, self._signature, True, may_overlap, fixable=fixable)
+            )
+        except LooseArguments as wanted:
+            self._fixed |= wanted.args[0]
+            return None, []
         if len(translation.arrays) > MAX_VALUES:
             raise TypeError(f"{self.__name__}() reads more than {MAX_VALUES} global arrays")
         entry = Entry(key, function, translation.paths.guards(translation.arrays), kinds)

@@ -7,7 +7,7 @@ from mlirjit._native.guards import Guards
 
 MAX_VALUES: int
 
-def layout_of(array: Any) -> tuple[str, tuple[int | None, ...]]: ...
+def layout_of(array: Any, fixes_small: bool = False) -> tuple[str, tuple[int | None, ...]]: ...
 
 class Entry:
     key: bytes
@@ -21,6 +21,7 @@ class Dispatcher:
     _options: Options
     _dialect: Any
     _passes_strings: bool
+    _fixed: int
     _entries: tuple[Entry, ...]
     _binding: Guards
     def _take(

@@ -22,6 +22,11 @@ cdef enum:
     # Many rows as short as this, such as points in space, are compiled for their length.
     LONGEST_FIXED_ROW = 4
     FEWEST_FIXED_ROWS = 16
+    # The flags of the frontend's `Fixed`. With the first, so are vectors up to this length, and
+    # matrices with no longer axis than such a row.
+    FIXED_SIZES = 1
+    FIXED_CONTAINERS = 2
+    LONGEST_FIXED_VECTOR = 8
 
 MAX_VALUES = MOST_VALUES
 LAYOUTS = "CFRA"
@@ -41,31 +46,31 @@ cdef struct Description:
     PyObject *arrays[MOST_VALUES]
     int words, seen, passed_count, array_count
     bint passes_strings
+    int fixed
 
 
-cdef inline uintptr_t fixed_row(PyArrayObject *array) noexcept:
+cdef inline uintptr_t fixed_sizes(PyArrayObject *array, bint if_small) noexcept:
+    """The size of its last axis, and 16 times that of the one before, where those are fixed."""
     cdef int rank = np.PyArray_NDIM(array)
-    if rank < 2 or np.PyArray_DIMS(array)[0] < FEWEST_FIXED_ROWS:
+    if rank == 0 or (rank == 1 and not if_small):
         return 0
-    cdef uintptr_t length = np.PyArray_DIMS(array)[rank - 1]
-    return length if length <= LONGEST_FIXED_ROW else 0
-
-
-cdef inline uintptr_t fixed_height(PyArrayObject *array) noexcept:
-    """For a stack of small matrices, the rows in each."""
-    cdef int rank = np.PyArray_NDIM(array)
-    if rank < 3 or not fixed_row(array):
-        return 0
+    cdef uintptr_t first = np.PyArray_DIMS(array)[0], row = np.PyArray_DIMS(array)[rank - 1]
+    if rank == 1:
+        return row if row <= LONGEST_FIXED_VECTOR else 0
     cdef uintptr_t height = np.PyArray_DIMS(array)[rank - 2]
-    return height if height <= LONGEST_FIXED_ROW else 0
+    if not 0 < row <= LONGEST_FIXED_ROW or not (
+            first >= FEWEST_FIXED_ROWS or (if_small and rank == 2 and first <= LONGEST_FIXED_ROW)):
+        return 0
+    return row | (height if height <= LONGEST_FIXED_ROW else 0) << 4
 
 
-def layout_of(array):
+def layout_of(array, bint fixes_small=False):
     """Its layout, and the sizes that code is compiled for."""
     sizes = [1 if size == 1 else None for size in array.shape]
-    if fixed_row(<PyArrayObject *>array):
+    cdef uintptr_t fixed = fixed_sizes(<PyArrayObject *>array, fixes_small)
+    if fixed:
         sizes[-1] = array.shape[-1]
-    if fixed_height(<PyArrayObject *>array):
+    if fixed >> 4:
         sizes[-2] = array.shape[-2]
     return LAYOUTS[layout(<PyArrayObject *>array)], tuple(sizes)
 
@@ -82,13 +87,13 @@ cdef inline bint is_array_of_numbers(PyObject *value) noexcept:
         np.NPY_VOID <= np.PyArray_TYPE(<PyArrayObject *>value) <= np.NPY_TIMEDELTA)
 
 
-cdef inline void describe_array(PyArrayObject *array, uintptr_t *key) noexcept:
+cdef inline void describe_array(PyArrayObject *array, uintptr_t *key, int fixed) noexcept:
     cdef uintptr_t units = 0
     cdef int axis
     for axis in range(np.PyArray_NDIM(array)):
         units |= <uintptr_t>(np.PyArray_DIMS(array)[axis] == 1) << axis
     # Odd, as no address is.
-    key[0] = (1 | layout(array) << 1 | fixed_row(array) << 8 | fixed_height(array) << 12
+    key[0] = (1 | layout(array) << 1 | fixed_sizes(array, fixed & FIXED_SIZES) << 8
               | np.PyArray_NDIM(array) << 16 | <uintptr_t>np.PyArray_TYPE(array) << 24)
     key[1] = units
 
@@ -99,7 +104,7 @@ cdef inline bint describe_flat(PyObject **bound, int count, Description *into) n
     for i in range(count):
         into.passed[i] = bound[i]
         if is_array_of_numbers(bound[i]):
-            describe_array(<PyArrayObject *>bound[i], into.key + 2 * i)
+            describe_array(<PyArrayObject *>bound[i], into.key + 2 * i, into.fixed)
             into.arrays[arrays] = bound[i]
             arrays += 1
         elif is_number(<object>bound[i]):
@@ -132,7 +137,7 @@ cdef bint describe(PyObject *value, Description *into, list survey) except -1:
     into.words += 2
     key[0], key[1] = <uintptr_t>kind, 0
     if is_array_of_numbers(value):
-        describe_array(<PyArrayObject *>value, key)
+        describe_array(<PyArrayObject *>value, key, into.fixed)
         into.arrays[into.array_count] = value
         into.array_count += 1
     elif isinstance(<object>value, tuple):
@@ -145,7 +150,7 @@ cdef bint describe(PyObject *value, Description *into, list survey) except -1:
         pass
     elif <object>kind in container_types:
         if not survey:
-            survey.append(Survey())
+            survey.append(Survey(into.fixed & FIXED_CONTAINERS))
         contents = (<Survey>survey[0]).interned(<object>value, into.seen)
         key[1] = <uintptr_t><PyObject *>contents
     elif <object>kind not in object_types:
@@ -192,6 +197,7 @@ cdef class Dispatcher:
     cdef public tuple _entries
     # If so, a str is passed as an object. Otherwise each has code of its own.
     cdef public bint _passes_strings
+    cdef public int _fixed
 
     def __cinit__(self):
         self.vectorcall = <void *>dispatch
@@ -302,6 +308,7 @@ cdef object call_bound(Dispatcher self, PyObject **bound, Py_ssize_t count,
     cdef list slots = None
     cdef Py_ssize_t i, length
     found.words = found.seen = found.passed_count = found.array_count = 0
+    found.fixed = self._fixed
     if describe_flat(bound, count, &found):
         found.key[found.words] = any_overlap(&found)
     else:

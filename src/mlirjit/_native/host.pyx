@@ -287,3 +287,19 @@ def runtime_symbols():
 
 
 print_through_python(True)
+
+
+cdef class Allocations:
+    """Owns the memory of one call that is given its address, and passes that to `mlirjit_hold`."""
+
+    cdef runtime.mlirjit_held held
+
+    @property
+    def address(self):
+        return <uintptr_t>&self.held
+
+    def __dealloc__(self):
+        runtime.mlirjit_release_held(&self.held)
+
+    def __reduce__(self):
+        raise TypeError("the memory of a call cannot be copied")

@@ -1,7 +1,7 @@
 cdef class Survey:
     cdef dict paths
     cdef list open_classes
-    cdef bint has_aliases
+    cdef bint has_aliases, fixes_containers
 
     cdef object contents(self, object value, object category, size_t path)
     cdef object kind_at(self, object value, size_t path)

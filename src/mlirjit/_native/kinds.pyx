@@ -22,6 +22,8 @@ np._import_array()
 
 # A list or a dict whose items differ in kind is taken item by item, up to this length.
 cdef Py_ssize_t LONGEST_FIXED = 64
+# So is any, up to this length, for a function that differentiates or maps over one.
+cdef Py_ssize_t LONGEST_PARAMETERS = 1024
 cdef Py_ssize_t DEEPEST = 40
 
 # By class: "plain" or one of the words above. `categorize` finds a new one's.
@@ -65,8 +67,8 @@ def fields_of(value):
 cdef class Survey:
     """Of one call's arguments. It notices a container that lies at two places among them."""
 
-    def __cinit__(self):
-        self.paths, self.open_classes = {}, []
+    def __cinit__(self, bint fixes_containers):
+        self.paths, self.open_classes, self.fixes_containers = {}, [], fixes_containers
 
     cdef object interned(self, object value, size_t path):
         """Equal kinds are one object, which never goes."""
@@ -129,14 +131,16 @@ cdef class Survey:
         kind = type(value)
         self.open_classes.append(None)
         items = self.kinds_in(value.values() if category == "dict" else value, 31 * path)
+        is_fixed = self.fixes_containers and len(value) <= LONGEST_PARAMETERS
         is_mixed = len(items) > 1 and len(value) <= LONGEST_FIXED
         if category == "dict":
             keys = self.kinds_in(value, 31 * path)
             found = "dict", kind, keys, items, getattr(value, "default_factory", None)
-            if is_mixed and kind is dict and keys == {str}:
+            if (is_mixed or is_fixed) and kind is dict and keys <= {str}:
                 found = "fields", tuple([(key, self.kind_at(item, 31 * path + <size_t>hash(key)))
                                          for key, item in value.items()])
-        elif is_mixed and kind is list and len({outline(x) for x in items - {type(None)}}) > 1:
+        elif kind is list and (
+                is_fixed or (is_mixed and len({outline(x) for x in items - {type(None)}}) > 1)):
             found = "fixed list", tuple([self.kind_at(item, 31 * path + i + 1)
                                          for i, item in enumerate(value)])
         else:
@@ -149,5 +153,5 @@ def first(pair):
     return pair[0]
 
 
-def kind_of(value):
-    return Survey().interned(value, 1)
+def kind_of(value, bint fixes_containers=False):
+    return Survey(fixes_containers).interned(value, 1)

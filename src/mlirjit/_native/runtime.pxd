@@ -72,6 +72,11 @@ cdef extern from "runtime/host.h" nogil:
     void *mlirjit_allocation_around(const void *)
     c_bool mlirjit_share(void *)
     void mlirjit_finish(mlirjit_call *)
+
+    ctypedef struct mlirjit_held:
+        pass
+
+    void mlirjit_release_held(mlirjit_held *)
     mlirjit_call *mlirjit_current_call()
     mlirjit_frame *mlirjit_current_frame()
     int64_t mlirjit_poll(mlirjit_frame *)

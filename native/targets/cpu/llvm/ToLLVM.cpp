@@ -52,7 +52,10 @@ public:
     auto number = [&](int64_t value) -> Value {
       return LLVM::ConstantOp::create(builder, i64, value);
     };
-    int64_t alignment = std::max<int64_t>(op.getAlignment().value_or(0), heapAlignment);
+    // The pieces of a tape are many and small, so they are packed closely.
+    bool isTaped = op->hasAttr(marks::taped);
+    int64_t alignment =
+        std::max<int64_t>(op.getAlignment().value_or(0), isTaped ? 16 : heapAlignment);
     if (auto vector = dyn_cast<VectorType>(type.getElementType()); vector && !vector.isScalable())
       alignment = std::max<int64_t>(alignment, DataLayout().getTypeABIAlignment(vector));
     for (Value size : sizes)
@@ -69,7 +72,7 @@ public:
     }
     Value padded = LLVM::AddOp::create(builder, bytes, number(alignment));
     Value allocated =
-        runtime.call(builder, "mlirjit_alloc",
+        runtime.call(builder, isTaped ? "mlirjit_alloc_in_arena" : "mlirjit_alloc",
                      {padded, runtime.site(builder, "cannot allocate {0} bytes")}, pointer);
     Value negated =
         LLVM::SubOp::create(builder, number(0), LLVM::PtrToIntOp::create(builder, i64, allocated));

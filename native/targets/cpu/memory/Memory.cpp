@@ -186,6 +186,8 @@ private:
       bool isAlloca = isa<memref::AllocaOp>(op), escapes = uses.mayBe(buffer, BufferUses::Escapes);
       bool isFreed = uses.mayBe(buffer, BufferUses::Freed);
       bool isYielded = uses.mayBe(buffer, BufferUses::Yielded);
+      if (isFreed || escapes || !uses.mayBe(buffer, BufferUses::Kept))
+        op->removeAttr(marks::taped);
       // Each thread of a team has a frame of its own, which is not the function's.
       bool isInTeam = hasTeams && isUnderOpenMP(op);
       if (!isAlloca && uses.mayBe(buffer, BufferUses::Collected))

@@ -59,6 +59,28 @@ class Block:
                 backwards.append(item[1])
                 used.update(_NAMES.findall(item[1]))
 
+    def _lines(self) -> Iterator[tuple[Block, tuple[str | None, str]]]:
+        for item in self.items:
+            yield from item._lines() if isinstance(item, Block) else [(self, item)]
+
+    def hoist(self, name: str, ahead: Block, constants: Block) -> bool:
+        """Moves the arithmetic that computes a value to `ahead`. False if it needs this block."""
+        is_older = not name[1:].isdigit() or int(name[1:]) < ahead.age
+        if is_older or any(line[0] == name for x in (ahead, constants) for _, line in x._lines()):
+            return True
+        for block, line in self._lines():
+            if line[0] != name:
+                continue
+            operation, operands = line[1].split()[2], _NAMES.findall(line[1])[1:]
+            if not operation.startswith("arith.") or operation in _DIVISIONS:
+                return False
+            if not all(self.hoist(operand, ahead, constants) for operand in operands):
+                return False
+            block.items.remove(line)
+            ahead.items.append(line)
+            return True
+        return False
+
 
 class Builder(ScalarOps):
     def __init__(self, declarations: dict[str, str], name: str = "", host: Any = None) -> None:
@@ -99,7 +121,10 @@ class Builder(ScalarOps):
         # For `site`: stands for this function in every walk of the program.
         self.identity: Hashable = None
         self._visits: Counter[str] = Counter()
-        self.loop_depth = self.derivative_depth = self.prange_depth = 0
+        self.loop_depth = self.prange_depth = 0
+        # For each derivative around, from the outermost: "f" for forward mode, or "r" for reverse.
+        self.modes = ""
+        self._allocated: set[str] = set()
         # Set for code that runs a second time, which should not print again.
         self.is_quiet = False
         self.is_kernel = self.has_barrier = False
@@ -110,7 +135,7 @@ class Builder(ScalarOps):
     def for_callee(self, name: str) -> Builder:
         """A builder for another function of the module, with the same settings."""
         callee = Builder(self.declarations, name, self.host)
-        for setting in (*SETTINGS, "location", "derivative_depth", "is_quiet"):
+        for setting in (*SETTINGS, "location", "modes", "is_quiet"):
             setattr(callee, setting, getattr(self, setting))
         return callee
 
@@ -118,6 +143,10 @@ class Builder(ScalarOps):
     def checks_numbers(self) -> bool:
         """Whether arithmetic raises and warns as Python's and NumPy's does."""
         return self.checks and not self.numba
+
+    @property
+    def derivative_depth(self) -> int:
+        return len(self.modes)
 
     def context(self) -> dict[str, Any]:
         """For `resumed`: all that says which function is being walked."""
@@ -139,12 +168,16 @@ class Builder(ScalarOps):
         return self.location + self.place_in_library
 
     def new_origins(self) -> frozenset[str]:
+        self._allocated.add(self.origin)
         escapes = self.facts.knows(("escapes", self.origin))
         return frozenset([self.origin, SHARED] if escapes else [self.origin])
 
     def at_entry(self) -> AbstractContextManager[Block]:
         """For ops on constants and parameters alone, which then run once for each call."""
         return self.inside(self._constants)
+
+    def hoist(self, name: str, body: Block, ahead: Block) -> bool:
+        return body.hoist(name, ahead, self._constants)
 
     def locate(self, position: str) -> None:
         """Gives the next ops this position, with the chain of inlined calls that leads to it."""
@@ -176,6 +209,7 @@ class Builder(ScalarOps):
         outer = self._scope, self._visits
         self._scope, self._visits = loop, Counter()
         self.loop_depth += 1
+        self.facts.loops += 1
         # The iteration before may have written anywhere.
         self.note_write()
         try:
@@ -185,14 +219,13 @@ class Builder(ScalarOps):
             self.loop_depth -= 1
 
     @contextmanager
-    def derivative_region(self) -> Iterator[None]:
+    def derivative_region(self, mode: str) -> Iterator[None]:
         """No lazy array from one side of the region's boundary is computed on the other."""
         self.note_write()
-        self.derivative_depth += 1
         try:
-            yield
+            with self.resumed({"modes": self.modes + mode}):
+                yield
         finally:
-            self.derivative_depth -= 1
             self.note_write()
 
     @property
@@ -235,6 +268,16 @@ class Builder(ScalarOps):
         finally:
             outer |= self._written
             self._written = outer
+
+    @contextmanager
+    def collecting_allocations(self) -> Iterator[set[str]]:
+        """Gives a set that gets the origins of the arrays that are made meanwhile."""
+        outer, self._allocated = self._allocated, set()
+        try:
+            yield self._allocated
+        finally:
+            outer |= self._allocated
+            self._allocated = outer
 
     @contextmanager
     def library_call(self, given: Callable[[], Iterable[str]]) -> Iterator[None]:

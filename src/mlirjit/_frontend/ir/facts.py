@@ -6,6 +6,7 @@ wrong, it is thrown away, and the next one knows better. Facts are only added, s
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Hashable
 from typing import Any, NoReturn
 
@@ -21,8 +22,24 @@ class Restart(Exception):
     """The walk cannot go on with what it has assumed."""
 
 
+class Fixed(enum.IntFlag):
+    """What a dispatcher can also tell arguments apart by, at the cost of more versions."""
+
+    # Those of small arrays.
+    SIZES = 1
+    # The keys of dicts, and the lengths of lists.
+    CONTAINERS = 2
+
+
+class LooseArguments(Exception):
+    """The program should be compiled for arguments with more about them `Fixed`."""
+
+
 class Facts:
-    def __init__(self) -> None:
+    def __init__(self, fixable: int = 0) -> None:
+        self._fixable = fixable
+        # How many loops have been walked.
+        self.loops = 0
         self._known: set[Hashable] = set()
         self._denied: set[Hashable] = set()
         # By the site that makes a container: the type of what it holds.
@@ -49,6 +66,10 @@ class Facts:
         if fact not in self._known:
             self._denied.add(fact)
         return fact in self._known
+
+    def want(self, fixed: Fixed) -> None:
+        if fixed & self._fixable:
+            raise LooseArguments(fixed)
 
     def details(self, *start: Hashable) -> list[Any]:
         """The last item of each fact that starts so. Only `demand` may add another."""

@@ -29,9 +29,11 @@ from mlirjit._frontend.ops.iteration import Range, is_streamed, present
 from mlirjit._frontend.program import numba_calls
 from mlirjit._frontend.program.axes import for_each_axis
 from mlirjit._frontend.program.custom_rules import partials_in, with_rule
-from mlirjit._frontend.program.derivatives import Derivation, call_public
+from mlirjit._frontend.program.derivatives import call_public, call_transform
 from mlirjit._frontend.program.functions import Functions
 from mlirjit._frontend.program.linked import Linked, parameters_of
+from mlirjit._frontend.program.pullback_rules import with_pullback
+from mlirjit._frontend.program.transformed import TransformedCall
 from mlirjit._frontend.values.buffers import without_mark
 from mlirjit._frontend.values.enums import as_text, member_for
 from mlirjit._frontend.values.hints import CALL_OUTSIDE
@@ -129,6 +131,8 @@ class Calls:
         # What our own overloads read never changes, so those guards are dropped.
         self._guarded, self._unguarded = captures.paths, AccessPaths()
         self.nodes_walked = 0
+        # How many calls have been walked of functions whose rule is for reverse mode.
+        self.pullback_rules = 0
         self.settled_loops: dict[Hashable, dict[str, tuple[Hashable, Any]]] = {}
         self.unsafe_options: dict[str, bool] = {}
 
@@ -201,7 +205,7 @@ class Calls:
         if isinstance(function, Transform):
             caller = functools.partial(self.call, builder, name=name)
             arguments = [x if x is None else present(x) for x in arguments]
-            return Derivation(caller, builder, function, arguments, keywords).run()
+            return call_transform(TransformedCall(caller, builder, function, arguments, keywords))
         if isinstance(function, WithRule):
             if keywords:
                 raise Refusal(f"{name}() has a rule, so it takes its arguments by position here")
@@ -209,10 +213,11 @@ class Calls:
                 functools.partial(self.call, builder, part, keywords={}, name=name)
                 for part in (paths.own_attribute(function, n) for n in ("_function", "_rule"))
             )
-            return (
-                with_rule(builder, value, rule, arguments)
-                if builder.derivative_depth
-                else value(arguments)
+            self.pullback_rules += function._is_vjp
+            if not builder.derivative_depth:
+                return value(arguments)
+            return (with_pullback if function._is_vjp else with_rule)(
+                builder, value, rule, arguments
             )
         implementation: registry.Implementation | None
         if isinstance(function, Method):
@@ -366,7 +371,7 @@ class Calls:
         texts: list[str] = []
         for external, (spec, rule) in self.linked.rules.items():
             builder = Builder(self.declarations, external, self)
-            builder.location, builder.derivative_depth = outer.location, 1
+            builder.location, builder.modes = outer.location, "r"
             given, parameters = parameters_of(builder, spec)
             builder.globals = [None] * len(outer.globals)
             partials = partials_in(self.call(builder, rule, given, {}, "rule"), len(given))

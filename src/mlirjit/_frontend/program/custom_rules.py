@@ -16,11 +16,15 @@ from mlirjit._frontend.ir.ssa import SSAValue, names_of, types_of
 from mlirjit._frontend.library.reductions import total
 from mlirjit._frontend.library.ufuncs import as_type
 from mlirjit._frontend.ops.elementwise import apply, as_operand, fitted, mapped
-from mlirjit._frontend.program.sweeps import Leaf, is_float
+from mlirjit._frontend.program.pytrees import Tree
+from mlirjit._frontend.program.sweeps import Leaf, from_real_parts, is_inexact, real_parts
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import Scalar, from_value
-from mlirjit._frontend.values.trees import leaves_of, shaped_like
+
+
+def is_float(value: object) -> bool:
+    return isinstance(value, Scalar | Array) and value.dtype.kind == "f"
 
 
 def _each(builder: Builder, op: str, dtype: DType, *operands: Leaf, note: str = "") -> Leaf:
@@ -41,6 +45,8 @@ def _typed_as(new: Any, old: Leaf) -> Any:
 
 def _cut(builder: Builder, value: Any) -> Any:
     """The same value, with no derivative."""
+    if is_inexact(value) and not is_float(value):
+        return from_real_parts([value], [_cut(builder, part) for part in real_parts(value)])[0]
     if not is_float(value) or (isinstance(value, Scalar) and value.constant is not None):
         return value
     return _typed_as(_each(builder, "mlirjit.constant", value.dtype, value), value)
@@ -56,6 +62,26 @@ def partials_in(given: Any, count: int) -> Sequence[Any]:
     return partials
 
 
+def call_on_constants(builder: Builder, function: Callable[[Any], Any], arguments: Tree) -> Any:
+    constants = [_cut(builder, leaf) for leaf in arguments.leaves]
+    with builder.collecting_writes() as written:
+        value = function(arguments.filled(constants))
+    if any(is_inexact(x) and isinstance(x, Array) and x.known_origins & written for x in constants):
+        raise Refusal("a function that has a rule cannot write to its arguments", "write to a copy")
+    return value
+
+
+def only_to_first_order(builder: Builder, value: Leaf) -> Any:
+    """What a function with a rule closes over is differentiated as usual. But a derivative of that
+    would take the arguments for constants, so the core refuses one."""
+    if builder.derivative_depth < 2:
+        return value
+    parts = [
+        _each(builder, "mlirjit.constant", x.dtype, x, note="{strict}") for x in real_parts(value)
+    ]
+    return from_real_parts([value], parts)[0]
+
+
 def with_rule(
     builder: Builder,
     function: Callable[[Any], Any],
@@ -63,15 +89,16 @@ def with_rule(
     arguments: Sequence[Any],
 ) -> Any:
     # The rule is a derivative already. So one that calls its own function comes to an end.
-    builder.derivative_depth -= 1
-    try:
+    with builder.resumed({"modes": builder.modes[:-1]}):
         partials = partials_in(rule(arguments), len(arguments))
-    finally:
-        builder.derivative_depth += 1
     zeros = []
     for argument, partial in zip(arguments, partials, strict=True):
-        if isinstance(argument, tuple | list) and partial is not None:
-            raise Refusal("a rule cannot be for a tuple", "pass its items one by one")
+        is_complex = is_inexact(argument) and not is_float(argument)
+        if (is_complex or Tree(builder, argument).children is not None) and partial is not None:
+            raise Refusal(
+                f"a rule cannot be for {'a tuple' if isinstance(argument, tuple) else describe(argument)}",
+                "pass floats one by one, or give the rule as vjp=",
+            )
         if partial is not None and is_float(argument):
             slope = as_operand(builder, partial)
             zeros.append(
@@ -79,18 +106,10 @@ def with_rule(
                     builder, "mlirjit.slope", argument.dtype, as_operand(builder, argument), slope
                 )
             )
-    constants = [_cut(builder, leaf) for leaf in leaves_of(arguments)]
-    with builder.collecting_writes() as written:
-        value = function(shaped_like(list(arguments), constants))
-    if any(is_float(x) and isinstance(x, Array) and x.known_origins & written for x in constants):
-        raise Refusal("a function that has a rule cannot write to its arguments", "write to a copy")
+    value = call_on_constants(builder, function, Tree(builder, list(arguments)))
     if not is_float(value):
         raise Refusal(f"a rule is for a function that returns floats, not {describe(value)}")
-    # What it closes over is differentiated as usual. But a derivative of that would take the
-    # arguments for constants, so the core refuses one.
-    result: Any = as_operand(builder, value)
-    if builder.derivative_depth > 1:
-        result = _each(builder, "mlirjit.constant", value.dtype, result, note="{strict}")
+    result = only_to_first_order(builder, as_operand(builder, value))
     for zero in zeros:
         if isinstance(zero, Array) and isinstance(result, Scalar):
             zero = total(builder, zero)

@@ -225,7 +225,7 @@ class Functions:
         loop_depth = 2 if is_recursive else min(builder.loop_depth, 2)
         settings = (
             *(getattr(builder, x) for x in SETTINGS),
-            builder.derivative_depth,
+            builder.modes,
             builder.is_quiet,
         )
         for keeps_floats in (True, False):

@@ -214,6 +214,10 @@ class Linked:
         for description in library.interface["externals"].values():
             spec = FunctionSpec(description)
             if isinstance(value := library.linker.used.get(spec.name), WithRule):
+                if value._is_vjp:
+                    raise Refusal(
+                        f"the rule for @{spec.name} must give partial derivatives, not a vjp"
+                    )
                 self.rules[spec.name] = (spec, value._rule)
 
     def call(

@@ -74,6 +74,8 @@ class Request(NamedTuple):
     may_overlap: bool
     # The kinds that the dispatcher would compile for. A Function has a version for them too.
     likely: Mapping[str, Any] | None = None
+    # What the dispatcher could still fix about the arguments, as `Fixed` flags.
+    fixable: int = 0
 
 
 class Translation(NamedTuple):
@@ -425,7 +427,7 @@ def _refusal(subject: Subject, problem: str, hint: str) -> CompileError:
 
 
 def translate(subject: Subject, request: Request, options: Options) -> Translation:
-    captures, facts = Captures(), Facts()
+    captures, facts = Captures(), Facts(request.fixable)
     while True:
         facts.start_walk()
         if facts.walk > _MOST_WALKS + len(captures.arrays):

@@ -111,3 +111,16 @@ def repeat_while(
         before, body, arguments, [s.ssa for s in carried], results, declared(passed), builder
     )
     return outer
+
+
+def emit_each(
+    variable: str, first: Scalar, count: Scalar, body: Block, is_parallel: bool, mark: str
+) -> None:
+    """A loop that carries nothing, up to `count` in steps of one."""
+    lower, upper, step = first.index, count.index, count.builder.index_constant(1)
+    head = (
+        f"scf.parallel ({variable}) = ({lower}) to ({upper}) step ({step}) {{"
+        if is_parallel
+        else f"scf.for {variable} = {lower} to {upper} step {step} {{"
+    )
+    count.builder.regions(head, body, f"}} {{mlirjit.safe{', ' * bool(mark)}{mark}}}")

@@ -23,8 +23,3 @@ def shaped_like(tree: Any, leaves: Iterable[Any]) -> Any:
         return next(remaining)
 
     return build(tree)
-
-
-def outline_of(tree: Any) -> str:
-    """The same for two trees of one shape."""
-    return f"({', '.join(map(outline_of, tree))})" if isinstance(tree, tuple | list) else "*"

@@ -139,6 +139,16 @@ class Fields(Dynamic):
     def form(self) -> Hashable:
         return self.kind, *self.fields
 
+    def with_values(self, builder: Builder, values: Mapping[str, Any]) -> Any:
+        """A new object like it, which no `__init__` has seen."""
+        fields = {
+            name: _new_cell(builder, x) if isinstance(self.fields[name], heap.Cell) else x
+            for name, x in values.items()
+        }
+        return replace(
+            self, fields=fields, serial=_new_serial(builder, self.family), making_in=None
+        )
+
     def identity(self, builder: Builder) -> Scalar:
         if self.serial is None:
             builder.facts.demand(("has identity", self.family))
