@@ -289,6 +289,9 @@ constexpr int64_t minAlignedTapeBytes = 512;
 /// A tape's stack starts small, since most are shallow, and then doubles.
 constexpr int64_t initialStackCapacity = 16;
 
+/// With fewer shifted reads than this, a stencil's adjoint is quicker as a pass for each.
+constexpr size_t minGatheredTaps = 3;
+
 /// A loop over data with no loop inside is run again, and not taped, if it has this many ops.
 constexpr size_t minRerunOps = 60;
 

@@ -104,7 +104,7 @@ def test_tensors_and_a_derivative_of_a_derivative():
         ),
         (("fwddiff", "pair", ["f64"] * 2, [], "active const", "const const"), "enzyme_dup"),
         (("autodiff", "d", ["f64"] * 2, ["f64"], "const const", "const"), "its own derivative"),
-        (("fwddiff", "pair", [], [], "dup dup", "dup dup", SPELLINGS[0], ", width = 2"), "width"),
+        (("fwddiff", "pair", [], [], "dup dup", "dup dup", SPELLINGS[0], ", width = 0"), "width"),
     ],
 )
 def test_a_wrong_request(arguments, message):

@@ -163,7 +163,8 @@ private:
     while (llvm::any_of(functions, [&](func::FuncOp function) {
       return expandLibmCalls(function, *activity) || splitActiveComplex(function, *activity) ||
              expandActiveOps(function, *activity, request.isReverse) ||
-             (request.isReverse && pinCarriedBuffers(function, *activity, request.checkpoints));
+             (request.isReverse && (pinCarriedBuffers(function, *activity, request.checkpoints) ||
+                                    avoidCopies(function, *activity) || recomputeWinners(function, *activity)));
     }));
     if (llvm::any_of(functions, [&](func::FuncOp function) {
           return failed(requireRules(function, *activity, request.isReverse));

@@ -109,13 +109,18 @@ bool isWorthRerunning(scf::ForOp loop, const Activity &activity) {
   bool hasObstacle = anyOp(loop, [&](Operation *op) {
     if (auto load = dyn_cast<memref::LoadOp>(op))
       return activity(load.getResult()) && sweepsOwnRow(load, loop);
+    // Lanes cannot share an inner loop of varying length. An inactive nest is not worth repeating.
+    if (isa<scf::ForOp, scf::WhileOp>(op) && op != loop)
+      return (!activity(op) && !isInnermost(op)) || isa<scf::WhileOp>(op) ||
+             dependsOn(op->getOperands().take_front(3), loop,
+                       [&](Value value) { return value == loop.getInductionVar(); });
     // An operation on a whole array is efficient already, and has a compact tape.
     if (isa<linalg::LinalgOp, memref::CopyOp>(op))
       return !isa<linalg::FillOp>(op) && activity(op);
     return llvm::any_of(op->getResults(), isMemRef)
                ? !isView(op) && !isa<memref::AllocOp>(op)
                : !isMemoryEffectFree(op) &&
-                     !isa<scf::ForOp, scf::IfOp, scf::WhileOp, memref::StoreOp, RequireOp, WarnOp,
+                     !isa<scf::ForOp, scf::IfOp, memref::StoreOp, RequireOp, WarnOp,
                           WrapIndexOp>(op);
   });
   SetVector<Value> captured;
@@ -150,7 +155,7 @@ void stripForRerun(scf::ForOp loop) {
     for (Operation *around = op->getParentOp(); around != loop; around = around->getParentOp())
       given.append(around->operand_begin(),
                    around->operand_begin() + (isa<scf::ForOp>(around) ? 3 : 1));
-    return op->getParentOfType<scf::WhileOp>() || dependsOn(given, loop, [&](Value value) {
+    return dependsOn(given, loop, [&](Value value) {
              auto load = value.getDefiningOp<memref::LoadOp>();
              return load
                         ? isDefinedIn(underlyingBuffer(load.getMemRef()), loop)

@@ -5,6 +5,7 @@
 #include "analysis/CostModel.h"
 #include "analysis/Sizes.h"
 #include "transforms/autodiff/Cut.h"
+#include "transforms/autodiff/Stencil.h"
 #include "transforms/autodiff/Structured.h"
 #include "transforms/autodiff/Tape.h"
 
@@ -34,6 +35,8 @@ public:
     if (form == Form::MinMax)
       splitAmongTies();
     emitTargets();
+    for (Gather &gather : gathers)
+      gather.emit(builder);
     for (const Target &target : targets)
       if (target.number)
         adjoints.add(builder, target.number,
@@ -50,6 +53,8 @@ private:
     bool isSet = false;
     /// The memref that it shadows, or else the captured scalar whose adjoint it sums.
     Value primal = nullptr, number = nullptr;
+    /// Whether the buffer is new, and so takes the term as it is.
+    bool isNew = false;
   };
 
   AffineMap mapOf(unsigned operand) { return op.getIndexingMapsArray()[operand]; }
@@ -78,6 +83,45 @@ private:
     }
   }
 
+  /// The adjoint without its constant factors, and their product.
+  static std::pair<Adjoint, double> withoutFactors(Adjoint adjoint) {
+    double factor = 1;
+    APFloat constant(0.0);
+    for (arith::MulFOp product; (product = adjoint.raw.getDefiningOp<arith::MulFOp>()) &&
+                                matchPattern(product.getRhs(), m_ConstantFloat(&constant));) {
+      factor *= constant.convertToDouble();
+      adjoint = {product.getLhs(), adjoint.isLive};
+    }
+    return {adjoint, factor};
+  }
+
+  /// Finds the inputs that are shifted views of one array, and whose adjoints are multiples of one.
+  llvm::SmallBitVector findStencils(Builder &inside, const Adjoints &local) {
+    llvm::SmallBitVector isGathered(op.getNumDpsInputs());
+    auto isTap = [&](unsigned input) {
+      return local.of(body.getArgument(input)) && !isGathered[input] && mapOf(input).isIdentity();
+    };
+    if (form != Form::Elementwise || op->hasAttr(mayWorkInPlace) || op->hasAttr(marks::scalar))
+      return isGathered;
+    for (unsigned input : llvm::make_filter_range(llvm::seq<unsigned>(isGathered.size()), isTap)) {
+      Adjoint common = withoutFactors(*local.of(body.getArgument(input))).first;
+      Gather gather(reverse.shadow(op->getOperand(input)));
+      llvm::SmallBitVector members = isGathered;
+      for (unsigned other : llvm::make_filter_range(llvm::seq<unsigned>(input, members.size()), isTap)) {
+        auto [adjoint, factor] = withoutFactors(*local.of(body.getArgument(other)));
+        members[other] = adjoint.raw == common.raw && adjoint.isLive == common.isLive &&
+                         gather.add(reverse.shadow(op->getOperand(other)), factor);
+      }
+      if (gather.size() < cost::minGatheredTaps)
+        continue;
+      isGathered = members;
+      targets.push_back({gather.allocateTerms(builder), mapOf(input), common.toStored(inside)});
+      targets.back().isNew = true;
+      gathers.push_back(gather);
+    }
+    return isGathered;
+  }
+
   void findTargets(Builder &inside) {
     Adjoints local;
     DenseMap<unsigned, Value> incoming;
@@ -95,8 +139,9 @@ private:
         local.add(inside, value, adjoint);
     }
     reverse.sweep(body, body.getTerminator(), local, inside);
+    llvm::SmallBitVector isGathered = findStencils(inside, local);
     for (unsigned input = 0; input < op.getNumDpsInputs(); ++input)
-      if (Value buffer = op->getOperand(input); local.of(body.getArgument(input)))
+      if (Value buffer = op->getOperand(input); local.of(body.getArgument(input)) && !isGathered[input])
         targets.push_back({reverse.shadow(buffer), mapOf(input),
                            reverse.contribution(inside, buffer, *local.of(body.getArgument(input))),
                            false, buffer});
@@ -278,7 +323,7 @@ private:
       Values results;
       for (auto [target, old] : llvm::zip(group, olds)) {
         Expr term(generic.inside, generic.compute(target->term));
-        results.push_back(target->isSet ? term : Expr(generic.inside, old) + term);
+        results.push_back(target->isSet || target->isNew ? term : Expr(generic.inside, old) + term);
       }
       generic.finish(results);
     }
@@ -306,7 +351,7 @@ private:
     ready(generic);
     auto direct = llvm::find_if(groups, [](ArrayRef<Target *> group) {
       return isOneToOne(group.front()->map) &&
-             llvm::none_of(group, [](Target *target) { return target->isSet; });
+             llvm::none_of(group, [](Target *target) { return target->isSet || target->isNew; });
     });
     AffineMap identity = builder.getMultiDimIdentityMap(op.getNumLoops());
     Values results;
@@ -359,6 +404,7 @@ private:
   llvm::MapVector<unsigned, Value> seeds;
   DenseMap<Value, std::pair<Value, AffineMap>> sources;
   SmallVector<Target> targets;
+  SmallVector<Gather, 0> gathers;
 };
 
 void Reverse::visitGeneric(linalg::GenericOp op, Adjoints &adjoints, Builder &builder) {

@@ -135,7 +135,7 @@ const llvm::StringMap<Rule> &rules() {
     {"math.copysign",  [](At at) { return by(at.sign(at.x) * at.f<math::CopySignOp>(at.number(1), at.y)); }},
     {"math.powf",      [](At at) { return power(at, at.y); }},
     {"math.fpowi",     [](At at) { return power(at, at.y.cast(getElementTypeOrSelf(at.r.type()))); }},
-    {"math.sqrt",      [](At at) { return by(at.number(0.5) / at.r); }},
+    {"math.sqrt",      [](At at) { return by(at.inverse(at.r) * at.number(0.5)); }},
     {"math.rsqrt",     [](At at) { return by(at.number(-0.5) * at.r / at.x); }},
     {"math.cbrt",      [](At at) { return by(at.inverse(at.r * at.r * 3)); }},
     {"math.exp",       [](At at) { return by(at.r); }},

@@ -316,6 +316,10 @@ private:
     scope->getBlock()->getOperations().splice(scope->getIterator(), block.getOperations(),
                                               block.begin(), loop->getIterator());
     replace(original, made->getResults());
+    if (auto only = dyn_cast<scf::ForOp>(made)) {
+      IRRewriter rewriter(made);
+      (void)only.promoteIfSingleIteration(rewriter);
+    }
     isUnrolled = unrolls;
   }
 
@@ -364,19 +368,17 @@ bool visit(Operation *parent, const Cpu &cpu, bool willBeDifferentiated) {
   for (Region &region : parent->getRegions())
     for (Block &block : region)
       for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
-        if (Operation *next = op->getNextNode(); isCandidate(op, willBeDifferentiated)) {
+        Operation *before = op->getPrevNode(), *after = op->getNextNode();
+        if (isCandidate(op, willBeDifferentiated)) {
           op->getContext()->loadDialect<ub::UBDialect, vector::VectorDialect>();
-          bool isBatched = false;
-          {
-            Batch batch(op, cpu, willBeDifferentiated);
-            isBatched = batch.run();
-            hasUnrolled |= batch.isUnrolled;
-          }
-          // Another loop inside may be worth batching too, as in a nested vmap.
-          op = isBatched ? next->getPrevNode() : op;
+          Batch batch(op, cpu, willBeDifferentiated);
+          batch.run();
+          hasUnrolled |= batch.isUnrolled;
         }
-        if (op->getName().getDialectNamespace() == "scf")
-          hasUnrolled |= visit(op, cpu, willBeDifferentiated);
+        // A loop in what has replaced it may be worth batching too, as in a nested vmap.
+        for (op = before ? before->getNextNode() : &block.front(); op != after; op = op->getNextNode())
+          if (op->getName().getDialectNamespace() == "scf")
+            hasUnrolled |= visit(op, cpu, willBeDifferentiated);
       }
   return hasUnrolled;
 }

@@ -123,10 +123,10 @@ void arrangeRows(scf::ForOp loop, const Variance &variance) {
     // No more is copied than some loop reads. A test ahead shows that a wrapped row is in bounds.
     bool isSwept = sweep && Polynomial::of(sweep.getUpperBound()) ==
                                 (wrapSizeOf(last) ? Polynomial::of(wrapSizeOf(last)) : length);
-    if ((!isSwept && length.constant().value_or(INT64_MAX) > cost::maxScalarizedElements) ||
-        (rank == 2 && !wrapSizeOf(row)))
-      continue;
     Value &copy = copies[{buffer, row}];
+    if (!copy && ((!isSwept && length.constant().value_or(INT64_MAX) > cost::maxScalarizedElements) ||
+                  (rank == 2 && !wrapSizeOf(row))))
+      continue;
     if (!copy) {
       Builder builder(load.getLoc(), row.getDefiningOp()->getNextNode());
       Value whole = buffer;

@@ -12,7 +12,7 @@ from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.ufunc_table import COMPARISONS, PYTHON_TYPES
 from mlirjit._frontend.ops.elementwise import apply, as_array, as_operand, operate
 from mlirjit._frontend.ops.vectorize import vectorize
-from mlirjit._frontend.program.sweeps import Sweep
+from mlirjit._frontend.program.sweeps import Mode, Sweep
 from mlirjit._frontend.values.arrays import Array, View
 from mlirjit._frontend.values.model import Dynamic
 from mlirjit._frontend.values.numbers import FLOAT64, Scalar, number
@@ -127,15 +127,15 @@ class Expression(Dynamic):
     ) -> list[Scalar]:
         varied = {name: _as_float(name, variables[name]) for name in self.by if name in variables}
 
-        def value_at(primals: Sequence[Any]) -> tuple[Scalar, None]:
+        def value_at(primals: Sequence[Any]) -> tuple[list[Scalar], None]:
             moved = dict(zip(varied, primals, strict=True))
             (value,) = self._results(builder, {**variables, **moved}, known)
             if value.dtype.kind != "f":
                 raise Refusal(f"partials() needs real numbers, but the formula gives {value.dtype}")
-            return value, None
+            return [value], None
 
-        sweep = Sweep(builder, value_at, list(varied.values()), ())
-        value, _, found = sweep.backward([number(builder, 1.0)], checkpoint=False)
+        sweep = Sweep(builder, Mode.REVERSE, value_at, list(varied.values()), ())
+        (value,), _, found = sweep.backward([number(builder, 1.0)])
         slopes = dict(zip(varied, found, strict=True))
         zero = number(builder, 0.0)
         return [value, *(slopes.get(name, zero).converted(value.dtype) for name in self.by)]

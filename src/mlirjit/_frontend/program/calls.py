@@ -131,8 +131,8 @@ class Calls:
         # What our own overloads read never changes, so those guards are dropped.
         self._guarded, self._unguarded = captures.paths, AccessPaths()
         self.nodes_walked = 0
-        # How many calls have been walked of functions whose rule is for reverse mode.
-        self.pullback_rules = 0
+        # Whether it calls a function whose rule is for reverse mode.
+        self.has_pullback_rules = False
         self.settled_loops: dict[Hashable, dict[str, tuple[Hashable, Any]]] = {}
         self.unsafe_options: dict[str, bool] = {}
 
@@ -213,7 +213,7 @@ class Calls:
                 functools.partial(self.call, builder, part, keywords={}, name=name)
                 for part in (paths.own_attribute(function, n) for n in ("_function", "_rule"))
             )
-            self.pullback_rules += function._is_vjp
+            self.has_pullback_rules |= function._is_vjp
             if not builder.derivative_depth:
                 return value(arguments)
             return (with_pullback if function._is_vjp else with_rule)(

@@ -12,10 +12,10 @@ from mlirjit._base.transforms import Transform, WithRule, frozen
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.containers.objects import Fields, FixedDict
-from mlirjit._frontend.ops.elementwise import converted
+from mlirjit._frontend.ops.elementwise import converted, uniform
 from mlirjit._frontend.program.jacobians import Jacobian
 from mlirjit._frontend.program.pytrees import Tree
-from mlirjit._frontend.program.sweeps import Mode, is_inexact, shape_of
+from mlirjit._frontend.program.sweeps import Leaf, Mode, is_inexact, shape_of
 from mlirjit._frontend.program.transformed import (
     Caller,
     TransformedCall,
@@ -28,9 +28,9 @@ from mlirjit._frontend.values import heap
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import describe
-from mlirjit._frontend.values.numbers import Scalar, number
+from mlirjit._frontend.values.numbers import Scalar, number, size_of
 from mlirjit._frontend.values.trees import leaves_of, shaped_like
-from mlirjit._frontend.values.values import Method, as_constant
+from mlirjit._frontend.values.values import Method, as_constant, as_scalar
 from mlirjit._frontend.walker.expressions import Expressions, NestedFunction
 
 
@@ -38,8 +38,17 @@ def _is_none(value: Any) -> bool:
     return value is None
 
 
+def _like(value: Any, like: Leaf) -> Leaf:
+    scalar = as_scalar(value, "it")
+    if isinstance(like, Scalar):
+        return like.renamed(scalar.to(like.dtype).name)
+    return uniform(scalar.to(like.dtype), like.shape, like.builder)
+
+
 def _value_and_grad(call: TransformedCall) -> Any:
     call.choose_by_argnums()
+    builder = call.builder
+    loops = builder.facts.loops
     sweep, transform = call.sweep(Mode.REVERSE), call.transform
     result = call.result.value
     if not is_inexact(result) or shape_of(result):
@@ -54,7 +63,19 @@ def _value_and_grad(call: TransformedCall) -> Any:
         )
     if transform.holomorphic and any(x.dtype.kind != "c" for x in (result, *call.inputs)):
         raise Refusal("with holomorphic=True, the arguments and the result must be complex")
-    (value,), extra, found = sweep.backward([number(call.builder, 1.0)], transform.checkpoint)
+    by, one = call.inputs[0] if len(call.inputs) == 1 else None, number(builder, 1.0)
+    # By one number, forward mode does no more work, and its loops need no tape.
+    if (
+        by is not None
+        and by.dtype.kind == result.dtype.kind == "f"
+        and size_of(builder, shape_of(by)).constant == 1
+        and builder.facts.loops != loops
+        and not builder.host.has_pullback_rules
+    ):
+        (value,), extra, (slope,) = sweep.forward([_like(one, by)])
+        found = [_like(slope, by)]
+    else:
+        (value,), extra, found = sweep.backward([one], transform.checkpoint)
     return (value, extra) if transform.has_aux else value, call.by_argnums(found)
 
 

@@ -22,7 +22,7 @@ from mlirjit._frontend.program.transformed import TransformedCall, arrays_in, qu
 from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, View, allocate, dense_strides
 from mlirjit._frontend.values.control import emit_each, when
 from mlirjit._frontend.values.linalg import assign, expression, require_equal
-from mlirjit._frontend.values.merging import origins_of
+from mlirjit._frontend.values.merging import origins_of, walk_arm
 from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import LONGEST, Scalar, from_index, number, size_of
 from mlirjit._frontend.values.trees import leaves_of
@@ -68,10 +68,8 @@ class Jacobian:
         self.arrays = arrays_in([call.inputs, call.arrays_beside(), builder.globals])
         self.before = [converted(array, array.dtype) for array in self.arrays]
         containers = tuple(slot.origin for slot in builder.facts.made)
-        pullbacks = builder.host.pullback_rules
         with builder.collecting_writes() as self.written:
             leaves, self.extra = call.run(call.inputs)
-        self.has_pullbacks = builder.host.pullback_rules != pullbacks
         self._refuse_state(containers)
         if wrong := [leaf for leaf in leaves if not is_inexact(leaf)]:
             raise Refusal(
@@ -117,7 +115,7 @@ class Jacobian:
             )
         if mode or by_complex or of_complex:
             return number(builder, mode is Mode.FORWARD or of_complex)
-        if self.has_pullbacks:
+        if builder.host.has_pullback_rules:
             return number(builder, False)
         if inputs.high <= _FEW_INPUTS or inputs.is_same(outputs) or outputs.high <= _FEW_OUTPUTS:
             return number(builder, inputs.high <= _FEW_INPUTS or inputs.is_same(outputs))
@@ -150,10 +148,8 @@ class Jacobian:
     def _fill(self, matrix: View, mode: Mode, seeds: View | None = None) -> None:
         builder, count = self.builder, matrix.shape[mode is Mode.FORWARD]
         variable = builder.fresh()
-        with quietly(builder), builder.inside(builder.new_block()) as body:
-            self._sweep(
-                matrix, mode, seeds, from_index(builder, variable, 0, max(count.high - 1, 0))
-            )
+        with quietly(builder):
+            body, _ = walk_arm(builder, lambda: self._sweep(matrix, mode, seeds, from_index(builder, variable, 0, max(count.high - 1, 0))))
         is_in_order = builder.calls_outside or builder.is_kernel or bool(builder.facts.made)
         is_in_order |= any(array.known_origins & self.written for array in self.arrays)
         emit_each(variable, number(builder, 0), count, body, not is_in_order, "mlirjit.directions")
