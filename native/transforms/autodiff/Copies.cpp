@@ -67,7 +67,10 @@ bool writeInPlace(memref::CopyOp copy, const Activity &activity) {
            });
   };
   for (Operation &op : llvm::make_range(first->getIterator(), copy->getIterator()))
-    if (anyOp(&op, [&](Operation *inner) { return touchesTarget(inner) || isa<func::CallOp>(inner) || isFault(inner); }) &&
+    if (anyOp(&op,
+              [&](Operation *inner) {
+                return touchesTarget(inner) || isa<func::CallOp>(inner) || isFault(inner);
+              }) &&
         !(isFault(&op) && underlyingBuffer(target).getDefiningOp<memref::AllocOp>()))
       return false;
   if (!moveAhead(target, first))

@@ -31,6 +31,11 @@ namespace {
 
 size_t sizeOf(Operation *root) { return collect<Operation *>(root).size(); }
 
+/// Batching has its own ways with the sums of such a loop.
+bool isInRerun(Operation *op) {
+  return op && (op->hasAttr(marks::rerun) || isInRerun(op->getParentOp()));
+}
+
 class Derivatives {
 public:
   explicit Derivatives(ModuleOp module) : module(module), symbols(module) {}
@@ -68,7 +73,8 @@ public:
     llvm::for_each(functions, chooseSideOfCurvedAbs);
     // Shadows that the caller gives may overlap.
     for (auto loop : collect<scf::ForOp>(stub))
-      if (loop->hasAttr(splittable) && !shadowsMayAlias())
+      if (!shadowsMayAlias() && !isInRerun(loop) &&
+          (loop = carryAccumulations(loop))->hasAttr(splittable))
         splitAccumulations(loop);
     return success();
   }
@@ -163,8 +169,9 @@ private:
     while (llvm::any_of(functions, [&](func::FuncOp function) {
       return expandLibmCalls(function, *activity) || splitActiveComplex(function, *activity) ||
              expandActiveOps(function, *activity, request.isReverse) ||
-             (request.isReverse && (pinCarriedBuffers(function, *activity, request.checkpoints) ||
-                                    avoidCopies(function, *activity) || recomputeWinners(function, *activity)));
+             (request.isReverse &&
+              (pinCarriedBuffers(function, *activity, request.checkpoints) ||
+               avoidCopies(function, *activity) || recomputeWinners(function, *activity)));
     }));
     if (llvm::any_of(functions, [&](func::FuncOp function) {
           return failed(requireRules(function, *activity, request.isReverse));

@@ -1,6 +1,7 @@
 #include "transforms/autodiff/Forward.h"
 
 #include "transforms/autodiff/ArrayRules.h"
+#include "transforms/autodiff/Maps.h"
 #include "transforms/autodiff/Pullbacks.h"
 #include "transforms/autodiff/Rules.h"
 #include "transforms/autodiff/Structured.h"
@@ -99,7 +100,11 @@ void Forward::visit(Operation *op) {
   Builder builder(op->getLoc(), op->getNextNode());
   double zero = shadowsOnly ? noAdjoint : 0;
   if (isa<memref::AllocOp, memref::GetGlobalOp>(op)) {
-    Value shadow = newShadow(builder, op->getResult(0), zero);
+    // Whatever fills the buffer fills its tangent too.
+    auto alloc = dyn_cast<memref::AllocOp>(op);
+    Value shadow = !shadowsOnly && alloc && firstFillingOf(alloc)
+                       ? allocateAlike(builder, alloc).first
+                       : newShadow(builder, op->getResult(0), zero);
     tangents[op->getResult(0)] = shadow;
   } else if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
     visitGeneric(generic);

@@ -120,8 +120,8 @@ bool isWorthRerunning(scf::ForOp loop, const Activity &activity) {
     return llvm::any_of(op->getResults(), isMemRef)
                ? !isView(op) && !isa<memref::AllocOp>(op)
                : !isMemoryEffectFree(op) &&
-                     !isa<scf::ForOp, scf::IfOp, memref::StoreOp, RequireOp, WarnOp,
-                          WrapIndexOp>(op);
+                     !isa<scf::ForOp, scf::IfOp, memref::StoreOp, RequireOp, WarnOp, WrapIndexOp>(
+                         op);
   });
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(loop->getRegions(), captured);
@@ -156,11 +156,10 @@ void stripForRerun(scf::ForOp loop) {
       given.append(around->operand_begin(),
                    around->operand_begin() + (isa<scf::ForOp>(around) ? 3 : 1));
     return dependsOn(given, loop, [&](Value value) {
-             auto load = value.getDefiningOp<memref::LoadOp>();
-             return load
-                        ? isDefinedIn(underlyingBuffer(load.getMemRef()), loop)
-                        : value.getDefiningOp() && cost::isCostlyToRecompute(value.getDefiningOp());
-           });
+      auto load = value.getDefiningOp<memref::LoadOp>();
+      return load ? isDefinedIn(underlyingBuffer(load.getMemRef()), loop)
+                  : value.getDefiningOp() && cost::isCostlyToRecompute(value.getDefiningOp());
+    });
   };
   for (Operation *op : collect<Operation *>(loop)) {
     op->removeAttr(marks::exact);
@@ -175,26 +174,29 @@ void stripForRerun(scf::ForOp loop) {
   }
 }
 
+Operation *firstFillingOf(memref::AllocOp buffer) {
+  SmallVector<OpOperand *> uses = usesThroughViews(buffer);
+  llvm::erase_if(uses, [](OpOperand *use) { return isa<memref::DimOp>(use->getOwner()); });
+  for (OpOperand &use : buffer->getUses()) {
+    Operation *filling = fillingOf(use);
+    if (filling && llvm::all_of(uses, [&](OpOperand *other) {
+          Operation *op = filling->getBlock()->findAncestorOpInBlock(*other->getOwner());
+          return other == &use || (op && filling->isBeforeInBlock(op));
+        }))
+      return filling;
+  }
+  return nullptr;
+}
+
 void sinkWorkArrays(func::FuncOp function) {
   for (auto alloc : collect<memref::AllocOp>(function)) {
-    if (llvm::any_of(alloc->getUsers(), [](Operation *user) {
-          return !isa<memref::LoadOp, memref::StoreOp, linalg::LinalgOp>(user) ||
-                 llvm::any_of(user->getOperands(), isContainer);
-        }))
-      continue;
-    for (OpOperand &use : alloc->getUses()) {
-      Operation *filling =
-          alloc->getBlock() == use.getOwner()->getBlock() ? nullptr : fillingOf(use);
-      auto comesAfter = [&](OpOperand &other) {
-        Operation *op = filling->getBlock()->findAncestorOpInBlock(*other.getOwner());
-        return &other == &use || (op && filling->isBeforeInBlock(op));
-      };
-      if (filling && filling->getBlock() != alloc->getBlock() &&
-          llvm::all_of(alloc->getUses(), comesAfter)) {
-        alloc->moveBefore(filling);
-        break;
-      }
-    }
+    bool isPlain = llvm::all_of(alloc->getUsers(), [](Operation *user) {
+      return isa<memref::LoadOp, memref::StoreOp, linalg::LinalgOp>(user) &&
+             llvm::none_of(user->getOperands(), isContainer);
+    });
+    if (Operation *filling = isPlain ? firstFillingOf(alloc) : nullptr;
+        filling && filling->getBlock() != alloc->getBlock())
+      alloc->moveBefore(filling);
   }
 }
 

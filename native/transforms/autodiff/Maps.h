@@ -13,6 +13,9 @@ bool isWorthRerunning(mlir::scf::ForOp loop, const Activity &activity);
 /// memory from outside.
 void stripForRerun(mlir::scf::ForOp loop);
 
+/// The statement that writes every element of the buffer before anything else uses it, or null.
+mlir::Operation *firstFillingOf(mlir::memref::AllocOp buffer);
+
 /// Moves a work array into the loop whose iterations each fill all of it before they read any.
 void sinkWorkArrays(mlir::func::FuncOp function);
 

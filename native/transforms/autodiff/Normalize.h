@@ -36,8 +36,8 @@ void dropUnchangedBuffers(mlir::func::FuncOp function);
 /// only swaps its arrays is faster as it is, so that takes `evenSwaps`, which checkpoints need.
 bool pinCarriedBuffers(mlir::func::FuncOp function, const Activity &activity, bool evenSwaps);
 
-/// Where a loop keeps one of the values that it computes, makes the loop inactive, and computes that
-/// value again after it. Returns whether it changed a loop.
+/// Where a loop keeps one of the values that it computes, makes the loop inactive, and computes
+/// that value again after it. Returns whether it changed a loop.
 bool recomputeWinners(mlir::func::FuncOp function, const Activity &activity);
 
 /// Has an elementwise op write straight to where its result is copied. Returns whether any did.

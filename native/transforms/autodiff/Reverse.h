@@ -97,7 +97,14 @@ constexpr llvm::StringLiteral accumulates = marks::accumulates;
 /// On a reverse loop that carries only sums, and so may be split by `splitAccumulations`.
 constexpr llvm::StringLiteral splittable = marks::splittable;
 
-/// Loop fission: gives each accumulation into a shadow its own loop, where that is legal.
+/// Whether a reverse loop's body changes memory from outside only by adding to it.
+bool onlyAccumulates(mlir::Block &reverse);
+
+/// Has the loop carry the sum for an element that each iteration adds to. Returns the new loop.
+mlir::scf::ForOp carryAccumulations(mlir::scf::ForOp loop);
+
+/// Loop fission. The adjoint of `v[i] = u[i - 1] + u[i + 1]` adds to two nearby elements of u's
+/// shadow, which is a loop-carried dependence. One loop for each can be vectorised.
 void splitAccumulations(mlir::scf::ForOp loop);
 
 /// What a checkpoint must save: the buffers from outside `loop` that it uses, and that may change

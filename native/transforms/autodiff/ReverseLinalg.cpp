@@ -107,7 +107,8 @@ private:
       Adjoint common = withoutFactors(*local.of(body.getArgument(input))).first;
       Gather gather(reverse.shadow(op->getOperand(input)));
       llvm::SmallBitVector members = isGathered;
-      for (unsigned other : llvm::make_filter_range(llvm::seq<unsigned>(input, members.size()), isTap)) {
+      for (unsigned other :
+           llvm::make_filter_range(llvm::seq<unsigned>(input, members.size()), isTap)) {
         auto [adjoint, factor] = withoutFactors(*local.of(body.getArgument(other)));
         members[other] = adjoint.raw == common.raw && adjoint.isLive == common.isLive &&
                          gather.add(reverse.shadow(op->getOperand(other)), factor);
@@ -141,7 +142,8 @@ private:
     reverse.sweep(body, body.getTerminator(), local, inside);
     llvm::SmallBitVector isGathered = findStencils(inside, local);
     for (unsigned input = 0; input < op.getNumDpsInputs(); ++input)
-      if (Value buffer = op->getOperand(input); local.of(body.getArgument(input)) && !isGathered[input])
+      if (Value buffer = op->getOperand(input);
+          local.of(body.getArgument(input)) && !isGathered[input])
         targets.push_back({reverse.shadow(buffer), mapOf(input),
                            reverse.contribution(inside, buffer, *local.of(body.getArgument(input))),
                            false, buffer});

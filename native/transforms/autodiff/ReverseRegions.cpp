@@ -77,6 +77,16 @@ void addRows(Builder &builder, Value matrix, Value total) {
          marks::apart);
 }
 
+/// Whether `value` is `source`, perhaps after inner loops have passed it on.
+bool isForwarded(Value value, Value source) {
+  auto inner = value.getDefiningOp<scf::ForOp>();
+  if (!inner)
+    return value == source;
+  unsigned position = cast<OpResult>(value).getResultNumber();
+  return inner.getYieldedValues()[position] == inner.getInitArgs()[position] &&
+         isForwarded(inner.getInitArgs()[position], source);
+}
+
 bool isInside(OpOperand &use, Block &block) { return block.findAncestorOpInBlock(*use.getOwner()); }
 
 } // namespace
@@ -198,9 +208,6 @@ void Reverse::visitLoop(Operation *op, Adjoints &adjoints, Builder &builder) {
     finalState = llvm::map_to_vector(checkpoints[&forward].state,
                                      [&](Value buffer) { return copyOf(builder, buffer); });
   scf::ForOp back = emptyLoop(builder, Expr::index(builder, 0), trips, start);
-  // The adjoint of an atomic sum reads a shadow that the loop's other sums may add to.
-  if (loop && positions.empty() && !contains<memref::AtomicRMWOp>(op))
-    marked(back, splittable);
   Block &reverse = *back.getBody();
   Builder inner = Builder::atBlockEnd(op->getLoc(), &reverse);
   Adjoints local;
@@ -215,7 +222,21 @@ void Reverse::visitLoop(Operation *op, Adjoints &adjoints, Builder &builder) {
     Adjoint sum = unpack(back.getRegionIterArgs(), positions.size() + k);
     pack(inner, local.of(value) ? accumulated(inner, sum, *local.of(value)) : sum, next);
   }
-  scf::YieldOp::create(inner, next);
+  Operation *end = scf::YieldOp::create(inner, next);
+  // The adjoint of a sum that the loop carries is the same in every iteration.
+  bool carriesOnlySums = true;
+  for (size_t k = 0; k < 2 * positions.size(); ++k) {
+    Value own = back.getRegionIterArg(k), after = end->getOperand(k);
+    if (isForwarded(after, own))
+      own.replaceAllUsesWith(back.getInitArgs()[k]);
+    else
+      carriesOnlySums = false;
+  }
+  // The adjoint of an atomic sum reads a shadow that the loop's other sums may add to.
+  bool commutes = loop && carriesOnlySums && !contains<memref::AtomicRMWOp>(op);
+  if (commutes)
+    marked(back, splittable);
+  bool ascends = commutes && !checkpoints.contains(&forward) && onlyAccumulates(reverse);
 
   if (checkpoints.contains(&forward)) {
     rerunInReverse(loop, reverse);
@@ -226,7 +247,8 @@ void Reverse::visitLoop(Operation *op, Adjoints &adjoints, Builder &builder) {
   auto index = [&](BlockArgument argument, Builder &at) -> Value {
     if (!loop || argument.getArgNumber())
       return nullptr;
-    trip = Expr(at, trips) - 1 - Expr(at, back.getInductionVar());
+    trip = back.getInductionVar();
+    trip = ascends ? trip : Expr(at, trips) - 1 - Expr(at, trip);
     return counter.indexAt(at, trip);
   };
   // Around a recursive call, an array for each run of the loop would be an allocation for each

@@ -1,5 +1,6 @@
 // A search keeps one of the values that its iterations compute, as a loop for a minimum does. Only
-// that iteration has an adjoint, so the loop notes which it is, and it is computed again afterwards.
+// that iteration has an adjoint, so the loop notes which it is, and it is computed again
+// afterwards.
 #include "transforms/autodiff/Normalize.h"
 
 #include "support/Walk.h"
@@ -67,7 +68,8 @@ bool recomputeWinner(scf::ForOp loop, const Activity &activity) {
   auto slice = update ? statementsFor(update->candidate, loop, activity) : std::nullopt;
   // Each iteration must give the same when it is run again, and do nothing else.
   if (!slice || anyOp(loop, [&](Operation *op) {
-        return isa<func::CallOp, vector::PrintOp>(op) || (isa<RoutineOp>(op) && !isMemoryEffectFree(op)) ||
+        return isa<func::CallOp, vector::PrintOp>(op) ||
+               (isa<RoutineOp>(op) && !isMemoryEffectFree(op)) ||
                llvm::any_of(activity.writtenBy(op), [&](Value buffer) {
                  Operation *alloc = underlyingBuffer(buffer).getDefiningOp<memref::AllocOp>();
                  return !alloc || alloc->getBlock() != loop.getBody();
@@ -95,9 +97,9 @@ bool recomputeWinner(scf::ForOp loop, const Activity &activity) {
     });
     return Values{mapping.lookupOrDefault(update->candidate)};
   };
-  loop.getResult(position).replaceAllUsesWith(
-      choose(builder, winner != none, again, [&] { return Values{loop.getInitArgs()[position]}; })
-          .front());
+  loop.getResult(position).replaceAllUsesWith(choose(builder, winner != none, again, [&] {
+                                                return Values{loop.getInitArgs()[position]};
+                                              }).front());
   return true;
 }
 

@@ -13,8 +13,8 @@ namespace {
 Value viewAt(Builder &builder, Value memory, Expr offset, ArrayRef<Expr> sizes,
              ArrayRef<OpFoldResult> strides) {
   auto mixed = llvm::map_to_vector(sizes, [](Expr size) { return getAsOpFoldResult(size.get()); });
-  return marked(memref::ReinterpretCastOp::create(builder, memory, OpFoldResult(offset.get()), mixed,
-                                                  strides),
+  return marked(memref::ReinterpretCastOp::create(builder, memory, OpFoldResult(offset.get()),
+                                                  mixed, strides),
                 marks::safe);
 }
 
@@ -32,9 +32,11 @@ bool Gather::add(Value view, double factor) {
   auto cast = view.getDefiningOp<memref::ReinterpretCastOp>();
   Value root = underlyingBuffer(view);
   if (!first || !cast || root != underlyingBuffer(first) || cast.getType() != first.getType() ||
-      !root.getDefiningOp<memref::AllocOp>() || getElementTypeOrSelf(root) != getElementTypeOrSelf(view))
+      !root.getDefiningOp<memref::AllocOp>() ||
+      getElementTypeOrSelf(root) != getElementTypeOrSelf(view))
     return false;
-  Polynomial rest = Polynomial::of(cast.getMixedOffsets()[0]) - Polynomial::of(first.getMixedOffsets()[0]);
+  Polynomial rest =
+      Polynomial::of(cast.getMixedOffsets()[0]) - Polynomial::of(first.getMixedOffsets()[0]);
   Tap tap{view, {}, factor};
   for (auto [stride, own] : llvm::zip(first.getMixedStrides(), cast.getMixedStrides())) {
     Polynomial step = Polynomial::of(stride);
@@ -103,7 +105,8 @@ void Gather::emit(Builder &builder) {
     offset = offset + stride * least[axis];
     extent = extent + stride * (sizes.front() - 1);
   }
-  isWhole = isWhole & (offset >= 0) & (offset + extent <= Expr::dim(builder, spanOf(builder, root), 0));
+  isWhole =
+      isWhole & (offset >= 0) & (offset + extent <= Expr::dim(builder, spanOf(builder, root), 0));
 
   auto together = [&] {
     Values inputs = llvm::map_to_vector(taps, [&](const Tap &tap) {
@@ -122,7 +125,9 @@ void Gather::emit(Builder &builder) {
   branch(builder, isWhole, together, [&] {
     for (const Tap &tap : taps)
       marked(mapInto(builder, terms, tap.view,
-                     [&](ValueRange at) { return Expr(builder, at[1]) + timesFactor(builder, at[0], tap.factor); }),
+                     [&](ValueRange at) {
+                       return Expr(builder, at[1]) + timesFactor(builder, at[0], tap.factor);
+                     }),
              marks::scalar);
   });
 }

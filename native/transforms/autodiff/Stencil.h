@@ -27,7 +27,8 @@ private:
     llvm::SmallVector<int64_t> shifts;
     double factor;
   };
-  mlir::Value partOfTerms(Builder &builder, llvm::ArrayRef<Expr> starts, llvm::ArrayRef<Expr> sizes);
+  mlir::Value partOfTerms(Builder &builder, llvm::ArrayRef<Expr> starts,
+                          llvm::ArrayRef<Expr> sizes);
 
   mlir::memref::ReinterpretCastOp first;
   llvm::SmallVector<Tap> taps;

@@ -71,14 +71,16 @@ Value moveIntoTape(memref::AllocOp alloc, Operation *loop, Value trips, Value fo
   Builder builder(alloc.getLoc(), loop);
   // With one more axis and no view, the optimiser of nests can follow each access.
   if (!isContainer(alloc) && llvm::all_of(alloc->getUsers(), [&](Operation *user) {
-        return isa<memref::LoadOp, memref::StoreOp>(user) && accessedMemRef(user) == alloc && user->hasAttr(marks::safe);
+        return isa<memref::LoadOp, memref::StoreOp>(user) && accessedMemRef(user) == alloc &&
+               user->hasAttr(marks::safe);
       })) {
     Values all = {trips};
     for (OpFoldResult size : getMixedValues(type.getShape(), sizes, builder))
       all.push_back(Expr::index(builder, size).max(0));
     Value tape = allocate(builder, all, type.getElementType());
     for (Operation *user : llvm::to_vector(alloc->getUsers()))
-      user->setOperands(isa<memref::StoreOp>(user), 1, {tape, loop->isAncestor(user) ? forwardTrip : reverseTrip});
+      user->setOperands(isa<memref::StoreOp>(user), 1,
+                        {tape, loop->isAncestor(user) ? forwardTrip : reverseTrip});
     return tape;
   }
   Expr bytes = Expr::index(builder, bytesOf(type.getElementType()));

@@ -376,7 +376,8 @@ bool visit(Operation *parent, const Cpu &cpu, bool willBeDifferentiated) {
           hasUnrolled |= batch.isUnrolled;
         }
         // A loop in what has replaced it may be worth batching too, as in a nested vmap.
-        for (op = before ? before->getNextNode() : &block.front(); op != after; op = op->getNextNode())
+        for (op = before ? before->getNextNode() : &block.front(); op != after;
+             op = op->getNextNode())
           if (op->getName().getDialectNamespace() == "scf")
             hasUnrolled |= visit(op, cpu, willBeDifferentiated);
       }

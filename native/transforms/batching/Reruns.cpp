@@ -124,8 +124,9 @@ void arrangeRows(scf::ForOp loop, const Variance &variance) {
     bool isSwept = sweep && Polynomial::of(sweep.getUpperBound()) ==
                                 (wrapSizeOf(last) ? Polynomial::of(wrapSizeOf(last)) : length);
     Value &copy = copies[{buffer, row}];
-    if (!copy && ((!isSwept && length.constant().value_or(INT64_MAX) > cost::maxScalarizedElements) ||
-                  (rank == 2 && !wrapSizeOf(row))))
+    if (!copy &&
+        ((!isSwept && length.constant().value_or(INT64_MAX) > cost::maxScalarizedElements) ||
+         (rank == 2 && !wrapSizeOf(row))))
       continue;
     if (!copy) {
       Builder builder(load.getLoc(), row.getDefiningOp()->getNextNode());

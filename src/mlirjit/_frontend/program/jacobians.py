@@ -135,7 +135,7 @@ class Jacobian:
         ]
         sweep = call.sweep(mode)
         again, _, found = (
-            sweep.forward(given)
+            sweep.forward(given, are_own=seeds is None)
             if is_forward
             else sweep.backward(given, call.transform.checkpoint, skips_zeros=True)
         )
@@ -149,7 +149,12 @@ class Jacobian:
         builder, count = self.builder, matrix.shape[mode is Mode.FORWARD]
         variable = builder.fresh()
         with quietly(builder):
-            body, _ = walk_arm(builder, lambda: self._sweep(matrix, mode, seeds, from_index(builder, variable, 0, max(count.high - 1, 0))))
+            body, _ = walk_arm(
+                builder,
+                lambda: self._sweep(
+                    matrix, mode, seeds, from_index(builder, variable, 0, max(count.high - 1, 0))
+                ),
+            )
         is_in_order = builder.calls_outside or builder.is_kernel or bool(builder.facts.made)
         is_in_order |= any(array.known_origins & self.written for array in self.arrays)
         emit_each(variable, number(builder, 0), count, body, not is_in_order, "mlirjit.directions")

@@ -15,7 +15,14 @@ from mlirjit._frontend.values import heap
 from mlirjit._frontend.values.arenas import Arena
 from mlirjit._frontend.values.arrays import Array, Memory, Shape, View, dense_strides
 from mlirjit._frontend.values.linalg import assign, require_equal
-from mlirjit._frontend.values.merging import flatten, holes_of, opened, unflatten, walk_arm
+from mlirjit._frontend.values.merging import (
+    flatten,
+    holes_of,
+    opened,
+    origins_of,
+    unflatten,
+    walk_arm,
+)
 from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import (
     HIGHEST,
@@ -94,8 +101,10 @@ def named_like(like: Leaf, ssa: SSAValue, origins: frozenset[str]) -> Leaf:
     return View(Memory(ssa, like.dtype, origins, like.shape), number(builder, 0), like.shape)
 
 
-def fitted_change(change: Any, like: Leaf, type_: str, what: str) -> SSAValue:
-    """A tangent or a cotangent, in memory of its own."""
+def fitted_change(
+    change: Any, like: Leaf, type_: str, what: str, may_share: bool = False
+) -> SSAValue:
+    """A tangent or a cotangent, in memory of its own unless it `may_share`."""
     builder, rank = like.builder, 0 if isinstance(like, Scalar) else like.ndim
     if (
         not isinstance(change, Scalar | Array)
@@ -105,7 +114,8 @@ def fitted_change(change: Any, like: Leaf, type_: str, what: str) -> SSAValue:
         raise Refusal(f"the {what} of {describe(like)} cannot be {describe(change)}")
     if isinstance(like, Scalar):
         return as_scalar(change, what).converted(like.type).ssa
-    own = converted(as_array(builder, change), like.dtype).stored()
+    array = as_array(builder, change)
+    own = _dense(array if may_share and array.dtype == like.dtype else converted(array, like.dtype))
     for size, wanted in zip(own.shape, like.shape, strict=True):
         # The sizes of a result are not known until the call has run, which then checks them.
         if what == "tangent" or wanted.constant is not None:
@@ -290,7 +300,7 @@ class Sweep:
         likes, outputs = self._outputs([leaf for leaf, _ in pairs])
         parts = [part for leaf, seed in pairs for part in real_parts(seed, leaf, is_conjugate=True)]
         seeds = [
-            fitted_change(part, like, ssa.type, "cotangent")
+            fitted_change(part, like, ssa.type, "cotangent", not origins_of(part) & self.written)
             for part, like, ssa in zip(parts, likes, outputs, strict=False)
         ]
         gradients = [SSAValue(self.builder.fresh(), ssa.type) for ssa in self._operands]
@@ -314,11 +324,12 @@ class Sweep:
     def gradients(self, parts: Sequence[Leaf]) -> list[Leaf]:
         return from_real_parts(self.primals, parts, is_conjugate=True)
 
-    def forward(self, tangents: Sequence[Any]) -> Outcome:
+    def forward(self, tangents: Sequence[Any], are_own: bool = False) -> Outcome:
+        """With `are_own`, it may change the tangents, or give them back as derivatives."""
         operands = []
         parts = [x for pair in zip(tangents, self.primals, strict=True) for x in real_parts(*pair)]
         for like, ssa, part in zip(self._passed, self._operands, parts, strict=False):
-            operands += [ssa, fitted_change(part, like, ssa.type, "tangent")]
+            operands += [ssa, fitted_change(part, like, ssa.type, "tangent", are_own)]
         _, outputs = self._outputs(list(filter(is_inexact, self.result)))
         changes = [SSAValue(self.builder.fresh(), ssa.type) for ssa in outputs]
         result, extra = self._emit("fwddiff", operands, outputs, changes, "")
