@@ -167,3 +167,39 @@ def test_a_cache_cannot_be_set():
     with pytest.raises(mj.CompileError, match="cannot take a Cache") as error:
         mj.compile(storage("f64", "set"))
     assert error.value.line == 12
+
+
+@pytest.mark.parametrize("width", [2, 3, 19])
+def test_a_width_gives_each_derivative_a_first_axis(width):
+    t, more, ramp = f"tensor<{width}xf64>", f", width = {width}", np.arange(float(width))
+    forward = request(
+        "fwddiff", "pair", ["f64", t, "f64"], ["f64", t, t], "dup const", "dup dupnoneed", more=more
+    )
+    product, by_product, by_ratio = mj.compile(PAIR + forward).d(6, ramp, 2)
+    assert (product, list(by_product), list(by_ratio)) == (12, list(2 * ramp), list(ramp / 2))
+    reverse = request(
+        "autodiff",
+        "pair",
+        ["f64", "f64", t],
+        [t, t],
+        "active active",
+        "activenoneed constnoneed",
+        more=more,
+    )
+    assert np.array_equal(mj.compile(PAIR + reverse).d(6, 2, ramp), [2 * ramp, 6 * ramp])
+
+
+def test_a_width_with_shadows_in_memory():
+    types, more = [V, "memref<5x?xf64>"] * 2, ", width = 5"
+    x, y, seeds = np.array([1.0, 2, 3]), np.zeros(3), np.arange(15.0).reshape(5, 3)
+    dx, dy = np.ones((5, 3)), seeds.copy()
+    module = mj.compile(
+        SQUARE_INTO + request("autodiff", "square", types, [], "dup dup", "", more=more)
+    )
+    module.d(x, dx, y, dy)
+    assert (y.tolist(), dx.tolist(), dy.any()) == ([1, 4, 9], (1 + 2 * x * seeds).tolist(), False)
+    module = mj.compile(
+        SQUARE_INTO + request("fwddiff", "square", types, [], "dup dup", "", more=more)
+    )
+    module.d(x, seeds, y, dy)
+    assert np.array_equal(dy, 2 * x * seeds)

@@ -93,6 +93,17 @@ def _stacked(a: Any, batch: Any, rank: Any) -> Any:
 
 
 def _solution(a: Any, right: Any) -> Any:
+    if is_differentiated() and a.dtype.kind == "c":
+        # The factorisation has a rule only for real numbers, so the two parts are its unknowns.
+        upper, lower = np.concatenate((a.real, -a.imag), -1), np.concatenate((a.imag, a.real), -1)
+        both = _by_factors(
+            np.concatenate((upper, lower), -2), np.concatenate((right.real, right.imag), -2)
+        )
+        return both[..., : a.shape[-1], :] + 1j * both[..., a.shape[-1] :, :]
+    return _by_factors(a, right)
+
+
+def _by_factors(a: Any, right: Any) -> Any:
     factors, pivots = _factorized(a)
     if has_zero_on_diagonal(factors):
         raise LinAlgError("Singular matrix")

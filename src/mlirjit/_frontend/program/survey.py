@@ -59,7 +59,6 @@ def _is_refused(callee: Any) -> bool:
         is_foreign
         and not is_numbas(callee)
         and not (is_ours or inspect.ismethod(callee) or hasattr(callee, "_fields"))
-        and not (isinstance(callee, FunctionType) and callee in TRANSFORMS)
         and id(callee) not in OVERLOADS
         and not (isinstance(callee, type) and is_plain_class(callee))
         and callee not in (np.datetime64, np.timedelta64, np.isnat)
@@ -80,6 +79,8 @@ def _refused_calls(function: FunctionType, seen: set[Any]) -> Iterator[tuple[Syn
     for call in sorted(calls, key=lambda node: (node.lineno, node.col_offset)):
         callee = _resolved(call.func, function, local)
         helper = getattr(callee, "py_func", callee)
+        if isinstance(callee, FunctionType) and callee in TRANSFORMS:
+            continue
         if callee is _UNKNOWN:
             if (name := getattr(call.func, "attr", "")) in _OF_ARRAYS and name not in METHODS:
                 yield syntax, call

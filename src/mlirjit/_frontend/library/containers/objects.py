@@ -139,6 +139,12 @@ class Fields(Dynamic):
     def form(self) -> Hashable:
         return self.kind, *self.fields
 
+    def aligned(self, other: Any) -> Dynamic:
+        # One was made before this walk learnt that its family needs identities.
+        if self.serial is None and other.serial is not None and self.family == other.family:
+            self.identity(other.serial.builder)
+        return self
+
     def with_values(self, builder: Builder, values: Mapping[str, Any]) -> Any:
         """A new object like it, which no `__init__` has seen."""
         fields = {
