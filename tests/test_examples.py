@@ -21,6 +21,12 @@ def test_the_fit_finds_the_rates(capsys):
     assert list(map(float, rates)) == pytest.approx([1.1, 0.4, 0.1, 0.4], abs=0.04)
 
 
+def test_least_squares_finds_the_peaks(capsys):
+    runpy.run_path(str(ROOT / "examples/fit_peaks.py"), run_name="__main__")
+    centres = re.search(r"fitted \[(.*)\]", capsys.readouterr().out)[1].split()
+    assert list(map(float, centres)) == pytest.approx([2.5, 4, 7.2], abs=0.02)
+
+
 def test_the_small_language_runs_and_its_fault_names_its_line(capsys):
     runpy.run_path(str(ROOT / "examples/dsl.py"), run_name="__main__")
     result, fault = capsys.readouterr().out.split("\n", 1)

@@ -3,14 +3,10 @@
 A model wrote them from the mathematics, before mlirjit had run any.
 """
 
-import jax
-
 from problems import clusters, dynamics, fitting, geometry, nested, networks, recursive
 from problems.problem import Problem
 
 __all__ = ["PROBLEMS", "Problem"]
-
-jax.config.update("jax_enable_x64", True)
 
 PROBLEMS: dict[str, Problem] = {
     name: problem
