@@ -1,12 +1,12 @@
 """Random programs with loops, branches, jumps, mutation and views that alias."""
 
-import linecache
-import math
 import os
 
 import numpy as np
+from helpers import define
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
+from slopes import differences
 
 import mlirjit as mj
 
@@ -105,13 +105,10 @@ class Writer:
         lines += [*self.block(2), *self.loop(2), *self.block(1)]
         lines.append("return s + t * a + x @ y + (z * z).sum() + v @ w")
         text = "".join(["def f(x, y, a, b, n):\n", *(f"    {line}\n" for line in lines)])
-        file, names = f"<random {hash(text)}>", {"math": math, "np": np}
-        linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
-        exec(compile(text, file, "exec"), names)
-        return names["f"], text
+        return define(text), text
 
 
-@settings(
+SEEDED = settings(
     max_examples=int(os.environ.get("MLIRJIT_EXAMPLES", "12")),
     deadline=None,
     derandomize=True,
@@ -119,6 +116,9 @@ class Writer:
     suppress_health_check=list(HealthCheck),
     phases=["generate"],
 )
+
+
+@SEEDED
 @given(st.randoms(use_true_random=True), st.sets(st.integers(0, 3), min_size=1))
 def test_reverse_forward_and_differences_agree(rng, active):
     function, text = Writer(rng).function()
@@ -143,3 +143,33 @@ def test_reverse_forward_and_differences_agree(rng, active):
     np.testing.assert_allclose(changed[:2], left[:2], 1e-8, 1e-10, err_msg=text)
     np.testing.assert_allclose(reverse, forward, 1e-7, 1e-9, err_msg=text)
     np.testing.assert_allclose(reverse, slopes[0], 1e-5, 1e-5, err_msg=text)
+
+
+@SEEDED
+@given(st.randoms(use_true_random=True))
+def test_batches_of_directions_and_of_examples(rng):
+    function, text = Writer(rng).function()
+    draw = np.random.default_rng(rng.randrange(1000)).normal
+
+    def spread(p):
+        x, y = p[:SIZE].copy(), p[SIZE : 2 * SIZE].copy()
+        total = function(x, y, p[-2], p[-1], 2)
+        return np.concatenate((x, y)) * total
+
+    def loss(p):
+        return spread(p).sum()
+
+    points = draw(size=(3, 2 * SIZE + 2))
+    with np.errstate(all="ignore"):
+        coarse, fine = (
+            np.array([differences(spread, [p], 0, h) for p in points]) for h in (1e-6, 1e-7)
+        )
+    assume(np.allclose(coarse, fine, 1e-5, 1e-5))
+    close = {"rtol": 1e-4, "atol": 1e-4, "err_msg": text}
+    mode = rng.choice([mj.jacfwd, mj.jacrev])
+    np.testing.assert_allclose(mode(spread)(points[0]), coarse[0], **close)
+    if rng.random() < 0.5:
+        gradients = mj.vmap(mj.grad(loss))(points)
+    else:
+        gradients = mj.grad(lambda rows: mj.vmap(loss)(rows).sum())(points)
+    np.testing.assert_allclose(gradients, coarse.sum(axis=1), **close)

@@ -27,7 +27,8 @@ KEEP = f"\nvector.store %r, %y[%c0] : {M}, {V}"
 KEEP_ONE = f"\nmemref.store %r, %y[%c0] : {M}"
 BODIES = {
     "scatter": f"vector.scatter %y[%c0] [%at], %mask, %v : {M}, {AT}, {MASK}, {V}",
-    "gather": f"%r = vector.gather %x[%c0] [%at], %mask, %v : {M}, {AT}, {MASK}, {V} into {V}{KEEP}",
+    "gather": f"""%r = vector.gather %x[%c0] [%at], %mask, %v
+        : {M}, {AT}, {MASK}, {V} into {V}{KEEP}""",
     "compress": f"vector.compressstore %y[%c1], %gaps, %v : {M}, {MASK}, {V}",
     "expand": f"%r = vector.expandload %x[%c0], %gaps, %v : {M}, {MASK}, {V} into {V}{KEEP}",
     "read": f"""%r = vector.mask %mask {{ vector.transfer_read %x[%c1], %pad : {M}, {V} }}

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from beside_jax import matches_jax
-from helpers import agrees, assert_same, ir_of, random
+from helpers import agrees, assert_same, random
 
 import mlirjit as mj
 

@@ -114,7 +114,7 @@ void Widener::emitAllocation(Operation *op) {
 
 void Widener::emitView(Operation *op) {
   Value source = op->getOperand(0), view = op->getResult(0), memory = get(source);
-  if (!variance.varies(view) || isContainer(view)) {
+  if (!variance.varies(view) || (isContainer(view) && !isa<memref::ViewOp>(op))) {
     Value copy = builder.clone(*op, made)->getResult(0);
     return variance.varies(view) ? copy.setType(widened(cast<MemRefType>(view.getType()))) : void();
   }
@@ -152,6 +152,20 @@ void Widener::emitView(Operation *op) {
     }
   } else if (auto typed = dyn_cast<memref::ViewOp>(op)) {
     Type element = typed.getType().getElementType();
+    OpFoldResult any = apart.integer(boundlessSize).get(), one = builder.getIndexAttr(1);
+    Value bytes = marked(memref::ReinterpretCastOp::create(
+                             builder, MemRefType::get(ShapedType::kDynamic, builder.getI8Type()),
+                             memory, builder.getIndexAttr(0), ArrayRef(any), ArrayRef(one)),
+                         marks::safe);
+    auto viewAs = [&](MemRefType type, ValueRange sizes) -> Value {
+      Value shift = first(typed.getByteShift()) * scale;
+      return marked(memref::ViewOp::create(builder, type, bytes, shift, sizes), marks::safe);
+    };
+    // A descriptor with one more axis is under twice as long, so the lanes' bytes have room for it.
+    if (isContainer(view)) {
+      Values sizes = llvm::map_to_vector(typed.getSizes(), [&](Value size) { return get(size); });
+      return made.map(view, viewAs(widened(typed.getType()), sizes));
+    }
     Expr step = apart.integer(scale);
     auto sizes = getMixedValues(typed.getType().getShape(), typed.getSizes(), builder);
     for (OpFoldResult size : llvm::reverse(sizes)) {
@@ -160,15 +174,7 @@ void Widener::emitView(Operation *op) {
       step = step * first(size);
     }
     layout.laneStride = apart = width ? apart : apart.quotient(autodiff::bytesOf(element));
-    OpFoldResult any = apart.integer(boundlessSize).get(), one = builder.getIndexAttr(1);
-    Value bytes = marked(memref::ReinterpretCastOp::create(
-                             builder, MemRefType::get(ShapedType::kDynamic, builder.getI8Type()),
-                             memory, builder.getIndexAttr(0), ArrayRef(any), ArrayRef(one)),
-                         marks::safe);
-    memory = marked(memref::ViewOp::create(builder, MemRefType::get(ShapedType::kDynamic, element),
-                                           bytes, (first(typed.getByteShift()) * scale).get(),
-                                           mlir::cast<Value>(any)),
-                    marks::safe);
+    memory = viewAs(MemRefType::get(ShapedType::kDynamic, element), mlir::cast<Value>(any));
   } else {
     layout = layoutOf(source);
   }

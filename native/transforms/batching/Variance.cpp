@@ -267,7 +267,8 @@ bool Variance::hasBatchedForm(Operation *op, bool usesVectors) const {
            !(isContainer(op->getResult(0)) && moves(op->getResult(0)));
   if (isa<memref::ViewOp>(op))
     return !moves(op->getResult(0)) &&
-           (usesVectors || op->getOperand(0).getDefiningOp<memref::AllocOp>());
+           (usesVectors ||
+            (op->getOperand(0).getDefiningOp<memref::AllocOp>() && !isContainer(op->getResult(0))));
   if (isa<memref::AllocOp, memref::AllocaOp>(op))
     return llvm::none_of(op->getOperands(), differs) &&
            cast<MemRefType>(op->getResultTypes()[0]).getLayout().isIdentity();

@@ -32,7 +32,8 @@ _compiled_colors = jit(_greedy_colors)
 def _colors(pattern: Any) -> Any:
     by_columns, by_rows = pattern.tocsc(), pattern.tocsr()
     parts = (by_columns.indptr, by_columns.indices, by_rows.indptr, by_rows.indices)
-    return _compiled_colors(*(x.astype(np.int64) for x in parts), np.arange(pattern.shape[1]))
+    starts, rows, row_starts, columns = (x.astype(np.int64) for x in parts)
+    return _compiled_colors(starts, rows, row_starts, columns, np.arange(pattern.shape[1]))
 
 
 def _longest_row(pattern: Any) -> int:

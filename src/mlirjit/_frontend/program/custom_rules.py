@@ -95,8 +95,9 @@ def with_rule(
     for argument, partial in zip(arguments, partials, strict=True):
         is_complex = is_inexact(argument) and not is_float(argument)
         if (is_complex or Tree(builder, argument).children is not None) and partial is not None:
+            what = "a tuple" if isinstance(argument, tuple) else describe(argument)
             raise Refusal(
-                f"a rule cannot be for {'a tuple' if isinstance(argument, tuple) else describe(argument)}",
+                f"a rule cannot be for {what}",
                 "pass floats one by one, or give the rule as vjp=",
             )
         if partial is not None and is_float(argument):

@@ -44,7 +44,7 @@ def _one_hot(like: Leaf, place: Scalar) -> Leaf:
     strides = dense_strides(builder, shape)
 
     def read(generic: GenericBody, at: Axes) -> Value:
-        steps = (generic.position(*x) * s for *x, s in zip(at, shape, strides, strict=True))
+        steps = (generic.position(a, n) * s for a, n, s in zip(at, shape, strides, strict=True))
         return builder.cast(sum(steps, number(builder, 0)).equals(place).value, like.dtype)
 
     return (
