@@ -364,7 +364,7 @@ constexpr unsigned maxRematerializedDepth = 8;
 /// Versioning a loop to drop its index checks copies it once.
 constexpr size_t maxVersionedLoopOps = 1500;
 /// Vectorising an outer loop copies it twice.
-constexpr size_t maxOuterLoopOps = 200;
+constexpr size_t maxOuterLoopOps = 400;
 /// Each op of a kernel may become several masked ones, with a scalar fallback.
 constexpr size_t maxThreadLoopOps = 5000;
 /// Fission of a reversed stencil copies the loop for each neighbour, up to those of a 3 by 3 one.

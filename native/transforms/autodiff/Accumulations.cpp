@@ -41,6 +41,35 @@ scf::ForOp emitWithOnly(Builder &builder, scf::ForOp loop, ArrayRef<Operation *>
   return copy;
 }
 
+bool hasDenseRows(Value buffer) {
+  auto type = cast<MemRefType>(buffer.getType());
+  auto view = buffer.getDefiningOp<memref::ReinterpretCastOp>();
+  if (type.getLayout().isIdentity() || !view)
+    return type.getLayout().isIdentity();
+  Polynomial length = 1;
+  SmallVector<OpFoldResult> sizes = view.getMixedSizes(), strides = view.getMixedStrides();
+  for (auto [size, stride] : llvm::zip(llvm::reverse(sizes), llvm::reverse(strides))) {
+    if (Polynomial::of(stride) != length)
+      return false;
+    length = length * Polynomial::of(size);
+  }
+  return true;
+}
+
+/// For a loop whose iterations touch different elements. The optimiser of nests could not tell.
+void assertIndependent(scf::ForOp loop) {
+  if (loop.getNumResults())
+    return;
+  Builder builder(loop.getLoc(), loop);
+  auto parallel =
+      scf::ParallelOp::create(builder, loop.getLowerBound(), loop.getUpperBound(), loop.getStep());
+  loop.getInductionVar().replaceAllUsesWith(parallel.getInductionVars()[0]);
+  Block &from = *loop.getBody(), &to = *parallel.getBody();
+  to.getOperations().splice(to.begin(), from.getOperations(), from.begin(), std::prev(from.end()));
+  marked(parallel, marks::serial);
+  loop.erase();
+}
+
 /// Computes a value again at the builder, if it is the same in every iteration of the loop.
 Value outsideOf(Builder &builder, Value value, Operation *loop, IRMapping &known) {
   Operation *op = value.getDefiningOp();
@@ -154,19 +183,39 @@ void splitAccumulations(scf::ForOp loop) {
       return llvm::all_of(group, [&](Operation *op) {
         auto other = cast<memref::StoreOp>(op);
         Subscript a = *unitStrideSubscript(sum, loop), b = *unitStrideSubscript(other, loop);
-        return !sameRoot(sum, other) || (a.slope == b.slope && a.low == b.low);
+        return !sameRoot(sum, other) ||
+               (sum.getMemRef() == other.getMemRef() && a.slope == b.slope && a.low == b.low);
       });
     };
     auto found = llvm::find_if(groups, fits);
     (found == groups.end() ? groups.emplace_back() : *found).push_back(sum);
   }
   llvm::append_range(groups.front(), clearings);
+  // The shadows are then distinct, and dense ones have no element in two columns.
+  SetVector<Value> shadows;
+  bool areIndependent = true;
+  for (memref::StoreOp store : llvm::concat<memref::StoreOp>(sums, clearings)) {
+    Subscript last = *unitStrideSubscript(store, loop);
+    areIndependent &= !isDefinedIn(store.getMemRef(), loop) && hasDenseRows(store.getMemRef());
+    if (last.wrapsAt)
+      isSafe = isSafe & (Expr(builder, loop.getUpperBound()) <=
+                         Expr(builder, cloneBeforeLoop(last.wrapsAt, loop)));
+    shadows.insert(underlyingBuffer(store.getMemRef()));
+  }
+  for (auto [i, shadow] : llvm::enumerate(shadows))
+    for (Value other : shadows.getArrayRef().take_front(i))
+      isSafe = isSafe & checkDifferentBases(builder, shadow, other);
   Values results = choose(
       builder, isSafe,
       [&] {
-        for (ArrayRef<Operation *> group : llvm::drop_begin(groups))
-          emitWithOnly(builder, loop, group);
-        return Values(emitWithOnly(builder, loop, groups.front()).getResults());
+        Values last;
+        for (ArrayRef<Operation *> group : llvm::reverse(groups)) {
+          scf::ForOp part = emitWithOnly(builder, loop, group);
+          last = part.getResults();
+          if (areIndependent)
+            assertIndependent(part);
+        }
+        return last;
       },
       [&] {
         return Values(

@@ -355,6 +355,15 @@ void scalePairedBins(Builder &builder, Value spectrum, Value signal, double fact
     });
 }
 
+/// A dense buffer whose axis of unit stride is that of `like`, so that adding it transposes
+/// nothing.
+Value allocateInOrderOf(Builder &builder, Value like) {
+  SmallVector<int64_t> strides = cast<MemRefType>(like.getType()).getStridesAndOffset().first;
+  if (strides.size() < 2 || strides.back() == 1 || strides.end()[-2] != 1)
+    return allocateDense(builder, like);
+  return arrays::transposed(builder, allocateDense(builder, arrays::transposed(builder, like)));
+}
+
 } // namespace
 
 bool isLinearArrayOp(Operation *op) {
@@ -398,7 +407,7 @@ std::pair<OpOperand *, OpOperand *> linearOperandsOf(Operation *op) {
 }
 
 void transposeLinearOp(Builder &builder, Operation *op, Value seed, Value sum) {
-  Value term = allocateDense(builder, sum);
+  Value term = isa<FftOp>(op) ? allocateInOrderOf(builder, sum) : allocateDense(builder, sum);
   if (auto solve = dyn_cast<SolveOp>(op)) {
     SolveOp::create(builder, solve.getMatrix(), solve.getFactors(), solve.getPivots(), seed, term,
                     !solve.getTransposed());

@@ -34,7 +34,11 @@ public:
     tapeWhatIsNeeded();
     if (form == Form::MinMax)
       splitAmongTies();
+    auto transposed = transposeNarrowSums();
     emitTargets();
+    for (auto [sums, shadow] : transposed)
+      mapInto(builder, sums, shadow,
+              [&](ValueRange at) { return Expr(builder, at[1]) + Expr(builder, at[0]); });
     for (Gather &gather : gathers)
       gather.emit(builder);
     for (const Target &target : targets)
@@ -293,6 +297,38 @@ private:
     generic.sources = sources;
     generic.extra = &scratch;
     return generic;
+  }
+
+  /// Sums into rows of a few elements, such as coordinates, suit vectors once they are by columns.
+  /// Returns each such sum, seen by rows, and the shadow that it is for.
+  SmallVector<std::pair<Value, Value>> transposeNarrowSums() {
+    SmallVector<std::pair<Value, Value>> made;
+    SmallVector<int64_t> ranges = op.getStaticLoopRanges();
+    for (Target &target : targets) {
+      auto type = cast<MemRefType>(target.buffer.getType());
+      if (target.isSet || target.isNew || form == Form::Elementwise || type.getRank() != 2 ||
+          !type.isDynamicDim(0) || type.isDynamicDim(1) ||
+          type.getDimSize(1) > cost::maxShuffledStride || !target.map.isProjectedPermutation())
+        continue;
+      // It must be a long sum, and the seed must run along the same axis as it will.
+      AffineExpr along = target.map.getResult(0);
+      AffineMap ofSeed = mapOf(seeds.front().first);
+      if (ofSeed.getNumResults() < 2 || ofSeed.getResults().back() != along ||
+          llvm::count_if(ranges, ShapedType::isDynamic) < 2)
+        continue;
+      Values sizes = sizesOf(builder, target.buffer);
+      Value sums = allocate(builder, {sizes[1], sizes[0]}, type.getElementType());
+      fill(builder, sums, noAdjoint);
+      OpFoldResult rows = sizes[0], zero = builder.getIndexAttr(0), one = builder.getIndexAttr(1);
+      Value byRows =
+          marked(memref::ReinterpretCastOp::create(
+                     builder, sums, zero, ArrayRef<OpFoldResult>{rows, getAsOpFoldResult(sizes[1])},
+                     ArrayRef<OpFoldResult>{one, rows}),
+                 marks::safe);
+      made.emplace_back(byRows, target.buffer);
+      target = {sums, target.map.getSubMap({1, 0}), target.term};
+    }
+    return made;
   }
 
   void emitTargets() {

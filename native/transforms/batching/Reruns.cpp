@@ -103,6 +103,18 @@ void arrangeRows(scf::ForOp loop, const Variance &variance) {
     for (Value buffer : writtenBy(op))
       written.insert(underlyingBuffer(buffer));
   });
+  // A test ahead shows that these loads are in bounds, even if their loop does not run.
+  for (auto load : collect<memref::LoadOp>(loop)) {
+    auto isTested = [&](Value index) {
+      return wrapSizeOf(index) && variance.of(index) == Kind::Affine &&
+             index.getParentBlock() == loop.getBody();
+    };
+    if (load->hasAttr(marks::safe) && !load.getIndices().empty() &&
+        llvm::all_of(load.getIndices(), isTested) && !isDefinedIn(load.getMemRef(), loop) &&
+        !written.contains(underlyingBuffer(load.getMemRef())))
+      if (Operation *around = loop.getBody()->findAncestorOpInBlock(*load); around != load)
+        load->moveBefore(around);
+  }
   // The lanes' rows are far apart. A copy of them that inner loops read has the lanes side by side.
   DenseMap<std::pair<Value, Value>, Value> copies;
   for (auto load : collect<memref::LoadOp>(loop)) {

@@ -1,6 +1,7 @@
 // Numbers and control flow, for a batch.
 #include "transforms/batching/Widener.h"
 
+#include "analysis/CostModel.h"
 #include "analysis/ValueFlow.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
@@ -309,7 +310,14 @@ Values Widener::emitLaneLoop(ArrayRef<Operation *> ops, scf::ForOp carrier, Valu
           return mapping.contains(value) ? mapping.lookup(value) : inLane(value, lane);
         });
   };
-  Values results = arrays::fold(builder, Expr::index(builder, 0), {builder, count}, carried, body);
+  Values results(carried);
+  // With no loop to index them, the lanes' short arrays can become scalars.
+  if (int64_t lanes = Expr(builder, count).constant().value_or(INT64_MAX);
+      !width && lanes <= cost::maxUnrolledTrips)
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      results = body(Expr::index(builder, lane), results);
+  else
+    results = arrays::fold(builder, Expr::index(builder, 0), {builder, count}, carried, body);
   if (width)
     marked(marked(&*std::prev(builder.getInsertionPoint()), marks::rolled), marks::scalar);
   bind(outputs, holders);

@@ -167,7 +167,17 @@ void Lanes::store(Value vector, Value memory, Expr offset, Expr stride) const {
   }
   Values at = {offset};
   Value used = mask();
-  if (stride.constant() != 1)
+  if (int64_t step = stride.constant().value_or(0); step > 1 && step <= cost::maxShuffledStride) {
+    auto spread = [&](Value lanes, Value between) -> Value {
+      auto picks = llvm::map_to_vector(llvm::seq(width * step), [&](int64_t place) {
+        return place % step ? width : place / step;
+      });
+      return vector::ShuffleOp::create(builder, lanes, between, picks);
+    };
+    unchecked<vector::MaskedStoreOp>(builder, memory, at,
+                                     spread(maskOrAll(*this), zeros(builder.getI1Type())),
+                                     spread(vector, vector));
+  } else if (stride.constant() != 1)
     scatter(*this, vector, memory, offset, laneOffsets(*this, stride));
   else if (used && active->constant() > 0)
     // A masked store stalls a load of the next row, and is slow in itself on some processors.

@@ -142,10 +142,20 @@ int innermostScore(const Nest &nest, unsigned loop) {
   for (auto [i, operand] : llvm::enumerate(nest.operands)) {
     if (!nest.moves(i, loop))
       continue;
-    // With dynamic strides, the last axis is still the best guess.
-    bool isNear =
-        nest.step(i, loop) == 1 ||
-        (operand.map.getNumResults() && operand.map.getResults().back().isFunctionOfDim(loop));
+    auto isShort = [&, i = i](unsigned along) {
+      int64_t step = nest.step(i, along).value_or(0);
+      return step > 0 && step <= cost::maxShuffledStride;
+    };
+    // With dynamic strides, the last axis is the best guess, unless another is known to be near.
+    auto isLast = [&, map = operand.map](unsigned along) {
+      return map.getNumResults() && map.getResults().back().isFunctionOfDim(along);
+    };
+    Loops loops = nest.parallelLoops();
+    bool isTransposed =
+        llvm::any_of(loops, isShort) && llvm::any_of(loops, [&, i = i](unsigned along) {
+          return isLast(along) && !nest.step(i, along);
+        });
+    bool isNear = nest.step(i, loop) == 1 || (isTransposed ? isShort(loop) : isLast(loop));
     score +=
         (operand.isWritten ? cost::storeStrideWeight : cost::loadStrideWeight) * (isNear ? 1 : -1);
   }

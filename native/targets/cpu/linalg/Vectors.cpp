@@ -9,6 +9,7 @@
 #include "targets/cpu/linalg/Jam.h"
 #include "targets/cpu/linalg/Sums.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -134,14 +135,32 @@ private:
     return std::nullopt;
   }
 
+  /// Storing to every second or third element takes a shuffle and a mask. Only AVX-512 has cheap
+  /// masks, but slow maths repays any.
+  bool isWorthInterleaving(unsigned output, unsigned candidate) const {
+    int64_t step = whole.step(output, candidate).value_or(0);
+    auto isSlow = [](Operation &op) {
+      return cost::isCostlyToRecompute(&op) || isa<arith::DivFOp, math::SqrtOp>(op);
+    };
+    return step > 1 && step <= cost::maxShuffledStride && whole.reductionLoops().empty() &&
+           llvm::none_of(whole.parallelLoops(),
+                         [&](unsigned other) { return whole.step(output, other) == 1; }) &&
+           !whole.accesses[output].part && !transposedLoop(candidate) &&
+           (cpu.vectorBits == 512 || llvm::any_of(*whole.op.getBlock(), isSlow));
+  }
+
   std::optional<int> rate(unsigned candidate, std::string &obstacle) const {
     if (whole.likelySize(candidate) <
         (isReduction(candidate) ? cost::minVectorReductionLength : cost::minVectorLoopLength))
       return std::nullopt;
     int score = 0;
-    for (unsigned output : whole.outputs())
-      if (!isReduction(candidate) && whole.step(output, candidate) != 1)
+    for (unsigned output : whole.outputs()) {
+      if (isReduction(candidate) || whole.step(output, candidate) == 1)
+        continue;
+      if (!isWorthInterleaving(output, candidate))
         return std::nullopt;
+      score -= 2;
+    }
     for (unsigned input : whole.inputs()) {
       // Scalar code for complex numbers is slow enough for loading them one by one to pay.
       bool isOnlyWay = whole.accesses[input].part && whole.parallelLoops().empty();
