@@ -17,6 +17,7 @@ from mlirjit._values.meanings import check_elements
 
 # An array of the tape's is at least this long, so that no code is compiled for its size.
 _LONG = 16
+_GENERATORS = np.random.Generator, np.random.RandomState
 
 
 def copied(value: Any) -> Any:
@@ -118,6 +119,11 @@ class Pullback:
     def _run_without_tape(self, forward: Compiling, backward: Compiling, primals: Any) -> None:
         values = (primals, (None,) * len(primals))
         entry, read = forward._find_entry(values)
+        if any(isinstance(x, _GENERATORS) for x in (*read, *Tree(None, primals).leaves)):
+            raise TypeError(
+                "vjp(): the function draws random numbers, so its pullback would see others; "
+                "draw them outside, or use value_and_grad"
+            )
         before = {_place(array): array.copy(order="K") for array in read}
         self._state = [(memory, memory.copy()) for memory in _state_behind(entry.function)]
         result, _, *self._extra = forward(*values)

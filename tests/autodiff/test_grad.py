@@ -456,7 +456,7 @@ def test_what_has_no_rule_is_refused_at_its_line():
         return np.nextafter(n, 0) * x + np.nextafter(x, 0)
 
     def through_complex(x):
-        return abs(np.linalg.solve(np.eye(2) * x * (1 + 2j), np.ones(2))[0])
+        return abs(np.linalg.cholesky(np.eye(2) * x * (1 + 0j))[0, 0])
 
     for function, arguments in ((special, (1.0, 2.0)), (through_complex, (1.0,))):
         with pytest.raises(mj.CompileError, match="cannot differentiate") as error:

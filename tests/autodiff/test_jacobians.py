@@ -137,3 +137,28 @@ def test_a_pattern_that_is_wrong_is_an_error():
 def test_a_sparse_jacobian_pickles():
     jacobian, x = mj.jacobian(broyden, sparsity=band(9)), random(9)
     assert_same(pickle.loads(pickle.dumps(jacobian))(x).toarray(), mj.jacobian(broyden)(x))
+
+
+def test_a_small_entry_that_a_pattern_lacks_is_seen_beside_large_ones():
+    pattern = band(9).tolil()
+    pattern[5, 6] = 0
+    jacobian = mj.jacobian(lambda x, scales: broyden(x) * scales, sparsity=pattern)
+    with pytest.raises(ValueError, match="in row 5"):
+        jacobian(random(9, np.float32), np.float32([1e5] + [1] * 8))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_an_array_in_a_list_is_put_back_or_refused(mode):
+    def f(x, counts):
+        counts[0][0] += 1
+        return x * x * counts[0][0]
+
+    def made_inside(x):
+        counts = [np.zeros(1) for _ in range(len(x))]
+        return mj.vjp(lambda y: f(y, counts), x)[1](x)
+
+    counts = [np.zeros(1), np.zeros(1)]
+    assert_same(getattr(mj, mode)(f)(np.ones(3), counts), 2 * np.eye(3))
+    assert counts[0] == 1
+    with pytest.raises(mj.CompileError, match="array in a container"):
+        mj.jit(made_inside)(np.ones(3))

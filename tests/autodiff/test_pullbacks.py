@@ -109,3 +109,11 @@ def test_a_cotangent_of_the_wrong_shape_is_an_error():
     short = mj.custom_derivative(lambda x: x * 2, vjp=lambda cotangent, y, x: cotangent[1:])
     with pytest.raises(ValueError, match="size 11, where its argument has 12"):
         mj.grad(lambda x: short(x).sum())(X)
+
+
+def test_a_function_that_draws_is_refused_before_it_does():
+    rng = np.random.default_rng(0)
+    for call in [(lambda x: x * rng.normal(), 2.0), (lambda x, own: x * own.normal(), 2.0, rng)]:
+        with pytest.raises(TypeError, match="draws random numbers"):
+            mj.vjp(*call)
+    assert rng.normal() == np.random.default_rng(0).normal()

@@ -122,6 +122,8 @@ def test_results_of_different_shapes_are_refused():
 
 
 def test_wrong_axes():
+    with pytest.raises(ValueError, match="varies along"):
+        mj.vmap(np.sin, out_axes=None)(np.array([np.nan, 1.0]))
     with pytest.raises(ValueError, match="sizes 37 and 12"):
         mj.vmap(lambda a, b: a + b)(X, W)
     with pytest.raises(TypeError, match="cannot map axis 2"):

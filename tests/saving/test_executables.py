@@ -287,7 +287,7 @@ def test_the_abi_keeps_what_version_1_imports():
     # A new import needs a new version, so that an older release can say why it cannot load a file.
     declared = set(re.findall(r"^MLIRJIT_API .*?(mlirjit_\w+)\(", header, re.M))
     assert ABI_VERSION == 2
-    version_2 = "warn dealloc note_call destination track track_copy"
+    version_2 = "warn dealloc note_call destination track track_copy hold alloc_in_arena"
     assert declared - names == {f"mlirjit_{name}" for name in version_2.split()}
 
 

@@ -125,7 +125,7 @@ class SparseDerivative:
                 compressed, where=np.isfinite(compressed), out=np.zeros(compressed.shape)
             )
             epsilon = np.finfo(compressed.dtype).eps
-            allowed = epsilon**0.5 * sizes.sum(axis=1) + epsilon**0.75 * sizes.max(initial=0)
+            allowed = epsilon**0.5 * sizes.sum(axis=1) + 16 * epsilon * sizes.max(initial=0)
         if (wrong := np.flatnonzero(np.isfinite(error) & (error > allowed))).size:
             axis = "column" if self._by_rows else "row"
             raise ValueError(

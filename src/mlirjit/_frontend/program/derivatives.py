@@ -21,6 +21,7 @@ from mlirjit._frontend.program.transformed import (
     TransformedCall,
     closed_over,
     quietly,
+    refuse_writes_in_containers,
     require_near,
 )
 from mlirjit._frontend.program.vmap import Vmap
@@ -243,7 +244,9 @@ def _vjp(caller: Caller, builder: Builder, transform: Transform, primals: Sequen
                 require_near(old, new)
         return gradients
 
-    result = caller(transform.function, primals, {})
+    with builder.collecting_writes() as written:
+        result = caller(transform.function, primals, {})
+    refuse_writes_in_containers(builder, [transform, primals, builder.globals], written)
     first = Tree(builder, _copies(result[0] if transform.has_aux else result))
     pullback = Method(pull, None)
     return (result[0], pullback, result[1]) if transform.has_aux else (result, pullback)

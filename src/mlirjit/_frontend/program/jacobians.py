@@ -18,7 +18,13 @@ from mlirjit._frontend.ops.streams import Stream
 from mlirjit._frontend.program.closures import cells_of
 from mlirjit._frontend.program.linked import MODULE_STATE
 from mlirjit._frontend.program.sweeps import Leaf, Mode, is_inexact, shape_of
-from mlirjit._frontend.program.transformed import TransformedCall, arrays_in, quietly, require_near
+from mlirjit._frontend.program.transformed import (
+    TransformedCall,
+    arrays_in,
+    quietly,
+    refuse_writes_in_containers,
+    require_near,
+)
 from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, View, allocate, dense_strides
 from mlirjit._frontend.values.control import emit_each, when
 from mlirjit._frontend.values.linalg import assign, expression, require_equal
@@ -86,6 +92,8 @@ class Jacobian:
                 "the function changes a container or an object, so each row would see another",
                 "make it inside the function, or use grad",
             )
+        reached = [call.arguments, *call.keywords.values(), call.transform, self.builder.globals]
+        refuse_writes_in_containers(self.builder, reached, written)
         given = leaves_of([call.arguments, *call.keywords.values()])
         given += [cell.value for cell in cells_of(call.transform)]
         streams = [x for x in given if isinstance(x, Stream)]

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from mlirjit._base.transforms import Transform
-from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.builder import SHARED, Builder
+from mlirjit._frontend.ir.facts import Fixed
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.containers.objects import Fields
 from mlirjit._frontend.library.reductions import is_any
@@ -125,22 +126,34 @@ def closed_over(function: NestedFunction, scope: Any) -> dict[str, Any]:
     return {n: x for n, x in scope.variables.items() if n in wanted and x is not function}
 
 
-def arrays_in(tree: Any) -> list[Array]:
+def _values_in(tree: Any) -> Iterator[Any]:
     """With those that its functions close over."""
-    found = []
     for leaf in leaves_of(tree):
-        if isinstance(leaf, Array):
-            found.append(leaf)
-        elif isinstance(leaf, Fields):
-            found += arrays_in(list(leaf.fields.values()))
+        if isinstance(leaf, Fields):
+            yield from _values_in(list(leaf.fields.values()))
         elif isinstance(leaf, Transform):
-            found += arrays_in(leaf.function)
+            yield from _values_in(leaf.function)
         elif isinstance(leaf, NestedFunction):
             scope: Any = leaf.enclosing
             while isinstance(scope, Expressions):
-                found += arrays_in(list(closed_over(leaf, scope).values()))
+                yield from _values_in(list(closed_over(leaf, scope).values()))
                 scope = scope.outside
-    return found
+        else:
+            yield leaf
+
+
+def arrays_in(tree: Any) -> list[Array]:
+    return [value for value in _values_in(tree) if isinstance(value, Array)]
+
+
+def refuse_writes_in_containers(builder: Builder, given: Any, written: Set[str]) -> None:
+    """For a function that is to run again: an array in the heap could not be put back first."""
+    if SHARED in written and any(hasattr(value, "slots") for value in _values_in(given)):
+        builder.facts.want(Fixed.CONTAINERS)
+        raise Refusal(
+            "the function may write to an array in a container, and it must run more than once",
+            "keep the arrays in a tuple, or use grad",
+        )
 
 
 def require_near(old: Leaf, new: Leaf) -> None:

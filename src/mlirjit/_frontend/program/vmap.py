@@ -187,7 +187,8 @@ class Vmap:
         require(self.count > 0, ValueError, "vmap has no result to give for an axis of None")
         first = as_array(builder, _row(output, number(builder, 0)))
         differs = apply(builder, "not_equal", output, first)
-        differs = apply(builder, "logical_and", differs, apply(builder, "equal", first, first))
+        are_numbers = (apply(builder, "equal", x, x) for x in (first, output))
+        differs = apply(builder, "logical_and", differs, apply(builder, "logical_or", *are_numbers))
         message = "a result varies along the mapped axis, but out_axes has None for it"
         require(~truth(builder, is_any(builder, differs)), ValueError, message)
         return as_operand(builder, first)
