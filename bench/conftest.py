@@ -114,6 +114,7 @@ def pytest_collection_modifyitems(items):
             "library",
             "numba_code",
             "formula",
+            "stablehlo",
             "problems",
             "grad",
             "gpu",

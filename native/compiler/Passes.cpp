@@ -18,6 +18,7 @@
 #include "transforms/math/Math.h"
 #include "transforms/nests/Nests.h"
 #include "transforms/sparse/Sparse.h"
+#include "transforms/stablehlo/Stablehlo.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -60,6 +61,8 @@ PassDefinition pass(StringLiteral name, StringLiteral description) {
   return definition;
 }
 
+void batchLoopsFor(ModuleOp module, const Cpu &cpu) { batchLoops(module, cpu.vectorBits); }
+
 void inlineElementaryFunctionsFor(ModuleOp module, const Cpu &cpu) {
   inlineElementaryFunctions(module, cpu.hasFma, cpu.vectorBits);
 }
@@ -78,6 +81,8 @@ ArrayRef<PassDefinition> allPasses() {
       "Mark the stores of memrefs into a memref that never leaves its function"),
     pass<importKernels>("import-kernels",
       "Rewrite every form of gpu kernel as a plain gpu.launch"),
+    pass<lowerStablehlo>("lower-stablehlo",
+      "Lower StableHLO and CHLO to linalg, tensor, scf and the array ops"),
     pass<lowerLinalgExt>("lower-linalg-ext",
       "Lower the sorts, scans, scatters and the like of torch-mlir and IREE to scf and linalg"),
     pass<convertEnzymeToMemRef>("convert-enzyme-to-memref",
@@ -181,7 +186,7 @@ ArrayRef<PassDefinition> allPasses() {
       "Make the sparsifier's independent outer loops parallel, and its inner ones vectorisable"),
     pass<rejectSparseOps>("reject-sparse-ops",
       "Fail on an op that still has a sparse operand"),
-    pass<batchLoops, &S::cpu>("batch-loops",
+    pass<batchLoopsFor, &S::cpu>("batch-loops",
       "Run a loop's independent iterations together, as a further axis of each op in it"),
     pass<defineDerivatives>("define-derivatives",
       "Differentiate: give each stub from declare-derivatives its body, and inline it"),

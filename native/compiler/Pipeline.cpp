@@ -80,7 +80,9 @@ void Pipeline::import() {
   run("order-updates");
   run("mark-local-containers");
   run("import-kernels");
-  runIf(Census(module).hasAny({"tm_tensor", "iree_linalg_ext", "util"}), "lower-linalg-ext");
+  Census written(module);
+  runIf(written.hasAny({"stablehlo", "chlo", "sdy"}), "lower-stablehlo");
+  runIf(written.hasAny({"tm_tensor", "iree_linalg_ext", "util"}), "lower-linalg-ext");
   run("convert-enzyme-to-memref");
   run("declare-derivatives");
   run("reject-unknown-ops");

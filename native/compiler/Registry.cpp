@@ -5,6 +5,7 @@
 #include "dialect/Dialect.h"
 #include "dialect/Enzyme.h"
 #include "dialect/LinalgExt.h"
+#include "dialect/Stablehlo.h"
 
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/MLIRContext.h"
@@ -38,6 +39,7 @@ static const DialectRegistry *createRegistry() {
   registry->insert<MlirjitDialect>();
   autodiff::registerEnzymeDialect(*registry);
   registerLinalgExtDialects(*registry);
+  registerStablehloDialects(*registry);
   registerBuiltinDialectTranslation(*registry);
   registerLLVMDialectTranslation(*registry);
   registerLLVMDialectImport(*registry);

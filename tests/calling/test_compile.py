@@ -142,19 +142,12 @@ def test_an_op_that_cannot_be_lowered_is_named(op, name):
     assert caught.value.line == 4
 
 
-@pytest.mark.parametrize(
-    ("op", "advice"),
-    [
-        ("stablehlo.add %x, %x : tensor<f32>", "iree-stablehlo-input"),
-        ('"stablehlo.abs"(%x) : (tensor<f32>) -> tensor<f32>', "iree-stablehlo-input"),
-        ("torch.aten.relu %x : !torch.vtensor -> !torch.vtensor", "linalg-on-tensors"),
-    ],
-)
-def test_other_projects_dialects_get_advice(op, advice):
-    with pytest.raises(mj.CompileError, match=advice) as caught:
+def test_other_projects_dialects_get_advice():
+    op = "torch.aten.relu %x : !torch.vtensor -> !torch.vtensor"
+    with pytest.raises(mj.CompileError, match="linalg-on-tensors") as caught:
         mj.compile(function("%x: tensor<f32>", "", f"%y = {op}\nreturn"))
     assert caught.value.line == 4
-    assert op.split()[0].split("(")[0].strip('"') in caught.value.message
+    assert "torch.aten.relu" in caught.value.message
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,10 @@
 """Each hint is triggered, and its remedy is carried out."""
 
 import re
-import subprocess
 
 import numpy as np
 import pytest
-from helpers import function, tool
+from helpers import function
 
 import mlirjit as mj
 from mlirjit._compiler import hints
@@ -149,7 +148,7 @@ def test_the_tables_cover_every_hint():
     assert {old for old, _ in RENAMED} | {"constant", "func"} == set(hints._RENAMED_OPS)
     for *_, advice in hints._CHANGED_SYNTAX:
         assert any(part in advice for _, part, _ in CHANGED), advice
-    assert set(hints._OTHER_DIALECTS) == {"stablehlo", "chlo", "torch"}
+    assert set(hints._OTHER_DIALECTS) == {"torch"}
 
 
 @pytest.mark.parametrize(("old", "today"), RENAMED)
@@ -171,15 +170,6 @@ def test_a_removed_pass(removed):
     passes = re.findall("`(.*?)`", hint_of(source, pipeline=removed))
     assert passes
     assert mj.compile(source, pipeline=",".join(passes)).f(np.arange(4, dtype=np.float32)) == 1
-
-
-@pytest.mark.parametrize("op", [f"stablehlo.abs %t : {T}", f"chlo.square %t : {T} -> {T}"])
-def test_stablehlo(op):
-    source = f"func.func @f(%t: {T}) -> {T} {{\n%r = {op}\nreturn %r : {T} }}"
-    (command,) = re.findall("`(.*?)`", hint_of(source))
-    name, *flags = command.split()
-    text = subprocess.check_output([tool(name), *flags], input=source, text=True)
-    assert mj.compile(text).f(-np.ones(4, np.float32)).tolist() == [1] * 4
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")

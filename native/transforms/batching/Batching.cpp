@@ -60,8 +60,8 @@ bool mayFail(Operation *op) {
 /// One try at batching a loop. It works on a sequential copy.
 class Batch {
 public:
-  Batch(Operation *original, const Cpu &cpu, bool willBeDifferentiated)
-      : original(original), cpu(cpu), builder(original->getLoc(), original),
+  Batch(Operation *original, unsigned vectorBits, bool willBeDifferentiated)
+      : original(original), vectorBits(vectorBits), builder(original->getLoc(), original),
         isDirections(original->hasAttr(marks::directions)),
         isRerun(original->hasAttr(marks::rerun)), willBeDifferentiated(willBeDifferentiated) {
     scope = scf::ExecuteRegionOp::create(builder, TypeRange());
@@ -222,8 +222,8 @@ private:
                      });
     });
     if (isRerun)
-      return std::min(cost::rerunLanes(cpu.vectorBits / bits, countOps(loop)), cost::maxRerunLanes);
-    int64_t width = cost::directionsPerBatch(cpu.vectorBits / bits, hasProducts);
+      return std::min(cost::rerunLanes(vectorBits / bits, countOps(loop)), cost::maxRerunLanes);
+    int64_t width = cost::directionsPerBatch(vectorBits / bits, hasProducts);
     std::optional<int64_t> trips = tripsOf(loop);
     return trips ? std::clamp<int64_t>(llvm::PowerOf2Ceil(*trips), 2, width) : width;
   }
@@ -341,7 +341,7 @@ private:
   }
 
   Operation *original;
-  const Cpu &cpu;
+  unsigned vectorBits;
   Builder builder;
   bool isDirections, isRerun, willBeDifferentiated;
   scf::ExecuteRegionOp scope;
@@ -363,7 +363,7 @@ bool isCandidate(Operation *op, bool willBeDifferentiated) {
 }
 
 /// Returns whether it has left arrays for `scalarizeSmallArrays`.
-bool visit(Operation *parent, const Cpu &cpu, bool willBeDifferentiated) {
+bool visit(Operation *parent, unsigned vectorBits, bool willBeDifferentiated) {
   bool hasUnrolled = false;
   for (Region &region : parent->getRegions())
     for (Block &block : region)
@@ -371,7 +371,7 @@ bool visit(Operation *parent, const Cpu &cpu, bool willBeDifferentiated) {
         Operation *before = op->getPrevNode(), *after = op->getNextNode();
         if (isCandidate(op, willBeDifferentiated)) {
           op->getContext()->loadDialect<ub::UBDialect, vector::VectorDialect>();
-          Batch batch(op, cpu, willBeDifferentiated);
+          Batch batch(op, vectorBits, willBeDifferentiated);
           batch.run();
           hasUnrolled |= batch.isUnrolled;
         }
@@ -379,7 +379,7 @@ bool visit(Operation *parent, const Cpu &cpu, bool willBeDifferentiated) {
         for (op = before ? before->getNextNode() : &block.front(); op != after;
              op = op->getNextNode())
           if (op->getName().getDialectNamespace() == "scf")
-            hasUnrolled |= visit(op, cpu, willBeDifferentiated);
+            hasUnrolled |= visit(op, vectorBits, willBeDifferentiated);
       }
   return hasUnrolled;
 }
@@ -387,10 +387,11 @@ bool visit(Operation *parent, const Cpu &cpu, bool willBeDifferentiated) {
 } // namespace
 } // namespace batching
 
-void batchLoops(ModuleOp module, const Cpu &cpu) {
+void batchLoops(ModuleOp module, unsigned vectorBits) {
   bool willBeDifferentiated = hasDeclaredDerivatives(module);
   for (auto function : module.getOps<func::FuncOp>())
-    if (batching::visit(function, cpu, willBeDifferentiated) && function.getBody().hasOneBlock())
+    if (batching::visit(function, vectorBits, willBeDifferentiated) &&
+        function.getBody().hasOneBlock())
       autodiff::scalarizeSmallArrays(function, /*isEntry=*/false);
 }
 

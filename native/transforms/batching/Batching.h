@@ -1,8 +1,6 @@
 // Batching: several iterations of a loop run together, as a further axis of each op in it.
 #pragma once
 
-#include "support/Cpu.h"
-
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlirjit {
@@ -13,6 +11,6 @@ namespace mlirjit {
 /// A loop around a product with a shared matrix gets long batches, so that a matrix-vector product
 /// becomes a matrix product. A loop over the directions of a derivative gets one vector's lanes.
 /// Any loop that has an op with no batched form is left as it is.
-void batchLoops(mlir::ModuleOp module, const Cpu &cpu);
+void batchLoops(mlir::ModuleOp module, unsigned vectorBits);
 
 } // namespace mlirjit

@@ -57,6 +57,11 @@ def read_file(path: str | os.PathLike[str]) -> Source:
 
 
 def from_bytes(content: bytes, name: str) -> Source:
+    # After the magic and a version comes the name of what wrote it.
+    if content.startswith(_MLIR_BYTECODE) and content.startswith(b"StableHLO", 5):
+        from mlirjit._importers.jax import text_of_bytecode
+
+        return Source(text_of_bytecode(content, name).encode(), name)
     if content.startswith((_MLIR_BYTECODE, *_LLVM_BITCODE)):
         return Source(content, name, is_llvm=not content.startswith(_MLIR_BYTECODE))
     if content.startswith(b"\x89MJX"):
@@ -106,6 +111,11 @@ def _print_module(module: Any) -> str:
     packages = {kind.__module__.partition(".")[0] for kind in type(module).__mro__}
     if "llvmlite" in packages:
         return str(module)
+    if "jax" in packages:
+        from mlirjit._importers.jax import text_of_program
+
+        if program := text_of_program(module):
+            return program
     if "xdsl" in packages:
         import importlib
         import io
@@ -120,4 +130,6 @@ def _print_module(module: Any) -> str:
     raise TypeError(
         "source: expected MLIR or LLVM IR, as text, bytes, a path or a module object; "
         f"got {type(module).__name__}"
+        + ", which has a program in `.lower(*arguments)`"
+        * hasattr(module, "eval_shape")
     )

@@ -4,13 +4,7 @@ from __future__ import annotations
 
 import re
 
-_FROM_STABLEHLO = (
-    "convert StableHLO to upstream dialects first, with "
-    "`iree-opt --iree-stablehlo-input-transformation-pipeline`"
-)
 _OTHER_DIALECTS = {
-    "stablehlo": _FROM_STABLEHLO,
-    "chlo": _FROM_STABLEHLO,
     "torch": (
         "have torch-mlir export upstream dialects, with "
         '`torch_mlir.fx.export_and_import(..., output_type="linalg-on-tensors")`'

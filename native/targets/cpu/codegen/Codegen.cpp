@@ -1,5 +1,6 @@
 #include "targets/cpu/codegen/Codegen.h"
 
+#include "support/Marks.h"
 #include "targets/cpu/codegen/Intrinsics.h"
 #include "targets/cpu/codegen/LargeFunctions.h"
 #include "targets/cpu/codegen/Polls.h"
@@ -13,12 +14,27 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Passes/StandardInstrumentations.h"
+#include "llvm/Transforms/IPO/MergeFunctions.h"
 
 using namespace llvm;
 
 namespace mlirjit {
 
+/// A model's layers give the same loops again and again, which need compiling only once.
+static void mergeEqualTasks(Module &module) {
+  SmallVector<Function *> tasks;
+  for (Function &function : module)
+    if (function.hasLocalLinkage() && function.hasFnAttribute(marks::task) &&
+        !function.getSubprogram()) {
+      function.setUnnamedAddr(GlobalValue::UnnamedAddr::Global);
+      tasks.push_back(&function);
+    }
+  if (tasks.size() > 1)
+    MergeFunctionsPass::runOnFunctions(tasks);
+}
+
 void optimize(Module &module, TargetMachine &machine, const Options &options) {
+  mergeEqualTasks(module);
   expandIntrinsics(module, machine);
   // The fast register allocator can be chosen only for a whole module.
   if (options.optLevel > 0 || options.standalone)

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlirjit {
+
+/// Checks the ops of StableHLO and CHLO, and lowers them to linalg, tensor, scf and our array ops.
+mlir::LogicalResult lowerStablehlo(mlir::ModuleOp module);
+
+} // namespace mlirjit

@@ -1,0 +1,1 @@
+"""Programs from other frameworks, as text."""
