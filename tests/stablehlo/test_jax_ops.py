@@ -213,7 +213,8 @@ def test_convolutions_and_their_gradients(layout, settings):
     image = {"N": 2, "C": 4, "H": 9, "W": 7}
     kernel = {"O": 8, "I": 4 // settings.get("feature_group_count", 1), "H": 3, "W": 2}
     x, w = (
-        drawn([sizes[c] for c in axes], "float32") for sizes, axes in zip((image, kernel), layout)
+        drawn([sizes[c] for c in axes], "float32")
+        for sizes, axes in zip((image, kernel), layout[:2], strict=True)
     )
     imports_alike(f, x, w)
 
@@ -297,9 +298,10 @@ def test_fourier_transforms(dtype):
     imports_alike(f, drawn((3, 5, 9), dtype))
 
 
-@pytest.mark.parametrize("size", [3, 40])
+# On two cores, XLA can deadlock over several stacks of large matrices.
+@pytest.mark.parametrize(("count", "size"), [(2, 3), (1, 40)])
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
-def test_factorisations(dtype, size):
+def test_factorisations(dtype, count, size):
     def f(a):
         linalg, positive = jnp.linalg, a @ a.mT.conj() + size * jnp.eye(size, dtype=a.dtype)
         (values, vectors), (u, s, vh) = linalg.eigh(positive), linalg.svd(a[:, 1:], False)
@@ -321,7 +323,11 @@ def test_factorisations(dtype, size):
             vectors * values[:, None] @ vectors.mT.conj(),
             u * s[:, None] @ vh,
             linalg.svdvals(a),
+            [lax.linalg.lu(part) for part in (a[:, 1:], a[..., 1:])],
+            lax.linalg.tridiagonal_solve(
+                a[:, 0, :3].at[:, 0].set(0), a[:, 1, :3], a[:, 2, :3].at[:, -1].set(0), a[:, :3]
+            ),
             jnp.sort(abs(linalg.eigvals(a))),
         ]
 
-    imports_alike(f, drawn((2, size, size), dtype), looser=300)
+    imports_alike(f, drawn((count, size, size), dtype), looser=300)

@@ -1,5 +1,6 @@
 """The forms that a JAX program comes in, and what can be done with it here."""
 
+import io
 import subprocess
 
 import numpy as np
@@ -48,7 +49,8 @@ def forms(function, *arguments):
 
 
 def test_every_form():
-    for source in forms(model, W, X):
+    model.lower(W, X).compiler_ir().operation.write_bytecode(unversioned := io.BytesIO())
+    for source in [*forms(model, W, X), unversioned.getvalue()]:
         assert_results(mj.compile(source).main(W, X), model(W, X))
 
 
@@ -96,7 +98,7 @@ def test_dynamic_shapes_compile_once():
     for rows in (3, 50):
         x = random((rows, 6), np.float32)
         assert_results(main(x, W), jax.jit(f)(x, W), looser=5)
-    with pytest.raises(ValueError, match="n >= 3|n - 3"):
+    with pytest.raises(ValueError, match="n >= 3"):
         main(X[:2], W)
 
 
@@ -119,24 +121,24 @@ def test_sharding_is_ignored():
         assert_results(mj.compile(source).main(X), X + 1)
 
 
-WITHOUT_JAX = "import sys; sys.modules['jax'] = sys.modules['jaxlib'] = None; import numpy as np, mlirjit as mj\n"
-
-
 def test_it_is_saved_and_runs_without_jax(tmp_path):
     _, exported, text, *_ = forms(model, W, X)
     mj.build(exported).save(tmp_path / "model.mjx")
     (tmp_path / "model.mlir").write_text(text)
     (tmp_path / "model.mlirbc").write_bytes(exported.mlir_module_serialized)
     np.savez(tmp_path / "data.npz", W, X)
-    script = f"""import os; os.chdir({str(tmp_path)!r})
+    script = f"""import os, sys
+sys.modules["jax"] = sys.modules["jaxlib"] = None
+import numpy as np, mlirjit as mj
+os.chdir({str(tmp_path)!r})
 for module in (mj.load("model.mjx"), mj.compile("model.mlir")):
     print(module.main(*np.load("data.npz").values()))
 try:
     mj.compile("model.mlirbc")
 except mj.CompileError as error:
     print(error.message)"""
-    saved, compiled, message = run_python(WITHOUT_JAX + script).splitlines()
-    assert [float(saved), float(compiled)] == pytest.approx([model(W, X)] * 2, 1e-5)
+    saved, compiled, message = run_python(script).splitlines()
+    assert [float(saved), float(compiled)] == pytest.approx([float(model(W, X))] * 2, 1e-5)
     assert "jaxlib, which is not installed" in message
 
 
@@ -155,7 +157,7 @@ def test_it_runs_from_c(tmp_path, monkeypatch):
     }}"""
     command = [tool("cc"), "-I.", "-xc", "-", "-xnone", "libmodel.so", "-Wl,-rpath,."]
     subprocess.run(command, input=code, text=True, check=True)
-    assert float(subprocess.check_output("./a.out")) == pytest.approx(model(W, X), 1e-5)
+    assert float(subprocess.check_output("./a.out")) == pytest.approx(float(model(W, X)), 1e-5)
 
 
 def test_what_cannot_run_is_named_at_its_python_line():

@@ -31,19 +31,24 @@ BODIES = {
           stablehlo.return %m : {M}
         }}, {{ stablehlo.return %x : {M} }}) : (tensor<i1>) -> {M}""",
     "batch norm": f"""%s = stablehlo.constant dense<[1.0, 2.0, 3.0]> : {V}
-        %y:3 = "stablehlo.batch_norm_training"(%x, %s, %s) {{epsilon = 0.5 : f32, feature_index = 1 : i64}}
+        %y:3 = "stablehlo.batch_norm_training"(%x, %s, %s)
+            {{epsilon = 0.5 : f32, feature_index = 1 : i64}}
             : ({M}, {V}, {V}) -> ({M}, {V}, {V})
-        %g:3 = "stablehlo.batch_norm_grad"(%x, %s, %y#1, %y#2, %y#0) {{epsilon = 0.5 : f32, feature_index = 1 : i64}}
+        %g:3 = "stablehlo.batch_norm_grad"(%x, %s, %y#1, %y#2, %y#0)
+            {{epsilon = 0.5 : f32, feature_index = 1 : i64}}
             : ({M}, {V}, {V}, {V}, {M}) -> ({M}, {V}, {V})
-        %r = "stablehlo.batch_norm_inference"(%g#0, %g#1, %g#2, %s, %s) {{epsilon = 0.5 : f32, feature_index = 1 : i64}}
+        %r = "stablehlo.batch_norm_inference"(%g#0, %g#1, %g#2, %s, %s)
+            {{epsilon = 0.5 : f32, feature_index = 1 : i64}}
             : ({M}, {V}, {V}, {V}, {V}) -> {M}""",
     "cholesky": f"""%t = stablehlo.transpose %x, dims = [1, 0] : ({M}) -> tensor<3x2xf32>
         %p = stablehlo.dot %x, %t : ({M}, tensor<3x2xf32>) -> tensor<2x2xf32>
         %l = stablehlo.cholesky %p, lower = true : tensor<2x2xf32>
-        %r = "stablehlo.triangular_solve"(%l, %x) {{left_side = true, lower = true, unit_diagonal = false,
+        %r = "stablehlo.triangular_solve"(%l, %x)
+            {{left_side = true, lower = true, unit_diagonal = false,
             transpose_a = #stablehlo<transpose TRANSPOSE>}} : (tensor<2x2xf32>, {M}) -> {M}""",
     "broadcast": f"""%zero = stablehlo.constant dense<0.0> : {S}
-        %s = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0] : ({M}, {S}) -> {V}
+        %s = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0]
+            : ({M}, {S}) -> {V}
         %r = stablehlo.broadcast %s, sizes = [2] : ({V}) -> {M}""",
 }
 
@@ -101,7 +106,8 @@ def test_a_dynamic_size_of_one_is_broadcast():
 def test_draws_without_a_state(kind, mean, deviation):
     text = f"""func.func @main(%a: {S}, %b: {S}) -> tensor<40000xf32> {{
       %n = stablehlo.constant dense<40000> : tensor<1xi64>
-      %r = stablehlo.rng %a, %b, %n, distribution = {kind} : ({S}, {S}, tensor<1xi64>) -> tensor<40000xf32>
+      %r = stablehlo.rng %a, %b, %n, distribution = {kind}
+          : ({S}, {S}, tensor<1xi64>) -> tensor<40000xf32>
       return %r : tensor<40000xf32>
     }}"""
     draw = mj.compile(text).main
@@ -119,7 +125,8 @@ QUANTISED = "tensor<2x3x!quant.uniform<i8:f32, 0.5>>"
     [
         (f"%r = stablehlo.custom_call @mine(%x) : ({M}) -> {M}", "its target, mine, is not known"),
         (
-            f"%q = stablehlo.uniform_quantize %x : ({M}) -> {QUANTISED}\n%r = stablehlo.abs %x : {M}",
+            f"""%q = stablehlo.uniform_quantize %x : ({M}) -> {QUANTISED}
+            %r = stablehlo.abs %x : {M}""",
             "quantised",
         ),
         (f"%r = stablehlo.slice %x [0:2, 1:4] : ({M}) -> {M}", "ranges within"),

@@ -105,7 +105,7 @@ SmallVector<Type> flatTypes(TypeRange types, bool keepsSigns) {
 Lowering::Lowering(ModuleOp module) : module(module), symbols(module) {
   for (ArrayRef<Rule> group :
        {elementwiseRules(), shapeRules(), indexingRules(), productRules(), reductionRules(),
-        sortRules(), controlRules(), randomRules(), linearAlgebraRules()})
+        sortRules(), controlRules(), randomRules(), linearAlgebraRules(), eliminationRules()})
     for (const Rule &rule : group)
       rules[rule.name] = &rule;
 }

@@ -45,7 +45,10 @@ Op::Op(Lowering &lowering, Operation *source, Builder &builder)
 
 bool Op::needs(bool holds, const Twine &what) {
   if (!holds && !std::exchange(lowering.hasFailed, true))
-    emitError(source->getLoc()) << "'" << source->getName() << "' op needs " << what;
+    emitError(source->getLoc()) << "'" << source->getName() << "' op "
+                                << (name.starts_with("@") ? "of " + word("call_target_name") + " "
+                                                          : Twine())
+                                << "needs " << what;
   return !hasFailed();
 }
 

@@ -21,7 +21,8 @@ struct Rule {
 };
 
 llvm::ArrayRef<Rule> elementwiseRules(), shapeRules(), indexingRules(), productRules(),
-    reductionRules(), sortRules(), controlRules(), randomRules(), linearAlgebraRules();
+    reductionRules(), sortRules(), controlRules(), randomRules(), linearAlgebraRules(),
+    eliminationRules();
 
 /// For an op that `findScalarFunction` knows.
 Values lowerElementwise(Op &op);

@@ -57,8 +57,10 @@ def read_file(path: str | os.PathLike[str]) -> Source:
 
 
 def from_bytes(content: bytes, name: str) -> Source:
-    # After the magic and a version comes the name of what wrote it.
-    if content.startswith(_MLIR_BYTECODE) and content.startswith(b"StableHLO", 5):
+    # After the magic and a version comes the name of what wrote it. Dialects are among its strings.
+    if content.startswith(_MLIR_BYTECODE) and (
+        content.startswith(b"StableHLO", 5) or b"\0stablehlo\0" in content
+    ):
         from mlirjit._importers.jax import text_of_bytecode
 
         return Source(text_of_bytecode(content, name).encode(), name)

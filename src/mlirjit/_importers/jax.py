@@ -13,12 +13,12 @@ def _jaxlib(name: str) -> Any:
     return importlib.import_module(f"jaxlib.mlir.{name}")
 
 
-def _new_context() -> Any:
+def _new_context(is_versioned: bool) -> Any:
+    if not is_versioned:
+        return importlib.import_module("jax.interpreters.mlir").make_ir_context()
     context = _jaxlib("ir").Context()
-    context.allow_unregistered_dialects = True
-    _jaxlib("dialects.stablehlo").register_dialect(context)
-    _jaxlib("dialects.chlo").register_dialect(context)
-    _jaxlib("dialects.sdy").register_dialect(context)
+    for dialect in ("stablehlo", "chlo", "sdy"):
+        _jaxlib(f"dialects.{dialect}").register_dialect(context)
     return context
 
 
@@ -27,18 +27,20 @@ def _printed(module: Any) -> str:
 
 
 def text_of_bytecode(content: bytes, name: str) -> str:
+    is_versioned = content.startswith(b"StableHLO", 5)
     try:
-        context = _new_context()
+        context = _new_context(is_versioned)
     except ImportError:
         raise CompileError(
             "StableHLO's bytecode is read by jaxlib, which is not installed",
             name,
-        )._with_note("hint: install jaxlib, or pass the program as text") from None
+        )._with_note("hint: install jax, or pass the program as text") from None
+    ir, stablehlo = _jaxlib("ir"), _jaxlib("dialects.stablehlo")
     try:
-        return _printed(
-            _jaxlib("dialects.stablehlo").deserialize_portable_artifact(context, content)
-        )
-    except ValueError:
+        if is_versioned:
+            return _printed(stablehlo.deserialize_portable_artifact(context, content))
+        return _printed(ir.Module.parse(content, context=context))
+    except (ValueError, ir.MLIRError):
         raise CompileError(
             "jaxlib cannot read this StableHLO: it is damaged, or from a newer version", name
         ) from None
@@ -61,8 +63,8 @@ def _with_every_argument(
     """JAX drops the arguments that it does not use, and may add one that names the platform."""
     if len(kept) == len(values) and platform is None:
         return text
-    ir, mlir = _jaxlib("ir"), importlib.import_module("jax.interpreters.mlir")
-    with mlir.make_ir_context(), ir.Location.unknown():
+    ir = _jaxlib("ir")
+    with _new_context(is_versioned=False), ir.Location.unknown():
         module = ir.Module.parse(text)
         symbols = ir.SymbolTable(module.operation)
         inner = symbols["main"]
