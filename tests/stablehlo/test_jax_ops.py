@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from beside_jax import imports_alike, jax
 
+import mlirjit as mj
+
 jnp, lax, special = jax.numpy, jax.lax, jax.scipy.special
 
 SIGNED, UNSIGNED = ["int8", "int32", "int64"], ["uint8", "uint32", "uint64"]
@@ -142,6 +144,18 @@ def test_reductions_and_sorts(dtype):
         return found
 
     imports_alike(f, drawn((3, 6, 45), dtype), looser=4)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "count"), [("float8_e4m3fn", 64), ("bfloat16", 4096), ("float16", 8192)]
+)
+def test_totals_in_narrow_floats_keep_growing(dtype, count):
+    def f(x):
+        window = lax.reduce_window(x, x.dtype.type(0), lax.add, (count,), (1,), "VALID")
+        return lax.cumsum(x)[-1], lax.reduce_sum(x, (0,)), lax.dot(x, x), window[0]
+
+    x = np.ones(count, jnp.dtype(dtype))
+    assert [float(total) for total in mj.compile(jax.jit(f).lower(x)).main(x)] == [count] * 4
 
 
 def test_nans_sort_last_and_win_searches():

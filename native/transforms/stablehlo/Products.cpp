@@ -10,9 +10,12 @@ namespace {
 Value sumOfProducts(Op &op, size_t loops, const Indexed &left, const Indexed &right,
                     ValueRange sizes) {
   Builder &builder = op.builder;
-  Type element = op.resultElement();
+  // The lowering of linalg widens sums of 16 bits, but not of fewer.
+  Type result = op.resultElement();
+  Type element =
+      kindOf(result) == Real && result.getIntOrFloatBitWidth() < 16 ? builder.getF32Type() : result;
   Value zeros = filled(builder, sizes, constant(builder, element, 0));
-  return generic(
+  Value sums = generic(
       builder, loops, {left, right}, zeros, firstLoops(builder, sizes.size()),
       [&](ValueRange x) -> Values {
         auto factor = [&](size_t i) {
@@ -20,6 +23,7 @@ Value sumOfProducts(Op &op, size_t loops, const Indexed &left, const Indexed &ri
         };
         return {apply(builder, "add", {x[2], apply(builder, "multiply", {factor(0), factor(1)})})};
       })[0];
+  return narrowed(builder, sums, result);
 }
 
 Values lowerDot(Op &op) {

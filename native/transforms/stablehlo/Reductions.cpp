@@ -1,6 +1,7 @@
 // Reductions over axes and over windows, and what is made of them.
 #include "transforms/stablehlo/Windows.h"
 
+#include "support/Walk.h"
 #include "transforms/arrays/Matrices.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -30,17 +31,40 @@ struct Reduced {
     }
   }
 
+  /// The one op of a body that only adds or multiplies floats. Otherwise it is empty.
+  StringRef plainOp() const {
+    Operation &only = body->front();
+    bool isPlain =
+        inputs.size() == 1 && kindOf(initial[0].getType()) == Real && llvm::hasNItems(*body, 2) &&
+        llvm::equal(only.getOperands(), body->getArguments()) && only.getNumOperands() == 2 &&
+        llvm::equal(only.getResults(), body->back().getOperands()) &&
+        (isNamed(&only, "stablehlo.add") || isNamed(&only, "stablehlo.multiply"));
+    return isPlain ? only.getName().stripDialect() : "";
+  }
+
+  /// A plain total is carried in at least `bits`, since in a narrow type it would stop growing.
+  Values startIn(unsigned bits) const {
+    if (plainOp().empty() || initial[0].getType().getIntOrFloatBitWidth() >= bits)
+      return initial;
+    return {Expr(op.builder, initial[0])
+                .cast(bits > 32 ? Type(op.builder.getF64Type()) : op.builder.getF32Type())};
+  }
+
   Values combine(ValueRange totals, ValueRange elements) const {
+    if (Type wide = totals[0].getType(); wide != elements[0].getType())
+      return {apply(op.builder, plainOp(), {totals[0], Expr(op.builder, elements[0]).cast(wide)})};
     return op.callOnElements(*body, joined(Values(totals), elements), totals.getTypes());
   }
 
   /// `read` has each input, and perhaps a tensor that only gives the window its sizes.
   Values over(size_t loops, ArrayRef<Indexed> read, ValueRange counts, const Axes &kept) const {
     Values totals =
-        llvm::map_to_vector(initial, [&](Value x) { return filled(op.builder, counts, x); });
-    return generic(op.builder, loops, read, totals, kept, [&](ValueRange x) {
+        llvm::map_to_vector(startIn(16), [&](Value x) { return filled(op.builder, counts, x); });
+    totals = generic(op.builder, loops, read, totals, kept, [&](ValueRange x) {
       return combine(x.take_back(inputs.size()), x.take_front(inputs.size()));
     });
+    totals[0] = narrowed(op.builder, totals[0], initial[0].getType());
+    return totals;
   }
 
   Op &op;
@@ -64,17 +88,19 @@ Values scan(const Reduced &reduced, int64_t axis, bool isBackward) {
   Values buffers = llvm::map_to_vector(reduced.inputs,
                                        [&](Value x) { return arrays::allocateLike(builder, x); });
   arrays::forEachLine(builder, buffers[0], axis, [&](const arrays::Line &line) {
-    arrays::fold(builder, line.length.integer(0), line.length, reduced.initial,
-                 [&](Expr i, ValueRange totals) {
-                   Values position = line.at(isBackward ? line.length - 1 - i : i);
-                   Values next = reduced.combine(
-                       totals, llvm::map_to_vector(reduced.inputs, [&](Value input) {
-                         return elementAt(builder, input, position);
-                       }));
-                   for (auto [total, buffer] : llvm::zip(next, buffers))
-                     arrays::store(builder, total, buffer, position);
-                   return next;
-                 });
+    arrays::fold(
+        builder, line.length.integer(0), line.length, reduced.startIn(64),
+        [&](Expr i, ValueRange totals) {
+          Values position = line.at(isBackward ? line.length - 1 - i : i);
+          Values next =
+              reduced.combine(totals, llvm::map_to_vector(reduced.inputs, [&](Value input) {
+                                return elementAt(builder, input, position);
+                              }));
+          for (auto [total, buffer] : llvm::zip(next, buffers))
+            arrays::store(builder, convert(builder, total, false, elementOf(buffer), false), buffer,
+                          position);
+          return next;
+        });
   });
   return llvm::map_to_vector(buffers, [&](Value buffer) { return release(builder, buffer); });
 }

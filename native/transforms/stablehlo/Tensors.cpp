@@ -180,6 +180,13 @@ Value mapElements(Builder &builder, ValueRange inputs, Type element,
       });
 }
 
+Value narrowed(Builder &builder, Value tensor, Type element) {
+  if (elementOf(tensor) == element)
+    return tensor;
+  return mapElements(builder, tensor, element,
+                     [&](ValueRange x) { return Expr(builder, x[0]).cast(element); });
+}
+
 Expr loopIndex(Builder &builder, int64_t loop) {
   return {builder, linalg::IndexOp::create(builder, loop)};
 }

@@ -62,6 +62,8 @@ mlir::Value compute(Builder &builder, mlir::ValueRange sizes, mlir::Type element
 /// The inputs have one shape, or no axes.
 mlir::Value mapElements(Builder &builder, mlir::ValueRange inputs, mlir::Type element,
                         llvm::function_ref<mlir::Value(mlir::ValueRange)> body);
+/// For a tensor of floats, or one that has that element type already.
+mlir::Value narrowed(Builder &builder, mlir::Value tensor, mlir::Type element);
 /// In the body of a generic.
 Expr loopIndex(Builder &builder, int64_t loop);
 
