@@ -2,6 +2,7 @@
 // checked and lowered at once, so they need no classes.
 #include "dialect/LinalgExt.h"
 
+#include "dialect/Partial.h"
 #include "dialect/Yield.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -67,18 +68,9 @@ ParseResult parseBarrier(OpAsmParser &parser, OperationState &state) {
   return success();
 }
 
-/// A dialect of which we know a few ops. The rest stays opaque, as if it were not registered.
-class PartialDialect : public Dialect {
+class LinalgExtDialect : public PartialDialect {
 public:
-  PartialDialect(StringRef name, MLIRContext *context, TypeID id) : Dialect(name, context, id) {
-    allowUnknownOperations();
-    allowUnknownTypes();
-  }
-
-  Attribute parseAttribute(DialectAsmParser &parser, Type type) const override {
-    return OpaqueAttr::get(StringAttr::get(getContext(), getNamespace()),
-                           parser.getFullSymbolSpec(), type ? type : NoneType::get(getContext()));
-  }
+  using PartialDialect::PartialDialect;
 
   std::optional<ParseOpHook> getParseOperationHook(StringRef name) const override {
     if (name == "util.optimization_barrier")
@@ -99,14 +91,7 @@ public:
 } // namespace
 
 void registerLinalgExtDialects(DialectRegistry &registry) {
-  static constexpr StringLiteral names[] = {"tm_tensor", "iree_linalg_ext", "util"};
-  static const auto *ids = new SelfOwningTypeID[std::size(names)];
-  for (size_t i = 0; i < std::size(names); ++i)
-    registry.insert(ids[i], names[i], [i](MLIRContext *context) {
-      return context->getOrLoadDialect(names[i], ids[i], [&] {
-        return std::unique_ptr<Dialect>(new PartialDialect(names[i], context, ids[i]));
-      });
-    });
+  registerPartialDialects<LinalgExtDialect>(registry, {"tm_tensor", "iree_linalg_ext", "util"});
 }
 
 } // namespace mlirjit

@@ -2,6 +2,7 @@
 // enum becomes a string, and a record a dictionary.
 #include "dialect/Stablehlo.h"
 
+#include "dialect/Partial.h"
 #include "dialect/Yield.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -370,12 +371,9 @@ ParseResult parseStablehloOp(OpAsmParser &parser, OperationState &state) {
   return OpSyntax(parser, state).parse();
 }
 
-class StablehloDialect : public Dialect {
+class StablehloDialect : public PartialDialect {
 public:
-  StablehloDialect(StringRef name, MLIRContext *context, TypeID id) : Dialect(name, context, id) {
-    allowUnknownOperations();
-    allowUnknownTypes();
-  }
+  using PartialDialect::PartialDialect;
 
   Attribute parseAttribute(DialectAsmParser &parser, Type type) const override {
     mlir::Builder &builder = parser.getBuilder();
@@ -392,8 +390,7 @@ public:
                                                       "fft_type", "rng_algorithm",
                                                       "rng_distribution", "transpose"})))
       return parser.parseKeyword(&word) ? nullptr : builder.getStringAttr(word);
-    return OpaqueAttr::get(builder.getStringAttr(getNamespace()), parser.getFullSymbolSpec(),
-                           type ? type : builder.getNoneType());
+    return PartialDialect::parseAttribute(parser, type);
   }
 
   std::optional<ParseOpHook> getParseOperationHook(StringRef) const override {
@@ -404,14 +401,7 @@ public:
 } // namespace
 
 void registerStablehloDialects(DialectRegistry &registry) {
-  static constexpr StringLiteral names[] = {"stablehlo", "chlo", "sdy"};
-  static const auto *ids = new SelfOwningTypeID[std::size(names)];
-  for (size_t i = 0; i < std::size(names); ++i)
-    registry.insert(ids[i], names[i], [i](MLIRContext *context) {
-      return context->getOrLoadDialect(names[i], ids[i], [&] {
-        return std::unique_ptr<Dialect>(new StablehloDialect(names[i], context, ids[i]));
-      });
-    });
+  registerPartialDialects<StablehloDialect>(registry, {"stablehlo", "chlo", "sdy"});
 }
 
 } // namespace mlirjit
