@@ -117,3 +117,27 @@ def test_a_function_that_draws_is_refused_before_it_does():
         with pytest.raises(TypeError, match="draws random numbers"):
             mj.vjp(*call)
     assert rng.normal() == np.random.default_rng(0).normal()
+
+
+def test_forward_mode_through_a_rule_that_iterates_until_it_converges():
+    def converged(a, b):
+        x = np.zeros_like(b)
+        while np.abs(b - a @ x).max() > 1e-12:
+            x = x + (b - a @ x) / 12
+        return x
+
+    both = mj.custom_derivative(converged, vjp=lambda seed, x, a, b: (None, converged(a.T, seed)))
+    assert_same(mj.jacfwd(both, 1)(A, X), np.linalg.inv(A), 1e-8)
+
+
+@pytest.mark.parametrize("change", [np.sign, np.square, np.tanh])
+def test_forward_mode_refuses_a_rule_that_is_not_linear(change):
+    same = mj.custom_derivative(lambda x: x, vjp=lambda seed, y, x: change(seed))
+    with pytest.raises(ValueError, match="not linear"):
+        mj.jvp(same, (X,), (X,))
+
+
+@pytest.mark.parametrize("x", [0.5, X.astype(np.float32), A[:3, ::2] * (1 + 2j), X[:0]])
+def test_forward_mode_through_a_rule_for_each_kind_of_value(x):
+    square = mj.custom_derivative(lambda x: x * x, vjp=lambda seed, y, x: 2 * seed * x)
+    assert_same(mj.jvp(square, (x,), (x,))[1], 2 * x * x)

@@ -6,13 +6,16 @@ rule is linear in the cotangent, so forward mode is a reverse sweep of the rule 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from mlirjit._frontend.ir.builder import Block, Builder
 from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.scalars import Value
 from mlirjit._frontend.ir.ssa import SSAValue, declared, names_of, types_of
-from mlirjit._frontend.ops.elementwise import as_array, as_operand, converted, uniform
+from mlirjit._frontend.library.reductions import total
+from mlirjit._frontend.ops.elementwise import apply, as_array, as_operand, converted, uniform
+from mlirjit._frontend.ops.iteration import truth
 from mlirjit._frontend.program.custom_rules import call_on_constants, only_to_first_order
 from mlirjit._frontend.program.pytrees import Tree
 from mlirjit._frontend.program.sweeps import (
@@ -25,14 +28,46 @@ from mlirjit._frontend.program.sweeps import (
     named_like,
     real_parts,
 )
-from mlirjit._frontend.values.arrays import Array, View
-from mlirjit._frontend.values.linalg import require_equal
+from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, View
+from mlirjit._frontend.values.linalg import expression, require_equal
 from mlirjit._frontend.values.model import describe
-from mlirjit._frontend.values.numbers import Scalar
+from mlirjit._frontend.values.numbers import Scalar, number, require
+
+# A share of the terms' size. It leaves room for f32, and for a solver's tolerance.
+_ROUNDING = 1e-3
 
 
 def _zeros(like: View) -> Array:
     return uniform(like.builder.constant(0, like.dtype), like.shape, like.builder)
+
+
+def _probe(like: View) -> Array:
+    """A cotangent with no pattern, on which a rule that iterates takes its usual steps."""
+    builder = like.builder
+
+    def read(generic: GenericBody, at: Axes) -> Value:
+        mixed = number(builder, 1.0)
+        for axis, size in zip(at, like.shape, strict=True):
+            mixed = apply(builder, "add", mixed, generic.position(axis, size))
+            mixed = apply(builder, "multiply", mixed, mixed)
+            mixed = apply(builder, "sin", mixed)
+        return builder.cast(mixed.value, like.dtype)
+
+    return expression(builder, like.dtype, like.shape, read)
+
+
+def _require_linear(builder: Builder, *sides: Iterable[tuple[Any, Any]]) -> None:
+    """For a linear rule, `probe . push(tangent)` and `pull(probe) . tangent` are equal."""
+    gap = size = number(builder, 0.0)
+    for sign, pairs in zip(("add", "subtract"), sides, strict=True):
+        for pair in pairs:
+            terms = apply(builder, "multiply", *pair)
+            gap = apply(builder, sign, gap, total(builder, terms))
+            size = apply(builder, "add", size, total(builder, apply(builder, "absolute", terms)))
+    allowed = apply(builder, "multiply", size, number(builder, _ROUNDING))
+    differs = truth(builder, apply(builder, "greater", apply(builder, "absolute", gap), allowed))
+    message = "the vjp rule is not linear in its cotangent, so it has no forward mode"
+    require(~differs, ValueError, message)
 
 
 class _Side:
@@ -132,9 +167,13 @@ def with_pullback(
         return inputs.parts_of((found,) if is_one else found)
 
     def push(tangents: Sequence[Leaf]) -> list[Any]:
-        zeros = list(map(_zeros, outputs.arrays))
-        sweep = Sweep(builder, Mode.REVERSE, lambda seeds: (pull(seeds), None), zeros, [])
-        return sweep.backward(tangents).derivatives
+        probes = list(map(_probe, outputs.arrays))
+        sweep = Sweep(builder, Mode.REVERSE, lambda seeds: (pull(seeds), None), probes, [])
+        pulled, _, pushed = sweep.backward(tangents)
+        _require_linear(
+            builder, zip(probes, pushed, strict=True), zip(pulled, tangents, strict=True)
+        )
+        return pushed
 
     if inputs.arrays and outputs.arrays:
         modes, regions = builder.modes, list[Any]()
