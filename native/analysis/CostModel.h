@@ -256,6 +256,8 @@ constexpr int64_t maxPackedBlockLanes = 512;
 constexpr int64_t packPrefetchRows = 4;
 /// How far ahead the micro-kernel prefetches B: down a packed panel, or along the rows in place.
 constexpr int64_t panelPrefetchBytes = 768;
+/// With one row, it runs at the speed of memory, and must cover its latency.
+constexpr int64_t streamPrefetchBytes = 4096;
 /// Up to this many rows times a transposed B are dot products, if those are long enough to repay
 /// adding up their lanes. Affects rounding.
 constexpr int64_t maxDotProductRows = 12, minDotProductLength = 256;
@@ -268,6 +270,41 @@ constexpr int64_t preferredTilesPerChunk = 32, minTilesPerChunk = 3;
 constexpr int64_t blockedReductionRatio = 4;
 /// The kernel sums a convolution's window in order, which loses digits past this. Affects rounding.
 constexpr int64_t maxContractionWindowTerms = 8192;
+
+// ---- Weights and networks ----
+
+/// A constant of this size becomes a weight. Once no lowering needs to read them, smaller ones do.
+constexpr uint64_t minWeightBytes = 64 << 10, minFoldedWeightBytes = 1 << 10;
+/// A tensor that follows from constants is computed once if it has at least the first many
+/// elements, and no more than it reads or than the second. An op with more points is left for the
+/// call.
+constexpr int64_t minFoldedElements = 8, maxTabulatedElements = 1 << 16,
+                  maxFoldedPoints = 1ll << 31;
+/// Fewer columns than this would leave most of a panel empty.
+constexpr int64_t minPanelColumns = 8;
+/// The columns of a panel: up to four of the widest vectors, which have `lanes`.
+constexpr int64_t panelWidth(int64_t columns, int64_t lanes) {
+  int64_t vectors = (columns + lanes - 1) / lanes;
+  return lanes * (vectors <= 4 ? vectors : vectors % 4 && vectors % 3 == 0 ? 3 : 4);
+}
+/// Reading a weight from memory takes as long as this many multiplications by it.
+constexpr int64_t minWeightUses = 8;
+/// The last tile of a product's rows gets a kernel of its own if that saves this share of the work.
+constexpr double minShortTileGain = 0.04;
+/// Attention is tiled if its scores would not fit the L1 cache.
+constexpr int64_t minTiledScores = 1 << 13;
+/// The queries in a tile: enough to repay packing the keys, and a divisor of their number if any
+/// is.
+constexpr int64_t attentionRows(int64_t queries) {
+  if (queries > 0 && queries <= 256)
+    return queries;
+  for (int64_t rows = 160; queries > 0 && rows >= 48; --rows)
+    if (queries % rows == 0)
+      return rows;
+  return 132;
+}
+/// In a function with this many groups of linalg ops, those that are alike share their code.
+constexpr size_t minGroupsToShare = 8;
 
 // ---- Products of sparse matrices ----
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace mlirjit {
@@ -60,6 +61,8 @@ struct Options {
   std::string features;
   /// Whether to assume nothing of the processor. Such a program goes no further than Prepared.
   bool isPortable = false;
+  /// Whether the source is read only for `splitWeights`.
+  bool splitsWeights = false;
   /// Whether the source is the bitcode of a portable program.
   bool isPrepared = false;
 
@@ -73,10 +76,29 @@ struct Diagnostic {
   unsigned line = 0, column = 0;
 };
 
+/// A source without its weights. They are numbered: those that were given, those that have been
+/// extracted, and those that `folding` computes.
+struct Split {
+  /// Empty if the source is as it was.
+  std::string text;
+  /// These live as long as the Compilation.
+  std::vector<std::string_view> extracted;
+  /// A program whose function `fold` writes to a memref of bytes, and each weight's offset and
+  /// size.
+  std::string folding;
+  std::vector<std::pair<uint64_t, uint64_t>> places;
+};
+
 class Compilation {
 public:
   Compilation(std::string source, std::string name, Options options);
   ~Compilation();
+
+  /// The weights that the source names. They must outlive this.
+  void setWeights(std::vector<std::string_view> weights);
+  /// Parses MLIR and takes out its large constants. With `folds`, what follows from them is worked
+  /// out once. Nothing may follow.
+  bool splitWeights(bool folds, Split &split);
 
   /// Compiles as far as `stage`. After a failure, only the diagnostics are valid.
   bool advance(Stage stage);
@@ -152,6 +174,27 @@ private:
   struct State;
   std::unique_ptr<State> state;
 };
+
+/// A file's bytes, which stay as they are whatever happens to the file.
+class MappedFile {
+public:
+  MappedFile() = default;
+  MappedFile(const MappedFile &) = delete;
+  ~MappedFile();
+
+  /// False where that cannot be promised, as for another user's file.
+  bool map(int descriptor);
+
+  char *data = nullptr;
+  size_t size = 0;
+
+private:
+  struct Leases;
+  int lease = -1;
+};
+
+/// The 64-bit XXH3.
+uint64_t checksum(std::string_view bytes);
 
 struct Host {
   std::string llvmVersion, triple, cpu, features;

@@ -10,6 +10,7 @@
 #include "compiler/Registry.h"
 #include "compiler/Trace.h"
 #include "compiler/UserPasses.h"
+#include "compiler/Weights.h"
 #include "targets/cpu/codegen/Codegen.h"
 #include "targets/cpu/codegen/Target.h"
 
@@ -48,6 +49,7 @@ struct Compilation::State {
   Interface interface;
   std::optional<Stage> stage;
   std::string output;
+  std::vector<std::string_view> weights;
   std::optional<Trace> trace;
   std::unique_ptr<Work> work = std::make_unique<Work>();
 
@@ -140,6 +142,8 @@ struct Compilation::State {
         exportToC(*work->llvmModule, *work->machine, options.cPrefix, interface);
       return true;
     }
+    if (!options.bindsOnLoad() && !embedWeights(*work->llvmModule, weights, diagnostics))
+      return false;
     output = emit(*work->llvmModule, *work->machine, next == Stage::Assembly);
     return true;
   }
@@ -174,6 +178,21 @@ Compilation::~Compilation() {
 
 bool Compilation::advance(Stage stage) {
   return state->guarded([&] { return state->advance(stage); });
+}
+
+void Compilation::setWeights(std::vector<std::string_view> weights) {
+  state->weights = std::move(weights);
+}
+
+bool Compilation::splitWeights(bool folds, Split &split) {
+  state->options.splitsWeights = true;
+  return state->guarded([&] {
+    return state->advance(Stage::Input) && state->work->module &&
+           state->trace->step("weights", nullptr, [&] {
+             return succeeded(mlirjit::splitWeights(*state->work->module, state->source,
+                                                    state->weights, folds, *state->trace, split));
+           });
+  });
 }
 
 bool Compilation::runPipelineOnly() {

@@ -5,6 +5,7 @@
 #include "analysis/Calls.h"
 #include "support/Marks.h"
 #include "support/Names.h"
+#include "support/Weights.h"
 #include "transforms/import/Import.h"
 #include "transforms/sparse/Sparse.h"
 
@@ -280,7 +281,7 @@ void Interface::complete(llvm::Module &module) {
     described.insert(*global.getAsObject()->getString("symbol"));
   for (llvm::GlobalValue &value : module.global_values()) {
     StringRef symbol = value.getName();
-    if (symbol.starts_with("llvm."))
+    if (symbol.starts_with("llvm.") || symbol.starts_with(weightPrefix))
       continue;
     auto *function = dyn_cast<llvm::Function>(&value);
     auto *variable = dyn_cast<llvm::GlobalVariable>(&value);

@@ -1,5 +1,7 @@
 #include "compiler/Limits.h"
 
+#include "support/Weights.h"
+
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -14,8 +16,6 @@ namespace {
 constexpr unsigned deepestNesting = 1000, mostOperators = 2000;
 constexpr uint64_t longestExpansion = uint64_t(1) << 28;
 constexpr int64_t largestVector = 16384;
-/// Code reaches its data by offsets of 32 bits.
-constexpr uint64_t mostConstantBytes = uint64_t(3) << 29;
 
 bool isWordCharacter(char c) { return llvm::isAlnum(c) || c == '_' || c == '.' || c == '$'; }
 
@@ -119,16 +119,10 @@ uint64_t elementCount(ShapedType type) {
   return count;
 }
 
-uint64_t byteCount(Type type) {
-  if (auto shaped = dyn_cast<ShapedType>(type); shaped && shaped.hasStaticShape())
-    return llvm::SaturatingMultiply(elementCount(shaped), byteCount(shaped.getElementType()));
-  if (auto complex = dyn_cast<ComplexType>(type))
-    return 2 * byteCount(complex.getElementType());
-  return type.isIntOrFloat() ? llvm::divideCeil(type.getIntOrFloatBitWidth(), 8) : 8;
-}
-
 class SizeChecker {
 public:
+  explicit SizeChecker(bool splitsWeights) : splitsWeights(splitsWeights) {}
+
   LogicalResult check(Operation *op, unsigned depth) {
     if (depth > deepestNesting)
       return emitError(op->getLoc()) << "nesting is limited to " << deepestNesting << " levels";
@@ -143,7 +137,7 @@ public:
     constantBytes = llvm::SaturatingAdd(constantBytes, storageOf(op));
     if (constantBytes > mostConstantBytes)
       return emitError(op->getLoc())
-             << "constants and globals are limited to " << (mostConstantBytes >> 20)
+             << "globals and repeated constants are limited to " << (mostConstantBytes >> 20)
              << " MB in all; pass larger ones as arguments";
     for (Region &region : op->getRegions())
       for (Operation &inner : region.getOps())
@@ -167,21 +161,27 @@ private:
     return failure(result.wasInterrupted());
   }
 
+  bool isWeight(Attribute value) const {
+    return weightNumber(value) || (splitsWeights && !isa<SplatElementsAttr, UnitAttr>(value));
+  }
+
   uint64_t storageOf(Operation *op) {
     StringRef name = op->getName().getStringRef();
     if (name == "memref.global")
-      return op->getAttr("initial_value")
+      return op->getAttr("initial_value") &&
+                     !(op->getAttr("constant") && isWeight(op->getAttr("initial_value")))
                  ? byteCount(op->getAttrOfType<TypeAttr>("type").getValue())
                  : 0;
     if (!op->hasTrait<OpTrait::ConstantLike>() && !name.ends_with(".global"))
       return 0;
     for (NamedAttribute attribute : op->getAttrDictionary())
       if (auto elements = dyn_cast<ElementsAttr>(attribute.getValue());
-          elements && seenValues.insert(elements).second)
+          elements && !isWeight(elements) && seenValues.insert(elements).second)
         return byteCount(elements.getShapedType());
     return 0;
   }
 
+  bool splitsWeights;
   DenseSet<Type> seen;
   DenseSet<Attribute> seenValues;
   uint64_t constantBytes = 0;
@@ -203,6 +203,8 @@ bool checkTextLimits(const Source &source, bool isLlvm, Diagnostics &diagnostics
   return false;
 }
 
-LogicalResult checkSizeLimits(ModuleOp module) { return SizeChecker().check(module, 0); }
+LogicalResult checkSizeLimits(ModuleOp module, bool splitsWeights) {
+  return SizeChecker(splitsWeights).check(module, 0);
+}
 
 } // namespace mlirjit

@@ -184,7 +184,7 @@ static OwningOpRef<ModuleOp> parseAnyVersion(const Source &source, const Options
 OwningOpRef<ModuleOp> parseMlir(const Source &source, const Options &options,
                                 MLIRContext &context) {
   OwningOpRef<ModuleOp> module = parseAnyVersion(source, options, context);
-  if (!module || failed(checkSizeLimits(*module)))
+  if (!module || failed(checkSizeLimits(*module, options.splitsWeights)))
     return nullptr;
   return module;
 }

@@ -15,10 +15,12 @@
 #include "transforms/checks/Checks.h"
 #include "transforms/fusion/Fusion.h"
 #include "transforms/import/Import.h"
+#include "transforms/layouts/Layouts.h"
 #include "transforms/math/Math.h"
 #include "transforms/nests/Nests.h"
 #include "transforms/sparse/Sparse.h"
 #include "transforms/stablehlo/Stablehlo.h"
+#include "transforms/weights/Weights.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -155,6 +157,16 @@ ArrayRef<PassDefinition> allPasses() {
 
     pass<fuseElementwise>("fuse-elementwise",
       "Fuse elementwise linalg ops on tensors into their consumers"),
+    pass<chooseLayouts>("choose-layouts",
+      "Put the channels last in a run of convolutions and the ops between them"),
+    pass<splitKnownTerms>("split-known-terms",
+      "Move the arithmetic on broadcast constants, as in a batch norm, to an op of its own"),
+    pass<packWeights>("pack-weights",
+      "Have each product read its constant operand in panels"),
+    pass<unpackWeights>("unpack-weights",
+      "Undo that, for products that will be differentiated"),
+    pass<tileAttention>("tile-attention",
+      "Run a product, a softmax and a product on a few queries at a time"),
 
     pass<lowerVectorScans>("lower-vector-scans",
       "Expand vector.scan into slices and arithmetic"),
@@ -213,6 +225,8 @@ ArrayRef<PassDefinition> allPasses() {
       "Turn the linalg ops on a few elements that are inside loops into straight-line code"),
     pass<reduceDivisions>("reduce-divisions",
       "Rewrite the integer divisions of linalg ops as arithmetic that vectorises"),
+    pass<foldPadding>("fold-padding",
+      "Compute a buffer in the middle of the padded one that it is copied to"),
     pass<forwardCopies>("forward-copies",
       "Write straight to a copy's target, if that does not overlap the inputs"),
     pass<lowerLinalgToLoops, &S::cpu, &S::optimize, &S::threads>("lower-linalg-to-loops",
@@ -268,6 +282,8 @@ ArrayRef<PassDefinition> allPasses() {
       "Tell the runtime of each call of a Python helper, so that a fault can list its callers"),
     pass<unpackNarrowVectors>("unpack-narrow-vectors",
       "Load and store vectors of sub-byte integers with one byte for each element"),
+    pass<importWeights>("import-weights",
+      "Import each weight by its name, or copy it into the global that starts as it"),
     pass<fillSplatsOnLoad>("fill-splats-on-load",
       "Fill large splat globals in a constructor, to keep them out of the object file"),
     pass<markRecursion>("mark-recursion",

@@ -7,6 +7,7 @@
 #include "support/Walk.h"
 #include "transforms/autodiff/Autodiff.h"
 #include "transforms/import/Import.h"
+#include "transforms/layouts/Layouts.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
@@ -41,6 +42,7 @@ LogicalResult Pipeline::advance(Stage stage) {
     break;
   case Stage::Fused:
     fuse();
+    arrange();
     break;
   case Stage::Buffers:
     bufferize();
@@ -75,14 +77,18 @@ void Pipeline::verify() {
       hasFailed || !trace.step("verify", module, [&] { return succeeded(mlir::verify(module)); });
 }
 
+void Pipeline::lowerForeignOps() {
+  Census written(module);
+  runIf(written.hasAny({"stablehlo", "chlo", "sdy"}), "lower-stablehlo");
+  runIf(written.hasAny({"tm_tensor", "iree_linalg_ext", "util"}), "lower-linalg-ext");
+}
+
 void Pipeline::import() {
   runIf(!options.standalone, "flatten-modules");
   run("order-updates");
   run("mark-local-containers");
   run("import-kernels");
-  Census written(module);
-  runIf(written.hasAny({"stablehlo", "chlo", "sdy"}), "lower-stablehlo");
-  runIf(written.hasAny({"tm_tensor", "iree_linalg_ext", "util"}), "lower-linalg-ext");
+  lowerForeignOps();
   run("convert-enzyme-to-memref");
   run("declare-derivatives");
   run("reject-unknown-ops");
@@ -230,8 +236,36 @@ void Pipeline::simplify() {
 
 void Pipeline::fuse() {
   Census present(module);
-  runIf(optimize && present.hasTensors && present.has("linalg") && !present.hasSparseTensors,
-        "fuse-elementwise");
+  if (!optimize || !present.hasTensors || !present.has("linalg") || present.hasSparseTensors)
+    return;
+  run("fuse-elementwise");
+  if (hasFailed || hasDeclaredDerivatives(module) || !hasConvolutions(module))
+    return;
+  run("choose-layouts");
+  run("fuse-elementwise");
+  run("canonicalize{region-simplify=disabled},cse");
+}
+
+void Pipeline::arrange() {
+  Census present(module);
+  if (!present.hasTensors || !present.has("linalg") || present.hasSparseTensors)
+    return;
+  bool isDifferentiated = hasDeclaredDerivatives(module);
+  runIf(isDifferentiated, "unpack-weights");
+  runIf(optimize && !isDifferentiated, "tile-attention");
+}
+
+LogicalResult Pipeline::prepareWeights() {
+  run("flatten-modules");
+  lowerForeignOps();
+  run("reject-unknown-ops");
+  simplify();
+  fuse();
+  run("split-known-terms");
+  run("pack-weights");
+  run("canonicalize{region-simplify=disabled},cse");
+  verify();
+  return failure(hasFailed);
 }
 
 void Pipeline::sparsify() {
@@ -340,6 +374,7 @@ void Pipeline::makeLoops() {
   run("lower-indices-and-overflows");
   runIf(optimize && present.has("linalg"), "unroll-small-ops");
   runIf(optimize && present.has("linalg"), "reduce-divisions");
+  runIf(optimize && hadTensors && present.has("linalg"), "fold-padding");
   runIf(optimize && present.has("linalg"), "forward-copies");
   run("lower-linalg-to-loops");
   runIf(present.has("scf.forall"), "scf-forall-to-parallel");
@@ -397,6 +432,7 @@ void Pipeline::lower() {
   run("launch-tasks");
   run("note-call-sites");
   runIf(!options.standalone, "unpack-narrow-vectors");
+  run("import-weights");
   verify();
 }
 

@@ -15,14 +15,18 @@ public:
   /// Takes the module from the previous stage to `stage`.
   mlir::LogicalResult advance(Stage stage);
   mlir::LogicalResult prepareTranslation(const llvm::TargetMachine &machine);
+  /// Takes a parsed program on tensors as far as `foldWeights` needs. It stays a valid source.
+  mlir::LogicalResult prepareWeights();
 
 private:
+  void lowerForeignOps();
   void import();
   void addBoundaryWrappers();
   void loadDialectsFor(const Census &written);
   void runUserPasses();
   void simplify();
   void fuse();
+  void arrange();
   void bufferize();
   void sparsify();
   void differentiate();

@@ -61,6 +61,8 @@ defvar MemoryMarks = [
   Mark<"result", "result", I64Attr, ["memref.alloc"]>,
   // No one frees the buffer or returns it, so it may be part of an arena if a tape keeps it.
   Mark<"taped">,
+  // The op lays out a weight for a product, and is to be run once, though its result is larger.
+  Mark<"packed", "packed", UnitAttr, ["linalg.generic"]>,
   // The user wrote this free, and it is checked. The value is the flags for mlirjit_dealloc.
   Mark<"deallocFlags", "dealloc", I64Attr, ["memref.dealloc"]>,
 ];

@@ -13,6 +13,8 @@ struct Cpu {
   unsigned cacheBytes = 256 << 10;
   /// Whether masked stores, masked bytes and gathers are quick too.
   bool hasMaskRegisters = false;
+  /// Whether one instruction adds up the products of two bf16, or of four bytes, in each lane.
+  bool hasBf16Dots = false, hasByteDots = false;
 };
 
 } // namespace mlirjit

@@ -2,7 +2,7 @@
 
 #include "analysis/CostModel.h"
 #include "support/Explain.h"
-#include "support/Expr.h"
+#include "support/Generics.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -13,10 +13,6 @@
 using namespace mlir;
 
 namespace mlirjit {
-
-static bool onlyMovesData(linalg::GenericOp op) {
-  return op.getBody()->without_terminator().empty();
-}
 
 static bool isWorthFusing(OpOperand *operand) {
   auto producer = operand->get().getDefiningOp<linalg::GenericOp>();

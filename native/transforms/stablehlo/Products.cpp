@@ -112,7 +112,8 @@ Values lowerConvolution(Op &op) {
   Values sizes(rank);
   sizes[out[0]] = batch, sizes[out[1]] = taps[0];
   // The loops are the result's axes, with one more for the groups; then the taps and the features.
-  bool isGrouped = groups > 1;
+  bool isDepthwise = featureGroups > 1 && isOneInteger(taps[1]) && features.constant() == 1;
+  bool isGrouped = groups > 1 && !isDepthwise;
   auto loopFor = [&](int64_t axis) {
     return builder.getAffineDimExpr(axis + (isGrouped && axis >= out[1]));
   };
@@ -123,6 +124,8 @@ Values lowerConvolution(Op &op) {
   bool featuresLead = size_t(in[1]) + 1 < rank;
   read[in[1]] = weights[by[1]] =
       builder.getAffineDimExpr(featuresLead ? rank + isGrouped : loops - 1);
+  if (isDepthwise)
+    read[in[1]] = loopFor(out[1]);
   for (size_t i = 0; i < spatial; ++i) {
     int64_t axis = in[2 + i];
     padding.low[axis] = window.padding.low[i], padding.high[axis] = window.padding.high[i];

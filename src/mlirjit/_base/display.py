@@ -69,6 +69,8 @@ class Text(str):
 class Listing(Text):
     """IR, which a prompt or a notebook shows highlighted."""
 
+    _weights: tuple[memoryview, ...] = ()
+
     def __repr__(self) -> str:
         return highlighted(str(self), sys.stdout)
 

@@ -8,12 +8,15 @@ import os
 from mlirjit._base.typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
 _SUFFIXES = (".mlir", ".mlirbc", ".ll", ".bc", ".mjx")
 _MLIR_BYTECODE = b"ML\xefR"
 _LLVM_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _LLVM_KEYWORDS = (b"define", b"declare", b"target", b"source_filename", b"attributes")
+# Starts a text that we have printed, whose locations still point into the one that was given.
+REPRINTED = b"// Printed by mlirjit, with its weights beside it.\n"
 
 
 class Source(NamedTuple):
@@ -22,6 +25,9 @@ class Source(NamedTuple):
     is_llvm: bool = False
     # The sources that it was linked from, into which its locations point.
     parts: tuple[Source, ...] = ()
+    # The bytes of each `dense_resource<mlirjit_weight_N>`, and whether they are still the user's.
+    weights: tuple[memoryview, ...] = ()
+    borrows_weights: bool = False
 
     @property
     def is_text(self) -> bool:
@@ -36,7 +42,7 @@ class Source(NamedTuple):
             import linecache
 
             return linecache.getline(file, number).rstrip("\n") or None
-        if not self.is_text or number < 1:
+        if not self.is_text or number < 1 or self.content.startswith(REPRINTED):
             return None
         lines = self.content.split(b"\n", number)
         return lines[number - 1].decode(errors="replace").rstrip() if number <= len(lines) else None
@@ -47,8 +53,12 @@ def read_source(source: object) -> Source:
         return read_file(source)
     if isinstance(source, bytes | bytearray | memoryview):
         return from_bytes(bytes(source), "<bytes>")
-    text = source if isinstance(source, str) else _print_module(source)
-    return from_bytes(text.encode(errors="replace"), "<string>")
+    # A listing from `Module.ir` has its weights with it.
+    text, weights = (
+        (source, getattr(source, "_weights", ())) if isinstance(source, str) else _import(source)
+    )
+    read = from_bytes(text.encode(errors="replace"), "<string>")
+    return read._replace(weights=tuple(weights), borrows_weights=bool(weights))
 
 
 def read_file(path: str | os.PathLike[str]) -> Source:
@@ -108,16 +118,24 @@ def _is_path(text: str) -> bool:
     return text.endswith(_SUFFIXES) and "\n" not in text
 
 
-def _print_module(module: Any) -> str:
-    """The text of another library's module object."""
-    packages = {kind.__module__.partition(".")[0] for kind in type(module).__mro__}
+def _import(program: Any) -> tuple[str, Sequence[memoryview]]:
+    """The text and the weights of another library's object."""
+    packages = {kind.__module__.partition(".")[0] for kind in type(program).__mro__}
+    if "jax" in packages:
+        from mlirjit._importers.jax import import_program
+
+        if imported := import_program(program):
+            return imported
+    if "torch" in packages:
+        from mlirjit._importers.torch.exported import import_exported
+
+        return import_exported(program)
+    return _print_module(program, packages), ()
+
+
+def _print_module(module: Any, packages: set[str]) -> str:
     if "llvmlite" in packages:
         return str(module)
-    if "jax" in packages:
-        from mlirjit._importers.jax import text_of_program
-
-        if program := text_of_program(module):
-            return program
     if "xdsl" in packages:
         import importlib
         import io

@@ -54,7 +54,11 @@ def is_self_contained(source: Source, options: Options) -> bool:
 
 
 def compile_or_reuse(stage: str, source: Source, options: Options) -> Program:
-    if not options.cache or not engine.build_id() or not is_self_contained(source, options):
+    # Only an object for C holds its weights. Any other is the same whatever they are.
+    holds_weights = source.weights and options.c_prefix
+    if holds_weights or not (
+        options.cache and engine.build_id() and is_self_contained(source, options)
+    ):
         return compile_to(stage, source, options)
     request = ascii((stage, source.name, source.is_llvm, tuple(options)))
     key = sha256(_compiler_and_machine(), request.encode(), b"\0", source.content).hex()

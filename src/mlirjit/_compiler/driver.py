@@ -13,6 +13,7 @@ from mlirjit._errors import CompileError, located
 from mlirjit._native import engine
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 STAGES = (
@@ -67,7 +68,9 @@ class Compilation:
             raise ValueError("pipeline, transform_mlir and translate need MLIR, but got LLVM IR")
         self._source = self._blamed = source
         self._options = options
-        self._native = engine.Compilation(source.content, source.name, options, source.is_llvm)
+        self._native = engine.Compilation(
+            source.content, source.name, options, source.is_llvm, source.weights
+        )
         # Each hook, and the stage whose text it turns into LLVM IR.
         hooks = [(options.translate, "lowered"), (options.transform_llvm, "translated")]
         self._hooks = [(hook, stage) for hook, stage in hooks if hook]
@@ -85,6 +88,18 @@ class Compilation:
         finally:
             self._print_trace()
         return self._output().decode(errors="replace")
+
+    def split_weights(
+        self, folds: bool, keep: Callable[[memoryview], memoryview]
+    ) -> tuple[bytes, list[memoryview], bytes, list[tuple[int, int]]]:
+        """The fields of a Split, which native/api/Api.h describes. `keep` copies a weight."""
+        try:
+            split = self._native.split_weights(folds, keep)
+        finally:
+            self._print_trace()
+        if split is None:
+            raise compile_error(self._native.diagnostics(), self._blamed)
+        return split
 
     def _print_trace(self) -> None:
         if self._options.trace:
@@ -133,7 +148,9 @@ def apply_source_hook(source: Source, options: Options) -> tuple[Source, Options
     text = source.content if source.is_text else compile_to("input", source, Options()).code
     changed = options.transform_mlir(text.decode(errors="replace")).encode()
     return (
-        source if changed == text else Source(changed, "<hook's MLIR>"),
+        source
+        if changed == text
+        else source._replace(content=changed, name="<hook's MLIR>", parts=()),
         options._replace(transform_mlir=None, cache=False),
     )
 

@@ -13,7 +13,7 @@ _ACCESS_LIST = "system.posix_acl_access"
 
 def write_atomically(
     path: str | os.PathLike[str],
-    pieces: Iterable[bytes],
+    pieces: Iterable[bytes | memoryview],
     mode: int = 0o666,
     durable: bool = True,
     keeps_access: bool = False,
@@ -54,13 +54,15 @@ def _copy_access(path: str | os.PathLike[str], handle: int) -> None:
         os.chmod(handle, stat.S_IMODE(status.st_mode))
 
 
-def save(path: str | os.PathLike[str], content: bytes, mode: int = 0o666) -> None:
+def save(
+    path: str | os.PathLike[str], pieces: Iterable[bytes | memoryview], mode: int = 0o666
+) -> None:
     """To a path of the user's, which may be a link to follow, a pipe or a device."""
     target = os.path.realpath(path) if os.path.islink(path) else path
     if not os.path.exists(path):
-        write_atomically(target, [content], mode)
+        write_atomically(target, pieces, mode)
     elif os.path.isfile(path):
-        write_atomically(target, [content], 0o600, keeps_access=True)
+        write_atomically(target, pieces, 0o600, keeps_access=True)
     else:
         with open(path, "wb") as file:
-            file.write(content)
+            file.writelines(pieces)

@@ -21,8 +21,18 @@ class Part(NamedTuple):
 
 
 def combine(parts: Sequence[Part], name: str) -> Source:
+    sources, weights = tuple(part.source for part in parts), list[memoryview]()
+    parts = list(parts)
+    for position, source in enumerate(sources):
+        if source.weights and weights:
+            from mlirjit._compiler.weights import renumbered
+
+            content = renumbered(source.content, len(weights).__add__)
+            parts[position] = parts[position]._replace(source=source._replace(content=content))
+        weights += source.weights
     text, diagnostics = engine.combine(parts)
-    whole = Source(text, name, parts=tuple(part.source for part in parts))
+    borrows = any(source.borrows_weights for source in sources)
+    whole = Source(text, name, parts=sources, weights=tuple(weights), borrows_weights=borrows)
     if diagnostics:
         raise compile_error(diagnostics, whole)
     return whole

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from mlirjit._errors import CompileError
+
+_LEAST_WEIGHT_BYTES = 64 << 10
 
 
 def _jaxlib(name: str) -> Any:
@@ -27,6 +30,10 @@ def _printed(module: Any) -> str:
 
 
 def text_of_bytecode(content: bytes, name: str) -> str:
+    return _printed(_parse_bytecode(content, name))
+
+
+def _parse_bytecode(content: bytes, name: str) -> Any:
     is_versioned = content.startswith(b"StableHLO", 5)
     try:
         context = _new_context(is_versioned)
@@ -38,8 +45,8 @@ def text_of_bytecode(content: bytes, name: str) -> str:
     ir, stablehlo = _jaxlib("ir"), _jaxlib("dialects.stablehlo")
     try:
         if is_versioned:
-            return _printed(stablehlo.deserialize_portable_artifact(context, content))
-        return _printed(ir.Module.parse(content, context=context))
+            return stablehlo.deserialize_portable_artifact(context, content)
+        return ir.Module.parse(content, context=context)
     except (ValueError, ir.MLIRError):
         raise CompileError(
             "jaxlib cannot read this StableHLO: it is damaged, or from a newer version", name
@@ -90,17 +97,39 @@ def _with_every_argument(
         return _printed(module)
 
 
-def text_of_program(program: Any) -> str | None:
+def _without_weights(module: Any) -> tuple[str, list[memoryview]]:
+    """Its text, in which large constants are only named, and their bytes."""
+    ir, weights = _jaxlib("ir"), []
+
+    def take(op: Any) -> Any:
+        # Those that Python has no format for, such as bf16, stay in the text.
+        with contextlib.suppress(TypeError, ValueError, BufferError, AttributeError):
+            if op.name == "stablehlo.constant" and not (value := op.attributes["value"]).is_splat:
+                weight = memoryview(value)
+                if weight.format != "?" and weight.nbytes >= _LEAST_WEIGHT_BYTES:
+                    weights.append(weight.cast("B"))
+                    name = f"dense_resource<mlirjit_weight_{len(weights) - 1}> : {value.type}"
+                    op.attributes["value"] = ir.Attribute.parse(name)
+        return ir.WalkResult.ADVANCE
+
+    with module.context:
+        copy = module.operation.clone(ip=False)
+        copy.operation.walk(take)
+        return _printed(copy), weights
+
+
+def import_program(program: Any) -> tuple[str, list[memoryview]] | None:
     """For a `jax.stages.Lowered` or a `jax.export.Exported`. None for another object."""
     jax = importlib.import_module("jax")
     if isinstance(program, jax.stages.Lowered):
         values = jax.tree.leaves(program.args_info)
         kept = program._lowering.compile_args["kept_var_idx"]
-        return _with_every_argument(program.as_text(debug_info=True), values, kept)
+        text, weights = _without_weights(program.compiler_ir())
+        return _with_every_argument(text, values, kept), weights
     if not isinstance(program, importlib.import_module("jax.export").Exported):
         return None
     platforms = program.platforms
     platform = None if len(platforms) == 1 else platforms.index("cpu") if "cpu" in platforms else 0
-    return _with_every_argument(
-        program.mlir_module(), program.in_avals, program.module_kept_var_idx, platform
-    )
+    text, weights = _without_weights(_parse_bytecode(program.mlir_module_serialized, "<bytes>"))
+    kept = program.module_kept_var_idx
+    return _with_every_argument(text, program.in_avals, kept, platform), weights

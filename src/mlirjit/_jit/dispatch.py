@@ -234,6 +234,7 @@ class Compiling(Dispatcher):
         translation = translate(subject, request, self._options)
         key = (
             translation.source.content,
+            *map(id, translation.source.weights),
             *(getattr(value, "value", None) or id(value) for value in translation.symbols.values()),
             *map(id, translation.classes.values()),
         )

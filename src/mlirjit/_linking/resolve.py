@@ -11,7 +11,7 @@ from mlirjit._errors import LinkError
 from mlirjit._linking import openmp
 from mlirjit._linking.imports import Import, Mismatch, list_imports
 from mlirjit._linking.tables import default_symbols, runtime_symbols
-from mlirjit._native import host
+from mlirjit._native import engine, host
 
 if TYPE_CHECKING:
     from typing import Any
@@ -60,7 +60,11 @@ class Linker:
         self._lends_constants = program.interface["lends_constants"]
         addresses, missing, mismatches = {}, [], []
         optional = {s["symbol"]: s["bytes"] for s in program.interface["state"] if s["optional"]}
+        weights = {f"mlirjit_weight_{i}": x for i, x in enumerate(program.source.weights)}
         for needed in list_imports(program):
+            if needed.symbol in weights:
+                addresses[needed.symbol] = engine.address_of(weights[needed.symbol])
+                continue
             try:
                 is_bound = needed.name in self._symbols or needed.name in self.required
                 if needed.symbol in optional and not is_bound:
@@ -191,6 +195,8 @@ class Linker:
             other = needed.plain_name if needed.uses_c_interface else _C_INTERFACE + needed.name
             if self.required & {needed.name, needed.plain_name}:
                 line += "; it was built with a value of the user's own, so give that again"
+            elif needed.name.startswith("mlirjit_weight_"):
+                line += "; it is a weight, which stays with the Module that this text came from"
             elif self.in_libraries(other) or other in known:
                 change = "without" if needed.uses_c_interface else "with"
                 line += f"; there is {other}, so declare it {change} llvm.emit_c_interface"

@@ -221,6 +221,8 @@ class Library:
         """The address may be that of a global of any Module that this one calls."""
         if self._loaded.is_read_only(address) or self.linker.is_read_only(address):
             return False
+        if any(0 <= address - engine.address_of(x) < len(x) for x in self.source.weights):
+            return False
         callees = (f._library for f in self.linker.used.values() if isinstance(f, Function))
         return all(library.is_writable(address) for library in callees)
 

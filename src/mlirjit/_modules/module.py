@@ -66,7 +66,9 @@ class Module:
         """
         from mlirjit._base.display import Listing
 
-        return Listing(text_of(stage, self.__variant._source, self.__variant._options))
+        listing = Listing(text_of(stage, self.__variant._source, self.__variant._options))
+        listing._weights = self.__variant._source.weights
+        return listing
 
     @property
     def symbols(self) -> Mapping[str, Any]:
@@ -197,12 +199,22 @@ def compile(
         raise error.with_traceback(None) from error.__cause__
 
 
+def ready_to_compile(source: Source, options: Options) -> tuple[Source, Options]:
+    """After the user's hook, and with its weights beside it."""
+    source, options = apply_source_hook(source, options)
+    if source.borrows_weights or (len(source.content) >= 1 << 16 and not source.is_llvm):
+        from mlirjit._modules.folding import with_own_weights
+
+        source = with_own_weights(source, options)
+    return source, options
+
+
 def load_source(source: Source, options: Options, linker: Linker) -> Module:
     listing = _save_listing(source) if options.debug and source.name.startswith("<") else None
     if listing:
         source, options = source._replace(name=listing), options._replace(cache=False)
     try:
-        variant = Variant("host", *apply_source_hook(source, options))
+        variant = Variant("host", *ready_to_compile(source, options))
         serialize(variant)
         # What compiles it again, as `ir` does, is not what the user asked to watch.
         variant._options = variant._options._replace(trace=None)
@@ -232,4 +244,4 @@ def write_object(module: Module, path: PathLike) -> None:
         raise TypeError(f"module: expected a Module, got {type(module).__name__}")
     variant = variant_of(module)
     options = variant._options._replace(export_symbols=True)
-    files.save(path, compile_to("object", for_saving(variant._source, options), options).code)
+    files.save(path, [compile_to("object", for_saving(variant._source, options), options).code])

@@ -1,9 +1,11 @@
 """Declarations from the facade of the compiler and the loader."""
 
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport uint64_t, uintptr_t
 from libcpp cimport bool
 from libcpp.map cimport map
 from libcpp.string cimport string
+from libcpp.string_view cimport string_view
+from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 
@@ -28,8 +30,15 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
         string message, file
         unsigned line, column
 
+    cdef cppclass Split:
+        string text, folding
+        vector[string_view] extracted
+        vector[pair[uint64_t, uint64_t]] places
+
     cdef cppclass Compilation:
         Compilation(string, string, Options) except +
+        void setWeights(vector[string_view])
+        bool splitWeights(bool, Split &)
         bool advance(Stage)
         bool runPipelineOnly()
         bool print(string &)
@@ -54,6 +63,11 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
         uintptr_t address(const string &)
         bool isReadOnly(uintptr_t)
 
+    cdef cppclass MappedFile:
+        bool map(int)
+        char *data
+        size_t size
+
     cdef cppclass Host:
         string llvmVersion, triple, cpu, features
 
@@ -73,4 +87,5 @@ cdef extern from "api/Api.h" namespace "mlirjit" nogil:
     vector[string] registeredOps(const string &)
     Host describeHost()
     string buildId()
+    uint64_t checksum(string_view)
     vector[SupportSymbol] supportSymbols()

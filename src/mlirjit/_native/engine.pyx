@@ -1,9 +1,12 @@
 # cython: auto_pickle=False
 """The compiler and the loader."""
 
-from libc.stdint cimport uintptr_t
+from cpython.buffer cimport PyBUF_READ, PyBuffer_FillInfo
+from cpython.memoryview cimport PyMemoryView_FromMemory, PyMemoryView_GET_BUFFER
+from libc.stdint cimport uint64_t, uintptr_t
 from libcpp.map cimport map
 from libcpp.string cimport string
+from libcpp.string_view cimport string_view
 from libcpp.vector cimport vector
 
 from mlirjit._native cimport core
@@ -26,6 +29,39 @@ cdef str decode_name(bytes name):
     return name.decode("utf-8", "surrogateescape")
 
 
+cdef string_view bytes_of(object view) except *:
+    """Of a contiguous memoryview, which must outlive the result."""
+    if type(view) is not memoryview or not view.c_contiguous:
+        raise TypeError("expected a contiguous memoryview")
+    cdef const Py_buffer *buffer = PyMemoryView_GET_BUFFER(view)
+    return string_view(<const char *>buffer.buf, buffer.len)
+
+
+def address_of(view):
+    return <uintptr_t>bytes_of(view).data()
+
+
+def checksum(view):
+    cdef string_view content = bytes_of(view)
+    cdef uint64_t found
+    with nogil:
+        found = core.checksum(content)
+    return found
+
+
+cdef class MappedFile:
+    """A buffer of a file's bytes, which later writes to the file leave as they are."""
+
+    cdef core.MappedFile file
+
+    def __cinit__(self, int descriptor):
+        if not self.file.map(descriptor):
+            raise OSError("the file cannot be leased")
+
+    def __getbuffer__(self, Py_buffer *buffer, int flags):
+        PyBuffer_FillInfo(buffer, self, self.file.data, self.file.size, True, flags)
+
+
 cdef list listed(vector[core.Diagnostic] found):
     return [
         (SEVERITIES[item.severity], decode(item.message), decode_name(item.file),
@@ -38,9 +74,11 @@ cdef class Compilation:
     """One source on its way to an object file. A step that fails returns False or None."""
 
     cdef core.Compilation *compilation
+    cdef tuple weights
 
-    def __cinit__(self, bytes source, str name, options, bint is_llvm):
+    def __cinit__(self, bytes source, str name, options, bint is_llvm, tuple weights=()):
         cdef core.Options settings
+        cdef vector[string_view] views
         settings.optLevel = options.opt_level
         settings.pipeline = encode(options.pipeline or "")
         settings.checks = options.checks
@@ -62,6 +100,10 @@ cdef class Compilation:
         settings.features = encode(options.features)
         settings.entry = encode(options.entry)
         self.compilation = new core.Compilation(source, encode(name), settings)
+        self.weights = weights
+        for weight in weights:
+            views.push_back(bytes_of(weight))
+        self.compilation.setWeights(views)
 
     def __dealloc__(self):
         del self.compilation
@@ -72,6 +114,21 @@ cdef class Compilation:
         with nogil:
             succeeded = self.compilation.advance(target)
         return succeeded
+
+    def split_weights(self, bint folds, keep):
+        """The fields of a Split. `keep` must copy each extracted weight, from a memoryview."""
+        cdef core.Split split
+        cdef string_view view
+        cdef bint succeeded
+        with nogil:
+            succeeded = self.compilation.splitWeights(folds, split)
+        if not succeeded:
+            return None
+        extracted = []
+        for view in split.extracted:
+            lent = PyMemoryView_FromMemory(<char *>view.data(), view.size(), PyBUF_READ)
+            extracted.append(keep(lent))
+        return <bytes>split.text, extracted, <bytes>split.folding, list(split.places)
 
     def run_pipeline_only(self):
         cdef bint succeeded

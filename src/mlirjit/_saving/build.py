@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Mapping
 from mlirjit._base.options import Hook, Options, options_among
 from mlirjit._base.source import Source
 from mlirjit._base.typing import TYPE_CHECKING
-from mlirjit._compiler.driver import apply_source_hook
 from mlirjit._compiler.folders import for_saving
 from mlirjit._compiler.linking import Part, combine, read_sources
 from mlirjit._compiler.registry import deserialize, find_backend
@@ -17,10 +16,17 @@ from mlirjit._errors import CompileError, Error, LoadError
 from mlirjit._linking.resolve import Linker, PathLike
 from mlirjit._modules.callees import CallGraph
 from mlirjit._modules.library import Library
-from mlirjit._modules.module import Module, as_function, library_of, module_of, variant_of
+from mlirjit._modules.module import (
+    Module,
+    as_function,
+    library_of,
+    module_of,
+    ready_to_compile,
+    variant_of,
+)
 from mlirjit._native import engine
 from mlirjit._native.function import Function
-from mlirjit._saving.executable import Executable, assemble, make_variant
+from mlirjit._saving.executable import Executable, assemble, make_variant, read_executable
 
 if TYPE_CHECKING:
     from typing import Any
@@ -84,7 +90,7 @@ def build_source(
         raise ValueError("targets: expected at least one")
     for name in names:
         find_backend(name)
-    source, options = apply_source_hook(source, options)
+    source, options = ready_to_compile(source, options)
     saved = for_saving(source, options)
     try:
         variants = []
@@ -206,8 +212,7 @@ def open_executable(executable: PathLike | Executable | bytes) -> Executable:
     if not isinstance(executable, str | os.PathLike):
         kind = type(executable).__name__
         raise TypeError(f"executable: expected an Executable, a path or bytes, got {kind}")
-    with open(executable, "rb") as file:
-        return Executable(file.read(), os.fsdecode(executable))
+    return read_executable(executable)
 
 
 def load_library(

@@ -23,6 +23,7 @@ from mlirjit._compiler.variant import this_machine
 from mlirjit._errors import LinkError
 from mlirjit._linking import routines
 from mlirjit._linking.imports import Import, Mismatch
+from mlirjit._modules.module import ready_to_compile
 from mlirjit._native import engine
 from mlirjit._saving.c_header import MARK, c_identifier, write_header
 
@@ -52,6 +53,7 @@ class Export:
         # Names that start so are the runtime's.
         prefix = prefix or c_identifier(name if name != "mlirjit" else "mlirjit0")
         options = options._replace(c_prefix=prefix, triple=backend.triple, cpu=backend.cpu)
+        source, options = ready_to_compile(source, options)
         source = for_saving(source, options)
         self._program = compile_or_reuse("object", source, options)
         _refuse_cpp_runtime(self._program)
@@ -63,7 +65,7 @@ class Export:
 
     def write_object(self) -> list[Path]:
         runtime = self._output.with_name(RUNTIME_SOURCE.name)
-        files.save(runtime, RUNTIME_SOURCE.read_bytes())
+        files.save(runtime, [RUNTIME_SOURCE.read_bytes()])
         return [*self._write(self._program.code), runtime]
 
     def write_library(self, compiler: str | None, shared_libs: Sequence[str]) -> list[Path]:
@@ -100,8 +102,8 @@ class Export:
         return os.environ.get("CC") or "cc"
 
     def _write(self, content: bytes, mode: int = 0o666) -> list[Path]:
-        files.save(self._output, content, mode)
-        files.save(self._header_path, self._header.encode(errors="replace"))
+        files.save(self._output, [content], mode)
+        files.save(self._header_path, [self._header.encode(errors="replace")])
         return [self._output, self._header_path]
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # MLIRJIT_ABI_VERSION
 ABI_VERSION = 2
+_LEAST_MAPPED = 1 << 20
 _SAVED_OPTIONS = ("opt_level", "pipeline", "checks", "fastmath", "parallel", "debug")
 
 
@@ -42,10 +43,28 @@ class Executable:
             raise TypeError(
                 f"content: expected bytes, got {type(content).__name__}; mlirjit.load takes a path"
             )
-        self._content = content
+        self._open([content], name)
+
+    @classmethod
+    def _of(
+        cls, pieces: list[bytes | memoryview], name: str, weights: Sequence[memoryview] = ()
+    ) -> Executable:
+        executable = cls.__new__(cls)
+        executable._open(pieces, name, weights)
+        return executable
+
+    def _open(
+        self, pieces: list[bytes | memoryview], name: str, weights: Sequence[memoryview] = ()
+    ) -> None:
+        """Unless `weights` are given, the one piece is the whole file."""
+        self._pieces = pieces
         self._name = name
         try:
-            self._file = Reader(content, name)
+            self._file = Reader(pieces[0], name)
+            if not weights and (weights := self._file.weights()):
+                from mlirjit._compiler.weights import aligned
+
+                weights = [aligned(weight) for weight in weights]
             self._manifest = manifest = self._file.manifest
             self._binaries = {
                 variant["target"]: {k: self._file.binary(v) for k, v in variant["binaries"].items()}
@@ -53,7 +72,9 @@ class Executable:
             }
             source = manifest["source"]
             text = bytes(self._file.binary(source["content"]))
-            self._source = Source(text, source["name"], source["language"] == "llvm")
+            self._source = Source(
+                text, source["name"], source["language"] == "llvm", weights=tuple(weights)
+            )
             self._options = Options(
                 **{option: manifest["options"][option] for option in _SAVED_OPTIONS},
                 check_races=manifest["options"].get("check_races", False),
@@ -72,13 +93,13 @@ class Executable:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an .mjx file. If that fails, what was at `path` is left as it was."""
-        files.save(path, self._content)
+        files.save(path, self._pieces)
 
     def __bytes__(self) -> bytes:
-        return self._content
+        return b"".join(self._pieces)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Executable, (self._content,)
+        return Executable, (bytes(self),)
 
     def __repr__(self) -> str:
         return f"<mlirjit.Executable of {self._source.name} for {', '.join(self.targets)}>"
@@ -170,4 +191,20 @@ def assemble(variants: Sequence[Variant], required: Iterable[str] = ()) -> Execu
             for variant in variants
         ],
     }
-    return Executable(b"".join(writer.finish(manifest)))
+    return Executable._of(writer.finish(manifest, source.weights), "the executable", source.weights)
+
+
+def read_executable(path: str | os.PathLike[str]) -> Executable:
+    """A large file is mapped, if nothing that happens to it can then reach us."""
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size < _LEAST_MAPPED:
+            return Executable(file.read(), os.fsdecode(path))
+        try:
+            content = memoryview(engine.MappedFile(file.fileno()))
+        except OSError:
+            from mlirjit._compiler.weights import allocate
+
+            content = allocate(size)
+            content = content[: file.readinto(content)]
+    return Executable._of([content], os.fsdecode(path))

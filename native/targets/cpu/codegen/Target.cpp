@@ -86,9 +86,17 @@ Cpu describeCpu(const TargetMachine &machine) {
   if (!machine.getTargetTriple().isX86())
     return {128, 32, true, false, 512 << 10};
   if (info.checkFeatures("+avx512f"))
-    return {512, 32, true, true, 1024 << 10, true};
+    return {512,
+            32,
+            true,
+            true,
+            1024 << 10,
+            true,
+            info.checkFeatures("+avx512bf16"),
+            info.checkFeatures("+avx512vnni")};
   if (info.checkFeatures("+avx"))
-    return {256, 16, info.checkFeatures("+fma"), true, 512 << 10};
+    return {256,   16,    info.checkFeatures("+fma"),    true, 512 << 10,
+            false, false, info.checkFeatures("+avxvnni")};
   return {};
 }
 

@@ -1,7 +1,7 @@
 // Blocked matrix multiplication. A block of B is packed to stay in the L2 cache. A few rows of A
 // stay in L1, usually unpacked, while a micro-kernel that keeps a tile of C in registers runs
 // across that block. The blocking of m and n depends on the number of threads. That of k, which
-// decides the rounding, does not.
+// decides the rounding, does not. Weights come packed already.
 //
 // A row of complex numbers counts as two in the micro-kernel, one for each part of A, and both
 // multiply B's parts as they lie in memory.
@@ -9,8 +9,7 @@
 
 #include "analysis/CostModel.h"
 #include "support/Explain.h"
-#include "targets/cpu/linalg/ContractionPlan.h"
-#include "targets/cpu/linalg/Lanes.h"
+#include "targets/cpu/linalg/Packing.h"
 #include "targets/cpu/llvm/Runtime.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -26,34 +25,71 @@ namespace {
 struct Panels {
   Value memory;
   Expr offset, panelStride;
+  /// The columns of a panel, and the one at which the block starts.
+  int64_t width;
+  Expr firstColumn;
   /// For each of the reduction loops, in the order that the kernel runs them.
   SmallVector<Expr> strides;
+  /// For weights: how far ahead lies a line of those that the next pass or block will read.
+  std::optional<Expr> ahead = std::nullopt;
 };
+
+/// A task's buffers for one tile of rows. Those that it does not need are null.
+struct Scratch {
+  Value a, excess, c;
+  Expr pitchOfA, pitchOfC;
+};
+
+int64_t chooseColumns(const Nest &nest, const Plan &plan, const Cpu &cpu, int64_t width) {
+  int64_t vectors = std::min<int64_t>(cost::registerTileVectors(cpu.vectorRegisters),
+                                      llvm::divideCeil(nest.likelySize(plan.n), width));
+  const std::optional<PanelLayout> &weights = nest.accesses[plan.b.operand].panels;
+  while (weights && weights->width % (vectors * width))
+    --vectors;
+  return vectors * width;
+}
+
+int64_t chooseGroup(const Nest &nest, const Plan &plan, const Cpu &cpu) {
+  if (const std::optional<PanelLayout> &weights = nest.accesses[plan.b.operand].panels)
+    return weights->group;
+  int64_t group = termsPerWord(nest, plan);
+  return WordProducts(nest, plan, cpu).isNative() && nest.likelySize(plan.k) >= 2 * group ? group
+                                                                                          : 1;
+}
 
 class ContractionEmitter {
 public:
   ContractionEmitter(const Nest &nest, const Plan &plan, ArrayRef<FusedOp> fusedOps, const Cpu &cpu)
       : whole(nest), builder(*nest.builder), plan(plan), fusedOps(fusedOps), cpu(cpu),
-        element(nest.element(plan.c)), parts(isa<ComplexType>(element) ? 2 : 1),
+        weights(nest.accesses[plan.b.operand].panels), element(nest.element(plan.c)),
+        parts(isa<ComplexType>(element) ? 2 : 1),
         partType(parts == 2 ? cast<ComplexType>(element).getElementType() : element),
         bytes(parts * partType.getIntOrFloatBitWidth() / 8), width(cpu.vectorBits / 8 / bytes),
-        reductions(plan.window) {
+        columns(chooseColumns(nest, plan, cpu, width)), group(chooseGroup(nest, plan, cpu)),
+        packer(nest, plan, cpu, width, columns, group), reductions(plan.window) {
     reductions.push_back(plan.k);
-    int64_t vectors = std::min<int64_t>(cost::registerTileVectors(cpu.vectorRegisters),
-                                        llvm::divideCeil(nest.likelySize(plan.n), width));
-    columns = vectors * width;
-    tileRows = cost::registerTileRows(cpu.vectorRegisters, vectors * parts);
-    if (std::optional<int64_t> rows = product(plan.rows).constant(); rows && *rows)
-      tileRows = llvm::divideCeil(*rows, llvm::divideCeil(*rows, tileRows));
+    tileRows = cost::registerTileRows(cpu.vectorRegisters, columns / width * parts);
+    if (std::optional<int64_t> rows = product(plan.rows).constant(); rows && *rows) {
+      int64_t tiles = llvm::divideCeil(*rows, tileRows);
+      tileRows = llvm::divideCeil(*rows, tiles);
+      if (weights && tiles * tileRows > *rows * (1 + cost::minShortTileGain))
+        shortRows = *rows % tileRows;
+    } else if (weights) {
+      shortRows = 1;
+    }
     packsA = plan.rows.size() == 1 && nest.step(plan.a.operand, plan.rows[0]) == 1 &&
-             nest.step(plan.a.operand, plan.k) != 1 && plan.window.empty() &&
+             nest.step(plan.a.operand, plan.k) != 1 && plan.window.empty() && group == 1 &&
              (parts == 2 || findVectorObstacle(nest, plan.rows[0]).empty());
+    stagesA = group > 1 || (plan.a.conversion && nest.step(plan.a.operand, plan.k) == 1 &&
+                            nest.likelySize(plan.k) >= width &&
+                            fitsVectorsInMemory(nest.element(plan.a.operand)));
   }
 
   void emit() {
     explain(builder.getLoc(), "vectorised as a contraction, in tiles of " + Twine(tileRows) +
                                   " by " + Twine(columns));
-    Expr k = whole.sizes[plan.k], window = product(plan.window).max(1);
+    // These count words, if the kernel takes its terms in those.
+    Expr k = whole.sizes[plan.k].ceilDiv(group), window = product(plan.window).max(1);
     Expr batches = product(plan.outer), tiles = product(plan.rows).ceilDiv(tileRows);
     Expr deepest =
         index(cost::contractionRowBytes / bytes / (packsA ? 2 : 1)).quotient(window).max(1);
@@ -66,7 +102,11 @@ public:
     Expr depth = k.ceilDiv(passes).max(1).min(cost::contractionRowBytes / bytes);
 
     Expr panels = whole.sizes[plan.n].ceilDiv(columns);
-    Expr worthwhile = worthwhileThreads(whole.pointCount().quotient(2 * width / parts));
+    // With few rows, the time goes in reading the weights.
+    Expr points = weights ? whole.pointCount().max(batches * k * window * panels *
+                                                   (columns * cost::minWeightUses))
+                          : whole.pointCount();
+    Expr worthwhile = worthwhileThreads(points.quotient(2 * width / parts));
     Expr threads = index(1);
     if (whole.mayThread && worthwhile.constant() != 1)
       threads = threadCount().min(worthwhile);
@@ -90,7 +130,7 @@ public:
       Span span = chunkOf(whole.sizes[plan.n], blockColumns, at.back());
       if (counts.back().constant() == 1)
         span = {index(0), whole.sizes[plan.n]};
-      emitBlock(span, chunkOf(tiles, chunkTiles, at[at.size() - 2]), passes, depth);
+      emitBlock(span, chunkOf(tiles, chunkTiles, at[at.size() - 2]), passes, depth, blockColumns);
     });
   }
 
@@ -133,19 +173,11 @@ private:
     return {blocks, chunks};
   }
 
-  Value convert(Factor factor, Value value) const {
-    if (!factor.conversion)
-      return value;
-    auto vector = dyn_cast<VectorType>(value.getType());
-    Operation *copy = builder.clone(*factor.conversion);
-    copy->setOperand(0, value);
-    copy->getResult(0).setType(vector ? Type(vector.clone(element)) : element);
-    return copy->getResult(0);
-  }
-
   /// Whether the micro-kernel can read B where it lies.
   Expr suitsKernel() const {
     const Access &b = whole.accesses[plan.b.operand];
+    if (weights)
+      return Expr::boolean(builder, true);
     if (plan.b.conversion || whole.step(plan.b.operand, plan.n) != 1 ||
         cast<MemRefType>(b.memory.getType()).getMemorySpace())
       return Expr::boolean(builder, false);
@@ -155,7 +187,8 @@ private:
 
   /// Whether a few rows meet a large B, so that the time goes in reading B from memory once.
   Expr isStreamed(Expr tiles) const {
-    if (!plan.window.empty() || plan.b.conversion || whole.step(plan.b.operand, plan.n) != 1)
+    if (weights || !plan.window.empty() || plan.b.conversion ||
+        whole.step(plan.b.operand, plan.n) != 1)
       return Expr::boolean(builder, false);
     Expr rowBytes = whole.sizes[plan.n] * bytes;
     return (tiles <= cost::maxUnpackedTiles) & (rowBytes >= cost::minStreamedRowBytes) &
@@ -165,42 +198,57 @@ private:
   /// Whether to read B in place: it fits the L1 cache, or too few rows use it to repay packing.
   Expr isUnpacked(Expr depth, Expr tiles) const {
     Expr suits = suitsKernel();
-    if (suits.constant() == 0)
+    if (weights || suits.constant() == 0)
       return suits;
     Expr stride = whole.accesses[plan.b.operand].strides[plan.k];
     Expr reach = depth * product(plan.window) * stride.max(index(0) - stride) * bytes;
     return suits & ((reach <= cost::maxUnpackedBytes) | (tiles <= cost::maxUnpackedTiles));
   }
 
-  void emitBlock(Span span, Span tiles, Expr passes, Expr depth) {
+  void emitBlock(Span span, Span tiles, Expr passes, Expr depth, Expr blockColumns) {
     Nest block = whole.at(plan.outer, outerPoint).within(plan.n, span);
     Expr unpacked = isUnpacked(depth, tiles.length);
     // Transposing a square block may write up to `width` rows past the end.
-    Expr panelSize = (depth * product(plan.window) + width) * columns;
+    Expr pitch = depth * product(plan.window) + width, panelSize = pitch * (columns * group);
     Expr packedSize = unpacked.select(index(0), span.length.ceilDiv(columns) * panelSize);
-    Value packed = allocateScratch(builder, packedSize, element);
-    Value tileOfA =
-        packsA ? allocateScratch(builder, index(cost::contractionRowBytes / bytes * packedRows),
-                                 element)
-               : nullptr;
+    Value packed = weights ? nullptr : allocateScratch(builder, packedSize, packer.packedElement());
+    Scratch scratch{nullptr, nullptr, nullptr, pitch, blockColumns + width};
+    if (packsA)
+      scratch.a =
+          allocateScratch(builder, index(cost::contractionRowBytes / bytes * packedRows), element);
+    if (stagesA)
+      scratch.a =
+          allocateScratch(builder, pitch * tileRows, group > 1 ? builder.getI32Type() : element);
+    if (group > 1 && packer.words.shiftsB())
+      scratch.excess = allocateScratch(builder, index(tileRows), element);
+    if (whole.hasTemporaryOutput && passes.constant() == 1)
+      scratch.c = allocateScratch(builder, scratch.pitchOfC * tileRows, element);
     emitLoop(builder, passes, [&](Expr pass) {
-      Span k = chunkOf(whole.sizes[plan.k], depth, pass);
+      Span k = chunkOf(whole.sizes[plan.k], depth * group, pass);
       Nest part = block.within(plan.k, {k.start, k.length.max(0)});
-      Panels panels = locate(part, unpacked, packed, panelSize);
-      branch(builder, !unpacked, [&] { pack(part, packed, panelSize); });
+      Panels panels =
+          weights ? locateWeights(part, span) : locate(part, unpacked, packed, panelSize);
+      branch(builder, !unpacked, [&] { packer.packB(part, packed, panelSize); });
       emitLoop(builder, tiles.length, [&](Expr i) {
-        Expr first = (tiles.start + i) * tileRows;
         Span rows = chunkOf(product(plan.rows), index(tileRows), tiles.start + i);
-        branch(builder, pass == 0, [&] { emitFusedOps(true, rows, span); });
-        emitTileRow(part, panels, {first, rows.length}, tileOfA, pass == 0);
-        branch(builder, pass == passes - 1, [&] { emitFusedOps(false, rows, span); });
+        if (weights)
+          panels.ahead = lookAhead(panels, pass == passes - 1, k, blockColumns, i);
+        branch(builder, pass == 0, [&] { emitFusedOps(true, rows, span, scratch); });
+        auto emitRows = [&](int64_t height) {
+          emitTileRow(part, panels, rows, height, scratch, pass == 0);
+        };
+        branch(
+            builder, shortRows ? rows.length == shortRows : Expr::boolean(builder, false),
+            [&] { emitRows(shortRows); }, [&] { emitRows(tileRows); });
+        branch(builder, pass == passes - 1, [&] { emitFusedOps(false, rows, span, scratch); });
       });
     });
   }
 
   Panels locate(const Nest &part, Expr unpacked, Value packed, Expr panelSize) const {
-    Panels panels{packed, index(0), panelSize, part.sizesOf(reductions)};
-    Expr stride = index(columns);
+    Panels panels{packed, index(0), panelSize, columns, index(0), part.sizesOf(reductions)};
+    panels.strides.back() = panels.strides.back().ceilDiv(group);
+    Expr stride = index(columns * group);
     for (Expr &own : llvm::reverse(panels.strides))
       stride = stride * std::exchange(own, stride);
     if (unpacked.constant() == 0)
@@ -214,137 +262,158 @@ private:
     return panels;
   }
 
-  void pack(const Nest &part, Value packed, Expr panelSize) const {
-    unsigned b = plan.b.operand;
-    Expr depth = part.sizes[plan.k], count = part.sizes[plan.n];
-    auto put = [&](Value line, Expr row, Expr column) {
-      Expr panel = column.quotient(columns);
-      Lanes{builder, width}.store(convert(plan.b, line), packed,
-                                  panel * panelSize + row * columns + (column - panel * columns),
-                                  index(1));
-    };
-    auto packWindow = [&](const Nest &slab, ValueRange firstRow) {
-      Expr first(builder, firstRow[0]);
-      const Access &access = slab.accesses[b];
-      if (part.step(b, plan.k) == 1 && part.step(b, plan.n) != 1 &&
-          part.likelySize(plan.k) >= cost::minVectorLoopLength) {
-        emitLoop(builder, count.ceilDiv(width), [&](Expr j) {
-          Span across = chunkOf(count, index(width), j);
-          emitLoop(builder, depth.ceilDiv(width), [&](Expr i) {
-            Span down = chunkOf(depth, index(width), i);
-            Expr corner = access.offset + across.start * access.strides[plan.n] + down.start;
-            Values lines = loadTransposed(builder, width, access.memory, corner,
-                                          access.strides[plan.n], across.length, down.length);
-            for (auto [row, line] : llvm::enumerate(lines))
-              put(line, first + down.start + int64_t(row), across.start);
-          });
-        });
-      } else {
-        emitLoop(builder, depth, [&](Expr row) {
-          Nest line = slab.at(plan.k, row);
-          forEachVector(builder, count, width, width, [&](Expr column, Lanes lanes) {
-            Nest place = line.at(plan.n, column);
-            prefetch(builder, access.memory,
-                     place.accesses[b].offset + access.strides[plan.k] * cost::packPrefetchRows);
-            put(lanes.load(place, b, plan.n), first + row, column);
-          });
-        });
-      }
-      return Values{first + depth};
-    };
-    forEach(part, plan.window, index(0).get(), packWindow);
+  Panels locateWeights(const Nest &part, Span span) const {
+    const Access &b = part.accesses[plan.b.operand];
+    Panels panels{b.memory, b.offset - span.start, index(b.panelStride), weights->width, span.start,
+                  {}};
+    for (unsigned loop : reductions)
+      panels.strides.push_back(b.strides[loop] * (loop == plan.k ? group : 1));
+    return panels;
+  }
+
+  /// Weights come from memory. While a block's tiles run, each fetches a share of the next block.
+  Expr lookAhead(const Panels &panels, Expr isLastPass, Span k, Expr blockColumns,
+                 Expr tile) const {
+    int64_t line = 64 / bytes * group, lines = std::max<int64_t>(columns * group / line, 1);
+    Expr nextBlock = blockColumns.quotient(panels.width) * panels.panelStride;
+    return isLastPass.select(nextBlock - k.start * panels.width, k.length * panels.width) +
+           (tile - tile.quotient(lines) * lines) * line;
+  }
+
+  /// Has a row of the tile use the scratch buffer in place of the product's output.
+  void redirectOutput(Nest &line, unsigned along, const Scratch &scratch, Expr row) const {
+    for (auto [operand, access] : llvm::zip(line.operands, line.accesses)) {
+      if (!scratch.c || operand.buffer != whole.operands[plan.c].buffer)
+        continue;
+      access = {scratch.c, row * scratch.pitchOfC, SmallVector(line.sizes.size(), index(0))};
+      access.strides[along] = index(1);
+    }
   }
 
   /// In a partial tile the missing rows repeat the last one, and so store the same values again.
-  void emitTileRow(const Nest &part, const Panels &panels, Span rows, Value tileOfA, Expr isFirst) {
-    SmallVector<Nest, 0> lines;
-    for (int64_t i = 0; i < tileRows; ++i)
-      lines.push_back(part.at(
-          plan.rows, unflatten(rows.start + (rows.length - 1).min(i), whole.sizesOf(plan.rows))));
-    if (packsA) {
+  void emitTileRow(const Nest &part, const Panels &panels, Span rows, int64_t height,
+                   const Scratch &scratch, Expr isFirst) {
+    auto lineAt = [&](Expr i) {
+      return part.at(plan.rows, unflatten(rows.start + i, whole.sizesOf(plan.rows)));
+    };
+    if (stagesA)
+      emitLoop(builder, rows.length, [&](Expr i) {
+        packer.stageRow(lineAt(i), scratch.a, i * scratch.pitchOfA, scratch.excess, i);
+      });
+    if (packsA)
       emitLoop(builder, part.sizes[plan.k], [&](Expr k) {
-        Value column = Lanes{builder, packedRows, rows.length}.load(lines[0].at(plan.k, k),
+        Value column = Lanes{builder, packedRows, rows.length}.load(lineAt(index(0)).at(plan.k, k),
                                                                     plan.a.operand, plan.rows[0]);
-        Lanes{builder, packedRows}.store(convert(plan.a, column), tileOfA, k * packedRows,
+        Lanes{builder, packedRows}.store(packer.convert(plan.a, column), scratch.a, k * packedRows,
                                          index(1));
       });
-      for (auto [i, line] : llvm::enumerate(lines)) {
-        Access &a = line.accesses[plan.a.operand];
-        a.memory = tileOfA;
-        a.offset = (rows.length - 1).min(i);
-        a.strides[plan.k] = index(packedRows);
-      }
+    SmallVector<Nest, 0> lines;
+    // The identity of addition is -0, so an empty sum leaves a -0 in C unchanged.
+    Expr zero(builder, arith::ConstantOp::create(builder, isa<FloatType>(partType)
+                                                              ? builder.getFloatAttr(partType, -0.0)
+                                                              : builder.getZeroAttr(partType)));
+    starts.clear();
+    for (int64_t i = 0; i < height; ++i) {
+      Expr row = i ? (rows.length - 1).min(i) : index(0);
+      Nest &line = lines.emplace_back(lineAt(row));
+      redirectOutput(line, plan.n, scratch, row);
+      Access &a = line.accesses[plan.a.operand];
+      if (stagesA)
+        a = packer.stagedRow(line, scratch.a, row * scratch.pitchOfA);
+      if (packsA)
+        a.memory = scratch.a, a.offset = row, a.strides[plan.k] = index(packedRows);
+      line.sizes[plan.k] = line.sizes[plan.k].ceilDiv(group);
+      starts.push_back(
+          scratch.excess
+              ? zero - Expr(builder, unchecked<memref::LoadOp>(builder, scratch.excess, row.get()))
+              : zero);
     }
     Expr count = part.sizes[plan.n], full = count.quotient(columns);
     emitLoop(builder, full, [&](Expr panel) {
-      multiply(lines, panels, panels.offset + panel * panels.panelStride,
-               {panel * columns, index(columns)}, columns / width, isFirst);
+      multiply(lines, panels, {panel * columns, index(columns)}, columns / width, isFirst);
     });
     // The remaining columns take one narrower tile if their count is static, and otherwise several.
-    Expr rest = count - full * columns, restOffset = panels.offset + full * panels.panelStride;
+    Expr rest = count - full * columns;
     std::optional<int64_t> size = whole.sizes[plan.n].constant();
     if (size && *size % columns) {
       branch(builder, rest > 0, [&] {
-        multiply(lines, panels, restOffset, {full * columns, index(*size % columns)},
+        multiply(lines, panels, {full * columns, index(*size % columns)},
                  llvm::divideCeil(*size % columns, width), isFirst);
       });
     } else if (!size) {
       Expr vectors = rest.ceilDiv(width),
            pairs = columns > 2 * width ? vectors.quotient(2) : index(0);
       auto narrow = [&](Expr start, int64_t count) {
-        multiply(lines, panels, restOffset + start, {full * columns + start, rest - start}, count,
-                 isFirst);
+        multiply(lines, panels, {full * columns + start, rest - start}, count, isFirst);
       };
       emitLoop(builder, pairs, [&](Expr i) { narrow(i * (2 * width), 2); });
       emitLoop(builder, vectors - pairs * 2, [&](Expr i) { narrow((pairs * 2 + i) * width, 1); });
     }
   }
 
-  void multiply(ArrayRef<Nest> lines, const Panels &panels, Expr offset, Span span, int64_t vectors,
+  void multiply(ArrayRef<Nest> lines, const Panels &panels, Span span, int64_t vectors,
                 Expr isFirst) {
     auto lanesOf = [&](int64_t j) {
       return j + 1 < vectors ? Lanes{builder, width}
                              : Lanes{builder, width, span.length - j * width};
     };
     bool isLong = vectors * width == columns && whole.likelySize(plan.k) >= cost::minHotLoopLength;
+    Expr column = panels.firstColumn + span.start, panel = column.quotient(panels.width);
+    Expr offset =
+        panels.offset + panel * panels.panelStride + (column - panel * panels.width) * group;
+    int64_t stored = getElementTypeOrSelf(panels.memory) == element
+                         ? bytes
+                         : getElementTypeOrSelf(panels.memory).getIntOrFloatBitWidth() / 8;
     auto addProducts = [&](ArrayRef<Expr> at, ValueRange sums) {
       Expr row = offset;
       for (auto [position, stride] : llvm::zip(at, panels.strides))
         row = row + position * stride;
-      Values b, next;
-      for (int64_t j = 0; j < vectors; ++j)
-        b.push_back((cpu.hasMasks ? lanesOf(j) : Lanes{builder, width})
-                        .load(panels.memory, row + j * width, index(1)));
-      for (int64_t j = 0; isLong && j < columns * bytes; j += 64)
-        prefetch(builder, panels.memory, row + (j + cost::panelPrefetchBytes) / bytes);
+      Values a, b, next;
+      for (int64_t j = 0; j < vectors; ++j) {
+        // Only B as it was given ends with its last column.
+        Lanes lanes =
+            cpu.hasMasks && !weights && group == 1 ? lanesOf(j) : Lanes{builder, width * group};
+        Value loaded = lanes.load(panels.memory, row + j * width * group, index(1));
+        b.push_back(group > 1 ? packer.words.asWords(loaded)
+                    : weights ? packer.convert(plan.b, loaded)
+                              : loaded);
+      }
+      int64_t distance =
+          weights && lines.size() == 1 ? cost::streamPrefetchBytes : cost::panelPrefetchBytes;
+      for (int64_t j = 0; isLong && j < columns * group * stored; j += 64)
+        prefetch(builder, panels.memory, row + (j + distance) / stored);
+      if (isLong && panels.ahead && lines.size() > 1)
+        prefetch(builder, panels.memory, row + *panels.ahead, /*toWrite=*/false, /*level=*/2);
       for (const Nest &line : lines) {
         Value scalar = line.at(reductions, at).load(plan.a.operand);
-        for (Value part : splitScalar(packsA ? scalar : convert(plan.a, scalar))) {
-          Expr a(builder, Lanes{builder, width * parts}.broadcast(part));
-          for (Value row : b) {
+        if (group > 1) {
+          a.push_back(scalar);
+          continue;
+        }
+        for (Value part :
+             splitScalar(packsA || stagesA ? scalar : packer.convert(plan.a, scalar))) {
+          Expr factor(builder, Lanes{builder, width * parts}.broadcast(part));
+          for (Value other : b) {
             Value sum = sums[next.size()];
-            next.push_back(isa<FloatType>(partType) ? a.apply<vector::FMAOp>(a.get(), row, sum)
-                                                    : a * Expr(builder, row) + Expr(builder, sum));
+            next.push_back(isa<FloatType>(partType)
+                               ? factor.apply<vector::FMAOp>(factor.get(), other, sum)
+                               : factor * Expr(builder, other) + Expr(builder, sum));
           }
         }
       }
-      return next;
+      return group > 1 ? packer.words.add(a, b, sums) : next;
     };
     for (const Nest &line : lines)
       for (int64_t j = 0; j < vectors * width * bytes; j += 64)
         prefetch(builder, line.accesses[plan.c].memory,
                  line.at(plan.n, span.start + j / bytes).accesses[plan.c].offset, /*toWrite=*/true);
-    // The identity of addition is -0, so an empty sum leaves a -0 in C unchanged.
-    Value zero = arith::ConstantOp::create(builder, isa<FloatType>(partType)
-                                                        ? builder.getFloatAttr(partType, -0.0)
-                                                        : builder.getZeroAttr(partType));
+    Values sums;
+    for (Value start : starts)
+      sums.append(vectors * parts, Lanes{builder, width * parts}.broadcast(start));
     // With few registers, LLVM hoists an unrolled loop's loads and spills the accumulators.
     bool isHot = isLong && cpu.vectorRegisters > 16;
     SmallVector<Expr> at;
-    Values sums = overReductions(
-        lines[0], at,
-        Values(lines.size() * vectors * parts, Lanes{builder, width * parts}.broadcast(zero)),
-        addProducts, isHot ? marks::hot : marks::scalar);
+    sums = overReductions(lines[0], at, sums, addProducts, isHot ? marks::hot : marks::scalar);
     if (parts == 2)
       sums = joinComplexRows(sums, vectors);
 
@@ -410,7 +479,7 @@ private:
         loop == plan.k ? mark : StringRef(marks::scalar));
   }
 
-  void emitFusedOps(bool prologues, Span rows, Span span) const {
+  void emitFusedOps(bool prologues, Span rows, Span span, const Scratch &scratch) const {
     for (const FusedOp &fusedOp : fusedOps) {
       if (fusedOp.isPrologue != prologues)
         continue;
@@ -420,8 +489,9 @@ private:
       Nest block =
           fusedOp.nest.at(own(plan.outer), outerPoint).within(*fusedOp.loops[plan.n], span);
       emitLoop(builder, rows.length, [&](Expr i) {
-        emitOptimized(block.at(own(plan.rows), unflatten(rows.start + i, whole.sizesOf(plan.rows))),
-                      cpu);
+        Nest line = block.at(own(plan.rows), unflatten(rows.start + i, whole.sizesOf(plan.rows)));
+        redirectOutput(line, *fusedOp.loops[plan.n], scratch, i);
+        emitOptimized(line, cpu);
       });
     }
   }
@@ -431,16 +501,26 @@ private:
   const Plan &plan;
   ArrayRef<FusedOp> fusedOps;
   const Cpu &cpu;
+  /// Set if B is packed already.
+  const std::optional<PanelLayout> &weights;
   Type element;
   /// Two for complex numbers, and otherwise one.
   int64_t parts;
   Type partType;
-  int64_t bytes, width, columns, tileRows;
+  /// `group` is how many terms the kernel takes at once.
+  int64_t bytes, width, columns, group;
+  Packer packer;
+  /// A tile with `shortRows`, unless that is zero, has a kernel of its own.
+  int64_t tileRows, shortRows = 0;
   /// In the order that they run: the window, and then `k`.
   Loops reductions;
   /// Whether A is transposed, and so is packed: a tile of it would otherwise take a cache line for
   /// each k.
   bool packsA;
+  /// Whether the rows of A are converted, or made words, before the kernel reads them.
+  bool stagesA;
+  /// What the sums of each of the tile's rows start from.
+  Values starts;
   ArrayRef<Expr> outerPoint;
 };
 

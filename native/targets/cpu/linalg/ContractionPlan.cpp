@@ -1,7 +1,7 @@
 #include "targets/cpu/linalg/ContractionPlan.h"
 
 #include "analysis/CostModel.h"
-#include "targets/cpu/linalg/Lanes.h"
+#include "targets/cpu/linalg/Words.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
 
@@ -83,6 +83,9 @@ bool chooseLoops(const Nest &nest, Plan &plan) {
     if (nest.likelySize(loop) > cost::blockedReductionRatio * nest.likelySize(plan.k))
       plan.k = loop;
   }
+  const std::optional<PanelLayout> &panels = nest.accesses[plan.b.operand].panels;
+  if (panels)
+    plan.k = panels->depth;
   llvm::copy_if(reductions, std::back_inserter(plan.window),
                 [&](unsigned i) { return i != plan.k; });
   for (unsigned loop : parallel) {
@@ -92,6 +95,13 @@ bool chooseLoops(const Nest &nest, Plan &plan) {
     (isRow ? plan.rows : plan.outer).push_back(loop);
     rows *= isRow ? static_cast<double>(nest.likelySize(loop)) : 1;
   }
+  if (panels || nest.accesses[plan.a.operand].panels)
+    return panels && !nest.accesses[plan.a.operand].panels && panels->column == plan.n &&
+           llvm::is_contained(reductions, plan.k) &&
+           fitsVectorsInMemory(nest.element(plan.b.operand)) &&
+           !isa<ComplexType>(nest.element(plan.c)) &&
+           panels->width * nest.element(plan.c).getIntOrFloatBitWidth() % 512 == 0 &&
+           (panels->group == 1 || panels->group == termsPerWord(nest, plan));
   // One real row is better done as any other reduction, which complex outputs cannot be.
   bool isComplexRow = isa<ComplexType>(nest.element(plan.c)) && nest.step(plan.b.operand, *n) == 1;
   return (rows >= 2 || isComplexRow) && rows * products >= cost::minContractionProducts;
@@ -111,7 +121,9 @@ bool isContraction(linalg::LinalgOp op) {
   Block unused;
   Builder builder(op.getLoc(), op.getContext());
   builder.setInsertionPointToEnd(&unused);
-  return makePlan(Nest(builder, op, Nest::ByStrides)).has_value();
+  Nest nest(builder, op, Nest::ByStrides);
+  nest.addressPanels();
+  return makePlan(nest).has_value();
 }
 
 } // namespace mlirjit

@@ -38,6 +38,8 @@ void emitWithWindow(const Nest &nest, const Plan &plan, ArrayRef<FusedOp> fusedO
 /// matrices, and a few rows times a transposed matrix.
 void emitPlan(const Nest &nest, const Plan &plan, ArrayRef<FusedOp> fusedOps, const Cpu &cpu) {
   auto tiled = [&] { emitTiledProduct(nest, plan, fusedOps, cpu); };
+  if (nest.accesses[plan.b.operand].panels)
+    return tiled();
   if (!plan.window.empty())
     return emitWithWindow(nest, plan, fusedOps, cpu);
   if (plan.rows.size() != 1)
@@ -76,6 +78,7 @@ void emitPlan(const Nest &nest, const Plan &plan, ArrayRef<FusedOp> fusedOps, co
 } // namespace
 
 void emitContraction(Nest nest, SmallVector<FusedOp, 0> fusedOps, const Cpu &cpu) {
+  nest.addressPanels();
   Nest merged = nest;
   SmallVector<FusedOp, 0> mergedOps = fusedOps;
   for (const Loops &loops : {nest.parallelLoops(), nest.reductionLoops()}) {

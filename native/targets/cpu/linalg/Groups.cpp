@@ -40,15 +40,6 @@ bool touchesNoMemory(Operation *op) {
   });
 }
 
-/// The op's operands, and then the memrefs that its body loads from, which get an empty map.
-SmallVector<Operand> allAccesses(linalg::LinalgOp op) {
-  SmallVector<Operand> accesses = operandsOf(op);
-  op.getBlock()->walk([&](memref::LoadOp load) {
-    accesses.push_back({load.getMemRef(), AffineMap::get(op.getContext()), false});
-  });
-  return accesses;
-}
-
 /// Erases the `linalg.fill` that initialises a reduction's output and returns its value, which
 /// saves a pass over memory. Null if there is none, or it cannot be moved down to the op.
 Value foldInitialFill(linalg::LinalgOp op, const Operand &output, ArrayRef<Operand> accesses) {
@@ -224,6 +215,14 @@ bool mustPrecedeFaults(const Group &group) {
 
 } // namespace
 
+SmallVector<Operand> allAccesses(linalg::LinalgOp op) {
+  SmallVector<Operand> accesses = operandsOf(op);
+  op.getBlock()->walk([&](memref::LoadOp load) {
+    accesses.push_back({load.getMemRef(), AffineMap::get(op.getContext()), false});
+  });
+  return accesses;
+}
+
 /// Loads in the body are allowed only if the op is marked as not writing what they read.
 bool canReorder(linalg::LinalgOp op) {
   bool mayRead = op->hasAttr(marks::apart);
@@ -276,6 +275,9 @@ SmallVector<Group, 0> findGroups(Block &block) {
 
 Expr checkGroupDoesNotOverlap(Builder &builder, const Group &group) {
   Expr apart = Expr::boolean(builder, true);
+  // Such ops join a group only if their buffers are known not to overlap.
+  if (llvm::all_of(group.members, [](const Member &m) { return m.op->hasAttr(marks::apart); }))
+    return apart;
   DenseSet<std::tuple<Value, Value, unsigned>> checked;
   for (auto [position, member] : llvm::enumerate(group.members)) {
     apart = apart & checkOperandsDoNotOverlap(builder, member.op);

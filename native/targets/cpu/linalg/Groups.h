@@ -25,6 +25,12 @@ struct Group {
   size_t axisCount() const { return members.front().loops.size(); }
 };
 
+/// The op's operands, and then the memrefs that its body loads from, which get an empty map.
+llvm::SmallVector<Operand> allAccesses(mlir::linalg::LinalgOp op);
+
+/// Whether the buffer is an allocation of the group's block that only its ops access.
+bool isTemporaryOf(mlir::Value buffer, const Group &group);
+
 /// Whether the op's iterations can run in any order, provided that its operands do not overlap.
 bool canReorder(mlir::linalg::LinalgOp op);
 

@@ -101,8 +101,8 @@ void allowFma(Builder &builder, Operation *sum) {
 
 } // namespace
 
-void prefetch(Builder &builder, Value memory, Expr offset, bool toWrite) {
-  memref::PrefetchOp::create(builder, memory, Values{offset}, toWrite, /*localityHint=*/3,
+void prefetch(Builder &builder, Value memory, Expr offset, bool toWrite, int level) {
+  memref::PrefetchOp::create(builder, memory, Values{offset}, toWrite, /*localityHint=*/4 - level,
                              /*isDataCache=*/true);
 }
 
@@ -236,7 +236,12 @@ Values loadTransposed(Builder &builder, int64_t width, Value memory, Expr offset
   for (int64_t row = 0; row < width; ++row)
     lines.push_back(Lanes{builder, width, columns}.load(
         memory, offset + (rows - 1).min(row) * stride, offset.integer(1)));
-  int64_t parts = holdsComplex(memory) ? 2 : 1;
+  return transposeSquare(builder, lines);
+}
+
+Values transposeSquare(Builder &builder, Values lines) {
+  int64_t width = lines.size(),
+          parts = cast<VectorType>(lines[0].getType()).getNumElements() / width;
   // Each stage swaps the off-diagonal quarters of squares that are twice as large as before.
   for (int64_t block = 1; block < width; block *= 2) {
     SmallVector<int64_t> upper, lower;

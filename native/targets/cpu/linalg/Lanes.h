@@ -5,8 +5,9 @@
 
 namespace mlirjit {
 
-/// Prefetches an element, which may be out of bounds.
-void prefetch(Builder &builder, mlir::Value memory, Expr offset, bool toWrite = false);
+/// Prefetches an element, which may be out of bounds, into that level of the cache.
+void prefetch(Builder &builder, mlir::Value memory, Expr offset, bool toWrite = false,
+              int level = 1);
 
 /// A vector's width, and the number of leading lanes that are active, if not all are. A vector of
 /// complex numbers is one of their real and imaginary parts in turn, and so is twice as long.
@@ -48,6 +49,8 @@ Values forEachRemainderVector(Builder &builder, Expr start, Expr count, int64_t 
 /// `rows` rows and `columns` columns are read; the other lanes are unspecified.
 Values loadTransposed(Builder &builder, int64_t width, mlir::Value memory, Expr offset, Expr stride,
                       Expr rows, Expr columns);
+
+Values transposeSquare(Builder &builder, Values rows);
 
 bool fitsVectorsInMemory(mlir::Type element);
 bool isVectorizable(mlir::Operation &op);

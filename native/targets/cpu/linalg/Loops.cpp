@@ -4,7 +4,7 @@
 #include "support/Accumulators.h"
 #include "support/Explain.h"
 #include "support/Walk.h"
-#include "targets/cpu/linalg/Groups.h"
+#include "targets/cpu/linalg/Repeats.h"
 #include "targets/cpu/linalg/Sums.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -202,6 +202,7 @@ private:
       for (auto [loop, own] : llvm::zip(group.members[main].loops, member.loops))
         fusedOps.back().loops[loop] = own;
     }
+    nests[main].hasTemporaryOutput = isTemporaryOf(nests[main].operands.back().buffer, group);
     emitContraction(nests[main], fusedOps, cpu);
   }
 
@@ -274,6 +275,8 @@ LogicalResult lowerLinalgToLoops(ModuleOp module, const Cpu &cpu, bool optimize,
     module.getContext()->loadDialect<math::MathDialect, vector::VectorDialect>();
     accumulateInF32(op);
   }
+  if (optimize)
+    llvm::for_each(llvm::to_vector(module.getOps<func::FuncOp>()), shareRepeatedLoops);
   SetVector<Block *> blocks;
   for (auto op : collect<linalg::LinalgOp>(module)) {
     if (!op.hasPureBufferSemantics())
@@ -288,7 +291,7 @@ LogicalResult lowerLinalgToLoops(ModuleOp module, const Cpu &cpu, bool optimize,
     emitUnoptimized(op);
   }
   for (Block *block : blocks) {
-    for (const Group &group : findGroups(*block)) {
+    for (const Group &group : shareRepeatedGroups(*block, findGroups(*block))) {
       GroupEmitter(group, cpu, useThreads).emit();
       for (const Member &member : group.members)
         member.op->erase();

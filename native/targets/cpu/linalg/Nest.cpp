@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
 
@@ -126,6 +127,29 @@ void Nest::relocate(unsigned operand, Value memory, ArrayRef<Expr> shape) {
   applyMap(accesses[operand], operands[operand].map, denseStrides(shape));
 }
 
+void Nest::addressPanels() {
+  for (unsigned input : inputs()) {
+    std::optional<PanelLayout> layout = PanelLayout::of(operands[input].map);
+    auto type = dyn_cast<MemRefType>(operands[input].buffer.getType());
+    if (!layout || !type.hasStaticShape() || !type.getLayout().isIdentity() ||
+        type.getMemorySpace() || type.getDimSize(layout->others.size() + 2) != layout->width ||
+        (layout->group > 1 && type.getShape().back() != layout->group))
+      continue;
+    SmallVector<int64_t> steps = computeStrides(type.getShape());
+    Expr zero = Expr::index(*builder, 0);
+    Access &access = accesses[input] = {flatView(*builder, operands[input].buffer),
+                                        zero,
+                                        SmallVector(sizes.size(), zero),
+                                        {},
+                                        layout,
+                                        steps[0]};
+    for (auto [loop, step] : llvm::zip(layout->others, llvm::drop_begin(steps)))
+      access.strides[loop] = zero.integer(step);
+    access.strides[layout->depth] = zero.integer(layout->width);
+    access.strides[layout->column] = zero.integer(1);
+  }
+}
+
 Nest Nest::inParts(linalg::LinalgOp split) const {
   Nest parts = *this;
   parts.op = split;
@@ -191,7 +215,7 @@ bool Nest::canMerge(unsigned outer, unsigned inner) const {
   return llvm::all_of(llvm::seq<unsigned>(operands.size()), [&](unsigned i) {
     if (!moves(i, outer) && !moves(i, inner))
       return true;
-    if (!accesses[i].memory)
+    if (!accesses[i].memory || (accesses[i].panels && isParallel[inner]))
       return false;
     std::optional<int64_t> far = step(i, outer), near = step(i, inner), n = sizes[inner].constant();
     if (far && near && n)

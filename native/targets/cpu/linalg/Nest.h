@@ -3,6 +3,7 @@
 
 #include "support/Cpu.h"
 #include "support/Marks.h"
+#include "support/Weights.h"
 #include "targets/cpu/linalg/Operands.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -30,6 +31,9 @@ struct Access {
   llvm::SmallVector<Expr> strides;
   /// For a part of complex numbers: 0 if it is the real one, and 1 if it is the imaginary one.
   std::optional<int64_t> part = std::nullopt;
+  /// Set by `Nest::addressPanels`. The strides then hold within one panel.
+  std::optional<PanelLayout> panels = std::nullopt;
+  int64_t panelStride = 0;
 };
 
 /// A rectangular part of the iteration space of a linalg op on memrefs. Tiling it gives another
@@ -54,6 +58,9 @@ public:
   /// Redirects an operand to a dense buffer of this shape, whose element 0 is this tile's first
   /// point.
   void relocate(unsigned operand, mlir::Value memory, llvm::ArrayRef<Expr> shape);
+
+  /// Linearises the inputs that lie in panels, for the one emitter that understands them.
+  void addressPanels();
 
   /// The same points of `split`, which has two real operands for each complex one of this op.
   Nest inParts(mlir::linalg::LinalgOp split) const;
@@ -95,6 +102,8 @@ public:
   bool hasLongWindows = false;
   /// Whether its dynamic sizes have been tested, and leave it only a few vectors of points.
   bool isShort = false;
+  /// Whether only the ops that are fused with it use its output.
+  bool hasTemporaryOutput = false;
   /// False inside a task, which already has its thread.
   bool mayThread = false;
 

@@ -26,12 +26,7 @@ SetVector<Value> findShrinkable(const Group &group, ArrayRef<Nest> nests) {
   SetVector<Value> buffers;
   for (const Member &member : group.members) {
     for (const Operand &operand : member.operands) {
-      Operation *alloc = operand.buffer.getDefiningOp();
-      // A buffer from outside the block may carry values between iterations of an enclosing loop.
-      if (operand.isWritten && isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(alloc) &&
-          alloc->getBlock() == member.op->getBlock() &&
-          cast<MemRefType>(operand.buffer.getType()).getLayout().isIdentity() &&
-          isOnlyUsedBy(operand.buffer, group))
+      if (operand.isWritten && isTemporaryOf(operand.buffer, group))
         buffers.insert(operand.buffer);
     }
   }
@@ -142,6 +137,14 @@ void shrink(Value buffer, const Group &group, MutableArrayRef<Nest> tiles, Array
 }
 
 } // namespace
+
+bool isTemporaryOf(Value buffer, const Group &group) {
+  Operation *alloc = buffer.getDefiningOp();
+  // A buffer from outside the block may carry values between iterations of an enclosing loop.
+  return isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(alloc) &&
+         alloc->getBlock() == group.members[0].op->getBlock() &&
+         cast<MemRefType>(buffer.getType()).getLayout().isIdentity() && isOnlyUsedBy(buffer, group);
+}
 
 bool emitInTiles(const Group &group, SmallVector<Nest, 0> nests, const Cpu &cpu) {
   Builder &builder = *nests[0].builder;

@@ -32,6 +32,10 @@ void unpackNarrowVectors(mlir::ModuleOp module);
 /// constructor that fills it.
 void fillSplatsOnLoad(mlir::ModuleOp module);
 
+/// Has the object import each weight. A global that starts as one, and is public or may change, is
+/// copied from it by a constructor.
+void importWeights(mlir::ModuleOp module);
+
 /// Disables tail calls, so that runaway recursion overflows the stack and does not loop for ever.
 /// Also records the source position at which to report that overflow.
 void markRecursion(mlir::ModuleOp module);

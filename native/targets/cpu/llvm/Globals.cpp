@@ -1,8 +1,10 @@
+// Keeps the contents of large globals out of the object file.
 #include "targets/cpu/llvm/ToLLVM.h"
 
 #include "abi/mlirjit_abi.h"
 #include "analysis/CostModel.h"
 #include "support/Expr.h"
+#include "support/Weights.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -37,25 +39,33 @@ void emitFill(Builder &builder, LLVM::GlobalOp global, TypedAttr value, int64_t 
   builder.setInsertionPointToEnd(after);
 }
 
-LLVM::LLVMFuncOp addConstructor(ModuleOp module, Builder &builder) {
+void startConstructor(ModuleOp module, Builder &builder, StringRef name) {
   builder.setInsertionPointToEnd(module.getBody());
   auto type = LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), {});
-  auto function =
-      LLVM::LLVMFuncOp::create(builder, "mlirjit_fill_globals", type, LLVM::Linkage::Internal);
+  auto function = LLVM::LLVMFuncOp::create(builder, name, type, LLVM::Linkage::Internal);
   auto list = LLVM::GlobalCtorsOp::create(
       builder, builder.getArrayAttr(SymbolRefAttr::get(function)), builder.getI32ArrayAttr(0),
       builder.getArrayAttr(builder.getAttr<LLVM::ZeroAttr>()));
   // Ahead of the program's own, which may read what this writes.
   list->moveBefore(&module.getBody()->front());
   builder.setInsertionPointToEnd(function.addEntryBlock(builder));
-  return function;
+}
+
+void leaveToConstructor(LLVM::GlobalOp global) {
+  global.removeValueAttr();
+  Builder initializer(global.getLoc(), global.getContext());
+  initializer.createBlock(&global.getInitializerRegion());
+  LLVM::ReturnOp::create(initializer,
+                         LLVM::ZeroOp::create(initializer, global.getGlobalType()).getResult());
+  if (global.getConstant())
+    global.setSection(MLIRJIT_FILLED_SECTION);
+  global.setConstant(false);
 }
 
 } // namespace
 
 void fillSplatsOnLoad(ModuleOp module) {
   Builder builder(module.getLoc(), module.getContext());
-  LLVM::LLVMFuncOp constructor;
   for (auto global : llvm::to_vector(module.getOps<LLVM::GlobalOp>())) {
     auto splat = dyn_cast_or_null<SplatElementsAttr>(global.getValueOrNull());
     if (!splat || splat.getNumElements() < cost::minFilledSplatElements ||
@@ -73,20 +83,57 @@ void fillSplatsOnLoad(ModuleOp module) {
         value = IntegerAttr::get(element, integer.getValue());
       if (value.getType() != element)
         continue;
-      constructor = constructor ? constructor : addConstructor(module, builder);
+      if (!builder.getBlock())
+        startConstructor(module, builder, "mlirjit_fill_globals");
       emitFill(builder, global, value, splat.getNumElements());
     }
-    global.removeValueAttr();
-    Builder initializer(global.getLoc(), module.getContext());
-    initializer.createBlock(&global.getInitializerRegion());
-    LLVM::ReturnOp::create(initializer,
-                           LLVM::ZeroOp::create(initializer, global.getGlobalType()).getResult());
-    if (global.getConstant())
-      global.setSection(MLIRJIT_FILLED_SECTION);
-    global.setConstant(false);
+    leaveToConstructor(global);
   }
-  if (constructor)
+  if (builder.getBlock())
     LLVM::ReturnOp::create(builder, ValueRange());
+}
+
+void importWeights(ModuleOp module) {
+  DenseMap<size_t, LLVM::GlobalOp> imports;
+  DenseMap<StringAttr, StringRef> renamed;
+  SmallVector<LLVM::GlobalOp> replaced;
+  Builder constructor(module.getLoc(), module.getContext());
+  for (auto global : llvm::to_vector(module.getOps<LLVM::GlobalOp>())) {
+    std::optional<size_t> number = weightNumber(global.getValueOrNull());
+    if (!number)
+      continue;
+    uint64_t bytes = byteCount(cast<TypedAttr>(global.getValueOrNull()).getType());
+    LLVM::GlobalOp &weight = imports[*number];
+    Builder builder(global.getLoc(), global);
+    if (!weight)
+      weight = LLVM::GlobalOp::create(builder, LLVM::LLVMArrayType::get(builder.getI8Type(), bytes),
+                                      /*isConstant=*/true, LLVM::Linkage::External,
+                                      (weightPrefix + Twine(*number)).str(), Attribute());
+    if (global.getConstant() && (global.getLinkage() == LLVM::Linkage::Private ||
+                                 global.getLinkage() == LLVM::Linkage::Internal)) {
+      renamed[global.getSymNameAttr()] = weight.getSymName();
+      replaced.push_back(global);
+      continue;
+    }
+    // A global that may change, or that others can see, gets a copy.
+    if (!constructor.getBlock())
+      startConstructor(module, constructor, "mlirjit_copy_weights");
+    LLVM::MemcpyOp::create(constructor, LLVM::AddressOfOp::create(constructor, global),
+                           LLVM::AddressOfOp::create(constructor, weight),
+                           LLVM::ConstantOp::create(constructor, builder.getI64Type(), bytes),
+                           /*isVolatile=*/false);
+    leaveToConstructor(global);
+  }
+  if (constructor.getBlock())
+    LLVM::ReturnOp::create(constructor, ValueRange());
+  if (replaced.empty())
+    return;
+  module.walk([&](LLVM::AddressOfOp address) {
+    if (StringRef name = renamed.lookup(address.getGlobalNameAttr().getAttr()); !name.empty())
+      address.setGlobalName(name);
+  });
+  for (LLVM::GlobalOp global : replaced)
+    global.erase();
 }
 
 } // namespace mlirjit

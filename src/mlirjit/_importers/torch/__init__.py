@@ -1,0 +1,1 @@
+"""PyTorch's graphs, as StableHLO and linalg. Importing this package imports PyTorch."""

@@ -1,0 +1,162 @@
+"""Pooling, in any number of dimensions."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from mlirjit._importers.torch import arrays
+from mlirjit._importers.torch.arrays import reduce, replaced, reshape
+from mlirjit._importers.torch.indexing import scatter_along
+from mlirjit._importers.torch.table import Call, rule
+from mlirjit._importers.torch.tensors import Shape, Size, Tensor, where
+
+
+def _rank_of(call: Call) -> int:
+    """From the op's name, as in avg_pool2d."""
+    return int(str(call.node.target).partition("pool")[2][0])
+
+
+class _Windows:
+    def __init__(
+        self,
+        call: Call,
+        before: Shape,
+        after: Shape,
+        taps: Any,
+        strides: Any,
+        padding: Any,
+        dilations: Any = (1,),
+    ) -> None:
+        self.block, rank = call.block, _rank_of(call)
+        self.before, self.after = before[-rank:], after[-rank:]
+        self.taps, self.strides, self.low, self.dilations = (
+            list(numbers) * (rank // len(numbers))
+            for numbers in (taps, strides or taps, padding, dilations)
+        )
+        each = zip(
+            self.before, self.after, self.taps, self.strides, self.low, self.dilations, strict=True
+        )
+        # With `ceil_mode`, the last window may reach past the padding.
+        self.high = [(m - 1) * s + (k - 1) * d + 1 - n - p for n, m, k, s, p, d in each]
+
+    def slide(self, tensors: Sequence[Tensor], starts: Sequence[Any], combine: Any) -> list[Tensor]:
+        high = [max(n, 0) if isinstance(n, int) else n for n in self.high]
+        padded = [arrays.pad(x, n, self.low, high) for x, n in zip(tensors, starts, strict=True)]
+        return arrays.slide(padded, starts, self.taps, self.strides, self.dilations, combine)
+
+    def counts(self, includes_padding: bool) -> Tensor:
+        """How many elements each window has."""
+        counts = self.block.full(self.after, 1, torch.int64)
+        for axis, (size, low) in enumerate(zip(self.before, self.low, strict=True)):
+            start = self.block.iota(self.after, axis) * self.strides[axis] - low
+            edge = low * includes_padding
+            counts *= (start + self.taps[axis]).minimum(size + edge) - start.maximum(-edge)
+        return counts
+
+
+def _add(a: Tensor, b: Tensor) -> list[Tensor]:
+    return [a + b]
+
+
+@rule("avg_pool1d", "avg_pool2d", "avg_pool3d")
+def _average(
+    call: Call,
+    x: Tensor,
+    taps: Any,
+    strides: Any,
+    padding: Any,
+    _: bool,
+    includes_padding: bool,
+    divisor: int | None = None,
+) -> Tensor:
+    windows = _Windows(call, x.shape, call.shape, taps, strides, padding)
+    [sums] = windows.slide([x.widened()], [0], _add)
+    return sums / (divisor or windows.counts(includes_padding))
+
+
+@rule("avg_pool2d_backward", "avg_pool3d_backward")
+def _average_backward(
+    call: Call,
+    slope: Tensor,
+    x: Tensor,
+    taps: Any,
+    strides: Any,
+    padding: Any,
+    _: bool,
+    includes_padding: bool,
+    divisor: int | None,
+) -> Tensor:
+    at = _Windows(call, x.shape, slope.shape, taps, strides, padding)
+    low, high = (
+        [k - 1 - n for k, n in zip(at.taps, ends, strict=True)] for ends in (at.low, at.high)
+    )
+    shares = slope.widened() / (divisor or at.counts(includes_padding))
+    spread = arrays.pad(shares, 0, low, high, [stride - 1 for stride in at.strides])
+    return arrays.slide([spread], [0], at.taps, [], [], _add)[0]
+
+
+@rule("max_pool2d_with_indices", "max_pool3d_with_indices")
+def _maximum(
+    call: Call, x: Tensor, taps: Any, strides: Any, padding: Any, dilations: Any, _: bool
+) -> list[Tensor | None]:
+    windows = _Windows(call, x.shape, call.shape, taps, strides, padding, dilations)
+    x = x.widened()
+    least = arrays.identity("maximum", x.dtype)
+    if not call.uses(1):
+        return [*windows.slide([x], [least], lambda a, b: [a.maximum(b)]), None]
+
+    def choose(a: Tensor, i: Tensor, b: Tensor, j: Tensor) -> list[Tensor]:
+        takes = ((b > a) | b.isnan() | (i < 0)) & (j >= 0)
+        return [where(takes, b, a), where(takes, j, i)]
+
+    places = reshape(call.block.iota([arrays.product(windows.before)]), windows.before)
+    return [*windows.slide([x, places.expand(x.shape)], [least, -1], choose)]
+
+
+@rule("max_pool2d_with_indices_backward", "max_pool3d_with_indices_backward")
+@rule("adaptive_max_pool2d_backward", "adaptive_max_pool3d_backward")
+def _maximum_backward(call: Call, slope: Tensor, x: Tensor, *rest: Any) -> Tensor:
+    def flat(tensor: Tensor) -> Tensor:
+        rank = _rank_of(call)
+        return reshape(tensor, [*tensor.shape[:-rank], arrays.product(tensor.shape[-rank:])])
+
+    zeros = flat(call.block.full(x.shape, 0, arrays.summing_dtype(x.dtype)))
+    return scatter_along(zeros, -1, flat(rest[-1]), flat(slope), operator.add)
+
+
+def _bins(x: Tensor, size: Size, count: Size) -> tuple[Tensor, Tensor]:
+    """For each of `count` bins, which of `size` elements it has, and how many."""
+    bins, elements = (x.block.iota([count, size], axis) for axis in (0, 1))
+    has = (elements >= bins * size / count) & (elements * count < (bins + 1) * size)
+    return has, reduce(has.to(torch.int64), "add", [1])
+
+
+@rule("adaptive_avg_pool1d", "_adaptive_avg_pool2d", "_adaptive_avg_pool3d")
+def _adaptive(call: Call, x: Tensor, _: Any) -> Tensor:
+    x = x.widened()
+    for axis in range(x.rank - _rank_of(call), x.rank):
+        size, count = x.shape[axis], call.shape[axis]
+        if isinstance(size, int) and isinstance(count, int) and count and size % count == 0:
+            x = arrays.mean(reshape(x, replaced(x.shape, axis, count, size // count)), [axis + 1])
+            continue
+        (has, lengths), shape = _bins(x, size, count), replaced(x.shape, axis, count, size)
+        terms = x.expand(shape, [i for i in range(len(shape)) if i != axis])
+        x = reduce(where(has.expand(shape, [axis, axis + 1]), terms, 0), "add", [axis + 1])
+        x /= lengths.expand(x.shape, [axis])
+    return x
+
+
+@rule("_adaptive_avg_pool2d_backward", "_adaptive_avg_pool3d_backward")
+def _adaptive_backward(call: Call, slope: Tensor, x: Tensor) -> Tensor:
+    slope = slope.widened()
+    for axis in range(x.rank - _rank_of(call), x.rank):
+        size, count = x.shape[axis], slope.shape[axis]
+        (has, lengths), shape = _bins(x, size, count), replaced(slope.shape, axis, count, size)
+        shares = slope / lengths.expand(slope.shape, [axis])
+        terms = shares.expand(shape, [i for i in range(len(shape)) if i != axis + 1])
+        slope = reduce(where(has.expand(shape, [axis, axis + 1]), terms, 0), "add", [axis])
+    return slope

@@ -1,0 +1,113 @@
+"""`torch.compile(model, backend="mlirjit")`. PyTorch finds this through an entry point."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import sympy
+import torch
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._subclasses.fake_tensor import unset_fake_temporarily
+
+from mlirjit._base.options import Options, options_among, options_from
+from mlirjit._base.source import Source
+from mlirjit._importers.torch import decompositions
+from mlirjit._importers.torch.tensors import as_size
+from mlirjit._importers.torch.traced import Output, Traced
+from mlirjit._linking.resolve import Linker
+from mlirjit._modules.module import load_source
+
+
+def backend(module: Any, examples: Sequence[Any], options: Mapping[str, Any] | None = None) -> Any:
+    """Compiles the forward graph, and the backward one that PyTorch derives from it."""
+    if unknown := (options or {}).keys() - options_among(options or {}).keys():
+        raise TypeError(f"options: expected those of mlirjit.compile, got {', '.join(unknown)}")
+    compiler = functools.partial(_Compiled, options_from(options or {}))
+    return aot_autograd(
+        fw_compiler=compiler,
+        decompositions=decompositions.for_graphs(),
+        partition_fn=min_cut_rematerialization_partition,
+        keep_inference_input_mutations=True,
+    )(module, examples)
+
+
+def _as_tensor(array: Any, dtype: Any) -> Any:
+    array = np.asarray(array)
+    # PyTorch does not know the dtypes of ml_dtypes.
+    if array.dtype.isbuiltin != 1:
+        return torch.from_numpy(array.view(f"i{array.itemsize}")).view(dtype)
+    return torch.from_numpy(array)
+
+
+class _Compiled:
+    # It takes its arguments as one list.
+    _boxed_call = True
+
+    def __init__(self, options: Options, module: Any, _: Sequence[Any]) -> None:
+        with unset_fake_temporarily():
+            traced = Traced(module.graph)
+        source = Source(
+            traced.text.encode(),
+            "<torch>",
+            weights=tuple(traced.weights),
+            borrows_weights=bool(traced.weights),
+        )
+        self._main = load_source(source, options, Linker()).main
+        self._inputs, self._outputs, self._draws = traced.inputs, traced.outputs, traced.draws
+        self._count = sum(output.is_result for output in traced.outputs)
+        # Where each symbol's value is among the arguments: a number, or the size of an axis.
+        self._symbols = {
+            size: (position, axis if isinstance(example, torch.Tensor) else None)
+            for position, example in enumerate(traced.examples)
+            for axis, size in enumerate(map(as_size, getattr(example, "shape", [example])))
+            if isinstance(size, sympy.Symbol)
+        }
+
+    def _evaluate(self, size: Any, arguments: Sequence[Any]) -> int:
+        if isinstance(size, int):
+            return size
+        places = {symbol: self._symbols[symbol] for symbol in size.free_symbols}
+        values = {
+            s: arguments[i] if axis is None else arguments[i].shape[axis]
+            for s, (i, axis) in places.items()
+        }
+        return int(size.xreplace({symbol: sympy.Integer(n) for symbol, n in values.items()}))
+
+    def __call__(self, arguments: list[Any]) -> list[Any]:
+        given, copies = [], []
+        for position, order, is_written in self._inputs:
+            value = arguments[position]
+            if order is not None:
+                view = value.detach().permute(order)
+                value = view.resolve_conj().resolve_neg().contiguous()
+                if is_written:
+                    copies.append((view, value))
+            given.append(value)
+        given += [
+            draw([self._evaluate(n, arguments) for n in shape]) for draw, shape in self._draws
+        ]
+        returned = self._main(*given)
+        for view, copy in copies:
+            if copy is not view:
+                view.copy_(copy)
+        results = iter([returned] if self._count == 1 else returned or ())
+        return [self._output(output, results, arguments) for output in self._outputs]
+
+    def _output(self, output: Output, results: Any, arguments: Sequence[Any]) -> Any:
+        if output.order is not None:
+            tensor = _as_tensor(next(results), output.example.dtype)
+            return tensor if output.order == sorted(output.order) else tensor.permute(output.order)
+        if output.viewed is None:
+            return next(results) if output.is_result else output.example
+        base = arguments[output.viewed]
+        if output.example is None:
+            return base
+        *lists, offset = output.example
+        sizes, strides = ([self._evaluate(n, arguments) for n in numbers] for numbers in lists)
+        return base.as_strided(
+            sizes, strides, base.storage_offset() + self._evaluate(offset, arguments)
+        )

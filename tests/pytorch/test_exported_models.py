@@ -1,0 +1,210 @@
+"""Whole models from `torch.export`, with random weights."""
+
+import copy
+import io
+import pickle
+
+import numpy as np
+import pytest
+from beside_torch import assert_close, exported, matches_torch, torch
+from helpers import run_python, runnable_targets
+
+import mlirjit as mj
+
+nn, F, Dim = torch.nn, torch.nn.functional, torch.export.Dim
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+class Block(nn.Module):
+    """A decoder's layer, whose four heads of queries share two of keys."""
+
+    def __init__(self):
+        super().__init__()
+        self.norm, self.mix, self.out = nn.RMSNorm(64), nn.Linear(64, 128), nn.Linear(64, 64, False)
+        self.wide = nn.Sequential(nn.LayerNorm(64), nn.Linear(64, 100), nn.GELU(), nn.Linear(100, 64))
+
+    def forward(self, x):
+        heads = self.mix(self.norm(x)).unflatten(-1, (8, 16)).transpose(1, 2).split([4, 2, 2], 1)
+        seen = F.scaled_dot_product_attention(*heads, is_causal=True, enable_gqa=True)
+        x = x + self.out(seen.transpose(1, 2).flatten(2))
+        return x + self.wide(x)
+
+
+class Decoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.words, self.places = nn.Embedding(301, 64), nn.Embedding(400, 64)
+        self.blocks = nn.Sequential(Block(), Block(), Block())
+
+    def forward(self, ids):
+        x = self.blocks(self.words(ids) + self.places(torch.arange(ids.shape[1])))
+        return F.linear(x, self.words.weight)
+
+
+class Network(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Sequential(self.layer(3, 24, 5, 2), nn.MaxPool2d(3, 2, 1))
+        self.inverted = nn.Sequential(self.layer(24, 72, 1), self.layer(72, 72, 3, groups=72), self.layer(72, 24, 1))
+        self.grouped, self.plain = self.layer(24, 32, 3, groups=2), self.layer(24, 16, 3)
+        self.gate, self.head = nn.Conv2d(48, 48, 1), nn.Linear(48, 10)
+
+    @staticmethod
+    def layer(inputs, outputs, taps, stride=1, groups=1):
+        norm = nn.BatchNorm2d(outputs)
+        for statistic in (norm.running_mean, norm.running_var, norm.weight.data, norm.bias.data):
+            statistic.uniform_(0.5, 1.5)
+        convolution = nn.Conv2d(inputs, outputs, taps, stride, taps // 2, groups=groups)
+        return nn.Sequential(convolution, norm, nn.Hardswish())
+
+    def forward(self, x):
+        x = self.stem(x)
+        x = x + self.inverted(x)
+        x = torch.cat([self.grouped(x), self.plain(x)], 1)
+        x = x * self.gate(x.mean((2, 3), keepdim=True)).sigmoid()
+        return self.head(F.adaptive_avg_pool2d(x, 1).flatten(1)), x
+
+
+def tokens(*shape):
+    return torch.randint(301, shape)
+
+
+def test_a_transformer_takes_any_batch_and_length():
+    sizes = ({0: Dim("batch"), 1: Dim("length", max=400)},)
+    others = [(tokens(*shape),) for shape in ((1, 1), (1, 7), (3, 140), (1, 400))]
+    module = matches_torch(Decoder().eval(), tokens(2, 9), dynamic=sizes, others=others)
+    with pytest.raises(ValueError, match="dimension 1 of ids is 401, but was exported for at most 400"):
+        module.main(tokens(1, 401))
+    with pytest.raises(IndexError, match=r"test_exported_models.py:\d+.*index 301 is out of"):
+        module.main(torch.tensor([[3, 301]]))
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-12), ("bfloat16", 0.03), ("float16", 0.004)])
+def test_other_precisions(dtype, tolerance):
+    dtype = getattr(torch, dtype)
+    matches_torch(Decoder().eval().to(dtype), tokens(2, 50), tolerance=tolerance)
+    matches_torch(Network().eval().to(dtype), torch.randn(1, 3, 30, 41, dtype=dtype), tolerance=tolerance)
+
+
+def test_an_encoder_with_a_mask():
+    layer = nn.TransformerEncoderLayer(32, 4, 48, batch_first=True).eval()
+    x, hidden = torch.randn(2, 70, 32), torch.arange(70) >= torch.tensor([[70], [41]])
+    program = torch.export.export(layer, (x,), {"src_key_padding_mask": hidden})
+    found = mj.compile(program).main(x, src_key_padding_mask=hidden)
+    assert_close(found, layer(x, src_key_padding_mask=hidden))
+
+
+@pytest.mark.parametrize("axes", [(), (0,), (0, 2, 3)])
+def test_a_convolutional_network(axes):
+    other = [n + 5 * (axis in axes) for axis, n in enumerate((2, 3, 33, 40))]
+    sizes = (dict.fromkeys(axes, Dim.DYNAMIC),)
+    matches_torch(Network().eval(), torch.randn(2, 3, 33, 40), dynamic=sizes, others=[(torch.randn(other),)])
+
+
+def test_recurrent_layers_and_control_flow():
+    matches_torch(nn.LSTM(5, 16, bidirectional=True).eval(), torch.randn(4, 2, 5))
+
+    def halve(x):
+        x = torch.cond(x.sum() > 0, torch.exp, torch.abs, (x,))
+        return torch.while_loop(lambda y: y.max() > 1, lambda y: (y / 2,), (x * 9,))
+
+    matches_torch(halve, torch.ones(5), others=[(-torch.rand(5),)])
+
+
+def test_what_was_assumed_of_the_arguments_is_checked():
+    count = Dim("count")
+    sizes = ({0: count}, {0: 2 * count + 1}, None)
+    module = matches_torch(lambda x, y, n: x * n + y[1::2], torch.ones(3), torch.ones(7), 4, dynamic=sizes)
+    with pytest.raises(ValueError, match="is 8, but must be 9"):
+        module.main(torch.ones(4), torch.ones(8), 4)
+    with pytest.raises(ValueError, match="is 5, but must be 4"):
+        module.main(torch.ones(4), torch.ones(9), 5)
+    program = exported(lambda x: x * (2 if len(x) % 3 else 5), torch.ones(4), dynamic=({0: Dim.AUTO},))
+    torch.export.save(program, saved := io.BytesIO())
+    for each in (program, torch.export.load(io.BytesIO(saved.getvalue()))):
+        assert mj.compile(each).main(torch.ones(5)).tolist() == [2] * 5
+        with pytest.raises(ValueError, match="was exported for"):
+            mj.compile(each).main(torch.ones(6))
+
+
+def test_the_weights_are_a_snapshot():
+    model, x = Decoder().eval(), tokens(1, 5)
+    program, expected = exported(model, x), model(x).detach()
+    module, executable = mj.compile(program), mj.build(program)
+    for parameter in model.parameters():
+        parameter.data.mul_(2)
+    for each in (module, mj.load(executable), pickle.loads(pickle.dumps(module))):
+        assert_close(each.main(x), expected)
+    assert_close(mj.compile(program).main(x), model(x))
+
+
+class Cached(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.project = nn.Linear(16, 16)
+        self.register_buffer("keys", torch.zeros(1, 6, 16))
+        self.register_buffer("values", torch.randn(1, 6, 16))
+        self.register_buffer("count", torch.tensor([0]))
+
+    def forward(self, x, log):
+        self.keys.index_copy_(1, self.count, self.project(x))
+        self.values[:, self.count] = x
+        self.count += 1
+        log[1:].add_(x.sum())
+        return F.scaled_dot_product_attention(x, self.keys, self.values, torch.arange(6)[None] < self.count), self.keys
+
+
+def test_buffers_and_arguments_that_the_model_changes():
+    model, ours, theirs = Cached(), torch.zeros(3), torch.zeros(3)
+    module = mj.compile(exported(model, torch.randn(1, 1, 16), torch.zeros(3)))
+    history = []
+    for step in range(6):
+        x = torch.randn(1, 1, 16)
+        with torch.no_grad():
+            history.append((module.main(x, ours), copy.deepcopy(model(x, theirs))))
+        module = pickle.loads(pickle.dumps(module)) if step == 2 else module
+    for found, expected in history:
+        assert_close(found, expected)
+    assert_close([ours, module.symbols["values"]], [theirs, model.values])
+    with pytest.raises(IndexError, match="index 6 is out of bounds"):
+        module.main(x, ours)
+
+
+def test_a_saved_model_runs_on_each_target_without_pytorch(tmp_path):
+    model, x = Network().eval(), torch.randn(1, 3, 20, 20)
+    executable = mj.build(exported(model, x), targets=["host", "x86-64", "x86-64-v3", "portable"])
+    executable.save(tmp_path / "model.mjx")
+    np.savez(tmp_path / "data", x=x, y=model(x)[0].detach())
+    run_python(f"""
+        import sys
+        sys.modules["torch"] = None
+        import numpy as np, mlirjit as mj
+        data = np.load("{tmp_path}/data.npz")
+        for target in {runnable_targets(executable)}:
+            found = mj.load("{tmp_path}/model.mjx", target=target).main(data["x"])[0]
+            np.testing.assert_allclose(found, data["y"], atol=1e-5)""")
+
+
+def test_an_imported_model_has_a_gradient():
+    model = nn.Sequential(nn.Conv1d(4, 16, 3, padding=1), nn.Tanh(), nn.Flatten(), nn.Linear(80, 9))
+    x = torch.randn(2, 4, 5, requires_grad=True)
+    model(x).square().sum().backward()
+    main = mj.compile(exported(model, x.detach())).main
+    assert_close(mj.grad(lambda x: (main(x) ** 2).sum())(x.detach().numpy()), x.grad)
+
+
+def test_an_error_lists_every_op_that_is_lacking():
+    def odd(x):
+        y = torch.special.airy_ai(x) + torch.rand(3)
+        return torch.special.bessel_y0(y)
+
+    with pytest.raises(mj.CompileError) as caught:
+        mj.compile(exported(odd, torch.ones(3)))
+    assert caught.value.file == __file__
+    assert all(name in str(caught.value) for name in ("airy_ai", "bessel_y0", "rand.default"))
+    with pytest.raises(TypeError, match=r"torch.export.export\(model"):
+        mj.compile(nn.ReLU())
