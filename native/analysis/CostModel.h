@@ -250,14 +250,14 @@ constexpr int64_t maxUnpackedTiles = 4;
 constexpr int64_t minStreamedRowBytes = 1024, streamedDepth = 32, maxStreamedPasses = 2048;
 /// A packed block of B takes this much of the L2 cache, which leaves room for A and C.
 constexpr int64_t packedBlockBytes(unsigned cacheBytes) { return cacheBytes * 3 / 8; }
+/// A block of weights shares it with the next, which is being fetched.
+constexpr int64_t weightBlockBytes(unsigned cacheBytes) { return cacheBytes / 4; }
 /// A block's panels, times the lanes of a vector. It caps the width where k is too short to.
 constexpr int64_t maxPackedBlockLanes = 512;
 /// How many rows ahead the packing of B prefetches, since they are far apart in memory.
 constexpr int64_t packPrefetchRows = 4;
 /// How far ahead the micro-kernel prefetches B: down a packed panel, or along the rows in place.
 constexpr int64_t panelPrefetchBytes = 768;
-/// With one row, it runs at the speed of memory, and must cover its latency.
-constexpr int64_t streamPrefetchBytes = 4096;
 /// Up to this many rows times a transposed B are dot products, if those are long enough to repay
 /// adding up their lanes. Affects rounding.
 constexpr int64_t maxDotProductRows = 12, minDotProductLength = 256;
@@ -291,6 +291,15 @@ constexpr int64_t panelWidth(int64_t columns, int64_t lanes) {
 constexpr int64_t minWeightUses = 8;
 /// The last tile of a product's rows gets a kernel of its own if that saves this share of the work.
 constexpr double minShortTileGain = 0.04;
+/// A depthwise convolution or a pooling of up to this many terms has a kernel of its own. It takes
+/// enough windows at once to hide a sum's latency: if it can, a divisor of their number, `count`.
+constexpr int64_t maxSlidingTerms = 81;
+constexpr int64_t slidingJam(int64_t count, unsigned vectorRegisters) {
+  for (int64_t jam = 8; jam >= 4; --jam)
+    if (count % jam == 0 && jam * 8 <= vectorRegisters * 3)
+      return jam;
+  return std::min<int64_t>(count, vectorRegisters / 4);
+}
 /// Attention is tiled if its scores would not fit the L1 cache.
 constexpr int64_t minTiledScores = 1 << 13;
 /// The queries in a tile: enough to repay packing the keys, and a divisor of their number if any
@@ -378,6 +387,8 @@ constexpr uint64_t maxAllocaBytes = 32 << 10, maxPromotedBytes = 1 << 10;
 constexpr uint64_t maxFrameBytes = 64 << 10;
 /// A dynamic allocation in a loop uses a stack buffer of this size whenever it fits.
 constexpr uint64_t inlineBufferBytes = 512;
+/// This many temporaries of a function share one allocation, if each is smaller than the second.
+constexpr uint64_t minArenaBuffers = 12, maxArenaBufferBytes = 32 << 20;
 /// An allocation that loops carry takes turns among at most this many stack buffers.
 constexpr size_t maxRotatingBuffers = 6;
 

@@ -165,6 +165,8 @@ ArrayRef<PassDefinition> allPasses() {
       "Have each product read its constant operand in panels"),
     pass<unpackWeights>("unpack-weights",
       "Undo that, for products that will be differentiated"),
+    pass<separateOutputs>("separate-outputs",
+      "Give each op on tensors an empty or filled output of its own"),
     pass<tileAttention>("tile-attention",
       "Run a product, a softmax and a product on a few queries at a time"),
 

@@ -252,7 +252,12 @@ void Pipeline::arrange() {
     return;
   bool isDifferentiated = hasDeclaredDerivatives(module);
   runIf(isDifferentiated, "unpack-weights");
-  runIf(optimize && !isDifferentiated, "tile-attention");
+  if (!optimize || isDifferentiated)
+    return;
+  run("tile-attention");
+  runIf(!present.has("scf.forall") && contains<scf::ForallOp>(module),
+        "resolve-shaped-type-result-dims,canonicalize{region-simplify=disabled}");
+  run("separate-outputs");
 }
 
 LogicalResult Pipeline::prepareWeights() {

@@ -44,9 +44,6 @@ def _as_tensor(array: Any, dtype: Any) -> Any:
 
 
 class _Compiled:
-    # It takes its arguments as one list.
-    _boxed_call = True
-
     def __init__(self, options: Options, module: Any, _: Sequence[Any]) -> None:
         with unset_fake_temporarily():
             traced = Traced(module.graph)
@@ -56,6 +53,8 @@ class _Compiled:
             weights=tuple(traced.weights),
             borrows_weights=bool(traced.weights),
         )
+        # It takes one list. PyTorch's wrappers pass on only the attributes of an instance.
+        self._boxed_call = True
         self._main = load_source(source, options, Linker()).main
         self._inputs, self._outputs, self._draws = traced.inputs, traced.outputs, traced.draws
         self._count = sum(output.is_result for output in traced.outputs)

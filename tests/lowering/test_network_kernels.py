@@ -7,7 +7,15 @@ from helpers import compile_for, vector_targets
 
 import mlirjit as mj
 
-DTYPES = {"bf16": ml_dtypes.bfloat16, "f16": np.float16, "f32": np.float32, "f64": np.float64, "i8": np.int8, "ui8": np.uint8, "i32": np.int32}
+DTYPES = {
+    "bf16": ml_dtypes.bfloat16,
+    "f16": np.float16,
+    "f32": np.float32,
+    "f64": np.float64,
+    "i8": np.int8,
+    "ui8": np.uint8,
+    "i32": np.int32,
+}
 
 
 def tensor(shape, element):
@@ -34,10 +42,27 @@ def product(a, b, elements, rows="?", is_constant=False, is_transposed=False):
 
 
 @pytest.mark.parametrize("target", vector_targets())
-@pytest.mark.parametrize("elements", ["bf16 bf16 f32", "f16 f16 f32", "i8 i8 i32", "ui8 i8 i32", "i8 ui8 i32", "ui8 ui8 i32", "f32 i8 f32", "f64 f64 f64"])
+@pytest.mark.parametrize(
+    "elements",
+    [
+        "bf16 bf16 f32",
+        "f16 f16 f32",
+        "i8 i8 i32",
+        "ui8 i8 i32",
+        "i8 ui8 i32",
+        "ui8 ui8 i32",
+        "f32 i8 f32",
+        "f64 f64 f64",
+    ],
+)
 def test_products_of_each_type(elements, target):
     elements = elements.split()
-    cases = [(1100, 70, "?", True, True), (2203, 40, 49, True, False), (37, 100, 13, False, True), (2051, 21, "?", False, False)]
+    cases = [
+        (1100, 70, "?", True, True),
+        (2203, 40, 49, True, False),
+        (37, 100, 13, False, True),
+        (2051, 21, "?", False, False),
+    ]
     for depth, columns, rows, is_constant, is_transposed in cases:
         b = numbers((columns, depth) if is_transposed else (depth, columns), elements[1], 1)
         a = numbers((49, depth), elements[0], 2)
@@ -61,12 +86,19 @@ def test_attention_never_holds_all_its_scores(queries):
     def attend(q, k, v):
         scores = jax.numpy.einsum("bqhd,bkhd->bhqk", q, k)
         seen = jax.numpy.arange(k.shape[1]) <= jax.numpy.arange(q.shape[1])[:, None]
-        return jax.numpy.einsum("bhqk,bkhd->bqhd", jax.nn.softmax(jax.numpy.where(seen, scores, -1e9)), v)
+        return jax.numpy.einsum(
+            "bhqk,bkhd->bqhd", jax.nn.softmax(jax.numpy.where(seen, scores, -1e9)), v
+        )
 
     rng = np.random.default_rng(0)
-    q, k, v = (rng.standard_normal((2, n, 3, 8), np.float32) for n in (200 if queries == "?" else queries, 90, 90))
+    q, k, v = (
+        rng.standard_normal((2, n, 3, 8), np.float32)
+        for n in (200 if queries == "?" else queries, 90, 90)
+    )
     shape = jax.export.symbolic_shape(f"2, {'n' if queries == '?' else queries}, 3, 8")
-    module = mj.compile(jax.export.export(jax.jit(attend))(jax.ShapeDtypeStruct(shape, q.dtype), k, v))
+    module = mj.compile(
+        jax.export.export(jax.jit(attend))(jax.ShapeDtypeStruct(shape, q.dtype), k, v)
+    )
     np.testing.assert_allclose(module.main(q, k, v), attend(q, k, v), atol=2e-5)
     assert f"memref<2x3x{queries}x90xf32>" not in module.ir("buffers")
 

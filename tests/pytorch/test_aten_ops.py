@@ -36,7 +36,10 @@ CASES = {
     **{f"{name}.default": [(EDGES,)] for name in UNARY.split()},
     **{f"{name}.Tensor": [(EDGES, EDGES[:, None]), (WHOLE, DIVISORS)] for name in BINARY.split()},
     **{f"{name}.Scalar": [(EDGES, 0.5), (WHOLE, -3), (WHOLE, 2.5)] for name in BINARY.split()},
-    **{f"bitwise_{name}.Tensor": [(WHOLE, DIVISORS), (MASK, Y > 0)] for name in ("and", "or", "xor")},
+    **{
+        f"bitwise_{name}.Tensor": [(WHOLE, DIVISORS), (MASK, Y > 0)]
+        for name in ("and", "or", "xor")
+    },
     **{f"bitwise_{name}.Scalar": [(WHOLE.to(torch.uint8), 6)] for name in ("and", "or", "xor")},
     **{f"logical_{name}.default": [(INDEX, ROW.relu())] for name in ("and", "or", "xor")},
     **{f"{name}.default": [(EDGES, EDGES[:, None])] for name in ("maximum", "minimum", "atan2")},
@@ -49,7 +52,8 @@ CASES = {
     "_adaptive_avg_pool3d.default": [(VOLUME, [2, 3, 4])],
     "_cdist_forward.default": [(CUBE, floats(2, 5, 4), p, None) for p in (0.0, 2.0, 3.0, math.inf)],
     "_embedding_bag.default": [
-        (X, torch.tensor([0, 2, 1, 1, 0]), torch.tensor([0, 2, 2]), False, mode) for mode in range(3)
+        (X, torch.tensor([0, 2, 1, 1, 0]), torch.tensor([0, 2, 2]), False, mode)
+        for mode in range(3)
     ],
     "_fft_c2r.default": [(torch.fft.rfft2(X), [0, 1], 2, 4)],
     "_fft_r2c.default": [(CUBE, [1], 1, True), (CUBE, [0, 2], 0, False)],
@@ -86,7 +90,19 @@ CASES = {
         (VOLUME, floats(9, 2, 2, 3, 1), None, [1], [1], [1], False, [0], 1),
     ],
     "convolution_backward.default": [
-        (floats(2, 6, 4, 4), IMAGE, KERNEL, [6], [2, 1], [1, 0], [1, 2], False, [0, 0], 2, [True] * 3)
+        (
+            floats(2, 6, 4, 4),
+            IMAGE,
+            KERNEL,
+            [6],
+            [2, 1],
+            [1, 0],
+            [1, 2],
+            False,
+            [0, 0],
+            2,
+            [True] * 3,
+        )
     ],
     "copy.default": [(X, DIVISORS)],
     "cumsum.default": [(CUBE, 1), (MASK, -1)],
@@ -104,7 +120,9 @@ CASES = {
     "full_like.default": [(MASK, True)],
     "gather.default": [(X, 0, INDEX[:2, :3])],
     "gelu.default": [(X,), (X, {"approximate": "tanh"})],
-    "grid_sampler_2d.default": [(IMAGE, floats(2, 3, 5, 2), mode, mode, False) for mode in range(3)],
+    "grid_sampler_2d.default": [
+        (IMAGE, floats(2, 3, 5, 2), mode, mode, False) for mode in range(3)
+    ],
     "index.Tensor": [(CUBE, [None, INDEX - 3]), (CUBE, [INDEX % 2, None, INDEX[0]]), (X, [MASK])],
     "index_put.default": [
         (CUBE, [None, torch.tensor([2, -3])], ROW),
@@ -212,7 +230,9 @@ def test_random_numbers_are_those_of_eager_code(name):
 
 
 def test_nearly_all_of_core_aten_is_compared():
-    names = (n.removeprefix("aten::") for n in torch._C._dispatch_get_all_op_names() if "aten::" in n)
+    names = (
+        n.removeprefix("aten::") for n in torch._C._dispatch_get_all_op_names() if "aten::" in n
+    )
     names = [name if "." in name else f"{name}.default" for name in names]
     core = {name for name in names if torch.Tag.core in overload(name).tags}
     # These two write to an argument, which no graph that PyTorch hands over does.

@@ -25,7 +25,9 @@ class Block(nn.Module):
     def __init__(self):
         super().__init__()
         self.norm, self.mix, self.out = nn.RMSNorm(64), nn.Linear(64, 128), nn.Linear(64, 64, False)
-        self.wide = nn.Sequential(nn.LayerNorm(64), nn.Linear(64, 100), nn.GELU(), nn.Linear(100, 64))
+        self.wide = nn.Sequential(
+            nn.LayerNorm(64), nn.Linear(64, 100), nn.GELU(), nn.Linear(100, 64)
+        )
 
     def forward(self, x):
         heads = self.mix(self.norm(x)).unflatten(-1, (8, 16)).transpose(1, 2).split([4, 2, 2], 1)
@@ -49,7 +51,9 @@ class Network(nn.Module):
     def __init__(self):
         super().__init__()
         self.stem = nn.Sequential(self.layer(3, 24, 5, 2), nn.MaxPool2d(3, 2, 1))
-        self.inverted = nn.Sequential(self.layer(24, 72, 1), self.layer(72, 72, 3, groups=72), self.layer(72, 24, 1))
+        self.inverted = nn.Sequential(
+            self.layer(24, 72, 1), self.layer(72, 72, 3, groups=72), self.layer(72, 24, 1)
+        )
         self.grouped, self.plain = self.layer(24, 32, 3, groups=2), self.layer(24, 16, 3)
         self.gate, self.head = nn.Conv2d(48, 48, 1), nn.Linear(48, 10)
 
@@ -77,17 +81,23 @@ def test_a_transformer_takes_any_batch_and_length():
     sizes = ({0: Dim("batch"), 1: Dim("length", max=400)},)
     others = [(tokens(*shape),) for shape in ((1, 1), (1, 7), (3, 140), (1, 400))]
     module = matches_torch(Decoder().eval(), tokens(2, 9), dynamic=sizes, others=others)
-    with pytest.raises(ValueError, match="dimension 1 of ids is 401, but was exported for at most 400"):
+    with pytest.raises(
+        ValueError, match="dimension 1 of ids is 401, but was exported for at most 400"
+    ):
         module.main(tokens(1, 401))
     with pytest.raises(IndexError, match=r"test_exported_models.py:\d+.*index 301 is out of"):
         module.main(torch.tensor([[3, 301]]))
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-12), ("bfloat16", 0.03), ("float16", 0.004)])
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [("float64", 1e-12), ("bfloat16", 0.03), ("float16", 0.004)]
+)
 def test_other_precisions(dtype, tolerance):
     dtype = getattr(torch, dtype)
     matches_torch(Decoder().eval().to(dtype), tokens(2, 50), tolerance=tolerance)
-    matches_torch(Network().eval().to(dtype), torch.randn(1, 3, 30, 41, dtype=dtype), tolerance=tolerance)
+    matches_torch(
+        Network().eval().to(dtype), torch.randn(1, 3, 30, 41, dtype=dtype), tolerance=tolerance
+    )
 
 
 def test_an_encoder_with_a_mask():
@@ -102,9 +112,12 @@ def test_an_encoder_with_a_mask():
 def test_a_convolutional_network(axes):
     other = [n + 5 * (axis in axes) for axis, n in enumerate((2, 3, 33, 40))]
     sizes = (dict.fromkeys(axes, Dim.DYNAMIC),)
-    matches_torch(Network().eval(), torch.randn(2, 3, 33, 40), dynamic=sizes, others=[(torch.randn(other),)])
+    matches_torch(
+        Network().eval(), torch.randn(2, 3, 33, 40), dynamic=sizes, others=[(torch.randn(other),)]
+    )
 
 
+@pytest.mark.filterwarnings("ignore:The tensor attributes")
 def test_recurrent_layers_and_control_flow():
     matches_torch(nn.LSTM(5, 16, bidirectional=True).eval(), torch.randn(4, 2, 5))
 
@@ -118,12 +131,16 @@ def test_recurrent_layers_and_control_flow():
 def test_what_was_assumed_of_the_arguments_is_checked():
     count = Dim("count")
     sizes = ({0: count}, {0: 2 * count + 1}, None)
-    module = matches_torch(lambda x, y, n: x * n + y[1::2], torch.ones(3), torch.ones(7), 4, dynamic=sizes)
+    module = matches_torch(
+        lambda x, y, n: x * n + y[1::2], torch.ones(3), torch.ones(7), 4, dynamic=sizes
+    )
     with pytest.raises(ValueError, match="is 8, but must be 9"):
         module.main(torch.ones(4), torch.ones(8), 4)
     with pytest.raises(ValueError, match="is 5, but must be 4"):
         module.main(torch.ones(4), torch.ones(9), 5)
-    program = exported(lambda x: x * (2 if len(x) % 3 else 5), torch.ones(4), dynamic=({0: Dim.AUTO},))
+    program = exported(
+        lambda x: x * (2 if len(x) % 3 else 5), torch.ones(4), dynamic=({0: Dim.AUTO},)
+    )
     torch.export.save(program, saved := io.BytesIO())
     for each in (program, torch.export.load(io.BytesIO(saved.getvalue()))):
         assert mj.compile(each).main(torch.ones(5)).tolist() == [2] * 5
@@ -155,7 +172,9 @@ class Cached(nn.Module):
         self.values[:, self.count] = x
         self.count += 1
         log[1:].add_(x.sum())
-        return F.scaled_dot_product_attention(x, self.keys, self.values, torch.arange(6)[None] < self.count), self.keys
+        return F.scaled_dot_product_attention(
+            x, self.keys, self.values, torch.arange(6)[None] < self.count
+        ), self.keys
 
 
 def test_buffers_and_arguments_that_the_model_changes():
@@ -198,12 +217,13 @@ def test_an_imported_model_has_a_gradient():
 
 
 def test_an_error_lists_every_op_that_is_lacking():
-    def odd(x):
-        y = torch.special.airy_ai(x) + torch.rand(3)
-        return torch.special.bessel_y0(y)
+    class Odd(nn.Module):
+        def forward(self, x):
+            y = torch.special.airy_ai(x) + torch.rand(3)
+            return torch.special.bessel_y0(y)
 
     with pytest.raises(mj.CompileError) as caught:
-        mj.compile(exported(odd, torch.ones(3)))
+        mj.compile(exported(Odd(), torch.ones(3)))
     assert caught.value.file == __file__
     assert all(name in str(caught.value) for name in ("airy_ai", "bessel_y0", "rand.default"))
     with pytest.raises(TypeError, match=r"torch.export.export\(model"):

@@ -43,7 +43,9 @@ def test_sizes_that_change_and_gradients_by_an_argument():
     ours = compiled(model, dynamic=True)
     for shape in ((2, 5), (3, 11)):
         x = torch.randn(*shape, 16, requires_grad=True)
-        assert_close(*([y := f(x), *torch.autograd.grad(y.sin().sum(), x)] for f in (ours, model)), 1e-4)
+        assert_close(
+            *([y := f(x), *torch.autograd.grad(y.sin().sum(), x)] for f in (ours, model)), 1e-4
+        )
 
 
 def test_buffers_change_in_place():
@@ -72,7 +74,7 @@ def test_dropout_uses_one_mask_both_ways():
     y = compiled(nn.Dropout(0.25))(x)
     y.sum().backward()
     assert_close(x.grad, y)
-    assert 0.2 < (y == 0).float().mean() < 0.3 and y.max() == pytest.approx(4 / 3)
+    assert 0.2 < (y == 0).float().mean() < 0.3 and y.max().item() == pytest.approx(4 / 3)
 
 
 def test_an_op_that_is_lacking_is_an_error_and_options_are_checked():

@@ -170,7 +170,7 @@ def test_each_kind_of_bad_file_is_named(everywhere):
     whole = bytes(everywhere)
     for content, message in [
         (whole[:1000], "truncated: it has 1000 of"),
-        (whole[:8] + b"\2" + whole[9:], "format version 2, which is newer"),
+        (whole[:8] + b"\3" + whole[9:], "format version 3, which is newer"),
         (whole.replace(b"\r\n", b"\n"), "not an mlirjit executable"),
         (identity("i32").encode(), "not an mlirjit executable"),
         (edited(everywhere, lambda m: m.update(abi=99)), "version 99 of the runtime ABI"),

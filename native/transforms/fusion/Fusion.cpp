@@ -92,4 +92,29 @@ void fuseElementwise(ModuleOp module) {
       fill.erase();
 }
 
+void separateOutputs(ModuleOp module) {
+  for (auto op : collect<DestinationStyleOpInterface>(module)) {
+    for (OpOperand &output : op.getDpsInitsMutable()) {
+      OpBuilder builder(op);
+      OpOperand *use = &output;
+      // One from outside a loop is a buffer that its iterations reuse.
+      for (Operation *made; (made = use->get().getDefiningOp()) &&
+                            made->getBlock() == op->getBlock() &&
+                            isa<tensor::EmptyOp, linalg::FillOp>(made);) {
+        Operation *own = builder.clone(*made);
+        use->set(own->getResult(0));
+        builder.setInsertionPoint(own);
+        if (!isa<linalg::FillOp>(own))
+          break;
+        use = &own->getOpOperand(1);
+      }
+    }
+  }
+  auto blanks = llvm::filter_to_vector(collect<Operation *>(module),
+                                       llvm::IsaPred<tensor::EmptyOp, linalg::FillOp>);
+  for (Operation *op : llvm::reverse(blanks))
+    if (op->getNumResults() && op->use_empty())
+      op->erase();
+}
+
 } // namespace mlirjit

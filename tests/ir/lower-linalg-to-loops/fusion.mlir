@@ -81,7 +81,7 @@ func.func @f(%x: memref<1x768xf32>, %w: memref<768x3072xf32>, %bias: !row, %y: !
 
 // Tiles follow the output's axes, and not the op's loops, whose last here is the channel.
 // CHECK-NOT: arith.mulf {{.*}} : f32
-// CHECK: arith.mulf {{.*}} : vector<32xf32>
+// CHECK: arith.mulf {{.*}} : vector<8xf32>
 // CHECK-NOT: arith.mulf {{.*}} : f32
 !in = memref<1x144x58x58xf32>
 !out = memref<1x144x56x56xf32>

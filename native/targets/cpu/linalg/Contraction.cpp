@@ -110,8 +110,9 @@ public:
     Expr threads = index(1);
     if (whole.mayThread && worthwhile.constant() != 1)
       threads = threadCount().min(worthwhile);
-    Expr fitting =
-        index(cost::packedBlockBytes(cpu.cacheBytes)).quotient(depth * window * (columns * bytes));
+    Expr fitting = index(weights ? cost::weightBlockBytes(cpu.cacheBytes)
+                                 : cost::packedBlockBytes(cpu.cacheBytes))
+                       .quotient(depth * window * (columns * bytes));
     Expr blocks = panels.ceilDiv(fitting.max(1).min(cost::maxPackedBlockLanes / width)).max(1);
     Values division = choose(
         builder, threads > 1,
@@ -282,12 +283,8 @@ private:
 
   /// Has a row of the tile use the scratch buffer in place of the product's output.
   void redirectOutput(Nest &line, unsigned along, const Scratch &scratch, Expr row) const {
-    for (auto [operand, access] : llvm::zip(line.operands, line.accesses)) {
-      if (!scratch.c || operand.buffer != whole.operands[plan.c].buffer)
-        continue;
-      access = {scratch.c, row * scratch.pitchOfC, SmallVector(line.sizes.size(), index(0))};
-      access.strides[along] = index(1);
-    }
+    if (scratch.c)
+      line.redirect(whole.operands[plan.c].buffer, scratch.c, row * scratch.pitchOfC, along);
   }
 
   /// In a partial tile the missing rows repeat the last one, and so store the same values again.
@@ -380,10 +377,10 @@ private:
       }
       int64_t distance =
           weights && lines.size() == 1 ? cost::streamPrefetchBytes : cost::panelPrefetchBytes;
-      for (int64_t j = 0; isLong && j < columns * group * stored; j += 64)
-        prefetch(builder, panels.memory, row + (j + distance) / stored);
+      for (int64_t j = 0; !weights && isLong && j < columns * group * stored; j += 64)
+        prefetch(builder, panels.memory, row + (j + cost::panelPrefetchBytes) / stored);
       if (isLong && panels.ahead && lines.size() > 1)
-        prefetch(builder, panels.memory, row + *panels.ahead, /*toWrite=*/false, /*level=*/2);
+        prefetch(builder, panels.memory, row + *panels.ahead);
       for (const Nest &line : lines) {
         Value scalar = line.at(reductions, at).load(plan.a.operand);
         if (group > 1) {

@@ -42,6 +42,10 @@ struct FusedOp {
   bool isPrologue;
 };
 
+/// Whether the op reduces small windows of a fixed size, with no sum over channels.
+bool suitsSliding(const Nest &nest);
+void emitSliding(const Nest &nest, llvm::ArrayRef<FusedOp> epilogues, const Cpu &cpu);
+
 struct Plan;
 
 /// The packed and register-tiled kernel for a contraction.

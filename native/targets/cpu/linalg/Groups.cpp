@@ -181,7 +181,7 @@ bool join(Group &group, Member newcomer, bool contracts) {
       newcomer.loops.push_back(*loop);
     }
   }
-  if (!contracts && !group.contraction) {
+  if (!contracts && !group.contraction && !group.slides) {
     // A group has only the axes that all share, so a small op must not limit the tiling of a large
     // one.
     if (hasMoreLoops(newcomer.op, group) || !hasEnoughTiles(newcomer))
@@ -202,6 +202,16 @@ bool join(Group &group, Member newcomer, bool contracts) {
     group.contraction = group.members.size();
   group.members.push_back(std::move(newcomer));
   return true;
+}
+
+bool isSliding(linalg::LinalgOp op) {
+  if (!op.getNumReductionLoops() || op.getIndexingMapsArray()[0].isProjectedPermutation())
+    return false;
+  // Building a Nest emits index arithmetic, which goes into a block that is thrown away.
+  Block unused;
+  Builder builder(op.getLoc(), op.getContext());
+  builder.setInsertionPointToEnd(&unused);
+  return suitsSliding(Nest(builder, op, Nest::ByUnitStrides));
 }
 
 /// A Python function that raises has made all the stores that come before.
@@ -260,14 +270,15 @@ SmallVector<Group, 0> findGroups(Block &block) {
     Member member{op, allAccesses(op), initial.lookup(op), longParallelLoops(op)};
     member.initial.resize(op.getNumDpsInits());
     bool contracts = isContraction(op);
-    if (isOpen && join(groups.back(), member, contracts))
+    bool slides = !contracts && isSliding(op);
+    if (isOpen && !slides && join(groups.back(), member, contracts))
       continue;
     // A small op on other buffers, such as one that prepares a bias, goes before the open group.
     bool goesBefore = isOpen && longLoopCount(op) < groups.back().axisCount();
     for (const Member &earlier : goesBefore ? ArrayRef(groups.back().members) : ArrayRef<Member>())
       forConflicts(earlier, member, [&](const Operand &, const Operand &) { goesBefore = false; });
     groups.insert(groups.end() - goesBefore,
-                  {{member}, contracts ? std::optional<size_t>(0) : std::nullopt});
+                  {{member}, contracts ? std::optional<size_t>(0) : std::nullopt, slides});
     isOpen = true;
   }
   return groups;

@@ -21,6 +21,8 @@ struct Group {
   llvm::SmallVector<Member, 2> members;
   /// If one of them is a contraction, the others are elementwise on its output.
   std::optional<size_t> contraction;
+  /// Whether the first reduces sliding windows. The others are then elementwise on its output.
+  bool slides = false;
 
   size_t axisCount() const { return members.front().loops.size(); }
 };

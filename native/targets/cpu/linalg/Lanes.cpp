@@ -101,8 +101,8 @@ void allowFma(Builder &builder, Operation *sum) {
 
 } // namespace
 
-void prefetch(Builder &builder, Value memory, Expr offset, bool toWrite, int level) {
-  memref::PrefetchOp::create(builder, memory, Values{offset}, toWrite, /*localityHint=*/4 - level,
+void prefetch(Builder &builder, Value memory, Expr offset, bool toWrite) {
+  memref::PrefetchOp::create(builder, memory, Values{offset}, toWrite, /*localityHint=*/3,
                              /*isDataCache=*/true);
 }
 

@@ -5,9 +5,8 @@
 
 namespace mlirjit {
 
-/// Prefetches an element, which may be out of bounds, into that level of the cache.
-void prefetch(Builder &builder, mlir::Value memory, Expr offset, bool toWrite = false,
-              int level = 1);
+/// Prefetches an element, which may be out of bounds.
+void prefetch(Builder &builder, mlir::Value memory, Expr offset, bool toWrite = false);
 
 /// A vector's width, and the number of leading lanes that are active, if not all are. A vector of
 /// complex numbers is one of their real and imaginary parts in turn, and so is twice as long.

@@ -185,13 +185,14 @@ private:
     SmallVector<Nest, 0> nests;
     for (const Member &member : group.members)
       nests.push_back(nestOf(member, Nest::ByUnitStrides));
-    bool isFused = group.contraction || (nests.size() > 1 && emitInTiles(group, nests, cpu));
+    bool hasLeader = group.contraction || group.slides;
+    bool isFused = hasLeader || (nests.size() > 1 && emitInTiles(group, nests, cpu));
     explainFusion(isFused);
     for (const Nest &nest : isFused ? ArrayRef<Nest>() : ArrayRef(nests))
       emitOptimized(nest, cpu);
-    if (!group.contraction)
+    if (!hasLeader)
       return;
-    size_t main = *group.contraction;
+    size_t main = group.contraction.value_or(0);
     SmallVector<FusedOp, 0> fusedOps;
     for (auto [i, member] : llvm::enumerate(group.members)) {
       if (i == main)
@@ -203,7 +204,8 @@ private:
         fusedOps.back().loops[loop] = own;
     }
     nests[main].hasTemporaryOutput = isTemporaryOf(nests[main].operands.back().buffer, group);
-    emitContraction(nests[main], fusedOps, cpu);
+    group.slides ? emitSliding(nests[main], fusedOps, cpu)
+                 : emitContraction(nests[main], fusedOps, cpu);
   }
 
   void emitStrided() {

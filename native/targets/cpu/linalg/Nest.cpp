@@ -127,6 +127,15 @@ void Nest::relocate(unsigned operand, Value memory, ArrayRef<Expr> shape) {
   applyMap(accesses[operand], operands[operand].map, denseStrides(shape));
 }
 
+void Nest::redirect(Value buffer, Value memory, Expr offset, unsigned along) {
+  for (auto [operand, access] : llvm::zip(operands, accesses)) {
+    if (operand.buffer != buffer)
+      continue;
+    access = {memory, offset, SmallVector(sizes.size(), offset.integer(0))};
+    access.strides[along] = offset.integer(1);
+  }
+}
+
 void Nest::addressPanels() {
   for (unsigned input : inputs()) {
     std::optional<PanelLayout> layout = PanelLayout::of(operands[input].map);

@@ -59,6 +59,9 @@ public:
   /// point.
   void relocate(unsigned operand, mlir::Value memory, llvm::ArrayRef<Expr> shape);
 
+  /// For a nest of one loop, `along`: has its accesses of `buffer` go to a row of `memory` instead.
+  void redirect(mlir::Value buffer, mlir::Value memory, Expr offset, unsigned along);
+
   /// Linearises the inputs that lie in panels, for the one emitter that understands them.
   void addressPanels();
 

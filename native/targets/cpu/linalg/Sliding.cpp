@@ -41,10 +41,12 @@ public:
     emitParallelLoops(builder, counts, threads, [&](ArrayRef<Expr> at) {
       Expr first = at.back() * jam;
       auto emitRest = [&] {
-        emitLoop(builder, size - full * jam, [&](Expr i) { emitRows(at.drop_back(), first + i, 1); });
+        emitLoop(builder, size - full * jam,
+                 [&](Expr i) { emitRows(at.drop_back(), first + i, 1); });
       };
-      branch(builder, (full * jam == size) | (at.back() < full),
-             [&] { emitRows(at.drop_back(), first, jam); }, emitRest);
+      branch(
+          builder, (full * jam == size) | (at.back() < full),
+          [&] { emitRows(at.drop_back(), first, jam); }, emitRest);
     });
   }
 
@@ -75,7 +77,8 @@ private:
       emitLoop(builder, first.integer(rows), [&](Expr row) {
         Nest line = epilogue.nest.at(own, at).at(*epilogue.loops[across], first + row);
         if (scratch)
-          line.redirect(whole.operands[output].buffer, scratch, pitch * row, *epilogue.loops[along]);
+          line.redirect(whole.operands[output].buffer, scratch, pitch * row,
+                        *epilogue.loops[along]);
         emitOptimized(line, cpu);
       });
     }

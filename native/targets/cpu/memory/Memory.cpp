@@ -105,6 +105,12 @@ public:
     defersFrees = checksFrees && !written.empty() && !anyOp(module, [](Operation *op) {
                     return op->hasAttr(marks::local) || isAsynchronous(op);
                   });
+    // A Python function may keep an array that it is given, whose memory then cannot be reused.
+    lendsBuffers = contains<func::CallIndirectOp>(module) ||
+                   llvm::any_of(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
+                     return function.isExternal() && llvm::any_of(function.getArgumentTypes(),
+                                                                  llvm::IsaPred<BaseMemRefType>);
+                   });
     if (checksFrees && !written.empty())
       checkFrees(written);
     llvm::erase_if(functions, [&](FunctionOpInterface function) {
@@ -172,6 +178,7 @@ private:
   void placeBuffers(FunctionOpInterface function) {
     StackFrame &frame = frames.try_emplace(function, function.front()).first->second;
     bool hasTeams = anyOp(function, isOpenMP);
+    SmallVector<std::pair<memref::AllocOp, memref::DeallocOp>> temporaries;
     for (Operation *op : collect<Operation *>(function)) {
       // A Python callable or another module's function allocates its results for this call.
       if (auto call = dyn_cast<func::CallOp>(op);
@@ -222,12 +229,20 @@ private:
       if (last) {
         builder.setInsertionPointAfter(last);
         auto release = memref::DeallocOp::create(builder, op->getResult(0));
-        if (suitsStack)
+        // Bufferization aligns its temporaries so. LLVM knows less of those that share an
+        // allocation, which would slow the user's own loops.
+        if (suitsStack && op->getBlock() == &function.front() &&
+            bytes < cost::maxArenaBufferBytes && alignment && alignment.getInt() == 64 &&
+            op->getDiscardableAttrDictionary().empty())
+          temporaries.emplace_back(cast<memref::AllocOp>(op), release);
+        else if (suitsStack)
           frame.useIfSmall(cast<memref::AllocOp>(op), release);
       } else if (defersFrees || !isFreedInBlock(op)) {
         unfreed.insert(op);
       }
     }
+    if (!lendsBuffers)
+      placeInArena(temporaries);
   }
 
   static bool isFreedInBlock(Operation *alloc) {
@@ -314,7 +329,7 @@ private:
   BufferUses uses;
   Runtime runtime;
   Reaches isConcurrent;
-  bool checksFrees, defersFrees = false;
+  bool checksFrees, defersFrees = false, lendsBuffers = false;
   /// Heap allocations with no free that is sure to run.
   DenseSet<Operation *> unfreed;
   std::map<Operation *, StackFrame> frames;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlirjit {
@@ -28,5 +29,9 @@ void markResultBuffers(mlir::ModuleOp module);
 /// Makes it a fault to read an element of an allocation that has not been written. It must run
 /// before linalg is lowered, whose code may read past what it uses.
 void checkInitialization(mlir::ModuleOp module);
+
+/// For allocations of static size in one block, in their order there, each with its release.
+void placeInArena(
+    llvm::ArrayRef<std::pair<mlir::memref::AllocOp, mlir::memref::DeallocOp>> buffers);
 
 } // namespace mlirjit

@@ -107,6 +107,9 @@ def _check_guards(writer: FunctionWriter, program: Any, examples: list[Any]) -> 
         | dict(zip(names, args, strict=False))
         | kwargs
     )
+    # PyTorch numbers the names of what `*rest` takes.
+    if rest := [name for name in names if name.endswith("_0") and name[:-2] not in arguments]:
+        arguments[rest[-1][:-2]] = args[list(names).index(rest[-1]) :]
     scope = {
         "L": arguments,
         "math": math,
