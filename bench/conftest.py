@@ -115,6 +115,7 @@ def pytest_collection_modifyitems(items):
             "numba_code",
             "formula",
             "stablehlo",
+            "models",
             "problems",
             "grad",
             "gpu",

@@ -22,6 +22,8 @@ _PACKAGES = {
     "JAX": "jax",
     "IREE": "iree-base-compiler",
     "numexpr": "numexpr",
+    "PyTorch": "torch",
+    "ONNX Runtime": "onnxruntime",
 }
 
 

@@ -1,6 +1,5 @@
 """The examples in the README and in docs/ run, and print what they say they do."""
 
-import importlib.util
 import linecache
 import os
 import re
@@ -29,9 +28,8 @@ def test_python(examples, capsys, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", PATH)
     names = {}
     for example in examples:
-        # It is too large to install for one example.
-        if "import torch" in example and not importlib.util.find_spec("torch_mlir"):
-            continue
+        if "import torch" in example:
+            pytest.importorskip("torch")
         # As a notebook keeps its cells, so that `jit` finds them.
         file, lines = f"<example {len(linecache.cache)}>", example.splitlines(keepends=True)
         linecache.cache[file] = (len(example), None, lines, file)

@@ -190,6 +190,26 @@ CASES = {
     "view.default": [(CUBE, [4, -1])],
     "where.self": [(MASK, ROW, WHOLE)],
 }
+# Others that models use, and that PyTorch does not decompose.
+CASES |= {
+    **{f"{name}.default": [(TIES, 1)] for name in ("cummax", "cummin", "logcumsumexp")},
+    "_weight_int8pack_mm.default": [
+        (floats(3, 32), (integers(200, 16, 32) - 100).char(), floats(16))
+    ],
+    "_weight_norm_interface_backward.default": [
+        (X, Y, X[:, :1] * 2, Y.norm(dim=1, keepdim=True), 0)
+    ],
+    "adaptive_max_pool2d.default": [(IMAGE, [3, 4])],
+    "as_strided_scatter.default": [(X, Y[:2, :2], [2, 2], [5, 2], 1)],
+    "bucketize.Tensor": [(EDGES, EDGES[2:9], {"right": right}) for right in (False, True)],
+    "diagonal_scatter.default": [(CUBE, Y[:, :2], -1, 2, 0)],
+    "histc.default": [(X, 5, -1, 1)],
+    "masked_select.default": [(X, MASK)],
+    "put.default": [(X, INDEX - 2, Y, True)],
+    "repeat_interleave.Tensor": [(INDEX[1],)],
+    "replication_pad2d_backward.default": [(floats(2, 4, 10, 7), IMAGE, [2, -1, 0, 3])],
+    "searchsorted.Tensor": [(X.sort().values, Y)],
+}
 RANDOM = {"rand.default": [3, 4], "randn.default": [30], "randperm.default": 9}
 
 

@@ -83,3 +83,13 @@ def test_an_op_that_is_lacking_is_an_error_and_options_are_checked():
     with pytest.raises(Exception, match="options: expected those of mlirjit.compile, got speed"):
         compiled(lambda x: x + 1, options={"speed": 11})(torch.ones(2))
     assert compiled(lambda x: x + 1, options={"opt_level": 0})(torch.ones(1)).item() == 2
+
+
+def test_a_tensor_that_the_function_makes():
+    def function(x):
+        return torch.where(x > 0, x, torch.tensor(0.5)) * torch.tensor([1.0, 2, 3, 4, 5])
+
+    x = torch.randn(5, requires_grad=True)
+    assert_close(
+        *([y := f(x), *torch.autograd.grad(y.sum(), x)] for f in (compiled(function), function))
+    )

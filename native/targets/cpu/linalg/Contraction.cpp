@@ -375,8 +375,6 @@ private:
                     : weights ? packer.convert(plan.b, loaded)
                               : loaded);
       }
-      int64_t distance =
-          weights && lines.size() == 1 ? cost::streamPrefetchBytes : cost::panelPrefetchBytes;
       for (int64_t j = 0; !weights && isLong && j < columns * group * stored; j += 64)
         prefetch(builder, panels.memory, row + (j + cost::panelPrefetchBytes) / stored);
       if (isLong && panels.ahead && lines.size() > 1)

@@ -92,7 +92,7 @@ def sliced(x: Tensor, axis: int, start: Size, length: Size, step: Size = 1) -> T
     if (start, length, step) == (0, x.shape[axis], 1):
         return x
     shape = replaced(x.shape, axis, as_size(length))
-    if length == 0:
+    if 0 in shape:
         return x.block.full(shape, 0, x.dtype)
     offsets, steps = replaced([0] * x.rank, axis, start), replaced([1] * x.rank, axis, step)
     kind = type_of(shape, x.dtype)
@@ -256,22 +256,28 @@ def mean(x: Tensor, axes: Sequence[int]) -> Tensor:
     return reduce(x, "add", axes) / product(x.shape[axis] for axis in axes)
 
 
-def accumulate(x: Tensor, name: str, axis: int) -> Tensor:
+def scan(
+    tensors: Sequence[Tensor], starts: Sequence[Any], axis: int, combine: Callable[..., Any]
+) -> list[Tensor]:
     """StableHLO writes a running total as a window that is as long as its axis."""
-    block = x.block
-    if not x.rank or 0 in x.shape:
-        return x
-    size, ones = x.shape[axis], block.vector([1] * x.rank)
-    window = block.vector(replaced([1] * x.rank, axis, size))
-    padding = block.vector(replaced([0] * 2 * x.rank, 2 * axis, size - 1))
-    return block.op(
+    block, shape = tensors[0].block, tensors[0].shape
+    if not shape or 0 in shape:
+        return list(tensors)
+    ones = block.vector([1] * len(shape))
+    window = block.vector(replaced([1] * len(shape), axis, shape[axis]))
+    padding = block.vector(replaced([0] * 2 * len(shape), 2 * axis, shape[axis] - 1))
+    first = [block.scalar(n, x.dtype) for n, x in zip(starts, tensors, strict=True)]
+    return block.ops(
         "custom_call",
-        [x, block.scalar(identity(name, x.dtype), x.dtype), window, ones, ones, ones, padding],
-        x.shape,
-        x.dtype,
-        regions=[block.region([((), x.dtype)] * 2, lambda a, b: [a.apply(name, b)])],
+        [*tensors, *first, window, ones, ones, ones, padding],
+        [(shape, x.dtype) for x in tensors],
+        regions=[block.region([((), x.dtype) for x in tensors] * 2, combine)],
         call_target_name="stablehlo.dynamic_reduce_window",
     )
+
+
+def accumulate(x: Tensor, name: str, axis: int) -> Tensor:
+    return scan([x], [identity(name, x.dtype)], axis, lambda a, b: [a.apply(name, b)])[0]
 
 
 def slide(

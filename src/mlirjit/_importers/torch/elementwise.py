@@ -276,4 +276,4 @@ def _item(call: Call, x: Tensor) -> None:
     """The graph then speaks of the number by a symbol."""
     for symbol in call.node.meta.get("unbacked_bindings") or ():
         number = x.block.op("reshape", [x], (), x.dtype)
-        call.bind(symbol, number.to(torch.float64 if x.is_inexact else torch.int64))
+        call.block.bind(symbol, number.to(torch.float64 if x.is_inexact else torch.int64))

@@ -112,8 +112,7 @@ def _positions(mask: Tensor, count: Size | None = None) -> list[Tensor]:
     block, mask = mask.block, mask.to(torch.bool)
     ranks, total = _ranks(mask)
     count = sympy.Dummy(integer=True, nonnegative=True) if count is None else count
-    if isinstance(count, sympy.Symbol) and count not in block.known:
-        block.known[count] = total
+    block.bind(count, total)
     # StableHLO leaves out an update that is out of range.
     places = where(flattened(mask), ranks, -1)
     flat = arrays.scatter(
@@ -206,6 +205,81 @@ def _index_put(
     return arrays.scatter(x, at.indices, values.expand(at.shape), at.first, combine)
 
 
+@rule("put")
+def _put(call: Call, x: Tensor, index: Tensor, values: Tensor, accumulates: bool) -> Tensor:
+    return _index_put(call, flattened(x), [flattened(index)], flattened(values), accumulates)
+
+
+def _search(edges: Tensor, values: Tensor, is_right: bool) -> Tensor:
+    """By bisection. NaN is the largest."""
+    block, size = edges.block, edges.shape[-1]
+    rows = [block.iota(values.shape, axis) for axis in range(edges.rank - 1)]
+    found = block.full(values.shape, 0, torch.int64)
+    for bit in reversed(range(size.bit_length() if isinstance(size, int) else 40)):
+        further = found + 2**bit
+        edge = arrays.lookup(edges, values.shape, [*rows, further.minimum(size).maximum(1) - 1])
+        edge, value = (x.to(torch.promote_types(edges.dtype, values.dtype)) for x in (edge, values))
+        found = where(
+            (further <= size) & ~(edge > value if is_right else edge >= value), further, found
+        )
+    return found
+
+
+def _number(call: Call, value: Operand) -> Tensor:
+    if isinstance(value, Tensor):
+        return value
+    return call.block.scalar(value, torch.int64 if isinstance(value, int) else torch.float64)
+
+
+@rule("bucketize")
+def _bucketize(call: Call, values: Operand, edges: Tensor, _: bool, is_right: bool) -> Tensor:
+    return _search(edges, _number(call, values), is_right)
+
+
+@rule("searchsorted")
+def _searchsorted(
+    call: Call,
+    edges: Tensor,
+    values: Operand,
+    _: bool,
+    is_right: bool,
+    side: str | None,
+    order: Tensor | None,
+) -> Tensor:
+    edges = _gather(call, edges, -1, order) if order else edges
+    return _search(edges, _number(call, values), is_right or side == "right")
+
+
+def _count(places: Tensor, size: Size) -> Tensor:
+    """How often each place occurs. StableHLO leaves out those that are out of range."""
+    block, places = places.block, flattened(places)
+    zeros, ones = (
+        block.full(shape, n, torch.int64) for shape, n in (([size], 0), (places.shape, 1))
+    )
+    return arrays.scatter(zeros, {0: places}, ones, 0, operator.add)
+
+
+@rule("repeat_interleave.Tensor")
+def _repeat_interleave(call: Call, counts: Tensor, _: Any) -> Tensor:
+    counts, [size] = counts.to(torch.int64), call.shape
+    total = reduce(counts, "add")
+    call.block.bind(size, total)
+    is_valid = reduce(counts >= 0, "and") & total.eq(size)
+    call.block.require(
+        is_valid, VALUE_ERROR, "repeats must not be negative, and must add up to {0}", size
+    )
+    return arrays.accumulate(_count(arrays.accumulate(counts, "add", 0), size), "add", 0)
+
+
+@rule("histc")
+def _histc(call: Call, x: Tensor, bins: int, low: float, high: float) -> Tensor:
+    if low == high:
+        raise Unsupported("with no range")
+    x = x.widened() if x.is_inexact else x.to(torch.float64)
+    places = ((x - low) * bins / (high - low)).to(torch.int64).minimum(bins - 1)
+    return _count(where((x >= low) & (x <= high), places, -1), bins)
+
+
 @rule("_embedding_bag", "_embedding_bag_forward_only")
 def _embedding_bag(
     call: Call,
@@ -220,23 +294,12 @@ def _embedding_bag(
     padding: int,
 ) -> list[Tensor | None]:
     block, name = call.block, "maximum" if mode == 2 else "add"
-    ones = block.full(offsets.shape, 1, torch.int64)
-    starts = arrays.scatter(
-        block.full(index.shape, 0, torch.int64),
-        {0: checked(offsets, index.count + 1)},
-        ones,
-        0,
-        operator.add,
-    )
+    starts = _count(checked(offsets, index.count + 1), index.count)
     # StableHLO leaves out an update that is out of range.
     bags = where(index.eq(padding), -1, arrays.accumulate(starts, "add", 0) - 1)
     rows = arrays.take(table, 0, checked(index, table.shape[0])).widened()
     rows = rows * weights.expand(rows.shape, [0]) if weights else rows
     totals = block.full(call.shape, arrays.identity(name, rows.dtype), rows.dtype)
     totals = arrays.scatter(totals, {0: bags}, rows, 0, lambda a, b: a.apply(name, b))
-    counts = block.full(call.shape[:1], 0, torch.int64)
-    counts = arrays.scatter(
-        counts, {0: bags}, block.full(index.shape, 1, torch.int64), 0, operator.add
-    )
-    counts = counts.expand(call.shape, [0])
+    counts = _count(bags, call.shape[0]).expand(call.shape, [0])
     return [where(counts.eq(0), 0, totals / counts if mode == 1 else totals), None, None, None]

@@ -99,6 +99,12 @@ def _average_backward(
     return arrays.slide([spread], [0], at.taps, [], [], _add)[0]
 
 
+def _larger(a: Tensor, i: Tensor, b: Tensor, j: Tensor) -> list[Tensor]:
+    """Of two elements and their places, which are negative outside the window."""
+    takes = ((b > a) | b.isnan() | (i < 0)) & (j >= 0)
+    return [where(takes, b, a), where(takes, j, i)]
+
+
 @rule("max_pool2d_with_indices", "max_pool3d_with_indices")
 def _maximum(
     call: Call, x: Tensor, taps: Any, strides: Any, padding: Any, dilations: Any, _: bool
@@ -109,12 +115,8 @@ def _maximum(
     if not call.uses(1):
         return [*windows.slide([x], [least], lambda a, b: [a.maximum(b)]), None]
 
-    def choose(a: Tensor, i: Tensor, b: Tensor, j: Tensor) -> list[Tensor]:
-        takes = ((b > a) | b.isnan() | (i < 0)) & (j >= 0)
-        return [where(takes, b, a), where(takes, j, i)]
-
     places = reshape(call.block.iota([arrays.product(windows.before)]), windows.before)
-    return [*windows.slide([x, places.expand(x.shape)], [least, -1], choose)]
+    return [*windows.slide([x, places.expand(x.shape)], [least, -1], _larger)]
 
 
 @rule("max_pool2d_with_indices_backward", "max_pool3d_with_indices_backward")
@@ -148,6 +150,23 @@ def _adaptive(call: Call, x: Tensor, _: Any) -> Tensor:
         x = reduce(where(has.expand(shape, [axis, axis + 1]), terms, 0), "add", [axis + 1])
         x /= lengths.expand(x.shape, [axis])
     return x
+
+
+@rule("adaptive_max_pool2d", "adaptive_max_pool3d")
+def _adaptive_maximum(call: Call, x: Tensor, _: Any) -> list[Tensor]:
+    x, first = x.widened(), x.rank - _rank_of(call)
+    places = reshape(call.block.iota([arrays.product(x.shape[first:])]), x.shape[first:]).expand(
+        x.shape
+    )
+    starts = [arrays.identity("maximum", x.dtype), -1]
+    for axis in reversed(range(first, x.rank)):
+        size, count = x.shape[axis], call.shape[axis]
+        shape = replaced(x.shape, axis, count, size)
+        kept = [i for i in range(len(shape)) if i != axis]
+        has = _bins(x, size, count)[0].expand(shape, [axis, axis + 1])
+        terms = [x.expand(shape, kept), where(has, places.expand(shape, kept), -1)]
+        x, places = arrays.reduce_all(terms, starts, [axis + 1], _larger)
+    return [x, places]
 
 
 @rule("_adaptive_avg_pool2d_backward", "_adaptive_avg_pool3d_backward")

@@ -46,6 +46,11 @@ def _addmm(call: Call, bias: Tensor, a: Tensor, b: Tensor, beta: Operand, alpha:
     return result if beta == 0 else result + (bias if beta == 1 else bias.widened() * beta)
 
 
+@rule("_weight_int8pack_mm")
+def _quantized_linear(call: Call, x: Tensor, weight: Tensor, scales: Tensor) -> Tensor:
+    return contract(_unflattened(x), weight, (-1, -1)) * scales
+
+
 @rule("linear")
 def _linear(call: Call, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     result = contract(x, weight, (-1, -1))

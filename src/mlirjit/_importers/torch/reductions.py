@@ -107,6 +107,31 @@ def _running(call: Call, x: Tensor, dim: int, *_: Any) -> Tensor:
     return arrays.accumulate(call.operand(x), name, x.axis(dim))
 
 
+@rule("logcumsumexp")
+def _logcumsumexp(call: Call, x: Tensor, dim: int) -> Tensor:
+    def add(a: Tensor, b: Tensor) -> list[Tensor]:
+        high, low = a.maximum(b), a.minimum(b)
+        return [
+            where(low.eq(high), high + math.log(2), high + (low - high).exp().apply("log_plus_one"))
+        ]
+
+    return arrays.scan([x.widened()], [-math.inf], x.axis(dim), add)[0]
+
+
+@rule("cummax", "cummin")
+def _running_extreme(call: Call, x: Tensor, dim: int) -> list[Tensor]:
+    """The last NaN wins, and otherwise the last of those that are equal."""
+    is_largest = "max" in str(call.node.target)
+    x = x if x.rank else reshape(x, [1])
+
+    def choose(a: Tensor, i: Tensor, b: Tensor, j: Tensor) -> list[Tensor]:
+        takes = _beats(b, a, is_largest) | b.eq(a)
+        return [where(takes, b, a), where(takes, j, i)]
+
+    start = arrays.identity("maximum" if is_largest else "minimum", x.dtype)
+    return arrays.scan([x, call.block.iota(x.shape, x.axis(dim))], [start, 0], x.axis(dim), choose)
+
+
 def _sorted(x: Tensor, dim: int, descending: bool) -> list[Tensor]:
     """Stable, with NaN as the largest."""
     block, x = x.block, x if x.rank else reshape(x, [1])
@@ -201,6 +226,15 @@ def _batch_norm(
     shift = _affine(-(scale * centre), None, bias, [0])
     nothing = call.block.full(call.shape_of(1), 0, x.dtype)
     return [_affine(x.widened(), scale, shift, [1]), nothing, nothing]
+
+
+@rule("_weight_norm_interface_backward")
+def _weight_norm_backward(
+    call: Call, slope: Tensor, direction: Tensor, length: Tensor, norm: Tensor, dim: int
+) -> list[Tensor]:
+    unit = direction.widened() / norm
+    along = reduce(unit * slope, "add", [i for i in range(unit.rank) if i != unit.axis(dim)])
+    return [(-unit * along.expand(unit.shape, [unit.axis(dim)]) + slope) * length / norm, along]
 
 
 def _distances(a: Tensor, b: Tensor, power: float) -> Tensor:

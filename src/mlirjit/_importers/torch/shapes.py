@@ -27,7 +27,7 @@ from mlirjit._importers.torch.tensors import (
 
 
 @rule("alias", "clone", "detach", "_to_copy", "lift_fresh_copy", "resolve_conj", "resolve_neg")
-@rule("view.default", "_unsafe_view", "squeeze", "unsqueeze")
+@rule("lift_fresh", "lift", "view.default", "_unsafe_view", "squeeze", "unsqueeze")
 @rule("prims.convert_element_type", "prims.view_of", "prims.clone", "prims.reshape")
 @rule("prims.squeeze", "prims.collapse_view", "prims.collapse", "prims.split_dim")
 def _same_elements(call: Call, x: Tensor, *_: Any) -> Tensor:
@@ -142,6 +142,17 @@ def _diagonal(call: Call, x: Tensor, offset: int, first: int, second: int) -> Te
     return arrays.lookup(x, call.shape, indices)
 
 
+@rule("diagonal_scatter")
+def _diagonal_scatter(
+    call: Call, x: Tensor, part: Tensor, offset: int, first: int, second: int
+) -> Tensor:
+    indices = [call.block.iota(x.shape, axis) for axis in range(x.rank)]
+    row, column = indices[first], indices[second]
+    along = (column if offset < 0 else row).minimum(part.shape[-1] - 1)
+    others = [index for index in indices if index is not row and index is not column]
+    return where((column - row).eq(offset), arrays.lookup(part, x.shape, [*others, along]), x)
+
+
 @rule("unfold", "unfold_copy")
 def _unfold(call: Call, x: Tensor, dim: int, _: int, step: int) -> Tensor:
     *indices, tap = (call.block.iota(call.shape, axis) for axis in range(len(call.shape)))
@@ -205,6 +216,21 @@ def _as_strided(call: Call, _: Tensor, shape: Any, strides: Any, *__: Any) -> Te
     return arrays.lookup(flat, shape, [arrays.checked(offsets, flat.count)])
 
 
+@rule("as_strided_scatter", "prims.as_strided_scatter")
+def _as_strided_scatter(
+    call: Call, x: Tensor, part: Tensor, shape: Any, strides: Any, start: Size | None
+) -> Tensor:
+    flat, first = _storage(call)
+    own = call.node.args[0].meta["val"]
+    offset = as_size(own.storage_offset())
+    places = _offsets(call, shape, strides, (offset if start is None else start) - first)
+    flat = arrays.scatter(
+        flat, {0: arrays.checked(places, flat.count)}, part, 0, lambda _, new: new
+    )
+    kept = _offsets(call, x.shape, [*map(as_size, own.stride())], offset - first)
+    return arrays.lookup(flat, x.shape, [kept])
+
+
 @rule("resize")
 def _resize(call: Call, x: Tensor, *_: Any) -> Tensor:
     return arrays.pad(arrays.flattened(x), 0, [0], [arrays.product(call.shape) - x.count])
@@ -215,17 +241,34 @@ def _constant_pad(call: Call, x: Tensor, amounts: Sequence[Size], value: Operand
     return arrays.pad(x, value, amounts[-2::-2], amounts[::-2])
 
 
-@rule(*(f"{kind}_pad{rank}d" for kind in ("reflection", "replication") for rank in (1, 2, 3)))
-def _pad_from_edges(call: Call, x: Tensor, amounts: Sequence[Size]) -> Tensor:
-    indices = [call.block.iota(call.shape, axis) for axis in range(x.rank)]
+_EDGE_PADS = [f"{kind}_pad{rank}d" for kind in ("reflection", "replication") for rank in (1, 2, 3)]
+
+
+def _unpadded(
+    call: Call, x: Tensor, shape: Sequence[Size], amounts: Sequence[Size]
+) -> list[Tensor]:
+    """Where each element of the padded shape comes from."""
+    indices = [call.block.iota(shape, axis) for axis in range(x.rank)]
     for axis, low in zip(range(x.rank - 1, -1, -1), amounts[::2], strict=False):
         index, last = indices[axis] - low, x.shape[axis] - 1
         reflects = "reflection" in str(call.node.target)
         indices[axis] = (-abs(abs(index) - last) + last if reflects else index).clamp(0, last)
-    return arrays.lookup(x, call.shape, indices)
+    return indices
+
+
+@rule(*_EDGE_PADS)
+def _pad_from_edges(call: Call, x: Tensor, amounts: Sequence[Size]) -> Tensor:
+    return arrays.lookup(x, call.shape, _unpadded(call, x, call.shape, amounts))
+
+
+@rule(*(f"{name}_backward" for name in _EDGE_PADS))
+def _pad_backward(call: Call, slope: Tensor, x: Tensor, amounts: Sequence[Size]) -> Tensor:
+    indices = dict(enumerate(_unpadded(call, x, slope.shape, amounts)))
+    return arrays.scatter(_zeros(call).widened(), indices, slope, 0, Tensor.__add__)
 
 
 @rule("empty", "empty_strided", "empty_permuted", "prims.empty_strided", "prims.empty_permuted")
+@rule("_efficientzerotensor")
 def _zeros(call: Call, *_: Any) -> Tensor:
     return call.block.full(call.shape, 0, call.dtype)
 

@@ -75,7 +75,3 @@ class Call:
             return value.to(self.dtype).widened()
         is_narrow = self.dtype.is_floating_point and self.dtype.itemsize < 4
         return self.block.scalar(value, torch.float32 if is_narrow else self.dtype)
-
-    def bind(self, symbol: Any, value: Tensor) -> None:
-        """For a size or a number that depends on the data."""
-        self.block.known[symbol] = value

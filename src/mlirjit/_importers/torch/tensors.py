@@ -178,6 +178,11 @@ class Block:
             self.known[key] = self.constant(written, (), dtype)
         return self.known[key]
 
+    def bind(self, size: Any, value: Tensor) -> None:
+        """Gives a symbol its value, if it is one that depends on the data and has none yet."""
+        if isinstance(size, sympy.Symbol) and size not in self.known:
+            self.known[size] = value
+
     def constant(self, value: str, shape: Shape, dtype: DType) -> Tensor:
         kind = type_of(shape, dtype)
         return self.tensor(
