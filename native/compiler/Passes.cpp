@@ -159,6 +159,8 @@ ArrayRef<PassDefinition> allPasses() {
       "Fuse elementwise linalg ops on tensors into their consumers"),
     pass<chooseLayouts>("choose-layouts",
       "Put the channels last in a run of convolutions and the ops between them"),
+    pass<transposeFilters>("transpose-filters",
+      "Put the channels last in a depthwise convolution's filter, if they are so in its image"),
     pass<splitKnownTerms>("split-known-terms",
       "Move the arithmetic on broadcast constants, as in a batch norm, to an op of its own"),
     pass<packWeights>("pack-weights",

@@ -254,6 +254,7 @@ void Pipeline::arrange() {
   runIf(isDifferentiated, "unpack-weights");
   if (!optimize || isDifferentiated)
     return;
+  run("transpose-filters");
   run("tile-attention");
   runIf(!present.has("scf.forall") && contains<scf::ForallOp>(module),
         "resolve-shaped-type-result-dims,canonicalize{region-simplify=disabled}");
@@ -266,6 +267,7 @@ LogicalResult Pipeline::prepareWeights() {
   run("reject-unknown-ops");
   simplify();
   fuse();
+  run("transpose-filters");
   run("split-known-terms");
   run("pack-weights");
   run("canonicalize{region-simplify=disabled},cse");

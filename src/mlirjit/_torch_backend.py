@@ -17,9 +17,11 @@ from mlirjit._base.options import Options, options_among, options_from
 from mlirjit._base.source import Source
 from mlirjit._importers.torch import decompositions
 from mlirjit._importers.torch.tensors import as_size
-from mlirjit._importers.torch.traced import Output, Traced
+from mlirjit._importers.torch.traced import Input, Output, Traced
 from mlirjit._linking.resolve import Linker
 from mlirjit._modules.module import load_source
+from mlirjit._values.elements import named_dtype
+from mlirjit._values.foreign_memory import view_address
 
 
 def backend(module: Any, examples: Sequence[Any], options: Mapping[str, Any] | None = None) -> Any:
@@ -57,6 +59,9 @@ class _Compiled:
         self._boxed_call = True
         self._main = load_source(source, options, Linker()).main
         self._inputs, self._outputs, self._draws = traced.inputs, traced.outputs, traced.draws
+        # The last array for each argument, which does not keep its memory alive. A model has hundreds
+        # of parameters, and making their arrays again would take as long as a small one runs.
+        self._arrays: dict[int, tuple[Any, Any]] = {}
         self._count = sum(output.is_result for output in traced.outputs)
         # Where each symbol's value is among the arguments: a number, or the size of an axis.
         self._symbols = {
@@ -76,23 +81,33 @@ class _Compiled:
         }
         return int(size.xreplace({symbol: sympy.Integer(n) for symbol, n in values.items()}))
 
+    def _pass(self, described: Input, value: Any, copies: list[tuple[Any, Any]]) -> Any:
+        """Adds to `copies` what must be copied back after the call."""
+        if described.order is None:
+            return value
+        place = (value.data_ptr(), value.shape, value.stride(), value.is_conj(), value.is_neg())
+        known, array = self._arrays.get(described.position, (None, None))
+        if known == place:
+            return array
+        view = value.detach().permute(described.order)
+        dense = view.resolve_conj().resolve_neg().contiguous()
+        if dense is not view or not view.numel():
+            copies += [(view, dense)] * described.is_written
+            return dense
+        dtype = named_dtype(str(view.dtype).removeprefix("torch."))
+        array = view_address(place[0], view.shape, dtype, None, None, True)
+        self._arrays[described.position] = place, array
+        return array
+
     def __call__(self, arguments: list[Any]) -> list[Any]:
-        given, copies = [], []
-        for position, order, is_written in self._inputs:
-            value = arguments[position]
-            if order is not None:
-                view = value.detach().permute(order)
-                value = view.resolve_conj().resolve_neg().contiguous()
-                if is_written:
-                    copies.append((view, value))
-            given.append(value)
+        copies: list[tuple[Any, Any]] = []
+        given = [self._pass(each, arguments[each.position], copies) for each in self._inputs]
         given += [
             draw([self._evaluate(n, arguments) for n in shape]) for draw, shape in self._draws
         ]
         returned = self._main(*given)
         for view, copy in copies:
-            if copy is not view:
-                view.copy_(copy)
+            view.copy_(copy)
         results = iter([returned] if self._count == 1 else returned or ())
         return [self._output(output, results, arguments) for output in self._outputs]
 

@@ -74,7 +74,8 @@ CASES = {
     "arange.start_step": [(1, 9, 3), (0.5, -2, -0.75)],
     "as_strided.default": [(X, [2, 3], [3, 2], 1)],
     "avg_pool1d.default": [(CUBE, [3], [2], [1], True, False)],
-    "avg_pool2d.default": [(IMAGE, [3, 2], [2, 2], [1, 0], True, pad) for pad in (False, True)],
+    "avg_pool2d.default": [(IMAGE, [3, 2], [2, 2], [1, 0], True, pad) for pad in (False, True)]
+    + [(IMAGE, [99999, 99999], [], [2, 0], True)],
     "avg_pool2d_backward.default": [(POOLED[0], IMAGE, [3, 3], [2, 2], [1, 1], True, False, None)],
     "avg_pool3d.default": [(VOLUME, [2, 2, 3], [], [0, 1, 1], False, True, 5)],
     "bitwise_not.default": [(WHOLE,), (MASK,)],

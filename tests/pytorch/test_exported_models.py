@@ -139,7 +139,7 @@ def test_what_was_assumed_of_the_arguments_is_checked():
     with pytest.raises(ValueError, match="is 5, but must be 4"):
         module.main(torch.ones(4), torch.ones(9), 5)
     program = exported(
-        lambda x: x * (2 if len(x) % 3 else 5), torch.ones(4), dynamic=({0: Dim.AUTO},)
+        lambda x: x * (2 if x.shape[0] % 3 else 5), torch.ones(4), dynamic=({0: Dim.AUTO},)
     )
     torch.export.save(program, saved := io.BytesIO())
     for each in (program, torch.export.load(io.BytesIO(saved.getvalue()))):

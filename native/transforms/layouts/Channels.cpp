@@ -36,6 +36,11 @@ std::optional<unsigned> findFilter(linalg::GenericOp op) {
   return std::nullopt;
 }
 
+AffineMap permuted(AffineMap map, const Order &order) {
+  return AffineMap::get(map.getNumDims(), 0, applyPermutation(map.getResults(), order),
+                        map.getContext());
+}
+
 class Propagator {
 public:
   void run(func::FuncOp function) {
@@ -98,11 +103,6 @@ private:
       return linalg::FillOp::create(builder, fill.value(), storedAs(builder, fill.output(), order))
           .getResult(0);
     return permuteAxes(builder, tensor, order);
-  }
-
-  static AffineMap permuted(AffineMap map, const Order &order) {
-    return AffineMap::get(map.getNumDims(), 0, applyPermutation(map.getResults(), order),
-                          map.getContext());
   }
 
   /// The loops that should be the last axes of the op's outputs.
@@ -287,6 +287,25 @@ private:
 };
 
 } // namespace
+
+void transposeFilters(ModuleOp module) {
+  for (auto op : collect<linalg::GenericOp>(module)) {
+    if (!op.hasPureTensorSemantics() || !isSumOfProducts(op))
+      continue;
+    SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+    if (maps[0].isProjectedPermutation(/*allowZeroInResults=*/true) || !maps[0].getNumResults() ||
+        !maps[2].getNumResults() || maps[0].getResults().back() != maps[2].getResults().back())
+      continue;
+    std::optional<unsigned> axis = maps[1].getResultPosition(maps[2].getResults().back());
+    if (!axis || !maps[1].isProjectedPermutation(/*allowZeroInResults=*/true))
+      continue;
+    auto order = llvm::to_vector(llvm::seq<int64_t>(maps[1].getNumResults()));
+    std::rotate(order.begin() + *axis, order.begin() + *axis + 1, order.end());
+    Builder builder(op.getLoc(), op);
+    replaceOperand(op->getOpOperand(1), permuteAxes(builder, op->getOperand(1), order),
+                   permuted(maps[1], order));
+  }
+}
 
 bool hasConvolutions(ModuleOp module) {
   return llvm::any_of(collect<linalg::GenericOp>(module), findFilter);

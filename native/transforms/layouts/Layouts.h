@@ -7,6 +7,7 @@ namespace mlirjit {
 
 bool hasConvolutions(mlir::ModuleOp module);
 void chooseLayouts(mlir::ModuleOp module);
+void transposeFilters(mlir::ModuleOp module);
 void tileAttention(mlir::ModuleOp module);
 void foldPadding(mlir::ModuleOp module);
 

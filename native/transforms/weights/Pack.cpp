@@ -134,18 +134,6 @@ void readPanels(tensor::ExtractOp lookup, Value panels, AffineMap map, const Pan
   replace(lookup, {marked(tensor::ExtractOp::create(builder, panels, position), marks::safe)});
 }
 
-/// For a depthwise convolution, whose vectors run across the channels of both operands.
-void moveColumnsLast(linalg::GenericOp op, OpOperand &weights) {
-  AffineMap map = op.getMatchingIndexingMap(&weights);
-  unsigned axis = *map.getResultPosition(getAffineDimExpr(*columnLoop(op), op.getContext()));
-  auto order = llvm::to_vector(llvm::seq<int64_t>(map.getNumResults()));
-  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
-  Builder builder(op.getLoc(), op);
-  replaceOperand(weights, permuteAxes(builder, weights.get(), order),
-                 AffineMap::get(map.getNumDims(), 0, applyPermutation(map.getResults(), order),
-                                op.getContext()));
-}
-
 } // namespace
 
 void packWeights(ModuleOp module) {
@@ -166,8 +154,6 @@ void packWeights(ModuleOp module) {
         continue;
       AffineMap read = op.getIndexingMapsArray()[1 - weights->getOperandNumber()];
       std::optional<PanelLayout> layout = chooseLayout(op, *weights);
-      if (!layout && read.isFunctionOfDim(*columnLoop(op)) && !read.isProjectedPermutation())
-        moveColumnsLast(op, *weights);
       if (!layout)
         continue;
       // The panels do not give the depth's length, so the other operand must.

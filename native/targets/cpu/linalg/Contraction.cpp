@@ -222,7 +222,7 @@ private:
           allocateScratch(builder, pitch * tileRows, group > 1 ? builder.getI32Type() : element);
     if (group > 1 && packer.words.shiftsB())
       scratch.excess = allocateScratch(builder, index(tileRows), element);
-    if (whole.hasTemporaryOutput && passes.constant() == 1)
+    if ((isOutputCached = whole.hasTemporaryOutput && passes.constant() == 1))
       scratch.c = allocateScratch(builder, scratch.pitchOfC * tileRows, element);
     emitLoop(builder, passes, [&](Expr pass) {
       Span k = chunkOf(whole.sizes[plan.k], depth * group, pass);
@@ -398,7 +398,7 @@ private:
       }
       return group > 1 ? packer.words.add(a, b, sums) : next;
     };
-    for (const Nest &line : lines)
+    for (const Nest &line : isOutputCached ? ArrayRef<Nest>() : lines)
       for (int64_t j = 0; j < vectors * width * bytes; j += 64)
         prefetch(builder, line.accesses[plan.c].memory,
                  line.at(plan.n, span.start + j / bytes).accesses[plan.c].offset, /*toWrite=*/true);
@@ -516,6 +516,8 @@ private:
   bool stagesA;
   /// What the sums of each of the tile's rows start from.
   Values starts;
+  /// Whether C is only a tile, which the fused ops take from the cache.
+  bool isOutputCached = false;
   ArrayRef<Expr> outerPoint;
 };
 

@@ -76,6 +76,28 @@ void Packer::packB(const Nest &part, Value packed, Expr panelSize) const {
       });
     });
   };
+  // A filter whose window is its last axes is transposed as one matrix, whose rows are then dealt
+  // out.
+  int64_t taps = 1;
+  for (unsigned loop : llvm::reverse(plan.window))
+    taps *= part.step(b, loop) == taps ? part.sizes[loop].constant().value_or(0) : 0;
+  if (taps > 1 && group == 1 && part.step(b, plan.k) == taps) {
+    const Access &access = part.accesses[b];
+    Expr total = depth * taps, stride = access.strides[plan.n];
+    return emitLoop(builder, count.ceilDiv(width), [&](Expr j) {
+      Span across = chunkOf(count, one.integer(width), j);
+      emitLoop(builder, total.ceilDiv(width), [&](Expr i) {
+        Span down = chunkOf(total, one.integer(width), i);
+        Values lines = loadTransposed(builder, width, access.memory,
+                                      access.offset + across.start * stride + down.start, stride,
+                                      across.length, down.length);
+        for (auto [row, line] : llvm::enumerate(lines)) {
+          Expr term = down.start + int64_t(row), k = term.quotient(taps);
+          put(line, (term < total).select((term - k * taps) * depth + k, total), across.start);
+        }
+      });
+    });
+  }
   bool isTransposed = part.step(b, plan.k) == 1 && part.step(b, plan.n) != 1 &&
                       part.likelySize(plan.k) >= cost::minVectorLoopLength;
   forEach(part, plan.window, one.integer(0).get(), [&](const Nest &slab, ValueRange firstRow) {

@@ -37,6 +37,12 @@ class _Windows:
             list(numbers) * (rank // len(numbers))
             for numbers in (taps, strides or taps, padding, dilations)
         )
+        self.asked = list(self.taps)
+        for axis, size in enumerate(self.before):
+            # A lone window may be far larger than its image.
+            if self.after[axis] == 1 and isinstance(size, int):
+                reach = -(-(size + self.low[axis]) // self.dilations[axis])
+                self.taps[axis] = min(self.taps[axis], reach)
         each = zip(
             self.before, self.after, self.taps, self.strides, self.low, self.dilations, strict=True
         )
@@ -54,7 +60,7 @@ class _Windows:
         for axis, (size, low) in enumerate(zip(self.before, self.low, strict=True)):
             start = self.block.iota(self.after, axis) * self.strides[axis] - low
             edge = low * includes_padding
-            counts *= (start + self.taps[axis]).minimum(size + edge) - start.maximum(-edge)
+            counts *= (start + self.asked[axis]).minimum(size + edge) - start.maximum(-edge)
         return counts
 
 
