@@ -1,5 +1,7 @@
 """Pretrained models from PyTorch, beside the better of ONNX Runtime and PyTorch's eager mode."""
 
+import ctypes
+import gc
 import os
 import re
 import time
@@ -25,6 +27,9 @@ def megabytes(field):
 
 def measured(make):
     """With the seconds that it takes, and the megabytes that it adds at its peak."""
+    # Otherwise memory that was freed earlier would serve, and not be counted.
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before, start = megabytes("VmRSS"), time.perf_counter()
     return make(), time.perf_counter() - start, megabytes("VmHWM") - before

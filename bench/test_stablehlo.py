@@ -13,6 +13,13 @@ import mlirjit as mj
 SPEEDUPS, COMPILING = {}, []
 
 
+@pytest.fixture(autouse=True)
+def _single_precision():
+    """As JAX's users have it. Other benchmarks turn 64 bits on."""
+    with jax.enable_x64(False):
+        yield
+
+
 def timed(make):
     start = time.perf_counter()
     return make(), time.perf_counter() - start

@@ -92,6 +92,7 @@ StringRef attributeFor(StringRef op, StringRef clause) {
                     : op == "reverse" ? "dimensions"
                                       : "broadcast_dimensions")
       .Case("sizes", op == "broadcast" ? "broadcast_sizes" : "slice_sizes")
+      .Case("config", "einsum_config")
       .Case("low", "edge_padding_low")
       .Case("high", "edge_padding_high")
       .Case("interior", "interior_padding")

@@ -59,8 +59,8 @@ class _Compiled:
         self._boxed_call = True
         self._main = load_source(source, options, Linker()).main
         self._inputs, self._outputs, self._draws = traced.inputs, traced.outputs, traced.draws
-        # The last array for each argument, which does not keep its memory alive. A model has hundreds
-        # of parameters, and making their arrays again would take as long as a small one runs.
+        # The last array for each argument, which does not keep its memory alive. To make those of
+        # all its parameters again would take as long as a small model runs.
         self._arrays: dict[int, tuple[Any, Any]] = {}
         self._count = sum(output.is_result for output in traced.outputs)
         # Where each symbol's value is among the arguments: a number, or the size of an axis.

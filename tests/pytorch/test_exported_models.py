@@ -3,13 +3,15 @@
 import copy
 import io
 import pickle
+import subprocess
 
 import numpy as np
 import pytest
 from beside_torch import assert_close, exported, matches_torch, torch
-from helpers import run_python, runnable_targets
+from helpers import run_python, runnable_targets, tool
 
 import mlirjit as mj
+from mlirjit._cli.main import main
 
 nn, F, Dim = torch.nn, torch.nn.functional, torch.export.Dim
 
@@ -208,12 +210,29 @@ def test_a_saved_model_runs_on_each_target_without_pytorch(tmp_path):
             np.testing.assert_allclose(found, data["y"], atol=1e-5)""")
 
 
+def test_a_saved_program_becomes_a_library_for_c(tmp_path):
+    model, x = nn.Sequential(nn.Linear(3, 40), nn.Tanh(), nn.Linear(40, 1)), torch.ones(3)
+    torch.export.save(exported(model, x), tmp_path / "k.pt2")
+    assert_close(mj.compile(str(tmp_path / "k.pt2")).main(x), model(x))
+    assert main(["build", str(tmp_path / "k.pt2"), "-o", str(tmp_path / "libk.so")]) == 0
+    code = """#include "k.h"
+        #include <stdio.h>
+        int main(void) {
+          mlirjit_1d_float32 x = mlirjit_1d_float32_of((float[]){1, 1, 1}, 3), y;
+          return k_main(&x, &y) || printf("%f", y.aligned[y.offset]) < 0;
+        }"""
+    command = [tool("cc"), "-xc", "-", "-xnone", tmp_path / "libk.so", "-o", tmp_path / "run"]
+    subprocess.run(command, input=code, text=True, cwd=tmp_path, check=True)
+    printed = subprocess.check_output(tmp_path / "run", env={"LD_LIBRARY_PATH": str(tmp_path)})
+    assert float(printed) == pytest.approx(model(x).item(), abs=1e-5)
+
+
 def test_an_imported_model_has_a_gradient():
     model = nn.Sequential(nn.Conv1d(4, 16, 3, padding=1), nn.Tanh(), nn.Flatten(), nn.Linear(80, 9))
     x = torch.randn(2, 4, 5, requires_grad=True)
     model(x).square().sum().backward()
-    main = mj.compile(exported(model, x.detach())).main
-    assert_close(mj.grad(lambda x: (main(x) ** 2).sum())(x.detach().numpy()), x.grad)
+    imported = mj.compile(exported(model, x.detach())).main
+    assert_close(mj.grad(lambda x: (imported(x) ** 2).sum())(x.detach().numpy()), x.grad)
 
 
 def test_an_error_lists_every_op_that_is_lacking():

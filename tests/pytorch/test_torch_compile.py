@@ -80,7 +80,7 @@ def test_dropout_uses_one_mask_both_ways():
 def test_an_op_that_is_lacking_is_an_error_and_options_are_checked():
     with pytest.raises(Exception, match="cannot import these ops of PyTorch: special_airy_ai"):
         compiled(lambda x: torch.special.airy_ai(x))(torch.ones(2))
-    with pytest.raises(Exception, match="options: expected those of mlirjit.compile, got speed"):
+    with pytest.raises(Exception, match=r"options: expected those of mlirjit.compile, got speed"):
         compiled(lambda x: x + 1, options={"speed": 11})(torch.ones(2))
     assert compiled(lambda x: x + 1, options={"opt_level": 0})(torch.ones(1)).item() == 2
 

@@ -209,3 +209,24 @@ def test_mutated_programs_are_lowered_or_refused():
             assert "crashed" not in error.message and error.line is not None, text
             refused += 1
     assert count / 2 < refused < count
+
+
+def test_bounded_sizes_and_deprecated_ops():
+    bounded = "tensor<2x?xf32, #stablehlo.bounds<?, 3>>"
+    module = mj.compile(f"""
+      func.func @cut(%x: {M}, %n: tensor<i32>) -> {bounded} {{
+        %c = stablehlo.set_dimension_size %x, %n, dim = 1 : ({M}, tensor<i32>) -> {bounded}
+        %r = stablehlo.negate %c : {bounded}
+        return %r : {bounded}
+      }}
+      func.func @old(%x: {M}, %i: tensor<2x2xi32>) -> (tensor<3x3xf32>, {V}, tensor<2x2xf32>) {{
+        %p = stablehlo.einsum %x, %x, config = "ki,kj->ji" : ({M}, {M}) -> tensor<3x3xf32>
+        %d = stablehlo.unary_einsum %p, config = "ii->i" : (tensor<3x3xf32>) -> {V}
+        %t = "stablehlo.torch_index_select"(%x, %i) {{dim = 1 : i64, batch_dims = 1 : i64}}
+            : ({M}, tensor<2x2xi32>) -> tensor<2x2xf32>
+        return %p, %d, %t : tensor<3x3xf32>, {V}, tensor<2x2xf32>
+      }}""")
+    assert module.cut(X, np.int32(2)).tolist() == (-X[:, :2]).tolist()
+    places = np.int32([[2, 0], [1, 1]])
+    expected = (X.T @ X, (X * X).sum(0), np.take_along_axis(X, places, 1))
+    assert_results(module.old(X, places), expected)

@@ -126,6 +126,33 @@ Values lowerGather(Op &op) {
   })};
 }
 
+/// As NumPy's `take` along one axis, but for the first axes, which the indices share.
+Values lowerIndexSelect(Op &op) {
+  Builder &builder = op.builder;
+  Value array = op.operands[0], indices = op.operands[1];
+  Values sizes = sizesOf(builder, array), given = sizesOf(builder, indices);
+  size_t axis = op.integer("dim"), shared = op.integer("batch_dims");
+  if (!op.needsAxes(axis, sizes.size()) ||
+      !op.needs(shared <= axis && shared <= given.size() && kindOf(elementOf(indices)) == Integer,
+                "integers as indices, and `batch_dims` that come before `dim`") ||
+      !op.needsSameSizes(ValueRange(sizes).take_front(shared),
+                         ValueRange(given).take_front(shared)))
+    return {};
+  Expr last = Expr(builder, sizes[axis]) - 1;
+  size_t added = given.size() - shared;
+  sizes.insert(sizes.erase(sizes.begin() + axis), given.begin() + shared, given.end());
+  op.needs((last >= 0) | (countOf(builder, sizes) == 0), "an axis that is not empty");
+  Axes read = joined(firstLoops(builder, shared),
+                     loopsOf(builder, llvm::to_vector(llvm::seq<int64_t>(axis, axis + added))));
+  return {compute(builder, sizes, elementOf(array), {{indices, read}}, [&](ValueRange index) {
+    Values position;
+    for (size_t i = 0; i < rankOf(array); ++i)
+      position.push_back(i == axis ? asIndex(builder, index[0], op.isUnsigned(1)).max(0).min(last)
+                                   : loopIndex(builder, i < axis ? i : i + added - 1));
+    return elementAt(builder, array, position);
+  })};
+}
+
 /// Loops in C's order that carry tensors, which bufferization then updates in place.
 Values foldNest(Builder &builder, ValueRange sizes, ValueRange state, Values position,
                 function_ref<Values(ValueRange, ValueRange)> body) {
@@ -202,6 +229,7 @@ Values lowerScatter(Op &op) {
 ArrayRef<Rule> indexingRules() {
   static constexpr Rule rules[] = {{"gather", lowerGather, 2},
                                    {"dynamic_gather", lowerGather, 3},
+                                   {"torch_index_select", lowerIndexSelect, 2},
                                    {"scatter", lowerScatter, 3, true}};
   return rules;
 }

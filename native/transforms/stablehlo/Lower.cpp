@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Verifier.h"
 
@@ -33,7 +34,7 @@ bool isToken(Type type) {
 StringRef findObstacle(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor || tensor.getEncoding())
-    return "dense tensors of known rank, with no bounds";
+    return "dense tensors of known rank";
   Type element = tensor.getElementType();
   if (element.getDialect().getNamespace() == "quant")
     return "types that are not quantised";
@@ -70,6 +71,17 @@ LogicalResult verifyOrder(ModuleOp module) {
       return true;
     });
   }));
+}
+
+/// A bound on a dynamic size tells a compiler how much to allocate ahead, which we need not do.
+void dropBounds(ModuleOp module) {
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([](RankedTensorType type) -> Type {
+    auto bounds = dyn_cast_or_null<OpaqueAttr>(type.getEncoding());
+    return bounds && bounds.getDialectNamespace() == "stablehlo" ? type.dropEncoding() : type;
+  });
+  replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true, /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
 }
 
 /// Runs of ops on single numbers leave many tensors that nothing reads.
@@ -307,6 +319,7 @@ void Lowering::resolveCasts() {
 LogicalResult Lowering::run() {
   if (failed(verifyOrder(module)))
     return failure();
+  dropBounds(module);
   retypeFunctions();
   visit(module);
   if (hasFailed)

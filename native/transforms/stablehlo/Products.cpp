@@ -19,7 +19,8 @@ Value sumOfProducts(Op &op, size_t loops, const Indexed &left, const Indexed &ri
       builder, loops, {left, right}, zeros, firstLoops(builder, sizes.size()),
       [&](ValueRange x) -> Values {
         auto factor = [&](size_t i) {
-          return convert(builder, x[i], op.isUnsigned(i), element, op.givesUnsigned());
+          return convert(builder, x[i], i < op.operands.size() && op.isUnsigned(i), element,
+                         op.givesUnsigned());
         };
         return {apply(builder, "add", {x[2], apply(builder, "multiply", {factor(0), factor(1)})})};
       })[0];
@@ -55,6 +56,38 @@ Values lowerDot(Op &op) {
     }
   }
   return {sumOfProducts(op, loops, {op.operands[0], axes[0]}, {op.operands[1], axes[1]}, sizes)};
+}
+
+/// With one operand, the other factor is a one.
+Values lowerEinsum(Op &op) {
+  Builder &builder = op.builder;
+  auto [given, wanted] = op.word("einsum_config").split("->");
+  SmallVector<StringRef> subscripts;
+  given.split(subscripts, ',');
+  if (!op.needs(subscripts.size() == op.operands.size(), "subscripts for each operand"))
+    return {};
+  SetVector<char> letters(wanted.begin(), wanted.end());
+  op.needs(letters.size() == wanted.size(), "distinct letters for its result");
+  letters.insert_range(llvm::make_filter_range(given, [](char c) { return c != ','; }));
+  Values sizes(letters.size());
+  SmallVector<Indexed> factors;
+  for (auto [operand, own] : llvm::zip(op.operands, subscripts)) {
+    if (!op.needs(own.size() == rankOf(operand) && llvm::all_of(own, llvm::isAlpha),
+                  "a letter for each axis"))
+      return {};
+    factors.push_back({operand, {}});
+    for (auto [letter, size] : llvm::zip(own, sizesOf(builder, operand))) {
+      size_t loop = llvm::find(letters, letter) - letters.begin();
+      factors.back().axes.push_back(builder.getAffineDimExpr(loop));
+      op.needsSameSizes(sizes[loop] = sizes[loop] ? sizes[loop] : size, size);
+    }
+  }
+  if (!op.needs(!llvm::is_contained(sizes, Value()), "only its operands' letters in its result"))
+    return {};
+  if (factors.size() == 1)
+    factors.push_back({tensorOf(builder, {}, constant(builder, op.resultElement(), 1)), {}});
+  return {sumOfProducts(op, sizes.size(), factors[0], factors[1],
+                        ValueRange(sizes).take_front(wanted.size()))};
 }
 
 /// Its two axes that are not spatial, and then the others.
@@ -154,6 +187,8 @@ Values lowerConvolution(Op &op) {
 ArrayRef<Rule> productRules() {
   static constexpr Rule rules[] = {{"dot", lowerDot, 2},
                                    {"dot_general", lowerDot, 2},
+                                   {"einsum", lowerEinsum, 2},
+                                   {"unary_einsum", lowerEinsum, 1},
                                    {"convolution", lowerConvolution, 2},
                                    {"dynamic_conv", lowerConvolution, 3}};
   return rules;

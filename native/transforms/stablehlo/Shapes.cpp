@@ -245,6 +245,20 @@ Values lowerGetDimensionSize(Op &op) {
   return {tensorOf(op.builder, {}, size.cast(op.builder.getI32Type()).get())};
 }
 
+/// An axis that grows gets zeros.
+Values lowerSetDimensionSize(Op &op) {
+  Builder &builder = op.builder;
+  Value source = op.operands[0];
+  int64_t axis = op.integer("dimension");
+  Expr size(builder, op.indicesIn(1, 1)[0]);
+  if (!op.needsAxes(axis, rankOf(source)) || !op.needs(size >= 0, "a size that is not negative"))
+    return {};
+  Values none = asIndices(builder, Integers(rankOf(source)));
+  Padding padding{none, none, asIndices(builder, Integers(none.size(), 1))};
+  padding.high[axis] = size - Expr::dim(builder, source, axis);
+  return {pad(builder, source, constant(builder, elementOf(source), 0), padding)};
+}
+
 } // namespace
 
 ArrayRef<Rule> shapeRules() {
@@ -268,6 +282,7 @@ ArrayRef<Rule> shapeRules() {
       {"pad", lowerPad, 2},
       {"dynamic_pad", lowerPad, 5},
       {"get_dimension_size", lowerGetDimensionSize, 1},
+      {"set_dimension_size", lowerSetDimensionSize, 2},
   };
   return rules;
 }

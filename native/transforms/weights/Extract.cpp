@@ -12,6 +12,12 @@ namespace {
 
 /// The name of the attribute in which a constant or a global holds its elements, or nothing.
 StringRef valueKey(Operation *op) {
+  // Each thread's copy needs the value, and vectors may be padded.
+  if (auto global = op->getAttrOfType<TypeAttr>("global_type");
+      global &&
+      (op->hasAttr("thread_local_") ||
+       global.getValue().walk([](VectorType) { return WalkResult::interrupt(); }).wasInterrupted()))
+    return "";
   return llvm::StringSwitch<StringRef>(op->getName().getStringRef())
       .Cases({"arith.constant", "stablehlo.constant", "chlo.constant"}, "value")
       .Cases({"llvm.mlir.global", "ml_program.global"}, "value")

@@ -70,7 +70,8 @@ bool isWorthKeeping(Value tensor) {
   auto generic = dyn_cast<linalg::GenericOp>(op);
   int64_t read = 0;
   for (Value input : inputsOf(op))
-    if (!input.getDefiningOp<tensor::EmptyOp>() && !input.getDefiningOp<linalg::FillOp>())
+    if (SplatElementsAttr splat; !isa<tensor::EmptyOp, linalg::FillOp>(input.getDefiningOp()) &&
+                                 !matchPattern(input, m_Constant(&splat)))
       read += elementCount(input);
   bool computes = generic && !onlyMovesData(generic);
   return elementCount(tensor) <= std::max(read, computes ? cost::maxTabulatedElements : 0);

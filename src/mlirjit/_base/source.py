@@ -6,12 +6,13 @@ import json
 import os
 
 from mlirjit._base.typing import TYPE_CHECKING, NamedTuple
+from mlirjit._errors import CompileError
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-_SUFFIXES = (".mlir", ".mlirbc", ".ll", ".bc", ".mjx")
+_SUFFIXES = (".mlir", ".mlirbc", ".ll", ".bc", ".mjx", ".pt2")
 _MLIR_BYTECODE = b"ML\xefR"
 _LLVM_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _LLVM_KEYWORDS = (b"define", b"declare", b"target", b"source_filename", b"attributes")
@@ -76,10 +77,23 @@ def from_bytes(content: bytes, name: str) -> Source:
         return Source(text_of_bytecode(content, name).encode(), name)
     if content.startswith((_MLIR_BYTECODE, *_LLVM_BITCODE)):
         return Source(content, name, is_llvm=not content.startswith(_MLIR_BYTECODE))
+    if content.startswith(b"PK\x03\x04"):
+        return _from_archive(content, name)
     if content.startswith(b"\x89MJX"):
         raise ValueError(f"{name} is an executable, not a source; load it with mlirjit.load")
     content = _as_plain_utf8(content)
     return Source(content, name, _is_llvm_text(content))
+
+
+def _from_archive(content: bytes, name: str) -> Source:
+    try:
+        from mlirjit._importers.torch.exported import import_archive
+    except ModuleNotFoundError:
+        raise CompileError(
+            "this is a zip file, such as an exported program, which only PyTorch can read", name
+        )._with_note("hint: install torch") from None
+    text, weights = import_archive(content, name)
+    return Source(text.encode(), name, weights=tuple(weights), borrows_weights=bool(weights))
 
 
 def _as_plain_utf8(content: bytes) -> bytes:

@@ -105,7 +105,9 @@ def without_hex(source: Source) -> Source:
         lambda use: _named(resources[use[1]]) if use[1] in resources else use[0],
         b"".join([*pieces, text[kept:]]),
     )
-    # Only a tensor's constant or a global can be a weight.
-    if re.search(_NAME + rb"\s*:\s*vector|llvm\.mlir\.constant\(" + _NAME, content):
+    # These need their values while they are compiled.
+    if re.search(
+        rb"%s.*vector<|(?:llvm\.mlir\.constant\(|thread_local.*)%s" % (_NAME, _NAME), content
+    ):
         return source
     return source._replace(content=content, weights=tuple(weights))

@@ -168,8 +168,8 @@ def compile(
     """Compile a program for this machine.
 
     Args:
-        source: MLIR or LLVM IR: text, bytes, a path, or a module of llvmlite, xDSL or MLIR.
-            The sources in a list are linked as one.
+        source: MLIR or LLVM IR: text, bytes, a path, or a module of llvmlite, xDSL or MLIR;
+            or what JAX or PyTorch exports. The sources in a list are linked as one.
         opt_level: 0 to 3, for MLIR's passes, LLVM's passes and the code generator alike.
         pipeline: MLIR passes to run first. Automatic lowering finishes what they leave.
         symbols: values for the program's external names; see `SymbolTable`.

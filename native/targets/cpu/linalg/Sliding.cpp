@@ -128,6 +128,13 @@ bool suitsSliding(const Nest &nest) {
       nest.likelySize(loops.back()) < cost::minVectorLoopLength ||
       !findVectorObstacle(nest, loops.back()).empty())
     return false;
+  // A few long rows would leave threads idle.
+  double rows = 1;
+  for (unsigned loop : llvm::drop_end(loops))
+    rows *= static_cast<double>(nest.likelySize(loop));
+  if (rows < cost::enoughParallelIterations &&
+      nest.likelySize(loops.back()) > cost::outputStripLength)
+    return false;
   int64_t terms = 1;
   for (unsigned loop : window)
     if (terms *= nest.sizes[loop].constant().value_or(0);

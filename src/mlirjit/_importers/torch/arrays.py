@@ -151,7 +151,7 @@ def flip(x: Tensor, axes: Iterable[int]) -> Tensor:
 
 
 def lookup(x: Tensor, shape: Sequence[Size], indices: Sequence[Tensor]) -> Tensor:
-    """Each element from `x` at the indices, one for each axis, which have that shape and are valid."""
+    """The elements at valid indices of that shape, one for each axis of `x`."""
     block, shape = x.block, tuple(map(as_size, shape))
     if 0 in (*shape, *x.shape):
         return block.full(shape, 0, x.dtype)
@@ -202,7 +202,7 @@ def take(x: Tensor, axis: int, index: Tensor) -> Tensor:
 def scatter(
     x: Tensor, indices: Mapping[int, Tensor], updates: Tensor, first: int, combine: Combine
 ) -> Tensor:
-    """The indices, by axis, have one shape. It lies at `first` among the other axes of `updates`."""
+    """The indices, by axis, have one shape, which starts at axis `first` of `updates`."""
     block, common = x.block, next(iter(indices.values())).shape
     columns = [index.expand([*common, 1], range(len(common))) for index in indices.values()]
     return block.op(
@@ -253,7 +253,7 @@ def reduce(x: Tensor, name: str, axes: Iterable[int] | None = None, keeps: bool 
 
 
 def mean(x: Tensor, axes: Sequence[int]) -> Tensor:
-    return reduce(x, "add", axes) / product(x.shape[axis] for axis in axes)
+    return reduce(x, "add", axes).apply("divide", product(x.shape[axis] for axis in axes))
 
 
 def scan(

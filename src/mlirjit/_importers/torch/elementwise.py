@@ -234,10 +234,10 @@ def _sub(call: Call, a: Operand, b: Operand, alpha: Operand = 1) -> Tensor:
 
 @rule("div", "prims.div")
 def _div(call: Call, a: Operand, b: Operand, rounding_mode: str | None = None) -> Tensor:
-    a, b = call.operand(a), _divisor(call.operand(b))
+    x, y = call.operand(a), _divisor(call.operand(b))
     if rounding_mode == "floor":
-        return a // b  # type: ignore[no-any-return]
-    return _truncated(a / b) if rounding_mode else a / b  # type: ignore[no-any-return]
+        return x // y
+    return _truncated(x / y) if rounding_mode else x / y
 
 
 @rule("pow", "prims.pow")

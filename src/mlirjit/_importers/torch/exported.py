@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import warnings
 from typing import Any
@@ -15,10 +16,24 @@ from mlirjit._importers.torch.graph import FunctionWriter
 from mlirjit._importers.torch.tensors import VALUE_ERROR, Unsupported, as_size
 
 
+def import_archive(content: bytes, name: str) -> tuple[str, list[memoryview]]:
+    """For what `torch.export.save` writes."""
+    try:
+        # It warns that the weights are read in place, from bytes that may not be written.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            program = torch.export.load(io.BytesIO(content))
+    except Exception as error:
+        raise CompileError(
+            f"PyTorch cannot read this as an exported program: {error}", name
+        ) from None
+    return import_exported(program)
+
+
 def import_exported(given: Any) -> tuple[str, list[memoryview]]:
     if not isinstance(given, torch.export.ExportedProgram):
         raise TypeError(
-            f"source: expected what torch.export.export(model, arguments) gives, got {type(given).__name__}"
+            "source: expected what torch.export.export(model, arguments) gives, "
+            f"got {type(given).__name__}"
         )
     # PyTorch warns of its own use of what it has deprecated.
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
@@ -36,9 +51,11 @@ def _write(program: Any, given: Any) -> tuple[str, list[memoryview]]:
     }
     tensors = program.state_dict | program.constants
     nodes = program.graph.find_nodes(op="placeholder")
-    inputs, examples = {}, []
+    inputs: dict[str, Any] = {}
+    examples = []
     for spec, node in zip(signature.input_specs, nodes, strict=True):
         example = node.meta.get("val")
+        value: Any
         if spec.kind == InputKind.USER_INPUT:
             examples.append(example)
         if spec.kind == InputKind.USER_INPUT and isinstance(example, torch.Tensor):
@@ -97,7 +114,7 @@ def _check_ranges(writer: FunctionWriter, program: Any, examples: list[Any]) -> 
 
 
 def _check_guards(writer: FunctionWriter, program: Any, examples: list[Any]) -> None:
-    """What else the tracing assumed of the sizes. PyTorch keeps that as Python, on the arguments."""
+    """What else the tracing assumed of the sizes, which PyTorch keeps as Python."""
     if not (guards := getattr(program, "_guards_code", ())):
         return
     args, kwargs = torch.utils._pytree.tree_unflatten(examples, program.call_spec.in_spec)

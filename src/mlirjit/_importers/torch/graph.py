@@ -238,13 +238,14 @@ class FunctionWriter:
         return [*given, *(named.get(each.name, each.default_value) for each in rest)]
 
     def finish(self, results: Sequence[Any], changes: Sequence[tuple[Tensor, Tensor]]) -> str:
-        """The module's text. Each change pairs a tensor of `argument` or `state` with its new value."""
+        """The module's text. Each change pairs an `argument` or a `state` with its new value."""
         block = self.block
         for old, new in changes:
             new = new.to(old.dtype).expand(old.shape)
+            kinds = f"{new.type}, {type_of(old.shape, old.dtype, 'memref')}"
             block.write(
                 f"bufferization.materialize_in_destination {new.name} in writable "
-                f"{self._buffers[old]} : ({new.type}, {type_of(old.shape, old.dtype, 'memref')}) -> ()"
+                f"{self._buffers[old]} : ({kinds}) -> ()"
             )
         names, types = [], []
         for result in results:

@@ -162,19 +162,18 @@ def _unfold(call: Call, x: Tensor, dim: int, _: int, step: int) -> Tensor:
     return arrays.lookup(x, call.shape, indices)
 
 
+def shares_storage(*nodes: Any) -> bool:
+    examples = [node.meta.get("val") for node in nodes]
+    if not all(isinstance(example, torch.Tensor) for example in examples):
+        return False
+    return len({StorageWeakRef(example.untyped_storage()) for example in examples}) == 1
+
+
 def _storage(call: Call) -> tuple[Tensor, Size]:
     """The memory that the op's first argument is a view of, and the offset of its start."""
     node = call.node.args[0]
-    while node.op == "call_function" and hasattr(
-        before := node.args[0] if node.args else None, "meta"
-    ):
-        mine, theirs = node.meta["val"], before.meta.get("val")
-        if (
-            not isinstance(theirs, torch.Tensor)
-            or len({StorageWeakRef(x.untyped_storage()) for x in (mine, theirs)}) > 1
-        ):
-            break
-        node = before
+    while node.all_input_nodes and shares_storage(node, node.all_input_nodes[0]):
+        node = node.all_input_nodes[0]
     base = node.meta["val"]
     order = memory_order(base)
     if order is None or base.dtype != call.dtype:
@@ -286,12 +285,12 @@ def _scalar_tensor(call: Call, value: Operand, *_: Any) -> Tensor:
 @rule("arange.start_step")
 def _arange(call: Call, start: Operand, _: Operand, step: Operand, *__: Any) -> Tensor:
     dtype = torch.float64 if call.dtype.is_floating_point else torch.int64
-    return call.block.iota(call.shape).to(dtype) * step + start
+    return call.block.iota(call.shape).to(dtype).apply("multiply", step).apply("add", start)
 
 
 @rule("prims.iota")
 def _iota(call: Call, _: Size, start: Size, step: Size, *__: Any) -> Tensor:
-    return call.block.iota(call.shape) * step + start
+    return _arange(call, start, None, step)
 
 
 @rule("_fft_r2c", "_fft_c2r", "_fft_c2c")

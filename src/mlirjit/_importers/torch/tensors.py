@@ -226,7 +226,8 @@ class Block:
         operands = [self.number(holds, torch.bool), *map(self.number, details)]
         self.write(
             f'"mlirjit.require"({", ".join(operands)}) '
-            f"{{status = {status}, message = {quoted(message)}}} : (i1{', i64' * len(details)}) -> ()"
+            f"{{status = {status}, message = {quoted(message)}}} "
+            f": (i1{', i64' * len(details)}) -> ()"
         )
 
 

@@ -6,11 +6,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-from torch.multiprocessing.reductions import StorageWeakRef
 
 from mlirjit._errors import CompileError
 from mlirjit._importers.torch.graph import FunctionWriter
-from mlirjit._importers.torch.shapes import memory_order
+from mlirjit._importers.torch.shapes import memory_order, shares_storage
 from mlirjit._importers.torch.tensors import DType, Shape, Tensor, Unsupported, as_size
 
 
@@ -114,11 +113,9 @@ class Traced(FunctionWriter):
             return Output(None, viewed=placeholders.index(node))
         if not isinstance(example, torch.Tensor):
             return Output(example, is_result=example is not None)
-        storage = StorageWeakRef(example.untyped_storage())
         for position, (given, base) in enumerate(zip(placeholders, self.examples, strict=True)):
             if (
-                isinstance(base, torch.Tensor)
-                and StorageWeakRef(base.untyped_storage()) == storage
+                shares_storage(node, given)
                 and given not in written
                 and (base.dtype, base.is_conj(), base.is_neg())
                 == (example.dtype, example.is_conj(), example.is_neg())
