@@ -38,6 +38,8 @@ json::Object describeValue(Type type, DictionaryAttr attributes, bool allowsComp
   }
   if (attributes && attributes.contains(marks::numpy))
     description["numpy"] = true;
+  if (attributes && attributes.contains(marks::exclusive))
+    description["exclusive"] = true;
   if (attributes && attributes.contains(marks::object) && type.isInteger(64))
     description = json::Object{{"text", "object"}, {"kind", "pointer"}, {"object", true}};
   return description;

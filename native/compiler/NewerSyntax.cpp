@@ -121,11 +121,29 @@ public:
         respellEnum(at);
       else if (tokens[at] == "sourceLanguage" && tokens[at + 2].starts_with("DW_LANG_"))
         completeCompileUnit(at);
+      else if (tokens[at] == "dense" && tokens[at + 2].starts_with("\"0x") &&
+               tokens[at + 7].ends_with("xi1"))
+        packBooleans(at + 2, tokens[at + 7]);
     }
     return edits.empty() ? std::nullopt : std::optional(applyEdits());
   }
 
 private:
+  /// In hex, a newer MLIR gives each i1 a byte, and not a bit.
+  void packBooleans(size_t at, StringRef shape) {
+    std::string bytes;
+    uint64_t count = 1, size;
+    while (!shape.consumeInteger(10, size) && shape.consume_front("x"))
+      count = llvm::SaturatingMultiply(count, size);
+    if (!llvm::tryGetFromHex(tokens[at].drop_front(3).drop_back(), bytes) ||
+        bytes.size() != count || count < 2)
+      return;
+    std::string bits(llvm::divideCeil(count, 8), 0);
+    for (auto [i, byte] : llvm::enumerate(bytes))
+      bits[i / 8] |= (byte != 0) << i % 8;
+    put(at, "\"0x" + llvm::toHex(bits) + "\"");
+  }
+
   /// Edits replace whole tokens and move none, which keeps the lines.
   void put(size_t at, const Twine &replacement) {
     if (at < tokens.size())

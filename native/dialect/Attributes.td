@@ -22,6 +22,8 @@ defvar InterfaceMarks = [
   Mark<"numpy", "numpy", UnitAttr, ["argument"]>,
   // The i64 is the address of a Python object, which the caller passes as it is.
   Mark<"object", "object", UnitAttr, ["argument"]>,
+  // The caller must see that no other argument shares memory with this one.
+  Mark<"exclusive", "exclusive", UnitAttr, ["argument"]>,
   // JSON that says how the flat results nest in the Python function's return value.
   Mark<"returns", "returns", StrAttr, ["function"]>,
   // The function launches a kernel. Its last seven arguments are the sizes of the grid and of the

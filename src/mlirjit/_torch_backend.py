@@ -12,6 +12,7 @@ import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._subclasses.fake_tensor import unset_fake_temporarily
+from torch.utils.checkpoint import CheckpointPolicy
 
 from mlirjit._base.options import Options, options_among, options_from
 from mlirjit._base.source import Source
@@ -31,10 +32,20 @@ def backend(module: Any, examples: Sequence[Any], options: Mapping[str, Any] | N
     compiler = functools.partial(_Compiled, options_from(options or {}))
     return aot_autograd(
         fw_compiler=compiler,
-        decompositions=decompositions.for_graphs(),
-        partition_fn=min_cut_rematerialization_partition,
+        decompositions=decompositions.table(),
+        partition_fn=_partition,
         keep_inference_input_mutations=True,
     )(module, examples)
+
+
+def _partition(joint: Any, *arguments: Any, **named: Any) -> Any:
+    """Random numbers are kept for the backward graph, even under a checkpoint."""
+    for node in joint.graph.nodes:
+        if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+            node.meta.pop("recompute", None)
+            for result in node.users if isinstance(node.meta["val"], list | tuple) else [node]:
+                result.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+    return min_cut_rematerialization_partition(joint, *arguments, **named)
 
 
 def _as_tensor(array: Any, dtype: Any) -> Any:

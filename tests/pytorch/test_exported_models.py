@@ -195,6 +195,42 @@ def test_buffers_and_arguments_that_the_model_changes():
         module.main(x, ours)
 
 
+class Delays(nn.Module):
+    def __init__(self):
+        super().__init__()
+        for name in ("a", "b", "c"):
+            self.register_buffer(name, torch.randn(40))
+
+    def forward(self, x, y):
+        old, edited = (self.a * 1, self.b[:7].clone(), y.clone()), self.c.clone()
+        edited[0] = 9
+        self.c.copy_(self.b)
+        self.b.copy_(old[0])
+        self.a.copy_(y)
+        y.copy_(x)
+        return *old, edited
+
+
+def test_a_buffers_old_value_outlives_its_change():
+    model, ours, theirs = Delays(), torch.zeros(40), torch.zeros(40)
+    main = mj.compile(exported(model, torch.ones(40), torch.ones(40))).main
+    for x in torch.randn(5, 40):
+        assert_close([main(x, ours), ours], [model(x, theirs), theirs])
+    with pytest.raises(ValueError, match="is written, and shares memory with %x"):
+        main(ours, ours)
+
+
+def test_sizes_of_zero_and_one():
+    matches_torch(
+        lambda x: (x[x > 0].cumsum(0), x[x > 0].nonzero()),
+        torch.ones(3),
+        others=[(-torch.ones(3),)],
+    )
+    module = matches_torch(torch.squeeze, torch.ones(2, 1, 3), dynamic=({0: Dim.AUTO},))
+    with pytest.raises(ValueError, match="squeeze was traced"):
+        module.main(torch.ones(1, 1, 3))
+
+
 def test_a_saved_model_runs_on_each_target_without_pytorch(tmp_path):
     model, x = Network().eval(), torch.randn(1, 3, 20, 20)
     executable = mj.build(exported(model, x), targets=["host", "x86-64", "x86-64-v3", "portable"])
@@ -219,7 +255,7 @@ def test_a_saved_program_becomes_a_library_for_c(tmp_path):
         #include <stdio.h>
         int main(void) {
           mlirjit_1d_float32 x = mlirjit_1d_float32_of((float[]){1, 1, 1}, 3), y;
-          return k_main(&x, &y) || printf("%f", y.aligned[y.offset]) < 0;
+          return k_main(&x, &y) || printf("%f", y.data[y.offset]) < 0;
         }"""
     command = [tool("cc"), "-xc", "-", "-xnone", tmp_path / "libk.so", "-o", tmp_path / "run"]
     subprocess.run(command, input=code, text=True, cwd=tmp_path, check=True)

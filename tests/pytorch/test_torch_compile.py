@@ -4,9 +4,10 @@ import copy
 
 import pytest
 from beside_torch import assert_close, torch
-from test_exported_models import Cached, Decoder, Network, tokens
+from test_exported_models import Cached, Decoder, Delays, Network, tokens
 
 nn = torch.nn
+checkpoint = pytest.importorskip("torch.utils.checkpoint").checkpoint
 
 
 @pytest.fixture(autouse=True)
@@ -93,3 +94,51 @@ def test_a_tensor_that_the_function_makes():
     assert_close(
         *([y := f(x), *torch.autograd.grad(y.sum(), x)] for f in (compiled(function), function))
     )
+
+
+def test_a_buffers_old_value_outlives_its_change():
+    eager, given = Delays(), torch.zeros(2, 40).unbind()
+    ours = compiled(copy.deepcopy(eager))
+    for x in torch.randn(4, 40):
+        assert_close(*([f(x, y), y] for f, y in zip((ours, eager), given, strict=True)))
+
+
+def test_a_checkpoint_keeps_its_mask():
+    def function(x):
+        return checkpoint(lambda y: nn.functional.dropout(y.exp()), x, use_reentrant=False)
+
+    x = torch.randn(99, requires_grad=True)
+    y = compiled(function)(x)
+    assert_close(torch.autograd.grad(y.sum(), x)[0], y)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_an_optimisers_step_and_sizes_in_a_backward_graph():
+    eager = nn.Sequential(nn.GroupNorm(2, 4), nn.Upsample(scale_factor=2), nn.Conv1d(4, 3, 1))
+    own = copy.deepcopy(eager)
+    images = [torch.randn(2, 4, length) for length in (5, 8)]
+    for model, wrap in ((eager, lambda f: f), (own, lambda f: torch.compile(f, backend="mlirjit"))):
+        optimiser = torch.optim.AdamW(model.parameters(), foreach=True)
+        loss = wrap(lambda x, model=model: nn.functional.mse_loss(y := model(x), y.detach() * 2))
+        for x in images:
+            loss(x).backward()
+            wrap(nn.utils.clip_grad_norm_)(list(model.parameters()), 0.1, foreach=True)
+            wrap(optimiser.step)()
+    assert_close(list(own.parameters()), list(eager.parameters()))
+
+
+@pytest.mark.parametrize("mode", ["sum", "mean"])
+def test_bags_of_embeddings_are_trained(mode):
+    bag = nn.EmbeddingBag(6, 3, mode=mode, padding_idx=1)
+    given = torch.tensor([0, 2, 1, 5, 2, 2]), torch.tensor([0, 3, 3])
+    slopes = (
+        torch.autograd.grad(f(*given).square().sum(), bag.weight) for f in (compiled(bag), bag)
+    )
+    assert_close(*slopes)
+
+
+def test_sampling_follows_its_weights():
+    weights = torch.tensor([0.1, 0, 0.6, 0.3]).expand(4000, 4)
+    picks = compiled(lambda w: torch.multinomial(w, 1))(weights)
+    shares = picks.flatten().bincount() / 4000
+    assert (shares - weights[0]).abs().max() < 0.03 and shares[1] == 0

@@ -186,3 +186,9 @@ def test_damaged_bytecode_and_a_function_that_is_not_lowered():
         mj.compile(forms(jnp.sin, X)[-1][:60])
     with pytest.raises(TypeError, match="lower"):
         mj.compile(model)
+
+
+def test_a_captured_mask():
+    mask, x = np.tril(np.ones((17, 19), bool)), np.ones((17, 19), np.float32)
+    lowered = jax.jit(lambda x: jax.numpy.where(mask, x, 0)).lower(x)
+    assert (mj.compile(lowered).main(x) == mask).all()

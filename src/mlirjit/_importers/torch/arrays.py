@@ -9,7 +9,7 @@ from typing import Any
 import sympy
 import torch
 
-from mlirjit._importers.torch.symbols import floor_div
+from mlirjit._importers.torch.symbols import floor_div, larger
 from mlirjit._importers.torch.tensors import (
     INDEX_ERROR,
     DType,
@@ -263,9 +263,9 @@ def scan(
     block, shape = tensors[0].block, tensors[0].shape
     if not shape or 0 in shape:
         return list(tensors)
-    ones = block.vector([1] * len(shape))
-    window = block.vector(replaced([1] * len(shape), axis, shape[axis]))
-    padding = block.vector(replaced([0] * 2 * len(shape), 2 * axis, shape[axis] - 1))
+    ones, size = block.vector([1] * len(shape)), larger(shape[axis], 1)
+    window = block.vector(replaced([1] * len(shape), axis, size))
+    padding = block.vector(replaced([0] * 2 * len(shape), 2 * axis, size - 1))
     first = [block.scalar(n, x.dtype) for n, x in zip(starts, tensors, strict=True)]
     return block.ops(
         "custom_call",

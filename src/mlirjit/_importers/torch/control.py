@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from mlirjit._importers.torch.arrays import reduce, reshape
+from mlirjit._importers.torch.reductions import top_k
 from mlirjit._importers.torch.table import Call, rule
 from mlirjit._importers.torch.tensors import VALUE_ERROR, Operand, Tensor, Unsupported
 
@@ -93,6 +95,43 @@ def _randint(call: Call, *rest: Any) -> Tensor:
 @rule("bernoulli.p")
 def _bernoulli(call: Call, _: Tensor, chance: float, generator: Any) -> Tensor:
     return _drawn(call, lambda x: x.bernoulli_(chance, generator=generator))
+
+
+@rule("bernoulli.default", "bernoulli.Tensor")
+def _bernoulli_each(call: Call, x: Tensor, chances: Any, *_: Any) -> Tensor:
+    given = chances if isinstance(chances, Tensor) else x
+    return _drawn(call, torch.Tensor.uniform_, torch.float64) < given
+
+
+@rule("uniform", "normal_functional", "exponential", "cauchy", "log_normal", "geometric")
+def _distribution(call: Call, _: Tensor, *parameters: Any) -> Tensor:
+    method = str(call.node.target).split(".")[1].removesuffix("_functional") + "_"
+    *numbers, generator = parameters
+    if not all(isinstance(number, int | float) for number in numbers):
+        raise Unsupported("with a parameter that is not fixed")
+    return _drawn(call, lambda x: getattr(x, method)(*numbers, generator=generator))
+
+
+@rule("multinomial")
+def _multinomial(call: Call, weights: Tensor, count: int, replaces: bool, generator: Any) -> Tensor:
+    """The first to arrive wins, where each waits for an exponential time at its weight's rate."""
+    if replaces and count != 1:
+        raise Unsupported("with replacement")
+    weights, rows = weights.widened(), [weights.rank - 1]
+    is_valid = reduce((weights >= 0) & (weights < math.inf), "and", rows) & reduce(
+        weights > 0, "or", rows
+    )
+    call.block.require(
+        reduce(is_valid, "and"),
+        VALUE_ERROR,
+        "multinomial needs finite weights, with a positive one and no negative one",
+    )
+    waits = call.importer.drawn(
+        lambda shape: torch.empty(shape, dtype=weights.dtype).exponential_(generator=generator),
+        weights.shape,
+        weights.dtype,
+    )
+    return top_k(call, weights / waits, count, -1, True, True)[1]
 
 
 @rule("native_dropout")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -25,7 +26,7 @@ def _is_wanted(op: Any) -> bool:
 
 
 @functools.cache
-def for_graphs() -> dict[Any, Any]:
+def _for_primitives() -> dict[Any, Any]:
     """Core ATen's, and for what they leave, any other."""
     from torch._decomp import decomposition_table, get_decompositions
     from torch._refs import fft, linalg, nn, special  # noqa: F401 (They register theirs.)
@@ -35,7 +36,38 @@ def for_graphs() -> dict[Any, Any]:
     return {op: function for op, function in (others | core).items() if not find_rule(op)}
 
 
-def for_export() -> dict[Any, Any]:
-    """An exported program also has the ops that PyTorch's dispatcher would take apart."""
+def _for_each(function: Callable[..., Any], *arguments: Any, **named: Any) -> list[Any]:
+    count = max(len(x) for x in arguments if isinstance(x, list | tuple))
+    return [
+        function(*(x[i] if isinstance(x, list | tuple) else x for x in arguments), **named)
+        for i in range(count)
+    ]
+
+
+def _for_lists() -> dict[Any, Any]:
+    """Of the ops on lists of tensors, which optimisers use."""
+    names = """abs add clamp_max clamp_min div exp lerp log max mul neg pow reciprocal rsqrt sign
+        sqrt sub"""
+    functions = {name: getattr(torch, name) for name in names.split()} | {
+        "maximum": torch.clamp_min,
+        "minimum": torch.clamp_max,
+        "norm": torch.linalg.vector_norm,
+        "addcmul": lambda x, a, b, value=1: x + value * a * b,
+        "addcdiv": lambda x, a, b, value=1: x + value * a / b,
+        "copy": torch.ops.aten.copy,
+    }
+    return {
+        getattr(packet, overload): functools.partial(_for_each, function)
+        for name, function in functions.items()
+        for packet in [getattr(torch.ops.aten, f"_foreach_{name}")]
+        for overload in packet.overloads()
+        # These two take their factors as the elements of one tensor.
+        if not overload.endswith("out") and not (name.startswith("addc") and overload == "Tensor")
+    }
+
+
+def table() -> dict[Any, Any]:
+    """With those that PyTorch's dispatcher would apply, of which a user may have added some."""
     composite = torch.export.default_decompositions().materialize()
-    return for_graphs() | {op: function for op, function in composite.items() if not find_rule(op)}
+    wanted = {op: function for op, function in composite.items() if not find_rule(op)}
+    return _for_lists() | _for_primitives() | wanted

@@ -77,7 +77,6 @@ _SAME = {
             "erf",
             "erfc",
             "lgamma",
-            "digamma",
         ]
     },
     "exp": "exponential",
@@ -87,7 +86,6 @@ _SAME = {
     "cos": "cosine",
     "sigmoid": "logistic",
     "erfinv erf_inv": "chlo.erf_inv",
-    "special_zeta zeta": "chlo.zeta",
     "special_i1e bessel_i1e": "chlo.bessel_i1e",
     "neg": "negate",
     "mul": "multiply",
@@ -113,6 +111,12 @@ _FORMULAS: dict[str, Callable[..., Tensor]] = {
     "floor_divide": lambda x, y: x // _divisor(y),
     "fmax": lambda x, y: where(x.isnan(), y, where(y.isnan(), x, x.maximum(y))),
     "fmin": lambda x, y: where(x.isnan(), y, where(y.isnan(), x, x.minimum(y))),
+    # StableHLO has NaN at these poles.
+    "digamma": lambda x: where(x.eq(0), -1 / x, x.apply("chlo.digamma")),
+    "special_zeta zeta": lambda x, q: where(
+        (x >= 1) & (q <= 0) & q.eq(q.apply("floor")), math.inf, x.apply("chlo.zeta", q)
+    ),
+    "fma": lambda x, y, z: x * y + z,
     "hypot": _hypot,
     "copysign": lambda x, y: where(_is_negative(y), -abs(x), abs(x)),
     "bitwise_right_shift __rshift__ shift_right_arithmetic": lambda x, y: x.apply(
@@ -232,7 +236,7 @@ def _sub(call: Call, a: Operand, b: Operand, alpha: Operand = 1) -> Tensor:
     return call.operand(a) - _scaled(call, b, alpha)
 
 
-@rule("div", "prims.div")
+@rule("div", "true_divide", "prims.div")
 def _div(call: Call, a: Operand, b: Operand, rounding_mode: str | None = None) -> Tensor:
     x, y = call.operand(a), _divisor(call.operand(b))
     if rounding_mode == "floor":

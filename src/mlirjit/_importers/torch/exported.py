@@ -37,7 +37,12 @@ def import_exported(given: Any) -> tuple[str, list[memoryview]]:
         )
     # PyTorch warns of its own use of what it has deprecated.
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        program = given.run_decompositions(decompositions.for_export())
+        try:
+            program = given.run_decompositions(decompositions.table())
+        except Exception as error:
+            hint = "hint: if the model changes buffers that share memory, export with strict=True"
+            message = f"PyTorch cannot decompose this program: {error!r}"
+            raise CompileError(message, "<torch>")._with_note(hint) from error
     try:
         return _write(program, given)
     except Unsupported as reason:

@@ -25,6 +25,7 @@ from mlirjit._importers.torch.tensors import (
     as_size,
     bytes_of,
     element_type,
+    is_static,
     literal,
     quoted,
     type_of,
@@ -67,6 +68,8 @@ def _dtype_of_number(number: Any) -> DType:
 
 
 class FunctionWriter:
+    _checks_overlap = True
+
     def __init__(self) -> None:
         self.block = Block(symbols.evaluate)
         self.weights: list[memoryview] = []
@@ -83,7 +86,9 @@ class FunctionWriter:
         own = "%" + re.sub(r"^(?=\d|_\d)|\W", "_", name, flags=re.ASCII)
         shape = tuple(map(as_size, shape))
         kind = type_of(shape, dtype, "memref" if is_written else "tensor")
-        self._parameters.append(f"{own}: {kind}")
+        self._parameters.append(
+            f"{own}: {kind}" + " {mlirjit.exclusive}" * (is_written and self._checks_overlap)
+        )
         tensor = (
             self._read(own, shape, dtype) if is_written else Tensor(self.block, own, shape, dtype)
         )
@@ -160,6 +165,7 @@ class FunctionWriter:
             f"bufferization.to_tensor {buffer} restrict writable : {kinds}", shape, dtype
         )
         self._buffers[tensor] = buffer
+        self.block.aliases[tensor.name] = {tensor}
         return tensor
 
     def drawn(self, draw: Callable[[list[int]], Any], shape: Shape, dtype: DType) -> Tensor:
@@ -219,7 +225,9 @@ class FunctionWriter:
             f"loc({quoted(place[0])}:{place[1]}:{place[2]})" if place else "loc(unknown)"
         )
         if node.target is operator.getitem:
-            result = self._values[node.args[0]][node.args[1]]
+            if (results := self._values[node.args[0]]) is None:
+                return self._stand_in(example)
+            result = results[node.args[1]]
             if result is None and node.users:
                 raise Unsupported(f"of result {node.args[1]} of {name_of(node.args[0].target)}")
             return result
@@ -237,11 +245,26 @@ class FunctionWriter:
         )
         return [*given, *(named.get(each.name, each.default_value) for each in rest)]
 
+    def _kept(self, value: Tensor, own: Tensor | None = None) -> Tensor:
+        """A copy, if a write to any buffer but its `own` could reach the value."""
+        if not any(
+            buffer is not own
+            and buffer.dtype == value.dtype
+            and not (is_static([value.count, buffer.count]) and value.count > buffer.count)
+            for buffer in self.block.aliases.get(value.name.partition("#")[0], ())
+        ):
+            return value
+        copy = f"bufferization.alloc_tensor() copy({value.name}) : {value.type}"
+        return self.block.tensor(copy, value.shape, value.dtype)
+
     def finish(self, results: Sequence[Any], changes: Sequence[tuple[Tensor, Tensor]]) -> str:
         """The module's text. Each change pairs an `argument` or a `state` with its new value."""
         block = self.block
+        changes = [
+            (old, self._kept(new.to(old.dtype).expand(old.shape), old)) for old, new in changes
+        ]
+        results = [self._kept(x) if isinstance(x, Tensor) else x for x in results]
         for old, new in changes:
-            new = new.to(old.dtype).expand(old.shape)
             kinds = f"{new.type}, {type_of(old.shape, old.dtype, 'memref')}"
             block.write(
                 f"bufferization.materialize_in_destination {new.name} in writable "

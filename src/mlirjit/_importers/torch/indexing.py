@@ -145,6 +145,14 @@ def _masked_scatter(call: Call, x: Tensor, mask: Tensor, source: Tensor) -> Tens
     return where(mask, reshape(taken, call.shape), x)
 
 
+@rule("masked_scatter_backward")
+def _masked_scatter_backward(call: Call, slope: Tensor, mask: Tensor, _: Any) -> Tensor:
+    mask = mask.expand(slope.shape)
+    zeros = call.block.full([arrays.product(call.shape)], 0, slope.dtype)
+    places = where(flattened(mask), _ranks(mask)[0], -1)
+    return reshape(arrays.scatter(zeros, {0: places}, flattened(slope), 0, _overwrite), call.shape)
+
+
 class _Subscripts:
     """NumPy's advanced indexing. `count` is how many elements a mask picks, if that has a name."""
 
@@ -280,6 +288,12 @@ def _histc(call: Call, x: Tensor, bins: int, low: float, high: float) -> Tensor:
     return _count(where((x >= low) & (x <= high), places, -1), bins)
 
 
+def _bags(index: Tensor, offsets: Tensor, padding: int) -> Tensor:
+    """The bag of each index, or -1, for which StableHLO leaves out an update."""
+    starts = _count(checked(offsets, index.count + 1), index.count)
+    return where(index.eq(padding), -1, arrays.accumulate(starts, "add", 0) - 1)
+
+
 @rule("_embedding_bag", "_embedding_bag_forward_only")
 def _embedding_bag(
     call: Call,
@@ -292,14 +306,32 @@ def _embedding_bag(
     weights: Tensor | None,
     ___: bool,
     padding: int,
-) -> list[Tensor | None]:
+) -> list[Tensor]:
     block, name = call.block, "maximum" if mode == 2 else "add"
-    starts = _count(checked(offsets, index.count + 1), index.count)
-    # StableHLO leaves out an update that is out of range.
-    bags = where(index.eq(padding), -1, arrays.accumulate(starts, "add", 0) - 1)
+    bags = _bags(index, offsets, padding)
     rows = arrays.take(table, 0, checked(index, table.shape[0])).widened()
     rows = rows * weights.expand(rows.shape, [0]) if weights else rows
     totals = block.full(call.shape, arrays.identity(name, rows.dtype), rows.dtype)
     totals = arrays.scatter(totals, {0: bags}, rows, 0, lambda a, b: a.apply(name, b))
     counts = _count(bags, call.shape[0]).expand(call.shape, [0])
-    return [where(counts.eq(0), 0, totals / counts if mode == 1 else totals), None, None, None]
+    # The others are private to the backward op, which here works from the offsets alone.
+    private = [block.full(call.shape_of(i), 0, torch.int64) for i in (1, 2, 3)]
+    return [where(counts.eq(0), 0, totals / counts if mode == 1 else totals), *private]
+
+
+@rule("_embedding_bag_backward")
+def _embedding_bag_backward(
+    call: Call, slope: Tensor, index: Tensor, offsets: Tensor, *rest: Any
+) -> Tensor:
+    scales_by_frequency, mode, is_sparse, weights, padding = rest[-5:]
+    if scales_by_frequency or mode == 2 or is_sparse:
+        raise Unsupported("of a maximum, a sparse gradient or one that is scaled by frequency")
+    bags, slope = _bags(index, offsets, padding), slope.widened()
+    if mode == 1:
+        slope = slope / _count(bags, slope.shape[0]).expand(slope.shape, [0])
+    rows = arrays.take(slope, 0, bags.minimum(slope.shape[0] - 1).maximum(0))
+    rows = rows * weights.expand(rows.shape, [0]) if weights else rows
+    places = where((bags >= 0) & (bags < slope.shape[0]), index, -1)
+    return arrays.scatter(
+        call.block.full(call.shape, 0, rows.dtype), {0: places}, rows, 0, operator.add
+    )

@@ -1,4 +1,4 @@
-"""Pooling, in any number of dimensions."""
+"""Pooling, in any number of dimensions, and resizing with a filter."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from mlirjit._importers.torch import arrays
 from mlirjit._importers.torch.arrays import reduce, replaced, reshape
 from mlirjit._importers.torch.indexing import scatter_along
 from mlirjit._importers.torch.table import Call, rule
-from mlirjit._importers.torch.tensors import Shape, Size, Tensor, where
+from mlirjit._importers.torch.tensors import Shape, Size, Tensor, Unsupported, where
 
 
 def _rank_of(call: Call) -> int:
@@ -185,3 +185,29 @@ def _adaptive_backward(call: Call, slope: Tensor, x: Tensor) -> Tensor:
         terms = shares.expand(shape, [i for i in range(len(shape)) if i != axis + 1])
         slope = reduce(where(has.expand(shape, [axis, axis + 1]), terms, 0), "add", [axis])
     return slope
+
+
+@rule("_upsample_bilinear2d_aa.default", "_upsample_bicubic2d_aa.default")
+def _resize(call: Call, x: Tensor, _: Any, aligns_corners: bool, *factors: float | None) -> Tensor:
+    """Each axis in turn, by a filter that widens as the image shrinks."""
+    if not x.is_inexact:
+        raise Unsupported("on integers")
+    block, x = call.block, x.widened()
+    for axis, factor in ((3, factors[1]), (2, factors[0])):
+        size, count = (block.scalar(n, x.dtype) for n in (x.shape[axis], call.shape[axis]))
+        if aligns_corners:
+            step = where(count > 1, (size - 1) / (count - 1), 0)
+        else:
+            step = block.scalar(1 / factor, x.dtype) if factor else size / count
+        new, old = (block.iota([call.shape[axis], x.shape[axis]], i).to(x.dtype) for i in (0, 1))
+        gap = abs((old + 0.5 - (new + 0.5) * step) / step.maximum(1))
+        weights = (1 - gap).maximum(0)
+        if "cubic" in str(call.node.target):
+            far = where(gap < 2, (((gap - 5) * gap + 8) * gap - 4) * -0.5, 0)
+            weights = where(gap < 1, (gap * 1.5 - 2.5) * gap * gap + 1, far)
+        weights = weights / reduce(weights, "add", [1], keeps=True)
+        shape = replaced(x.shape, axis, *weights.shape)
+        terms = x.expand(shape, [i for i in range(5) if i != axis])
+        weights = weights.expand(shape, [axis, axis + 1])
+        x = reduce(where(weights.ne(0), terms * weights, 0), "add", [axis + 1])
+    return x

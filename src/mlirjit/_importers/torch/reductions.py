@@ -154,8 +154,23 @@ def _sort(call: Call, x: Tensor, *rest: Any) -> list[Tensor]:
     return _sorted(x, *rest[-2:])
 
 
+@rule("kthvalue")
+def _kth(call: Call, x: Tensor, k: Size, dim: int, *_: Any) -> list[Tensor]:
+    return [arrays.sliced(each, x.axis(dim), k - 1, 1) for each in _sorted(x, dim, False)]
+
+
+@rule("median")
+def _median(call: Call, x: Tensor, dim: int | None = None, *_: Any) -> Tensor | list[Tensor]:
+    """The lower of two in the middle, or the first NaN."""
+    x, axis = (arrays.flattened(x), 0) if dim is None or not x.rank else (x, x.axis(dim))
+    middle = _kth(call, x, floor_div(x.shape[axis] + 1, 2), axis)
+    largest = [arrays.sliced(each, axis, 0, 1) for each in _sorted(x, axis, True)]
+    found = [where(largest[0].isnan(), a, b) for a, b in zip(largest, middle, strict=True)]
+    return found[0] if dim is None else found
+
+
 @rule("topk")
-def _topk(call: Call, x: Tensor, k: Size, dim: int, is_largest: bool, _: bool) -> list[Tensor]:
+def top_k(call: Call, x: Tensor, k: Size, dim: int, is_largest: bool, _: bool) -> list[Tensor]:
     if not (is_largest and x.is_inexact and isinstance(k, int) and x.rank):
         return [arrays.sliced(each, x.axis(dim), 0, k) for each in _sorted(x, dim, is_largest)]
     # In StableHLO's total order, only a positive NaN is the largest.

@@ -17,6 +17,7 @@ from mlirjit._importers.torch.symbols import from_the_end, larger, smaller
 from mlirjit._importers.torch.table import Call, rule
 from mlirjit._importers.torch.tensors import (
     INDEX_ERROR,
+    VALUE_ERROR,
     Operand,
     Size,
     Tensor,
@@ -27,11 +28,21 @@ from mlirjit._importers.torch.tensors import (
 
 
 @rule("alias", "clone", "detach", "_to_copy", "lift_fresh_copy", "resolve_conj", "resolve_neg")
-@rule("lift_fresh", "lift", "view.default", "_unsafe_view", "squeeze", "unsqueeze")
+@rule("lift_fresh", "lift", "view.default", "_unsafe_view", "unsqueeze")
 @rule("prims.convert_element_type", "prims.view_of", "prims.clone", "prims.reshape")
 @rule("prims.squeeze", "prims.collapse_view", "prims.collapse", "prims.split_dim")
 def _same_elements(call: Call, x: Tensor, *_: Any) -> Tensor:
     return reshape(x.to(call.dtype), call.shape)
+
+
+@rule("squeeze")
+def _squeeze(call: Call, x: Tensor, dims: Sequence[int] | int | None = None) -> Tensor:
+    for dim in [dims] if isinstance(dims, int) else range(x.rank) if dims is None else dims:
+        if x.rank and not isinstance(x.shape[dim], int):
+            is_kept = call.block.scalar(x.shape[dim], torch.int64).ne(1)
+            message = f"squeeze was traced where dimension {dim} is not 1, and so cannot drop it"
+            call.block.require(is_kept, VALUE_ERROR, message)
+    return reshape(x, call.shape)
 
 
 @rule("view.dtype", "prims.view_of_dtype")
@@ -286,6 +297,18 @@ def _scalar_tensor(call: Call, value: Operand, *_: Any) -> Tensor:
 def _arange(call: Call, start: Operand, _: Operand, step: Operand, *__: Any) -> Tensor:
     dtype = torch.float64 if call.dtype.is_floating_point else torch.int64
     return call.block.iota(call.shape).to(dtype).apply("multiply", step).apply("add", start)
+
+
+@rule("linspace.default")
+def _linspace(call: Call, *rest: Any) -> Tensor:
+    """PyTorch's kernel rounds the ends first, and its decomposition does not."""
+    wide = torch.complex128 if call.dtype.is_complex else torch.float64
+    start, end = (call.block.scalar(x, call.dtype).to(wide) for x in rest[:2])
+    [count], index = call.shape, call.block.iota(call.shape)
+    step = (end - start) / larger(count - 1, 1)
+    return where(
+        index * 2 + 2 <= larger(count, 2), start + step * index, end - step * (-index + (count - 1))
+    )
 
 
 @rule("prims.iota")

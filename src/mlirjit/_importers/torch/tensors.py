@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
@@ -101,6 +102,8 @@ class Block:
         self.location = "loc(unknown)"
         # Constants and sizes that are in scope, by their values.
         self.known: ChainMap[Any, Tensor] = ChainMap()
+        # By a value's name: the buffers that may change, and whose memory it may come to share.
+        self.aliases: dict[str, set[Tensor]] = {}
         self._evaluate = evaluate
         self._numbers = itertools.count()
 
@@ -109,6 +112,12 @@ class Block:
 
     def write(self, statement: str) -> None:
         self.lines.append(f"{statement} {self.location}")
+        # Almost any op may be folded to one of its operands.
+        if self.aliases and not re.match(r'\S+ = "stablehlo.(dot_general|convolution)"', statement):
+            name, *operands = re.findall(r"%\w+", statement) or [""]
+            operands = operands[:1] if ' = "stablehlo.scatter"' in statement[:40] else operands
+            if statement.startswith("%"):
+                self.aliases[name] = set().union(*(self.aliases.get(x, ()) for x in operands))
 
     def define(self, expression: str) -> str:
         name = self.new_name()

@@ -41,6 +41,9 @@ def _inverse(order: list[int]) -> list[int]:
 class Traced(FunctionWriter):
     """`main` takes the `inputs`, and then a tensor for each of the `draws`."""
 
+    # PyTorch's guards see to that.
+    _checks_overlap = False
+
     def __init__(self, graph: Any) -> None:
         super().__init__()
         self.inputs: list[Input] = []
