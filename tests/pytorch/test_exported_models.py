@@ -231,6 +231,16 @@ def test_sizes_of_zero_and_one():
         module.main(torch.ones(1, 1, 3))
 
 
+def test_a_computed_size_of_one_is_broadcast():
+    def biased(x):
+        bias = torch.arange(64.0).view(1, 64)
+        bias = bias[max(0, 1 - x.shape[0]) :, max(0, 64 - x.shape[1]) :]
+        return x + bias, bias * x, torch.where(bias > 50, bias, x)
+
+    dynamic = ({0: Dim.AUTO, 1: Dim.AUTO},)
+    matches_torch(biased, torch.randn(5, 24), dynamic=dynamic, others=[(torch.randn(3, 37),)])
+
+
 def test_a_saved_model_runs_on_each_target_without_pytorch(tmp_path):
     model, x = Network().eval(), torch.randn(1, 3, 20, 20)
     executable = mj.build(exported(model, x), targets=["host", "x86-64", "x86-64-v3", "portable"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections import ChainMap
@@ -244,7 +245,20 @@ def common_shape(operands: Iterable[Operand]) -> Shape:
     """PyTorch has already checked that they can be broadcast."""
     shapes = [x.shape[::-1] for x in operands if isinstance(x, Tensor)]
     columns = itertools.zip_longest(*shapes, fillvalue=1)
-    return tuple(next((n for n in sizes if n != 1), 1) for sizes in columns)[::-1]
+    return tuple(functools.reduce(_common_size, sizes) for sizes in columns)[::-1]
+
+
+def _may_stretch(size: Size, wanted: Size) -> bool:
+    """PyTorch takes a symbol to be above 1, but a formula such as `n // 8` may be 1."""
+    return size != wanted and not isinstance(size, int | sympy.Symbol)
+
+
+def _common_size(a: Size, b: Size) -> Size:
+    if a == 1 or b == 1:
+        return b if a == 1 else a
+    if _may_stretch(a, b) and _may_stretch(b, a):
+        return as_size(sympy.Piecewise((b, sympy.Eq(a, 1)), (a, True)))
+    return b if _may_stretch(a, b) else a
 
 
 def where(condition: Tensor, chosen: Operand, other: Operand) -> Tensor:
@@ -328,7 +342,9 @@ class Tensor:
         axes = range(len(shape) - self.rank, len(shape)) if axes is None else axes
         if shape == self.shape and list(axes) == list(range(self.rank)):
             return self
-        dynamic = {} if is_static(shape) else {"known_nonexpanding_dimensions": range(self.rank)}
+        kept = [i for i, axis in enumerate(axes) if not _may_stretch(self.shape[i], shape[axis])]
+        is_plain = is_static(shape) and len(kept) == self.rank
+        dynamic = {} if is_plain else {"known_nonexpanding_dimensions": kept}
         return self.block.op(
             "dynamic_" * bool(dynamic) + "broadcast_in_dim",
             [self, self.block.vector(shape)] if dynamic else [self],
