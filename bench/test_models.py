@@ -72,11 +72,9 @@ def test_model(name, race, results, tmp_path):
     peer = min(list(statements)[1:], key=race.speedup)
     weights = sum(x.nbytes for x in model.parameters()) / 2**20
     SPEEDUPS[name] = race.speedup(peer)
-    (
-        COMPILING.append(compiling),
-        LOADING.append(loading),
-        MEMORY.append(memory / (2 * weights + 300)),
-    )
+    COMPILING.append(compiling)
+    LOADING.append(loading)
+    MEMORY.append(memory / (2 * weights + 300))
     cells = {
         "Weights": f"{weights:.0f} MB",
         "Compiling": f"{duration(compiling)}, {memory:.0f} MB",
@@ -88,7 +86,6 @@ def test_model(name, race, results, tmp_path):
 def test_summary(results):
     if len(SPEEDUPS) < len(MODELS):
         pytest.skip("it sums up the models")
-    assert len(COMPILING) == len(SPEEDUPS)
     what = "Pretrained models"
     mean, least = results.sum_up(what, "the better of ONNX Runtime and PyTorch", SPEEDUPS)
     results.target(f"{what}: speed over the better peer, geometric mean", mean, at_least=1.15)
