@@ -79,6 +79,22 @@ def test_an_infinity_does_not_meet_the_padding_of_a_word():
     assert (found == -(a.astype(float) @ b.astype(float))).all()
 
 
+@pytest.mark.parametrize("is_constant", [False, True])
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [(1e-39, 1e30), (1e30, 1e-39), (1, -1e-39), (2**-66, 2**-66), (1e-39, np.inf)],
+)
+def test_a_product_in_bf16_keeps_subnormals(left, right, is_constant):
+    a, b = np.abs(numbers((29, 1101), "bf16", 1)), np.abs(numbers((1101, 70), "bf16", 2))
+    a[a == 0], b[b == 0] = 1, 1
+    a[17], b[:, 66] = left, right
+    found = mj.compile(product(a, b, ["bf16", "bf16", "f32"], is_constant=is_constant)).f(
+        a, *[b] * (not is_constant)
+    )
+    expected = -(a.astype(float)[:, :, None] * b.astype(float)).sum(1)
+    np.testing.assert_allclose(found, expected, rtol=1e-4)
+
+
 @pytest.mark.parametrize("queries", [40, 300, 263, "?"])
 def test_attention_never_holds_all_its_scores(queries):
     jax = pytest.importorskip("jax")

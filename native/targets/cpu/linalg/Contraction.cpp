@@ -13,6 +13,7 @@
 #include "targets/cpu/llvm/Runtime.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -36,7 +37,7 @@ struct Panels {
 
 /// A task's buffers for one tile of rows. Those that it does not need are null.
 struct Scratch {
-  Value a, excess, c;
+  Value a, excess, thresholds, c;
   Expr pitchOfA, pitchOfC;
 };
 
@@ -213,7 +214,7 @@ private:
     Expr pitch = depth * product(plan.window) + width, panelSize = pitch * (columns * group);
     Expr packedSize = unpacked.select(index(0), span.length.ceilDiv(columns) * panelSize);
     Value packed = weights ? nullptr : allocateScratch(builder, packedSize, packer.packedElement());
-    Scratch scratch{nullptr, nullptr, nullptr, pitch, blockColumns + width};
+    Scratch scratch{nullptr, nullptr, nullptr, nullptr, pitch, blockColumns + width};
     if (packsA)
       scratch.a =
           allocateScratch(builder, index(cost::contractionRowBytes / bytes * packedRows), element);
@@ -222,6 +223,8 @@ private:
           allocateScratch(builder, pitch * tileRows, group > 1 ? builder.getI32Type() : element);
     if (group > 1 && packer.words.shiftsB())
       scratch.excess = allocateScratch(builder, index(tileRows), element);
+    if (group > 1 && packer.words.flushesSubnormals())
+      scratch.thresholds = allocateScratch(builder, index(tileRows), element);
     if ((isOutputCached = whole.hasTemporaryOutput && passes.constant() == 1))
       scratch.c = allocateScratch(builder, scratch.pitchOfC * tileRows, element);
     emitLoop(builder, passes, [&](Expr pass) {
@@ -296,6 +299,12 @@ private:
     if (stagesA)
       emitLoop(builder, rows.length, [&](Expr i) {
         packer.stageRow(lineAt(i), scratch.a, i * scratch.pitchOfA, scratch.excess, i);
+        if (!scratch.thresholds)
+          return;
+        Expr count = part.sizes[plan.k].ceilDiv(group) * product(plan.window);
+        Value threshold =
+            packer.words.flushThreshold(scratch.a, i * scratch.pitchOfA, count, width);
+        unchecked<memref::StoreOp>(builder, threshold, scratch.thresholds, i.get());
       });
     if (packsA)
       emitLoop(builder, part.sizes[plan.k], [&](Expr k) {
@@ -310,6 +319,7 @@ private:
                                                               ? builder.getFloatAttr(partType, -0.0)
                                                               : builder.getZeroAttr(partType)));
     starts.clear();
+    thresholds.clear();
     for (int64_t i = 0; i < height; ++i) {
       Expr row = i ? (rows.length - 1).min(i) : index(0);
       Nest &line = lines.emplace_back(lineAt(row));
@@ -324,6 +334,8 @@ private:
           scratch.excess
               ? zero - Expr(builder, unchecked<memref::LoadOp>(builder, scratch.excess, row.get()))
               : zero);
+      if (scratch.thresholds)
+        thresholds.push_back(unchecked<memref::LoadOp>(builder, scratch.thresholds, row.get()));
     }
     Expr count = part.sizes[plan.n], full = count.quotient(columns);
     emitLoop(builder, full, [&](Expr panel) {
@@ -361,6 +373,7 @@ private:
     int64_t stored = getElementTypeOrSelf(panels.memory) == element
                          ? bytes
                          : getElementTypeOrSelf(panels.memory).getIntOrFloatBitWidth() / 8;
+    bool keepsSubnormals = false;
     auto addProducts = [&](ArrayRef<Expr> at, ValueRange sums) {
       Expr row = offset;
       for (auto [position, stride] : llvm::zip(at, panels.strides))
@@ -396,19 +409,27 @@ private:
           }
         }
       }
-      return group > 1 ? packer.words.add(a, b, sums) : next;
+      return group > 1 ? packer.words.add(a, b, sums, keepsSubnormals) : next;
     };
     for (const Nest &line : isOutputCached ? ArrayRef<Nest>() : lines)
       for (int64_t j = 0; j < vectors * width * bytes; j += 64)
         prefetch(builder, line.accesses[plan.c].memory,
                  line.at(plan.n, span.start + j / bytes).accesses[plan.c].offset, /*toWrite=*/true);
-    Values sums;
+    Values zeros;
     for (Value start : starts)
-      sums.append(vectors * parts, Lanes{builder, width * parts}.broadcast(start));
+      zeros.append(vectors * parts, Lanes{builder, width * parts}.broadcast(start));
     // With few registers, LLVM hoists an unrolled loop's loads and spills the accumulators.
     bool isHot = isLong && cpu.vectorRegisters > 16;
     SmallVector<Expr> at;
-    sums = overReductions(lines[0], at, sums, addProducts, isHot ? marks::hot : marks::scalar);
+    Values sums =
+        overReductions(lines[0], at, zeros, addProducts, isHot ? marks::hot : marks::scalar);
+    if (!thresholds.empty()) {
+      keepsSubnormals = true;
+      sums = choose(
+          builder, isAnyBelowThreshold(sums, vectors, lanesOf),
+          [&] { return overReductions(lines[0], at, zeros, addProducts, marks::scalar); },
+          [&] { return sums; });
+    }
     if (parts == 2)
       sums = joinComplexRows(sums, vectors);
 
@@ -433,6 +454,26 @@ private:
     overTile([&](const Nest &place, Lanes lanes, Value sum) {
       return lanes.store(place, plan.c, plan.n, sum), sum;
     });
+  }
+
+  /// Or is NaN, which a flushed factor makes of an infinite one.
+  Expr isAnyBelowThreshold(ValueRange sums, int64_t vectors,
+                           function_ref<Lanes(int64_t)> lanesOf) const {
+    Expr any = Expr::boolean(builder, false);
+    for (int64_t j = 0; j < vectors; ++j) {
+      Lanes lanes = lanesOf(j);
+      std::optional<Expr> above;
+      for (auto [row, threshold] : llvm::enumerate(thresholds)) {
+        Expr size(builder, math::AbsFOp::create(builder, sums[row * vectors + j]));
+        Expr isAbove = size >= Expr(builder, lanes.broadcast(threshold));
+        above = above ? *above & isAbove : isAbove;
+      }
+      Expr below = !*above;
+      if (Value mask = lanes.mask())
+        below = below & Expr(builder, mask);
+      any = any | (lanes.bitsOf(below) != 0);
+    }
+    return any;
   }
 
   Values splitScalar(Value scalar) const {
@@ -516,6 +557,8 @@ private:
   bool stagesA;
   /// What the sums of each of the tile's rows start from.
   Values starts;
+  /// For each of them, if the kernel flushes subnormals: a smaller sum is computed again.
+  Values thresholds;
   /// Whether C is only a tile, which the fused ops take from the cache.
   bool isOutputCached = false;
   ArrayRef<Expr> outerPoint;

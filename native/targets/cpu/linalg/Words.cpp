@@ -53,7 +53,29 @@ Value WordProducts::term(Value words, int64_t place, Factor factor) const {
                                   : all.apply<arith::ShRSIOp>(first.get(), all.integer(24).get());
 }
 
-Values WordProducts::add(ValueRange a, ValueRange b, ValueRange sums) const {
+Expr WordProducts::flushThreshold(Value words, Expr offset, Expr count, int64_t width) const {
+  // Magnitudes of bf16, as bits, which order as the numbers do.
+  constexpr int64_t leastNormal = 0x80, one = 0x3f80, largest = 0x7fff;
+  Lanes terms{builder, width * group};
+  Value none = terms.zeros(builder.getI16Type());
+  Values most = emitLoop(builder, count.ceilDiv(width), none, [&](Expr i, ValueRange before) {
+    Value loaded =
+        Lanes{builder, width, count - i * width}.load(words, offset + i * width, i.integer(1));
+    Expr bits(builder, vector::BitCastOp::create(builder, none.getType(), loaded));
+    bits = bits & bits.integer(largest);
+    // A subnormal here may meet the largest number in B, and loses as much as the reverse.
+    bits = ((bits > 0) & (bits < leastNormal)).select(bits.integer(largest), bits);
+    return Values{bits.max(Expr(builder, before[0]))};
+  });
+  Expr bits(builder, vector::ReductionOp::create(builder, vector::CombiningKind::MAXSI, most[0]));
+  bits = bits.cast(builder.getI32Type());
+  // Each term loses under 2^-126 of max(1, |a|). This is 2^-90 of it, for 4096 terms and 24 digits.
+  Expr threshold = (bits.max(one) - 90 * leastNormal) * (1 << 16);
+  return (bits == 0).select(bits, threshold).bitcast(builder.getF32Type());
+}
+
+Values WordProducts::add(ValueRange a, ValueRange b, ValueRange sums, bool keepsSubnormals) const {
+  bool usesInstruction = isNative() && !keepsSubnormals;
   Lanes lanes{builder, cast<VectorType>(b[0].getType()).getNumElements()};
   Values next(sums);
   auto overTile = [&](function_ref<Value(Value)> ofA, function_ref<Value(Value)> ofB,
@@ -64,14 +86,14 @@ Values WordProducts::add(ValueRange a, ValueRange b, ValueRange sums) const {
       for (Value row = ofA(lanes.broadcast(word)); Value column : columns)
         *sum = combine(row, column, *sum), ++sum;
   };
-  for (int64_t place = 0; !isNative() && place < group; ++place)
+  for (int64_t place = 0; !usesInstruction && place < group; ++place)
     overTile([&](Value x) { return term(x, place, plan.a); },
              [&](Value x) { return term(x, place, plan.b); },
              [&](Value x, Value y, Value sum) -> Value {
                return group == 2 ? Value(vector::FMAOp::create(builder, x, y, sum))
                                  : (Expr(builder, x) * Expr(builder, y) + Expr(builder, sum)).get();
              });
-  if (!isNative())
+  if (!usesInstruction)
     return next;
   auto asTerms = [&](Value words) -> Value {
     return vector::BitCastOp::create(builder, VectorType::get(lanes.width * group, narrow), words);
