@@ -37,7 +37,14 @@ from mlirjit._frontend.library import (  # noqa: F401
     ufunc_methods,
     ufuncs,
 )
-from mlirjit._frontend.library.containers import heaps, iterables, objects, stacking, sums  # noqa: F401
+from mlirjit._frontend.library.containers import (  # noqa: F401
+    fields,
+    heaps,
+    iterables,
+    objects,
+    stacking,
+    sums,
+)
 from mlirjit._frontend.library.containers import sets as hashed_sets  # noqa: F401
 from mlirjit._frontend.ops.registry import FUNCTIONS, Implementation, Overload
 

@@ -29,6 +29,7 @@ from mlirjit._frontend.ops.iteration import (
 from mlirjit._frontend.ops.registry import Caller, Implementation, higher_order, implements
 from mlirjit._frontend.ops.strings import is_string
 from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.coercions import as_dtype, as_integer, as_scalar
 from mlirjit._frontend.values.control import repeat
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import is_static, model_of
@@ -43,15 +44,7 @@ from mlirjit._frontend.values.numbers import (
 )
 from mlirjit._frontend.values.promotion import common_type, is_widened_by, may_round, widened_by
 from mlirjit._frontend.values.python_numbers import truncated
-from mlirjit._frontend.values.values import (
-    CountedIterator,
-    FixedIterator,
-    Iterator,
-    Sequential,
-    as_dtype,
-    as_integer,
-    as_scalar,
-)
+from mlirjit._frontend.values.values import CountedIterator, FixedIterator, Iterator, Sequential
 
 implements(range)(make_range)
 implements(abs)(lambda builder, x, /: operate(builder, "absolute", x))

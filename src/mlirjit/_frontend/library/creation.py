@@ -27,6 +27,13 @@ from mlirjit._frontend.ops.registry import Implementation, implements
 from mlirjit._frontend.ops.sequences import Stacked, from_nested
 from mlirjit._frontend.values import python_numbers
 from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, Shape, allocate
+from mlirjit._frontend.values.coercions import (
+    as_constant,
+    as_dtype,
+    as_integer,
+    as_scalar,
+    promoted_as,
+)
 from mlirjit._frontend.values.linalg import expression, trailing
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.numbers import (
@@ -41,13 +48,6 @@ from mlirjit._frontend.values.numbers import (
 )
 from mlirjit._frontend.values.orders import is_c_contiguous, reversed_axes
 from mlirjit._frontend.values.trees import leaves_of
-from mlirjit._frontend.values.values import (
-    as_constant,
-    as_dtype,
-    as_integer,
-    as_scalar,
-    promoted_as,
-)
 
 
 def as_size(value: Any, message: str = "negative dimensions are not allowed") -> Scalar:

@@ -32,9 +32,9 @@ from mlirjit._frontend.ops.elementwise import (
 )
 from mlirjit._frontend.ops.registry import implements, overload
 from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.coercions import as_axes, as_constant, as_dtype
 from mlirjit._frontend.values.linalg import require_equal
 from mlirjit._frontend.values.numbers import number, size_of
-from mlirjit._frontend.values.values import as_axes, as_constant, as_dtype
 
 _MISMATCH = "the operands of a product do not match along an axis: {0} and {1}"
 

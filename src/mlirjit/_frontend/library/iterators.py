@@ -16,13 +16,14 @@ from mlirjit._frontend.ops.elementwise import as_array, broadcast, converted
 from mlirjit._frontend.ops.indexing import Subscript, checked_index, stretched
 from mlirjit._frontend.ops.registry import implements
 from mlirjit._frontend.values.arrays import Array, View
+from mlirjit._frontend.values.coercions import as_integer
 from mlirjit._frontend.values.control import Scalars, repeat
 from mlirjit._frontend.values.linalg import assign
 from mlirjit._frontend.values.model import Dynamic
 from mlirjit._frontend.values.numbers import Scalar, from_value, size_of
 from mlirjit._frontend.values.python_numbers import operate
 from mlirjit._frontend.values.read_only import read_only, require_writable
-from mlirjit._frontend.values.values import Grid, Sequential, as_integer, unravelled
+from mlirjit._frontend.values.values import Grid, Sequential, unravelled
 
 
 @implements(np.ndindex)

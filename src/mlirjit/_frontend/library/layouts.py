@@ -21,6 +21,7 @@ from mlirjit._frontend.ops.messages import raise_exception
 from mlirjit._frontend.ops.registry import implements
 from mlirjit._frontend.values.arrays import BYTE, Array, View
 from mlirjit._frontend.values.buffers import as_buffer
+from mlirjit._frontend.values.coercions import as_axis, as_constant, as_dtype, as_integer
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import Dynamic, model_of
 from mlirjit._frontend.values.numbers import (
@@ -34,7 +35,6 @@ from mlirjit._frontend.values.numbers import (
 from mlirjit._frontend.values.orders import is_c_contiguous, memory_as, reversed_axes
 from mlirjit._frontend.values.python_numbers import operate
 from mlirjit._frontend.values.read_only import read_only
-from mlirjit._frontend.values.values import as_axis, as_constant, as_dtype, as_integer
 
 implements(attribute="nbytes")(lambda builder, a: as_array(builder, a).size * a.dtype.itemsize)
 

@@ -14,6 +14,7 @@ from mlirjit._frontend.ir.ufunc_table import ALIASES, FUNCTIONS, PYTHON_TYPES
 from mlirjit._frontend.library.ufuncs import angle
 from mlirjit._frontend.ops.elementwise import apply
 from mlirjit._frontend.ops.registry import implements, overload
+from mlirjit._frontend.values.coercions import as_integer, as_scalar
 from mlirjit._frontend.values.control import repeat, repeat_while
 from mlirjit._frontend.values.numbers import FLOAT64, Scalar, check, number, require
 from mlirjit._frontend.values.python_numbers import (
@@ -22,7 +23,6 @@ from mlirjit._frontend.values.python_numbers import (
     real_test,
     truncated,
 )
-from mlirjit._frontend.values.values import as_integer, as_scalar
 
 _DOMAIN, _RANGE = "math domain error", "math range error"
 # How the operand compares with a limit when it is outside the domain; with "size", its abs() does.

@@ -21,11 +21,12 @@ from mlirjit._frontend.ops.strings import is_string
 from mlirjit._frontend.ops.vectorize import vectorize
 from mlirjit._frontend.values import heap
 from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.coercions import as_constant, as_scalar
 from mlirjit._frontend.values.merging import walk_arm
 from mlirjit._frontend.values.model import Dynamic, describe
 from mlirjit._frontend.values.numba_arithmetic import cast
 from mlirjit._frontend.values.numbers import Scalar, number
-from mlirjit._frontend.values.values import Maybe, Missing, as_constant, as_scalar, rebuilt
+from mlirjit._frontend.values.values import Maybe, Missing, rebuilt
 from mlirjit._values.numba_types import Signature, as_dtype, is_number_type
 
 

@@ -12,9 +12,9 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.scalars import Value
 from mlirjit._frontend.library.prelude import integer, refuse, unwrapped, write_out
 from mlirjit._frontend.ops.registry import Overload, implements, intrinsic, overload
+from mlirjit._frontend.values.coercions import as_integer
 from mlirjit._frontend.values.numbers import FLOAT64, Scalar, from_value, number
 from mlirjit._frontend.values.python_numbers import operate
-from mlirjit._frontend.values.values import as_integer
 
 # A double holds each of these exactly.
 _POWERS_OF_TEN = tuple(float(10**n) for n in range(23))

@@ -20,10 +20,10 @@ from mlirjit._frontend.ops import elementwise
 from mlirjit._frontend.ops.elementwise import as_array, as_operand, converted, rearranged
 from mlirjit._frontend.ops.registry import intrinsic
 from mlirjit._frontend.values.arrays import Array, View
+from mlirjit._frontend.values.coercions import as_axes, as_axis, as_constant, as_integer
 from mlirjit._frontend.values.model import describe, is_static
 from mlirjit._frontend.values.numbers import Scalar, number, size_of
 from mlirjit._frontend.values.read_only import require_writable
-from mlirjit._frontend.values.values import as_axes, as_axis, as_constant, as_integer
 
 # What a tuple that an unrolled loop adds to starts as.
 NO_ITEMS: tuple[Any, ...] = ()

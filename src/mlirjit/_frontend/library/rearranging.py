@@ -24,8 +24,8 @@ from mlirjit._frontend.library.prelude import (
 from mlirjit._frontend.ops.elementwise import as_array, rearranged
 from mlirjit._frontend.ops.registry import implements, overload
 from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.coercions import as_axes, as_axis, as_constant
 from mlirjit._frontend.values.numbers import require
-from mlirjit._frontend.values.values import as_axes, as_axis, as_constant
 
 # More pieces than this are not written out one by one.
 _MOST_FIXED_PIECES = 32

@@ -12,15 +12,16 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.ufunc_table import COMPARISONS
 from mlirjit._frontend.library.containers.base import run
-from mlirjit._frontend.library.containers.objects import Opaque
+from mlirjit._frontend.library.containers.fields import Opaque
 from mlirjit._frontend.library.prelude import unwrapped
 from mlirjit._frontend.ops.elementwise import apply, as_operand
 from mlirjit._frontend.ops.indexing import Subscript
 from mlirjit._frontend.ops.registry import METHODS, overload
 from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.coercions import as_constant
 from mlirjit._frontend.values.model import Dynamic, describe
 from mlirjit._frontend.values.numbers import INT64, LOWEST, Scalar, number
-from mlirjit._frontend.values.values import Method, Sequential, as_constant
+from mlirjit._frontend.values.values import Method, Sequential
 
 _NAT = np.int64(LOWEST)
 _SHAPE = ("shape", "size", "ndim")

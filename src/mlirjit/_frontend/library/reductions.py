@@ -25,7 +25,9 @@ from mlirjit._frontend.ops.elementwise import (
 )
 from mlirjit._frontend.ops.masks import Selection
 from mlirjit._frontend.ops.registry import Implementation, implements
-from mlirjit._frontend.values.arrays import BYTE, Array, LazyArray
+from mlirjit._frontend.values.arrays import BYTE, Array
+from mlirjit._frontend.values.coercions import as_axes, as_axis, as_constant, as_dtype
+from mlirjit._frontend.values.lazy_arrays import LazyArray
 from mlirjit._frontend.values.linalg import GenericOp, reduce
 from mlirjit._frontend.values.numbers import (
     FLOAT64,
@@ -37,7 +39,6 @@ from mlirjit._frontend.values.numbers import (
     require,
     size_of,
 )
-from mlirjit._frontend.values.values import as_axes, as_axis, as_constant, as_dtype
 
 _FLOAT32 = np.dtype(np.float32)
 _HIGHEST, _LOWEST = ("maximum", "fmax"), ("minimum", "fmin")

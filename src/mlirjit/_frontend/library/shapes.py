@@ -34,6 +34,14 @@ from mlirjit._frontend.ops.elementwise import (
 from mlirjit._frontend.ops.indexing import Subscript, stretched
 from mlirjit._frontend.ops.registry import implements
 from mlirjit._frontend.values.arrays import Array, View, allocate, dense_strides, is_same_shape
+from mlirjit._frontend.values.coercions import (
+    as_axes,
+    as_axis,
+    as_constant,
+    as_dtype,
+    as_integer,
+    promoted_as,
+)
 from mlirjit._frontend.values.control import Scalars, repeat
 from mlirjit._frontend.values.linalg import assign, expression, require_equal
 from mlirjit._frontend.values.merging import choose
@@ -51,14 +59,6 @@ from mlirjit._frontend.values.numbers import (
 from mlirjit._frontend.values.orders import is_c_contiguous, reversed_axes
 from mlirjit._frontend.values.python_numbers import operate
 from mlirjit._frontend.values.read_only import is_read_only, read_only
-from mlirjit._frontend.values.values import (
-    as_axes,
-    as_axis,
-    as_constant,
-    as_dtype,
-    as_integer,
-    promoted_as,
-)
 
 
 @implements(np.shape, attribute="shape")

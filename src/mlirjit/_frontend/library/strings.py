@@ -19,8 +19,8 @@ from mlirjit._frontend.ops.strings import (
     is_string,
     text,
 )
+from mlirjit._frontend.values.coercions import as_integer
 from mlirjit._frontend.values.numbers import Scalar, number, require
-from mlirjit._frontend.values.values import as_integer
 
 _RESULTS = {
     str: "capitalize casefold center ljust lower lstrip removeprefix removesuffix replace rjust "

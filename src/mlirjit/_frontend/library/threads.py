@@ -11,10 +11,10 @@ from mlirjit._frontend.library.creation import as_shape
 from mlirjit._frontend.ops.indexing import Subscript, as_element
 from mlirjit._frontend.ops.registry import implements
 from mlirjit._frontend.values.arrays import Array, allocate
+from mlirjit._frontend.values.coercions import as_constant, as_dtype, as_scalar
 from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import Scalar, from_index, from_value
 from mlirjit._frontend.values.read_only import require_writable
-from mlirjit._frontend.values.values import as_constant, as_dtype, as_scalar
 
 _MOST_THREADS, _MOST_BLOCKS = 1024, 2**31 - 1
 _BOUNDS = {

@@ -12,12 +12,13 @@ from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
 from mlirjit._frontend.ops.registry import implements
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.buffers import buffer_type
+from mlirjit._frontend.values.coercions import as_dtype, promoted_as
 from mlirjit._frontend.values.enums import enum_of
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import describe, is_static, model_of
 from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.trees import leaves_of
-from mlirjit._frontend.values.values import Maybe, as_dtype, promoted_as
+from mlirjit._frontend.values.values import Maybe
 
 _BUFFERS: dict[str, list[type]] = {"bytes": [bytes], "memoryview": [memoryview]}
 

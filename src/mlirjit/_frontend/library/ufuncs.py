@@ -26,11 +26,12 @@ from mlirjit._frontend.ops.iteration import truth
 from mlirjit._frontend.ops.masks import nonzero
 from mlirjit._frontend.ops.registry import Implementation, implements
 from mlirjit._frontend.values import python_numbers
-from mlirjit._frontend.values.arrays import Array, LazyArray, View
+from mlirjit._frontend.values.arrays import Array, View
+from mlirjit._frontend.values.coercions import as_dtype, as_integer
+from mlirjit._frontend.values.lazy_arrays import LazyArray
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.numbers import Scalar, from_value, limits_of, number
 from mlirjit._frontend.values.read_only import read_only
-from mlirjit._frontend.values.values import as_dtype, as_integer
 
 # For SciPy's ufuncs in the table, by identity: what computes the types that the table lacks.
 FALLBACKS: dict[int, Implementation] = {}

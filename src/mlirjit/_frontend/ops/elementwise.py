@@ -22,7 +22,9 @@ from mlirjit._frontend.ir.ufunc_table import (
 from mlirjit._frontend.ops.masks import Selection, common_mask
 from mlirjit._frontend.ops.sequences import from_nested
 from mlirjit._frontend.values import numba_arithmetic, python_numbers
-from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, LazyArray, Shape, View
+from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, Shape, View
+from mlirjit._frontend.values.coercions import as_scalar
+from mlirjit._frontend.values.lazy_arrays import LazyArray
 from mlirjit._frontend.values.linalg import assign, expression, require_equal, trailing
 from mlirjit._frontend.values.merging import each_way
 from mlirjit._frontend.values.model import describe, model_of, own_operator
@@ -38,7 +40,6 @@ from mlirjit._frontend.values.numbers import (
     require,
     require_allocatable,
 )
-from mlirjit._frontend.values.values import as_scalar
 from mlirjit._frontend.values.wrapping import warn_if_wrapped
 
 _QUICK = {

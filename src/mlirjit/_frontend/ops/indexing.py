@@ -24,6 +24,7 @@ from mlirjit._frontend.ops.elementwise import (
 from mlirjit._frontend.ops.masks import Selection
 from mlirjit._frontend.ops.sequences import from_nested
 from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, View
+from mlirjit._frontend.values.coercions import as_integer
 from mlirjit._frontend.values.control import Scalars, for_each
 from mlirjit._frontend.values.linalg import assign, expression, require_equal, trailing
 from mlirjit._frontend.values.merging import each_way
@@ -41,7 +42,6 @@ from mlirjit._frontend.values.numbers import (
 )
 from mlirjit._frontend.values.python_numbers import truncated
 from mlirjit._frontend.values.read_only import require_writable
-from mlirjit._frontend.values.values import as_integer
 
 _WHOLE = slice(None)
 

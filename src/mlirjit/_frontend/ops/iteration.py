@@ -12,6 +12,7 @@ from mlirjit._frontend.ops.indexing import resolve_slice
 from mlirjit._frontend.values import python_numbers
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.buffers import as_item
+from mlirjit._frontend.values.coercions import as_integer
 from mlirjit._frontend.values.linalg import expression
 from mlirjit._frontend.values.merging import SMALL, choose
 from mlirjit._frontend.values.model import Dynamic, is_static, model_of
@@ -28,14 +29,7 @@ from mlirjit._frontend.values.numbers import (
     number,
     require,
 )
-from mlirjit._frontend.values.values import (
-    Generator,
-    Iterator,
-    Maybe,
-    Missing,
-    Sequential,
-    as_integer,
-)
+from mlirjit._frontend.values.values import Generator, Iterator, Maybe, Missing, Sequential
 
 # A longer tuple is indexed as the loop runs.
 MOST_UNROLLED = 32

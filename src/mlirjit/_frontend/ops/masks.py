@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from mlirjit._frontend.ir.scalars import DType, Value
-from mlirjit._frontend.values.arrays import Array, LazyArray, View, allocate
+from mlirjit._frontend.values.arrays import Array, View, allocate
 from mlirjit._frontend.values.control import Scalars, for_each
+from mlirjit._frontend.values.lazy_arrays import LazyArray
 from mlirjit._frontend.values.linalg import reduce
 from mlirjit._frontend.values.numbers import INT64, LONGEST, Scalar, from_value, number
 

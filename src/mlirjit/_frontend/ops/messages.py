@@ -14,8 +14,8 @@ from mlirjit._frontend.ir.refusal import Refusal, Unreachable
 from mlirjit._frontend.ir.scalars import Value
 from mlirjit._frontend.ops.handing import handed_over
 from mlirjit._frontend.ops.registry import implements
+from mlirjit._frontend.values.coercions import as_constant
 from mlirjit._frontend.values.numbers import INT64, number
-from mlirjit._frontend.values.values import as_constant
 
 
 @implements(print)

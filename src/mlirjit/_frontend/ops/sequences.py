@@ -10,8 +10,9 @@ import numpy as np
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import DType
-from mlirjit._frontend.values.arrays import Array, LazyArray, View, allocate
+from mlirjit._frontend.values.arrays import Array, View, allocate
 from mlirjit._frontend.values.control import Scalars, repeat
+from mlirjit._frontend.values.lazy_arrays import LazyArray
 from mlirjit._frontend.values.linalg import assign, require_equal
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import describe, model_of

@@ -19,10 +19,11 @@ from mlirjit._frontend.ops.elementwise import converted
 from mlirjit._frontend.ops.handing import handed_over
 from mlirjit._frontend.values import heap
 from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.coercions import as_integer
 from mlirjit._frontend.values.merging import unifies
 from mlirjit._frontend.values.model import Dynamic, describe, lifts, varies
 from mlirjit._frontend.values.numbers import LONGEST, Scalar, number, require
-from mlirjit._frontend.values.values import Method, Sequential, as_integer
+from mlirjit._frontend.values.values import Method, Sequential
 
 # Those that emit code, by their names. library/strings.py fills it in.
 STRING_METHODS: dict[str, Any] = {}

@@ -11,8 +11,9 @@ from mlirjit._frontend.ir.builder import SHARED, Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library import records
 from mlirjit._frontend.library.containers.dicts import Dict
+from mlirjit._frontend.library.containers.fields import FixedDict, Opaque
 from mlirjit._frontend.library.containers.lists import List
-from mlirjit._frontend.library.containers.objects import FixedDict, Instance, Opaque
+from mlirjit._frontend.library.containers.objects import Instance
 from mlirjit._frontend.library.containers.sets import Set
 from mlirjit._frontend.ops.boxing import received
 from mlirjit._frontend.ops.iteration import Range

@@ -9,10 +9,10 @@ import numpy as np
 
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ops.messages import raise_exception
+from mlirjit._frontend.values.coercions import RepeatedAxis, UnknownAxis
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.numbers import number
 from mlirjit._frontend.values.trees import leaves_of, shaped_like
-from mlirjit._frontend.values.values import RepeatedAxis, UnknownAxis
 
 
 def for_each_axis(

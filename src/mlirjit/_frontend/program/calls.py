@@ -23,6 +23,7 @@ from mlirjit._frontend.ir.scalars import quoted
 from mlirjit._frontend.ir.ssa import declared, listed, types_of
 from mlirjit._frontend.library import implementation_of, records
 from mlirjit._frontend.library.containers import lists, objects
+from mlirjit._frontend.library.containers.fields import dict_of
 from mlirjit._frontend.library.numba_library import as_declared, matching
 from mlirjit._frontend.ops import registry
 from mlirjit._frontend.ops.iteration import Range, is_streamed, present
@@ -35,12 +36,13 @@ from mlirjit._frontend.program.linked import Linked, parameters_of
 from mlirjit._frontend.program.pullback_rules import with_pullback
 from mlirjit._frontend.program.transformed import TransformedCall
 from mlirjit._frontend.values.buffers import without_mark
+from mlirjit._frontend.values.coercions import as_scalar
 from mlirjit._frontend.values.enums import as_text, member_for
 from mlirjit._frontend.values.hints import CALL_OUTSIDE
 from mlirjit._frontend.values.model import describe, is_static, model_of
 from mlirjit._frontend.values.numbers import number
 from mlirjit._frontend.values.trees import leaves_of
-from mlirjit._frontend.values.values import Method, Raised, as_scalar
+from mlirjit._frontend.values.values import Method, Raised
 from mlirjit._frontend.walker import object_operators
 from mlirjit._frontend.walker.captures import Captures
 from mlirjit._frontend.walker.expressions import NestedFunction
@@ -411,7 +413,7 @@ class Calls:
         variables = {}
         for name, parameter in signature.parameters.items():
             if parameter.kind == parameter.VAR_KEYWORD:
-                variables[name] = objects.dict_of(builder, list(bound.get(name, {}).items()), True)
+                variables[name] = dict_of(builder, list(bound.get(name, {}).items()), True)
             elif name in bound or parameter.kind == parameter.VAR_POSITIONAL:
                 variables[name] = bound.get(name, ())
             elif isinstance(function, NestedFunction):

@@ -11,7 +11,7 @@ from typing import Any
 from mlirjit._base.transforms import Transform, WithRule, frozen
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.library.containers.objects import Fields, FixedDict
+from mlirjit._frontend.library.containers.fields import Fields, FixedDict
 from mlirjit._frontend.ops.elementwise import converted, uniform
 from mlirjit._frontend.program.jacobians import Jacobian
 from mlirjit._frontend.program.pytrees import Tree
@@ -27,11 +27,12 @@ from mlirjit._frontend.program.transformed import (
 from mlirjit._frontend.program.vmap import Vmap
 from mlirjit._frontend.values import heap
 from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.coercions import as_constant, as_scalar
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import Scalar, number, size_of
 from mlirjit._frontend.values.trees import leaves_of, shaped_like
-from mlirjit._frontend.values.values import Method, as_constant, as_scalar
+from mlirjit._frontend.values.values import Method
 from mlirjit._frontend.walker.expressions import Expressions, NestedFunction
 
 

@@ -26,13 +26,13 @@ from mlirjit._frontend.program.transformed import (
     require_near,
 )
 from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, View, allocate, dense_strides
+from mlirjit._frontend.values.coercions import as_scalar
 from mlirjit._frontend.values.control import emit_each, when
 from mlirjit._frontend.values.linalg import assign, expression, require_equal
 from mlirjit._frontend.values.merging import origins_of, walk_arm
 from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.numbers import LONGEST, Scalar, from_index, number, size_of
 from mlirjit._frontend.values.trees import leaves_of
-from mlirjit._frontend.values.values import as_scalar
 
 # One batch takes so many directions at the cost of one, so the other mode could gain nothing.
 _FEW_INPUTS, _FEW_OUTPUTS = 8, 4

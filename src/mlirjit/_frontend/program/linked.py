@@ -18,6 +18,7 @@ from mlirjit._frontend.ir.ssa import SSAValue
 from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
 from mlirjit._frontend.ops.elementwise import converted
 from mlirjit._frontend.values.arrays import Array, View, memref_type
+from mlirjit._frontend.values.coercions import as_integer, as_scalar
 from mlirjit._frontend.values.linalg import assign
 from mlirjit._frontend.values.merging import origins_of
 from mlirjit._frontend.values.model import describe
@@ -25,7 +26,6 @@ from mlirjit._frontend.values.numbers import Scalar, is_supported, require
 from mlirjit._frontend.values.parameters import view_of
 from mlirjit._frontend.values.python_numbers import truncated
 from mlirjit._frontend.values.read_only import require_writable
-from mlirjit._frontend.values.values import as_integer, as_scalar
 from mlirjit._modules.callees import DifferentiatedModules, can_be_differentiated
 from mlirjit._modules.library import Library
 from mlirjit._native.function import Function

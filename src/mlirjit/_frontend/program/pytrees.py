@@ -14,8 +14,8 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.facts import Fixed
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.containers.dicts import Dict
+from mlirjit._frontend.library.containers.fields import Fields, FixedDict, Opaque
 from mlirjit._frontend.library.containers.lists import List
-from mlirjit._frontend.library.containers.objects import Fields, FixedDict, Opaque
 from mlirjit._frontend.values.model import Dynamic
 from mlirjit._frontend.values.values import rebuilt
 from mlirjit._native.kinds import fields_of

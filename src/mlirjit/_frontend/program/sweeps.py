@@ -14,6 +14,7 @@ from mlirjit._frontend.ops.elementwise import apply, as_array, converted, mapped
 from mlirjit._frontend.values import heap
 from mlirjit._frontend.values.arenas import Arena
 from mlirjit._frontend.values.arrays import Array, Memory, Shape, View, dense_strides
+from mlirjit._frontend.values.coercions import as_scalar
 from mlirjit._frontend.values.linalg import assign, require_equal
 from mlirjit._frontend.values.merging import (
     flatten,
@@ -35,7 +36,7 @@ from mlirjit._frontend.values.numbers import (
 )
 from mlirjit._frontend.values.parameters import view_of
 from mlirjit._frontend.values.trees import leaves_of
-from mlirjit._frontend.values.values import Missing, as_scalar
+from mlirjit._frontend.values.values import Missing
 
 Leaf = Scalar | Array
 # From the values that vary to the leaves of the result, and to whatever else the call gives.

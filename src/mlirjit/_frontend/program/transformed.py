@@ -13,7 +13,7 @@ from mlirjit._base.transforms import Transform
 from mlirjit._frontend.ir.builder import SHARED, Builder
 from mlirjit._frontend.ir.facts import Fixed
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.library.containers.objects import Fields
+from mlirjit._frontend.library.containers.fields import Fields
 from mlirjit._frontend.library.reductions import is_any
 from mlirjit._frontend.ops.elementwise import apply
 from mlirjit._frontend.ops.iteration import truth

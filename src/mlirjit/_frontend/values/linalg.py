@@ -12,8 +12,6 @@ from mlirjit._frontend.values.arrays import (
     Array,
     Axes,
     GenericBody,
-    LazyArray,
-    Reader,
     View,
     allocate,
     from_stored,
@@ -21,6 +19,7 @@ from mlirjit._frontend.values.arrays import (
     to_stored,
 )
 from mlirjit._frontend.values.control import emit_if
+from mlirjit._frontend.values.lazy_arrays import LazyArray, Reader
 from mlirjit._frontend.values.numbers import LONGEST, Scalar, from_index, number, require
 from mlirjit._frontend.values.orders import reversed_axes
 from mlirjit._frontend.values.read_only import require_writable

@@ -11,8 +11,8 @@ import numpy as np
 from mlirjit._frontend.ir.arithmetic import compare_exactly
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import BOOL, DType, Value
+from mlirjit._frontend.values.coercions import promoted_as
 from mlirjit._frontend.values.numbers import FLOAT64, INT64, UINT64, Scalar, name_of
-from mlirjit._frontend.values.values import promoted_as
 
 _WIDE: dict[str, DType] = {"i": INT64, "u": INT64, "f": FLOAT64, "c": np.dtype(np.complex128)}
 # A double holds every integer up to this.

@@ -14,19 +14,12 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.ufunc_table import COMPARISONS
 from mlirjit._frontend.values.arrays import Array, constant_array
+from mlirjit._frontend.values.coercions import as_constant, as_integer
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import Dynamic, adapts, describe, model_of
 from mlirjit._frontend.values.numbers import HIGHEST, LOWEST, Scalar, number, require
 from mlirjit._frontend.values.promotion import EXACT_IN_FLOAT
-from mlirjit._frontend.values.values import (
-    FixedList,
-    Iterator,
-    Method,
-    Sequential,
-    as_constant,
-    as_integer,
-    rebuilt,
-)
+from mlirjit._frontend.values.values import FixedList, Iterator, Method, Sequential, rebuilt
 
 _LONGEST_REPEATED = 1024
 # Overloads that only read a tuple or a list. library/containers/lists.py fills it in.

@@ -15,12 +15,13 @@ from typing import Any
 from mlirjit._errors import CompileError, located
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.library.containers import iterables, lists, objects
+from mlirjit._frontend.library.containers import iterables, lists
+from mlirjit._frontend.library.containers.fields import FixedDict, dict_of
 from mlirjit._frontend.ops import strings
 from mlirjit._frontend.ops.iteration import is_short, present, unpacked
-from mlirjit._frontend.values.arrays import LazyArray
 from mlirjit._frontend.values.enums import member_or_same
 from mlirjit._frontend.values.hints import hint_for_syntax
+from mlirjit._frontend.values.lazy_arrays import LazyArray
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.numbers import Scalar
 from mlirjit._frontend.values.values import Maybe, Missing
@@ -216,7 +217,7 @@ class Expressions:
         pairs: list[tuple[Any, Any]] = []
         for key, value in zip(node.keys, node.values, strict=True):
             pairs += [(self.visit(key), self.visit(value))] if key else self._entries(value).items()
-        return objects.dict_of(self.builder, pairs, may_be_empty=bool(node.keys))
+        return dict_of(self.builder, pairs, may_be_empty=bool(node.keys))
 
     def _entries(self, node: ast.expr) -> dict[str, Any]:
         """For `**`."""
@@ -226,7 +227,7 @@ class Expressions:
                 k: captures.lifted(self.builder, x)
                 for k, x in captures.paths.entries(given).items()
             }
-        if not isinstance(given, objects.FixedDict):
+        if not isinstance(given, FixedDict):
             raise Refusal(
                 "** takes a dict whose keys are known while compiling", "write each one out"
             )

@@ -30,8 +30,9 @@ from mlirjit._frontend.ops.iteration import (
 )
 from mlirjit._frontend.ops.registry import STREAMED, Overload, implements, intrinsic, overload
 from mlirjit._frontend.ops.strings import by_python
+from mlirjit._frontend.values.coercions import as_integer
 from mlirjit._frontend.values.numbers import number
-from mlirjit._frontend.values.values import Generator, Sequential, as_integer
+from mlirjit._frontend.values.values import Generator, Sequential
 
 _ENDLESS = 2**62
 _listed = intrinsic(as_list)

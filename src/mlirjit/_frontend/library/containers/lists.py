@@ -20,13 +20,14 @@ from mlirjit._frontend.ops.registry import implements, intrinsic, overload
 from mlirjit._frontend.ops.sequences import stacked
 from mlirjit._frontend.values import heap
 from mlirjit._frontend.values.arrays import Array, allocate
+from mlirjit._frontend.values.coercions import as_integer
 from mlirjit._frontend.values.control import when
 from mlirjit._frontend.values.heap import Word
 from mlirjit._frontend.values.model import describe, model_of
 from mlirjit._frontend.values.numbers import FLOAT64, LONGEST, Scalar, number, require
 from mlirjit._frontend.values.slots import Slot, slot_at
 from mlirjit._frontend.values.tuples import TUPLE_METHODS
-from mlirjit._frontend.values.values import FixedList, Method, Missing, Sequential, as_integer
+from mlirjit._frontend.values.values import FixedList, Method, Missing, Sequential
 
 _LENGTH, _CAPACITY, _ITEMS = range(3)
 

@@ -11,8 +11,8 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.library.prelude import NO_ITEMS, unwrapped
 from mlirjit._frontend.ops.registry import Overload, intrinsic
 from mlirjit._frontend.ops.streams import STREAM_METHODS, Stream
+from mlirjit._frontend.values.coercions import as_dtype
 from mlirjit._frontend.values.numbers import UINT64, Scalar, from_value, number
-from mlirjit._frontend.values.values import as_dtype
 from mlirjit._values.generators import GENERATOR, RANDOM_STATE
 
 
