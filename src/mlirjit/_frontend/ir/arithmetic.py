@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mlirjit._frontend.ir.builder import Builder
-from mlirjit._frontend.ir.scalars import BOOL, Value, part_of
+from mlirjit._frontend.ir.scalars import BOOL, Value
 
 Rule = Callable[..., Value]
 _LARGEST_UNROLLED_POWER = 64
@@ -47,9 +47,7 @@ def comparison(relation: str) -> Rule:
 def compare_exactly(builder: Builder, relation: str, integer: Value, real: Value) -> Value:
     """As Python compares a 64-bit integer with a double: the integer is not rounded."""
     if real.dtype.kind == "c":
-        x, y = (
-            builder.op(f"complex.{part}", real, gives=part_of(real.dtype)) for part in ("re", "im")
-        )
+        x, y = builder.complex_parts(real)
         parts = compare_exactly(builder, relation, integer, x), builder.compare(relation, y, 0)
         return builder.op("arith.andi" if relation == "eq" else "arith.ori", *parts)
     rounded, is_signed = builder.cast(integer, real.dtype), integer.dtype.kind == "i"

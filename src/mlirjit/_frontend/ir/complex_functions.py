@@ -16,8 +16,7 @@ _WIDE = np.dtype(np.complex128)
 
 
 def _parts(builder: Builder, z: Value) -> list[Traced]:
-    parts = (builder.op(f"complex.{part}", z, gives=part_of(z.dtype)) for part in ("re", "im"))
-    return [Traced(builder, part) for part in parts]
+    return [Traced(builder, part) for part in builder.complex_parts(z)]
 
 
 def _by_parts(function: Callable[[Traced, Traced], tuple[Traced, Traced]]) -> Rule:

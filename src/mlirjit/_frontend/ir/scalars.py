@@ -81,6 +81,10 @@ class ScalarOps(ABC):
             f"complex.create {real.name}, {imaginary.name} : {mlir_type(dtype)}", dtype
         )
 
+    def complex_parts(self, z: Value) -> list[Value]:
+        """The real part and the imaginary part."""
+        return [self.op(f"complex.{part}", z, gives=part_of(z.dtype)) for part in ("re", "im")]
+
     def select(self, condition: Value, if_true: Value, if_false: Value) -> Value:
         return self.op("arith.select", condition, if_true, if_false)
 
@@ -143,7 +147,7 @@ class ScalarOps(ABC):
         if dtype.kind == "c" and old.kind != "c":
             return self.complex(self.cast(value, part_of(dtype)), self.constant(0, part_of(dtype)))
         if dtype.kind == "c":
-            parts = [self.op(f"complex.{part}", value, gives=part_of(old)) for part in ("re", "im")]
+            parts = self.complex_parts(value)
             return self.complex(*(self.cast(part, part_of(dtype)) for part in parts))
         if old.kind == "f" and dtype.kind in "iu":
             return self._truncated(value, dtype)

@@ -72,7 +72,7 @@ def _constant(value: bool) -> Rule:
 
 def _by_parts(test: str, combine: str) -> Rule:
     def rule(builder: Builder, z: Value) -> Value:
-        parts = (builder.op(f"complex.{part}", z, gives=part_of(z.dtype)) for part in ("re", "im"))
+        parts = builder.complex_parts(z)
         return builder.op(
             f"arith.{combine}", *(builder.op(f"math.{test}", x, gives=BOOL) for x in parts)
         )

@@ -16,6 +16,7 @@ from mlirjit._frontend.ops.elementwise import (
     as_array,
     as_operand,
     converted,
+    copy_of,
     fitted,
     operate,
     rearranged,
@@ -181,8 +182,8 @@ def in_order(array: Array, order: str) -> Array:
     if view.is_dense and not view.part:
         return array
     if view.part:
-        return converted(view, view.dtype)
-    arms = lambda: view.seen_as(view.shape), lambda: converted(view, view.dtype)
+        return copy_of(view)
+    arms = lambda: view.seen_as(view.shape), lambda: copy_of(view)
     return choose(is_c_contiguous(view), *arms)  # type: ignore[no-any-return]
 
 
@@ -356,9 +357,7 @@ def _spread(
         for line, own in zip(lines, axes, strict=True)
     ]
     return [
-        _filled(builder, tuple(shape), line.dtype, line)
-        if is_dense
-        else converted(line, line.dtype)
+        _filled(builder, tuple(shape), line.dtype, line) if is_dense else copy_of(line)
         for line in sparse
     ]
 

@@ -27,6 +27,7 @@ from mlirjit._frontend.ops.elementwise import (
     as_array,
     as_operand,
     converted,
+    copy_of,
     rearranged,
     write_out,
 )
@@ -55,7 +56,7 @@ class Term(NamedTuple):
         sizes = iter(array.shape)
         shape = [size_of(array.builder, [next(sizes) for _ in group]) for group in groups]
         if any(len(group) > 1 for group in groups) and not array.stored().is_dense:
-            array = converted(array, array.dtype)
+            array = copy_of(array)
         return reshaped_array(array, shape)
 
 

@@ -12,7 +12,7 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.creation import as_shape
 from mlirjit._frontend.library.shapes import flat, in_memory_order
-from mlirjit._frontend.ops.elementwise import as_array, broadcast, converted
+from mlirjit._frontend.ops.elementwise import as_array, broadcast, converted, copy_of
 from mlirjit._frontend.ops.indexing import Subscript, checked_index, stretched
 from mlirjit._frontend.ops.registry import implements
 from mlirjit._frontend.values.arrays import Array, View
@@ -99,7 +99,7 @@ class Flat(Dynamic):
         if isinstance(key, Scalar) and not self._line:
             return Subscript(self.view, self._place(key)).get()
         found = Subscript(flat(self.view), key).get()
-        return converted(found, found.dtype) if isinstance(found, View) else found
+        return copy_of(found) if isinstance(found, View) else found
 
     def set_item(self, builder: Builder, key: Any, value: Any) -> None:
         if isinstance(key, Scalar) and not self._line:

@@ -17,7 +17,7 @@ from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.ssa import names_of, types_of
 from mlirjit._frontend.library import reductions, shapes
 from mlirjit._frontend.ops import elementwise
-from mlirjit._frontend.ops.elementwise import as_array, as_operand, converted, rearranged
+from mlirjit._frontend.ops.elementwise import as_array, as_operand, converted, copy_of, rearranged
 from mlirjit._frontend.ops.registry import intrinsic
 from mlirjit._frontend.values.arrays import Array, View
 from mlirjit._frontend.values.coercions import as_axes, as_axis, as_constant, as_integer
@@ -188,7 +188,7 @@ def array_op(builder: Builder, name: str, inputs: Any, outputs: Any, **flags: An
 
 def _whole(array: Array) -> View:
     view = array.stored()
-    return converted(view, view.dtype).stored() if view.part else view
+    return copy_of(view).stored() if view.part else view
 
 
 @intrinsic

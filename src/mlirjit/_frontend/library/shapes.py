@@ -24,7 +24,7 @@ from mlirjit._frontend.ops.elementwise import (
     apply,
     as_array,
     as_operand,
-    converted,
+    copy_of,
     fitted,
     rearranged,
     require_castable,
@@ -196,7 +196,7 @@ def reshaped(array: Array, shape: Sequence[Scalar]) -> Array:
 
     def copied() -> View:
         whole = view.with_part("")
-        return converted(whole, whole.dtype).stored().seen_as(shape).with_part(view.part)
+        return copy_of(whole).stored().seen_as(shape).with_part(view.part)
 
     return choose(is_possible, lambda: view.seen_as(shape, strides), copied)  # type: ignore[no-any-return]
 
@@ -263,7 +263,7 @@ def _for_reading(builder: Builder, a: Any, order: Any) -> Array:
 @implements(method="flatten")
 def _flatten(builder: Builder, a: Any, order: Any = None) -> Array:
     a = _for_reading(builder, a, order)
-    return reshaped(converted(a, a.dtype), [a.size])
+    return reshaped(copy_of(a), [a.size])
 
 
 @implements(np.ravel, method="ravel")
@@ -271,14 +271,14 @@ def _ravel(builder: Builder, a: Any, order: Any = None) -> Array:
     a = _for_reading(builder, a, order)
     # What may be either a view or a copy would have to count as read-only.
     if isinstance(a, View) and is_read_only(a) and not a.is_dense:
-        a = converted(a, a.dtype)
+        a = copy_of(a)
     return reshaped(in_order(a, "C"), [a.size])
 
 
 def flat(array: Array) -> Array:
     """For reading alone, so it need not matter whether it is a copy."""
     if sum(size.constant != 1 for size in array.shape) > 1 and not array.stored().is_dense:
-        array = converted(array, array.dtype)
+        array = copy_of(array)
     return reshaped(array, [array.size])
 
 
@@ -455,7 +455,7 @@ def _diff(
         a = _concatenate(builder, [as_end(x) for x in (prepend, a, append) if x is not None], axis)
     if count.constant is not None:
         return functools.reduce(lambda terms, _: step(terms), range(count.constant), a)
-    work = converted(a, a.dtype).stored()
+    work = copy_of(a).stored()
 
     def in_place(i: Scalar, carried: Scalars) -> Scalars:
         rest = along(work, axis, slice(work.shape[axis] - i))
@@ -464,7 +464,7 @@ def _diff(
 
     repeat(count.min(work.shape[axis]), (), in_place)
     kept = along(work, axis, slice((work.shape[axis] - count).max(0)))
-    return choose(count.equals(0), lambda: a, lambda: converted(kept, kept.dtype))
+    return choose(count.equals(0), lambda: a, lambda: copy_of(kept))
 
 
 @implements(np.diagonal, method="diagonal")

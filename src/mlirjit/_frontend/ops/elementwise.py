@@ -205,6 +205,16 @@ def converted(array: Array, dtype: DType, order: str = "C") -> Array:
     )
 
 
+def copy_of(array: Array) -> Array:
+    """A lazy copy in C order, which later writes to the original do not reach."""
+    return converted(array, array.dtype)
+
+
+def snapshot(value: Any) -> Any:
+    """A copy of an array; any other value as it is."""
+    return copy_of(value) if isinstance(value, Array) else value
+
+
 def _type_of(operand: Scalar | Array, name: str, is_narrow: bool) -> Type:
     if isinstance(operand, Array) or operand.type is bool:
         return operand.dtype

@@ -13,7 +13,7 @@ from mlirjit._frontend.ir.facts import SHARES_ARRAYS
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.ssa import SSAValue
 from mlirjit._frontend.ops.boxing import boxed, has_objects
-from mlirjit._frontend.ops.elementwise import converted
+from mlirjit._frontend.ops.elementwise import copy_of
 from mlirjit._frontend.values.arrays import Array, View, allocate
 from mlirjit._frontend.values.buffers import buffer_type
 from mlirjit._frontend.values.heap import words_of_number
@@ -88,7 +88,7 @@ def _harmless(maybe: Maybe) -> Any:
 def whole_elements(array: Array) -> View:
     """No memref stands for the halves of complex numbers, or says that it is read-only."""
     view = array.stored()
-    return converted(view, view.dtype).stored() if view.part or is_read_only(view) else view
+    return copy_of(view).stored() if view.part or is_read_only(view) else view
 
 
 def handed_over(builder: Builder, value: Any) -> tuple[Template, list[SSAValue]]:

@@ -16,6 +16,7 @@ from mlirjit._frontend.ops.elementwise import (
     as_operand,
     broadcast,
     converted,
+    copy_of,
     fitted,
     mapped,
     rearranged,
@@ -354,7 +355,7 @@ class _Advanced:
         fitted(value, self.shape)
         source = value.stored()
         if source.memory.origins & self.view.memory.origins:
-            source = converted(source, source.dtype).stored()
+            source = copy_of(source).stored()
         source = stretched(source, self.shape)
 
         def step(at: Scalars, carried: Scalars) -> Scalars:

@@ -28,6 +28,7 @@ from mlirjit._frontend.values.numbers import (
     from_value,
     number,
     require,
+    sequence_index,
 )
 from mlirjit._frontend.values.values import Generator, Iterator, Maybe, Missing, Sequential
 
@@ -134,9 +135,8 @@ class Range(Dynamic):
             first, stride = start + first * step, stride * step
             return Range((first, first + count * stride, stride), count)
         index = as_integer(key, "an index")
-        is_inside = (index >= -self.count) & (index < self.count)
-        require(is_inside, IndexError, "range object index out of range")
-        return self.iterate(builder).item((index < 0).select(index + self.count, index))
+        index = sequence_index(index, self.count, "range object index out of range")
+        return self.iterate(builder).item(index)
 
     def format(self, formats: Any) -> dict[str, Any]:
         return {"form": "range", "parts": list(map(formats.of, (*self.bounds, self.count)))}

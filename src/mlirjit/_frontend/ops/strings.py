@@ -15,14 +15,13 @@ from mlirjit._base.templates import Template
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ops.boxing import has_objects, received
-from mlirjit._frontend.ops.elementwise import converted
+from mlirjit._frontend.ops.elementwise import snapshot
 from mlirjit._frontend.ops.handing import handed_over
 from mlirjit._frontend.values import heap
-from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.coercions import as_integer
 from mlirjit._frontend.values.merging import unifies
 from mlirjit._frontend.values.model import Dynamic, describe, lifts, varies
-from mlirjit._frontend.values.numbers import LONGEST, Scalar, number, require
+from mlirjit._frontend.values.numbers import LONGEST, Scalar, number, sequence_index
 from mlirjit._frontend.values.values import Method, Sequential
 
 # Those that emit code, by their names. library/strings.py fills it in.
@@ -61,8 +60,7 @@ class Stringlike(Dynamic):
             bounds = key.start, key.stop, key.step
             return by_python(builder, "slice", own, *bounds, gives=any_str(builder))
         index, count = as_integer(key, "an index"), own.length(builder)
-        require((index >= -count) & (index < count), IndexError, "string index out of range")
-        return character(own.code_at((index < 0).select(index + count, index)))
+        return character(own.code_at(sequence_index(index, count, "string index out of range")))
 
     def get_attribute(self, builder: Builder, name: str) -> Any:
         return string_method(self, name)
@@ -197,7 +195,7 @@ def text(builder: Builder, kind: str, *parts: Any) -> Any:
     """It shows an array or a container as that is now."""
     if kind == "join" and all(isinstance(part, str) for part in parts):
         return "".join(parts)
-    pieces = [converted(x, x.dtype) if isinstance(x, Array) else x for x in parts]
+    pieces = [snapshot(x) for x in parts]
     lazy = Text(builder, kind, pieces)
     return (
         as_str(builder, lazy) if any(has_objects(x) and not is_string(x) for x in parts) else lazy

@@ -12,7 +12,7 @@ from mlirjit._base.transforms import Transform, WithRule, frozen
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.containers.fields import Fields, FixedDict
-from mlirjit._frontend.ops.elementwise import converted, uniform
+from mlirjit._frontend.ops.elementwise import snapshot, uniform
 from mlirjit._frontend.program.jacobians import Jacobian
 from mlirjit._frontend.program.pytrees import Tree
 from mlirjit._frontend.program.sweeps import Leaf, Mode, is_inexact, shape_of
@@ -26,7 +26,6 @@ from mlirjit._frontend.program.transformed import (
 )
 from mlirjit._frontend.program.vmap import Vmap
 from mlirjit._frontend.values import heap
-from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.coercions import as_constant, as_scalar
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import describe
@@ -216,7 +215,7 @@ def _copy(value: Any) -> Any:
         return dataclasses.replace(value, enclosing=_frozen_scope(value.enclosing, value))
     if isinstance(value, Fields):
         return value.with_parts(_copies(value.parts()))
-    return converted(value, value.dtype) if isinstance(value, Array) else value
+    return snapshot(value)
 
 
 def _frozen_scope(scope: Any, function: NestedFunction) -> Any:

@@ -13,7 +13,7 @@ from mlirjit._frontend.ir.builder import STREAM_STATE, Builder
 from mlirjit._frontend.ir.facts import Fixed
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import DType, Value
-from mlirjit._frontend.ops.elementwise import as_array, as_operand, converted
+from mlirjit._frontend.ops.elementwise import as_array, as_operand, converted, copy_of, snapshot
 from mlirjit._frontend.ops.streams import Stream
 from mlirjit._frontend.program.closures import cells_of
 from mlirjit._frontend.program.linked import MODULE_STATE
@@ -25,7 +25,7 @@ from mlirjit._frontend.program.transformed import (
     refuse_writes_in_containers,
     require_near,
 )
-from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, View, allocate, dense_strides
+from mlirjit._frontend.values.arrays import Axes, GenericBody, View, allocate, dense_strides
 from mlirjit._frontend.values.coercions import as_scalar
 from mlirjit._frontend.values.control import emit_each, when
 from mlirjit._frontend.values.linalg import assign, expression, require_equal
@@ -72,7 +72,7 @@ class Jacobian:
         builder.facts.want(Fixed.SIZES)
         call.choose_by_argnums()
         self.arrays = arrays_in([call.inputs, call.arrays_beside(), builder.globals])
-        self.before = [converted(array, array.dtype) for array in self.arrays]
+        self.before = [copy_of(array) for array in self.arrays]
         containers = tuple(slot.origin for slot in builder.facts.made)
         with builder.collecting_writes() as self.written:
             leaves, self.extra = call.run(call.inputs)
@@ -82,7 +82,7 @@ class Jacobian:
                 f"cannot differentiate a result that is {describe(wrong[0])}", "use has_aux"
             )
         self.result = call.result
-        self.outputs = [converted(y, y.dtype) if isinstance(y, Array) else y for y in leaves]
+        self.outputs = [snapshot(y) for y in leaves]
         self.rows, self.columns = _starts(builder, self.outputs), _starts(builder, call.inputs)
 
     def _refuse_state(self, containers: tuple[str, ...]) -> None:

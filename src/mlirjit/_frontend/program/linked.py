@@ -11,12 +11,12 @@ from mlirjit._base.source import Source
 from mlirjit._base.transforms import WithRule
 from mlirjit._compiler.linking import Part, combine
 from mlirjit._errors import CompileError, LinkError
-from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.builder import SHARED, Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import DType, mlir_type
 from mlirjit._frontend.ir.ssa import SSAValue
 from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
-from mlirjit._frontend.ops.elementwise import converted
+from mlirjit._frontend.ops.elementwise import converted, copy_of
 from mlirjit._frontend.values.arrays import Array, View, memref_type
 from mlirjit._frontend.values.coercions import as_integer, as_scalar
 from mlirjit._frontend.values.linalg import assign
@@ -135,7 +135,7 @@ def _array_argument(builder: Builder, spec: ValueSpec, value: Any) -> tuple[SSAV
         or (spec.offset == 0 and view.offset.constant != 0)
         or (spec.is_dense and not view.is_dense)
     ):
-        view = converted(view, view.dtype).stored()
+        view = copy_of(view).stored()
     sizes, strides = [], []
     for axis, (size, stride) in enumerate(zip(view.shape, view.strides, strict=True)):
         if (fixed := shape[axis]) is not None:
@@ -275,7 +275,7 @@ class Linked:
         builder.call(name, operands, results, "{mlirjit.in_order}" * bool(changes_state), written)
         for original, copy in copies:
             assign(original, copy)
-        origins = origins_of([*arguments, *builder.globals]) | {"argument"}
+        origins = origins_of([*arguments, *builder.globals]) | {SHARED}
         values = [
             _result(builder, *pair, origins) for pair in zip(spec.results, results, strict=True)
         ]

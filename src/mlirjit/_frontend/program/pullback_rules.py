@@ -14,7 +14,14 @@ from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import Value
 from mlirjit._frontend.ir.ssa import SSAValue, declared, names_of, types_of
 from mlirjit._frontend.library.reductions import total
-from mlirjit._frontend.ops.elementwise import apply, as_array, as_operand, converted, uniform
+from mlirjit._frontend.ops.elementwise import (
+    apply,
+    as_array,
+    as_operand,
+    copy_of,
+    snapshot,
+    uniform,
+)
 from mlirjit._frontend.ops.iteration import truth
 from mlirjit._frontend.program.custom_rules import call_on_constants, only_to_first_order
 from mlirjit._frontend.program.pytrees import Tree
@@ -80,9 +87,9 @@ class _Side:
         ]
         self.leaves = [tree.leaves[i] for i in self.places]
         parts = (as_array(builder, x) for leaf in self.leaves for x in real_parts(change(leaf)))
-        self.arrays = [converted(part, part.dtype).stored() for part in parts]
+        self.arrays = [copy_of(part).stored() for part in parts]
         # Its other arrays must last until the reverse sweep too.
-        self.others = [converted(x, x.dtype) if isinstance(x, Array) else x for x in tree.leaves]
+        self.others = [snapshot(x) for x in tree.leaves]
 
     def value(self, arrays: Sequence[Leaf], is_conjugate: bool = False) -> Any:
         likes = [leaf for leaf in self.leaves for _ in range(1 + (leaf.dtype.kind == "c"))]
@@ -159,9 +166,7 @@ def with_pullback(
 
     def pull(cotangents: Sequence[Leaf]) -> list[Array]:
         # The rule gets copies, since it may run again.
-        own, given = (
-            side.value([converted(x, x.dtype) for x in side.arrays]) for side in (outputs, inputs)
-        )
+        own, given = (side.value([copy_of(x) for x in side.arrays]) for side in (outputs, inputs))
         found = rule([outputs.value(cotangents, is_conjugate=True), own, *given])
         is_one = len(arguments) == 1 and tree.spread(found, lambda x: x is None) is None
         return inputs.parts_of((found,) if is_one else found)
@@ -190,4 +195,4 @@ def with_pullback(
             f"}}) : ({types_of(operands)}) -> ()",
         )
     builder.note_write()
-    return outputs.value([converted(x, x.dtype) for x in outputs.arrays])
+    return outputs.value([copy_of(x) for x in outputs.arrays])

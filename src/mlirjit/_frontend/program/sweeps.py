@@ -10,7 +10,7 @@ from mlirjit._frontend.ir.builder import SAFE, Builder
 from mlirjit._frontend.ir.facts import SHARES_ARRAYS, Fixed
 from mlirjit._frontend.ir.refusal import Refusal, Unreachable
 from mlirjit._frontend.ir.ssa import SSAValue, declared, defining, names_of, types_of
-from mlirjit._frontend.ops.elementwise import apply, as_array, converted, mapped
+from mlirjit._frontend.ops.elementwise import apply, as_array, converted, copy_of, mapped
 from mlirjit._frontend.values import heap
 from mlirjit._frontend.values.arenas import Arena
 from mlirjit._frontend.values.arrays import Array, Memory, Shape, View, dense_strides
@@ -87,8 +87,7 @@ def from_real_parts(
 
 def _dense(array: Array) -> View:
     view = array.stored()
-    is_whole = view.is_dense and view.offset.constant == 0 and not view.part
-    return view if is_whole else converted(view, view.dtype).stored()
+    return view if view.has_identity_layout and not view.part else copy_of(view).stored()
 
 
 def _ssa(leaf: Leaf) -> SSAValue:

@@ -20,8 +20,7 @@ from mlirjit._frontend.values.parameters import ArrayKind, argument_view
 
 def viewed_like(view: View, like: View) -> SSAValue | None:
     """The view as a memref of the other's type, if it is sure to fit that."""
-    is_whole = like.is_dense and like.offset.constant == 0
-    if view.ndim != like.ndim or (is_whole and not (view.is_dense and view.offset.constant == 0)):
+    if view.ndim != like.ndim or (like.has_identity_layout and not view.has_identity_layout):
         return None
     for size, stride, fixed_size, fixed_stride in zip(
         view.shape, view.strides, like.shape, like.strides, strict=True
@@ -34,7 +33,7 @@ def viewed_like(view: View, like: View) -> SSAValue | None:
         [fixed.constant or own.index for own, fixed in zip(*pair, strict=True)]
         for pair in ((view.shape, like.shape), (view.strides, like.strides))
     )
-    offset = 0 if is_whole else view.offset.index
+    offset = 0 if like.has_identity_layout else view.offset.index
     return view.builder.reinterpret(view.within, offset, sizes, strides, like.ssa.type)
 
 

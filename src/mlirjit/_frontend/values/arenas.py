@@ -7,7 +7,7 @@ the derivative follows, and the word says where. Nothing there is ever overwritt
 from __future__ import annotations
 
 from mlirjit._frontend.ir.builder import SAFE, Block, Builder
-from mlirjit._frontend.ir.scalars import Value, part_of
+from mlirjit._frontend.ir.scalars import Value
 from mlirjit._frontend.values.control import Scalars, repeat, when
 from mlirjit._frontend.values.model import Handle
 from mlirjit._frontend.values.numbers import FLOAT64, LONGEST, Scalar
@@ -85,10 +85,7 @@ class Arena:
     def put(self, x: Value) -> list[Scalar]:
         builder = self._builder
         if x.dtype.kind == "c":
-            parts = (
-                builder.op(f"complex.{own}", x, gives=part_of(x.dtype)) for own in ("re", "im")
-            )
-            return [word for part in parts for word in self.put(part)]
+            return [word for part in builder.complex_parts(x) for word in self.put(part)]
         return [self._vector("f64").append(builder.cast(x, FLOAT64).name)]
 
     def get(self, word: Scalar) -> Value:

@@ -172,8 +172,13 @@ class View(Array):
         # Made now, so that it stands outside the loops that use it.
         self.ssa = self._cast()
 
+    @property
+    def has_identity_layout(self) -> bool:
+        """Whether it is known to be contiguous in C order, at offset zero."""
+        return self.is_dense and self.offset.constant == 0
+
     def _cast(self) -> SSAValue:
-        whole = self.is_dense and self.offset.constant == 0
+        whole = self.has_identity_layout
         if whole and self.memory.shape is not None and is_same_shape(self.shape, self.memory.shape):
             return self.memory.ssa
         strides = None if whole else [stride.constant for stride in self.strides]

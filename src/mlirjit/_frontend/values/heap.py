@@ -116,8 +116,9 @@ def words_of_number(x: Value, builder: Builder) -> list[Scalar]:
     if x.dtype.kind in "biu":
         return [Scalar(builder, int, builder.cast(x, INT64).name)]
     if x.dtype.kind == "c":
-        parts = (builder.op(f"complex.{part}", x, gives=part_of(x.dtype)) for part in ("re", "im"))
-        return [word for part in parts for word in words_of_number(part, builder)]
+        return [
+            word for part in builder.complex_parts(x) for word in words_of_number(part, builder)
+        ]
     bits = builder.pure(f"arith.bitcast {builder.cast(x, FLOAT64).name} : f64 to i64")
     return [Scalar(builder, int, bits)]
 

@@ -244,7 +244,7 @@ class Scalar(Dynamic):
             return other + self
         if other.constant == 0:
             return self
-        result = self._op("addi", other, self.low + other.low, self.high + other.high)
+        result = self._op("addi", other, *exact_bounds("add", self, other))
         return result.shifted_from(self, other.constant)
 
     def shifted_from(self, origin: Scalar, by: int | None) -> Scalar:
@@ -262,7 +262,7 @@ class Scalar(Dynamic):
             return number(self.builder, distance)
         if other.constant is not None and other.constant > LOWEST:
             return self + -int(other.constant)
-        return self._op("subi", other, self.low - other.high, self.high - other.low)
+        return self._op("subi", other, *exact_bounds("subtract", self, other))
 
     def __neg__(self) -> Scalar:
         return number(self.builder, 0) - self
@@ -271,7 +271,7 @@ class Scalar(Dynamic):
         other = self._lift(other)
         if 1 in (self.constant, other.constant):
             return other if self.constant == 1 else self
-        result = self._op("muli", other, *product_bounds(self, other))
+        result = self._op("muli", other, *exact_bounds("multiply", self, other))
         (a, names), (b, other_names) = self.product, other.product
         result._product = (a * b, tuple(sorted(names + other_names)))
         return result
@@ -385,7 +385,12 @@ def from_index(builder: Builder, name: str, low: int, high: int) -> Scalar:
     return result
 
 
-def product_bounds(a: Scalar, b: Scalar) -> tuple[int, int]:
+def exact_bounds(name: str, a: Scalar, b: Scalar) -> tuple[int, int]:
+    """The range of "add", "subtract" or "multiply" on integers that do not wrap."""
+    if name == "add":
+        return a.low + b.low, a.high + b.high
+    if name == "subtract":
+        return a.low - b.high, a.high - b.low
     corners = [x * y for x in (a.low, a.high) for y in (b.low, b.high)]
     return min(corners), max(corners)
 
@@ -426,6 +431,12 @@ def require(holds: Scalar, error: type[Exception], message: str, *details: Scala
             builder.remember(("holds", holds.name), True)
     elif not holds.constant:
         builder.fail(error, message, *(d.to(INT64) for d in details))
+
+
+def sequence_index(index: Scalar, count: Scalar, message: str) -> Scalar:
+    """Wraps a negative index as Python does. One that is out of range raises IndexError."""
+    require((index >= -count) & (index < count), IndexError, message)
+    return (index < 0).select(index + count, index)
 
 
 def check(holds: Scalar, error: type[Exception], message: str, *details: Scalar) -> None:

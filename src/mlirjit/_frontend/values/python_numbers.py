@@ -34,9 +34,9 @@ from mlirjit._frontend.values.numbers import (
     TOO_LARGE,
     Scalar,
     check,
+    exact_bounds,
     name_of,
     number,
-    product_bounds,
     require,
 )
 from mlirjit._frontend.values.promotion import may_round
@@ -142,13 +142,7 @@ def _refused(wrapped: Scalar, unless: Scalar | None = None) -> Scalar:
 
 def _ring(name: str, a: Scalar, b: Scalar) -> Scalar:
     builder, unchecked = a.builder, _OPERATORS[name]
-    low, high = (
-        product_bounds(a, b)
-        if name == "multiply"
-        else (a.low + b.low, a.high + b.high)
-        if name == "add"
-        else (a.low - b.high, a.high - b.low)
-    )
+    low, high = exact_bounds(name, a, b)
     wrapped: Scalar = unchecked(_low_bits(a), _low_bits(b))
     if _is_huge(a) or _is_huge(b):
         return _refused(wrapped)

@@ -17,7 +17,13 @@ from mlirjit._frontend.values.arrays import Array, constant_array
 from mlirjit._frontend.values.coercions import as_constant, as_integer
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import Dynamic, adapts, describe, model_of
-from mlirjit._frontend.values.numbers import HIGHEST, LOWEST, Scalar, number, require
+from mlirjit._frontend.values.numbers import (
+    HIGHEST,
+    LOWEST,
+    Scalar,
+    number,
+    sequence_index,
+)
 from mlirjit._frontend.values.promotion import EXACT_IN_FLOAT
 from mlirjit._frontend.values.values import FixedList, Iterator, Method, Sequential, rebuilt
 
@@ -132,10 +138,9 @@ class Tuple(Dynamic):
         index, message = as_integer(key, "an index"), f"{self._kind.__name__} index out of range"
         if not count:
             builder.fail(IndexError, message)
-        require((index >= -count) & (index < count), IndexError, message)
+        index = sequence_index(index, number(builder, count), message)
         if index.constant is not None:
             return items[index.constant]
-        index = (index < 0).select(index + count, index)
         found = _looked_up(items, index) if count >= _SHORTEST_TABLE else None
         return _chosen(items, index, 0, count) if found is None else found
 

@@ -9,7 +9,7 @@ import numpy as np
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.scalars import Value, quoted
 from mlirjit._frontend.ir.ufunc_table import evaluate
-from mlirjit._frontend.values.numbers import INT64, Scalar, limits_of, product_bounds
+from mlirjit._frontend.values.numbers import INT64, Scalar, exact_bounds, limits_of
 
 # NumPy is silent about the others, such as shifts and powers.
 _REPORTED = ("add", "subtract", "multiply", "negative", "absolute", "floor_divide")
@@ -17,12 +17,8 @@ _REPORTED = ("add", "subtract", "multiply", "negative", "absolute", "floor_divid
 
 def _bounds(name: str, a: Scalar, b: Scalar) -> tuple[int, int]:
     """Of the exact result."""
-    if name == "add":
-        return a.low + b.low, a.high + b.high
-    if name == "subtract":
-        return a.low - b.high, a.high - b.low
-    if name == "multiply":
-        return product_bounds(a, b)
+    if name in ("add", "subtract", "multiply"):
+        return exact_bounds(name, a, b)
     if name == "negative":
         return -a.high, -a.low
     return (0, -a.low) if name == "absolute" or b.low <= -1 <= b.high else (0, 0)
