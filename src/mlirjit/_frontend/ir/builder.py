@@ -149,14 +149,15 @@ class Builder(ScalarOps):
         return len(self.modes)
 
     def context(self) -> dict[str, Any]:
-        """For `resumed`: all that says which function is being walked."""
+        """The attributes that belong to the function being walked, for `overriding`."""
         names = (*SETTINGS, "location", "place_in_library", "_call_site")
         return {name: getattr(self, name) for name in names}
 
     @contextmanager
-    def resumed(self, context: dict[str, Any]) -> Iterator[None]:
-        outer = {name: getattr(self, name) for name in context}
-        vars(self).update(context)
+    def overriding(self, **attributes: Any) -> Iterator[None]:
+        """Sets these attributes of the Builder until the `with` block ends."""
+        outer = {name: getattr(self, name) for name in attributes}
+        vars(self).update(attributes)
         try:
             yield
         finally:
@@ -184,15 +185,10 @@ class Builder(ScalarOps):
         inner = f"callsite({position} at {self._call_site})" if self._call_site else position
         self.location = f"loc({inner})"
 
-    @contextmanager
-    def function_body(self) -> Iterator[None]:
+    def function_body(self) -> AbstractContextManager[None]:
         """For walking a Python function. All but the outermost are inlined at `location`."""
-        outer = self._call_site
-        self._call_site = "" if outer is None else self.location.removeprefix("loc(")[:-1]
-        try:
-            yield
-        finally:
-            self._call_site = outer
+        site = "" if self._call_site is None else self.location.removeprefix("loc(")[:-1]
+        return self.overriding(_call_site=site)
 
     def program_point(self) -> tuple[Hashable, ...]:
         """Names this place. The name is the same each time that the loops around it are walked."""
@@ -223,7 +219,7 @@ class Builder(ScalarOps):
         """No lazy array from one side of the region's boundary is computed on the other."""
         self.note_write()
         try:
-            with self.resumed({"modes": self.modes + mode}):
+            with self.overriding(modes=self.modes + mode):
                 yield
         finally:
             self.note_write()
@@ -250,14 +246,9 @@ class Builder(ScalarOps):
     def now(self) -> int:
         return self._clock
 
-    @contextmanager
-    def initializing(self) -> Iterator[None]:
+    def initializing(self) -> AbstractContextManager[None]:
         """For filling an array that nothing else can see yet. Lazy arrays stay lazy meanwhile."""
-        outer, self._is_initializing = self._is_initializing, True
-        try:
-            yield
-        finally:
-            self._is_initializing = outer
+        return self.overriding(_is_initializing=True)
 
     @contextmanager
     def collecting_writes(self) -> Iterator[set[str]]:

@@ -113,10 +113,7 @@ def traced(function: Callable[..., Traced]) -> Callable[..., Value]:
     """As a rule of the table of ufuncs. No option may reorder its arithmetic."""
 
     def rule(builder: Builder, *operands: Value) -> Value:
-        fastmath, builder.fastmath = builder.fastmath, False
-        try:
+        with builder.overriding(fastmath=False):
             return function(*(Traced(builder, x) for x in operands)).value
-        finally:
-            builder.fastmath = fastmath
 
     return rule

@@ -147,7 +147,7 @@ class Calls:
         def resumed() -> Iterator[None]:
             outer, self.captures.paths = self.captures.paths, paths
             try:
-                with builder.resumed(own), self.functions.within(active):
+                with builder.overriding(**own), self.functions.within(active):
                     yield
             finally:
                 self.captures.paths = outer
@@ -248,7 +248,7 @@ class Calls:
             call = functools.partial(self._call_library, builder, function, implementation, name)
             if not builder.numba or numba_calls.keeps_dialect(function):
                 return for_each_axis(builder, call, arguments, keywords)
-            with builder.resumed({"numba": None}):
+            with builder.overriding(numba=None):
                 return for_each_axis(
                     builder, call, numba_calls.widened_arguments(name, arguments), keywords
                 )

@@ -89,7 +89,7 @@ def with_rule(
     arguments: Sequence[Any],
 ) -> Any:
     # The rule is a derivative already. So one that calls its own function comes to an end.
-    with builder.resumed({"modes": builder.modes[:-1]}):
+    with builder.overriding(modes=builder.modes[:-1]):
         partials = partials_in(rule(arguments), len(arguments))
     zeros = []
     for argument, partial in zip(arguments, partials, strict=True):

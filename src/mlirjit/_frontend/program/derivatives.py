@@ -20,7 +20,6 @@ from mlirjit._frontend.program.transformed import (
     Caller,
     TransformedCall,
     closed_over,
-    quietly,
     refuse_writes_in_containers,
     require_near,
 )
@@ -130,7 +129,7 @@ def _pullback(call: TransformedCall) -> Any:
     """It takes the primals and a cotangent for each leaf of the result, and gives that as well."""
     primals, cotangents = call.arguments
     _choose_floats(call, primals)
-    with quietly(call.builder):
+    with call.builder.overriding(is_quiet=True):
         sweep = call.sweep(Mode.REVERSE)
     leaves, _, found = sweep.backward(cotangents, call.transform.checkpoint)
     return call.result.filled(leaves), _for_each_primal(call, found)

@@ -21,7 +21,6 @@ from mlirjit._frontend.program.sweeps import Leaf, Mode, is_inexact, shape_of
 from mlirjit._frontend.program.transformed import (
     TransformedCall,
     arrays_in,
-    quietly,
     refuse_writes_in_containers,
     require_near,
 )
@@ -156,7 +155,7 @@ class Jacobian:
     def _fill(self, matrix: View, mode: Mode, seeds: View | None = None) -> None:
         builder, count = self.builder, matrix.shape[mode is Mode.FORWARD]
         variable = builder.fresh()
-        with quietly(builder):
+        with builder.overriding(is_quiet=True):
             body, _ = walk_arm(
                 builder,
                 lambda: self._sweep(

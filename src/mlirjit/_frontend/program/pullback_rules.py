@@ -139,7 +139,7 @@ def _region(
     arguments = [SSAValue(builder.fresh(), view.ssa.type) for view in takes]
     builder.note_write()
     with (
-        builder.resumed({"modes": modes, "arenas": builder.arenas[: len(modes)]}),
+        builder.overriding(modes=modes, arenas=builder.arenas[: len(modes)]),
         builder.inside(builder.new_block()) as block,
     ):
         origins = builder.new_origins()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -109,15 +108,6 @@ class TransformedCall:
 
     def sweep(self, mode: Mode) -> Sweep:
         return Sweep(self.builder, mode, self.run, self.inputs, self.arrays_beside())
-
-
-@contextmanager
-def quietly(builder: Builder) -> Iterator[None]:
-    before, builder.is_quiet = builder.is_quiet, True
-    try:
-        yield
-    finally:
-        builder.is_quiet = before
 
 
 def closed_over(function: NestedFunction, scope: Any) -> dict[str, Any]:

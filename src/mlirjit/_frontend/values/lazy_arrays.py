@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
 
 from mlirjit._frontend.ir.builder import SETTINGS, Builder
 from mlirjit._frontend.ir.scalars import BOOL, DType, Value
 from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, View
 from mlirjit._frontend.values.numbers import Scalar
 
-T = TypeVar("T")
 Reader = Callable[[GenericBody, Axes], Value]
 # In simple operations an element. Below these, computing one again beats storing it.
 _CHEAP_TO_BROADCAST, _CHEAP_TO_SHARE = 2, 6
@@ -79,19 +77,10 @@ class LazyArray(Array):
     def known_origins(self) -> frozenset[str]:
         return self._view.memory.origins if self._view else frozenset()
 
-    def _as_written(self, write: Callable[[], T]) -> T:
-        settings = vars(self.builder)
-        before = {name: settings[name] for name in _SETTINGS}
-        settings |= self._settings
-        try:
-            return write()
-        finally:
-            settings |= before
-
     def stored(self) -> View:
         if self._view is None:
-            with self.builder.inside(self._place):
-                self._view = self._as_written(self._make)
+            with self.builder.inside(self._place), self.builder.overriding(**self._settings):
+                self._view = self._make()
         return self._view
 
     def operand(self, is_broadcast: bool = False) -> Array:
@@ -115,7 +104,7 @@ class LazyArray(Array):
         if self._view is not None:
             return self._view.read(generic, at)
         if (self, at) not in generic.computed:
-            reader = self._reader
-            assert reader
-            generic.computed[self, at] = self._as_written(lambda: reader(generic, at))
+            assert self._reader
+            with self.builder.overriding(**self._settings):
+                generic.computed[self, at] = self._reader(generic, at)
         return generic.computed[self, at]
