@@ -10,6 +10,11 @@ class Refusal(Exception):
         self.message = message
         self.hint = hint
 
+    @property
+    def notes(self) -> list[str]:
+        """The hint, as the details of a CompileError."""
+        return [f"hint: {self.hint}"] if self.hint else []
+
 
 class Unreachable(Exception):
     """The code just written always raises, so nothing after it runs."""

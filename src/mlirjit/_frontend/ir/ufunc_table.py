@@ -25,6 +25,27 @@ PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "f": float, "c": complex}
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 DIVISIONS = ("divide", "floor_divide", "remainder")
 RELATIONS = dict(zip(COMPARISONS, ("eq", "ne", "lt", "le", "gt", "ge"), strict=True))
+# For each ufunc that has an operator: the name of Python's special method, without underscores.
+SPECIAL_METHODS = {
+    "add": "add",
+    "subtract": "sub",
+    "multiply": "mul",
+    "matmul": "matmul",
+    "divide": "truediv",
+    "floor_divide": "floordiv",
+    "remainder": "mod",
+    "power": "pow",
+    "left_shift": "lshift",
+    "right_shift": "rshift",
+    "bitwise_and": "and",
+    "bitwise_or": "or",
+    "bitwise_xor": "xor",
+    "negative": "neg",
+    "positive": "pos",
+    "invert": "invert",
+    "absolute": "abs",
+    **RELATIONS,
+}
 
 
 class Function(NamedTuple):

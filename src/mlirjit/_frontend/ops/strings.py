@@ -14,6 +14,7 @@ from typing import Any
 from mlirjit._base.templates import Template
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.ufunc_table import COMPARISONS, RELATIONS
 from mlirjit._frontend.ops.boxing import has_objects, received
 from mlirjit._frontend.ops.elementwise import snapshot
 from mlirjit._frontend.ops.handing import handed_over
@@ -26,12 +27,7 @@ from mlirjit._frontend.values.values import Method, Sequential
 
 # Those that emit code, by their names. library/strings.py fills it in.
 STRING_METHODS: dict[str, Any] = {}
-_COMPARISONS = {
-    "less": "__lt__",
-    "less_equal": "__le__",
-    "greater": "__gt__",
-    "greater_equal": "__ge__",
-}
+_ORDERINGS = {name: f"__{RELATIONS[name]}__" for name in COMPARISONS[2:]}
 _LENGTH, _HASH = 1, 2
 
 
@@ -74,9 +70,9 @@ class Stringlike(Dynamic):
             if not are_strings:
                 return number(builder, False)
             return Scalar.equals(*(as_str(builder, x).address for x in operands))
-        if name in _COMPARISONS and are_strings:
+        if name in _ORDERINGS and are_strings:
             gives = Scalar(builder, bool)
-            return by_python(builder, "method", _COMPARISONS[name], *operands, gives=gives)
+            return by_python(builder, "method", _ORDERINGS[name], *operands, gives=gives)
         if name == "multiply":
             own, count = sorted(operands, key=is_string, reverse=True)
             count = as_integer(count, "a number of copies")
@@ -106,8 +102,8 @@ class Str(Stringlike, heap.Reference):
         codes = [code_of(builder, x) for x in operands]
         if name == "equal" and codes[0] is not None and codes[1] is not None:
             return codes[0].equals(codes[1])
-        if name in _COMPARISONS and codes[0] is not None and codes[1] is not None:
-            return getattr(codes[0], _COMPARISONS[name])(codes[1])
+        if name in _ORDERINGS and codes[0] is not None and codes[1] is not None:
+            return getattr(codes[0], _ORDERINGS[name])(codes[1])
         return super().operate(builder, name, operands)
 
     def handed_over(self) -> tuple[str, Sequence[Any]]:

@@ -279,12 +279,8 @@ class _Writer:
             if not self.syntax or not isinstance(callee, FunctionType):
                 hint = f"; {refusal.hint}" if refusal.hint else ""
                 raise TypeError(f"{self.subject.name}(): {refusal.message}{hint}") from None
-            last = self.syntax.body[-1]
-            raise CompileError(
-                refusal.message,
-                *self.syntax.place(last),
-                [f"hint: {refusal.hint}"] if refusal.hint else [],
-            ) from None
+            place = self.syntax.place(self.syntax.body[-1])
+            raise CompileError(refusal.message, *place, refusal.notes) from None
 
     def _check_changes(self) -> None:
         """To the containers that it is given."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import difflib
+from collections.abc import Iterable
 
 CALL_OUTSIDE = (
     "call it outside and pass its result in, or write it with loops and array expressions"
@@ -20,3 +22,9 @@ def hint_for_syntax(node: ast.AST) -> tuple[str, str]:
         (entry for kinds, entry in _SYNTAX.items() if isinstance(node, kinds)), unknown
     )
     return f"{what} cannot be compiled", hint
+
+
+def hint_for_typo(name: str, known: Iterable[str]) -> str:
+    """Empty if none of the known names is close."""
+    near = difflib.get_close_matches(name, list(known), 1)
+    return f"did you mean {near[0]}?" if near else ""

@@ -43,13 +43,7 @@ from mlirjit._frontend.values.promotion import may_round
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
     **ARITHMETIC,
-    **dict(
-        zip(
-            COMPARISONS,
-            (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge),
-            strict=True,
-        )
-    ),
+    **{name: getattr(operator, relation) for name, relation in RELATIONS.items()},
     "bitwise_and": operator.and_,
     "bitwise_or": operator.or_,
     "bitwise_xor": operator.xor,

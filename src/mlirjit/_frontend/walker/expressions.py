@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import builtins
-import difflib
 import enum
 import functools
 from collections.abc import Callable, Sequence
@@ -20,7 +19,7 @@ from mlirjit._frontend.library.containers.fields import FixedDict, dict_of
 from mlirjit._frontend.ops import strings
 from mlirjit._frontend.ops.iteration import is_short, present, unpacked
 from mlirjit._frontend.values.enums import member_or_same
-from mlirjit._frontend.values.hints import hint_for_syntax
+from mlirjit._frontend.values.hints import hint_for_syntax, hint_for_typo
 from mlirjit._frontend.values.lazy_arrays import LazyArray
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.numbers import Scalar
@@ -82,8 +81,7 @@ class Expressions:
     def error(self, refusal: Refusal, node: ast.AST) -> Exception:
         if self.syntax.is_builtin:
             return refusal
-        hint = [f"hint: {refusal.hint}"] if refusal.hint else []
-        return CompileError(refusal.message, *self.syntax.place(node), hint)
+        return CompileError(refusal.message, *self.syntax.place(node), refusal.notes)
 
     def visit(self, node: Any) -> Any:
         """Ops get the node's location, and so does a refusal."""
@@ -156,10 +154,8 @@ class Expressions:
             found = self.calls.captures.variable(self.builder, scope, name)
             if found is not ABSENT:
                 return found
-            near = difflib.get_close_matches(
-                name, [*self.liveness.local, *scope.__globals__, *dir(builtins)], 1
-            )
-            raise Refusal(f"`{name}` is not defined", f"did you mean {near[0]}?" if near else "")
+            known = [*self.liveness.local, *scope.__globals__, *dir(builtins)]
+            raise Refusal(f"`{name}` is not defined", hint_for_typo(name, known))
         value = scope.variable(name)
         value = value.read() if name in scope.liveness.shared else value
         message = f"cannot access local variable '{name}' where it is not associated with a value"

@@ -17,8 +17,10 @@ from typing import Any
 
 import numpy as np
 
+from mlirjit._frontend.ir.arithmetic import MIRRORED
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.ufunc_table import SPECIAL_METHODS
 from mlirjit._frontend.ops.elementwise import converted
 from mlirjit._frontend.ops.iteration import truth as truth_of_value
 from mlirjit._frontend.values.arrays import Array, View
@@ -33,31 +35,7 @@ from mlirjit._frontend.walker.calls import Calls
 from mlirjit._native.guards import ABSENT
 from mlirjit._values.meanings import OPERATORS, overrides
 
-_NAMES: dict[type, str] = {
-    ast.Add: "add",
-    ast.Sub: "sub",
-    ast.Mult: "mul",
-    ast.MatMult: "matmul",
-    ast.Div: "truediv",
-    ast.FloorDiv: "floordiv",
-    ast.Mod: "mod",
-    ast.Pow: "pow",
-    ast.LShift: "lshift",
-    ast.RShift: "rshift",
-    ast.BitAnd: "and",
-    ast.BitOr: "or",
-    ast.BitXor: "xor",
-    ast.USub: "neg",
-    ast.UAdd: "pos",
-    ast.Invert: "invert",
-    ast.Eq: "eq",
-    ast.NotEq: "ne",
-    ast.Lt: "lt",
-    ast.LtE: "le",
-    ast.Gt: "gt",
-    ast.GtE: "ge",
-}
-_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+_NAMES = {op: SPECIAL_METHODS[name] for op, name in operators.NAMES.items()}
 # What these are equal to never changes, and is never a number.
 _PLAIN = (str, bytes, np.dtype, type(None), BuiltinFunctionType)
 _BUILTIN_METHODS = {abs: "abs", round: "round", pow: "pow", divmod: "divmod"}
@@ -81,7 +59,7 @@ def _call_own(calls: Calls, builder: Builder, name: str, mirrored: str, a: Any, 
     if type(a) is not type(b) and isinstance(b, type(a)):
         choices.insert(0, (mirrored, b, a))
     # Every tuple can compare itself with another, so Python never asks the second.
-    elif type(a) is not type(b) and not (name in _MIRRORED and isinstance(a, tuple)):
+    elif type(a) is not type(b) and not (name in MIRRORED and isinstance(a, tuple)):
         choices.append((mirrored, b, a))
     for own, receiver, other in choices:
         if method := _own_method(calls, receiver, own):
@@ -140,7 +118,7 @@ def _check_buffers(name: str, a: Any, b: Any) -> None:
             is_whole = type_ != "memoryview" and _is_python_number(other) and other.type is int
         else:
             is_sequence = type_ != "memoryview" and buffer_type(other) is not None
-            is_whole = is_sequence and (name == "add" or name in _MIRRORED)
+            is_whole = is_sequence and (name == "add" or name in MIRRORED)
         if is_whole:
             raise Refusal(
                 "this operator takes bytes, a bytearray, an array.array or a memoryview as a "
@@ -220,7 +198,7 @@ def compare(calls: Calls, builder: Builder, op: ast.cmpop, a: Any, b: Any) -> An
         return operators.compare(builder, op, a, b)
     name = _NAMES[type(op)]
     _check_buffers(name, a, b)
-    if (result := _call_own(calls, builder, name, _MIRRORED[name], a, b)) is not ABSENT:
+    if (result := _call_own(calls, builder, name, MIRRORED[name], a, b)) is not ABSENT:
         return result
     if name in ("eq", "ne"):
         for pair in zip(a, b, strict=False) if _are_sequences(a, b) else [(a, b)]:

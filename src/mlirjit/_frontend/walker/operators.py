@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import difflib
 import functools
 import itertools
 from collections import Counter, OrderedDict, defaultdict, deque
@@ -26,7 +25,7 @@ from mlirjit._frontend.ops.registry import ATTRIBUTES, METHODS
 from mlirjit._frontend.ops.strings import is_string
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.choices import OneOf, in_each_case
-from mlirjit._frontend.values.hints import CALL_OUTSIDE
+from mlirjit._frontend.values.hints import CALL_OUTSIDE, hint_for_typo
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import describe, is_static, model_of, own_operator
 from mlirjit._frontend.values.numbers import Scalar, number
@@ -37,10 +36,12 @@ from mlirjit._modules.module import Module
 from mlirjit._native.guards import ABSENT
 from mlirjit._values.numba_types import is_type
 
+# The name of NumPy's ufunc for each operator.
 NAMES: dict[type, str] = {
     ast.Add: "add",
     ast.Sub: "subtract",
     ast.Mult: "multiply",
+    ast.MatMult: "matmul",
     ast.Div: "divide",
     ast.FloorDiv: "floor_divide",
     ast.Mod: "remainder",
@@ -94,7 +95,7 @@ def binary(builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
 
 
 def in_place(builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
-    if (own := model_of(a).update(builder, NAMES.get(type(op), "matmul"), b)) is not NotImplemented:
+    if (own := model_of(a).update(builder, NAMES[type(op)], b)) is not NotImplemented:
         return own
     result = binary(builder, op, a, b)
     return write_out(builder, a, result) if isinstance(a, Array) else updated(op, a, result)
@@ -102,7 +103,7 @@ def in_place(builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
 
 def updated(op: ast.operator, old: Any, new: Any) -> Any:
     """`new`, which the operator has made from `old`, to take its place."""
-    return kept_narrow(NAMES.get(type(op), ""), old, new)
+    return kept_narrow(NAMES[type(op)], old, new)
 
 
 def unary(builder: Builder, op: ast.unaryop, a: Any) -> Any:
@@ -222,15 +223,8 @@ def attribute(builder: Builder, captures: Captures, owner: Any, name: str) -> An
             return ATTRIBUTES[name](builder, owner)
         if name in METHODS:
             return Method(METHODS[name], owner)
-        near = (
-            []
-            if hasattr(np.ndarray, name)
-            else difflib.get_close_matches(name, [*ATTRIBUTES, *METHODS], 1)
-        )
-        raise Refusal(
-            f".{name} of {describe(owner)} cannot be compiled",
-            f"did you mean {near[0]}?" if near else CALL_OUTSIDE,
-        )
+        hint = "" if hasattr(np.ndarray, name) else hint_for_typo(name, [*ATTRIBUTES, *METHODS])
+        raise Refusal(f".{name} of {describe(owner)} cannot be compiled", hint or CALL_OUTSIDE)
     if isinstance(owner, str) and hasattr(str, name):
         return strings.string_method(owner, name)
     if owner is dict and name == "fromkeys":
@@ -251,10 +245,7 @@ def attribute(builder: Builder, captures: Captures, owner: Any, name: str) -> An
     try:
         return captures.attribute(builder, owner, name)
     except AttributeError as error:
-        near = difflib.get_close_matches(name, dir(owner), 1)
-        raise Refusal(
-            str(error).partition("\n")[0], f"did you mean {near[0]}?" if near else ""
-        ) from None
+        raise Refusal(str(error).partition("\n")[0], hint_for_typo(name, dir(owner))) from None
 
 
 def item(builder: Builder, captures: Captures, owner: Any, key: Any) -> Any:

@@ -13,6 +13,7 @@ from typing import Any
 
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.ufunc_table import RELATIONS, SPECIAL_METHODS
 from mlirjit._frontend.library.containers.base import run
 from mlirjit._frontend.library.containers.fields import Fields, new_cell, new_serial
 from mlirjit._frontend.ops.iteration import truth
@@ -23,35 +24,6 @@ from mlirjit._frontend.values.model import Dynamic, describe, is_static, model_o
 from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.values import Maybe, Method, Missing
 from mlirjit._native.guards import ABSENT
-
-# By the names of NumPy's ufuncs.
-_OPERATORS = {
-    "add": "add",
-    "subtract": "sub",
-    "multiply": "mul",
-    "matmul": "matmul",
-    "divide": "truediv",
-    "floor_divide": "floordiv",
-    "remainder": "mod",
-    "power": "pow",
-    "left_shift": "lshift",
-    "right_shift": "rshift",
-    "bitwise_and": "and",
-    "bitwise_or": "or",
-    "bitwise_xor": "xor",
-    "negative": "neg",
-    "positive": "pos",
-    "invert": "invert",
-    "absolute": "abs",
-}
-_COMPARISONS = {
-    "equal": "eq",
-    "not_equal": "ne",
-    "less": "lt",
-    "less_equal": "le",
-    "greater": "gt",
-    "greater_equal": "ge",
-}
 
 
 @dataclass(eq=False)
@@ -178,16 +150,16 @@ class Instance(Fields):
         return method.call(builder, arguments, keywords)
 
     def update(self, builder: Builder, name: str, operand: Any) -> Any:
-        return self.special(builder, f"i{_OPERATORS[name]}", operand)
+        return self.special(builder, f"i{SPECIAL_METHODS[name]}", operand)
 
     def operate(self, builder: Builder, name: str, operands: Sequence[Any]) -> Any:
-        if name in _COMPARISONS:
-            return self._compare(builder, _COMPARISONS[name], *operands)
-        if name not in _OPERATORS or operands[0] is self:
-            return self.special(builder, _OPERATORS.get(name, ""), *operands[1:])
+        if name in RELATIONS:
+            return self._compare(builder, RELATIONS[name], *operands)
+        if name not in SPECIAL_METHODS or operands[0] is self:
+            return self.special(builder, SPECIAL_METHODS.get(name, ""), *operands[1:])
         if isinstance(operands[0], Array):
             raise Refusal(f"NumPy would apply this to {self.describe()} for each element")
-        return self.special(builder, f"r{_OPERATORS[name]}", operands[0])
+        return self.special(builder, f"r{SPECIAL_METHODS[name]}", operands[0])
 
     def _compare(self, builder: Builder, relation: str, a: Any, b: Any) -> Any:
         is_equality = relation == "eq"
