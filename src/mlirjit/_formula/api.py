@@ -171,7 +171,7 @@ class Formula(Compilable):
 
     @functools.cached_property
     def _writer(self) -> Compiled:
-        expression = Expression(self._syntax, self._names, self._by, are_apart=True)
+        expression = Expression(self._syntax, self._names, self._by, noalias=True)
         return Compiled(expression, self._options, self._result_count)
 
     def __call__(self, /, *, out: Any = None, **variables: Any) -> Any:

@@ -52,7 +52,7 @@ class Expression(Dynamic):
     # Whether a result with no axes is an array all the same.
     gives_arrays: bool = False
     # Whether the caller has seen to it that the outputs do not overlap the variables.
-    are_apart: bool = False
+    noalias: bool = False
 
     def call(self, builder: Builder, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
         given = {
@@ -94,7 +94,7 @@ class Expression(Dynamic):
         _locate(builder, last := self.syntax.terms[self.syntax.results[-1]].position)
         if not arrays and not outputs:
             return compute([])
-        return vectorize(builder, compute, list(arrays.values()), outputs, self.are_apart)
+        return vectorize(builder, compute, list(arrays.values()), outputs, self.noalias)
 
     def _evaluate(
         self, builder: Builder, variables: Mapping[str, Scalar], known: Mapping[int, Scalar]

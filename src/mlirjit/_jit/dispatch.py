@@ -15,7 +15,7 @@ from mlirjit._base.options import Hook, Options, options_from
 from mlirjit._base.reducers import REDUCERS
 from mlirjit._base.yielding import as_generator_function
 from mlirjit._errors import CompileError
-from mlirjit._frontend.ir.facts import Fixed, LooseArguments
+from mlirjit._frontend.ir.facts import Fixed, NeedsSpecialization
 from mlirjit._frontend.program.calls import is_users
 from mlirjit._frontend.program.program import Request, Subject, Translation, translate
 from mlirjit._frontend.walker.source import keep_text
@@ -296,7 +296,7 @@ class Compiling(Dispatcher):
             function, translation = self._compile(
                 Request(kinds, self._signature, True, may_overlap, fixable=fixable)
             )
-        except LooseArguments as wanted:
+        except NeedsSpecialization as wanted:
             self._fixed |= wanted.args[0]
             return None, []
         if len(translation.arrays) > MAX_VALUES:

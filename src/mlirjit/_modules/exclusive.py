@@ -11,7 +11,7 @@ from mlirjit._values.arrays import as_array
 from mlirjit._values.signature import FunctionSpec
 
 
-def call_apart(
+def call_checking_overlap(
     spec: FunctionSpec, function: Callable[..., Any], /, *arguments: Any, **keywords: Any
 ) -> Any:
     given, _ = spec.bind(arguments, keywords)

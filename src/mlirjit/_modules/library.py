@@ -150,10 +150,13 @@ class Library:
     def _function_at(self, name: str, spec: FunctionSpec) -> Function:
         entry = self._loaded.address(ENTRY_PREFIX + name)
         if not spec.obstacle and any("exclusive" in x.description for x in spec.arguments):
-            from mlirjit._modules.exclusive import call_apart
+            from mlirjit._modules.exclusive import call_checking_overlap
 
             return Function(
-                spec, self, 0, functools.partial(call_apart, spec, Function(spec, self, entry))
+                spec,
+                self,
+                0,
+                functools.partial(call_checking_overlap, spec, Function(spec, self, entry)),
             )
         if spec.obstacle or not spec.is_composite:
             return Function(spec, self, entry)

@@ -84,7 +84,7 @@ class Block:
 
 class Builder(ScalarOps):
     def __init__(self, declarations: dict[str, str], name: str = "", host: Any = None) -> None:
-        # The program that it writes a function of: a `walker.calls.Calls`.
+        # The program that it writes a function of: a `walker.calls.Host`.
         self.host = host
         self.facts: Facts = host.facts if host else Facts()
         # The module's external functions and constants, by name.

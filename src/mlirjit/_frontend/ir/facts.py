@@ -31,7 +31,7 @@ class Fixed(enum.IntFlag):
     CONTAINERS = 2
 
 
-class LooseArguments(Exception):
+class NeedsSpecialization(Exception):
     """The program should be compiled for arguments with more about them `Fixed`."""
 
 
@@ -69,7 +69,7 @@ class Facts:
 
     def want(self, fixed: Fixed) -> None:
         if fixed & self._fixable:
-            raise LooseArguments(fixed)
+            raise NeedsSpecialization(fixed)
 
     def details(self, *start: Hashable) -> list[Any]:
         """The last item of each fact that starts so. Only `demand` may add another."""

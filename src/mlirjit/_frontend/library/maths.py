@@ -19,8 +19,8 @@ from mlirjit._frontend.values.control import repeat, repeat_while
 from mlirjit._frontend.values.numbers import FLOAT64, Scalar, check, number, require
 from mlirjit._frontend.values.python_numbers import (
     check_range,
+    compare_real,
     operate,
-    real_test,
     truncated,
 )
 
@@ -93,7 +93,7 @@ def _function(name: str) -> Callable[..., Scalar]:
         if name in _OUTSIDE:
             relation, limit = _OUTSIDE[name]
             x = _computed("fabs", operands[0]) if relation.startswith("size") else operands[0]
-            check(~real_test(x, relation[-2:], limit), ValueError, _DOMAIN)
+            check(~compare_real(x, relation[-2:], limit), ValueError, _DOMAIN)
         result = _computed(name, *operands)
         if name in _OVERFLOWS:
             check_range(result, operands, _RANGE)
@@ -121,7 +121,8 @@ def _pow(builder: Builder, x: Any, y: Any, /) -> Scalar:
     is_special = ~_all_finite(base, exponent)
     check(
         is_special
-        | ~_computed("isnan", result) & ~(real_test(base, "eq", 0) & real_test(exponent, "lt", 0)),
+        | ~_computed("isnan", result)
+        & ~(compare_real(base, "eq", 0) & compare_real(exponent, "lt", 0)),
         ValueError,
         _DOMAIN,
     )
@@ -170,7 +171,9 @@ def _from_c(name: str, symbol: str, own: str) -> None:
     @implements(getattr(math, name))
     def call(builder: Builder, x: Any, /) -> Scalar:
         value = _real(x)
-        is_pole = real_test(value, "le", 0) & _computed("equal", _computed("floor", value), value)
+        is_pole = compare_real(value, "le", 0) & _computed(
+            "equal", _computed("floor", value), value
+        )
         check(
             ~(is_pole & (_all_finite(value) | number(builder, name == "gamma"))),
             ValueError,
@@ -258,7 +261,7 @@ def _complex_function(name: str) -> Callable[..., Scalar]:
             other = _computed("real" if _PERIODIC[name] == "imag" else "imag", value)
             has_limit = _computed("isnan", other)
             if name == "exp":
-                has_limit |= real_test(other, "eq", -math.inf)
+                has_limit |= compare_real(other, "eq", -math.inf)
             check(~_computed("isinf", periodic) | has_limit, ValueError, _DOMAIN)
             check_range(result, [value], _RANGE)
         return result

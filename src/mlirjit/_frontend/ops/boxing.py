@@ -11,7 +11,7 @@ from mlirjit._base.templates import class_name
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.values import heap
-from mlirjit._frontend.values.arrays import Layout, allocate
+from mlirjit._frontend.values.arrays import ArrayPattern, allocate
 from mlirjit._frontend.values.model import Dynamic, describe, is_static, model_of
 from mlirjit._frontend.values.numbers import INT64, Scalar, number
 from mlirjit._frontend.values.read_only import READ_ONLY
@@ -53,7 +53,7 @@ class Formats:
     def of(self, pattern: Any) -> dict[str, Any]:
         if isinstance(pattern, Scalar):
             return self._of_number(pattern)
-        if isinstance(pattern, Layout):
+        if isinstance(pattern, ArrayPattern):
             return {
                 "form": "array",
                 "dtype": pattern.dtype.str,

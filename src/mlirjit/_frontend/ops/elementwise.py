@@ -26,7 +26,7 @@ from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, Shape, Vie
 from mlirjit._frontend.values.coercions import as_scalar
 from mlirjit._frontend.values.lazy_arrays import LazyArray
 from mlirjit._frontend.values.linalg import assign, expression, require_equal, trailing
-from mlirjit._frontend.values.merging import each_way
+from mlirjit._frontend.values.merging import for_each_type
 from mlirjit._frontend.values.model import describe, model_of, own_operator
 from mlirjit._frontend.values.numbers import (
     FLOAT64,
@@ -95,7 +95,7 @@ def uniform(value: Value, shape: Sequence[Scalar], builder: Builder) -> Array:
 
 
 def _is_long(size: Scalar) -> bool:
-    return size.is_plural or size.low > 1 or size.high < 1
+    return size.is_not_one or size.low > 1 or size.high < 1
 
 
 def _broadcast_size(a: Scalar, b: Scalar, error: type[Exception]) -> Scalar:
@@ -328,14 +328,14 @@ def operate(builder: Builder, name: str, *values: Any) -> Any:
         as_numba = functools.partial(
             numba_arithmetic.operate, name, apply=functools.partial(apply, builder)
         )
-        return each_way(values, lambda *operands: as_numba(operands))
+        return for_each_type(values, lambda *operands: as_numba(operands))
     if all(value.is_python for value in values):
         return python_numbers.operate(name, *values)
     if any(value.plain for value in values) and (
         all(value.is_python or value.is_exact_int or value.plain for value in values)
         or (name in COMPARISONS and any(value.may_not_fit for value in values))
     ):
-        return each_way(values, functools.partial(operate, builder, name))
+        return for_each_type(values, functools.partial(operate, builder, name))
     if any(map(_is_widened, values)):
         return _on_widened(builder, name, values)
     result = apply(builder, name, *values)

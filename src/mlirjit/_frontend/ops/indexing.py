@@ -28,7 +28,7 @@ from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, View
 from mlirjit._frontend.values.coercions import as_integer
 from mlirjit._frontend.values.control import Scalars, for_each
 from mlirjit._frontend.values.linalg import assign, expression, require_equal, trailing
-from mlirjit._frontend.values.merging import each_way
+from mlirjit._frontend.values.merging import for_each_type
 from mlirjit._frontend.values.model import describe, model_of
 from mlirjit._frontend.values.numbers import (
     HIGHEST,
@@ -77,7 +77,7 @@ def _bound(value: Any) -> Scalar | None:
     if value is None:
         return None
     if isinstance(value, Scalar) and value.dtype == UINT64:
-        value = each_way([value], _saturated)
+        value = for_each_type([value], _saturated)
     bound = as_integer(value, "a slice's bound")
     return bound if bound.constant is None else bound.min(HIGHEST // 2).max(LOWEST // 2)
 

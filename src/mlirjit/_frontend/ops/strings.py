@@ -114,7 +114,7 @@ class Str(Stringlike, heap.Reference):
 
 
 @dataclass(eq=False)
-class Text(Stringlike):
+class LazyStr(Stringlike):
     """A string that is not formatted until it is needed. The kind is a template's."""
 
     builder: Builder
@@ -153,7 +153,7 @@ def code_of(builder: Builder, value: Any) -> Scalar | None:
 
 @lifts(str)
 def as_str(builder: Builder, value: Any) -> Str:
-    if isinstance(value, Text):
+    if isinstance(value, LazyStr):
         return by_python(builder, value.kind, *value.pieces, gives=any_str(builder))  # type: ignore[no-any-return]
     if isinstance(value, str):
         data = heap.constant_text(builder, json.dumps(value))
@@ -192,7 +192,7 @@ def text(builder: Builder, kind: str, *parts: Any) -> Any:
     if kind == "join" and all(isinstance(part, str) for part in parts):
         return "".join(parts)
     pieces = [snapshot(x) for x in parts]
-    lazy = Text(builder, kind, pieces)
+    lazy = LazyStr(builder, kind, pieces)
     return (
         as_str(builder, lazy) if any(has_objects(x) and not is_string(x) for x in parts) else lazy
     )

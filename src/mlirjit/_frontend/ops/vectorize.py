@@ -34,11 +34,11 @@ def vectorize(
     function: Callable[[Sequence[Scalar]], Sequence[Scalar]],
     arrays: Sequence[Array],
     outputs: Sequence[View] = (),
-    are_apart: bool = False,
+    noalias: bool = False,
 ) -> Sequence[View]:
     """The arrays broadcast, and the results go to `outputs` or else to new arrays.
 
-    `are_apart` promises that an output overlaps an input only if it is just the same elements.
+    `noalias` promises that an output overlaps an input only if it is just the same elements.
     """
     if outputs:
         _check_outputs(outputs, arrays)
@@ -57,7 +57,7 @@ def vectorize(
         generic.finish(*(builder.cast(x.value, t) for x, t in zip(results, dtypes, strict=True)))
     read = frozenset().union(*(view.memory.origins for view, _, _ in generic.inputs.values()))
     is_direct = bool(outputs) and (
-        are_apart or not any(x.part or x.memory.origins & read for x in outputs)
+        noalias or not any(x.part or x.memory.origins & read for x in outputs)
     )
     targets = outputs if is_direct else [allocate(builder, dtype, shape) for dtype in dtypes]
     operands = [(*in_memory_order(x, generic.axes), builder.fresh()) for x in targets]

@@ -18,7 +18,7 @@ from mlirjit._frontend.library.containers.sets import Set
 from mlirjit._frontend.ops.boxing import received
 from mlirjit._frontend.ops.iteration import Range
 from mlirjit._frontend.ops.strings import any_str
-from mlirjit._frontend.values.arrays import Layout, memref_type
+from mlirjit._frontend.values.arrays import ArrayPattern, memref_type
 from mlirjit._frontend.values.enums import as_member
 from mlirjit._frontend.values.heap import Cell
 from mlirjit._frontend.values.model import Handle, Static
@@ -72,7 +72,7 @@ class _Patterns:
         origins = frozenset([SHARED]) | (frozenset() if is_writable else READ_ONLY)
         shape, strides = (tuple(self._word() for _ in range(rank)) for _ in range(2))
         memory, is_dense = Handle(memref_type([None], dtype), origins), is_dense or not rank
-        return Layout(memory, dtype, "", number(self.builder, 0), shape, strides, is_dense)
+        return ArrayPattern(memory, dtype, "", number(self.builder, 0), shape, strides, is_dense)
 
     def _static(self, path: Hashable, value: Any) -> Any:
         return value

@@ -12,7 +12,7 @@ from mlirjit._frontend.values.merging import components
 from mlirjit._frontend.walker.expressions import Expressions, NestedFunction
 
 
-class Cell(NamedTuple):
+class FreeVariable(NamedTuple):
     """A variable of an enclosing call, or a default of a nested function."""
 
     holder: dict[str, Any]
@@ -23,19 +23,19 @@ class Cell(NamedTuple):
         return self.holder[self.name]
 
 
-def _own_cells(function: NestedFunction) -> Iterator[Cell]:
-    yield from (Cell(function.defaults, name) for name in function.defaults)
+def _own_free_variables(function: NestedFunction) -> Iterator[FreeVariable]:
+    yield from (FreeVariable(function.defaults, name) for name in function.defaults)
     for name in function.syntax.free_names:
         scope = function.enclosing.scope_of(name)
         if isinstance(scope, Expressions) and scope.suspended and name in scope.suspended[0]:
             raise Refusal(f"`{name}` changes while a generator runs, so this cannot use it")
         if isinstance(scope, Expressions) and name in scope.variables:
-            yield Cell(scope.variables, name)
+            yield FreeVariable(scope.variables, name)
 
 
-def cells_of(value: Any) -> list[Cell]:
+def free_variables_of(value: Any) -> list[FreeVariable]:
     """Those of the nested functions in the value, and of the ones that they can reach."""
-    cells: dict[tuple[int, str], Cell] = {}
+    cells: dict[tuple[int, str], FreeVariable] = {}
     pending = [value]
     while pending:
         for part in components(pending.pop()):
@@ -43,14 +43,14 @@ def cells_of(value: Any) -> list[Cell]:
                 pending.append(part.function)
             elif isinstance(part, WithRule):
                 pending += [part._function, part._rule]
-            for cell in _own_cells(part) if isinstance(part, NestedFunction) else ():
+            for cell in _own_free_variables(part) if isinstance(part, NestedFunction) else ():
                 if cells.setdefault((id(cell.holder), cell.name), cell) is cell:
                     pending.append(cell.value)
     return list(cells.values())
 
 
 @contextmanager
-def rebound(cells: Sequence[Cell], values: Sequence[Any]) -> Iterator[None]:
+def rebound(cells: Sequence[FreeVariable], values: Sequence[Any]) -> Iterator[None]:
     """While an outlined function is walked, its closures must see its own parameters."""
     outside = [cell.value for cell in cells]
     for cell, value in zip(cells, values, strict=True):

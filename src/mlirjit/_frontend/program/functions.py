@@ -19,15 +19,15 @@ from mlirjit._errors import CompileError
 from mlirjit._frontend.ir.builder import SETTINGS, Builder
 from mlirjit._frontend.ir.refusal import Refusal, Unreachable
 from mlirjit._frontend.ir.ssa import declared, listed, types_of
-from mlirjit._frontend.program.closures import cells_of, rebound
+from mlirjit._frontend.program.closures import free_variables_of, rebound
 from mlirjit._frontend.program.signatures import Signature
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.heap import slots_in
-from mlirjit._frontend.values.merging import flatten, holes_of, join, key_of, opened, widened
+from mlirjit._frontend.values.merging import flatten, holes_of, join, key_of, pattern_of, widened
 from mlirjit._frontend.values.model import describe
 from mlirjit._frontend.values.trees import leaves_of
 from mlirjit._frontend.values.values import Generator, Missing, Step
-from mlirjit._frontend.walker.calls import Calls
+from mlirjit._frontend.walker.calls import Host
 from mlirjit._frontend.walker.expressions import NestedFunction
 from mlirjit._frontend.walker.liveness import CONSUMER
 from mlirjit._frontend.walker.loops import Loops
@@ -70,7 +70,7 @@ class _Running(NamedTuple):
 
 
 class Functions:
-    def __init__(self, calls: Calls) -> None:
+    def __init__(self, calls: Host) -> None:
         self._calls = calls
         self._numbers = itertools.count()
         # None for a signature that has to be inlined.
@@ -220,7 +220,7 @@ class Functions:
         is_recursive: bool = False,
     ) -> tuple[Signature, Outlined]:
         arguments = list(variables.values())
-        cells = cells_of([function, *arguments])
+        cells = free_variables_of([function, *arguments])
         given = [arguments, [cell.value for cell in cells], builder.globals]
         loop_depth = 2 if is_recursive else min(builder.loop_depth, 2)
         settings = (
@@ -284,8 +284,8 @@ class Functions:
                     result = Missing.NOTHING
             assumed = callee.summary()
             try:
-                callee.result = join(builder, callee.result, opened(result))
-                if cells_of(result):
+                callee.result = join(builder, callee.result, pattern_of(result))
+                if free_variables_of(result):
                     raise Refusal("is a nested function, whose variables would be gone")
             except Refusal as refusal:
                 raise Refusal(f"what it returns {refusal.message}", refusal.hint) from None

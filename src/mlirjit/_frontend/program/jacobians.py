@@ -15,7 +15,7 @@ from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import DType, Value
 from mlirjit._frontend.ops.elementwise import as_array, as_operand, converted, copy_of, snapshot
 from mlirjit._frontend.ops.streams import Stream
-from mlirjit._frontend.program.closures import cells_of
+from mlirjit._frontend.program.closures import free_variables_of
 from mlirjit._frontend.program.linked import MODULE_STATE
 from mlirjit._frontend.program.sweeps import Leaf, Mode, is_inexact, shape_of
 from mlirjit._frontend.program.transformed import (
@@ -94,7 +94,7 @@ class Jacobian:
         reached = [call.arguments, *call.keywords.values(), call.transform, self.builder.globals]
         refuse_writes_in_containers(self.builder, reached, written)
         given = leaves_of([call.arguments, *call.keywords.values()])
-        given += [cell.value for cell in cells_of(call.transform)]
+        given += [cell.value for cell in free_variables_of(call.transform)]
         streams = [x for x in given if isinstance(x, Stream)]
         if STREAM_STATE in written or not written.isdisjoint(origins_of(streams)):
             raise Refusal(

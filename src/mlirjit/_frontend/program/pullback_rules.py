@@ -29,7 +29,7 @@ from mlirjit._frontend.program.sweeps import (
     Leaf,
     Mode,
     Sweep,
-    fitted_change,
+    as_seed,
     from_real_parts,
     is_inexact,
     named_like,
@@ -145,7 +145,7 @@ def _region(
         origins = builder.new_origins()
         found = compute([named_like(*x, origins) for x in zip(takes, arguments, strict=True)])
         ssa = [
-            fitted_change(x, like, like.ssa.type, "cotangent")
+            as_seed(x, like, like.ssa.type, "cotangent")
             for x, like in zip(found, gives, strict=True)
         ]
         builder.statement(f'"enzyme.yield"({names_of(ssa)}) : ({types_of(ssa)}) -> ()')

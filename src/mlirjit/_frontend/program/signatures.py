@@ -15,7 +15,7 @@ from mlirjit._frontend.values.merging import (
     holes_of,
     key_of,
     map_leaves,
-    opened,
+    pattern_of,
     unflatten,
     widened,
 )
@@ -39,7 +39,7 @@ def _unrestricted(value: Any) -> Any:
         return map_leaves(value, Scalar.renamed)
     model = model_of(value)
     if (parts := model.parts()) is None:
-        return opened(value)
+        return pattern_of(value)
     return model.with_parts(list(map(_unrestricted, parts)))
 
 
@@ -58,7 +58,7 @@ class Signature:
     def __init__(
         self, builder: Builder, given: Any, is_recursive: bool, keeps_floats: bool
     ) -> None:
-        pattern = _unrestricted(given) if is_recursive else widened(opened(given))
+        pattern = _unrestricted(given) if is_recursive else widened(pattern_of(given))
         pattern = pattern if keeps_floats else without_float_constants(pattern)
         # The caller's origins, by their names in the callee.
         self._outside: dict[str, set[str]] = {SHARED: {SHARED}}

@@ -19,8 +19,8 @@ from mlirjit._frontend.values.linalg import assign, require_equal
 from mlirjit._frontend.values.merging import (
     flatten,
     holes_of,
-    opened,
     origins_of,
+    pattern_of,
     unflatten,
     walk_arm,
 )
@@ -101,9 +101,7 @@ def named_like(like: Leaf, ssa: SSAValue, origins: frozenset[str]) -> Leaf:
     return View(Memory(ssa, like.dtype, origins, like.shape), number(builder, 0), like.shape)
 
 
-def fitted_change(
-    change: Any, like: Leaf, type_: str, what: str, may_share: bool = False
-) -> SSAValue:
+def as_seed(change: Any, like: Leaf, type_: str, what: str, may_share: bool = False) -> SSAValue:
     """A tangent or a cotangent, in memory of its own unless it `may_share`."""
     builder, rank = like.builder, 0 if isinstance(like, Scalar) else like.ndim
     if (
@@ -150,7 +148,7 @@ def _extent(view: View) -> tuple[Scalar, Scalar]:
     return start + low * itemsize, start + (high + 1) * itemsize
 
 
-def _require_apart(a: View, b: View) -> None:
+def _require_disjoint(a: View, b: View) -> None:
     (a_start, a_end), (b_start, b_end) = _extent(a), _extent(b)
     require(
         (a_end <= b_start) | (b_end <= a_start) | a.size.equals(0) | b.size.equals(0),
@@ -242,14 +240,14 @@ class Sweep:
         gives: list[SSAValue],
         note: str,
     ) -> tuple[Any, Any]:
-        builder, pattern = self.builder, opened(self._returned)
+        builder, pattern = self.builder, pattern_of(self._returned)
         arrays = [p for p in self.primals if isinstance(p, View)]
         copied = [own for own, _ in self._copies(self._returned[2])]
         for own in (x for x in arrays if not any(x is passed for passed in self._passed)):
             for other in (x for x in (*arrays, *self._beside) if x is not own):
                 shared = own.memory.origins & other.known_origins
                 if shared & self.written or (shared and any(own is x for x in copied)):
-                    _require_apart(own, other.stored())
+                    _require_disjoint(own, other.stored())
         with builder.inside(self._block):
             yielded = [*flatten(builder, pattern, self._returned), *outputs]
             builder.statement(f'"enzyme.yield"({names_of(yielded)}) : ({types_of(yielded)}) -> ()')
@@ -300,7 +298,7 @@ class Sweep:
         likes, outputs = self._outputs([leaf for leaf, _ in pairs])
         parts = [part for leaf, seed in pairs for part in real_parts(seed, leaf, is_conjugate=True)]
         seeds = [
-            fitted_change(part, like, ssa.type, "cotangent", not origins_of(part) & self.written)
+            as_seed(part, like, ssa.type, "cotangent", not origins_of(part) & self.written)
             for part, like, ssa in zip(parts, likes, outputs, strict=False)
         ]
         gradients = [SSAValue(self.builder.fresh(), ssa.type) for ssa in self._operands]
@@ -329,7 +327,7 @@ class Sweep:
         operands = []
         parts = [x for pair in zip(tangents, self.primals, strict=True) for x in real_parts(*pair)]
         for like, ssa, part in zip(self._passed, self._operands, parts, strict=False):
-            operands += [ssa, fitted_change(part, like, ssa.type, "tangent", are_own)]
+            operands += [ssa, as_seed(part, like, ssa.type, "tangent", are_own)]
         _, outputs = self._outputs(list(filter(is_inexact, self.result)))
         changes = [SSAValue(self.builder.fresh(), ssa.type) for ssa in outputs]
         result, extra = self._emit("fwddiff", operands, outputs, changes, "")

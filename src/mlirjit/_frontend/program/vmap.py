@@ -170,7 +170,7 @@ class Vmap:
                 if not self.builder.hoist(name, body, ahead):
                     return None
                 shape[axis] = size.renamed(name).within(size.low, size.high)
-                shape[axis].is_plural = size.is_plural
+                shape[axis].is_not_one = size.is_not_one
         return shapes
 
     def _require_same_shapes(self, result: Tree) -> None:

@@ -97,10 +97,10 @@ class Array(Dynamic):
     def describe(self) -> str:
         return f"a {self.ndim}-d array of {self.dtype}"
 
-    def pattern(self) -> Layout:
+    def pattern(self) -> ArrayPattern:
         view = self.stored()
         memory = Handle(memref_type([None], view.memory.dtype), view.memory.origins)
-        return Layout(
+        return ArrayPattern(
             memory,
             view.memory.dtype,
             view.part,
@@ -196,14 +196,14 @@ class View(Array):
             *(x.key for x in (self.offset, *self.shape, *self.strides)),
         )
 
-    def remoteness(self, axis: int) -> tuple[int, int]:
+    def stride_key(self, axis: int) -> tuple[int, int]:
         """It orders the strides, as far as that can be told while compiling."""
         factor, names = self.strides[axis].product
         return len(names), abs(factor)
 
     @property
     def order(self) -> str:
-        steps = [self.remoteness(a) for a, size in enumerate(self.shape) if size.constant != 1]
+        steps = [self.stride_key(a) for a, size in enumerate(self.shape) if size.constant != 1]
         steps = [step for step in steps if step != (0, 0)]
         rises = not self.is_dense and all(a < b for a, b in itertools.pairwise(steps))
         return "" if len(steps) < 2 else "F" if rises else "C"
@@ -305,7 +305,7 @@ class View(Array):
 
 
 @dataclass(eq=False)
-class Layout(Dynamic):
+class ArrayPattern(Dynamic):
     """An array at a join: its memory as one flat memref, and the numbers that place it there."""
 
     memory: Handle
@@ -326,7 +326,7 @@ class Layout(Dynamic):
     def parts(self) -> Sequence[Any]:
         return self.memory, self.offset, *self.shape, *(() if self.is_dense else self.strides)
 
-    def with_parts(self, parts: Sequence[Any]) -> Layout | View:
+    def with_parts(self, parts: Sequence[Any]) -> ArrayPattern | View:
         memory, offset, *numbers = parts
         shape, strides = tuple(numbers[: len(self.shape)]), tuple(numbers[len(self.shape) :])
         if not memory.name:
@@ -341,7 +341,7 @@ class Layout(Dynamic):
         view.is_joined = True
         return view
 
-    def aligned(self, other: Layout) -> Layout:
+    def aligned(self, other: ArrayPattern) -> ArrayPattern:
         if other.is_dense or not self.is_dense:
             return self
         builder = self.offset.builder

@@ -34,7 +34,7 @@ def require_equal(a: Scalar, b: Scalar, error: type[Exception], message: str) ->
 
 def _may_stretch(size: Scalar, loop: Scalar) -> bool:
     """Of a size that is known to be the loop's, or else one."""
-    is_long = size.is_plural or size.low > 1
+    is_long = size.is_not_one or size.low > 1
     return not (
         is_long or size.is_same(loop) or size.builder.recall(frozenset([size.key, loop.key]))
     )
@@ -162,7 +162,7 @@ class GenericOp:
 def in_memory_order(view: View, at: Axes) -> tuple[View, Axes]:
     """With the axes that loops run along, and a last stride that is known: the optimiser's form."""
     axes: list[int | None] = [
-        a for a in sorted(range(view.ndim), key=view.remoteness, reverse=True) if at[a] is not None
+        a for a in sorted(range(view.ndim), key=view.stride_key, reverse=True) if at[a] is not None
     ]
     if axes and axes[-1] is not None and view.strides[axes[-1]].constant is None:
         axes.append(None)

@@ -38,7 +38,7 @@ def _hole(like: Scalar, *scalars: Scalar) -> Scalar:
         lows = [LOWEST if _is_near_small(-s.low) else s.low for s in scalars]
         highs = [HIGHEST if _is_near_small(s.high) else s.high for s in scalars]
         hole = hole.within(min(lows), max(highs))
-        hole.is_plural = all(s.is_plural or s.low > 1 for s in scalars)
+        hole.is_not_one = all(s.is_not_one or s.low > 1 for s in scalars)
     return hole
 
 
@@ -57,11 +57,11 @@ def _plain_part(x: Scalar) -> tuple[Scalar, Any]:
 
 def _join_scalars(builder: Builder, a: Scalar, b: Scalar) -> Scalar:
     if a.is_same(b) and a.enum is b.enum:
-        if (a.low, a.high, a.is_plural) != (b.low, b.high, b.is_plural):
+        if (a.low, a.high, a.is_not_one) != (b.low, b.high, b.is_not_one):
             # What one path has learnt of it does not hold on the other.
             a = copy.copy(a)
             a.low, a.high = min(a.low, b.low), max(a.high, b.high)
-            a.is_plural &= b.is_plural
+            a.is_not_one &= b.is_not_one
         return a
     hole = _hole(common_type(a, b), a, b)
     # No type of 64 bits holds both a uint64 and a signed integer, so both are carried.
@@ -103,7 +103,7 @@ def origins_of(value: Any) -> frozenset[str]:
     return frozenset().union(*(x.origins for x in components(value) if isinstance(x, Handle)))
 
 
-def opened(value: Any) -> Any:
+def pattern_of(value: Any) -> Any:
     """The pattern of a value that only one path has. Its names mean nothing on the others."""
 
     def nameless(x: Scalar | Handle) -> Scalar | Handle:
@@ -134,7 +134,7 @@ def widened(pattern: Any) -> Any:
         low = 0 if x.low >= 0 else -SMALL if x.low >= -SMALL - _SMALL_STEP else LOWEST
         high = SMALL if x.high <= SMALL + _SMALL_STEP else HIGHEST
         wide = x.renamed().within(low, high) if x.is_exact_int else x.renamed()
-        wide.is_plural, wide.enum = x.is_plural and x.low <= 1, x.enum
+        wide.is_not_one, wide.enum = x.is_not_one and x.low <= 1, x.enum
         return wide
 
     return map_leaves(pattern, widen)
@@ -155,7 +155,7 @@ def join(builder: Builder, a: Any, b: Any) -> Any:
     if a is b:
         return a
     if a is Missing.NOTHING or b is Missing.NOTHING:
-        return opened(b if a is Missing.NOTHING else a)
+        return pattern_of(b if a is Missing.NOTHING else a)
     if isinstance(a, Scalar) and isinstance(b, Scalar):
         return _join_scalars(builder, a, b)
     if isinstance(a, Handle) and isinstance(b, Handle) and a.type == b.type:
@@ -197,7 +197,7 @@ def _outline(model: Dynamic, parts: Sequence[Any]) -> tuple[type, Hashable, int]
 def key_of(pattern: Any) -> Hashable:
     """Equal for patterns that are the same."""
     if isinstance(pattern, Scalar):
-        bounds = (pattern.low, pattern.high, pattern.is_plural)
+        bounds = (pattern.low, pattern.high, pattern.is_not_one)
         plain = pattern.plain and key_of(pattern.plain)
         return (pattern.key, pattern.type_key, pattern.enum, *bounds, plain)
     if isinstance(pattern, Handle):
@@ -259,7 +259,7 @@ def unflatten(builder: Builder, pattern: Any, holes: Sequence[SSAValue]) -> Any:
             return x
         else:
             scalar = Scalar(builder, x.type, next(remaining).name).within(x.low, x.high)
-            scalar.is_plural = x.is_plural
+            scalar.is_not_one = x.is_not_one
         scalar.narrow, scalar.enum = x.narrow, x.enum
         return scalar
 
@@ -300,12 +300,14 @@ def merge(condition: Scalar, pattern: Any, then: Arm, otherwise: Arm) -> Any:
     return unflatten(builder, pattern, results)
 
 
-def each_way(values: Sequence[Any], compute: Callable[..., Any]) -> Any:
+def for_each_type(values: Sequence[Any], compute: Callable[..., Any]) -> Any:
     """Computes once with each type that the values may have."""
     for place, value in enumerate(values):
         if isinstance(value, Scalar) and value.plain:
             arms = (
-                functools.partial(each_way, [*values[:place], x, *values[place + 1 :]], compute)
+                functools.partial(
+                    for_each_type, [*values[:place], x, *values[place + 1 :]], compute
+                )
                 for x in (value.plain[1], value.with_plain(None))
             )
             return choose(value.plain[0], *arms)

@@ -60,7 +60,7 @@ class Scalar(Dynamic):
     """
 
     # A size that is known not to be one, and so is never broadcast.
-    is_plural = False
+    is_not_one = False
     # The low 64 bits of a Python int that may not fit in them.
     wrapped: Scalar | None = None
     # For a number that is carried in 64 bits, as it may be Python's: the dtype that NumPy gives it.
@@ -300,10 +300,12 @@ class Scalar(Dynamic):
         if self.is_same(other):
             return number(self.builder, relation in ("eq", "le"))
         holds = _RELATIONS[relation]
-        is_apart = self.high < other.low or other.high < self.low
+        is_disjoint = self.high < other.low or other.high < self.low
         at_ends = {holds(self.low, other.high), holds(self.high, other.low)}
         if len(at_ends) == 1 and (
-            relation in ("lt", "le") or is_apart or self.low == self.high == other.low == other.high
+            relation in ("lt", "le")
+            or is_disjoint
+            or self.low == self.high == other.low == other.high
         ):
             return number(self.builder, at_ends.pop())
         return Scalar(
@@ -324,7 +326,7 @@ class Scalar(Dynamic):
 
     def equals(self, other: Scalar | int) -> Scalar:
         other = self._lift(other)
-        if (self.is_plural and other.constant == 1) or (other.is_plural and self.constant == 1):
+        if (self.is_not_one and other.constant == 1) or (other.is_not_one and self.constant == 1):
             return number(self.builder, False)
         return self._compare("eq", other)
 
@@ -401,7 +403,7 @@ def size_of(builder: Builder, shape: Iterable[Scalar]) -> Scalar:
     total = functools.reduce(operator.mul, sizes, number(builder, 1))
     if len(sizes) > 1:
         total = copy.copy(total.within(0, LONGEST))
-        total.is_plural = any(size.is_plural for size in sizes)
+        total.is_not_one = any(size.is_not_one for size in sizes)
     return total
 
 

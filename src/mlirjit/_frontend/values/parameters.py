@@ -68,7 +68,7 @@ def element_note(dtype: DType) -> str:
 
 
 def _sizes(
-    builder: Builder, ssa: SSAValue, fixed: Sequence[int | None], are_plural: bool
+    builder: Builder, ssa: SSAValue, fixed: Sequence[int | None], are_not_one: bool
 ) -> list[Scalar]:
     shape = []
     for axis, size in enumerate(fixed):
@@ -83,7 +83,7 @@ def _sizes(
                 LONGEST,
             )
         )
-        shape[-1].is_plural = are_plural
+        shape[-1].is_not_one = are_not_one
     return shape
 
 
@@ -94,9 +94,9 @@ def view_of(
     sizes: Sequence[int | None],
     strides: Sequence[int | None] | None,
     origins: frozenset[str],
-    are_plural: bool = False,
+    are_not_one: bool = False,
 ) -> View:
-    shape = _sizes(builder, ssa, sizes, are_plural)
+    shape = _sizes(builder, ssa, sizes, are_not_one)
     if strides is None:
         return View(Memory(ssa, dtype, origins, tuple(shape)), number(builder, 0), shape)
     names = [builder.fresh() for _ in range(2 + 2 * len(shape))]
@@ -119,7 +119,7 @@ def argument_view(
     """The dispatcher passes only arrays of just this kind, with no other size of one."""
     if kind.layout != "F" or not is_dispatched:
         return view_of(builder, ssa, kind.dtype, kind.sizes, kind.strides, origins, is_dispatched)
-    shape = _sizes(builder, ssa, kind.sizes, are_plural=True)
+    shape = _sizes(builder, ssa, kind.sizes, are_not_one=True)
     return View(
         Memory(ssa, kind.dtype, origins),
         number(builder, 0),

@@ -25,7 +25,7 @@ from mlirjit._frontend.ir.ufunc_table import (
     signature_of,
 )
 from mlirjit._frontend.values.control import repeat_while
-from mlirjit._frontend.values.merging import each_way
+from mlirjit._frontend.values.merging import for_each_type
 from mlirjit._frontend.values.numbers import (
     FLOAT64,
     HIGHEST,
@@ -56,7 +56,7 @@ _BITWISE = {"bitwise_and": "andi", "bitwise_or": "ori", "bitwise_xor": "xori"}
 _MOST_BITS = 4096
 
 
-def real_test(x: Scalar, relation: str, limit: float) -> Scalar:
+def compare_real(x: Scalar, relation: str, limit: float) -> Scalar:
     return Scalar(x.builder, bool, x.builder.compare(relation, x.value, limit).name)
 
 
@@ -75,13 +75,13 @@ def truncated(x: Scalar) -> Scalar:
     if x.dtype.kind == "c":
         raise Refusal("a complex number cannot become an int", "take its .real or its abs()")
     if x.plain:
-        return each_way([x], truncated)  # type: ignore[no-any-return]
+        return for_each_type([x], truncated)  # type: ignore[no-any-return]
     if x.dtype.kind != "f":
         return x.converted(int)
     if x.constant is not None and math.isfinite(x.constant):
         return number(x.builder, int(x.constant))
     builder, wide = x.builder, x.converted(float)
-    fits = real_test(wide, "ge", -(2.0**63)) & real_test(wide, "lt", 2.0**63)
+    fits = compare_real(wide, "ge", -(2.0**63)) & compare_real(wide, "lt", 2.0**63)
     if not builder.checks_numbers:
         return Scalar(builder, int, wide.to(INT64).name)
     with builder.inside(builder.new_block()) as outside:
@@ -134,7 +134,7 @@ def _refused(wrapped: Scalar, unless: Scalar | None = None) -> Scalar:
     return _exact_if_used(wrapped, exact)
 
 
-def _ring(name: str, a: Scalar, b: Scalar) -> Scalar:
+def _add_sub_mul(name: str, a: Scalar, b: Scalar) -> Scalar:
     builder, unchecked = a.builder, _OPERATORS[name]
     low, high = exact_bounds(name, a, b)
     wrapped: Scalar = unchecked(_low_bits(a), _low_bits(b))
@@ -237,17 +237,17 @@ def _integer_power(base: Scalar, exponent: Scalar) -> Scalar:
     if exponent.constant in range(9):
         result = number(builder, 1)
         for _ in range(exponent.constant):
-            result = _ring("multiply", result, base)
+            result = _add_sub_mul("multiply", result, base)
         return result
     message = "an int to a negative power would be a float; make one of them a float"
     require(exponent >= 0, ValueError, message)
 
     def step(state: Any) -> list[Scalar]:
         product, square, left = state
-        product = _ring(
+        product = _add_sub_mul(
             "multiply", product, _bits("andi", left, number(builder, 1)).equals(1).select(square, 1)
         )
-        return [product, _ring("multiply", square, (left > 1).select(square, 1)), left // 2]
+        return [product, _add_sub_mul("multiply", square, (left > 1).select(square, 1)), left // 2]
 
     return repeat_while([number(builder, 1), base, exponent], lambda state: state[2] > 0, step)[0]
 
@@ -256,11 +256,11 @@ def _real_power(base: Scalar, exponent: Scalar) -> Scalar:
     builder = base.builder
     if exponent.type is complex:
         is_real = ~is_nonzero(_by_rule("imag", exponent))
-        is_fine = is_real & ~real_test(_by_rule("real", exponent), "lt", 0)
+        is_fine = is_real & ~compare_real(_by_rule("real", exponent), "lt", 0)
         check(is_nonzero(base) | is_fine, ZeroDivisionError, "0.0 to a negative or complex power")
     elif exponent.constant is None or exponent.constant < 0:
         check(
-            is_nonzero(base) | ~real_test(exponent.converted(float), "lt", 0),
+            is_nonzero(base) | ~compare_real(exponent.converted(float), "lt", 0),
             ZeroDivisionError,
             "0.0 cannot be raised to a negative power",
         )
@@ -273,7 +273,7 @@ def _real_power(base: Scalar, exponent: Scalar) -> Scalar:
         floor = builder.op("math.floor", exponent.value)
         is_fraction = Scalar(builder, bool, builder.compare("lt", floor, exponent.value).name)
         is_negative = (
-            real_test(base.converted(float), "lt", 0) if base.low < 0 else number(builder, False)
+            compare_real(base.converted(float), "lt", 0) if base.low < 0 else number(builder, False)
         )
         message = "a negative number to a fractional power is complex; convert it with complex()"
         check(~(is_negative & is_fraction), ValueError, message)
@@ -324,13 +324,13 @@ def _compare_with_int(name: str, a: Scalar, b: Scalar) -> Scalar:
     # It lies between two floats, or beyond the last.
     near = float(min(max(a.constant, -sys.float_info.max), sys.float_info.max))
     if relation in ("lt", "le"):
-        return real_test(b, "ge" if near > a.constant else "gt", near)
-    return real_test(b, "lt" if near > a.constant else "le", near)
+        return compare_real(b, "ge" if near > a.constant else "gt", near)
+    return compare_real(b, "lt" if near > a.constant else "le", near)
 
 
 def _on_integers(name: str, a: Scalar, b: Scalar) -> Scalar | None:
     if name in ("add", "subtract", "multiply"):
-        return _ring(name, a, b)
+        return _add_sub_mul(name, a, b)
     if name in _BITWISE:
         return _bitwise(name, a, b)
     if name.endswith("shift"):
@@ -373,10 +373,12 @@ def operate(name: str, *operands: Scalar) -> Scalar:
             return (
                 a
                 if a.low >= 0
-                else a.max(_ring("subtract", number(builder, 0), a)).within(0, HIGHEST)
+                else a.max(_add_sub_mul("subtract", number(builder, 0), a)).within(0, HIGHEST)
             )
         return (
-            a if name == "positive" else _ring("subtract", number(builder, -(name == "invert")), a)
+            a
+            if name == "positive"
+            else _add_sub_mul("subtract", number(builder, -(name == "invert")), a)
         )
     if (
         all(x.type is int for x in operands)

@@ -9,7 +9,7 @@ from typing import Any
 from mlirjit._frontend.ir.builder import CONTAINER_STATE, SHARED, Builder
 from mlirjit._frontend.ir.facts import Facts
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.values.arrays import Layout
+from mlirjit._frontend.values.arrays import ArrayPattern
 from mlirjit._frontend.values.merging import join, key_of
 from mlirjit._frontend.values.model import Handle, Static, describe, model_of
 from mlirjit._frontend.values.numbers import Scalar, number
@@ -42,7 +42,7 @@ def stored_form(builder: Builder, value: Any) -> Any:
     if (parts := model.parts()) is None:
         raise Refusal(f"{describe(value)} cannot be kept in a container", "make a list of it first")
     forms = [stored_form(builder, part) for part in parts]
-    if isinstance(model, Layout) and not model.is_dense:
+    if isinstance(model, ArrayPattern) and not model.is_dense:
         steps = zip(parts[-len(model.shape) :], forms[-len(model.shape) :], strict=True)
         forms[-len(model.shape) :] = [own if own.constant == 1 else hole for own, hole in steps]
     return model.with_parts(forms)

@@ -11,7 +11,7 @@ from mlirjit._frontend.ir.facts import Facts
 from mlirjit._frontend.walker.captures import Captures
 
 
-class Calls(Protocol):
+class Host(Protocol):
     captures: Captures
     facts: Facts
     # The exceptions and named tuples that the program hands to Python.

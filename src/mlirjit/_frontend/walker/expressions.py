@@ -25,7 +25,7 @@ from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.numbers import Scalar
 from mlirjit._frontend.values.values import Maybe, Missing
 from mlirjit._frontend.walker import object_operators
-from mlirjit._frontend.walker.calls import Calls
+from mlirjit._frontend.walker.calls import Host
 from mlirjit._frontend.walker.liveness import CONSUMER
 from mlirjit._frontend.walker.rewriting import Comprehension
 from mlirjit._frontend.walker.source import Syntax
@@ -61,7 +61,7 @@ class Expressions:
 
     def __init__(
         self,
-        calls: Calls,
+        calls: Host,
         builder: Builder,
         syntax: Syntax,
         variables: dict[str, Any],

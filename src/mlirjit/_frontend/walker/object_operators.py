@@ -31,7 +31,7 @@ from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.trees import leaves_of
 from mlirjit._frontend.values.values import Maybe
 from mlirjit._frontend.walker import operators
-from mlirjit._frontend.walker.calls import Calls
+from mlirjit._frontend.walker.calls import Host
 from mlirjit._native.guards import ABSENT
 from mlirjit._values.meanings import OPERATORS, overrides
 
@@ -45,7 +45,7 @@ def _is_named_tuple(value: Any) -> bool:
     return isinstance(value, tuple) and hasattr(value, "_fields")
 
 
-def _own_method(calls: Calls, value: Any, name: str) -> Any:
+def _own_method(calls: Host, value: Any, name: str) -> Any:
     """A named tuple's method for an operator, if it is not that of any tuple."""
     if not _is_named_tuple(value):
         return None
@@ -53,7 +53,7 @@ def _own_method(calls: Calls, value: Any, name: str) -> Any:
     return None if method is ABSENT or method is getattr(tuple, f"__{name}__", None) else method
 
 
-def _call_own(calls: Calls, builder: Builder, name: str, mirrored: str, a: Any, b: Any) -> Any:
+def _call_own(calls: Host, builder: Builder, name: str, mirrored: str, a: Any, b: Any) -> Any:
     """The result of the operands' own method, in Python's order; ABSENT if they have none."""
     choices = [(name, a, b)]
     if type(a) is not type(b) and isinstance(b, type(a)):
@@ -78,9 +78,7 @@ def _is_python_number(value: Any) -> bool:
     return isinstance(value, Scalar) and value.is_python
 
 
-def _of_members(
-    calls: Calls, builder: Builder, function: Callable[..., Any], *operands: Any
-) -> Any:
+def _of_members(calls: Host, builder: Builder, function: Callable[..., Any], *operands: Any) -> Any:
     """What an operator gives for members of enums, as in `~flag`; ABSENT for other operands."""
     members = list(map(member_or_same, operands))
     if not any(isinstance(x, enum.Enum) for x in members):
@@ -127,12 +125,12 @@ def _check_buffers(name: str, a: Any, b: Any) -> None:
             )
 
 
-def binary(calls: Calls, builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
+def binary(calls: Host, builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
     result = _special_binary(calls, builder, op, a, b)
     return operators.binary(builder, op, a, b) if result is ABSENT else result
 
 
-def in_place(calls: Calls, builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
+def in_place(calls: Host, builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
     if method := _own_method(calls, a, f"i{_NAMES[type(op)]}"):
         return calls.call(builder, method, [a, b], {}, method.__name__)
     is_array = isinstance(a, Array) and not buffer_type(a)
@@ -140,7 +138,7 @@ def in_place(calls: Calls, builder: Builder, op: ast.operator, a: Any, b: Any) -
     return operators.in_place(builder, op, a, b) if result is ABSENT else result
 
 
-def _special_binary(calls: Calls, builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
+def _special_binary(calls: Host, builder: Builder, op: ast.operator, a: Any, b: Any) -> Any:
     name = _NAMES[type(op)]
     _check_buffers(name, a, b)
     if (
@@ -160,7 +158,7 @@ def _special_binary(calls: Calls, builder: Builder, op: ast.operator, a: Any, b:
     return ABSENT
 
 
-def unary(calls: Calls, builder: Builder, op: ast.unaryop, a: Any) -> Any:
+def unary(calls: Host, builder: Builder, op: ast.unaryop, a: Any) -> Any:
     name = _NAMES[type(op)]
     if method := _own_method(calls, a, name):
         return calls.call(builder, method, [a], {}, f"__{name}__")
@@ -173,7 +171,7 @@ def unary(calls: Calls, builder: Builder, op: ast.unaryop, a: Any) -> Any:
     return operators.unary(builder, op, as_member(a, None))
 
 
-def compare(calls: Calls, builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
+def compare(calls: Host, builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
     members = [member_or_same(x) for x in (a, b)]
     if isinstance(op, ast.Is | ast.IsNot):
         if enum_of(a) is not None and enum_of(a) is enum_of(b):
@@ -217,7 +215,7 @@ def _has_own_equality(value: Any) -> bool:
     return is_static(value) and not is_plain
 
 
-def _check_equality(calls: Calls, a: Any, b: Any) -> None:
+def _check_equality(calls: Host, a: Any, b: Any) -> None:
     """Guards an equality that is decided while compiling, or refuses one that cannot be."""
     a, b = (x.value if isinstance(x, Maybe) else x for x in (a, b))
     if any(_own_method(calls, x, "eq") for x in (a, b)):
@@ -239,7 +237,7 @@ def _check_equality(calls: Calls, a: Any, b: Any) -> None:
             paths.result(lambda now: bool(now == b), a)
 
 
-def truth(calls: Calls, builder: Builder, value: Any) -> Scalar:
+def truth(calls: Host, builder: Builder, value: Any) -> Scalar:
     if isinstance(value, View) and buffer_type(value) and value.ndim:
         return value.shape[0] > 0
     own = value.value if isinstance(value, Maybe) else value
@@ -251,7 +249,7 @@ def truth(calls: Calls, builder: Builder, value: Any) -> Scalar:
     return truth_of_value(builder, value)
 
 
-def item(calls: Calls, builder: Builder, owner: Any, key: Any) -> Any:
+def item(calls: Host, builder: Builder, owner: Any, key: Any) -> Any:
     if isinstance(owner, dict) and isinstance(member := member_or_same(key), enum.Enum):
         if member not in owner:
             raise Refusal(f"the dict has no key {member!r}")
@@ -262,7 +260,7 @@ def item(calls: Calls, builder: Builder, owner: Any, key: Any) -> Any:
     return as_item(owner, result)
 
 
-def attribute(calls: Calls, builder: Builder, owner: Any, name: str) -> Any:
+def attribute(calls: Host, builder: Builder, owner: Any, name: str) -> Any:
     member = member_or_same(owner)
     if isinstance(member, enum.Enum) and not hasattr(int, name):
         owner = member
@@ -275,7 +273,7 @@ def _has_operators(value: Any) -> bool:
     return _is_named_tuple(value) and bool(overrides(type(value), tuple) & OPERATORS)
 
 
-def call_builtin(calls: Calls, builder: Builder, function: Any, arguments: Sequence[Any]) -> Any:
+def call_builtin(calls: Host, builder: Builder, function: Any, arguments: Sequence[Any]) -> Any:
     """For a builtin that applies an operator to its arguments. ABSENT leaves it to the library."""
     if not arguments or getattr(builtins, getattr(function, "__name__", ""), None) is not function:
         return ABSENT

@@ -22,7 +22,15 @@ from mlirjit._frontend.ops.sequences import Stacked
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.buffers import as_item
 from mlirjit._frontend.values.heap import Cell
-from mlirjit._frontend.values.merging import Arm, choose, join, merge, opened, take_other, walk_arm
+from mlirjit._frontend.values.merging import (
+    Arm,
+    choose,
+    join,
+    merge,
+    pattern_of,
+    take_other,
+    walk_arm,
+)
 from mlirjit._frontend.values.model import describe, model_of
 from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.slots import slot_at
@@ -133,7 +141,9 @@ class Statements(Expressions):
     def _can_join(self, names: Names, outside: dict[str, Any]) -> bool:
         """Whether those of the variables that have changed can leave the branch."""
         try:
-            opened([x for n, x in self.variables.items() if n in names and x is not outside.get(n)])
+            pattern_of(
+                [x for n, x in self.variables.items() if n in names and x is not outside.get(n)]
+            )
         except Refusal:
             return False
         return True

@@ -146,11 +146,11 @@ def _masked_scatter(call: Call, x: Tensor, mask: Tensor, source: Tensor) -> Tens
 
 
 @rule("masked_scatter_backward")
-def _masked_scatter_backward(call: Call, slope: Tensor, mask: Tensor, _: Any) -> Tensor:
-    mask = mask.expand(slope.shape)
-    zeros = call.block.full([arrays.product(call.shape)], 0, slope.dtype)
+def _masked_scatter_backward(call: Call, grad: Tensor, mask: Tensor, _: Any) -> Tensor:
+    mask = mask.expand(grad.shape)
+    zeros = call.block.full([arrays.product(call.shape)], 0, grad.dtype)
     places = where(flattened(mask), _ranks(mask)[0], -1)
-    return reshape(arrays.scatter(zeros, {0: places}, flattened(slope), 0, _overwrite), call.shape)
+    return reshape(arrays.scatter(zeros, {0: places}, flattened(grad), 0, _overwrite), call.shape)
 
 
 class _Subscripts:
@@ -321,17 +321,17 @@ def _embedding_bag(
 
 @rule("_embedding_bag_backward")
 def _embedding_bag_backward(
-    call: Call, slope: Tensor, index: Tensor, offsets: Tensor, *rest: Any
+    call: Call, grad: Tensor, index: Tensor, offsets: Tensor, *rest: Any
 ) -> Tensor:
     scales_by_frequency, mode, is_sparse, weights, padding = rest[-5:]
     if scales_by_frequency or mode == 2 or is_sparse:
         raise Unsupported("of a maximum, a sparse gradient or one that is scaled by frequency")
-    bags, slope = _bags(index, offsets, padding), slope.widened()
+    bags, grad = _bags(index, offsets, padding), grad.widened()
     if mode == 1:
-        slope = slope / _count(bags, slope.shape[0]).expand(slope.shape, [0])
-    rows = arrays.take(slope, 0, bags.minimum(slope.shape[0] - 1).maximum(0))
+        grad = grad / _count(bags, grad.shape[0]).expand(grad.shape, [0])
+    rows = arrays.take(grad, 0, bags.minimum(grad.shape[0] - 1).maximum(0))
     rows = rows * weights.expand(rows.shape, [0]) if weights else rows
-    places = where((bags >= 0) & (bags < slope.shape[0]), index, -1)
+    places = where((bags >= 0) & (bags < grad.shape[0]), index, -1)
     return arrays.scatter(
         call.block.full(call.shape, 0, rows.dtype), {0: places}, rows, 0, operator.add
     )

@@ -87,7 +87,7 @@ def _average(
 @rule("avg_pool2d_backward", "avg_pool3d_backward")
 def _average_backward(
     call: Call,
-    slope: Tensor,
+    grad: Tensor,
     x: Tensor,
     taps: Any,
     strides: Any,
@@ -96,11 +96,11 @@ def _average_backward(
     includes_padding: bool,
     divisor: int | None,
 ) -> Tensor:
-    at = _Windows(call, x.shape, slope.shape, taps, strides, padding)
+    at = _Windows(call, x.shape, grad.shape, taps, strides, padding)
     low, high = (
         [k - 1 - n for k, n in zip(at.taps, ends, strict=True)] for ends in (at.low, at.high)
     )
-    shares = slope.widened() / (divisor or at.counts(includes_padding))
+    shares = grad.widened() / (divisor or at.counts(includes_padding))
     spread = arrays.pad(shares, 0, low, high, [stride - 1 for stride in at.strides])
     return arrays.slide([spread], [0], at.taps, [], [], _add)[0]
 
@@ -127,13 +127,13 @@ def _maximum(
 
 @rule("max_pool2d_with_indices_backward", "max_pool3d_with_indices_backward")
 @rule("adaptive_max_pool2d_backward", "adaptive_max_pool3d_backward")
-def _maximum_backward(call: Call, slope: Tensor, x: Tensor, *rest: Any) -> Tensor:
+def _maximum_backward(call: Call, grad: Tensor, x: Tensor, *rest: Any) -> Tensor:
     def flat(tensor: Tensor) -> Tensor:
         rank = _rank_of(call)
         return reshape(tensor, [*tensor.shape[:-rank], arrays.product(tensor.shape[-rank:])])
 
     zeros = flat(call.block.full(x.shape, 0, arrays.summing_dtype(x.dtype)))
-    return scatter_along(zeros, -1, flat(rest[-1]), flat(slope), operator.add)
+    return scatter_along(zeros, -1, flat(rest[-1]), flat(grad), operator.add)
 
 
 def _bins(x: Tensor, size: Size, count: Size) -> tuple[Tensor, Tensor]:
@@ -176,15 +176,15 @@ def _adaptive_maximum(call: Call, x: Tensor, _: Any) -> list[Tensor]:
 
 
 @rule("_adaptive_avg_pool2d_backward", "_adaptive_avg_pool3d_backward")
-def _adaptive_backward(call: Call, slope: Tensor, x: Tensor) -> Tensor:
-    slope = slope.widened()
+def _adaptive_backward(call: Call, grad: Tensor, x: Tensor) -> Tensor:
+    grad = grad.widened()
     for axis in range(x.rank - _rank_of(call), x.rank):
-        size, count = x.shape[axis], slope.shape[axis]
-        (has, lengths), shape = _bins(x, size, count), replaced(slope.shape, axis, count, size)
-        shares = slope / lengths.expand(slope.shape, [axis])
+        size, count = x.shape[axis], grad.shape[axis]
+        (has, lengths), shape = _bins(x, size, count), replaced(grad.shape, axis, count, size)
+        shares = grad / lengths.expand(grad.shape, [axis])
         terms = shares.expand(shape, [i for i in range(len(shape)) if i != axis + 1])
-        slope = reduce(where(has.expand(shape, [axis, axis + 1]), terms, 0), "add", [axis])
-    return slope
+        grad = reduce(where(has.expand(shape, [axis, axis + 1]), terms, 0), "add", [axis])
+    return grad
 
 
 @rule("_upsample_bilinear2d_aa.default", "_upsample_bicubic2d_aa.default")

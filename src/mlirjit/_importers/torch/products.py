@@ -164,7 +164,7 @@ def _attention_for_training(
 @rule("_scaled_dot_product_flash_attention_for_cpu_backward")
 def _attention_backward(
     call: Call,
-    slope: Tensor,
+    grad: Tensor,
     query: Tensor,
     key: Tensor,
     value: Tensor,
@@ -176,10 +176,10 @@ def _attention_backward(
     scale: Operand,
 ) -> list[Tensor]:
     at = _Scores(query.widened(), key.widened(), value.widened(), mask, is_causal, scale)
-    slope, result = at.split(slope.widened()), at.split(result.widened())
+    grad, result = at.split(grad.widened()), at.split(result.widened())
     weights = (at.scores - _by_row(reshape(totals, at.scores.shape[:-1]), at.scores)).exp()
-    drift = _by_row(reduce(slope * result, "add", [slope.rank - 1]), weights)
-    by_scores = weights * (contract(slope, at.value, (-1, -1), at.batch) - drift) * at.scale
+    drift = _by_row(reduce(grad * result, "add", [grad.rank - 1]), weights)
+    by_scores = weights * (contract(grad, at.value, (-1, -1), at.batch) - drift) * at.scale
 
     def over_queries(a: Tensor, b: Tensor, like: Tensor) -> Tensor:
         a, b = (
@@ -190,7 +190,7 @@ def _attention_backward(
         return reduce(sums, "add", [i for i in range(at.batch) if like.shape[i] == 1])
 
     by_query = contract(by_scores, at.key, (-1, -2), at.batch)
-    return [by_query, over_queries(by_scores, at.query, key), over_queries(weights, slope, value)]
+    return [by_query, over_queries(by_scores, at.query, key), over_queries(weights, grad, value)]
 
 
 def _each(numbers: Sequence[Size], count: int) -> list[Size]:
@@ -302,7 +302,7 @@ def _convolution(
 @rule("convolution_backward")
 def _convolution_backward(
     call: Call,
-    slope: Tensor,
+    grad: Tensor,
     x: Tensor,
     kernel: Tensor,
     _: Any,
@@ -315,11 +315,11 @@ def _convolution_backward(
     wanted: Sequence[bool],
 ) -> list[Tensor | None]:
     plan = _Convolution(x.rank - 2, strides, padding, dilations, groups)
-    image, features = (slope, x) if is_transposed else (x, slope)
+    image, features = (grad, x) if is_transposed else (x, grad)
     return [
-        (plan.features if is_transposed else plan.image)(slope, kernel, x.shape)
+        (plan.features if is_transposed else plan.image)(grad, kernel, x.shape)
         if wanted[0]
         else None,
         plan.kernel(image, features, kernel.shape) if wanted[1] else None,
-        reduce(slope.widened(), "add", [0, *range(2, x.rank)]) if wanted[2] else None,
+        reduce(grad.widened(), "add", [0, *range(2, x.rank)]) if wanted[2] else None,
     ]

@@ -245,11 +245,11 @@ def _batch_norm(
 
 @rule("_weight_norm_interface_backward")
 def _weight_norm_backward(
-    call: Call, slope: Tensor, direction: Tensor, length: Tensor, norm: Tensor, dim: int
+    call: Call, grad: Tensor, direction: Tensor, length: Tensor, norm: Tensor, dim: int
 ) -> list[Tensor]:
     unit = direction.widened() / norm
-    along = reduce(unit * slope, "add", [i for i in range(unit.rank) if i != unit.axis(dim)])
-    return [(-unit * along.expand(unit.shape, [unit.axis(dim)]) + slope) * length / norm, along]
+    along = reduce(unit * grad, "add", [i for i in range(unit.rank) if i != unit.axis(dim)])
+    return [(-unit * along.expand(unit.shape, [unit.axis(dim)]) + grad) * length / norm, along]
 
 
 def _distances(a: Tensor, b: Tensor, power: float) -> Tensor:

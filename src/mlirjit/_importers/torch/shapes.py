@@ -272,9 +272,9 @@ def _pad_from_edges(call: Call, x: Tensor, amounts: Sequence[Size]) -> Tensor:
 
 
 @rule(*(f"{name}_backward" for name in _EDGE_PADS))
-def _pad_backward(call: Call, slope: Tensor, x: Tensor, amounts: Sequence[Size]) -> Tensor:
-    indices = dict(enumerate(_unpadded(call, x, slope.shape, amounts)))
-    return arrays.scatter(_zeros(call).widened(), indices, slope, 0, Tensor.__add__)
+def _pad_backward(call: Call, grad: Tensor, x: Tensor, amounts: Sequence[Size]) -> Tensor:
+    indices = dict(enumerate(_unpadded(call, x, grad.shape, amounts)))
+    return arrays.scatter(_zeros(call).widened(), indices, grad, 0, Tensor.__add__)
 
 
 @rule("empty", "empty_strided", "empty_permuted", "prims.empty_strided", "prims.empty_permuted")

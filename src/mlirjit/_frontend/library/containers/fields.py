@@ -53,7 +53,7 @@ class Fields(Dynamic):
     # A number that no other object has. It is None unless something asks which object this is.
     serial: Scalar | None = None
     # While its `__init__` runs in this block, and nothing has a copy, its fields can still be set.
-    making_in: Block | None = None
+    init_block: Block | None = None
 
     is_object = True
 
@@ -69,7 +69,7 @@ class Fields(Dynamic):
         return with_article(self.kind.__name__)
 
     def parts(self) -> Sequence[Any]:
-        self.making_in = None
+        self.init_block = None
         return [*([] if self.serial is None else [self.serial]), *self.fields.values()]
 
     def with_parts(self, parts: Sequence[Any]) -> Any:
@@ -91,7 +91,9 @@ class Fields(Dynamic):
             name: new_cell(builder, x) if isinstance(self.fields[name], heap.Cell) else x
             for name, x in values.items()
         }
-        return replace(self, fields=fields, serial=new_serial(builder, self.family), making_in=None)
+        return replace(
+            self, fields=fields, serial=new_serial(builder, self.family), init_block=None
+        )
 
     def identity(self, builder: Builder) -> Scalar:
         if self.serial is None:
@@ -115,7 +117,7 @@ class Fields(Dynamic):
     def write(self, builder: Builder, name: str, value: Any) -> None:
         if isinstance(cell := self.fields.get(name), heap.Cell):
             cell.write(value)
-        elif self.making_in is builder.block and not _holds(value, self.family):
+        elif self.init_block is builder.block and not _holds(value, self.family):
             self.fields[name] = value
         else:
             builder.facts.demand(("assigns", self.family, name))

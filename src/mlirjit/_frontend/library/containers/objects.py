@@ -275,7 +275,7 @@ def construct(
         _set_fields(owner, builder, made, *arguments, **keywords)
     else:
         start.call(builder, arguments, keywords)
-    made.making_in = None
+    made.init_block = None
     return made
 
 

@@ -12,7 +12,7 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ops.elementwise import operate, write_out
 from mlirjit._frontend.ops.iteration import as_sequential, present
 from mlirjit._frontend.ops.registry import STREAMED, Overload, intrinsic
-from mlirjit._frontend.values.arrays import Array, Layout
+from mlirjit._frontend.values.arrays import Array, ArrayPattern
 from mlirjit._frontend.values.merging import choose, join, unifies
 from mlirjit._frontend.values.model import Dynamic, describe
 from mlirjit._frontend.values.numbers import Scalar
@@ -80,7 +80,7 @@ def _as_either(builder: Builder, value: Any) -> NumberOrArray:
 def _unify(builder: Builder, a: Any, b: Any) -> Any:
     if isinstance(a, NumberOrArray) == isinstance(b, NumberOrArray):
         return None
-    is_either = isinstance(b if isinstance(a, NumberOrArray) else a, Scalar | Array | Layout)
+    is_either = isinstance(b if isinstance(a, NumberOrArray) else a, Scalar | Array | ArrayPattern)
     return join(builder, _as_either(builder, a), _as_either(builder, b)) if is_either else None
 
 
