@@ -108,7 +108,7 @@ def is_disabled() -> bool:
 
 
 def plain(function: Any) -> Any:
-    """In place of a jitted function."""
+    """What `jit` returns when it is disabled: the Python function, with a `py_func`."""
     function = getattr(function, "py_func", function)
     function.py_func = function
     return function

@@ -66,7 +66,7 @@ class CallGraph:
 
 
 def can_be_differentiated(library: Library) -> bool:
-    """Then a copy is bound to the same symbols and the same globals."""
+    """Whether a copy of its IR can go into a derivative, with the same symbols and globals."""
     interface = library.interface
     return not (library.source.is_llvm or library.options.has_hooks or interface["constructors"])
 

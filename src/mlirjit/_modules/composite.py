@@ -19,7 +19,7 @@ _KEPT_ADAPTERS = 8
 
 
 class CompositeCall:
-    """Takes each composite apart for `flat`, which is the same code, and rebuilds the results."""
+    """Flattens each composite argument, calls `flat` on the parts, and rebuilds the results."""
 
     def __init__(self, spec: FunctionSpec, flat: Callable[..., Any]) -> None:
         self._spec = spec

@@ -100,7 +100,7 @@ class AccessPaths:
             self.result(_itself, array)
 
     def watch_contents(self, container: Any, kind_of: Callable[[Any], Any]) -> None:
-        """For one that each call passes in."""
+        """Guards the item types of a global container that each call passes in."""
         if id(container) not in self._slot_by_id:
             slot = self._new_slot(container)
             self._guards.append(
@@ -118,11 +118,11 @@ class AccessPaths:
         return self.read(Step.ATTRIBUTE, owner, name)
 
     def fixed_attribute(self, owner: Any, name: str) -> Any:
-        """One that cannot be assigned."""
+        """Reads an attribute that cannot be assigned, so only a transient owner needs a guard."""
         return self.attribute(owner, name) if self.is_transient(owner) else getattr(owner, name)
 
     def own_attribute(self, owner: Any, name: str) -> Any:
-        """One that lies in the `__dict__` of an object of ours."""
+        """Reads an attribute from the `__dict__` of an object of ours."""
         return self.read(Step.ITEM, self.fixed_attribute(owner, "__dict__"), name)
 
     def items(self, sequence: Any) -> list[Any]:

@@ -44,10 +44,10 @@ class Block:
         self.parent = parent
         # It sees only what its parent held at this moment, since it may be filled in later.
         self.age = age
-        # A line comes with its result if it can go when that is not used.
+        # Each line has the name of its result if it may be dropped when that is unused.
         self.items: list[tuple[str | None, str] | Block] = []
         self.known: dict[Hashable, tuple[int, Any]] = {}
-        # Likewise for the whole block.
+        # If set, the whole block is dropped unless this value is used.
         self.result: str | None = None
 
     def render(self, used: set[str], backwards: list[str]) -> None:
@@ -196,7 +196,7 @@ class Builder(ScalarOps):
         return *self._scope, self.origin, self._visits[self.origin]
 
     def site(self) -> Hashable:
-        """The same, for every walk of the whole program."""
+        """As `program_point`, but the name is the same in every walk of the whole program."""
         return self.identity, *self.program_point()[1:]
 
     @contextmanager
@@ -310,7 +310,7 @@ class Builder(ScalarOps):
         return block
 
     def checkpoint(self) -> Callable[[], None]:
-        """What takes back all that is added to the current block from now on."""
+        """Returns a function that undoes all that is added to the current block from now on."""
         block, count, started = self.block, len(self.block.items), self._clock
         self._clock += 1
 
@@ -429,7 +429,7 @@ class Builder(ScalarOps):
         written: Sequence[int] = (),
         is_stateful: bool = False,
     ) -> str:
-        """Calls one that has effects, and returns the name of its result."""
+        """Calls a library's function that has effects, and returns the name of its result."""
         name = self.fresh()
         notes = [f"written = array<i32: {', '.join(map(str, written))}>"] * bool(written)
         text = routine_text(callee, operands, gives, *notes, *["stateful"] * is_stateful)

@@ -23,9 +23,9 @@ class Restart(Exception):
 
 
 class Fixed(enum.IntFlag):
-    """What a dispatcher can also tell arguments apart by, at the cost of more versions."""
+    """What more the dispatcher can specialise on, at the cost of more versions."""
 
-    # Those of small arrays.
+    # The sizes of small arrays.
     SIZES = 1
     # The keys of dicts, and the lengths of lists.
     CONTAINERS = 2
@@ -44,7 +44,7 @@ class Facts:
         self._denied: set[Hashable] = set()
         # By the site that makes a container: the type of what it holds.
         self.slots: dict[Hashable, Any] = {}
-        # Those that this walk has asked for.
+        # The slots that this walk has asked for.
         self.made: list[Any] = []
         # By their syntax: nested functions that close over nothing, and so outlast a walk.
         self.functions: dict[Any, Any] = {}
@@ -63,11 +63,13 @@ class Facts:
         self._has_learnt = False
 
     def knows(self, fact: Any) -> bool:
+        """If the answer is no, learning the fact later makes this walk stale."""
         if fact not in self._known:
             self._denied.add(fact)
         return fact in self._known
 
     def want(self, fixed: Fixed) -> None:
+        """Abandons the compilation if the dispatcher can still specialise on this."""
         if fixed & self._fixable:
             raise NeedsSpecialization(fixed)
 
@@ -82,6 +84,7 @@ class Facts:
             self._has_learnt |= any(x[0] in _ON_FORMS and x in corrected for x in facts)
 
     def demand(self, *facts: Hashable) -> NoReturn:
+        """Records the facts and restarts the walk. It refuses if that could change nothing."""
         if self._known.issuperset(facts) and not self.is_stale:
             raise Refusal(
                 "this would change a container or an object that compiled code holds as constants",

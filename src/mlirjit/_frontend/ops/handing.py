@@ -66,7 +66,7 @@ def template_of(
 
 
 def _harmless(maybe: Maybe) -> Any:
-    """Python looks at every array, even at one that is not there."""
+    """Its value, with an empty array for an absent one, since Python converts every array."""
 
     def stand_in(value: Any) -> Any:
         if isinstance(value, Array):

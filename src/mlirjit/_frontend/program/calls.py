@@ -275,7 +275,7 @@ class Calls:
         raise Refusal(f"{name}() cannot be compiled", CALL_OUTSIDE)
 
     def _overload_of(self, function: Any) -> Any:
-        """The user's. Inside itself, the function that it stands for means what it did before."""
+        """The user's overload, or None. Inside its own body, the function is not overloaded."""
         if self.captures.paths is self._unguarded:
             return None
         self._guarded.read(Step.ITEM, CHANGES, "count")

@@ -36,7 +36,7 @@ MODULE_STATE = "<module state>"
 
 
 def _can_be_copied_in(library: Library) -> bool:
-    """Then it is optimised and saved with its caller. But a copy would not share its state."""
+    """Whether its IR can be linked into the caller. A copy would not share any state."""
     options, interface = library.options, library.interface
     is_plain = not (
         library.source.is_llvm or options.pipeline or options.has_hooks or library.linker.paths

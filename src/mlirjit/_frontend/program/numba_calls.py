@@ -50,7 +50,7 @@ def is_numbas(function: Any) -> bool:
 
 
 def _is_users(typer: Any) -> bool:
-    """As against one of Numba's own. `register_jitable` wraps the user's."""
+    """Whether a typing function is the user's. `register_jitable` wraps it in one of Numba's."""
     return not typer.__module__.startswith("numba.") or "register_jitable" in typer.__qualname__
 
 
@@ -170,7 +170,7 @@ def call(
 
 
 def _loops_of(ufunc: Any) -> tuple[Any, list[Any]]:
-    """Of one of Numba's own."""
+    """The scalar function and the signatures of one of Numba's own ufuncs."""
     kernel = ufunc._dispatcher
     return kernel, [x.signature for x in kernel.overloads.values()] if ufunc._frozen else []
 

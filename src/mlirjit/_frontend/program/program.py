@@ -283,7 +283,7 @@ class _Writer:
             raise CompileError(refusal.message, *place, refusal.notes) from None
 
     def _check_changes(self) -> None:
-        """To the containers that it is given."""
+        """Checks the function's changes to the containers that it is given."""
         facts, origins = self.calls.facts, tuple(slot.origin for slot in self.lent)
         is_changed = any(origin.startswith(origins) for origin in self.written)
         given = _leaves(tuple(self.request.kinds.values()))

@@ -1,6 +1,6 @@
 """Parameters as JAX nests them: in tuples, lists, dicts and dataclasses.
 
-A Tree takes apart Python's own values too, which need no Builder.
+A Tree flattens Python's own values too, which need no Builder.
 """
 
 from __future__ import annotations

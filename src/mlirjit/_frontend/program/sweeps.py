@@ -166,7 +166,7 @@ class Outcome(NamedTuple):
 
 
 class Sweep:
-    """`beside` has the other arrays that the call is given."""
+    """One forward or reverse pass over a call. `beside` has the call's other arrays."""
 
     def __init__(
         self, builder: Builder, mode: Mode, call: Call, primals: Sequence[Leaf], beside: Any

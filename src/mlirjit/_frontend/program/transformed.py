@@ -1,4 +1,4 @@
-"""One call of the function that a derivative is of, with its values taken apart into leaves."""
+"""One call of the function that a derivative is of, with its values flattened to leaves."""
 
 from __future__ import annotations
 

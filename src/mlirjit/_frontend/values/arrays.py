@@ -120,7 +120,7 @@ class Array(Dynamic):
 
     @property
     def order(self) -> str:
-        """C or F, for how its axes follow one another in memory; empty if it has not two."""
+        """Its memory order, C or F; empty if fewer than two axes may be longer than one."""
         raise NotImplementedError
 
     @property
@@ -130,7 +130,7 @@ class Array(Dynamic):
 
     @property
     def known_origins(self) -> frozenset[str]:
-        """Those of its memory; none if it has none yet."""
+        """The origins of its memory; none while it is lazy."""
         return self.stored().memory.origins
 
     def stored(self) -> View:
@@ -141,7 +141,7 @@ class Array(Dynamic):
         return self
 
     def read(self, generic: GenericBody, at: Axes) -> Value:
-        """Only for the result of `operand`."""
+        """Emits the read of one element. Call it only on what `operand` returned."""
         raise NotImplementedError
 
 
@@ -197,7 +197,7 @@ class View(Array):
         )
 
     def stride_key(self, axis: int) -> tuple[int, int]:
-        """It orders the strides, as far as that can be told while compiling."""
+        """A key that sorts axes by the size of their strides, as far as that is known."""
         factor, names = self.strides[axis].product
         return len(names), abs(factor)
 

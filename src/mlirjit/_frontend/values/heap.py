@@ -50,13 +50,13 @@ def runtime(builder: Builder, callee: str, *operands: Any, written: Sequence[int
 
 
 def fetch(builder: Builder, callee: str, *operands: Any) -> Scalar:
-    """The same, for the word that it gives."""
+    """Calls a routine that may change the heap, and returns the word that it gives."""
     name = builder.routine(callee, _operands(builder, operands), INT64, is_stateful=True)
     return Scalar(builder, int, name)
 
 
 def query(builder: Builder, callee: str, *operands: Any, effect: str = "reads") -> Scalar:
-    """For one that is not called if its word is not used."""
+    """Calls a routine, unless the word that it gives turns out to be unused."""
     text = routine_text(callee, _operands(builder, operands), INT64, effect)
     return Scalar(builder, int, builder.once(text))
 
@@ -74,7 +74,7 @@ def store(address: Scalar, place: Scalar | int, kind: Word, word: Scalar | int) 
 
 
 def buffer_of(builder: Builder, words: Words) -> View:
-    """For a routine that takes several."""
+    """The words in an array, for a routine that takes any number of them."""
     buffer = allocate(builder, INT64, [number(builder, max(len(words), 1))], keeps_units=True)
     with builder.initializing():
         for place, word in enumerate(words):
@@ -124,7 +124,7 @@ def words_of_number(x: Value, builder: Builder) -> list[Scalar]:
 
 
 def may_be_written(builder: Builder, origins: frozenset[str]) -> bool:
-    """Anywhere in the program. Of a helper's own parameters, that is not kept."""
+    """Whether any part of the program may write this memory. A helper's parameters count."""
     return any(
         x.startswith("parameter.") or builder.facts.knows(("is written", x)) for x in origins
     )
@@ -199,7 +199,7 @@ def from_words(builder: Builder, pattern: Any, words: Words, arena: Any = None) 
 
 
 def _arena_for(builder: Builder, slot: Slot, is_store: bool) -> Any:
-    """That of the derivative under which the container was made, if it holds floats."""
+    """The arena of the derivative under which the container was made, if it holds floats."""
     depth, now = slot.root.derivative_depth, builder.derivative_depth
     if not (depth or now) or not holds_floats(slot.pattern):
         return None
@@ -226,7 +226,7 @@ def encoded(builder: Builder, slot: Slot, value: Any) -> list[Scalar]:
 
 
 def require_raw(builder: Builder, slot: Slot) -> None:
-    """For Python, which knows no arena."""
+    """Refuses a container whose floats are in an arena, since Python cannot read those."""
     if slot.root.derivative_depth and holds_floats(slot.pattern):
         raise Refusal(
             "a container of floats that is made under a derivative cannot be handed to Python",

@@ -33,7 +33,7 @@ def require_equal(a: Scalar, b: Scalar, error: type[Exception], message: str) ->
 
 
 def _may_stretch(size: Scalar, loop: Scalar) -> bool:
-    """Of a size that is known to be the loop's, or else one."""
+    """Whether a size that is either the loop's or one may be one, and so be broadcast."""
     is_long = size.is_not_one or size.low > 1
     return not (
         is_long or size.is_same(loop) or size.builder.recall(frozenset([size.key, loop.key]))

@@ -356,7 +356,7 @@ class Scalar(Dynamic):
         )
 
     def select(self, if_true: Scalar | int, if_false: Scalar | int) -> Scalar:
-        """Of two of one type."""
+        """`if_true if self else if_false`, for two numbers of one type."""
         a, b = self._lift(if_true), self._lift(if_false)
         if self.constant is not None or a.is_same(b):
             return a if self.constant else b

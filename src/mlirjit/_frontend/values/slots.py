@@ -129,7 +129,7 @@ class Slot:
 
 
 def slot_at(builder: Builder, site: Hashable = None) -> Slot:
-    """That of the container which is made here, or at that site."""
+    """The slot of the container that is made here, or at `site`."""
     facts, site = builder.facts, builder.site() if site is None else site
     if site not in facts.slots:
         facts.slots[site] = Slot(facts, builder.derivative_depth)

@@ -191,7 +191,7 @@ class Tuple(Dynamic):
 
 
 def _made(builder: Builder, items: Any) -> Any:
-    """What Python's own operator has made of values."""
+    """Wraps the result of Python's own operator: a new list needs its allocation site."""
     return builder.host.new_list(builder, items) if isinstance(items, list) else items
 
 

@@ -56,7 +56,7 @@ class Maybe(Dynamic):
 class Iterator:
     """The base of what `zip`, `enumerate` and `reversed` give."""
 
-    # That of the code that made it; None once it is used up.
+    # The loop depth of the code that made it; None once it is used up.
     loop_depth: int | None = None
     # By the Builder's clock.
     made_at = 0

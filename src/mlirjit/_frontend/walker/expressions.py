@@ -56,7 +56,7 @@ class Expressions:
     """One call of one function."""
 
     is_running = False
-    # While it waits for a generator: the variables that are in that one's keeping.
+    # While it consumes a generator: the variables that the generator's walker carries for it.
     suspended: tuple[Sequence[str], Expressions] | None = None
 
     def __init__(
@@ -101,7 +101,7 @@ class Expressions:
             builder.location, builder.place_in_library = outer, inner
 
     def value(self, node: ast.expr) -> Any:
-        """For a use that None would not survive."""
+        """Evaluates an operand that must not be None. If it is, the program raises TypeError."""
         return present(self.visit(node), TypeError, "a value here is None")
 
     def truth(self, value: Any) -> Scalar:

@@ -40,8 +40,8 @@ class Generators(Handlers):
     def visit_Yield(self, node: ast.Yield) -> None:
         raise Refusal("the value of `yield` cannot be used", "write it on a line of its own")
 
-    def single_turn(self, node: ast.For | ast.While) -> None:
-        """Walks the body for one turn. If it widens a Python number, the turn starts over so."""
+    def single_iteration(self, node: ast.For | ast.While) -> None:
+        """Walks one iteration. If that widens a Python number, it is redone in the wider type."""
         before, jumps, undo = dict(self.variables), self.jumps, self.builder.checkpoint()
         self.block(node.body)
         self.land(self.loop_jumps[1])
@@ -54,7 +54,7 @@ class Generators(Handlers):
             undo()
             self.variables, self.jumps = before, jumps
             before |= {name: widened_by(before[name], new) for name, new in met.items()}
-            self.single_turn(node)
+            self.single_iteration(node)
 
     def consume(self, node: ast.For, items: Generator) -> None:
         before, head, changed = (
@@ -78,7 +78,7 @@ class Generators(Handlers):
                         self.assign(node.target, item)
                     except Refusal as refusal:
                         raise self.error(refusal, node.target) from None
-                    self.single_turn(node)
+                    self.single_iteration(node)
                 live = self.live_now(head)
                 exits.update(self.jumps)
                 found = (

@@ -160,7 +160,7 @@ class Liveness:
         )
 
     def read_before_assigned(self, loop: ast.For) -> Names:
-        """In one iteration."""
+        """The variables that one iteration may read before it assigns them."""
         nothing: Names = frozenset()
         alone = Liveness(ast.arguments([], [], None, [], [], None, []), [])
         return alone._before(loop.body, nothing, (nothing, nothing)) - self.assigned(loop.target)

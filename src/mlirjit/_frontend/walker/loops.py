@@ -45,7 +45,7 @@ from mlirjit._frontend.walker.statements import JUMP, NO_JUMP, RESULT
 
 
 class _TypesChange(Refusal):
-    """A loop's variable ends a turn with a type that has nothing in common with its first."""
+    """A loop's variable ends an iteration with a type that has nothing in common with its first."""
 
     def __init__(self, refusal: Refusal, names: Sequence[str]) -> None:
         super().__init__(refusal.message, refusal.hint)
@@ -210,12 +210,12 @@ class Loops(Generators):
         start: Callable[[], None],
         rest: Callable[[], None],
     ) -> None:
-        """Takes the first turn by itself, as after `total = 0` where arrays are then added."""
+        """Peels the first iteration, as is needed when arrays are added to `total = 0`."""
         live = (self.liveness.head if node.orelse else self.liveness.after)[node]
 
         def walk() -> None:
             start()
-            self.single_turn(node)
+            self.single_iteration(node)
             self.unless_jumped(rest, live)
 
         if RESULT in change.names:
@@ -246,7 +246,7 @@ class Loops(Generators):
     def _unroll(self, node: ast.For, items: Sequence[Any]) -> None:
         def walk(item: Any) -> None:
             self.assign(node.target, item)
-            self.single_turn(node)
+            self.single_iteration(node)
 
         for item in items:
             self.unless_jumped(functools.partial(walk, item), self.liveness.head[node])

@@ -1,4 +1,4 @@
-"""`prange`: which variables it reduces. The core decides whether its arrays let it share out."""
+"""`prange`: finding its reductions. The C++ passes check its arrays for dependences."""
 
 from __future__ import annotations
 
