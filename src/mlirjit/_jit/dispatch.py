@@ -183,9 +183,8 @@ class Compiling(Dispatcher):
         """A value of the type that a call would return."""
         kinds = self._kinds(self._converted(self._bind_slowly(arguments, {})))
         subject = Subject(self._subject, self.__name__, self._origin, False, self._dialect)
-        return translate(
-            subject, Request(kinds, self._signature, True, True), self._options
-        ).sample()
+        request = Request(kinds, self._signature, is_dispatched=True, may_overlap=True)
+        return translate(subject, request, self._options).sample()
 
     def __copy__(self) -> Compiling:
         return self

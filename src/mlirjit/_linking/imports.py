@@ -7,7 +7,7 @@ from mlirjit._compiler.driver import Program
 from mlirjit._native import engine
 from mlirjit._values.signature import FunctionSpec, ValueSpec
 
-_C_INTERFACE = "_mlir_ciface_"
+C_INTERFACE_PREFIX = "_mlir_ciface_"
 
 
 class Mismatch(Exception):
@@ -32,7 +32,7 @@ class Import(NamedTuple):
 
     @property
     def plain_name(self) -> str:
-        return self.name.removeprefix(_C_INTERFACE)
+        return self.name.removeprefix(C_INTERFACE_PREFIX)
 
     @property
     def native_names(self) -> list[str]:
@@ -42,7 +42,7 @@ class Import(NamedTuple):
             return [self.name]
         if any(argument.is_array for argument in spec.arguments):
             return [self.name]
-        return [self.name, self.plain_name, _C_INTERFACE + self.plain_name]
+        return [self.name, self.plain_name, C_INTERFACE_PREFIX + self.plain_name]
 
     def describe(self) -> str:
         text = self.spec.text if self.spec else self.type

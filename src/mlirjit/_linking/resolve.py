@@ -9,7 +9,7 @@ from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._compiler.driver import Program
 from mlirjit._errors import LinkError
 from mlirjit._linking import openmp
-from mlirjit._linking.imports import Import, Mismatch, list_imports
+from mlirjit._linking.imports import C_INTERFACE_PREFIX, Import, Mismatch, list_imports
 from mlirjit._linking.tables import default_symbols, runtime_symbols
 from mlirjit._native import engine, host
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 
-_C_INTERFACE = "_mlir_ciface_"
 _BUILT_IN = ("runner_utils", "c_runner_utils", "async_runtime", "float16_utils", "apfloat_wrappers")
 
 
@@ -192,7 +191,9 @@ class Linker:
             line = (
                 f"undefined symbol @{needed.plain_name if needed.uses_c_interface else needed.name}"
             )
-            other = needed.plain_name if needed.uses_c_interface else _C_INTERFACE + needed.name
+            other = (
+                needed.plain_name if needed.uses_c_interface else C_INTERFACE_PREFIX + needed.name
+            )
             if self.required & {needed.name, needed.plain_name}:
                 line += "; it was built with a value of the user's own, so give that again"
             elif needed.name.startswith("mlirjit_weight_"):

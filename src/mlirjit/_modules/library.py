@@ -11,6 +11,7 @@ from mlirjit._base.source import Source
 from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._compiler.driver import Program
 from mlirjit._errors import FAULTS, RAISED, KernelAssertionError, LinkError, located, read_positions
+from mlirjit._linking.imports import C_INTERFACE_PREFIX
 from mlirjit._linking.resolve import Linker
 from mlirjit._native import engine, host
 from mlirjit._native.function import Function, read_site
@@ -168,7 +169,7 @@ class Library:
     def is_self_contained(self) -> bool:
         """Whether it calls nothing that could print by another way, wait, or end the process."""
         return not (self.linker.bound or self.options.debug) and all(
-            item["name"].removeprefix("_mlir_ciface_").startswith(("print", "put", "rtclock"))
+            item["name"].removeprefix(C_INTERFACE_PREFIX).startswith(("print", "put", "rtclock"))
             or item["type"].startswith(("float (", "double ("))
             for item in self.interface["imports"]
         )

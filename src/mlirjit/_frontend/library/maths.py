@@ -171,9 +171,8 @@ def _from_c(name: str, symbol: str, own: str) -> None:
     @implements(getattr(math, name))
     def call(builder: Builder, x: Any, /) -> Scalar:
         value = _real(x)
-        is_pole = compare_real(value, "le", 0) & _computed(
-            "equal", _computed("floor", value), value
-        )
+        is_at_most_zero = compare_real(value, "le", 0)
+        is_pole = is_at_most_zero & _computed("equal", _computed("floor", value), value)
         check(
             ~(is_pole & (_all_finite(value) | number(builder, name == "gamma"))),
             ValueError,

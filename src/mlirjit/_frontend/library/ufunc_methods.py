@@ -58,7 +58,7 @@ def _reduce_in_order(
     initial: Any = None,
 ) -> Any:
     a = np.asarray(array)
-    axes, rows = axes_of(axis, a.ndim), a
+    axes = axes_of(axis, a.ndim)
     if len(axes) != 1 and ufunc.identity is None:
         refuse("this ufunc's order matters, so it can be reduced along only one axis")
     dtype = scans.type_of_total(ufunc, a, dtype, out)

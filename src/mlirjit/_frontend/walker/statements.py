@@ -140,10 +140,9 @@ class Statements(Expressions):
 
     def _can_join(self, names: Names, outside: dict[str, Any]) -> bool:
         """Whether those of the variables that have changed can leave the branch."""
+        changed = [x for n, x in self.variables.items() if n in names and x is not outside.get(n)]
         try:
-            pattern_of(
-                [x for n, x in self.variables.items() if n in names and x is not outside.get(n)]
-            )
+            pattern_of(changed)
         except Refusal:
             return False
         return True

@@ -84,6 +84,10 @@ def _regroup(x: Tensor, shape: Shape) -> Tensor:
     )
 
 
+def at_least_1d(x: Tensor) -> Tensor:
+    return x if x.rank else reshape(x, [1])
+
+
 def flattened(x: Tensor) -> Tensor:
     return reshape(x, [x.count])
 

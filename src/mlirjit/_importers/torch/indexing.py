@@ -10,7 +10,7 @@ import sympy
 import torch
 
 from mlirjit._importers.torch import arrays
-from mlirjit._importers.torch.arrays import checked, flattened, reduce, reshape
+from mlirjit._importers.torch.arrays import at_least_1d, checked, flattened, reduce, reshape
 from mlirjit._importers.torch.table import Call, rule
 from mlirjit._importers.torch.tensors import (
     VALUE_ERROR,
@@ -30,10 +30,6 @@ def _overwrite(old: Tensor, new: Tensor) -> Tensor:
     return new
 
 
-def _with_an_axis(x: Tensor) -> Tensor:
-    return x if x.rank else reshape(x, [1])
-
-
 @rule("embedding")
 def _embedding(call: Call, table: Tensor, index: Tensor, *_: Any) -> Tensor:
     return arrays.take(table, 0, checked(index, table.shape[0]))
@@ -41,7 +37,7 @@ def _embedding(call: Call, table: Tensor, index: Tensor, *_: Any) -> Tensor:
 
 @rule("index_select")
 def _index_select(call: Call, x: Tensor, dim: int, index: Tensor) -> Tensor:
-    x = _with_an_axis(x)
+    x = at_least_1d(x)
     return arrays.take(x, x.axis(dim), checked(index, x.shape[dim]))
 
 
@@ -55,7 +51,7 @@ def _along(x: Tensor, dim: int, index: Tensor) -> list[Tensor]:
 
 @rule("gather")
 def _gather(call: Call, x: Tensor, dim: int, index: Tensor, *_: Any) -> Tensor:
-    x, index = _with_an_axis(x), _with_an_axis(index)
+    x, index = at_least_1d(x), at_least_1d(index)
     return arrays.lookup(x, index.shape, _along(x, dim, index))
 
 
@@ -64,7 +60,7 @@ def scatter_along(
 ) -> Tensor:
     if 0 in index.shape:
         return x
-    x, index = _with_an_axis(x), _with_an_axis(index)
+    x, index = at_least_1d(x), at_least_1d(index)
     source = x.block.scalar(source, x.dtype)
     for axis in range(source.rank):
         source = arrays.sliced(source, axis, 0, index.shape[axis])
@@ -123,7 +119,7 @@ def _positions(mask: Tensor, count: Size | None = None) -> list[Tensor]:
 
 @rule("nonzero")
 def _nonzero(call: Call, x: Tensor) -> Tensor:
-    columns = _positions(_with_an_axis(x), call.shape[0])[: x.rank]
+    columns = _positions(at_least_1d(x), call.shape[0])[: x.rank]
     if not columns:
         return call.block.full(call.shape, 0, torch.int64)
     return arrays.concatenate([reshape(column, [call.shape[0], 1]) for column in columns], 1)

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from mlirjit._importers.torch import arrays
-from mlirjit._importers.torch.arrays import mean, reduce, reshape
+from mlirjit._importers.torch.arrays import at_least_1d, mean, reduce, reshape
 from mlirjit._importers.torch.symbols import floor_div
 from mlirjit._importers.torch.table import Call, rule
 from mlirjit._importers.torch.tensors import VALUE_ERROR, Operand, Size, Tensor, where
@@ -122,7 +122,7 @@ def _logcumsumexp(call: Call, x: Tensor, dim: int) -> Tensor:
 def _running_extreme(call: Call, x: Tensor, dim: int) -> list[Tensor]:
     """The last NaN wins, and otherwise the last of those that are equal."""
     is_largest = "max" in str(call.node.target)
-    x = x if x.rank else reshape(x, [1])
+    x = at_least_1d(x)
 
     def choose(a: Tensor, i: Tensor, b: Tensor, j: Tensor) -> list[Tensor]:
         takes = _beats(b, a, is_largest) | b.eq(a)
@@ -134,7 +134,7 @@ def _running_extreme(call: Call, x: Tensor, dim: int) -> list[Tensor]:
 
 def _sorted(x: Tensor, dim: int, descending: bool) -> list[Tensor]:
     """Stable, with NaN as the largest."""
-    block, x = x.block, x if x.rank else reshape(x, [1])
+    block, x = x.block, at_least_1d(x)
 
     def precedes(a: Tensor, b: Tensor, *_: Tensor) -> list[Tensor]:
         a, b = (b, a) if descending else (a, b)

@@ -25,7 +25,7 @@ class Container(heap.Reference):
 
     @classmethod
     def method(cls, body: Callable[..., Any]) -> Any:
-        """The body is plain Python."""
+        """Registers a method, whose body is plain Python, under its name with no underscore."""
         compiled = cls.methods[body.__name__.lstrip("_")] = Overload(body, checks=True)
         return compiled
 

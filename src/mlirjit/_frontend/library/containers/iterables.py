@@ -1,4 +1,4 @@
-"""The builtins and `itertools` on what can only be gone through from its start."""
+"""The builtins and `itertools` on iterables that cannot be indexed, such as generators."""
 
 from __future__ import annotations
 

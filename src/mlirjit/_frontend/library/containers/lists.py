@@ -226,12 +226,12 @@ def collected(items: Any, kind: Any = list) -> Any:
 
 
 def as_list(builder: Builder, items: Any) -> List:
-    """For reading alone."""
+    """The items as a list, which may be the same object and so must not be changed."""
     return items if isinstance(items, List) else run(builder, collected, items)
 
 
 def has_fixed_count(builder: Builder, items: Any) -> bool:
-    """For what can be indexed."""
+    """Whether it can be indexed, and its length is known while compiling."""
     if isinstance(items, Array | Range | Sequential):
         return as_sequential(builder, items).count.constant is not None
     return False

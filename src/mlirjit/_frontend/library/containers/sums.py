@@ -1,4 +1,4 @@
-"""`sum` of what can only be gone through. That of no arrays at all is its start, a number."""
+"""`sum` of a generator. With no items it gives its start, a number, where arrays give an array."""
 
 from __future__ import annotations
 
