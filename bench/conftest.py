@@ -1,16 +1,13 @@
 """Each benchmark times its contestants in turns, so that a noisy moment hurts them all alike."""
 
-import os
 import statistics
 import timeit
+from pathlib import Path
 from time import sleep
 
 import pytest
 import report
 from results import Results, duration, ratio
-
-# Numba reads this once, when it is imported.
-os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
 
 _RESULTS = pytest.StashKey[Results]()
 
@@ -96,6 +93,8 @@ def race(benchmark, results):
 
 def pytest_addoption(parser):
     parser.addoption("--write-report", action="store_true", help="put the results in the docs")
+    unseen = Path(__file__).with_name("unseen")
+    parser.addoption("--batch", default=unseen, help="a folder to time in place of bench/unseen")
 
 
 def pytest_configure(config):
@@ -107,6 +106,7 @@ def pytest_collection_modifyitems(items):
     first = [
         f"test_{name}"
         for name in (
+            "unseen",
             "call",
             "workloads",
             "jit",

@@ -6,14 +6,6 @@
 #define INPUT global const float *restrict
 #define OUTPUT global float *restrict
 
-kernel void reverse(INPUT x, OUTPUT out, int n) {
-  local float tile[BLOCK];
-  int t = get_local_id(0);
-  if (t < n) tile[t] = x[t];
-  SYNC;
-  if (t < n) out[t] = tile[n - 1 - t];
-}
-
 kernel void matmul(INPUT a, INPUT b, OUTPUT out, int rows, int depth, int same, int columns) {
   local float left[TILE][TILE], right[TILE][TILE];
   int column = get_global_id(0), row = get_global_id(1), x = get_local_id(0), y = get_local_id(1);

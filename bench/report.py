@@ -54,18 +54,20 @@ def _machine():
 def _plot(groups):
     import matplotlib
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
-    figure = Figure((8.5, 0.6 * len(groups) + 0.9), layout="constrained")
+    figure = Figure((8.5, 0.42 * len(groups) + 0.7), layout="constrained")
     axes = figure.subplots()
     for row, speedups in enumerate(groups.values()):
-        values = sorted(speedups.values())
+        values = sorted(speedups)
         colours = ["#2a6fbb" if round(value, 2) >= 1 else "#c9302c" for value in values]
         heights = [row + 0.12 * (i % 3 - 1) for i in range(len(values))]
         axes.scatter(values, heights, c=colours, s=24, alpha=0.8, linewidths=0)
     axes.axvline(1, color="black", linewidth=1)
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.set_xticks([0.5, 1, 2, 5, 10, 20, 50, 100])
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_minor_formatter("")
     axes.set_xlabel("The peer's time over mlirjit's. Each dot is a program; red ones are losses.")
     axes.set_yticks(range(len(groups)), [name.replace(", beside", "\nbeside") for name in groups])
     axes.set_ylim(len(groups) - 0.5, -0.5)
@@ -80,6 +82,6 @@ def write(results):
     filled = [
         _PLACE.sub(lambda m: f"{m[1]}\n{texts[m[2]]}\n\n{m[3]}", p.read_text()) for p in PAGES
     ]
-    _plot(results.speedups)
+    _plot(results.speedups["unseen"])
     for page, text in zip(PAGES, filled, strict=True):
         page.write_text(text)

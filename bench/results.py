@@ -21,7 +21,7 @@ def ratio(speedup):
 class Results:
     def __init__(self):
         self.tables = defaultdict(list)
-        # For the plot and the README: by group, each program's speed over its peer's.
+        # For the plot: by origin and group, each program's speed over its peer's.
         self.speedups = defaultdict(dict)
 
     def row(self, table, cells):
@@ -34,12 +34,23 @@ class Results:
         cells = {"Measured": rounded(figure) + unit, "Target": bound + unit, "Result": verdict}
         self.row("targets", {"Figure": what, **cells})
 
-    def sum_up(self, work, peer, speedups):
-        """Returns the geometric mean and the least."""
-        self.speedups[f"{work}, beside {peer}"] = speedups
-        mean, least = statistics.geometric_mean(speedups.values()), min(speedups.values())
-        cells = {"Peer": peer, "Times as fast": ratio(mean), "At worst": ratio(least)}
-        self.row("headline", {"Work": f"{work} ({len(speedups)})", **cells})
+    def sum_up(self, work, peer, speedups, origin="own"):
+        """Returns the geometric mean and the least. A speedup of None is a refused program.
+
+        The origin is "unseen", "tuned" for others' work that was tuned on, or "own".
+        """
+        timed = [speedup for speedup in speedups.values() if speedup is not None]
+        self.speedups[origin][f"{work}, beside {peer}"] = timed
+        mean, least = statistics.geometric_mean(timed), min(timed)
+        cells = {
+            "Work": work,
+            "Peer": peer,
+            "Compile": f"{len(timed)} of {len(speedups)}",
+            "Mean": ratio(mean),
+            "Median": ratio(statistics.median(timed)),
+            "Least": ratio(least),
+        }
+        self.row(origin, cells)
         return mean, least
 
     def markdown(self, table):

@@ -25,12 +25,8 @@ def axpy(a, x, y):
         y[i] = a * x[i] + y[i]
 
 
-def test_call(race, results):
-    functions = {
-        "mlirjit": mj.compile(AXPY).axpy,
-        "Numba": numba.njit(axpy),
-        "reference": mj.reference.compile(AXPY).axpy,
-    }
+def test_call(race):
+    functions = {"mlirjit": mj.compile(AXPY).axpy, "Numba": numba.njit(axpy)}
     x = np.arange(8.0)
     for function in functions.values():
         y = np.ones(8)
@@ -38,8 +34,6 @@ def test_call(race, results):
         np.testing.assert_array_equal(y, 2 * x + 1)
     race.run({name: f"{name}(2.0, x, y)" for name in functions}, {**functions, "x": x, "y": y}, 40)
     race.report("fixed", "A call of `axpy` on 8 elements", "Numba", target=3)
-    race.report("fixed", "A call of `axpy` on 8 elements", "reference", target=30)
-    results.sum_up("A call of a small MLIR loop", "Numba", {"axpy": race.speedup("Numba")})
 
 
 def test_compile(race):

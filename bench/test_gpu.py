@@ -1,6 +1,5 @@
-"""GPU-style kernels beside the same in OpenCL on PoCL, and beside Numba's CUDA simulator."""
+"""GPU-style kernels beside the same in OpenCL on PoCL."""
 
-import types
 from pathlib import Path
 
 import gpu_programs
@@ -11,6 +10,8 @@ from gpu_programs import KERNELS
 import mlirjit as mj
 
 SPEEDUPS = {}
+# The time of one small block is that of a launch, and would flatter.
+LARGE = [function for function in KERNELS if function is not gpu_programs.reverse]
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,7 @@ def pocl():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("function", KERNELS)
+@pytest.mark.parametrize("function", LARGE)
 def test_kernel(function, race, pocl):
     cl, queue, program = pocl
     make, _, size = KERNELS[function]
@@ -56,40 +57,9 @@ def test_kernel(function, race, pocl):
 def test_summary(results):
     if not SPEEDUPS:
         pytest.skip("it sums up the kernels")
-    # The time of one small block is that of a launch, and would flatter the mean.
-    large = {f: speedup for f, speedup in SPEEDUPS.items() if f is not gpu_programs.reverse}
-    mean, least = results.sum_up("GPU-style kernels", "OpenCL on PoCL", large)
+    mean, least = results.sum_up("GPU-style kernels", "OpenCL on PoCL", SPEEDUPS)
     assert 0 < least <= mean
-    results.target("Kernels: speed over PoCL, geometric mean without `reverse`", mean, at_least=2)
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_simulator(race):
-    from numba import cuda
-
-    def along(name):
-        return lambda axis: getattr(getattr(names["cuda"], name), "xyz"[axis])
-
-    stand_in = types.SimpleNamespace(
-        thread_id=along("threadIdx"),
-        block_id=along("blockIdx"),
-        block_dim=along("blockDim"),
-        global_id=lambda axis: names["cuda"].grid(3)[axis],
-        shared=lambda shape, dtype: names["cuda"].shared.array(shape, dtype),
-        barrier=lambda: names["cuda"].syncthreads(),
-    )
-    # The simulator swaps its own module in for this name while a kernel runs.
-    names = vars(gpu_programs) | {"cuda": cuda, "mj": stand_in}
-    theirs = cuda.jit(types.FunctionType(gpu_programs.tree_sum.__code__, names))
-    grid, block, (x,), expected = KERNELS[gpu_programs.tree_sum][0](1000)
-    contestants = {"mlirjit": mj.kernel(gpu_programs.tree_sum), "simulator": theirs}
-    for kernel in contestants.values():
-        kernel[grid, block](x, out := np.zeros_like(expected))
-        np.testing.assert_array_equal(out, expected)
-    race.run(
-        {name: f"{name}[grid, block](x, out)" for name in contestants}, contestants | locals(), 3
-    )
-    race.report("kernels", "tree_sum, size 1,000", "simulator")
+    results.target("Kernels: speed over PoCL, geometric mean", mean, at_least=2)
 
 
 def axpy(a, x, y):

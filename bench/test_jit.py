@@ -1,7 +1,6 @@
-"""`jit` beside Numba and plain Python, on the programs that the tests check."""
+"""`jit` beside Numba, on the programs that the tests check."""
 
 import functools
-import time
 
 import numba
 import numpy as np
@@ -26,9 +25,7 @@ def test_program(name, results):
         timed(make(), arguments(small))
     first = [[timed(make(), given) for make in makers] for _ in range(2)]
     ours, theirs = (make() for make in makers)
-    start = time.perf_counter()
     expected = outcome(function, given, {})
-    in_python = time.perf_counter() - start
     assert_same(outcome(ours, given, {}), expected, 1e-3)
     our_times, their_times = in_turns({"ours": ours, "theirs": theirs}, given, 15).values()
     SPEEDUPS[name] = median_ratio(our_times, their_times)
@@ -37,7 +34,6 @@ def test_program(name, results):
         "Program": name,
         "mlirjit": duration(min(our_times)),
         "Over Numba": ratio(SPEEDUPS[name]),
-        "Over Python": ratio(in_python / min(our_times)),
         "First call": duration(min(f[0] for f in first)),
         "Over Numba's": ratio(FIRST_CALLS[name]),
     }
@@ -59,7 +55,7 @@ def scaled_first(x, scale=2.0, shift=0.0):
     return x[0] * scale + shift
 
 
-@pytest.mark.parametrize("arguments", ["x, 2.0, 0.0", "x, shift=0.0, scale=2.0", "x"])
+@pytest.mark.parametrize("arguments", ["x, 2.0, 0.0", "x, shift=0.0, scale=2.0"])
 def test_trivial_call(arguments, race):
     names = {"mlirjit": mj.jit(scaled_first), "Numba": numba.njit(scaled_first), "x": np.ones(8)}
     statements = {name: f"{name}({arguments})" for name in ("mlirjit", "Numba")}

@@ -87,7 +87,7 @@ def test_summary(results):
     if len(SPEEDUPS) < len(MODELS):
         pytest.skip("it sums up the models")
     what = "Pretrained models"
-    mean, least = results.sum_up(what, "the better of ONNX Runtime and PyTorch", SPEEDUPS)
+    mean, least = results.sum_up(what, "the better of ONNX Runtime and PyTorch", SPEEDUPS, "tuned")
     results.target(f"{what}: speed over the better peer, geometric mean", mean, at_least=1.15)
     results.target(f"{what}: the least", least, at_least=0.85)
     results.target(f"{what}: most seconds to compile", max(COMPILING), at_most=10)

@@ -10,7 +10,7 @@ import numba_libraries
 import numpy as np
 import pytest
 from helpers import assert_same
-from numba_libraries import CALLS
+from numba_libraries import CALLS, DATA, MODULES
 
 import mlirjit as mj
 
@@ -95,7 +95,7 @@ def list_of_arrays(keys):
 
 @pytest.fixture(scope="module")
 def scopes():
-    return numba_libraries.both_scopes()
+    return [numba_libraries.imported(MODULES, is_ours) | DATA for is_ours in (True, False)]
 
 
 @pytest.mark.parametrize("name", KERNELS)
@@ -149,12 +149,13 @@ def test_first_use(library, race, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("work", "bounds"), [("Libraries' Numba kernels", (1.8, 0.8)), ("Lists and dicts", (1, 1))]
+    ("work", "origin", "bounds"),
+    [("Libraries' Numba kernels", "tuned", (1.8, 0.8)), ("Lists and dicts", "own", (1, 1))],
 )
-def test_summary(work, bounds, results):
+def test_summary(work, origin, bounds, results):
     if not (speedups := SPEEDUPS[work]):
         pytest.skip("it sums up the programs")
-    mean, least = results.sum_up(work, "Numba", speedups)
+    mean, least = results.sum_up(work, "Numba", speedups, origin)
     assert least <= mean
     results.target(f"{work}: the geometric mean", mean, at_least=bounds[0])
     results.target(

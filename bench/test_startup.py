@@ -8,9 +8,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from test_call import AXPY
-from test_stock import MATMUL
 
 import mlirjit as mj
+
+SQUARE = "tensor<512x512xf32>"
+MATMUL = f"""func.func @f(%a: {SQUARE}, %b: {SQUARE}) -> {SQUARE} {{
+  %zero = arith.constant 0.0 : f32
+  %empty = tensor.empty() : {SQUARE}
+  %zeros = linalg.fill ins(%zero : f32) outs(%empty : {SQUARE}) -> {SQUARE}
+  %c = linalg.matmul ins(%a, %b : {SQUARE}, {SQUARE}) outs(%zeros : {SQUARE}) -> {SQUARE}
+  return %c : {SQUARE}
+}}"""
 
 # Installed packages have their bytecode, and a checkout should be no slower.
 _ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
@@ -70,4 +78,4 @@ def test_import(results):
     command = [sys.executable, "-c", script]
     times = [float(subprocess.check_output(command, env=_ENVIRONMENT)) for _ in range(15)]
     assert min(times) > 0
-    results.target("`import mlirjit`, after NumPy", np.median(times) * 1e3, at_most=50, unit=" ms")
+    results.target("`import mlirjit`, after NumPy", np.median(times) * 1e3, at_most=30, unit=" ms")
