@@ -131,7 +131,8 @@ struct PassDescription {
 /// Our own passes, which a pipeline may name as it does upstream's.
 std::vector<PassDescription> describePasses();
 
-/// The name of each op that a dialect registers.
+/// The name of each op that a dialect registers. StableHLO registers none, so for it these are the
+/// names of its rules.
 std::vector<std::string> registeredOps(const std::string &dialect);
 
 /// One input of `combine`.

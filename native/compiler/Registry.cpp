@@ -6,6 +6,7 @@
 #include "dialect/Enzyme.h"
 #include "dialect/LinalgExt.h"
 #include "dialect/Stablehlo.h"
+#include "transforms/stablehlo/Stablehlo.h"
 
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/MLIRContext.h"
@@ -61,6 +62,8 @@ std::unique_ptr<MLIRContext> createContext() {
 }
 
 std::vector<std::string> registeredOps(const std::string &dialect) {
+  if (dialect == "stablehlo")
+    return stablehloOps();
   std::unique_ptr<MLIRContext> context = createContext();
   context->getOrLoadDialect(dialect);
   std::vector<std::string> names;

@@ -35,6 +35,11 @@ def test_run_prints_results(cli):
 
 def test_run_shows_what_a_function_without_results_wrote(cli):
     assert cli("run", "axpy.mlir", "2", "[1,2]", "[0.5,0]")[1] == "[2.5 4. ]\n"
+    assert cli("run", "axpy.mlir", "2", "[nan,-inf]", "[0,0]")[1] == "[ nan -inf]\n"
+
+
+def test_build_does_not_pass_an_executable_off_as_an_archive(cli):
+    assert "cannot write a .a file" in cli("build", "axpy.mlir", "-o", "libk.a")[2]
 
 
 @pytest.mark.parametrize("names", [("y", "x"), ("in1", "in0")])
@@ -61,11 +66,17 @@ def test_run_reads_and_saves_archives(cli, names):
         ),
         (["axpy.mlir", "2", "[1,[2]]", "[1]"], "argument 1 (%x)"),
         ([MOMENTS, "damaged.npz"], "not a whole .npy or .npz file"),
+        ([MOMENTS, "header.npy"], "not a whole .npy or .npz file"),
+        (["axpy.mlir", "2", "typo.npz"], "its array 'y' would be passed as %x"),
+        (["axpy.mlir", "2", "y.npz", "[1]"], "its array 'y' would be passed as %x"),
         ([MOMENTS, "[1]", "-o", "one.npy"], "use a .npz file"),
     ],
 )
 def test_run_fails_with_a_message(cli, tmp_path, arguments, message):
     (tmp_path / "damaged.npz").write_bytes(b"PK\x03\x04")
+    (tmp_path / "header.npy").write_bytes(b"\x93NUMPY\x01\x00\x04\x00{'a\n")
+    np.savez("typo.npz", y=[1.0], X=[2.0])
+    np.savez("y.npz", y=[1.0])
     code, output, errors = cli("run", *arguments)
     assert (code, output) == (1, "")
     assert message in errors

@@ -215,3 +215,8 @@ def test_an_internal_function_whose_work_is_counted_by_an_argument():
     x = np.ones(4, np.int8)
     module.f(x, 2)
     assert x.tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("start", ["%S = type{i64}", "%S=type {i64}"])
+def test_a_source_may_start_with_a_type_in_any_spacing(start):
+    assert mj.compile(start + "\ndefine i64 @f() { ret i64 3 }").f() == 3

@@ -268,3 +268,61 @@ def test_a_slice_encoding_with_dynamic_offsets():
     f = mj.compile(function(f"%a: {t}, %i: index, %j: index, %n: index, %x: {v}", v, body)).f
     for i, j in [(0, 0), (2, 0), (1, 7)]:
         np.testing.assert_array_equal(f(A, i, j, 4, np.ones(4)), A[i : i + 4, j : j + 4].sum(1) + 1)
+
+
+def narrow(positions, coordinates, element="f64"):
+    levels = "map = (i, j) -> (i: dense, j: compressed)"
+    encoding = f"{levels}, posWidth = {positions}, crdWidth = {coordinates}"
+    return f"tensor<?x?x{element}, #sparse_tensor.encoding<{{{encoding}}}>>"
+
+
+def converting(source, result):
+    body = f"%r = sparse_tensor.convert %a : {source} to {result}\nreturn %r : {result}"
+    return mj.compile(function(f"%a: {source}", result, body)).f
+
+
+def adding(t):
+    body = f"%r = arith.addf %a, %b : {t}\nreturn %r : {t}"
+    return mj.compile(function(f"%a: {t}, %b: {t}", t, body)).f
+
+
+def test_narrow_positions_and_coordinates_are_unsigned():
+    a, t = np.zeros((2, 250)), narrow(8, 8)
+    a[0, 10:], a[1, 249] = np.arange(1, 241), 7
+    np.testing.assert_array_equal(converting(DENSE, t)(a).toarray(), a)
+    np.testing.assert_array_equal(converting(t, narrow(32, 64))(a), a)
+    np.testing.assert_array_equal(adding(t)(a, a), 2 * a)
+
+
+def test_what_does_not_fit_a_narrow_width_is_a_fault():
+    even = np.arange(300.0)[None] % 2
+    for call in (
+        lambda: adding(narrow(8, 32))(even, 1 - even),
+        lambda: converting(DENSE, narrow(32, 8))(even),
+        lambda: converting(narrow(32, 32), narrow(32, 8))(even),
+    ):
+        with pytest.raises(OverflowError, match="does not fit"):
+            call()
+
+
+@pytest.mark.parametrize("result", ["i32", "index"])
+def test_a_conversion_of_elements_keeps_their_signs(result):
+    a = np.int8([[0, -3], [100, 0]])
+    converted = converting(narrow(8, 8, "i8"), narrow(16, 16, result))(a)
+    assert converted.tolist() == a.tolist()
+    back = converting(narrow(16, 16, result), narrow(8, 8, "i8"))(converted + 256)
+    assert back.tolist() == a.tolist()
+
+
+def test_rows_that_are_inserted_out_of_order_are_an_error():
+    t = narrow(32, 32).replace("?", "3")
+    body = f"""%e = tensor.empty() : {t}
+      %a = tensor.insert %v into %e[%i, %j] : {t}
+      %b = tensor.insert %v into %a[%j, %i] : {t}
+      %r = sparse_tensor.load %b hasInserts : {t}
+      return %r : {t}"""
+    f = mj.compile(function("%i: index, %j: index, %v: f64", t, body)).f
+    assert f(1, 2, 5).toarray().tolist() == [[0, 0, 0], [0, 0, 5], [0, 5, 0]]
+    for i, j in [(2, 1), (2, 0), (1, 0)]:
+        with pytest.raises(ValueError, match="not inserted in the order"):
+            f(i, j, 5)

@@ -4,6 +4,7 @@
 #include "support/Faults.h"
 #include "support/Walk.h"
 
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensorType.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -217,7 +218,32 @@ bool padsWithZero(tensor::PadOp op) {
 
 } // namespace
 
+/// The guard in `upstream/SparseCasts.cpp` takes each integer that the sparsifier converts for a
+/// position or a coordinate, so a conversion of integer elements becomes an op of its own.
+static void separateElementCast(sparse_tensor::ConvertOp op) {
+  auto from = cast<RankedTensorType>(op.getSource().getType());
+  Type element = op.getType().getElementType();
+  if (from.getElementType() == element || !from.getElementType().isSignlessIntOrIndex() ||
+      !element.isSignlessIntOrIndex())
+    return;
+  Builder builder(op.getLoc(), op);
+  Value empty =
+      tensor::EmptyOp::create(builder, tensor::getMixedSizes(builder, op.getLoc(), op.getSource()),
+                              element, from.getEncoding());
+  SmallVector maps(2, builder.getMultiDimIdentityMap(from.getRank()));
+  SmallVector loops(from.getRank(), utils::IteratorType::parallel);
+  auto converted = linalg::GenericOp::create(
+      builder, empty.getType(), op.getSource(), empty, maps, loops,
+      [&](OpBuilder &inner, Location location, ValueRange values) {
+        linalg::YieldOp::create(inner, location,
+                                convertScalarToDtype(inner, location, values[0], element, false));
+      });
+  op.getSourceMutable().set(converted.getResult(0));
+}
+
 void lowerSparseRearrangements(ModuleOp module) {
+  for (auto convert : collect<sparse_tensor::ConvertOp>(module))
+    separateElementCast(convert);
   for (auto extract : collect<tensor::ExtractOp>(module))
     if (isSparse(extract.getTensor().getType()))
       lowerExtract(extract);

@@ -25,6 +25,12 @@ bool isOurs(Operation *op) {
   return llvm::is_contained({"stablehlo", "chlo", "sdy"}, op->getName().getDialectNamespace());
 }
 
+auto allRules() {
+  return llvm::concat<const Rule>(elementwiseRules(), shapeRules(), indexingRules(), productRules(),
+                                  reductionRules(), sortRules(), controlRules(), randomRules(),
+                                  linearAlgebraRules(), eliminationRules());
+}
+
 bool isToken(Type type) {
   auto opaque = dyn_cast<OpaqueType>(type);
   return opaque && opaque.getDialectNamespace() == "stablehlo" && opaque.getTypeData() == "token";
@@ -115,11 +121,8 @@ SmallVector<Type> flatTypes(TypeRange types, bool keepsSigns) {
 }
 
 Lowering::Lowering(ModuleOp module) : module(module), symbols(module) {
-  for (ArrayRef<Rule> group :
-       {elementwiseRules(), shapeRules(), indexingRules(), productRules(), reductionRules(),
-        sortRules(), controlRules(), randomRules(), linearAlgebraRules(), eliminationRules()})
-    for (const Rule &rule : group)
-      rules[rule.name] = &rule;
+  for (const Rule &rule : allRules())
+    rules[rule.name] = &rule;
 }
 
 Values Lowering::flatten(Builder &builder, ValueRange values) {
@@ -333,6 +336,16 @@ LogicalResult Lowering::run() {
 } // namespace mlirjit::stablehlo
 
 namespace mlirjit {
+
+std::vector<std::string> stablehloOps() {
+  std::vector<std::string> names;
+  for (const stablehlo::Rule &rule : stablehlo::allRules())
+    names.emplace_back(rule.name);
+  for (auto group : {stablehlo::basicFunctions(), stablehlo::specialFunctions()})
+    for (const stablehlo::ScalarFunction &function : group)
+      names.emplace_back(function.name);
+  return names;
+}
 
 LogicalResult lowerStablehlo(ModuleOp module) {
   module.getContext()

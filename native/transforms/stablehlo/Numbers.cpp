@@ -206,8 +206,10 @@ Kinds kindOf(Type type) {
                                 : Integer;
 }
 
+ArrayRef<ScalarFunction> basicFunctions() { return scalarFunctions; }
+
 const ScalarFunction *findScalarFunction(StringRef name) {
-  for (ArrayRef<ScalarFunction> group : {ArrayRef(scalarFunctions), specialFunctions()})
+  for (ArrayRef<ScalarFunction> group : {basicFunctions(), specialFunctions()})
     for (const ScalarFunction &function : group)
       if (function.name == name)
         return &function;

@@ -37,8 +37,8 @@ struct ScalarFunction {
 
 /// By a name as a Rule has it. Null if there is none.
 const ScalarFunction *findScalarFunction(llvm::StringRef name);
-/// Those of CHLO, in Special.cpp.
-llvm::ArrayRef<ScalarFunction> specialFunctions();
+/// Those of StableHLO, and those of CHLO, which are in Special.cpp.
+llvm::ArrayRef<ScalarFunction> basicFunctions(), specialFunctions();
 
 /// For a function that is known to exist, and to take these.
 Expr apply(Builder &builder, llvm::StringRef name, mlir::ValueRange operands,

@@ -82,7 +82,7 @@ def from_bytes(content: bytes, name: str) -> Source:
     if content.startswith(b"\x89MJX"):
         raise ValueError(f"{name} is an executable, not a source; load it with mlirjit.load")
     content = _as_plain_utf8(content)
-    return Source(content, name, _is_llvm_text(content))
+    return Source(content, name, name.endswith(".ll") or _is_llvm_text(content))
 
 
 def _from_archive(content: bytes, name: str) -> Source:
@@ -119,7 +119,8 @@ def _replace_odd_spaces(content: bytes) -> bytes:
 
 def _is_llvm_text(content: bytes) -> bool:
     """No MLIR file can start in any of these ways."""
-    first, second, third, *_ = [*content.lstrip()[:500].split(), b"", b"", b""]
+    start = content.lstrip()[:500].replace(b"=", b" = ").replace(b"type{", b"type {")
+    first, second, third, *_ = [*start.split(), b"", b"", b""]
     return (
         first.startswith((b";", b"@", b"$"))
         or first in _LLVM_KEYWORDS

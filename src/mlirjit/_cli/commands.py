@@ -38,10 +38,11 @@ def _module(settings: Namespace) -> mlirjit.Module:
 def _function(settings: Namespace) -> mlirjit.Function:
     module = _module(settings)
     names = list(module)
+    if not names:
+        raise UsageError(f"{settings.file} has no public function")
     name = settings.entry or (names[0] if len(names) == 1 else "main")
     if name not in names:
-        choices = ", ".join(names) or "there is none"
-        raise UsageError(f"no public function {name!r}; choose one with -e: {choices}")
+        raise UsageError(f"no public function {name!r}; choose one with -e: {', '.join(names)}")
     function: mlirjit.Function = module[name]
     return function
 

@@ -25,6 +25,8 @@ def build(settings: Namespace) -> None:
     given = Path(settings.output or "")
     by_suffix = (kind for kind, suffix in SUFFIXES.items() if suffix in given.suffixes)
     kind = settings.emit or next(by_suffix, "mjx")
+    if not settings.emit and given.suffix in (".a", ".dll", ".dylib", ".exe", ".h", ".c", ".s"):
+        raise UsageError(f"cannot write a {given.suffix} file; name it .mjx, .o or .so")
     if not settings.output and settings.file == "-":
         raise UsageError("name the output with -o")
     output = given if settings.output else Path(Path(settings.file).stem + SUFFIXES[kind])

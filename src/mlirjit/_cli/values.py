@@ -19,7 +19,8 @@ class UsageError(Exception):
 def read_arguments(words: Sequence[str], spec: FunctionSpec) -> list[Any]:
     given: list[Any] = []
     for word in words:
-        given += _read_file(word, spec) if word.lower().endswith((".npy", ".npz")) else [word]
+        is_file = word.lower().endswith((".npy", ".npz"))
+        given += _read_file(word, spec, len(given)) if is_file else [word]
     if len(given) != len(spec.arguments):
         raise spec.wrong_count(len(given))
     return [
@@ -28,7 +29,8 @@ def read_arguments(words: Sequence[str], spec: FunctionSpec) -> list[Any]:
     ]
 
 
-def _read_file(path: str, spec: FunctionSpec) -> list[Any]:
+def _read_file(path: str, spec: FunctionSpec, first: int) -> list[Any]:
+    import tokenize
     import zipfile
 
     import numpy as np
@@ -38,18 +40,24 @@ def _read_file(path: str, spec: FunctionSpec) -> list[Any]:
             content = np.load(file)
             if isinstance(content, np.ndarray):
                 return [content]
-            return [content[name] for name in _argument_order(content.files, spec)]
-    except (ValueError, EOFError, zipfile.BadZipFile):
+            own = [parameter.name.lstrip("%") for parameter in spec.arguments]
+            names = _argument_order(content.files, own)
+            for name, parameter in zip(names, own[first:], strict=False):
+                if name in own and name != parameter:
+                    raise UsageError(f"{path}: its array {name!r} would be passed as %{parameter}")
+            return [content[name] for name in names]
+    except (ValueError, EOFError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile):
         raise UsageError(f"{path} is not a whole .npy or .npz file of numbers") from None
+    except MemoryError as error:
+        raise UsageError(f"{path}: {error}") from None
 
 
-def _argument_order(names: list[str], spec: FunctionSpec) -> list[str]:
+def _argument_order(names: list[str], own: list[str]) -> list[str]:
     """By the parameters' names, or else by number if all are named in0 or arr_0, or as stored."""
-    own = [parameter.name.lstrip("%") for parameter in spec.arguments]
-    if set(names) <= set(own):
-        return sorted(names, key=own.index)
     # So that one file can hold both a model's inputs and its expected outputs.
-    inputs = [name for name in names if not re.fullmatch(r"out\d+", name)] or names
+    inputs = [name for name in names if name in own or not re.fullmatch(r"out\d+", name)] or names
+    if set(inputs) <= set(own):
+        return sorted(inputs, key=own.index)
     numbered = [re.fullmatch(r"(?:in|arg|arr_)(\d+)", name) for name in inputs]
     if all(numbered):
         return [match[0] for match in sorted(filter(None, numbered), key=lambda m: int(m[1]))]
@@ -75,9 +83,14 @@ def _parse_number(word: str) -> Any:
     raise ValueError
 
 
+def _parse_list(word: str) -> Any:
+    """As JSON, which has spellings of its own for these two."""
+    return json.loads(re.sub(r"\binf\b", "Infinity", re.sub(r"\bnan\b", "NaN", word)))
+
+
 def _parse(word: str, parameter: ValueSpec) -> Any:
     try:
-        value = json.loads(word) if word.startswith("[") else _parse_number(word)
+        value = _parse_list(word) if word.startswith("[") else _parse_number(word)
     except ValueError:
         raise UsageError(
             f"{parameter.label}: expected a number, a list, or a .npy or .npz file, got {word!r}"

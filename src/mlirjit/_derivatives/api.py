@@ -22,6 +22,7 @@ from mlirjit._jit.dispatch import Compiling, Jitted, P, R, jit
 from mlirjit._native.dispatch import Launchable
 from mlirjit._native.function import Function
 from mlirjit._pullback import Pullback, copied
+from mlirjit._values.numba_types import dialect_of
 
 _MOST_KEPT = 64
 
@@ -38,6 +39,7 @@ def _checked(function: Any) -> Any:
     elif not (
         isinstance(function, FunctionType | Function | Compiling | WithRule | Compilable)
         or is_from_library(function)
+        or dialect_of(function)
     ):
         raise TypeError(
             "function: expected a Python function, a jitted one, a formula or a Module's Function, "

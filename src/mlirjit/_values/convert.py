@@ -258,7 +258,10 @@ def _wrong_layout(spec: ValueType, array: NDArray[Any], expected: str) -> str:
     is_column_major = spec.strides and spec.strides[0] == 1 and spec.strides[-1] != 1
     remedy = f"pass a copy, such as np.as{'fortran' if is_column_major else 'contiguous'}array(x)"
     if spec.description.get("lowered"):
-        remedy += ", or call it from a func.func that has the types, in a list of sources"
+        remedy = (
+            f"if its memref had {'this' if is_column_major else 'the default'} layout, {remedy}; "
+            "for any other, call it from a func.func that has the types, in a list of sources"
+        )
     elif spec.kind == "memref" and not any(stride % array.itemsize for stride in array.strides):
         remedy += f", or declare the layout strided<[{', '.join('?' * array.ndim)}], offset: ?>"
     return mismatch(spec, expected, f"strides of {array.strides} bytes", remedy)

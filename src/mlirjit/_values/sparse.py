@@ -67,6 +67,9 @@ class SparseType:
 
     def rebuild(self, parts: list[Any], as_dense: bool) -> Any:
         storage = self._storage_of(parts)
+        for depth, bounds in storage.positions.items():
+            if self._levels[depth].format == "compressed" and (bounds[1:] < bounds[:-1]).any():
+                raise self._damaged("its entries were not inserted in the order of its levels")
         if not as_dense and self._spec.shape and self._scipy_can_hold(storage):
             return self._to_scipy(storage)
         dense = np.zeros(storage.shape, storage.values.dtype)
