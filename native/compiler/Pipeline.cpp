@@ -296,9 +296,10 @@ void Pipeline::sparsify() {
                                        SparseEmitStrategy::kFunctional, /*enableRT=*/false);
   PassManager manager(module->getName());
   trace.watch(manager);
+  // A change of posWidth or crdWidth converts and checks whole buffers, their spare room too.
   manager.addPass(createSparsificationAndBufferizationPass(
       bufferization, sparsification, /*createSparseDeallocs=*/false, /*enableRuntimeLibrary=*/false,
-      /*enableBufferInitialization=*/false, /*vectorLength=*/0, false, false, false,
+      /*enableBufferInitialization=*/true, /*vectorLength=*/0, false, false, false,
       SparseEmitStrategy::kFunctional, SparseParallelizationStrategy::kNone));
   hasFailed = hasFailed || failed(manager.run(module));
   run("reject-sparse-ops");

@@ -298,8 +298,8 @@ def test_what_does_not_fit_a_narrow_width_is_a_fault():
     even = np.arange(300.0)[None] % 2
     for call in (
         lambda: adding(narrow(8, 32))(even, 1 - even),
-        lambda: converting(DENSE, narrow(32, 8))(even),
-        lambda: converting(narrow(32, 32), narrow(32, 8))(even),
+        lambda: converting(DENSE, narrow(8, 32))(even + 1),
+        lambda: converting(narrow(32, 32), narrow(8, 32))(even + 1),
     ):
         with pytest.raises(OverflowError, match="does not fit"):
             call()

@@ -235,8 +235,10 @@ static void separateElementCast(sparse_tensor::ConvertOp op) {
   auto converted = linalg::GenericOp::create(
       builder, empty.getType(), op.getSource(), empty, maps, loops,
       [&](OpBuilder &inner, Location location, ValueRange values) {
-        linalg::YieldOp::create(inner, location,
-                                convertScalarToDtype(inner, location, values[0], element, false));
+        Value own = element.isIndex() || values[0].getType().isIndex()
+                        ? arith::IndexCastOp::create(inner, location, element, values[0])
+                        : convertScalarToDtype(inner, location, values[0], element, false);
+        linalg::YieldOp::create(inner, location, own);
       });
   op.getSourceMutable().set(converted.getResult(0));
 }
