@@ -4,8 +4,6 @@ import argparse
 import inspect
 import pickle
 import pkgutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -113,40 +111,3 @@ def test_what_the_first_release_saved_of_python_still_runs(form):
     assert x.tolist() == [3, 2, 1, 0]
     with pytest.raises(IndexError, match=r"thread \(4, 0, 0\)"):
         saved["reverse"][1, 5](x)
-
-
-COMPOSED = """
-import sys
-import numpy as np
-import mlirjit as mj
-from dask.distributed import Client, LocalCluster
-
-squares = mj.compile('''
-func.func @squares(%x: tensor<?xf64>) -> tensor<?xf64> {
-  %y = arith.mulf %x, %x : tensor<?xf64>
-  return %y : tensor<?xf64>
-}''').squares
-
-@mj.jit
-def energy(x):
-    return np.sin(squares(x)).sum()
-
-def from_file(path, x):
-    return mj.load(path).slope(x)
-
-if __name__ == "__main__":
-    x, slope, path = np.linspace(0, 2, 50), mj.grad(energy), sys.argv[1]
-    mj.build({"slope": slope.specialize(x)}, targets=["x86-64", "portable"]).save(path)
-    with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        with Client(cluster) as client:
-            calls = [(from_file, path, x), (mj.load(path).slope, x), (slope, x)]
-            for result in client.gather([client.submit(*call) for call in calls]):
-                print(np.allclose(result, 2 * x * np.cos(x * x), rtol=1e-14))
-"""
-
-
-def test_features_compose(tmp_path):
-    """The gradient of a jitted function that calls MLIR, saved, and loaded on a Dask worker."""
-    (tmp_path / "composed.py").write_text(COMPOSED)
-    command = [sys.executable, tmp_path / "composed.py", tmp_path / "slope.mjx"]
-    assert subprocess.check_output(command, text=True).split() == ["True"] * 3

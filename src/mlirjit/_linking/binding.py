@@ -112,8 +112,8 @@ class Binder:
         declared, actual = _declaration(needed), function._spec
         if actual.obstacle:
             raise Mismatch(f"is given a function that cannot be called: {actual.obstacle}")
-        if _types(declared) != _types(actual) and function._plain:
-            return self._bind_function(needed, function._plain)
+        if _types(declared) != _types(actual) and (other := function._plain or function._flat):
+            return self._bind_function(needed, other)
         if _types(declared) != _types(actual):
             raise Mismatch(f"is declared as {declared.text}, but is {actual.text}")
         # A call through Python copies a tensor result, which may be a constant that the caller

@@ -23,7 +23,7 @@ class CompositeCall:
 
     def __init__(self, spec: FunctionSpec, flat: Callable[..., Any]) -> None:
         self._spec = spec
-        self._flat = flat
+        self.flat = flat
         self._sparse_type = functools.cache(SparseType)
         self._result_count = len(spec.flattened().results)
         self._adapters: dict[tuple[ValueType, int], tuple[int, object]] = {}
@@ -37,7 +37,7 @@ class CompositeCall:
         is_flat = not any(result.is_composite for result in spec.results)
         destinations = [] if out is None or is_flat else spec.destinations(out)
         try:
-            returned = self._flat(*parts, **{"out": out} if is_flat and out is not None else {})
+            returned = self.flat(*parts, **{"out": out} if is_flat and out is not None else {})
         except IndexError:
             for type_, value in pairs:
                 if type_.kind == "sparse":

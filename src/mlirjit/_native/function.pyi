@@ -10,6 +10,7 @@ class Function:
     _library: Library
     _entry: int
     _plain: Function | None
+    _flat: Function | None
     def __init__(
         self,
         spec: FunctionSpec,

@@ -92,7 +92,7 @@ cdef class Function:
                           and self.arguments.size <= SIMPLE_SLOTS)
         self.is_kernel = spec.is_kernel
         if not self.is_kernel:
-            self.vectorcall = <void *>call
+            self.vectorcall = <void *>call_with_keywords if spec.keyword_count else <void *>call
         if spec.returns:
             from mlirjit._base.templates import result_builder
 
@@ -115,7 +115,7 @@ cdef class Function:
 
     def __repr__(self):
         launch = "[grid, block]" * self._spec.is_kernel
-        return f"<mlirjit.Function {self._spec.name}{launch}: {self._spec.text}>"
+        return f"<mlirjit.Function {self._spec.title}{launch}: {self._spec.text}>"
 
     @property
     def __name__(self):
@@ -142,6 +142,11 @@ cdef class Function:
         return self.c_entry
 
     @property
+    def _flat(self):
+        """If it takes composites: the same code, which takes their parts."""
+        return getattr(self.wrapper, "flat", None)
+
+    @property
     def _entry(self):
         return <uintptr_t>self.entry
 
@@ -161,6 +166,15 @@ cdef object call(Function self, PyObject **arguments, size_t flagged_count, PyOb
     if keywords != NULL or PyVectorcall_NARGS(flagged_count) != self.arguments.count:
         return call_by_name(self, arguments, PyVectorcall_NARGS(flagged_count), keywords)
     return run_if_simple(self, arguments)
+
+
+cdef object call_with_keywords(Function self, PyObject **arguments, size_t flagged_count,
+                               PyObject *keywords):
+    """For a function that has keyword-only parameters."""
+    cdef Py_ssize_t given = PyVectorcall_NARGS(flagged_count)
+    if given + <Py_ssize_t>self._spec.keyword_count > self.arguments.count:
+        raise self._spec.wrong_count(given, [<object>arguments[i] for i in range(given)])
+    return call_by_name(self, arguments, given, keywords)
 
 
 cdef inline object run_if_simple(Function self, PyObject **arguments):

@@ -41,10 +41,10 @@ class SparseType:
         self._spec = spec
         self._levels = [Level(**level) for level in spec.description["levels"]]
         self._buffers = [part for part in spec.parts if part.is_array]
-        self._format = _scipy_format(self._levels)
+        self.format = _scipy_format(self._levels)
         self._block = tuple(level.modulus for level in self._levels if level.modulus)
         # Then the program only sums over the entries, and checks each index as it uses it.
-        self._takes_any_order: bool = spec.description.get("any_order", False)
+        self.takes_any_order: bool = spec.description.get("any_order", False)
         # Levels with no buffer of their own are interleaved in that of the level above them.
         own = {buffer.description.get("level") for buffer in self._buffers}
         self._interleaved = [
@@ -107,10 +107,10 @@ class SparseType:
 
     def _from_scipy(self, matrix: Any) -> Storage:
         self._check_type(matrix)
-        is_own = matrix.format == self._format and getattr(matrix, "blocksize", ()) == self._block
+        is_own = matrix.format == self.format and getattr(matrix, "blocksize", ()) == self._block
         if matrix.format in ("csr", "csc", "bsr"):
             self._check_pointers(matrix)
-            if is_own and self._takes_any_order:
+            if is_own and self.takes_any_order:
                 return self._compressed(matrix)
             self.check_indices(matrix)
             if is_own and self._is_canonical(matrix):
@@ -129,8 +129,8 @@ class SparseType:
 
     def _converted(self, matrix: Any) -> Storage:
         """From a copy with no duplicates, since the caller's matrix must not change."""
-        if self._format in ("csr", "csc"):
-            matrix = matrix.asformat(self._format, copy=True)
+        if self.format in ("csr", "csc"):
+            matrix = matrix.asformat(self.format, copy=True)
         else:
             matrix = matrix.tocoo(copy=True)
         # SciPy remembers these, and its arrays may have been changed since.
@@ -239,11 +239,11 @@ class SparseType:
             return indices.astype(np.int64 if is_large else np.int32)
 
         values = storage.values
-        if self._format in ("csr", "csc", "bsr"):
+        if self.format in ("csr", "csc", "bsr"):
             data = values.reshape(-1, *self._block)
             arrays = (data, signed(storage.coordinates[1]), signed(storage.positions[1]))
-            return getattr(sparse, f"{self._format}_array")(arrays, shape=storage.shape)
-        if self._format == "coo":
+            return getattr(sparse, f"{self.format}_array")(arrays, shape=storage.shape)
+        if self.format == "coo":
             indices = tuple(signed(storage.coordinates[depth]) for depth in (0, 1))
         else:
             indices, values = unpack(self._levels, storage)

@@ -55,6 +55,7 @@ _ON_DEMAND = {
     "numpy.random": "random",
     "random": "random",
     "scipy.linalg": "scipy_linalg",
+    "scipy.sparse": "scipy_sparse",
     "scipy.special": "scipy_special",
 }
 

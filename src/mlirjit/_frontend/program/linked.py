@@ -17,6 +17,7 @@ from mlirjit._frontend.ir.scalars import DType, mlir_type
 from mlirjit._frontend.ir.ssa import SSAValue
 from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
 from mlirjit._frontend.ops.elementwise import converted, copy_of
+from mlirjit._frontend.program.sparse_arguments import sparse_parts
 from mlirjit._frontend.values.arrays import Array, View, memref_type
 from mlirjit._frontend.values.coercions import as_integer, as_scalar
 from mlirjit._frontend.values.linalg import assign
@@ -198,6 +199,8 @@ def _result(builder: Builder, spec: ValueSpec, ssa: SSAValue, origins: frozenset
 class Linked:
     def __init__(self) -> None:
         self.functions: dict[Function, str] = {}
+        # Their sources take sparse tensors, so only their compiled code has the declared types.
+        self._flat: set[Function] = set()
         self._differentiated = DifferentiatedModules()
         # By the name of an external function: its type and its rule.
         self.rules: dict[str, tuple[FunctionSpec, Any]] = {}
@@ -240,9 +243,12 @@ class Linked:
             raise Refusal(*str(error).split("\n  ")) from None
         if out is not None:
             raise Refusal(f"{spec.name}() takes no out here", "assign its result to out[...]")
+        if function._flat and all(x.kind == "sparse" for x in spec.arguments if x.is_composite):
+            if not any(result.is_composite for result in spec.results):
+                return self._call_flat(builder, function, arguments)
         own = re.sub(r"\W", "_", spec.name, flags=re.ASCII)
         name = self.functions.setdefault(function, f"linked.{len(self.functions)}.{own}")
-        builder.calls_outside |= not _can_be_copied_in(function._library)
+        builder.calls_outside |= function in self._flat or not _can_be_copied_in(function._library)
         if builder.derivative_depth and can_be_differentiated(function._library):
             self._take_in(function._library)
         takes = ", ".join(map(_declared, spec.arguments))
@@ -281,12 +287,28 @@ class Linked:
         ]
         return tuple(values) if len(values) > 1 else values[0] if values else None
 
+    def _call_flat(self, builder: Builder, function: Function, arguments: Sequence[Any]) -> Any:
+        if builder.derivative_depth:
+            raise Refusal(
+                f"{function.__name__}() takes a sparse tensor, so it cannot be differentiated",
+                "write the product with @",
+            )
+        parts = [
+            part
+            for spec, value in zip(function._spec.arguments, arguments, strict=True)
+            for part in (sparse_parts(builder, spec, value) if spec.is_composite else [value])
+        ]
+        assert function._flat
+        self._flat.add(function._flat)
+        return self.call(builder, function._flat, parts, {})
+
     def complete(self, source: Source, entry: str) -> tuple[Source, dict[str, Any]]:
         """The program with the functions that can be copied into it, and symbols for the rest."""
         copied = {library: dict(names) for library, names in self._differentiated.exports.items()}
         symbols = dict(self._differentiated.symbols)
         for function, name in self.functions.items():
-            if function._library in copied or _can_be_copied_in(function._library):
+            is_copied = function._library in copied or _can_be_copied_in(function._library)
+            if is_copied and function not in self._flat:
                 copied.setdefault(function._library, {})[name] = function.__name__
             else:
                 symbols[name] = function

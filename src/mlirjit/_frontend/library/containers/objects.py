@@ -157,7 +157,8 @@ class Instance(Fields):
             return self._compare(builder, RELATIONS[name], *operands)
         if name not in SPECIAL_METHODS or operands[0] is self:
             return self.special(builder, SPECIAL_METHODS.get(name, ""), *operands[1:])
-        if isinstance(operands[0], Array):
+        # NumPy leaves the operator to an object of higher priority, such as a sparse matrix.
+        if isinstance(operands[0], Array) and getattr(self.kind, "__array_priority__", 0) <= 0:
             raise Refusal(f"NumPy would apply this to {self.describe()} for each element")
         return self.special(builder, f"r{SPECIAL_METHODS[name]}", operands[0])
 
@@ -255,15 +256,21 @@ def _set_fields(kind: Any, builder: Builder, made: Instance, /, *given: Any, **n
     made.special(builder, "post_init", *passed)
 
 
-def construct(
-    builder: Builder, kind: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
-) -> Instance:
+def blank(builder: Builder, kind: Any) -> Instance:
+    """As `__new__` makes it. Its fields can be set until `init_block` is cleared."""
     names = sorted(builder.facts.details("assigns", kind))
     cells = {name: new_cell(builder, Missing.UNBOUND) for name in names}
     made = Instance(kind, cells, new_serial(builder, kind), builder.block)
     for name in names:
         if (default := made.member(builder, name)) is not ABSENT:
             cells[name].write(default)
+    return made
+
+
+def construct(
+    builder: Builder, kind: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]
+) -> Instance:
+    made = blank(builder, kind)
     if kind is types.SimpleNamespace:
         for name, value in keywords.items():
             made.write(builder, name, value)
