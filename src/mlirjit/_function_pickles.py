@@ -21,6 +21,7 @@ from mlirjit._frontend.walker.source import (
     definitions_in,
     has_lazy_annotations,
     keep_text,
+    lines_of,
     syntax_of,
 )
 from mlirjit._jit.dispatch import Jitted, jit
@@ -128,7 +129,7 @@ def reduce_jitted(jitted: Jitted[..., Any]) -> tuple[Any, ...]:
 
 def _bare_function(record: Record) -> FunctionType:
     file, line, name = record["place"]
-    lines = ["\n"] * (line - 1) + record["text"].splitlines(keepends=True)
+    lines = ["\n"] * (line - 1) + lines_of(record["text"])
     node, free = next(definitions_in(lines, line, name)), tuple(record["closure"])
     code = compile_alone(node, file, free, record.get("lazy_annotations", False))
     function = FunctionType(code, {}, closure=tuple(CellType() for _ in code.co_freevars))

@@ -9,6 +9,7 @@ import collections
 import dis
 import functools
 import inspect
+import io
 import itertools
 import linecache
 import os
@@ -85,6 +86,11 @@ class Syntax:
         return self.file, node.lineno, column, text
 
 
+def lines_of(text: str) -> list[str]:
+    """As Python's parser counts them. `str.splitlines` also breaks at a form feed and the like."""
+    return io.StringIO(text, newline="").readlines()
+
+
 def is_in_library(function: FunctionType) -> bool:
     return function.__code__.co_filename.startswith(_LIBRARY)
 
@@ -112,12 +118,12 @@ def _without_a_file(code: CodeType) -> Iterator[list[str]]:
     cells = reversed(shell.history_manager.input_hist_raw) if shell else ()
     for cell in (x for x in cells if x.lstrip().startswith("%") and code.co_name.strip("<>") in x):
         body = cell.lstrip().partition("\n" if cell.lstrip().startswith("%%") else " ")[2]
-        yield shell.transform_cell(body).splitlines(keepends=True)  # type: ignore[union-attr]
+        yield lines_of(shell.transform_cell(body))  # type: ignore[union-attr]
     for source in reversed(list(_compiled)):
         if isinstance(source, str):
-            yield from [source.splitlines(keepends=True)] * (code.co_name.strip("<>") in source)
+            yield from [lines_of(source)] * (code.co_name.strip("<>") in source)
         elif any(getattr(node, "name", "") == code.co_name for node in source.body):
-            yield ast.unparse(source).splitlines(keepends=True)
+            yield lines_of(ast.unparse(source))
 
 
 def _file_for(name: str, lines: list[str]) -> str:
@@ -130,7 +136,7 @@ def _file_for(name: str, lines: list[str]) -> str:
 def _current_lines(function: FunctionType) -> list[str]:
     file = function.__code__.co_filename
     if file == "<string>" and "-c" in sys.orig_argv[:-1]:
-        return sys.orig_argv[sys.orig_argv.index("-c") + 1].splitlines(keepends=True)
+        return lines_of(sys.orig_argv[sys.orig_argv.index("-c") + 1])
     linecache.checkcache(file)
     return linecache.getlines(file, function.__globals__)
 
@@ -201,7 +207,7 @@ def definitions_in(
         block = "".join(inspect.getblock(lines[first - 1 :]))
         text = (
             "\n" * (first - 2) + "if True:\n" + block
-            if block[:1].isspace()
+            if block.lstrip("\f")[:1].isspace()
             else "\n" * (first - 1) + block
         )
     with warnings.catch_warnings(action="ignore"):
