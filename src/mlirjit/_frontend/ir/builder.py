@@ -131,6 +131,8 @@ class Builder(ScalarOps):
         # Whether it calls a Module that may have state, or symbols that do.
         self.calls_outside = False
         self._made: dict[tuple[str, str], Value] = {}
+        # They fill in reserved places, once all else has been emitted.
+        self.last_steps: list[Callable[[], object]] = []
 
     def for_callee(self, name: str) -> Builder:
         """A builder for another function of the module, with the same settings."""
@@ -290,6 +292,8 @@ class Builder(ScalarOps):
         self.note_write()
 
     def text(self) -> str:
+        while self.last_steps:
+            self.last_steps.pop()()
         used: set[str] = set()
         backwards: list[str] = []
         self._body.render(used, backwards)

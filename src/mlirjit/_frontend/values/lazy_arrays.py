@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 
-from mlirjit._frontend.ir.builder import SETTINGS, Builder
+from mlirjit._frontend.ir.builder import SETTINGS, SHARED, Builder
 from mlirjit._frontend.ir.scalars import BOOL, DType, Value
 from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, View
 from mlirjit._frontend.values.numbers import Scalar
@@ -28,6 +28,7 @@ class LazyArray(Array):
     # Whether it will be used again, so that work on it would be repeated.
     is_shared = False
     is_fortran = False
+    _is_read = False
 
     def __init__(
         self,
@@ -44,7 +45,7 @@ class LazyArray(Array):
         self.cost = cost + sum(a.cost if self._is_as_large(a) else 0 for a in operands)
         self.depth = 1 + max((operand.depth for operand in operands), default=0)
         self.may_fault = any(operand.may_fault for operand in operands)
-        self._make, self._reader = make, reader
+        self._make, self._reader, self._operands = make, reader, operands
         self._key = (
             self if key is None else (key, dtype.str, *(operand.key for operand in operands))
         )
@@ -83,6 +84,18 @@ class LazyArray(Array):
                 self._view = self._make()
         return self._view
 
+    def is_temporary(self) -> bool:
+        """Whether nothing else will refer to its memory. To find out, it is given that memory."""
+        if self.is_shared or not self.is_current:
+            return False
+        own = self.stored().memory.origins - {SHARED}
+        return bool(own) and all(own.isdisjoint(x.known_origins) for x in self._operands)
+
+    def keep_faults(self) -> None:
+        """If nothing turns out to read its elements, as under `len`, it is still computed."""
+        if self.may_fault:
+            self.builder.last_steps.append(lambda: self._is_read or self.stored())
+
     def operand(self, is_broadcast: bool = False) -> Array:
         most = (
             _CHEAP_TO_BROADCAST
@@ -105,6 +118,7 @@ class LazyArray(Array):
             return self._view.read(generic, at)
         if (self, at) not in generic.computed:
             assert self._reader
+            self._is_read = True
             with self.builder.overriding(**self._settings):
                 generic.computed[self, at] = self._reader(generic, at)
         return generic.computed[self, at]

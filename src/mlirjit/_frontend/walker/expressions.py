@@ -77,6 +77,7 @@ class Expressions:
         self.liveness = syntax.liveness
         self.statement_now: ast.stmt = syntax.body[0]
         self._functions: dict[ast.AST, NestedFunction] = {}
+        self.callees: dict[ast.Call, list[Any]] = {}
 
     def error(self, refusal: Refusal, node: ast.AST) -> Exception:
         if self.syntax.is_builtin:
@@ -312,12 +313,16 @@ class Expressions:
         return tuple(map(present, key)) if isinstance(key, tuple) else key
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
-        return object_operators.item(
+        item = object_operators.item(
             self.calls, self.builder, self.value(node.value), self.key(node.slice)
         )
+        if isinstance(item, LazyArray) and self.builder.checks and not self.syntax.is_builtin:
+            item.keep_faults()
+        return item
 
     def visit_Call(self, node: ast.Call) -> Any:
         function = self.value(node.func)
+        self.callees.setdefault(node, []).append(function)
         if function is zip and [type(x) for x in node.args] == [ast.Starred]:
             arguments = [rows := self.value(node.args[0].value)]  # type: ignore[attr-defined]
             if isinstance(rows, lists.List):

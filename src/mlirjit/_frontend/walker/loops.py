@@ -307,7 +307,11 @@ class Loops(Generators):
             self.touched |= outer
             builder.numba = dialect
         try:
-            plan = parallel.plan(builder, self.liveness, node, body) if is_parallel else ""
+            plan = (
+                parallel.plan(builder, self.liveness, node, body, self.callees)
+                if is_parallel
+                else ""
+            )
         except Refusal:
             # Numba takes such a loop too.
             if not builder.numba:

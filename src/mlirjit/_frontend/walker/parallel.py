@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from mlirjit._base.overloads import OVERLOADS
 from mlirjit._frontend.ir.builder import Block, Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import BOOL
@@ -27,8 +28,15 @@ _OPERATORS: dict[type, str] = {
     ast.BitOr: "bitwise_or",
     ast.BitXor: "bitwise_xor",
 }
-_EXTREMES = {"max": "greater", "min": "less"}
-_UFUNCS = ("maximum", "minimum")
+_COMPARISONS, _UFUNCS = ("greater", "less"), ("maximum", "minimum")
+_EXTREMES = {
+    id(max): "greater",
+    id(min): "less",
+    id(np.maximum): "maximum",
+    id(np.minimum): "minimum",
+}
+# What each call has turned out to call.
+Callees = Mapping[ast.Call, Sequence[Any]]
 _HINT = "reduce it with +=, -=, *=, &=, |=, ^=, max() or min() and nothing else, or use range"
 
 
@@ -63,7 +71,14 @@ def _guarded_extreme(node: ast.If, name: str) -> str | None:
     return "greater" if sides == [new, name] else "less" if sides == [name, new] else None
 
 
-def _update(node: ast.AST, name: str) -> tuple[str, int] | None:
+def _called_extreme(call: ast.Call, callees: Callees) -> str | None:
+    """The combiner, if it calls `max` or its kin and does no more than compare its arguments."""
+    found = {None if id(x) in OVERLOADS else _EXTREMES.get(id(x)) for x in callees[call]}
+    combiner = found.pop() if len(found) == 1 and not call.keywords else None
+    return None if combiner in _UFUNCS and len(call.args) != 2 else combiner
+
+
+def _update(node: ast.AST, name: str, callees: Callees) -> tuple[str, int] | None:
     """If this combines the variable with something: how, and how many times it names it."""
     if isinstance(node, ast.If) and (combiner := _guarded_extreme(node, name)):
         return combiner, 2
@@ -80,28 +95,34 @@ def _update(node: ast.AST, name: str) -> tuple[str, int] | None:
     value = node.value
     if isinstance(value, ast.BinOp) and (combiner := _OPERATORS.get(type(value.op))):
         operands = _terms(value, combiner)
-    elif (
-        isinstance(value, ast.Call)
-        and isinstance(value.func, ast.Name)
-        and value.func.id in _EXTREMES
-    ):
-        combiner, operands = _EXTREMES[value.func.id], value.args
-    elif isinstance(value, ast.Call) and getattr(value.func, "attr", None) in _UFUNCS:
-        combiner, operands = value.func.attr, value.args  # type: ignore[attr-defined]
+    elif isinstance(value, ast.Call) and (combiner := _called_extreme(value, callees)):
+        operands = value.args
     else:
         return None
     return (combiner, 2) if any(_is_name(operand, name) for operand in operands) else None
 
 
-def _combiner(nodes: Sequence[ast.AST], name: str) -> str | None:
-    updates = [update for node in nodes if (update := _update(node, name))]
+def _combiner(nodes: Sequence[ast.AST], name: str, callees: Callees) -> str | None:
+    # A call that was never walked is in a branch that was ruled out while compiling.
+    dead = {
+        part
+        for node in nodes
+        if isinstance(node, ast.Assign)
+        and isinstance(node.value, ast.Call)
+        and node.value not in callees
+        for part in ast.walk(node)
+    }
+    nodes = [node for node in nodes if node not in dead]
+    updates = [update for node in nodes if (update := _update(node, name, callees))]
     is_only_updated = sum(count for _, count in updates) == sum(
         _is_name(node, name) for node in nodes
     )
     return updates[0][0] if is_only_updated and len({kind for kind, _ in updates}) == 1 else None
 
 
-def plan(builder: Builder, liveness: Liveness, loop: ast.For, body: Body) -> list[str] | str:
+def plan(
+    builder: Builder, liveness: Liveness, loop: ast.For, body: Body, callees: Callees
+) -> list[str] | str:
     """A combiner for each of the body's arguments; or why it must run in order to be right."""
     if body.exits:
         raise Refusal(
@@ -113,7 +134,7 @@ def plan(builder: Builder, liveness: Liveness, loop: ast.For, body: Body) -> lis
     for name, pattern in zip(body.names, body.pattern, strict=True):
         if not holes_of(builder, pattern):
             continue
-        combiner = _combiner(nodes, name)
+        combiner = _combiner(nodes, name, callees)
         if combiner and isinstance(pattern, Scalar) and not pattern.may_not_fit:
             combiners.append(combiner)
         elif combiner:
@@ -128,7 +149,7 @@ def plan(builder: Builder, liveness: Liveness, loop: ast.For, body: Body) -> lis
 
 
 def _neutral(combiner: str, dtype: np.dtype[Any]) -> Any:
-    if combiner in (*_EXTREMES.values(), *_UFUNCS):
+    if combiner in _EXTREMES.values():
         limits = (-np.inf, np.inf) if dtype.kind == "f" else limits_of(dtype)
         return limits[combiner in ("less", "minimum")]
     if combiner == "bitwise_and":
@@ -161,7 +182,7 @@ def emit(
         with builder.inside(builder.new_block()) as block:
             both = (
                 truth(builder, operate(builder, combiner, b, a)).select(b, a)
-                if combiner in _EXTREMES.values()
+                if combiner in _COMPARISONS
                 else operate(builder, combiner, a, b)
             )
             builder.statement(f"scf.reduce.return {listed([both.converted(hole.type).ssa])}")
