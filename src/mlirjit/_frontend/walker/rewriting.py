@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import copy
 import re
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -47,9 +48,14 @@ def _test_for(pattern: ast.pattern, subject: ast.expr, captures: list[ast.stmt])
     if not isinstance(pattern, ast.MatchSequence):
         return None
     count = len(pattern.patterns)
-    is_sequence = ast.Call(_builtin(isinstance), [subject, _builtin((tuple, list))], [])
+    is_sequence = ast.Call(_builtin(isinstance), [subject, _builtin(Sequence)], [])
+    is_text = ast.Call(_builtin(isinstance), [subject, _builtin((str, bytes, bytearray))], [])
     length = ast.Call(_builtin(len), [subject], [])
-    tests = [is_sequence, ast.Compare(length, [ast.Eq()], [ast.Constant(count)])]
+    tests = [
+        is_sequence,
+        ast.UnaryOp(ast.Not(), is_text),
+        ast.Compare(length, [ast.Eq()], [ast.Constant(count)]),
+    ]
     for i, part in enumerate(pattern.patterns):
         tests.append(_test_for(part, ast.Subscript(subject, ast.Constant(i), ast.Load()), captures))
     return None if None in tests else ast.BoolOp(ast.And(), tests)  # type: ignore[arg-type]
