@@ -100,3 +100,70 @@ def test_ten_million_appends():
 
     agrees(count, 10)
     assert mj.jit(count)(10**7) == 10**7 * (10**7 - 1) // 2
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        "b in a",
+        "a.count(b)",
+        "a.index(b)",
+        "a.remove(b)",
+        "b in (a[0], a[1])",
+        "b in (x for x in a)",
+        "b in {1: a[1]}.values()",
+        "(1, b) in [(1, x) for x in a]",
+    ],
+)
+def test_a_nan_is_not_sought_among_nans(search):
+    function = mj.jit(function_of(f"return {search}"))
+    with pytest.raises(ValueError, match="cannot look for a NaN"):
+        function([1.0, np.nan], np.nan)
+    agrees(function, [1.0, 2.0], np.nan)
+    agrees(function, [1.0, np.nan], 1.0)
+
+
+@pytest.mark.parametrize("body", ["a.reverse()", "a.pop(0)", "a.insert(0, 0.5)", "a.sort()"])
+def test_numbers_that_only_move_keep_their_types(body):
+    function, given = function_of(body), ([7, 2.5, True, 3, 4], 0)
+    assert repr(outcome(mj.jit(function), given, {})) == repr(outcome(function, given, {}))
+
+
+def test_a_changed_entry_takes_the_type_of_its_dict():
+    mj.jit(function_of("a[b] += 1"))(mixed := {1: 3, 2: 0.5, 3: 7}, 1)
+    assert repr(mixed) == "{1: 4.0, 2: 0.5, 3: 7}"
+
+
+def test_a_store_to_a_yielded_view_reaches_the_argument():
+    def rows(a):
+        for i in range(len(a)):
+            before = a[i, 0]
+            yield a[i], before
+            yield a[i], a[i, 0]
+
+    def cleared(generate):
+        a, seen = np.ones((3, 2)), []
+        for row, first in generate(a):
+            row -= 1
+            seen.append(first)
+        return a.tolist(), seen
+
+    assert cleared(mj.jit(rows)) == cleared(rows)
+
+
+def test_a_yielded_copy_that_the_generator_would_see_again_is_read_only():
+    def arrays(a):
+        yield a * 2
+        own = a + 1
+        yield own
+        yield own.T
+        yield a[1:]
+
+    assert [x.flags.writeable for x in mj.jit(arrays)(read_only(A))] == [True, False, False, False]
+
+
+def test_a_view_of_a_misaligned_array_is_read_only():
+    misaligned = np.zeros(33, np.uint8)[1:].view(float)
+    assert not mj.jit(lambda a: a[1:])(misaligned).flags.writeable
+    assert not mj.jit(lambda a: a[0][1:])([misaligned]).flags.writeable
+    assert misaligned.flags.writeable

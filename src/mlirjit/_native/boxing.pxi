@@ -13,6 +13,26 @@ cdef object kept_unless_changed(object old, object new):
     return new
 
 
+cdef int restore_items(object owner, list new) except -1:
+    """Puts back the objects that were only converted on their way in, even numbers that moved."""
+    cdef dict moved = {}
+    cdef list changed = []
+    cdef Py_ssize_t i = -1
+    usual = type(new[0]) if new else None
+    for i, old in enumerate(owner):
+        if i < len(new):
+            new[i] = kept_unless_changed(old, new[i])
+            if new[i] is old:
+                continue
+            changed.append(i)
+        if type(old) is not usual and isinstance(old, NUMBERS):
+            moved.setdefault(old, collections.deque()).append(old)
+    for i in itertools.chain(changed, range(i + 1, len(new))) if moved else ():
+        if isinstance(new[i], NUMBERS) and (equals := moved.get(new[i])):
+            new[i] = kept_unless_changed(equals.popleft(), new[i])
+    return 0
+
+
 @cython.final
 cdef class Boxer:
     """It fills containers from a list of work, so that a long chain needs no recursion."""
@@ -23,6 +43,8 @@ cdef class Boxer:
     cdef list unfilled
     # If so, the program goes on with what it has, and Python gets copies.
     cdef bint copies
+    # If so, the program would see a store to an array: Python gets a view or a read-only copy.
+    cdef bint is_shared
 
     def __cinit__(self, Exchange exchange, bint copies):
         self.exchange, self.copies, self.unfilled = exchange, copies, []
@@ -51,8 +73,7 @@ cdef class Boxer:
             return 0
         if own.form == LIST:
             new = [self.box(first, items.items + i * width) for i in range(items.length)]
-            for i, old in enumerate(itertools.islice(owner, len(new))):
-                new[i] = kept_unless_changed(old, new[i])
+            restore_items(owner, new)
             owner.clear()
             owner.extend(new)
             return 0
@@ -103,19 +124,27 @@ cdef class Boxer:
             sizes[axis] = numbers[1 + axis]
             strides[axis] = step if own.details["dense"] else size * numbers[1 + rank + axis]
             step *= max(sizes[axis], 1)
-        owner = None if self.copies else self.exchange.owner_of(start)
+        if self.copies:
+            owner = self.exchange.argument_around(start) if self.is_shared else None
+        else:
+            owner = self.exchange.owner_of(start)
         writable = not own.details["read-only"] and (
             not isinstance(owner, numpy.ndarray) or owner.flags.writeable)
+        # A store to a copy of the caller's array would be lost.
+        for _, copy, _ in self.exchange.copies:
+            writable = writable and owner is not copy
         Py_INCREF(own.dtype)
         view = np.PyArray_NewFromDescr(
             &np.PyArray_Type, <np.PyArray_Descr *><PyObject *>own.dtype, rank, sizes, strides,
             <void *>(start + size * <int64_t>numbers[0]), np.NPY_ARRAY_WRITEABLE * writable, NULL)
         if owner is None:
             view = view.copy()
+            if self.is_shared:
+                view.flags.writeable = False
         else:
             # The same array is the same object, each time.
             first = <int64_t>np.PyArray_BYTES(<PyArrayObject *>view)
-            known = self.exchange.arrays.setdefault(first, [])
+            known = [] if self.copies else self.exchange.arrays.setdefault(first, [])
             for array, given in known:
                 if array.dtype == view.dtype and array.shape == view.shape and (
                         array.strides == view.strides or view.size < 2):

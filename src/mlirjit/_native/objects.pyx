@@ -200,11 +200,14 @@ cdef class Exchange:
     cdef object owner_of(self, int64_t address):
         """What keeps that memory alive, or None."""
         cdef void *start = mlirjit_take_kept(self.heap, <void *>address)
-        cdef Function function
         if start != NULL:
             if <int64_t>start not in self.owners:
                 self.owners[<int64_t>start] = PyCapsule_New(start, "mlirjit.allocation", release)
             return self.owners[<int64_t>start]
+        return self.argument_around(address)
+
+    cdef object argument_around(self, int64_t address):
+        cdef Function function
         if self.invocation != NULL:
             function = <Function>self.invocation.function
             for i in range(function.arguments.count):
@@ -334,7 +337,9 @@ cdef int64_t do_unbox(Exchange exchange, const char *text, int64_t *value,
 
 cdef int64_t do_box(Exchange exchange, const char *text, int64_t *words, int64_t *unused) except -1:
     own, description = read_formats(text)
-    return <int64_t>exchange.cell_for(Boxer(exchange, description["copies"]).whole(own, words), 128)
+    cdef Boxer boxer = Boxer(exchange, description["copies"])
+    boxer.is_shared = description.get("shared", False)
+    return <int64_t>exchange.cell_for(boxer.whole(own, words), 128)
 
 
 cdef int64_t do_evaluate(Exchange exchange, const char *text, int64_t *given,
@@ -386,6 +391,11 @@ cdef int64_t do_exception(Exchange exchange, const char *text, int64_t *given,
             handler.status, <uintptr_t>handler.site, handler.details[0], handler.details[1], (-1,),
             ())
     return <int64_t>exchange.cell_for(error, 128)
+
+
+cdef int64_t do_raise(Exchange exchange, const char *text, int64_t *error,
+                      int64_t *cause) except -1:
+    raise <object><PyObject *>error[0] from <object><PyObject *>cause[0]
 
 
 cdef int64_t do_share(Exchange exchange, const char *text, int64_t *given, int64_t *b) except -1:
@@ -472,6 +482,10 @@ cdef void rethrow(mlirjit_handler *handler) noexcept nogil:
     mlirjit_rethrow(handler)
 
 
+cdef void raise_from(int64_t *error, int64_t *cause) noexcept nogil:
+    in_python(do_raise, NULL, error, cause)
+
+
 ADDRESSES = {
     "unbox": <uintptr_t>unbox_value,
     "box": <uintptr_t>box_value,
@@ -482,4 +496,5 @@ ADDRESSES = {
     "matches": <uintptr_t>matches,
     "exception": <uintptr_t>exception_of,
     "rethrow": <uintptr_t>rethrow,
+    "raise_from": <uintptr_t>raise_from,
 }

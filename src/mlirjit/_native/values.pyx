@@ -353,6 +353,10 @@ cdef object pack_converted(const Plan *plan, object value, mlirjit_slot *slots):
             parameter.plain_type = type(value)
         is_packed = (PyObject_TypeCheck(converted, array_type)
                      and pack_array(plan, <PyArrayObject *>converted, slots))
+        # It is a copy of a misaligned array, so a store through a returned view would be lost.
+        if (is_packed and plan.is_numpy and PyObject_TypeCheck(value, array_type)
+                and converted is not value and converted.base is None):
+            converted.flags.writeable = False
     else:
         is_packed = pack(plan, <PyObject *>converted, slots)
     if not is_packed:

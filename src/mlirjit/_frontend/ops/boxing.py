@@ -107,8 +107,11 @@ def has_objects(value: Any) -> bool:
     )
 
 
-def boxed(builder: Builder, value: Any, copies: bool) -> Scalar:
-    """The address of a cell with Python's object. Unless it `copies`, the program must end here."""
+def boxed(builder: Builder, value: Any, copies: bool, is_shared: bool = False) -> Scalar:
+    """The address of a cell with Python's object. Unless it `copies`, the program must end here.
+
+    If it `is_shared`, Python gets views of the arguments, and read-only copies of other arrays.
+    """
     try:
         pattern = stored_form(builder, value)
     except Refusal:
@@ -116,7 +119,7 @@ def boxed(builder: Builder, value: Any, copies: bool) -> Scalar:
             f"{describe(value)} cannot be handed to Python", "make a list of it"
         ) from None
     words = heap.buffer_of(builder, heap.words_of(builder, pattern, value))
-    text = Formats(builder).text(pattern, copies=copies)
+    text = Formats(builder).text(pattern, copies=copies, shared=is_shared)
     return heap.fetch(builder, "objects.box", text, words)
 
 

@@ -35,8 +35,12 @@ class Caught(Dynamic):
     def describe(self) -> str:
         return "an exception"
 
+    def cell(self) -> Scalar:
+        """The address of a cell with Python's object."""
+        return heap.fetch(self.handler.builder, "objects.exception", self.handler)
+
     def handed_over(self) -> tuple[str, Sequence[Any]]:
-        return "object", [heap.fetch(self.handler.builder, "objects.exception", self.handler)]
+        return "object", [self.cell()]
 
     def raise_again(self) -> NoReturn:
         heap.runtime(self.handler.builder, "objects.rethrow", self.handler)
@@ -50,9 +54,31 @@ class Handlers(Statements):
     def visit_Raise(self, node: ast.Raise) -> None:
         if node.exc is None and self.caught:
             self.caught[-1].raise_again()
-        if isinstance(node.exc, ast.Name) and isinstance(error := self.value(node.exc), Caught):
+        error = node.exc and self.value(node.exc)
+        if (cause := node.cause and self.visit(node.cause)) is None:
+            return self.throw(error)
+        if self.builder.derivative_depth or self.builder.is_kernel:
+            raise Refusal(
+                "an exception cannot have a cause in a kernel or under a derivative",
+                "leave out the `from`",
+            )
+
+        def chain(*both: Caught) -> None:
+            heap.runtime(self.builder, "objects.raise_from", *(x.cell() for x in both))
+            raise Unreachable
+
+        self._as_caught(node, error, lambda a: self._as_caught(node, cause, lambda b: chain(a, b)))
+
+    def throw(self, error: Any) -> None:
+        if isinstance(error, Caught):
             error.raise_again()
-        super().visit_Raise(node)
+        super().throw(error)
+
+    def _as_caught(self, node: ast.Raise, error: Any, use: Callable[[Caught], None]) -> None:
+        """Python's object for an exception is made from its fault, so a new one is raised first."""
+        if isinstance(error, Caught):
+            return use(error)
+        self._guard(node, frozenset(), lambda: self.throw(error), lambda: None, use, frozenset())
 
     def visit_Try(self, node: ast.Try) -> None:
         if self.builder.derivative_depth:
@@ -124,7 +150,7 @@ class Handlers(Statements):
 
     def _guard(
         self,
-        node: ast.Try,
+        node: ast.stmt,
         needed: Names,
         walk: Callable[[], None],
         succeed: Callable[[], None],

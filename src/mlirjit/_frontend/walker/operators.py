@@ -15,6 +15,7 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library import creation, products, reductions, shapes, ufunc_methods, ufuncs
 from mlirjit._frontend.library.containers import dicts, iterables, objects
+from mlirjit._frontend.library.containers.base import NAN_SOUGHT, has_nan
 from mlirjit._frontend.library.containers.objects import Instance
 from mlirjit._frontend.library.containers.sums import NumberOrArray
 from mlirjit._frontend.ops import registry, strings
@@ -28,7 +29,7 @@ from mlirjit._frontend.values.choices import OneOf, in_each_case
 from mlirjit._frontend.values.hints import CALL_OUTSIDE, hint_for_typo
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import describe, is_static, model_of, own_operator
-from mlirjit._frontend.values.numbers import Scalar, number
+from mlirjit._frontend.values.numbers import Scalar, number, require
 from mlirjit._frontend.values.values import Maybe, Method
 from mlirjit._frontend.values.wrapping import kept_narrow
 from mlirjit._frontend.walker.captures import Captures
@@ -163,6 +164,8 @@ def _equal(builder: Builder, a: Any, b: Any) -> Any:
 
 def _contains(builder: Builder, items: Any, wanted: Any) -> Scalar:
     if isinstance(items, tuple | list):
+        if (is_nan := has_nan(builder, wanted)).constant is not False:
+            require(~(is_nan & has_nan(builder, items)), ValueError, NAN_SOUGHT)
         return functools.reduce(
             Scalar.__or__,
             (truth(builder, _equal(builder, wanted, x)) for x in items),

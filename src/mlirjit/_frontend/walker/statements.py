@@ -355,7 +355,10 @@ class Statements(Expressions):
 
     def visit_With(self, node: ast.With) -> None:
         opening = ast.unparse(node.items[0].context_expr)
-        raise Refusal(f"`with {opening}` cannot be compiled", "put it round the call instead")
+        hint = "put it round the call instead"
+        if "errstate(" in opening:
+            hint = "compiled code ignores np.errstate, even round the call; test with np.isfinite"
+        raise Refusal(f"`with {opening}` cannot be compiled", hint)
 
     def visit_Pass(self, node: ast.Pass) -> None:
         pass
@@ -443,7 +446,9 @@ class Statements(Expressions):
             choose(self.condition(node.test), lambda: None, fail)
 
     def visit_Raise(self, node: ast.Raise) -> None:
-        error = node.exc and self.value(node.exc)
+        self.throw(node.exc and self.value(node.exc))
+
+    def throw(self, error: Any) -> None:
         if isinstance(error, type) and issubclass(error, BaseException):
             error = Raised(error, ())
         if not isinstance(error, Raised):

@@ -13,7 +13,7 @@ import numpy as np
 
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.library.containers.base import run
+from mlirjit._frontend.library.containers.base import NAN_SOUGHT, has_nan, run
 from mlirjit._frontend.library.containers.dicts import DictView
 from mlirjit._frontend.library.containers.lists import as_list, collected, has_fixed_count, written
 from mlirjit._frontend.library.prelude import integer, is_constant, is_sequence, refuse
@@ -31,7 +31,9 @@ from mlirjit._frontend.ops.iteration import (
 from mlirjit._frontend.ops.registry import STREAMED, Overload, implements, intrinsic, overload
 from mlirjit._frontend.ops.strings import by_python
 from mlirjit._frontend.values.coercions import as_integer
-from mlirjit._frontend.values.numbers import number
+from mlirjit._frontend.values.lazy_arrays import LazyArray
+from mlirjit._frontend.values.model import is_static
+from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.values import Generator, Sequential
 
 _ENDLESS = 2**62
@@ -73,11 +75,14 @@ def _fsum(iterable: Any, /) -> Any:
 
 def _sum_exactly(iterable: Any) -> Any:
     """Shewchuk's expansions: parts that do not overlap, and whose sum is exact."""
-    parts, special = [0.0], 0.0
+    parts, special, infinities = [0.0], 0.0, 0.0
     for item in iterable:
         x, kept = float(item), 0
         if not math.isfinite(x):
             special += x
+            infinities += x if math.isinf(x) else 0.0
+            # As in Python, the sum so far no longer counts towards an overflow.
+            parts[:] = [0.0]
             continue
         for k in range(len(parts)):
             large, small = (x, parts[k]) if abs(x) >= abs(parts[k]) else (parts[k], x)
@@ -87,6 +92,8 @@ def _sum_exactly(iterable: Any) -> Any:
         if not math.isfinite(x):
             raise OverflowError("intermediate overflow in fsum")
         parts[kept:] = [x]
+    if math.isnan(infinities):
+        raise ValueError("-inf + inf in fsum")
     total, lost = parts.pop(), 0.0
     while parts and not lost:
         part = parts.pop()
@@ -398,12 +405,29 @@ def while_there(items: Any, must_keep_length: Any) -> Any:
 
 @overload()
 def is_among(wanted: Any, items: Any) -> Any:
-    return any(item == wanted for item in items)
+    for item in items:
+        if item == wanted:
+            return True
+        if has_nan(wanted) and has_nan(item):
+            raise ValueError(NAN_SOUGHT)
+    return False
+
+
+def _is_temporary(value: Any) -> bool:
+    """Whether the program can never see its arrays again."""
+    if isinstance(value, tuple):
+        return all(map(_is_temporary, value))
+    if isinstance(value, LazyArray):
+        return value.is_temporary()
+    return isinstance(value, Scalar) or is_static(value)
 
 
 @intrinsic
 def _hand_over(builder: Builder, item: Any) -> None:
-    by_python(builder, "yield", Boxed(boxed(builder, item, copies=True)), gives=None)
+    is_shared = not _is_temporary(item)
+    by_python(builder, "yield", Boxed(boxed(builder, item, True, is_shared)), gives=None)
+    # Python may have stored to the arguments meanwhile.
+    builder.note_write()
 
 
 @overload()

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.library.containers.base import Container, run
+from mlirjit._frontend.library.containers.base import NAN_SOUGHT, Container, has_nan, run
 from mlirjit._frontend.library.prelude import integer
 from mlirjit._frontend.ops import elementwise
 from mlirjit._frontend.ops.indexing import resolve_slice
@@ -99,6 +99,8 @@ class List(Container):
             self.put(self.place_of(builder, key, "list assignment index out of range"), value)
 
     def delete_item(self, builder: Builder, key: Any) -> None:
+        if self.kind is tuple:
+            raise Refusal("cannot delete from a tuple", "use a list")
         if isinstance(key, slice):
             run(builder, _delete, self, *self._span(builder, key))
         else:
@@ -298,7 +300,15 @@ def _place_in(items: Any, wanted: Any, start: Any, stop: Any) -> Any:
     for i in range(start, stop):
         if items[i] == wanted:
             return i
+    _require_no_nan(items, wanted, start, stop)
     return -1
+
+
+def _require_no_nan(items: Any, wanted: Any, start: Any, stop: Any) -> None:
+    if has_nan(wanted):
+        for i in range(start, stop):
+            if has_nan(items[i]):
+                raise ValueError(NAN_SOUGHT)
 
 
 @overload()
@@ -418,6 +428,7 @@ def _count(self: Any, value: Any, /) -> Any:
     count = 0
     for item in self:
         count += int(item == value)
+    _require_no_nan(self, value, 0, len(self))
     return count
 
 
