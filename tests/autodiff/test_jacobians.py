@@ -134,6 +134,17 @@ def test_a_pattern_that_is_wrong_is_an_error():
             mj.jacobian(broyden, sparsity=np.ones(shape))(random(9))
 
 
+@pytest.mark.parametrize("scale", [1e12, 1e30])
+def test_a_pattern_is_checked_on_the_scale_of_each_row(scale):
+    def f(x):
+        return np.array([scale * x[0], x[1] + 1e-3 * x[0], (x[2] * 0.1 + x[2] * 0.2) - x[2] * 0.3])
+
+    with pytest.raises(ValueError, match="in row 1"):
+        mj.jacobian(f, sparsity=np.eye(3))(np.ones(3))
+    found = mj.jacobian(f, sparsity=np.tri(3))(np.ones(3)).toarray()
+    np.testing.assert_allclose(found, [[scale, 0, 0], [1e-3, 1, 0], [0, 0, 0]], atol=1e-15)
+
+
 def test_a_sparse_jacobian_pickles():
     jacobian, x = mj.jacobian(broyden, sparsity=band(9)), random(9)
     assert_same(pickle.loads(pickle.dumps(jacobian))(x).toarray(), mj.jacobian(broyden)(x))

@@ -120,12 +120,13 @@ class SparseDerivative:
     def _require_whole(self, matrix: Any, compressed: Any) -> None:
         with np.errstate(all="ignore"):
             error = np.abs(matrix @ self._weights.astype(compressed.dtype) - compressed[:, -1])
-            # An entry may be the small difference of terms as large as any other entry.
             sizes = np.abs(
                 compressed, where=np.isfinite(compressed), out=np.zeros(compressed.shape)
             )
             epsilon = np.finfo(compressed.dtype).eps
-            allowed = epsilon**0.5 * sizes.sum(axis=1) + 16 * epsilon * sizes.max(initial=0)
+            totals, noise = sizes.sum(axis=1), 16 * epsilon * min(sizes.max(initial=0), 1)
+            # A row whose terms all cancel holds only their rounding, which gives it no scale.
+            allowed = np.where(sizes.max(axis=1) < noise, np.inf, epsilon**0.5 * totals)
         if (wrong := np.flatnonzero(np.isfinite(error) & (error > allowed))).size:
             axis = "column" if self._by_rows else "row"
             raise ValueError(
