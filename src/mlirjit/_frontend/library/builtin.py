@@ -146,7 +146,10 @@ for _code in "?bBhHiIlLqQefdFD":
 def _round(builder: Builder, call: Caller, number: Any, ndigits: Any = None) -> Any:
     if ndigits is None:
         return rounding("rint")(builder, number)
-    if as_scalar(number, "the argument of round()").is_python:
+    value = as_scalar(number, "the argument of round()")
+    if builder.numba and value.dtype.kind == "f":
+        return call(numbers.round_scaled, value, ndigits).converted(value.type)
+    if value.is_python:
         return call(numbers.round_digits, number, ndigits)
     return round_to(builder, number, ndigits)
 

@@ -16,7 +16,7 @@ from mlirjit._frontend.library.containers.lists import List
 from mlirjit._frontend.ops.elementwise import operate, write_out
 from mlirjit._frontend.ops.indexing import Subscript
 from mlirjit._frontend.ops.iteration import present
-from mlirjit._frontend.ops.registry import intrinsic, overload
+from mlirjit._frontend.ops.registry import Overload, intrinsic, overload
 from mlirjit._frontend.ops.strings import is_string
 from mlirjit._frontend.ops.vectorize import vectorize
 from mlirjit._frontend.values import heap
@@ -66,6 +66,35 @@ def matching(builder: Builder, signatures: Sequence[Signature], values: Sequence
         types = ", ".join(map(describe, values))
         builder.fail(TypeError, f"No matching definition for argument type(s) {types}")
     return signatures[min(ranked)[-1]]
+
+
+def _in_domain(given: Any, result: Any, name: str) -> Any:
+    """Numba's eigenvalues are real if the matrix is."""
+    if np.iscomplexobj(given):
+        return result
+    if np.any(result.imag != 0):
+        raise ValueError(f"{name}() argument must not cause a domain change.")
+    return result.real.copy()
+
+
+def _eig(a: Any) -> Any:
+    values, vectors = np.linalg.eig(a)
+    return _in_domain(a, values, "eig"), _in_domain(a, vectors, "eig")
+
+
+def _eigvals(a: Any) -> Any:
+    return _in_domain(a, np.linalg.eigvals(a), "eigvals")
+
+
+def _roots(p: Any) -> Any:
+    return _in_domain(p, np.roots(p), "eigvals")
+
+
+# What takes a function's place in code that was written for Numba, by the function's identity.
+OWN_FORMS = {
+    id(function): Overload(body, checks=True)
+    for function, body in [(np.linalg.eig, _eig), (np.linalg.eigvals, _eigvals), (np.roots, _roots)]
+}
 
 
 def sample_of(builder: Builder, value: Any) -> Any:

@@ -95,6 +95,40 @@ def _python_comb(n: Any, k: Any, /) -> Any:
     return count
 
 
+@overload(math.perm)
+def _python_perm(n: Any, k: Any = None, /) -> Any:
+    n = integer(n)
+    k = n if k is None else integer(k)
+    if n < 0 or k < 0:
+        raise ValueError("n and k must be non-negative integers")
+    count = int(k <= n)
+    for i in range(k * count):
+        count *= n - i
+    return count
+
+
+def _python_remainder(x: Any, y: Any, /) -> Any:
+    x, y = float(x), float(y)
+    rest = abs(math.fmod(x, y))
+    other = abs(y) - rest
+    # A tie goes to the even multiple.
+    if rest > other or (rest == other and abs(math.fmod(x, 2 * y)) > rest):
+        rest = -other
+    return math.copysign(1.0, x) * rest
+
+
+implements(math.remainder)(Overload(_python_remainder, checks=True, uses_libm=True))
+
+
+@overload(math.ulp)
+def _python_ulp(x: Any, /) -> Any:
+    size = abs(float(x))
+    if not math.isfinite(size):
+        return size
+    above = math.nextafter(size, math.inf)
+    return above - size if math.isfinite(above) else size - math.nextafter(size, 0.0)
+
+
 @intrinsic
 def _fused(builder: Builder, *operands: Scalar) -> Scalar:
     """a * b + c, rounded once."""
@@ -147,6 +181,30 @@ def _round_digits(number: Any, ndigits: Any) -> Any:
 
 # Its arithmetic must be exact, so no option may reorder it.
 round_digits = Overload(_round_digits, checks=True, uses_libm=True)
+
+
+def _round_scaled(number: Any, ndigits: Any) -> Any:
+    """Numba's: it rounds the scaled number, so 2.675 goes to 2.68."""
+    x, digits = float(number), integer(ndigits, "ndigits")
+    if digits < 0:
+        scale = _power_of_ten(-digits)
+        return _rint_as(number, x / scale) * scale if math.isfinite(x) else np.float64(x)
+    first, second = (
+        (_power_of_ten(digits - 22), 1e22) if digits > 22 else (_power_of_ten(digits), 1.0)
+    )
+    scaled = np.float64(x) * first * second
+    return _rint_as(number, scaled) / second / first if math.isfinite(scaled) else np.float64(x)
+
+
+def _rint_as(like: Any, x: Any) -> Any:
+    return np.float64(np.rint(np.float32(x) if isinstance(like, np.float32) else x))
+
+
+def _power_of_ten(n: Any) -> Any:
+    return np.float64(_POWERS_OF_TEN[n]) if n < len(_POWERS_OF_TEN) else np.float64(10) ** n
+
+
+round_scaled = Overload(_round_scaled, checks=True, uses_libm=True)
 
 
 @intrinsic

@@ -12,13 +12,14 @@ from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
 from mlirjit._frontend.ops.registry import implements
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.buffers import buffer_type
+from mlirjit._frontend.values.choices import OneOf, in_each_case
 from mlirjit._frontend.values.coercions import as_dtype, promoted_as
 from mlirjit._frontend.values.enums import enum_of
 from mlirjit._frontend.values.merging import choose
-from mlirjit._frontend.values.model import describe, is_static, model_of
+from mlirjit._frontend.values.model import Dynamic, describe, is_static, model_of
 from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.trees import leaves_of
-from mlirjit._frontend.values.values import Maybe
+from mlirjit._frontend.values.values import Maybe, Method
 
 _BUFFERS: dict[str, list[type]] = {"bytes": [bytes], "memoryview": [memoryview]}
 
@@ -77,8 +78,17 @@ def _type(builder: Builder, value: Any, /) -> Any:
 
 
 @implements(callable)
-def _callable(builder: Builder, value: Any, /) -> Scalar:
-    return number(builder, callable(value) or hasattr(value, "syntax"))
+def _callable(builder: Builder, value: Any, /) -> Any:
+    if isinstance(value, Maybe):
+        return value.is_there & _callable(builder, value.value)
+    if isinstance(value, OneOf):
+        return in_each_case(value, lambda x: _callable(builder, x))
+    if is_static(value) or isinstance(value, Method):
+        is_function = isinstance(value, Method) or hasattr(value, "syntax")
+        return number(builder, callable(value) or is_function)
+    if (kind := (model := model_of(value)).python_type()) is None:
+        return number(builder, type(model).call is not Dynamic.call)
+    return number(builder, any("__call__" in vars(base) for base in kind.__mro__))
 
 
 def _while_compiling(function: Any) -> None:

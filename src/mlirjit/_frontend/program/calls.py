@@ -180,7 +180,7 @@ class Calls:
             )
             return self.call_python(builder, body, arguments, keywords, dialect=dialect)
         if builder.numba:
-            function = numba_calls.with_own_state(function)
+            function = numba_calls.in_numbas_form(function)
         if generator_kind(type(getattr(function, "__self__", None))) is not None:
             stream = lifted(paths.fixed_attribute(function, "__self__"))
             function = stream.get_attribute(builder, function.__name__)
@@ -233,7 +233,9 @@ class Calls:
         if own is not NotImplemented:
             return own
         # Containers and plain Python may be given None.
-        takes_none = any(function is x for x in (print, isinstance, type, str, repr, bool, dict))
+        takes_none = any(
+            function is x for x in (print, isinstance, callable, type, str, repr, bool, dict)
+        )
         takes_none |= isinstance(function, Method) and model_of(function.receiver).is_object
         takes_none |= (
             isinstance(function, registry.Overload)

@@ -180,8 +180,10 @@ def _own_generator(shared: Any) -> Any:
     return type(shared)()
 
 
-def with_own_state(function: Any) -> Any:
-    """Under Numba, `np.random` and `random` have states apart from those that Python sees."""
+def in_numbas_form(function: Any) -> Any:
+    """Some results differ, and `np.random` and `random` have states apart from Python's."""
+    if id(function) in numba_library.OWN_FORMS:
+        return numba_library.OWN_FORMS[id(function)]
     if function is getattr(getattr(sys.modules.get("numpy.random"), "mtrand", None), "seed", ...):
         return _own_generator(np.random.random.__self__).seed  # type: ignore[attr-defined]
     owner = getattr(function, "__self__", None)
