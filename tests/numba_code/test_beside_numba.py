@@ -228,3 +228,49 @@ def test_jit_can_be_turned_off(monkeypatch):
     monkeypatch.setenv("MLIRJIT_DISABLE_JIT", "1")
     for decorator in (mj.jit, mj.jit(fastmath=True), ours.njit("i8(i8)")):
         assert decorator(lambda n: 2**n)(100) == 2**100
+
+
+def test_eigenvalues_of_a_real_matrix_are_real():
+    def f(a):
+        values, vectors = np.linalg.eig(a)
+        return values, np.abs(vectors), np.linalg.eigvals(a).max(), np.sort(np.roots(a[0]))
+
+    both(lambda nb: nb.njit(f)(np.array([[-1.0, 1.0], [0.0, 2.0]])))
+    with pytest.raises(ValueError, match="domain change"):
+        ours.njit(f)(turn := np.array([[0.0, 1.0], [-1.0, 0.0]]))
+    assert ours.njit(lambda a: np.linalg.eigvals(a))(turn + 0j).dtype == complex
+
+
+def test_round_scales_first():
+    mine, theirs = (nb.njit(lambda x, n: round(x, n)) for nb in (ours, numba))
+    for x in (2.675, 0.5, -1250.0, 1e300, 1.234e-25, np.inf, np.float32(2.675)):
+        for digits in (-2, 0, 2, 15, 26):
+            assert mine(x, digits) == theirs(x, digits)
+    both(lambda nb: nb.njit(lambda: round(2.675, 2))())
+
+
+def test_workers_get_the_alias_too(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "import multiprocessing, numba\n"
+        "def name(): return numba.__name__\n"
+        "if __name__ == '__main__':\n"
+        "    for method in 'spawn', 'forkserver':\n"
+        "        with multiprocessing.get_context(method).Pool(1) as pool:\n"
+        "            print(pool.apply_async(name).get(100))\n"
+    )
+    command = [sys.executable, "-m", "mlirjit.numba", script]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert printed.split() == ["mlirjit.numba"] * 2
+
+
+def test_local_ufuncs_pickle():
+    def total(x, out):
+        out[0] = x.sum()
+
+    for ufunc in (
+        ours.vectorize(["f8(f8)"])(lambda x: x + 1),
+        ours.vectorize(lambda x: x + 1),
+        ours.guvectorize(["void(f8[:], f8[:])"], "(n)->()")(total),
+    ):
+        assert_same(pickle.loads(pickle.dumps(ufunc))(X), ufunc(X))
+    assert pickle.loads(pickle.dumps(np.add)) is np.add

@@ -20,7 +20,9 @@ __version__ = "0.62.0"
 version_info = (0, 62, 0)
 TypingError = CompileError
 objmode = _unsupported.Unsupported("objmode", "it would run Python in the middle of compiled code")
-cfunc = _unsupported.unsupported_decorator("cfunc", "use the .address of a specialized function")
+cfunc = _unsupported.unsupported_decorator(
+    "cfunc", "mlirjit has none; for a C callback, use mlirjit.jit(f).specialize(*arguments).ctypes"
+)
 _T = TypeVar("_T")
 
 globals().update({name: value for name, value in _NAMES.items() if name.islower()})

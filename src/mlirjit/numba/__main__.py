@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.abc
 import importlib.util
+import multiprocessing.spawn
 import os
 import runpy
 import sys
@@ -30,12 +31,37 @@ class NumbaAlias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         sys.modules[module.__name__] = sys.modules[f"mlirjit.{module.__name__}"]
 
 
+class _InWorker:
+    """Unpickling it installs the alias."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return exec, ("from mlirjit.numba.__main__ import _install; _install()", {})
+
+
+def _install() -> None:
+    """Here, and in the workers that `multiprocessing` starts afresh."""
+    if getattr(sys.modules.get("numba"), "__name__", "") == "numba":
+        raise RuntimeError("Numba itself has been imported already, so mlirjit cannot stand for it")
+    sys.meta_path.insert(0, NumbaAlias())
+    usual = multiprocessing.spawn.get_preparation_data
+
+    def preparation_data(name: str) -> dict[str, Any]:
+        # A worker unpickles this before it imports the main module.
+        data = usual(name) | {"mlirjit.numba": _InWorker()}
+        # The fork server asks by this name. It has no alias, so it must not import the script.
+        if name == "ignore":
+            data.pop("init_main_from_path", None)
+        return data
+
+    multiprocessing.spawn.get_preparation_data = preparation_data
+
+
 def main(arguments: Sequence[str]) -> None:
     if not arguments or (
         arguments[0].startswith("-") and (arguments[0] not in ("-m", "-c") or not arguments[1:])
     ):
         sys.exit(_USAGE)
-    sys.meta_path.insert(0, NumbaAlias())
+    _install()
     if arguments[0] == "-m":
         sys.argv = list(arguments[1:])
         runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copyreg
 import functools
 import re
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,6 +24,10 @@ from mlirjit._values.numba_types import (
 )
 from mlirjit.numba._dispatch import CPUDispatcher
 from mlirjit.numba._unsupported import refused_for_cuda
+
+# By the identity of each ufunc of ours: itself, and the arguments of `restore_ufunc` for it.
+_RECIPES: dict[int, tuple[Any, tuple[Any, ...]]] = {}
+_reduce_by_name = copyreg.dispatch_table[np.ufunc]
 
 
 def _kernel(function: Any, options: dict[str, Any]) -> CPUDispatcher:
@@ -87,6 +93,7 @@ class DUFunc:
     """A ufunc that gains a loop for each set of dtypes that it meets."""
 
     _frozen = False
+    _recipe: tuple[Any, ...]
 
     def __init__(
         self, kernel: CPUDispatcher, make: Callable[[list[Signature]], Any], inputs: int
@@ -103,6 +110,9 @@ class DUFunc:
 
     def __call__(self, *operands: Any, **keywords: Any) -> Any:
         return self._ufunc_for(operands[: self.nin])(*operands, **keywords)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore_ufunc, self._recipe
 
     def __getattr__(self, name: str) -> Any:
         def method(first: Any, *more: Any, **keywords: Any) -> Any:
@@ -125,10 +135,8 @@ def vectorize(
         if target == "cuda":
             return refused_for_cuda(function)
         kernel = _kernel(function, options)
-        make = functools.partial(_elementwise, kernel, identity=identity, target=target)
-        if signatures:
-            return make(_signatures(signatures))
-        return DUFunc(kernel, make, kernel.py_func.__code__.co_argcount)
+        given = _signatures(signatures) if signatures else []
+        return restore_ufunc(kernel, given, None, identity, target)
 
     return decorate
 
@@ -172,11 +180,44 @@ def guvectorize(*arguments: Any, target: str = "cpu", **options: Any) -> Any:
         if target == "cuda":
             return refused_for_cuda(function)
         kernel = _kernel(function, options)
-        make = functools.partial(_generalised, kernel, layout=layout, target=target)
-        return (
-            make(_signatures(signatures[0]))
-            if signatures
-            else DUFunc(kernel, make, layout.count("("))
-        )
+        given = _signatures(signatures[0]) if signatures else []
+        return restore_ufunc(kernel, given, layout, None, target)
 
     return decorate
+
+
+def restore_ufunc(
+    kernel: CPUDispatcher,
+    signatures: list[Signature],
+    layout: str | None,
+    identity: Any,
+    target: str,
+) -> Any:
+    """Makes any of our ufuncs. Saved pickles name this, so its name and parameters stay."""
+    recipe = kernel, signatures, layout, identity, target
+    if layout is None:
+        make = functools.partial(_elementwise, kernel, identity=identity, target=target)
+    else:
+        make = functools.partial(_generalised, kernel, layout=layout, target=target)
+    if signatures:
+        ufunc = make(signatures)
+        _RECIPES[id(ufunc)] = ufunc, recipe
+        return ufunc
+    inputs = layout.count("(") if layout else kernel.py_func.__code__.co_argcount
+    dynamic = DUFunc(kernel, make, inputs)
+    dynamic._recipe = recipe
+    return dynamic
+
+
+def _reduce(ufunc: Any) -> Any:
+    """NumPy pickles a ufunc by its name, which finds none that is local or in a script."""
+    if id(ufunc) in _RECIPES:
+        recipe = _RECIPES[id(ufunc)][1]
+        home = recipe[0].py_func.__module__
+        is_found = getattr(sys.modules.get(home), ufunc.__name__, None) is ufunc
+        if home in ("__main__", "__mp_main__") or not is_found:
+            return restore_ufunc, recipe
+    return _reduce_by_name(ufunc)
+
+
+copyreg.pickle(np.ufunc, _reduce)
