@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from keyword import iskeyword
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Never
 
 import numpy as np
 
@@ -174,7 +174,10 @@ class Formula(Compilable):
         expression = Expression(self._syntax, self._names, self._by, noalias=True)
         return Compiled(expression, self._options, self._result_count)
 
-    def __call__(self, /, *, out: Any = None, **variables: Any) -> Any:
+    def __call__(self, /, *unnamed: Never, out: Any = None, **variables: Any) -> Any:
+        if unnamed:
+            example = ", ".join(f"{name}=..." for name in self._names)
+            raise TypeError(f"a formula takes its variables by name, as in f({example})")
         values = self._in_order(variables)
         for value in values:
             if not (value.dtype.isnative if type(value) is np.ndarray else type(value) is float):

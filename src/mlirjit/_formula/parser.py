@@ -53,6 +53,7 @@ _PREFIX = {
     "+": ("positive", 9),
     "~": ("invert", 9),
 }
+_REDUCTIONS = ("sum", "prod", "mean", "median", "std", "var", "cumsum", "dot", "any", "all", "len")
 _INSTEAD = {
     "if": "write where(condition, a, b)",
     "?": "write where(condition, a, b)",
@@ -212,6 +213,8 @@ class _Parser:
         near = difflib.get_close_matches(token.text.lower(), [*FUNCTIONS, *ALIASES], 1)
         is_known = token.text in self.syntax.variables or token.text in self.syntax.intermediates
         hint = f"did you mean {near[0]}?" if near and not is_known else "to multiply, write *"
+        if token.text in _REDUCTIONS and not is_known:
+            hint = "a formula works element by element; reduce its result, or use mlirjit.jit"
         raise self.syntax.error(f"there is no function `{token.text}`", token.position, hint)
 
     def _infix(self, token: _Token) -> None:

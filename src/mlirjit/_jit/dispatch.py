@@ -40,6 +40,15 @@ if TYPE_CHECKING:
     from mlirjit._base.options import Trace
 
 _MOST_ENTRIES, _MOST_STRINGS = 256, 4
+_NUMBAS_OPTIONS = (
+    "nopython",
+    "nogil",
+    "forceobj",
+    "error_model",
+    "boundscheck",
+    "inline",
+    "locals",
+)
 
 
 P = ParamSpec("P")
@@ -62,10 +71,26 @@ class JitOptions(TypedDict, total=False):
     trace: Trace | None
 
 
+def _pointing_to_numba(decorator: Callable[P, R]) -> Callable[P, R]:
+    """Explains Numba's arguments, without adding them to the signature."""
+
+    @functools.wraps(decorator)
+    def checked(*arguments: P.args, **options: P.kwargs) -> R:
+        given = [f"`{name}`" for name in options if name in _NUMBAS_OPTIONS]
+        if any(isinstance(x, str | list) or hasattr(x, "return_type") for x in arguments):
+            given.append("signature")
+        if given:
+            raise TypeError(f"jit() takes no {given[0]}; for Numba's, use mlirjit.numba.jit")
+        return decorator(*arguments, **options)
+
+    return checked
+
+
 @overload
 def jit(function: Callable[P, R], /, **options: Unpack[JitOptions]) -> Jitted[P, R]: ...
 @overload
 def jit(**options: Unpack[JitOptions]) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
+@_pointing_to_numba
 def jit(
     function: Callable[..., Any] | None = None,
     /,
@@ -314,6 +339,11 @@ class Jitted(Compiling, Generic[P, R]):
         self._dialect = dialect or dialect_of(function)
         if self._dialect and self._dialect.fastmath:
             options = options._replace(fastmath=True)
+        if isinstance(function, MethodType):
+            raise TypeError(
+                "function: a bound method cannot be compiled alone; put @jit on the method in its "
+                "class, or call it from a function that takes the object"
+            )
         function = getattr(function, "py_func", function)
         if not isinstance(function, FunctionType):
             raise TypeError(

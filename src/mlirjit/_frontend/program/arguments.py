@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -26,6 +27,16 @@ from mlirjit._frontend.values.numbers import Scalar, is_supported, number
 from mlirjit._frontend.values.read_only import READ_ONLY
 from mlirjit._frontend.values.slots import Slot, slot_at
 from mlirjit._frontend.values.values import FixedList
+from mlirjit._values.categories import category_of
+
+
+class _Unpassable(Opaque):
+    """Other values of its class can be passed, so it says what sets it apart."""
+
+    def describe(self) -> str:
+        if self.kind is deque:
+            return "a deque with a maxlen"
+        return f"an object inside another of its own class, {self.kind.__name__}"
 
 
 class _Patterns:
@@ -78,7 +89,7 @@ class _Patterns:
         return value
 
     def _opaque(self, path: Hashable, kind: type) -> Opaque:
-        return Opaque(kind)
+        return (_Unpassable if kind is deque or category_of(kind) == "object" else Opaque)(kind)
 
     def _range(self, path: Hashable, kind: type) -> Range:
         return Range((self._word(), self._word(), self._word()), self._word())
