@@ -52,7 +52,7 @@ def run(settings: Namespace) -> None:
     function = _function(settings)
     spec = function._spec
     arguments = read_arguments(settings.arguments, spec)
-    returned = function(*arguments)
+    returned = spec.in_order(function)(*arguments)
     results: list[Any] = [returned] if len(spec.results) == 1 else list(returned or ())
     results = [result.toarray() if hasattr(result, "toarray") else result for result in results]
     if not results:
@@ -106,8 +106,10 @@ def bench(settings: Namespace) -> None:
         function = _function(settings)
     compiling = time.perf_counter() - start
     arguments = read_arguments(settings.arguments, function._spec)
+    given, named = function._spec.split(tuple(arguments))
     timer = timeit.Timer(
-        "function(*arguments)", globals={"function": function, "arguments": tuple(arguments)}
+        "function(*given, **named)" if named else "function(*given)",
+        globals={"function": function, "given": given, "named": named},
     )
     with Progress("calling it once"):
         timer.timeit(1)

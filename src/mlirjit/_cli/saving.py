@@ -16,6 +16,7 @@ from mlirjit._cli.values import UsageError
 from mlirjit._compiler import cache as disk_cache
 from mlirjit._saving.build import DEFAULT_TARGETS, build_source
 from mlirjit._saving.executable import Executable
+from mlirjit._values.signature import FunctionSpec
 
 SUFFIXES = {"mjx": ".mjx", "object": ".o", "shared": ".so"}
 
@@ -100,7 +101,7 @@ def _size(count: int) -> str:
 
 def inspect(settings: Namespace) -> None:
     """Show an executable's variants, functions and needed symbols."""
-    facts = _describe(read_executable(settings.file))
+    facts = _describe(executable := read_executable(settings.file))
     if settings.json:
         print(json.dumps(facts, indent=2))
         return
@@ -113,6 +114,8 @@ def inspect(settings: Namespace) -> None:
         usable = "chosen here" if variant["target"] == facts["chosen"] else "runs here"
         size = _size(variant["size"])
         print(f"  {variant['target']:{width}}  {size:>10}  {variant['obstacle'] or usable}")
+    specs = map(FunctionSpec, executable._interface["functions"])
+    facts["functions"] = {spec.title: spec.text for spec in specs}
     titles = {"functions": "functions", "globals": "globals", "symbols": "needed symbols"}
     for section, title in titles.items():
         if facts[section]:

@@ -18,9 +18,22 @@ class UsageError(Exception):
 
 def read_arguments(words: Sequence[str], spec: FunctionSpec) -> list[Any]:
     given: list[Any] = []
+    named: dict[str, Any] = {}
     for word in words:
+        name, equals, rest = word.partition("=")
+        is_named = bool(equals) and name in spec.keywords
+        word = rest if is_named else word
         is_file = word.lower().endswith((".npy", ".npz"))
-        given += _read_file(word, spec, len(given)) if is_file else [word]
+        values = _read_file(word, spec, len(given), named) if is_file else [word]
+        if is_named and values:
+            named[name] = values.pop(0)
+        given += values
+    if spec.keyword_count:
+        try:
+            given = spec.bind(given, named)[0]
+        except TypeError as error:
+            hint = "hint: pass a keyword as NAME=VALUE, or under its name in an .npz file"
+            raise UsageError(f"{error}\n{hint}") from None
     if len(given) != len(spec.arguments):
         raise spec.wrong_count(len(given))
     return [
@@ -29,7 +42,8 @@ def read_arguments(words: Sequence[str], spec: FunctionSpec) -> list[Any]:
     ]
 
 
-def _read_file(path: str, spec: FunctionSpec, first: int) -> list[Any]:
+def _read_file(path: str, spec: FunctionSpec, first: int, named: dict[str, Any]) -> list[Any]:
+    """Arrays for keyword-only parameters go to `named`, and the rest are returned in order."""
     import tokenize
     import zipfile
 
@@ -42,6 +56,8 @@ def _read_file(path: str, spec: FunctionSpec, first: int) -> list[Any]:
                 return [content]
             own = [parameter.name.lstrip("%") for parameter in spec.arguments]
             names = _argument_order(content.files, own)
+            named |= {name: content[name] for name in names if name in spec.keywords}
+            names = [name for name in names if name not in spec.keywords]
             for name, parameter in zip(names, own[first:], strict=False):
                 if name in own and name != parameter:
                     raise UsageError(f"{path}: its array {name!r} would be passed as %{parameter}")

@@ -36,7 +36,8 @@ cdef class Callback:
     cdef Slots arguments, results
 
     def __cinit__(self, function, spec):
-        self.function = function
+        is_compiled = isinstance(function, Function)
+        self.function = function._spec.in_order(function) if is_compiled else function
         self.spec = spec
         self.arguments = Slots(spec.arguments)
         self.results = Slots(spec.results)

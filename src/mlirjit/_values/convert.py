@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import sys
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from mlirjit._native.function import Function
@@ -48,7 +49,21 @@ def mismatch(spec: ValueType, expected: str, got: str, remedy: str = "") -> str:
 
 
 def wrong_type(spec: ValueType, expected: str, value: object) -> TypeError:
-    return TypeError(mismatch(spec, expected, type(value).__name__))
+    return TypeError(mismatch(spec, expected, type(value).__name__, remedy_for(value)))
+
+
+def remedy_for(value: object) -> str:
+    """For what a model takes in PyTorch or JAX, and its compiled function does not."""
+    if type(value).__name__ == "PRNGKeyArray":
+        return "pass a key as jax.random.key_data(key)"
+    leaves = "as *jax.tree.leaves(tree) gives them"
+    if isinstance(value, Mapping):
+        return f"pass its items by name, as **batch, or its arrays in order, {leaves}"
+    is_tree = hasattr(value, "__dataclass_fields__") or (
+        isinstance(value, tuple | list)
+        and any(getattr(x, "shape", ()) or isinstance(x, Mapping) for x in value[:8])
+    )
+    return f"if it holds several arguments, pass each, {leaves}" * is_tree
 
 
 def _number(value: Any) -> Any:

@@ -55,8 +55,9 @@ def python_signature(spec: FunctionSpec) -> Signature:
     from inspect import Parameter, Signature
 
     results = ", ".join(result.text for result in spec.results)
+    kinds = Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY
     parameters = [
-        Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, annotation=_Type(argument.text))
+        Parameter(name, kinds[argument.is_keyword], annotation=_Type(argument.text))
         for name, argument in _parameters(spec).items()
     ]
     if spec.takes_out:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._values.value_types import ValueType
@@ -53,6 +53,8 @@ class FunctionSpec:
             ValueSpec(result, self._label("result", position, None))
             for position, result in enumerate(description["results"])
         ]
+        # How many of the last arguments are keyword-only.
+        self.keyword_count = sum(argument.is_keyword for argument in self.arguments)
         # If so, the last seven arguments are those of a launch.
         self.is_kernel: bool = description.get("kernel", False)
         # Whether it may write to a global. Files that do not say so may hold any function.
@@ -109,13 +111,41 @@ class FunctionSpec:
         return tuple(names)
 
     @property
+    def keywords(self) -> tuple[str, ...]:
+        """The names of the keyword-only parameters."""
+        return self.names[len(self.names) - self.keyword_count :]
+
+    @property
+    def title(self) -> str:
+        """Its name, with those of its parameters if a call needs them."""
+        if not self.keyword_count:
+            return self.name
+        listed = [*self.names[: -self.keyword_count], "*", *self.keywords]
+        return f"{self.name}({', '.join(listed)})"
+
+    def split(self, arguments: Sequence[Any]) -> tuple[Sequence[Any], dict[str, Any]]:
+        """The positional and keyword arguments of a call, from all of them in order."""
+        count = len(arguments) - self.keyword_count
+        return arguments[:count], dict(zip(self.keywords, arguments[count:], strict=True))
+
+    def in_order(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """For compiled callers, which pass every argument by position."""
+
+        def call(*arguments: Any) -> Any:
+            given, keywords = self.split(arguments)
+            return function(*given, **keywords)
+
+        return call if self.keyword_count else function
+
+    @property
     def takes_out(self) -> bool:
         return "out" not in self.names and any(r.kind == "tensor" for r in self.results)
 
     def bind(self, given: Sequence[Any], keywords: Mapping[str, Any]) -> tuple[list[Any], Any]:
         """The arguments in order, and `out`."""
-        if len(given) > len(self.names) or (len(given) < len(self.names) and not keywords):
-            raise self.wrong_count(len(given))
+        positional = len(self.names) - self.keyword_count
+        if len(given) > positional or (len(given) < len(self.names) and not keywords):
+            raise self.wrong_count(len(given), given)
         named = dict(keywords)
         out = named.pop("out", None) if self.takes_out else None
         for name in named:
@@ -176,13 +206,21 @@ class FunctionSpec:
         return TypeError(f"{self.name}() has no parameter {name!r}{reason}; it has: {known}")
 
     def _label(self, role: str, position: int, name: str | None) -> str:
-        return f"{self.name}() {role} {position}" + (f" ({name})" if name else "")
+        return f"{self.name}() {role} {position}" + (f" ({name.rstrip('=')})" if name else "")
 
-    def wrong_count(self, given: int) -> TypeError:
-        count = len(self.given_arguments)
-        message = f"{self.name}() takes {count} argument{'s' * (count != 1)}, got {given}"
+    def wrong_count(self, given: int, values: Sequence[Any] = ()) -> TypeError:
+        from mlirjit._values.convert import remedy_for
+
+        count = len(self.given_arguments) - self.keyword_count
+        takes, got = f"{count} argument{'s' * (count != 1)}", f"got {given}"
+        if self.keyword_count:
+            takes += f" and then {', '.join(self.keywords)} by keyword only"
+            got += " by position"
+        message = f"{self.name}() takes {takes}, {got}"
         if given < count:
             message += f"; {_missing(self.arguments[given])}"
+        if remedy := next(filter(None, map(remedy_for, values)), ""):
+            message += f"; {remedy}"
         return TypeError(f"{message}\n  its type is {self.text}")
 
 

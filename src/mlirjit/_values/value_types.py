@@ -18,7 +18,9 @@ class ValueType:
     def __init__(self, description: dict[str, Any], label: str) -> None:
         self.label = label
         self.description = description
-        self.name: str = description.get("name", "")
+        # An importer ends a name with "=" if Python must pass that argument by keyword.
+        self.name: str = description.get("name", "").removesuffix("=")
+        self.is_keyword: bool = description.get("name", "").endswith("=")
         self.text: str = description["text"]
         # One of scalar, memref, tensor, pointer, sparse, struct, function and other.
         self.kind: str = description["kind"]
