@@ -51,6 +51,7 @@ Signature describeFunction(FunctionOpInterface function, const BufferUses &uses,
   signature.symbol = function.getName();
   signature.name = userName(signature.symbol);
   signature.isKernel = function->hasAttr(marks::kernel) && function.getNumArguments() >= 7;
+  signature.takesTurns = function->hasAttr(marks::inOrder);
   signature.text = toText(FunctionType::get(
       function.getContext(), function.getArgumentTypes().drop_back(7 * signature.isKernel),
       function.getResultTypes()));
@@ -156,6 +157,8 @@ json::Value toJson(const Signature &signature) {
     description["returns"] = signature.returns;
   if (signature.isKernel)
     description["kernel"] = true;
+  if (signature.takesTurns)
+    description["takes_turns"] = true;
   if (!signature.cName.empty())
     description["c_name"] = signature.cName;
   if (!signature.withDescriptors.empty())

@@ -24,6 +24,8 @@ struct Signature {
   bool isKernel = false;
   /// Whether it may write to a global.
   bool changesState = false;
+  /// Whether its calls must not overlap, as they share its globals.
+  bool takesTurns = false;
   /// Whether it takes or returns a type that its caller passes as a dense array: see
   /// `boundaryType`.
   bool needsWrapper = false;

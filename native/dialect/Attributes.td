@@ -15,6 +15,7 @@ class Mark<string id, string name = id, Attr value = UnitAttr, list<string> owne
 
 defvar InterfaceMarks = [
   // The argument's name in the source, kept for a module that is printed and parsed again.
+  // If it ends in `=`, Python must pass the argument by keyword. Such arguments come last.
   Mark<"argumentName", "name", StrAttr, ["argument"]>,
   // The NumPy element type, where the MLIR type is signless or holds a bool in a byte.
   Mark<"element", "element", TypeAttr, ["argument"]>,
@@ -74,6 +75,7 @@ defvar ParallelMarks = [
   Mark<"prange">,
   // On a loop from `prange`: a string that says why the frontend made it sequential.
   // On a call, with no value: the callee has side effects that its operands do not show.
+  // On a public function: calls from Python hold a lock, since they share its globals.
   Mark<"inOrder", "in_order", AnyAttr>,
   // Each iteration does the same, but for the seeds of a derivative and where it stores the result.
   // So what does not depend on the iteration may run once for several, whatever its effects.

@@ -1,14 +1,26 @@
-"""Calls of a function that writes to an argument, and assumes that no other shares its memory."""
+"""Calls of a function that assumes sole use of what it writes: an argument, or its globals."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
 from mlirjit._values.arrays import as_array
 from mlirjit._values.signature import FunctionSpec
+
+
+def call_in_turn(
+    lock: AbstractContextManager[Any],
+    function: Callable[..., Any],
+    /,
+    *arguments: Any,
+    **keywords: Any,
+) -> Any:
+    with lock:
+        return function(*arguments, **keywords)
 
 
 def call_checking_overlap(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import functools
 import weakref
@@ -104,6 +105,8 @@ class Library:
         # If it does, an item for each call in progress: a list changes atomically, unlike a count.
         self.running: list[None] = []
         self._kept: dict[tuple[int, int], object] = {}
+        # Held by calls that take turns. It is reentrant, so that a signal handler cannot deadlock.
+        self._lock = _thread.RLock()
         try:
             self._loaded = engine.Library(
                 program.code, linker.resolve(program), program.options.debug
@@ -135,6 +138,10 @@ class Library:
 
     def function(self, spec: FunctionSpec) -> Function:
         plain = self._function_at(spec.name, spec)
+        if "takes_turns" in spec.description and not spec.obstacle:
+            from mlirjit._modules.exclusive import call_in_turn
+
+            return Function(spec, self, 0, functools.partial(call_in_turn, self._lock, plain))
         if "with_descriptors" not in spec.description:
             return plain
         from mlirjit._modules.lowered import call_either, with_memrefs
