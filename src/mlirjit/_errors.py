@@ -23,6 +23,8 @@ def located(
     caret = min(max((column or 1) - 1, 0), len(text))
     start = max(0, min(caret - _LONGEST_EXCERPT // 2, len(text) - _LONGEST_EXCERPT))
     excerpt = text[start : start + _LONGEST_EXCERPT].replace("\t", " ")
+    # A terminal would obey control characters.
+    excerpt = "".join("\ufffd" if c < " " or "\x7f" <= c < "\xa0" else c for c in excerpt)
     return f"{heading}\n  {excerpt}\n  {' ' * (caret - start)}^"
 
 
@@ -95,6 +97,11 @@ class CompileError(_LocatedError):
 
     def _in_file(self, old: str, new: str) -> CompileError:
         return CompileError(self.message, new if self.file == old else self.file, *self.args[2:])
+
+
+def not_a_program(name: str) -> CompileError:
+    hint = "hint: give it MLIR or LLVM IR, or export the model with torch.export or jax.export"
+    return CompileError("this binary file is no program that mlirjit reads", name, details=[hint])
 
 
 class LinkError(Error):

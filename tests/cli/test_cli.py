@@ -157,3 +157,27 @@ def test_build_inspect_and_run_an_executable(tmp_path, capsys):
     assert "is compiled already" in capsys.readouterr().err
     assert main(["inspect", source]) == 1
     assert "is not an mlirjit executable" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:4d\nsize 9\n", "Git LFS"),
+        (b"\x08\x0e\x12\x07pytorch:3\n\x1b[2J", "no program"),
+        (b'P\0\0\0\0\0\0\0{"weight":{}}', "no program"),
+        (b"\x1f\x8b\x08\0\0\0\0\0", "no program"),
+        (b"PK\x03\x04\0\0", "truncated"),
+        (b"// A comment.\nwrong \x1b[2J\x07", "unexpected character"),
+    ],
+)
+def test_a_file_that_is_no_program(cli, tmp_path, content, cause):
+    (tmp_path / "model.bin").write_bytes(content)
+    code, _, error = cli("run", "model.bin")
+    assert code == 1 and cause in error
+    assert error.replace("\n", "").isprintable()
+    with pytest.raises(mj.CompileError, match=cause):
+        mj.compile("model.bin")
+    if cause in ("empty", "Git LFS"):
+        with pytest.raises(mj.LoadError, match=cause):
+            mj.load("model.bin")

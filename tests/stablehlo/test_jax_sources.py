@@ -98,8 +98,9 @@ def test_dynamic_shapes_compile_once():
     for rows in (3, 50):
         x = random((rows, 6), np.float32)
         assert_results(main(x, W), jax.jit(f)(x, W), looser=5)
-    with pytest.raises(ValueError, match="n >= 3"):
+    with pytest.raises(ValueError, match="n >= 3") as caught:
         main(X[:2], W)
+    assert "custom_call" not in str(caught.value)
 
 
 def test_its_gradient_is_that_of_jax():
@@ -192,3 +193,54 @@ def test_a_captured_mask():
     mask, x = np.tril(np.ones((17, 19), bool)), np.ones((17, 19), np.float32)
     lowered = jax.jit(lambda x: jax.numpy.where(mask, x, 0)).lower(x)
     assert (mj.compile(lowered).main(x) == mask).all()
+
+
+def test_signed_arguments_refuse_unsigned_data():
+    sources = forms(lambda i, tokens: i * 1.0 + tokens, 1, TOKENS)
+    for source in (*sources[:2], sources[-1]):
+        for module in (mj.compile(source), mj.load(mj.build(source))):
+            assert module.main(-5, TOKENS).tolist() == [-1, -5, -1, -3]
+            with pytest.raises(OverflowError):
+                module.main(3_000_000_000, TOKENS)
+            with pytest.raises(TypeError, match="got uint32"):
+                module.main(1, TOKENS.astype(np.uint32))
+    caller = """func.func private @g(tensor<i32>, tensor<4xi32>) -> tensor<4xf32>
+        func.func @f(%i: tensor<i32>, %t: tensor<4xi32>) -> tensor<4xf32> {
+          %r = call @g(%i, %t) : (tensor<i32>, tensor<4xi32>) -> tensor<4xf32>
+          return %r : tensor<4xf32>
+        }"""
+    assert mj.compile(caller, symbols={"g": module.main}).f(1, TOKENS).tolist() == [5, 1, 5, 3]
+
+
+def test_what_was_lowered_by_keyword_is_keyword_only():
+    f = jax.jit(lambda a, y, x, unused: (a * (y - x["w"])).sum())
+    given = {"y": X, "x": {"w": 3 * X}, "unused": W}
+    for source in (f.lower(X, **given), jax.export.export(f)(X, **given)):
+        main = mj.compile(source).main
+        assert_results(main(X, y=X, x_w=3 * X, unused=W), f(X, **given))
+        assert_results(mj.grad(main)(X, y=X, x_w=3 * X, unused=W), -2 * X)
+        with pytest.raises(TypeError, match="unused, x_w, y by keyword only"):
+            main(X, X, X, W)
+
+
+def test_a_serialized_export(tmp_path):
+    pytest.importorskip("flatbuffers")
+    content = jax.export.export(jax.jit(lambda unused, x: x + 1))(W, X).serialize()
+    (path := tmp_path / "model.bin").write_bytes(content)
+    for source in (content, path, str(path)):
+        assert_results(mj.compile(source).main(W, X), X + 1)
+
+
+def test_what_flax_lowers():
+    wrapper = type("Lowered", (), {"__module__": "flax.nnx", "lowered": model.lower(W, X)})
+    assert_results(mj.compile(wrapper()).main(W, X), model(W, X))
+
+
+def test_a_tree_or_a_key_as_an_argument():
+    key = jax.random.key(0)
+    main = mj.compile(jax.jit(lambda p, key: p["w"] + jax.random.normal(key)).lower({"w": W}, key))
+    for arguments in (({"w": W}, key), ({"w": W},), ([W], key)):
+        with pytest.raises(TypeError, match=r"jax\.tree\.leaves"):
+            main.main(*arguments)
+    with pytest.raises(TypeError, match="key_data"):
+        main.main(W, key)

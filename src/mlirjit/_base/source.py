@@ -6,7 +6,7 @@ import json
 import os
 
 from mlirjit._base.typing import TYPE_CHECKING, NamedTuple
-from mlirjit._errors import CompileError
+from mlirjit._errors import CompileError, not_a_program
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -16,6 +16,7 @@ _SUFFIXES = (".mlir", ".mlirbc", ".ll", ".bc", ".mjx", ".pt2")
 _MLIR_BYTECODE = b"ML\xefR"
 _LLVM_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _LLVM_KEYWORDS = (b"define", b"declare", b"target", b"source_filename", b"attributes")
+_ZIP = b"PK\x03\x04"
 # Starts a text that we have printed, whose locations still point into the one that was given.
 REPRINTED = b"// Printed by mlirjit, with its weights beside it.\n"
 
@@ -51,7 +52,8 @@ class Source(NamedTuple):
 
 def read_source(source: object) -> Source:
     if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
-        return read_file(source)
+        with open(source, "rb") as file:
+            return from_file(file.read(), os.fsdecode(source))
     if isinstance(source, bytes | bytearray | memoryview):
         return from_bytes(bytes(source), "<bytes>")
     # A listing from `Module.ir` has its weights with it.
@@ -62,9 +64,22 @@ def read_source(source: object) -> Source:
     return read._replace(weights=tuple(weights), borrows_weights=bool(weights))
 
 
-def read_file(path: str | os.PathLike[str]) -> Source:
-    with open(path, "rb") as file:
-        return from_bytes(file.read(), os.fsdecode(path))
+def missing_content(content: bytes | memoryview) -> str:
+    """What a file is instead, if its download failed or was never made. Otherwise ""."""
+    if content[:24] == b"version https://git-lfs.":
+        return "a Git LFS pointer, and not the file itself; fetch that with `git lfs pull`"
+    return "" if content else "empty"
+
+
+def looks_like_source(content: bytes | memoryview, name: str) -> bool:
+    is_named = name.endswith(_SUFFIXES) and not name.endswith(".mjx")
+    return is_named or content[:4] in (_ZIP, _MLIR_BYTECODE, *_LLVM_BITCODE)
+
+
+def from_file(content: bytes, name: str) -> Source:
+    if reason := missing_content(content):
+        raise CompileError(f"this file is {reason}", name)
+    return from_bytes(content, name)
 
 
 def from_bytes(content: bytes, name: str) -> Source:
@@ -77,23 +92,47 @@ def from_bytes(content: bytes, name: str) -> Source:
         return Source(text_of_bytecode(content, name).encode(), name)
     if content.startswith((_MLIR_BYTECODE, *_LLVM_BITCODE)):
         return Source(content, name, is_llvm=not content.startswith(_MLIR_BYTECODE))
-    if content.startswith(b"PK\x03\x04"):
+    if content.startswith(_ZIP):
         return _from_archive(content, name)
     if content.startswith(b"\x89MJX"):
         raise ValueError(f"{name} is an executable, not a source; load it with mlirjit.load")
+    # A flatbuffer has no magic, but starts with a small offset.
+    if content[2:4] == b"\0\0" and _holds_stablehlo(content):
+        from mlirjit._importers.jax import import_serialized
+
+        return _imported(*import_serialized(content, name), name)
     content = _as_plain_utf8(content)
+    if _is_binary(content):
+        raise not_a_program(name)
     return Source(content, name, name.endswith(".ll") or _is_llvm_text(content))
 
 
+def _holds_stablehlo(content: bytes) -> bool:
+    start = content.find(_MLIR_BYTECODE)
+    return start >= 0 and content.startswith(b"StableHLO", start + 5)
+
+
+def _is_binary(content: bytes) -> bool:
+    """A source may have control characters only in a comment or a string."""
+    start = content[:64].partition(b"//")[0].partition(b";")[0].partition(b'"')[0]
+    return any(byte < 9 or 13 < byte < 32 for byte in start)
+
+
+def _imported(text: str, weights: Sequence[memoryview], name: str) -> Source:
+    return Source(text.encode(), name, weights=tuple(weights), borrows_weights=bool(weights))
+
+
 def _from_archive(content: bytes, name: str) -> Source:
+    from mlirjit._importers.archives import check_archive
+
+    check_archive(content, name)
     try:
         from mlirjit._importers.torch.exported import import_archive
     except ModuleNotFoundError:
         raise CompileError(
-            "this is a zip file, such as an exported program, which only PyTorch can read", name
+            "this is an exported program, which only PyTorch can read", name
         )._with_note("hint: install torch") from None
-    text, weights = import_archive(content, name)
-    return Source(text.encode(), name, weights=tuple(weights), borrows_weights=bool(weights))
+    return _imported(*import_archive(content, name), name)
 
 
 def _as_plain_utf8(content: bytes) -> bytes:
@@ -130,12 +169,14 @@ def _is_llvm_text(content: bytes) -> bool:
 
 
 def _is_path(text: str) -> bool:
-    return text.endswith(_SUFFIXES) and "\n" not in text
+    return "\n" not in text and (text.endswith(_SUFFIXES) or os.path.isfile(text))
 
 
 def _import(program: Any) -> tuple[str, Sequence[memoryview]]:
     """The text and the weights of another library's object."""
     packages = {kind.__module__.partition(".")[0] for kind in type(program).__mro__}
+    if "flax" in packages and hasattr(program, "lowered"):
+        return _import(program.lowered)
     if "jax" in packages:
         from mlirjit._importers.jax import import_program
 

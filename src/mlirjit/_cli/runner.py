@@ -8,7 +8,7 @@ import sys
 
 import mlirjit
 from mlirjit._base.options import Options
-from mlirjit._base.source import Source, from_bytes, read_file
+from mlirjit._base.source import Source, from_bytes
 from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._compiler.driver import Compilation, Program
 from mlirjit._errors import CompileError, KernelAssertionError, KernelError, LinkError
@@ -86,7 +86,11 @@ class _RunnerLinker(Linker):
 
 def _read(path: str) -> Source:
     try:
-        return from_bytes(sys.stdin.buffer.read(), "<stdin>") if path == "-" else read_file(path)
+        if path == "-":
+            return from_bytes(sys.stdin.buffer.read(), "<stdin>")
+        # Upstream's runner takes an empty file for an empty module.
+        with open(path, "rb") as file:
+            return from_bytes(file.read(), path)
     except OSError as error:
         _fail(f"cannot open input file '{path}': {error.strerror}", _UNPARSED)
     except CompileError as error:

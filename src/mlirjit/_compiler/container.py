@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from mlirjit._base.source import looks_like_source, missing_content
 from mlirjit._base.typing import TYPE_CHECKING
 from mlirjit._compiler.driver import read_json
 from mlirjit._errors import LoadError
@@ -73,13 +74,21 @@ class Writer:
         return pieces
 
 
+def _what_else(content: bytes | memoryview, name: str) -> str:
+    if reason := missing_content(content):
+        return f": it is {reason}"
+    if looks_like_source(content, name):
+        return "; give a source to mlirjit.compile, or to mlirjit build"
+    return ", or is damaged"
+
+
 class Reader:
     """Raises LoadError unless `content` is whole but for its weights, and of a known version."""
 
     def __init__(self, content: bytes | memoryview, name: str) -> None:
         self._content, self._name = memoryview(content), name
         if not content or content[: len(MAGIC)] != MAGIC[: len(content)]:
-            raise LoadError(f"{name} is not an mlirjit executable, or is damaged")
+            raise LoadError(f"{name} is not an mlirjit executable{_what_else(content, name)}")
         if len(content) < _CHECKSUM.stop:
             raise LoadError(f"{name} is truncated: it has only {len(content)} bytes")
         self.version, manifest_bytes, file_bytes = (

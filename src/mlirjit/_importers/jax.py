@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -26,11 +27,46 @@ def _new_context(is_versioned: bool) -> Any:
 
 
 def _printed(module: Any) -> str:
-    return str(module.operation.get_asm(enable_debug_info=True))
+    text = str(module.operation.get_asm(enable_debug_info=True))
+    # A check of sizes has no Python line, and would be given its line in this text.
+    return re.sub(r"(@shape_assertion\(.*) loc\(#loc\d*\)\n", r'\1 loc("<jax>":0:0)\n', text)
 
 
 def text_of_bytecode(content: bytes, name: str) -> str:
-    return _printed(_parse_bytecode(content, name))
+    module = _parse_bytecode(content, name)
+    _mark_arguments(module)
+    return _printed(module)
+
+
+def _mark_arguments(module: Any, keywords: Sequence[str] = ()) -> None:
+    """Says that StableHLO's signless integers are signed, and names the last arguments of main."""
+    ir = _jaxlib("ir")
+    with module.context:
+        for op in module.body.operations:
+            own = op.attributes
+            if op.operation.name != "func.func" or (
+                "sym_visibility" in own and own["sym_visibility"].value != "public"
+            ):
+                continue
+            types = own["function_type"].value.inputs
+            known = own["arg_attrs"] if "arg_attrs" in own else [()] * len(types)
+            marks = [{item.name: item.attr for item in each} for each in known]
+            for mark, kind in zip(marks, types, strict=True):
+                if found := re.search(r"[<x](i(?:8|16|32|64))>$", str(kind)):
+                    mark["mlirjit.element"] = ir.TypeAttr.get(ir.Type.parse("s" + found[1]))
+            if own["sym_name"].value == "main":
+                for mark, name in zip(reversed(marks), reversed(keywords), strict=False):
+                    mark["mlirjit.name"] = ir.StringAttr.get(f"%{name}=")
+            if any(marks):
+                own["arg_attrs"] = ir.ArrayAttr.get(list(map(ir.DictAttr.get, marks)))
+
+
+def _keywords(tree: Any) -> list[str]:
+    """A name for each leaf that was given by keyword. JAX sorts those, whatever the signature."""
+    trees = importlib.import_module("jax.tree_util")
+    _, given = tree.unflatten(range(tree.num_leaves))
+    paths = (path for path, _ in trees.tree_leaves_with_path(given))
+    return ["_".join(re.findall(r"\w+", trees.keystr(path))) for path in paths]
 
 
 def _parse_bytecode(content: bytes, name: str) -> Any:
@@ -65,14 +101,15 @@ def _type_of(value: Any) -> str:
 
 
 def _with_every_argument(
-    text: str, values: Sequence[Any], kept: Collection[int], platform: int | None = None
+    text: str, tree: Any, values: Sequence[Any], kept: Collection[int], platform: int | None = None
 ) -> str:
     """JAX drops the arguments that it does not use, and may add one that names the platform."""
-    if len(kept) == len(values) and platform is None:
-        return text
     ir = _jaxlib("ir")
     with _new_context(is_versioned=False), ir.Location.unknown():
         module = ir.Module.parse(text)
+        if len(kept) == len(values) and platform is None:
+            _mark_arguments(module, _keywords(tree))
+            return _printed(module)
         symbols = ir.SymbolTable(module.operation)
         inner = symbols["main"]
         symbols.set_symbol_name(inner, "main.used")
@@ -94,6 +131,7 @@ def _with_every_argument(
             ]
             passed += [block.arguments[i] for i in sorted(kept)]
             func.ReturnOp(func.CallOp(inner, passed).results)
+        _mark_arguments(module, _keywords(tree))
         return _printed(module)
 
 
@@ -118,6 +156,20 @@ def _without_weights(module: Any) -> tuple[str, list[memoryview]]:
         return _printed(copy), weights
 
 
+def import_serialized(content: bytes, name: str) -> tuple[str, list[memoryview]]:
+    """For what `jax.export.Exported.serialize` gives."""
+    try:
+        exported = importlib.import_module("jax.export").deserialize(bytearray(content))
+    except ImportError:
+        raise CompileError("this is an export of JAX, which only JAX can read", name)._with_note(
+            "hint: install jax and flatbuffers"
+        ) from None
+    except Exception as error:
+        message = f"JAX cannot read this export, which may be damaged: {error!r}"
+        raise CompileError(message, name) from None
+    return _import_exported(exported, name)
+
+
 def import_program(program: Any) -> tuple[str, list[memoryview]] | None:
     """For a `jax.stages.Lowered` or a `jax.export.Exported`. None for another object."""
     jax = importlib.import_module("jax")
@@ -125,11 +177,15 @@ def import_program(program: Any) -> tuple[str, list[memoryview]] | None:
         values = jax.tree.leaves(program.args_info)
         kept = program._lowering.compile_args["kept_var_idx"]
         text, weights = _without_weights(program.compiler_ir())
-        return _with_every_argument(text, values, kept), weights
+        return _with_every_argument(text, program.in_tree, values, kept), weights
     if not isinstance(program, importlib.import_module("jax.export").Exported):
         return None
+    return _import_exported(program, "<bytes>")
+
+
+def _import_exported(program: Any, name: str) -> tuple[str, list[memoryview]]:
     platforms = program.platforms
     platform = None if len(platforms) == 1 else platforms.index("cpu") if "cpu" in platforms else 0
-    text, weights = _without_weights(_parse_bytecode(program.mlir_module_serialized, "<bytes>"))
+    text, weights = _without_weights(_parse_bytecode(program.mlir_module_serialized, name))
     kept = program.module_kept_var_idx
-    return _with_every_argument(text, program.in_avals, kept, platform), weights
+    return _with_every_argument(text, program.in_tree, program.in_avals, kept, platform), weights

@@ -29,6 +29,15 @@ class Element(NamedTuple):
     # The Python ints that it takes, if it is an integer.
     bounds: tuple[int, int] | None = None
 
+    def __eq__(self, other: object) -> bool:
+        """A signless declaration can be bound to a function whose importer knew the sign."""
+        if not isinstance(other, Element) or self[:2] != other[:2]:
+            return False
+        return (self.bounds or (0,))[0] == (other.bounds or (0,))[0]
+
+    def __hash__(self) -> int:
+        return hash(self[:2])
+
     @property
     def is_signless(self) -> bool:
         return self.bounds is not None and 0 < -self.bounds[0] <= self.bounds[1]
