@@ -25,8 +25,16 @@ from mlirjit._values.elements import named_dtype
 from mlirjit._values.foreign_memory import view_address
 
 
-def backend(module: Any, examples: Sequence[Any], options: Mapping[str, Any] | None = None) -> Any:
-    """Compiles the forward graph, and the backward one that PyTorch derives from it."""
+def backend(
+    module: Any,
+    examples: Sequence[Any],
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
+) -> Any:
+    """Compiles the forward graph, and the backward one that PyTorch derives from it.
+
+    A `mode` tunes Inductor, and means nothing here.
+    """
     if unknown := (options or {}).keys() - options_among(options or {}).keys():
         raise TypeError(f"options: expected those of mlirjit.compile, got {', '.join(unknown)}")
     compiler = functools.partial(_Compiled, options_from(options or {}))

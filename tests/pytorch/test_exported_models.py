@@ -4,6 +4,8 @@ import copy
 import io
 import pickle
 import subprocess
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -293,3 +295,164 @@ def test_an_error_lists_every_op_that_is_lacking():
     assert all(name in str(caught.value) for name in ("airy_ai", "bessel_y0", "rand.default"))
     with pytest.raises(TypeError, match=r"torch.export.export\(model"):
         mj.compile(nn.ReLU())
+
+
+def each_form(program):
+    """Its Module as compiled, from a .pt2 file, as saved and loaded, and as pickled."""
+    torch.export.save(program, saved := io.BytesIO())
+    module = mj.compile(program)
+    yield from (module, mj.compile(saved.getvalue()), mj.load(bytes(mj.build(program))))
+    yield pickle.loads(pickle.dumps(module))
+
+
+class Difference(nn.Module):
+    def forward(self, X, x, y):
+        return X * (x - y)
+
+
+def test_what_was_exported_by_keyword_is_keyword_only(tmp_path, capsys):
+    a, x, y = (np.float32([n, n]) for n in (2, 5, 1))
+    named = {"y": torch.tensor(y), "x": torch.tensor(x)}
+    program = torch.export.export(Difference(), (torch.tensor(a),), named)
+    for module in each_form(program):
+        assert module.main(a, x=x, y=y).tolist() == [8, 8]
+        assert "main(x_, *, y, x)" in repr(module.main)
+        for wrong in (lambda f: f(a, x, y), lambda f: f(a, x, x=y)):
+            with pytest.raises(TypeError, match="y, x by keyword only"):
+                wrong(module.main)
+    f = module.main
+    with pytest.raises(TypeError, match=r"\*\*batch"):
+        f(named)
+    with pytest.raises(mj.CompileError, match="by keyword only"):
+        mj.jit(lambda a, x, y: f(a, x, y))(a, x, y)
+    assert mj.grad(lambda a, x, y: f(a, x=x, y=y).sum(), 1)(a, x, y).tolist() == [2, 2]
+    mj.build(program).save(path := str(tmp_path / "m.mjx"))
+    np.savez(tmp_path / "in.npz", x=x, y=y)
+    assert main(["inspect", path]) == 0
+    assert "main(x_, *, y, x)" in capsys.readouterr().out
+    for rest in (["x=[5,5]", "y=[1,1]"], [str(tmp_path / "in.npz")]):
+        assert main(["run", path, "[2,2]", *rest]) == 0
+        assert capsys.readouterr().out.count("8") == 2
+    assert main(["run", path, "[2,2]", "[5,5]", "[1,1]"]) == 1
+
+
+class Counter(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("n", torch.zeros(200_000, dtype=torch.int32))
+
+    def forward(self, x, step):
+        self.n += x * step
+        return self.n.sum()
+
+
+def test_calls_that_change_buffers_take_turns():
+    x = np.ones(200_000, np.int32)
+    sizes = {"x": None, "step": Dim.DYNAMIC}
+    program = torch.export.export(Counter(), (torch.tensor(x),), {"step": 3}, dynamic_shapes=sizes)
+    calls = [module.main for module in each_form(program)]
+    calls.append(mj.load(mj.build({"count": mj.compile(program).main})).count)
+    inner = mj.compile(program).main
+    calls.append(mj.jit(lambda x, step: inner(x, step=step)))
+    for call in calls:
+        assert call(x, step=0) == 0
+        with ThreadPoolExecutor(4) as pool:
+            sums = pool.map(lambda _, call=call: int(call(x, step=1)), range(400))
+        assert sorted(sums) == [len(x) * n for n in range(1, 401)]
+    # Other Modules are still entered directly.
+    assert mj.compile(exported(torch.neg, torch.ones(2))).main._entry
+
+
+def test_signed_arguments_refuse_unsigned_data():
+    program = exported(
+        lambda x, n: x.float() * n, torch.ones(1, dtype=torch.int8), 3, dynamic=(None, Dim.DYNAMIC)
+    )
+    for module in each_form(program):
+        assert module.main(np.int8([-56]), 2) == -112
+        with pytest.raises(TypeError, match=r"expected dtype int8 .* got uint8"):
+            module.main(np.uint8([200]), 2)
+        with pytest.raises(OverflowError):
+            module.main(np.int8([1]), 2**63)
+    f = module.main
+    assert mj.jit(lambda x, n: f(x, n))(np.int8([-56]), 2) == -112
+
+
+def test_a_declared_minimum_is_enforced():
+    def doubled(size):
+        program = exported(
+            lambda x: x * 2 if x.shape[0] > 1 else x, torch.ones(6), dynamic=({0: size},)
+        )
+        return mj.compile(program).main
+
+    for least in (1, 2):
+        f = doubled(Dim("b", min=least))
+        assert f(torch.ones(2)).tolist() == [2, 2]
+        with pytest.raises(ValueError, match=f"exported for at least {least}") as caught:
+            f(torch.ones(least - 1))
+        assert "mlirjit.require" not in str(caught.value)
+    for size in (Dim("b"), Dim.AUTO, Dim.DYNAMIC):
+        assert doubled(size)(torch.ones(0)).shape == (0,)
+
+
+def test_training_mode_is_pointed_out():
+    x = torch.randn(4, 3)
+    with pytest.warns(UserWarning, match=r"model.eval\(\)") as caught:
+        mj.compile(exported(nn.BatchNorm1d(3), x))
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        matches_torch(nn.BatchNorm1d(3).eval(), x)
+        matches_torch(nn.BatchNorm1d(3, track_running_stats=False).eval(), x)
+    with pytest.raises(mj.CompileError, match=r"model.eval\(\)"):
+        mj.compile(exported(nn.Dropout(), x))
+
+
+def test_ops_with_effects_are_listed():
+    with pytest.raises(mj.CompileError, match=r"linalg_inv_ex.*linalg_cholesky_ex") as caught:
+        mj.compile(exported(lambda x: x.inverse() + torch.linalg.cholesky(x), torch.eye(3)))
+    assert "with_effects" not in str(caught.value)
+
+
+class Sharing(nn.Module):
+    def __init__(self, size):
+        super().__init__()
+        self.register_buffer("whole", torch.zeros(4))
+        self.register_buffer("part", self.whole[:size])
+
+    def forward(self, x):
+        self.part.add_(x)
+        return self.whole * 1
+
+
+class Unregistered(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.n = torch.zeros(1)
+
+    def forward(self, x):
+        return self.n.add_(x) * 1
+
+
+def test_strict_export_is_suggested_only_where_it_may_help():
+    for model, strict in ((Sharing(2), True), (Sharing(2), False), (Unregistered(), False)):
+        with pytest.raises(mj.CompileError) as caught:
+            mj.compile(torch.export.export(model, (torch.ones(1),), strict=strict))
+        assert "strict=True" not in str(caught.value)
+        assert ("slice it in forward" in str(caught.value)) == isinstance(model, Sharing)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_file_that_is_damaged_or_no_exported_program(capfd):
+    model, files = nn.Linear(3, 40), [io.BytesIO() for _ in range(3)]
+    torch.export.save(exported(model, torch.ones(3)), files[0])
+    torch.save(model.state_dict(), files[1])
+    torch.jit.save(torch.jit.script(model), files[2])
+    whole, state, script = (file.getvalue() for file in files)
+    flipped = bytearray(whole)
+    flipped[whole.index(model.weight.detach().numpy().tobytes()) + 3] ^= 1
+    causes = {"CRC": flipped, "truncated": whole[:3000], "state dict": state, "TorchScript": script}
+    for cause, content in causes.items():
+        with pytest.raises(mj.CompileError, match=cause):
+            mj.compile(content)
+    assert "Traceback" not in capfd.readouterr().err
+    with pytest.raises(mj.LoadError, match=r"mlirjit\.compile"):
+        mj.load(whole)

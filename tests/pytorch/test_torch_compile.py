@@ -142,3 +142,8 @@ def test_sampling_follows_its_weights():
     picks = compiled(lambda w: torch.multinomial(w, 1))(weights)
     shares = picks.flatten().bincount() / 4000
     assert (shares - weights[0]).abs().max() < 0.03 and shares[1] == 0
+
+
+def test_a_mode_is_ignored():
+    model, x = nn.Linear(3, 2), torch.randn(4, 3)
+    assert_close(compiled(model, mode="max-autotune")(x), model(x))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import math
+import sys
 import warnings
 from typing import Any
 
@@ -40,13 +41,73 @@ def import_exported(given: Any) -> tuple[str, list[memoryview]]:
         try:
             program = given.run_decompositions(decompositions.table())
         except Exception as error:
-            hint = "hint: if the model changes buffers that share memory, export with strict=True"
             message = f"PyTorch cannot decompose this program: {error!r}"
-            raise CompileError(message, "<torch>")._with_note(hint) from error
+            raise CompileError(message, "<torch>", details=_hints_on_sharing(given)) from error
     try:
-        return _write(program, given)
+        imported = _write(program, given)
     except Unsupported as reason:
         raise CompileError(f"cannot import a program {reason}", "<torch>") from None
+    _warn_of_training(given)
+    return imported
+
+
+def _hints_on_sharing(program: Any) -> list[str]:
+    """PyTorch cannot make a program functional if it changes buffers that share memory."""
+    first: dict[int, tuple[str, Any]] = {}
+    hints = []
+    for name, tensor in (dict(program.named_buffers()) | program.constants).items():
+        if not isinstance(tensor, torch.Tensor) or tensor.layout != torch.strided:
+            continue
+        view = tensor.storage_offset(), tensor.shape, tensor.stride()
+        other, known = first.setdefault(tensor.untyped_storage().data_ptr(), (name, view))
+        if other == name or not tensor.numel():
+            continue
+        shared = f"hint: {other} and {name} share memory; if the model changes either,"
+        if view != known:
+            return [f"{shared} keep one buffer, and slice it in forward"]
+        if "dynamo_compile_id" not in program.graph_module.meta:
+            hints.append(f"{shared} export with strict=True")
+    return hints[:1]
+
+
+def _updates_statistics(node: Any) -> bool:
+    if not hasattr(node.target, "_schema"):
+        return False
+    names = (argument.name for argument in node.target._schema.arguments)
+    given = dict(zip(names, node.args, strict=False)) | node.kwargs
+    is_training = given.get("training") or given.get("use_input_stats")
+    return bool(is_training and given.get("running_mean"))
+
+
+def _warn_of_training(program: Any) -> None:
+    graphs = (module.graph for module in program.graph_module.modules() if hasattr(module, "graph"))
+    if not any(_updates_statistics(node) for graph in graphs for node in graph.nodes):
+        return
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("mlirjit."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(
+        "a BatchNorm or InstanceNorm was exported in training mode, so it normalises by each "
+        "batch, and not by its running statistics; for inference, call model.eval() first",
+        stacklevel=level,
+    )
+
+
+def _python_names(program: Any, names: list[str]) -> dict[str, str]:
+    """What was exported by keyword is keyword-only, as the program lacks the order of `forward`.
+
+    `names` has the placeholder of each leaf. A leaf that is a whole argument takes its keyword.
+    """
+    _, kwargs = torch.utils._pytree.tree_unflatten(names, program.call_spec.in_spec)
+    chosen = {leaf: keyword for keyword, leaf in kwargs.items() if isinstance(leaf, str)}
+    for name in names:
+        if name not in chosen:
+            own = name
+            while own in chosen.values():
+                own += "_"
+            chosen[name] = own
+    keywords = torch.utils._pytree.tree_leaves(kwargs)
+    return {name: own + "=" * (name in keywords) for name, own in chosen.items() if keywords}
 
 
 def _write(program: Any, given: Any) -> tuple[str, list[memoryview]]:
@@ -58,7 +119,10 @@ def _write(program: Any, given: Any) -> tuple[str, list[memoryview]]:
     nodes = program.graph.find_nodes(op="placeholder")
     inputs: dict[str, Any] = {}
     examples = []
-    for spec, node in zip(signature.input_specs, nodes, strict=True):
+    pairs = list(zip(signature.input_specs, nodes, strict=True))
+    names = [node.name for spec, node in pairs if spec.kind == InputKind.USER_INPUT]
+    writer.python_names = _python_names(program, names)
+    for spec, node in pairs:
         example = node.meta.get("val")
         value: Any
         if spec.kind == InputKind.USER_INPUT:
@@ -68,18 +132,19 @@ def _write(program: Any, given: Any) -> tuple[str, list[memoryview]]:
         elif spec.kind == InputKind.USER_INPUT:
             is_number = not isinstance(example, str | None)
             value = writer.number(node.name, example) if is_number else example
+        elif spec.kind == InputKind.TOKEN:
+            # No op that takes one has a rule, so the walk will list them all.
+            value = None
         elif not isinstance(tensors.get(spec.target), torch.Tensor):
-            raise Unsupported(f"that has effects, or holds an object ({spec.target or node.name})")
+            raise Unsupported(f"that holds an object ({spec.target or node.name})")
         elif spec.target in changed:
             value = writer.state(spec.target, tensors[spec.target])
         else:
             value = writer.constant(tensors[spec.target]) if node.users else None
         inputs[node.name] = value
-    by_target = inputs | {
-        s.target: inputs[n.name] for s, n in zip(signature.input_specs, nodes, strict=True)
-    }
+    by_target = inputs | {spec.target: inputs[node.name] for spec, node in pairs}
     writer.bind_sizes()
-    _check_ranges(writer, program, examples)
+    _check_ranges(writer, program, examples, _declared_minimums(given))
     _check_guards(writer, given, examples)
     results, changes = [], []
     for spec, result in zip(
@@ -99,7 +164,23 @@ def _write(program: Any, given: Any) -> tuple[str, list[memoryview]]:
     return writer.finish(results, changes), writer.weights
 
 
-def _check_ranges(writer: FunctionWriter, program: Any, examples: list[Any]) -> None:
+def _declared_minimums(program: Any) -> dict[Any, Any]:
+    """By size, that of its named `Dim`. A saved program has lost them."""
+    examples = (node.meta.get("val") for node in program.graph.find_nodes(op="placeholder"))
+    sizes = (size for example in examples for size in getattr(example, "shape", ()))
+    symbolic = next((size for size in sizes if isinstance(size, torch.SymInt)), None)
+    minimums = {}
+    for tracked in () if symbolic is None else symbolic.node.shape_env.tracked_fakes or ():
+        constraints = getattr(tracked.symbolic_context, "constraint_sizes", None) or ()
+        for size, constraint in zip(getattr(tracked.fake, "shape", ()), constraints, strict=False):
+            if hasattr(constraint, "vr"):
+                minimums[as_size(size)] = constraint.vr.lower
+    return minimums
+
+
+def _check_ranges(
+    writer: FunctionWriter, program: Any, examples: list[Any], minimums: dict[Any, Any]
+) -> None:
     block = writer.block
     names = program.graph_signature.user_inputs
     for name, example in zip(names, examples, strict=True):
@@ -109,8 +190,9 @@ def _check_ranges(writer: FunctionWriter, program: Any, examples: list[Any]) -> 
                 continue
             subject = f"dimension {axis} of {name}" if is_tensor else name
             actual = block.scalar(size, torch.int64)
-            # PyTorch traces with sizes from 2, and then takes 0 and 1 as well.
-            if bounds.lower.is_Integer and bounds.lower > 2:
+            # PyTorch records a minimum of 2 for `Dim.AUTO` too, which takes 0 and 1 as well.
+            is_declared = minimums.get(size) == 2 or (bounds.lower == 1 and size.is_Symbol)
+            if bounds.lower.is_Integer and (bounds.lower > 2 or is_declared):
                 message = f"{subject} is {{0}}, but was exported for at least {{1}}"
                 block.require(actual >= bounds.lower, VALUE_ERROR, message, actual, bounds.lower)
             if bounds.upper.is_Integer:

@@ -16,6 +16,7 @@ from mlirjit._importers.torch import symbols
 from mlirjit._importers.torch.arrays import reshape
 from mlirjit._importers.torch.table import Call, find_rule, name_of
 from mlirjit._importers.torch.tensors import (
+    NO_PLACE,
     VALUE_ERROR,
     Block,
     DType,
@@ -73,6 +74,8 @@ class FunctionWriter:
     def __init__(self) -> None:
         self.block = Block(symbols.evaluate)
         self.weights: list[memoryview] = []
+        # For parameters that Python calls by another name. One that ends in "=" is keyword-only.
+        self.python_names: dict[str, str] = {}
         self._parameters: list[str] = []
         self._globals: list[str] = []
         self._constants: dict[Any, str] = {}
@@ -82,13 +85,20 @@ class FunctionWriter:
         self._sizes: list[tuple[Any, Tensor, str]] = []
         self._problems: dict[str, Any] = {}
 
-    def argument(self, name: str, shape: Shape, dtype: DType, is_written: bool = False) -> Tensor:
+    def _parameter(self, name: str, kind: str, dtype: DType, is_exclusive: bool = False) -> str:
         own = "%" + re.sub(r"^(?=\d|_\d)|\W", "_", name, flags=re.ASCII)
+        marks = ["mlirjit.exclusive"] * is_exclusive
+        if dtype in (torch.int8, torch.int16, torch.int32, torch.int64):
+            marks.append(f"mlirjit.element = s{element_type(dtype)}")
+        if name in self.python_names:
+            marks.append(f"mlirjit.name = {quoted('%' + self.python_names[name])}")
+        self._parameters.append(f"{own}: {kind}" + f" {{{', '.join(marks)}}}" * bool(marks))
+        return own
+
+    def argument(self, name: str, shape: Shape, dtype: DType, is_written: bool = False) -> Tensor:
         shape = tuple(map(as_size, shape))
         kind = type_of(shape, dtype, "memref" if is_written else "tensor")
-        self._parameters.append(
-            f"{own}: {kind}" + " {mlirjit.exclusive}" * (is_written and self._checks_overlap)
-        )
+        own = self._parameter(name, kind, dtype, is_written and self._checks_overlap)
         tensor = (
             self._read(own, shape, dtype) if is_written else Tensor(self.block, own, shape, dtype)
         )
@@ -102,9 +112,12 @@ class FunctionWriter:
     def number(self, name: str, example: Any) -> Any:
         """A parameter for a number, which must be `example` unless that is symbolic."""
         dtype = _dtype_of_number(example)
-        given = self.argument(name, (), dtype)
-        self._parameters[-1] = f"{given.name}: {given.type[len('tensor<') : -1]}"
-        given = self.block.tensor(f"tensor.from_elements {given.name} : {given.type}", (), dtype)
+        if dtype == torch.int64:
+            signed = self._parameter(name, "si64", dtype)
+            own = self.block.define(f"builtin.unrealized_conversion_cast {signed} : si64 to i64")
+        else:
+            own = self._parameter(name, element_type(dtype), dtype)
+        given = self.block.tensor(f"tensor.from_elements {own} : {type_of((), dtype)}", (), dtype)
         self._sizes.append((as_size(example), given, name))
         return as_size(example)
 
@@ -169,7 +182,10 @@ class FunctionWriter:
         return tensor
 
     def drawn(self, draw: Callable[[list[int]], Any], shape: Shape, dtype: DType) -> Tensor:
-        raise Unsupported("(it draws random numbers, which only torch.compile can)")
+        raise Unsupported(
+            "(it draws random numbers, which only torch.compile can; "
+            "for dropout, call model.eval() before exporting)"
+        )
 
     def value_of(self, node: Any) -> Any:
         return self._values[node]
@@ -194,7 +210,7 @@ class FunctionWriter:
                     self._values[node] = self._call(node)
                 except Unsupported as reason:
                     if not (self._problems and str(reason).startswith("with the size")):
-                        self._problems.setdefault(f"{name_of(node.target)} {reason}".strip(), node)
+                        self._problems.setdefault(f"{_name_of_node(node)} {reason}".strip(), node)
                     self._values[node] = self._stand_in(node.meta.get("val"))
         if self._problems:
             raise _error(self._problems)
@@ -203,7 +219,7 @@ class FunctionWriter:
     def _unknown_ops(self, graph: Any) -> Iterator[tuple[str, Any]]:
         for node in graph.nodes:
             if node.op == "call_function" and not (find_rule(node.target) or _needs_no_rule(node)):
-                yield name_of(node.target), node
+                yield _name_of_node(node), node
 
     def _stand_in(self, example: Any) -> Any:
         """For the result of an op that failed, so that the walk can find the other failures."""
@@ -222,7 +238,7 @@ class FunctionWriter:
     def _call(self, node: Any) -> Any:
         place, example = _place_of(node), node.meta.get("val")
         self.block.location = (
-            f"loc({quoted(place[0])}:{place[1]}:{place[2]})" if place else "loc(unknown)"
+            f"loc({quoted(place[0])}:{place[1]}:{place[2]})" if place else NO_PLACE
         )
         if node.target is operator.getitem:
             if (results := self._values[node.args[0]]) is None:
@@ -279,8 +295,15 @@ class FunctionWriter:
         block.write(
             f"func.return {', '.join(names)} : {', '.join(types)}" if names else "func.return"
         )
-        head = f"func.func @main({', '.join(self._parameters)}) -> ({', '.join(types)}) {{"
-        return "\n".join([*self._globals, head, *block.lines, "}", ""])
+        head = f"func.func @main({', '.join(self._parameters)}) -> ({', '.join(types)})"
+        head += " attributes {mlirjit.in_order}" * bool(self._globals)
+        return "\n".join([*self._globals, head + " {", *block.lines, "}", ""])
+
+
+def _name_of_node(node: Any) -> str:
+    """PyTorch wraps an op that has effects, and passes it a token."""
+    name = name_of(node.target)
+    return name_of(node.args[1]) if name == "with_effects" else name
 
 
 def _needs_no_rule(node: Any) -> bool:

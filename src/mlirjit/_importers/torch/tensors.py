@@ -37,6 +37,10 @@ _ELEMENTS = {
 }
 
 
+# The compiler would give `loc(unknown)` its line in our text, which means nothing to the user.
+NO_PLACE = 'loc("<torch>":0:0)'
+
+
 class Unsupported(Exception):
     """An op cannot be imported with these arguments. The text follows its name."""
 
@@ -100,7 +104,7 @@ class Block:
 
     def __init__(self, evaluate: Callable[[Block, Any], Tensor]) -> None:
         self.lines: list[str] = []
-        self.location = "loc(unknown)"
+        self.location = NO_PLACE
         # Constants and sizes that are in scope, by their values.
         self.known: ChainMap[Any, Tensor] = ChainMap()
         # By a value's name: the buffers that may change, and whose memory it may come to share.
