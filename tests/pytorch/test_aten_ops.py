@@ -228,6 +228,7 @@ def overload(name):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.filterwarnings("ignore:a BatchNorm")
 def test_an_op(name):
     given, structure = torch.utils._pytree.tree_flatten(CASES[name])
     places = [i for i, leaf in enumerate(given) if isinstance(leaf, torch.Tensor)]
