@@ -1,4 +1,4 @@
-# How values lie in words. `_frontend/values/heap.py` writes these descriptions, as JSON.
+# How values lie in words. `_frontend/ops/boxing.py` writes these descriptions, as JSON.
 
 cdef enum Form:
     BOOL
