@@ -89,7 +89,8 @@ Expr Expr::operator/(Expr other) const {
 Expr Expr::operator%(Expr other) const { return apply<arith::RemSIOp>(value, other.value); }
 Expr Expr::operator&(Expr other) const { return apply<arith::AndIOp>(value, other.value); }
 Expr Expr::operator|(Expr other) const { return apply<arith::OrIOp>(value, other.value); }
-Expr Expr::operator!() const { return apply<arith::XOrIOp>(value, integer(-1).value); }
+Expr Expr::operator^(Expr other) const { return apply<arith::XOrIOp>(value, other.value); }
+Expr Expr::operator!() const { return *this ^ integer(-1); }
 
 Expr Expr::operator<(Expr other) const {
   return isFloat() ? apply<arith::CmpFOp>(CmpFPredicate::OLT, value, other.value)
@@ -121,6 +122,10 @@ Expr Expr::quotient(Expr divisor) const {
     division->setAttr(marks::safe, builder->getUnitAttr());
   return result;
 }
+
+Expr Expr::shl(Expr count) const { return apply<arith::ShLIOp>(value, count.value); }
+Expr Expr::lshr(Expr count) const { return apply<arith::ShRUIOp>(value, count.value); }
+Expr Expr::ashr(Expr count) const { return apply<arith::ShRSIOp>(value, count.value); }
 
 Expr Expr::select(Expr ifTrue, Expr ifFalse) const {
   return apply<arith::SelectOp>(value, ifTrue.value, ifFalse.value);

@@ -38,6 +38,7 @@ public:
   Expr operator%(Expr other) const;
   Expr operator&(Expr other) const;
   Expr operator|(Expr other) const;
+  Expr operator^(Expr other) const;
   Expr operator!() const;
   // With a NaN, each of these is false.
   Expr operator<(Expr other) const;
@@ -69,6 +70,13 @@ public:
   Expr ceilDiv(Expr divisor) const { return (*this + (divisor - 1)).quotient(divisor); }
   Expr ceilDiv(int64_t divisor) const { return ceilDiv(integer(divisor)); }
   Expr roundUp(int64_t multiple) const { return ceilDiv(multiple) * multiple; }
+  /// Shifts, by LLVM's names: left, logical right and arithmetic right.
+  Expr shl(Expr count) const;
+  Expr lshr(Expr count) const;
+  Expr ashr(Expr count) const;
+  Expr shl(int64_t count) const { return shl(integer(count)); }
+  Expr lshr(int64_t count) const { return lshr(integer(count)); }
+  Expr ashr(int64_t count) const { return ashr(integer(count)); }
   Expr select(Expr ifTrue, Expr ifFalse) const;
   /// Change the element type: `bitcast` keeps the bits, and `cast` converts the number.
   Expr bitcast(mlir::Type element) const;

@@ -142,7 +142,7 @@ public:
         !hasSizes(outputs[1], sizesOf(builder, outputs[0])))
       return false;
     Expr length = Expr::dim(builder, outputs[0], rankOf(outputs[0]) - 1), one = stage.integer(1);
-    Expr half = one.apply<arith::ShLIOp>(one.get(), (stage.max(1).min(62) - 1).get());
+    Expr half = one.shl(stage.max(1).min(62) - 1);
     emitRequire(builder, (stage >= 1) & (stage <= 62) & ((length & (half * 2 - 1)) == 0),
                 MLIRJIT_FAULT_VALUE, "an FFT of length {0} has no stage {1}", {length, stage});
     if (!llvm::all_of(inputs, [&](Value table) { return hasSizes(table, half.get()); }))

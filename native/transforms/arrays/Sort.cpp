@@ -60,7 +60,7 @@ void emitSort(Builder &builder, ValueRange keys, ValueRange sources, ValueRange 
     Expr passes = (last.integer(64) - last.apply<math::CountLeadingZerosOp>(last.get()))
                       .cast(builder.getIndexType());
     repeat(builder, passes, [&](Expr pass) {
-      Expr width = one.apply<arith::ShLIOp>(one.get(), pass.get());
+      Expr width = one.shl(pass);
       mergeRuns(builder, columns, length, width, pass & one, (pass + 1) & one, compare);
     });
     repeat(builder, length, [&](Expr i) {

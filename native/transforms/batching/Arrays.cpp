@@ -194,9 +194,7 @@ void Widener::emitQuery(Operation *op) {
   auto parts = cast<memref::ExtractStridedMetadataOp>(op);
   auto unscaled = [&](Expr number) -> Value {
     bool isScaled = width && variance.of(source) == Kind::Varying;
-    return isScaled ? number.apply<arith::ShRSIOp>(number.get(),
-                                                   number.integer(llvm::Log2_64(width)).get())
-                    : number;
+    return isScaled ? number.ashr(llvm::Log2_64(width)) : number;
   };
   made.map(parts.getOffset(), unscaled(layout.offset));
   for (auto [size, stride, ownSize, ownStride] :

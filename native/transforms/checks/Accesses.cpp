@@ -119,8 +119,7 @@ void saturate(arith::MulIOp op) {
   auto halves = arith::MulSIExtendedOp::create(builder, Expr(builder, op.getLhs()).cast(i64).get(),
                                                Expr(builder, op.getRhs()).cast(i64).get());
   Expr product(builder, halves.getLow());
-  Expr overflows = Expr(builder, halves.getHigh()) !=
-                   product.apply<arith::ShRSIOp>(product.get(), product.integer(63).get());
+  Expr overflows = Expr(builder, halves.getHigh()) != product.ashr(63);
   replace(op,
           overflows.select(product.integer(int64_t(1) << 62), product).cast(op.getType()).get());
 }

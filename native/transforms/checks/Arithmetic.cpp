@@ -50,8 +50,7 @@ void checkDivision(Operation *op) {
     return;
   Type element = getElementTypeOrSelf(dividend.type());
   int64_t signBit = (element.isIndex() ? 64 : element.getIntOrFloatBitWidth()) - 1;
-  Expr lowest =
-      dividend.apply<arith::ShLIOp>(dividend.integer(1).get(), dividend.integer(signBit).get());
+  Expr lowest = dividend.integer(1).shl(signBit);
   emitRequire(builder, inEveryLane(builder, (dividend != lowest) | (divisor != -1)),
               MLIRJIT_FAULT_OVERFLOW, name + ": dividing the lowest integer by -1 overflows");
 }

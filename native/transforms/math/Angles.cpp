@@ -43,8 +43,8 @@ Expander::Quadrant Expander::reduceAngle(Expr x) const {
 }
 
 Expr Expander::negatedIf(Expr x, Expr quadrant, int bit) const {
-  Expr sign = shiftLeft(shiftRight(quadrant, bit), width - 1);
-  return sign.apply<arith::XOrIOp>(sign.get(), x.bitcast(integerType).get()).bitcast(floatType);
+  Expr sign = quadrant.lshr(bit).shl(width - 1);
+  return (sign ^ x.bitcast(integerType)).bitcast(floatType);
 }
 
 Expr Expander::orElse(Expr isHard, Expr result, function_ref<Expr()> compute) const {

@@ -61,14 +61,6 @@ Expr Expander::clamp(Expr x, double low, double high) const {
   return atMost((x < real(low)).select(real(low), x), high);
 }
 
-Expr Expander::shiftLeft(Expr bits, int places) {
-  return bits.apply<arith::ShLIOp>(bits.get(), bits.integer(places).get());
-}
-
-Expr Expander::shiftRight(Expr bits, int places) {
-  return bits.apply<arith::ShRUIOp>(bits.get(), bits.integer(places).get());
-}
-
 std::pair<Expr, Expr> Expander::nearestInteger(Expr x, double factor) const {
   // Adding this leaves the nearest integer in the low bits.
   Expr rounder = real(std::ldexp(1.5, fractionBits));

@@ -49,7 +49,6 @@ private:
   static Expr abs(Expr x), sqrt(Expr x), copySign(Expr size, Expr sign);
   /// Both keep a NaN.
   Expr atMost(Expr x, double high) const, clamp(Expr x, double low, double high) const;
-  static Expr shiftLeft(Expr bits, int places), shiftRight(Expr bits, int places);
   /// The integer nearest to `x * factor`: as a float, and in the low bits of an integer.
   std::pair<Expr, Expr> nearestInteger(Expr x, double factor) const;
   /// For f32, what `compute` gives in f64.

@@ -23,14 +23,14 @@ Expander::Scaled Expander::reduceForExp(Expr x) const {
 }
 
 Expr Expander::powerOfTwo(Expr exponent) const {
-  return shiftLeft(exponent + bias, fractionBits).bitcast(floatType);
+  return (exponent + bias).shl(fractionBits).bitcast(floatType);
 }
 
 /// In two steps, so that results near overflow and subnormal ones come out right.
 Expr Expander::scale(Expr x, Expr exponent) const {
-  Expr biased = exponent + 2 * bias, half = shiftRight(biased, 1);
-  return x * shiftLeft(half, fractionBits).bitcast(floatType) *
-         shiftLeft(biased - half, fractionBits).bitcast(floatType);
+  Expr biased = exponent + 2 * bias, half = biased.lshr(1);
+  return x * half.shl(fractionBits).bitcast(floatType) *
+         (biased - half).shl(fractionBits).bitcast(floatType);
 }
 
 Expr Expander::exp(Expr x) const {

@@ -20,9 +20,8 @@ std::pair<Expr, Expr> Expander::reduceForLog(Expr x) const {
   Expr fromRootHalf = bits - real(std::numbers::sqrt2 / 2).bitcast(integerType);
   Expr exponentBits = fromRootHalf & bits.integer(-(int64_t(1) << fractionBits));
   // Vector units lack arithmetic on the upper half of 64-bit lanes, so move to 32 bits first.
-  Expr upper = shiftRight(exponentBits, width - 32).cast(builder.getI32Type());
-  Expr k =
-      upper.apply<arith::ShRSIOp>(upper.get(), upper.integer(fractionBits - (width - 32)).get());
+  Expr upper = exponentBits.lshr(width - 32).cast(builder.getI32Type());
+  Expr k = upper.ashr(fractionBits - (width - 32));
   return {k.cast(floatType) - isSubnormal.select(real(fractionBits), zero),
           (bits - exponentBits).bitcast(floatType) - 1};
 }

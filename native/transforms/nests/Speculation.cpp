@@ -48,7 +48,7 @@ Expr productOverflows(Builder &builder, Expr a, Expr b, Expr product, bool mayEr
     return rough.apply<math::AbsFOp>(rough.get()) > rough.real(0x1.fffp62);
   }
   return Expr(builder, arith::MulSIExtendedOp::create(builder, a.get(), b.get()).getHigh()) !=
-         a.apply<arith::ShRSIOp>(product.get(), a.integer(63).get());
+         product.ashr(63);
 }
 
 /// Has the attempt give up once the loop has run for long.
@@ -195,7 +195,7 @@ Expr emitOverflowTest(Builder &builder, Operation *op, ValueRange operands, Valu
     return productOverflows(builder, a, b, wrapped, mayErr);
   // Adding a number moves the sum up just if that is not negative.
   bool adds = isa<arith::AddIOp>(op);
-  return a.apply<arith::XOrIOp>((adds ? wrapped < a : wrapped > a).get(), (b < 0).get());
+  return (adds ? wrapped < a : wrapped > a) ^ (b < 0);
 }
 
 void expandOverflowChecks(Operation *scope) {

@@ -67,8 +67,7 @@ private:
       if (range.getMinSignedBits() <= smallTermBits)
         continue;
       if (!range.isAllNonNegative())
-        term = term.apply<arith::XOrIOp>(
-            term.get(), term.apply<arith::ShRSIOp>(term.get(), term.integer(63).get()).get());
+        term = term ^ term.ashr(63);
       bits = Expr(builder, bits) | term;
     }
     return bits;

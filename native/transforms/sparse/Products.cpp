@@ -199,20 +199,16 @@ private:
     return total;
   }
 
-  static Expr shiftedRight(Expr number, int64_t bits) {
-    return number.apply<arith::ShRUIOp>(number.get(), number.integer(bits).get());
-  }
-
   /// The mask for `position` within its word.
   static Expr bitOf(Expr word, Expr position) {
     Expr one = word.integer(1), shift = (position & position.integer(63)).cast(word.type());
-    return one.apply<arith::ShLIOp>(one.get(), shift.get());
+    return one.shl(shift);
   }
 
   /// Returns the word as it was.
   Expr setBit(Value bits, Expr position) {
-    Expr word = load(bits, shiftedRight(position, 6), true);
-    store(bits, shiftedRight(position, 6), word | bitOf(word, position));
+    Expr word = load(bits, position.lshr(6), true);
+    store(bits, position.lshr(6), word | bitOf(word, position));
     return word;
   }
 
@@ -250,11 +246,11 @@ private:
         auto start = [&] {
           store(sums, column, Expr(builder, zeroOf(builder, element)) + term);
           branch(builder, setBit(levels[0], column) == 0, [&] {
-            setBit(levels[1], shiftedRight(column, 6));
-            setBit(levels[2], shiftedRight(column, 12));
+            setBit(levels[1], column.lshr(6));
+            setBit(levels[2], column.lshr(12));
           });
         };
-        Expr word = load(levels[0], shiftedRight(column, 6), true);
+        Expr word = load(levels[0], column.lshr(6), true);
         branch(builder, (word & bitOf(word, column)) == 0, start,
                [&] { store(sums, column, load(sums, column, true) + term); });
         return zero;

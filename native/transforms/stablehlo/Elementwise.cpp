@@ -92,7 +92,7 @@ Values lowerBitcast(Op &op) {
     return {compute(builder, sizes, to, {{source, firstLoops(builder, rank)}}, [&](ValueRange x) {
       Expr whole = Expr(builder, x[0]).bitcast(old),
            shift = (loopIndex(builder, rank) * after).cast(old);
-      return whole.apply<arith::ShRUIOp>(whole.get(), shift.get()).cast(bits).bitcast(to);
+      return whole.lshr(shift).cast(bits).bitcast(to);
     })};
   }
   if (!op.needs(rank && after % before == 0 && typeOf(source).getShape().back() == after / before,
@@ -106,7 +106,7 @@ Values lowerBitcast(Op &op) {
     Expr whole(builder, constant(builder, bits, 0));
     for (auto [i, piece] : llvm::enumerate(x)) {
       Value wide = convert(builder, Expr(builder, piece).bitcast(old), true, bits, true);
-      whole = whole | whole.apply<arith::ShLIOp>(wide, whole.integer(i * before).get());
+      whole = whole | Expr(builder, wide).shl(i * before);
     }
     return whole.bitcast(to);
   })};

@@ -17,28 +17,21 @@ namespace {
 using Words = SmallVector<Expr, 4>;
 
 struct Bits {
-  Expr differing(Expr a, Expr b) const { return a.apply<arith::XOrIOp>(a.get(), b.get()); }
-  Expr down(Expr x, int64_t count) const {
-    return x.apply<arith::ShRUIOp>(x.get(), x.integer(count).get());
-  }
-  Expr up(Expr x, int64_t count) const {
-    return x.apply<arith::ShLIOp>(x.get(), x.integer(count).get());
-  }
   Expr widened(Expr word) const {
     return word.apply<arith::ExtUIOp>(builder.getI64Type(), word.get());
   }
   Expr low(Expr x) const { return x.cast(builder.getI32Type()); }
-  Expr high(Expr x) const { return low(down(x, 32)); }
-  Expr whole(Expr low, Expr high) const { return widened(low) | up(widened(high), 32); }
+  Expr high(Expr x) const { return low(x.lshr(32)); }
+  Expr whole(Expr low, Expr high) const { return widened(low) | widened(high).shl(32); }
 
   Words threefry(Expr key, Expr counter) const {
     constexpr int rotations[] = {13, 15, 26, 6, 17, 29, 16, 24};
     Words keys{low(key), high(key)};
-    keys.push_back(differing(differing(keys[0], keys[1]), keys[0].integer(0x1BD11BDA)));
+    keys.push_back(keys[0] ^ keys[1] ^ keys[0].integer(0x1BD11BDA));
     Expr x = low(counter) + keys[0], y = high(counter) + keys[1];
     for (int round = 0; round < 20; ++round) {
       x = x + y;
-      y = differing(x, up(y, rotations[round % 8]) | down(y, 32 - rotations[round % 8]));
+      y = x ^ (y.shl(rotations[round % 8]) | y.lshr(32 - rotations[round % 8]));
       if (int done = round / 4 + 1; round % 4 == 3)
         x = x + keys[done % 3], y = y + keys[(done + 1) % 3] + done;
     }
@@ -52,8 +45,7 @@ struct Bits {
     Expr first = low(key), second = high(key);
     for (int round = 0; round < 10; ++round) {
       Expr a = widened(x[0]) * 0xD2511F53, b = widened(x[2]) * 0xCD9E8D57;
-      x = {differing(differing(high(b), x[1]), first), low(b),
-           differing(differing(high(a), x[3]), second), low(a)};
+      x = {high(b) ^ x[1] ^ first, low(b), high(a) ^ x[3] ^ second, low(a)};
       first = first + 0x9E3779B9, second = second + 0xBB67AE85;
     }
     return x;
@@ -176,7 +168,7 @@ Values lowerRng(Op &op) {
       return a + apply(builder, "remainder", {bits.whole(x[0], x[1]), span}, true).cast(element);
     }
     auto uniform = [&](int i) {
-      Expr count = bits.down(bits.whole(x[i], x[i + 1]), 11).cast(f64);
+      Expr count = bits.whole(x[i], x[i + 1]).lshr(11).cast(f64);
       return count * count.real(0x1p-53);
     };
     Expr u = uniform(0), from = a.cast(f64), to = b.cast(f64);

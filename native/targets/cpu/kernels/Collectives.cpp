@@ -102,7 +102,7 @@ void shuffle(Builder &builder, gpu::ShuffleOp op, gpu::LaunchOp launch) {
        width = Expr(builder, op.getWidth()).cast(builder.getIndexType());
   replace(op, exchange(builder, op, launch, width, [&](Expr lane) {
             using enum gpu::ShuffleMode;
-            return op.getMode() == XOR    ? lane.apply<arith::XOrIOp>(lane.get(), offset.get())
+            return op.getMode() == XOR    ? lane ^ offset
                    : op.getMode() == UP   ? lane - offset
                    : op.getMode() == DOWN ? lane + offset
                                           : offset;

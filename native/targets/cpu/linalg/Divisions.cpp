@@ -27,7 +27,6 @@ bool hoistFromBody(Value value, linalg::LinalgOp op) {
   return !isDefinedIn(value, op);
 }
 
-Expr shiftedRight(Expr x, Expr count) { return x.apply<arith::ShRUIOp>(x.get(), count.get()); }
 Expr magnitudeOf(Expr x) { return x.apply<math::AbsIOp>(x.get()); }
 
 /// The high half of an unsigned product. Vectors multiply no more than 32 bits by 32.
@@ -35,7 +34,7 @@ Expr highProduct(Builder &builder, Expr a, Expr b) {
   if (!a.type().isInteger(64))
     return {builder, arith::MulUIExtendedOp::create(builder, a.get(), b.get()).getHigh()};
   auto low = [](Expr x) { return x & x.integer(UINT32_MAX); };
-  auto high = [](Expr x) { return shiftedRight(x, x.integer(32)); };
+  auto high = [](Expr x) { return x.lshr(32); };
   Expr middle = high(a) * low(b) + high(low(a) * low(b));
   return high(a) * high(b) + high(middle) + high(low(a) * high(b) + low(middle));
 }
@@ -53,17 +52,15 @@ struct Reciprocal {
     auto widened = [&](Expr x) {
       return x.apply<arith::ExtUIOp>(builder.getIntegerType(2 * bits), x.get());
     };
-    auto shiftedLeft = [](Expr x, Expr by) { return x.apply<arith::ShLIOp>(x.get(), by.get()); };
-    Expr wide = widened(divisor), excess = shiftedLeft(wide.integer(1), widened(log)) - wide;
-    multiplier = shiftedLeft(excess, wide.integer(bits)).quotient(wide).cast(divisor.type()) + 1;
+    Expr wide = widened(divisor), excess = wide.integer(1).shl(widened(log)) - wide;
+    multiplier = excess.shl(bits).quotient(wide).cast(divisor.type()) + 1;
     firstShift = log.min(1);
     secondShift = log.max(1) - 1;
   }
 
   Expr divide(Builder &builder, Expr x) const {
     Expr high = highProduct(builder, x, {builder, multiplier});
-    return shiftedRight(high + shiftedRight(x - high, {builder, firstShift}),
-                        {builder, secondShift});
+    return (high + (x - high).lshr({builder, firstShift})).lshr({builder, secondShift});
   }
 };
 

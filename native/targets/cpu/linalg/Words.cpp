@@ -38,19 +38,17 @@ Value WordProducts::interleave(ValueRange rows) const {
   Expr all(builder, Lanes{builder, type.getNumElements()}.zeros(builder.getI32Type()));
   for (auto [place, row] : llvm::enumerate(rows)) {
     Value bits = Expr(builder, row).bitcast(builder.getIntegerType(32 / group));
-    all = all | all.apply<arith::ShLIOp>(all.apply<arith::ExtUIOp>(words, bits).get(),
-                                         all.integer(place * 32 / group).get());
+    all = all | all.apply<arith::ExtUIOp>(words, bits).shl(place * 32 / group);
   }
   return all;
 }
 
 Value WordProducts::term(Value words, int64_t place, Factor factor) const {
   Expr all(builder, words);
-  Expr first = all.apply<arith::ShLIOp>(words, all.integer(32 - (place + 1) * 32 / group).get());
+  Expr first = all.shl(32 - (place + 1) * 32 / group);
   if (group == 2)
     return (first & all.integer(-65536)).bitcast(builder.getF32Type());
-  return isUnsignedFactor(factor) ? all.apply<arith::ShRUIOp>(first.get(), all.integer(24).get())
-                                  : all.apply<arith::ShRSIOp>(first.get(), all.integer(24).get());
+  return isUnsignedFactor(factor) ? first.lshr(24) : first.ashr(24);
 }
 
 Expr WordProducts::flushThreshold(Value words, Expr offset, Expr count, int64_t width) const {
