@@ -21,4 +21,11 @@ bool isFault(Operation *op) {
   return guard.getElseRegion().empty() && last && matchPattern(last.getCondition(), m_Zero());
 }
 
+bool mayTrapThoughPure(Operation *op) {
+  APInt divisor;
+  return isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(op) &&
+         !(matchPattern(op->getOperand(1), m_ConstantInt(&divisor)) &&
+           divisor.isStrictlyPositive());
+}
+
 } // namespace mlirjit

@@ -34,10 +34,8 @@ bool isDefinedOutside(Value value, Operation *loop) {
 
 /// Whether `op` may be computed ahead of its loop.
 bool isHoistable(Operation *op) {
-  // Upstream calls these pure, though they trap on zero.
-  if (isa_and_nonnull<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(op))
-    return getConstantIntValue(op->getOperand(1)).value_or(0) > 0;
-  return op && op->getName().getDialectNamespace() == "arith" && isPure(op);
+  return op && op->getName().getDialectNamespace() == "arith" && isPure(op) &&
+         !mayTrapThoughPure(op);
 }
 
 Evolution evolutionOf(Value value, LoopLikeOpInterface loop, Value variable, int &budget) {

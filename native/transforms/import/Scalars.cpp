@@ -1,6 +1,7 @@
 // Scalar ops that upstream folds, moves or lowers wrongly at the ends of their range.
 #include "transforms/import/Import.h"
 
+#include "support/Faults.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -100,12 +101,7 @@ LogicalResult lowerAffineOps(ModuleOp module, const PipelineRunner &runPipeline)
 
 void hoistInvariants(ModuleOp module) {
   auto mayMove = [](Operation *op, Region *) {
-    return isPure(op) && !anyOp(op, [](Operation *inner) {
-             APInt divisor;
-             return isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(inner) &&
-                    !(matchPattern(inner->getOperand(1), m_ConstantInt(&divisor)) &&
-                      divisor.isStrictlyPositive());
-           });
+    return isPure(op) && !anyOp(op, mayTrapThoughPure);
   };
   module.walk([&](LoopLikeOpInterface loop) {
     moveLoopInvariantCode(

@@ -5,6 +5,7 @@
 #include "analysis/CostModel.h"
 #include "analysis/Ranges.h"
 #include "analysis/ValueFlow.h"
+#include "support/Faults.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
 #include "transforms/nests/Speculation.h"
@@ -180,13 +181,10 @@ void hoist(Operation *op, Operation *scope) {
 } // namespace
 
 bool canSpeculate(Operation *op) {
-  using namespace arith;
-  if (isa<RemSIOp, RemUIOp, FloorDivSIOp>(op))
-    return getConstantIntValue(op->getOperand(1)).value_or(0) > 0;
   // Other maths functions are left in their loops, where they are worked out with other roundings.
   return (isArithmetic(op) || keepsBasePointer(op) ||
           isa<memref::DimOp, WrapIndexOp, math::SqrtOp, math::AbsFOp>(op)) &&
-         isPure(op) && !op->hasAttr(marks::exact);
+         isPure(op) && !mayTrapThoughPure(op) && !op->hasAttr(marks::exact);
 }
 
 void foldArithmetic(Operation *root) {

@@ -2,6 +2,7 @@
 #include "transforms/weights/Weights.h"
 
 #include "analysis/CostModel.h"
+#include "support/Faults.h"
 #include "support/Generics.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
@@ -48,9 +49,7 @@ bool cannotFault(Operation *op) {
           tensor::CollapseShapeOp, tensor::ExpandShapeOp, tensor::ConcatOp>(op))
     return op->getNumResults();
   return llvm::is_contained({"arith", "math", "complex"}, op->getName().getDialectNamespace()) &&
-         isPure(op) && !op->hasAttr(marks::exact) &&
-         (!isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(op) ||
-          getConstantIntValue(op->getOperand(1)) > 0);
+         isPure(op) && !op->hasAttr(marks::exact) && !mayTrapThoughPure(op);
 }
 
 bool hasFixedSize(Type type) {
