@@ -1,6 +1,7 @@
 #include "analysis/Aliases.h"
 
 #include "support/Marks.h"
+#include "support/Structure.h"
 
 #include "mlir/Analysis/AliasAnalysis/LocalAliasAnalysis.h"
 #include "mlir/Dialect/LLVMIR/LLVMTypes.h"
@@ -159,11 +160,11 @@ void AliasClasses::visit(Operation *op) {
       unify(returned, result);
   } else if (auto global = dyn_cast<memref::GetGlobalOp>(op)) {
     unify(globals.try_emplace(global.getNameAttr(), global).first->second, global);
-  } else if (isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op)) {
+  } else if (isIfForOrWhile(op)) {
     if (!defined.empty())
       forEachForwardedValue(op, [&](Value from, Value to) { unify(from, to); });
   } else if (op->hasTrait<OpTrait::IsTerminator>()) {
-    if (!isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op->getParentOp()))
+    if (!isIfForOrWhile(op->getParentOp()))
       for (Value operand : op->getOperands())
         for (Value result : op->getParentOp()->getResults())
           unify(operand, result);

@@ -108,10 +108,6 @@ unsigned depthOf(Value value) {
 
 } // namespace
 
-bool isWideInteger(Value value) {
-  return value.getType().isIndex() || value.getType().isInteger(64);
-}
-
 Polynomial CountedLoop::length() const {
   return exactPolynomialOf(upper) - exactPolynomialOf(lower);
 }

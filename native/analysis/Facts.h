@@ -25,9 +25,6 @@ CountedLoop asCountedLoop(mlir::Operation *op);
 /// The loop whose induction variable is `value`, if any.
 CountedLoop countedLoopOf(mlir::Value value);
 
-/// Whether it is an index or an i64, which are the types that polynomials stand for.
-bool isWideInteger(mlir::Value value);
-
 /// Adds what follows from an i1 being `truth`. Returns whether that is also sufficient for it.
 bool addFacts(mlir::Value condition, bool truth, Facts &facts);
 

@@ -1,5 +1,7 @@
 #include "analysis/Polynomial.h"
 
+#include "analysis/ValueFlow.h"
+
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -10,13 +12,11 @@ namespace {
 constexpr size_t maxTerms = 12, maxDegree = 3;
 constexpr int64_t maxFactor = 1 << 24;
 
-bool isWide(Value value) { return value.getType().isIndex() || value.getType().isInteger(64); }
-
 Polynomial expand(Value value, int &budget) {
   if (auto number = getConstantIntValue(value); number && Polynomial(*number).isSmall())
     return *number;
   Operation *op = value.getDefiningOp();
-  if (isa_and_nonnull<arith::IndexCastOp>(op) && isWide(op->getOperand(0)))
+  if (isa_and_nonnull<arith::IndexCastOp>(op) && isWideInteger(op->getOperand(0)))
     return expand(op->getOperand(0), budget);
   if (--budget < 0 || !isa_and_nonnull<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
     return Polynomial::atom(value);
@@ -26,6 +26,10 @@ Polynomial expand(Value value, int &budget) {
 }
 
 } // namespace
+
+bool isWideInteger(Value value) {
+  return value.getType().isIndex() || value.getType().isInteger(64);
+}
 
 Polynomial::Polynomial(int64_t constant) { add({{}, constant}); }
 
@@ -90,6 +94,10 @@ SmallVector<Value> Polynomial::atoms() const {
   for (const Term &term : terms)
     all.insert_range(term.atoms);
   return SmallVector<Value>(all.begin(), all.end());
+}
+
+bool Polynomial::isDefinedOutside(Operation *op) const {
+  return llvm::none_of(atoms(), [&](Value atom) { return isDefinedIn(atom, op); });
 }
 
 std::optional<int64_t> Polynomial::constant() const {

@@ -4,6 +4,9 @@
 
 namespace mlirjit {
 
+/// Whether it is an index or an i64, which are the types that polynomials stand for.
+bool isWideInteger(mlir::Value value);
+
 /// An integer value as a polynomial. Its variables, the atoms, are the SSA values that are not
 /// themselves sums or products.
 class Polynomial {
@@ -30,6 +33,8 @@ public:
   llvm::ArrayRef<Term> getTerms() const { return terms; }
   size_t degree() const;
   llvm::SmallVector<mlir::Value> atoms() const;
+  /// Whether none of its atoms is defined in `op`'s regions.
+  bool isDefinedOutside(mlir::Operation *op) const;
   std::optional<int64_t> constant() const;
   /// The atom that it is equal to, or null.
   mlir::Value asAtom() const;

@@ -2,6 +2,7 @@
 
 #include "analysis/Facts.h"
 #include "analysis/Sizes.h"
+#include "support/Expr.h"
 #include "support/Marks.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -20,9 +21,7 @@ namespace {
 constexpr unsigned exactBits = 256;
 constexpr unsigned maxRangeDepth = 48, maxChangeSteps = 256;
 
-unsigned widthOf(Value value) {
-  return value.getType().isIndex() ? 64 : value.getType().getIntOrFloatBitWidth();
-}
+unsigned widthOf(Value value) { return bitWidthOf(value.getType()); }
 
 ConstantRange between(const APInt &low, const APInt &high) {
   return ConstantRange::getNonEmpty(low, high + 1);

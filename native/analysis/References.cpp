@@ -286,8 +286,7 @@ bool References::delinearize(Group &group, unsigned axis) {
     for (Value atom : each->subscripts[axis].atoms()) {
       Polynomial slope = each->subscripts[axis].split(atom).first;
       if (isDefinedIn(atom, scope) && !slope.constant() &&
-          (!length || slope.degree() < length->degree()) &&
-          llvm::none_of(slope.atoms(), [&](Value v) { return isDefinedIn(v, scope); }))
+          (!length || slope.degree() < length->degree()) && slope.isDefinedOutside(scope))
         length = isDoubtful(slope) ? slope * -1 : slope;
     }
   }

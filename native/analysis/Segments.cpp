@@ -92,7 +92,7 @@ private:
   /// If a narrow integer may overflow, its interval is the whole range of its type.
   Interval of(Value value) {
     Interval exact = unwrapped(value);
-    unsigned bits = value.getType().isIndex() ? 64 : value.getType().getIntOrFloatBitWidth();
+    unsigned bits = bitWidthOf(value.getType());
     if (bits >= 64 || footprints.needsOf(value) != Footprints::Body)
       return exact;
     Expr least = exact.low.integer(llvm::minIntN(bits)), most = least.integer(llvm::maxIntN(bits));

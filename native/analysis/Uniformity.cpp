@@ -41,12 +41,6 @@ OpOperand *Uniformity::shiftedOperand(Operation *op) const {
              : nullptr;
 }
 
-bool Uniformity::isShiftOf(Value value, Value base) const {
-  while (OpOperand *operand = value == base ? nullptr : shiftedOperand(value.getDefiningOp()))
-    value = operand->get();
-  return value == base;
-}
-
 void Uniformity::flow(ValueRange from, ValueRange to, bool always) {
   for (auto [source, target] : llvm::zip(from, to))
     if (always || varies(source))

@@ -21,8 +21,6 @@ public:
   /// If `op` only adds a uniform value to a varying operand, or subtracts one from it, that
   /// operand. Where its lanes hold consecutive numbers, so do the result's.
   mlir::OpOperand *shiftedOperand(mlir::Operation *op) const;
-  /// Whether `value` is `base` plus a uniform offset.
-  bool isShiftOf(mlir::Value value, mlir::Value base) const;
 
 private:
   void visit(mlir::Operation *op);

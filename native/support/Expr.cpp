@@ -58,7 +58,7 @@ Expr Expr::integer(int64_t number) const {
   if (isFloat())
     return real(static_cast<double>(number));
   Type element = getElementTypeOrSelf(type());
-  unsigned width = element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
+  unsigned width = bitWidthOf(element);
   return splat(IntegerAttr::get(element, APInt(64, number, true).sextOrTrunc(width)));
 }
 

@@ -8,6 +8,11 @@ namespace mlirjit {
 
 using Builder = mlir::ImplicitLocOpBuilder;
 
+/// The width of an integer, a float or an index.
+inline unsigned bitWidthOf(mlir::Type scalar) {
+  return scalar.isIndex() ? 64 : scalar.getIntOrFloatBitWidth();
+}
+
 /// A signed integer, index or float value, or a vector of them. Integer operations fold.
 class Expr {
 public:

@@ -14,6 +14,8 @@ using namespace mlir;
 
 namespace mlirjit {
 
+bool isIfForOrWhile(Operation *op) { return isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op); }
+
 static void expandSwitch(scf::IndexSwitchOp op) {
   Builder builder(op.getLoc(), op);
   if (op.getCases().empty()) {

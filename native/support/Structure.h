@@ -6,6 +6,9 @@
 
 namespace mlirjit {
 
+/// Whether `op` is one of those three.
+bool isIfForOrWhile(mlir::Operation *op);
+
 /// Turns each scf.index_switch into a chain of scf.if. Upstream compares only 32 bits of the index,
 /// and lets a write to a tensor result reach whatever the case yielded. LLVM makes a switch again.
 void expandSwitches(mlir::Operation *root);

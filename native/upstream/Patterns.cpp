@@ -1,5 +1,6 @@
 // Guards for the rewrite patterns of MLIR 22 that change a program's result, hang or crash. They
 // go in as a set of patterns is frozen, so they hold in every pass, a user's too.
+#include "support/Expr.h"
 #include "support/Walk.h"
 #include "upstream/Predicates.h"
 #include "upstream/Wrap.h"
@@ -30,10 +31,7 @@ bool hasOverflowFlags(Operation *op) {
 }
 
 bool followsNarrowing(Operation *op) {
-  auto width = [](Value value) {
-    Type element = getElementTypeOrSelf(value);
-    return element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
-  };
+  auto width = [](Value value) { return bitWidthOf(getElementTypeOrSelf(value)); };
   return width(op->getOperand(0)) < width(op->getResult(0));
 }
 

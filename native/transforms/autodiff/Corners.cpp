@@ -2,6 +2,7 @@
 
 #include "analysis/Aliases.h"
 #include "analysis/Equivalence.h"
+#include "support/Structure.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -188,8 +189,7 @@ bool isSumOfSquares(Value whole) {
       unsigned position = cast<OpResult>(term).getResultNumber();
       terms.insert(loop.getInitVals()[position]);
       terms.insert(loop.getBody()->getTerminator()->getOperand(position));
-    } else if (isa_and_nonnull<arith::SelectOp>(op) ||
-               isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op ? op : parent)) {
+    } else if (isa_and_nonnull<arith::SelectOp>(op) || isIfForOrWhile(op ? op : parent)) {
       terms.insert_range(incomingValues(term));
     } else {
       return false;

@@ -3,6 +3,7 @@
 #include "analysis/CostModel.h"
 #include "analysis/Polynomial.h"
 #include "analysis/ValueFlow.h"
+#include "support/Structure.h"
 #include "support/Walk.h"
 #include "transforms/arrays/Elements.h"
 #include "transforms/autodiff/Structured.h"
@@ -160,7 +161,7 @@ bool canPromote(Value root) {
            if (onlyReads(*use))
              return true;
            for (Operation *around = op; around->getBlock() != root.getParentBlock();)
-             if (!isa<scf::ForOp, scf::WhileOp, scf::IfOp>(around = around->getParentOp()))
+             if (!isIfForOrWhile(around = around->getParentOp()))
                return false;
            return root.getDefiningOp() &&
                   (elementAt(op) || (pointsOf(op) && FixedLayout::of(use->get())));

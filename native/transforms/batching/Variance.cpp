@@ -157,10 +157,7 @@ void Variance::visitView(Operation *op) {
 }
 
 bool Variance::staysAffine(Operation *op) const {
-  auto isWide = [](Value value) {
-    return value.getType().isIndex() || value.getType().isInteger(64);
-  };
-  if (op->getNumResults() != 1 || !isWide(op->getResult(0)) || op->hasAttr(marks::exact) ||
+  if (op->getNumResults() != 1 || !isWideInteger(op->getResult(0)) || op->hasAttr(marks::exact) ||
       op->getParentOfType<linalg::LinalgOp>() ||
       llvm::any_of(op->getOperands(), [&](Value v) { return of(v) == Kind::Varying; }))
     return false;
@@ -175,7 +172,8 @@ bool Variance::staysAffine(Operation *op) const {
     return !varies(op->getOperand(0)) || !varies(op->getOperand(1));
   if (isa<arith::SelectOp>(op))
     return !varies(op->getOperand(0));
-  return isa<arith::AddIOp, arith::SubIOp, arith::IndexCastOp>(op) && isWide(op->getOperand(0));
+  return isa<arith::AddIOp, arith::SubIOp, arith::IndexCastOp>(op) &&
+         isWideInteger(op->getOperand(0));
 }
 
 void Variance::visit(Operation *op, bool hasDiverged) {

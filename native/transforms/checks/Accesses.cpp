@@ -1,6 +1,8 @@
 #include "transforms/checks/Checks.h"
 
+#include "analysis/Polynomial.h"
 #include "analysis/Sizes.h"
+#include "analysis/ValueFlow.h"
 #include "support/Faults.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
@@ -28,10 +30,6 @@ struct Bound {
 /// 32-bit sum that wraps at most once, and is then negative in the last iteration.
 enum class Evolution { Invariant, Linear, Monotonic, Wraps, Unknown };
 
-bool isDefinedOutside(Value value, Operation *loop) {
-  return !loop->isAncestor(value.getParentRegion()->getParentOp());
-}
-
 /// Whether `op` may be computed ahead of its loop.
 bool isHoistable(Operation *op) {
   return op && op->getName().getDialectNamespace() == "arith" && isPure(op) &&
@@ -41,7 +39,7 @@ bool isHoistable(Operation *op) {
 Evolution evolutionOf(Value value, LoopLikeOpInterface loop, Value variable, int &budget) {
   if (value == variable)
     return Evolution::Linear;
-  if (isDefinedOutside(value, loop) || llvm::is_contained(*loop.getLoopInductionVars(), value))
+  if (!isDefinedIn(value, loop) || llvm::is_contained(*loop.getLoopInductionVars(), value))
     return Evolution::Invariant;
   Operation *op = value.getDefiningOp();
   if (--budget < 0 || !isHoistable(op))
@@ -55,7 +53,7 @@ Evolution evolutionOf(Value value, LoopLikeOpInterface loop, Value variable, int
     return Evolution::Invariant;
   Evolution worst = *llvm::max_element(varying);
   // In narrower integers, a value could wrap around and be back in range by the last iteration.
-  bool isWide = value.getType().isIndex() || value.getType().isInteger(64);
+  bool isWide = isWideInteger(value);
   auto flags = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op);
   if (isa<arith::AddIOp, arith::SubIOp>(op) && (isWide || flags.hasNoSignedWrap()))
     return varying.size() == 1 || worst == Evolution::Linear ? worst : Evolution::Unknown;
@@ -89,7 +87,7 @@ constexpr llvm::StringLiteral saturating = "saturating";
 Value recompute(Builder &builder, Value value, LoopLikeOpInterface loop, IRMapping &mapping) {
   if (Value known = mapping.lookupOrNull(value))
     return known;
-  if (isDefinedOutside(value, loop))
+  if (!isDefinedIn(value, loop))
     return value;
   Operation *op = value.getDefiningOp();
   for (Value operand : op->getOperands())

@@ -49,7 +49,7 @@ void checkDivision(Operation *op) {
   if (!isSignedDivision(op))
     return;
   Type element = getElementTypeOrSelf(dividend.type());
-  int64_t signBit = (element.isIndex() ? 64 : element.getIntOrFloatBitWidth()) - 1;
+  int64_t signBit = bitWidthOf(element) - 1;
   Expr lowest = dividend.integer(1).shl(signBit);
   emitRequire(builder, inEveryLane(builder, (dividend != lowest) | (divisor != -1)),
               MLIRJIT_FAULT_OVERFLOW, name + ": dividing the lowest integer by -1 overflows");

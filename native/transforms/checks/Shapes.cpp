@@ -576,7 +576,7 @@ private:
     if (step.constant() < boundlessSize && step.constant() &&
         isa_and_nonnull<memref::DimOp, tensor::DimOp>(upper.get().getDefiningOp()))
       return;
-    unsigned bits = upper.type().isIndex() ? 64 : upper.type().getIntOrFloatBitWidth();
+    unsigned bits = bitWidthOf(upper.type());
     if (bits > 64)
       return;
     // The distance from a bound to the largest value is the same for signed and unsigned bounds.

@@ -43,13 +43,12 @@ bool isOnlyDefault(OpOperand &first) {
 /// The iteration in which `store` writes what `load` reads in all of them.
 std::optional<Polynomial> meetingPoint(const Reference &load, const Reference &store,
                                        scf::ForOp loop) {
-  auto isFixed = [&](const Polynomial &number) {
-    return llvm::none_of(number.atoms(), [&](Value atom) { return isDefinedIn(atom, loop); });
-  };
-  if (load.writes || !store.writes || !isFixed(load.address) || !mayConflict(load, store, loop))
+  if (load.writes || !store.writes || !load.address.isDefinedOutside(loop) ||
+      !mayConflict(load, store, loop))
     return std::nullopt;
   for (auto [read, written] : llvm::zip(load.subscripts, store.subscripts))
-    if (auto [slope, rest] = written.split(loop.getInductionVar()); slope == 1 && isFixed(rest))
+    if (auto [slope, rest] = written.split(loop.getInductionVar());
+        slope == 1 && rest.isDefinedOutside(loop))
       return read - rest;
   return std::nullopt;
 }
@@ -66,9 +65,7 @@ void assumeLoopsRun(Candidate &candidate) {
       std::optional<Facts> claims = conditionsToStart(op);
       if (!claims || !llvm::all_of(*claims, [&](const Polynomial &claim) {
             return claim.isNeverNegative() ||
-                   (!isDoubtful(claim) && llvm::none_of(claim.atoms(), [&](Value atom) {
-                     return isDefinedIn(atom, candidate.scope);
-                   }));
+                   (!isDoubtful(claim) && claim.isDefinedOutside(candidate.scope));
           }))
         return;
       llvm::erase_if(*claims, [](const Polynomial &claim) { return claim.isNeverNegative(); });

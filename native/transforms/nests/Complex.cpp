@@ -1,6 +1,7 @@
 // A vector cannot hold complex numbers, so a nest computes with their parts instead.
 #include "transforms/nests/Rewrites.h"
 
+#include "support/Structure.h"
 #include "support/Walk.h"
 #include "transforms/math/Math.h"
 
@@ -81,9 +82,8 @@ void splitComplexNumbers(Operation *scope) {
   for (Operation *op : collect<Operation *>(scope)) {
     if (auto select = dyn_cast<arith::SelectOp>(op); select && isComplex(select))
       splitSelect(select);
-    else if (isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op) &&
-             (llvm::any_of(op->getResults(), isComplex) ||
-              llvm::any_of(op->getOperands(), isComplex)))
+    else if (isIfForOrWhile(op) && (llvm::any_of(op->getResults(), isComplex) ||
+                                    llvm::any_of(op->getOperands(), isComplex)))
       splitControlFlow(op);
   }
   (void)expandComplexOps(

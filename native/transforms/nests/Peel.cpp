@@ -179,8 +179,7 @@ bool peelEdges(Candidate &candidate) {
         !isDefinedIn(loop.getLowerBound(), candidate.scope))
       continue;
     Polynomial length = asCountedLoop(loop).length();
-    if (llvm::none_of(length.atoms(),
-                      [&](Value atom) { return isDefinedIn(atom, candidate.scope); }))
+    if (length.isDefinedOutside(candidate.scope))
       normalize(loop);
   }
   return changed;

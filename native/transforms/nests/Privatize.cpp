@@ -26,9 +26,6 @@ std::optional<Facts> proveCovered(const Reference &store, const Reference &load,
   if (!body->findAncestorOpInBlock(*statement) ||
       !statement->isBeforeInBlock(statement->getBlock()->findAncestorOpInBlock(*load.op)))
     return std::nullopt;
-  auto isFixed = [&](const Polynomial &number) {
-    return llvm::none_of(number.atoms(), [&](Value atom) { return isDefinedIn(atom, statement); });
-  };
   Facts needed;
   for (auto [written, read] : llvm::zip(store.subscripts, load.subscripts)) {
     CountedLoop *loop = llvm::find_if(
@@ -40,7 +37,8 @@ std::optional<Facts> proveCovered(const Reference &store, const Reference &load,
     }
     Polynomial shift = written.split(loop->variable).second, lower = exactPolynomialOf(loop->lower);
     Polynomial count = loop->length();
-    auto proof = isFixed(shift) && isFixed(lower) && isFixed(count)
+    auto proof = shift.isDefinedOutside(statement) && lower.isDefinedOutside(statement) &&
+                         count.isDefinedOutside(statement)
                      ? proveInRange(read - shift - lower, count, load.op, scope, load.bounds)
                      : std::nullopt;
     if (!proof || llvm::any_of(*proof, isDoubtful))

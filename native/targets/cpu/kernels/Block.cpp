@@ -162,7 +162,7 @@ private:
   /// checked.
   void prepareForLoop(Operation *loop) {
     loop->walk([&](Operation *op) {
-      if (op != loop && isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op) && uniformity.diverges(op) &&
+      if (op != loop && isIfForOrWhile(op) && uniformity.diverges(op) &&
           llvm::any_of(op->getRegions(), hasStrictBarrier)) {
         prepareToDiverge(op);
         mayHaveMissed = true;
@@ -309,7 +309,7 @@ LogicalResult emitBlock(Builder &builder, gpu::LaunchOp launch, ValueRange block
   for (Operation *op : collect<Operation *>(launch)) {
     if (op == launch || !op->getNumRegions() || !contains<gpu::BarrierOp>(op))
       continue;
-    if (!isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op))
+    if (!isIfForOrWhile(op))
       return emitError(op->getLoc())
              << "a barrier cannot be inside '" << op->getName() << "'; use a plain loop";
   }

@@ -95,7 +95,7 @@ public:
     unsigned widestBits = stepType.getWidth();
     for (Value value : sliceOfBody(nest.op, search.term))
       if (Type type = value.getType(); type.isIntOrIndexOrFloat())
-        widestBits = std::max(widestBits, type.isIndex() ? 64 : type.getIntOrFloatBitWidth());
+        widestBits = std::max(widestBits, bitWidthOf(type));
     // Halves are compared as singles.
     if (isa<FloatType>(search.term.getType()))
       widestBits = std::max(widestBits, 32u);

@@ -25,7 +25,7 @@ public:
       : whole(nest), builder(*nest.builder), cpu(cpu), combiners(findCombiners(nest.op)) {
     auto note = [&](Type type) {
       if (type.isIntOrIndexOrFloat())
-        widestBits = std::max(widestBits, type.isIndex() ? 64 : type.getIntOrFloatBitWidth());
+        widestBits = std::max(widestBits, bitWidthOf(type));
     };
     llvm::for_each(nest.op.getBlock()->getArgumentTypes(), note);
     for (Operation &op : *nest.op.getBlock())

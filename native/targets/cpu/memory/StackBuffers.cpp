@@ -4,6 +4,7 @@
 #include "analysis/CostModel.h"
 #include "analysis/ValueFlow.h"
 #include "support/Explain.h"
+#include "support/Structure.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -51,8 +52,6 @@ Expr replaceIfSmall(Builder &builder, memref::AllocOp alloc, Value stack,
   return fits;
 }
 
-bool isStructured(Operation *op) { return isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op); }
-
 bool isAccess(Operation *op) {
   return !op->getNumRegions() && !op->hasTrait<OpTrait::IsTerminator>() &&
          llvm::none_of(op->getResults(), isMemRef);
@@ -68,7 +67,7 @@ std::optional<SetVector<Value>> aliasesOf(Value buffer) {
     for (Operation *user : alias.getUsers()) {
       Operation *owner = user->hasTrait<OpTrait::IsTerminator>() ? user->getParentOp() : user;
       auto results = llvm::make_filter_range(user->getResults(), isMemRef);
-      if (isStructured(owner))
+      if (isIfForOrWhile(owner))
         forEachForwardedValue(owner, [&](Value from, Value to) {
           if (from == alias)
             aliases.insert(to);
@@ -197,7 +196,7 @@ std::optional<SmallVector<Operation *>> StackFrame::rotate(memref::AllocOp alloc
   Buffers carried;
   for (Block *block = alloc->getBlock(); block != &entry;
        block = block->getParentOp()->getBlock()) {
-    if (!isStructured(block->getParentOp()))
+    if (!isIfForOrWhile(block->getParentOp()))
       return std::nullopt;
     llvm::copy_if(block->getArguments(), std::back_inserter(carried),
                   [&](Value argument) { return aliases->contains(argument); });

@@ -19,8 +19,7 @@ static bool isTransposable(Operation *access, const Polynomial &address, scf::Fo
   auto [slope, rest] = address.split(inner.getInductionVar());
   size_t size = 0;
   return slope == 1 && getElementTypeOrSelf(accessedMemRef(access)).getIntOrFloatBitWidth() >= 32 &&
-         llvm::none_of(rest.atoms(), [&](Value atom) { return isDefinedIn(atom, inner); }) &&
-         !anyOp(inner, [&](Operation *op) {
+         rest.isDefinedOutside(inner) && !anyOp(inner, [&](Operation *op) {
            return ++size > cost::maxTransposedLoopOps || isa<memref::StoreOp>(op) ||
                   (op != inner && isa<LoopLikeOpInterface>(op));
          });

@@ -21,8 +21,7 @@ Uniformity uniformityAcross(scf::ForOp loop) {
     if (!inner || getConstantIntValue(inner.step) != 1 || isDefinedIn(inner.upper, loop))
       return false;
     auto [slope, rest] = Polynomial::of(inner.lower).split(loop.getInductionVar());
-    return slope == 1 &&
-           llvm::none_of(rest.atoms(), [&](Value atom) { return isDefinedIn(atom, loop); });
+    return slope == 1 && rest.isDefinedOutside(loop);
   };
   return {loop, loop.getBody()->getArguments(), isTriangular};
 }

@@ -4,6 +4,7 @@
 
 #include "analysis/CostModel.h"
 #include "support/Explain.h"
+#include "support/Structure.h"
 #include "support/Walk.h"
 #include "targets/cpu/vectorize/ThreadLanes.h"
 
@@ -15,7 +16,6 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-bool isControl(Operation *op) { return isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op); }
 bool fitsLanes(Type type) { return type.isInteger(1) || fitsVectorsInMemory(type); }
 
 /// Why the loop cannot be vectorised, for the report. Empty if it can.
@@ -26,14 +26,14 @@ std::string findObstacle(scf::ForOp loop, const Uniformity &uniformity) {
     if (isa<CallOpInterface, RoutineOp, vector::PrintOp>(op))
       obstacle = "it calls a function or prints";
     Values values(op->getResults());
-    for (Region &region : isControl(op) ? op->getRegions() : MutableArrayRef<Region>())
+    for (Region &region : isIfForOrWhile(op) ? op->getRegions() : MutableArrayRef<Region>())
       llvm::append_range(values, region.getArguments());
     if (llvm::any_of(values,
                      [&](Value v) { return uniformity.varies(v) && !fitsLanes(v.getType()); }))
       obstacle = "each thread has an array, a vector or a complex number of its own";
     if (++size > cost::maxThreadLoopOps)
       obstacle = "it is too long";
-    return isControl(op) || !op->getNumRegions() ? WalkResult::advance() : WalkResult::skip();
+    return isIfForOrWhile(op) || !op->getNumRegions() ? WalkResult::advance() : WalkResult::skip();
   });
   return obstacle;
 }
