@@ -151,12 +151,11 @@ Expr Expr::cast(Type element) const {
   return widens ? apply<arith::ExtSIOp>(to, value) : apply<arith::TruncIOp>(to, value);
 }
 
-SmallVector<Value> choose(Builder &builder, Expr condition,
-                          function_ref<SmallVector<Value>()> ifTrue,
-                          function_ref<SmallVector<Value>()> ifFalse) {
+Values choose(Builder &builder, Expr condition, function_ref<Values()> ifTrue,
+              function_ref<Values()> ifFalse) {
   if (std::optional<int64_t> known = condition.constant())
     return *known ? ifTrue() : ifFalse();
-  auto arm = [&](function_ref<SmallVector<Value>()> emit) {
+  auto arm = [&](function_ref<Values()> emit) {
     return [&builder, emit](OpBuilder &, Location) { scf::YieldOp::create(builder, emit()); };
   };
   return scf::IfOp::create(builder, condition.get(), arm(ifTrue), arm(ifFalse)).getResults();
@@ -165,8 +164,14 @@ SmallVector<Value> choose(Builder &builder, Expr condition,
 void branch(Builder &builder, Expr condition, function_ref<void()> ifTrue,
             function_ref<void()> ifFalse) {
   choose(
-      builder, condition, [&] { return ifTrue(), SmallVector<Value>(); },
-      [&] { return ifFalse(), SmallVector<Value>(); });
+      builder, condition, [&] { return ifTrue(), Values(); }, [&] { return ifFalse(), Values(); });
+}
+
+Values selectEach(Builder &builder, Expr condition, ValueRange ifTrue, ValueRange ifFalse) {
+  Values chosen;
+  for (auto [a, b] : llvm::zip(ifTrue, ifFalse))
+    chosen.push_back(condition.select({builder, a}, {builder, b}));
+  return chosen;
 }
 
 OpFoldResult staticOr(int64_t fixed, Value computed) {

@@ -7,6 +7,14 @@
 namespace mlirjit {
 
 using Builder = mlir::ImplicitLocOpBuilder;
+using Values = llvm::SmallVector<mlir::Value>;
+
+/// A builder at the end of a block, which may be detached.
+inline Builder atEndOf(mlir::Block &block, mlir::Location location) {
+  Builder builder(location, location.getContext());
+  builder.setInsertionPointToEnd(&block);
+  return builder;
+}
 
 /// The width of an integer, a float or an index.
 inline unsigned bitWidthOf(mlir::Type scalar) {
@@ -97,12 +105,15 @@ private:
 };
 
 /// Emits an `scf.if` and returns its results. If `condition` is a constant, emits only that arm.
-llvm::SmallVector<mlir::Value> choose(Builder &builder, Expr condition,
-                                      llvm::function_ref<llvm::SmallVector<mlir::Value>()> ifTrue,
-                                      llvm::function_ref<llvm::SmallVector<mlir::Value>()> ifFalse);
+Values choose(Builder &builder, Expr condition, llvm::function_ref<Values()> ifTrue,
+              llvm::function_ref<Values()> ifFalse);
 void branch(
     Builder &builder, Expr condition, llvm::function_ref<void()> ifTrue,
     llvm::function_ref<void()> ifFalse = [] {});
+
+/// A select for each pair of values.
+Values selectEach(Builder &builder, Expr condition, mlir::ValueRange ifTrue,
+                  mlir::ValueRange ifFalse);
 
 /// A size, stride or offset of a view: `fixed` if the type has it as static, and otherwise
 /// `computed`.

@@ -10,8 +10,6 @@ using namespace mlir;
 
 namespace mlirjit {
 
-using Values = SmallVector<Value>;
-
 static scf::ReduceOp reduceOp(scf::ParallelOp loop) {
   return cast<scf::ReduceOp>(loop.getBody()->getTerminator());
 }

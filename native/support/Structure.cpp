@@ -1,6 +1,5 @@
 #include "support/Structure.h"
 
-#include "support/Expr.h"
 #include "support/Walk.h"
 
 #include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
@@ -62,6 +61,15 @@ LogicalResult liftBlocks(Operation *root) {
   return success();
 }
 
+Values cloneBody(OpBuilder &builder, Block &body, ValueRange arguments) {
+  IRMapping mapping;
+  mapping.map(body.getArguments(), arguments);
+  for (Operation &op : llvm::drop_end(body))
+    builder.clone(op, mapping);
+  return llvm::map_to_vector(body.back().getOperands(),
+                             [&](Value result) { return mapping.lookupOrDefault(result); });
+}
+
 void inlineRegion(Operation *op) {
   Block &body = op->getRegion(0).front();
   Operation *end = body.getTerminator();
@@ -72,12 +80,7 @@ void inlineRegion(Operation *op) {
 
 void inlineCall(func::CallOp call, func::FuncOp callee) {
   OpBuilder builder(call);
-  IRMapping mapping;
-  mapping.map(callee.getArguments(), call.getOperands());
-  for (Operation &op : callee.front().without_terminator())
-    builder.clone(op, mapping);
-  replace(call, llvm::map_to_vector(callee.front().back().getOperands(),
-                                    [&](Value value) { return mapping.lookup(value); }));
+  replace(call, cloneBody(builder, callee.front(), call.getOperands()));
 }
 
 } // namespace mlirjit

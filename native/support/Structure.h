@@ -1,5 +1,7 @@
-// Rewrites that leave control flow as scf.if, scf.for and scf.while.
+// Structured control flow, which is scf.if, scf.for and scf.while, and the inlining of blocks.
 #pragma once
+
+#include "support/Expr.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Operation.h"
@@ -15,6 +17,9 @@ void expandSwitches(mlir::Operation *root);
 
 /// Lifts the unstructured control flow under `root` to scf, or reports where it cannot.
 mlir::LogicalResult liftBlocks(mlir::Operation *root);
+
+/// Emits a copy of a block on `arguments`, and returns the operands of its terminator.
+Values cloneBody(mlir::OpBuilder &builder, mlir::Block &body, mlir::ValueRange arguments);
 
 /// Replaces an op that runs its one block once by that block.
 void inlineRegion(mlir::Operation *op);

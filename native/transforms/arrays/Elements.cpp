@@ -10,21 +10,10 @@ using namespace mlir;
 
 namespace mlirjit::arrays {
 
-Values sizesOf(Builder &builder, Value array) {
-  Values sizes;
-  for (int64_t axis = 0; axis < typeOf(array).getRank(); ++axis)
-    sizes.push_back(Expr::dim(builder, array, axis));
-  return sizes;
-}
-
 Value allocateLike(Builder &builder, Value like) {
   ShapedType type = typeOf(like);
-  Values dynamic;
-  for (int64_t axis = 0; axis < type.getRank(); ++axis)
-    if (type.isDynamicDim(axis))
-      dynamic.push_back(Expr::dim(builder, like, axis));
   return memref::AllocOp::create(builder, MemRefType::get(type.getShape(), type.getElementType()),
-                                 dynamic);
+                                 dynamicSizesOf(builder, like, type));
 }
 
 Expr loadChecked(Builder &builder, Value array, ValueRange position) {

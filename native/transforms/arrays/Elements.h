@@ -1,6 +1,7 @@
 // Loops over the elements of tensors and memrefs, for the emitters of this folder.
 #pragma once
 
+#include "support/Shaped.h"
 #include "transforms/arrays/Arrays.h"
 
 namespace mlirjit::arrays {
@@ -9,7 +10,6 @@ inline mlir::ShapedType typeOf(mlir::Value array) {
   return mlir::cast<mlir::ShapedType>(array.getType());
 }
 
-Values sizesOf(Builder &builder, mlir::Value array);
 /// A new memref with the sizes and the element type of `like`.
 mlir::Value allocateLike(Builder &builder, mlir::Value like);
 

@@ -1,5 +1,6 @@
 // Checks the ops of tm_tensor and iree_linalg_ext, which have no verifier here, and lowers them.
 #include "support/Faults.h"
+#include "support/Structure.h"
 #include "support/Walk.h"
 #include "transforms/arrays/Elements.h"
 
@@ -9,7 +10,6 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -312,13 +312,7 @@ private:
   }
 
   /// An argument that the body does not use may be null.
-  Value callBody(ArrayRef<Value> arguments) {
-    IRMapping mapping;
-    mapping.map(body().getArguments(), arguments);
-    for (Operation &inner : llvm::drop_end(body()))
-      builder.clone(inner, mapping);
-    return mapping.lookupOrDefault(body().back().getOperand(0));
-  }
+  Value callBody(ArrayRef<Value> arguments) { return cloneBody(builder, body(), arguments)[0]; }
 
   /// torch-mlir sorts by a bare `ole` or `oge`, with which one NaN would leave the numbers out of
   /// order too. PyTorch takes NaN for the largest value.
@@ -338,8 +332,7 @@ private:
     if (isa<MemRefType>(array.getType()))
       memref::CopyOp::create(builder, array, buffer);
     else
-      bufferization::MaterializeInDestinationOp::create(builder, Type(), array, buffer,
-                                                        /*restrict=*/false, /*writable=*/true);
+      materialize(builder, array, buffer);
   }
 
   Value copyOf(Value array) {
@@ -350,13 +343,7 @@ private:
 
   /// A memref is copied, since `restrict` promises that nothing else refers to the memory.
   Value asTensor(Value array) {
-    return isa<TensorType>(array.getType()) ? array : release(copyOf(array));
-  }
-
-  Value release(Value buffer) {
-    auto type = RankedTensorType::get(typeOf(buffer).getShape(), elementOf(buffer));
-    return bufferization::ToTensorOp::create(builder, type, buffer, /*restrict=*/true,
-                                             /*writable=*/true);
+    return isa<TensorType>(array.getType()) ? array : release(builder, copyOf(array));
   }
 
   /// The memref to write for an output. Outputs are opened in order.
@@ -367,7 +354,8 @@ private:
   }
 
   bool finish() {
-    replace(op, llvm::map_to_vector(resultBuffers, [&](Value buffer) { return release(buffer); }));
+    replace(op, llvm::map_to_vector(resultBuffers,
+                                    [&](Value buffer) { return release(builder, buffer); }));
     return true;
   }
 

@@ -34,25 +34,14 @@ Value placeholder(Builder &builder, Type type) {
   return ub::PoisonOp::create(builder, type);
 }
 
-Values sizesOf(Builder &builder, Value buffer) {
-  Values sizes;
-  for (int64_t axis = 0; axis < cast<MemRefType>(buffer.getType()).getRank(); ++axis)
-    sizes.push_back(Expr::dim(builder, buffer, axis));
-  return sizes;
-}
-
 Value allocateDense(Builder &builder, Value like) {
   auto type = cast<MemRefType>(like.getType());
-  Values dynamic;
-  for (int64_t axis = 0; axis < type.getRank(); ++axis)
-    if (type.isDynamicDim(axis))
-      dynamic.push_back(Expr::dim(builder, like, axis));
   return memref::AllocOp::create(
       builder, MemRefType(MemRefType::Builder(type).setLayout(MemRefLayoutAttrInterface())),
-      dynamic);
+      dynamicSizesOf(builder, like, type));
 }
 
-int64_t bytesOf(Type element) {
+int64_t storageBytesOf(Type element) {
   if (auto descriptor = dyn_cast<BaseMemRefType>(element))
     return descriptor.hasRank() ? 8 * (3 + 2 * descriptor.getRank()) : 16;
   bool hasLayout = element.isIntOrIndexOrFloat() || isa<VectorType, ComplexType>(element);
@@ -91,7 +80,7 @@ std::pair<Value, Value> allocateAlike(Builder &builder, Value like) {
   }
   auto layout = memref::ExtractStridedMetadataOp::create(builder, like);
   auto [low, count] = extentOf(builder, layout);
-  int64_t bytes = bytesOf(type.getElementType());
+  int64_t bytes = storageBytesOf(type.getElementType());
   Value memory = memref::AllocOp::create(
       builder, MemRefType::get(ShapedType::kDynamic, builder.getI8Type()), (count * bytes).get());
   auto from = [&](Expr shift) {

@@ -5,6 +5,7 @@
 #include "analysis/Invariance.h"
 #include "support/Expr.h"
 #include "support/Marks.h"
+#include "support/Shaped.h"
 #include "transforms/arrays/Matrices.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -13,8 +14,6 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlirjit::autodiff {
-
-using Values = llvm::SmallVector<mlir::Value>;
 
 /// On the fill that initialises a new shadow: the buffer that holds a memref's derivatives.
 constexpr llvm::StringLiteral clears = marks::clears;
@@ -26,20 +25,12 @@ constexpr llvm::StringLiteral fresh = marks::fresh;
 /// A float, or a vector of them.
 bool isReal(mlir::Type type);
 
-/// A builder at the end of a block, which may be detached.
-inline Builder atEndOf(mlir::Block &block, mlir::Location location) {
-  Builder builder(location, location.getContext());
-  builder.setInsertionPointToEnd(&block);
-  return builder;
-}
-
 mlir::Value real(Builder &builder, mlir::Type type, double number);
 /// Emits -0, but with the derivatives of `value`.
 Expr zeroWithSlopeOf(Builder &builder, mlir::Value value);
 /// A dummy for a path on which the value is unused: zero, or poison for a memref.
 mlir::Value placeholder(Builder &builder, mlir::Type type);
 
-Values sizesOf(Builder &builder, mlir::Value buffer);
 using arrays::allocate;
 /// Allocates a dense buffer with the shape of `like`.
 mlir::Value allocateDense(Builder &builder, mlir::Value like);
@@ -48,7 +39,9 @@ mlir::Value allocateDense(Builder &builder, mlir::Value like);
 std::pair<mlir::Value, mlir::Value> allocateAlike(Builder &builder, mlir::Value like);
 /// A flat view of `buffer`'s memory, from its lowest address to its highest.
 mlir::Value spanOf(Builder &builder, mlir::Value buffer);
-int64_t bytesOf(mlir::Type element);
+/// Like `bytesOf`, but also for a memref, which is stored as its descriptor. For any other type
+/// with no data layout, it is a generous guess.
+int64_t storageBytesOf(mlir::Type element);
 
 mlir::Operation *fill(Builder &builder, mlir::Value buffer, double number);
 /// The two must not overlap.

@@ -3,6 +3,7 @@
 #include "transforms/autodiff/Normalize.h"
 
 #include "dialect/ArrayOps.h"
+#include "support/ComplexNumbers.h"
 #include "support/Walk.h"
 #include "transforms/arrays/Matrices.h"
 #include "transforms/math/Math.h"
@@ -18,16 +19,8 @@ using namespace mlir;
 namespace mlirjit::autodiff {
 namespace {
 
-bool isComplexNumber(Value value) { return isa<ComplexType>(value.getType()); }
-
 bool isComplexArray(Value value) {
   return isa<MemRefType>(value.getType()) && isa<ComplexType>(getElementTypeOrSelf(value));
-}
-
-Values numberParts(Builder &builder, Value value) {
-  if (!isComplexNumber(value))
-    return {value};
-  return {complex::ReOp::create(builder, value), complex::ImOp::create(builder, value)};
 }
 
 Value joined(Builder &builder, ValueRange parts) {
@@ -215,8 +208,7 @@ bool splitActiveComplex(func::FuncOp function, const Activity &activity) {
   SmallVector<Operation *> accesses, functions;
   bool hasArithmetic = false;
   function.walk([&](Operation *op) {
-    bool hasNumbers = llvm::any_of(op->getOperands(), isComplexNumber) ||
-                      llvm::any_of(op->getResults(), isComplexNumber);
+    bool hasNumbers = touchesComplex(op);
     bool hasArrays = llvm::any_of(op->getOperands(), isComplexArray);
     if (!(hasNumbers || hasArrays) || !activity(op))
       return;

@@ -198,7 +198,7 @@ private:
     builder.setInsertionPointToStart(&stub.front());
     auto extent = [&](Value buffer) {
       auto layout = memref::ExtractStridedMetadataOp::create(builder, spanOf(builder, buffer));
-      int64_t bytes = bytesOf(cast<MemRefType>(buffer.getType()).getElementType());
+      int64_t bytes = storageBytesOf(cast<MemRefType>(buffer.getType()).getElementType());
       Expr low =
           Expr(builder, marked(memref::ExtractAlignedPointerAsIndexOp::create(builder, buffer),
                                marks::safe)) +

@@ -104,11 +104,7 @@ void lowerToLoops(linalg::GenericOp op) {
 }
 
 Value combine(Builder &builder, Region &combiner, Value a, Value b) {
-  IRMapping mapping;
-  mapping.map(combiner.getArguments(), ValueRange{a, b});
-  for (Operation &op : combiner.front().without_terminator())
-    builder.clone(op, mapping);
-  return mapping.lookupOrDefault(combiner.front().getTerminator()->getOperand(0));
+  return cloneBody(builder, combiner.front(), {a, b})[0];
 }
 
 void serialize(scf::ParallelOp loop) {

@@ -63,7 +63,7 @@ Values splitIntoPhases(scf::ExecuteRegionOp sweep, ValueRange results,
   restoreValues(forward, reverse, [&](ArrayRef<Value> values, Builder &at) {
     SmallVector<int64_t> starts = {0};
     for (Value value : values)
-      starts.push_back(starts.back() + llvm::alignTo(bytesOf(value.getType()), 64));
+      starts.push_back(starts.back() + llvm::alignTo(storageBytesOf(value.getType()), 64));
     Value frame = memref::AllocOp::create(builder, cast<MemRefType>(operands.frame.getType()),
                                           Expr::index(builder, starts.back()).get());
     end->insertOperands(end->getNumOperands(), frame);

@@ -83,7 +83,7 @@ Value moveIntoTape(memref::AllocOp alloc, Operation *loop, Value trips, Value fo
                         {tape, loop->isAncestor(user) ? forwardTrip : reverseTrip});
     return tape;
   }
-  Expr bytes = Expr::index(builder, bytesOf(type.getElementType()));
+  Expr bytes = Expr::index(builder, storageBytesOf(type.getElementType()));
   for (OpFoldResult size : getMixedValues(type.getShape(), sizes, builder))
     bytes = saturatingProduct(builder, bytes, Expr::index(builder, size).max(0));
   bytes = (bytes < cost::minAlignedTapeBytes).select(bytes.roundUp(8), bytes.roundUp(64));

@@ -173,7 +173,7 @@ void Widener::emitView(Operation *op) {
       layout.strides.insert(layout.strides.begin(), step);
       step = step * first(size);
     }
-    layout.laneStride = apart = width ? apart : apart.quotient(autodiff::bytesOf(element));
+    layout.laneStride = apart = width ? apart : apart.quotient(autodiff::storageBytesOf(element));
     memory = viewAs(MemRefType::get(ShapedType::kDynamic, element), mlir::cast<Value>(any));
   } else {
     layout = layoutOf(source);

@@ -7,8 +7,6 @@
 
 namespace mlirjit::batching {
 
-using Values = llvm::SmallVector<mlir::Value>;
-
 /// Emits a loop's body for one batch. A memref that varies gains an axis for the lanes.
 ///
 /// With a `width`, that axis is the last and has a stride of one, and a number that varies is a

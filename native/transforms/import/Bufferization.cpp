@@ -2,6 +2,7 @@
 
 #include "support/Expr.h"
 #include "support/Marks.h"
+#include "support/Structure.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -156,7 +157,7 @@ void dropEmptyOperands(Operation *op) {
   Value result = tensor::EmptyOp::create(builder, sizes[0], type.getElementType());
   if (pad)
     result = generate(builder, result, [&](ArrayRef<Expr> at) {
-      return copyBody(builder, *pad.getBody(), SmallVector<Value>(at.begin(), at.end()))[0];
+      return cloneBody(builder, *pad.getBody(), SmallVector<Value>(at.begin(), at.end()))[0];
     });
   replace(op, builder.createOrFold<tensor::CastOp>(type, result));
 }

@@ -1,10 +1,11 @@
 // Pieces of IR that several of the rewrites in this folder emit.
 #include "transforms/import/Import.h"
 
+#include "support/Shaped.h"
+
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
-#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
@@ -26,20 +27,7 @@ Value generate(Builder &builder, Value init, function_ref<Value(ArrayRef<Expr>)>
 }
 
 Value emptyLike(Builder &builder, RankedTensorType type, Value shaped) {
-  SmallVector<Value> sizes;
-  for (int64_t axis = 0; axis < type.getRank(); ++axis)
-    if (type.isDynamicDim(axis))
-      sizes.push_back(Expr::dim(builder, shaped, axis));
-  return tensor::EmptyOp::create(builder, type, sizes);
-}
-
-SmallVector<Value> copyBody(Builder &builder, Block &body, ValueRange arguments) {
-  IRMapping copies;
-  copies.map(body.getArguments(), arguments);
-  for (Operation &op : body.without_terminator())
-    builder.clone(op, copies);
-  return llvm::map_to_vector(body.getTerminator()->getOperands(),
-                             [&](Value result) { return copies.lookupOrDefault(result); });
+  return tensor::EmptyOp::create(builder, type, dynamicSizesOf(builder, shaped, type));
 }
 
 Value withSignedness(Builder &builder, Value value, Type type) {

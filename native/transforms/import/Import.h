@@ -18,10 +18,6 @@ mlir::Value emptyLike(Builder &builder, mlir::RankedTensorType type, mlir::Value
 mlir::Value generate(Builder &builder, mlir::Value init,
                      llvm::function_ref<mlir::Value(llvm::ArrayRef<Expr>)> element);
 
-/// Emits a copy of a block, and returns the operands of its terminator.
-llvm::SmallVector<mlir::Value> copyBody(Builder &builder, mlir::Block &body,
-                                        mlir::ValueRange arguments);
-
 /// The same bits as an integer of `type`.
 mlir::Value withSignedness(Builder &builder, mlir::Value value, mlir::Type type);
 

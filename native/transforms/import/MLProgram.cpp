@@ -1,6 +1,7 @@
 #include "transforms/import/Import.h"
 
 #include "support/Expr.h"
+#include "support/Shaped.h"
 #include "support/Walk.h"
 
 #include "mlir/Analysis/TopologicalSortUtils.h"
@@ -20,19 +21,6 @@ MemRefType bufferType(Type type) {
   if (auto tensor = dyn_cast<RankedTensorType>(type))
     return MemRefType::get(tensor.getShape(), tensor.getElementType());
   return MemRefType::get({}, type);
-}
-
-Value allocateLike(Builder &builder, MemRefType type, Value shaped) {
-  SmallVector<Value> sizes;
-  for (int64_t axis = 0; axis < type.getRank(); ++axis)
-    if (type.isDynamicDim(axis))
-      sizes.push_back(Expr::dim(builder, shaped, axis));
-  return memref::AllocOp::create(builder, type, sizes);
-}
-
-void copyInto(Builder &builder, Value tensor, Value buffer) {
-  bufferization::MaterializeInDestinationOp::create(builder, Type(), tensor, buffer,
-                                                    /*restrict=*/false, /*writable=*/true);
 }
 
 /// One global, as memrefs. A tensor of dynamic shape is a slot for its latest buffer, and a flag
@@ -82,9 +70,9 @@ public:
       return;
     }
     if (buffer.hasStaticShape())
-      return copyInto(builder, value, get(builder, name, buffer));
-    Value fresh = allocateLike(builder, buffer, value);
-    copyInto(builder, value, fresh);
+      return materialize(builder, value, get(builder, name, buffer));
+    Value fresh = memref::AllocOp::create(builder, buffer, dynamicSizesOf(builder, value, buffer));
+    materialize(builder, value, fresh);
     scf::IfOp::create(builder, isSet(builder), [&](OpBuilder &, Location) {
       memref::DeallocOp::create(builder, latest(builder));
       scf::YieldOp::create(builder);

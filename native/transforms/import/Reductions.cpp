@@ -1,6 +1,7 @@
 // Parallel loops whose reductions upstream cannot lower. They become sequential loops.
 #include "transforms/import/Import.h"
 
+#include "support/Structure.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -20,13 +21,13 @@ void serializeTensorReduction(scf::ParallelOp loop) {
   builder.setInsertionPoint(reduce);
   for (auto [combiner, term] : llvm::zip(reduce->getRegions(), reduce->getOpOperands())) {
     Value total = loop.getBody()->addArgument(term.get().getType(), loop.getLoc());
-    term.set(copyBody(builder, combiner.front(), {total, term.get()})[0]);
+    term.set(cloneBody(builder, combiner.front(), {total, term.get()})[0]);
   }
   builder.setInsertionPoint(loop);
   auto iterate = [&](OpBuilder &, Location, ValueRange counters, ValueRange carried) {
     SmallVector<Value> arguments(counters);
     llvm::append_range(arguments, carried);
-    return copyBody(builder, *loop.getBody(), arguments);
+    return cloneBody(builder, *loop.getBody(), arguments);
   };
   replace(loop,
           scf::buildLoopNest(builder, loop.getLoc(), loop.getLowerBound(), loop.getUpperBound(),
@@ -68,7 +69,7 @@ void serializeOddAffineReductions(ModuleOp module) {
               ? placeholder(builder, signlessLike(type))
               : arith::getIdentityValue(kind, signlessLike(type), builder, loop.getLoc()));
     auto iterate = [&](OpBuilder &, Location at, ValueRange counters, ValueRange totals) {
-      SmallVector<Value> terms = copyBody(builder, *loop.getBody(), counters);
+      SmallVector<Value> terms = cloneBody(builder, *loop.getBody(), counters);
       for (auto [kind, total, term] : llvm::zip(kinds, totals, terms)) {
         term = withSignedness(builder, term, total.getType());
         if (kind != AtomicRMWKind::assign)

@@ -2,6 +2,7 @@
 #include "transforms/import/Import.h"
 
 #include "support/Faults.h"
+#include "support/Structure.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -33,8 +34,6 @@ public:
   }
 
 private:
-  using Values = SmallVector<Value>;
-
   Values lower() {
     using namespace shape;
     ValueRange all = op->getOperands();
@@ -84,7 +83,7 @@ private:
           return one(demand(areBroadcastable(all), notBroadcastable));
         })
         .Case([&](CstrRequireOp require) { return one(demand(operand(0), require.getMsg())); })
-        .Case([&](AssumingOp) { return copyBody(builder, op->getRegion(0).front(), {}); })
+        .Case([&](AssumingOp) { return cloneBody(builder, op->getRegion(0).front(), {}); })
         .Case([&](ReduceOp) { return reduce(all[0], all.drop_front()); })
         .Case([&](WithOp) {
           demand(areEqual({shapeOf(builder, all[0]), all[1]}), "the value has another shape");
@@ -203,7 +202,7 @@ private:
     return loop(length(shape), initial, [&](Expr at, ValueRange carried) {
       Values arguments{at, extent(shape, at)};
       llvm::append_range(arguments, carried);
-      return copyBody(builder, op->getRegion(0).front(), arguments);
+      return cloneBody(builder, op->getRegion(0).front(), arguments);
     });
   }
 

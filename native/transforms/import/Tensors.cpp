@@ -1,6 +1,7 @@
 #include "transforms/import/Import.h"
 
 #include "support/Expr.h"
+#include "support/Shaped.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -211,8 +212,7 @@ linalg::SoftmaxOp softmaxOnTensors(linalg::SoftmaxOp op) {
   Type type = memref::getTensorTypeFromMemRefType(op.getInput().getType());
   Value input = bufferization::ToTensorOp::create(builder, type, op.getInput());
   auto result = linalg::SoftmaxOp::create(builder, type, input, input, op.getDimension());
-  bufferization::MaterializeInDestinationOp::create(builder, Type(), result.getResult()[0],
-                                                    op.getOutput(), false, /*writable=*/true);
+  materialize(builder, result.getResult()[0], op.getOutput());
   op.erase();
   return result;
 }

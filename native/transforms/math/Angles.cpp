@@ -54,7 +54,6 @@ Expr Expander::orElse(Expr isHard, Expr result, function_ref<Expr()> compute) co
     any = any.apply<vector::ReductionOp>(vector::CombiningKind::OR,
                                          any.apply<vector::ShapeCastOp>(flat, any.get()).get());
   }
-  using Values = SmallVector<Value>;
   return {builder, choose(
                        builder, any, [&] { return Values{isHard.select(compute(), result)}; },
                        [&] { return Values{result}; })[0]};

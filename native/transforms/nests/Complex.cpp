@@ -1,6 +1,7 @@
 // A vector cannot hold complex numbers, so a nest computes with their parts instead.
 #include "transforms/nests/Rewrites.h"
 
+#include "support/ComplexNumbers.h"
 #include "support/Structure.h"
 #include "support/Walk.h"
 #include "transforms/math/Math.h"
@@ -13,11 +14,9 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-bool isComplex(Value value) { return isa<ComplexType>(value.getType()); }
-
 /// Makes each complex value the real part, and has `addImaginary` make the other.
 void splitDefinitions(Builder &builder, ValueRange values, function_ref<Value(Type)> addImaginary) {
-  for (Value value : llvm::filter_to_vector(values, isComplex)) {
+  for (Value value : llvm::filter_to_vector(values, isComplexNumber)) {
     auto type = cast<ComplexType>(value.getType());
     value.setType(type.getElementType());
     auto whole =
@@ -31,7 +30,7 @@ void splitOperands(Operation *op) {
   Builder builder(op->getLoc(), op);
   SmallVector<Value> imaginary;
   for (OpOperand &operand : op->getOpOperands()) {
-    if (!isComplex(operand.get()))
+    if (!isComplexNumber(operand.get()))
       continue;
     imaginary.push_back(complex::ImOp::create(builder, operand.get()));
     operand.set(complex::ReOp::create(builder, operand.get()));
@@ -50,7 +49,7 @@ void splitControlFlow(Operation *op) {
   }
   OperationState state(op->getLoc(), op->getName(), op->getOperands(), op->getResultTypes(),
                        op->getAttrs());
-  for (Value result : llvm::make_filter_range(op->getResults(), isComplex))
+  for (Value result : llvm::make_filter_range(op->getResults(), isComplexNumber))
     state.addTypes(cast<ComplexType>(result.getType()).getElementType());
   for (Region &region : op->getRegions())
     state.addRegion()->takeBody(region);
@@ -80,10 +79,9 @@ void splitSelect(arith::SelectOp select) {
 void splitComplexNumbers(Operation *scope) {
   using namespace complex;
   for (Operation *op : collect<Operation *>(scope)) {
-    if (auto select = dyn_cast<arith::SelectOp>(op); select && isComplex(select))
+    if (auto select = dyn_cast<arith::SelectOp>(op); select && isComplexNumber(select))
       splitSelect(select);
-    else if (isIfForOrWhile(op) && (llvm::any_of(op->getResults(), isComplex) ||
-                                    llvm::any_of(op->getOperands(), isComplex)))
+    else if (isIfForOrWhile(op) && touchesComplex(op))
       splitControlFlow(op);
   }
   (void)expandComplexOps(

@@ -111,7 +111,7 @@ void lowerSlice(tensor::ExtractSliceOp op) {
   slice.finish();
 }
 
-SmallVector<OpFoldResult> sizesOf(Builder &builder, Value tensor) {
+SmallVector<OpFoldResult> mixedSizesOf(Builder &builder, Value tensor) {
   return tensor::getMixedSizes(builder, builder.getLoc(), tensor);
 }
 
@@ -120,7 +120,7 @@ void lowerConcatenation(Operation *op, int64_t axis) {
   SmallVector<Value> starts = {Expr::index(before, 0)};
   for (Value part : op->getOperands())
     starts.push_back(Expr(before, starts.back()) + Expr::dim(before, part, axis));
-  SmallVector<OpFoldResult> sizes = sizesOf(before, op->getOperand(0));
+  SmallVector<OpFoldResult> sizes = mixedSizesOf(before, op->getOperand(0));
   sizes[axis] = starts.back();
   Rearranger whole(op, sizes);
   for (auto [part, start] : llvm::zip(op->getOperands(), starts))
@@ -133,7 +133,7 @@ void lowerConcatenation(Operation *op, int64_t axis) {
 
 void lowerPadding(tensor::PadOp op) {
   Builder before(op.getLoc(), op);
-  SmallVector<OpFoldResult> sizes = sizesOf(before, op.getSource()), low = op.getMixedLowPad();
+  SmallVector<OpFoldResult> sizes = mixedSizesOf(before, op.getSource()), low = op.getMixedLowPad();
   for (auto [size, first, last] : llvm::zip(sizes, low, op.getMixedHighPad()))
     size =
         (Expr::index(before, size) + Expr::index(before, first) + Expr::index(before, last)).get();
@@ -172,7 +172,7 @@ SmallVector<OpFoldResult> reshapedSizes(Builder &builder, Operation *op) {
 
 void lowerReshape(Operation *op) {
   Builder before(op->getLoc(), op);
-  SmallVector<OpFoldResult> from = sizesOf(before, op->getOperand(0)),
+  SmallVector<OpFoldResult> from = mixedSizesOf(before, op->getOperand(0)),
                             to = reshapedSizes(before, op);
   Rearranger reshaped(op, to);
   Builder &builder = reshaped.builder;

@@ -2,7 +2,6 @@
 
 #include "support/Marks.h"
 
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
@@ -43,13 +42,6 @@ Axes loopsOf(Builder &builder, ArrayRef<int64_t> numbers) {
 }
 
 Axes firstLoops(Builder &builder, size_t count) { return loopsOf(builder, otherAxes({}, count)); }
-
-Expr countOf(Builder &builder, ValueRange sizes) {
-  Expr count = Expr::index(builder, 1);
-  for (Value size : sizes)
-    count = count * Expr(builder, size);
-  return count;
-}
 
 Value empty(Builder &builder, ValueRange sizes, Type element) {
   return tensor::EmptyOp::create(builder, mixed(sizes), element);
@@ -304,15 +296,8 @@ Value pad(Builder &builder, Value tensor, Value element, const Padding &padding)
 
 Value bufferOf(Builder &builder, Value tensor) {
   Value buffer = arrays::allocateLike(builder, tensor);
-  bufferization::MaterializeInDestinationOp::create(builder, Type(), tensor, buffer,
-                                                    /*restrict=*/false, /*writable=*/true);
+  materialize(builder, tensor, buffer);
   return buffer;
-}
-
-Value release(Builder &builder, Value buffer) {
-  auto type = RankedTensorType::get(typeOf(buffer).getShape(), elementOf(buffer));
-  return bufferization::ToTensorOp::create(builder, type, buffer, /*restrict=*/true,
-                                           /*writable=*/true);
 }
 
 } // namespace mlirjit::stablehlo

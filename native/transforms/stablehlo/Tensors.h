@@ -8,7 +8,7 @@
 
 namespace mlirjit::stablehlo {
 
-using arrays::sizesOf, arrays::typeOf, arrays::Values;
+using arrays::typeOf;
 using Integers = llvm::SmallVector<int64_t>;
 using Axes = llvm::SmallVector<mlir::AffineExpr>;
 
@@ -20,7 +20,6 @@ Values asIndices(Builder &builder, llvm::ArrayRef<int64_t> numbers);
 Integers otherAxes(llvm::ArrayRef<int64_t> axes, size_t rank);
 Axes loopsOf(Builder &builder, llvm::ArrayRef<int64_t> numbers);
 Axes firstLoops(Builder &builder, size_t count);
-Expr countOf(Builder &builder, mlir::ValueRange sizes);
 
 template <typename List> auto picked(const List &list, llvm::ArrayRef<int64_t> places) {
   return llvm::map_to_vector(places, [&](int64_t place) { return list[place]; });
@@ -90,7 +89,5 @@ mlir::Value pad(Builder &builder, mlir::Value tensor, mlir::Value element, const
 
 /// A new memref with a tensor's elements.
 mlir::Value bufferOf(Builder &builder, mlir::Value tensor);
-/// The tensor in a memref that nothing else will use.
-mlir::Value release(Builder &builder, mlir::Value buffer);
 
 } // namespace mlirjit::stablehlo

@@ -5,6 +5,7 @@
 #include "support/Faults.h"
 #include "support/Generics.h"
 #include "support/Marks.h"
+#include "support/Shaped.h"
 #include "support/Walk.h"
 #include "support/Weights.h"
 
@@ -148,8 +149,7 @@ private:
         output->set(bufferization::ToTensorOp::create(before, type, place, /*restrict=*/true,
                                                       /*writable=*/true));
     }
-    bufferization::MaterializeInDestinationOp::create(builder, Type(), copy, place,
-                                                      /*restrict=*/false, /*writable=*/true);
+    materialize(builder, copy, place);
   }
 
   KnownValues known;

@@ -2,6 +2,7 @@
 #include "targets/cpu/kernels/Launch.h"
 
 #include "analysis/ValueFlow.h"
+#include "support/Structure.h"
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -9,7 +10,6 @@
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/Vector/Transforms/VectorDistribution.h"
-#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
@@ -65,11 +65,7 @@ void reduceBlock(Builder &builder, gpu::AllReduceOp op, gpu::LaunchOp launch) {
   reduce(builder, op, launch, Expr::index(builder, 0), 1, [&](Value a, Value b) {
     if (op.getOp())
       return combineBy(builder, *op.getOp(), a, b);
-    IRMapping mapping;
-    mapping.map(op.getBody().getArguments(), ValueRange{a, b});
-    for (Operation &inner : op.getBody().front().without_terminator())
-      builder.clone(inner, mapping);
-    return mapping.lookupOrDefault(op.getBody().front().getTerminator()->getOperand(0));
+    return cloneBody(builder, op.getBody().front(), {a, b})[0];
   });
 }
 

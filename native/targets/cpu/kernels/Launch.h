@@ -12,8 +12,6 @@
 
 namespace mlirjit::kernels {
 
-using Values = llvm::SmallVector<mlir::Value>;
-
 constexpr int64_t maxThreads = 1024, subgroupSize = 32;
 /// On a barrier that only orders memory for a subgroup op, so not every thread need reach it.
 constexpr llvm::StringLiteral lenient = marks::lenient;

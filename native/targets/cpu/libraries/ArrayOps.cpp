@@ -68,18 +68,11 @@ private:
     return position;
   }
 
-  Expr countOf(ArrayRef<Value> sizes) {
-    Expr count = Expr::index(builder, 1);
-    for (Value size : sizes)
-      count = count * Expr(builder, size);
-    return count;
-  }
-
   /// Calls `body` with the slices of the operands, for each position in the batch.
   void forEachItem(Expr work, function_ref<void(ValueRange)> body) {
     if (batch.empty())
       return body(slicesAt({}));
-    inChunks(countOf(batch), work, [&](Expr first, Expr end) {
+    inChunks(countOf(builder, batch), work, [&](Expr first, Expr end) {
       fold(builder, first, end, {}, [&](Expr item, ValueRange) {
         return body(slicesAt(delinearize(item, batch))), Values();
       });
@@ -193,7 +186,7 @@ private:
     if (batch.empty())
       return call({}, work.integer(1));
     Expr lines(builder, batch.back());
-    inChunks(countOf(batch), work, [&](Expr first, Expr end) {
+    inChunks(countOf(builder, batch), work, [&](Expr first, Expr end) {
       fold(builder, first.quotient(lines), end.ceilDiv(lines), {}, [&](Expr stack, ValueRange) {
         Expr from = first.max(stack * lines), to = end.min((stack + 1) * lines);
         return call(delinearize(from, batch), to - from), Values();

@@ -1,5 +1,6 @@
 #include "targets/cpu/linalg/ComplexParts.h"
 
+#include "support/ComplexNumbers.h"
 #include "support/Walk.h"
 #include "transforms/math/Math.h"
 
@@ -12,26 +13,13 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-bool isComplexValue(Value value) { return isa<ComplexType>(value.getType()); }
-
-bool touchesComplex(Operation &op) {
-  return llvm::any_of(op.getOperands(), isComplexValue) ||
-         llvm::any_of(op.getResults(), isComplexValue);
-}
-
 /// The other ops of complex numbers call libm, or are corrected by a later pass.
 bool isExpandable(Operation &op) {
   using namespace complex;
   return !op.getNumRegions() &&
-         (!touchesComplex(op) ||
+         (!touchesComplex(&op) ||
           isa<AbsOp, AddOp, ConjOp, ConstantOp, CreateOp, DivOp, EqualOp, ExpOp, ImOp, MulOp, NegOp,
               NotEqualOp, ReOp, SqrtOp, SubOp, arith::SelectOp, linalg::YieldOp>(op));
-}
-
-Values partsOf(Builder &builder, Value value) {
-  if (!isComplexValue(value))
-    return {value};
-  return {complex::ReOp::create(builder, value), complex::ImOp::create(builder, value)};
 }
 
 void cloneBodyOnParts(Builder &builder, Block &body, Block &split) {
@@ -47,12 +35,12 @@ void cloneBodyOnParts(Builder &builder, Block &body, Block &split) {
   }
   for (Operation &op : body.without_terminator()) {
     auto select = dyn_cast<arith::SelectOp>(op);
-    if (!select || !isComplexValue(select)) {
+    if (!select || !isComplexNumber(select)) {
       builder.clone(op, mapping);
       continue;
     }
-    Values ifTrue = partsOf(builder, mapping.lookupOrDefault(select.getTrueValue()));
-    Values ifFalse = partsOf(builder, mapping.lookupOrDefault(select.getFalseValue()));
+    Values ifTrue = numberParts(builder, mapping.lookupOrDefault(select.getTrueValue()));
+    Values ifFalse = numberParts(builder, mapping.lookupOrDefault(select.getFalseValue()));
     for (auto [a, b] : llvm::zip(ifTrue, ifFalse))
       a = arith::SelectOp::create(builder, mapping.lookupOrDefault(select.getCondition()), a, b);
     mapping.map(select.getResult(),
@@ -60,13 +48,13 @@ void cloneBodyOnParts(Builder &builder, Block &body, Block &split) {
   }
   Values results;
   for (Value result : body.getTerminator()->getOperands())
-    results.append(partsOf(builder, mapping.lookupOrDefault(result)));
+    results.append(numberParts(builder, mapping.lookupOrDefault(result)));
   linalg::YieldOp::create(builder, results);
 }
 
 LogicalResult expandBody(linalg::GenericOp op) {
   if (failed(expandComplexOps(op, [&](Operation *inner) {
-        return inner != op && !isa<linalg::YieldOp>(inner) && touchesComplex(*inner);
+        return inner != op && !isa<linalg::YieldOp>(inner) && touchesComplex(inner);
       })))
     return failure();
   for (Operation &inner : llvm::make_early_inc_range(llvm::reverse(*op.getBody())))
@@ -79,8 +67,8 @@ LogicalResult expandBody(linalg::GenericOp op) {
 
 OwningOpRef<linalg::GenericOp> splitComplexParts(const Nest &nest) {
   Block &body = *nest.op.getBlock();
-  if (llvm::none_of(body, touchesComplex) || !llvm::all_of(body, isExpandable) ||
-      body.getNumArguments() != nest.operands.size())
+  if (llvm::none_of(llvm::make_pointer_range(body), touchesComplex) ||
+      !llvm::all_of(body, isExpandable) || body.getNumArguments() != nest.operands.size())
     return nullptr;
   // The operands only keep their places: a Nest has its own accesses.
   Values inputs, outputs;

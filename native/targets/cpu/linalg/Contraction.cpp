@@ -8,6 +8,7 @@
 #include "targets/cpu/linalg/Emitters.h"
 
 #include "analysis/CostModel.h"
+#include "support/ComplexNumbers.h"
 #include "support/Explain.h"
 #include "targets/cpu/linalg/Packing.h"
 #include "targets/cpu/llvm/Runtime.h"
@@ -399,7 +400,7 @@ private:
           continue;
         }
         for (Value part :
-             splitScalar(packsA || stagesA ? scalar : packer.convert(plan.a, scalar))) {
+             numberParts(builder, packsA || stagesA ? scalar : packer.convert(plan.a, scalar))) {
           Expr factor(builder, Lanes{builder, width * parts}.broadcast(part));
           for (Value other : b) {
             Value sum = sums[next.size()];
@@ -474,12 +475,6 @@ private:
       any = any | (lanes.bitsOf(below) != 0);
     }
     return any;
-  }
-
-  Values splitScalar(Value scalar) const {
-    if (parts == 1)
-      return {scalar};
-    return {complex::ReOp::create(builder, scalar), complex::ImOp::create(builder, scalar)};
   }
 
   /// From the sums of re(a) b and of im(a) b, those of a b: the second is multiplied by i.

@@ -119,8 +119,7 @@ bool isContraction(linalg::LinalgOp op) {
     return false;
   // Building a Nest emits index arithmetic, which goes into a block that is thrown away.
   Block unused;
-  Builder builder(op.getLoc(), op.getContext());
-  builder.setInsertionPointToEnd(&unused);
+  Builder builder = atEndOf(unused, op.getLoc());
   Nest nest(builder, op, Nest::ByStrides);
   nest.addressPanels();
   return makePlan(nest).has_value();

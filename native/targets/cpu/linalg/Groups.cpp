@@ -209,8 +209,7 @@ bool isSliding(linalg::LinalgOp op) {
     return false;
   // Building a Nest emits index arithmetic, which goes into a block that is thrown away.
   Block unused;
-  Builder builder(op.getLoc(), op.getContext());
-  builder.setInsertionPointToEnd(&unused);
+  Builder builder = atEndOf(unused, op.getLoc());
   return suitsSliding(Nest(builder, op, Nest::ByUnitStrides));
 }
 

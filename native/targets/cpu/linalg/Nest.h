@@ -10,7 +10,6 @@
 
 namespace mlirjit {
 
-using Values = llvm::SmallVector<mlir::Value>;
 using Loops = llvm::SmallVector<unsigned>;
 
 /// A range of iterations of one loop.

@@ -165,15 +165,8 @@ private:
             Values found;
             for (Value memory : partials)
               found.push_back(unchecked<memref::LoadOp>(builder, memory, Values{chunk}));
-            return selectEach(beats(found[0], state[0]), found, state);
+            return selectEach(builder, beats(found[0], state[0]), found, state);
           }));
-  }
-
-  Values selectEach(Expr condition, ValueRange ifTrue, ValueRange ifFalse) const {
-    Values chosen;
-    for (auto [a, b] : llvm::zip(ifTrue, ifFalse))
-      chosen.push_back(condition.select({builder, a}, {builder, b}));
-    return chosen;
   }
 
   Values searchRow(const Nest &row, ValueRange initial) const {
@@ -216,7 +209,7 @@ private:
       Expr wins = beats(term, before[0]);
       if (Value mask = some.mask())
         wins = wins & Expr(builder, mask);
-      return selectEach(wins, {term, all.broadcast(step.cast(stepType))}, before);
+      return selectEach(builder, wins, {term, all.broadcast(step.cast(stepType))}, before);
     });
     Value top = bestLane(all, lanes[0]);
     auto locate = [&] {

@@ -18,8 +18,7 @@ bool suitsUnrolling(linalg::LinalgOp op) {
       accumulatesNarrowly(op, Float32Type::get(op.getContext())))
     return false;
   Block unused;
-  Builder builder(op.getLoc(), op.getContext());
-  builder.setInsertionPointToEnd(&unused);
+  Builder builder = atEndOf(unused, op.getLoc());
   return isSmall(Nest(builder, op, Nest::ByIndices)) &&
          checkOperandsDoNotOverlap(builder, op).constant().value_or(0);
 }

@@ -21,8 +21,6 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-using Values = SmallVector<Value>;
-
 /// The trip counts of the leading axes, which are collapsed into the parallel index. The last axis
 /// stays a plain loop that can be vectorised, unless it is the only parallelism or the loop
 /// reduces.
