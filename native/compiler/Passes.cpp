@@ -9,6 +9,7 @@
 #include "targets/cpu/memory/Memory.h"
 #include "targets/cpu/schedule/Nests.h"
 #include "targets/cpu/threads/Threads.h"
+#include "targets/cpu/vectorize/ThreadLoops.h"
 #include "transforms/arrays/Arrays.h"
 #include "transforms/autodiff/Autodiff.h"
 #include "transforms/batching/Batching.h"

@@ -24,7 +24,4 @@ void reduceDivisions(mlir::ModuleOp module);
 /// whenever the target does not overlap the inputs at run time.
 void forwardCopies(mlir::ModuleOp module);
 
-/// Vectorises a kernel across its threads, and places the checks that the vector code needs.
-void vectorizeThreads(mlir::ModuleOp module, const Cpu &cpu, bool checks);
-
 } // namespace mlirjit

@@ -5,8 +5,8 @@
 #include "support/Explain.h"
 #include "support/Walk.h"
 #include "targets/cpu/vectorize/Division.h"
+#include "targets/cpu/vectorize/LaneAccesses.h"
 #include "targets/cpu/vectorize/OuterLoops.h"
-#include "targets/cpu/vectorize/ThreadLanes.h"
 #include "transforms/nests/Speculation.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"

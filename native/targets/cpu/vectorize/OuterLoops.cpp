@@ -4,7 +4,7 @@
 #include "analysis/ValueFlow.h"
 #include "support/Walk.h"
 #include "targets/cpu/vectorize/Division.h"
-#include "targets/cpu/vectorize/ThreadLanes.h"
+#include "targets/cpu/vectorize/Spmd.h"
 #include "transforms/nests/Rewrites.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"

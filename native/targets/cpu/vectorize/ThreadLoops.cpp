@@ -1,12 +1,12 @@
 // Vectorises the loops over a kernel's threads. The threads are unordered between barriers, so no
 // dependence test is needed.
-#include "targets/cpu/linalg/Loops.h"
+#include "targets/cpu/vectorize/ThreadLoops.h"
 
 #include "analysis/CostModel.h"
 #include "support/Explain.h"
 #include "support/Structure.h"
 #include "support/Walk.h"
-#include "targets/cpu/vectorize/ThreadLanes.h"
+#include "targets/cpu/vectorize/Spmd.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
