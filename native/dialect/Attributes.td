@@ -118,29 +118,50 @@ defvar KernelMarks = [
   Mark<"lanes">,
   // Inside such a loop: this op must run for one thread at a time.
   Mark<"inTurn", "in_turn">,
-  // Private to the lowering of kernels; targets/cpu/kernels/Launch.h describes them.
+  // On a barrier that only orders memory for a subgroup op, so not every thread need reach it.
   Mark<"lenient">,
+  // On shared memory and barriers that the compiler made, which the race detector ignores. Such
+  // memory is zeroed if its elements are i8.
   Mark<"internal">,
 ];
 
-// Private to transforms/autodiff, whose headers describe them.
+// Private to transforms/autodiff.
 defvar AutodiffMarks = [
+  // On a derivative's stub: the attributes of its Request.
   Mark<"requested", "requested", DictionaryAttr, ["function"]>,
+  // On the stand-in for a `mlirjit.pullback`: the functions that its regions have become.
   Mark<"pullback", "pullback", DictionaryAttr, ["function"]>,
+  // On a loop: tape only the state at the start of each iteration, and run it again to reverse it.
   Mark<"checkpointed">,
+  // On an op that writes memory which nothing has written before, so its shadow needs no clearing.
   Mark<"writesFirst", "writes_first">,
+  // On an op whose output may be the memory of one of its inputs.
   Mark<"mayWorkInPlace", "may_work_in_place">,
+  // On a store of the reverse sweep that adds to what is there.
   Mark<"accumulates">,
+  // On a reverse loop that carries only sums, and so may be split by `splitAccumulations`.
   Mark<"splittable">,
+  // On the fill that initialises a new shadow: the buffer that holds a memref's derivatives.
   Mark<"clears">,
+  // On a view from `spanOf`.
   Mark<"spans">,
+  // On a view of a tape that stands for a new allocation.
   Mark<"fresh">,
+  // On a load: its memory may be overwritten before the reverse sweep. On a linalg op: an array
+  // that says so of each operand.
   Mark<"overwritten", "overwritten", AnyAttr>,
+  // On an abs: its slope at zero, 1 or -1. On a maximum or a minimum: the operand that wins a tie.
   Mark<"side", "side", I64Attr>,
+  // On an abs that is used non-linearly: its slope at zero is 0, but second derivatives pass
+  // through.
   Mark<"curved">,
+  // On an op of the linear program that stands for a factorisation's derivative.
   Mark<"linearizes">,
+  // On the root of a sum of squares, which has no slope at zero.
   Mark<"norm">,
+  // On a saturating op, such as tanh or a division, whose operand or divisor may have overflowed.
   Mark<"saturates">,
+  // On any op: a derivative of zero stays zero, even beside an infinity or a NaN.
   Mark<"strongZero", "strong_zero">,
 ];
 

@@ -14,7 +14,7 @@ using namespace mlir;
 namespace mlirjit::autodiff {
 namespace {
 
-bool isAccumulation(memref::StoreOp store) { return store->hasAttr(accumulates); }
+bool isAccumulation(memref::StoreOp store) { return store->hasAttr(marks::accumulates); }
 
 /// The last subscript of a store that moves along a loop-invariant buffer, one element at a time.
 std::optional<Subscript> unitStrideSubscript(memref::StoreOp store, scf::ForOp loop) {
@@ -87,7 +87,7 @@ Value outsideOf(Builder &builder, Value value, Operation *loop, IRMapping &known
 bool isPartOfAccumulation(Operation *op) {
   for (int step = 0; step < 2 && op->hasOneUse(); ++step)
     op = *op->user_begin();
-  return op->hasAttr(accumulates);
+  return op->hasAttr(marks::accumulates);
 }
 
 } // namespace
@@ -97,7 +97,7 @@ bool onlyAccumulates(Block &reverse) {
     if (op->getNumRegions() && !isa<linalg::LinalgOp>(op))
       return false;
     if (isa<memref::LoadOp, WrapIndexOp, memref::AllocOp>(op) || isMemoryEffectFree(op) ||
-        op->hasAttr(accumulates))
+        op->hasAttr(marks::accumulates))
       return false;
     return !isa<memref::StoreOp, linalg::FillOp>(op) ||
            !isDefinedIn(underlyingBuffer(op->getOperand(1)), reverse.getParentOp()) ||

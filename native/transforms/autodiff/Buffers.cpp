@@ -69,7 +69,7 @@ Value spanOf(Builder &builder, Value buffer) {
   OpFoldResult size = count.get(), one = builder.getIndexAttr(1);
   return marked(memref::ReinterpretCastOp::create(builder, type, buffer, OpFoldResult(low.get()),
                                                   ArrayRef(size), ArrayRef(one)),
-                spans);
+                marks::spans);
 }
 
 std::pair<Value, Value> allocateAlike(Builder &builder, Value like) {
@@ -91,7 +91,7 @@ std::pair<Value, Value> allocateAlike(Builder &builder, Value like) {
   Value alike = memref::ReinterpretCastOp::create(
       builder, type, from(low * -bytes), layout.getConstifiedMixedOffset(),
       layout.getConstifiedMixedSizes(), layout.getConstifiedMixedStrides());
-  return {alike, marked(from(low.integer(0)), fresh)};
+  return {alike, marked(from(low.integer(0)), marks::fresh)};
 }
 
 Operation *fill(Builder &builder, Value buffer, double number) {

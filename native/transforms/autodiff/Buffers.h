@@ -15,13 +15,6 @@
 
 namespace mlirjit::autodiff {
 
-/// On the fill that initialises a new shadow: the buffer that holds a memref's derivatives.
-constexpr llvm::StringLiteral clears = marks::clears;
-/// On a view from `spanOf`.
-constexpr llvm::StringLiteral spans = marks::spans;
-/// On a view of a tape that stands for a new allocation.
-constexpr llvm::StringLiteral fresh = marks::fresh;
-
 /// A float, or a vector of them.
 bool isReal(mlir::Type type);
 

@@ -65,7 +65,7 @@ bool isMinMax(Operation *op) {
 /// How the op breaks a tie: 1 as if its first operand were greater, -1 as if less, or 0 for
 /// neither.
 int tieBreakOf(Operation *op) {
-  if (auto winner = op->getAttrOfType<IntegerAttr>(side))
+  if (auto winner = op->getAttrOfType<IntegerAttr>(marks::side))
     return (winner.getInt() == 0) == isMaximum(op) ? 1 : -1;
   auto comparison = dyn_cast<arith::CmpFOp>(op);
   using enum arith::CmpFPredicate;
@@ -94,9 +94,10 @@ bool takeOneSide(math::AbsFOp abs, ArrayRef<std::pair<Operation *, Difference>> 
     return false;
   slope = slope ? slope : 1;
   OpBuilder builder(abs);
-  abs->setAttr(side, builder.getI64IntegerAttr(slope));
+  abs->setAttr(marks::side, builder.getI64IntegerAttr(slope));
   for (auto [choice, sign] : undecided)
-    choice->setAttr(side, builder.getI64IntegerAttr((sign * slope > 0) != isMaximum(choice)));
+    choice->setAttr(marks::side,
+                    builder.getI64IntegerAttr((sign * slope > 0) != isMaximum(choice)));
   return true;
 }
 
@@ -282,17 +283,17 @@ void markCorners(func::FuncOp function) {
   for (Operation *op : ops) {
     double exponent = isa<math::SqrtOp>(op) ? 0.5 : exponentOf(op).value_or(1);
     if (auto abs = dyn_cast<math::AbsFOp>(op)) {
-      if (!op->hasAttr(side) && !takeOneSide(abs, choices) && isUsedNonlinearly(abs))
-        marked(op, curved);
+      if (!op->hasAttr(marks::side) && !takeOneSide(abs, choices) && isUsedNonlinearly(abs))
+        marked(op, marks::curved);
     } else if (exponent > 0 && exponent < 1) {
       if (isSumOfSquares(op->getOperand(0)))
-        marked(op, norm);
+        marked(op, marks::norm);
     } else if (exponent < 0 ||
                isa<arith::DivFOp, math::ExpOp, math::Exp2Op, math::ExpM1Op, math::TanhOp,
                    math::AtanOp, math::ErfOp, math::ErfcOp, math::RsqrtOp>(op)) {
       bool divides = isa<arith::DivFOp>(op);
       if (hasGrowth && mayHaveOverflowed(op->getOperand(divides), !growsFast(op)))
-        marked(op, saturates);
+        marked(op, marks::saturates);
     }
   }
   llvm::for_each(ops, cancelRoot);
@@ -300,14 +301,15 @@ void markCorners(func::FuncOp function) {
 
 void chooseSideOfCurvedAbs(Operation *root) {
   root->walk([](math::AbsFOp abs) {
-    if (abs->removeAttr(curved))
-      abs->setAttr(side, OpBuilder(abs).getI64IntegerAttr(1));
+    if (abs->removeAttr(marks::curved))
+      abs->setAttr(marks::side, OpBuilder(abs).getI64IntegerAttr(1));
   });
 }
 
 void dropCornerMarks(Operation *root) {
   root->walk([](Operation *op) {
-    for (StringRef mark : {side, curved, norm, saturates, strongZero})
+    for (StringRef mark :
+         {marks::side, marks::curved, marks::norm, marks::saturates, marks::strongZero})
       op->removeDiscardableAttr(mark);
   });
 }

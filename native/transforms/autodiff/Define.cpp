@@ -54,7 +54,7 @@ public:
       : all(all), stub(stub), builder(stub.getLoc(), stub.getContext()) {}
 
   LogicalResult run() {
-    auto settings = stub->getAttrOfType<DictionaryAttr>(requested);
+    auto settings = stub->getAttrOfType<DictionaryAttr>(marks::requested);
     auto call = *stub.getOps<func::CallOp>().begin();
     request = *Request::read(settings, call.getCalleeType(), stub.getLoc());
     request.split(stub.getArguments(), arguments, given, seeds);
@@ -74,7 +74,7 @@ public:
     // Shadows that the caller gives may overlap.
     for (auto loop : collect<scf::ForOp>(stub))
       if (!shadowsMayAlias() && !isInRerun(loop) &&
-          (loop = carryAccumulations(loop))->hasAttr(splittable))
+          (loop = carryAccumulations(loop))->hasAttr(marks::splittable))
         splitAccumulations(loop);
     return success();
   }
@@ -101,7 +101,7 @@ private:
       if (callee.isExternal() || userRuleFor(call) || isPullback(call))
         continue;
       if (!copies.contains(callee)) {
-        if (callee->hasAttr(requested) && failed(all.define(callee)))
+        if (callee->hasAttr(marks::requested) && failed(all.define(callee)))
           return failure();
         func::FuncOp copy = copies[callee] = callee.clone();
         copy.setPrivate();
@@ -178,7 +178,7 @@ private:
         }))
       return failure();
     for (func::FuncOp function : request.hasStrongZero ? functions : decltype(functions)())
-      function.getBody().walk([](Operation *op) { marked(op, strongZero); });
+      function.getBody().walk([](Operation *op) { marked(op, marks::strongZero); });
     if (!request.isReverse)
       return success();
     for (func::FuncOp function : functions)
@@ -236,7 +236,7 @@ private:
     bool isRead = llvm::any_of(functions, [&](func::FuncOp function) {
       return anyOp(function, [&](Operation *op) {
         return isa<memref::ReinterpretCastOp>(op) && activity->mayAlias(op->getOperand(0), value) &&
-               !op->hasAttr(spans);
+               !op->hasAttr(marks::spans);
       });
     });
     if (!isRead || cast<MemRefType>(value.getType()).getLayout().isIdentity())
@@ -372,7 +372,7 @@ private:
     for (auto alloc : stub.getOps<memref::AllocOp>())
       if (isOnlyUsedInReverse(alloc, *back))
         for (Operation *user : llvm::to_vector(alloc->getUsers()))
-          if (user->hasAttr(clears) && user->getBlock() == &stub.front())
+          if (user->hasAttr(marks::clears) && user->getBlock() == &stub.front())
             user->moveBefore(back, back->begin());
     sinkClearing(*back);
     llvm::append_range(results, last->getOperands());
@@ -399,12 +399,13 @@ LogicalResult Derivatives::define(func::FuncOp stub) {
     return emitError(stub.getLoc()) << "a function cannot call its own derivative";
   if (failed(Definition(*this, stub).run()))
     return failure();
-  stub->removeAttr(requested);
+  stub->removeAttr(marks::requested);
   stub.setNoInline(false);
   dropLinearizations(module);
   module.walk([](Operation *op) {
     for (StringRef mark :
-         {clears, overwritten, writesFirst, mayWorkInPlace, checkpointed, accumulates, splittable})
+         {marks::clears, marks::overwritten, marks::writesFirst, marks::mayWorkInPlace,
+          marks::checkpointed, marks::accumulates, marks::splittable})
       op->removeDiscardableAttr(mark);
   });
   eraseUnused(stub.front());
@@ -416,10 +417,10 @@ LogicalResult Derivatives::define(func::FuncOp stub) {
 LogicalResult defineDerivatives(ModuleOp module) {
   Derivatives derivatives(module);
   auto stubs = llvm::filter_to_vector(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
-    return function->hasAttr(requested);
+    return function->hasAttr(marks::requested);
   });
   for (func::FuncOp stub : stubs)
-    if (stub->hasAttr(requested) && failed(derivatives.define(stub)))
+    if (stub->hasAttr(marks::requested) && failed(derivatives.define(stub)))
       return failure();
   // Each stub has one caller. Inlining it there reveals more about its arrays, which helps to
   // vectorise.

@@ -22,7 +22,7 @@ Value Forward::tangent(Builder &builder, Value value) {
 Value Forward::newShadow(Builder &builder, Value like, double zero) {
   auto [shadow, memory] = allocateAlike(builder, like);
   if (!isContainer(like))
-    marked(fill(builder, memory, zero), clears);
+    marked(fill(builder, memory, zero), marks::clears);
   return shadow;
 }
 
@@ -120,7 +120,7 @@ void Forward::visit(Operation *op) {
     applyRule(op);
   } else {
     cloneOnTangents(op);
-    if (op->hasAttr(fresh) && !isContainer(op->getResult(0)))
+    if (op->hasAttr(marks::fresh) && !isContainer(op->getResult(0)))
       fill(builder, tangents[op->getResult(0)], zero);
   }
 }
@@ -144,8 +144,8 @@ void Forward::cloneOnTangents(Operation *op) {
         (isReal(operand.getType()) || isMemRef(operand)) && !(isView(op) && use.getOperandNumber()))
       mapping.map(operand, tangent(builder, operand));
   Operation *copy = builder.clone(*op, mapping);
-  copy->removeAttr(fresh);
-  copy->removeAttr(clears);
+  copy->removeAttr(marks::fresh);
+  copy->removeAttr(marks::clears);
   for (auto [result, shadow] : llvm::zip(op->getResults(), copy->getResults()))
     if (wants(result))
       tangents[result] = shadow;
@@ -253,7 +253,7 @@ void Forward::visitGeneric(linalg::GenericOp op) {
   for (unsigned i : outputs)
     add(op.getNumDpsInputs() + i, true);
   op.setIndexingMapsAttr(OpBuilder(op).getAffineMapArrayAttr(maps));
-  op->removeAttr(clears);
+  op->removeAttr(marks::clears);
   visit(body);
   addOperands(body.getTerminator(), body.getTerminator()->getOperands(), outputs);
 }

@@ -107,7 +107,7 @@ bool expandCall(CallOpInterface call) {
   Type type = call->getResult(0).getType();
   if (!callee || !isa<FloatType>(type))
     return false;
-  if (auto rule = callee->getAttrOfType<FlatSymbolRefAttr>(partialsRule))
+  if (auto rule = callee->getAttrOfType<FlatSymbolRefAttr>(marks::derivative))
     return isa<LLVM::CallOp>(*call) && applyRule(cast<LLVM::CallOp>(*call), rule);
   StringRef name = userName(callee.getName());
   bool isLibm = callee.isExternal() && isLibraryFunction(name) &&

@@ -337,7 +337,7 @@ void splitIntoSegments(scf::ForOp loop) {
         loop.setUpperBound((first + ((trips - done).min(length) - 1) * step + 1).cast(own));
         loop.getInitArgsMutable().assign(carried);
       });
-  loop->replaceAllUsesWith(marked(runs, checkpointed));
+  loop->replaceAllUsesWith(marked(runs, marks::checkpointed));
   loop->moveBefore(runs.getBody(), runs.getBody()->end());
   builder.setInsertionPointAfter(loop);
   scf::YieldOp::create(builder, loop.getResults());

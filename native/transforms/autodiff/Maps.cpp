@@ -95,7 +95,7 @@ Operation *fillingOf(OpOperand &use) {
 } // namespace
 
 bool isWorthRerunning(scf::ForOp loop, const Activity &activity) {
-  if (loop->getParentOfType<LoopLikeOpInterface>() || loop->hasAttr(checkpointed) ||
+  if (loop->getParentOfType<LoopLikeOpInterface>() || loop->hasAttr(marks::checkpointed) ||
       !loop.getInductionVar().getType().isIndex() || loop.getUnsignedCmp() ||
       !activity(loop.getOperation()) ||
       loop.getStaticTripCount().value_or(APInt::getMaxValue(64)).ule(cost::maxUnrolledTrips) ||

@@ -145,7 +145,7 @@ public:
     func::FuncOp stub =
         create(op->getLoc(), (isReverse ? "diffe" : "fwddiffe") + userName(primal.getName()),
                buffered(request->type(primal.getFunctionType())));
-    stub->setAttr(requested, attributes.getDictionary(op->getContext()));
+    stub->setAttr(marks::requested, attributes.getDictionary(op->getContext()));
     primal = onBuffers(primal);
     defineStub(stub, *request, primal);
     operands = converted(builder, operands, buffered(type).getInputs());
@@ -459,8 +459,7 @@ LogicalResult declareDerivatives(ModuleOp module) {
 }
 
 bool hasDeclaredDerivatives(ModuleOp module) {
-  return llvm::any_of(module.getOps(),
-                      [](Operation &op) { return op.hasAttr(autodiff::requested); });
+  return llvm::any_of(module.getOps(), [](Operation &op) { return op.hasAttr(marks::requested); });
 }
 
 } // namespace mlirjit

@@ -4,11 +4,6 @@
 
 namespace mlirjit::autodiff {
 
-/// On a derivative's stub: the attributes of its Request.
-constexpr llvm::StringLiteral requested = marks::requested;
-/// On a function of scalars: the one that gives its partial derivative by each float argument.
-constexpr llvm::StringLiteral partialsRule = marks::derivative;
-
 /// One of Enzyme's activities, such as enzyme_dup, for an argument or a result.
 struct Role {
   bool isActive, hasShadow, isNeeded;

@@ -31,22 +31,23 @@ void Reverse::prepare(ArrayRef<func::FuncOp> functions) {
     function.getBody().walk([&](Operation *op) {
       if (auto load = dyn_cast<memref::LoadOp>(op);
           load && activity.mayBeOverwritten(load.getMemRef(), op))
-        marked(op, overwritten);
+        marked(op, marks::overwritten);
       if (isa<linalg::GenericOp>(op) && activity(op))
-        op->setAttr(overwritten, OpBuilder(op).getDenseBoolArrayAttr(
-                                     llvm::map_to_vector(op->getOpOperands(), [&](OpOperand &use) {
-                                       // An op's own write to its output does not count.
-                                       bool isOutput = cast<linalg::GenericOp>(op).isDpsInit(&use);
-                                       return isMemRef(use.get()) &&
-                                              activity.mayBeOverwritten(use.get(), op,
-                                                                        /*countsOwn=*/!isOutput);
-                                     })));
+        op->setAttr(marks::overwritten,
+                    OpBuilder(op).getDenseBoolArrayAttr(
+                        llvm::map_to_vector(op->getOpOperands(), [&](OpOperand &use) {
+                          // An op's own write to its output does not count.
+                          bool isOutput = cast<linalg::GenericOp>(op).isDpsInit(&use);
+                          return isMemRef(use.get()) &&
+                                 activity.mayBeOverwritten(use.get(), op,
+                                                           /*countsOwn=*/!isOutput);
+                        })));
       Values written =
           isa<linalg::LinalgOp, memref::CopyOp>(op) ? activity.writtenBy(op) : Values();
       if (!written.empty() && llvm::all_of(written, [&](Value buffer) {
             return activity.isFirstWrite(buffer, op) && !(isRepeatable && isPassedOn(buffer));
           }))
-        marked(op, writesFirst);
+        marked(op, marks::writesFirst);
       // Each iteration has a part of the tape, even if they all put the same there.
       for (StringRef mark : {marks::directions, marks::rerun})
         if (op->hasAttr(mark) && activity(op))
@@ -55,7 +56,7 @@ void Reverse::prepare(ArrayRef<func::FuncOp> functions) {
         if (llvm::count_if(op->getOperands(), [&](Value v) {
               return isMemRef(v) && activity.mayAlias(v, output);
             }) > 1)
-          marked(op, mayWorkInPlace);
+          marked(op, marks::mayWorkInPlace);
       auto counted = dyn_cast<scf::ForOp>(op);
       bool isMap = counted && function == entry && isWorthRerunning(counted, activity);
       if (isMap)
@@ -66,7 +67,7 @@ void Reverse::prepare(ArrayRef<func::FuncOp> functions) {
             sharedReads[&op->getRegion(0).front()].push_back(buffer);
       if (isMap)
         checkpoints[counted.getBody()] = {op->clone(), {}};
-      if (op->hasAttr(checkpointed))
+      if (op->hasAttr(marks::checkpointed))
         checkpoints[&op->getRegion(0).front()] = {op->clone(), stateOf(op, activity)};
     });
   }
@@ -123,7 +124,7 @@ void Reverse::visit(Operation *op, Adjoints &adjoints, Builder &builder) {
     visitCopy(copy, builder);
   else if (isLinearArrayOp(op))
     visitLinearArrayOp(op, builder);
-  else if (auto filling = dyn_cast<linalg::FillOp>(op); filling && !op->hasAttr(writesFirst))
+  else if (auto filling = dyn_cast<linalg::FillOp>(op); filling && !op->hasAttr(marks::writesFirst))
     fill(builder, shadow(filling.getOutputs().front()), noAdjoint);
   else if (movesLanes(op) || isa<vector::ReductionOp>(op))
     visitVectorOp(op, adjoints, builder);
@@ -238,7 +239,7 @@ void Reverse::visitAccess(Operation *op, Adjoints &adjoints, Builder &builder) {
     Value memory = shadow(access.buffer);
     Expr term(builder, contribution(builder, access.buffer, *seed));
     access.store(builder, memory, Expr(builder, access.load(builder, memory)) + term);
-    marked(&*std::prev(builder.getInsertionPoint()), accumulates);
+    marked(&*std::prev(builder.getInsertionPoint()), marks::accumulates);
   }
 }
 

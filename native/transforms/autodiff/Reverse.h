@@ -6,9 +6,6 @@
 
 namespace mlirjit::autodiff {
 
-/// On a loop: tape only the state at the start of each iteration, and run it again to reverse it.
-constexpr llvm::StringLiteral checkpointed = marks::checkpointed;
-
 /// Reverse mode. The functions are changed in place to fill the tape, and the adjoints of their ops
 /// are emitted after them, in reverse order.
 class Reverse {
@@ -86,16 +83,6 @@ private:
   llvm::SmallVector<std::pair<mlir::func::CallOp, mlir::func::CallOp>> calls;
   mlir::func::FuncOp entry;
 };
-
-/// On an op that writes memory which nothing has written before, so its shadow needs no clearing.
-constexpr llvm::StringLiteral writesFirst = marks::writesFirst;
-/// On an op whose output may be the memory of one of its inputs.
-constexpr llvm::StringLiteral mayWorkInPlace = marks::mayWorkInPlace;
-
-/// On a store of the reverse sweep that adds to what is there.
-constexpr llvm::StringLiteral accumulates = marks::accumulates;
-/// On a reverse loop that carries only sums, and so may be split by `splitAccumulations`.
-constexpr llvm::StringLiteral splittable = marks::splittable;
 
 /// Whether a reverse loop's body changes memory from outside only by adding to it.
 bool onlyAccumulates(mlir::Block &reverse);

@@ -20,7 +20,7 @@ public:
   GenericReverser(Reverse &reverse, linalg::GenericOp op, Adjoints &adjoints, Builder &builder)
       : reverse(reverse), activity(reverse.activity), op(op), adjoints(adjoints), builder(builder),
         form(formOf(op)), body(*op.getBody()),
-        isOverwritten(op->getAttrOfType<DenseBoolArrayAttr>(overwritten).asArrayRef()) {}
+        isOverwritten(op->getAttrOfType<DenseBoolArrayAttr>(marks::overwritten).asArrayRef()) {}
 
   void run() {
     findSeeds();
@@ -78,7 +78,7 @@ private:
       if (!activity(op->getOperand(output)) || !isReal(yielded(output).getType()))
         continue;
       Value shadow = reverse.shadow(op->getOperand(output));
-      if (form == Form::Elementwise && op->hasAttr(mayWorkInPlace)) {
+      if (form == Form::Elementwise && op->hasAttr(marks::mayWorkInPlace)) {
         seeds[output] = copyOf(builder, shadow);
         fill(builder, shadow, noAdjoint);
       } else {
@@ -105,7 +105,8 @@ private:
     auto isTap = [&](unsigned input) {
       return local.of(body.getArgument(input)) && !isGathered[input] && mapOf(input).isIdentity();
     };
-    if (form != Form::Elementwise || op->hasAttr(mayWorkInPlace) || op->hasAttr(marks::scalar))
+    if (form != Form::Elementwise || op->hasAttr(marks::mayWorkInPlace) ||
+        op->hasAttr(marks::scalar))
       return isGathered;
     for (unsigned input : llvm::make_filter_range(llvm::seq<unsigned>(isGathered.size()), isTap)) {
       Adjoint common = withoutFactors(*local.of(body.getArgument(input))).first;
@@ -164,7 +165,7 @@ private:
             left = local.orNone(inside, body.getArgument(output)).toStored(inside);
       bool isCleared = seed != reverse.shadow(buffer);
       if (isCleared ? local.of(body.getArgument(output)).has_value()
-                    : left != incoming[output] && !op->hasAttr(writesFirst))
+                    : left != incoming[output] && !op->hasAttr(marks::writesFirst))
         targets.push_back({reverse.shadow(buffer), mapOf(output), left, !isCleared, buffer});
     }
   }
@@ -197,7 +198,7 @@ private:
     Values needed = valuesUsed(body, scratch);
     user->erase();
 
-    bool canAddOutputs = form == Form::Elementwise && !op->hasAttr(mayWorkInPlace);
+    bool canAddOutputs = form == Form::Elementwise && !op->hasAttr(marks::mayWorkInPlace);
     for (unsigned output : canAddOutputs ? outputs() : llvm::seq(0u))
       if (Operation *last = yielded(output).getDefiningOp();
           last && last->getBlock() == &body && !isOverwritten[output] && isWorthReading(last))
@@ -453,7 +454,7 @@ void Reverse::visitCopy(memref::CopyOp copy, Builder &builder) {
   if (!isReal(cast<MemRefType>(copy.getTarget().getType()).getElementType()))
     return;
   Value target = shadow(copy.getTarget()), seed = target;
-  bool clearsFirst = copy->hasAttr(mayWorkInPlace);
+  bool clearsFirst = copy->hasAttr(marks::mayWorkInPlace);
   if (clearsFirst) {
     seed = copyOf(builder, target);
     fill(builder, target, noAdjoint);
@@ -461,7 +462,7 @@ void Reverse::visitCopy(memref::CopyOp copy, Builder &builder) {
   if (activity(copy.getSource()))
     mapInto(builder, seed, shadow(copy.getSource()),
             [&](ValueRange at) { return Expr(builder, at[1]) + Expr(builder, at[0]); });
-  if (!clearsFirst && !copy->hasAttr(writesFirst))
+  if (!clearsFirst && !copy->hasAttr(marks::writesFirst))
     fill(builder, target, noAdjoint);
 }
 

@@ -235,7 +235,7 @@ void Reverse::visitLoop(Operation *op, Adjoints &adjoints, Builder &builder) {
   // The adjoint of an atomic sum reads a shadow that the loop's other sums may add to.
   bool commutes = loop && carriesOnlySums && !contains<memref::AtomicRMWOp>(op);
   if (commutes)
-    marked(back, splittable);
+    marked(back, marks::splittable);
   bool ascends = commutes && !checkpoints.contains(&forward) && onlyAccumulates(reverse);
 
   if (checkpoints.contains(&forward)) {

@@ -43,8 +43,8 @@ struct At {
 Partial by(Expr factor) { return {factor.get()}; }
 
 Partial absolute(At at) {
-  auto slope = at.op->getAttrOfType<IntegerAttr>(side);
-  bool isCurved = at.op->hasAttr(curved);
+  auto slope = at.op->getAttrOfType<IntegerAttr>(marks::side);
+  bool isCurved = at.op->hasAttr(marks::curved);
   if (!slope && !isCurved)
     return by(at.sign(at.x));
   Partial partial = by((at.x == 0).select(at.number(slope ? slope.getInt() : 1), at.sign(at.x)));
@@ -72,7 +72,7 @@ Partial inverseSinh(At at) {
 /// The rule for max and min. At a tie each operand gets half, unless one is marked as the winner.
 Partial extreme(At at) {
   Expr isTie = at.x == at.y, isNaN = at.r != at.r;
-  if (auto winner = at.op->getAttrOfType<IntegerAttr>(side))
+  if (auto winner = at.op->getAttrOfType<IntegerAttr>(marks::side))
     return {isNaN.select(at.r, at.number(1)),
             (winner.getInt() == at.operand ? at.own() == at.r : (at.own() == at.r) & !isTie) |
                 isNaN};
@@ -196,11 +196,11 @@ Partial partialOf(Builder &builder, Operation *op, unsigned operand) {
   Expr x(builder, op->getOperand(0)), y(builder, op->getOperand(op->getNumOperands() > 1));
   At at{builder, op, operand, x, y, {builder, op->getResult(0)}};
   Partial partial = rules().at(op->getName().getStringRef())(at);
-  partial.keepsZero = op->hasAttr(strongZero);
-  if (op->hasAttr(norm) && !operand)
+  partial.keepsZero = op->hasAttr(marks::strongZero);
+  if (op->hasAttr(marks::norm) && !operand)
     partial.gate = x != 0;
   // An operand that overflowed has an infinite slope, whose product with this op's zero is a NaN.
-  if (op->hasAttr(saturates) && operand == isa<arith::DivFOp>(op))
+  if (op->hasAttr(marks::saturates) && operand == isa<arith::DivFOp>(op))
     partial.gate =
         (at.size(at.own()) != at.number(HUGE_VAL)) | !(at.size(at.r) < at.number(HUGE_VAL));
   return partial;
@@ -208,7 +208,7 @@ Partial partialOf(Builder &builder, Operation *op, unsigned operand) {
 
 func::FuncOp userRuleFor(func::CallOp call) {
   Operation *callee = SymbolTable::lookupNearestSymbolFrom(call, call.getCalleeAttr());
-  auto name = callee->getAttrOfType<FlatSymbolRefAttr>(partialsRule);
+  auto name = callee->getAttrOfType<FlatSymbolRefAttr>(marks::derivative);
   return name ? SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(call, name) : nullptr;
 }
 
@@ -217,7 +217,7 @@ SmallVector<Partial> partialsOf(Builder &builder, func::CallOp call) {
   Type type = call.getResult(0).getType();
   return llvm::map_to_vector(call.getOperandTypes(), [&](Type operand) {
     Partial partial = isReal(operand) ? by(Expr(builder, *next++).cast(type)) : Partial();
-    partial.keepsZero = call->hasAttr(strongZero);
+    partial.keepsZero = call->hasAttr(marks::strongZero);
     return partial;
   });
 }

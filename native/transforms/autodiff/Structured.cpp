@@ -58,7 +58,7 @@ std::optional<std::pair<BlockArgument, BlockArgument>> factorsOf(linalg::Generic
   auto product = termOf(op).getDefiningOp<arith::MulFOp>();
   auto a = product ? dyn_cast<BlockArgument>(product.getLhs()) : nullptr;
   auto b = product ? dyn_cast<BlockArgument>(product.getRhs()) : nullptr;
-  if (!a || !b || a == b || product->hasAttr(strongZero) || a.getOwner() != op.getBody() ||
+  if (!a || !b || a == b || product->hasAttr(marks::strongZero) || a.getOwner() != op.getBody() ||
       b.getOwner() != op.getBody())
     return std::nullopt;
   return std::pair(a, b);

@@ -16,15 +16,15 @@ namespace mlirjit::autodiff {
 namespace {
 
 Operation *clearingOf(Value shadow) {
-  auto found =
-      llvm::find_if(shadow.getUsers(), [](Operation *user) { return user->hasAttr(clears); });
+  auto found = llvm::find_if(shadow.getUsers(),
+                             [](Operation *user) { return user->hasAttr(marks::clears); });
   return found == shadow.user_end() ? nullptr : *found;
 }
 
 bool isOnlyAccessedIn(Value buffer, Block &reverse) {
   return llvm::all_of(usesThroughViews(buffer), [&](OpOperand *use) {
     Operation *user = use->getOwner();
-    return reverse.findAncestorOpInBlock(*user) || user->hasAttr(clears) ||
+    return reverse.findAncestorOpInBlock(*user) || user->hasAttr(marks::clears) ||
            isa<memref::DimOp>(user);
   });
 }
@@ -41,7 +41,7 @@ Availability classify(Value value, Block &reverse) {
     return {Availability::Recomputed,
             isMemRef(value) || !isView(op) ? neverTaped : cost::tapedScalarWeight};
   bool isRepeatable = isa<memref::LoadOp>(op)
-                          ? !op->hasAttr(overwritten) && !isMemRef(value)
+                          ? !op->hasAttr(marks::overwritten) && !isMemRef(value)
                           : isNamed(op, marks::indexOp) ||
                                 (isMemoryEffectFree(op) && !cost::isCostlyToRecompute(op));
   return isRepeatable && !isMemRef(value) ? Availability{Availability::Recomputed} : lost;
@@ -98,7 +98,7 @@ Value moveIntoTape(memref::AllocOp alloc, Operation *loop, Value trips, Value fo
   builder.setInsertionPoint(alloc);
   // The allocation is not erased, since the caller still needs to find its uses in the reverse
   // block.
-  Value forward = marked(view(builder, forwardTrip), fresh);
+  Value forward = marked(view(builder, forwardTrip), marks::fresh);
   alloc->replaceUsesWithIf(ValueRange(forward),
                            [&](OpOperand &use) { return loop->isAncestor(use.getOwner()); });
   return view(reverse, reverseTrip);
@@ -141,11 +141,11 @@ void restoreValues(Block &forward, Block &reverse, TapeWriter keep, ArgumentSour
       continue;
     Operation *copy = aside.clone(op, mapping);
     for (StringRef mark :
-         {StringRef(marks::exact), StringRef(fresh),
-          isNamed(copy, marks::indexOp) ? StringRef("axis") : StringRef(overwritten)})
+         {StringRef(marks::exact), StringRef(marks::fresh),
+          isNamed(copy, marks::indexOp) ? StringRef("axis") : StringRef(marks::overwritten)})
       copy->removeAttr(mark);
     if (isa<memref::AllocOp>(op))
-      marked(fill(aside, copy->getResult(0), noAdjoint), clears);
+      marked(fill(aside, copy->getResult(0), noAdjoint), marks::clears);
   }
   Operation *start = copies.empty() ? &*builder.getInsertionPoint() : &copies.front();
   reverse.getOperations().splice(builder.getInsertionPoint(), copies.getOperations());
@@ -225,7 +225,7 @@ static void foldIntoNextUse(linalg::FillOp fill) {
 void sinkClearing(Block &reverse) {
   for (auto clearing : llvm::to_vector(reverse.getOps<linalg::FillOp>())) {
     Value shadow = clearing.getOutputs().front();
-    if (!clearing->hasAttr(clears) || !shadow.getDefiningOp<memref::AllocOp>())
+    if (!clearing->hasAttr(marks::clears) || !shadow.getDefiningOp<memref::AllocOp>())
       continue;
     SmallVector<Operation *> users;
     for (OpOperand *use : usesThroughViews(shadow))
@@ -241,7 +241,7 @@ void sinkClearing(Block &reverse) {
       foldInto(clearing, generic);
   }
   for (auto fill : llvm::to_vector(reverse.getOps<linalg::FillOp>()))
-    if (!fill->hasAttr(clears))
+    if (!fill->hasAttr(marks::clears))
       foldIntoNextUse(fill);
 }
 

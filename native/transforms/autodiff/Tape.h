@@ -6,10 +6,6 @@
 
 namespace mlirjit::autodiff {
 
-/// On a load: its memory may be overwritten before the reverse sweep. On a linalg op: an array that
-/// says so of each operand.
-constexpr llvm::StringLiteral overwritten = marks::overwritten;
-
 /// Tapes the given values, and returns them reloaded at the builder, in the reverse block.
 using TapeWriter = llvm::function_ref<Values(llvm::ArrayRef<mlir::Value>, Builder &)>;
 

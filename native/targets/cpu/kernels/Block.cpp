@@ -16,7 +16,7 @@ namespace {
 bool hasStrictBarrier(Region &region) {
   return region
       .walk([](gpu::BarrierOp barrier) {
-        return barrier->hasAttr(lenient) ? WalkResult::advance() : WalkResult::interrupt();
+        return barrier->hasAttr(marks::lenient) ? WalkResult::advance() : WalkResult::interrupt();
       })
       .wasInterrupted();
 }
@@ -67,7 +67,7 @@ public:
 private:
   void allocateShared(Operation *allocation) {
     Value buffer = threads.allocateShared(allocation);
-    if (detector && !allocation->hasAttr(internal))
+    if (detector && !allocation->hasAttr(marks::internal))
       detector->add(builder, buffer);
   }
 
@@ -132,11 +132,11 @@ private:
   }
 
   void emitBarrier(Operation *barrier, Value mask, Flush flush) {
-    if (barrier->hasAttr(lenient))
+    if (barrier->hasAttr(marks::lenient))
       return flush([] {});
     flush([&] { requireNoneMissed(); });
     mayHaveMissed = false;
-    if (detector && !barrier->hasAttr(internal))
+    if (detector && !barrier->hasAttr(marks::internal))
       detector->barrier(builder);
     if (!mask)
       return;
@@ -153,7 +153,7 @@ private:
   void prepareToDiverge(Operation *op) {
     missed = missed ? missed : threads.zeroedAtStart(builder.getI32Type());
     op->walk([&](gpu::BarrierOp barrier) {
-      if (!barrier->hasAttr(lenient) && !llvm::is_contained(partial, barrier))
+      if (!barrier->hasAttr(marks::lenient) && !llvm::is_contained(partial, barrier))
         partial.push_back(barrier);
     });
   }
@@ -303,7 +303,7 @@ LogicalResult emitBlock(Builder &builder, gpu::LaunchOp launch, ValueRange block
   for (Operation *op : collect<Operation *>(launch)) {
     Builder at(op->getLoc(), op);
     if (op->hasAttr(marks::shared) && op->getNumOperands())
-      marked(gpu::BarrierOp::create(at), lenient);
+      marked(gpu::BarrierOp::create(at), marks::lenient);
   }
   Uniformity uniformity(launch, axesOf(launch.getThreadIds()));
   for (Operation *op : collect<Operation *>(launch)) {

@@ -20,7 +20,7 @@ Value sharedArray(gpu::LaunchOp launch, Location location, int64_t size, Type el
   Builder builder = Builder::atBlockBegin(location, &launch.getBody().front());
   return marked(
       marked(memref::AllocaOp::create(builder, MemRefType::get(size, element)), marks::shared),
-      internal);
+      marks::internal);
 }
 
 Value get(Builder &builder, Value array, Value index) {
@@ -50,8 +50,8 @@ void reduce(Builder &builder, Operation *op, gpu::LaunchOp launch, Value group, 
   });
   auto barrier = gpu::BarrierOp::create(builder);
   if (!isa<gpu::AllReduceOp>(op))
-    marked(barrier, lenient);
-  marked(barrier, internal);
+    marked(barrier, marks::lenient);
+  marked(barrier, marks::internal);
   set(builder, started, group, byte(0));
   replace(op, get(builder, totals, group));
 }
@@ -157,7 +157,7 @@ void runOnLaneZero(gpu::WarpExecuteOnLane0Op op, gpu::LaunchOp launch) {
 } // namespace
 
 void subgroupBarrier(Builder &builder) {
-  marked(marked(gpu::BarrierOp::create(builder), lenient), internal);
+  marked(marked(gpu::BarrierOp::create(builder), marks::lenient), marks::internal);
 }
 
 Values inTurn(Builder &builder, TypeRange results, function_ref<Values()> body) {

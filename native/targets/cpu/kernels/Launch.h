@@ -13,11 +13,6 @@
 namespace mlirjit::kernels {
 
 constexpr int64_t maxThreads = 1024, subgroupSize = 32;
-/// On a barrier that only orders memory for a subgroup op, so not every thread need reach it.
-constexpr llvm::StringLiteral lenient = marks::lenient;
-/// On shared memory and barriers that the compiler made, which the race detector ignores. Such
-/// memory is zeroed if its elements are i8.
-constexpr llvm::StringLiteral internal = marks::internal;
 
 inline Values axesOf(mlir::gpu::KernelDim3 three) { return {three.x, three.y, three.z}; }
 

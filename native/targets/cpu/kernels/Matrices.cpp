@@ -118,7 +118,7 @@ Value share(Builder &builder, Matrix matrix, Value subgroup, Type wide) {
   auto shared = memref::AllocaOp::create(
       entry,
       MemRefType::get({maxThreads / subgroupSize, type.getShape()[0], type.getShape()[1]}, wide));
-  marked(marked(shared, marks::shared), internal);
+  marked(marked(shared, marks::shared), marks::internal);
   Value fragment = fragmentOf(builder, matrix);
   forEachElement(builder, type, [&](int64_t i, Expr row, Expr column) {
     Value element = vector::ExtractOp::create(builder, fragment, i);

@@ -20,7 +20,7 @@ bool mayBeShared(Value buffer) {
   buffer = underlyingBuffer(buffer);
   Operation *definition = buffer.getDefiningOp();
   if (isa_and_nonnull<memref::AllocOp, memref::AllocaOp>(definition))
-    return definition->hasAttr(marks::shared) && !definition->hasAttr(internal);
+    return definition->hasAttr(marks::shared) && !definition->hasAttr(marks::internal);
   return isa<MemRefType>(buffer.getType()) &&
          buffer.getParentRegion()->getParentOfType<gpu::LaunchOp>();
 }

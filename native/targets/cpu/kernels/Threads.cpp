@@ -204,7 +204,7 @@ Value Threads::allocateShared(Operation *allocation) {
                      : memref::AllocaOp::create(builder, allocation->getLoc(), type,
                                                 builder.getI64IntegerAttr(64));
   buffer.getDefiningOp()->removeAttr(marks::shared);
-  if (allocation->hasAttr(internal) && type.getElementType().isInteger(8))
+  if (allocation->hasAttr(marks::internal) && type.getElementType().isInteger(8))
     clear(builder, buffer, Expr::index(builder, type.getNumElements()));
   return known[allocation->getResult(0)] = buffer;
 }
