@@ -15,7 +15,8 @@ static bool isInvariant(Value value, Operation *loop, int &budget) {
   if (!isDefinedIn(value, loop))
     return true;
   Operation *op = value.getDefiningOp();
-  // Upstream calls these divisions pure, though a zero divisor traps.
+  // Upstream calls these divisions pure, though a zero divisor traps. Unlike `mayTrapThoughPure`,
+  // this refuses them even with a constant divisor.
   return op && --budget > 0 &&
          (isa<memref::DimOp>(op) ||
           (op->getName().getDialectNamespace() == "arith" && isPure(op) &&

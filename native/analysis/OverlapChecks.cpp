@@ -1,11 +1,11 @@
 #include "analysis/OverlapChecks.h"
 
 #include "analysis/Aliases.h"
+#include "support/Addresses.h"
 #include "support/Marks.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "mlir/Interfaces/DataLayoutInterfaces.h"
 
 using namespace mlir;
 
@@ -20,7 +20,7 @@ struct Extent {
 
 Extent extentOf(Builder &builder, Value buffer) {
   auto type = cast<MemRefType>(buffer.getType());
-  int64_t bytes = llvm::PowerOf2Ceil(DataLayout().getTypeSize(type.getElementType()));
+  int64_t bytes = bytesOf(type.getElementType());
   auto layout = memref::ExtractStridedMetadataOp::create(builder, buffer);
   Expr base(builder,
             marked(memref::ExtractAlignedPointerAsIndexOp::create(builder, buffer), marks::safe));

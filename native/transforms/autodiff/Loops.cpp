@@ -152,7 +152,7 @@ public:
     Builder builder(loop.getLoc(), loop);
     Expr capacity = Expr::index(builder, 0);
     for (unsigned i : positions) {
-      capacity = capacity.max(countOf(builder, stripFlatCast(initial(i).get())));
+      capacity = capacity.max(countOf(builder, sizesOf(builder, stripFlatCast(initial(i).get()))));
       if (auto made = stripFlatCast(end->getOperand(i)).getDefiningOp<memref::AllocOp>())
         capacity = capacity.max(productOf(
             builder, getMixedValues(made.getType().getShape(),
@@ -205,10 +205,6 @@ private:
     for (OpFoldResult size : sizes)
       count = count * Expr::index(builder, size);
     return count;
-  }
-
-  static Expr countOf(Builder &builder, Value buffer) {
-    return productOf(builder, getAsOpFoldResult(sizesOf(builder, buffer)));
   }
 
   static void copyInto(Builder &builder, Value source, Value buffer) {

@@ -3,6 +3,7 @@
 
 #include "analysis/CostModel.h"
 #include "support/Marks.h"
+#include "support/Structure.h"
 #include "support/Walk.h"
 
 using namespace mlir;
@@ -138,14 +139,8 @@ bool unrollShortLoops(Operation *scope) {
     Builder builder(loop.getLoc(), loop);
     SmallVector<Value> carried = loop.getInitArgs();
     for (int64_t trip = 0; trip < trips; ++trip) {
-      IRMapping mapping;
-      mapping.map(loop.getInductionVar(),
-                  (Expr(builder, loop.getLowerBound()) + trip * step).get());
-      mapping.map(loop.getRegionIterArgs(), carried);
-      for (Operation &op : loop.getBody()->without_terminator())
-        builder.clone(op, mapping);
-      carried = llvm::map_to_vector(loop.getYieldedValues(),
-                                    [&](Value v) { return mapping.lookupOrDefault(v); });
+      carried.insert(carried.begin(), Expr(builder, loop.getLowerBound()) + trip * step);
+      carried = cloneBody(builder, *loop.getBody(), carried);
     }
     replace(loop, carried);
     changed = true;

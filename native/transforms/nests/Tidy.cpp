@@ -158,10 +158,8 @@ void simplifyBranch(scf::IfOp choice) {
     return;
   inlineArm(choice, choice.thenBlock());
   inlineArm(choice, choice.elseBlock());
-  SmallVector<Value> chosen;
-  for (auto [a, b] : llvm::zip(choice.thenYield().getOperands(), choice.elseYield().getOperands()))
-    chosen.push_back(Expr(builder, condition).select({builder, a}, {builder, b}));
-  replace(choice, chosen);
+  replace(choice, selectEach(builder, {builder, condition}, choice.thenYield().getOperands(),
+                             choice.elseYield().getOperands()));
 }
 
 void hoist(Operation *op, Operation *scope) {
