@@ -6,9 +6,10 @@ BIN := $(VENV)/bin
 NATIVE := CMakeLists.txt $(wildcard cmake/*) $(shell find native src -name '*.[ch]' -o -name '*.cpp' -o -name '*.td' -o -name '*.pyx' -o -name '*.px[di]')
 # A build folder keeps its toolchain, so the one from conda-forge has its own.
 BUILD = '-Cbuild-dir=build/$(if $(MLIRJIT_PROVISION),portable,dev)-{cache_tag}'
+BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: example test bench report sanitize lint format wheel
+.PHONY: example test bench bench-quick report docs sanitize lint format wheel
 
 example: $(VENV)/.installed
 	$(BIN)/python examples/moments.py
@@ -17,10 +18,16 @@ test: $(VENV)/.installed $(VENV)/.group-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 8 $(ARGS)
 
 bench: $(VENV)/.installed $(VENV)/.group-bench
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest bench $(ARGS)
+	$(BENCH) bench $(ARGS)
+
+bench-quick: $(VENV)/.installed $(VENV)/.group-bench-quick
+	$(BENCH) bench/test_unseen.py --quick $(ARGS)
 
 report:
 	$(MAKE) bench ARGS=--write-report
+
+docs: $(VENV)/.installed $(VENV)/.group-test $(VENV)/.group-torch
+	$(BIN)/python tests/supported.py
 
 sanitize: $(VENV)/.installed $(VENV)/.group-test
 	tests/sanitize/run

@@ -93,6 +93,7 @@ def race(benchmark, results):
 
 def pytest_addoption(parser):
     parser.addoption("--write-report", action="store_true", help="put the results in the docs")
+    parser.addoption("--quick", action="store_true", help="leave out unseen libraries and models")
     unseen = Path(__file__).with_name("unseen")
     parser.addoption("--batch", default=unseen, help="a folder to time in place of bench/unseen")
 

@@ -43,6 +43,8 @@ def load(path):
 
 
 def programs(config, kind):
+    if config.getoption("quick") and kind in ("library_call", "model"):
+        return {}
     paths = [Path(config.getoption("batch"), f"{stem}.py") for stem in KINDS[kind][0]]
     modules = [load(path) for path in paths if path.exists()]
     if kind == "library_call":

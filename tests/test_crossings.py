@@ -64,7 +64,8 @@ def test_batched_gradients_of_numba_jax_and_mlir_on_a_dask_worker(tmp_path):
 
 
 SPMV = """
-#csr = #sparse_tensor.encoding<{map = (i, j) -> (i: dense, j: compressed), posWidth = 32, crdWidth = 32}>
+#csr = #sparse_tensor.encoding<{map = (i, j) -> (i: dense, j: compressed),
+                               posWidth = 32, crdWidth = 32}>
 func.func @spmv(%a: tensor<?x?xf64, #csr>, %x: tensor<?xf64>, %y: tensor<?xf64>) -> tensor<?xf64> {
   %r = linalg.matvec ins(%a, %x : tensor<?x?xf64, #csr>, tensor<?xf64>)
                      outs(%y : tensor<?xf64>) -> tensor<?xf64>

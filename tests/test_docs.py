@@ -65,3 +65,10 @@ def test_links(page):
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings
         ]
+
+
+def test_the_supported_names_are_those_of_the_code():
+    pytest.importorskip("torch")
+    # In a new process, since other tests add overloads.
+    written = run_python("import supported; print(supported.page(), end='')")
+    assert written == (ROOT / "docs/supported.md").read_text(), "run `make docs`"

@@ -4,6 +4,7 @@ import argparse
 import inspect
 import pickle
 import pkgutil
+import re
 
 import numpy as np
 import pytest
@@ -77,6 +78,14 @@ def surface():
 
 def test_the_surface_is_as_pinned():
     assert list(surface()) == (ROOT / "tests/public_surface.txt").read_text().splitlines()
+
+
+def test_the_docs_show_each_name_and_option():
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    # Flags count once for both of their senses, and a mapping's methods go without saying.
+    known = {"self", "h", "O", *dir(dict), *re.findall(r"\w+", manual)}
+    words = re.findall(r"\w+", re.sub(r"=[^,)]*|--no-", " ", "\n".join(surface())))
+    assert set(words) - known == set()
 
 
 def test_the_rest_is_marked_private():

@@ -86,7 +86,9 @@ def _retyped(builder: Builder, value: SSAValue, type_: str) -> SSAValue:
 
 
 def _type_of(spec: ValueSpec) -> str:
-    """As MLIR spells it, also for a function of LLVM IR."""
+    """As MLIR spells it, also for a function of LLVM IR, and for a sparse tensor's buffer."""
+    if spec.kind == "tensor":
+        return re.sub("^memref", "tensor", spec.text)
     return str(spec.description["element"]) if spec.kind == "scalar" else spec.text
 
 
@@ -163,9 +165,9 @@ def _array_argument(builder: Builder, spec: ValueSpec, value: Any) -> tuple[SSAV
     if spec.kind == "tensor":
         ssa = SSAValue(
             builder.once(
-                f"bufferization.to_tensor {ssa.name} restrict : {ssa.type} to {spec.text}"
+                f"bufferization.to_tensor {ssa.name} restrict : {ssa.type} to {_type_of(spec)}"
             ),
-            spec.text,
+            _type_of(spec),
         )
     return ssa, view
 
@@ -243,9 +245,9 @@ class Linked:
             raise Refusal(*str(error).split("\n  ")) from None
         if out is not None:
             raise Refusal(f"{spec.name}() takes no out here", "assign its result to out[...]")
-        if function._flat and all(x.kind == "sparse" for x in spec.arguments if x.is_composite):
-            if not any(result.is_composite for result in spec.results):
-                return self._call_flat(builder, function, arguments)
+        composites = {x.kind for x in spec.arguments if x.is_composite}
+        if composites == {"sparse"} and not any(x.is_composite for x in spec.results):
+            return self._call_flat(builder, function, arguments)
         own = re.sub(r"\W", "_", spec.name, flags=re.ASCII)
         name = self.functions.setdefault(function, f"linked.{len(self.functions)}.{own}")
         builder.calls_outside |= function in self._flat or not _can_be_copied_in(function._library)

@@ -14,6 +14,7 @@ import itertools
 import linecache
 import os
 import sys
+import threading
 import tokenize
 import warnings
 import weakref
@@ -40,6 +41,9 @@ _parsed: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, Syntax]] = (
     weakref.WeakKeyDictionary()
 )
 _compiled: collections.deque[str | ast.Module] = collections.deque(maxlen=4096)
+# Some releases of Python 3.11 raise SystemError if two threads parse at once.
+_parsing = threading.RLock()
+os.register_at_fork(after_in_child=_parsing._at_fork_reinit)  # type: ignore[attr-defined]
 
 
 class Syntax:
@@ -84,6 +88,11 @@ class Syntax:
         text = self.lines[node.lineno - 1].rstrip("\r\n")
         column = len(text.encode()[: node.col_offset].decode(errors="ignore")) + 1
         return self.file, node.lineno, column, text
+
+
+def _parse(text: str) -> ast.Module:
+    with _parsing:
+        return ast.parse(text)
 
 
 def lines_of(text: str) -> list[str]:
@@ -185,7 +194,7 @@ def compile_alone(
     """The function's code, without running any of its decorators or defaults."""
     name = getattr(node, "name", "<lambda>")
     scope = f"global {name}" if name.isidentifier() and name not in free else "pass"
-    outer: Any = ast.parse(f"def outer({', '.join(free)}): {scope}")
+    outer: Any = _parse(f"def outer({', '.join(free)}): {scope}")
     outer.body[0].body.append(
         node if isinstance(node, ast.stmt) else ast.copy_location(ast.Expr(node), node)
     )
@@ -211,7 +220,7 @@ def definitions_in(
             else "\n" * (first - 1) + block
         )
     with warnings.catch_warnings(action="ignore"):
-        tree = ast.parse(text)
+        tree = _parse(text)
     for node in ast.walk(tree):
         if isinstance(node, ast.Lambda) and name == "<lambda>" and node.lineno == first:
             yield node
@@ -235,9 +244,9 @@ def _found_in_place(lines: list[str], code: CodeType) -> ast.FunctionDef | ast.L
 def _found_elsewhere(lines: list[str], code: CodeType) -> ast.FunctionDef | None:
     """`%autoreload` compiles an edited function alone, from its tree, and so on other lines."""
     with warnings.catch_warnings(action="ignore"):
-        for node in ast.walk(ast.parse("".join(lines))):
+        for node in ast.walk(_parse("".join(lines))):
             if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-                reformatted: Any = ast.parse(ast.unparse(node)).body[0]
+                reformatted: Any = _parse(ast.unparse(node)).body[0]
                 if _compiles_to(node, code) or _compiles_to(reformatted, code):
                     return node
     return None
