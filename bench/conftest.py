@@ -19,13 +19,16 @@ class Race:
         self._times = {}
 
     def run(self, statements, names, rounds=15, seconds=0.02, pause=0):
-        """`statements` maps contestants to code that uses `names`. The first is ours.
+        """`statements` maps contestants, ours first, to callables, timers or code on `names`.
 
         pytest-benchmark records ours, and each round of it is preceded by a round of the others.
         With a `pause`, each turn starts after that many seconds and one call that is not timed.
         """
         scope = dict(names)  # timeit adds `__builtins__` to the one that it is given
-        timers = {name: timeit.Timer(code, globals=scope) for name, code in statements.items()}
+        timers = {
+            name: code if hasattr(code, "timeit") else timeit.Timer(code, globals=scope)
+            for name, code in statements.items()
+        }
         counts = {name: self._calibrate(timer, seconds) for name, timer in timers.items()}
         self._times = {name: [] for name in timers}
         ours, *others = timers
@@ -89,6 +92,12 @@ def results(request):
 @pytest.fixture
 def race(benchmark, results):
     return Race(benchmark, results)
+
+
+@pytest.fixture
+def untimed(benchmark):
+    """To call where there turns out to be nothing to time, of which pytest-benchmark would warn."""
+    return lambda: benchmark.pedantic(int, rounds=1)
 
 
 def pytest_addoption(parser):

@@ -1,6 +1,5 @@
 """Calls of public libraries whose work is done by their Numba kernels, with the shipped options."""
 
-import contextlib
 import importlib
 import sys
 
@@ -15,8 +14,6 @@ MODULES = {
     "distances": "umap.distances",
     "umap": "umap.umap_",
 }
-# Packages that those import, and that have Numba kernels of their own.
-_HELPERS = ("pynndescent",)
 
 _rng = np.random.default_rng(0)
 _points = _rng.random((1000, 64), np.float32)
@@ -71,36 +68,9 @@ CALLS = {
 }
 
 
-@contextlib.contextmanager
-def _on_mlirjit(modules):
-    """Meanwhile Numba, and these modules' packages, are imported afresh and on mlirjit."""
-    from mlirjit.numba.__main__ import NumbaAlias
-
-    packages = {"numba", *_HELPERS, *(name.partition(".")[0] for name in modules.values())}
-
-    def take_out():
-        names = [name for name in sys.modules if name.partition(".")[0] in packages]
-        return {name: sys.modules.pop(name) for name in names}
-
-    theirs = take_out()
-    sys.meta_path.insert(0, NumbaAlias())
-    try:
-        yield
-    finally:
-        del sys.meta_path[0]
-        take_out()
-        sys.modules.update(theirs)
-
-
-def imported(modules, is_ours):
-    """A copy of the modules, by their aliases: that on mlirjit, or that on Numba."""
-    with _on_mlirjit(modules) if is_ours else contextlib.nullcontext():
-        return {alias: importlib.import_module(name) for alias, name in modules.items()}
-
-
 if __name__ == "__main__":
     texts = CALLS[sys.argv[1]].values()
     used = {alias: name for alias, name in MODULES.items() if any(f"{alias}." in x for x in texts)}
-    scope = imported(used, is_ours=False) | DATA
+    scope = {alias: importlib.import_module(name) for alias, name in used.items()} | DATA
     for text in texts:
         eval(text, scope)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from helpers import assert_same
 from numba_libraries import CALLS, DATA, MODULES
+from workers import Expression, Worker
 
 import mlirjit as mj
 
@@ -94,18 +95,16 @@ def list_of_arrays(keys):
 
 
 @pytest.fixture(scope="module")
-def scopes():
-    return [numba_libraries.imported(MODULES, is_ours) | DATA for is_ours in (True, False)]
+def workers():
+    with Worker(True, DATA) as ours, Worker(False, DATA) as theirs:
+        yield {"mlirjit": ours, "Numba": theirs}
 
 
 @pytest.mark.parametrize("name", KERNELS)
-def test_kernel(name, race, scopes):
-    code = compile(KERNELS[name], name, "eval")
-    assert_same(*(eval(code, scope) for scope in scopes), 1e-3)
-    names = {"code": code, "scopes": scopes}
-    race.run(
-        {"mlirjit": "eval(code, scopes[0])", "Numba": "eval(code, scopes[1])"}, names, 7, pause=0.02
-    )
+def test_kernel(name, race, workers):
+    calls = {who: Expression(worker, MODULES, KERNELS[name]) for who, worker in workers.items()}
+    assert_same(*(call() for call in calls.values()), 1e-3)
+    race.run(calls, {}, 7, pause=0.02)
     race.report("numba_kernels", name, "Numba")
     SPEEDUPS["Libraries' Numba kernels"][name] = race.speedup("Numba")
 

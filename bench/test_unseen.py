@@ -13,11 +13,11 @@ from pathlib import Path
 
 import jax
 import numba
-import numba_libraries
 import numpy as np
 import peers
 import pytest
 from results import duration
+from workers import Expression, Refused, Worker
 
 import mlirjit as mj
 
@@ -65,7 +65,11 @@ def pytest_generate_tests(metafunc):
 
 def assert_close(found, expected):
     for a, b in zip(*map(jax.tree.leaves, (found, expected)), strict=True):
-        a, b = np.asarray(a), np.asarray(b)
+        # Numba gives Python's number where NumPy, and so mlirjit, gives a NumPy scalar.
+        a, b = (
+            np.asarray(a.item() if type(b) in (int, float) and hasattr(a, "item") else a),
+            np.asarray(b),
+        )
         if b.dtype.kind in "fc":
             tolerance = 1e-6 if np.finfo(b.dtype).bits == 64 else 1e-3
             scale = np.abs(b[np.isfinite(b)]).max(initial=0)
@@ -75,7 +79,7 @@ def assert_close(found, expected):
 
 
 @pytest.fixture
-def compare(request, race, results):
+def compare(request, race, results, untimed):
     """`prepare` compiles, and gives our call. The first of the peers has the right result."""
     ((kind, _),) = request.node.callspec.params.items()
     name = request.node.callspec.id
@@ -84,16 +88,15 @@ def compare(request, race, results):
         start = time.perf_counter()
         try:
             found = (ours := prepare())()
-        except (mj.Error, ImportError, NotImplementedError) as error:
+        except (mj.CompileError, mj.LinkError, Refused) as error:
             print(error)
+            untimed()
             SPEEDUPS[kind][name] = None
             cells = {"mlirjit": "**refused**", "Peer": "", "Ratio": "", "First call": ""}
         else:
             first = time.perf_counter() - start
             assert_close(found, next(iter(others.values()))())
-            calls = {"mlirjit": ours, **others}
-            statements = {who: f"calls[{who!r}]()" for who in calls}
-            race.run(statements, {"calls": calls}, rounds=7, pause=pause)
+            race.run({"mlirjit": ours, **others}, {}, rounds=7, pause=pause)
             peer = min(others, key=race.speedup)
             SPEEDUPS[kind][name] = race.speedup(peer)
             cells = {**race.cells(peer), "First call": duration(first)}
@@ -102,19 +105,13 @@ def compare(request, race, results):
     return run
 
 
-@functools.cache
-def scope(module, home, is_ours):
-    return numba_libraries.imported(module.MODULES[home], is_ours) | module.DATA
-
-
-@pytest.mark.filterwarnings("ignore")
 def test_library_call(library_call, compare):
     module, home, text = library_call
-
-    def call(is_ours):
-        return functools.partial(eval, compile(text, home, "eval"), scope(module, home, is_ours))
-
-    compare(lambda: call(True), {"Numba": call(False)})
+    with Worker(True, module.DATA) as ours, Worker(False, module.DATA) as theirs:
+        compare(
+            lambda: Expression(ours, module.MODULES[home], text),
+            {"Numba": Expression(theirs, module.MODULES[home], text)},
+        )
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -76,6 +76,8 @@ def is_listed(value):
 
 
 def library():
+    # This registers the generators' methods.
+    implementation_of(np.random.default_rng)
     rows = {}
     for name in MODULES.split():
         module = importlib.import_module(name)

@@ -180,3 +180,19 @@ def test_indices_are_checked_though_no_element_is_read(use):
 def test_a_message_names_the_cause(mistake, message):
     with pytest.raises((mj.CompileError, TypeError), match=message):
         mistake()
+
+
+def test_errstate_silences_only_the_integers_that_wrap_inside_it():
+    def double(x):
+        return x + x
+
+    @mj.jit
+    def f(inside, outside):
+        with np.errstate(over="ignore"):
+            for _ in range(3):
+                inside = double(inside)
+        return inside, double(outside)
+
+    assert f(np.int8(100), np.int8(1)) == (32, 2)
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        f(np.int8(1), np.int8(100))

@@ -274,3 +274,24 @@ def test_local_ufuncs_pickle():
     ):
         assert_same(pickle.loads(pickle.dumps(ufunc))(X), ufunc(X))
     assert pickle.loads(pickle.dumps(np.add)) is np.add
+
+
+def test_numbas_helpers_for_tuples_and_its_other_modules(tmp_path):
+    (tmp_path / "tuples.py").write_text("""
+import numba, numpy as np
+import numba.core.boxing, numba.np.arrayobj
+from numba.cpython.unsafe.tuple import tuple_setitem
+from numba.np.unsafe.ndarray import to_fixed_tuple
+
+@numba.njit
+def f(a, where):
+    index = to_fixed_tuple(where, a.ndim)
+    for axis in range(a.ndim):
+        index = tuple_setitem(index, axis, index[axis] - 1)
+        a[index] += 1
+    return index, a.nonzero()[1].sum()
+
+print(f(np.zeros((3, 4, 5)), np.array([2, 3, 1])))""")
+    for runner in ([], ["-m", "mlirjit.numba"]):
+        printed = subprocess.check_output([sys.executable, *runner, tmp_path / "tuples.py"])
+        assert printed == b"((1, 2, 0), 7)\n"

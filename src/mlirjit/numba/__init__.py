@@ -12,7 +12,7 @@ from mlirjit._values.numba_types import NAMES as _NAMES
 from mlirjit._values.numba_types import from_dtype, typeof
 from mlirjit.numba import _unsupported, experimental, extending, typed, types
 from mlirjit.numba._dispatch import jit, njit, stencil
-from mlirjit.numba._internals import config, core, cuda, errors, np  # noqa: F401
+from mlirjit.numba._internals import config, core, cpython, cuda, errors, np  # noqa: F401
 from mlirjit.numba._ufuncs import guvectorize, vectorize
 
 # The release whose interface this follows.

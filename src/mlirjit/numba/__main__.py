@@ -14,6 +14,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from mlirjit.numba._internals import stand_in
+
 _USAGE = "usage: python -m mlirjit.numba (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]"
 
 
@@ -24,7 +26,8 @@ class NumbaAlias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         try:
             importlib.import_module(f"mlirjit.{name}")
         except ModuleNotFoundError:
-            raise ModuleNotFoundError(f"mlirjit has no {name}", name=name) from None
+            if not stand_in(name.removeprefix("numba.")):
+                raise ModuleNotFoundError(f"mlirjit has no {name}", name=name) from None
         return importlib.util.spec_from_loader(name, self)
 
     def exec_module(self, module: ModuleType) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy
 
 from mlirjit._errors import CompileError
+from mlirjit._frontend.library.numba_library import to_fixed_tuple, tuple_setitem
 from mlirjit._modules.threads import get_num_threads
 from mlirjit._values import numba_types
 from mlirjit.numba import types
@@ -75,10 +76,19 @@ np = _module(
         "np.numpy_support", as_dtype=numba_types.as_dtype, from_dtype=numba_types.from_dtype
     ),
     linalg=_module("np.linalg", _LAPACK=_LAPACK),
+    unsafe=_module(
+        "np.unsafe", ndarray=_module("np.unsafe.ndarray", to_fixed_tuple=to_fixed_tuple)
+    ),
     ufunc=_module(
         "np.ufunc",
         gufunc=_module("np.ufunc.gufunc", GUFunc=numpy.ufunc),
         dufunc=_module("np.ufunc.dufunc", DUFunc=DUFunc),
+    ),
+)
+cpython = _module(
+    "cpython",
+    unsafe=_module(
+        "cpython.unsafe", tuple=_module("cpython.unsafe.tuple", tuple_setitem=tuple_setitem)
     ),
 )
 cuda = _module(
@@ -87,3 +97,10 @@ cuda = _module(
     is_available=lambda: False,
     __getattr__=Unsupported("cuda", NO_GPU).__getattr__,
 )
+
+
+def stand_in(path: str) -> bool:
+    """Makes any other module of Numba's compiler importable, so that only what needs it fails."""
+    if is_known := path.startswith(("core.", "cpython.", "np.")):
+        _module(path)
+    return is_known

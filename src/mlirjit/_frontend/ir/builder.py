@@ -127,6 +127,8 @@ class Builder(ScalarOps):
         self._allocated: set[str] = set()
         # Set for code that runs a second time, which should not print again.
         self.is_quiet = False
+        # Set inside `with np.errstate(over="ignore")`.
+        self.ignores_overflow = False
         self.is_kernel = self.has_barrier = False
         # Whether it calls a Module that may have state, or symbols that do.
         self.calls_outside = False
@@ -137,7 +139,7 @@ class Builder(ScalarOps):
     def for_callee(self, name: str) -> Builder:
         """A builder for another function of the module, with the same settings."""
         callee = Builder(self.declarations, name, self.host)
-        for setting in (*SETTINGS, "location", "modes", "is_quiet"):
+        for setting in (*SETTINGS, "location", "modes", "is_quiet", "ignores_overflow"):
             setattr(callee, setting, getattr(self, setting))
         return callee
 

@@ -13,6 +13,7 @@ from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.containers.base import run
 from mlirjit._frontend.library.containers.dicts import Dict
 from mlirjit._frontend.library.containers.lists import List
+from mlirjit._frontend.library.prelude import positions
 from mlirjit._frontend.ops.elementwise import operate, write_out
 from mlirjit._frontend.ops.indexing import Subscript
 from mlirjit._frontend.ops.iteration import present
@@ -223,3 +224,13 @@ def apply_stencil(stencil: Any, *arguments: Any, out: Any = None) -> Any:
         at = tuple(i + back for i, (back, _) in zip(place, ends, strict=True))
         result[at] = _at(stencil, arguments, at)
     return result
+
+
+def tuple_setitem(items: Any, position: Any, item: Any) -> Any:
+    """Numba's, from `cpython.unsafe.tuple`: a new tuple, with one item replaced."""
+    return tuple([item if i == position else own for i, own in enumerate(items)])
+
+
+def to_fixed_tuple(array: Any, length: Any) -> Any:
+    """Numba's, from `np.unsafe.ndarray`."""
+    return tuple([array[i] for i in positions(length)])

@@ -227,6 +227,7 @@ class Functions:
             *(getattr(builder, x) for x in SETTINGS),
             builder.modes,
             builder.is_quiet,
+            builder.ignores_overflow,
         )
         for keeps_floats in (True, False):
             signature = Signature(builder, given, is_recursive, keeps_floats)

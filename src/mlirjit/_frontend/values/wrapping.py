@@ -54,7 +54,8 @@ def _has_wrapped(builder: Builder, name: str, operands: Sequence[Value], result:
 def _may_warn(result: Scalar) -> bool:
     builder = result.builder
     is_narrow = result.dtype.kind in "iu" and result.dtype.itemsize < 8
-    return is_narrow and builder.checks_numbers and not builder.is_kernel and not builder.is_quiet
+    is_silent = builder.is_kernel or builder.is_quiet or builder.ignores_overflow
+    return is_narrow and builder.checks_numbers and not is_silent
 
 
 def _warn(builder: Builder, condition: Value, name: str) -> None:

@@ -96,12 +96,15 @@ class _Simplifier(ast.NodeTransformer):
         return [_placed(ast.Assign([ast.Name(subject.id, ast.Store())], node.subject), node), *rest]
 
     def visit_With(self, node: ast.With) -> Any:
-        """Compiled code gives no warnings for `np.errstate` to silence."""
+        """The only warning for `np.errstate` to silence is that of an integer that wraps."""
         self.generic_visit(node)
         opened = [ast.unparse(item) for item in node.items]
         is_quiet = all(
             re.fullmatch(r"(np|numpy)\.errstate\((\w+='ignore',? ?)*\)", x) for x in opened
         )
+        if is_quiet and any(re.search(r"\b(over|all)=", x) for x in opened):
+            for statement in node.body:
+                vars(statement)["ignores_overflow"] = True
         return node.body if is_quiet else node
 
     def visit_Compare(self, node: ast.Compare) -> Any:

@@ -119,7 +119,11 @@ class Statements(Expressions):
             if self.jumps != {NO_JUMP}:
                 break
             self.statement_now, self.block_now = body[position], self.builder.block
-            self.visit(body[position])
+            if hasattr(body[position], "ignores_overflow"):
+                with self.builder.overriding(ignores_overflow=True):
+                    self.visit(body[position])
+            else:
+                self.visit(body[position])
         else:
             return len(body)
         if room <= 0 and self._can_join(self.liveness.before[body[position]], outside):
