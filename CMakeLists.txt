@@ -31,7 +31,7 @@ set(package mlirjit/_native)
 file(GLOB runtime_sources CONFIGURE_DEPENDS native/runtime/*.c)
 add_library(mlirjit_runtime SHARED ${runtime_sources})
 target_compile_options(mlirjit_runtime PRIVATE ${warnings})
-target_link_libraries(mlirjit_runtime PRIVATE m pthread)
+target_link_libraries(mlirjit_runtime PRIVATE dl m pthread)
 target_link_options(mlirjit_runtime PRIVATE -static-libgcc)
 install(TARGETS mlirjit_runtime DESTINATION ${package})
 

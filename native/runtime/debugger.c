@@ -1,7 +1,9 @@
 /* GDB's and LLDB's interface for generated code: a list of object files, and a function on which
  * the debugger breaks to read it. Both must be exported, since wheels are stripped. */
+#define _GNU_SOURCE
 #include "runtime/internal.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 
 struct mlirjit_debug_object {
@@ -29,6 +31,12 @@ static int lock;
 static void tell_debugger(uint32_t action, mlirjit_debug_object *subject) {
   __jit_debug_descriptor.action = action;
   __jit_debug_descriptor.subject = subject;
+  /* If the executable has a descriptor too, as Python 3.15 may, GDB reads that one for ours. */
+  descriptor *other = dlsym(RTLD_DEFAULT, "__jit_debug_descriptor");
+  if (other) {
+    other->action = action;
+    other->subject = subject;
+  }
   __jit_debug_register_code();
 }
 

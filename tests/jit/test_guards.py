@@ -155,6 +155,7 @@ def test_truth_and_equality_of_objects():
         mj.jit(lambda x: now == x)(1)
 
 
+@pytest.mark.filterwarnings("ignore:Setting the:DeprecationWarning")
 def test_a_global_array_that_changes_in_place():
     table = np.arange(6.0).reshape(2, 3)
     nested = (1, (table,))

@@ -52,6 +52,7 @@ def takes_floats(call):
 
 
 @pytest.mark.parametrize("call", list(filter(takes_floats, CALLS)), ids=lambda call: call.code)
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_gradient(call):
     if "no gradient" not in call.notes:
         return check_gradient(call)

@@ -261,3 +261,11 @@ def test_pickles_and_executables_draw_too():
         np.testing.assert_equal(function(np.random.default_rng(1), 4), expected)
     with pytest.raises(TypeError, match="Generator"):
         saved(np.random.RandomState(), 4)
+
+
+@pytest.mark.parametrize(
+    ("n", "p"), [(61, 0.5), (1000, 0.6), (400, 0.08), (10**6, 0.999), (10**9, 0.3)]
+)
+def test_the_legacy_streams_of_large_binomials(n, p):
+    code = f"g.binomial({n}, {p}, 2000), g.multinomial({n}, np.array([0, {p}, 1 - {p}, 0]), 500)"
+    check_stream(code, np.random.RandomState(7))

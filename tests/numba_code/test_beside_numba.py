@@ -230,14 +230,16 @@ def test_jit_can_be_turned_off(monkeypatch):
         assert decorator(lambda n: 2**n)(100) == 2**100
 
 
-def test_eigenvalues_of_a_real_matrix_are_real():
+def test_eigenvalues_of_a_real_matrix():
     def f(a):
         values, vectors = np.linalg.eig(a)
         return values, np.abs(vectors), np.linalg.eigvals(a).max(), np.sort(np.roots(a[0]))
 
     both(lambda nb: nb.njit(f)(np.array([[-1.0, 1.0], [0.0, 2.0]])))
-    with pytest.raises(ValueError, match="domain change"):
-        ours.njit(f)(turn := np.array([[0.0, 1.0], [-1.0, 0.0]]))
+    turn = np.array([[0.0, 1.0], [-1.0, 0.0]])
+    if np.linalg.eigvals(np.eye(2)).dtype == float:
+        with pytest.raises(ValueError, match="domain change"):
+            ours.njit(f)(turn)
     assert ours.njit(lambda a: np.linalg.eigvals(a))(turn + 0j).dtype == complex
 
 

@@ -244,3 +244,23 @@ def test_a_tree_or_a_key_as_an_argument():
             main.main(*arguments)
     with pytest.raises(TypeError, match="key_data"):
         main.main(W, key)
+
+
+def test_closed_over_arrays_and_keys_are_no_arguments():
+    table, key = np.arange(40.0, dtype="f4"), jax.random.key(1)
+    halves = jnp.arange(40, dtype=jnp.bfloat16)
+    function = jax.jit(lambda unused, x: x * table + halves + jax.random.uniform(key, (40,)))
+    x = np.ones(40, "f4")
+    np.testing.assert_allclose(mj.compile(function.lower(1, x)).main(1, x), function(1, x), 1e-6)
+
+
+def test_a_fused_multiply_add_rounds_once():
+    t = "tensor<2xf64>"
+    module = mj.compile(f"""func.func @main(%a: {t}, %c: {t}) -> ({t}, {t}) {{
+      %r = stablehlo.fma %a, %a, %c : {t}
+      %e = stablehlo.exp2 %c : {t}
+      %l = stablehlo.log2 %e : {t}
+      return %r, %l : {t}, {t} }}""")
+    fused, same = module.main(np.array([1 + 2**-30, 3]), np.array([-1 - 2**-29, 5]))
+    assert fused.tolist() == [2**-60, 14]
+    np.testing.assert_allclose(same, [-1 - 2**-29, 5], 1e-14)

@@ -1,6 +1,7 @@
 // Ops that work on each element by itself.
 #include "transforms/stablehlo/Op.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -46,6 +47,13 @@ Values lowerSelect(Op &op) {
   return eachElement(
       op, [&](ValueRange x) { return op.builder.createOrFold<arith::SelectOp>(x[0], x[1], x[2]); },
       0);
+}
+
+Values lowerFma(Op &op) {
+  op.needsOneElementType(op.operands);
+  op.needs(isa<FloatType>(elementOf(op.operands[0])), "floats");
+  return eachElement(
+      op, [&](ValueRange x) -> Value { return math::FmaOp::create(op.builder, x[0], x[1], x[2]); });
 }
 
 Values lowerClamp(Op &op) {
@@ -163,6 +171,7 @@ ArrayRef<Rule> elementwiseRules() {
       {"compare", lowerCompare, 2},
       {"select", lowerSelect, 3},
       {"clamp", lowerClamp, 3},
+      {"fma", lowerFma, 3},
       {"convert", lowerConvert, 1},
       {"complex", lowerComplex, 2},
       {"bitcast_convert", lowerBitcast, 1},

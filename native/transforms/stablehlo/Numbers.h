@@ -37,7 +37,7 @@ struct ScalarFunction {
 
 /// By a name as a Rule has it. Null if there is none.
 const ScalarFunction *findScalarFunction(llvm::StringRef name);
-/// Those of StableHLO, and those of CHLO, which are in Special.cpp.
+/// The second are in Special.cpp: CHLO's, and others of analysis.
 llvm::ArrayRef<ScalarFunction> basicFunctions(), specialFunctions();
 
 /// For a function that is known to exist, and to take these.

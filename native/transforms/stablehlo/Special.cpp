@@ -227,6 +227,10 @@ constexpr ScalarFunction chloFunctions[] = {
     {"chlo.bessel_i1e", 1, Real,    inDouble<scaledBesselI1>},
     {"chlo.next_after", 2, Real,    nextAfter},
     {"chlo.is_inf",     1, Real,    [](Numbers n) { return (n.x == n.x) & !(n.x - n.x == 0); }},
+    {"exp2",            1, Real,    [](Numbers n) { return fn<math::Exp2Op>(n.x); }},
+    {"log2",            1, Real,    [](Numbers n) { return fn<math::Log2Op>(n.x); }},
+    {"@cpu_lgamma_ffi", 1, Real,    inDouble<logGamma>},
+    {"@cpu_digamma_ffi", 1, Real,   inDouble<digamma>},
     {"@mhlo.erf",       1, Real,    [](Numbers n) { return fn<math::ErfOp>(n.x); }},
     {"@mhlo.tan",       1, Inexact, [](Numbers n) { return apply(n.builder, "tan", n.x.get()); }},
 };

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import _json
+import json
 import sys
-from types import SimpleNamespace
 
 from mlirjit._base.options import Options
 from mlirjit._base.source import Source
@@ -28,25 +27,13 @@ STAGES = (
     "asm",
 )
 
-# What `json.loads` uses, without the regular expressions that importing `json` compiles.
-_scan_json = _json.make_scanner(
-    SimpleNamespace(  # type: ignore[arg-type]
-        strict=True,
-        object_hook=None,
-        object_pairs_hook=None,
-        parse_float=float,
-        parse_int=int,
-        parse_constant=float,
-    )
-)
-
 Diagnostic = tuple[str, str, str, int, int]
 
 
 def read_json(text: str) -> Any:
     try:
-        return _scan_json(text, 0)[0]
-    except (StopIteration, SystemError, RecursionError):
+        return json.loads(text)
+    except RecursionError:
         raise ValueError("not JSON") from None
 
 

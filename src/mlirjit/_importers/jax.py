@@ -156,6 +156,26 @@ def _without_weights(module: Any) -> tuple[str, list[memoryview]]:
         return _printed(copy), weights
 
 
+def _with_constants(module: Any, constants: Sequence[Any]) -> Any:
+    """A copy that holds the closed-over arrays which JAX has made the first arguments of main."""
+    ir, jax = _jaxlib("ir"), importlib.import_module("jax")
+    mlir, numpy = map(importlib.import_module, ("jax.interpreters.mlir", "numpy"))
+    with module.context, ir.Location.unknown():
+        copy = module.operation.clone(ip=False)
+        main = ir.SymbolTable(copy.operation)["main"]
+        for value in constants:
+            if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+                value = jax.random.key_data(value)
+            with ir.InsertionPoint.at_block_begin(main.entry_block):
+                main.arguments[0].replace_all_uses_with(mlir.ir_constant(numpy.asarray(value)))
+            main.entry_block.erase_argument(0)
+        own, count = main.attributes, len(constants)
+        function_type = ir.FunctionType.get(main.type.inputs[count:], main.type.results)
+        own["function_type"] = ir.TypeAttr.get(function_type)
+        own["arg_attrs"] = ir.ArrayAttr.get(list(own["arg_attrs"])[count:])
+        return copy
+
+
 def import_serialized(content: bytes, name: str) -> tuple[str, list[memoryview]]:
     """For what `jax.export.Exported.serialize` gives."""
     try:
@@ -176,7 +196,11 @@ def import_program(program: Any) -> tuple[str, list[memoryview]] | None:
     if isinstance(program, jax.stages.Lowered):
         values = jax.tree.leaves(program.args_info)
         kept = program._lowering.compile_args["kept_var_idx"]
-        text, weights = _without_weights(program.compiler_ir())
+        module = program.compiler_ir()
+        if constants := getattr(program._lowering, "const_args", ()):
+            module = _with_constants(module, [x for i, x in enumerate(constants) if i in kept])
+            kept = {i - len(constants) for i in kept if i >= len(constants)}
+        text, weights = _without_weights(module)
         return _with_every_argument(text, program.in_tree, values, kept), weights
     if not isinstance(program, importlib.import_module("jax.export").Exported):
         return None

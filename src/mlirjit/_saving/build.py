@@ -14,7 +14,6 @@ from mlirjit._compiler.registry import deserialize, find_backend
 from mlirjit._compiler.variant import this_machine
 from mlirjit._errors import CompileError, Error, LoadError
 from mlirjit._linking.resolve import Linker, PathLike
-from mlirjit._modules.callees import CallGraph
 from mlirjit._modules.library import Library
 from mlirjit._modules.module import (
     Module,
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from mlirjit._base.options import Trace
+    from mlirjit._modules.callees import CallGraph
 
 DEFAULT_TARGETS = ("host", "portable")
 _ELF_MACHINES = {b"\x3e\0": "x86_64", b"\xb7\0": "aarch64"}
@@ -108,6 +108,8 @@ def _passes_of(library: Library) -> object:
 
 def _call_graph(libraries: Iterable[Library]) -> CallGraph:
     """With each callee that can be compiled along with them."""
+    from mlirjit._modules.callees import CallGraph
+
     roots = list(libraries)
     graph = CallGraph(
         lambda callee: (

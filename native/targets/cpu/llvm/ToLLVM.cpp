@@ -294,14 +294,22 @@ LogicalResult lowerToLLVM(ModuleOp module) {
   // If a branch carries an unranked memref, one iteration's descriptor may still be in use when the
   // next is made.
   bool mayShareDescriptors = !carriesUnrankedMemRefs(module);
+  // The conversion drops `no_inline`, and LLVM would then compile a nest's strip for each caller.
+  DenseSet<StringAttr> strips;
+  for (auto function : module.getOps<func::FuncOp>())
+    if (function.getNoInline() && function->hasAttr(marks::apart))
+      strips.insert(function.getNameAttr());
   if (failed(convertOps(module)))
     return failure();
   reconcileUnrealizedCasts(collect<UnrealizedConversionCastOp>(module));
-  for (auto function : module.getOps<LLVM::LLVMFuncOp>())
+  for (auto function : module.getOps<LLVM::LLVMFuncOp>()) {
+    if (strips.contains(function.getNameAttr()))
+      function.setNoInline(true);
     if (function->removeDiscardableAttr(marks::apart))
       for (auto [position, type] : llvm::enumerate(function.getArgumentTypes()))
         if (isa<LLVM::LLVMPointerType>(type))
           function.setArgAttr(position, "llvm.noalias", UnitAttr::get(module.getContext()));
+  }
   if (mayShareDescriptors)
     hoistNewAllocas(module, writtenAllocas);
   for (auto assembly : collect<LLVM::InlineAsmOp>(module))

@@ -242,7 +242,7 @@ def _eigvalsh(a: Any, UPLO: Any = "L") -> Any:
 
 
 # Later releases of NumPy always give complex eigenvalues.
-_NARROWS_EIGENVALUES = np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0"
+NARROWS_EIGENVALUES = np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0"
 
 
 def _eigen(a: Any, has_vectors: Any) -> Any:
@@ -253,7 +253,7 @@ def _eigen(a: Any, has_vectors: Any) -> Any:
     vectors = (np.empty(a.shape, complex),) if has_vectors else ()
     array_op("eig", (a,), (values, status, *vectors))
     require_zero(status, "Eigenvalues did not converge")
-    is_real = _NARROWS_EIGENVALUES and dtype.kind == "f" and np.all(values.imag == 0)
+    is_real = NARROWS_EIGENVALUES and dtype.kind == "f" and np.all(values.imag == 0)
     dtype = np.result_type(dtype, np.complex64)
     values = real_if(values.astype(dtype, copy=False), is_real)
     if not vectors:

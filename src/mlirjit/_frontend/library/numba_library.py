@@ -13,6 +13,7 @@ from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.containers.base import run
 from mlirjit._frontend.library.containers.dicts import Dict
 from mlirjit._frontend.library.containers.lists import List
+from mlirjit._frontend.library.linalg import NARROWS_EIGENVALUES
 from mlirjit._frontend.library.prelude import positions
 from mlirjit._frontend.ops.elementwise import operate, write_out
 from mlirjit._frontend.ops.indexing import Subscript
@@ -70,7 +71,7 @@ def matching(builder: Builder, signatures: Sequence[Signature], values: Sequence
 
 
 def _in_domain(given: Any, result: Any, name: str) -> Any:
-    """Numba's eigenvalues are real if the matrix is."""
+    """Numba's roots are real if the polynomial is. Before NumPy 2.5, so are its eigenvalues."""
     if np.iscomplexobj(given):
         return result
     if np.any(result.imag != 0):
@@ -95,6 +96,7 @@ def _roots(p: Any) -> Any:
 OWN_FORMS = {
     id(function): Overload(body, checks=True)
     for function, body in [(np.linalg.eig, _eig), (np.linalg.eigvals, _eigvals), (np.roots, _roots)]
+    if NARROWS_EIGENVALUES or function is np.roots
 }
 
 

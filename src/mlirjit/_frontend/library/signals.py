@@ -32,6 +32,7 @@ from mlirjit._frontend.ops.registry import overload
 # With fewer results than this, each is a product of its own; with more, they share vectors.
 _FEWEST_SLIDES = 16
 _SHORTEST_PRODUCT = 32
+_INTERPOLATES_NOTHING = np.lib.NumpyVersion(np.__version__) >= "2.5.0.dev0"
 _POINTS_FOR_A_THREAD = 2048
 
 
@@ -133,9 +134,11 @@ def _interp(
     require_rank("fp", fp, 1, 1)
     if len(xp) != len(fp):
         raise ValueError("fp and xp are not of the same length.")
-    if len(xp) == 0:
-        raise ValueError("array of sample points is empty")
     fp = fp.astype(complex if fp.dtype.kind == "c" else float, copy=False)
+    if len(xp) == 0:
+        if _INTERPOLATES_NOTHING and x.ndim and x.size == 0:
+            return np.empty(x.shape, fp.dtype)
+        raise ValueError("array of sample points is empty")
     if period is not None:
         if period == 0:
             raise ValueError("period must be a non-zero value")

@@ -8,8 +8,12 @@ import re
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 SOURCE, _ITEM = "__iterable__", "<item>"
+# A type's flag says whether it matches a sequence pattern. Newer releases of NumPy set it.
+_SEQUENCES = (Sequence, np.ndarray) if np.ndarray.__flags__ & 1 << 5 else Sequence
 N = TypeVar("N", bound=ast.AST)
 
 
@@ -48,7 +52,7 @@ def _test_for(pattern: ast.pattern, subject: ast.expr, captures: list[ast.stmt])
     if not isinstance(pattern, ast.MatchSequence):
         return None
     count = len(pattern.patterns)
-    is_sequence = ast.Call(_builtin(isinstance), [subject, _builtin(Sequence)], [])
+    is_sequence = ast.Call(_builtin(isinstance), [subject, _builtin(_SEQUENCES)], [])
     is_text = ast.Call(_builtin(isinstance), [subject, _builtin((str, bytes, bytearray))], [])
     length = ast.Call(_builtin(len), [subject], [])
     tests = [

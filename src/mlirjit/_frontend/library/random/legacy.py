@@ -143,10 +143,81 @@ def vonmises(stream: Any, mu: Any, kappa: Any) -> Any:
     return -wrapped if angle < 0 else wrapped
 
 
+def _stirling(x: Any) -> Any:
+    """With the constant 13680, where the series has 13860."""
+    square = x * x
+    return (13680 - (462 - (132 - (99 - 140 / square) / square) / square) / square) / x / 166320
+
+
+def _is_under_binomial(height: Any, y: Any, mode: Any, n: Any, p: Any) -> Any:
+    """Whether that share of the probability of the mode is at most the probability of y."""
+    q, distance = 1 - p, abs(y - mode)
+    variance = n * p * q
+    if distance <= 20 or distance >= variance / 2 - 1:
+        odds, share = p / q, 1.0
+        for i in range(min(y, mode) + 1, max(y, mode) + 1):
+            step = odds * (n + 1) / i - odds
+            share = share * step if mode < y else share / step
+        return height <= share
+    slack = distance / variance * ((distance * (distance / 3 + 0.625) + 1 / 6) / variance + 0.5)
+    normal, level = -distance * distance / (2 * variance), np.log(height)
+    if level < normal - slack or level > normal + slack:
+        return level < normal - slack
+    x, f, z, w = y + 1.0, mode + 1.0, n + 1.0 - mode, n - y + 1.0
+    bound = (mode + 0.5) * np.log(f / x) + (n - mode + 0.5) * np.log(z / w)
+    bound += (y - mode) * np.log(w * p / (x * q))
+    return level <= bound + _stirling(f) + _stirling(z) + _stirling(x) + _stirling(w)
+
+
+def _large_binomial(stream: Any, n: Any, p: Any) -> Any:
+    """Kachitvichyanukul and Schmeiser's BTPE, with the slips that only `Generator` has lost."""
+    q, peak = 1 - p, n * p + p
+    mode = int(peak)
+    triangle = np.floor(2.195 * np.sqrt(n * p * q) - 4.6 * q) + 0.5
+    left, right = mode + 0.5 - triangle, mode + 0.5 + triangle
+    rim = 0.134 + 20.5 / (15.3 + mode)
+    a, b = (peak - left) / (peak - left * p), (right - peak) / (right * q)
+    left_rate, right_rate = a * (1 + a / 2), b * (1 + b / 2)
+    # The areas of the envelope, each with those before it.
+    middle = triangle * (1 + 2 * rim)
+    left_tail = middle + rim / left_rate
+    while True:
+        u, v = uniform(stream) * (left_tail + rim / right_rate), uniform(stream)
+        if u <= triangle:
+            return int(np.floor(mode + 0.5 - triangle * v + u))
+        if u <= middle:
+            x = left + (u - triangle) / rim
+            v = v * rim + 1 - abs(mode - x + 0.5) / triangle
+        elif u <= left_tail:
+            x, v = left + np.log(v) / left_rate, v * (u - middle) * left_rate
+        else:
+            x, v = right - np.log(v) / right_rate, v * (u - left_tail) * right_rate
+        is_possible = 0 <= x < n + 1 and (u > middle or v <= 1)
+        if is_possible and _is_under_binomial(v, int(x), mode, n, p):
+            return int(x)
+
+
+def _binomial(stream: Any, n: Any, p: Any) -> Any:
+    if n * min(p, 1 - p) > 30:
+        count = _large_binomial(stream, n, min(p, 1 - p))
+        return count if p <= 0.5 else n - count
+    return draw(stream, "binomial", int, p, n, binomial_cache(stream))
+
+
 def binomial(stream: Any, n: Any, p: Any) -> Any:
     if n == 0 or p == 0:
         uniform(stream)
-    return draw(stream, "binomial", int, p, n, binomial_cache(stream))
+    return _binomial(stream, n, p)
+
+
+def fill_multinomial(stream: Any, n: Any, p: Any, counts: Any) -> None:
+    left, share = int(n), np.float64(1)
+    for i in range(len(p) - 1):
+        counts[i] = _binomial(stream, left, p[i] / share)
+        left, share = left - int(counts[i]), share - p[i]
+        if left == 0:
+            break
+    counts[-1] = left
 
 
 def negative_binomial(stream: Any, n: Any, p: Any) -> Any:

@@ -19,6 +19,7 @@ from mlirjit._frontend.library.random.drawing import (
     shape_for,
     whole,
 )
+from mlirjit._frontend.library.random.legacy import fill_multinomial
 
 
 def _rows(result: Any) -> Any:
@@ -74,6 +75,9 @@ def _multinomial(self: Any, n: Any, pvals: Any, size: Any = None) -> Any:
     p = np.broadcast_to(p, result.shape)
     for at in np.ndindex(shape):
         row = result[(*at, ...)]
+        if is_legacy(self):
+            fill_multinomial(self, counts[at], p[at], row)
+            continue
         draw(
             self, "multinomial", None, counts[at], row, p[at].copy(), len(row), binomial_cache(self)
         )
