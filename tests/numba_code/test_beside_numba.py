@@ -297,3 +297,11 @@ print(f(np.zeros((3, 4, 5)), np.array([2, 3, 1])))""")
     for runner in ([], ["-m", "mlirjit.numba"]):
         printed = subprocess.check_output([sys.executable, *runner, tmp_path / "tuples.py"])
         assert printed == b"((1, 2, 0), 7)\n"
+
+
+def test_an_array_with_its_own_ufuncs_is_a_plain_array():
+    class Bits(np.ndarray):
+        def __array_ufunc__(self, *_, **__):
+            raise AssertionError
+
+    both(lambda nb: nb.njit(lambda x: (x + x).sum())(np.arange(3).view(Bits)))

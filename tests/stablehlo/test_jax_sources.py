@@ -264,3 +264,13 @@ def test_a_fused_multiply_add_rounds_once():
     fused, same = module.main(np.array([1 + 2**-30, 3]), np.array([-1 - 2**-29, 5]))
     assert fused.tolist() == [2**-60, 14]
     np.testing.assert_allclose(same, [-1 - 2**-29, 5], 1e-14)
+
+
+def test_powers_and_logarithms_of_two_of_complex_numbers():
+    t = "tensor<2xcomplex<f64>>"
+    module = mj.compile(f"""func.func @main(%z: {t}) -> ({t}, {t}) {{
+      %e = stablehlo.exp2 %z : {t}
+      %l = stablehlo.log2 %z : {t}
+      return %e, %l : {t}, {t} }}""")
+    z = np.array([1 + 2j, -0.5 - 1j])
+    np.testing.assert_allclose(module.main(z), [np.exp2(z), np.log2(z)], 1e-14)

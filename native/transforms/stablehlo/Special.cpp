@@ -200,6 +200,18 @@ template <Expr (*Function)(Numbers)> Expr rotated(Numbers n) {
 Expr complexSin(Numbers n) { return fn<complex::SinOp>(n.x); }
 Expr complexCosh(Numbers n) { return fn<complex::CosOp>(Parts(n).timesI(1)); }
 
+Expr complexExp2(Numbers n) {
+  Parts z(n);
+  Expr scale = z.re.real(llvm::numbers::ln2);
+  return fn<complex::ExpOp>(z.of(z.re * scale, z.im * scale));
+}
+
+Expr complexLog2(Numbers n) {
+  Parts z(n.builder, fn<complex::LogOp>(n.x));
+  Expr scale = z.re.real(llvm::numbers::log2e);
+  return z.of(z.re * scale, z.im * scale);
+}
+
 template <typename Op, Expr (*OnComplex)(Numbers)> Expr either(Numbers n) {
   return n.is(Complex) ? OnComplex(n) : fn<Op>(n.x);
 }
@@ -227,8 +239,8 @@ constexpr ScalarFunction chloFunctions[] = {
     {"chlo.bessel_i1e", 1, Real,    inDouble<scaledBesselI1>},
     {"chlo.next_after", 2, Real,    nextAfter},
     {"chlo.is_inf",     1, Real,    [](Numbers n) { return (n.x == n.x) & !(n.x - n.x == 0); }},
-    {"exp2",            1, Real,    [](Numbers n) { return fn<math::Exp2Op>(n.x); }},
-    {"log2",            1, Real,    [](Numbers n) { return fn<math::Log2Op>(n.x); }},
+    {"exp2",            1, Inexact, either<math::Exp2Op, complexExp2>},
+    {"log2",            1, Inexact, either<math::Log2Op, complexLog2>},
     {"@cpu_lgamma_ffi", 1, Real,    inDouble<logGamma>},
     {"@cpu_digamma_ffi", 1, Real,   inDouble<digamma>},
     {"@mhlo.erf",       1, Real,    [](Numbers n) { return fn<math::ErfOp>(n.x); }},

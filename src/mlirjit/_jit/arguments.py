@@ -59,6 +59,13 @@ def plain_value(label: str, value: Any, marks_buffers: bool = False) -> Any:
     return Buffer(array, type_) if marks_buffers else _with_wide_integers(array)
 
 
+def as_numba_sees(value: Any) -> Any:
+    """Numba ignores the ufuncs of an array's subclass, and libraries rely on that."""
+    own = getattr(type(value), "__array_ufunc__", None)
+    is_hidden = isinstance(value, np.ndarray) and own is not np.ndarray.__array_ufunc__
+    return value.view(np.ndarray) if is_hidden and not hasattr(value, "mask") else value
+
+
 def _with_wide_integers(array: Any) -> Any:
     """For a buffer that must be a plain array, as a primal must: its items still do not wrap."""
     if array.dtype.kind not in "iu" or array.itemsize == 8:

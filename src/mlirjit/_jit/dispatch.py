@@ -20,7 +20,7 @@ from mlirjit._frontend.program.calls import is_users
 from mlirjit._frontend.program.program import Request, Subject, Translation, translate
 from mlirjit._frontend.walker.source import keep_text
 from mlirjit._jit import autoreload as _autoreload
-from mlirjit._jit.arguments import in_general, kind_of, plain_value
+from mlirjit._jit.arguments import as_numba_sees, in_general, kind_of, plain_value
 from mlirjit._jit.binding import signature_guards, signature_of
 from mlirjit._jit.numba_interop import numba_type_of
 from mlirjit._linking.resolve import Linker
@@ -230,9 +230,10 @@ class Compiling(Dispatcher):
     def _converted(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         labels = (f"{self.__name__}() argument `{name}`" for name in self._signature.parameters)
         known = len(OBJECT_TYPES) + len(CONTAINER_TYPES)
+        given = map(as_numba_sees, values) if self._dialect else values
         plain = tuple(
             plain_value(label, value, marks_buffers=True)
-            for label, value in zip(labels, values, strict=True)
+            for label, value in zip(labels, given, strict=True)
         )
         # With a new class of object, the dispatcher must describe the same values again.
         is_same = known == len(OBJECT_TYPES) + len(CONTAINER_TYPES) and all(

@@ -166,7 +166,9 @@ class Omitted(_Holder):
 
 
 class FunctionType(_Holder):
-    pass
+    def __init__(self, signature: Any) -> None:
+        super().__init__(signature)
+        self.signature = signature
 
 
 class DictType(Type):

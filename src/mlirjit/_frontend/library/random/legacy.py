@@ -210,10 +210,13 @@ def binomial(stream: Any, n: Any, p: Any) -> Any:
     return _binomial(stream, n, p)
 
 
+_for_multinomial = binomial if np.lib.NumpyVersion(np.__version__) >= "2.5.0.dev0" else _binomial
+
+
 def fill_multinomial(stream: Any, n: Any, p: Any, counts: Any) -> None:
     left, share = int(n), np.float64(1)
     for i in range(len(p) - 1):
-        counts[i] = _binomial(stream, left, p[i] / share)
+        counts[i] = _for_multinomial(stream, left, p[i] / share)
         left, share = left - int(counts[i]), share - p[i]
         if left == 0:
             break
