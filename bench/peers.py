@@ -25,7 +25,12 @@ def with_jax(compute, arguments):
 
 
 def compile_with_iree(source):
-    return iree.compiler.compile_str(source, extra_args=_IREE_FLAGS)
+    try:
+        return iree.compiler.compile_str(source, extra_args=_IREE_FLAGS)
+    except iree.compiler.CompilerToolError:
+        # Its optimisations fail on some programs.
+        plain = [flag for flag in _IREE_FLAGS if "-opt-" not in flag]
+        return iree.compiler.compile_str(source, extra_args=plain)
 
 
 @functools.cache

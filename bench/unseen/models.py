@@ -37,6 +37,7 @@ PROGRAMS = {
         "google/flan-t5-small",
         tokens(1, 64) | {"decoder_input_ids": torch.randint(30000, (1, 16))},
         use_cache=False,
+        attn_implementation="eager",  # The default cannot be exported to ONNX.
     ),
     "DINOv2 small": lambda: pretrained(
         "AutoModel", "facebook/dinov2-small", {"pixel_values": torch.randn(1, 3, 224, 224)}
