@@ -120,3 +120,14 @@ def test_what_the_first_release_saved_of_python_still_runs(form):
     assert x.tolist() == [3, 2, 1, 0]
     with pytest.raises(IndexError, match=r"thread \(4, 0, 0\)"):
         saved["reverse"][1, 5](x)
+
+
+def test_what_the_second_release_saved_of_python_still_runs():
+    saved = pickle.loads((SAVED / "python2.pickle").read_bytes())
+    assert saved["batched"](np.array([[1.0], [2.0]])).tolist() == [[3], [12]]
+    assert saved["sparse"](np.arange(3.0)).diagonal().tolist() == [0, 2, 4]
+    assert saved["njit"](np.uint8(200)) == 40000
+    assert saved["ufunc"].outer([1.0], [5.0]).tolist() == [[4]]
+    assert saved["containers"](np.array([7, 2, 7])) == {2: 1, 7: 2}
+    totals = [saved["model"](x=np.float32([1, 2])).tolist() for _ in range(2)]
+    assert totals == [[1, 2], [2, 4]]
