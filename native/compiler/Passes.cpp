@@ -39,6 +39,7 @@ constexpr PassOption passOptions[] = {
     {"checks", "check indices and divisions", &S::checks},
     {"check-races", "detect races on shared memory", &S::checkRaces},
     {"check-frees", "fault on a double free, or on returning a freed buffer", &S::checkFrees},
+    {"list-buffers", "mark the buffers that a runtime with no calls must sweep", &S::listBuffers},
     {"match-upstream", "keep upstream's results, even wrong ones", &S::matchUpstream},
     {"in-python", "call the libraries that the loader finds in Python", &S::inPython},
     {"deferred", "set a flag, and warn when the function returns", &S::deferWarnings},
@@ -258,7 +259,7 @@ ArrayRef<PassDefinition> allPasses() {
       "Lower mlirjit.warn to a call of the runtime"),
     pass<markResultBuffers>("mark-result-buffers",
       "Let the buffers that public functions return use memory that the caller offers"),
-    pass<planMemory, &S::checkFrees>("plan-memory",
+    pass<planMemory, &S::checkFrees, &S::listBuffers>("plan-memory",
       "Put each buffer on the stack or the heap, and free it after its last use"),
     pass<inlineElementaryFunctionsFor, &S::cpu>("inline-elementary-functions",
       "Expand exp, log, sin and the like in loops into arithmetic that vectorises"),
@@ -318,7 +319,8 @@ PassSettings::PassSettings(const Options &options, Cpu cpu, Trace *trace)
     : cpu(cpu), optimize(options.optLevel > 0), threads(options.parallel && optimize),
       checks(options.checks), checkRaces(options.checkRaces),
       checkFrees(options.checks && !options.standalone && !options.exportSymbols),
-      matchUpstream(options.standalone), inPython(options.bindsOnLoad()) {
+      matchUpstream(options.standalone), inPython(options.bindsOnLoad()),
+      listBuffers(options.exportSymbols) {
   runPipeline = [trace](ModuleOp module, StringRef pipeline) {
     PassManager manager(module->getName());
     manager.enableVerifier(false);

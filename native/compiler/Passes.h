@@ -17,7 +17,7 @@ struct PassSettings {
   Cpu cpu;
   PipelineRunner runPipeline;
   // A textual pipeline can set these; `passOptions` describes them.
-  bool optimize, threads, checks, checkRaces, checkFrees, matchUpstream, inPython,
+  bool optimize, threads, checks, checkRaces, checkFrees, matchUpstream, inPython, listBuffers,
       deferWarnings = false;
 };
 

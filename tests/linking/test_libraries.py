@@ -93,6 +93,71 @@ def test_an_object_file_links_into_a_c_program(tmp_path):
     assert "out of bounds" in done.stderr
 
 
+def test_an_object_file_frees_what_its_loops_and_calls_leave(tmp_path):
+    source = """
+    !t = tensor<?xf64>
+    func.func @grow(%t: !t) -> !t {
+      %u = tensor.concat dim(0) %t, %t : (!t, !t) -> !t
+      return %u : !t
+    }
+    func.func private @probe()
+    func.func @steps(%n: index, %turns: index) -> !t attributes {llvm.emit_c_interface} {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %one = arith.constant 1.0 : f64
+      %start = tensor.splat %one[%n] : !t
+      %end = scf.for %i = %c0 to %turns step %c1 iter_args(%t = %start) -> !t {
+        %long = func.call @grow(%t) : (!t) -> !t
+        %moved = tensor.extract_slice %long[1] [%n] [1] : !t to !t
+        %sum = arith.addf %moved, %start : !t
+        func.call @probe() : () -> ()
+        scf.yield %sum : !t
+      }
+      return %end : !t
+    }
+    func.func @either(%n: index, %is_first: i1) -> f64 {
+      %c0 = arith.constant 0 : index
+      %one = arith.constant 1.0 : f64
+      %m = scf.if %is_first -> memref<?xf64> {
+        %a = memref.alloc(%n) : memref<?xf64>
+        linalg.fill ins(%one : f64) outs(%a : memref<?xf64>)
+        scf.yield %a : memref<?xf64>
+      } else {
+        %b = memref.alloc(%c0) : memref<?xf64>
+        scf.yield %b : memref<?xf64>
+      }
+      func.call @probe() : () -> ()
+      %r = memref.load %m[%c0] : memref<?xf64>
+      return %r : f64
+    }"""
+    mj.write_object(mj.compile(source, symbols={"probe": lambda: None}), tmp_path / "f.o")
+    code = """#include <malloc.h>
+              #include <stdio.h>
+              #include <stdlib.h>
+              typedef struct { double *allocated, *data; long offset, size, stride; } array;
+              void _mlir_ciface_steps(array *, long, long);
+              double either(long, _Bool);
+              static size_t most;
+              static size_t used(void) { return mallinfo2().uordblks + mallinfo2().hblkhd; }
+              void probe(void) { most = used() > most ? used() : most; }
+              int main(void) {
+                double total = 0;
+                for (int i = 0; i < 2000; ++i) {
+                  array r;
+                  _mlir_ciface_steps(&r, 5000, i ? 2 : 1000);
+                  total += r.data[r.offset + 4999 * r.stride] + either(5000, 1);
+                  free(r.allocated);
+                }
+                size_t left = used();
+                printf("%.0f %zu %zu", total, most, left);
+              }"""
+    (tmp_path / "main.c").write_text(code)
+    subprocess.run([tool("cc"), "main.c", "f.o", "-lm"], cwd=tmp_path, check=True)
+    total, most, left = map(int, subprocess.check_output(tmp_path / "a.out").split())
+    assert total == 1001 + 1999 * 3 + 2000
+    assert most < 10 * 5000 * 8 and left < 8000
+
+
 def test_a_rebuilt_library_is_never_stale(tmp_path):
     def answer(value, name, *flags):
         build_library(tmp_path / name, f"int h(void) {{ return {value}; }}", *flags)

@@ -71,9 +71,11 @@ public:
       bytes = LLVM::SelectOp::create(builder, hasDestination, number(0), bytes);
     }
     Value padded = LLVM::AddOp::create(builder, bytes, number(alignment));
-    Value allocated =
-        runtime.call(builder, isTaped ? "mlirjit_alloc_in_arena" : "mlirjit_alloc",
-                     {padded, runtime.site(builder, "cannot allocate {0} bytes")}, pointer);
+    StringRef allocator = op->hasAttr(marks::listed) ? "mlirjit_alloc_listed"
+                          : isTaped                  ? "mlirjit_alloc_in_arena"
+                                                     : "mlirjit_alloc";
+    Value allocated = runtime.call(
+        builder, allocator, {padded, runtime.site(builder, "cannot allocate {0} bytes")}, pointer);
     Value negated =
         LLVM::SubOp::create(builder, number(0), LLVM::PtrToIntOp::create(builder, i64, allocated));
     Value padding = LLVM::AndOp::create(builder, negated, number(alignment - 1));

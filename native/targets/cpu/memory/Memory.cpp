@@ -88,9 +88,10 @@ bool keepsBuffers(Operation *scope, bool anywhere = false) {
 
 class MemoryPlanner {
 public:
-  MemoryPlanner(ModuleOp module, bool checksFrees)
+  MemoryPlanner(ModuleOp module, bool checksFrees, bool listsBuffers)
       : module(module), symbols(module), uses(module), runtime(module),
-        isConcurrent(module, isAsynchronous), checksFrees(checksFrees) {}
+        isConcurrent(module, isAsynchronous), checksFrees(checksFrees), listsBuffers(listsBuffers) {
+  }
 
   void run() {
     for (OpOperand *use : uses.escapes()) {
@@ -135,7 +136,7 @@ public:
           if (!region.empty() && !region.hasOneBlock() && !keepsBuffers(op, /*anywhere=*/true))
             sweepCycles(region);
       });
-      if (called.contains(function.getNameAttr()) && !keepsBuffers(function))
+      if ((listsBuffers || called.contains(function.getNameAttr())) && !keepsBuffers(function))
         sweepOnReturn(function);
     }
   }
@@ -222,7 +223,8 @@ private:
       bool suitsStack = !isFreed && !hasTeams && !escapes && !isKept;
       if (suitsStack && isYielded && (!last || type.hasStaticShape())) {
         if (auto onHeap = frame.rotate(cast<memref::AllocOp>(op))) {
-          unfreed.insert_range(*onHeap);
+          for (Operation *spill : *onHeap)
+            leaveToRuntime(spill);
           continue;
         }
       }
@@ -237,12 +239,18 @@ private:
           temporaries.emplace_back(cast<memref::AllocOp>(op), release);
         else if (suitsStack)
           frame.useIfSmall(cast<memref::AllocOp>(op), release);
+      } else if (!isFreed && !escapes) {
+        leaveToRuntime(op);
       } else if (defersFrees || !isFreedInBlock(op)) {
         unfreed.insert(op);
       }
     }
     if (!lendsBuffers)
       placeInArena(temporaries);
+  }
+
+  void leaveToRuntime(Operation *alloc) {
+    unfreed.insert(listsBuffers ? marked(alloc, marks::listed) : alloc);
   }
 
   static bool isFreedInBlock(Operation *alloc) {
@@ -329,7 +337,7 @@ private:
   BufferUses uses;
   Runtime runtime;
   Reaches isConcurrent;
-  bool checksFrees, defersFrees = false, lendsBuffers = false;
+  bool checksFrees, listsBuffers, defersFrees = false, lendsBuffers = false;
   /// Heap allocations with no free that is sure to run.
   DenseSet<Operation *> unfreed;
   std::map<Operation *, StackFrame> frames;
@@ -337,13 +345,13 @@ private:
 
 } // namespace
 
-void planMemory(ModuleOp module, bool checksFrees) {
+void planMemory(ModuleOp module, bool checksFrees, bool listsBuffers) {
   // Upstream cannot lower a memref.alloca_scope that holds a loop, and planning leaves it nothing
   // to free.
   for (auto function : module.getOps<FunctionOpInterface>())
     if (!anyOp(function, [](Operation *op) { return isOpenMP(op) || isAsynchronous(op); }))
       function.walk(inlineScope);
-  MemoryPlanner(module, checksFrees).run();
+  MemoryPlanner(module, checksFrees, listsBuffers).run();
 }
 
 void markLocalContainers(ModuleOp module) {

@@ -12,8 +12,9 @@ namespace mlirjit {
 /// its last use where that is plain to see. Otherwise the runtime frees it at the end of the loop
 /// iteration, function or call that it does not outlive. A buffer whose address escapes is left to
 /// the program. With `checksFrees`, it is a fault to free a buffer twice, or to return one that is
-/// freed.
-void planMemory(mlir::ModuleOp module, bool checksFrees);
+/// freed. With `listsBuffers`, no call will own the buffers: those that are left to the runtime are
+/// marked, and public functions sweep too.
+void planMemory(mlir::ModuleOp module, bool checksFrees, bool listsBuffers);
 
 /// Marks the stores of memrefs into a memref that never leaves its function. Those do not escape.
 void markLocalContainers(mlir::ModuleOp module);
