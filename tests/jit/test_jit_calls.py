@@ -43,6 +43,32 @@ def test_arguments_bind_as_in_python():
     assert inspect.signature(blend) == inspect.signature(blend.py_func)
 
 
+def scaled(x, scale=1.0, shift=0.0):
+    return x * scale + shift
+
+
+def test_other_keywords():
+    @mj.jit
+    def forwarding(x, /, *rest, power=1, **others):
+        return scaled(x, *rest, **others) ** power, len(others)
+
+    @mj.jit
+    def storing(x, **named):
+        named["to"][:] = x * named.get("not a name", 1) + named.get("x2", 0)
+
+    x = np.arange(3.0)
+    for keywords in [{}, {"scale": 2.0}, {"shift": 2.0}, {"shift": x, "power": 2, "scale": 3}] * 2:
+        agrees(forwarding, x, **keywords)
+    agrees(forwarding, x, 4.0, shift=1.0)
+    agrees(storing, x, to=np.zeros(3), **{"not a name": 2})
+    storing(x[::-1], to=x, x2=1)
+    assert x.tolist() == [3.0, 2.0, 1.0]
+    with pytest.raises(mj.CompileError, match="slope"):
+        forwarding(x, slope=2.0)
+    assert mj.grad(lambda x, **others: scaled(x, **others) ** 2)(2.0, scale=3.0) == 36.0
+    assert forwarding.specialize(2.0, shift=1.0)(5.0, 1, 3.0)[0] == 8.0
+
+
 @pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", "u8", "q", "f2", "f4", "f8", "c8", "c16"])
 def test_numpy_scalars_come_back_as_they_went(dtype):
     value, same = np.array(-3).astype(dtype)[()], mj.jit(lambda x: x)

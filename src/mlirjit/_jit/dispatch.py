@@ -18,6 +18,7 @@ from mlirjit._errors import CompileError
 from mlirjit._frontend.ir.facts import Fixed, NeedsSpecialization
 from mlirjit._frontend.program.calls import is_users
 from mlirjit._frontend.program.program import Request, Subject, Translation, translate
+from mlirjit._frontend.values.parameters import Keywords
 from mlirjit._frontend.walker.source import keep_text
 from mlirjit._jit import autoreload as _autoreload
 from mlirjit._jit.arguments import as_numba_sees, in_general, kind_of, plain_value
@@ -169,11 +170,12 @@ class Compiling(Dispatcher):
 
     def _use_signature(self, signature: inspect.Signature) -> None:
         parameters = list(signature.parameters.values())
-        if len(parameters) > MAX_VALUES or any(p.kind == p.VAR_KEYWORD for p in parameters):
-            raise TypeError(
-                f"{self.__name__}() must name its keywords, "
-                f"and have at most {MAX_VALUES} parameters"
-            )
+        if len(parameters) > MAX_VALUES:
+            raise TypeError(f"{self.__name__}() must have at most {MAX_VALUES} parameters")
+        empty: dict[int, Any] = {
+            inspect.Parameter.VAR_POSITIONAL: (),
+            inspect.Parameter.VAR_KEYWORD: Keywords.of({}),
+        }
         self._signature, self._entries = signature, ()
         self._take(
             tuple(
@@ -182,8 +184,7 @@ class Compiling(Dispatcher):
             ),
             sum(p.kind < p.VAR_POSITIONAL for p in parameters),
             tuple(
-                () if p.kind == p.VAR_POSITIONAL else self if p.default is p.empty else p.default
-                for p in parameters
+                empty.get(p.kind, self if p.default is p.empty else p.default) for p in parameters
             ),
             signature_guards(self._subject),
         )
@@ -225,7 +226,10 @@ class Compiling(Dispatcher):
         except TypeError as error:
             raise TypeError(f"{self.__name__}(): {error}") from None
         bound.apply_defaults()
-        return tuple(bound.arguments.values())
+        return tuple(
+            Keywords.of(bound.arguments[name]) if p.kind == p.VAR_KEYWORD else bound.arguments[name]
+            for name, p in self._signature.parameters.items()
+        )
 
     def _converted(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         labels = (f"{self.__name__}() argument `{name}`" for name in self._signature.parameters)

@@ -248,6 +248,8 @@ class _Writer:
         ]
         self.lent = list(builder.facts.made)
         keywords = {n: values.pop(n) for n, p in parameters.items() if p.kind == p.KEYWORD_ONLY}
+        for others in [values.pop(n) for n, p in parameters.items() if p.kind == p.VAR_KEYWORD]:
+            keywords.update(zip(others.names, others, strict=True))
         rest = [
             x for n, p in parameters.items() if p.kind == p.VAR_POSITIONAL for x in values.pop(n)
         ]

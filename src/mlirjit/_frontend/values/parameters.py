@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -36,6 +37,28 @@ class Buffer(NamedTuple):
     array: Any
     # As `buffers.buffer_type` names it.
     type: str
+
+
+class Keywords(tuple[Any, ...]):
+    """The values for `**kwargs`, or their kinds. Each tuple of names has a subclass of its own."""
+
+    names: tuple[str, ...]
+
+    @staticmethod
+    def of(given: Mapping[str, Any]) -> Keywords:
+        return _keywords_named(tuple(given))(given.values())
+
+    @classmethod
+    def _make(cls, items: Iterable[Any]) -> Keywords:
+        return cls(items)
+
+    def __repr__(self) -> str:
+        return repr(dict(zip(self.names, self, strict=True)))
+
+
+@functools.cache
+def _keywords_named(names: tuple[str, ...]) -> type[Keywords]:
+    return type("Keywords", (Keywords,), {"names": names})
 
 
 class ArrayKind(NamedTuple):
