@@ -268,3 +268,23 @@ def test_the_report_names_a_variable_that_keeps_a_loop_in_order():
         return seen
 
     assert "the last value of `seen` is used" in report(last, np.ones(3))
+
+
+def test_a_nested_scopes_variable_is_not_the_loops():
+    def total(x):
+        result = 0.0
+        for i in mj.prange(len(x)):
+
+            def halved(k):
+                half = k / 2
+                return half
+
+            row = x[i]
+            row = [(lambda k=k: k + 1)() for k in [k * 2 for k in row]]
+            for k in row:
+                half = halved(k)
+                result += half
+        return result
+
+    x = np.arange(6000.0).reshape(2000, 3)
+    assert mj.jit(total)(x) == total(x)

@@ -49,8 +49,35 @@ def _reshaped_by(node: ast.AST) -> str | None:
     return getattr(node.value, "id", None) if is_store and node.attr == "shape" else None  # type: ignore[attr-defined]
 
 
+def _scope_of(node: ast.AST) -> tuple[set[str | None], Sequence[ast.AST | None]]:
+    """The variables that it has of its own, and its parts that are evaluated outside it."""
+    if isinstance(node, _COMPREHENSIONS):
+        targets = (x for clause in node.generators for x in own_nodes(clause.target))
+        return set(map(_bound_by, targets)), [node.generators[0].iter]
+    if not isinstance(node, _FUNCTIONS):
+        return set(), []
+    body = [] if isinstance(node, ast.Lambda) else [y for x in node.body for y in own_nodes(x)]
+    parameters = (x.arg for x in ast.iter_child_nodes(node.args) if isinstance(x, ast.arg))
+    own = {*parameters, *map(_bound_by, body)} - _declared_nonlocal(body)
+    return own, [node.args, *getattr(node, "decorator_list", [])]
+
+
+def _unshadowed(root: ast.AST) -> Iterator[ast.AST]:
+    """Without the variables of nested functions and comprehensions."""
+    pending: list[tuple[ast.AST, set[str | None]]] = [(root, set())]
+    outside: dict[ast.AST | None, set[str | None]] = {}
+    while pending:
+        node, hidden = pending.pop()
+        hidden = outside.get(node, hidden)
+        if not (isinstance(node, ast.Name) and node.id in hidden):
+            yield node
+        own, parts = _scope_of(node)
+        outside.update(dict.fromkeys(parts, hidden))
+        pending += ((child, hidden | own) for child in ast.iter_child_nodes(node))
+
+
 def _read_by(root: ast.AST) -> list[str]:
-    nodes = list(ast.walk(root))
+    nodes = list(_unshadowed(root))
     updated = [node.target for node in nodes if isinstance(node, ast.AugAssign)]
     names = [
         n.id
