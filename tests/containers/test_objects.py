@@ -170,6 +170,20 @@ def test_many_strings_share_one_version():
     assert len(count._entries) < 8
 
 
+def test_strings_that_are_made_in_a_loop():
+    def table(text, x, small):
+        rows, total = [], 0.0
+        for i, line in enumerate(text.split("\n")):
+            name, _, number = line.partition("=")
+            name = name.strip(" \t").lower()[-i:]
+            total += float(number) * name.count("é")
+            rows.append(f"{name}{small + i:>4} {x[i % 3]!r} {i % 2 == 0} {total:.2f} {1j * i}{i}")
+        return "|".join(rows), total
+
+    text = "\n".join(f" CAFÉ {i}\t= {i / 8}" for i in range(20_000))
+    agrees(table, text, X.astype(np.float32), np.int32(-5))
+
+
 def test_items_of_two_types_are_refused_with_both_lines():
     def mixed(x):
         items = []

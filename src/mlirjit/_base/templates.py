@@ -94,10 +94,10 @@ def build(template: Template, values: Iterator[Any], classes: Classes) -> Any:
         name, fields, *items = items
         found = find_class(name, classes)
         return (found if hasattr(found, "_make") else _stand_in(name, tuple(fields)))._make(items)
-    return _COMPOSITES[kind](*items)
+    return COMPOSITES[kind](*items)
 
 
-_COMPOSITES: dict[str, Callable[..., Any]] = {
+COMPOSITES: dict[str, Callable[..., Any]] = {
     "tuple": lambda *items: items,
     "list": lambda *items: list(items),
     "maybe": lambda is_there, value: value if is_there else None,

@@ -39,6 +39,7 @@ import collections.abc
 import functools
 import itertools
 import json
+import operator
 import types
 
 import numpy
@@ -102,6 +103,7 @@ cdef int64_t *new_words(int64_t count) except NULL:
 
 
 include "formats.pxi"
+include "recipes.pxi"
 
 
 cdef enum:
@@ -127,6 +129,8 @@ cdef class Exchange:
     cdef dict classes
     # Python's objects, by the heap's cells that stand for them; and the cells of strings.
     cdef dict objects, strings
+    # What `read_recipe` gave, by the address of the text.
+    cdef dict recipes
     # Of what was passed in: each container's address by its id, and the reverse.
     cdef dict addresses, boxed
     # By their first element's address: arrays, each with the one that it is a copy of, or itself.
@@ -137,7 +141,7 @@ cdef class Exchange:
 
     def __cinit__(self):
         self.objects, self.strings, self.addresses, self.boxed = {}, {}, {}, {}
-        self.arrays, self.owners, self.classes = {}, {}, {}
+        self.arrays, self.owners, self.classes, self.recipes = {}, {}, {}, {}
         self.lent, self.copies, self.sources, self.errors = [], [], [], []
 
     cdef object find(self, str name):
@@ -344,10 +348,14 @@ cdef int64_t do_box(Exchange exchange, const char *text, int64_t *words, int64_t
 
 cdef int64_t do_evaluate(Exchange exchange, const char *text, int64_t *given,
                          int64_t *words) except -1:
-    own, description = read_formats(text)
-    values = iter([given[i] for i in range(description["count"])])
-    return unbox(exchange, own, templates.build(description["template"], values, exchange.classes),
-                 words)
+    cdef const int64_t *unread = given
+    cdef Py_ssize_t count
+    cdef Recipe recipe
+    key = <uintptr_t>text
+    if (found := exchange.recipes.get(key)) is None:
+        found = exchange.recipes[key] = read_recipe(text)
+    own, recipe, count = <tuple>found
+    return unbox(exchange, own, recipe.build(&unread, given + count, exchange.classes), words)
 
 
 cdef int64_t do_constant(Exchange exchange, const char *text, int64_t *a, int64_t *b) except -1:
