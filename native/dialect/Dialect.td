@@ -152,7 +152,7 @@ def RoutineOp : Mlirjit_Op<"routine", [DeclareOpInterfaceMethods<MemoryEffectsOp
   let description = [{
     A memref is passed as the address of its first element. The function keeps no address, and
     writes only to the operands at the positions in `written`. With `stateful` it also has effects
-    that its operands do not show, so it keeps its order, also in a `prange`. With `reads` it reads
+    that its operands do not show, so it keeps its order. With `reads` it reads
     such memory. Without `callee`, the first operand is the function's address.
 
     Three callees are expanded inline, for the words of runtime/heap.h. `heap.load` takes an

@@ -1,6 +1,7 @@
 #include "transforms/nests/Nests.h"
 
 #include "analysis/Calls.h"
+#include "analysis/Containers.h"
 #include "analysis/ParallelUpdates.h"
 #include "support/Explain.h"
 #include "support/Marks.h"
@@ -22,10 +23,14 @@ public:
                                        return isa<memref::GetGlobalOp>(op) &&
                                               uses.mayBe(op->getResult(0), BufferUses::Written);
                                      }),
-        sharesStream(module, [](Operation *op) {
-          auto routine = dyn_cast<RoutineOp>(op);
-          return routine && routine.getStateful();
-        }) {}
+        sharesStream(module,
+                     [](Operation *op) {
+                       auto routine = dyn_cast<RoutineOp>(op);
+                       return routine && routine.getStateful();
+                     }),
+        hasDerivatives(anyOp(module, [](Operation *op) {
+          return op->getName().getDialectNamespace() == "enzyme";
+        })) {}
 
   /// `mayTest` is false inside a loop that stays parallel: an inner loop gets no threads there, so
   /// it is not worth a run-time test.
@@ -50,9 +55,10 @@ private:
   }
 
   void decide(scf::ParallelOp loop, bool mayTest) {
-    if (sharesStream(loop)) {
+    // A tape may hold a container's address for longer than a thread's heap lasts.
+    if (sharesStream(loop) && (hasDerivatives || !changesOnlyOwnContainers(loop))) {
       explain(loop.getLoc(), "not threaded: it runs in order, since it draws from a shared stream, "
-                             "or makes or changes a container");
+                             "or makes or changes a container that may be shared");
       return makeSequential(loop, mayTest);
     }
     if (anyOp(loop, [&](Operation *op) {
@@ -90,6 +96,7 @@ private:
 
   BufferUses uses;
   Reaches changesGlobals, sharesStream;
+  bool hasDerivatives;
 };
 
 /// Erases the subviews that only told the analysis which rows an access covers. Their users are

@@ -1,0 +1,186 @@
+"""A `prange` with containers has threads only if each iteration keeps to its own."""
+
+import heapq
+
+import numpy as np
+import pytest
+
+import mlirjit as mj
+
+KEYS = np.random.default_rng(0).integers(0, 500, (400, 300))
+
+
+@pytest.fixture(autouse=True)
+def four_threads():
+    before = mj.get_num_threads()
+    mj.set_num_threads(4)
+    yield
+    mj.set_num_threads(before)
+
+
+def stack(keys):
+    out = np.zeros(len(keys))
+    for i in mj.prange(len(keys)):
+        pending = [(0, keys.shape[1], 1.0)]
+        while pending:
+            low, high, weight = pending.pop()
+            if high - low == 1:
+                out[i] += weight * keys[i, low]
+            else:
+                middle = (low + high) // 2
+                pending += [(low, middle, weight / 2), (middle, high, weight)]
+    return out
+
+
+def tables(keys):
+    total = 0
+    for i in mj.prange(len(keys)):
+        counts, seen = {}, set()
+        for key in keys[i]:
+            counts[key] = counts.get(key, 0) + 1
+            seen.add(key % 77)
+            if counts[key] == 3:
+                del counts[key]
+                seen.discard(key % 77)
+        total += sum(counts.values()) * len(seen)
+    return total
+
+
+def smallest(keys):
+    out = np.zeros(len(keys), np.int64)
+    for i in mj.prange(len(keys)):
+        queue = []
+        for key in keys[i]:
+            heapq.heappush(queue, (-key, i))
+            if len(queue) > 5:
+                heapq.heappop(queue)
+        out[i] = queue[0][0]
+    return out
+
+
+def put_digits(found, number):
+    if number:
+        found.append(number % 10)
+        put_digits(found, number // 10)
+
+
+def in_a_recursion(keys):
+    out = np.zeros(len(keys), np.int64)
+    for i in mj.prange(len(keys)):
+        found = []
+        for key in keys[i]:
+            put_digits(found, key)
+        out[i] = sum(found)
+    return out
+
+
+def beside_collections(keys):
+    """The caller's thread collects its heap while the others read from it."""
+    rows, out = [list(row) for row in keys], np.zeros(len(keys), np.int64)
+    for i in mj.prange(len(keys)):
+        for start in range(0, 300, 3):
+            out[i] += sum([key for key in rows[i][start:] if key % 2][:9])
+    return out
+
+
+def shared(keys):
+    found = []
+    for i in mj.prange(len(keys)):
+        for key in keys[i]:
+            found.append(key)
+    return np.array(found)
+
+
+def shared_on_one_path(keys):
+    found = [0]
+    for i in mj.prange(len(keys)):
+        either = found if i % 2 else [1]
+        for key in keys[i]:
+            either.append(key)
+    return np.array(found)
+
+
+def shared_as_an_item(keys):
+    found = [0]
+    for i in mj.prange(len(keys)):
+        lists = [[1]]
+        lists.append(found)
+        for key in keys[i]:
+            lists[key % 2].append(key)
+    return np.array(found)
+
+
+def shared_in_a_recursion(keys):
+    found = [0]
+    for i in mj.prange(len(keys)):
+        own = [0]
+        for key in keys[i]:
+            put_digits(own, key)
+            put_digits(found, len(own))
+    return np.array(found)
+
+
+def shared_entry(keys):
+    counts = dict.fromkeys(range(500), 0)
+    for i in mj.prange(len(keys)):
+        for key in keys[i]:
+            counts[key] += 1
+    return np.array(list(counts.values()))
+
+
+def keeping_an_outer_array(keys):
+    weights, out = np.arange(300.0), np.zeros(len(keys))
+    for i in mj.prange(len(keys)):
+        parts = []
+        for key in keys[i]:
+            parts.append(weights[key % 300 :])
+        out[i] = sum([part.sum() for part in parts])
+    return out + weights.sum()
+
+
+APART = [stack, tables, smallest, in_a_recursion, beside_collections]
+IN_ORDER = [
+    shared,
+    shared_on_one_path,
+    shared_as_an_item,
+    shared_in_a_recursion,
+    shared_entry,
+    keeping_an_outer_array,
+]
+
+
+@pytest.mark.parametrize("function", APART + IN_ORDER)
+def test_results_are_pythons(function):
+    jitted, expected = mj.jit(function), function(KEYS)
+    for _ in range(5):
+        np.testing.assert_array_equal(jitted(KEYS), expected)
+    report = str(mj.report(jitted.specialize(KEYS)))
+    assert ("may be shared" in report) == (function in IN_ORDER)
+    assert function in IN_ORDER or "mlirjit_parallel_for" in jitted.ir("llvm")
+
+
+def test_a_fault_on_another_thread_is_raised():
+    @mj.jit
+    def last_but(keys, count):
+        out = np.zeros(len(keys), np.int64)
+        for i in mj.prange(len(keys)):
+            out[i] = [key for key in keys[i] if key > i][-count]
+        return out
+
+    with pytest.raises(IndexError, match="list index out of range"):
+        last_but(KEYS, 100)
+    assert last_but(KEYS, 1)[7] == [key for key in KEYS[7] if key > 7][-1]
+
+
+def test_a_gradient():
+    def total(x):
+        result = 0.0
+        for i in mj.prange(len(KEYS)):
+            kept = [key for key in KEYS[i] if key % 3 == 0]
+            for key in kept:
+                result += x[key] ** 2
+        return result
+
+    counts = np.bincount(KEYS[KEYS % 3 == 0], minlength=500)
+    x = np.arange(500.0)
+    np.testing.assert_array_equal(mj.grad(total)(x), 2 * x * counts)
