@@ -21,7 +21,7 @@ bench: $(VENV)/.installed $(VENV)/.group-bench
 	$(BENCH) bench $(ARGS)
 
 bench-quick: $(VENV)/.installed $(VENV)/.group-bench-quick
-	$(BENCH) bench/test_unseen.py --quick $(ARGS)
+	$(BENCH) bench/test_batches.py -k unseen --quick $(ARGS)
 
 report:
 	$(MAKE) bench ARGS=--write-report

@@ -116,7 +116,7 @@ def pytest_collection_modifyitems(items):
     first = [
         f"test_{name}"
         for name in (
-            "unseen",
+            "batches",
             "call",
             "workloads",
             "jit",

@@ -1,529 +1,586 @@
-"""Numba programs from the natural sciences, engineering and numerical methods."""
+"""Fifteen Numba programs from the natural sciences, engineering and statistics."""
 
+import heapq
 import math
 
 import numba
 import numpy as np
-import scipy.sparse
 from numba.extending import register_jitable
 
 
-def box_least_squares(time, flux, periods, n_bins, max_width):
-    residual = flux - flux.mean()
-    power = np.zeros(len(periods))
-    for p in numba.prange(len(periods)):
-        sums = np.zeros(n_bins)
-        counts = np.zeros(n_bins, dtype=np.int64)
-        for i in range(len(time)):
-            b = int((time[i] / periods[p]) % 1.0 * n_bins)
-            sums[b] += residual[i]
-            counts[b] += 1
-        best = 0.0
-        for start in range(n_bins):
-            depth, inside = 0.0, 0
-            for width in range(max_width):
-                b = (start + width) % n_bins
-                depth += sums[b]
-                inside += counts[b]
-                if inside >= 5 and depth < 0.0:
-                    best = max(best, depth**2 / (inside * (1.0 - inside / len(time))))
-        power[p] = math.sqrt(best)
-    return power
+def coating_reflectance(indices, thickness, substrate, wavelengths, angle):
+    out = np.empty((len(wavelengths), 2))
+    sin2 = math.sin(angle) ** 2
+    cos0 = math.cos(angle)
+    for w in numba.prange(len(wavelengths)):
+        k0 = 2 * np.pi / wavelengths[w]
+        for pol in range(2):
+            q = np.sqrt(substrate**2 - sin2)
+            b = 1.0 + 0.0j
+            c = q if pol == 0 else substrate**2 / q
+            for layer in range(len(indices) - 1, -1, -1):
+                eps = indices[layer] ** 2
+                q = np.sqrt(eps - sin2)
+                eta = q if pol == 0 else eps / q
+                phase = k0 * q * thickness[layer]
+                cs, sn = np.cos(phase), np.sin(phase)
+                b, c = cs * b + 1j * sn * c / eta, 1j * eta * sn * b + cs * c
+            eta0 = cos0 if pol == 0 else 1.0 / cos0
+            out[w, pol] = abs((eta0 * b - c) / (eta0 * b + c)) ** 2
+    return out
 
 
-def make_box_least_squares(rng):
-    time = np.sort(rng.uniform(0.0, 27.0, 2000))
-    flux = 1.0 + rng.normal(0.0, 1e-3, time.size) - 0.004 * (time % 3.7 < 0.12)
-    return box_least_squares, (time, flux, np.geomspace(1.0, 9.0, 200), 160, 10)
-
-
-@register_jitable
-def eccentric_anomaly(mean_anomaly, eccentricity):
-    anomaly = mean_anomaly + 0.85 * eccentricity * np.sign(math.sin(mean_anomaly))
-    for _ in range(30):
-        error = anomaly - eccentricity * math.sin(anomaly) - mean_anomaly
-        anomaly -= error / (1.0 - eccentricity * math.cos(anomaly))
-        if abs(error) < 1e-11:
-            break
-    return anomaly
-
-
-def radial_velocity_likelihood(walkers, time, velocity, sigma):
-    log_like = np.empty(walkers.shape[0])
-    for w, planets in enumerate(walkers):
-        model = np.zeros_like(time)
-        for period, amplitude, ecc, omega, periastron in planets:
-            mean = 2.0 * np.pi * (((time - periastron) / period) % 1.0)
-            anomaly = np.array([eccentric_anomaly(m, ecc) for m in mean])
-            true = 2.0 * np.arctan2(
-                np.sqrt(1.0 + ecc) * np.sin(anomaly / 2), np.sqrt(1.0 - ecc) * np.cos(anomaly / 2)
-            )
-            model += amplitude * (np.cos(true + omega) + ecc * np.cos(omega))
-        chi2 = ((velocity - model) / sigma) ** 2
-        log_like[w] = -0.5 * np.sum(chi2 + np.log(2.0 * np.pi * sigma**2))
-    return log_like
-
-
-def make_radial_velocity_likelihood(rng):
-    walkers = rng.uniform([5, 1, 0, 0, 0], [300, 20, 0.7, 6.28, 100], (48, 2, 5))
-    time = np.sort(rng.uniform(0.0, 1500.0, 180))
-    data = (time, rng.normal(0.0, 10.0, 180), rng.uniform(1.0, 3.0, 180))
-    return radial_velocity_likelihood, (walkers, *data)
+def make_coating_reflectance(rng):
+    indices = np.tile([2.35 - 0.0004j, 1.46 - 0.00001j], 12)
+    thickness = 600.0 / (4 * indices.real) * rng.normal(1.0, 0.02, 24)
+    return coating_reflectance, (indices, thickness, 1.52 + 0j, np.linspace(400, 900, 600), 0.5)
 
 
 @register_jitable
-def find_root(parent, i):
-    while parent[i] != i:
-        parent[i] = parent[parent[i]]
-        i = parent[i]
-    return i
-
-
-def friends_of_friends(positions, link):
-    n = len(positions)
-    parent = np.arange(n)
-    following = np.full(n, -1)
-    head = {}
-    for i in range(n):
-        x, y, z = positions[i]
-        cx, cy, cz = int(x // link), int(y // link), int(z // link)
-        if (cx, cy, cz) in head:
-            following[i] = head[cx, cy, cz]
-        head[cx, cy, cz] = i
-        for dx, dy, dz in np.ndindex(3, 3, 3):
-            cell = (cx + dx - 1, cy + dy - 1, cz + dz - 1)
-            if cell not in head:
-                continue
-            j = head[cell]
-            while j >= 0:
-                if np.sum((positions[i] - positions[j]) ** 2) < link * link:
-                    a, b = find_root(parent, i), find_root(parent, j)
-                    parent[max(a, b)] = min(a, b)
-                j = following[j]
-    halo = np.array([find_root(parent, i) for i in range(n)])
-    return halo, np.bincount(halo)
-
-
-def make_friends_of_friends(rng):
-    centres = rng.uniform(0.0, 50.0, (60, 3))
-    positions = centres[rng.integers(0, 60, 4000)] + rng.normal(0.0, 0.8, (4000, 3))
-    return friends_of_friends, (positions, 0.45)
-
-
-NEIGHBOURS = ((-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1))
-
-
-def wetness_index(elevation, cell_size):
-    rows, cols = elevation.shape
-    area = np.full((rows, cols), cell_size**2)
-    slope = np.full((rows, cols), 1e-3)
-    for flat in np.argsort(elevation.ravel())[::-1]:
-        r, c = divmod(flat, cols)
-        steepest, target_r, target_c = 0.0, -1, -1
-        for dr, dc in NEIGHBOURS:
-            if 0 <= r + dr < rows and 0 <= c + dc < cols:
-                drop = elevation[r, c] - elevation[r + dr, c + dc]
-                gradient = drop / (cell_size * math.hypot(dr, dc))
-                if gradient > steepest:
-                    steepest, target_r, target_c = gradient, r + dr, c + dc
-        if target_r >= 0:
-            area[target_r, target_c] += area[r, c]
-            slope[r, c] = max(steepest, 1e-3)
-    return np.log(area / (cell_size * slope))
-
-
-def make_wetness_index(rng):
-    y, x = np.mgrid[0:140, 0:160]
-    hills = 40.0 * np.sin(x / 17) * np.cos(y / 23) + 0.8 * y
-    return wetness_index, (hills + rng.normal(0.0, 0.3, hills.shape), 30.0)
-
-
-def seismic_travel_times(velocity, source, spacing, n_rounds):
-    nz, nx = velocity.shape
-    times = np.full((nz + 2, nx + 2), 1e9)
-    times[source[0] + 1, source[1] + 1] = 0.0
-    for _ in range(n_rounds):
-        for z_step, x_step in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
-            z_first, z_stop = (1, nz + 1) if z_step > 0 else (nz, 0)
-            x_first, x_stop = (1, nx + 1) if x_step > 0 else (nx, 0)
-            for i in range(z_first, z_stop, z_step):
-                for j in range(x_first, x_stop, x_step):
-                    a = min(times[i - 1, j], times[i + 1, j])
-                    b = min(times[i, j - 1], times[i, j + 1])
-                    cost = spacing / velocity[i - 1, j - 1]
-                    if abs(a - b) >= cost:
-                        arrival = min(a, b) + cost
-                    else:
-                        arrival = 0.5 * (a + b + math.sqrt(2.0 * cost**2 - (a - b) ** 2))
-                    if arrival < times[i, j]:
-                        times[i, j] = arrival
-    return times[1:-1, 1:-1]
-
-
-def make_seismic_travel_times(rng):
-    layers = np.repeat(np.sort(rng.uniform(1500.0, 5000.0, 10)), 10)
-    velocity = layers[:, None] * rng.uniform(0.97, 1.03, (100, 240))
-    return seismic_travel_times, (velocity, (2, 60), 25.0, 2)
-
-
-@register_jitable
-def spherical_variogram(distance, sill, reach):
-    h = np.minimum(distance / reach, 1.0)
-    return sill * (1.5 * h - 0.5 * h**3)
-
-
-def local_kriging(wells, values, targets, k, sill, reach):
-    estimate = np.empty(len(targets))
-    variance = np.empty(len(targets))
-    for t in range(len(targets)):
-        distance = np.sqrt(((wells - targets[t]) ** 2).sum(axis=1))
-        nearest = np.argsort(distance)[:k]
-        x, y = wells[nearest, 0], wells[nearest, 1]
-        between = np.hypot(x[:, None] - x[None, :], y[:, None] - y[None, :])
-        system = np.ones((k + 1, k + 1))
-        system[:k, :k] = spherical_variogram(between, sill, reach)
-        system[k, k] = 0.0
-        rhs = np.append(spherical_variogram(distance[nearest], sill, reach), 1.0)
-        weights = np.linalg.solve(system, rhs)
-        estimate[t] = weights[:k] @ values[nearest]
-        variance[t] = weights @ rhs
-    return estimate, variance
-
-
-def make_local_kriging(rng):
-    wells = rng.uniform(0.0, 100.0, (150, 2))
-    values = np.sin(wells[:, 0] / 15) + rng.normal(3.0, 0.2, 150)
-    return local_kriging, (wells, values, rng.uniform(0.0, 100.0, (250, 2)), 12, 1.3, 40.0)
-
-
-def powder_diffraction(fractional, electrons, cell, wavelength, max_index, angles):
-    pattern = np.zeros(angles.size)
-    for h in range(max_index + 1):
-        for k in range(-max_index, max_index + 1):
-            for m in range(-max_index, max_index + 1):
-                s = 0.5 * math.sqrt((h / cell[0]) ** 2 + (k / cell[1]) ** 2 + (m / cell[2]) ** 2)
-                if s == 0.0 or wavelength * s > 0.7:
-                    continue
-                phase = h * fractional[:, 0] + k * fractional[:, 1] + m * fractional[:, 2]
-                factor = np.sum(electrons * np.exp(2j * np.pi * phase)) * math.exp(-2.5 * s * s)
-                theta = math.asin(wavelength * s)
-                lorentz = (1 + math.cos(2 * theta) ** 2) / (math.sin(theta) ** 2 * math.cos(theta))
-                centre = math.degrees(2 * theta)
-                lo = np.searchsorted(angles, centre - 1.0)
-                hi = np.searchsorted(angles, centre + 1.0)
-                profile = 1.0 / (1.0 + ((angles[lo:hi] - centre) / 0.08) ** 2)
-                pattern[lo:hi] += (2 if h else 1) * lorentz * abs(factor) ** 2 * profile
-    return 100.0 * pattern / pattern.max()
-
-
-def make_powder_diffraction(rng):
-    atoms = (rng.random((64, 3)), rng.choice([6.0, 7.0, 8.0, 16.0, 26.0], 64))
-    cell = rng.uniform(8.0, 11.0, 3)
-    return powder_diffraction, (*atoms, cell, 1.5406, 9, np.linspace(5.0, 90.0, 4251))
-
-
-def isothermal_flash(feed, critical_t, critical_p, acentric, temperatures, pressures):
-    vapour = np.empty((temperatures.size, pressures.size))
-    liquid = np.empty((temperatures.size, pressures.size, feed.size))
-    for i, temperature in enumerate(temperatures):
-        saturation = critical_p * np.exp(5.373 * (1 + acentric) * (1 - critical_t / temperature))
-        for j, pressure in enumerate(pressures):
-            ratio = saturation / pressure
-            if np.dot(feed, ratio) <= 1.0:
-                beta = 0.0
-            elif np.sum(feed / ratio) <= 1.0:
-                beta = 1.0
-            else:
-                lo, hi, beta = 0.0, 1.0, 0.5
-                for _ in range(60):
-                    term = (ratio - 1.0) / (1.0 + beta * (ratio - 1.0))
-                    balance = np.sum(feed * term)
-                    if abs(balance) < 1e-11:
-                        break
-                    if balance > 0.0:
-                        lo = beta
-                    else:
-                        hi = beta
-                    newton = beta + balance / np.sum(feed * term**2)
-                    beta = newton if lo < newton < hi else 0.5 * (lo + hi)
-            x = feed / (1.0 + beta * (ratio - 1.0))
-            vapour[i, j] = beta
-            liquid[i, j] = x / x.sum()
-    return vapour, liquid
-
-
-def make_isothermal_flash(rng):
-    critical_t = np.array([190.6, 305.3, 369.8, 425.1, 469.7, 507.6, 540.2, 617.7])
-    critical_p = np.array([45.99, 48.72, 42.48, 37.96, 33.70, 30.25, 27.40, 21.10])
-    acentric = np.array([0.012, 0.100, 0.152, 0.200, 0.252, 0.301, 0.350, 0.492])
-    grid = (np.linspace(260.0, 480.0, 50), np.geomspace(1.0, 120.0, 50))
-    return isothermal_flash, (
-        rng.dirichlet(np.full(8, 4.0)),
-        critical_t,
-        critical_p,
-        acentric,
-        *grid,
-    )
-
-
-@register_jitable
-def boys(t):
-    if t < 1e-10:
-        return 1.0 - t / 3.0
-    return 0.5 * math.sqrt(math.pi / t) * math.erf(math.sqrt(t))
-
-
-@register_jitable
-def squared_distance(a, b):
-    return (a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2
-
-
-def core_hamiltonian(centres, exponents, contraction):
-    n = len(centres)
-    weight = contraction * (2.0 * exponents / np.pi) ** 0.75
-    overlap = np.zeros((n, n))
-    core = np.zeros((n, n))
-    for i in range(n):
-        for j in range(i + 1):
-            r2 = squared_distance(centres[i], centres[j])
-            for k, a in enumerate(exponents):
-                for q, b in enumerate(exponents):
-                    p = a + b
-                    mu = a * b / p
-                    scale = weight[k] * weight[q] * math.exp(-mu * r2)
-                    s = scale * (math.pi / p) ** 1.5
-                    overlap[i, j] += s
-                    core[i, j] += mu * (3.0 - 2.0 * mu * r2) * s
-                    middle = (a * centres[i] + b * centres[j]) / p
-                    for nucleus in centres:
-                        attraction = boys(p * squared_distance(middle, nucleus))
-                        core[i, j] -= 2.0 * math.pi / p * scale * attraction
-            overlap[j, i], core[j, i] = overlap[i, j], core[i, j]
-    return overlap, core
-
-
-def make_core_hamiltonian(rng):
-    centres = 1.8 * np.indices((4, 3, 3)).reshape(3, -1).T + rng.normal(0.0, 0.1, (36, 3))
-    exponents = np.array([3.42525091, 0.62391373, 0.16885540])
-    contraction = np.array([0.15432897, 0.53532814, 0.44463454])
-    return core_hamiltonian, (np.ascontiguousarray(centres), exponents, contraction)
-
-
-def rainflow_damage(stress, ultimate, exponent):
-    change = np.diff(stress)
-    turning = stress[1:-1][change[:-1] * change[1:] < 0.0]
-    stack = [stress[0]]
-    cycles = []
-    for point in turning:
-        stack.append(point)
-        while len(stack) >= 3:
-            previous = abs(stack[-2] - stack[-3])
-            if abs(stack[-1] - stack[-2]) < previous:
-                break
-            mean = 0.5 * (stack[-2] + stack[-3])
-            if len(stack) == 3:
-                cycles.append((previous, mean, 0.5))
-                stack.pop(0)
-            else:
-                cycles.append((previous, mean, 1.0))
-                del stack[-3:-1]
-    for i in range(len(stack) - 1):
-        cycles.append((abs(stack[i + 1] - stack[i]), 0.5 * (stack[i + 1] + stack[i]), 0.5))
-    damage = 0.0
-    for span, mean, count in cycles:
-        damage += count * (0.5 * span / (1.0 - mean / ultimate) / ultimate) ** exponent
-    return damage, np.histogram(np.array([cycle[0] for cycle in cycles]), 32, (0.0, 400.0))[0]
-
-
-def make_rainflow_damage(rng):
-    vibration = np.convolve(rng.normal(0.0, 14.0, 150_000), np.hanning(9), mode="same")
-    return rainflow_damage, (80.0 + 60.0 * np.sin(np.arange(150_000) / 400) + vibration, 900.0, 4.2)
-
-
-def truss_forces(nodes, bars, rigidity, loads, free):
-    stiffness = np.zeros((2 * len(nodes), 2 * len(nodes)))
-    stretch = np.empty((len(bars), 4))
-    dofs = np.empty((len(bars), 4), dtype=np.int64)
-    for e, (a, b) in enumerate(bars):
-        axis = nodes[b] - nodes[a]
-        length = np.linalg.norm(axis)
-        direction = np.concatenate((-axis, axis)) / length
-        stretch[e] = rigidity[e] / length * direction
-        dofs[e] = np.array([2 * a, 2 * a + 1, 2 * b, 2 * b + 1])
-        local = np.outer(stretch[e], direction)
-        for i in range(4):
-            for j in range(4):
-                stiffness[dofs[e, i], dofs[e, j]] += local[i, j]
-    displacement = np.zeros(2 * len(nodes))
-    displacement[free] = np.linalg.solve(stiffness[free][:, free], loads[free])
-    forces = np.array([stretch[e] @ displacement[dofs[e]] for e in range(len(bars))])
-    return displacement.reshape(-1, 2), forces
-
-
-def make_truss_forces(rng):
-    index = np.arange(120).reshape(24, 5)
-    nodes = np.stack([index.ravel() // 5, index.ravel() % 5], axis=1) + rng.normal(
-        0, 0.05, (120, 2)
-    )
-    ends = [
-        (index[:-1], index[1:]),
-        (index[:, :-1], index[:, 1:]),
-        (index[:-1, :-1], index[1:, 1:]),
-    ]
-    bars = np.concatenate([np.stack([a.ravel(), b.ravel()], axis=1) for a, b in ends])
-    rigidity = rng.uniform(1e5, 3e5, len(bars))
-    return truss_forces, (nodes, bars, rigidity, rng.normal(-1.0, 1.0, 240), np.arange(10, 240))
-
-
-@register_jitable
-def relax_gate(gate, opening, closing, dt):
-    rate = opening + closing
-    return opening / rate + (gate - opening / rate) * math.exp(-dt * rate)
-
-
-def firing_rate_curve(currents, dt, n_steps):
-    spikes = np.zeros(currents.size, dtype=np.int64)
-    mean_voltage = np.zeros(currents.size)
-    for cell in numba.prange(currents.size):
-        v, m, h, n = -65.0, 0.053, 0.596, 0.318
-        for _ in range(n_steps):
-            m_opening = -0.1 * (v + 40.0) / math.expm1(-(v + 40.0) / 10.0)
-            n_opening = -0.01 * (v + 55.0) / math.expm1(-(v + 55.0) / 10.0)
-            h_opening = 0.07 * math.exp(-(v + 65.0) / 20.0)
-            m = relax_gate(m, m_opening, 4.0 * math.exp(-(v + 65.0) / 18.0), dt)
-            n = relax_gate(n, n_opening, 0.125 * math.exp(-(v + 65.0) / 80.0), dt)
-            h = relax_gate(h, h_opening, 1.0 / (1.0 + math.exp(-(v + 35.0) / 10.0)), dt)
-            sodium, potassium = 120.0 * m**3 * h, 36.0 * n**4
-            drive = currents[cell] + 50.0 * sodium - 77.0 * potassium - 0.3 * 54.4
-            updated = (v + dt * drive) / (1.0 + dt * (sodium + potassium + 0.3))
-            if v < 0.0 <= updated:
-                spikes[cell] += 1
-            v = updated
-            mean_voltage[cell] += v / n_steps
-    return 1000.0 * spikes / (dt * n_steps), mean_voltage
-
-
-def make_firing_rate_curve(rng):
-    return firing_rate_curve, (np.sort(rng.uniform(8.0, 40.0, 16)), 0.025, 3000)
-
-
-def cross_correlograms(spike_times, clusters, n_units, bin_size, half_bins):
-    counts = np.zeros((n_units, n_units, 2 * half_bins + 1), dtype=np.int32)
-    for i in range(len(spike_times)):
-        for j in range(i + 1, len(spike_times)):
-            lag = (spike_times[j] - spike_times[i] + bin_size // 2) // bin_size
-            if lag > half_bins:
-                break
-            counts[clusters[i], clusters[j], half_bins + lag] += 1
-            counts[clusters[j], clusters[i], half_bins - lag] += 1
-    coupling = np.zeros((n_units, n_units))
-    for a, b in np.ndindex(n_units, n_units):
-        flanks = np.concatenate((counts[a, b, :10], counts[a, b, -10:]))
-        peak = counts[a, b, half_bins + 1 : half_bins + 5].max()
-        coupling[a, b] = (peak - flanks.mean()) / (flanks.std() + 1.0)
-    return counts, coupling
-
-
-def make_cross_correlograms(rng):
-    spike_times = np.sort(rng.integers(0, 30_000 * 120, 30_000))
-    clusters = rng.integers(0, 24, spike_times.size).astype(np.int32)
-    return cross_correlograms, (spike_times, clusters, 24, 30, 50)
-
-
-@register_jitable
-def csr_product(data, indices, indptr, x):
-    y = np.zeros(len(indptr) - 1)
-    for row in range(len(y)):
-        for k in range(indptr[row], indptr[row + 1]):
-            y[row] += data[k] * x[indices[k]]
-    return y
-
-
-def restarted_gmres(data, indices, indptr, b, depth, restarts):
-    x = np.zeros_like(b)
-    for _ in range(restarts):
-        residual = b - csr_product(data, indices, indptr, x)
-        basis = np.zeros((depth + 1, b.size))
-        upper = np.zeros((depth + 1, depth))
-        g = np.zeros(depth + 1)
-        g[0] = np.linalg.norm(residual)
-        basis[0] = residual / g[0]
-        rotations = []
-        for j in range(depth):
-            w = csr_product(data, indices, indptr, basis[j])
-            for i in range(j + 1):
-                upper[i, j] = np.dot(basis[i], w)
-                w -= upper[i, j] * basis[i]
-            norm = np.linalg.norm(w)
-            basis[j + 1] = w / norm
-            for i, (c, s) in enumerate(rotations):
-                top, bottom = upper[i, j], upper[i + 1, j]
-                upper[i, j], upper[i + 1, j] = c * top + s * bottom, c * bottom - s * top
-            radius = math.hypot(upper[j, j], norm)
-            c, s = upper[j, j] / radius, norm / radius
-            rotations.append((c, s))
-            upper[j, j] = radius
-            g[j], g[j + 1] = c * g[j], -s * g[j]
-        y = np.zeros(depth)
-        for i in range(depth - 1, -1, -1):
-            y[i] = (g[i] - np.sum(upper[i, i + 1 :] * y[i + 1 :])) / upper[i, i]
-        x += y @ basis[:depth]
-    return x
-
-
-def make_restarted_gmres(rng):
-    line = scipy.sparse.diags([-1.3, 2.05, -0.7], [-1, 0, 1], shape=(50, 50))
-    matrix = scipy.sparse.kronsum(line, line, format="csr")
-    b = rng.normal(1.0, 1.0, 2500)
-    return restarted_gmres, (matrix.data, matrix.indices, matrix.indptr, b, 20, 3)
-
-
-@register_jitable
-def inverse_hubble(z, matter, w):
-    return 1.0 / math.sqrt(matter * (1.0 + z) ** 3 + (1.0 - matter) * (1.0 + z) ** (3.0 + 3.0 * w))
-
-
-def adaptive_distance_modulus(redshifts, matter, w, tolerance):
-    modulus = np.empty(redshifts.size)
-    for i in numba.prange(redshifts.size):
-        z = redshifts[i]
-        middle, end = inverse_hubble(0.5 * z, matter, w), inverse_hubble(z, matter, w)
-        pending = [(0.0, z, 1.0, middle, end)]
+def prism_corner(x, y, z):
+    r = math.sqrt(x * x + y * y + z * z)
+    return z * math.atan2(x * y, z * r) - x * math.log(r + y) - y * math.log(r + x)
+
+
+def gravity_anomaly(stations, prisms, density):
+    gz = np.zeros(stations.shape[0])
+    for s in numba.prange(stations.shape[0]):
+        east, north, depth = stations[s]
         total = 0.0
-        while len(pending) > 0:
-            a, b, fa, fm, fb = pending.pop()
-            width = b - a
-            left = inverse_hubble(a + 0.25 * width, matter, w)
-            right = inverse_hubble(a + 0.75 * width, matter, w)
-            coarse = width / 6.0 * (fa + 4.0 * fm + fb)
-            fine = width / 12.0 * (fa + 4.0 * left + 2.0 * fm + 4.0 * right + fb)
-            if abs(fine - coarse) < 15.0 * tolerance * width:
-                total += fine + (fine - coarse) / 15.0
+        for p in range(prisms.shape[0]):
+            for i in range(2):
+                dx = prisms[p, i] - east
+                for j in range(2):
+                    dy = prisms[p, 2 + j] - north
+                    for k in range(2):
+                        dz = prisms[p, 4 + k] - depth
+                        total -= (-1) ** (i + j + k) * density[p] * prism_corner(dx, dy, dz)
+        gz[s] = 6.674e-11 * total * 1e5
+    return gz - gz.mean()
+
+
+def make_gravity_anomaly(rng):
+    stations = np.column_stack([rng.uniform(0, 5000, (150, 2)), -rng.uniform(1, 40, 150)])
+    low = rng.uniform([0, 0, 100], [4500, 4500, 900], (50, 3))
+    prisms = np.stack([low, low + rng.uniform(150, 500, (50, 3))], axis=2).reshape(50, 6)
+    return gravity_anomaly, (stations, prisms, rng.normal(100, 250, 50))
+
+
+def ewald_energy(positions, charges, box, alpha, kmax):
+    n = len(charges)
+    real = 0.0
+    for i in range(n - 1):
+        for j in range(i + 1, n):
+            d = positions[i] - positions[j]
+            d -= box * np.rint(d / box)
+            r = np.sqrt(np.sum(d**2))
+            if r < box / 2:
+                real += charges[i] * charges[j] * math.erfc(alpha * r) / r
+    reciprocal = 0.0
+    for h in range(kmax + 1):
+        for k in range(-kmax, kmax + 1):
+            for m in range(-kmax, kmax + 1):
+                if not 0 < h * h + k * k + m * m <= kmax * kmax:
+                    continue
+                g = 2 * np.pi / box * np.array([h, k, m])
+                g2 = g @ g
+                structure = np.sum(charges * np.exp(1j * (positions @ g)))
+                weight = 1.0 if h == 0 else 2.0
+                reciprocal += weight * np.exp(-g2 / (4 * alpha**2)) / g2 * abs(structure) ** 2
+    reciprocal *= 2 * np.pi / box**3
+    self_energy = -alpha / np.sqrt(np.pi) * np.sum(charges**2)
+    return real + reciprocal + self_energy, real, reciprocal
+
+
+def make_ewald_energy(rng):
+    sites = np.array(list(np.ndindex(6, 6, 6)))
+    charges = 1.0 - 2.0 * (sites.sum(axis=1) % 2)
+    return ewald_energy, (2.82 * sites + rng.normal(0, 0.15, sites.shape), charges, 16.92, 0.33, 5)
+
+
+@register_jitable
+def pair_strength(a, b):
+    pair = a + b
+    if pair in ("GC", "CG"):
+        return 3
+    if pair in ("AU", "UA"):
+        return 2
+    return 1 if pair in ("GU", "UG") else 0
+
+
+def rna_fold(sequence, min_loop):
+    n = len(sequence)
+    bond = np.zeros((n, n), np.int8)
+    for i in range(n):
+        for j in range(i + min_loop + 1, n):
+            bond[i, j] = pair_strength(sequence[i], sequence[j])
+    score = np.zeros((n + 1, n + 1), np.int32)
+    choice = np.full((n + 1, n + 1), -1, np.int16)
+    for i in range(n - 1, -1, -1):
+        for end in range(i + 1, n + 1):
+            best = score[i + 1, end]
+            for k in range(i + min_loop + 1, end):
+                if bond[i, k]:
+                    candidate = bond[i, k] + score[i + 1, k] + score[k + 1, end]
+                    if candidate > best:
+                        best = candidate
+                        choice[i, end] = k
+            score[i, end] = best
+    partner = np.full(n, -1)
+    stack = [(0, n)]
+    while stack:
+        i, end = stack.pop()
+        if i >= end:
+            continue
+        k = np.int64(choice[i, end])
+        if k < 0:
+            stack.append((i + 1, end))
+        else:
+            partner[i], partner[k] = k, i
+            stack.extend([(i + 1, k), (k + 1, end)])
+    return score[0, n], partner
+
+
+def make_rna_fold(rng):
+    return rna_fold, ("".join(rng.choice(list("ACGU"), 140)), 3)
+
+
+def assemble_contigs(reads, k, min_count):
+    mask = (1 << (2 * k)) - 1
+    counts = {}
+    for read in reads:
+        code = 0
+        for i, base in enumerate(read):
+            code = ((code << 2) | np.int64(base)) & mask
+            if i >= k - 1:
+                if code in counts:
+                    counts[code] += 1
+                else:
+                    counts[code] = 1
+    solid = set([code for code, seen in counts.items() if seen >= min_count])
+    following = {}
+    interior = set()
+    for code in solid:
+        after = [c for c in range((code << 2) & mask, ((code << 2) & mask) + 4) if c in solid]
+        if len(after) == 1:
+            parents = 0
+            for b in range(4):
+                parents += ((after[0] >> 2) | (b << (2 * k - 2))) in solid
+            if parents == 1:
+                following[code] = after[0]
+                interior.add(after[0])
+    lengths = []
+    for code in solid - interior:
+        length = k
+        while code in following:
+            code = following[code]
+            length += 1
+        lengths.append(length)
+    contigs = np.array(sorted(lengths, reverse=True))
+    n50 = contigs[np.searchsorted(np.cumsum(contigs), contigs.sum() / 2)]
+    return contigs, n50
+
+
+def make_assemble_contigs(rng):
+    genome = rng.integers(0, 4, 5000, dtype=np.uint8)
+    genome[3000:3120] = genome[800:920]
+    reads = genome[rng.integers(0, 4900, 300)[:, None] + np.arange(100)]
+    errors = rng.random(reads.shape) < 0.005
+    reads[errors] = (reads[errors] + 1) % 4
+    return assemble_contigs, (reads, 19, 2)
+
+
+def phylogeny_likelihood(alignment, children, branch, freqs, kappa, rates):
+    ntips, nsites = alignment.shape
+    q = np.zeros((4, 4))
+    for i in range(4):
+        for j in range(4):
+            if i != j:
+                q[i, j] = freqs[j] * (kappa if abs(i - j) == 2 else 1.0)
+        q[i, i] = -q[i].sum()
+    q /= -np.dot(freqs, np.diag(q))
+    root = np.sqrt(freqs)
+    values, vectors = np.linalg.eigh(np.outer(root, 1 / root) * q)
+    partial = np.zeros((ntips + len(children), nsites, 4))
+    for tip in range(ntips):
+        for site in range(nsites):
+            if alignment[tip, site] < 0:
+                partial[tip, site, :] = 1.0
             else:
-                pending.append((a, a + 0.5 * width, fa, left, fm))
-                pending.append((a + 0.5 * width, b, fm, right, fb))
-        modulus[i] = 5.0 * math.log10(4283.0 * (1.0 + z) * total) + 25.0
-    return modulus
+                partial[tip, site, alignment[tip, site]] = 1.0
+    likelihood = np.zeros(nsites)
+    for rate in rates:
+        for node in range(len(children)):
+            partial[ntips + node] = 1.0
+            for child in children[node]:
+                p = (vectors * np.exp(values * rate * branch[child])) @ vectors.T
+                p *= np.outer(1 / root, root)
+                partial[ntips + node] *= partial[child] @ p.T
+        likelihood += partial[-1] @ freqs / len(rates)
+    per_site = np.log(likelihood)
+    return per_site.sum(), per_site
 
 
-def make_adaptive_distance_modulus(rng):
-    return adaptive_distance_modulus, (rng.uniform(0.01, 2.3, 1200), 0.31, -0.95, 1e-10)
+def make_phylogeny_likelihood(rng):
+    active, children = list(range(24)), []
+    while len(active) > 1:
+        children.append([active.pop(rng.integers(len(active))) for _ in range(2)])
+        active.append(23 + len(children))
+    alignment = np.tile(rng.integers(0, 4, 600, dtype=np.int8), (24, 1))
+    changed = rng.random(alignment.shape) < 0.15
+    alignment[changed] = rng.integers(-1, 4, changed.sum())
+    freqs, rates = np.array([0.3, 0.2, 0.22, 0.28]), np.array([0.14, 0.48, 1.0, 2.38])
+    branch = rng.exponential(0.08, 47)
+    return phylogeny_likelihood, (alignment, np.array(children), branch, freqs, 3.5, rates)
+
+
+def cox_regression(covariates, time, event, iterations):
+    order = np.argsort(time)[::-1]
+    x = covariates[order] - covariates.sum(axis=0) / len(time)
+    died = event[order]
+    n, p = x.shape
+    beta = np.zeros(p)
+    information = np.eye(p)
+    loglik = 0.0
+    for _ in range(iterations):
+        risk = np.exp(x @ beta)
+        s0, s1, s2 = 0.0, np.zeros(p), np.zeros((p, p))
+        gradient = np.zeros(p)
+        information[:] = 0.0
+        loglik = 0.0
+        for i in range(n):
+            s0 += risk[i]
+            s1 += risk[i] * x[i]
+            s2 += risk[i] * np.outer(x[i], x[i])
+            if died[i]:
+                mean = s1 / s0
+                gradient += x[i] - mean
+                information += s2 / s0 - np.outer(mean, mean)
+                loglik += np.log(risk[i] / s0)
+        beta += np.linalg.solve(information, gradient)
+    return beta, np.sqrt(np.diag(np.linalg.inv(information))), loglik
+
+
+def make_cox_regression(rng):
+    x = rng.normal(size=(900, 6))
+    failure = rng.exponential(np.exp(-x @ np.array([0.5, -0.3, 0.0, 0.2, 0.8, -0.1])))
+    censor = rng.exponential(2.0, 900)
+    return cox_regression, (x, np.minimum(failure, censor), failure < censor, 6)
+
+
+def radar_track(measured, start, dt, accel_var, noise):
+    n = len(measured)
+    f = np.eye(4)
+    f[0, 2] = f[1, 3] = dt
+    g = np.array([[dt**2 / 2, 0.0], [0.0, dt**2 / 2], [dt, 0.0], [0.0, dt]])
+    q = accel_var * g @ g.T
+    x, p = start.copy(), 100.0 * np.eye(4)
+    states, covs = np.empty((n, 4)), np.empty((n, 4, 4))
+    for t in range(n):
+        x = f @ x
+        p = f @ p @ f.T + q
+        if not np.isnan(measured[t, 0]):
+            r = np.hypot(x[0], x[1])
+            h = np.array([[x[0] / r, x[1] / r, 0.0, 0.0], [-x[1] / r**2, x[0] / r**2, 0.0, 0.0]])
+            residual = measured[t] - np.array([r, np.arctan2(x[1], x[0])])
+            residual[1] = (residual[1] + np.pi) % (2 * np.pi) - np.pi
+            gain = p @ h.T @ np.linalg.inv(h @ p @ h.T + noise)
+            x = x + gain @ residual
+            keep = np.eye(4) - gain @ h
+            p = keep @ p @ keep.T + gain @ noise @ gain.T
+        states[t], covs[t] = x, p
+    for t in range(n - 2, -1, -1):
+        back = np.linalg.solve(f @ covs[t] @ f.T + q, f @ covs[t]).T
+        states[t] += back @ (states[t + 1] - f @ states[t])
+    return states, np.trace(p)
+
+
+def make_radar_track(rng):
+    start = np.array([3000.0, -1500.0, -6.0, 14.0])
+    path = start[:2] + np.cumsum(start[2:] + np.cumsum(rng.normal(0, 0.2, (400, 2)), 0), 0)
+    measured = np.column_stack([np.hypot(*path.T), np.arctan2(path[:, 1], path[:, 0])])
+    measured += rng.normal(0, [10.0, 0.005], (400, 2))
+    measured[rng.random(400) < 0.1] = np.nan
+    return radar_track, (measured, start, 1.0, 0.04, np.diag([100.0, 2.5e-5]))
+
+
+def feeder_power_flow(parent, impedance, load, profile, solar, sunshine, sweeps):
+    hours, buses = len(profile), len(parent)
+    losses = np.empty(hours)
+    lowest = np.full(buses, np.inf)
+    violations = 0
+    for hour in range(hours):
+        demand = load * profile[hour] - solar * sunshine[hour]
+        voltage = np.full(buses, 1.02 + 0j)
+        current = np.zeros(buses, np.complex128)
+        for _ in range(sweeps):
+            current = np.conj(demand / voltage)
+            for bus in range(buses - 1, 0, -1):
+                current[parent[bus]] += current[bus]
+            for bus in range(1, buses):
+                voltage[bus] = voltage[parent[bus]] - impedance[bus] * current[bus]
+        magnitude = np.abs(voltage)
+        lowest = np.minimum(lowest, magnitude)
+        violations += np.count_nonzero((magnitude < 0.95) | (magnitude > 1.05))
+        losses[hour] = np.sum(impedance[1:].real * np.abs(current[1:]) ** 2)
+    return losses, lowest, violations
+
+
+def make_feeder_power_flow(rng):
+    parent = np.maximum(np.arange(120) - rng.integers(1, 8, 120), 0)
+    impedance = rng.uniform(0.001, 0.005, 120) * (1 + 0.8j)
+    load = rng.uniform(0.004, 0.025, 120) * (1 + 0.35j)
+    solar = np.where(rng.random(120) < 0.3, 0.04, 0.0)
+    day = 2 * np.pi * np.arange(168) / 24
+    profile = 0.8 - 0.3 * np.sin(day) + rng.normal(0, 0.04, 168)
+    sunshine = np.maximum(-np.cos(day), 0) * rng.uniform(0.4, 1, 168)
+    return feeder_power_flow, (parent, impedance, load, profile, solar, sunshine, 8)
+
+
+def dam_break(depth, dx, dt, manning, gauges, steps):
+    g = 9.81
+    h = depth.copy()
+    q = np.zeros_like(h)
+    record = np.empty((steps, len(gauges)))
+    for step in range(steps):
+        u = q / h
+        c = np.sqrt(g * h)
+        momentum = q * u + 0.5 * g * h**2
+        left = np.minimum(np.minimum(u[:-1] - c[:-1], u[1:] - c[1:]), 0.0)
+        right = np.maximum(np.maximum(u[:-1] + c[:-1], u[1:] + c[1:]), 0.0)
+        span = right - left
+        fh = (right * q[:-1] - left * q[1:] + left * right * (h[1:] - h[:-1])) / span
+        fq = (right * momentum[:-1] - left * momentum[1:] + left * right * np.diff(q)) / span
+        h[1:-1] -= dt / dx * (fh[1:] - fh[:-1])
+        q[1:-1] -= dt / dx * (fq[1:] - fq[:-1])
+        q /= 1.0 + dt * g * manning**2 * np.abs(u) / h ** (4 / 3)
+        h[0], q[0] = h[1], -q[1]
+        h[-1], q[-1] = h[-2], q[-2]
+        record[step] = h[gauges]
+    return h, q, record
+
+
+def make_dam_break(rng):
+    depth = np.where(np.arange(400) < 120, 8.0, 1.0)
+    manning = rng.uniform(0.025, 0.04, 400)
+    return dam_break, (depth, 5.0, 0.25, manning, np.array([100, 140, 180, 220]), 300)
+
+
+@register_jitable
+def route_storage(storage, inflow, recession):
+    storage += inflow
+    outflow = recession * storage
+    return storage - outflow, outflow
+
+
+def snowmelt_calibration(params, precip, temp, pet, observed, warmup):
+    efficiency = np.empty(len(params))
+    obs = observed[warmup:]
+    for m in range(len(params)):
+        melt_rate, threshold, capacity, shape, k_fast, k_slow = params[m]
+        snow = fast = slow = 0.0
+        soil = 0.5 * capacity
+        flow = np.empty(len(precip))
+        for day in range(len(precip)):
+            if temp[day] < threshold:
+                snow += precip[day]
+                water = 0.0
+            else:
+                melt = min(snow, melt_rate * (temp[day] - threshold))
+                snow -= melt
+                water = precip[day] + melt
+            recharge = water * min(soil / capacity, 1.0) ** shape
+            soil += water - recharge
+            soil -= pet[day] * min(soil / (0.7 * capacity), 1.0)
+            fast, quick = route_storage(fast, 0.6 * recharge, k_fast)
+            slow, base = route_storage(slow, 0.4 * recharge, k_slow)
+            flow[day] = quick + base
+        sim = flow[warmup:]
+        r = np.corrcoef(sim, obs)[0, 1]
+        spread, bias = sim.std() / obs.std(), sim.mean() / obs.mean()
+        efficiency[m] = 1 - math.sqrt((r - 1) ** 2 + (spread - 1) ** 2 + (bias - 1) ** 2)
+    return efficiency, params[np.argmax(efficiency)].copy()
+
+
+def make_snowmelt_calibration(rng):
+    params = rng.uniform([1, -1, 80, 1, 0.1, 0.005], [6, 2, 400, 4, 0.5, 0.05], (40, 6))
+    temp = 6 - 11 * np.cos(2 * np.pi * np.arange(1826) / 365.25) + rng.normal(0, 3, 1826)
+    precip = rng.gamma(0.8, 8, 1826) * (rng.random(1826) < 0.45)
+    observed = 0.4 + np.convolve(precip * (temp > 0), 0.12 * 0.8 ** np.arange(30))[:1826]
+    return snowmelt_calibration, (params, precip, temp, 0.2 * np.maximum(temp, 0), observed, 365)
+
+
+def solvent_surface(coords, radii, probe, sphere):
+    n = coords.shape[0]
+    reach = radii + np.float32(probe)
+    area = np.zeros(n)
+    for i in numba.prange(n):
+        neighbours = []
+        for j in range(n):
+            dx = coords[j, 0] - coords[i, 0]
+            dy = coords[j, 1] - coords[i, 1]
+            dz = coords[j, 2] - coords[i, 2]
+            limit = reach[i] + reach[j]
+            if j != i and dx * dx + dy * dy + dz * dz < limit * limit:
+                neighbours.append((dx, dy, dz, reach[j] * reach[j]))
+        exposed = 0
+        for k in range(sphere.shape[0]):
+            x, y, z = reach[i] * sphere[k, 0], reach[i] * sphere[k, 1], reach[i] * sphere[k, 2]
+            for cx, cy, cz, r2 in neighbours:
+                if (x - cx) ** 2 + (y - cy) ** 2 + (z - cz) ** 2 < r2:
+                    break
+            else:
+                exposed += 1
+        area[i] = 4 * np.pi * np.float64(reach[i]) ** 2 * exposed / sphere.shape[0]
+    return area, area.sum()
+
+
+def make_solvent_surface(rng):
+    bonds = rng.normal(size=(500, 3))
+    coords = np.cumsum(2.0 * bonds / np.linalg.norm(bonds, axis=1, keepdims=True), axis=0)
+    radii = rng.choice([1.7, 1.55, 1.52, 1.8], 500).astype(np.float32)
+    z = 1 - (2 * np.arange(100) + 1) / 100
+    phi, rho = np.pi * (3 - np.sqrt(5)) * np.arange(100), np.sqrt(1 - z * z)
+    sphere = np.column_stack([rho * np.cos(phi), rho * np.sin(phi), z]).astype(np.float32)
+    return solvent_surface, (coords.astype(np.float32), radii, 1.4, sphere)
+
+
+@register_jitable
+def ray_to_surface(point, direction, curvature):
+    x, y, z = point
+    a, b, c = direction
+    f = curvature * (x * x + y * y + z * z) - 2 * z
+    g = c - curvature * (a * x + b * y + c * z)
+    s = f / (g + math.sqrt(g * g - curvature * f))
+    return x + s * a, y + s * b, z + s * c
+
+
+@register_jitable
+def refract(d, normal, ratio):
+    cos_in = d[0] * normal[0] + d[1] * normal[1] + d[2] * normal[2]
+    k = math.sqrt(1 - ratio**2 * (1 - cos_in**2)) - ratio * cos_in
+    return ratio * d[0] + k * normal[0], ratio * d[1] + k * normal[1], ratio * d[2] + k * normal[2]
+
+
+def lens_spot_sizes(surfaces, pupil, fields, wavelengths):
+    rms = np.empty((len(fields), len(wavelengths)))
+    for f, w in np.ndindex(rms.shape):
+        hits = []
+        for px, py in pupil:
+            point = (px, py, 0.0)
+            direction = (0.0, math.sin(fields[f]), math.cos(fields[f]))
+            index = 1.0
+            for curvature, gap, base, dispersion, aperture in surfaces:
+                x, y, z = ray_to_surface(point, direction, curvature)
+                if x * x + y * y > aperture**2:
+                    break
+                next_index = base + dispersion / wavelengths[w] ** 2
+                normal = (-curvature * x, -curvature * y, 1 - curvature * z)
+                direction = refract(direction, normal, index / next_index)
+                point, index = (x, y, z - gap), next_index
+            else:
+                hits.append(ray_to_surface(point, direction, 0.0)[:2])
+        spot = np.array(hits)
+        rms[f, w] = np.sqrt(spot[:, 0].var() + spot[:, 1].var())
+    return rms
+
+
+def make_lens_spot_sizes(rng):
+    surfaces = (
+        (1 / 61.0, 6.0, 1.5046, 0.0042, 12.0),
+        (-1 / 44.0, 2.5, 1.6370, 0.0124, 12.0),
+        (-1 / 130.0, 40.0, 1.0, 0.0, 11.5),
+        (1 / 45.0, 4.0, 1.5046, 0.0042, 9.0),
+        (1 / 120.0, 37.0, 1.0, 0.0, 9.0),
+    )
+    radius, angle = 11.0 * np.sqrt(rng.random(900)), rng.uniform(0, 2 * np.pi, 900)
+    pupil = np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
+    return lens_spot_sizes, (surfaces, pupil, np.radians([0, 1.5, 3, 5]), (0.486, 0.588, 0.656))
+
+
+def contact_epidemic(indptr, contacts, delay, infectious, vaccinated, seeds, days):
+    n = len(infectious)
+    infected_at = np.full(n, np.inf)
+    offspring = np.zeros(n, np.int64)
+    generation = np.zeros(n, np.int64)
+    incidence = np.zeros(days, np.int64)
+    events = [(0.0, person, -1) for person in seeds]
+    heapq.heapify(events)
+    while len(events) > 0:
+        t, person, source = heapq.heappop(events)
+        if t >= days:
+            break
+        if np.isfinite(infected_at[person]):
+            continue
+        infected_at[person] = t
+        incidence[int(t)] += 1
+        if source >= 0:
+            offspring[source] += 1
+            generation[person] = generation[source] + 1
+        for e in range(indptr[person], indptr[person + 1]):
+            other = contacts[e]
+            wait = delay[e] * (4.0 if vaccinated[other] else 1.0)
+            if wait < infectious[person] and np.isinf(infected_at[other]):
+                heapq.heappush(events, (t + 2.0 + wait, other, person))
+    cases = np.isfinite(infected_at)
+    reproduction = np.bincount(generation[cases], offspring[cases]) / np.bincount(generation[cases])
+    return incidence, reproduction, cases.mean()
+
+
+def make_contact_epidemic(rng):
+    n = 12000
+    indptr = np.concatenate([[0], np.cumsum(1 + rng.negative_binomial(3, 0.25, n))])
+    contacts, delay = rng.integers(0, n, indptr[-1]), rng.exponential(12.0, indptr[-1])
+    infectious, vaccinated = rng.gamma(4, 1.3, n), rng.random(n) < 0.35
+    return contact_epidemic, (indptr, contacts, delay, infectious, vaccinated, np.arange(8), 120)
+
+
+def seasonal_trend_test(series, period):
+    score = 0.0
+    variance = 0.0
+    slopes = []
+    for season in range(period):
+        values = series[season::period]
+        years = np.flatnonzero(~np.isnan(values))
+        values = values[years]
+        n = len(values)
+        for i in range(n - 1):
+            for j in range(i + 1, n):
+                change = values[j] - values[i]
+                score += np.sign(change)
+                slopes.append(change / (years[j] - years[i]))
+        variance += n * (n - 1) * (2 * n + 5) / 18
+        for level in np.unique(values):
+            t = np.sum(values == level)
+            variance -= t * (t - 1) * (2 * t + 5) / 18
+    z = (score - np.sign(score)) / math.sqrt(variance)
+    estimates = np.array(slopes)
+    half_width = 0.98 * math.sqrt(variance) / len(slopes)
+    interval = np.quantile(estimates, np.array([0.5 - half_width, 0.5 + half_width]))
+    return z, math.erfc(abs(z) / math.sqrt(2)), np.median(estimates), interval
+
+
+def make_seasonal_trend_test(rng):
+    month = np.arange(1200)
+    series = np.round(9 + 7 * np.sin(np.pi * month / 6) + 4e-4 * month + rng.normal(0, 2, 1200), 2)
+    series[rng.random(1200) < 0.05] = np.nan
+    return seasonal_trend_test, (series, 12)
 
 
 PROGRAMS = {
-    "box_least_squares": make_box_least_squares,
-    "radial_velocity_likelihood": make_radial_velocity_likelihood,
-    "friends_of_friends": make_friends_of_friends,
-    "wetness_index": make_wetness_index,
-    "seismic_travel_times": make_seismic_travel_times,
-    "local_kriging": make_local_kriging,
-    "powder_diffraction": make_powder_diffraction,
-    "isothermal_flash": make_isothermal_flash,
-    "core_hamiltonian": make_core_hamiltonian,
-    "rainflow_damage": make_rainflow_damage,
-    "truss_forces": make_truss_forces,
-    "firing_rate_curve": make_firing_rate_curve,
-    "cross_correlograms": make_cross_correlograms,
-    "restarted_gmres": make_restarted_gmres,
-    "adaptive_distance_modulus": make_adaptive_distance_modulus,
+    "coating_reflectance": make_coating_reflectance,
+    "gravity_anomaly": make_gravity_anomaly,
+    "ewald_energy": make_ewald_energy,
+    "rna_fold": make_rna_fold,
+    "assemble_contigs": make_assemble_contigs,
+    "phylogeny_likelihood": make_phylogeny_likelihood,
+    "cox_regression": make_cox_regression,
+    "radar_track": make_radar_track,
+    "feeder_power_flow": make_feeder_power_flow,
+    "dam_break": make_dam_break,
+    "snowmelt_calibration": make_snowmelt_calibration,
+    "solvent_surface": make_solvent_surface,
+    "lens_spot_sizes": make_lens_spot_sizes,
+    "contact_epidemic": make_contact_epidemic,
+    "seasonal_trend_test": make_seasonal_trend_test,
 }

@@ -1,6 +1,7 @@
-"""Programs that mlirjit was not tuned on, each beside the tool that it was written for.
+"""Programs that were written for other tools, each beside its own.
 
-One that mlirjit refuses counts against the share that compiles. A wrong result fails the run.
+Those in unseen/ have not been tuned on, and those in tuned/ have. One that mlirjit refuses counts
+against the share that compiles. A wrong result fails the run.
 """
 
 import functools
@@ -30,22 +31,23 @@ KINDS = {
     "jax_program": (["jax_programs"], "Programs from JAX", "XLA"),
     "mlir_program": (["linalg_programs"], "Programs in MLIR", "the better of IREE and NumPy"),
 }
-# By kind and name. None stands for a program that was refused.
-SPEEDUPS = defaultdict(dict)
+# By origin, kind and name. None stands for a program that was refused.
+SPEEDUPS = {"unseen": defaultdict(dict), "tuned": defaultdict(dict)}
 
 
 @functools.cache
 def load(path):
-    spec = importlib.util.spec_from_file_location(f"unseen_{path.stem}", path)
+    spec = importlib.util.spec_from_file_location(f"{path.parent.name}_{path.stem}", path)
     sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
 
 
-def programs(config, kind):
+def programs(config, origin, kind):
     if config.getoption("quick") and kind in ("library_call", "model"):
         return {}
-    paths = [Path(config.getoption("batch"), f"{stem}.py") for stem in KINDS[kind][0]]
+    folder = config.getoption("batch") if origin == "unseen" else Path(__file__).with_name(origin)
+    paths = [Path(folder, f"{stem}.py") for stem in KINDS[kind][0]]
     modules = [load(path) for path in paths if path.exists()]
     if kind == "library_call":
         return {
@@ -59,7 +61,11 @@ def programs(config, kind):
 
 def pytest_generate_tests(metafunc):
     for kind in KINDS.keys() & metafunc.fixturenames:
-        found = programs(metafunc.config, kind)
+        found = {
+            f"{origin}-{name}": program
+            for origin in SPEEDUPS
+            for name, program in programs(metafunc.config, origin, kind).items()
+        }
         metafunc.parametrize(kind, found.values(), ids=found)
 
 
@@ -82,7 +88,7 @@ def assert_close(found, expected):
 def compare(request, race, results, untimed):
     """`prepare` compiles, and gives our call. The first of the peers has the right result."""
     ((kind, _),) = request.node.callspec.params.items()
-    name = request.node.callspec.id
+    origin, name = request.node.callspec.id.split("-", 1)
 
     def run(prepare, others, pause=0.03):
         start = time.perf_counter()
@@ -91,16 +97,16 @@ def compare(request, race, results, untimed):
         except (mj.CompileError, mj.LinkError, Refused) as error:
             print(error)
             untimed()
-            SPEEDUPS[kind][name] = None
+            SPEEDUPS[origin][kind][name] = None
             cells = {"mlirjit": "**refused**", "Peer": "", "Ratio": "", "First call": ""}
         else:
             first = time.perf_counter() - start
             assert_close(found, next(iter(others.values()))())
             race.run({"mlirjit": ours, **others}, {}, rounds=7, pause=pause)
             peer = min(others, key=race.speedup)
-            SPEEDUPS[kind][name] = race.speedup(peer)
+            SPEEDUPS[origin][kind][name] = race.speedup(peer)
             cells = {**race.cells(peer), "First call": duration(first)}
-        results.row(f"unseen_{kind}s", {"Program": name, **cells})
+        results.row(f"{origin}_{kind}s", {"Program": name, **cells})
 
     return run
 
@@ -172,9 +178,10 @@ def test_mlir_program(mlir_program, compare):
     compare(lambda: functools.partial(mj.compile(text).f, *given), others, pause=0.15)
 
 
-def test_summary(results):
-    if not SPEEDUPS:
+@pytest.mark.parametrize("origin", SPEEDUPS)
+def test_summary(origin, results):
+    if not SPEEDUPS[origin]:
         pytest.skip("it sums up the programs")
-    for kind, speedups in SPEEDUPS.items():
-        mean, least = results.sum_up(*KINDS[kind][1:], speedups, origin="unseen")
+    for kind, speedups in SPEEDUPS[origin].items():
+        mean, least = results.sum_up(*KINDS[kind][1:], speedups, origin)
         assert 0 < least <= mean * (1 + 1e-9)
