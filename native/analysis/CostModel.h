@@ -425,6 +425,8 @@ constexpr size_t maxInlinedKernelOps = 2000;
 constexpr size_t maxDifferentiatedOps = 20000;
 /// Each inlined maths function is some forty ops. Past this many in a module, they become calls.
 constexpr size_t maxInlinedMathCalls = 128;
+/// Up to this constant exponent, multiplying is quicker than a logarithm and an exponential.
+constexpr int maxMultipliedPower = 32;
 /// A splat constant with this many elements is filled when it is loaded, and not stored.
 constexpr int64_t minFilledSplatElements = 1 << 14;
 /// Upstream's lowering of control flow is quadratic in a block's length, so longer ones are split.

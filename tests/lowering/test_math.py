@@ -85,6 +85,27 @@ def test_functions_of_two_within_4_ulp(element):
     )
 
 
+@pytest.mark.parametrize("element", FLOATS)
+@pytest.mark.parametrize("n", [-32, -7, -2, 3, 5, 6, 12, 31])
+def test_constant_whole_powers(n, element):
+    info, t = np.finfo(FLOATS[element]), f"tensor<?x{element}>"
+    # Some results are subnormal, and some overflow.
+    spread = float(info.max) ** (np.random.default_rng(0).uniform(-1.2, 1.1, 2000) / n)
+    x = np.concatenate([samples(info.dtype), spread, [0, np.inf, np.nan]]).astype(info.dtype)
+    x = np.concatenate([x, -x])
+    body = f"""%n = arith.constant {n}.0 : {element}
+               %r = linalg.map ins(%x : {t}) outs(%x : {t}) (%a: {element}, %b: {element}) {{
+                 %p = math.powf %a, %n : {element}
+                 linalg.yield %p : {element}
+               }}
+               return %r : {t}"""
+    expected = libm("powf", x, np.full(len(x), n))
+    for target in vector_targets():
+        result = compile_for(target, function(f"%x: {t}", t, body)).f(x)
+        np.testing.assert_allclose(result, expected, 2 * info.eps, 3 * info.smallest_subnormal)
+        assert (np.signbit(result) == np.signbit(expected))[~np.isnan(expected)].all()
+
+
 def libm(name, *arguments):
     compute = getattr(ctypes.CDLL("libm.so.6"), name.replace("powf", "pow"))
     compute.restype = ctypes.c_double

@@ -42,18 +42,29 @@ Value expand(Builder &builder, StringRef name, ValueRange operands, bool hasFma)
   return name == "powf" ? expander.pow(first, last) : expander.atan2(first, last);
 }
 
-/// Expands cubes and fourth powers, whose two roundings stay within the ULP bound. Also returns
-/// true for the exponents that LLVM simplifies by itself.
-bool simplifyPower(math::PowFOp op) {
+/// Expands the powers whose exponent is a small whole constant. Also returns true for the exponents
+/// that LLVM simplifies by itself.
+bool simplifyPower(math::PowFOp op, bool hasFma) {
   APFloat constant(0.0);
   if (!matchPattern(op.getRhs(), m_ConstantFloat(&constant)))
     return false;
   double exponent = constant.convertToDouble();
-  if (exponent != 3 && exponent != 4)
-    return llvm::is_contained({-1.0, 0.0, 0.5, 1.0, 2.0}, exponent);
+  if (llvm::is_contained({-1.0, 0.0, 0.5, 1.0, 2.0}, exponent))
+    return true;
+  if (!constant.isInteger() || std::abs(exponent) > cost::maxMultipliedPower)
+    return false;
   Builder builder(op.getLoc(), op);
-  Expr x(builder, op.getLhs()), square = x * x;
-  replace(op, (square * (exponent == 3 ? x : square)).get());
+  Expr x(builder, op.getLhs());
+  // Two roundings stay within the ULP bound.
+  if (exponent == 3 || exponent == 4) {
+    Expr square = x * x;
+    replace(op, (square * (exponent == 3 ? x : square)).get());
+    return true;
+  }
+  Type element = getElementTypeOrSelf(op.getType());
+  Expr wide = x.cast(element.isF64() ? element : builder.getF32Type());
+  Expr power = Expander(builder, wide.type(), hasFma).wholePower(wide, int(exponent));
+  replace(op, power.cast(element).get());
   return true;
 }
 
@@ -130,7 +141,7 @@ void inlineElementaryFunctions(ModuleOp module, bool hasFma, unsigned vectorBits
                               matchPattern(op->getOperand(1), m_ConstantFloat(&divisor)) &&
                               divisor.getExactLog2Abs() >= 0)
       return;
-    if (auto power = dyn_cast<math::PowFOp>(op); !power || !simplifyPower(power))
+    if (auto power = dyn_cast<math::PowFOp>(op); !power || !simplifyPower(power, hasFma))
       chosen.push_back(op);
   });
   if (chosen.empty())

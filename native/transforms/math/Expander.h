@@ -18,7 +18,7 @@ public:
   // Logarithms.cpp
   Expr log(Expr x) const, log2(Expr x) const, log10(Expr x) const, log1p(Expr x) const;
   Expr asinh(Expr x) const, acosh(Expr x) const, atanh(Expr x) const;
-  Expr pow(Expr x, Expr y) const, cbrt(Expr x) const;
+  Expr pow(Expr x, Expr y) const, wholePower(Expr x, int n) const, cbrt(Expr x) const;
   // Angles.cpp. The first three do branch, to libm, for an angle of over a million.
   Expr sin(Expr x) const, cos(Expr x) const, tan(Expr x) const;
   Expr asin(Expr x) const, acos(Expr x) const, atan(Expr x) const, atan2(Expr y, Expr x) const;

@@ -127,6 +127,31 @@ Expr Expander::pow(Expr x, Expr y) const {
   return ((y == 0) | (x == 1)).select(real(1), result);
 }
 
+/// By squaring, in double words: plain products would lose an ULP for each factor.
+Expr Expander::wholePower(Expr x, int n) const {
+  Pair base{x, zero};
+  if (n < 0) {
+    Expr inverse = real(1) / x;
+    Pair one = exactProduct(inverse, x);
+    base = {inverse, (real(1) - one.high - one.low) * inverse};
+  }
+  auto times = [&](Pair a, Pair b) {
+    Pair product = exactProduct(a.high, b.high);
+    for (auto [high, low] : {Pair{a.high, b.low}, Pair{b.high, a.low}})
+      if (low.get() != zero.get())
+        product.low = fma(high, low, product.low);
+    return product;
+  };
+  Pair power = base;
+  for (int bit = llvm::Log2_32(std::abs(n)) - 1; bit >= 0; --bit) {
+    power = times(power, power);
+    if (std::abs(n) >> bit & 1)
+      power = times(power, base);
+  }
+  // This leaves zeros their signs, and infinities their values.
+  return (abs(power.low) < abs(power.high)).select(power.high + power.low, power.high);
+}
+
 /// One Newton step recovers the accuracy that the logarithm loses.
 Expr Expander::cbrt(Expr x) const {
   Expr a = abs(x), guess = exp(log(a) * real(1.0 / 3));

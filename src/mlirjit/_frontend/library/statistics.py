@@ -93,9 +93,12 @@ def _counts(a: Any, where: Any) -> Any:
     return a == a if where is None else (a == a) & where
 
 
-def _mean_where(a: Any, counts: Any, axis: Any, dtype: Any, keepdims: Any, less: Any) -> Any:
-    total = np.where(counts, a, 0).sum(axis, working_type(dtype), keepdims=keepdims)
-    count = counts.sum(axis, keepdims=keepdims) - less
+def _mean_of(
+    terms: Any, a: Any, where: Any, axis: Any, dtype: Any, keepdims: Any, less: Any
+) -> Any:
+    # A mask that is read once is never stored, so each sum has its own.
+    total = np.where(_counts(a, where), terms, 0).sum(axis, working_type(dtype), keepdims=keepdims)
+    count = _counts(a, where).sum(axis, keepdims=keepdims) - less
     return unwrapped(np.where(count > 0, total / count, np.nan)).astype(dtype)
 
 
@@ -111,7 +114,7 @@ def _nanmean(
 ) -> Any:
     a = np.asarray(a)
     wanted = dtype_from(np.nanmean, a, dtype=dtype)
-    return write_out(out, _mean_where(a, _counts(a, where), axis, wanted, keepdims, 0))
+    return write_out(out, _mean_of(a, a, where, axis, wanted, keepdims, 0))
 
 
 @overload(np.nanvar)
@@ -129,13 +132,13 @@ def _nanvar(
     if a.dtype.kind not in "fc" and where is None:
         return np.var(a, axis, dtype, out, ddof, keepdims)
     wide = working_type(dtype_from(np.nanmean, a, dtype=dtype))
-    deviation = a - _mean_where(a, _counts(a, where), axis, wide, axis is not None, 0)
+    deviation = a - _mean_of(a, a, where, axis, wide, axis is not None, 0)
     if deviation.dtype.kind == "c":
         squares = deviation.real**2 + deviation.imag**2
     else:
         squares = deviation**2
     wanted = dtype_from(np.nanvar, a, dtype=dtype)
-    return write_out(out, _mean_where(squares, _counts(a, where), axis, wanted, keepdims, ddof))
+    return write_out(out, _mean_of(squares, a, where, axis, wanted, keepdims, ddof))
 
 
 @overload(np.nanstd)
