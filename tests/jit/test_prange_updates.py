@@ -288,3 +288,20 @@ def test_a_nested_scopes_variable_is_not_the_loops():
 
     x = np.arange(6000.0).reshape(2000, 3)
     assert mj.jit(total)(x) == total(x)
+
+
+def test_a_check_does_not_keep_a_prange_from_vectors():
+    def potential(out, points, sources):
+        for i in mj.prange(len(points)):
+            for source in sources:
+                out[i] += 1 / float(points[i] - source) ** 5
+
+    jitted, points, sources = mj.jit(potential), np.arange(403.0), np.arange(500) + 0.25
+    found, expected = np.ones((2, 403))
+    jitted(found, points, sources)
+    potential(expected, points, sources)
+    np.testing.assert_allclose(found, expected, 1e-13)
+    assert "across its inner loops" in report(potential, found, points, sources)
+    sources[77] = 300
+    with pytest.raises(ZeroDivisionError):
+        jitted(found, points, sources)

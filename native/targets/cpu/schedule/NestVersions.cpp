@@ -119,17 +119,22 @@ public:
       limitAttempt(isAttempt ? main : dry);
     carryRecurrences(main);
     Schedule done = schedule(main, cpu, mayThread);
-    if (isPromised && (!done.threadsRoot || dry.scope || !(done.hasLanes || done.hasJam)))
+    if (isPromised && (!done.threadsRoot || !(done.hasLanes || done.hasJam)))
       return false;
     // Along memory, a slice operation has good code of its own.
     if (hasLongSlices && !isReordered && !done.hasJam &&
         !(done.hasLanes && done.cycles < 0.5 * before) && !(isPrivatized && done.threadsRoot))
       return false;
-    if (dry.scope)
-      return (done.cycles + schedule(dry, cpu, mayThread).cycles < cost::worthwhileShare * before ||
+    if (dry.scope) {
+      Schedule checking = schedule(dry, cpu, mayThread);
+      // The estimates leave out threads, which a parallel loop has as it stands.
+      if (isPromised && !checking.threadsRoot)
+        return false;
+      return (done.cycles + checking.cycles < cost::worthwhileShare * before ||
               (isReordered && !contains<memref::LoadOp>(dry.scope))) ||
              fail("its checks would have to be made in a pass of their own, which costs more than "
                   "it gains");
+    }
     return done.isChanged() || isReordered ||
            (!hasChecks && (isPeeled || isPredicated || done.tunesScalarCode || hadShortSlices ||
                            (movedStore && testsAliases)));
