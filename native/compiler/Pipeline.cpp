@@ -371,7 +371,8 @@ void Pipeline::makeLoops() {
     run("reject-gpu-ops");
   }
   Census present(module);
-  runIf(options.optLevel > 1 && present.hasAny({"scf.for", "memref.copy"}), "optimize-nests");
+  runIf(options.optLevel > 1 && present.hasAny({"scf.for", "scf.parallel", "memref.copy"}),
+        "optimize-nests");
   runIf(optimize && present.has("scf"), "version-loops");
   runIf(optimize && !hasKernels && present.has("scf.if"), "flatten-branches");
   runIf(hasKernels && options.optLevel > 1, "vectorize-threads");

@@ -305,3 +305,20 @@ def test_a_check_does_not_keep_a_prange_from_vectors():
     sources[77] = 300
     with pytest.raises(ZeroDivisionError):
         jitted(found, points, sources)
+
+
+@pytest.mark.parametrize("shape", [(0, 5), (5, 0), (3, 3), (301, 203)])
+def test_a_prange_inside_another_is_an_ordinary_loop(shape):
+    def columns(a):
+        sums, counts = np.zeros(a.shape[1]), np.zeros(a.shape[1], np.int64)
+        for j in mj.prange(a.shape[1]):
+            total, most = 1.0, 0
+            for i in mj.prange(len(a)):
+                total += a[i, j] * i
+                most = max(most, i * (a[i, j] > 0))
+            sums[j], counts[j] = total, most
+        return sums, counts
+
+    a = np.random.default_rng(0).integers(-9, 9, shape).astype(float)
+    np.testing.assert_array_equal(mj.jit(columns)(a), columns(a))
+    assert "across its inner loops" in report(columns, np.ones((301, 203)))

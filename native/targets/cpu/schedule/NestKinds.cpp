@@ -30,7 +30,11 @@ std::string findNestObstacle(Operation *loop, bool allowsSwaps) {
     for (Operation *around = op; around != loop && isa<LoopLikeOpInterface>(op);
          around = around->getParentOp())
       depth += isa<LoopLikeOpInterface>(around);
+    // Inside a parallel loop, another gets no threads, and is as good as an ordinary one.
+    bool isInnerParallel = isa<scf::ParallelOp>(loop) && !op->hasAttr(marks::lanes) &&
+                           isa<scf::ParallelOp, scf::ReduceReturnOp>(op);
     bool isKnown =
+        isInnerParallel ||
         llvm::is_contained({"arith", "math", "complex"}, op->getName().getDialectNamespace()) ||
         keepsBasePointer(op) || isSlice(op) || op == loop ||
         isa<memref::LoadOp, memref::StoreOp, memref::DimOp, memref::AllocOp, memref::AllocaOp,

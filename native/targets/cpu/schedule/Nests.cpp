@@ -131,7 +131,7 @@ private:
 void optimizeNests(ModuleOp module, const Cpu &cpu, bool useThreads, bool checks) {
   NestOptimizer optimizer(module, cpu, checks);
   for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
-    if (contains<scf::ForOp, memref::CopyOp>(function))
+    if (contains<scf::ForOp, scf::ParallelOp, memref::CopyOp>(function))
       optimizer.run(function, useThreads);
   eraseUnusedArithmetic(module);
 }
