@@ -76,3 +76,9 @@ def test_derivatives_at_special_points():
     by_matrix = mj.grad(lambda a: np.linalg.det(a))(np.array([[3.0, 1], [6, 2]]))
     np.testing.assert_array_equal(by_matrix, [[2, -6], [-1, 3]])
     assert mj.hessian(lambda x: np.sinc(x))(0.0) == pytest.approx(-(np.pi**2) / 3)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int8, np.float16, np.float32])
+@pytest.mark.parametrize("start", ["0", "0.0", "False", "np.int16(1)", "np.zeros(2)", "[0, 1]"])
+def test_the_builtin_sum_of_rows_has_the_dtype_that_its_start_gives(dtype, start):
+    agrees(function_of(f"return sum(a, {start})"), X, np.full((600, 2), 101).astype(dtype), 1)

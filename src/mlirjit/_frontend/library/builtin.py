@@ -16,7 +16,7 @@ from mlirjit._frontend.library import numbers, orderings, reductions, strings
 from mlirjit._frontend.library.maths import rounding
 from mlirjit._frontend.library.shapes import flat
 from mlirjit._frontend.library.ufuncs import as_type, round_to
-from mlirjit._frontend.ops.elementwise import as_array, as_operand, operate
+from mlirjit._frontend.ops.elementwise import as_array, as_operand, operate, signature_for
 from mlirjit._frontend.ops.indexing import Subscript
 from mlirjit._frontend.ops.iteration import (
     Range,
@@ -26,7 +26,13 @@ from mlirjit._frontend.ops.iteration import (
     unpacked,
     use_up,
 )
-from mlirjit._frontend.ops.registry import Caller, Implementation, higher_order, implements
+from mlirjit._frontend.ops.registry import (
+    STREAMED,
+    Caller,
+    Implementation,
+    higher_order,
+    implements,
+)
 from mlirjit._frontend.ops.strings import is_string
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.coercions import as_dtype, as_integer, as_scalar
@@ -296,6 +302,16 @@ def _add_to(builder: Builder, total: Any, term: Any) -> Any:
     return operate(builder, "add", total, term)
 
 
+def _sum_of_rows(builder: Builder, rows: Array, start: Any) -> Any:
+    """Each row is added to the start, so the two decide the dtype of the whole sum."""
+    is_numeric = isinstance(start, Scalar | Array)
+    # A reduction would round halves only once, and cannot call an object's `__add__`.
+    if not is_numeric or (dtype := signature_for("add", [start, rows], True)[-1]) == np.float16:
+        return builder.host.call(builder, STREAMED[id(sum)][0], [rows, start], {}, "sum")
+    terms = reductions.total(builder, rows, number(builder, 0), dtype)
+    return operate(builder, "add", start, terms)
+
+
 @implements(sum)
 def _sum(builder: Builder, iterable: Any, /, start: Any = None) -> Any:
     total = number(builder, 0) if start is None else start
@@ -303,10 +319,7 @@ def _sum(builder: Builder, iterable: Any, /, start: Any = None) -> Any:
     if _are_fixed([iterable]):
         return functools.reduce(functools.partial(_add_to, builder), iterable, total)
     if isinstance(iterable, Array) and iterable.ndim > 1:
-        if iterable.dtype.kind == "b":
-            iterable = as_type(builder, iterable, np.dtype(int))
-        rows = reductions.reduction("add")(builder, iterable, number(builder, 0), iterable.dtype)
-        return operate(builder, "add", total, rows)
+        return _sum_of_rows(builder, iterable, total)
     items = as_sequential(builder, iterable)
     with builder.inside(builder.new_block()):
         like = as_scalar(
