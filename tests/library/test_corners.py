@@ -82,3 +82,33 @@ def test_derivatives_at_special_points():
 @pytest.mark.parametrize("start", ["0", "0.0", "False", "np.int16(1)", "np.zeros(2)", "[0, 1]"])
 def test_the_builtin_sum_of_rows_has_the_dtype_that_its_start_gives(dtype, start):
     agrees(function_of(f"return sum(a, {start})"), X, np.full((600, 2), 101).astype(dtype), 1)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return np.less(x, x[::-1], dtype=bool), np.equal(x, 1.5, dtype=bool)",
+        "return np.less(x.astype(np.uint8), 300 * n, dtype=bool)",
+        "return np.isnan(x * np.nan, dtype=bool), np.signbit(x - 2, dtype=bool)",
+        "return np.logical_xor(x - 1, 0.5, dtype=bool)",
+        "return np.abs(x + 4j, dtype=np.float64)",
+        "return np.subtract(x > 2, x > 4, dtype=int), np.add(n, 2, dtype=np.int8)",
+        "return np.ldexp(np.float16(x), n, dtype=np.float32), np.sqrt(-x, dtype=complex)",
+        "return special.erf(x, dtype=np.float32), special.erf(x, dtype=complex)",
+    ],
+)
+def test_a_ufuncs_dtype_is_that_of_its_result(body):
+    agrees(function_of(body), X, F, 1)
+
+
+def test_where_applies_to_a_special_function_of_complex_numbers():
+    masked = mj.jit(function_of("return special.erf(a, out=np.zeros(6, complex), where=x > 2)"))
+    np.testing.assert_allclose(masked(X, X * 1j, 1), np.where(X > 2, special.erf(X * 1j), 0))
+
+
+@pytest.mark.parametrize("call", ["np.add(x, x, dtype=int)", "np.less(x, x, dtype=float)"])
+def test_a_dtype_that_numpy_has_no_loop_for_is_refused(call):
+    with pytest.raises(TypeError):
+        function_of(f"return {call}")(X, F, 1)
+    with pytest.raises(mj.CompileError, match="astype"):
+        mj.jit(function_of(f"return {call}"))(X, F, 1)

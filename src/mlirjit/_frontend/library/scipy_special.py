@@ -19,7 +19,7 @@ from mlirjit._frontend.ir.scalars import DType, Value
 from mlirjit._frontend.ir.ssa import SSAValue
 from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
 from mlirjit._frontend.library.prelude import constant, flat, inexact, reshaped, unwrapped
-from mlirjit._frontend.library.ufuncs import FALLBACKS, name_of_ufunc
+from mlirjit._frontend.library.ufuncs import FALLBACKS, loop_of, name_of_ufunc
 from mlirjit._frontend.ops.elementwise import as_array, as_operand, broadcast, mapped, write_out
 from mlirjit._frontend.ops.indexing import stretched
 from mlirjit._frontend.ops.registry import Implementation, implements, overload
@@ -89,15 +89,7 @@ def _as_ufunc(name: str, ufunc: Any) -> Implementation:
         operands = [as_operand(builder, value) for value in values]
         dtypes: Sequence[DType] = ()
         if isinstance(ufunc, np.ufunc) and len(operands) == ufunc.nin:
-            is_weak = any(not getattr(x, "is_python", False) for x in operands)
-            types = [
-                x.type if is_weak and isinstance(x, Scalar) and x.type is not bool else x.dtype
-                for x in operands
-            ]
-            try:
-                dtypes = ufunc.resolve_dtypes((*types, *[None] * ufunc.nout))[ufunc.nin :]
-            except TypeError as error:
-                raise Refusal(str(error)) from None
+            dtypes = loop_of(ufunc, operands)[ufunc.nin :]
         return write_out(builder, out, _evaluated(builder, name, operands, dtypes))
 
     return call

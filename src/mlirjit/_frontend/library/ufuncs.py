@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -63,8 +64,25 @@ def is_weak(x: Scalar | Array) -> bool:
     return isinstance(x, Scalar) and x.is_python and x.type is not bool
 
 
-def call_ufunc(name: str, original: object = None) -> Implementation:
+def loop_of(ufunc: np.ufunc, operands: Sequence[Scalar | Array], dtype: Any = None) -> Any:
+    """The dtypes that it converts its operands to, and then those of its results.
+
+    As in a call of it, `dtype` is that of the results, and the operands' follow from that.
+    """
+    adapts = dtype is not None or not all(getattr(x, "is_python", False) for x in operands)
+    types = [
+        x.type if isinstance(x, Scalar) and adapts and is_weak(x) else x.dtype for x in operands
+    ]
+    signature: Any = (*[None] * ufunc.nin, *[dtype] * ufunc.nout)
+    try:
+        return ufunc.resolve_dtypes((*types, *[None] * ufunc.nout), signature=signature)
+    except TypeError as error:
+        raise Refusal(str(error), "convert the operands with .astype()") from None
+
+
+def call_ufunc(name: str, ufunc: np.ufunc) -> Implementation:
     arity = functions.FUNCTIONS[name].arity
+    is_scipys = not hasattr(np, ufunc.__name__)
 
     def call(
         builder: Builder, *operands: Any, out: Any = None, where: Any = None, dtype: Any = None
@@ -73,22 +91,22 @@ def call_ufunc(name: str, original: object = None) -> Implementation:
             operands, out = operands[:-1], operands[-1]
         if len(operands) != arity:
             raise Refusal(f"{name}() takes {arity} operand{'s' * (arity > 1)}, got {len(operands)}")
-        if dtype is None and isinstance(original, np.ufunc) and not hasattr(np, original.__name__):
-            if any(as_operand(builder, x).dtype.kind == "c" for x in operands):
-                importlib.import_module("mlirjit._frontend.library.scipy_special")
-                return FALLBACKS[id(original)](builder, *operands, out=out)
-            # SciPy's releases differ on what narrow numbers give, so ask the one that is in use.
-            given: list[Any] = [as_operand(builder, x) for x in operands]
-            if any(x.dtype.itemsize < 4 for x in given):
-                types = [x.type if is_weak(x) else x.dtype for x in given]
-                dtype = original.resolve_dtypes((*types, None))[-1]
-        if dtype is not None:
-            operands = tuple(as_type(builder, operand, as_dtype(dtype)) for operand in operands)
-        result = apply(builder, name, *operands)
-        if dtype is not None and result.dtype != as_dtype(dtype):
-            raise Refusal(
-                f"{name}() cannot give {as_dtype(dtype)}", "convert its result with .astype()"
-            )
+        given = [as_operand(builder, x) for x in operands] if is_scipys or dtype is not None else []
+        dtype = None if dtype is None else as_dtype(dtype)
+        # SciPy's releases differ on what narrow numbers give, so ask the one that is in use.
+        if dtype is not None or any(x.dtype.itemsize < 4 for x in given):
+            *takes, dtype = loop_of(ufunc, given, dtype)
+            # A comparison's operands stay as they are, since an int need not fit the other's dtype.
+            if dtype != BOOL:
+                given = [as_type(builder, *pair) for pair in zip(given, takes, strict=True)]
+                operands = tuple(given)
+        if is_scipys and any(x.dtype.kind == "c" for x in given):
+            importlib.import_module("mlirjit._frontend.library.scipy_special")
+            result = FALLBACKS[id(ufunc)](builder, *operands)
+        else:
+            result = apply(builder, name, *operands)
+        if dtype is not None and result.dtype != dtype:
+            raise Refusal(f"{name}() cannot give {dtype}", "convert its result with .astype()")
         if where is not None:
             if not isinstance(out, Array) or getattr(result, "may_fault", False):
                 raise Refusal("where= cannot be compiled here", "give out= too, or use np.where()")
