@@ -167,3 +167,23 @@ def test_a_view_of_a_misaligned_array_is_read_only():
     assert not mj.jit(lambda a: a[1:])(misaligned).flags.writeable
     assert not mj.jit(lambda a: a[0][1:])([misaligned]).flags.writeable
     assert misaligned.flags.writeable
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "t = 0\nfor k, v in d.items(): d['q'] = 100; t += v\nreturn t",
+        "v = d.values(); d['p'] = 50; return sum(v), max(v), len(v), 50 in v, sorted(v)",
+        "v = d.items(); d['p'] = 50; return list(v), tuple(v), dict(v), [*v]",
+        "v = d.values(); d['q'] = 7; x, y = v; return x, y, divmod(*v)",
+        "for i, v in enumerate(d.values()): d['q'] = v + i + 1\nreturn d",
+        "for k, v in zip(d.keys(), d.values()): d['q'] = v + 1\nreturn d",
+        "for (k, _), v in zip(d.items(), d.values()): d['q'] = 9; d[k] = v + 1\nreturn d",
+        "e = {'x': b, 'y': a}\nfor k, v in e.items(): e[k] = v * 2\nreturn e, list(e.values())",
+        "d['q'] = 4; return {k: v + 1 for k, v in d.items()}",
+        "e = {'x': b, 'y': a}; e['y'] = 4; return [v + 1 for v in e.values()], [*e.values()]",
+        "d['p'] = 5; return list(reversed(d.values()))",
+    ],
+)
+def test_a_view_of_a_dict_with_fixed_keys_sees_later_changes(body):
+    agrees(function_of("d = {'p': a, 'q': 10}\n" + body), 1, A)

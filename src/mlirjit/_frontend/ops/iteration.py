@@ -210,7 +210,9 @@ def is_short(items: Any, ranges_up_to: int = 4) -> bool:
     """Whether a loop over them is walked once for each."""
     if isinstance(items, Range):
         return not items.is_parallel and items.count.constant in range(ranges_up_to + 1)
-    return isinstance(items, tuple | list) and len(items) <= MOST_UNROLLED
+    if isinstance(items, tuple | list):
+        return len(items) <= MOST_UNROLLED
+    return model_of(items).is_unrolled
 
 
 def is_streamed(items: Any) -> bool:

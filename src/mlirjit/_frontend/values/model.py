@@ -30,6 +30,8 @@ class Dynamic:
 
     # Whether Python gets it as words, by its `format`.
     is_object = False
+    # Whether a loop over it is walked once for each item, as one over a short tuple is.
+    is_unrolled = False
 
     def describe(self) -> str:
         """For messages, as in "a range"."""

@@ -108,7 +108,7 @@ class DictView(Dynamic):
         return [self.of]
 
     def with_parts(self, parts: Sequence[Any]) -> DictView:
-        return DictView(parts[0], self.name)
+        return type(self)(parts[0], self.name)
 
     def form(self) -> Hashable:
         return self.name

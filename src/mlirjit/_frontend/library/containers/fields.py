@@ -13,15 +13,16 @@ from typing import Any
 from mlirjit._frontend.ir.builder import Block, Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.containers.base import run
-from mlirjit._frontend.library.containers.dicts import filled, new_dict
+from mlirjit._frontend.library.containers.dicts import DictView, filled, new_dict
+from mlirjit._frontend.ops.iteration import MOST_UNROLLED
 from mlirjit._frontend.ops.messages import raise_exception
-from mlirjit._frontend.ops.registry import implements
+from mlirjit._frontend.ops.registry import implements, overload
 from mlirjit._frontend.values import heap
 from mlirjit._frontend.values.merging import choose
-from mlirjit._frontend.values.model import Dynamic, with_article
+from mlirjit._frontend.values.model import Dynamic, model_of, with_article
 from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.slots import slot_at
-from mlirjit._frontend.values.values import Maybe, Method, Missing
+from mlirjit._frontend.values.values import Maybe, Method, Missing, Sequential
 
 
 @dataclass(eq=False)
@@ -202,6 +203,14 @@ class FixedDict(Fields):
     def entries(self, builder: Builder) -> dict[str, Any]:
         return {name: self.read(builder, name) for name in self.fields}
 
+    def view(self, builder: Builder, name: str) -> Any:
+        """Its values or items. A tuple serves, unless one of them may be reassigned."""
+        view = FixedView(self, name)
+        may_change = any(isinstance(x, heap.Cell) for x in self.fields.values())
+        if may_change and len(self.fields) > MOST_UNROLLED:
+            self.as_dynamic(builder)
+        return view if may_change else view.snapshot(builder)
+
     def get_attribute(self, builder: Builder, name: str) -> Any:
         def get(builder: Builder, own: FixedDict, key: Any, default: Any = None, /) -> Any:
             return (
@@ -213,11 +222,36 @@ class FixedDict(Fields):
         methods: dict[str, Any] = {
             "get": get,
             "keys": lambda builder, own: tuple(own.fields),
-            "values": lambda builder, own: tuple(own.entries(builder).values()),
-            "items": lambda builder, own: tuple(own.entries(builder).items()),
+            "values": lambda builder, own: own.view(builder, "values"),
+            "items": lambda builder, own: own.view(builder, "items"),
             "copy": lambda builder, own: dict_of(builder, list(own.entries(builder).items())),
         }
         return Method(methods[name], self) if name in methods else self.as_dynamic(builder)
+
+
+class FixedView(DictView):
+    """The `values()` or `items()` of a `FixedDict`. Each value is read when it is asked for."""
+
+    is_unrolled = True
+
+    def snapshot(self, builder: Builder) -> tuple[Any, ...]:
+        return tuple(getattr(self.of.entries(builder), self.name)())
+
+    def generate(self, builder: Builder) -> Any:
+        return run(builder, _each_of, self.of, self.name)
+
+    def indexed(self, builder: Builder) -> Sequential:
+        return Sequential(
+            self.length(builder), lambda i: model_of(self.snapshot(builder)).get_item(builder, i)
+        )
+
+    iterate = indexed
+
+
+@overload()
+def _each_of(table: Any, name: Any) -> Any:
+    for key in table:
+        yield table[key] if name == "values" else (key, table[key])
 
 
 def dict_of(builder: Builder, pairs: Sequence[tuple[Any, Any]], may_be_empty: bool = False) -> Any:

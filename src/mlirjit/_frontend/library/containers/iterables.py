@@ -15,6 +15,7 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.containers.base import NAN_SOUGHT, has_nan, run
 from mlirjit._frontend.library.containers.dicts import DictView
+from mlirjit._frontend.library.containers.fields import FixedView
 from mlirjit._frontend.library.containers.lists import as_list, collected, has_fixed_count, written
 from mlirjit._frontend.library.prelude import integer, is_constant, is_sequence, refuse
 from mlirjit._frontend.ops.boxing import Boxed, boxed
@@ -52,7 +53,9 @@ def _streamed(function: Any, takes_lists: bool = True) -> Callable[[Any], Any]:
 
 @implements(list)
 def _list(builder: Builder, items: Any = (), /) -> Any:
-    if isinstance(items, tuple | list) or (isinstance(items, Range) and is_short(items)):
+    if isinstance(items, tuple | list | FixedView) or (
+        isinstance(items, Range) and is_short(items)
+    ):
         return written(builder, unpacked(builder, items))
     is_fixed = isinstance(items, Generator) and items.is_fixed
     if is_fixed and (found := fixed_items(builder, items)) is not None:
@@ -476,7 +479,7 @@ def _partial(function: Any, /, *first: Any, **named: Any) -> Any:
 
 @implements(tuple)
 def _tuple(builder: Builder, items: Any = (), /) -> Any:
-    if isinstance(items, tuple | list) or has_fixed_count(builder, items):
+    if isinstance(items, tuple | list | FixedView) or has_fixed_count(builder, items):
         return tuple(unpacked(builder, items))
     known = fixed_items(builder, items)
     return run(builder, collected, items, tuple) if known is None else tuple(known)
