@@ -3,6 +3,7 @@
 import collections
 import pickle
 import types
+import typing
 
 import numpy as np
 import pytest
@@ -187,3 +188,55 @@ def test_a_view_of_a_misaligned_array_is_read_only():
 )
 def test_a_view_of_a_dict_with_fixed_keys_sees_later_changes(body):
     agrees(function_of("d = {'p': a, 'q': 10}\n" + body), 1, A)
+
+
+class BySecond(typing.NamedTuple):
+    first: int
+    second: int
+
+    def __lt__(self, other):
+        return self.second < other.second
+
+
+class ByFirst(typing.NamedTuple):
+    first: int
+    second: int
+
+    def __eq__(self, other):
+        return self.first == other[0]
+
+    def __hash__(self):
+        return hash(self.first)
+
+
+def with_named_tuples(body):
+    function = function_of("items = [BySecond(i, -i // 2) for i in range(a)]\n" + body)
+    function.__globals__.update(BySecond=BySecond, ByFirst=ByFirst)
+    return function
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return [x.first for x in sorted(items)]",
+        "items.sort(reverse=True); return [x.first for x in items]",
+        "return sorted(range(a), key=lambda i: items[i])",
+        "return len(set(items))",
+    ],
+)
+def test_a_named_tuple_sorts_by_its_own_order(body):
+    agrees(with_named_tuples(body), 5, 0)
+
+
+@pytest.mark.parametrize(
+    ("body", "b"),
+    [
+        ("return len(sorted([(x, 1) for x in items]))", 0),
+        ("return len({ByFirst(1, i) for i in range(a)})", 0),
+        ("return len({(ByFirst(1, i), 2): i for i in range(a)})", 0),
+        ("return (1, a) in b", {ByFirst(1, 2): 3}),
+    ],
+)
+def test_a_named_tuples_own_comparison_is_not_ignored(body, b):
+    with pytest.raises(mj.CompileError, match="its own __"):
+        mj.jit(with_named_tuples(body))(5, b)

@@ -17,6 +17,7 @@ from mlirjit._frontend.values.merging import walk_arm
 from mlirjit._frontend.values.numbers import Scalar
 from mlirjit._frontend.values.trees import leaves_of
 from mlirjit._frontend.values.values import Sequential
+from mlirjit._values.meanings import overrides
 
 # Python sorts runs up to this long by binary insertion alone.
 _LONGEST_INSERTED = 63
@@ -112,11 +113,25 @@ def _merge_order(keys: Any, reverse: Any) -> Any:
     return order
 
 
+def _compares_itself(value: Any) -> bool:
+    """Whether it is, or holds, a tuple whose class has its own order or equality."""
+    if isinstance(value, tuple) and overrides(type(value), tuple) & {"__lt__", "__eq__"}:
+        return True
+    return isinstance(value, tuple | list) and any(map(_compares_itself, value))
+
+
 @intrinsic
 def _columns_of(builder: Builder, keys: Any) -> Any:
-    """An array for each number of a key; or None if they are not numbers, or tuples of them."""
+    """An array for each number of a key; or None unless they are numbers, or plain tuples."""
     items = as_sequential(builder, keys)
     sample = walk_arm(builder, lambda: items.item(Scalar(builder, int, builder.fresh()))).value
+    if isinstance(sample, tuple) and "__lt__" in overrides(type(sample), tuple):
+        return None
+    if isinstance(sample, tuple | list) and any(map(_compares_itself, sample)):
+        raise Refusal(
+            "a tuple with its own __lt__ or __eq__ cannot be sorted as part of another",
+            "give a key that has its fields",
+        )
     leaves = leaves_of(sample)
     if not (leaves and all(isinstance(x, Scalar) for x in leaves)) or isinstance(sample, list):
         return None

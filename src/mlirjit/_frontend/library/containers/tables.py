@@ -17,17 +17,33 @@ from mlirjit._frontend.values import heap
 from mlirjit._frontend.values.choices import OneOf
 from mlirjit._frontend.values.heap import Word
 from mlirjit._frontend.values.merging import choose
-from mlirjit._frontend.values.model import describe, is_static
+from mlirjit._frontend.values.model import describe, is_static, with_article
 from mlirjit._frontend.values.numba_arithmetic import cast
 from mlirjit._frontend.values.numbers import LONGEST, Scalar, number, require
 from mlirjit._frontend.values.values import Maybe, Missing, rebuilt
+from mlirjit._values.meanings import overrides
 
 _END, _ENTRIES, _FIRST = 1, 2, 3
 HEADER_WORDS = 7
 
 
+def _require_plain_tuples(key: Any) -> None:
+    """A table hashes and compares the fields of its keys, and calls none of their methods."""
+    key = key.value if isinstance(key, Maybe) else key
+    if not isinstance(key, tuple):
+        return
+    if own := overrides(type(key), tuple) & {"__eq__", "__hash__"}:
+        raise Refusal(
+            f"{with_article(type(key).__name__)} has its own {min(own)}, so it cannot be a key",
+            "use a plain tuple of the fields that count",
+        )
+    for item in key:
+        _require_plain_tuples(item)
+
+
 def as_key(builder: Builder, key: Any, is_stored: bool) -> Any:
     """In the one form that all its equals have."""
+    _require_plain_tuples(key)
     if isinstance(key, tuple):
         return rebuilt(key, [as_key(builder, item, is_stored) for item in key])
     if is_string(key):
@@ -81,6 +97,7 @@ class Table(Container):
         if self.slots[0].root.dtype is not None and isinstance(key, Scalar):
             key = cast(key, self.slots[0].root.dtype)
         pattern = self.slots[0].hold(builder, key)
+        _require_plain_tuples(pattern)
         return heap.buffer_of(builder, heap.words_of(builder, pattern, key))
 
     def search(self, builder: Builder, key: Any, look: Callable[[Any], Scalar]) -> Scalar:
