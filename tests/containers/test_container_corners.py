@@ -240,3 +240,29 @@ def test_a_named_tuple_sorts_by_its_own_order(body):
 def test_a_named_tuples_own_comparison_is_not_ignored(body, b):
     with pytest.raises(mj.CompileError, match="its own __"):
         mj.jit(with_named_tuples(body))(5, b)
+
+
+@pytest.mark.parametrize(
+    ("body", "source"),
+    [
+        ("return a.astype('M8[10m]'), a.astype('M8[7h]'), a.astype('M8[7s]')", "M8[15m]"),
+        ("return a.astype('M8[2Y]'), a.astype('M8[3D]'), a.astype('M8[W]')", "M8[5M]"),
+        ("return a.astype('M8[5M]'), a.astype('M8[3D]')", "M8[W]"),
+        ("b[:] = a; return a + b, a < b", "m8[15m]"),
+        ("return a.astype('M8'), np.datetime64(a[1]), np.datetime64(a[1], '5h')", "M8[2D]"),
+        ("return a.astype('m8'), np.timedelta64(a[1])", "m8[D]"),
+        ("return a.astype('M8[ms]'), a.astype('M8[Y]'), a.astype('M8')", "m8[s]"),
+        ("return a.astype('m8[h]'), a.astype('m8')", "M8[M]"),
+        ("copy = a.copy; a[0] = a[2]; return copy()", "m8[s]"),
+    ],
+)
+def test_times_change_units_as_in_numpy(body, source):
+    arguments = np.array([-7, 1, 2, 3, 100, -(2**63)]).view(source), np.zeros(6, "m8[10m]")
+    function = function_of(body)
+    assert repr(outcome(mj.jit(function), arguments, {})) == repr(outcome(function, arguments, {}))
+
+
+@pytest.mark.parametrize("body", ["a.astype('m8[as]')", "np.datetime64(a[0])", "np.datetime64(b)"])
+def test_a_time_that_numpy_cannot_convert_is_refused(body):
+    with pytest.raises(mj.CompileError, match="cannot"):
+        mj.jit(function_of(f"return {body}"))(np.ones(2, "m8[D]"), 1)

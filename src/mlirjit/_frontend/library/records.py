@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,18 @@ from mlirjit._frontend.ops.registry import METHODS, overload
 from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.coercions import as_constant
 from mlirjit._frontend.values.model import Dynamic, describe
-from mlirjit._frontend.values.numbers import INT64, LOWEST, Scalar, number
+from mlirjit._frontend.values.numbers import HIGHEST, INT64, LOWEST, Scalar, number
 from mlirjit._frontend.values.values import Method, Sequential
 
 _NAT = np.int64(LOWEST)
 _SHAPE = ("shape", "size", "ndim")
+# Years and months are counted in months, and the other units in attoseconds.
+_UNIT_LENGTHS = {
+    "Y": 12,
+    "M": 1,
+    **{unit: n * 10**18 for unit, n in (("W", 604800), ("D", 86400), ("h", 3600), ("m", 60))},
+    **{unit: 1000**n for n, unit in enumerate(("as", "fs", "ps", "ns", "us", "ms", "s"))},
+}
 
 
 def _described(dtype: Any) -> Any:
@@ -80,8 +88,7 @@ class Viewed(Dynamic):
             size = run(builder, _product, tuple(self.shape))
             return (tuple(self.shape), size, number(builder, len(self.shape)))[_SHAPE.index(name)]
         if name == "copy":
-            copies = [run(builder, _copy, part) for part in self.parts() or ()]
-            return Method(lambda builder, own: own.with_parts(copies), self)
+            return Method(_copy_of_parts, self)
         return super().get_attribute(builder, name)
 
     def format(self, formats: Any) -> dict[str, Any]:
@@ -93,6 +100,10 @@ class Viewed(Dynamic):
         for part in (x for x in parts if x["form"] == "number"):
             part["python"] = False
         return {"form": "viewed", "dtype": _described(self.dtype), "parts": parts}
+
+
+def _copy_of_parts(builder: Builder, own: Viewed) -> Any:
+    return own.with_parts([run(builder, _copy, part) for part in own.parts() or ()])
 
 
 @overload()
@@ -200,6 +211,8 @@ class Times(Viewed):
         units = [np.datetime_data(x) for x in (self.dtype, dtype)]
         if units[0] == units[1] or units[0][0] == "generic":
             return self.ticks
+        if units[1][0] == "generic":
+            raise Refusal(f"{self.dtype} cannot become {dtype}", "give the other a unit too")
         if (units[0][0] in "YM") != (units[1][0] in "YM"):
             if self.dtype.kind != "M":
                 raise Refusal(f"{self.dtype} cannot become {dtype}", "a month has no one length")
@@ -207,9 +220,17 @@ class Times(Viewed):
             convert = _days_from_months if start == "M8[M]" else _months_from_days
             ticks = run(builder, convert, self.ticks_as(builder, np.dtype(start)))
             return Times(np.dtype(end), ticks).ticks_as(builder, dtype)
-        own, other = (np.array(count, f"m8[{unit}]") for unit, count in units)
-        factors = (number(builder, max(int(a // b), 1)) for a, b in ((own, other), (other, own)))
-        return run(builder, _scaled, self.ticks, *factors)
+        ratio = Fraction(*(count * _UNIT_LENGTHS[unit] for unit, count in units)).as_integer_ratio()
+        if max(ratio) > HIGHEST:
+            raise Refusal(f"{self.dtype} cannot become {dtype}", "the units are too far apart")
+        return run(builder, _scaled, self.ticks, *(number(builder, x) for x in ratio))
+
+    def cast(self, builder: Builder, dtype: Any) -> Times:
+        """A dtype with no unit takes this one's. Between dates and spans, the ticks are kept."""
+        if np.datetime_data(dtype)[0] == "generic":
+            dtype = np.dtype(self.dtype.str.replace(self.dtype.char + "8", dtype.char + "8"))
+        is_alike = dtype.kind == self.dtype.kind
+        return Times(dtype, self.ticks_as(builder, dtype) if is_alike else self.ticks)
 
     def get_item(self, builder: Builder, key: Any) -> Times:
         if not isinstance(self.ticks, Array):
@@ -226,10 +247,10 @@ class Times(Viewed):
         def converted(builder: Builder, own: Times, dtype: Any) -> Any:
             if (target := np.dtype(dtype)).kind not in "mM":
                 return run(builder, Method(METHODS[name], own.ticks), dtype)
-            return Times(
-                target,
-                own.ticks if name == "view" else run(builder, _copy, own.ticks_as(builder, target)),
-            )
+            if name == "view":
+                return Times(target, own.ticks)
+            result = own.cast(builder, target)
+            return Times(result.dtype, run(builder, _copy, result.ticks))
 
         def extreme(builder: Builder, own: Times) -> Times:
             return Times(
@@ -356,11 +377,14 @@ def call_on_viewed(builder: Builder, function: Any, arguments: Sequence[Any], ke
     if function is np.datetime64 or function is np.timedelta64:
         if isinstance(first, str):
             return lifted_time(builder, function(first, *rest))
-        dtype = function(0, *rest).dtype
-        ticks = (
-            first.ticks_as(builder, dtype) if isinstance(first, Times) else first.converted(INT64)
-        )
-        return Times(dtype, ticks)
+        dtype = function("NaT", *rest).dtype
+        if isinstance(first, Times) and first.dtype.kind == dtype.kind:
+            return first.cast(builder, dtype)
+        if isinstance(first, Times) or (function is np.datetime64 and not rest):
+            raise Refusal(
+                f"{function.__name__}() cannot take {describe(first)}", "give an integer and a unit"
+            )
+        return Times(dtype, first.converted(INT64))
     if (
         function in (np.empty, np.zeros)
         and len(rest) == 1
