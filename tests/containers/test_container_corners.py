@@ -266,3 +266,20 @@ def test_times_change_units_as_in_numpy(body, source):
 def test_a_time_that_numpy_cannot_convert_is_refused(body):
     with pytest.raises(mj.CompileError, match="cannot"):
         mj.jit(function_of(f"return {body}"))(np.ones(2, "m8[D]"), 1)
+
+
+@pytest.mark.parametrize("maxlen", [0, 2, 3, 7, 20])
+@pytest.mark.parametrize("change", ["d *= b", "d *= -b", "d *= 10**15", "d.extend(d)", "d += d"])
+def test_a_deque_that_grows_from_itself_keeps_its_maxlen(change, maxlen):
+    function = function_of(f"d = e = deque([1, 2, 3], a); {change}; return list(d), list(e)")
+    function.__globals__["deque"] = collections.deque
+    agrees(function, maxlen, 3)
+
+
+@pytest.mark.parametrize(
+    ("change", "b"),
+    [("+=", A), ("*=", A), ("*=", np.int64(2)), ("+=", b"ab")],
+)
+def test_a_list_is_updated_in_place_unless_numpy_takes_the_operator(change, b):
+    body = f"c = old = [int(x) for x in a]; c {change} b; return np.array(c), np.array(old)"
+    agrees(function_of(body), A, b)

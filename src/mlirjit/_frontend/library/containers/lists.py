@@ -20,6 +20,7 @@ from mlirjit._frontend.ops.registry import implements, intrinsic, overload
 from mlirjit._frontend.ops.sequences import stacked
 from mlirjit._frontend.values import heap
 from mlirjit._frontend.values.arrays import Array, allocate
+from mlirjit._frontend.values.buffers import buffer_type
 from mlirjit._frontend.values.coercions import as_integer
 from mlirjit._frontend.values.control import when
 from mlirjit._frontend.values.heap import Word
@@ -129,7 +130,7 @@ class List(Container):
         )
 
     def update(self, builder: Builder, name: str, operand: Any) -> Any:
-        if self.kind is tuple:
+        if self.kind is tuple or _is_ndarray(operand):
             return NotImplemented
         if name == "add":
             run(builder, _extend, self, operand)
@@ -172,8 +173,21 @@ class Window(List):
             )
         return super().operate(builder, name, operands)
 
+    def update(self, builder: Builder, name: str, operand: Any) -> Any:
+        if name != "multiply" or _is_ndarray(operand):
+            return super().update(builder, name, operand)
+        run(builder, _repeat_within, self, operand)
+        return self
+
     def format(self, formats: Any) -> dict[str, Any]:
         raise Refusal("a deque with a maxlen cannot be handed to Python", "convert it with list()")
+
+
+def _is_ndarray(operand: Any) -> bool:
+    """Python leaves `items += array` and its kin to NumPy, which makes a new array."""
+    if isinstance(operand, Array):
+        return buffer_type(operand) is None
+    return model_of(operand).python_type() is np.ndarray
 
 
 def _family_of(value: Any) -> type | None:
@@ -214,6 +228,7 @@ _splice = intrinsic(lambda builder, items, *numbers: items.splice(*numbers))
 _drop_last = intrinsic(lambda builder, items: items.drop_last(builder))
 _place_of = intrinsic(lambda builder, items, key, message: items.place_of(builder, key, message))
 _will_hold = intrinsic(lambda builder, items, value: items.slots[0].hold(builder, value) is None)
+_is_window = intrinsic(lambda builder, items: number(builder, isinstance(items, Window)))
 _append = List.methods["append"] = intrinsic(
     lambda builder, items, value, /: items.append(builder, value)
 )
@@ -365,7 +380,11 @@ _OPERATORS = {"add": _joined, "equal": _are_equal, "less": _is_less, "less_equal
 
 @List.method
 def _extend(self: Any, items: Any, /) -> None:
-    if isinstance(items, list | collections.deque):
+    if _is_window(self) and _is_window(items):
+        # It may be the same deque, which drops items as it takes them.
+        for item in collected(items):
+            self.append(item)
+    elif isinstance(items, list | collections.deque):
         # It may be the same list.
         for i in range(len(items)):
             self.append(items[i])
@@ -481,6 +500,14 @@ def _push(window: Any, value: Any, /) -> None:
     items.append(value) if name == "append" else items.appendleft(value)
     if len(items) > maxlen:
         items.popleft() if name == "append" else items.pop()
+
+
+@overload()
+def _repeat_within(window: Any, count: Any) -> None:
+    enough = window.maxlen // max(len(window), 1) + 1
+    items = _repeated(window, min(integer(count, "a number of copies"), enough))
+    window.clear()
+    window.extend(items)
 
 
 @implements(method="tolist")
