@@ -112,3 +112,23 @@ def test_a_dtype_that_numpy_has_no_loop_for_is_refused(call):
         function_of(f"return {call}")(X, F, 1)
     with pytest.raises(mj.CompileError, match="astype"):
         mj.jit(function_of(f"return {call}"))(X, F, 1)
+
+
+@pytest.mark.parametrize(
+    "bins",
+    [
+        np.array([2, 3]),
+        [2, 3],
+        [0, 2, 5, 9],
+        np.array([0, 2, 5, 9]),
+        np.array([0.0, 2, 9]),
+        np.array([[0.0, 2, 9], [1, 4, 5]]),
+        [np.array([0.0, 2, 9]), np.array([1.0, 5])],
+        np.array([2.0, 3]),
+        np.array([2]),
+    ],
+    ids=str,
+)
+def test_histogram2d_takes_two_bins_as_one_for_each_axis(bins):
+    body = "h, u, v = np.histogram2d(x, x[::-1], a); return h, u * 1.0, v * 1.0"
+    agrees(function_of(body), X, bins, 1)

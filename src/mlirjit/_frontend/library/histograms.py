@@ -10,6 +10,7 @@ from mlirjit._frontend.library.prelude import (
     constant,
     flat,
     integer,
+    is_constant,
     is_sequence,
     refuse,
     require_rank,
@@ -158,6 +159,31 @@ def _histogram(
     return counts, edges
 
 
+def _edges_along(axis: Any, values: Any, bins: Any, span: Any) -> Any:
+    """`bins` has an item for each axis if it has two. Otherwise it serves for both."""
+    if is_sequence(bins):
+        return _edges(values, bins[axis] if len(bins) == 2 else bins, span)
+    if not isinstance(bins, list | tuple) and (isinstance(bins, str) or np.ndim(bins) == 0):
+        return _edges(values, bins, span)
+    if len(bins) < 2:
+        raise ValueError("`bins` must have at least two edges, or an item for each axis")
+    own = bins[axis]
+    if np.ndim(own) > 0:
+        if len(bins) != 2:
+            raise ValueError("`bins` must be a scalar or 1d array for each axis")
+        return _edges(values, own, span)
+    if np.asarray(own).dtype.kind == "f":
+        if len(bins) == 2:
+            raise TypeError("`bins` must be integers, when there is one for each axis")
+        return _edges(values, bins, span)
+    if is_constant(len(bins)):
+        return _edges(values, own if len(bins) == 2 else bins, span)
+    # Counts or edges: the length tells only at run time, so both must give one dtype.
+    if len(bins) == 2:
+        return _edges(values, own, span).astype(float, copy=False)
+    return _edges(values, bins, span).astype(float)
+
+
 @overload(np.histogram2d, checks=False)
 def _histogram2d(
     x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
@@ -167,9 +193,8 @@ def _histogram2d(
     both = np.stack((_as_numbers(x), _as_numbers(y)))
     if weights is not None and len(weights) != both.shape[1]:
         raise ValueError("The weights and list don't have the same length.")
-    pair = bins if is_sequence(bins) and len(bins) == 2 else (bins, bins)
-    across = _edges(both[0], pair[0], None if range is None else range[0])
-    down = _edges(both[1], pair[1], None if range is None else range[1])
+    across = _edges_along(0, both[0], bins, None if range is None else range[0])
+    down = _edges_along(1, both[1], bins, None if range is None else range[1])
     if len(across) < 2 or len(down) < 2:
         raise ValueError("`bins` must have at least two edges")
     totals = np.zeros((len(across), len(down)))
