@@ -132,3 +132,8 @@ def test_a_dtype_that_numpy_has_no_loop_for_is_refused(call):
 def test_histogram2d_takes_two_bins_as_one_for_each_axis(bins):
     body = "h, u, v = np.histogram2d(x, x[::-1], a); return h, u * 1.0, v * 1.0"
     agrees(function_of(body), X, bins, 1)
+
+
+def test_none_is_not_a_fill_value():
+    with pytest.raises(mj.CompileError, match="got None"):
+        mj.jit(function_of("return np.full_like(x, None)"))(X, F, 1)

@@ -116,7 +116,7 @@ def _register(new: Sequence[object], like: object, value: int | None) -> None:
     def make_like(
         builder: Builder, a: Any, dtype: Any = None, order: Any = None, *, shape: Any = None
     ) -> Array:
-        return _full_like(builder, a, value, dtype, order, shape=shape)
+        return _filled_like(builder, a, value, dtype, order, shape)
 
 
 _register([np.empty, np.ndarray], np.empty_like, None)
@@ -144,12 +144,17 @@ def _full_like(
     *,
     shape: Any = None,
 ) -> Array:
+    return _filled_like(builder, a, as_operand(builder, fill_value), dtype, order, shape)
+
+
+def _filled_like(builder: Builder, a: Any, value: Any, dtype: Any, order: Any, shape: Any) -> Array:
+    """With None for the value, its memory is left as it is."""
     a = as_array(builder, a)
     sizes = a.shape if shape is None else as_shape(shape)
     order = (
         "C" if order in (None, "K") and len(sizes) != a.ndim else as_order(builder, order, "K", a)
     )
-    return _filled(builder, sizes, as_dtype(dtype, a.dtype), fill_value, order)
+    return _filled(builder, sizes, as_dtype(dtype, a.dtype), value, order)
 
 
 @implements(method="fill")
