@@ -137,3 +137,9 @@ def test_histogram2d_takes_two_bins_as_one_for_each_axis(bins):
 def test_none_is_not_a_fill_value():
     with pytest.raises(mj.CompileError, match="got None"):
         mj.jit(function_of("return np.full_like(x, None)"))(X, F, 1)
+
+
+@pytest.mark.parametrize("values", [np.empty(0, int), np.empty(0, bool), np.array([7, 8])], ids=str)
+@pytest.mark.parametrize("body", ["x.flat[:] = a", "np.put(x, [3, 0], a)", "x[::-1].flat[1:] = a"])
+def test_a_flat_store_changes_only_what_it_has_values_for(body, values):
+    agrees(function_of(body), X, values, 1)

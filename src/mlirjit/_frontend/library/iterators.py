@@ -115,8 +115,9 @@ class Flat(Dynamic):
 
 def _repeated(builder: Builder, value: Any, like: Array) -> Array:
     """A flat iterator repeats the values that it is given, and does not broadcast them."""
-    values = flat(as_array(builder, value)).stored()
-    result = converted(like, values.dtype).stored()
+    values = converted(flat(as_array(builder, value)), like.dtype).stored()
+    # With no values, the elements stay as they are.
+    result = copy_of(like).stored()
     line, count = result.seen_as([result.size]), values.size
 
     def store(i: Scalar, carried: Scalars) -> Scalars:
