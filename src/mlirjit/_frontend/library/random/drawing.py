@@ -16,14 +16,13 @@ from mlirjit._frontend.values.numbers import UINT64, Scalar, from_value, number
 from mlirjit._values.generators import GENERATOR, RANDOM_STATE
 
 
-def method(*kinds: int, also: str = "") -> Callable[[Callable[..., Any]], Overload]:
+def method(*kinds: int) -> Callable[[Callable[..., Any]], Overload]:
     """Of these kinds of generator, or of both of NumPy's."""
 
     def register(body: Callable[..., Any]) -> Overload:
         compiled = Overload(body, uses_libm=True)
         for kind in kinds or (GENERATOR, RANDOM_STATE):
-            names = [body.__name__.lstrip("_"), *also.split()]
-            STREAM_METHODS[kind].update(dict.fromkeys(names, compiled))
+            STREAM_METHODS[kind][body.__name__.lstrip("_")] = compiled
         return compiled
 
     return register
