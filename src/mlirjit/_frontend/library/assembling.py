@@ -10,9 +10,9 @@ from mlirjit._frontend.library.prelude import (
     NO_ITEMS,
     along_axis,
     at_axis,
-    axis_of,
     count_of,
     flat,
+    flat_or_along,
     integer,
     is_sequence,
     positions,
@@ -133,10 +133,6 @@ def _as_element(value: Any, dtype: Any) -> Any:
     return np.asarray(int(value) if is_cut else value).astype(dtype)
 
 
-def _flat_or_along(a: Any, axis: Any) -> Any:
-    return (flat(a), 0) if axis is None else (np.asarray(a), axis_of(axis, np.ndim(a)))
-
-
 def _as_positions(obj: Any, length: Any) -> Any:
     if isinstance(obj, slice):
         return np.arange(length)[obj]
@@ -151,7 +147,7 @@ def _as_positions(obj: Any, length: Any) -> Any:
 
 @overload(np.delete)
 def _delete(arr: Any, obj: Any, axis: Any = None) -> Any:
-    a, axis = _flat_or_along(arr, axis)
+    a, axis = flat_or_along(arr, axis)
     length = a.shape[axis]
     if not isinstance(obj, slice) and np.ndim(obj) == 0:
         index = integer(obj, "the index")
@@ -169,7 +165,7 @@ def _delete(arr: Any, obj: Any, axis: Any = None) -> Any:
 
 @overload(np.insert)
 def _insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
-    a, axis = _flat_or_along(arr, axis)
+    a, axis = flat_or_along(arr, axis)
     length = a.shape[axis]
     places = _as_positions(obj, length)
     for place in places:

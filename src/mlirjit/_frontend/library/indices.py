@@ -14,6 +14,7 @@ from mlirjit._frontend.library.prelude import (
     constant,
     count_of,
     flat,
+    flat_or_along,
     integer,
     is_sequence,
     positions,
@@ -54,8 +55,8 @@ def _key_along(a: Any, indices: Any, axis: Any) -> Any:
 
 @overload(np.take_along_axis)
 def _take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
-    a = flat(arr) if axis is None else np.asarray(arr)
-    return a[_key_along(a, np.asarray(indices), axis_of(0 if axis is None else axis, a.ndim))]
+    a, axis = flat_or_along(arr, axis)
+    return a[_key_along(a, np.asarray(indices), axis)]
 
 
 @overload(np.put_along_axis)
@@ -80,8 +81,7 @@ def _bounded(indices: Any, length: Any, mode: Any) -> Any:
 
 @overload(np.take, method="take")
 def _take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Any:
-    source = flat(a) if axis is None else np.asarray(a)
-    axis = axis_of(0 if axis is None else axis, source.ndim)
+    source, axis = flat_or_along(a, axis)
     taken = source[at_axis(axis, _bounded(indices, source.shape[axis], mode))]
     return write_out(out, taken.copy() if np.ndim(indices) == 0 else taken)
 

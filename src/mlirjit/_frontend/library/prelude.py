@@ -120,6 +120,11 @@ count_of = intrinsic(lambda builder, shape: size_of(builder, shape))
 positions = while_compiling(lambda count: tuple(range(count)))
 
 
+@intrinsic
+def flat_or_along(builder: Builder, a: Any, axis: Any) -> Any:
+    return lifted(builder, shapes.flat_or_along(builder, a, axis))
+
+
 def with_item(items: Any, position: Any, item: Any) -> Any:
     return (*items[:position], item, *items[position + 1 :])
 

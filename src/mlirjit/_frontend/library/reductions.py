@@ -11,7 +11,7 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.scalars import BOOL, DType, Value, part_of
 from mlirjit._frontend.ir.ufunc_table import evaluate, signature_of
-from mlirjit._frontend.library.shapes import diagonal, flat
+from mlirjit._frontend.library.shapes import diagonal, flat_or_along
 from mlirjit._frontend.library.ufuncs import as_type
 from mlirjit._frontend.ops.elementwise import (
     apply,
@@ -26,7 +26,7 @@ from mlirjit._frontend.ops.elementwise import (
 from mlirjit._frontend.ops.masks import Selection
 from mlirjit._frontend.ops.registry import Implementation, implements
 from mlirjit._frontend.values.arrays import BYTE, Array
-from mlirjit._frontend.values.coercions import as_axes, as_axis, as_constant, as_dtype
+from mlirjit._frontend.values.coercions import as_axes, as_constant, as_dtype
 from mlirjit._frontend.values.lazy_arrays import LazyArray
 from mlirjit._frontend.values.linalg import GenericOp, reduce
 from mlirjit._frontend.values.numbers import (
@@ -179,8 +179,8 @@ def reduction(name: str, default_axis: Any = None) -> Implementation:
 
 total = implements(np.sum, method="sum")(reduction("add"))
 implements(np.prod, method="prod")(reduction("multiply"))
-largest = implements(np.max, np.amax, method="max")(reduction("maximum"))
-smallest = implements(np.min, np.amin, method="min")(reduction("minimum"))
+implements(np.max, np.amax, method="max")(reduction("maximum"))
+implements(np.min, np.amin, method="min")(reduction("minimum"))
 is_any = implements(np.any, method="any")(reduction("logical_or"))
 are_all = implements(np.all, method="all")(reduction("logical_and"))
 
@@ -283,7 +283,7 @@ def _place_of(name: str, extreme: str, beats: str) -> Implementation:
         builder: Builder, a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = None
     ) -> Any:
         given = as_array(builder, a)
-        a, along = (flat(given), 0) if axis is None else (given, as_axis(axis, given.ndim))
+        a, along = flat_or_along(builder, given, axis)
         require(a.shape[along] > 0, ValueError, f"attempt to get {name} of an empty sequence")
         # Booleans as bytes, whose order the optimiser knows.
         source, dtype = a.operand(), BYTE if a.dtype == BOOL else a.dtype

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mlirjit._frontend.library.prelude import axis_of, flat, working_type, write_out
+from mlirjit._frontend.library.prelude import flat_or_along, working_type, write_out
 from mlirjit._frontend.library.reductions import total_type
 from mlirjit._frontend.library.ufuncs import name_of_ufunc
 from mlirjit._frontend.ops.registry import intrinsic, overload
@@ -41,10 +41,10 @@ def _scan(ufunc: Any, terms: Any, result: Any, axis: int) -> None:
 
 @overload(checks=False)
 def accumulate(ufunc: Any, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
-    terms = flat(array) if axis is None else np.asarray(array)
+    terms, axis = flat_or_along(array, axis)
     wanted = type_of_total(ufunc, terms, dtype, out)
     result = np.empty_like(terms, working_type(wanted))
-    _scan(ufunc, terms, result, axis_of(0 if axis is None else axis, terms.ndim))
+    _scan(ufunc, terms, result, axis)
     return write_out(out, result.astype(wanted, copy=False))
 
 

@@ -367,7 +367,8 @@ def joined_by_index(builder: Builder, key: Any, is_columns: bool) -> Any:
     return _concatenate(builder, parts, -1 if is_columns else 0)
 
 
-def _flat_or_along(builder: Builder, a: Any, axis: Any) -> tuple[Array, int]:
+def flat_or_along(builder: Builder, a: Any, axis: Any) -> tuple[Array, int]:
+    """The array and its axis. With no axis, the flattened array and 0."""
     a = as_array(builder, a)
     return (flat(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
 
@@ -395,7 +396,7 @@ def _repeated_indices(counts: View) -> View:
 
 @implements(np.repeat, method="repeat")
 def _repeat(builder: Builder, a: Any, repeats: Any, axis: Any = None) -> Any:
-    (a, axis), repeats = _flat_or_along(builder, a, axis), as_operand(builder, repeats)
+    (a, axis), repeats = flat_or_along(builder, a, axis), as_operand(builder, repeats)
     if isinstance(repeats, Array):
         fitted(repeats, [a.shape[axis]])
         return along(a, axis, _repeated_indices(stretched(repeats.stored(), [a.shape[axis]])))
@@ -421,7 +422,7 @@ def _roll(builder: Builder, a: Any, shift: Any, axis: Any = None) -> Array:
         for pair in zip(*(x if len(x) == count else x * count for x in both), strict=True):
             a = _roll(builder, a, *pair)
         return as_array(builder, a)
-    source, axis_number = _flat_or_along(builder, a, axis)
+    source, axis_number = flat_or_along(builder, a, axis)
     size = source.shape[axis_number]
     cut = size - operate("remainder", as_integer(shift, "shift"), size.max(1))
     parts = [along(source, axis_number, part) for part in (slice(cut, None), slice(cut))]

@@ -11,6 +11,7 @@ from mlirjit._frontend.library.prelude import (
     array_op,
     axis_of,
     flat,
+    flat_or_along,
     is_differentiated,
     is_part,
     last,
@@ -118,7 +119,7 @@ def _select(lines: Any, places: Any, order: Any) -> None:
 
 @overload(np.partition, checks=False)
 def _partition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect") -> Any:
-    values, axis = (flat(a), 0) if axis is None else (np.asarray(a), axis)
+    values, axis = flat_or_along(a, axis)
     lines = last(values, axis).copy()
     places = _places(kth, lines.shape[-1], lines.size)
     if is_differentiated() or lines.shape[-1] <= _LONGEST_SORTED:
@@ -135,7 +136,7 @@ def _partition_in_place(a: Any, kth: Any, axis: Any = -1, kind: Any = "introsele
 
 @overload(np.argpartition, method="argpartition", checks=False)
 def _argpartition(a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect") -> Any:
-    values, axis = (flat(a), 0) if axis is None else (np.asarray(a), axis)
+    values, axis = flat_or_along(a, axis)
     lines = last(values, axis)
     places, order = _places(kth, lines.shape[-1], lines.size), np.empty(lines.shape, np.intp)
     if is_differentiated() or lines.shape[-1] <= _LONGEST_SORTED:
