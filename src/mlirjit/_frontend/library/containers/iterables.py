@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -61,53 +60,6 @@ def _list(builder: Builder, items: Any = (), /) -> Any:
     if is_fixed and (found := fixed_items(builder, items)) is not None:
         return written(builder, list(found))
     return run(builder, collected, items)
-
-
-@overload(math.prod)
-def _prod(iterable: Any, /, *, start: Any = 1) -> Any:
-    total = start
-    for item in iterable:
-        total = total * item
-    return total
-
-
-@overload(math.fsum)
-def _fsum(iterable: Any, /) -> Any:
-    return _exact_sum(iterable)
-
-
-def _sum_exactly(iterable: Any) -> Any:
-    """Shewchuk's expansions: parts that do not overlap, and whose sum is exact."""
-    parts, special, infinities = [0.0], 0.0, 0.0
-    for item in iterable:
-        x, kept = float(item), 0
-        if not math.isfinite(x):
-            special += x
-            infinities += x if math.isinf(x) else 0.0
-            # As in Python, the sum so far no longer counts towards an overflow.
-            parts[:] = [0.0]
-            continue
-        for k in range(len(parts)):
-            large, small = (x, parts[k]) if abs(x) >= abs(parts[k]) else (parts[k], x)
-            x = large + small
-            if small - (x - large):
-                parts[kept], kept = small - (x - large), kept + 1
-        if not math.isfinite(x):
-            raise OverflowError("intermediate overflow in fsum")
-        parts[kept:] = [x]
-    if math.isnan(infinities):
-        raise ValueError("-inf + inf in fsum")
-    total, lost = parts.pop(), 0.0
-    while parts and not lost:
-        part = parts.pop()
-        total, lost = total + part, part - ((total + part) - total)
-    # What is left says which way a tie goes.
-    if parts and (lost < 0) == (parts[-1] < 0) and (total + 2 * lost) - total == 2 * lost:
-        total += 2 * lost
-    return special or total
-
-
-_exact_sum = Overload(_sum_exactly, checks=True, uses_libm=True)
 
 
 @_streamed(any)
@@ -460,16 +412,6 @@ def _zip_longest(*iterables: Any, fillvalue: Any = None) -> Any:
     pools = tuple(_listed(items) for items in iterables)
     for i in range(max(tuple(len(items) for items in pools))):
         yield tuple(items[i] if i < len(items) else fillvalue for items in pools)
-
-
-@overload(math.dist)
-def _dist(p: Any, q: Any, /) -> Any:
-    if len(p) != len(q):
-        raise ValueError("both points must have the same number of dimensions")
-    length = 0.0
-    for a, b in zip(p, q):  # noqa: B905
-        length = math.hypot(length, float(a) - float(b))
-    return length
 
 
 @overload(functools.partial)
