@@ -1,4 +1,7 @@
-"""SciPy's solvers for triangular and positive definite systems. They keep to 32 bits."""
+"""SciPy's linear solvers, Cholesky factors and inverse.
+
+As there, small integers and halves become singles. `solve` and `inv` then call `np.linalg`'s.
+"""
 
 from __future__ import annotations
 
