@@ -104,7 +104,7 @@ void removeTransferPermutation(VectorTransferOpInterface op) {
 
 template <typename Op> bool hasStridedBase(Op op) {
   return op && isa<MemRefType>(op.getBase().getType()) && mayBeStrided(op.getBase()) &&
-         op.getVectorType().getRank() == 1;
+         (op.getVectorType().getRank() == 1 || isa<vector::GatherOp, vector::ScatterOp>(*op));
 }
 
 void loadByTransfer(vector::MaskedLoadOp load) {
@@ -138,14 +138,14 @@ template <typename Op> void accessByLane(Op op, Value lanes, Value offsets) {
                      VectorType::get(type.getNumElements(), type.getElementType()), all)
                : all;
   };
-  Value mask = flat(mask);
+  Value mask = flat(op.getMask());
   lanes = flat(lanes), offsets = flat(offsets);
   Expr next(builder, indices.back());
   for (int64_t lane = 0; lane < op.getVectorType().getNumElements(); ++lane) {
     auto at = [&](Value vector) {
       return Expr(builder, vector::ExtractOp::create(builder, vector, lane));
     };
-    Expr isOn = at(op.getMask());
+    Expr isOn = at(mask);
     Value element = at(lanes);
     indices.back() = offsets ? next + at(offsets).cast(next.type()) : next;
     if (!offsets)
