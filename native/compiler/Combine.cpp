@@ -1,12 +1,14 @@
 // Links several modules, or chosen functions of them, into one MLIR module.
 #include "api/Api.h"
 
+#include "analysis/BufferUses.h"
 #include "compiler/Guard.h"
 #include "compiler/Limits.h"
 #include "compiler/Parse.h"
 #include "compiler/Registry.h"
 #include "support/Marks.h"
 #include "support/Names.h"
+#include "support/Walk.h"
 #include "targets/cpu/codegen/Target.h"
 #include "targets/cpu/kernels/Kernels.h"
 #include "transforms/import/Import.h"
@@ -28,11 +30,26 @@ namespace {
 /// An import is bound by its name, so it cannot be renamed.
 bool isImport(SymbolOpInterface symbol) {
   if (auto global = dyn_cast<LLVM::GlobalOp>(*symbol))
-    return !global.getValueOrNull() && global.getInitializerRegion().empty();
+    return !global.getValueOrNull() && global.getInitializerRegion().empty() &&
+           llvm::is_contained({LLVM::Linkage::External, LLVM::Linkage::ExternWeak},
+                              global.getLinkage());
   if (symbol->getName().getStringRef() == "memref.global")
     return !symbol->getInherentAttr("initial_value").value_or(nullptr);
   auto function = dyn_cast<FunctionOpInterface>(*symbol);
   return function && function.isExternal();
+}
+
+/// Whether `symbol` is a private global with no value that its module writes. One that is only read
+/// is there to be bound, so modules may share it.
+bool isPrivateState(Operation *symbol) {
+  auto global = dyn_cast<memref::GlobalOp>(symbol);
+  if (!global || global.isPublic())
+    return false;
+  auto module = global->getParentOfType<ModuleOp>();
+  BufferUses uses(module);
+  return llvm::any_of(collect<memref::GetGlobalOp>(module), [&](memref::GetGlobalOp read) {
+    return read.getName() == global.getSymName() && uses.mayBe(read, BufferUses::Written);
+  });
 }
 
 bool isPublicDefinition(SymbolOpInterface symbol) {
@@ -66,8 +83,10 @@ public:
     }
     for (auto [part, module] : llvm::zip(parts, modules))
       setAsideLinks(*module, part);
+    // Otherwise the caller binds each compiled Module's private globals by their names.
+    bool renamesState = llvm::all_of(parts, [](const Part &part) { return part.isWhole; });
     for (OwningOpRef<ModuleOp> &module : modules)
-      if (failed(reserveImports(*module)))
+      if (failed(reserveImports(*module, renamesState)))
         return false;
     for (auto [part, module] : llvm::zip(parts, modules))
       if (failed(absorb(*module, part)))
@@ -182,7 +201,7 @@ private:
   }
 
   /// Drops the declarations that an earlier part has too.
-  LogicalResult reserveImports(ModuleOp module) {
+  LogicalResult reserveImports(ModuleOp module, bool renamesState) {
     for (auto symbol : llvm::make_early_inc_range(module.getOps<SymbolOpInterface>())) {
       if (!isImport(symbol))
         continue;
@@ -195,6 +214,14 @@ private:
       if (isNew && !taken.insert(symbol.getName()).second)
         return symbol.emitError() << "@" << symbol.getName()
                                   << " is external here, so no function can take that name";
+      if (!isNew && renamesState && isPrivateState(symbol)) {
+        clashingState.insert(symbol);
+        continue;
+      }
+      if (!isNew && renamesState && isPrivateState(earlier->second)) {
+        clashingState.insert(std::exchange(earlier->second, symbol));
+        continue;
+      }
       // A C compiler gives one function different attributes in different files.
       bool isFromC = isa<LLVM::LLVMFuncOp>(*symbol) && typeOf(symbol) == typeOf(earlier->second);
       if (!isFromC && earlier->second->getAttrDictionary() != symbol->getAttrDictionary())
@@ -233,7 +260,7 @@ private:
     DenseMap<StringAttr, StringAttr> renamed;
     SmallVector<std::pair<Operation *, StringRef>> copies;
     for (auto symbol : module.getOps<SymbolOpInterface>()) {
-      if (!symbol.getNameAttr() || isImport(symbol) ||
+      if (!symbol.getNameAttr() || (isImport(symbol) && !clashingState.contains(symbol)) ||
           symbol->getName().getDialectNamespace() == "transform")
         continue;
       std::string name = symbol.getName().str();
@@ -278,6 +305,8 @@ private:
   llvm::StringMap<Location> definitions;
   llvm::StringSet<> taken;
   llvm::StringMap<Operation *> imports;
+  /// Private globals with no value, which need new names to get storage of their own.
+  DenseSet<Operation *> clashingState;
 };
 
 } // namespace
