@@ -27,6 +27,11 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
+LLVM::Linkage linkageOf(Operation *symbol) {
+  auto linkage = symbol->getAttrOfType<LLVM::LinkageAttr>("linkage");
+  return linkage ? linkage.getLinkage() : LLVM::Linkage::External;
+}
+
 /// An import is bound by its name, so it cannot be renamed.
 bool isImport(SymbolOpInterface symbol) {
   if (auto global = dyn_cast<LLVM::GlobalOp>(*symbol))
@@ -52,19 +57,79 @@ bool isPrivateState(Operation *symbol) {
   });
 }
 
+/// Of the definitions of one name, the first of the strongest is kept.
+enum class Strength { Local, Inline, Weak, Strong };
+
+Strength strengthOf(Operation *symbol) {
+  switch (linkageOf(symbol)) {
+  case LLVM::Linkage::External:
+    return Strength::Strong;
+  case LLVM::Linkage::Weak:
+  case LLVM::Linkage::WeakODR:
+  case LLVM::Linkage::Linkonce:
+  case LLVM::Linkage::LinkonceODR:
+  case LLVM::Linkage::Common:
+    return Strength::Weak;
+  case LLVM::Linkage::AvailableExternally:
+    return Strength::Inline;
+  default:
+    return Strength::Local;
+  }
+}
+
 bool isPublicDefinition(SymbolOpInterface symbol) {
-  auto linkage = symbol->getAttrOfType<LLVM::LinkageAttr>("linkage");
   return symbol.getNameAttr() && !isImport(symbol) && symbol.isPublic() &&
          isa<FunctionOpInterface, memref::GlobalOp, LLVM::GlobalOp>(*symbol) &&
          symbol->getName().getDialectNamespace() != "transform" &&
-         (!linkage || linkage.getLinkage() == LLVM::Linkage::External);
+         strengthOf(symbol) != Strength::Local;
 }
 
 Type typeOf(Operation *symbol) {
   if (auto function = dyn_cast<FunctionOpInterface>(symbol))
     return function.getFunctionType();
+  if (auto alias = dyn_cast<LLVM::AliasOp>(symbol))
+    return alias.getAliasType();
   auto global = dyn_cast<LLVM::GlobalOp>(symbol);
   return global ? global.getGlobalType() : cast<memref::GlobalOp>(symbol).getType();
+}
+
+/// The importer gives a struct another name in each source.
+Type withoutStructNames(Type type) {
+  if (auto array = dyn_cast<LLVM::LLVMArrayType>(type))
+    return LLVM::LLVMArrayType::get(withoutStructNames(array.getElementType()),
+                                    array.getNumElements());
+  auto record = dyn_cast<LLVM::LLVMStructType>(type);
+  if (!record || record.isOpaque())
+    return type;
+  return LLVM::LLVMStructType::getLiteral(type.getContext(),
+                                          llvm::map_to_vector(record.getBody(), withoutStructNames),
+                                          record.isPacked());
+}
+
+/// For a function, global or alias of the LLVM dialect.
+void replaceWithDeclaration(SymbolOpInterface definition) {
+  OpBuilder builder(definition);
+  // A function's location also holds the debug information of its body.
+  Location location = definition.getLoc();
+  if (auto fused = dyn_cast<FusedLoc>(location))
+    location = builder.getFusedLoc(fused.getLocations());
+  Type type = typeOf(definition);
+  if (isa<LLVM::LLVMFunctionType>(type))
+    LLVM::LLVMFuncOp::create(builder, location, definition.getName(), type);
+  else
+    LLVM::GlobalOp::create(builder, location, type, /*isConstant=*/false, LLVM::Linkage::External,
+                           definition.getName(), Attribute());
+  definition.erase();
+}
+
+/// Definitions are chosen by name here, and two comdats of one name could not be translated.
+void eraseComdats(ModuleOp module) {
+  for (Operation &op : llvm::make_early_inc_range(module.getOps())) {
+    if (isa<LLVM::ComdatOp>(op))
+      op.erase();
+    else if (isa<LLVM::LLVMFuncOp, LLVM::GlobalOp>(op))
+      op.removeAttr("comdat");
+  }
 }
 
 class Combiner {
@@ -77,8 +142,13 @@ public:
     SmallVector<OwningOpRef<ModuleOp>> modules;
     for (Part &part : parts) {
       modules.push_back(parse(part));
-      if (!modules.back() || (part.isWhole && failed(exportAll(*modules.back(), part))))
+      if (!modules.back() || (part.isWhole && failed(noteDefinitions(*modules.back()))))
         return false;
+    }
+    for (auto [part, module] : llvm::zip(parts, modules)) {
+      eraseComdats(*module);
+      if (part.isWhole)
+        exportAll(*module, part);
       taken.insert_range(llvm::make_first_range(part.exports));
     }
     for (auto [part, module] : llvm::zip(parts, modules))
@@ -139,19 +209,34 @@ private:
     return module;
   }
 
-  LogicalResult exportAll(ModuleOp module, Part &part) {
+  LogicalResult noteDefinitions(ModuleOp module) {
     for (auto symbol :
          llvm::make_filter_range(module.getOps<SymbolOpInterface>(), isPublicDefinition)) {
-      auto [first, isNew] = definitions.try_emplace(symbol.getName(), symbol.getLoc());
-      if (!isNew)
+      Operation *&kept = definitions[symbol.getName()];
+      if (!kept || strengthOf(symbol) > strengthOf(kept))
+        kept = symbol;
+      else if (strengthOf(symbol) == Strength::Strong)
         return (symbol.emitError()
                 << "@" << symbol.getName() << " is public in two of the sources; make one private")
-                       .attachNote(first->second)
+                       .attachNote(kept->getLoc())
                    << "the other is here",
                failure();
-      part.exports[symbol.getName().str()] = symbol.getName();
     }
     return success();
+  }
+
+  /// Exports the definitions that are kept, and makes declarations of those that they override.
+  void exportAll(ModuleOp module, Part &part) {
+    for (auto symbol : llvm::make_early_inc_range(module.getOps<SymbolOpInterface>())) {
+      bool isWeakAlias = isa<LLVM::AliasOp>(*symbol) && strengthOf(symbol) == Strength::Weak;
+      if (!isWeakAlias && !isPublicDefinition(symbol))
+        continue;
+      Operation *kept = definitions.lookup(symbol.getName());
+      if (kept == symbol)
+        part.exports[symbol.getName().str()] = symbol.getName();
+      else if (kept)
+        replaceWithDeclaration(symbol);
+    }
   }
 
   /// Takes out the declarations that another part defines, and gives them names that cannot clash.
@@ -179,7 +264,7 @@ private:
     for (Link &link : links) {
       Operation *declaration = link.declaration.get(), *definition = symbols.lookup(link.target);
       if (declaration->getName() == definition->getName() &&
-          typeOf(declaration) == typeOf(definition)) {
+          withoutStructNames(typeOf(declaration)) == withoutStructNames(typeOf(definition))) {
         renamed[SymbolTable::getSymbolName(declaration)] = SymbolTable::getSymbolName(definition);
       } else if (declaration->getName() != definition->getName() &&
                  isa<FunctionOpInterface>(declaration) && isa<FunctionOpInterface>(definition)) {
@@ -302,7 +387,7 @@ private:
   Diagnostics &diagnostics;
   OwningOpRef<ModuleOp> whole;
   std::vector<Link> links;
-  llvm::StringMap<Location> definitions;
+  llvm::StringMap<Operation *> definitions;
   llvm::StringSet<> taken;
   llvm::StringMap<Operation *> imports;
   /// Private globals with no value, which need new names to get storage of their own.
