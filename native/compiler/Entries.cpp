@@ -173,9 +173,9 @@ void describePointers(Function &function, Signature &signature) {
   }
 }
 
-/// Turns `llvm.global_ctors` or `llvm.global_dtors` into an entry. Lower priorities run first in
-/// both.
-bool addListEntry(Module &module, StringRef listName, StringRef entryName) {
+/// Turns `llvm.global_ctors` or `llvm.global_dtors` into an entry. It calls the functions by rising
+/// priority and then as they are listed, or with `isReversed` in the opposite order.
+bool addListEntry(Module &module, StringRef listName, StringRef entryName, bool isReversed) {
   GlobalVariable *list = module.getNamedGlobal(listName);
   auto *items =
       list && list->hasInitializer() ? dyn_cast<ConstantArray>(list->getInitializer()) : nullptr;
@@ -190,7 +190,10 @@ bool addListEntry(Module &module, StringRef listName, StringRef entryName) {
   }
   IRBuilder<> builder(module.getContext());
   startEntry(module, entryName, builder);
-  for (Constant *callee : make_second_range(calls))
+  SmallVector<Constant *> callees(make_second_range(calls));
+  if (isReversed)
+    std::reverse(callees.begin(), callees.end());
+  for (Constant *callee : callees)
     builder.CreateCall(FunctionType::get(builder.getVoidTy(), false), callee);
   builder.CreateRetVoid();
   list->eraseFromParent();
@@ -200,8 +203,11 @@ bool addListEntry(Module &module, StringRef listName, StringRef entryName) {
 } // namespace
 
 void addEntries(Module &module, const Options &options, Interface &interface) {
-  interface.hasConstructors = addListEntry(module, "llvm.global_ctors", "mlirjit_construct");
-  interface.hasDestructors = addListEntry(module, "llvm.global_dtors", "mlirjit_destruct");
+  interface.hasConstructors =
+      addListEntry(module, "llvm.global_ctors", "mlirjit_construct", /*isReversed=*/false);
+  // C runs destructors in the reverse of the constructors' order, but mlir-runner does not.
+  interface.hasDestructors = addListEntry(module, "llvm.global_dtors", "mlirjit_destruct",
+                                          /*isReversed=*/!options.standalone);
   for (Signature &signature : interface.functions) {
     Function *function = module.getFunction(signature.symbol);
     if (signature.obstacle.empty())
