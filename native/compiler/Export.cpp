@@ -15,7 +15,7 @@ namespace mlirjit {
 namespace {
 
 /// One thread, malloc, and abort on a fault. Weak, so that a fuller runtime can replace it. The
-/// buffers that only a sweep frees are on a list for each thread, newest first.
+/// buffers that a sweep may free are on a list for each thread, newest first.
 constexpr StringLiteral minimalRuntime = R"(
 declare ptr @malloc(i64)
 declare void @free(ptr)
@@ -140,6 +140,28 @@ drop:
   call void @free(ptr %node)
   br label %test
 done:
+  ret void
+}
+define weak void @mlirjit_dealloc(ptr %allocated, i64 %flags, ptr %site) {
+entry:
+  br label %test
+test:
+  %link = phi ptr [@mlirjit_listed, %entry], [%node, %visit]
+  %node = load ptr, ptr %link
+  %is_end = icmp eq ptr %node, null
+  br i1 %is_end, label %done, label %visit
+visit:
+  %fields = load %node, ptr %node
+  %buffer = extractvalue %node %fields, 1
+  %is_found = icmp eq ptr %buffer, %allocated
+  br i1 %is_found, label %drop, label %test
+drop:
+  %next = extractvalue %node %fields, 0
+  store ptr %next, ptr %link
+  call void @free(ptr %node)
+  br label %done
+done:
+  call void @free(ptr %allocated)
   ret void
 }
 define weak void @mlirjit_sweep(i64 %mark) {

@@ -92,7 +92,7 @@ void annotateRuntimeFunctions(Module &module) {
     warn->addFnAttr(Attribute::Cold);
   if (Function *destination = module.getFunction("mlirjit_destination"))
     destination->addRetAttr(Attribute::NoAlias);
-  for (StringRef name : {"mlirjit_alloc", "mlirjit_alloc_in_arena"}) {
+  for (StringRef name : {"mlirjit_alloc", "mlirjit_alloc_in_arena", "mlirjit_alloc_listed"}) {
     if (Function *alloc = module.getFunction(name)) {
       alloc->addRetAttr(Attribute::NoAlias);
       alloc->addRetAttr(Attribute::NonNull);

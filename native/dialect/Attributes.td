@@ -64,7 +64,7 @@ defvar MemoryMarks = [
   Mark<"result", "result", I64Attr, ["memref.alloc"]>,
   // No one frees the buffer or returns it, so it may be part of an arena if a tape keeps it.
   Mark<"taped">,
-  // In an object for the system linker: only a sweep frees the buffer, so it goes on a list.
+  // In an object for the system linker: a sweep may free the buffer, so it goes on a list.
   Mark<"listed", "listed", UnitAttr, ["memref.alloc"]>,
   // The op lays out a weight for a product, and is to be run once, though its result is larger.
   Mark<"packed", "packed", UnitAttr, ["linalg.generic"]>,

@@ -127,7 +127,14 @@ def test_an_object_file_frees_what_its_loops_and_calls_leave(tmp_path):
         scf.yield %b : memref<?xf64>
       }
       func.call @probe() : () -> ()
-      %r = memref.load %m[%c0] : memref<?xf64>
+      %c3 = arith.constant 3 : index
+      %c1 = arith.constant 1 : index
+      %grown = scf.for %i = %c0 to %c3 step %c1 iter_args(%old = %m) -> memref<?xf64> {
+        %size = arith.addi %n, %i : index
+        %new = memref.realloc %old(%size) : memref<?xf64> to memref<?xf64>
+        scf.yield %new : memref<?xf64>
+      }
+      %r = memref.load %grown[%c0] : memref<?xf64>
       return %r : f64
     }"""
     mj.write_object(mj.compile(source, symbols={"probe": lambda: None}), tmp_path / "f.o")

@@ -114,6 +114,11 @@ public:
                    });
     if (checksFrees && !written.empty())
       checkFrees(written);
+    // The runtime must see these, to take their buffers off its list.
+    for (memref::DeallocOp free : written)
+      if (Operation *alloc = free.getMemref().getDefiningOp<memref::AllocOp>();
+          listsBuffers && !(alloc && isFreedInBlock(alloc)))
+        setFlags(free, 0);
     llvm::erase_if(functions, [&](FunctionOpInterface function) {
       return function.isExternal() || isConcurrent(function);
     });
@@ -239,10 +244,8 @@ private:
           temporaries.emplace_back(cast<memref::AllocOp>(op), release);
         else if (suitsStack)
           frame.useIfSmall(cast<memref::AllocOp>(op), release);
-      } else if (!isFreed && !escapes) {
-        leaveToRuntime(op);
       } else if (defersFrees || !isFreedInBlock(op)) {
-        unfreed.insert(op);
+        escapes ? void(unfreed.insert(op)) : leaveToRuntime(op);
       }
     }
     if (!lendsBuffers)
