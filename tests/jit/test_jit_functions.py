@@ -335,3 +335,30 @@ def test_ranges_and_slices_can_leave_a_branch():
 
     for is_forward in (False, True):
         agrees(f, random(6), is_forward, rtol=1e-12)
+
+
+SCALE = 4.0
+
+
+def test_a_nested_function_reads_the_global_that_it_declares():
+    def outer(x):
+        SCALE = x.sum()
+
+        def inner():
+            global SCALE
+            return SCALE + sum(SCALE * item for item in x)
+
+        return inner() - SCALE
+
+    agrees(outer, np.arange(10.0))
+
+
+def test_a_comprehension_cannot_assign_for_the_rest_of_its_statement():
+    def outer(x, last):
+        def inner():
+            return max([(last := item * 2) for item in x]) + last
+
+        return inner()
+
+    with pytest.raises(mj.CompileError, match="cannot assign a variable outside"):
+        mj.jit(outer)(np.arange(10.0), 9.0)

@@ -142,6 +142,8 @@ class Expressions:
         """The call that has this variable; or else the function in whose globals to look."""
         scope: Expressions | FunctionType = self
         while isinstance(scope, Expressions) and name not in scope.liveness.local:
+            if name in scope.liveness.declared_global:
+                return self.scope_of("")
             scope = scope.outside
         return scope
 
@@ -236,7 +238,7 @@ class Expressions:
     def visit_GeneratorExp(self, node: Comprehension) -> Any:
         syntax, items = self.syntax.nested(node), self.value(node.generators[0].iter)
         for named in (x for x in ast.walk(node) if isinstance(x, ast.NamedExpr)):
-            if named.target.id in self.liveness.local | self.liveness.after[self.statement_now]:
+            if self.liveness.is_used_outside(named.target.id, node, self.statement_now):
                 raise Refusal("`:=` in a comprehension cannot assign a variable outside it")
         for name in syntax.free_names:
             scope = self.scope_of(name)

@@ -122,6 +122,7 @@ class Liveness:
         )
         outer = _declared_nonlocal(nodes)
         self.local = frozenset([*arguments, *filter(None, map(_bound_by, nodes))]) - outer
+        self.declared_global = {y for x in nodes if isinstance(x, ast.Global) for y in x.names}
         later = _called_later(nodes)
         # Those that nested functions assign. Each lies in a cell, so it stays the same value.
         self.shared = _declared_nonlocal(y for x in later for y in ast.walk(x)) & self.local
@@ -150,6 +151,13 @@ class Liveness:
         if root not in self._read:
             self._read[root] = frozenset(_read_by(root))
         return self._read[root]
+
+    def is_used_outside(self, name: str, part: ast.AST, statement: ast.stmt) -> bool:
+        """Whether a value that this part of the statement gives the name could be seen outside."""
+        beside = set(ast.walk(statement)) - set(ast.walk(part))
+        return name in self.local | self.after[statement] or any(
+            isinstance(x, ast.Name) and x.id == name for x in beside
+        )
 
     def nest_for(self, loop: ast.For, depth: int) -> ast.For:
         """The outermost of so many loops, which together do what a loop with no `break` does."""
