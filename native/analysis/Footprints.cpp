@@ -1,6 +1,8 @@
 #include "analysis/Footprints.h"
 
 #include "analysis/Aliases.h"
+#include "analysis/Calls.h"
+#include "support/Faults.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
 
@@ -13,8 +15,20 @@ using namespace mlir;
 
 namespace mlirjit {
 
-static bool divides(Operation *op) {
-  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
+static bool viewsHeap(Operation *op) {
+  auto routine = dyn_cast_or_null<RoutineOp>(op);
+  return routine && routine.getCallee() == "heap.view";
+}
+
+static bool mayBeInHeap(Value buffer, const BufferUses &uses) {
+  SetVector<Value> reached;
+  reached.insert(buffer);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    if (viewsHeap(reached[i].getDefiningOp()) || uses.mayBe(reached[i], BufferUses::Collected))
+      return true;
+    reached.insert_range(sourcesOf(reached[i]));
+  }
+  return false;
 }
 
 Footprints::Footprints(scf::ParallelOp loop, const BufferUses &uses) : loop(loop) {
@@ -23,6 +37,19 @@ Footprints::Footprints(scf::ParallelOp loop, const BufferUses &uses) : loop(loop
     DenseSet<Value> seen;
     add(footprint, seen);
   }
+  if (contains<func::CallOp>(loop))
+    addCalls(uses);
+}
+
+/// A callee may take an array from a container too, and may return it.
+void Footprints::addCalls(const BufferUses &uses) {
+  auto module = loop->getParentOfType<ModuleOp>();
+  Reaches reads(module, viewsHeap), writes(module, [&](Operation *op) {
+    return viewsHeap(op) && uses.mayBe(op->getResult(0), BufferUses::Written);
+  });
+  for (auto call : collect<func::CallOp>(loop))
+    if (reads(call))
+      inHeap.push_back({call, nullptr, {}, true, writes(call)});
 }
 
 void Footprints::visit(Operation *op, const BufferUses &uses) {
@@ -73,6 +100,8 @@ void Footprints::add(Footprint footprint, DenseSet<Value> &seen) {
     return found.push_back(std::move(footprint));
   }
   footprint.axes.clear();
+  if (viewsHeap(buffer.getDefiningOp()))
+    return inHeap.push_back(std::move(footprint));
   if (auto part = buffer.getDefiningOp<memref::SubViewOp>(); part && part->hasAttr(marks::witness))
     for (auto [start, count, step] :
          llvm::zip(part.getOffsets(), part.getSizes(), part.getStrides()))
@@ -82,6 +111,20 @@ void Footprints::add(Footprint footprint, DenseSet<Value> &seen) {
     footprint.base = source;
     add(footprint, seen);
   }
+}
+
+Operation *Footprints::findHeapUpdate(const BufferUses &uses) const {
+  SmallVector<const Footprint *> shared(llvm::make_pointer_range(inHeap));
+  for (const Footprint &footprint : found)
+    if (mayBeInHeap(footprint.base, uses))
+      shared.push_back(&footprint);
+  for (const Footprint &taken : inHeap)
+    for (const Footprint *other : shared)
+      if (((taken.writes && other->reads) || (taken.reads && other->writes)) &&
+          (!taken.base || !other->base ||
+           getElementTypeOrSelf(taken.base) == getElementTypeOrSelf(other->base)))
+        return (taken.writes ? &taken : other)->op;
+  return nullptr;
 }
 
 Footprints::Needs Footprints::needsOf(Value value) {
@@ -105,7 +148,7 @@ Footprints::Needs Footprints::classify(Value value) {
         llvm::any_of(direct, changesIt))
       return Body;
   } else if (op->getName().getDialectNamespace() == "arith") {
-    if (!value.getType().isIntOrIndex() || !(isPure(op) || divides(op)))
+    if (!value.getType().isIntOrIndex() || !(isPure(op) || isIntegerDivision(op)))
       return Body;
   } else if (!isa<memref::DimOp, memref::ReinterpretCastOp, memref::SubViewOp, memref::CastOp,
                   memref::GetGlobalOp>(op) &&
@@ -138,7 +181,7 @@ Value Footprints::compute(Builder &builder, Value value, IRMapping &known) const
     Value loaded = choose(builder, inside, load, [&] { return SmallVector<Value>{zero}; }).front();
     known.map(value, loaded);
   } else {
-    Value divisor = divides(op)
+    Value divisor = isIntegerDivision(op)
                         ? (operands[1] == 0).select(operands[1].integer(1), operands[1]).get()
                         : Value();
     Operation *copy = builder.clone(*op, known);

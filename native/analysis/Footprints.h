@@ -26,6 +26,10 @@ public:
 
   llvm::ArrayRef<Footprint> all() const { return found; }
 
+  /// Arrays that the loop takes from containers are not among those, since which they are is known
+  /// only as it runs. This gives a write that may update one, or null.
+  mlir::Operation *findHeapUpdate(const BufferUses &uses) const;
+
   /// What computing a value outside the loop would need: nothing, the induction variable, or
   /// running the body. An integer load counts as invariant unless the loop visibly writes that
   /// buffer.
@@ -39,11 +43,12 @@ public:
 private:
   void visit(mlir::Operation *op, const BufferUses &uses);
   void add(Footprint footprint, llvm::DenseSet<mlir::Value> &seen);
+  void addCalls(const BufferUses &uses);
   Needs classify(mlir::Value value);
 
   mlir::scf::ParallelOp loop;
   /// `direct` has each access by the memref that it names, and `found` by its loop-invariant bases.
-  llvm::SmallVector<Footprint, 0> direct, found;
+  llvm::SmallVector<Footprint, 0> direct, found, inHeap;
   llvm::DenseMap<mlir::Value, Needs> needs;
 };
 

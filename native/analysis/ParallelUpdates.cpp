@@ -29,7 +29,10 @@ public:
       : builder(builder), loop(loop), footprints(loop, uses),
         subscripts(
             loop, [this](Value value) { return footprints.needsOf(value) == Footprints::Nothing; }),
-        mayTest(mayTest), result{truth(true), nullptr} {}
+        mayTest(mayTest), result{truth(true), nullptr} {
+    if (Operation *update = footprints.findHeapUpdate(uses))
+      require(truth(false), update);
+  }
 
   Disjointness run() {
     SmallVector<const Footprint *> reads, writes;

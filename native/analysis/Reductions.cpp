@@ -131,7 +131,7 @@ bool Reduction::mayTie() const {
 }
 
 Value Reduction::identity(Builder &builder, Type type) const {
-  if (isa<FloatType>(type))
+  if (isa<FloatType>(type) && kind != AtomicRMWKind::addf)
     return arith::ConstantOp::create(
         builder, builder.getFloatAttr(type, kind == AtomicRMWKind::maxnumf ? -HUGE_VAL : HUGE_VAL));
   Type whole = type.isIndex() ? builder.getI64Type() : type;
@@ -139,7 +139,8 @@ Value Reduction::identity(Builder &builder, Type type) const {
 }
 
 Value Reduction::combine(Builder &builder, Value a, Value b) const {
-  if (Expr first(builder, a), second(builder, b); isa<FloatType>(a.getType()))
+  if (Expr first(builder, a), second(builder, b);
+      isa<FloatType>(a.getType()) && kind != AtomicRMWKind::addf)
     return (kind == AtomicRMWKind::maxnumf ? second > first : second < first).select(second, first);
   return arith::getReductionOp(kind, builder, builder.getLoc(), a, b);
 }

@@ -1,6 +1,7 @@
 #include "analysis/Subscripts.h"
 
 #include "analysis/Invariance.h"
+#include "dialect/Dialect.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
 
@@ -36,7 +37,9 @@ bool isNonNegativeAtom(Value atom) {
     return isProvablyNonNegative(firstValueOf(loop));
   if (isa_and_nonnull<arith::MaxSIOp>(op))
     return getConstantIntValue(op->getOperand(1)).value_or(-1) >= 0;
-  return isa_and_nonnull<memref::DimOp, arith::ExtUIOp>(op) || indexOpOf(atom);
+  // Without an axis, the index is not checked.
+  auto index = dyn_cast_or_null<WrapIndexOp>(indexOpOf(atom));
+  return isa_and_nonnull<memref::DimOp, arith::ExtUIOp>(op) || (index && index.getAxis());
 }
 
 } // namespace

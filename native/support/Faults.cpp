@@ -21,6 +21,11 @@ bool isFault(Operation *op) {
   return guard.getElseRegion().empty() && last && matchPattern(last.getCondition(), m_Zero());
 }
 
+bool isIntegerDivision(Operation *op) {
+  using namespace arith;
+  return isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, FloorDivSIOp, CeilDivSIOp, CeilDivUIOp>(op);
+}
+
 bool mayTrapThoughPure(Operation *op) {
   APInt divisor;
   return isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp>(op) &&

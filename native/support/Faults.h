@@ -16,6 +16,8 @@ void emitRequire(Builder &builder, mlir::Value condition, mlirjit_status status,
 /// always fails, as `if ...: raise` does.
 bool isFault(mlir::Operation *op);
 
+bool isIntegerDivision(mlir::Operation *op);
+
 /// Whether `op` is a division that upstream calls pure, though its divisor may make it trap. Code
 /// motion must ask this as well as `isPure`.
 bool mayTrapThoughPure(mlir::Operation *op);

@@ -184,3 +184,36 @@ def test_a_gradient():
     counts = np.bincount(KEYS[KEYS % 3 == 0], minlength=500)
     x = np.arange(500.0)
     np.testing.assert_array_equal(mj.grad(total)(x), 2 * x * counts)
+
+
+def bump(arrays, key, depth):
+    if depth:
+        bump(arrays, key, depth - 1)
+    else:
+        arrays[key % 2][0] += 1
+
+
+def in_a_list(arrays, keys):
+    for i in mj.prange(len(keys)):
+        arrays[i % 2][keys[i] % 2] += 1
+
+
+def in_a_helper(arrays, keys):
+    for i in mj.prange(len(keys)):
+        bump(arrays, keys[i], i % 2)
+
+
+def by_two_names(arrays, keys):
+    first = arrays[0]
+    for i in mj.prange(len(keys)):
+        first[keys[i] % 2] = arrays[0][keys[i] % 2] + 1
+
+
+@pytest.mark.parametrize("function", [in_a_list, in_a_helper, by_two_names])
+@pytest.mark.parametrize("container", [list, lambda arrays: dict(enumerate(arrays))])
+def test_an_update_of_a_containers_array_keeps_its_order(function, container):
+    jitted, (found, expected) = mj.jit(function), np.zeros((2, 2, 2))
+    jitted(container(found), KEYS.ravel())
+    function(container(expected), KEYS.ravel())
+    np.testing.assert_array_equal(found, expected)
+    assert "mlirjit_parallel_for" not in jitted.ir("llvm")

@@ -8,6 +8,7 @@
 #include "analysis/ValueFlow.h"
 #include "dialect/ArrayOps.h"
 #include "support/Explain.h"
+#include "support/Faults.h"
 #include "support/Marks.h"
 #include "support/ParallelLoops.h"
 #include "support/Walk.h"
@@ -53,8 +54,7 @@ bool mayFail(Operation *op) {
     return index.getAxis().has_value();
   return isa<RequireOp>(op) || op->hasAttr(marks::exact) ||
          (!op->hasAttr(marks::safe) &&
-          isa<memref::LoadOp, memref::StoreOp, arith::DivSIOp, arith::DivUIOp, arith::RemSIOp,
-              arith::RemUIOp, arith::FloorDivSIOp, arith::CeilDivSIOp, arith::CeilDivUIOp>(op));
+          (isa<memref::LoadOp, memref::StoreOp>(op) || isIntegerDivision(op)));
 }
 
 /// One try at batching a loop. It works on a sequential copy.

@@ -3,6 +3,7 @@
 #include "transforms/nests/Rewrites.h"
 
 #include "analysis/ValueFlow.h"
+#include "support/Faults.h"
 #include "support/Marks.h"
 #include "support/Walk.h"
 
@@ -155,7 +156,7 @@ void eraseDeadCode(Operation *scope, ArrayRef<Operation *> originals) {
       return !known->second || read.contains(buffer) || !op->hasAttr(marks::safe);
     }
     // An access that may be out of bounds, or a division that may be by zero, is yet to be checked.
-    if (isa<memref::LoadOp, arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
+    if (isa<memref::LoadOp>(op) || isIntegerDivision(op))
       return !op->hasAttr(marks::safe) && !canSpeculate(op);
     return !isa<scf::ForOp, scf::IfOp>(op) && !op->hasTrait<OpTrait::IsTerminator>() &&
            (isa<scf::WhileOp>(op) || op->hasAttr(marks::canonical) || !wouldOpBeTriviallyDead(op));

@@ -6,11 +6,6 @@ using namespace mlir;
 
 namespace mlirjit {
 
-bool isIntegerDivision(Operation *op) {
-  using namespace arith;
-  return isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, FloorDivSIOp, CeilDivSIOp, CeilDivUIOp>(op);
-}
-
 bool dividesAsFloats(Operation *op, const Cpu &cpu) {
   using namespace arith;
   if (!isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp>(op))

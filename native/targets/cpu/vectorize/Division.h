@@ -1,11 +1,10 @@
 // Integer division on vectors, for which processors have no instruction.
 #pragma once
 
+#include "support/Faults.h"
 #include "targets/cpu/linalg/Lanes.h"
 
 namespace mlirjit {
-
-bool isIntegerDivision(mlir::Operation *op);
 
 /// Whether `divideAsFloats` beats what LLVM would make of the scalar `op` on vectors.
 bool dividesAsFloats(mlir::Operation *op, const Cpu &cpu);
