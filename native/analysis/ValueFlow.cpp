@@ -1,8 +1,10 @@
 #include "analysis/ValueFlow.h"
 
+#include "dialect/Dialect.h"
 #include "mlir/Analysis/SliceWalk.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
+#include "support/Marks.h"
 
 using namespace mlir;
 
@@ -58,6 +60,16 @@ SmallVector<Value> incomingValues(Value value) {
   SmallVector<Value> incoming;
   forEachForwardedValue(owner, [&](Value from, Value to) { incoming.append(to == value, from); });
   return incoming;
+}
+
+bool isLostOnFault(Value buffer) {
+  return buffer.getDefiningOp<memref::AllocOp>() &&
+         llvm::none_of(usesThroughViews(buffer), [](OpOperand *use) {
+           auto routine = dyn_cast<RoutineOp>(use->getOwner());
+           return (routine && routine.getCallee() == "_setjmp") ||
+                  use->getOwner()->hasAttr(marks::collected) ||
+                  (isa<memref::StoreOp>(use->getOwner()) && use->getOperandNumber() == 0);
+         });
 }
 
 SmallVector<Value> sourcesOf(Value buffer) {

@@ -21,6 +21,10 @@ bool isView(mlir::Operation *op);
 /// Strips every view from a memref.
 mlir::Value underlyingBuffer(mlir::Value buffer);
 
+/// Whether nothing can read the buffer after a fault: this function allocates it, and neither a
+/// handler nor a container has it.
+bool isLostOnFault(mlir::Value buffer);
+
 /// The uses of a memref and of all its views, except those that only make another view.
 llvm::SmallVector<mlir::OpOperand *> usesThroughViews(mlir::Value buffer);
 

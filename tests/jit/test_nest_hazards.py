@@ -337,3 +337,78 @@ def test_a_checked_product_is_stored_to_an_argument():
             a[i] = int(a[i]) * k // 256
 
     agrees(scale, np.arange(500), 3)
+
+
+def test_a_view_is_of_the_index_as_it_was():
+    source = """
+import math
+def f(table, rows, x):
+    for i in range(len(x)):
+        row = table[rows[i]]
+        rows[i] = 10**12
+        row[0] += math.exp(x[i]) * math.sin(x[i])
+"""
+    agrees_in_a_process(source, "np.zeros((4, 2)), np.arange(1000) % 4, random(1000)")
+
+
+def test_a_handler_sees_only_the_stores_before_the_fault():
+    def nest(x, starts):
+        out = np.zeros((40, len(starts)))
+        try:
+            for j in range(len(starts)):
+                for i in range(40):
+                    out[i, j] = x[starts[j] + i]
+        except IndexError:
+            return out
+        return -out
+
+    def whole_arrays(x, starts):
+        out = np.zeros(len(starts), np.int64)
+        try:
+            out += starts
+            x = x[out + 20]
+        except IndexError:
+            return out
+        return -out
+
+    starts = np.ones(20_000, np.int64)
+    starts[51] = 90
+    agrees(nest, np.ones(100), starts)
+    agrees(whole_arrays, np.ones(100), starts)
+
+
+def test_an_array_that_changes_places_may_be_named_too():
+    def sweep(a, b, weights, steps):
+        old, new = a, b
+        for _ in range(steps):
+            for i in range(1, len(a) - 1):
+                for j in range(1, a.shape[1]):
+                    total = 0.0
+                    for k in range(len(weights)):
+                        total += weights[k] * old[i - 1, j]
+                    new[i, j] = 0.2 * (total + old[i + 1, j]) + 0.5 * b[i, j - 1]
+            old, new = new, old
+
+    agrees(sweep, random((40, 50)), random((40, 50)) + 1, random(5), 3)
+
+
+def test_fused_operations_keep_their_side_of_a_fault():
+    def store_after(a):
+        powers = a**a
+        a += 7
+        return powers
+
+    def store_before(a):
+        a += 1
+        return a**a
+
+    def store_then_index(a):
+        table = np.arange(10.0)
+        a[:] = a - 9
+        return table[a]
+
+    for f in (store_after, store_before, store_then_index):
+        for place in (0, -1):
+            a = np.ones(200_000, np.int64)
+            a[place] = -5
+            agrees(f, a)

@@ -78,10 +78,14 @@ scf::ForOp distribute(scf::ForOp loop, const SequentialPart &sequential, int64_t
   loop.walk([&](memref::StoreOp store) { written.insert(baseOf(store.getMemRef())); });
   // The values that the first loop hands to the second.
   SetVector<Value> passed;
-  auto pass = [&](Value value) {
+  std::function<void(Value)> pass = [&](Value value) {
     Operation *op = value.getDefiningOp();
-    if (op && !sequential.values.contains(value) && !isMemRef(value) &&
-        !isCheapToRepeat(value, loop, written))
+    if (!op || sequential.values.contains(value) || isCheapToRepeat(value, loop, written))
+      return;
+    // A view is made again, from numbers that the first loop may have overwritten by then.
+    if (isMemRef(value))
+      llvm::for_each(op->getOperands(), pass);
+    else
       passed.insert(value);
   };
   loop.getBody()->walk([&](Operation *op) {

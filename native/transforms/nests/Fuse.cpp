@@ -72,7 +72,7 @@ scf::ForOp fusePair(scf::ForOp first, scf::ForOp second) {
   return fused;
 }
 
-/// The next loop of the block, if all that lies between can move before `loop`.
+/// The next loop of the block, if the two can be fused across all that lies between.
 scf::ForOp nextLoop(scf::ForOp loop) {
   for (Operation *op = loop->getNextNode(); !usesResultsOf(op, loop); op = op->getNextNode()) {
     if (auto next = dyn_cast<scf::ForOp>(op))

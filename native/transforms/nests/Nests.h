@@ -14,7 +14,8 @@ void orderUpdates(mlir::ModuleOp module);
 /// would.
 void versionLoops(mlir::ModuleOp module);
 
-/// Turns the small branches in loops that hold overflow checks into selects.
+/// Simplifies the branches in loops, and turns the small ones that hold overflow checks into
+/// selects.
 void flattenBranches(mlir::ModuleOp module);
 
 } // namespace mlirjit

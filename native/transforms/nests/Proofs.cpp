@@ -13,7 +13,7 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// Whether a branch that changes from one iteration to the next may skip `op`.
+/// Whether a branch or a `while` loop may skip `op`.
 bool isGuarded(Operation *op, Operation *scope) {
   for (Operation *around = op->getParentOp(); around != scope; around = around->getParentOp())
     if (isa<scf::IfOp, scf::WhileOp>(around))

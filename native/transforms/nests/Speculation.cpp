@@ -26,7 +26,7 @@ SmallVector<Value> resultsOf(ArrayRef<Operation *> ops) {
 void checkDivisor(Operation *op) {
   using namespace arith;
   bool isSigned = isa<DivSIOp, RemSIOp, CeilDivSIOp, FloorDivSIOp>(op);
-  if ((!isSigned && !isa<DivUIOp, RemUIOp, CeilDivUIOp>(op)) || canSpeculate(op))
+  if (!isIntegerDivision(op) || canSpeculate(op))
     return;
   Builder builder(op->getLoc(), op);
   Expr divisor(builder, op->getOperand(1));
@@ -230,11 +230,7 @@ std::optional<SmallVector<Value>> buffersToSave(Candidate &candidate) {
     Value buffer = baseOf(store.memref);
     if (!store.writes || isDefinedIn(buffer, candidate.scope))
       continue;
-    // A fault ends the function, and with it the life of what that has allocated.
-    if (!buffer.getDefiningOp<memref::AllocOp>() ||
-        llvm::any_of(usesThroughViews(buffer), [](OpOperand *use) {
-          return isa<memref::StoreOp>(use->getOwner()) && use->getOperandNumber() == 0;
-        }))
+    if (!isLostOnFault(buffer))
       return std::nullopt;
     // What is only written is written again, but what is also read must be put back.
     if (llvm::none_of(references.all(), [&](const Reference &load) {

@@ -56,7 +56,7 @@ void limitAttempt(Candidate &candidate);
 std::optional<llvm::SmallVector<mlir::Value>> buffersToSave(Candidate &candidate);
 
 /// Whether a dry run can make the checks with none of the stores, since they read nothing that the
-/// nest has written. Overflow checks must have been expanded.
+/// nest has written.
 bool allowsDryRun(Candidate &candidate);
 
 /// Replaces the ops of `block` with a call of a new function. With a `flag`, that is an attempt.

@@ -1,6 +1,7 @@
 #include "targets/cpu/linalg/Groups.h"
 
 #include "analysis/CostModel.h"
+#include "analysis/ValueFlow.h"
 #include "support/Explain.h"
 #include "support/Faults.h"
 #include "support/Walk.h"
@@ -213,13 +214,23 @@ bool isSliding(linalg::LinalgOp op) {
   return suitsSliding(Nest(builder, op, Nest::ByUnitStrides));
 }
 
-/// A Python function that raises has made all the stores that come before.
-bool mustPrecedeFaults(const Group &group) {
-  return llvm::any_of(group.members, [](const Member &member) {
-    return member.op->hasAttr(marks::safe) && llvm::any_of(member.operands, [](const Operand &o) {
-             return o.isWritten && !underlyingBuffer(o.buffer).getDefiningOp<memref::AllocOp>();
-           });
+/// A Python function that raises has made all the stores that come before, and none that follow.
+bool writesVisibly(const Member &member) {
+  return member.op->hasAttr(marks::safe) && llvm::any_of(member.operands, [](const Operand &o) {
+           return o.isWritten && !isLostOnFault(underlyingBuffer(o.buffer));
+         });
+}
+
+bool mayFault(const Member &member) {
+  return anyOp(member.op, [](Operation *op) {
+    auto index = dyn_cast<WrapIndexOp>(op);
+    return isFault(op) || op->hasAttr(marks::exact) || (index && index.getAxis());
   });
+}
+
+bool mustFollowWhole(const Member &member, const Group &group) {
+  return (llvm::any_of(group.members, writesVisibly) && mayFault(member)) ||
+         (llvm::any_of(group.members, mayFault) && writesVisibly(member));
 }
 
 } // namespace
@@ -263,13 +274,14 @@ SmallVector<Group, 0> findGroups(Block &block) {
     auto op = dyn_cast<linalg::LinalgOp>(next);
     if (!op || !canReorder(op)) {
       isOpen = isOpen && !op && touchesNoMemory(&next) &&
-               !(mustPrecedeFaults(groups.back()) && anyOp(&next, isFault));
+               !(llvm::any_of(groups.back().members, writesVisibly) && anyOp(&next, isFault));
       continue;
     }
     Member member{op, allAccesses(op), initial.lookup(op), longParallelLoops(op)};
     member.initial.resize(op.getNumDpsInits());
     bool contracts = isContraction(op);
     bool slides = !contracts && isSliding(op);
+    isOpen = isOpen && !mustFollowWhole(member, groups.back());
     if (isOpen && !slides && join(groups.back(), member, contracts))
       continue;
     // A small op on other buffers, such as one that prepares a bias, goes before the open group.

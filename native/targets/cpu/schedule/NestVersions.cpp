@@ -64,6 +64,17 @@ void assumeUnitStrides(Candidate &candidate) {
   }
 }
 
+/// Whether the loop also reaches, by a fixed name, one of the arrays that change places in it.
+bool namesSwappedArray(scf::ForOp time) {
+  return anyOp(time, [&](Operation *op) {
+    return op != time && !isa<memref::DimOp>(op) && llvm::any_of(op->getOperands(), [&](Value x) {
+             return isMemRef(x) && llvm::any_of(time.getInitArgs(), [&](Value swapped) {
+                      return underlyingBuffer(x) == underlyingBuffer(swapped);
+                    });
+           });
+  });
+}
+
 /// One try at optimising some loops. Unless it is adopted, it leaves the IR as it was.
 class NestVersion {
 public:
@@ -145,6 +156,8 @@ public:
     auto timeLoopOf = [](Candidate &each) {
       return *each.scope->getRegion(0).getOps<scf::ForOp>().begin();
     };
+    if (namesSwappedArray(timeLoopOf(main)))
+      return false;
     std::optional<int64_t> reach;
     // The dry run is only a model here, in which arrays that change places have fixed names.
     dry.scope = copyWithoutResults(main.scope);
