@@ -190,3 +190,30 @@ def test_pack_and_unpack():
     padded = np.pad(x, ((0, 1), (0, 0)), constant_values=-1)
     np.testing.assert_array_equal(tiled, padded.reshape(2, 4, 3, 2).transpose(2, 0, 1, 3))
     np.testing.assert_array_equal(back, x)
+
+
+def test_repeated_reductions_that_start_their_outputs_differently():
+    row, matrix, count = "tensor<64xf32>", "tensor<64x64xf32>", 8
+    maps = "affine_map<(i, j) -> (i, j)>" + ", affine_map<(i, j) -> (i)>" * 2
+    body = "%zero = arith.constant 0.0 : f32"
+    for n in range(count):
+        body += f"""
+        %copy{n} = bufferization.alloc_tensor() copy(%start) : {row}
+        %new{n} = bufferization.alloc_tensor() : {row}
+        %zeros{n} = linalg.fill ins(%zero : f32) outs(%new{n} : {row}) -> {row}
+        %r{n}:2 = linalg.generic
+            {{indexing_maps = [{maps}], iterator_types = ["parallel", "reduction"]}}
+            ins(%x{n} : {matrix})
+            outs({", ".join([f"%zeros{n}", f"%copy{n}"][:: (-1) ** n])} : {row}, {row}) {{
+        ^bb0(%v: f32, %p: f32, %q: f32):
+          %square = arith.mulf %v, %v : f32
+          %s = arith.addf %p, %v : f32
+          %t = arith.addf %q, %square : f32
+          linalg.yield %s, %t : f32, f32
+        }} -> ({row}, {row})"""
+    types = ", ".join([row] * 2 * count)
+    body += f"\nreturn {', '.join(f'%r{n}#0, %r{n}#1' for n in range(count))} : {types}"
+    parameters = "".join(f"%x{n}: {matrix}, " for n in range(count)) + f"%start: {row}"
+    f = mj.compile(function(parameters, types, body)).f
+    results = f(*np.full((count, 64, 64), 2, "f4"), np.full(64, 1000, "f4"))
+    np.testing.assert_array_equal(np.transpose(results), [[128, 1256, 1128, 256] * 4] * 64)

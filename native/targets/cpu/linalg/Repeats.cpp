@@ -17,7 +17,10 @@ namespace {
 /// A copy of some ops of a block, as a function that is in no module yet.
 class Outlined {
 public:
-  Outlined(ArrayRef<Operation *> ops, ValueRange extras) : ops(ops) {
+  /// Some of `slots` may be null.
+  Outlined(ArrayRef<Operation *> ops, ArrayRef<Value> slots)
+      : ops(ops), isFilled(llvm::map_to_vector(slots, [](Value x) { return bool(x); })) {
+    Values extras = llvm::filter_to_vector(slots, [](Value x) { return bool(x); });
     OpBuilder builder(ops[0]->getContext());
     function = func::FuncOp::create(ops[0]->getLoc(), "", builder.getFunctionType({}, {}));
     builder.setInsertionPointToEnd(function->addEntryBlock());
@@ -46,7 +49,8 @@ public:
 
   /// A fault names its place, so ops that may have one must also come from the same source.
   bool isLike(Outlined &other) {
-    return function->getFunctionType() == other.function->getFunctionType() &&
+    return isFilled == other.isFilled &&
+           function->getFunctionType() == other.function->getFunctionType() &&
            OperationEquivalence::isRegionEquivalentTo(
                &function->getBody(), &other.function->getBody(),
                mayFault ? OperationEquivalence::None : OperationEquivalence::IgnoreLocations);
@@ -104,6 +108,7 @@ private:
   }
 
   SmallVector<Operation *> ops;
+  SmallVector<bool> isFilled;
   OwningOpRef<func::FuncOp> function;
   SmallVector<Value> arguments;
   bool mayFault;
@@ -139,7 +144,7 @@ SmallVector<bool> share(std::vector<std::optional<Outlined>> &all, Operation *ca
 void shareRepeatedLoops(func::FuncOp function) {
   std::vector<std::optional<Outlined>> all;
   for (Operation *loop : function.getOps<scf::ForallOp>())
-    all.emplace_back(std::in_place, loop, ValueRange());
+    all.emplace_back(std::in_place, loop, ArrayRef<Value>());
   if (all.size() > 1)
     share(all, function, [](size_t, func::FuncOp) {});
 }
@@ -153,7 +158,7 @@ SmallVector<Group, 0> shareRepeatedGroups(Block &block, ArrayRef<Group> groups) 
     Values extras;
     for (const Member &member : group.members) {
       ops.push_back(member.op);
-      llvm::copy_if(member.initial, std::back_inserter(extras), [](Value x) { return x; });
+      llvm::append_range(extras, member.initial);
     }
     // Inside a function, nothing else would be known of which buffers overlap.
     if (llvm::all_of(ops, [](Operation *op) { return op->hasAttr(marks::apart); }))

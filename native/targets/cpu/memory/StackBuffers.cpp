@@ -3,6 +3,7 @@
 #include "analysis/Aliases.h"
 #include "analysis/CostModel.h"
 #include "analysis/ValueFlow.h"
+#include "support/Addresses.h"
 #include "support/Explain.h"
 #include "support/Structure.h"
 #include "support/Walk.h"
@@ -156,7 +157,7 @@ uint64_t staticBytes(MemRefType type) {
       (isa<VectorType>(element) && cast<VectorType>(element).isScalable()))
     return UINT64_MAX;
   bool hasLayout = element.isIntOrIndexOrFloat() || isa<VectorType, ComplexType>(element);
-  uint64_t bytes = hasLayout ? DataLayout().getTypeSize(element).getFixedValue() : 128;
+  uint64_t bytes = hasLayout ? bytesOf(element) : 128;
   for (int64_t size : type.getShape())
     bytes = llvm::SaturatingMultiply<uint64_t>(bytes, size);
   return bytes;
