@@ -194,3 +194,21 @@ def test_a_pipeline_may_bufferize_with_strided_arguments():
     pipeline = "one-shot-bufferize{bufferize-function-boundaries}"
     f = mj.compile(function(f"%x: {T}, %v: i32", T, body), pipeline=pipeline).f
     assert f(SIX, 9).tolist() == [0, 9, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("factor", "first"), [("%scale", 0), ("%small", 2**33 - 1)], ids=["large factor", "late start"]
+)
+def test_a_minimum_does_not_hide_an_index_that_wraps(factor, first):
+    body = f"""%one = arith.constant 1 : index
+               %small = arith.constant {2**30} : index
+               %v = arith.constant 1 : i32
+               scf.for %i = %first to %end step %one {{
+                 %product = arith.muli %i, {factor} : index
+                 %at = arith.minsi %product, %one : index
+                 memref.store %v, %x[%at] : {M}
+               }}
+               return"""
+    f = mj.compile(function(f"%x: {M}, %scale: index, %first: index, %end: index", "", body)).f
+    with pytest.raises(IndexError):
+        f(np.zeros(8, "i4")[4:], 2**63 - 1, first, first + 4)

@@ -36,6 +36,22 @@ bool isHoistable(Operation *op) {
          !mayTrapThoughPure(op);
 }
 
+bool isSmallConstant(Value factor) {
+  return llvm::isInt<32>(getConstantIntValue(factor).value_or(INT64_MAX));
+}
+
+/// Whether a product in it may wrap many times within a loop of a feasible length.
+bool mayWrapOften(Value value, Operation *loop) {
+  Operation *op = value.getDefiningOp();
+  if (!op || !isDefinedIn(value, loop))
+    return false;
+  auto product = dyn_cast<arith::MulIOp>(op);
+  return (product && !product.hasNoSignedWrap() &&
+          llvm::none_of(op->getOperands(), isSmallConstant)) ||
+         llvm::any_of(op->getOperands(),
+                      [&](Value operand) { return mayWrapOften(operand, loop); });
+}
+
 Evolution evolutionOf(Value value, LoopLikeOpInterface loop, Value variable, int &budget) {
   if (value == variable)
     return Evolution::Linear;
@@ -70,8 +86,10 @@ Evolution evolutionOf(Value value, LoopLikeOpInterface loop, Value variable, int
     return worst;
   bool isMonotonic = isa<arith::MinSIOp, arith::MaxSIOp>(op) ||
                      (isa<arith::DivSIOp>(op) && getConstantIntValue(op->getOperand(1)));
-  return isMonotonic && worst != Evolution::Wraps ? std::max(worst, Evolution::Monotonic)
-                                                  : Evolution::Unknown;
+  // These would bring a saturated product back into range.
+  return isMonotonic && worst < Evolution::Wraps && !mayWrapOften(value, loop)
+             ? std::max(worst, Evolution::Monotonic)
+             : Evolution::Unknown;
 }
 
 Evolution evolutionOf(Value value, LoopLikeOpInterface loop, Value variable) {
@@ -116,8 +134,9 @@ void saturate(arith::MulIOp op) {
                                                Expr(builder, op.getRhs()).cast(i64).get());
   Expr product(builder, halves.getLow());
   Expr overflows = Expr(builder, halves.getHigh()) != product.ashr(63);
-  replace(op,
-          overflows.select(product.integer(int64_t(1) << 62), product).cast(op.getType()).get());
+  Expr far =
+      (product < 0).select(product.integer(-(int64_t(1) << 62)), product.integer(int64_t(1) << 62));
+  replace(op, overflows.select(far, product).cast(op.getType()).get());
 }
 
 class AccessChecker {
