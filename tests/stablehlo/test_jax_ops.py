@@ -1,5 +1,6 @@
 """Each kind of op that JAX writes, in each dtype that it takes, beside XLA."""
 
+import mpmath
 import numpy as np
 import pytest
 from beside_jax import imports_alike, jax
@@ -345,3 +346,31 @@ def test_factorisations(dtype, count, size):
         ]
 
     imports_alike(f, drawn((count, size, size), dtype), looser=300)
+
+
+@pytest.mark.parametrize("narrow", ["float16", "bfloat16"])
+def test_a_product_is_narrowed_last(narrow):
+    a, b = np.float32([[1e5, 1e5], [1.001, -1]]), np.float32([[1e-5, 1000], [1e-5, 1000]])
+    imports_alike(lambda a, b: lax.dot(a, b, preferred_element_type=narrow), a, b)
+
+
+def test_special_functions_where_xla_is_no_oracle():
+    from scipy import special as exact
+
+    def imported(function, x):
+        with jax.enable_x64():
+            return mj.compile(jax.jit(function).lower(x)).main(x)
+
+    near_zeros = np.add.outer([1, 2], [0, 1e-9, -1e-5, 0.1, 0.24, -0.24, 0.26, -0.3]).ravel()
+    expected = [float(mpmath.loggamma(x)) for x in near_zeros]
+    np.testing.assert_allclose(imported(lax.lgamma, near_zeros), expected, 1e-13)
+    x = np.array([-0.5, -10.5, -20.25, -1000.75, 3])
+    found = imported(lambda x: special.polygamma(1, x), x)
+    np.testing.assert_allclose(found, exact.polygamma(1, x), 1e-12)
+
+
+def test_singular_values_of_any_number_of_matrices():
+    shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 4, 3"), "float32")
+    exported = jax.export.export(jax.jit(lambda a: jnp.linalg.svd(a, compute_uv=False)))(shape)
+    a = drawn((5, 4, 3), "float32")
+    np.testing.assert_allclose(mj.compile(exported).main(a), np.linalg.svdvals(a), 1e-4)

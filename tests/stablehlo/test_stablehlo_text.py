@@ -230,3 +230,16 @@ def test_bounded_sizes_and_deprecated_ops():
     places = np.int32([[2, 0], [1, 1]])
     expected = (X.T @ X, (X * X).sum(0), np.take_along_axis(X, places, 1))
     assert_results(module.old(X, places), expected)
+
+
+def test_a_batch_may_be_larger_than_f16_can_count():
+    batch, one = "tensor<70000x1xf16>", "tensor<1xf16>"
+    f = mj.compile(f"""func.func @f(%x: {batch}, %s: {one}) -> ({batch}, {one}, {one}) {{
+      %r:3 = "stablehlo.batch_norm_training"(%x, %s, %s)
+          {{epsilon = 0.0 : f32, feature_index = 1 : i64}}
+          : ({batch}, {one}, {one}) -> ({batch}, {one}, {one})
+      return %r#0, %r#1, %r#2 : {batch}, {one}, {one}
+    }}""").f
+    x = np.tile(np.float16([[1], [5]]), (35_000, 1))
+    normal, mean, variance = f(x, np.ones(1, "f2"))
+    assert (normal[:2, 0].tolist(), mean[0], variance[0]) == ([0, 2], 3, 4)

@@ -157,8 +157,10 @@ Values lowerGesdd(Op &op) {
   SvdOp::create(op.builder, bufferOf(op.builder, a.tensor), values, status,
                 mode == 'N' ? Values() : vectors);
   Values results = a.released({values, vectors[0], vectors[1], status});
+  // Nothing reads these, so any size will do that the type leaves open.
   for (size_t i = 1; mode == 'N' && i < 3; ++i)
-    results[i] = splat(op.builder, op.resultSizes(i + 1), constant(op.builder, a.element, 0));
+    results[i] = splat(op.builder, op.resultSizes(i + 1, sizesOf(op.builder, results[i])),
+                       constant(op.builder, a.element, 0));
   return joined(Values{a.tensor}, results);
 }
 

@@ -135,8 +135,14 @@ Type Op::resultElement(size_t result) {
              : builder.getF32Type();
 }
 
-Values Op::resultSizes(size_t result) {
+Values Op::resultSizes(size_t result, Values ifDynamic) {
   auto type = result < resultTypes.size() ? cast<ShapedType>(resultTypes[result]) : nullptr;
+  if (type && type.hasRank() && size_t(type.getRank()) == ifDynamic.size()) {
+    for (auto [size, declared] : llvm::zip(ifDynamic, type.getShape()))
+      if (ShapedType::isStatic(declared))
+        size = Expr::index(builder, declared);
+    return ifDynamic;
+  }
   return needs(type && type.hasStaticShape(), "a result of static shape")
              ? asIndices(builder, type.getShape())
              : Values();

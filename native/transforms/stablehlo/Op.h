@@ -88,8 +88,8 @@ public:
   Values indicesIn(size_t operand, size_t count);
 
   mlir::Type resultElement(size_t result = 0);
-  /// Those that the type of the result has. They must be static.
-  Values resultSizes(size_t result = 0);
+  /// Those that the type of the result has. They must be static, unless `ifDynamic` has others.
+  Values resultSizes(size_t result = 0, Values ifDynamic = {});
   /// Whether the op's integers were written as unsigned.
   bool isUnsigned(size_t operand) const;
   bool givesUnsigned(size_t result = 0) const;

@@ -14,6 +14,11 @@ Value sumOfProducts(Op &op, size_t loops, const Indexed &left, const Indexed &ri
   Type result = op.resultElement();
   Type element =
       kindOf(result) == Real && result.getIntOrFloatBitWidth() < 16 ? builder.getF32Type() : result;
+  // A factor must not be rounded on its way in.
+  for (Type own : {elementOf(op.operands[0]), elementOf(op.operands[1 % op.operands.size()])})
+    if (kindOf(result) == Real && kindOf(own) == Real && own != element &&
+        own.getIntOrFloatBitWidth() >= element.getIntOrFloatBitWidth())
+      element = own.isF64() ? own : builder.getF32Type();
   Value zeros = filled(builder, sizes, constant(builder, element, 0));
   Value sums = generic(
       builder, loops, {left, right}, zeros, firstLoops(builder, sizes.size()),

@@ -269,6 +269,7 @@ struct BatchNorm {
         !op.needsAxes(axis, sizes.size()))
       return;
     epsilon = given.getValueAsDouble();
+    wide = element.isF64() ? element : builder.getF32Type();
     for (auto [i, operand] : llvm::enumerate(op.operands))
       op.needsSameSizes(sizesOf(builder, operand),
                         !i || (i == 4 && op.name.ends_with("grad")) ? sizes : Values{sizes[axis]});
@@ -283,24 +284,25 @@ struct BatchNorm {
     });
   }
   Expr evaluate(Formula formula, ValueRange elements) const {
-    return formula(llvm::map_to_vector(elements, [&](Value x) { return Expr(builder, x); }));
+    return formula(
+        llvm::map_to_vector(elements, [&](Value x) { return Expr(builder, x).cast(wide); }));
   }
   Value each(ValueRange tensors, Formula formula) const {
     return compute(builder, sizes, element, indexed(tensors),
-                   [&](ValueRange x) { return evaluate(formula, x); });
+                   [&](ValueRange x) { return evaluate(formula, x).cast(element); });
   }
   Value sum(ValueRange tensors, Formula formula) const {
-    Value zeros = filled(builder, sizes[axis], constant(builder, element, 0));
+    Value zeros = filled(builder, sizes[axis], constant(builder, wide, 0));
     return generic(builder, sizes.size(), indexed(tensors), zeros, loopsOf(builder, axis),
                    [&](ValueRange x) -> Values {
                      return {Expr(builder, x.back()) + evaluate(formula, x)};
                    })[0];
   }
   Expr count() const {
-    return countOf(builder, picked(sizes, otherAxes(axis, sizes.size()))).cast(element);
+    return countOf(builder, picked(sizes, otherAxes(axis, sizes.size()))).cast(wide);
   }
   Value mean(ValueRange tensors, Formula formula) const {
-    return mapElements(builder, sum(tensors, formula), element,
+    return mapElements(builder, sum(tensors, formula), wide,
                        [&](ValueRange x) { return Expr(builder, x[0]) / count(); });
   }
   Expr deviation(Expr variance) const {
@@ -315,7 +317,8 @@ struct BatchNorm {
   Builder &builder;
   Values sizes;
   int64_t axis;
-  Type element;
+  /// Sums and counts are in `wide`, since f16 would overflow.
+  Type element, wide;
   double epsilon = 0;
 };
 
@@ -331,7 +334,8 @@ Values lowerBatchNormTraining(Op &op) {
   Value mean = norm.mean(op.operands[0], [](ArrayRef<Expr> x) { return x[0]; });
   Value variance = norm.mean({op.operands[0], mean},
                              [](ArrayRef<Expr> x) { return (x[0] - x[1]) * (x[0] - x[1]); });
-  return {norm.normalize(joined(op.operands, Values{mean, variance})), mean, variance};
+  return {norm.normalize(joined(op.operands, Values{mean, variance})),
+          narrowed(op.builder, mean, norm.element), narrowed(op.builder, variance, norm.element)};
 }
 
 /// It takes the operand, the scale, the mean, the variance and the result's gradient.
@@ -346,7 +350,8 @@ Values lowerBatchNormGrad(Op &op) {
       norm.each(joined(op.operands, Values{byScale, byOffset}), [&](ArrayRef<Expr> x) {
         return x[1] / norm.deviation(x[3]) * (x[4] - (x[6] + normalized(x) * x[5]) / norm.count());
       });
-  return {byOperand, byScale, byOffset};
+  return {byOperand, narrowed(op.builder, byScale, norm.element),
+          narrowed(op.builder, byOffset, norm.element)};
 }
 
 } // namespace

@@ -1,4 +1,4 @@
-// CHLO's functions, as arithmetic with no branch, so that they vectorise and have derivatives.
+// CHLO's functions, as arithmetic, so that they vectorise and have derivatives.
 #include "transforms/stablehlo/Numbers.h"
 
 #include "transforms/arrays/Elements.h"
@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
+#include <cmath>
 #include <numbers>
 
 using namespace mlir;
@@ -58,6 +59,14 @@ Expr logGamma(Numbers n) {
   Expr result = (z - x.real(0.5)) * (fn<math::LogOp>(z) - 1) +
                 x.real(0.5 * std::log(2 * pi) - 0.5) + tail * inverse -
                 fn<math::LogOp>(isSmall.select(fn<math::AbsFOp>(factors), x.real(1)));
+  // That cancels near the zeros at 1 and 2, where a power series does not.
+  Expr isLow = x < x.real(1.5), offset = x - isLow.select(x.real(1), x.real(2));
+  Expr nearTwo = offset * series(offset, 19, [](int k) {
+                   return k ? (k % 2 ? 1 : -1) * (std::riemann_zeta(k + 1.0) - 1) / (k + 1)
+                            : 1 - std::numbers::egamma;
+                 });
+  result = (fn<math::AbsFOp>(offset) < x.real(0.25))
+               .select(isLow.select(nearTwo - fn<math::Log1pOp>(offset), nearTwo), result);
   Expr reflected = x.real(std::log(pi)) -
                    fn<math::LogOp>(fn<math::AbsFOp>(fn<math::SinOp>(reducedAngle(n.x)))) - result;
   return (x == x.real(HUGE_VAL)).select(x, (n.x < 0).select(reflected, result));
@@ -76,13 +85,19 @@ Expr digamma(Numbers n) {
 
 /// Hurwitz's, by the formula of Euler and Maclaurin.
 Expr zeta(Numbers n) {
-  Expr s = n.x, q = n.y, minus = s.real(0) - s, a = q + asymptoticFrom;
+  Expr s = n.x, q = n.y, minus = s.real(0) - s;
+  // The terms are added one by one until they are positive, so a limit keeps that finite.
+  Expr isTooLow = q < q.real(-1e7);
+  Expr shift =
+      ((q < 0) & !isTooLow).select(q.real(0) - fn<math::FloorOp>(q), q.real(0)) + asymptoticFrom;
+  Expr a = q + shift,
+       count(n.builder, arith::FPToSIOp::create(n.builder, n.builder.getI64Type(), shift.get()));
   auto addTerm = [&](Expr k, ValueRange total) -> arrays::Values {
     return {Expr(n.builder, total[0]) + fn<math::PowFOp>(q + k.cast(q.type()), minus)};
   };
   Expr head(n.builder,
-            arrays::fold(n.builder, Expr::index(n.builder, 0),
-                         Expr::index(n.builder, asymptoticFrom), s.real(0).get(), addTerm)[0]);
+            arrays::fold(n.builder, Expr::index(n.builder, 0), count.cast(n.builder.getIndexType()),
+                         s.real(0).get(), addTerm)[0]);
   Expr tail = a / (s - 1) + s.real(0.5), factor = s / (a * 2);
   for (int k = 0; k < int(std::size(bernoulli)); ++k) {
     tail = tail + factor * s.real(bernoulli[k]);
@@ -90,7 +105,8 @@ Expr zeta(Numbers n) {
   }
   Expr last = fn<math::PowFOp>(a, minus), result = (last == 0).select(head, head + last * tail);
   Expr nan = s.real(NAN), infinity = s.real(HUGE_VAL);
-  result = ((q <= 0) & isWhole(q)).select(isOdd(s).select(nan, infinity), result);
+  result =
+      ((q <= 0) & isWhole(q)).select(isOdd(s).select(nan, infinity), isTooLow.select(nan, result));
   return (s == 1).select(infinity, ((s < 1) | ((q <= 0) & !isWhole(s))).select(nan, result));
 }
 
