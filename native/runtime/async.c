@@ -22,11 +22,16 @@ struct future {
   int64_t references, pending, members;
   bool failed;
   waiter *waiters;
+  /* While the call that made it runs, it is on the list of `living`. */
+  mlirjit_call *call;
+  future *next, **link;
   _Alignas(64) char storage[];
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+
+static future *living;
 
 static void reset_after_fork(void) {
   pthread_mutex_init(&mutex, NULL);
@@ -46,8 +51,44 @@ static void *allocate(size_t bytes) {
 
 static future *create(int64_t references, int64_t pending, int64_t bytes) {
   future *self = allocate(sizeof(future) + (size_t)bytes);
-  *self = (future){.references = references, .pending = pending};
+  *self = (future){.references = references, .pending = pending, .call = mlirjit_current_call()};
+  if (!self->call)
+    return self;
+  pthread_mutex_lock(&mutex);
+  self->link = &living;
+  if ((self->next = living))
+    living->link = &self->next;
+  ATOMIC_STORE(living, self);
+  pthread_mutex_unlock(&mutex);
   return self;
+}
+
+static void unlist(future *self) {
+  ATOMIC_STORE(*self->link, self->next);
+  if (self->next)
+    self->next->link = self->link;
+  self->call = NULL;
+}
+
+void mlirjit_end_futures(mlirjit_call *call) {
+  if (!ATOMIC_LOAD(living))
+    return;
+  pthread_mutex_lock(&mutex);
+  for (future *self = living, *next; self; self = next) {
+    next = self->next;
+    if (self->call != call)
+      continue;
+    unlist(self);
+    /* The coroutines that a fault has cut short never drop their references. */
+    if (call->status == MLIRJIT_OK)
+      continue;
+    for (waiter *each = self->waiters, *later; each; each = later) {
+      later = each->next;
+      free(each);
+    }
+    free(self);
+  }
+  pthread_mutex_unlock(&mutex);
 }
 
 /* The second reference is the producer's, until it has finished. */
@@ -59,8 +100,13 @@ static bool has_failed(future *self) { return ATOMIC_LOAD(self->failed); }
 static void add_references(future *self, int64_t count) { ATOMIC_ADD(self->references, count); }
 
 static void drop_references(future *self, int64_t count) {
-  if (ATOMIC_ADD(self->references, -count) == 0)
-    free(self);
+  if (ATOMIC_ADD(self->references, -count))
+    return;
+  pthread_mutex_lock(&mutex);
+  if (self->call)
+    unlist(self);
+  pthread_mutex_unlock(&mutex);
+  free(self);
 }
 
 static void notify(void) {

@@ -91,6 +91,7 @@ int32_t mlirjit_run(mlirjit_call *call, const mlirjit_host *host, mlirjit_entry 
     if (ATOMIC_LOAD(call->async_tasks))
       mlirjit_await_async_tasks(&call->root);
   }
+  mlirjit_end_futures(call);
   state->current = outer;
   return call->status;
 }
@@ -173,7 +174,7 @@ static __attribute__((noreturn)) void catch_fault(mlirjit_thread *thread) {
   memcpy(handler->details, call->details, sizeof call->details);
   call->host_data[1] = NULL;
   ATOMIC_STORE(call->status, MLIRJIT_OK);
-  /* More than two lie in a frame that is about to go. */
+  /* More than two lie in a buffer that the sweep frees. */
   int64_t count = handler->status == MLIRJIT_FAULT_RAISED ? count_details(handler->site) : 0;
   if (count > 2)
     handler->details[0] =

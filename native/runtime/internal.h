@@ -76,6 +76,8 @@ int mlirjit_default_thread_count(void);
 
 /* async.c */
 void mlirjit_await_async_tasks(mlirjit_thread *thread);
+/* For a call that has no task left. After a fault, it frees the tokens and values that it made. */
+void mlirjit_end_futures(mlirjit_call *call);
 
 /* output.c */
 void mlirjit_flush(void);
