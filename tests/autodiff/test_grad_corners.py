@@ -79,6 +79,27 @@ def test_a_squared_size_keeps_its_curvature_at_zero(square):
     assert mj.hessian(square)(np.zeros(2)).tolist() == [[2, 0], [0, 2]]
 
 
+def roots_around_an_update(x):
+    a, total = x.copy(), 0.0
+    for i in range(len(a)):
+        old = math.sqrt(a[i])
+        a[:] += x[0]
+        total += old * math.sqrt(a[i])
+    return total
+
+
+def roots_around_a_store(x):
+    a = x.copy()
+    old = math.sqrt(a[0])
+    a[int(x[2])] = x[1]
+    return old * math.sqrt(a[0])
+
+
+@pytest.mark.parametrize("function", [roots_around_an_update, roots_around_a_store])
+def test_roots_of_an_element_that_changed_do_not_cancel(function):
+    assert mj.check_grad(function, np.array([4.0, 9.0, 0.5]))
+
+
 def test_a_distance_of_zero_has_no_slope():
     def spread(points):
         differences = points[:, None] - points[None]

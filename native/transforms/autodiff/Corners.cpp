@@ -48,7 +48,8 @@ struct Difference {
                                               : Difference{plus, minus};
   }
 
-  /// 1 if the other is the same, -1 if it is the opposite, and otherwise 0.
+  /// 1 if the other is the same, -1 if it is the opposite, and otherwise 0. This ignores stores,
+  /// since a false match only picks one of the two slopes that meet at a kink.
   int signOf(const Difference &other) const {
     auto is = [&](Value a, Value b) {
       return areEquivalentElements(plus, a) && areEquivalentElements(minus, b);
@@ -129,12 +130,43 @@ void addFactors(Value value, Values &factors) {
   addFactors(op->getOperand(1), factors);
 }
 
+bool mayWriteTo(Operation &op, Value buffer) {
+  auto effects = getEffectsRecursively(&op);
+  return !effects || llvm::any_of(*effects, [&](MemoryEffects::EffectInstance &effect) {
+    Value target = effect.getValue();
+    return isa<MemoryEffects::Write>(effect.getEffect()) &&
+           isa<SideEffects::DefaultResource>(effect.getResource()) &&
+           (!target || !isMemRef(target) || mayAlias(target, buffer));
+  });
+}
+
+/// For two ops of one function, in either order. A loop or a branch around only one of them counts
+/// as a whole.
+bool mayBeWrittenBetween(Value buffer, Operation *first, Operation *last) {
+  while (!first->getBlock()->findAncestorOpInBlock(*last))
+    first = first->getParentOp();
+  last = first->getBlock()->findAncestorOpInBlock(*last);
+  if (last->isBeforeInBlock(first))
+    std::swap(first, last);
+  return std::any_of(first->getIterator(), std::next(last->getIterator()),
+                     [&](Operation &op) { return mayWriteTo(op, buffer); });
+}
+
+/// For two equivalent values: whether each pair of their loads sees the same contents.
+bool readSameContents(Value a, Value b) {
+  Operation *x = a.getDefiningOp(), *y = b.getDefiningOp();
+  return a == b || (!(isa<memref::LoadOp>(x) && mayBeWrittenBetween(x->getOperand(0), x, y)) &&
+                    llvm::equal(x->getOperands(), y->getOperands(), readSameContents));
+}
+
+bool areEqual(Value a, Value b) { return areEquivalent(a, b) && readSameContents(a, b); }
+
 /// The positions of two equal factors that satisfy `suits`.
 std::optional<std::pair<size_t, size_t>> repeatedFactor(ArrayRef<Value> factors,
                                                         function_ref<bool(Value)> suits) {
   for (size_t i = 0; i < factors.size(); ++i)
     for (size_t j = 0; j < i; ++j)
-      if (areEquivalent(factors[i], factors[j]) && suits(factors[i]))
+      if (suits(factors[i]) && areEqual(factors[i], factors[j]))
         return std::pair(i, j);
   return std::nullopt;
 }
