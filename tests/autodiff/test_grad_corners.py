@@ -100,6 +100,43 @@ def test_roots_of_an_element_that_changed_do_not_cancel(function):
     assert mj.check_grad(function, np.array([4.0, 9.0, 0.5]))
 
 
+@pytest.mark.parametrize("derivative", [mj.grad, mj.jacfwd])
+@pytest.mark.parametrize(
+    ("function", "x", "slopes"),
+    [
+        (lambda x: np.sqrt(x[0] * x[0] * x[1]), [2, 0], [0, np.inf]),
+        (lambda x: np.sqrt(x[1] * x[0] * x[0]), [0, 2], [0, 0]),
+        (lambda x: np.sqrt(x[0] * np.sum(x[1:] * x[1:])), [2, 0, 0], [0, 0, 0]),
+        (lambda x: np.sqrt(np.sum(x[1:] * x[1:]) * x[0]), [2, 0, 0], [0, 0, 0]),
+        (lambda x: np.sqrt(x[0] * (x[1:] @ x[1:])), [2, 0, 0], [0, 0, 0]),
+        (lambda x: np.sqrt(np.sum(x[:2] * x[2:] ** 2)), [1, 2, 0, 0], [0, 0, 0, 0]),
+        (lambda x: np.sqrt(np.sum(x[1:] ** 2) * x[0]), [0, 1, 1], [np.inf, 0, 0]),
+        (lambda x: (np.abs(x) ** 3).sum() ** (1 / 3), [0, 0], [0, 0]),
+        (lambda x: np.std(x), [1, 1], [0, 0]),
+        (lambda x: np.nanstd(x), [1, 1], [0, 0]),
+    ],
+)
+def test_a_root_of_weighted_squares_at_zero(derivative, function, x, slopes):
+    assert derivative(function)(np.array(x, float)).tolist() == slopes
+
+
+def test_the_root_of_an_odd_power_is_not_a_norm():
+    slope = mj.grad(lambda x: (x**3) ** (1 / 3))
+    assert slope(2.0) == pytest.approx(1)
+    assert math.isnan(slope(0.0))
+
+
+def test_weighted_distances_include_those_of_zero():
+    points = np.array([[0.0, 1.0], [3.0, 5.0]])
+
+    def spread(w):
+        return np.sqrt((w * (points[:, None] - points[None]) ** 2).sum(axis=2)).sum()
+
+    squares = np.array([9.0, 16.0])
+    np.testing.assert_allclose(mj.grad(spread)(np.ones(2)), squares / 5)
+    np.testing.assert_allclose(mj.hessian(spread)(np.ones(2)), -np.outer(squares, squares) / 250)
+
+
 def test_a_distance_of_zero_has_no_slope():
     def spread(points):
         differences = points[:, None] - points[None]

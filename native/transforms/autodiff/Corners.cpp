@@ -5,6 +5,7 @@
 #include "support/Structure.h"
 #include "support/Walk.h"
 
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -191,44 +192,135 @@ bool addContents(Value buffer, SetVector<Value> &contents) {
   return true;
 }
 
-/// Whether the value is a sum of squares, whose slope is zero wherever it is zero.
-bool isSumOfSquares(Value whole) {
-  SetVector<Value> terms;
-  terms.insert(whole);
-  for (size_t i = 0; i < terms.size(); ++i) {
-    Value term = terms[i];
-    Operation *op = term.getDefiningOp(), *parent = term.getParentRegion()->getParentOp();
-    Values factors;
-    addFactors(term, factors);
-    if (numberIn(term) == 0 || exponentOf(op) > 1 ||
-        repeatedFactor(factors, [](Value) { return true; }))
-      continue;
-    if (isMemRef(term)) {
-      if (!addContents(term, terms))
-        return false;
-    } else if (auto structured = dyn_cast<linalg::LinalgOp>(parent); structured && !op) {
-      terms.insert(structured.getMatchingOpOperand(cast<BlockArgument>(term))->get());
-    } else if (isa_and_nonnull<memref::LoadOp, arith::DivFOp, arith::ExtFOp, arith::TruncFOp>(op)) {
-      terms.insert(op->getOperand(0));
-    } else if (isa_and_nonnull<arith::AddFOp>(op)) {
-      terms.insert_range(op->getOperands());
-    } else if (isa_and_nonnull<arith::MulFOp>(op)) {
-      // A weight times a sum of squares. This guesses which operand is the weight.
-      Operation *last = op->getOperand(1).getDefiningOp();
-      terms.insert(
-          op->getOperand(numberIn(op->getOperand(0)) ||
-                         isa_and_nonnull<arith::AddFOp, math::PowFOp, math::FPowIOp>(last)));
-    } else if (auto loop = dyn_cast_or_null<scf::ParallelOp>(op)) {
-      unsigned position = cast<OpResult>(term).getResultNumber();
-      terms.insert(loop.getInitVals()[position]);
-      terms.insert(loop.getBody()->getTerminator()->getOperand(position));
-    } else if (isa_and_nonnull<arith::SelectOp>(op) || isIfForOrWhile(op ? op : parent)) {
-      terms.insert_range(incomingValues(term));
-    } else {
+/// The values that `value` may be a copy of, one step back through memory, control flow or a cast.
+/// For a memref, these are its contents. Empty if it is computed, or if some are unknown.
+Values originsOf(Value value) {
+  Operation *op = value.getDefiningOp(), *parent = value.getParentRegion()->getParentOp();
+  if (SetVector<Value> contents; isMemRef(value))
+    return addContents(value, contents) ? Values(contents.getArrayRef()) : Values();
+  if (auto structured = dyn_cast<linalg::LinalgOp>(parent); structured && !op)
+    return {structured.getMatchingOpOperand(cast<BlockArgument>(value))->get()};
+  if (isa_and_nonnull<memref::LoadOp, arith::ExtFOp, arith::TruncFOp>(op))
+    return {op->getOperand(0)};
+  if (isa_and_nonnull<arith::SelectOp>(op) || isIfForOrWhile(op ? op : parent))
+    return incomingValues(value);
+  return {};
+}
+
+/// Whether it is a positive constant, an absolute value or a root.
+bool isMagnitude(Value value, int depth = 4) {
+  if (numberIn(value) > 0 ||
+      isa_and_nonnull<math::AbsFOp, complex::AbsOp, math::SqrtOp>(value.getDefiningOp()))
+    return true;
+  Values origins = depth ? originsOf(value) : Values();
+  return !origins.empty() &&
+         llvm::all_of(origins, [&](Value origin) { return isMagnitude(origin, depth - 1); });
+}
+
+/// Recognises a sum of squares, in which each may have a weight.
+class SumOfSquares {
+public:
+  /// Adds a term, and those that it sums. If some are not squares, this adds none.
+  bool add(Value term) {
+    size_t before = terms.size();
+    if (rejected.contains(term) || before > maxTerms)
       return false;
-    }
+    if (!terms.insert(term) || addParts(term))
+      return true;
+    while (terms.size() > before)
+      terms.pop_back();
+    rejected.insert(term);
+    return false;
   }
-  return true;
+
+  /// Whether a weight may change its sign. If none does, the sum is zero only at its minimum.
+  bool hasWeights() const {
+    return llvm::any_of(terms, [&](Value term) { return weighted.contains(term); });
+  }
+
+  void markProducts() const {
+    for (Value term : terms)
+      markProduct(term.getDefiningOp());
+  }
+
+private:
+  static void markProduct(Operation *op) {
+    if ((!isa_and_nonnull<arith::MulFOp, arith::DivFOp>(op) && !(exponentOf(op) > 1)) ||
+        op->hasAttr(marks::norm))
+      return;
+    marked(op, marks::norm);
+    for (Value factor : op->getOperands())
+      if (isa<arith::MulFOp>(op))
+        markProduct(factor.getDefiningOp<arith::MulFOp>());
+  }
+
+  bool addParts(Value term) {
+    Operation *op = term.getDefiningOp();
+    auto addAll = [&](ValueRange parts) {
+      return !parts.empty() && llvm::all_of(parts, [&](Value part) { return add(part); });
+    };
+    if (auto number = numberIn(term))
+      return *number == 0 || std::isnan(*number);
+    if (auto exponent = exponentOf(op); exponent > 1) {
+      if (std::fmod(*exponent, 2) == 0 || isMagnitude(op->getOperand(0)))
+        return true;
+      // An odd power is a square, weighted by its base.
+      weighted.insert(term);
+      return exponent > 2;
+    }
+    if (isa_and_nonnull<arith::MulFOp>(op))
+      return addProduct(term);
+    if (isa_and_nonnull<arith::DivFOp>(op))
+      return add(op->getOperand(0));
+    if (isa_and_nonnull<arith::AddFOp>(op))
+      return addAll(op->getOperands());
+    if (auto loop = dyn_cast_or_null<scf::ParallelOp>(op)) {
+      unsigned position = cast<OpResult>(term).getResultNumber();
+      return add(loop.getInitVals()[position]) &&
+             add(loop.getBody()->getTerminator()->getOperand(position));
+    }
+    return addAll(originsOf(term));
+  }
+
+  bool addProduct(Value product) {
+    Values factors;
+    addFactors(product, factors);
+    bool hasSquare = false;
+    while (auto pair = repeatedFactor(factors, [](Value) { return true; })) {
+      hasSquare |= !numberIn(factors[pair->first]);
+      factors.erase(factors.begin() + pair->first);
+      factors.erase(factors.begin() + pair->second);
+    }
+    for (Value factor : factors) {
+      if (add(factor))
+        hasSquare = true;
+      else if (!isMagnitude(factor))
+        weighted.insert(product);
+    }
+    return hasSquare;
+  }
+
+  /// This bounds the depth of the recursion.
+  static constexpr size_t maxTerms = 2048;
+  SetVector<Value> terms;
+  DenseSet<Value> rejected, weighted;
+};
+
+/// The root of a plain sum of squares has no slope at zero. With weights, that depends on which
+/// factor is zero: `sqrt(x * x * y)` has none by `x`, but an infinite one by `y` unless `x` is
+/// zero. So that root keeps its infinite slope, and each product stops it where the other factor is
+/// zero.
+void markRoot(Operation *root, double exponent) {
+  SumOfSquares sum;
+  if (!sum.add(root->getOperand(0)))
+    return;
+  if (!sum.hasWeights()) {
+    marked(root, marks::norm);
+  } else if (exponent >= 0.5) {
+    // A higher root may have a slope though every factor is zero, as `(x * x * x) ** (1 / 3)` does.
+    marked(root, marks::strongZero);
+    sum.markProducts();
+  }
 }
 
 /// Whether it is a square root, perhaps scaled.
@@ -318,8 +410,7 @@ void markCorners(func::FuncOp function) {
       if (!op->hasAttr(marks::side) && !takeOneSide(abs, choices) && isUsedNonlinearly(abs))
         marked(op, marks::curved);
     } else if (exponent > 0 && exponent < 1) {
-      if (isSumOfSquares(op->getOperand(0)))
-        marked(op, marks::norm);
+      markRoot(op, exponent);
     } else if (exponent < 0 ||
                isa<arith::DivFOp, math::ExpOp, math::Exp2Op, math::ExpM1Op, math::TanhOp,
                    math::AtanOp, math::ErfOp, math::ErfcOp, math::RsqrtOp>(op)) {
@@ -329,6 +420,10 @@ void markCorners(func::FuncOp function) {
     }
   }
   llvm::for_each(ops, cancelRoot);
+}
+
+bool isNorm(Operation *op) {
+  return op->hasAttr(marks::norm) && (isa<math::SqrtOp>(op) || exponentOf(op).value_or(1) < 1);
 }
 
 void chooseSideOfCurvedAbs(Operation *root) {

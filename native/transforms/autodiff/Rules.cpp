@@ -177,6 +177,9 @@ Expr Partial::times(Builder &builder, Value derivative, bool isReverse) const {
     if (keepsZero)
       own = ((own.apply<math::AbsFOp>(next) < own.real(HUGE_VAL)) | (value != 0))
                 .select(own, own.real(0));
+    if (stopsInfinity && isReverse)
+      value = ((own == 0) & (value.apply<math::AbsFOp>(value.get()) == value.real(HUGE_VAL)))
+                  .select(value.real(0), value);
     value = value * own;
   }
   return isFlat ? Expr(builder, isFlat).select(zeroWithSlopeOf(builder, value), value) : value;
@@ -197,7 +200,8 @@ Partial partialOf(Builder &builder, Operation *op, unsigned operand) {
   At at{builder, op, operand, x, y, {builder, op->getResult(0)}};
   Partial partial = rules().at(op->getName().getStringRef())(at);
   partial.keepsZero = op->hasAttr(marks::strongZero);
-  if (op->hasAttr(marks::norm) && !operand)
+  partial.stopsInfinity = op->hasAttr(marks::norm) && !isNorm(op);
+  if (isNorm(op) && !operand)
     partial.gate = x != 0;
   // An operand that overflowed has an infinite slope, whose product with this op's zero is a NaN.
   if (op->hasAttr(marks::saturates) && operand == isa<arith::DivFOp>(op))

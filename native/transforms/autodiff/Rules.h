@@ -19,6 +19,8 @@ struct Partial {
   mlir::Value isFlat = nullptr;
   /// Whether a derivative of zero stays zero, even if the factor is not finite.
   bool keepsZero = false;
+  /// Whether a factor of zero gives zero, even if the adjoint is infinite.
+  bool stopsInfinity = false;
 
   /// Multiplies a tangent or an adjoint by the factors. The caller applies the gate.
   Expr times(Builder &builder, mlir::Value derivative, bool isReverse) const;
