@@ -64,6 +64,26 @@ def test_logistic_regression_leaves_weights_of_zero():
     np.testing.assert_allclose(mj.hessian(loss)(np.zeros(3), x, y), x.T @ x / 80)
 
 
+def stored_sizes_squared(x):
+    sizes, total = np.abs(x), 0.0
+    for i in range(len(x)):
+        total += sizes[i] ** 2
+    return total
+
+
+def listed_sizes_squared(x):
+    sizes = [abs(v) for v in x]
+    return sum([size * size for size in sizes])
+
+
+def carried_size_squared(x):
+    total, last = 0.0, 0.0
+    for i in range(len(x)):
+        total += last * last
+        last = abs(x[i])
+    return total + last * last
+
+
 @pytest.mark.parametrize(
     "square",
     [
@@ -72,6 +92,12 @@ def test_logistic_regression_leaves_weights_of_zero():
         lambda x: np.sqrt((x * x).sum()) ** 2,
         lambda x: 4 * (np.linalg.norm(x) / 2) ** 2,
         lambda x: math.hypot(x[0], x[1]) ** 2,
+        lambda x: np.abs(x[0] + 1j * x[1]) ** 2,
+        lambda x: (np.abs(np.fft.fft(x)) ** 2).sum() / 2,
+        lambda x: (np.fft.fft(np.abs(x)).real ** 2).sum() / 2,
+        stored_sizes_squared,
+        listed_sizes_squared,
+        carried_size_squared,
     ],
 )
 def test_a_squared_size_keeps_its_curvature_at_zero(square):

@@ -2,8 +2,10 @@
 
 #include "analysis/Aliases.h"
 #include "analysis/Equivalence.h"
+#include "support/ComplexNumbers.h"
 #include "support/Structure.h"
 #include "support/Walk.h"
+#include "transforms/autodiff/Activity.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -103,21 +105,55 @@ bool takeOneSide(math::AbsFOp abs, ArrayRef<std::pair<Operation *, Difference>> 
   return true;
 }
 
-bool isUsedNonlinearly(Value value) {
+/// Where a use passes its value on unchanged: to memory, from memory, or through control flow.
+/// Nothing if it may do anything else with it.
+std::optional<Values> destinationsOf(OpOperand &use) {
+  Operation *user = use.getOwner(), *parent = user->getParentOp();
+  auto storedIn = [](Value buffer) -> std::optional<Values> {
+    buffer = underlyingBuffer(buffer);
+    return buffer.getDefiningOp<memref::AllocOp>() ? std::optional(Values{buffer}) : std::nullopt;
+  };
+  if (isPiecewiseConstant(user) || (isa<func::ReturnOp>(user) && parent->hasAttr(marks::requested)))
+    return Values();
+  if (auto structured = dyn_cast<linalg::LinalgOp>(user))
+    return Values{structured.getMatchingBlockArgument(&use)};
+  if (auto structured = dyn_cast<linalg::LinalgOp>(parent);
+      structured && isa<linalg::YieldOp>(user))
+    return storedIn(structured.getDpsInits()[use.getOperandNumber()]);
+  if (isa<memref::StoreOp, memref::CopyOp>(user))
+    return use.getOperandNumber() ? Values() : storedIn(user->getOperand(1));
+  if (isa<memref::LoadOp>(user) || isView(user))
+    return Values{user->getResult(0)};
+  if (isa<scf::ReduceOp>(user))
+    return Values{parent->getResult(use.getOperandNumber())};
+  Operation *op = user->hasTrait<OpTrait::IsTerminator>() ? parent : user;
+  if (!isIfForOrWhile(op))
+    return std::nullopt;
+  Values destinations;
+  forEachForwardedValue(op, [&](Value from, Value to) {
+    if (from == use.get())
+      destinations.push_back(to);
+  });
+  return destinations;
+}
+
+bool mayBeUsedNonlinearly(Value value) {
   SetVector<Value> reached;
   reached.insert(value);
   for (size_t i = 0; i < reached.size(); ++i) {
-    for (Operation *user : reached[i].getUsers()) {
+    for (OpOperand &use : reached[i].getUses()) {
       using namespace arith;
-      bool isLinear =
-          isa<AddFOp, SubFOp, NegFOp, ExtFOp, TruncFOp, SelectOp, MulFOp, DivFOp>(user) ||
-          isMinMax(user);
-      if (isLinear ? isa<MulFOp, DivFOp>(user) && reached.contains(user->getOperand(1)) &&
-                         (isa<DivFOp>(user) || reached.contains(user->getOperand(0)))
-                   : user->getName().getDialectNamespace() == "math")
+      Operation *user = use.getOwner();
+      if (isa<MulFOp, DivFOp>(user) && reached.contains(user->getOperand(1)) &&
+          (isa<DivFOp>(user) || reached.contains(user->getOperand(0))))
         return true;
-      if (isLinear)
+      if (isa<AddFOp, SubFOp, NegFOp, ExtFOp, TruncFOp, SelectOp, MulFOp, DivFOp>(user) ||
+          isMinMax(user))
         reached.insert(user->getResult(0));
+      else if (auto destinations = destinationsOf(use))
+        reached.insert_range(*destinations);
+      else
+        return true;
     }
   }
   return false;
@@ -323,7 +359,7 @@ void markRoot(Operation *root, double exponent) {
   }
 }
 
-/// Whether it is a square root, perhaps scaled.
+/// Whether it is a square root or a complex abs, perhaps scaled.
 bool isRoot(Value value, int depth = 4) {
   Operation *op = value.getDefiningOp();
   auto isSo = [&](Value operand) { return depth && isRoot(operand, depth - 1); };
@@ -331,7 +367,7 @@ bool isRoot(Value value, int depth = 4) {
     return isSo(op->getOperand(0));
   if (isa_and_nonnull<arith::SelectOp, arith::MulFOp>(op))
     return llvm::any_of(op->getOperands().take_back(2), isSo);
-  return isa_and_nonnull<math::SqrtOp>(op) || exponentOf(op) == 0.5;
+  return isa_and_nonnull<math::SqrtOp, complex::AbsOp>(op) || exponentOf(op) == 0.5;
 }
 
 Expr squareOf(Builder &builder, Value value) {
@@ -347,6 +383,11 @@ Expr squareOf(Builder &builder, Value value) {
     return square(0) * square(1);
   if (isa<arith::DivFOp>(op))
     return square(0) / Expr(builder, op->getOperand(1)) / Expr(builder, op->getOperand(1));
+  if (isa<complex::AbsOp>(op)) {
+    Values parts = numberParts(builder, op->getOperand(0));
+    Expr x(builder, parts[0]), y(builder, parts[1]);
+    return x * x + y * y;
+  }
   return {builder, op->getOperand(0)};
 }
 
@@ -407,7 +448,7 @@ void markCorners(func::FuncOp function) {
   for (Operation *op : ops) {
     double exponent = isa<math::SqrtOp>(op) ? 0.5 : exponentOf(op).value_or(1);
     if (auto abs = dyn_cast<math::AbsFOp>(op)) {
-      if (!op->hasAttr(marks::side) && !takeOneSide(abs, choices) && isUsedNonlinearly(abs))
+      if (!op->hasAttr(marks::side) && !takeOneSide(abs, choices) && mayBeUsedNonlinearly(abs))
         marked(op, marks::curved);
     } else if (exponent > 0 && exponent < 1) {
       markRoot(op, exponent);
