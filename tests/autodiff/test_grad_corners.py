@@ -163,6 +163,45 @@ def test_weighted_distances_include_those_of_zero():
     np.testing.assert_allclose(mj.hessian(spread)(np.ones(2)), -np.outer(squares, squares) / 250)
 
 
+ruled_root = mj.custom_derivative(lambda x: np.sqrt(x), vjp=lambda seed, y, x: seed / (2 * y))
+
+
+@pytest.mark.parametrize(
+    "mixed",
+    [
+        lambda x: np.fft.fft(np.sqrt(x)).real,
+        lambda x: np.linalg.solve(2 * np.eye(4), np.log(x)),
+        lambda x: np.linalg.solve(np.diag(x + 1), np.log(x)),
+        lambda x: ruled_root(x),
+    ],
+)
+def test_an_array_op_in_an_untaken_branch_adds_nothing(mixed):
+    def function(x):
+        return np.where(x.min() > 0, mixed(x), x).sum()
+
+    assert mj.grad(function)(np.arange(4.0)).tolist() == [1, 1, 1, 1]
+    assert mj.check_grad(function, np.arange(1.0, 5))
+
+
+def test_a_factorisation_in_an_untaken_branch_adds_nothing():
+    def guarded_logdet(a):
+        size = np.linalg.slogdet(a)[1]
+        return (size if size > -1e300 else 0.0) + a.sum()
+
+    def guarded_vectors(a):
+        values, vectors = np.linalg.eigh(a)
+        return vectors[0, 0] ** 2 if values[1] - values[0] > 1e-9 else values.sum()
+
+    np.testing.assert_equal(mj.grad(guarded_logdet)(np.ones((4, 4))), np.ones((4, 4)))
+    np.testing.assert_allclose(mj.grad(guarded_vectors)(np.eye(2)), np.eye(2))
+
+
+def test_a_cotangent_of_zero_still_has_curvature():
+    double = mj.custom_derivative(lambda x: 2 * x, vjp=lambda seed, y, x: 2 * seed)
+    hessian = mj.hessian(lambda x: -(double(x) ** 2).sum())(np.zeros(2))
+    np.testing.assert_equal(hessian + 0, [[-8, 0], [0, -8]])
+
+
 def test_a_distance_of_zero_has_no_slope():
     def spread(points):
         differences = points[:, None] - points[None]

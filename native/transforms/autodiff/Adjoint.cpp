@@ -74,6 +74,24 @@ void Adjoints::add(Builder &builder, Value value, const Adjoint &term) {
       *part = arith::SelectOp::create(builder, Expr::boolean(builder, true).get(), *part, *part);
 }
 
+void ifAnyIsLive(Builder &builder, ValueRange shadows, function_ref<void()> body) {
+  Expr zero(builder, arith::ConstantOp::create(builder, builder.getI32IntegerAttr(0)));
+  Value found = allocate(builder, {}, zero.type());
+  memref::StoreOp::create(builder, zero.get(), found);
+  auto test = [&](OpBuilder &, Location, ValueRange at) {
+    Expr isLive = Adjoint::fromStored(builder, at[0]).liveness(builder);
+    linalg::YieldOp::create(builder, (Expr(builder, at[1]) | isLive.cast(zero.type())).get());
+  };
+  for (Value shadow : shadows) {
+    int64_t rank = cast<MemRefType>(shadow.getType()).getRank();
+    SmallVector<AffineMap> maps = {builder.getMultiDimIdentityMap(rank),
+                                   AffineMap::get(rank, 0, builder.getContext())};
+    SmallVector<utils::IteratorType> loops(rank, utils::IteratorType::reduction);
+    marked(linalg::GenericOp::create(builder, shadow, found, maps, loops, test), marks::apart);
+  }
+  branch(builder, Expr(builder, memref::LoadOp::create(builder, found)) != 0, body);
+}
+
 void pack(Builder &builder, const Adjoint &adjoint, Values &into) {
   into.push_back(adjoint.cleaned(builder));
   into.push_back(adjoint.liveness(builder));

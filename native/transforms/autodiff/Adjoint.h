@@ -41,6 +41,10 @@ private:
   llvm::DenseMap<mlir::Value, Adjoint> known;
 };
 
+/// Emits `body` under a test that some element of these real shadows is live. This is for an op
+/// that mixes all its elements, and so cannot keep the liveness of each.
+void ifAnyIsLive(Builder &builder, mlir::ValueRange shadows, llvm::function_ref<void()> body);
+
 /// An adjoint is passed into or out of a region as two values: the number and its liveness.
 void pack(Builder &builder, const Adjoint &adjoint, Values &into);
 Adjoint unpack(mlir::ValueRange all, size_t position);

@@ -4,6 +4,7 @@
 #include "support/Faults.h"
 #include "support/Walk.h"
 #include "transforms/arrays/Matrices.h"
+#include "transforms/autodiff/Adjoint.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -125,10 +126,9 @@ private:
       Expr term = Expr(builder, x[0]) * Expr(builder, x[1]);
       linalg::YieldOp::create(builder, (Expr(builder, x[2]) + term).get());
     };
-    marked(linalg::GenericOp::create(builder, ValueRange{a, b}, result,
-                                     ArrayRef{mapOf({0, 2}, 3), mapOf({2, 1}, 3), mapOf({0, 1}, 3)},
-                                     loops, body),
-           marks::apart);
+    AffineMap maps[] = {mapOf({0, 2}, 3), mapOf({2, 1}, 3), mapOf({0, 1}, 3)};
+    auto generic = linalg::GenericOp::create(builder, ValueRange{a, b}, result, maps, loops, body);
+    marked(marked(generic, marks::apart), marks::linearizes);
     return result;
   }
 
@@ -364,6 +364,27 @@ Value allocateInOrderOf(Builder &builder, Value like) {
   return arrays::transposed(builder, allocateDense(builder, arrays::transposed(builder, like)));
 }
 
+void addTranspose(Builder &builder, Operation *op, Value seed, Value sum) {
+  Value term = isa<FftOp>(op) ? allocateInOrderOf(builder, sum) : allocateDense(builder, sum);
+  if (auto solve = dyn_cast<SolveOp>(op)) {
+    SolveOp::create(builder, solve.getMatrix(), solve.getFactors(), solve.getPivots(), seed, term,
+                    !solve.getTransposed());
+  } else if (auto solve = dyn_cast<TriangularSolveOp>(op)) {
+    TriangularSolveOp::create(builder, arrays::transposed(builder, solve.getMatrix()), seed, term,
+                              !solve.getUpper(), solve.getUnitDiagonal());
+  } else {
+    auto fft = cast<FftOp>(op);
+    if (isReal(getElementTypeOrSelf(term)))
+      scalePairedBins(builder, seed, term, 0.5);
+    FftOp::create(builder, seed, term, fft.getScale(), !fft.getInverse());
+    if (isReal(getElementTypeOrSelf(seed)))
+      scalePairedBins(builder, term, seed, 2);
+  }
+  for (auto [from, to] : llvm::zip(realViews(builder, term), realViews(builder, sum)))
+    mapInto(builder, from, to,
+            [&](ValueRange x) { return Expr(builder, x[1]) + (Expr(builder, x[0]) + 0); });
+}
+
 } // namespace
 
 bool isLinearArrayOp(Operation *op) {
@@ -382,7 +403,7 @@ bool linearizeArrayOp(Operation *op, const Activity &activity) {
 
 void dropLinearizations(Operation *root) {
   for (Operation *op : collect<Operation *>(root)) {
-    if (!op->removeDiscardableAttr(marks::linearizes) || isArrayOp(op))
+    if (!op->removeDiscardableAttr(marks::linearizes) || !isa<SlopeOp, StopGradientOp>(op))
       continue;
     Builder builder(op->getLoc(), op);
     auto generic = op->getParentOfType<linalg::GenericOp>();
@@ -407,24 +428,7 @@ std::pair<OpOperand *, OpOperand *> linearOperandsOf(Operation *op) {
 }
 
 void transposeLinearOp(Builder &builder, Operation *op, Value seed, Value sum) {
-  Value term = isa<FftOp>(op) ? allocateInOrderOf(builder, sum) : allocateDense(builder, sum);
-  if (auto solve = dyn_cast<SolveOp>(op)) {
-    SolveOp::create(builder, solve.getMatrix(), solve.getFactors(), solve.getPivots(), seed, term,
-                    !solve.getTransposed());
-  } else if (auto solve = dyn_cast<TriangularSolveOp>(op)) {
-    TriangularSolveOp::create(builder, arrays::transposed(builder, solve.getMatrix()), seed, term,
-                              !solve.getUpper(), solve.getUnitDiagonal());
-  } else {
-    auto fft = cast<FftOp>(op);
-    if (isReal(getElementTypeOrSelf(term)))
-      scalePairedBins(builder, seed, term, 0.5);
-    FftOp::create(builder, seed, term, fft.getScale(), !fft.getInverse());
-    if (isReal(getElementTypeOrSelf(seed)))
-      scalePairedBins(builder, term, seed, 2);
-  }
-  for (auto [from, to] : llvm::zip(realViews(builder, term), realViews(builder, sum)))
-    mapInto(builder, from, to,
-            [&](ValueRange x) { return Expr(builder, x[1]) + (Expr(builder, x[0]) + 0); });
+  ifAnyIsLive(builder, realViews(builder, seed), [&] { addTranspose(builder, op, seed, sum); });
 }
 
 } // namespace mlirjit::autodiff

@@ -21,7 +21,8 @@ void dropLinearizations(mlir::Operation *root);
 /// The operands by which a linear op reads and writes what varies.
 std::pair<mlir::OpOperand *, mlir::OpOperand *> linearOperandsOf(mlir::Operation *op);
 
-/// Adds the op's transpose of `seed` to `sum`. It may change `seed`.
+/// Adds the op's transpose of `seed` to `sum`, unless no element of `seed` is live. It may change
+/// `seed`.
 void transposeLinearOp(Builder &builder, mlir::Operation *op, mlir::Value seed, mlir::Value sum);
 
 } // namespace mlirjit::autodiff

@@ -1,6 +1,7 @@
 #include "transforms/autodiff/Pullbacks.h"
 
 #include "support/Structure.h"
+#include "transforms/autodiff/Adjoint.h"
 
 using namespace mlir;
 
@@ -47,18 +48,24 @@ LogicalResult requireIntactCaptures(func::CallOp call, const Activity &activity,
 
 void applyPullback(Builder &builder, func::CallOp call, Forward &shadows, bool isReverse) {
   PullbackCall pullback(call);
-  Values operands;
-  for (Value given : isReverse ? pullback.outputs() : pullback.inputs())
-    operands.push_back(builder.createOrFold<memref::CastOp>(
-        given.getType(), copyOf(builder, shadows.tangent(builder, given))));
-  llvm::append_range(operands, pullback.captures());
-  auto rule = func::CallOp::create(builder, pullback.rule(isReverse), operands);
-  for (auto [change, target] :
-       llvm::zip(rule.getResults(), isReverse ? pullback.inputs() : pullback.outputs()))
-    if (Value shadow = shadows.tangents.lookup(target))
-      mapInto(builder, change, shadow,
-              [&](ValueRange at) { return Expr(builder, at[1]) + (Expr(builder, at[0]) + 0); });
-  inlineCall(rule, pullback.rule(isReverse));
+  ValueRange sources = isReverse ? pullback.outputs() : pullback.inputs();
+  Values seeds =
+      llvm::map_to_vector(sources, [&](Value given) { return shadows.tangent(builder, given); });
+  auto apply = [&] {
+    Values operands;
+    for (auto [given, seed] : llvm::zip(sources, seeds))
+      operands.push_back(
+          builder.createOrFold<memref::CastOp>(given.getType(), copyOf(builder, seed)));
+    llvm::append_range(operands, pullback.captures());
+    auto rule = func::CallOp::create(builder, pullback.rule(isReverse), operands);
+    for (auto [change, target] :
+         llvm::zip(rule.getResults(), isReverse ? pullback.inputs() : pullback.outputs()))
+      if (Value shadow = shadows.tangents.lookup(target))
+        mapInto(builder, change, shadow,
+                [&](ValueRange at) { return Expr(builder, at[1]) + (Expr(builder, at[0]) + 0); });
+    inlineCall(rule, pullback.rule(isReverse));
+  };
+  isReverse ? ifAnyIsLive(builder, seeds, apply) : apply();
 }
 
 } // namespace mlirjit::autodiff

@@ -26,8 +26,13 @@ public:
     findSeeds();
     if (auto factors = factorsOf(op)) {
       tapeOperands({factors->first, factors->second}, /*isCrossed=*/true);
-      addProduct(factors->first, factors->second);
-      return addProduct(factors->second, factors->first);
+      auto addBoth = [&] {
+        addProduct(factors->first, factors->second);
+        addProduct(factors->second, factors->first);
+      };
+      // A factorisation's rule may have NaNs in it, which must not leak if its result is unused.
+      return op->hasAttr(marks::linearizes) ? ifAnyIsLive(builder, seeds.front().second, addBoth)
+                                            : addBoth();
     }
     Builder inside = atEndOf(scratch, op.getLoc());
     findTargets(inside);
