@@ -22,10 +22,8 @@ Value real(Builder &builder, Type type, double number) {
 }
 
 Expr zeroWithSlopeOf(Builder &builder, Value value) {
-  return {builder, builder
-                       .create(builder.getLoc(), builder.getStringAttr(marks::slopeOp),
-                               {value, real(builder, value.getType(), 1)}, value.getType())
-                       ->getResult(0)};
+  Type type = value.getType();
+  return {builder, SlopeOp::create(builder, type, value, real(builder, type, 1))};
 }
 
 Value placeholder(Builder &builder, Type type) {

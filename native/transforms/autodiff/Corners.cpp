@@ -406,8 +406,7 @@ void cancelRoot(Operation *op) {
   for (auto [i, factor] : llvm::enumerate(factors))
     if (i != pair->first && i != pair->second)
       product = product * Expr(builder, factor);
-  Operation *fixed = builder.create(builder.getLoc(), builder.getStringAttr(marks::constantOp),
-                                    op->getResults(), op->getResultTypes());
+  Operation *fixed = StopGradientOp::create(builder, product.type(), op->getResult(0));
   Value sum = Expr(builder, fixed->getResult(0)) + zeroWithSlopeOf(builder, product);
   op->getResult(0).replaceAllUsesExcept(sum, fixed);
 }

@@ -3,6 +3,7 @@
 #include "dialect/ArrayOps.h"
 #include "support/Accumulators.h"
 #include "support/Names.h"
+#include "support/ParallelLoops.h"
 #include "support/Structure.h"
 #include "support/Walk.h"
 #include "transforms/autodiff/ArrayRules.h"
@@ -88,7 +89,6 @@ void lowerToLoops(linalg::GenericOp op) {
     op = widenAccumulators(op, wide);
   IRRewriter rewriter(op);
   bool isSafe = op->hasAttr(marks::safe);
-  Values operands(op->getOperands());
   FailureOr<linalg::LinalgLoops> loops = linalg::linalgOpToLoops(rewriter, op);
   for (Operation *inner : succeeded(loops) && !loops->empty() ? collect<Operation *>(loops->front())
                                                               : SmallVector<Operation *>()) {
@@ -101,30 +101,6 @@ void lowerToLoops(linalg::GenericOp op) {
     }
   }
   op.erase();
-}
-
-Value combine(Builder &builder, Region &combiner, Value a, Value b) {
-  return cloneBody(builder, combiner.front(), {a, b})[0];
-}
-
-void serialize(scf::ParallelOp loop) {
-  Builder builder(loop.getLoc(), loop);
-  auto reduce = cast<scf::ReduceOp>(loop.getBody()->getTerminator());
-  auto body = [&](OpBuilder &, Location, ValueRange indices, ValueRange carried) {
-    for (auto [old, index] : llvm::zip(loop.getInductionVars(), indices))
-      old.replaceAllUsesWith(index);
-    builder.getBlock()->getOperations().splice(builder.getInsertionPoint(),
-                                               loop.getBody()->getOperations(),
-                                               loop.getBody()->begin(), reduce->getIterator());
-    scf::ValueVector next;
-    for (auto [region, sum, term] :
-         llvm::zip(reduce.getReductions(), carried, reduce.getOperands()))
-      next.push_back(combine(builder, region, sum, term));
-    return next;
-  };
-  replace(loop, scf::buildLoopNest(builder, loop.getLoc(), loop.getLowerBound(),
-                                   loop.getUpperBound(), loop.getStep(), loop.getInitVals(), body)
-                    .results);
 }
 
 bool onlySums(scf::ParallelOp loop, const Activity &activity) {

@@ -442,8 +442,6 @@ LogicalResult declareDerivatives(ModuleOp module) {
       ->loadDialect<affine::AffineDialect, bufferization::BufferizationDialect,
                     complex::ComplexDialect, linalg::LinalgDialect, math::MathDialect,
                     MlirjitDialect, tensor::TensorDialect, ub::UBDialect, vector::VectorDialect>();
-  // For the ops that hold a value still, or give it a slope.
-  context->allowUnregisteredDialects();
   autodiff::Declarer declarer(module);
   bool hasRequests = llvm::any_of(ops, autodiff::isRequest);
   for (Operation *op : ops) {
