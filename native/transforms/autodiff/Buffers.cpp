@@ -126,6 +126,13 @@ linalg::GenericOp mapInto(Builder &builder, ValueRange inputs, Value output,
                 marks::apart);
 }
 
+void moveOps(Block &from, Builder &to, ValueRange arguments) {
+  for (auto [old, value] : llvm::zip(from.getArguments(), arguments))
+    old.replaceAllUsesWith(value);
+  to.getBlock()->getOperations().splice(to.getInsertionPoint(), from.getOperations(), from.begin(),
+                                        from.getTerminator()->getIterator());
+}
+
 Operation *withResults(Operation *op, TypeRange added, function_ref<void(Value, Value)> replaced) {
   if (added.empty())
     return op;

@@ -45,6 +45,9 @@ mlir::Value copyOf(Builder &builder, mlir::Value source);
 mlir::linalg::GenericOp mapInto(Builder &builder, mlir::ValueRange inputs, mlir::Value output,
                                 llvm::function_ref<mlir::Value(mlir::ValueRange)> element);
 
+/// Moves a block's ops, but for its terminator, to the builder's position, to run on `arguments`.
+void moveOps(mlir::Block &from, Builder &to, mlir::ValueRange arguments);
+
 /// Replaces `op` by a copy with more results. `replaced` is told of each old and new result.
 mlir::Operation *withResults(mlir::Operation *op, mlir::TypeRange added,
                              llvm::function_ref<void(mlir::Value, mlir::Value)> replaced);
