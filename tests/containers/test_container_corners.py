@@ -1,6 +1,7 @@
 """Aliases, keys and kinds of container that are easy to get subtly wrong."""
 
 import collections
+import heapq
 import pickle
 import types
 import typing
@@ -283,3 +284,25 @@ def test_a_deque_that_grows_from_itself_keeps_its_maxlen(change, maxlen):
 def test_a_list_is_updated_in_place_unless_numpy_takes_the_operator(change, b):
     body = f"c = old = [int(x) for x in a]; c {change} b; return np.array(c), np.array(old)"
     agrees(function_of(body), A, b)
+
+
+def test_a_view_of_times_has_its_own_unit():
+    assert mj.jit(lambda a: a.view("m8[s]"))(np.ones(2, "m8[D]")).dtype == "m8[s]"
+
+
+def test_an_items_own_order_is_never_ignored():
+    class BySecond(collections.namedtuple("Pair", "first second")):
+        def __lt__(self, other):
+            return self.second < other.second
+
+    def nested(n):
+        return (BySecond(0, n), 1) < (BySecond(1, 0), 1)
+
+    def queued(n):
+        queue = [(BySecond(0, n), 1)]
+        heapq.heappush(queue, (BySecond(1, 0), 2))
+        return queue[0][1]
+
+    for f in (nested, queued, lambda n: min((BySecond(0, n), 1), (BySecond(1, 0), 2))[1]):
+        with pytest.raises(mj.CompileError, match="its own order"):
+            mj.jit(f)(3)

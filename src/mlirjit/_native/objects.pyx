@@ -242,10 +242,10 @@ cdef class Exchange:
         return views
 
     cdef object viewed(self, Format own, list parts):
+        dtype = dtype_in(own)
         for views, value in self.sources:
             if len(views) == len(parts) and all([a is b for a, b in zip(views, parts)]):
-                return value
-        dtype = dtype_in(own)
+                return value if value.dtype == dtype else value.view(dtype)
         if dtype.names is None:
             return parts[0].view(dtype)
         rank = parts[0].ndim - dtype[0].ndim

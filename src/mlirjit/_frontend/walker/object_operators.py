@@ -203,7 +203,19 @@ def compare(calls: Host, builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any
             _check_equality(calls, *pair)
     elif (result := _of_members(calls, builder, getattr(operator, name), a, b)) is not ABSENT:
         return result
+    elif _are_sequences(a, b):
+        _check_items_order(calls, name, [*a, *b])
     return operators.compare(builder, op, a, b)
+
+
+def _check_items_order(calls: Host, name: str, items: Any) -> None:
+    for item in (x for x in items if isinstance(x, tuple | list)):
+        if any(_own_method(calls, item, method) for method in (name, MIRRORED[name], "eq")):
+            raise Refusal(
+                "a tuple with its own order or equality is compared as part of another",
+                "compare it on its own, or compare its fields",
+            )
+        _check_items_order(calls, name, item)
 
 
 def _are_sequences(a: Any, b: Any) -> bool:
