@@ -301,7 +301,7 @@ void Pipeline::sparsify() {
       bufferization, sparsification, /*createSparseDeallocs=*/false, /*enableRuntimeLibrary=*/false,
       /*enableBufferInitialization=*/true, /*vectorLength=*/0, false, false, false,
       SparseEmitStrategy::kFunctional, SparseParallelizationStrategy::kNone));
-  hasFailed = hasFailed || failed(manager.run(module));
+  hasFailed = hasFailed || failed(bufferizeWith(module, [&] { return manager.run(module); }));
   run("reject-sparse-ops");
   run("define-sparse-products");
   run("sparse-storage-specifier-to-llvm,canonicalize{region-simplify=disabled}");

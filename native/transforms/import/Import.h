@@ -169,8 +169,13 @@ void addFakeOutputReads(mlir::ModuleOp module);
 /// this, so it must run just before bufferization.
 void guardBufferization(mlir::ModuleOp module);
 
-/// Runs one-shot bufferization. That lets a caller write to any tensor that a call returns, so this
-/// then copies a result that is a constant, or that shares its buffer with another result.
+/// Runs `bufferize`, which is one-shot bufferization or the sparsifier. Both let a caller write to
+/// any tensor that a call returns, so this then copies a result that is a constant, or that shares
+/// its buffer with another result.
+mlir::LogicalResult bufferizeWith(mlir::ModuleOp module,
+                                  llvm::function_ref<mlir::LogicalResult()> bufferize);
+
+/// `bufferizeWith` one-shot bufferization.
 mlir::LogicalResult bufferizeTensors(mlir::ModuleOp module, const PipelineRunner &runPipeline);
 
 } // namespace mlirjit

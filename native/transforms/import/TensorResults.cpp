@@ -7,6 +7,8 @@
 #include "mlir/Dialect/Bufferization/Transforms/BufferViewFlowAnalysis.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensorStorageLayout.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensorType.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -15,16 +17,27 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// For each function that is called, the positions of its tensor results.
+/// For each function that is called, the positions of the results that will hold its tensors'
+/// elements. A sparse tensor becomes several results, of which only the values can be overwritten.
 using TensorResults = llvm::MapVector<Operation *, llvm::SmallDenseSet<unsigned>>;
 
 TensorResults findTensorResults(ModuleOp module) {
   TensorResults positions;
   SymbolTable symbols(module);
   module.walk([&](func::CallOp call) {
-    for (OpResult result : call->getResults())
+    unsigned first = 0;
+    for (Value result : call.getResults()) {
+      unsigned elements = 0, count = 1;
+      if (auto sparse = sparse_tensor::getSparseTensorEncoding(result.getType())) {
+        sparse_tensor::StorageLayout layout(sparse);
+        elements = layout.getMemRefFieldIndex(sparse_tensor::SparseTensorFieldKind::ValMemRef,
+                                              std::nullopt);
+        count = layout.getNumFields();
+      }
       if (isa<RankedTensorType>(result.getType()))
-        positions[symbols.lookup(call.getCallee())].insert(result.getResultNumber());
+        positions[symbols.lookup(call.getCallee())].insert(first + elements);
+      first += count;
+    }
   });
   return positions;
 }
@@ -57,16 +70,14 @@ void copySharedResults(const TensorResults &positions) {
 
 } // namespace
 
-LogicalResult bufferizeTensors(ModuleOp module, const PipelineRunner &runPipeline) {
+LogicalResult bufferizeWith(ModuleOp module, function_ref<LogicalResult()> bufferize) {
   // Bufferization keeps value semantics, so the buffers that it chooses need no test for overlap.
   module.walk([](linalg::LinalgOp op) {
     if (op.hasPureTensorSemantics())
       marked(op, marks::apart);
   });
   TensorResults results = findTensorResults(module);
-  if (failed(runPipeline(
-          module, "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops "
-                  "function-boundary-type-conversion=identity-layout-map}")))
+  if (failed(bufferize()))
     return failure();
   lowerAmbiguousSubViews(module);
   if (failed(verify(module)))
@@ -77,6 +88,14 @@ LogicalResult bufferizeTensors(ModuleOp module, const PipelineRunner &runPipelin
   });
   copySharedResults(results);
   return success();
+}
+
+LogicalResult bufferizeTensors(ModuleOp module, const PipelineRunner &runPipeline) {
+  return bufferizeWith(module, [&] {
+    return runPipeline(
+        module, "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops "
+                "function-boundary-type-conversion=identity-layout-map}");
+  });
 }
 
 } // namespace mlirjit
