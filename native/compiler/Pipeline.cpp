@@ -226,7 +226,7 @@ void Pipeline::simplify() {
   run("prepare-for-bufferization");
   if (!written.hasTensors && !written.has("linalg.softmax"))
     return;
-  runIf(!written.hasSparseTensors, "add-fake-output-reads");
+  run("add-fake-output-reads");
   runIf(optimize, "inline-tensor-functions");
   // Bufferization rejects some forms of these ops until they are canonicalised.
   bool mustCanonicalize = written.hasAny({"scf.execute_region", "cf.cond_br", "ub.poison"});

@@ -19,6 +19,33 @@ def compile_f(request):
     return lambda source: mj.compile(TYPES + source + request.param).f
 
 
+def test_a_partial_write_keeps_the_rest_of_its_output(compile_f):
+    f = compile_f("""func.func @f(%x: !t, %o: tensor<3x3xf32>) -> tensor<3x3xf32> {
+      %r = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i, i)>],
+          iterator_types = ["parallel"]} ins(%x : !t) outs(%o : tensor<3x3xf32>) {
+      ^bb0(%a: f32, %b: f32):
+        linalg.yield %a : f32
+      } -> tensor<3x3xf32>
+      return %r : tensor<3x3xf32>
+    }""")
+    assert f(np.ones(3, "f"), np.full((3, 3), 7, "f")).tolist() == (7 - 6 * np.eye(3)).tolist()
+
+
+def test_a_partial_write_from_a_sparse_input():
+    module = mj.compile(f"""{TYPES}
+    func.func @f(%x: !t, %o: tensor<3x3xf32>) -> tensor<3x3xf32> {{
+      %s = sparse_tensor.convert %x : !t to !s
+      %r = linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i, i)>],
+          iterator_types = ["parallel"]}} ins(%s : !s) outs(%o : tensor<3x3xf32>) {{
+      ^bb0(%a: f32, %b: f32):
+        linalg.yield %a : f32
+      }} -> tensor<3x3xf32>
+      return %r : tensor<3x3xf32>
+    }}""")
+    result = module.f(np.array([1, 0, 2], "f"), np.full((3, 3), 7, "f"))
+    assert result.tolist() == [[1, 7, 7], [7, 0, 7], [7, 7, 2]]
+
+
 def test_a_tensor_that_is_returned_twice_is_two_tensors(compile_f):
     f = compile_f("""func.func private @twice(%v: f32) -> (!t, !t) {
       %t = tensor.from_elements %v, %v, %v : !t

@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -187,7 +188,7 @@ bool writesAllOf(linalg::LinalgOp op, OpOperand &output) {
 
 void addFakeOutputReads(ModuleOp module) {
   module.walk([](linalg::LinalgOp op) {
-    if (!isa<linalg::GenericOp, linalg::ReduceOp>(op))
+    if (!isa<linalg::GenericOp, linalg::ReduceOp>(op) || sparse_tensor::hasAnySparseResult(op))
       return;
     for (OpOperand &output : op.getDpsInitsMutable()) {
       if (!op.hasPureTensorSemantics() || op.payloadUsesValueFromOperand(&output) ||

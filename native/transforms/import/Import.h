@@ -162,7 +162,7 @@ mlir::LogicalResult prepareForBufferization(mlir::ModuleOp module);
 void inlineTensorFunctions(mlir::ModuleOp module);
 
 /// Upstream assumes that a linalg op that does not read its output overwrites all of it. Where that
-/// is false, this adds a fake read, which `bufferizeTensors` removes.
+/// is false, this adds a fake read, which `bufferizeWith` removes. It skips sparse outputs.
 void addFakeOutputReads(mlir::ModuleOp module);
 
 /// Adds the copies that one-shot bufferization needs and would omit. Canonicalisation would undo
