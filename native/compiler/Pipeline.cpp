@@ -276,6 +276,7 @@ LogicalResult Pipeline::prepareWeights() {
 }
 
 void Pipeline::sparsify() {
+  preventBlockMerging(module);
   runIf(Census(module).has("sparse_tensor.extract_iteration_space"), "lower-sparse-iterators");
   run("func.func(linalg-generalize-named-ops,linalg-fuse-elementwise-ops)");
   // The sparsifier hoists only after it has chosen what to write in place, which can invalidate
@@ -302,6 +303,7 @@ void Pipeline::sparsify() {
       /*enableBufferInitialization=*/true, /*vectorLength=*/0, false, false, false,
       SparseEmitStrategy::kFunctional, SparseParallelizationStrategy::kNone));
   hasFailed = hasFailed || failed(bufferizeWith(module, [&] { return manager.run(module); }));
+  allowBlockMerging(module);
   run("reject-sparse-ops");
   run("define-sparse-products");
   run("sparse-storage-specifier-to-llvm,canonicalize{region-simplify=disabled}");

@@ -94,3 +94,38 @@ def test_an_insert_into_a_returned_constant(compile_f):
       return %r : !t
     }""")
     assert [f(9, 0).tolist(), f(8, 1).tolist()] == [[9, 2, 3], [1, 8, 3]]
+
+
+def test_blocks_that_differ_only_in_their_tensors(compile_f):
+    f = compile_f("""func.func private @either(%k: i1) -> !t {
+      %c = arith.constant dense<[1., 2., 3.]> : !t
+      cf.cond_br %k, ^first, ^second
+    ^first:
+      return %c : !t
+    ^second:
+      %d = arith.constant dense<[4., 5., 6.]> : !t
+      return %d : !t
+    }
+    func.func @f(%v: f32, %i: index, %k: i1) -> !t {
+      %t = call @either(%k) : (i1) -> !t
+      %r = tensor.insert %v into %t[%i] : !t
+      return %r : !t
+    }""")
+    results = f(9, 0, True), f(8, 1, True), f(7, 2, False)
+    assert [x.tolist() for x in results] == [[9, 2, 3], [1, 8, 3], [4, 5, 7]]
+
+
+def test_a_branch_with_two_edges_to_one_block(compile_f):
+    f = compile_f("""func.func @f(%x: !t, %y: !t, %z: !t, %j: i1, %k: i1) -> !t {
+      cf.cond_br %j, ^end(%x : !t), ^next
+    ^next:
+      cf.cond_br %k, ^end(%y : !t), ^end(%z : !t)
+    ^end(%r: !t):
+      return %r : !t
+    }""")
+    tensors = [np.full(3, value, "f") for value in range(3)]
+    assert [f(*tensors, *taken)[0] for taken in [(True, True), (False, True), (False, False)]] == [
+        0,
+        1,
+        2,
+    ]

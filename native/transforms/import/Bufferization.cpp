@@ -6,6 +6,7 @@
 #include "support/Walk.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -16,6 +17,9 @@ using namespace mlir;
 
 namespace mlirjit {
 namespace {
+
+/// An attribute with a different value on each block's terminator, so that no two blocks are equal.
+constexpr llvm::StringLiteral blockNumber = "block_number";
 
 bool isLastUse(Value tensor, Operation *user) {
   Block *block = user->getBlock();
@@ -90,6 +94,23 @@ void copyOnEntry(Block *block) {
     Builder builder = Builder::atBlockBegin(argument.getLoc(), block);
     auto copy = bufferization::AllocTensorOp::create(builder, type, ValueRange(), argument);
     argument.replaceAllUsesExcept(copy, copy);
+  }
+}
+
+/// Bufferization converts the operands of only the first edge from a branch to a block.
+void splitRepeatedEdges(BranchOpInterface branch) {
+  SmallPtrSet<Block *, 4> seen;
+  for (BlockOperand &edge : branch->getBlockOperands()) {
+    Block *target = edge.get();
+    if (seen.insert(target).second ||
+        llvm::none_of(target->getArgumentTypes(), llvm::IsaPred<TensorType>))
+      continue;
+    Builder builder(branch.getLoc(), branch);
+    Block *between =
+        builder.createBlock(target, target->getArgumentTypes(),
+                            SmallVector<Location>(target->getNumArguments(), branch.getLoc()));
+    cf::BranchOp::create(builder, target, between->getArguments());
+    edge.set(between);
   }
 }
 
@@ -205,6 +226,19 @@ void addFakeOutputReads(ModuleOp module) {
   });
 }
 
+void preventBlockMerging(ModuleOp module) {
+  OpBuilder builder(module.getContext());
+  int64_t count = 0;
+  module.walk([&](Block *block) {
+    if (!block->getParent()->hasOneBlock())
+      block->back().setAttr(blockNumber, builder.getIndexAttr(count++));
+  });
+}
+
+void allowBlockMerging(ModuleOp module) {
+  module.walk([](Operation *op) { op->removeDiscardableAttr(blockNumber); });
+}
+
 void guardBufferization(ModuleOp module) {
   for (auto function : module.getOps<func::FuncOp>())
     returnFromUnreachable(function);
@@ -215,6 +249,7 @@ void guardBufferization(ModuleOp module) {
     if (!block->getParent()->hasOneBlock())
       copyOnEntry(block);
   });
+  llvm::for_each(collect<BranchOpInterface>(module), splitRepeatedEdges);
   separateUnrankedOperands(module);
   module.walk(keepUnwrittenElements);
   module.walk(copyBetweenOutputs);

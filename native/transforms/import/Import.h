@@ -165,6 +165,11 @@ void inlineTensorFunctions(mlir::ModuleOp module);
 /// is false, this adds a fake read, which `bufferizeWith` removes. It skips sparse outputs.
 void addFakeOutputReads(mlir::ModuleOp module);
 
+/// The sparsifier's passes merge blocks that differ only in their tensors, which makes branches
+/// that bufferization cannot handle. Between these two calls, no blocks are merged.
+void preventBlockMerging(mlir::ModuleOp module);
+void allowBlockMerging(mlir::ModuleOp module);
+
 /// Adds the copies that one-shot bufferization needs and would omit. Canonicalisation would undo
 /// this, so it must run just before bufferization.
 void guardBufferization(mlir::ModuleOp module);
