@@ -16,25 +16,6 @@ using namespace mlir;
 namespace mlirjit {
 namespace {
 
-/// Null unless `type` is that of a dense, ranked tensor.
-MemRefType denseBufferType(Type type) {
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor && !tensor.getEncoding()
-             ? MemRefType::get(tensor.getShape(), tensor.getElementType())
-             : nullptr;
-}
-
-Value copyToBuffer(Builder &builder, Value tensor) {
-  Value copy = bufferization::AllocTensorOp::create(
-      builder, cast<RankedTensorType>(tensor.getType()), ValueRange(), tensor);
-  return bufferization::ToBufferOp::create(builder, denseBufferType(tensor.getType()), copy);
-}
-
-Value readAsTensor(Builder &builder, Type type, Value buffer) {
-  return bufferization::ToTensorOp::create(builder, type, buffer, /*restrict=*/true,
-                                           /*writable=*/false);
-}
-
 void receiveBuffer(Value value) {
   Type tensor = value.getType();
   if (!denseBufferType(tensor))
@@ -42,7 +23,7 @@ void receiveBuffer(Value value) {
   Builder builder(value.getLoc(), value.getContext());
   builder.setInsertionPointAfterValue(value);
   value.setType(denseBufferType(tensor));
-  Value read = readAsTensor(builder, tensor, value);
+  Value read = viewAsTensor(builder, tensor, value);
   value.replaceAllUsesExcept(read, read.getDefiningOp());
 }
 
@@ -54,7 +35,7 @@ void copyCaptures(async::ExecuteOp task) {
   for (Value tensor : captured)
     if (denseBufferType(tensor.getType()) && !matchPattern(tensor, m_Constant()))
       replaceAllUsesInRegionWith(
-          tensor, readAsTensor(inside, tensor.getType(), copyToBuffer(before, tensor)),
+          tensor, viewAsTensor(inside, tensor.getType(), copyToBuffer(before, tensor)),
           task.getBodyRegion());
 }
 

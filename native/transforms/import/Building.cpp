@@ -3,6 +3,7 @@
 
 #include "support/Shaped.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -28,6 +29,23 @@ Value generate(Builder &builder, Value init, function_ref<Value(ArrayRef<Expr>)>
 
 Value emptyLike(Builder &builder, RankedTensorType type, Value shaped) {
   return tensor::EmptyOp::create(builder, type, dynamicSizesOf(builder, shaped, type));
+}
+
+MemRefType denseBufferType(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && !tensor.getEncoding()
+             ? MemRefType::get(tensor.getShape(), tensor.getElementType())
+             : nullptr;
+}
+
+Value copyToBuffer(Builder &builder, Value tensor) {
+  Value copy = bufferization::AllocTensorOp::create(
+      builder, cast<RankedTensorType>(tensor.getType()), ValueRange(), tensor);
+  return bufferization::ToBufferOp::create(builder, denseBufferType(tensor.getType()), copy);
+}
+
+Value viewAsTensor(Builder &builder, Type type, Value buffer, bool isWritable) {
+  return bufferization::ToTensorOp::create(builder, type, buffer, /*restrict=*/true, isWritable);
 }
 
 Value withSignedness(Builder &builder, Value value, Type type) {

@@ -18,6 +18,16 @@ mlir::Value emptyLike(Builder &builder, mlir::RankedTensorType type, mlir::Value
 mlir::Value generate(Builder &builder, mlir::Value init,
                      llvm::function_ref<mlir::Value(llvm::ArrayRef<Expr>)> element);
 
+/// The buffer in which a tensor is passed. Null unless `type` is that of a dense, ranked tensor.
+mlir::MemRefType denseBufferType(mlir::Type type);
+
+/// A new buffer with the elements of a dense, ranked tensor.
+mlir::Value copyToBuffer(Builder &builder, mlir::Value tensor);
+
+/// A tensor of `type` on `buffer`, which nothing else may write.
+mlir::Value viewAsTensor(Builder &builder, mlir::Type type, mlir::Value buffer,
+                         bool isWritable = false);
+
 /// The same bits as an integer of `type`.
 mlir::Value withSignedness(Builder &builder, mlir::Value value, mlir::Type type);
 

@@ -26,8 +26,8 @@ FunctionType mapSignature(FunctionType type, Type (*change)(Type)) {
 Type passedType(Type type) {
   if (auto function = dyn_cast<FunctionType>(type))
     return mapSignature(function, passedType);
-  if (auto tensor = dyn_cast<RankedTensorType>(type); tensor && !tensor.getEncoding())
-    return MemRefType::get(tensor.getShape(), tensor.getElementType());
+  if (MemRefType buffer = denseBufferType(type))
+    return buffer;
   return type;
 }
 
@@ -36,16 +36,14 @@ Value passAsBuffer(Builder &builder, Value value, bool isResult) {
   if (type == value.getType())
     return value;
   if (isResult)
-    value = bufferization::AllocTensorOp::create(builder, cast<RankedTensorType>(value.getType()),
-                                                 ValueRange(), value);
-  return bufferization::ToBufferOp::create(builder, type, value, /*read_only=*/!isResult);
+    return copyToBuffer(builder, value);
+  return bufferization::ToBufferOp::create(builder, type, value, /*read_only=*/true);
 }
 
 Value receiveAs(Builder &builder, Type type, Value value, bool isResult) {
   if (type == value.getType())
     return value;
-  return bufferization::ToTensorOp::create(builder, type, value, /*restrict=*/true,
-                                           /*writable=*/isResult);
+  return viewAsTensor(builder, type, value, /*isWritable=*/isResult);
 }
 
 func::FuncOp createThunk(func::FuncOp callee, FunctionType type) {
