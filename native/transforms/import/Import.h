@@ -72,7 +72,7 @@ mlir::Type boundaryType(mlir::Type type, bool densifies);
 /// Adds a function with boundary types that calls `function`.
 mlir::func::FuncOp addBoundaryWrapper(mlir::func::FuncOp function, bool densifies);
 
-// Scalars.cpp, ControlFlow.cpp and SubViews.cpp
+// Scalars.cpp, Invariants.cpp, ControlFlow.cpp and SubViews.cpp
 
 /// Replaces the index ops that upstream miscompiles for extreme values, and poison with zero.
 void rewriteScalarOps(mlir::ModuleOp module);

@@ -1,4 +1,4 @@
-// Scalar ops that upstream folds, moves or lowers wrongly at the ends of their range.
+// Scalar ops that upstream folds or lowers wrongly at the ends of their range.
 #include "transforms/import/Import.h"
 
 #include "support/Faults.h"
@@ -9,8 +9,6 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "mlir/Interfaces/LoopLikeInterface.h"
-#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
 using namespace mlir;
 
@@ -97,18 +95,6 @@ LogicalResult lowerAffineOps(ModuleOp module, const PipelineRunner &runPipeline)
     replace(op, arith::DivUIOp::create(builder, op.getLhs(), op.getRhs()).getResult());
   });
   return success();
-}
-
-void hoistInvariants(ModuleOp module) {
-  auto mayMove = [](Operation *op, Region *) {
-    return isPure(op) && !anyOp(op, mayTrapThoughPure);
-  };
-  module.walk([&](LoopLikeOpInterface loop) {
-    moveLoopInvariantCode(
-        loop.getLoopRegions(),
-        [&](Value value, Region *) { return loop.isDefinedOutsideOfLoop(value); }, mayMove,
-        [&](Operation *op, Region *) { loop.moveOutOfLoop(op); });
-  });
 }
 
 } // namespace mlirjit
