@@ -159,7 +159,8 @@ defvar AutodiffMarks = [
   Mark<"curved">,
   // On an op of the linear program that stands for a factorisation's derivative.
   Mark<"linearizes">,
-  // On the root of a sum of squares, which has no slope at zero.
+  // On the root of a sum of squares, which has no slope at zero, or on a product under the root
+  // of a weighted one.
   Mark<"norm">,
   // On a saturating op, such as tanh or a division, whose operand or divisor may have overflowed.
   Mark<"saturates">,
