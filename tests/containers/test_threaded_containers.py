@@ -11,11 +11,8 @@ KEYS = np.random.default_rng(0).integers(0, 500, (400, 300))
 
 
 @pytest.fixture(autouse=True)
-def four_threads():
-    before = mj.get_num_threads()
-    mj.set_num_threads(4)
-    yield
-    mj.set_num_threads(before)
+def four_threads(threads):
+    threads(4)
 
 
 def stack(keys):

@@ -9,11 +9,8 @@ N = 3000
 
 
 @pytest.fixture(autouse=True)
-def four_threads():
-    before = mj.get_num_threads()
-    mj.set_num_threads(4)
-    yield
-    mj.set_num_threads(before)
+def four_threads(threads):
+    threads(4)
 
 
 def add_to(cell, amount):
