@@ -245,7 +245,11 @@ private:
         else if (suitsStack)
           frame.useIfSmall(cast<memref::AllocOp>(op), release);
       } else if (defersFrees || !isFreedInBlock(op)) {
-        escapes ? void(unfreed.insert(op)) : leaveToRuntime(op);
+        // An object's runtime cannot take a buffer off its list when the address escapes.
+        if (escapes)
+          unfreed.insert(op);
+        else
+          leaveToRuntime(op);
       }
     }
     if (!lendsBuffers)
