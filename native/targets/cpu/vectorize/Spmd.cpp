@@ -91,7 +91,7 @@ void SpmdVectorizer::emitArithmetic(Operation *op) {
   if (isIntegerDivision(op) && getConstantIntValue(op->getOperand(1)).value_or(0) <= 0) {
     Expr divisor(builder, operands[1]);
     if (options.checks && !op->hasAttr(marks::safe))
-      faultIf(any(active() & (divisor + 1).below(divisor.integer(2))), op);
+      faultIf(any(whereActive((divisor + 1).below(divisor.integer(2)))), op);
     operands[1] = active().select(divisor, divisor.integer(1));
   }
   if (op->hasAttr(marks::exact) && !options.accesses) {
@@ -99,7 +99,7 @@ void SpmdVectorizer::emitArithmetic(Operation *op) {
     auto isLarge = [&](Value value) {
       return !(Expr(builder, value) + most).below(Expr(builder, value).integer(2 * most));
     };
-    faultIf(any(active() & (isLarge(operands[0]) | isLarge(operands[1]))), op);
+    faultIf(any(whereActive(isLarge(operands[0]) | isLarge(operands[1]))), op);
   }
   if (options.accesses && dividesAsFloats(op, cpu))
     return mapping.map(op->getResult(0),

@@ -16,7 +16,7 @@ Expr SpmdVectorizer::isOutside(Value index, Expr size) {
   if (!varies(index))
     return !scalar(index).below(size);
   auto byLanes = [&] {
-    return Values{any(active() & !vector(index).below({builder, lanes.broadcast(size)}))};
+    return Values{any(whereActive(!vector(index).below({builder, lanes.broadcast(size)})))};
   };
   auto known = consecutive.find(index);
   if (known == consecutive.end())
@@ -35,7 +35,7 @@ void SpmdVectorizer::emitWrapIndex(Operation *op) {
   Expr wrapped = (given < 0).select(given + vector(size), given);
   if (op->hasAttr("axis"))
     branch(builder, isOutOfRange,
-           [&] { faultIf(any(active() & !wrapped.below(vector(size))), op); });
+           [&] { faultIf(any(whereActive(!wrapped.below(vector(size)))), op); });
   mapping.map(op->getResult(0), wrapped.get());
   if (auto known = consecutive.find(index); known != consecutive.end())
     consecutive[op->getResult(0)] =

@@ -34,7 +34,7 @@ void SpmdVectorizer::emitIf(scf::IfOp choice) {
   }
   Expr holds = vector(choice.getCondition());
   if (isFault(choice))
-    return faultIf(any(active() & holds), choice);
+    return faultIf(any(whereActive(holds)), choice);
   auto side = [&](Region &region, Expr taken) {
     if (region.empty())
       return Values();
