@@ -142,6 +142,10 @@ MLIRJIT_API void *mlirjit_alloc(int64_t bytes, mlirjit_site site);
  * version 2. */
 MLIRJIT_API void *mlirjit_alloc_in_arena(int64_t bytes, mlirjit_site site);
 
+/* The frame of an async task, which is also freed if the call faults. Since version 2. */
+MLIRJIT_API void *mlirjit_alloc_coroutine(int64_t alignment, int64_t bytes);
+MLIRJIT_API void mlirjit_free_coroutine(void *frame);
+
 /* When the call ends, what it still owns goes to `held`, which is the host's. Since version 2. */
 typedef struct mlirjit_held mlirjit_held;
 MLIRJIT_API void mlirjit_hold(mlirjit_held *held);

@@ -257,6 +257,8 @@ ArrayRef<PassDefinition> allPasses() {
       "Outline each scf.parallel as a task for the thread pool, or make it sequential"),
     pass<lowerWarnings, &S::deferWarnings>("lower-warnings",
       "Lower mlirjit.warn to a call of the runtime"),
+    pass<ownCoroutineFrames>("own-coroutine-frames",
+      "Take the frames of async tasks from the runtime, which frees them after a fault"),
     pass<markResultBuffers>("mark-result-buffers",
       "Let the buffers that public functions return use memory that the caller offers"),
     pass<planMemory, &S::checkFrees, &S::listBuffers>("plan-memory",

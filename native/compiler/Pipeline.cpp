@@ -429,6 +429,7 @@ void Pipeline::lower() {
       present.has("async.runtime.drop_ref") && !present.hasAny({"async.execute", "async.func"});
   runIf(present.has("async") && !isCounted, "async-runtime-ref-counting");
   runIf(present.has("async"), "convert-async-to-llvm");
+  runIf(present.has("async") && !options.standalone, "own-coroutine-frames");
   run("lower-asserts");
   run("annotate-loops");
   run("lower-ambiguous-subviews");

@@ -109,6 +109,21 @@ static void drop_references(future *self, int64_t count) {
   free(self);
 }
 
+/* A coroutine's frame is the storage of a future, so that a fault frees it too. The word before
+ * the frame leads back to that future. */
+void *mlirjit_alloc_coroutine(int64_t alignment, int64_t bytes) {
+  future *owner = create(1, 0, (int64_t)sizeof owner + alignment + bytes);
+  char *frame = owner->storage + sizeof owner;
+  frame += -(uintptr_t)frame % (uintptr_t)alignment;
+  ((future **)frame)[-1] = owner;
+  return frame;
+}
+
+void mlirjit_free_coroutine(void *frame) {
+  if (frame)
+    drop_references(((future **)frame)[-1], 1);
+}
+
 static void notify(void) {
   pthread_mutex_lock(&mutex);
   pthread_cond_broadcast(&changed);

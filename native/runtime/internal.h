@@ -76,7 +76,7 @@ int mlirjit_default_thread_count(void);
 
 /* async.c */
 void mlirjit_await_async_tasks(mlirjit_thread *thread);
-/* For a call that has no task left. After a fault, it frees the tokens and values that it made. */
+/* For a call that has no task left. After a fault, it frees its tokens, values and coroutines. */
 void mlirjit_end_futures(mlirjit_call *call);
 
 /* output.c */

@@ -70,6 +70,8 @@ static const mlirjit_symbol core_symbols[] = {
     SYMBOL(mlirjit_thread_count, NULL),
     SYMBOL(mlirjit_alloc, NULL),
     SYMBOL(mlirjit_alloc_in_arena, NULL),
+    SYMBOL(mlirjit_alloc_coroutine, NULL),
+    SYMBOL(mlirjit_free_coroutine, NULL),
     SYMBOL(mlirjit_hold, NULL),
     SYMBOL(mlirjit_own, NULL),
     SYMBOL(mlirjit_free, NULL),

@@ -1,13 +1,12 @@
 """A fault at run time is an exception of the fitting kind, at the right line."""
 # ruff: noqa: E501  # each faulting program is one line, so that its number is known
 
-import contextlib
 import pickle
 import threading
 
 import numpy as np
 import pytest
-from helpers import axpy, function, resident_megabytes, run_python
+from helpers import axpy, function, run_python
 
 import mlirjit as mj
 
@@ -280,23 +279,27 @@ def test_sparse_positions_past_the_values():
         f(np.array([0, 10**7]), pair, pair)
 
 
-def test_a_fault_in_an_async_task_frees_its_tokens():
-    f = mj.compile("""func.func @f(%d: i64) -> i64 {
-      %token, %value = async.execute -> !async.value<i64> {
-        %seven = arith.constant 7 : i64
-        %quotient = arith.divsi %seven, %d : i64
-        async.yield %quotient : i64
-      }
-      %later = async.execute [%token] {
-        async.yield
-      }
-      async.await %later : !async.token
-      %r = async.await %value : !async.value<i64>
-      return %r : i64
-    }""").f
-    before = resident_megabytes()
-    for _ in range(30_000):
-        with contextlib.suppress(ZeroDivisionError):
-            f(0)
-    assert resident_megabytes() - before < 4
-    assert f(2) == 3
+def test_memory_stays_flat_over_faults_in_async_tasks():
+    body = """%token, %value = async.execute -> !async.value<i64> {
+                %seven = arith.constant 7 : i64
+                %quotient = arith.divsi %seven, %d : i64
+                async.yield %quotient : i64
+              }
+              %later = async.execute [%token] {
+                async.yield
+              }
+              async.await %later : !async.token
+              %r = async.await %value : !async.value<i64>
+              return %r : i64"""
+    script = f"""
+        import contextlib, mlirjit as mj
+        from helpers import resident_megabytes
+        f = mj.compile({function("%d: i64", "i64", body)!r}).f
+        for faults in (1000, 40_000):
+            before = resident_megabytes()
+            for _ in range(faults):
+                with contextlib.suppress(ZeroDivisionError):
+                    f(0)
+        assert f(2) == 3
+        print(resident_megabytes() - before)"""
+    assert float(run_python(script)) < 2

@@ -392,4 +392,20 @@ void ownLoweredAllocations(ModuleOp module) {
   }
 }
 
+void ownCoroutineFrames(ModuleOp module) {
+  Runtime runtime(module);
+  for (auto call : collect<LLVM::CallOp>(module)) {
+    Builder builder(call.getLoc(), call);
+    // The user's own declarations of these have other link names.
+    if (call.getCallee() == "aligned_alloc" &&
+        llvm::any_of(call->getUsers(), llvm::IsaPred<LLVM::CoroBeginOp>)) {
+      replace(call, runtime.call(builder, "mlirjit_alloc_coroutine", call.getArgOperands(),
+                                 call.getResult().getType()));
+    } else if (call.getCallee() == "free" && call.getOperand(0).getDefiningOp<LLVM::CoroFreeOp>()) {
+      runtime.call(builder, "mlirjit_free_coroutine", call.getArgOperands());
+      call.erase();
+    }
+  }
+}
+
 } // namespace mlirjit

@@ -23,6 +23,9 @@ void markLocalContainers(mlir::ModuleOp module);
 /// they are freed or returned like any other buffer.
 void ownLoweredAllocations(mlir::ModuleOp module);
 
+/// Takes the frames of coroutines from the runtime and not from libc, so that a fault frees them.
+void ownCoroutineFrames(mlir::ModuleOp module);
+
 /// Marks the allocations that a function which only the host calls may return, so that they can use
 /// the memory of the call's `out=`.
 void markResultBuffers(mlir::ModuleOp module);
