@@ -16,7 +16,7 @@ from mlirjit._base.reducers import REDUCERS
 from mlirjit._base.yielding import as_generator_function
 from mlirjit._errors import CompileError
 from mlirjit._frontend.ir.facts import Fixed, NeedsSpecialization
-from mlirjit._frontend.program.calls import is_users
+from mlirjit._frontend.program.calls import is_users, python_function_of
 from mlirjit._frontend.program.program import Request, Subject, Translation, translate
 from mlirjit._frontend.values.parameters import Keywords
 from mlirjit._frontend.walker.source import keep_text
@@ -135,7 +135,7 @@ def is_disabled() -> bool:
 
 def plain(function: Any) -> Any:
     """What `jit` returns when it is disabled: the Python function, with a `py_func`."""
-    function = getattr(function, "py_func", function)
+    function = python_function_of(function)
     function.py_func = function
     return function
 
@@ -152,7 +152,7 @@ class Compiling(Dispatcher):
     def _set_up(
         self, subject: Any, origin: Any, signature: inspect.Signature, options: Options
     ) -> None:
-        origin = getattr(origin, "py_func", origin)
+        origin = python_function_of(origin)
         is_written = isinstance(origin, FunctionType) and (subject is origin or is_users(origin))
         self._origin = origin if is_written else None
         if self._origin:
@@ -341,7 +341,8 @@ class Jitted(Compiling, Generic[P, R]):
     """What `jit` makes. `py_func` is the plain function, whose results it gives."""
 
     def __init__(self, function: Any, options: Options, dialect: Any = None) -> None:
-        self._dialect = dialect or dialect_of(function)
+        is_jitted = python_function_of(function) is not function
+        self._dialect = dialect or (dialect_of(function) if is_jitted else None)
         if self._dialect and self._dialect.fastmath:
             options = options._replace(fastmath=True)
         if isinstance(function, MethodType):
@@ -349,7 +350,7 @@ class Jitted(Compiling, Generic[P, R]):
                 "function: a bound method cannot be compiled alone; put @jit on the method in its "
                 "class, or call it from a function that takes the object"
             )
-        function = getattr(function, "py_func", function)
+        function = python_function_of(function)
         if not isinstance(function, FunctionType):
             raise TypeError(
                 f"function: expected one that is written in Python, got {type(function).__name__}"
@@ -358,7 +359,9 @@ class Jitted(Compiling, Generic[P, R]):
 
     def _adopt(self, function: FunctionType, options: Options) -> None:
         """`%autoreload` calls this again, with the function's new definition."""
-        functools.update_wrapper(self, function)
+        # A wrapper of another jitted function has a copy of that one's state in its `__dict__`.
+        updated = () if "py_func" in vars(function) else functools.WRAPPER_UPDATES
+        functools.update_wrapper(self, function, updated=updated)
         self.py_func = function
         self._set_up(function, function, signature_of(function), options)
 

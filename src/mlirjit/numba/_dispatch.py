@@ -27,6 +27,17 @@ class CPUDispatcher(Jitted[..., Any]):
         self._dialect, self.targetoptions = dialect, options
         checks = options.get("boundscheck") is not False
         super().__init__(function, Options(checks=checks, fastmath=dialect.fastmath), dialect)
+        self._check_signatures()
+
+    def _check_signatures(self) -> None:
+        count = sum(x.kind != x.VAR_KEYWORD for x in self._signature.parameters.values())
+        code = self.py_func.__code__
+        for signature in self._dialect.signatures:
+            if len(signature.args) != count:
+                raise TypeError(
+                    f"{code.co_filename}:{code.co_firstlineno}: the signature {signature} has "
+                    f"{len(signature.args)} argument types, but {self.__name__}() takes {count}"
+                )
 
     @property
     def signatures(self) -> list[tuple[Any, ...]]:

@@ -14,8 +14,10 @@ from mlirjit._frontend.ir.refusal import Refusal
 
 # Arrays are put in containers, or taken from them.
 SHARES_ARRAYS = "shares arrays"
-# What starts a fact that changes the parts of an object.
-_ON_FORMS = ("has identity", "assigns")
+# A sum of rows is put to a use that its start, a number, cannot serve. With no rows it then raises.
+SUMS_ARE_ARRAYS = ("sums are arrays",)
+# What starts a fact that changes the parts of a value.
+_ON_FORMS = ("has identity", "assigns", *SUMS_ARE_ARRAYS)
 
 
 class Restart(Exception):

@@ -13,6 +13,7 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.ir.ufunc_table import PYTHON_TYPES
 from mlirjit._frontend.library import numbers, orderings, reductions, strings
+from mlirjit._frontend.library.containers.sums import total_or_start
 from mlirjit._frontend.library.maths import rounding
 from mlirjit._frontend.library.shapes import flat
 from mlirjit._frontend.library.ufuncs import as_type, round_to
@@ -309,7 +310,7 @@ def _sum_of_rows(builder: Builder, rows: Array, start: Any) -> Any:
     if not is_numeric or (dtype := signature_for("add", [start, rows], True)[-1]) == np.float16:
         return builder.host.call(builder, STREAMED[id(sum)][0], [rows, start], {}, "sum")
     terms = reductions.total(builder, rows, number(builder, 0), dtype)
-    return operate(builder, "add", start, terms)
+    return total_or_start(rows.shape[0] > 0, operate(builder, "add", start, terms), start)
 
 
 @implements(sum)

@@ -59,6 +59,17 @@ def _as_numbers(a: Any) -> Any:
     return a.astype(np.uint8) if a.dtype.kind == "b" else a
 
 
+def _extremes(a: Any, dtype: Any) -> Any:
+    """In one pass, where `min` and `max` would take two."""
+    low, high, nans = dtype.type(np.inf), dtype.type(-np.inf), np.intp(0)
+    for i in range(len(a)):
+        # With no negative zero there are no ties, so the loop may be reordered.
+        value = a[i].astype(dtype) + 0.0
+        low, high = min(low, value), max(high, value)
+        nans += value != value
+    return (dtype.type(np.nan), dtype.type(np.nan)) if nans else (low, high)
+
+
 def _even_edges(a: Any, count: Any, span: Any) -> Any:
     if count < 1:
         raise ValueError("`bins` must be positive, when an integer")
@@ -66,7 +77,7 @@ def _even_edges(a: Any, count: Any, span: Any) -> Any:
         dtype = a.dtype if a.dtype.kind == "f" else np.dtype(float)
         low, high = dtype.type(0), dtype.type(1)
         if len(a):
-            low, high = a.min().astype(dtype), a.max().astype(dtype)
+            low, high = _extremes(a, dtype)
         if not (np.isfinite(low) and np.isfinite(high)):
             raise ValueError(f"autodetected range of [{low}, {high}] is not finite")
     else:
@@ -112,8 +123,9 @@ def _count_evenly(totals: Any, values: Any, edges: Any, weights: Any) -> None:
     for i in range(len(values)):
         value = values[i]
         if low <= value <= high:
-            scaled = (value - low.astype(float)) * scale
-            place = max(min(int(scaled), count - 1), 0)
+            # The outer edges have no bin beyond them to be confused with.
+            scaled = min(count - 0.5, max(0.5, (value - low.astype(float)) * scale))
+            place = int(scaled)
             if not abs(scaled - place - 0.5) < sure:
                 place = (
                     max(place_of(edges[:count], value.astype(np.result_type(value, low)), True), 1)

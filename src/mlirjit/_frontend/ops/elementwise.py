@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -319,11 +320,24 @@ def _on_widened(builder: Builder, name: str, operands: Sequence[Scalar]) -> Scal
     return apply(builder, name, *operands)  # type: ignore[no-any-return]
 
 
+def is_python_sequence(value: Any) -> bool:
+    """Whether it has no arithmetic of its own, though NumPy takes it for an array."""
+    kind = model_of(value).python_type()
+    return kind is not None and issubclass(kind, tuple | list | range | collections.deque)
+
+
 def operate(builder: Builder, name: str, *values: Any) -> Any:
     """An operator, which leaves Python's numbers as Python's."""
     if not all(isinstance(value, Scalar) for value in values):
         own = own_operator(builder, name, *values)
-        return apply(builder, name, *values) if own is NotImplemented else own
+        if own is not NotImplemented:
+            return own
+        if all(is_python_sequence(x) or (isinstance(x, Scalar) and x.is_python) for x in values):
+            raise Refusal(
+                f"this operator cannot take {' and '.join(map(describe, values))}",
+                "convert the sequence with np.array()",
+            )
+        return apply(builder, name, *values)
     if builder.numba:
         as_numba = functools.partial(
             numba_arithmetic.operate, name, apply=functools.partial(apply, builder)

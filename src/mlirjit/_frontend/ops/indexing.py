@@ -28,7 +28,7 @@ from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, View
 from mlirjit._frontend.values.coercions import as_integer
 from mlirjit._frontend.values.control import Scalars, for_each
 from mlirjit._frontend.values.linalg import assign, expression, require_equal, trailing
-from mlirjit._frontend.values.merging import for_each_type
+from mlirjit._frontend.values.merging import choose, for_each_type
 from mlirjit._frontend.values.model import describe, model_of
 from mlirjit._frontend.values.numbers import (
     HIGHEST,
@@ -43,6 +43,7 @@ from mlirjit._frontend.values.numbers import (
 )
 from mlirjit._frontend.values.python_numbers import truncated
 from mlirjit._frontend.values.read_only import require_writable
+from mlirjit._frontend.values.values import Maybe, Missing
 
 _WHOLE = slice(None)
 
@@ -73,9 +74,12 @@ def _saturated(x: Scalar) -> Scalar:
     return (signed < 0).select(HIGHEST, signed).within(0, HIGHEST)
 
 
-def _bound(value: Any) -> Scalar | None:
-    if value is None:
+def _bound(value: Any, default: Callable[[], Scalar]) -> Scalar | None:
+    """`default` gives what stands for None, in a bound that is None on only some paths."""
+    if value is None or (isinstance(value, Maybe) and value.value is Missing.NOTHING):
         return None
+    if isinstance(value, Maybe):
+        return choose(value.is_there, lambda: _bound(value.value, default), default)  # type: ignore[no-any-return]
     if isinstance(value, Scalar) and value.dtype == UINT64:
         value = for_each_type([value], _saturated)
     bound = as_integer(value, "a slice's bound")
@@ -90,16 +94,13 @@ def _clamped(bound: Scalar, size: Scalar, low: Scalar, high: Scalar) -> Scalar:
 
 def resolve_slice(part: slice, size: Scalar) -> tuple[Scalar, Scalar, Scalar]:
     """Its start, length and step. The start of an empty one may lie anywhere."""
-    builder, start, stop, step = (
-        size.builder,
-        _bound(part.start),
-        _bound(part.stop),
-        _bound(part.step),
-    )
-    zero = number(builder, 0)
+    zero = number(size.builder, 0)
+    step = _bound(part.step, lambda: zero + 1)
     step = zero + 1 if step is None else step.max(-HIGHEST)
     require(~step.equals(0), ValueError, "slice step cannot be zero")
     rises = step > 0
+    start = _bound(part.start, lambda: rises.select(0, HIGHEST // 2))
+    stop = _bound(part.stop, lambda: rises.select(HIGHEST // 2, LOWEST // 2))
     low, high = rises.select(0, -1), rises.select(size, size - 1)
     if start is None and stop is None:
         first, span = rises.select(low, high), size

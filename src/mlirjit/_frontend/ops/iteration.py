@@ -179,6 +179,8 @@ def use_up(builder: Builder, items: Any) -> None:
     """Python's iterators yield their items once, and ours would start again."""
     if isinstance(items, Iterator):
         if items.loop_depth != builder.loop_depth:
+            if items.resumable_if:
+                builder.facts.demand(items.resumable_if)
             raise Refusal(
                 "an iterator can be gone through only once",
                 "make it in each `for` statement, or keep its items with tuple()",

@@ -160,6 +160,7 @@ def classes_in(kind: Any) -> set[type]:
 
 def unboxed(builder: Builder, kind: Any, given: Scalar, label: str, may_overlap: bool) -> Any:
     """The value of an object whose address is given."""
+    builder.host.captures.passed_classes |= classes_in(kind)
     pattern = _Patterns(builder, may_overlap).of(kind, label)
     if isinstance(pattern, Opaque):
         raise Refusal(f"{label} is {pattern.describe()}, which cannot be compiled")

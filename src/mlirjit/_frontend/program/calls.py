@@ -13,6 +13,8 @@ from dataclasses import replace
 from types import FunctionType, MethodType
 from typing import Any
 
+import numpy as np
+
 from mlirjit._base.overloads import CHANGES, OVERLOADS
 from mlirjit._base.transforms import TRANSFORMS, Transform, WithRule
 from mlirjit._frontend.ir.access_paths import AccessPaths
@@ -27,6 +29,7 @@ from mlirjit._frontend.library.containers.fields import dict_of
 from mlirjit._frontend.library.numba_library import as_declared, matching
 from mlirjit._frontend.ops import registry
 from mlirjit._frontend.ops.iteration import Range, is_streamed, present
+from mlirjit._frontend.ops.streams import Stream
 from mlirjit._frontend.program import numba_calls
 from mlirjit._frontend.program.axes import for_each_axis
 from mlirjit._frontend.program.custom_rules import partials_in, with_rule
@@ -35,12 +38,13 @@ from mlirjit._frontend.program.functions import Functions
 from mlirjit._frontend.program.linked import Linked, parameters_of
 from mlirjit._frontend.program.pullback_rules import with_pullback
 from mlirjit._frontend.program.transformed import TransformedCall
+from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.buffers import without_mark
 from mlirjit._frontend.values.coercions import as_scalar
 from mlirjit._frontend.values.enums import as_text, member_for
 from mlirjit._frontend.values.hints import CALL_OUTSIDE
 from mlirjit._frontend.values.model import describe, is_static, model_of
-from mlirjit._frontend.values.numbers import number
+from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.trees import leaves_of
 from mlirjit._frontend.values.values import Method, Raised
 from mlirjit._frontend.walker import object_operators
@@ -51,7 +55,7 @@ from mlirjit._native.dispatch import Dispatcher, Launchable
 from mlirjit._native.function import Function
 from mlirjit._native.guards import ABSENT, Step
 from mlirjit._values.categories import is_container, is_plain_class
-from mlirjit._values.generators import generator_kind
+from mlirjit._values.generators import PYTHON, generator_kind
 from mlirjit._values.meanings import constructor_of
 from mlirjit._values.numba_types import Dialect, dialect_of
 
@@ -66,6 +70,27 @@ def is_users(function: FunctionType) -> bool:
     return package not in _LIBRARIES or not function.__code__.co_filename.startswith(
         (sys.prefix, sys.base_prefix, "<frozen")
     )
+
+
+def python_function_of(value: Any) -> Any:
+    """The plain function of a jitted one; any other value as it is.
+
+    `functools.wraps` copies `py_func` to a jitted function's wrapper, which is not jitted itself.
+    """
+    function = getattr(value, "py_func", value)
+    if isinstance(value, FunctionType) and "_jitted" not in vars(value):
+        return value
+    return function if getattr(value, "__wrapped__", function) is function else value
+
+
+def _takes_buffers_for_arrays(function: Any) -> bool:
+    """NumPy and SciPy do. To other code, the items of bytes and its kin are Python's numbers."""
+    if isinstance(function, Method):
+        if isinstance(receiver := function.receiver, Stream):
+            return receiver.kind != PYTHON
+        return isinstance(receiver, Array | Scalar | np.ufunc)
+    package = (getattr(function, "__module__", None) or "").partition(".")[0]
+    return isinstance(function, np.ufunc) or package in ("numpy", "scipy")
 
 
 def _signature(parameters: ast.arguments, defaults: Mapping[str, Any]) -> inspect.Signature:
@@ -163,8 +188,8 @@ class Calls:
         name: str,
     ) -> Any:
         paths, lifted = self.captures.paths, functools.partial(self.captures.lifted, builder)
-        if isinstance(function, FunctionType):
-            function = vars(function).get("_jitted", function)
+        if isinstance(function, FunctionType) and python_function_of(function) is not function:
+            function = vars(function)["_jitted"]
         if not is_static(function) and not isinstance(function, Method):
             return model_of(function).call(builder, arguments, keywords)
         if (body := self._overload_of(function)) is not None:
@@ -252,7 +277,10 @@ class Calls:
                 return for_each_axis(builder, call, arguments, keywords)
             with builder.overriding(numba=None):
                 return for_each_axis(
-                    builder, call, numba_calls.widened_arguments(name, arguments), keywords
+                    builder,
+                    call,
+                    numba_calls.widened_arguments(function, name, arguments),
+                    keywords,
                 )
         if isinstance(function, Function):
             return self.linked.call(builder, function, arguments, keywords)
@@ -282,7 +310,7 @@ class Calls:
             return None
         self._guarded.read(Step.ITEM, CHANGES, "count")
         body = OVERLOADS.get(id(function))
-        return None if self.functions.is_active(getattr(body, "py_func", body)) else body
+        return None if self.functions.is_active(python_function_of(body)) else body
 
     def _call_library(
         self,
@@ -296,7 +324,7 @@ class Calls:
         is_format = isinstance(function, Method) and isinstance(function.receiver, str)
         if is_format or function in (print, str):
             arguments = list(map(as_text, arguments))
-        elif getattr(function, "__module__", "") != "builtins":
+        elif _takes_buffers_for_arrays(function):
             arguments = list(map(without_mark, arguments))
         elif not keywords:
             result = object_operators.call_builtin(self, builder, function, arguments)
@@ -337,7 +365,7 @@ class Calls:
             builder.checks, builder.fastmath = function._options.checks, function._options.fastmath
             builder.numba = dialect = function._dialect
             function = paths.own_attribute(function, "py_func")
-        elif own := dialect_of(function):
+        elif not isinstance(function, FunctionType) and (own := dialect_of(function)):
             builder.fastmath, function, dialect = own.fastmath, function.py_func, own
         if dialect:
             builder.numba = dialect
@@ -360,10 +388,11 @@ class Calls:
             variables = self._bind(builder, function, syntax, arguments, keywords, name)
             if not (dialect and dialect.signatures):
                 return self.functions.call(builder, function, syntax, variables)
-            chosen = matching(builder, dialect.signatures, list(variables.values()))
-            variables = dict(
-                zip(variables, map(as_declared, variables.values(), chosen.args), strict=True)
-            )
+            # A signature has no type for `**kwargs`.
+            names = [x for x in variables if x != getattr(syntax.node.args.kwarg, "arg", None)]
+            chosen = matching(builder, dialect.signatures, [variables[x] for x in names])
+            for parameter, type_ in zip(names, chosen.args, strict=True):
+                variables[parameter] = as_declared(variables[parameter], type_)
             result = self.functions.call(builder, function, syntax, variables)
             return as_declared(result, chosen.return_type)
         finally:

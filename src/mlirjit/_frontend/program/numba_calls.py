@@ -138,6 +138,8 @@ def call(
         return run(builder, as_dtype(function).type, *arguments)
     if id(function) in UFUNCS or kind == "DUFunc":
         kernel, loops = UFUNCS[id(function)][1:] if id(function) in UFUNCS else _loops_of(function)
+        if others := keywords.keys() - {"out"}:
+            raise Refusal(f"{name}() takes no `{min(others)}` in compiled code")
         operands = [*arguments, *keywords.values()]
         return numba_library.call_elementwise(builder, kernel, loops, operands, function.nin)
     if kind == "Stencil":
@@ -200,8 +202,9 @@ def keeps_dialect(function: Any) -> bool:
     return is_plain or is_scalar_type or isinstance(function, np.ufunc) or function is np.where
 
 
-def widened_arguments(name: str, arguments: Sequence[Any]) -> Sequence[Any]:
+def widened_arguments(function: Any, spelling: str, arguments: Sequence[Any]) -> Sequence[Any]:
     first = arguments[0] if arguments else None
-    if name.rpartition(".")[2] in _IN_DOUBLES and isinstance(first, Array) and first.dtype == "f4":
+    name = getattr(function, "__name__", spelling.rpartition(".")[2])
+    if name in _IN_DOUBLES and isinstance(first, Array) and first.dtype == "f4":
         return [converted(first, FLOAT64), *arguments[1:]]
     return arguments

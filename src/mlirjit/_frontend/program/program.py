@@ -18,7 +18,7 @@ from mlirjit._base.templates import Template, class_name
 from mlirjit._errors import CompileError
 from mlirjit._frontend.ir.access_paths import AccessPaths
 from mlirjit._frontend.ir.builder import SHARED, Builder
-from mlirjit._frontend.ir.facts import SHARES_ARRAYS, Facts, Restart
+from mlirjit._frontend.ir.facts import SHARES_ARRAYS, SUMS_ARE_ARRAYS, Facts, Restart
 from mlirjit._frontend.ir.refusal import Refusal, Unreachable
 from mlirjit._frontend.ir.scalars import quoted
 from mlirjit._frontend.ir.ssa import SSAValue, declared, listed
@@ -441,6 +441,8 @@ def translate(subject: Subject, request: Request, options: Options) -> Translati
             # Its guards would take a container that is now passed in for a constant.
             captures = captures if len(passed) == len(facts.details("passed")) else Captures()
         except CompileError as error:
+            if not facts.is_stale:
+                facts.learn(SUMS_ARE_ARRAYS)
             if not facts.is_stale:
                 raise with_other_calls(error, subject.origin) from error.__cause__
         except RecursionError:

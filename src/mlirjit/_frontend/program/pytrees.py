@@ -16,6 +16,7 @@ from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.containers.dicts import Dict
 from mlirjit._frontend.library.containers.fields import Fields, FixedDict, Opaque
 from mlirjit._frontend.library.containers.lists import List
+from mlirjit._frontend.library.containers.sums import NumberOrArray
 from mlirjit._frontend.values.model import Dynamic
 from mlirjit._frontend.values.values import rebuilt
 from mlirjit._native.kinds import fields_of
@@ -59,6 +60,8 @@ def _settings_of(value: Any) -> set[str]:
 
 class Tree:
     def __init__(self, builder: Builder | None, value: Any, is_setting: bool = False) -> None:
+        if isinstance(value, NumberOrArray) and builder:
+            value = value.as_array(builder)
         self.builder, self.value = builder, value
         self.children: dict[Hashable, Tree] | None = None
         self.leaves = [value]

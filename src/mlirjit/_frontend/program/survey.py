@@ -22,7 +22,7 @@ from mlirjit._errors import CompileError, located
 from mlirjit._frontend.library import implementation_of
 from mlirjit._frontend.ops.registry import METHODS
 from mlirjit._frontend.ops.streams import has_method
-from mlirjit._frontend.program.calls import is_users
+from mlirjit._frontend.program.calls import is_users, python_function_of
 from mlirjit._frontend.program.numba_calls import is_numbas
 from mlirjit._frontend.walker.source import Syntax, syntax_of
 from mlirjit._values.categories import is_plain_class
@@ -78,7 +78,7 @@ def _refused_calls(function: FunctionType, seen: set[Any]) -> Iterator[tuple[Syn
     calls = [node for node in nodes if isinstance(node, ast.Call)]
     for call in sorted(calls, key=lambda node: (node.lineno, node.col_offset)):
         callee = _resolved(call.func, function, local)
-        helper = getattr(callee, "py_func", callee)
+        helper = python_function_of(callee)
         if isinstance(callee, FunctionType) and callee in TRANSFORMS:
             continue
         if callee is _UNKNOWN:

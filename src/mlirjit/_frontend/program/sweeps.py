@@ -6,7 +6,7 @@ import enum
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from mlirjit._frontend.ir.builder import SAFE, Builder
+from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.facts import SHARES_ARRAYS, Fixed
 from mlirjit._frontend.ir.refusal import Refusal, Unreachable
 from mlirjit._frontend.ir.ssa import SSAValue, declared, defining, names_of, types_of
@@ -25,15 +25,8 @@ from mlirjit._frontend.values.merging import (
     walk_arm,
 )
 from mlirjit._frontend.values.model import describe
-from mlirjit._frontend.values.numbers import (
-    HIGHEST,
-    LOWEST,
-    Scalar,
-    from_index,
-    from_value,
-    number,
-    require,
-)
+from mlirjit._frontend.values.numbers import Scalar, from_value, number, require
+from mlirjit._frontend.values.orders import are_disjoint
 from mlirjit._frontend.values.parameters import view_of
 from mlirjit._frontend.values.trees import leaves_of
 from mlirjit._frontend.values.values import Missing
@@ -136,22 +129,9 @@ def as_seed(change: Any, like: Leaf, type_: str, what: str, may_share: bool = Fa
     )
 
 
-def _extent(view: View) -> tuple[Scalar, Scalar]:
-    builder, (name, type_) = view.builder, view.memory.ssa
-    text = f"memref.extract_aligned_pointer_as_index {name} : {type_} -> index {SAFE}"
-    start = from_index(builder, builder.pure(text), LOWEST, HIGHEST)
-    low = high = view.offset
-    for size, stride in zip(view.shape, view.strides, strict=True):
-        reach = (size - 1) * stride
-        low, high = low + reach.min(0), high + reach.max(0)
-    itemsize = view.memory.dtype.itemsize
-    return start + low * itemsize, start + (high + 1) * itemsize
-
-
 def _require_disjoint(a: View, b: View) -> None:
-    (a_start, a_end), (b_start, b_end) = _extent(a), _extent(b)
     require(
-        (a_end <= b_start) | (b_end <= a_start) | a.size.equals(0) | b.size.equals(0),
+        are_disjoint(a, b) | a.size.equals(0) | b.size.equals(0),
         ValueError,
         "cannot differentiate a function that writes to arrays which overlap; pass a copy of one",
     )

@@ -14,7 +14,8 @@ from mlirjit._frontend.ir.builder import SAFE, Builder
 from mlirjit._frontend.ir.ssa import SSAValue, listed
 from mlirjit._frontend.values.arrays import View, dense_strides
 from mlirjit._frontend.values.control import emit_if
-from mlirjit._frontend.values.numbers import HIGHEST, Scalar, from_index, number
+from mlirjit._frontend.values.numbers import Scalar, number
+from mlirjit._frontend.values.orders import are_disjoint
 from mlirjit._frontend.values.parameters import ArrayKind, argument_view
 
 
@@ -48,19 +49,6 @@ def _is_of_kind(view: View, kind: ArrayKind) -> Scalar:
     return functools.reduce(Scalar.__and__, tests, number(view.builder, True))
 
 
-def _extent(view: View) -> tuple[Scalar, Scalar]:
-    """The addresses that its elements lie between."""
-    memory, itemsize = view.memory.ssa, view.dtype.itemsize
-    text = f"memref.extract_aligned_pointer_as_index {memory.name} : {memory.type} -> index"
-    low = high = (
-        from_index(view.builder, view.builder.pure(text), 0, HIGHEST) + view.offset * itemsize
-    )
-    for size, stride in zip(view.shape, view.strides, strict=True):
-        reach = (size - 1) * stride * itemsize
-        low, high = low + reach.min(0), high + reach.max(0)
-    return low, high + itemsize
-
-
 def emit_dispatch(
     builder: Builder,
     callees: tuple[str, str],
@@ -84,8 +72,7 @@ def emit_dispatch(
         suits &= _is_of_kind(views[name], kind)
     for pair in itertools.combinations(views, 2):
         if not written.isdisjoint(pair):
-            (low, high), (other_low, other_high) = (_extent(views[name]) for name in pair)
-            suits &= (high <= other_low) | (other_high <= low)
+            suits &= are_disjoint(*(views[name] for name in pair))
 
     def narrowed(name: str, ssa: SSAValue) -> SSAValue:
         if name not in kinds or (type_ := kinds[name].memref) == ssa.type:

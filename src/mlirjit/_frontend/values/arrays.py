@@ -192,6 +192,7 @@ class View(Array):
     def key(self) -> Hashable:
         return (
             self.memory.ssa.name,
+            self.dtype,
             self.part,
             *(x.key for x in (self.offset, *self.shape, *self.strides)),
         )

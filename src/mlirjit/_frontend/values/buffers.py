@@ -23,7 +23,7 @@ def is_buffer_mark(origin: str) -> bool:
 def buffer_type(value: Any) -> str | None:
     """bytes; memoryview, if its slices are views; or sequence. None for any other value."""
     origins = value.memory.origins if isinstance(value, View) else ()
-    return min((mark.split(":")[1] for mark in origins if mark.startswith(_MARK)), default=None)
+    return min((mark.split(":")[1] for mark in origins if is_buffer_mark(mark)), default=None)
 
 
 def _with_origins(view: View, origins: frozenset[str]) -> View:
@@ -44,7 +44,7 @@ def without_mark(value: Any) -> Any:
     """As NumPy's functions see it."""
     if buffer_type(value) is None:
         return value
-    origins = frozenset(name for name in value.memory.origins if not name.startswith(_MARK))
+    origins = frozenset(name for name in value.memory.origins if not is_buffer_mark(name))
     return _with_origins(value, origins)
 
 

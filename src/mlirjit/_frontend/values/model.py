@@ -185,8 +185,8 @@ class Static(Dynamic):
         return _by_class(_LIFTERS, builder, self.value) or _Unchanging(self.describe())
 
     def fixed_items(self, builder: Builder) -> Sequence[Any] | None:
-        is_enum = isinstance(self.value, enum.EnumType)
-        return builder.host.captures.lifted(builder, tuple(self.value)) if is_enum else None
+        is_fixed = isinstance(self.value, enum.EnumType | bytes)
+        return builder.host.captures.lifted(builder, tuple(self.value)) if is_fixed else None
 
     def iterate(self, builder: Builder) -> Any:
         if (members := self.fixed_items(builder)) is not None:

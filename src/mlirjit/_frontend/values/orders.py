@@ -9,7 +9,7 @@ from mlirjit._frontend.ir.builder import SAFE
 from mlirjit._frontend.ir.scalars import DType
 from mlirjit._frontend.ir.ssa import SSAValue
 from mlirjit._frontend.values.arrays import Memory, View, dense_strides, memref_type
-from mlirjit._frontend.values.numbers import LONGEST, Scalar, number
+from mlirjit._frontend.values.numbers import HIGHEST, LONGEST, LOWEST, Scalar, from_index, number
 
 
 def reversed_axes(view: View) -> View:
@@ -26,6 +26,25 @@ def is_c_contiguous(view: View) -> Scalar:
         number(builder, True),
     )
     return view.size <= 1 if view.part else follows | view.size.equals(0)
+
+
+def _extent(view: View) -> tuple[Scalar, Scalar]:
+    """The addresses that its elements lie between."""
+    builder, (name, type_) = view.builder, view.memory.ssa
+    text = f"memref.extract_aligned_pointer_as_index {name} : {type_} -> index {SAFE}"
+    start = from_index(builder, builder.pure(text), LOWEST, HIGHEST)
+    low = high = view.offset
+    for size, stride in zip(view.shape, view.strides, strict=True):
+        reach = (size - 1) * stride
+        low, high = low + reach.min(0), high + reach.max(0)
+    itemsize = view.memory.dtype.itemsize
+    return start + low * itemsize, start + (high + 1) * itemsize
+
+
+def are_disjoint(a: View, b: View) -> Scalar:
+    """Whether all of one lies before all of the other in memory."""
+    (a_start, a_end), (b_start, b_end) = _extent(a), _extent(b)
+    return (a_end <= b_start) | (b_end <= a_start)
 
 
 def memory_as(view: View, dtype: DType) -> Memory:

@@ -122,7 +122,7 @@ class Tuple(Dynamic):
         return self._kind
 
     def truth(self, builder: Builder) -> Scalar:
-        return number(builder, bool(self.items))
+        return number(builder, isinstance(self.items, Iterator) or bool(self.items))
 
     def iterate(self, builder: Builder) -> Sequential:
         return Sequential(number(builder, len(self.items)), lambda i: self.get_item(builder, i))

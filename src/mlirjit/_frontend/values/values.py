@@ -60,6 +60,8 @@ class Iterator:
     loop_depth: int | None = None
     # By the Builder's clock.
     made_at = 0
+    # With this fact, it would keep its position in the heap, and so could be taken from again.
+    resumable_if: Hashable = None
 
 
 class FixedIterator(Iterator, tuple[Any, ...]):

@@ -59,6 +59,8 @@ class Captures:
         self.paths = AccessPaths()
         # Those of the containers and objects that it has read.
         self.container_classes: set[type] = set()
+        # Those of the containers and objects that each call passes in.
+        self.passed_classes: set[type] = set()
 
     def lifted(self, builder: Builder, value: Any) -> Any:
         """As a value of the function that `builder` writes."""

@@ -17,13 +17,15 @@ from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.containers import iterables, lists
 from mlirjit._frontend.library.containers.fields import FixedDict, dict_of
 from mlirjit._frontend.ops import strings
-from mlirjit._frontend.ops.iteration import is_short, present, unpacked
+from mlirjit._frontend.ops.iteration import is_short, is_streamed, present, unpacked
+from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.enums import member_or_same
 from mlirjit._frontend.values.hints import hint_for_syntax, hint_for_typo
 from mlirjit._frontend.values.lazy_arrays import LazyArray
 from mlirjit._frontend.values.merging import choose
+from mlirjit._frontend.values.model import model_of
 from mlirjit._frontend.values.numbers import Scalar
-from mlirjit._frontend.values.values import Maybe, Missing
+from mlirjit._frontend.values.values import Maybe, Missing, rebuilt
 from mlirjit._frontend.walker import object_operators
 from mlirjit._frontend.walker.calls import Host
 from mlirjit._frontend.walker.liveness import CONSUMER
@@ -78,6 +80,8 @@ class Expressions:
         self.statement_now: ast.stmt = syntax.body[0]
         self._functions: dict[ast.AST, NestedFunction] = {}
         self.callees: dict[ast.Call, list[Any]] = {}
+        # Its variables that nested functions and comprehensions have read so far.
+        self.captured: set[str] = set()
 
     def error(self, refusal: Refusal, node: ast.AST) -> Exception:
         if self.syntax.is_builtin:
@@ -159,6 +163,8 @@ class Expressions:
                 return found
             known = [*self.liveness.local, *scope.__globals__, *dir(builtins)]
             raise Refusal(f"`{name}` is not defined", hint_for_typo(name, known))
+        if scope is not self:
+            scope.captured.add(name)
         value = scope.variable(name)
         value = value.read() if name in scope.liveness.shared else value
         message = f"cannot access local variable '{name}' where it is not associated with a value"
@@ -192,10 +198,17 @@ class Expressions:
 
     def visit_List(self, node: ast.List) -> Any:
         if any(isinstance(x, ast.Starred) for x in node.elts):
-            parts = [
-                self.value(x.value) if isinstance(x, ast.Starred) else (self.visit(x),)
-                for x in node.elts
-            ]
+            parts: list[Any] = []
+            for place, item in enumerate(node.elts):
+                if not isinstance(item, ast.Starred):
+                    parts.append((self.visit(item),))
+                    continue
+                items = self.value(item.value)
+                # A later call may change the items, or depend on their having been taken.
+                later = (y for x in node.elts[place + 1 :] for y in ast.walk(x))
+                is_copied = model_of(items).is_object or is_streamed(items)
+                is_copied = is_copied and any(isinstance(x, ast.Call) for x in later)
+                parts.append(self._call(list, items) if is_copied else items)
             return lists.joined(self.builder, parts)
         statement = self.statement_now
         is_assigned = isinstance(statement, ast.Assign) and statement.value is node
@@ -259,7 +272,7 @@ class Expressions:
         return self._call(dict, self.visit_GeneratorExp(node))
 
     def visit_Slice(self, node: ast.Slice) -> slice:
-        return slice(*(part and self.value(part) for part in (node.lower, node.upper, node.step)))
+        return slice(*(part and self.visit(part) for part in (node.lower, node.upper, node.step)))
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         # A long sum nests to the left, more deeply than Python's own stack would like.
@@ -310,14 +323,21 @@ class Expressions:
             self.calls, self.builder, self.value(node.value), node.attr
         )
 
-    def key(self, node: ast.expr) -> Any:
+    def key(self, owner: Any, node: ast.expr) -> Any:
+        """Only an array, a list or a string takes a slice whose bound is None on some paths."""
+        takes_none = isinstance(owner, Array | lists.List | strings.Stringlike | str)
+
+        def checked(item: Any) -> Any:
+            if isinstance(item, slice) and not takes_none:
+                return slice(*map(present, (item.start, item.stop, item.step)))
+            return present(item)
+
         key = self.value(node)
-        return tuple(map(present, key)) if isinstance(key, tuple) else key
+        return rebuilt(key, list(map(checked, key))) if isinstance(key, tuple) else checked(key)
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
-        item = object_operators.item(
-            self.calls, self.builder, self.value(node.value), self.key(node.slice)
-        )
+        owner = self.value(node.value)
+        item = object_operators.item(self.calls, self.builder, owner, self.key(owner, node.slice))
         if isinstance(item, LazyArray) and self.builder.checks and not self.syntax.is_builtin:
             item.keep_faults()
         return item
@@ -336,11 +356,15 @@ class Expressions:
         keywords: dict[str, Any] = {}
         for keyword in node.keywords:
             given = keyword.value
-            keywords |= (
-                self._entries(given) if keyword.arg is None else {keyword.arg: self.visit(given)}
-            )
+            more = {keyword.arg: self.visit(given)} if keyword.arg else self._entries(given)
+            if repeated := keywords.keys() & more.keys():
+                raise Refusal(f"the keyword argument `{min(repeated)}` is given twice")
+            keywords |= more
         if function is super and not arguments:
-            arguments = [self.lookup("__class__"), self.lookup(self.syntax.node.args.args[0].arg)]
+            parameters = self.syntax.node.args
+            if not (positional := parameters.posonlyargs + parameters.args):
+                raise Refusal("super() needs its arguments outside a method")
+            arguments = [self.lookup("__class__"), self.lookup(positional[0].arg)]
         try:
             return self.calls.call(
                 self.builder, function, arguments, keywords, ast.unparse(node.func)
@@ -356,8 +380,8 @@ class Expressions:
         return strings.text(self.builder, "join", *map(self.visit, node.values))
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> Any:
-        spec = self.visit(node.format_spec) if node.format_spec else ""
         value = self.visit(node.value)
+        spec = self.visit(node.format_spec) if node.format_spec else ""
         conversion = chr(node.conversion) if node.conversion > 0 else ""
         member = member_or_same(value)
         if isinstance(member, enum.Enum) and isinstance(spec, str):
@@ -367,7 +391,7 @@ class Expressions:
     def visit_Lambda(self, node: ast.Lambda | ast.FunctionDef) -> NestedFunction:
         positional, named = [*node.args.posonlyargs, *node.args.args], node.args.kwonlyargs
         pairs = [
-            *zip(positional[::-1], node.args.defaults[::-1], strict=False),
+            *zip(positional[-len(node.args.defaults) :], node.args.defaults, strict=False),
             *zip(named, node.args.kw_defaults, strict=True),
         ]
         defaults = {parameter.arg: self.visit(default) for parameter, default in pairs if default}

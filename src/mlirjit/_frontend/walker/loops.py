@@ -183,7 +183,9 @@ class Loops(Generators):
 
         def goes_on() -> Scalar:
             nonlocal is_endless
-            holds = test(arguments)
+            # It runs once for each iteration, as the body does.
+            with builder.overriding(loop_depth=builder.loop_depth + 1):
+                holds = test(arguments)
             is_endless = bool(holds.constant)
             return holds
 
@@ -308,7 +310,7 @@ class Loops(Generators):
             builder.numba = dialect
         try:
             plan = (
-                parallel.plan(builder, self.liveness, node, body, self.callees)
+                parallel.plan(builder, self.liveness, node, body, self.callees, self.captured)
                 if is_parallel
                 else ""
             )

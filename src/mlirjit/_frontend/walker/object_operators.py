@@ -26,13 +26,14 @@ from mlirjit._frontend.ops.iteration import truth as truth_of_value
 from mlirjit._frontend.values.arrays import Array, View
 from mlirjit._frontend.values.buffers import as_buffer, as_item, buffer_type, without_mark
 from mlirjit._frontend.values.enums import as_member, as_text, enum_of, member_or_same
-from mlirjit._frontend.values.model import describe, is_static
+from mlirjit._frontend.values.model import describe, is_static, model_of
 from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.trees import leaves_of
 from mlirjit._frontend.values.values import Maybe
 from mlirjit._frontend.walker import operators
 from mlirjit._frontend.walker.calls import Host
 from mlirjit._native.guards import ABSENT
+from mlirjit._values.categories import is_container
 from mlirjit._values.meanings import OPERATORS, overrides
 
 _NAMES = {op: SPECIAL_METHODS[name] for op, name in operators.NAMES.items()}
@@ -171,7 +172,18 @@ def unary(calls: Host, builder: Builder, op: ast.unaryop, a: Any) -> Any:
     return operators.unary(builder, op, as_member(a, None))
 
 
+def _pass_in_globals(calls: Host, builder: Builder, operands: Sequence[Any]) -> None:
+    """A global object may be the very one that it is compared with, so it cannot be a constant."""
+    leaves = leaves_of([x.value if isinstance(x, Maybe) else x for x in leaves_of(operands)])
+    kinds = {model_of(x).python_type() for x in leaves if not is_static(x)}
+    kinds &= calls.captures.passed_classes
+    for value in leaves:
+        if type(value) in kinds and is_static(value) and is_container(value):
+            model_of(value).as_dynamic(builder)
+
+
 def compare(calls: Host, builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
+    _pass_in_globals(calls, builder, (a, b))
     members = [member_or_same(x) for x in (a, b)]
     if isinstance(op, ast.Is | ast.IsNot):
         if enum_of(a) is not None and enum_of(a) is enum_of(b):

@@ -19,18 +19,26 @@ from mlirjit._frontend.library.containers.base import NAN_SOUGHT, has_nan
 from mlirjit._frontend.library.containers.objects import Instance
 from mlirjit._frontend.library.containers.sums import NumberOrArray
 from mlirjit._frontend.ops import registry, strings
-from mlirjit._frontend.ops.elementwise import apply, operate, write_out
+from mlirjit._frontend.ops.elementwise import (
+    apply,
+    as_array,
+    is_python_sequence,
+    operate,
+    write_out,
+)
 from mlirjit._frontend.ops.indexing import Subscript
-from mlirjit._frontend.ops.iteration import present, truth
+from mlirjit._frontend.ops.iteration import present, truth, use_up
 from mlirjit._frontend.ops.registry import ATTRIBUTES, METHODS
 from mlirjit._frontend.ops.strings import is_string
 from mlirjit._frontend.values.arrays import Array
+from mlirjit._frontend.values.buffers import buffer_type
 from mlirjit._frontend.values.choices import OneOf, in_each_case
 from mlirjit._frontend.values.hints import CALL_OUTSIDE, hint_for_typo
+from mlirjit._frontend.values.linalg import require_equal
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import describe, is_static, model_of, own_operator
 from mlirjit._frontend.values.numbers import Scalar, number, require
-from mlirjit._frontend.values.values import Maybe, Method
+from mlirjit._frontend.values.values import FixedIterator, Maybe, Method
 from mlirjit._frontend.values.wrapping import kept_narrow
 from mlirjit._frontend.walker.captures import Captures
 from mlirjit._modules.module import Module
@@ -163,6 +171,13 @@ def _equal(builder: Builder, a: Any, b: Any) -> Any:
 
 
 def _contains(builder: Builder, items: Any, wanted: Any) -> Scalar:
+    if (isinstance(items, bytes) or buffer_type(items)) and not isinstance(wanted, Scalar):
+        raise Refusal(
+            f"`in` can look for a number among bytes and their kin, but not for {describe(wanted)}",
+            "loop over the items",
+        )
+    if isinstance(items, FixedIterator):
+        use_up(builder, items)
     if isinstance(items, tuple | list):
         if (is_nan := has_nan(builder, wanted)).constant is not False:
             require(~(is_nan & has_nan(builder, items)), ValueError, NAN_SOUGHT)
@@ -194,11 +209,19 @@ def _in_order(builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
     )
 
 
+def _is_numpy_scalar_and_sequence(a: Any, b: Any) -> bool:
+    """NumPy compares the scalar with each item. Numba compares them as Python would."""
+    is_numpy = isinstance(a, Scalar) and not (a.is_python or a.builder.numba)
+    return is_numpy and is_python_sequence(b)
+
+
 def compare(builder: Builder, op: ast.cmpop, a: Any, b: Any) -> Any:
     if isinstance(op, ast.Is | ast.IsNot):
         holds = _is(builder, a, b)
     elif isinstance(op, ast.In | ast.NotIn):
         holds = _contains(builder, present(b), a)
+    elif _is_numpy_scalar_and_sequence(a, b) or _is_numpy_scalar_and_sequence(b, a):
+        return apply(builder, NAMES[type(op)], a, b)
     elif (
         not (isinstance(a, Maybe) or isinstance(b, Maybe))
         and (own := own_operator(builder, NAMES[type(op)], a, b)) is not NotImplemented
@@ -280,6 +303,11 @@ def set_item(builder: Builder, owner: Any, key: Any, value: Any) -> None:
             for x in (value.array.value, value.number)
         )
         return choose(value.array.is_there, *ways)  # type: ignore[no-any-return]
+    if buffer_type(owner) and isinstance(key, slice):
+        message = "compiled code cannot change a buffer's length: {0} items would replace {1}"
+        if not (value := as_array(builder, present(value))).ndim:
+            raise Refusal("a slice of a buffer takes another buffer, and not a number")
+        require_equal(value.shape[0], Subscript(owner, key).get().shape[0], ValueError, message)
     if isinstance(owner, Array):
         return Subscript(owner, key).set(present(value))
     model_of(owner).set_item(builder, key, value)

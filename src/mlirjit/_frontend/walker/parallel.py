@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -121,7 +121,12 @@ def _combiner(nodes: Sequence[ast.AST], name: str, callees: Callees) -> str | No
 
 
 def plan(
-    builder: Builder, liveness: Liveness, loop: ast.For, body: Body, callees: Callees
+    builder: Builder,
+    liveness: Liveness,
+    loop: ast.For,
+    body: Body,
+    callees: Callees,
+    captured: Set[str],
 ) -> list[str] | str:
     """A combiner for each of the body's arguments; or why it must run in order to be right."""
     if body.exits:
@@ -135,7 +140,9 @@ def plan(
         if not holes_of(builder, pattern):
             continue
         combiner = _combiner(nodes, name, callees)
-        if combiner and isinstance(pattern, Scalar) and not pattern.may_not_fit:
+        if combiner and name in captured:
+            reason = f"a nested function or a comprehension reads `{name}`"
+        elif combiner and isinstance(pattern, Scalar) and not pattern.may_not_fit:
             combiners.append(combiner)
         elif combiner:
             reason = f"`{name}` cannot be reduced in parts"

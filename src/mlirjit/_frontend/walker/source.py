@@ -252,6 +252,16 @@ def _found_elsewhere(lines: list[str], code: CodeType) -> ast.FunctionDef | None
     return None
 
 
+def _private_name_in(code: CodeType) -> str | None:
+    """One that Python has prefixed with a class's name, so that the code differs from its text."""
+    prefixes = [f"_{scope.lstrip('_')}" for scope in code.co_qualname.split(".")[:-1]]
+    for name, prefix in itertools.product((*code.co_names, *code.co_varnames), prefixes):
+        if name.startswith(f"{prefix}__"):
+            return name.removeprefix(prefix)
+    nested = (_private_name_in(x) for x in code.co_consts if isinstance(x, CodeType))
+    return next(filter(None, nested), None)
+
+
 def syntax_of(function: FunctionType) -> Syntax:
     code = function.__code__
     if (known := _parsed.get(function)) and known[0] is code:
@@ -280,6 +290,9 @@ def syntax_of(function: FunctionType) -> Syntax:
             file = code.co_filename if lines in texts else _file_for(code.co_filename, lines)
             _parsed[function] = (code, syntax := Syntax(node, file, lines))
             return syntax
+    if private := _private_name_in(code):
+        message = f"{code.co_name}() uses the private name `{private}`, which cannot be compiled"
+        raise CompileError(message, *place, None, ["hint: start the name with one underscore"])
     if texts and not code.co_filename.startswith("<"):
         message = f"the source of {code.co_name}() has changed since it was imported"
         raise CompileError(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import importlib
+import inspect
 import sys
 from collections.abc import Callable, Sequence, Set
 from typing import Any
@@ -276,8 +277,8 @@ class Statements(Expressions):
                 )
             self.bind(target.id, value)
         elif isinstance(target, ast.Subscript):
-            owner, key = self.value(target.value), self.key(target.slice)
-            operators.set_item(self.builder, owner, key, value)
+            owner = self.value(target.value)
+            operators.set_item(self.builder, owner, self.key(owner, target.slice), value)
         elif isinstance(target, ast.Attribute):
             owner = self.value(target.value)
             if isinstance(owner, Array) and target.attr == "shape":
@@ -336,10 +337,12 @@ class Statements(Expressions):
             old = present(
                 operators.attribute(self.builder, self.calls.captures, owner, target.attr)
             )
-            if (new := updated(old)) is not old:
+            # A field needs no store of the object that it holds already, but a setter must run.
+            member = inspect.getattr_static(model_of(owner).python_type(), target.attr, None)
+            if (new := updated(old)) is not old or isinstance(member, property):
                 operators.set_attribute(self.builder, owner, target.attr, new)
             return
-        key = self.key(target.slice)
+        key = self.key(owner, target.slice)
         if not isinstance(owner, Array):
             new = updated(present(operators.item(self.builder, self.calls.captures, owner, key)))
             return operators.set_item(self.builder, owner, key, new)
@@ -377,9 +380,11 @@ class Statements(Expressions):
     def visit_Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
             if isinstance(target, ast.Name):
+                self.lookup(target.id)
                 self.bind(target.id, Missing.UNBOUND)
             elif isinstance(target, ast.Subscript):
-                model_of(self.value(target.value)).delete_item(self.builder, self.key(target.slice))
+                owner = self.value(target.value)
+                model_of(owner).delete_item(self.builder, self.key(owner, target.slice))
             else:
                 raise Refusal("only a variable or an item can be deleted")
 

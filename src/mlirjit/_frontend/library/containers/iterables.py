@@ -6,6 +6,7 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,15 @@ from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.library.containers.base import NAN_SOUGHT, has_nan, run
 from mlirjit._frontend.library.containers.dicts import DictView
-from mlirjit._frontend.library.containers.fields import FixedView
-from mlirjit._frontend.library.containers.lists import as_list, collected, has_fixed_count, written
+from mlirjit._frontend.library.containers.fields import FixedView, new_cell
+from mlirjit._frontend.library.containers.lists import (
+    List,
+    as_list,
+    collected,
+    has_fixed_count,
+    written,
+)
+from mlirjit._frontend.library.iterators import Flat
 from mlirjit._frontend.library.prelude import integer, is_constant, is_sequence, refuse
 from mlirjit._frontend.ops.boxing import Boxed, boxed
 from mlirjit._frontend.ops.elementwise import operate
@@ -29,12 +37,13 @@ from mlirjit._frontend.ops.iteration import (
     use_up,
 )
 from mlirjit._frontend.ops.registry import STREAMED, Overload, implements, intrinsic, overload
-from mlirjit._frontend.ops.strings import by_python
+from mlirjit._frontend.ops.strings import by_python, is_string
+from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.coercions import as_integer
 from mlirjit._frontend.values.lazy_arrays import LazyArray
-from mlirjit._frontend.values.model import is_static
+from mlirjit._frontend.values.model import describe, is_static
 from mlirjit._frontend.values.numbers import Scalar, number
-from mlirjit._frontend.values.values import Generator, Sequential
+from mlirjit._frontend.values.values import Generator, Iterator, Sequential
 
 _ENDLESS = 2**62
 _listed = intrinsic(as_list)
@@ -155,13 +164,60 @@ def _in_step(*iterables: Any) -> Any:
                 break
 
 
-@overload(iter)
-def _iter(iterable: Any, /) -> Any:
+@dataclass(eq=False)
+class _Resumable(Generator):
+    """An iterator over a sequence, which `next` can take any number of times before a loop does."""
+
+    # The sequence's items, and a cell that holds the position.
+    cursor: tuple[Any, ...] = ()
+
+
+@overload()
+def _each(iterable: Any) -> Any:
     yield from iterable
 
 
-@overload(next)
-def _next(iterator: Any, default: Any = ..., /) -> Any:
+_position = intrinsic(lambda builder, cell: cell.read().value.within(0, _ENDLESS))
+_move_to = intrinsic(lambda builder, cell, position: cell.write(position))
+
+
+@overload()
+def _remaining(items: Any, cell: Any) -> Any:
+    while (i := _position(cell)) < _ENDLESS and _reaches(items, i):
+        _move_to(cell, i + 1)
+        yield _item_at(items, i)
+    # An iterator that has run out stays so, even if its list grows.
+    _move_to(cell, _ENDLESS)
+
+
+@implements(iter)
+def _iter(builder: Builder, iterable: Any, /) -> Any:
+    if isinstance(iterable, Generator):
+        return iterable
+    is_sequence = isinstance(iterable, Array | Range | List | tuple | list) or is_string(iterable)
+    if not is_sequence or isinstance(iterable, Iterator):
+        return run(builder, _each, iterable)
+    if not builder.facts.knows(fact := ("is resumed", builder.site())):
+        iterator = run(builder, _each, iterable)
+        iterator.resumable_if = fact
+        return iterator
+    cursor = as_sequential(builder, iterable), new_cell(builder, number(builder, 0))
+    iterator = _Resumable(run(builder, _remaining, *cursor).start, cursor=cursor)
+    iterator.loop_depth = builder.loop_depth
+    return iterator
+
+
+@implements(next)
+def _next(builder: Builder, iterator: Any, /, *default: Any) -> Any:
+    if not isinstance(iterator, Iterator | Flat):
+        raise Refusal(f"next() takes an iterator, and not {describe(iterator)}", "use iter()")
+    if isinstance(iterator, _Resumable) and iterator.loop_depth is not None:
+        iterator = run(builder, _remaining, *iterator.cursor)
+    return run(builder, _first, iterator, *default)
+
+
+@overload()
+def _first(iterator: Any, default: Any = ..., /) -> Any:
     for item in iterator:
         return item
     if default is ...:

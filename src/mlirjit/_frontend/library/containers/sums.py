@@ -1,4 +1,4 @@
-"""`sum` of a generator. With no items it gives its start, a number, where arrays give an array."""
+"""`sum` of a generator or of rows. With no items it gives its start, which may be a number."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from mlirjit._frontend.ir.builder import Builder
+from mlirjit._frontend.ir.facts import SUMS_ARE_ARRAYS
 from mlirjit._frontend.ops.elementwise import operate, write_out
 from mlirjit._frontend.ops.iteration import as_sequential, present
 from mlirjit._frontend.ops.registry import STREAMED, Overload, intrinsic
 from mlirjit._frontend.values.arrays import Array, ArrayPattern
 from mlirjit._frontend.values.merging import choose, join, unifies
 from mlirjit._frontend.values.model import Dynamic, describe
-from mlirjit._frontend.values.numbers import Scalar
+from mlirjit._frontend.values.numbers import Scalar, require
 from mlirjit._frontend.values.values import Maybe, Missing
 
 
@@ -82,6 +83,18 @@ def _unify(builder: Builder, a: Any, b: Any) -> Any:
         return None
     is_either = isinstance(b if isinstance(a, NumberOrArray) else a, Scalar | Array | ArrayPattern)
     return join(builder, _as_either(builder, a), _as_either(builder, b)) if is_either else None
+
+
+def total_or_start(has_items: Scalar, total: Array, start: Scalar | Array) -> Any:
+    """The sum of an array's rows. `total` is right only if there are some."""
+    if has_items.constant is not None:
+        return total if has_items.constant else start
+    if isinstance(start, Scalar) and not start.builder.facts.knows(SUMS_ARE_ARRAYS):
+        return NumberOrArray(Maybe(has_items, total, None), start)
+    if isinstance(start, Array) and (start.dtype, start.ndim) == (total.dtype, total.ndim):
+        return choose(has_items, lambda: total, lambda: start)
+    require(has_items, TypeError, "this sum has no items, and its start has another dtype or rank")
+    return total
 
 
 @intrinsic

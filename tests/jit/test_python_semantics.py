@@ -1,0 +1,255 @@
+"""Order of evaluation, iterators, identity and wrappers, each against plain Python."""
+
+import collections
+import functools
+import itertools
+import operator
+import random
+import types
+
+import numpy as np
+import pytest
+from helpers import agrees, assert_same, define, outcome
+
+import mlirjit as mj
+from mlirjit.numba import njit, vectorize
+
+Point = collections.namedtuple("Point", "x y")
+MODULES = {x.__name__: x for x in (collections, functools, itertools, operator, random)}
+
+
+def function_of(body, **names):
+    function = define("def f(a, b):\n" + "".join(f"    {line}\n" for line in body.split("\n")))
+    function.__globals__.update(MODULES, mj=mj, Point=Point, **names)
+    return function
+
+
+def assert_prints_alike(body, a, b=0):
+    function = function_of(body)
+    assert repr(outcome(mj.jit(function), (a, b), {})) == repr(outcome(function, (a, b), {}))
+
+
+@pytest.mark.parametrize(
+    ("body", "a", "b"),
+    [
+        ("def g(x=a.pop(), y=a.pop()): return x, y\nreturn g()", [1, 2], 0),
+        ("return f'{a.pop():{a.pop()}}'", [3, 7], 0),
+        ("return [*a, a.pop()]", [1, 2], 0),
+        ("d = {}; d[Point(a, b)] = 1; return d, d[a, b], [key.y for key in d]", 1, 2),
+        ("return a[Point(1, 2)]", {(1, 2): 3}, 0),
+        ("return (1, 2) == a[0], a[0] != b, range(2) == a[0]", np.ones(2), [1.0, 2.0]),
+        ("return bool(zip((), ()))", 0, 0),
+    ],
+)
+def test_expressions(body, a, b):
+    assert_prints_alike(body, a, b)
+
+
+@pytest.mark.parametrize("items", [np.arange(5.0), [1, 2, 3, 4, 5], "abcde"])
+def test_a_slice_whose_bounds_are_none_on_some_paths(items):
+    @mj.jit
+    def cut(items, has_start, has_stop, step):
+        return items[1 if has_start else None : 3 if has_stop else None : step or None]
+
+    for given in itertools.product((False, True), (False, True), (0, 2, -1)):
+        agrees(cut, items, *given)
+
+
+def test_deleting_a_variable_twice():
+    delete = mj.jit(function_of("x = a\nif b: del x\ndel x"))
+    assert agrees(delete, 1, False) is None
+    assert isinstance(agrees(delete, 1, True), UnboundLocalError)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "c = [1]; c += a; c.extend(a); c[:1] = a; return c",
+        "c = [1]; c += b'ab'; return c, 97 in b'ab', [x * 2 for x in b'\\xff']",
+        "s = set(); s.update(a); return s, collections.Counter(a), dict.fromkeys(a, 0)",
+        "return sorted(a), [*a], tuple(a), list(collections.deque(a))",
+        "return list(itertools.accumulate(a)), functools.reduce(operator.add, a), math.prod(a)",
+        "return operator.getitem(a, 0) * 2, random.Random(1).choice(a) * 2",
+    ],
+)
+@pytest.mark.parametrize("kind", [bytes, bytearray])
+def test_the_items_of_bytes_are_python_ints(body, kind):
+    assert_prints_alike(body, kind([201, 200]))
+
+
+def test_a_store_to_a_slice_of_a_bytearray_is_not_broadcast():
+    store = function_of("a[:2] = b")
+    assert_prints_alike("a[:2] = b", bytearray(b"abc"), b"xy")
+    with pytest.raises(ValueError, match=r":2:5: .*cannot change a buffer's length"):
+        mj.jit(store)(bytearray(b"abc"), b"x")
+
+
+@pytest.mark.parametrize(
+    ("body", "a", "message"),
+    [
+        ("return [1, 2] < a", 2, "cannot take a list of 2 and a Python int"),
+        ("return range(3) + a", 2, "cannot take a range and a Python int"),
+        ("return -(a, b)", 2, "cannot take a tuple of 2"),
+        ("return a[1:] in a", b"abc", "can look for a number"),
+        ("return a in b'abc'", b"ac", "can look for a number"),
+        ("return operator.add(a, a)", b"abc", "as a whole"),
+        ("return (lambda x: x)(x=a, **{'x': b})", 1, "`x` is given twice"),
+        ("return next(a)", [1], "takes an iterator"),
+        ("it = (x for x in a)\nwhile next(it) < 3 and b < 9: b += 1", [1, 2, 3], "only once"),
+        ("it = reversed((1, 2, 3)); return a in it, list(it)", 2, "only once"),
+        ("it = iter(a); return list(itertools.zip_longest(it, it))", [1, 2], "only once"),
+    ],
+)
+def test_what_would_be_wrong_is_refused(body, a, message):
+    with pytest.raises(mj.CompileError, match=message):
+        mj.jit(function_of(body))(a, 0)
+
+
+@pytest.mark.parametrize(
+    "items", [[1, 2, 3], np.arange(5.0), np.eye(3), (1, 2, 3), "abc", range(4), b"abc", []], ids=str
+)
+def test_next_before_a_loop(items):
+    assert_prints_alike("it = iter(a); first = next(it, None); return first, list(it)", items)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "while next(it) < 3 and b < 9: b += 1\nreturn b, next(it, -1), next(it, -1)",
+        "return [next(it) * next(it) for _ in range(b)], sum(it)",
+        "if b: next(it)\nreturn list(zip(it, a))",
+        "for _ in range(9): next(it, 0)\na.append(3); return next(it, -1)",
+        "for _ in range(9): next(it)",
+    ],
+)
+def test_an_iterator_keeps_its_place(body):
+    agrees(function_of(f"it = iter(a)\n{body}"), [1, 2, 3, 7], 1)
+
+
+@pytest.mark.parametrize("rows", [0, 1, 3])
+@pytest.mark.parametrize(
+    "result", ["sum(a)", "sum(a, 2.5)", "sum(a) + 1", "sum(a[a[:, 0] < 0])", "sum(a, a.sum(0)[:1])"]
+)
+def test_a_sum_of_no_rows_is_its_start(result, rows):
+    agrees(function_of(f"return {result}"), np.ones((rows, 3), np.float32), 0)
+
+
+@pytest.mark.parametrize(
+    "result", ["[sum(a) for _ in range(b)]", "np.allclose(sum(a), 2)", "sum(a, np.float32([1]))[0]"]
+)
+def test_a_sum_of_rows_where_only_an_array_will_do(result):
+    function = mj.jit(function_of(f"return {result}"))
+    agrees(function, np.ones((2, 3)), 2)
+    with pytest.raises(TypeError, match=r":2:.*this sum has no items"):
+        function(np.ones((0, 3)), 2)
+
+
+@pytest.mark.parametrize("total", [lambda x: sum(x), lambda x: sum(row for row in x)])
+def test_transforms_of_a_sum_of_rows(total):
+    x = np.arange(6.0).reshape(2, 3)
+    assert_same(mj.jvp(total, (x,), (2 * x,)), (sum(x), sum(2 * x)))
+    assert_same(mj.vmap(total)(np.stack([x, -x])), np.stack([sum(x), sum(-x)]))
+
+
+@pytest.mark.parametrize("read", ["sum(total for _ in range(2))", "current()"])
+def test_a_nested_scope_sees_the_running_total_of_a_prange(read):
+    body = "total = 0\ndef current(): return total\nfor i in mj.prange(len(a)):\n"
+    agrees(function_of(f"{body}    total += 1\n    a[i] = {read}"), np.zeros(5), 0)
+
+
+@pytest.mark.parametrize("test", ["a is G", "a == G", "a in (G,)", "[a][0] is not G"])
+@pytest.mark.parametrize("make", [lambda: {1: 2}, lambda: {"x": 2}, lambda: Base()])
+def test_an_argument_may_be_a_global(test, make):
+    known = make()
+    function = function_of(f"return {test}", G=known)
+    jitted = mj.jit(function)
+    for given in (known, make()):
+        assert jitted(given, 0) == function(given, 0)
+
+
+class Base:
+    def __init__(self):
+        self.stored, self.__hidden = np.ones(2), 1
+
+    def shifted(self, x):
+        return x + 1
+
+    def hidden(self):
+        return self.__hidden
+
+
+class Derived(Base):
+    @property
+    def values(self):
+        return self.stored.copy()
+
+    @values.setter
+    def values(self, new):
+        self.stored = new
+
+    def shifted(self, /, x):
+        return 2 * super().shifted(x)
+
+
+def test_an_update_in_place_runs_the_setter():
+    function = function_of("a.values += b; return a.stored")
+    assert_same(mj.jit(function)(Derived(), 2), function(Derived(), 2))
+
+
+def test_super_with_a_positional_only_receiver():
+    assert mj.jit(function_of("return a.shifted(b)"))(Derived(), 2) == Derived().shifted(2)
+
+
+def test_a_private_name_is_refused_by_name():
+    with pytest.raises(mj.CompileError, match="uses the private name `__hidden`"):
+        mj.jit(function_of("return a.hidden()"))(Base(), 0)
+
+
+@pytest.mark.parametrize("inner", [mj.jit, njit, njit(forceobj=True)])
+@pytest.mark.parametrize("outer", [mj.jit, njit])
+def test_a_wrapper_of_a_jitted_function_is_not_skipped(inner, outer):
+    wrapped = inner(lambda x: x + 1)
+
+    @functools.wraps(wrapped)
+    def doubled(x):
+        return 2 * wrapped(x)
+
+    assert outer(doubled)(3) == outer(lambda x: doubled(x))(3) == doubled(3) == 8
+
+
+def test_a_wrapper_of_a_jitted_generator_is_not_skipped():
+    @mj.jit
+    def count(n):
+        yield from range(n)
+
+    @functools.wraps(count)
+    def doubled(n):
+        for i in count(n):
+            yield 2 * i
+
+    assert list(mj.jit(doubled)(3)) == mj.jit(lambda n: list(doubled(n)))(3) == [0, 2, 4]
+
+
+def test_a_signature_leaves_out_further_keywords():
+    @njit("f8(f8)")
+    def scaled(x, **k):
+        return x * k.get("by", 2)
+
+    assert_same((scaled(3), scaled(3, by=5), njit(lambda: scaled(1, by=4))()), (6.0, 15.0, 4.0))
+
+
+def test_a_signature_of_the_wrong_length_raises_at_once():
+    with pytest.raises(TypeError, match=r"semantics.py:\d+: .* 1 argument types, but .* takes 2"):
+        njit("f8(f8)")(lambda x, y=1.0: x + y)
+
+
+def test_a_keyword_of_a_vectorized_function_is_not_taken_for_its_output():
+    half = vectorize(["f8(f8)"])(lambda x: x / 2)
+    with pytest.raises(mj.CompileError, match="takes no `where`"):
+        njit(lambda x, y: half(x, where=y))(np.ones(2), np.ones(2))
+
+
+def test_numbas_statistics_are_doubles_under_any_name():
+    x, names = np.linspace(0, 1, 7, dtype=np.float32), types.SimpleNamespace(spread=np.std)
+    assert njit(lambda x: names.spread(x))(x) == njit(lambda x: np.std(x))(x)
+    assert njit(lambda x: names.spread(x))(x) == pytest.approx(np.std(x, dtype=float), rel=1e-12)
