@@ -134,6 +134,21 @@ def test_histogram2d_takes_two_bins_as_one_for_each_axis(bins):
     agrees(function_of(body), X, bins, 1)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int8])
+@pytest.mark.parametrize("bins", [1, 2, 7, 10])
+def test_histogram_of_values_on_and_beside_its_edges(dtype, bins):
+    edges = np.linspace(-7, 63, bins + 1)
+    x = np.clip([*edges, *np.nextafter(edges, 99), *np.nextafter(edges, -99)], -7, 63)
+    agrees(function_of("return np.histogram(x, a)"), x.astype(dtype), bins, 1)
+
+
+@pytest.mark.parametrize("at", [0, 17, 39])
+def test_histogram_finds_a_nan_anywhere(at):
+    x = np.where(np.arange(40) == at, np.nan, 1.0)
+    with pytest.raises(ValueError, match=r"\[nan, nan\] is not finite"):
+        mj.jit(function_of("return np.histogram(x, a)"))(x, 3, 1)
+
+
 def test_none_is_not_a_fill_value():
     with pytest.raises(mj.CompileError, match="got None"):
         mj.jit(function_of("return np.full_like(x, None)"))(X, F, 1)

@@ -59,17 +59,6 @@ def _as_numbers(a: Any) -> Any:
     return a.astype(np.uint8) if a.dtype.kind == "b" else a
 
 
-def _extremes(a: Any, dtype: Any) -> Any:
-    """In one pass, where `min` and `max` would take two."""
-    low, high, nans = dtype.type(np.inf), dtype.type(-np.inf), np.intp(0)
-    for i in range(len(a)):
-        # With no negative zero there are no ties, so the loop may be reordered.
-        value = a[i].astype(dtype) + 0.0
-        low, high = min(low, value), max(high, value)
-        nans += value != value
-    return (dtype.type(np.nan), dtype.type(np.nan)) if nans else (low, high)
-
-
 def _even_edges(a: Any, count: Any, span: Any) -> Any:
     if count < 1:
         raise ValueError("`bins` must be positive, when an integer")
@@ -77,7 +66,7 @@ def _even_edges(a: Any, count: Any, span: Any) -> Any:
         dtype = a.dtype if a.dtype.kind == "f" else np.dtype(float)
         low, high = dtype.type(0), dtype.type(1)
         if len(a):
-            low, high = _extremes(a, dtype)
+            low, high = a.min().astype(dtype), a.max().astype(dtype)
         if not (np.isfinite(low) and np.isfinite(high)):
             raise ValueError(f"autodetected range of [{low}, {high}] is not finite")
     else:
