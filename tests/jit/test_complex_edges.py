@@ -59,3 +59,29 @@ def test_the_sign_of_a_zero_divisor_is_ignored(function, dtype):
         expected = a / b
     parts = expected.real.dtype
     np.testing.assert_array_equal(mj.jit(function)(a, b).view(parts), expected.view(parts))
+
+
+def sines_in_a_loop(z):
+    sines, cosines = np.empty_like(z), np.empty_like(z)
+    for i in range(len(z)):
+        sines[i], cosines[i] = np.sin(z[i]), np.cos(z[i])
+    return sines, cosines
+
+
+def sines_of_arrays(z):
+    return np.sin(z), np.cos(z)
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+@pytest.mark.parametrize("function", [sines_of_arrays, sines_in_a_loop])
+def test_sines_and_cosines(function, dtype):
+    sizes = [0.0, 1e-30, 0.3, np.pi / 2, 4, 88.9, 709, 710.6, 730, 1e20, np.inf, np.nan]
+    parts = [sign * size for size in sizes for sign in (1, -1)]
+    z = np.array([complex(*pair) for pair in itertools.product(parts, parts)], dtype)
+    with np.errstate(all="ignore"):
+        expected = [x.astype(dtype) for x in sines_of_arrays(z.astype(complex))]
+    for ours, theirs in zip(mj.jit(function)(z), expected, strict=True):
+        for part in (np.real, np.imag):
+            np.testing.assert_allclose(part(ours), part(theirs), 8 * np.finfo(dtype).eps)
+            is_zero = part(theirs) == 0
+            assert (np.signbit(part(ours)) == np.signbit(part(theirs)))[is_zero].all()
