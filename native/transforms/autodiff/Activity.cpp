@@ -101,7 +101,7 @@ void Activity::visitOther(Operation *op) {
     // Activity follows a float's bits through integers, but not into an index, a mask or a sign.
     if ((!isMemory(from) && from.getType().isIndex() &&
          !isa_and_nonnull<arith::ArithDialect>(op->getDialect()) && !isa<LLVM::IntToPtrOp>(op)) ||
-        isIgnored(use))
+        isIgnored(use) || (passes && !passes(use)))
       continue;
     for (Value to : op->getResults())
       if (!isa<memref::ExtractStridedMetadataOp>(op) || isMemRef(to))
@@ -176,8 +176,8 @@ BitVector Activity::reached(ValueRange starts, bool forwards) {
 }
 
 Activity::Activity(ArrayRef<func::FuncOp> functions, ValueRange varied, ValueRange wanted,
-                   bool argumentsMayAlias)
-    : entry(functions.front()), aliases(functions, argumentsMayAlias) {
+                   bool argumentsMayAlias, bool (*passes)(OpOperand &))
+    : entry(functions.front()), passes(passes), aliases(functions, argumentsMayAlias) {
   for (func::FuncOp function : functions.drop_front())
     defined[function.getSymNameAttr()] = function;
   for (Value seed : llvm::concat<Value>(Values(varied), Values(wanted)))

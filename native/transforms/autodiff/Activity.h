@@ -12,9 +12,11 @@ namespace mlirjit::autodiff {
 class Activity {
 public:
   /// The first function is the one to differentiate, and the others are those that it calls. With
-  /// `argumentsMayAlias`, a write to one of its memrefs may be a write to any.
+  /// `argumentsMayAlias`, a write to one of its memrefs may be a write to any. If `passes` is
+  /// given, an op that has no regions passes activity on only from the operands that satisfy it.
   Activity(llvm::ArrayRef<mlir::func::FuncOp> functions, mlir::ValueRange varied,
-           mlir::ValueRange wanted, bool argumentsMayAlias);
+           mlir::ValueRange wanted, bool argumentsMayAlias,
+           bool (*passes)(mlir::OpOperand &) = nullptr);
 
   bool operator()(mlir::Value value) const;
   /// Whether it has an active result or writes active memory, or something inside it does.
@@ -55,6 +57,7 @@ private:
   llvm::BitVector reached(mlir::ValueRange starts, bool forwards);
 
   mlir::func::FuncOp entry;
+  bool (*passes)(mlir::OpOperand &);
   llvm::DenseMap<mlir::Attribute, mlir::func::FuncOp> defined;
   AliasClasses aliases;
   llvm::DenseMap<mlir::Value, unsigned> nodes;

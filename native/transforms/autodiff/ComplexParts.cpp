@@ -132,6 +132,13 @@ struct Complex {
   Complex operator*(Complex other) const { return f<complex::MulOp>(other); }
   Complex operator/(Complex other) const { return f<complex::DivOp>(other); }
   Complex root() const { return f<complex::SqrtOp>(); }
+  Expr isZero() const {
+    Values parts = numberParts(builder, value);
+    return (Expr(builder, parts[0]) == 0) & (Expr(builder, parts[1]) == 0);
+  }
+  Complex unless(Expr condition, Complex other) const {
+    return {builder, arith::SelectOp::create(builder, condition.get(), other.value, value)};
+  }
 
   Builder &builder;
   Value value;
@@ -156,7 +163,9 @@ Complex slopeOf(Builder &builder, Operation *op, unsigned operand) {
   auto again = [&] { return Complex{builder, builder.clone(*op)->getResult(0)}; };
   if (name == "pow") {
     Complex power{builder, op->getOperand(1)};
-    return operand ? again() * z.f<LogOp>() : power * z.f<PowOp>(power - one);
+    // At zero, these would be 0 * log(0), and 0 / 0 for a power of zero.
+    return operand ? again() * z.unless(z.isZero(), one).f<LogOp>()
+                   : power * z.f<PowOp>((power - one).unless(z.isZero() & power.isZero(), power));
   }
   if (name == "sqrt" || name == "rsqrt")
     return name == "sqrt" ? half / again() : z.number(-0.5) * again() / z;

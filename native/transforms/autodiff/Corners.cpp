@@ -61,6 +61,8 @@ struct Difference {
   }
 };
 
+/// `copysign(x, y)` is `abs(x)` times a sign.
+bool isAbs(Operation *op) { return isa<math::AbsFOp, math::CopySignOp>(op); }
 bool isMaximum(Operation *op) { return isa<arith::MaximumFOp, arith::MaxNumFOp>(op); }
 bool isMinMax(Operation *op) {
   return isMaximum(op) || isa<arith::MinimumFOp, arith::MinNumFOp>(op);
@@ -81,8 +83,8 @@ int tieBreakOf(Operation *op) {
 /// Makes an abs, and the ops with a kink at the same point, take the same side of it. Then `max(x,
 /// 0) + log1p(exp(-abs(x)))` follows one smooth formula, and all its derivatives are right. Returns
 /// whether there were such ops.
-bool takeOneSide(math::AbsFOp abs, ArrayRef<std::pair<Operation *, Difference>> choices) {
-  Difference own = Difference::of(abs.getOperand(), nullptr);
+bool takeOneSide(Operation *abs, ArrayRef<std::pair<Operation *, Difference>> choices) {
+  Difference own = Difference::of(abs->getOperand(0), nullptr);
   SmallVector<std::pair<Operation *, int>> undecided;
   int slope = 0;
   for (auto [choice, difference] : choices) {
@@ -196,8 +198,6 @@ bool readSameContents(Value a, Value b) {
                     llvm::equal(x->getOperands(), y->getOperands(), readSameContents));
 }
 
-bool areEqual(Value a, Value b) { return areEquivalent(a, b) && readSameContents(a, b); }
-
 /// The positions of two equal factors that satisfy `suits`.
 std::optional<std::pair<size_t, size_t>> repeatedFactor(ArrayRef<Value> factors,
                                                         function_ref<bool(Value)> suits) {
@@ -228,25 +228,11 @@ bool addContents(Value buffer, SetVector<Value> &contents) {
   return true;
 }
 
-/// The values that `value` may be a copy of, one step back through memory, control flow or a cast.
-/// For a memref, these are its contents. Empty if it is computed, or if some are unknown.
-Values originsOf(Value value) {
-  Operation *op = value.getDefiningOp(), *parent = value.getParentRegion()->getParentOp();
-  if (SetVector<Value> contents; isMemRef(value))
-    return addContents(value, contents) ? Values(contents.getArrayRef()) : Values();
-  if (auto structured = dyn_cast<linalg::LinalgOp>(parent); structured && !op)
-    return {structured.getMatchingOpOperand(cast<BlockArgument>(value))->get()};
-  if (isa_and_nonnull<memref::LoadOp, arith::ExtFOp, arith::TruncFOp>(op))
-    return {op->getOperand(0)};
-  if (isa_and_nonnull<arith::SelectOp>(op) || isIfForOrWhile(op ? op : parent))
-    return incomingValues(value);
-  return {};
-}
-
-/// Whether it is a positive constant, an absolute value or a root.
+/// Whether it is a positive constant, an absolute value, a root or a square.
 bool isMagnitude(Value value, int depth = 4) {
-  if (numberIn(value) > 0 ||
-      isa_and_nonnull<math::AbsFOp, complex::AbsOp, math::SqrtOp>(value.getDefiningOp()))
+  Operation *op = value.getDefiningOp();
+  if (numberIn(value) > 0 || isa_and_nonnull<math::AbsFOp, complex::AbsOp, math::SqrtOp>(op) ||
+      (isa_and_nonnull<arith::MulFOp>(op) && op->getOperand(0) == op->getOperand(1)))
     return true;
   Values origins = depth ? originsOf(value) : Values();
   return !origins.empty() &&
@@ -271,7 +257,12 @@ public:
 
   /// Whether a weight may change its sign. If none does, the sum is zero only at its minimum.
   bool hasWeights() const {
-    return llvm::any_of(terms, [&](Value term) { return weighted.contains(term); });
+    // A divisor of the whole sum, as in a variance, cannot make its terms cancel.
+    auto dividesAll = [](Value term) {
+      return term.getDefiningOp<arith::DivFOp>() || originsOf(term).size() == 1;
+    };
+    return std::any_of(llvm::find_if_not(terms, dividesAll), terms.end(),
+                       [&](Value term) { return weighted.contains(term); });
   }
 
   void markProducts() const {
@@ -306,8 +297,11 @@ private:
     }
     if (isa_and_nonnull<arith::MulFOp>(op))
       return addProduct(term);
-    if (isa_and_nonnull<arith::DivFOp>(op))
+    if (isa_and_nonnull<arith::DivFOp>(op)) {
+      if (!isMagnitude(op->getOperand(1)))
+        weighted.insert(term);
       return add(op->getOperand(0));
+    }
     if (isa_and_nonnull<arith::AddFOp>(op))
       return addAll(op->getOperands());
     if (auto loop = dyn_cast_or_null<scf::ParallelOp>(op)) {
@@ -388,7 +382,9 @@ Expr squareOf(Builder &builder, Value value) {
     Expr x(builder, parts[0]), y(builder, parts[1]);
     return x * x + y * y;
   }
-  return {builder, op->getOperand(0)};
+  Expr radicand(builder, op->getOperand(0));
+  return isNorm(op) ? radicand
+                    : radicand * (radicand < 0).select(radicand.real(NAN), radicand.real(1));
 }
 
 /// `sqrt(s) ** 2` keeps its value, but takes the derivatives of `s`, which are finite at zero.
@@ -437,6 +433,19 @@ bool mayHaveOverflowed(Value value, bool throughMemory) {
 
 } // namespace
 
+Values originsOf(Value value) {
+  Operation *op = value.getDefiningOp(), *parent = value.getParentRegion()->getParentOp();
+  if (SetVector<Value> contents; isMemRef(value))
+    return addContents(value, contents) ? Values(contents.getArrayRef()) : Values();
+  if (auto structured = dyn_cast_or_null<linalg::LinalgOp>(parent); structured && !op)
+    return {structured.getMatchingOpOperand(cast<BlockArgument>(value))->get()};
+  if (isa_and_nonnull<memref::LoadOp, arith::ExtFOp, arith::TruncFOp>(op))
+    return {op->getOperand(0)};
+  if (isa_and_nonnull<arith::SelectOp>(op) || isIfForOrWhile(op ? op : parent))
+    return incomingValues(value);
+  return {};
+}
+
 void markCorners(func::FuncOp function) {
   SmallVector<Operation *> ops = collect<Operation *>(function);
   SmallVector<std::pair<Operation *, Difference>> choices;
@@ -446,8 +455,9 @@ void markCorners(func::FuncOp function) {
   bool hasGrowth = llvm::any_of(ops, growsFast);
   for (Operation *op : ops) {
     double exponent = isa<math::SqrtOp>(op) ? 0.5 : exponentOf(op).value_or(1);
-    if (auto abs = dyn_cast<math::AbsFOp>(op)) {
-      if (!op->hasAttr(marks::side) && !takeOneSide(abs, choices) && mayBeUsedNonlinearly(abs))
+    if (isAbs(op)) {
+      if (!op->hasAttr(marks::side) && !takeOneSide(op, choices) &&
+          mayBeUsedNonlinearly(op->getResult(0)))
         marked(op, marks::curved);
     } else if (exponent > 0 && exponent < 1) {
       markRoot(op, exponent);
@@ -466,9 +476,19 @@ bool isNorm(Operation *op) {
   return op->hasAttr(marks::norm) && (isa<math::SqrtOp>(op) || exponentOf(op).value_or(1) < 1);
 }
 
+bool isCurvedNorm(Operation *op) {
+  return (isa<math::SqrtOp>(op) || exponentOf(op) == 0.5) &&
+         (op->hasAttr(marks::norm) || op->hasAttr(marks::strongZero)) &&
+         mayBeUsedNonlinearly(op->getResult(0));
+}
+
+bool isSumOfPowers(Value value) { return SumOfSquares().add(value); }
+
+bool areEqual(Value a, Value b) { return areEquivalent(a, b) && readSameContents(a, b); }
+
 void chooseSideOfCurvedAbs(Operation *root) {
-  root->walk([](math::AbsFOp abs) {
-    if (abs->removeAttr(marks::curved))
+  root->walk([](Operation *abs) {
+    if (isAbs(abs) && abs->removeAttr(marks::curved))
       abs->setAttr(marks::side, OpBuilder(abs).getI64IntegerAttr(1));
   });
 }

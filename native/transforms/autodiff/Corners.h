@@ -14,7 +14,22 @@ void markCorners(mlir::func::FuncOp function);
 /// under the root of a weighted one.
 bool isNorm(mlir::Operation *op);
 
+/// Whether it is the square root of a plain or a weighted sum of squares, and may be used
+/// non-linearly.
+bool isCurvedNorm(mlir::Operation *op);
+
+/// Whether it is a sum of powers above the first, which has no slope where they are all zero.
+bool isSumOfPowers(mlir::Value value);
+
+/// The values that `value` may be a copy of, one step back through memory, control flow or a cast.
+/// For a memref, these are its contents. Empty if it is computed, or if some are unknown.
+Values originsOf(mlir::Value value);
+
+/// Whether the two are computed alike, from memory that is not written between their loads.
+bool areEqual(mlir::Value a, mlir::Value b);
+
 /// Call this after each differentiation, so that the next takes each curved abs from the right.
+/// Forward mode calls it beforehand too, if there is a next.
 void chooseSideOfCurvedAbs(mlir::Operation *root);
 
 void dropCornerMarks(mlir::Operation *root);

@@ -8,6 +8,7 @@
 #include "support/Walk.h"
 #include "transforms/autodiff/ArrayRules.h"
 #include "transforms/autodiff/Corners.h"
+#include "transforms/autodiff/Curvature.h"
 #include "transforms/autodiff/Libm.h"
 #include "transforms/autodiff/Maps.h"
 #include "transforms/autodiff/Normalize.h"
@@ -38,13 +39,26 @@ bool isInRerun(Operation *op) {
 
 class Derivatives {
 public:
-  explicit Derivatives(ModuleOp module) : module(module), symbols(module) {}
+  explicit Derivatives(ModuleOp module) : module(module), symbols(module) {
+    for (auto function : module.getOps<func::FuncOp>())
+      if (function->hasAttr(marks::requested))
+        addCallees(function);
+  }
   LogicalResult define(func::FuncOp stub);
 
   ModuleOp module;
   SymbolTable symbols;
+  /// The functions that some derivative is taken through.
+  DenseSet<Operation *> differentiated;
 
 private:
+  void addCallees(Operation *function) {
+    for (auto call : collect<func::CallOp>(function))
+      if (Operation *callee = symbols.lookup(call.getCallee());
+          differentiated.insert(callee).second)
+        addCallees(callee);
+  }
+
   DenseSet<Operation *> unfinished;
 };
 
@@ -157,13 +171,7 @@ private:
            llvm::count_if(given, [](Value shadow) { return shadow && isMemRef(shadow); }) > 1;
   }
 
-  LogicalResult normalize() {
-    findFunctions();
-    llvm::for_each(functions, hoistGlobals);
-    llvm::for_each(functions, dropUnchangedBuffers);
-    llvm::for_each(functions, markCorners);
-    for (func::FuncOp function : functions)
-      scalarizeSmallArrays(function, /*isEntry=*/function == stub && !shadowsMayAlias());
+  void rewriteUntilSettled() {
     do
       analyse();
     while (llvm::any_of(functions, [&](func::FuncOp function) {
@@ -173,10 +181,23 @@ private:
               (pinCarriedBuffers(function, *activity, request.checkpoints) ||
                avoidCopies(function, *activity) || recomputeWinners(function, *activity)));
     }));
+  }
+
+  LogicalResult normalize() {
+    findFunctions();
+    llvm::for_each(functions, hoistGlobals);
+    llvm::for_each(functions, dropUnchangedBuffers);
+    llvm::for_each(functions, markCorners);
+    for (func::FuncOp function : functions)
+      scalarizeSmallArrays(function, /*isEntry=*/function == stub && !shadowsMayAlias());
+    rewriteUntilSettled();
     if (llvm::any_of(functions, [&](func::FuncOp function) {
           return failed(requireRules(function, *activity, request.isReverse));
         }))
       return failure();
+    if (all.differentiated.contains(stub) &&
+        keepCurvatureOfNorms(functions, *activity, shadowsMayAlias()))
+      rewriteUntilSettled();
     for (func::FuncOp function : request.hasStrongZero ? functions : decltype(functions)())
       function.getBody().walk([](Operation *op) { marked(op, marks::strongZero); });
     if (!request.isReverse)
@@ -274,6 +295,9 @@ private:
   }
 
   Values differentiateForward() {
+    // The curvature of `abs(x) ** 2` is a product of two tangents, so this one cannot be zero.
+    if (all.differentiated.contains(stub))
+      llvm::for_each(functions, chooseSideOfCurvedAbs);
     Forward forward(*activity, /*shadowsOnly=*/false);
     startShadows(forward);
     forward.run(functions);

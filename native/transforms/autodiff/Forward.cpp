@@ -1,17 +1,97 @@
 #include "transforms/autodiff/Forward.h"
 
 #include "transforms/autodiff/ArrayRules.h"
+#include "transforms/autodiff/Corners.h"
 #include "transforms/autodiff/Maps.h"
 #include "transforms/autodiff/Pullbacks.h"
 #include "transforms/autodiff/Rules.h"
 #include "transforms/autodiff/Structured.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 
 namespace mlirjit::autodiff {
+namespace {
+
+/// A tangent of zero may mean that a value stands still, as `max(x, 0)` does below zero, or that it
+/// moves at a higher order, as `x ** 3` does at zero. Only the first is sure to cancel an infinite
+/// slope. This tells them apart, for the operand of an op that has such a slope.
+class HigherOrder {
+public:
+  HigherOrder(Builder &builder, const DenseMap<Value, Value> &tangents,
+              const DenseSet<Value> &sumsOfPowers)
+      : builder(builder), tangents(tangents), sumsOfPowers(sumsOfPowers) {}
+
+  /// This bounds the code that is added for each op.
+  static constexpr size_t maxValues = 32;
+
+  /// An i1: whether the value may move by more than its tangent says. Null for false.
+  Value of(Value value) {
+    if (!tangents.contains(value))
+      return nullptr;
+    if (auto [entry, isNew] = known.try_emplace(value); !isNew || known.size() > maxValues)
+      return entry->second;
+    Value result = compute(value);
+    return known[value] = result;
+  }
+
+private:
+  Value compute(Value value) {
+    using namespace arith;
+    Operation *op = value.getDefiningOp();
+    // Memory and control flow keep only the tangent, so this goes by what was put there.
+    if (!op || !hasRule(op))
+      return sumsOfPowers.contains(value) ? (Expr(builder, value) == 0).get() : Value();
+    if (isa<MulFOp, DivFOp>(op)) {
+      Value a = op->getOperand(0), b = op->getOperand(1);
+      Value byA = both(of(a), Expr(builder, b) != 0);
+      Value byB = both(isa<DivFOp>(op) ? moves(b) : of(b), Expr(builder, a) != 0);
+      Value movesA = moves(a), byBoth = both(movesA, moves(b));
+      return either(either(byA, byB), byBoth);
+    }
+    bool isLinear = isa<AddFOp, SubFOp, NegFOp, ExtFOp, TruncFOp, SelectOp, MaximumFOp, MinimumFOp,
+                        MaxNumFOp, MinNumFOp, math::ClampFOp>(op);
+    Value any;
+    for (OpOperand &use : op->getOpOperands()) {
+      Value own = isIgnored(use) ? Value() : isLinear ? of(use.get()) : moves(use.get());
+      Value gate = own ? partialOf(builder, op, use.getOperandNumber()).gate : Value();
+      any = either(any, gate ? both(own, gate) : own);
+    }
+    return any;
+  }
+
+  Value moves(Value value) {
+    Value tangent = tangents.lookup(value), bends = of(value);
+    return tangent ? either(Expr(builder, tangent) != 0, bends) : Value();
+  }
+  Value both(Value a, Value b) {
+    return a && b ? (Expr(builder, a) & Expr(builder, b)).get() : Value();
+  }
+  Value either(Value a, Value b) {
+    return a && b ? (Expr(builder, a) | Expr(builder, b)).get() : a ? a : b;
+  }
+
+  Builder &builder;
+  const DenseMap<Value, Value> &tangents;
+  const DenseSet<Value> &sumsOfPowers;
+  DenseMap<Value, Value> known;
+};
+
+void findSumsOfPowers(Operation *root, DenseSet<Value> &found) {
+  SetVector<Value> slice;
+  slice.insert(root->getOperand(0));
+  for (size_t i = 0; i < slice.size() && i < HigherOrder::maxValues; ++i) {
+    if (Operation *op = slice[i].getDefiningOp(); op && hasRule(op))
+      slice.insert_range(op->getOperands());
+    else if (isSumOfPowers(slice[i]))
+      found.insert(slice[i]);
+  }
+}
+
+} // namespace
 
 Value Forward::tangent(Builder &builder, Value value) {
   if (Value known = tangents.lookup(value))
@@ -47,6 +127,8 @@ void Forward::addOperands(Operation *op, ValueRange own, ArrayRef<unsigned> posi
 Operation *Forward::addResults(Operation *op, TypeRange types) {
   return withResults(op, types, [&](Value old, Value replacement) {
     activity.replace(old, replacement);
+    if (sumsOfPowers.erase(old))
+      sumsOfPowers.insert(replacement);
     for (auto &[value, shadow] : tangents)
       shadow = shadow == old ? replacement : shadow;
     if (Value known = tangents.lookup(old); tangents.erase(old))
@@ -63,6 +145,12 @@ void Forward::addResults(Operation *op, ArrayRef<unsigned> positions) {
 }
 
 void Forward::run(ArrayRef<func::FuncOp> functions) {
+  // Values cannot be traced through a loop while it is gaining tangents.
+  for (func::FuncOp function : functions)
+    function.walk([&](Operation *op) {
+      if (!shadowsOnly && isa<math::PowFOp, math::CbrtOp>(op) && activity(op))
+        findSumsOfPowers(op, sumsOfPowers);
+    });
   for (func::FuncOp function : functions.drop_front()) {
     auto &[arguments, results] = signatures[function];
     arguments = wanted(function.getArguments());
@@ -107,7 +195,8 @@ void Forward::visit(Operation *op) {
                        : newShadow(builder, op->getResult(0), zero);
     tangents[op->getResult(0)] = shadow;
   } else if (auto generic = dyn_cast<linalg::GenericOp>(op)) {
-    visitGeneric(generic);
+    formOf(generic) == Form::Elementwise ? visitInPlace(generic, /*withOutputs=*/true)
+                                         : visitReduction(generic);
   } else if (isLinearArrayOp(op)) {
     auto [input, output] = linearOperandsOf(op);
     Value change = tangent(builder, input->get());
@@ -161,7 +250,8 @@ void Forward::applyRule(Operation *op) {
       continue;
     Partial partial = call ? given[i] : partialOf(builder, op, i);
     // As in sqrt(max(x, 0)), where the operand is a constant on the branch that was taken.
-    partial.keepsZero |= mayHaveInfiniteSlope(op);
+    if (mayHaveInfiniteSlope(op) && !std::exchange(partial.keepsZero, true) && !isNorm(op))
+      partial.exceptWhere = HigherOrder(builder, tangents, sumsOfPowers).of(operand);
     Expr term =
         partial.times(builder, Expr(builder, tangents[operand]).cast(getElementTypeOrSelf(result)),
                       /*isReverse=*/false);
@@ -232,9 +322,7 @@ void Forward::visitParallel(scf::ParallelOp loop) {
   addResults(loop, ArrayRef(results));
 }
 
-void Forward::visitGeneric(linalg::GenericOp op) {
-  if (formOf(op) != Form::Elementwise)
-    return visitReduction(op);
+void Forward::visitInPlace(linalg::GenericOp op, bool withOutputs) {
   Block &body = *op.getBody();
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   auto add = [&](unsigned operand, bool isOutput) {
@@ -249,7 +337,7 @@ void Forward::visitGeneric(linalg::GenericOp op) {
   for (unsigned i = 0, count = op.getNumDpsInputs(); i < count; ++i)
     if (activity(body.getArgument(i)) && tangents.contains(op->getOperand(i)))
       add(i, false);
-  SmallVector<unsigned> outputs = wanted(op.getOutputs());
+  SmallVector<unsigned> outputs = wanted(withOutputs ? ValueRange(op.getOutputs()) : ValueRange());
   for (unsigned i : outputs)
     add(op.getNumDpsInputs() + i, true);
   op.setIndexingMapsAttr(OpBuilder(op).getAffineMapArrayAttr(maps));

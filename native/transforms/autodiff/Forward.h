@@ -10,6 +10,7 @@ namespace mlirjit::autodiff {
 class Forward {
 public:
   Forward(Activity &activity, bool shadowsOnly) : activity(activity), shadowsOnly(shadowsOnly) {}
+  virtual ~Forward() = default;
 
   /// The first function's active arguments must have their tangents.
   void run(llvm::ArrayRef<mlir::func::FuncOp> functions);
@@ -22,6 +23,13 @@ public:
 
   llvm::DenseMap<mlir::Value, mlir::Value> tangents;
 
+protected:
+  virtual void visit(mlir::Operation *op);
+  /// Adds tangents to the op's own inputs and body, and perhaps to its outputs.
+  void visitInPlace(mlir::linalg::GenericOp op, bool withOutputs);
+
+  Activity &activity;
+
 private:
   bool wants(mlir::Value value) const {
     return activity(value) && (!shadowsOnly || isMemRef(value));
@@ -32,17 +40,16 @@ private:
   void addResults(mlir::Operation *op, llvm::ArrayRef<unsigned> positions);
 
   void visit(mlir::Block &block);
-  void visit(mlir::Operation *op);
   void visitWithRegions(mlir::Operation *op);
   void visitParallel(mlir::scf::ParallelOp loop);
   void visitCall(mlir::func::CallOp call);
-  void visitGeneric(mlir::linalg::GenericOp op);
   void visitReduction(mlir::linalg::GenericOp op);
   void applyRule(mlir::Operation *op);
   void cloneOnTangents(mlir::Operation *op);
 
-  Activity &activity;
   bool shadowsOnly;
+  /// The sums of powers that roots take from memory or control flow.
+  llvm::DenseSet<mlir::Value> sumsOfPowers;
   /// For each function, before any is changed: the arguments and the results that get tangents.
   llvm::DenseMap<mlir::Operation *,
                  std::pair<llvm::SmallVector<unsigned>, llvm::SmallVector<unsigned>>>

@@ -4,6 +4,7 @@
 #include "support/Names.h"
 #include "support/Walk.h"
 #include "transforms/autodiff/Autodiff.h"
+#include "transforms/autodiff/Corners.h"
 #include "transforms/autodiff/Request.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -56,9 +57,10 @@ Equivalent equivalentOf(StringRef name) {
 Value hypotenuse(Builder &builder, Expr x, Expr y) {
   Expr larger = x.apply<arith::MaximumFOp>(x.apply<math::AbsFOp>(x.get()).get(),
                                            y.apply<math::AbsFOp>(y.get()).get());
-  Expr scale(builder, StopGradientOp::create(builder, larger.type(), larger.get(), UnitAttr()));
+  Expr scale(builder, StopGradientOp::create(builder, larger.type(),
+                                             (larger == 0).select(x.real(1), larger).get()));
   Expr a = x / scale, b = y / scale;
-  return ((scale == 0) | (scale == scale.real(HUGE_VAL)))
+  return (scale == scale.real(HUGE_VAL))
       .select(scale, scale * a.apply<math::SqrtOp>((a * a + b * b).get()));
 }
 
@@ -133,6 +135,8 @@ bool expandLibmCalls(func::FuncOp function, const Activity &activity) {
     name.consume_front("intr.");
     hasChanged |= call ? expandCall(call) : rewriteAs(op, equivalentOf(name));
   }
+  if (hasChanged)
+    markCorners(function);
   return hasChanged;
 }
 

@@ -1,7 +1,11 @@
 #include "transforms/autodiff/Pullbacks.h"
 
 #include "support/Structure.h"
+#include "support/Walk.h"
 #include "transforms/autodiff/Adjoint.h"
+#include "transforms/autodiff/Corners.h"
+
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
@@ -26,6 +30,58 @@ struct PullbackCall {
 
   func::CallOp call;
   DictionaryAttr settings;
+};
+
+/// Carries the liveness of cotangents through a rule's own arithmetic, in the encoding of shadows.
+/// So the elements of the result that were not used add nothing, whatever their slopes are.
+class Liveness {
+public:
+  explicit Liveness(ValueRange shadows) : encoded(llvm::from_range, shadows) {}
+
+  /// Whether it comes from the cotangents, and is `noAdjoint` only where those are not live.
+  bool isEncoded(Value value) const {
+    SetVector<Value> reached;
+    reached.insert(value);
+    bool hasCotangent = false;
+    for (size_t i = 0; i < reached.size(); ++i) {
+      if (encoded.contains(reached[i])) {
+        hasCotangent = true;
+      } else if (auto sum = reached[i].getDefiningOp<arith::AddFOp>()) {
+        reached.insert_range(sum->getOperands());
+      } else if (!matchPattern(reached[i], m_PosZeroFloat())) {
+        Values origins = originsOf(reached[i]);
+        if (origins.empty())
+          return false;
+        reached.insert_range(origins);
+      }
+    }
+    return hasCotangent;
+  }
+
+  void visit(Operation *op) {
+    using namespace arith;
+    if (!isa<MulFOp, DivFOp, NegFOp, SubFOp>(op) || isInMatrixProduct(op))
+      return;
+    Values cotangents = llvm::filter_to_vector(Values(op->getOperands().drop_back(isa<DivFOp>(op))),
+                                               [&](Value v) { return isEncoded(v); });
+    if (cotangents.size() != 1u + isa<SubFOp>(op))
+      return;
+    Builder builder(op->getLoc(), op->getNextNode());
+    Expr isLive = Adjoint::fromStored(builder, cotangents.front()).liveness(builder) |
+                  Adjoint::fromStored(builder, cotangents.back()).liveness(builder);
+    Value result = Adjoint{builder.clone(*op)->getResult(0), isLive}.toStored(builder);
+    encoded.insert(result);
+    replace(op, result);
+  }
+
+private:
+  static bool isInMatrixProduct(Operation *op) {
+    auto parent = dyn_cast_or_null<linalg::LinalgOp>(op->getParentOp());
+    return parent && parent.getNumLoops() > 1 && parent.getNumReductionLoops() &&
+           isa<arith::MulFOp>(op) && llvm::all_of(op->getOperands(), llvm::IsaPred<BlockArgument>);
+  }
+
+  DenseSet<Value> encoded;
 };
 
 } // namespace
@@ -57,13 +113,23 @@ void applyPullback(Builder &builder, func::CallOp call, Forward &shadows, bool i
       operands.push_back(
           builder.createOrFold<memref::CastOp>(given.getType(), copyOf(builder, seed)));
     llvm::append_range(operands, pullback.captures());
-    auto rule = func::CallOp::create(builder, pullback.rule(isReverse), operands);
+    Block::iterator before = std::prev(builder.getInsertionPoint());
+    Values changes = cloneBody(builder, pullback.rule(isReverse).front(), operands);
+    SmallVector<Operation *> ops;
+    for (Operation &op : llvm::make_range(std::next(before), builder.getInsertionPoint()))
+      op.walk([&](Operation *inner) { ops.push_back(inner); });
+    Liveness liveness(isReverse ? seeds : Values());
+    for (Operation *op : ops)
+      liveness.visit(op);
     for (auto [change, target] :
-         llvm::zip(rule.getResults(), isReverse ? pullback.inputs() : pullback.outputs()))
+         llvm::zip(changes, isReverse ? pullback.inputs() : pullback.outputs())) {
+      bool isEncoded = liveness.isEncoded(change);
       if (Value shadow = shadows.tangents.lookup(target))
-        mapInto(builder, change, shadow,
-                [&](ValueRange at) { return Expr(builder, at[1]) + (Expr(builder, at[0]) + 0); });
-    inlineCall(rule, pullback.rule(isReverse));
+        mapInto(builder, change, shadow, [&](ValueRange at) {
+          Expr term(builder, at[0]);
+          return Expr(builder, at[1]) + (isEncoded ? term : term + 0);
+        });
+    }
   };
   isReverse ? ifAnyIsLive(builder, seeds, apply) : apply();
 }

@@ -34,6 +34,10 @@ struct At {
   Expr inverse(Expr value) const { return number(1) / value; }
   Expr minus(Expr value) const { return f<arith::NegFOp>(value); }
   Expr inverseRoot(Expr value) const { return inverse(f<math::SqrtOp>(value)); }
+  /// A NaN outside a function's domain, where the formula for its slope would still be finite.
+  Expr unless(Expr isOutside, double value) const {
+    return isOutside.select(number(NAN), number(value));
+  }
   Expr size(Expr value) const { return f<math::AbsFOp>(value); }
   Expr sign(Expr value) const {
     return (value > 0).select(number(1), (value < 0).select(number(-1), number(0)));
@@ -49,6 +53,12 @@ Partial absolute(At at) {
     return by(at.sign(at.x));
   Partial partial = by((at.x == 0).select(at.number(slope ? slope.getInt() : 1), at.sign(at.x)));
   partial.isFlat = isCurved ? (at.x == 0).get() : Value();
+  return partial;
+}
+
+Partial withSign(At at) {
+  Partial partial = absolute(at);
+  partial.factor = Expr(at.builder, partial.factor) * at.f<math::CopySignOp>(at.number(1), at.y);
   return partial;
 }
 
@@ -132,7 +142,7 @@ const llvm::StringMap<Rule> &rules() {
     {"math.fma",       multiplyAdd},
     {"vector.fma",     multiplyAdd},
     {"math.absf",      absolute},
-    {"math.copysign",  [](At at) { return by(at.sign(at.x) * at.f<math::CopySignOp>(at.number(1), at.y)); }},
+    {"math.copysign",  withSign},
     {"math.powf",      [](At at) { return power(at, at.y); }},
     {"math.fpowi",     [](At at) { return power(at, at.y.cast(getElementTypeOrSelf(at.r.type()))); }},
     {"math.sqrt",      [](At at) { return by(at.inverse(at.r) * at.number(0.5)); }},
@@ -141,10 +151,10 @@ const llvm::StringMap<Rule> &rules() {
     {"math.exp",       [](At at) { return by(at.r); }},
     {"math.exp2",      [](At at) { return by(at.r * at.number(ln2)); }},
     {"math.expm1",     [](At at) { return by(at.f<math::ExpOp>(at.x)); }},
-    {"math.log",       [](At at) { return by(at.inverse(at.x)); }},
-    {"math.log2",      [](At at) { return by(at.number(log2e) / at.x); }},
-    {"math.log10",     [](At at) { return by(at.number(log10e) / at.x); }},
-    {"math.log1p",     [](At at) { return by(at.inverse(at.x + 1)); }},
+    {"math.log",       [](At at) { return by(at.unless(at.x < 0, 1) / at.x); }},
+    {"math.log2",      [](At at) { return by(at.unless(at.x < 0, log2e) / at.x); }},
+    {"math.log10",     [](At at) { return by(at.unless(at.x < 0, log10e) / at.x); }},
+    {"math.log1p",     [](At at) { return by(at.unless(at.x < -1, 1) / (at.x + 1)); }},
     {"math.sin",       [](At at) { return by(at.f<math::CosOp>(at.x)); }},
     {"math.cos",       [](At at) { return by(at.minus(at.f<math::SinOp>(at.x))); }},
     {"math.tan",       [](At at) { return by(at.r * at.r + 1); }},
@@ -157,7 +167,7 @@ const llvm::StringMap<Rule> &rules() {
     {"math.tanh",      [](At at) { return by((at.number(1) - at.r) * (at.r + 1)); }},
     {"math.asinh",     inverseSinh},
     {"math.acosh",     [](At at) { return by(at.inverseRoot(at.x - 1) * at.inverseRoot(at.x + 1)); }},
-    {"math.atanh",     [](At at) { return by(at.inverse((at.number(1) - at.x) * (at.x + 1))); }},
+    {"math.atanh",     [](At at) { return by(at.unless(at.size(at.x) > 1, 1) / ((at.number(1) - at.x) * (at.x + 1))); }},
     {"math.erf",       [](At at) { return by(gaussian(at) * at.number(2 * inv_sqrtpi)); }},
     {"math.erfc",      [](At at) { return by(gaussian(at) * at.number(-2 * inv_sqrtpi)); }},
   };
@@ -174,9 +184,10 @@ Expr Partial::times(Builder &builder, Value derivative, bool isReverse) const {
       continue;
     Expr own(builder, next);
     // Only a product that would be a NaN changes, so no higher derivative does.
-    if (keepsZero)
-      own = ((own.apply<math::AbsFOp>(next) < own.real(HUGE_VAL)) | (value != 0))
-                .select(own, own.real(0));
+    if (keepsZero) {
+      Expr stays = (own.apply<math::AbsFOp>(next) < own.real(HUGE_VAL)) | (value != 0);
+      own = (exceptWhere ? stays | Expr(builder, exceptWhere) : stays).select(own, own.real(0));
+    }
     if (stopsInfinity && isReverse)
       value = ((own == 0) & (value.apply<math::AbsFOp>(value.get()) == value.real(HUGE_VAL)))
                   .select(value.real(0), value);

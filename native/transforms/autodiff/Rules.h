@@ -19,6 +19,8 @@ struct Partial {
   mlir::Value isFlat = nullptr;
   /// Whether a derivative of zero stays zero, even if the factor is not finite.
   bool keepsZero = false;
+  /// Where this i1 is true, it does not after all.
+  mlir::Value exceptWhere = nullptr;
   /// Whether a factor of zero gives zero, even if the adjoint is infinite.
   bool stopsInfinity = false;
 
