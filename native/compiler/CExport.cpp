@@ -233,6 +233,8 @@ private:
     auto *plan = new GlobalVariable(module, numbers->getType(), /*isConstant=*/true,
                                     GlobalValue::PrivateLinkage, numbers);
     builder.CreateRet(call("mlirjit_c_call", builder.getInt32Ty(), {&entry, name, plan, slots}));
+    if (signature.takesTurns)
+      addLockingWrapper(*wrapper);
   }
 
   /// The runtime's table gives names such as `free` another meaning than the linker would. So each

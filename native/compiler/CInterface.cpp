@@ -15,27 +15,10 @@
 using namespace llvm;
 
 namespace mlirjit {
+
+using namespace descriptor;
+
 namespace {
-
-constexpr int unranked = -1;
-/// The fields of a ranked descriptor. The sizes and the strides follow.
-enum Field : unsigned { Allocated, Aligned, Offset, FirstSize };
-
-/// Nothing unless `type` is a memref's descriptor.
-std::optional<int> rankOfDescriptor(Type *type) {
-  ArrayRef<Type *> fields = type->isStructTy() ? type->subtypes() : ArrayRef<Type *>();
-  if (fields.size() == 2 && fields[0]->isIntegerTy(64) && fields[1]->isPointerTy())
-    return unranked;
-  if (fields.size() < 3 || !fields[Allocated]->isPointerTy() || !fields[Aligned]->isPointerTy() ||
-      !fields[Offset]->isIntegerTy(64))
-    return std::nullopt;
-  if (fields.size() == 3)
-    return 0;
-  if (fields.size() != 5 || fields[3] != fields[4] || !fields[3]->isArrayTy() ||
-      !fields[3]->getArrayElementType()->isIntegerTy(64))
-    return std::nullopt;
-  return fields[3]->getArrayNumElements();
-}
 
 /// Lowered code packs a memref into a struct and takes it apart again, which hides its uses.
 void foldAggregates(Function &function) {
@@ -237,8 +220,41 @@ Layout layoutOf(Function &function, unsigned first, int rank, Extents &extents) 
                                               : Layout::Default;
 }
 
+/// The sizes that give C-contiguous data these strides, or nothing if the layout is another.
+std::optional<json::Array> contiguousShape(const FixedLayout &layout) {
+  if (layout.offset || layout.strides.back() != 1)
+    return std::nullopt;
+  json::Array shape{nullptr};
+  for (size_t axis = 1; axis < layout.strides.size(); ++axis) {
+    int64_t outer = layout.strides[axis - 1], inner = layout.strides[axis];
+    if (outer == FixedLayout::dynamic)
+      shape.push_back(nullptr);
+    else if (inner > 0 && outer > 0 && outer % inner == 0 && !layout.readSizes[axis])
+      shape.push_back(outer / inner);
+    else
+      return std::nullopt;
+  }
+  return shape;
+}
+
+json::Object describeFixedMemRef(const std::string &element, const FixedLayout &layout) {
+  std::optional<json::Array> shape = contiguousShape(layout);
+  json::Object memref =
+      describeMemRef(layout.strides.size(), element, shape ? Layout::Default : Layout::Strided);
+  if (shape) {
+    memref["shape"] = std::move(*shape);
+    return memref;
+  }
+  for (auto [described, stride] : zip(*memref.getArray("strides"), layout.strides))
+    if (stride != FixedLayout::dynamic)
+      described = stride;
+  memref["offset"] = layout.offset;
+  return memref;
+}
+
 /// The memref whose fields are the parameters of `function` from `first` on.
-json::Object describeArgument(Function &function, unsigned first, int rank, Extents &extents) {
+json::Object describeArgument(Function &function, unsigned first, int rank, Extents &extents,
+                              const FixedLayouts &layouts) {
   if (rank == unranked) {
     json::Object memref = describeMemRef(rank, "any");
     memref["written"] = true;
@@ -246,11 +262,14 @@ json::Object describeArgument(Function &function, unsigned first, int rank, Exte
   }
   Argument *data = function.getArg(first + Aligned);
   std::string element = elementOf(data);
-  Layout layout = element == "any" ? Layout::Default : layoutOf(function, first, rank, extents);
+  auto fixed = layouts.find(data);
   json::Object memref =
-      describeMemRef(rank, element == "any" ? copiedElementOf(data) : element, layout);
+      element == "any" ? describeMemRef(rank, copiedElementOf(data))
+      : fixed != layouts.end()
+          ? describeFixedMemRef(element, fixed->second)
+          : describeMemRef(rank, element, layoutOf(function, first, rank, extents));
   memref["written"] = PointerUses(data).mayBeWritten;
-  if (layout == Layout::Default)
+  if (!memref.get("strides"))
     memref["least_bytes"] = extents.leastBytes(data);
   return memref;
 }
@@ -351,8 +370,8 @@ void matchParameters(MutableArrayRef<Argument> outer, ArrayRef<Type *> inner, Ra
     attempt(rank);
 }
 
-/// Empty unless the wrapper's parameters expand to the function's in just one way.
-json::Object describeWrapped(Function &wrapper, Function &function, const Signature &plain) {
+/// Nothing unless the wrapper's parameters expand to the function's in just one way.
+std::optional<Ranks> ranksOf(Function &wrapper, Function &function) {
   Type *returned = function.getReturnType();
   // A result that is a struct goes through a first pointer.
   MutableArrayRef<Argument> parameters(wrapper.arg_begin(), wrapper.arg_end());
@@ -365,12 +384,19 @@ json::Object describeWrapped(Function &wrapper, Function &function, const Signat
                   function.getFunctionType()->params(), ranks, found, budget);
   if (found.size() != 1 || budget < 0)
     return {};
+  return found.front();
+}
+
+json::Object describeWrapped(Function &function, const Signature &plain, const Ranks &ranks,
+                             const FixedLayouts &layouts) {
+  Type *returned = function.getReturnType();
   Extents extents(function);
   json::Array arguments, results;
   unsigned next = 0;
-  for (std::optional<int> rank : found.front()) {
-    arguments.push_back(rank ? json::Value(describeArgument(function, next, *rank, extents))
-                             : plain.arguments[next]);
+  for (std::optional<int> rank : ranks) {
+    arguments.push_back(rank
+                            ? json::Value(describeArgument(function, next, *rank, extents, layouts))
+                            : plain.arguments[next]);
     next += fieldCount(rank);
   }
   if (returned->isStructTy() && !rankOfDescriptor(returned))
@@ -398,7 +424,25 @@ void markDescriptors(Function &wrapper, Signature &signature) {
 
 } // namespace
 
-void recoverMemRefs(Module &module, Interface &interface) {
+FixedLayouts findFixedLayouts(Module &module) {
+  FixedLayouts layouts;
+  for (Function &wrapper : module) {
+    StringRef name = userName(wrapper.getName());
+    Function *function =
+        name.consume_front(cInterfacePrefix) ? module.getFunction(linkName(name)) : nullptr;
+    if (!function || function->isDeclaration() || wrapper.isDeclaration())
+      continue;
+    unsigned next = 0;
+    for (std::optional<int> rank : ranksOf(wrapper, *function).value_or(Ranks())) {
+      if (auto layout = rank > 0 ? findFixedLayout(*function, next, *rank) : std::nullopt)
+        layouts[function->getArg(next + Aligned)] = *layout;
+      next += fieldCount(rank);
+    }
+  }
+  return layouts;
+}
+
+void recoverMemRefs(Module &module, Interface &interface, const FixedLayouts &layouts) {
   StringMap<Signature *> byName;
   SmallVector<Signature *> wrappers;
   for (Signature &signature : interface.functions) {
@@ -415,10 +459,11 @@ void recoverMemRefs(Module &module, Interface &interface) {
   for (Signature *signature : wrappers) {
     Function &wrapper = *module.getFunction(signature->symbol);
     markDescriptors(wrapper, *signature);
-    if (Signature *plain =
-            byName.lookup(StringRef(signature->name).substr(cInterfacePrefix.size())))
+    Signature *plain = byName.lookup(StringRef(signature->name).substr(cInterfacePrefix.size()));
+    Function *function = plain ? module.getFunction(plain->symbol) : nullptr;
+    if (std::optional<Ranks> ranks = plain ? ranksOf(wrapper, *function) : std::nullopt)
       signature->withDescriptors = plain->withDescriptors =
-          describeWrapped(wrapper, *module.getFunction(plain->symbol), *plain);
+          describeWrapped(*function, *plain, *ranks, layouts);
   }
 }
 

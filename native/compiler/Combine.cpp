@@ -79,7 +79,7 @@ Strength strengthOf(Operation *symbol) {
 
 bool isPublicDefinition(SymbolOpInterface symbol) {
   return symbol.getNameAttr() && !isImport(symbol) && symbol.isPublic() &&
-         isa<FunctionOpInterface, memref::GlobalOp, LLVM::GlobalOp>(*symbol) &&
+         isa<FunctionOpInterface, memref::GlobalOp, LLVM::GlobalOp, LLVM::AliasOp>(*symbol) &&
          symbol->getName().getDialectNamespace() != "transform" &&
          strengthOf(symbol) != Strength::Local;
 }
@@ -122,6 +122,45 @@ void replaceWithDeclaration(SymbolOpInterface definition) {
   definition.erase();
 }
 
+/// An alias names a definition, and not its symbol, so it keeps one that is overridden.
+void keepForAliases(SymbolOpInterface definition) {
+  auto module = definition->getParentOfType<ModuleOp>();
+  SmallVector<LLVM::AddressOfOp> targets;
+  for (auto alias : module.getOps<LLVM::AliasOp>())
+    for (auto target : collect<LLVM::AddressOfOp>(alias))
+      if (target.getGlobalName() == definition.getName())
+        targets.push_back(target);
+  if (targets.empty())
+    return;
+  std::string name = (definition.getName() + ".overridden").str();
+  while (module.lookupSymbol(name))
+    name += '_';
+  Operation *copy = OpBuilder(definition).clone(*definition);
+  SymbolTable::setSymbolName(copy, name);
+  copy->setAttr("linkage", LLVM::LinkageAttr::get(module.getContext(), LLVM::Linkage::Internal));
+  copy->setAttr("visibility_",
+                LLVM::VisibilityAttr::get(module.getContext(), LLVM::Visibility::Default));
+  for (LLVM::AddressOfOp target : targets)
+    target.setGlobalName(name);
+}
+
+/// A function that calls one whose calls take turns has that one's state, so it takes turns too.
+void markCallersInOrder(ModuleOp module) {
+  auto functions = llvm::to_vector(module.getOps<FunctionOpInterface>());
+  SmallVector<Operation *> marked;
+  llvm::copy_if(functions, std::back_inserter(marked),
+                [](Operation *function) { return function->hasAttr(marks::inOrder); });
+  while (!marked.empty()) {
+    Operation *callee = marked.pop_back_val();
+    for (Operation *caller : functions)
+      if (!caller->hasAttr(marks::inOrder) && !caller->hasAttr(marks::kernel) &&
+          !SymbolTable::symbolKnownUseEmpty(callee, caller)) {
+        caller->setAttr(marks::inOrder, UnitAttr::get(module.getContext()));
+        marked.push_back(caller);
+      }
+  }
+}
+
 /// Definitions are chosen by name here, and two comdats of one name could not be translated.
 void eraseComdats(ModuleOp module) {
   for (Operation &op : llvm::make_early_inc_range(module.getOps())) {
@@ -149,6 +188,8 @@ public:
       eraseComdats(*module);
       if (part.isWhole)
         exportAll(*module, part);
+      else
+        noteRenamedGlobals(*module, part);
       taken.insert_range(llvm::make_first_range(part.exports));
     }
     for (auto [part, module] : llvm::zip(parts, modules))
@@ -164,6 +205,9 @@ public:
     if (failed(resolveLinks()))
       return false;
     attachRules();
+    // State that stays in its Module is guarded by that Module's lock.
+    if (llvm::none_of(parts, [](const Part &part) { return part.sharesGlobals; }))
+      markCallersInOrder(*whole);
     PassManager manager(&context);
     manager.addPass(createSymbolDCEPass());
     if (failed(manager.run(*whole)))
@@ -228,15 +272,24 @@ private:
   /// Exports the definitions that are kept, and makes declarations of those that they override.
   void exportAll(ModuleOp module, Part &part) {
     for (auto symbol : llvm::make_early_inc_range(module.getOps<SymbolOpInterface>())) {
-      bool isWeakAlias = isa<LLVM::AliasOp>(*symbol) && strengthOf(symbol) == Strength::Weak;
-      if (!isWeakAlias && !isPublicDefinition(symbol))
+      if (!isPublicDefinition(symbol))
         continue;
       Operation *kept = definitions.lookup(symbol.getName());
-      if (kept == symbol)
+      if (kept == symbol) {
         part.exports[symbol.getName().str()] = symbol.getName();
-      else if (kept)
+      } else {
+        keepForAliases(symbol);
         replaceWithDeclaration(symbol);
+      }
     }
+  }
+
+  /// A global with no value that is exported takes the name that the part gives it.
+  void noteRenamedGlobals(ModuleOp module, const Part &part) {
+    for (auto global : module.getOps<memref::GlobalOp>())
+      if (!global.getInitialValue() &&
+          llvm::is_contained(llvm::make_second_range(part.exports), global.getSymName()))
+        clashingState.insert(global);
   }
 
   /// Takes out the declarations that another part defines, and gives them names that cannot clash.
@@ -263,12 +316,15 @@ private:
     DenseMap<StringAttr, StringAttr> renamed;
     for (Link &link : links) {
       Operation *declaration = link.declaration.get(), *definition = symbols.lookup(link.target);
-      if (declaration->getName() == definition->getName() &&
+      bool isAlias = isa<LLVM::AliasOp>(definition);
+      if ((declaration->getName() == definition->getName() ||
+           (isAlias && isa<LLVM::GlobalOp>(declaration))) &&
           withoutStructNames(typeOf(declaration)) == withoutStructNames(typeOf(definition))) {
         renamed[SymbolTable::getSymbolName(declaration)] = SymbolTable::getSymbolName(definition);
       } else if (declaration->getName() != definition->getName() &&
-                 isa<FunctionOpInterface>(declaration) && isa<FunctionOpInterface>(definition)) {
-        // One is lowered and the other is not, so they are compared once both are LLVM IR.
+                 isa<FunctionOpInterface>(declaration) &&
+                 (isAlias || isa<FunctionOpInterface>(definition))) {
+        // No call can name the other as it is, so they are compared once both are LLVM IR.
         declaration->removeAttr("llvm.emit_c_interface");
         SymbolTable::setSymbolVisibility(definition, SymbolTable::Visibility::Public);
         whole->push_back(link.declaration.release());
@@ -288,7 +344,7 @@ private:
   /// Drops the declarations that an earlier part has too.
   LogicalResult reserveImports(ModuleOp module, bool renamesState) {
     for (auto symbol : llvm::make_early_inc_range(module.getOps<SymbolOpInterface>())) {
-      if (!isImport(symbol))
+      if (!isImport(symbol) || clashingState.contains(symbol))
         continue;
       // The frontend declares what it calls in another part.
       if (symbol->hasAttr(marks::linked) && taken.contains(symbol.getName())) {

@@ -202,7 +202,8 @@ bool addListEntry(Module &module, StringRef listName, StringRef entryName, bool 
 
 } // namespace
 
-void addEntries(Module &module, const Options &options, Interface &interface) {
+void addEntries(Module &module, const Options &options, Interface &interface,
+                const FixedLayouts &layouts) {
   interface.hasConstructors =
       addListEntry(module, "llvm.global_ctors", "mlirjit_construct", /*isReversed=*/false);
   // C runs destructors in the reverse of the constructors' order, but mlir-runner does not.
@@ -218,7 +219,7 @@ void addEntries(Module &module, const Options &options, Interface &interface) {
       function->setLinkage(GlobalValue::ExternalLinkage);
   }
   if (interface.isForPython)
-    recoverMemRefs(module, interface);
+    recoverMemRefs(module, interface, layouts);
   for (Signature &signature : interface.functions)
     if (signature.obstacle.empty())
       addEntry(*module.getFunction(signature.symbol), signature, options);

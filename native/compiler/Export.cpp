@@ -18,6 +18,7 @@ namespace {
 /// buffers that a sweep may free are on a list for each thread, newest first.
 constexpr StringLiteral minimalRuntime = R"(
 declare ptr @malloc(i64)
+declare ptr @aligned_alloc(i64, i64)
 declare void @free(ptr)
 declare i32 @dprintf(i32, ptr, ...)
 declare i64 @strlen(ptr)
@@ -53,12 +54,21 @@ define weak ptr @mlirjit_alloc_in_arena(i64 %bytes, ptr %site) {
   %allocated = call ptr @mlirjit_alloc(i64 %bytes, ptr %site)
   ret ptr %allocated
 }
+define weak ptr @mlirjit_alloc_coroutine(i64 %alignment, i64 %bytes) {
+  %frame = call ptr @aligned_alloc(i64 %alignment, i64 %bytes)
+  ret ptr %frame
+}
+define weak void @mlirjit_free_coroutine(ptr %frame) {
+  call void @free(ptr %frame)
+  ret void
+}
 define weak void @mlirjit_parallel_for(ptr %task, ptr %captures, i64 %count, i64 %work) {
   call void %task(ptr null, ptr %captures, i64 0, i64 %count)
   ret void
 }
 define weak void @mlirjit_warn(ptr %site) { ret void }
 define weak void @mlirjit_note_call(ptr %site) { ret void }
+define weak void @mlirjit_note_place(i64, i64, i64, i64, i64, i64) { ret void }
 define weak i64 @mlirjit_thread_count() { ret i64 1 }
 define weak ptr @mlirjit_alloc_listed(i64 %bytes, ptr %site) {
   %buffer = call ptr @mlirjit_alloc(i64 %bytes, ptr %site)
@@ -179,9 +189,9 @@ void addMinimalRuntime(Module &module) {
   Linker::linkModules(module, std::move(runtime), Linker::LinkOnlyNeeded);
 }
 
-/// Puts a function in this one's place for callers outside the object. What is still listed when it
-/// returns is theirs to free.
-void addUnlistingWrapper(Function &function) {
+/// Puts a function in this one's place for callers outside the object. `body` emits its code, and
+/// is given a function that emits the call.
+void addWrapper(Function &function, function_ref<void(IRBuilder<> &, function_ref<void()>)> body) {
   Module &module = *function.getParent();
   Function *wrapper =
       Function::Create(function.getFunctionType(), function.getLinkage(), "", module);
@@ -189,16 +199,27 @@ void addUnlistingWrapper(Function &function) {
   wrapper->takeName(&function);
   function.setLinkage(GlobalValue::InternalLinkage);
   IRBuilder<> builder(BasicBlock::Create(module.getContext(), "", wrapper));
-  Type *word = builder.getInt64Ty();
-  Value *mark = builder.CreateCall(module.getOrInsertFunction("mlirjit_mark", word));
-  CallInst *result =
-      builder.CreateCall(&function, to_vector_of<Value *>(make_pointer_range(wrapper->args())));
+  CallInst *result = nullptr;
+  body(builder, [&] {
+    result =
+        builder.CreateCall(&function, to_vector_of<Value *>(make_pointer_range(wrapper->args())));
+  });
   result->setCallingConv(function.getCallingConv());
   result->setAttributes(function.getAttributes().removeFnAttributes(module.getContext()));
-  builder.CreateCall(
-      module.getOrInsertFunction("mlirjit_unlist", builder.getVoidTy(), word, builder.getInt1Ty()),
-      {mark, builder.getFalse()});
   result->getType()->isVoidTy() ? builder.CreateRetVoid() : builder.CreateRet(result);
+}
+
+/// What is still listed when the function returns is the caller's to free.
+void addUnlistingWrapper(Function &function) {
+  Module &module = *function.getParent();
+  addWrapper(function, [&](IRBuilder<> &builder, function_ref<void()> call) {
+    Type *word = builder.getInt64Ty();
+    Value *mark = builder.CreateCall(module.getOrInsertFunction("mlirjit_mark", word));
+    call();
+    builder.CreateCall(module.getOrInsertFunction("mlirjit_unlist", builder.getVoidTy(), word,
+                                                  builder.getInt1Ty()),
+                       {mark, builder.getFalse()});
+  });
 }
 
 /// mlir-runner's `void _mlir_NAME(void **)`, whose pointers lead to the arguments and the result.
@@ -238,7 +259,30 @@ void restoreName(GlobalValue &value) {
   }
 }
 
-void prepareForLinker(Module &module, const Options &options) {
+void addLockingWrapper(Function &function) {
+  Module &module = *function.getParent();
+  addWrapper(function, [&](IRBuilder<> &builder, function_ref<void()> call) {
+    // Room for a pthread_mutex_t of any target, which on Linux starts as zeros.
+    Type *type = ArrayType::get(builder.getInt64Ty(), 8);
+    GlobalVariable *mutex = module.getOrInsertGlobal("mlirjit.turn", type);
+    mutex->setInitializer(Constant::getNullValue(type));
+    mutex->setLinkage(GlobalValue::InternalLinkage);
+    auto apply = [&](StringRef name) {
+      builder.CreateCall(module.getOrInsertFunction(name, builder.getInt32Ty(), mutex->getType()),
+                         mutex);
+    };
+    apply("pthread_mutex_lock");
+    call();
+    apply("pthread_mutex_unlock");
+  });
+}
+
+void prepareForLinker(Module &module, const Options &options, const Interface &interface) {
+  for (const Signature &signature : interface.functions)
+    for (StringRef prefix : {StringRef(), StringRef(cInterfacePrefix)})
+      if (Function *function = module.getFunction(prefix.str() + signature.symbol);
+          function && signature.takesTurns)
+        addLockingWrapper(*function);
   for (GlobalValue &value : make_early_inc_range(module.global_values()))
     restoreName(value);
   auto exported = [&] {

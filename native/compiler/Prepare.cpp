@@ -1,5 +1,6 @@
 #include "compiler/Prepare.h"
 
+#include "compiler/CInterface.h"
 #include "compiler/Entries.h"
 #include "compiler/Export.h"
 #include "support/Names.h"
@@ -161,11 +162,11 @@ bool resolveAliases(Module &module, Diagnostics &diagnostics) {
     if (!alias.isDeclaration() || !name.consume_front(aliasPrefix))
       continue;
     name = name.split('.').second;
-    Function *target = module.getFunction(linkName(name));
-    if (!target || target->getFunctionType() != alias.getFunctionType()) {
+    GlobalValue *target = module.getNamedValue(linkName(name));
+    if (!target || target->getValueType() != alias.getFunctionType()) {
       diagnostics.error("@" + name.str() + " is declared as " + toText(*alias.getFunctionType()) +
                         " once lowered, but is " +
-                        (target ? toText(*target->getFunctionType()) : "not defined"));
+                        (target ? toText(*target->getValueType()) : "not defined"));
       return false;
     }
     alias.replaceAllUsesWith(target);
@@ -219,6 +220,8 @@ bool prepare(Module &module, const TargetMachine &machine, const Options &option
   hideSymbols(module, interface, options.exportSymbols);
   if (options.bindsOnLoad())
     interface.exposeState(module);
+  // Ahead of `adaptFunction`, which drops the flags that tell a stride from an index.
+  FixedLayouts layouts = findFixedLayouts(module);
   for (Function &function : module) {
     if (!function.isDeclaration())
       adaptFunction(function, options);
@@ -230,13 +233,13 @@ bool prepare(Module &module, const TargetMachine &machine, const Options &option
   if (NamedMDNode *linkerOptions = module.getNamedMetadata("llvm.linker.options"))
     linkerOptions->eraseFromParent();
   if (options.exportSymbols) {
-    prepareForLinker(module, options);
+    prepareForLinker(module, options, interface);
     return true;
   }
   // JITLink has no indirect functions.
   if (!module.ifunc_empty())
     lowerGlobalIFuncUsersAsGlobalCtor(module);
-  addEntries(module, options, interface);
+  addEntries(module, options, interface, layouts);
   return true;
 }
 

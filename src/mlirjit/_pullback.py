@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -66,9 +66,18 @@ def _place(array: Any) -> tuple[Any, ...]:
 def _state_behind(function: Function) -> list[Any]:
     """The globals of the Modules that it has been copied from."""
     symbols = function._library.linker.used.values()
-    libraries = {value.owner for value in symbols if hasattr(value, "owner")}
+    libraries = function._library.lenders()
     arrays = [value for value in symbols if isinstance(value, np.ndarray) and value.flags.writeable]
     return arrays + [np.asarray(view) for library in libraries for view in library.state().values()]
+
+
+@contextmanager
+def _in_turn(function: Function) -> Iterator[None]:
+    """Keeps other threads' calls away from the state behind it."""
+    with ExitStack() as held:
+        for lock in function._library.borrowed_locks():
+            held.enter_context(lock)
+        yield
 
 
 @contextmanager
@@ -125,8 +134,9 @@ class Pullback:
                 "draw them outside, or use value_and_grad"
             )
         before = {_place(array): array.copy(order="K") for array in read}
-        self._state = [(memory, memory.copy()) for memory in _state_behind(entry.function)]
-        result, _, *self._extra = forward(*values)
+        with _in_turn(entry.function):
+            self._state = [(memory, memory.copy()) for memory in _state_behind(entry.function)]
+            result, _, *self._extra = forward(*values)
         self._result = copied(result)
         entry, arrays = backward._find_entry((self._primals, copied(self._cotangent(result))))
         self._function = entry.function
@@ -181,7 +191,7 @@ class Pullback:
         if self._tapes is not None:
             return self._from_tape(self._tapes, cotangents)  # type: ignore[no-any-return]
         passed = _passed(copied((self._primals, cotangents)))
-        with _as_it_was(self._state):
+        with _in_turn(self._function), _as_it_was(self._state):
             result, gradients = self._function(*passed, *(a.copy("K") for a in self._globals))
         self._require_same(result)
         return gradients  # type: ignore[no-any-return]

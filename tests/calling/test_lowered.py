@@ -179,3 +179,48 @@ def test_a_strided_copy_shows_the_size_of_an_element(lower):
     assert (y == 1).all()
     with pytest.raises(TypeError, match="any of 8 bytes"):
         f(np.ones(3, "f4"), y)
+
+
+@pytest.mark.parametrize("lower", ["LLVM dialect", "LLVM IR"], indirect=True)
+@pytest.mark.parametrize(
+    ("t", "view"),
+    [
+        ("memref<?xf64, strided<[2]>>", lambda x: x.ravel()[::2]),
+        ("memref<?xf64, strided<[1], offset: 3>>", lambda x: x.ravel()[5:9]),
+        ("memref<?xf64, strided<[?], offset: 3>>", lambda x: x[:, 1]),
+        ("memref<?x?xf64, strided<[8, 2]>>", lambda x: x[:, :6:2]),
+        ("memref<?x?xf64, strided<[?, 2], offset: ?>>", lambda x: x[::3, ::2]),
+        ("memref<8x8xf64, strided<[1, 8]>>", lambda x: x.T),
+    ],
+)
+def test_a_fixed_stride_or_offset_is_heeded(lower, t, view):
+    f, a, b = mj.compile(lower(adding(t))).f, random((8, 8)), np.zeros((8, 8))
+    expected = np.zeros((8, 8))
+    view(expected)[...] = view(a)
+    f(view(a), view(b))
+    assert (b == expected).all()
+    if "offset: 3" not in t:
+        with pytest.raises(ValueError, match=r"argument 1.*strides of"):
+            f(view(a), np.zeros(view(a).shape))
+
+
+@pytest.mark.parametrize("lower", ["LLVM dialect", "LLVM IR"], indirect=True)
+def test_a_fixed_stride_gives_the_length_of_a_row(lower):
+    f = mj.compile(lower(adding("memref<?x4xf64>"))).f
+    with pytest.raises(ValueError, match=r"shape \(\?, 4\)"):
+        f(np.ones((6, 4)), np.zeros((6, 2)))
+
+
+def test_a_fixed_stride_shows_in_canonical_code_by_its_loop():
+    source, passes = adding("memref<?xf64, strided<[2]>>"), [*PASSES, "--canonicalize"]
+    f = mj.compile(subprocess.check_output([tool("mlir-opt"), *passes], input=source, text=True)).f
+    with pytest.raises(ValueError, match=r"argument 0.*strides of \(2,\)"):
+        f(np.ones(4), np.ones(4))
+
+
+def test_the_stride_of_a_view_is_not_taken_for_the_arguments(lower):
+    t = "memref<?xf64, strided<[2]>>"
+    body = f"""%view = memref.subview %x[0][%n][2] : memref<?xf64> to {t}
+      %r = memref.load %view[%i] : {t} return %r : f64"""
+    f = mj.compile(lower(function("%x: memref<?xf64>, %n: index, %i: index", "f64", body))).f
+    assert f(np.arange(8.0), 4, 3) == 6

@@ -239,3 +239,51 @@ def test_a_library_rebuilt_while_in_use_is_refused(tmp_path):
     del first
     gc.collect()
     assert mj.compile(source, shared_libs=path).f() == 2
+
+
+def distinct(n):
+    return len({i % 3 for i in range(n)})
+
+
+def printing(n):
+    print(n)
+
+
+def drawing(n):
+    return np.random.rand(n).sum()
+
+
+@pytest.mark.parametrize(
+    ("program", "message"),
+    [
+        (distinct, "mlirjit's runtime"),
+        (printing, "Python.*for: print"),
+        (drawing, "random numbers"),
+    ],
+)
+def test_an_object_file_that_could_not_be_linked_is_refused(tmp_path, program, message):
+    module = mj.load(mj.build(mj.jit(program).specialize(3)))
+    with pytest.raises(mj.LinkError, match=message):
+        mj.write_object(module, tmp_path / "f.o")
+    assert not (tmp_path / "f.o").exists()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        """%t, %v = async.execute -> !async.value<f32> { async.yield %x : f32 }
+        %r = async.await %v : !async.value<f32>
+        memref.store %r, %m[%c0] : memref<?xf32>""",
+        """gpu.launch blocks(%a, %b, %c) in (%ga = %n, %gb = %c1, %gc = %c1)
+                      threads(%i, %j, %k) in (%ti = %n, %tj = %c1, %tk = %c1) {
+          memref.store %x, %m[%i] : memref<?xf32>
+          gpu.terminator
+        }""",
+    ],
+)
+def test_an_object_file_has_what_tasks_and_kernels_need_of_the_runtime(tmp_path, body):
+    source = function("%x: f32, %n: index, %m: memref<?xf32>", "", body + " return")
+    mj.write_object(mj.compile(source), tmp_path / "f.o")
+    assert (
+        "mlirjit" not in subprocess.check_output([tool("nm"), "-u", "f.o"], cwd=tmp_path).decode()
+    )

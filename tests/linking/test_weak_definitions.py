@@ -60,3 +60,31 @@ def test_an_overridden_definition_must_have_the_same_type():
     with pytest.raises(mj.CompileError, match=r"@n is declared as .*i64.*but is .*i32") as caught:
         mj.compile([weak, "@n = global i32 1"])
     assert (caught.value.file, caught.value.line) == ("<source 0>", 2)
+
+
+ALIAS = "@h = alias i32 (), ptr @g\n"
+
+
+def g(linkage, result):
+    return h(linkage, result).replace("@h", "@g")
+
+
+@pytest.mark.parametrize(
+    ("sources", "expected"),
+    [
+        ([ALIAS + g("weak", 7) + CALLER, g("", 8)], 7),
+        ([g("", 8), ALIAS + g("weak", 7) + CALLER], 7),
+        ([ALIAS + g("weak", 7), g("", 8) + "declare i32 @h()\n" + CALLER], 7),
+        ([h("weak", 6) + CALLER, ALIAS + g("internal", 7)], 7),
+        (
+            [
+                "@n = weak global i32 7\n@m = alias i32, ptr @n",
+                "@n = global i32 8\n@m = external global i32\n"
+                "define i32 @f() { %r = load i32, ptr @m ret i32 %r }",
+            ],
+            7,
+        ),
+    ],
+)
+def test_an_alias_is_a_definition_that_keeps_its_own_sources_body(sources, expected):
+    assert mj.compile(sources).f() == expected

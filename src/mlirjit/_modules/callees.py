@@ -4,29 +4,48 @@ from __future__ import annotations
 
 import ctypes
 import re
-from collections import ChainMap
-from collections.abc import Callable, Iterable, Mapping
+from collections import ChainMap, Counter
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any
 
 from mlirjit._base.source import Source
 from mlirjit._compiler.linking import Part, combine
 from mlirjit._errors import LinkError
+from mlirjit._linking.imports import C_INTERFACE_PREFIX
+from mlirjit._linking.tables import default_symbols
 from mlirjit._modules.library import Library
 from mlirjit._native.function import Function
-from mlirjit._values.signature import ValueSpec
+from mlirjit._values.signature import FunctionSpec, ValueSpec
 
 
 def _global_of(libraries: Iterable[Library], value: Any) -> tuple[Library, str] | None:
-    """The global that `value` is an array on."""
-    interface = getattr(value, "__array_interface__", None)
-    for library in libraries if interface else ():
+    """The global that `value` is an array on. A part of one that may change is an error."""
+    if not (interface := getattr(value, "__array_interface__", None)):
+        return None
+    for library in libraries:
         for item in library.interface["globals"]:
             spec = ValueSpec(item, "")
             if item["external"] or not spec.is_supported:
                 continue
-            if library.view_global(item["symbol"], spec).__array_interface__ == interface:
+            whole = library.view_global(item["symbol"], spec)
+            if whole.__array_interface__ == interface:
                 return library, item["name"]
+            is_inside = 0 <= interface["data"][0] - whole.ctypes.data < whole.nbytes
+            writes = (FunctionSpec(each).changes_state for each in library.interface["functions"])
+            if is_inside and spec.written and any(writes):
+                raise ValueError(
+                    f"source: a symbol is bound to a part of @{item['name']} of "
+                    f"{library.source.name}, which a saved program could not share; bind all of it"
+                )
     return None
+
+
+def _imported_names(library: Library) -> set[str]:
+    interface = library.interface
+    optional = (item for item in interface["state"] if item["optional"])
+    return {
+        item["name"].removeprefix(C_INTERFACE_PREFIX) for item in (*interface["imports"], *optional)
+    }
 
 
 class CallGraph:
@@ -53,6 +72,24 @@ class CallGraph:
             for name, value in library.linker.used.items():
                 if found := _global_of(self.exports, value):
                     self.links[library][name] = self.export(*found)
+
+    def separate_globals(self) -> None:
+        """A global with storage of its own gets another name, if the whole has that one twice."""
+        names = Counter(name for library in self.exports for name in _imported_names(library))
+        names.update(name for exports in self.exports.values() for name in exports)
+        for library in self.exports:
+            for item in library.interface["state"]:
+                if item["symbol"] in library.linker.storage and names[item["name"]] > 1:
+                    self.export(library, item["name"])
+
+    def replaced_default(self, bound: Container[str]) -> str | None:
+        """A name in `bound` that one of the Libraries took from the default table."""
+        for library in self.exports:
+            given = library.linker.bound
+            for name in _imported_names(library):
+                if name in bound and name in default_symbols and name not in given:
+                    return name
+        return None
 
     def unlinked(self, library: Library) -> dict[str, Any]:
         """What it was given that is not part of the whole."""
@@ -105,11 +142,27 @@ class DifferentiatedModules(CallGraph):
             for name, value in (self.unlinked(each) | _addresses(each)).items():
                 other = self.symbols.setdefault(name, value)
                 if other is not value and _place(other) != _place(value):
-                    raise LinkError(
-                        f"two of the Modules that are differentiated have a @{name} each; "
-                        "rename one"
-                    )
+                    raise _clash(name)
+        if default := self.replaced_default(self.symbols):
+            raise _clash(default)
         return added
+
+    def make_room_for(self, name: str, symbols: Mapping[str, Any]) -> None:
+        """For a name in their caller, whose `symbols` may give it another meaning than theirs."""
+        if name not in self.symbols:
+            if name in symbols and self.replaced_default([name]):
+                raise _clash(name)
+        elif name not in symbols or _place(symbols[name]) != _place(self.symbols[name]):
+            owner = getattr(self.symbols[name], "owner", None)
+            if isinstance(owner, Library) and name in owner.state():
+                self.exports[owner].pop(name, None)
+                self.symbols[self.export(owner, name)] = self.symbols.pop(name)
+            elif name in symbols or name in default_symbols:
+                raise _clash(name)
+
+
+def _clash(name: str) -> LinkError:
+    return LinkError(f"two of the Modules that are differentiated have a @{name} each; rename one")
 
 
 def _place(value: Any) -> object:
@@ -121,13 +174,17 @@ def _place(value: Any) -> object:
 def with_callees(source: Source, symbols: Mapping[str, Any]) -> tuple[Source, Mapping[str, Any]]:
     """With copies of the Functions that it calls, as derivatives and sparse arguments need."""
     modules, links = DifferentiatedModules(), {}
-    for name in sorted(set(re.findall(r'@"?([\w.$]+)', source.content.decode(errors="replace")))):
+    named = sorted(set(re.findall(r'@"?([\w.$]+)', source.content.decode(errors="replace"))))
+    for name in named:
         function = symbols.get(name)
         if isinstance(function, Function) and can_be_differentiated(function._library):
             modules.add_and_bind(function._library)
             links[name] = modules.export(function._library, function.__name__)
     if not links:
         return source, symbols
+    for name in named:
+        if name not in links:
+            modules.make_room_for(name, symbols)
     parts = [
         Part(library.source, names, modules.links[library], shares_globals=True)
         for library, names in modules.exports.items()

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from typing import Any
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -21,6 +21,28 @@ def call_in_turn(
 ) -> Any:
     with lock:
         return function(*arguments, **keywords)
+
+
+class CallsInTurn(list[None]):
+    """`Library.running` for code that has copies of such functions, and shares their globals.
+
+    The call path adds an item before each call and takes it off after, so the locks span the call.
+    """
+
+    def __init__(self, locks: Iterable[Any]) -> None:
+        self._locks = list(locks)
+
+    def append(self, call: None) -> None:
+        with ExitStack() as held:
+            for lock in self._locks:
+                held.enter_context(lock)
+            super().append(call)
+            held.pop_all()
+
+    def pop(self, position: SupportsIndex = -1) -> None:
+        super().pop(position)
+        for lock in self._locks:
+            lock.release()
 
 
 def call_checking_overlap(

@@ -106,7 +106,7 @@ class Library:
         self.running: list[None] = []
         self._kept: dict[tuple[int, int], object] = {}
         # Held by calls that take turns. It is reentrant, so that a signal handler cannot deadlock.
-        self._lock = _thread.RLock()
+        self.lock = _thread.RLock()
         try:
             self._loaded = engine.Library(
                 program.code, linker.resolve(program), program.options.debug
@@ -118,6 +118,10 @@ class Library:
             if type(error) is RuntimeError and not hasattr(self, "_loaded"):
                 raise LinkError(str(error)) from None
             raise
+        if locks := self.borrowed_locks():
+            from mlirjit._modules.exclusive import CallsInTurn
+
+            self.keeps_arguments, self.running = True, CallsInTurn(locks)
         self._has_destructors = program.interface["destructors"]
         if self._has_destructors or linker.libraries:
             _to_close_at_exit.add(self)
@@ -133,6 +137,19 @@ class Library:
 
     __del__ = close
 
+    def lenders(self) -> list[Library]:
+        """Those that it has copies of, and shares memory with, in one order for all callers."""
+        owners = (getattr(value, "owner", None) for value in self.linker.used.values())
+        return sorted({owner for owner in owners if isinstance(owner, Library)}, key=id)
+
+    def borrowed_locks(self) -> list[Any]:
+        """Of the lenders whose calls take turns."""
+        return [
+            library.lock
+            for library in self.lenders()
+            if any("takes_turns" in function for function in library.interface["functions"])
+        ]
+
     def _run(self, entry: str) -> None:
         Function(_LIFECYCLE, self, self._loaded.address(entry))()
 
@@ -141,7 +158,7 @@ class Library:
         if "takes_turns" in spec.description and not spec.obstacle:
             from mlirjit._modules.exclusive import call_in_turn
 
-            return Function(spec, self, 0, functools.partial(call_in_turn, self._lock, plain))
+            return Function(spec, self, 0, functools.partial(call_in_turn, self.lock, plain))
         if "with_descriptors" not in spec.description:
             return plain
         from mlirjit._modules.lowered import call_either, with_memrefs

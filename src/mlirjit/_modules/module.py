@@ -240,8 +240,13 @@ def _save_listing(source: Source) -> str:
 
 def write_object(module: Module, path: PathLike) -> None:
     """Write a relocatable object for this machine, with the public functions under their names."""
+    from mlirjit._linking.standalone import refuse_full_runtime, refuse_python_libraries
+
     if not isinstance(module, Module):
         raise TypeError(f"module: expected a Module, got {type(module).__name__}")
     variant = variant_of(module)
     options = variant._options._replace(export_symbols=True)
-    files.save(path, [compile_to("object", for_saving(variant._source, options), options).code])
+    program = compile_to("object", for_saving(variant._source, options), options)
+    refuse_python_libraries(program)
+    refuse_full_runtime(program)
+    files.save(path, [program.code])

@@ -130,7 +130,8 @@ def _contents(memory: memoryview) -> bytes:
 
 
 def _saved_state(library: Library) -> dict[str, bytes]:
-    state = {name: _contents(memory) for name, memory in library.state().items()}
+    with library.lock:
+        state = {name: _contents(memory) for name, memory in library.state().items()}
     for item in library.interface["state"]:
         if item["addresses"] and state.get(item["name"]):
             raise CannotPickle(

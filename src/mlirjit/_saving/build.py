@@ -161,6 +161,11 @@ def _combine(graph: CallGraph) -> tuple[Source, Options]:
         for name, value in graph.unlinked(library).items():
             if (other := bound.setdefault(name, value)) is not value and not _equal(other, value):
                 raise ValueError(f"source: two of the Functions bind {name!r} to different values")
+    if default := graph.replaced_default(bound):
+        raise ValueError(
+            f"source: one of the Functions binds {default!r}, and another has the default"
+        )
+    graph.separate_globals()
     if len(set(map(_passes_of, graph.exports))) > 1:
         raise ValueError("source: the Functions were compiled with different pipelines or hooks")
     parts = [

@@ -21,8 +21,8 @@ from mlirjit._compiler.registry import find_backend
 from mlirjit._compiler.targets import BUILT_IN, CpuBackend
 from mlirjit._compiler.variant import this_machine
 from mlirjit._errors import LinkError
-from mlirjit._linking import routines
 from mlirjit._linking.imports import Import, Mismatch
+from mlirjit._linking.standalone import refuse_python_libraries, undeclared
 from mlirjit._modules.module import ready_to_compile
 from mlirjit._native import engine
 from mlirjit._saving.c_header import MARK, c_identifier, write_header
@@ -57,7 +57,7 @@ class Export:
         source = for_saving(source, options)
         self._program = compile_or_reuse("object", source, options)
         _refuse_cpp_runtime(self._program)
-        _refuse_python_libraries(self._program)
+        refuse_python_libraries(self._program)
         self._architecture = backend.triple.partition("-")[0]
         _refuse_other_conventions(self._program, self._architecture)
         self._output = output
@@ -107,23 +107,10 @@ class Export:
         return [self._output, self._header_path]
 
 
-def _undeclared(program: Program) -> set[str]:
-    """What the compiler has made it import."""
-    declared = {item["name"] for item in program.interface["imports"]}
-    return set(engine.imports(program.code)) - declared
-
-
-def _refuse_python_libraries(program: Program) -> None:
-    if names := sorted(x for x in engine.imports(program.code) if x.startswith(routines.PREFIX)):
-        needed = " and ".join(dict.fromkeys(map(routines.library_of, names)))
-        listed = ", ".join(name.removeprefix(routines.PREFIX) for name in names)
-        raise LinkError(f"this program needs {needed}, which a C program lacks, for: {listed}")
-
-
 def _refuse_cpp_runtime(program: Program) -> None:
     """A name that the program declares is left for the C program to supply; these it cannot."""
     in_cpp = {name for name, _, _ in engine.support_symbols()}
-    if missing := sorted(in_cpp & _undeclared(program)):
+    if missing := sorted(in_cpp & undeclared(program)):
         raise LinkError(
             f"the runtime for C programs has no {', '.join(missing)}: it leaves out floats of "
             "fewer than 16 bits, and the library for sparse tensors"

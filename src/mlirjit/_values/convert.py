@@ -272,7 +272,9 @@ def _check_layout(spec: ValueType, array: NDArray[Any]) -> None:
 def _wrong_layout(spec: ValueType, array: NDArray[Any], expected: str) -> str:
     is_column_major = spec.strides and spec.strides[0] == 1 and spec.strides[-1] != 1
     remedy = f"pass a copy, such as np.as{'fortran' if is_column_major else 'contiguous'}array(x)"
-    if spec.description.get("lowered"):
+    if spec.description.get("lowered") and "offset" in spec.description:
+        remedy = "its code has those strides built in" + f"; {remedy}" * bool(is_column_major)
+    elif spec.description.get("lowered"):
         remedy = (
             f"if its memref had {'this' if is_column_major else 'the default'} layout, {remedy}; "
             "for any other, call it from a func.func that has the types, in a list of sources"
