@@ -3,7 +3,9 @@
 import math
 
 import pytest
-from beside_torch import assert_close, leaves, matches_torch, torch
+from beside_torch import assert_close, exported, leaves, matches_torch, torch
+
+import mlirjit as mj
 
 aten = torch.ops.aten
 _random = torch.Generator().manual_seed(0)
@@ -267,3 +269,43 @@ def test_nearly_all_of_core_aten_is_compared():
     core = {name for name in names if torch.Tag.core in overload(name).tags}
     # These two write to an argument, which no graph that PyTorch hands over does.
     assert core - {*CASES, *RANDOM} == {"atan2.out", "resize_.default"}
+
+
+@pytest.mark.parametrize("edges", [[0.1, 0.2, 0.3, 0.7], [1, 2**24, 2**24 + 1, 2**24 + 2]])
+def test_a_number_is_searched_for_in_the_dtype_of_the_edges(edges):
+    def search(edges, value):
+        numbers = (0.1, 0.3, 0.7, 2.0**24 + 1, value)
+        return [torch.bucketize(x, edges, right=right) for x in numbers for right in (False, True)]
+
+    matches_torch(search, torch.tensor(edges), torch.tensor(0.7, dtype=torch.float64))
+
+
+def test_a_factor_with_no_axes_is_not_rounded_to_a_small_float():
+    x, scale = torch.tensor([0.001, -0.25]).half(), torch.tensor(1e5)
+    matches_torch(lambda x, scale: (x * scale, x * 1e3 / scale, scale * x[:1] > 0), x, scale)
+
+
+def test_a_conversion_to_float8_saturates_as_in_eager_code():
+    x = torch.tensor([-math.inf, -500, 3.7, 464, 1e9, math.nan])
+    matches_torch(lambda x: x.to(torch.float8_e4m3fn).float(), x)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+def test_a_filter_leaves_an_axis_alone_if_its_size_stays(mode):
+    def resize(x):
+        return torch.nn.functional.interpolate(x, None, (0.7, 1.1), mode, antialias=True)
+
+    matches_torch(resize, floats(1, 2, 5, 6))
+
+
+def test_a_constant_result_of_zero_stays_a_float():
+    _, zero = mj.compile(exported(lambda x: (x, 0.0), floats(1))).main(floats(1))
+    assert type(zero) is float
+
+
+@pytest.mark.parametrize("offsets", [[0, 3, 1], [1, 2, 3]])
+def test_bags_out_of_order_are_refused(offsets):
+    given = torch.arange(4), torch.eye(4), torch.arange(3)
+    module = matches_torch(torch.nn.functional.embedding_bag, *given)
+    with pytest.raises(ValueError, match="start at 0, and never decrease"):
+        module.main(*given[:2], torch.tensor(offsets))

@@ -1,6 +1,7 @@
 """Whole models from `torch.export`, with random weights."""
 
 import copy
+import ctypes
 import io
 import pickle
 import subprocess
@@ -354,6 +355,7 @@ def test_calls_that_change_buffers_take_turns():
     calls.append(mj.load(mj.build({"count": mj.compile(program).main})).count)
     inner = mj.compile(program).main
     calls.append(mj.jit(lambda x, step: inner(x, step=step)))
+    calls.append(mj.load(mj.build({"count": calls[-1].specialize(x, 1)})).count)
     for call in calls:
         assert call(x, step=0) == 0
         with ThreadPoolExecutor(4) as pool:
@@ -361,6 +363,54 @@ def test_calls_that_change_buffers_take_turns():
         assert sorted(sums) == [len(x) * n for n in range(1, 401)]
     # Other Modules are still entered directly.
     assert mj.compile(exported(torch.neg, torch.ones(2))).main._entry
+
+
+class Tally(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("n", torch.zeros(200_000, dtype=torch.float64))
+
+    def forward(self, x):
+        self.n += 1
+        return (self.n * x).sum()
+
+
+def test_derivatives_take_turns_with_other_calls():
+    x = np.ones(200_000)
+    module = mj.compile(torch.export.export(Tally(), (torch.tensor(x),)))
+    both = mj.value_and_grad(module.main)
+    calls = [module.main, lambda x: both(x)[0], lambda x: mj.vjp(module.main, x)[0]]
+    with ThreadPoolExecutor(4) as pool:
+        sums = list(pool.map(lambda i: calls[i % 3 and 1 + (i < 9)](x), range(300)))
+    assert sorted(sums) == [len(x) * n for n in range(1, 301)]
+    with pytest.raises(ValueError):
+        both(x[:5])
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(module.main, x).result(60) == len(x) * 301
+
+
+@pytest.mark.parametrize("is_plain", [False, True])
+def test_callers_in_c_take_turns(tmp_path, is_plain):
+    program = torch.export.export(Tally(), (torch.ones((), dtype=torch.float64),))
+    path = tmp_path / "k.so"
+    if is_plain:
+        mj.write_object(mj.compile(program), tmp_path / "k.o")
+        subprocess.run([tool("cc"), "-shared", "-o", path, tmp_path / "k.o"], check=True)
+    else:
+        torch.export.save(program, tmp_path / "k.pt2")
+        assert main(["build", str(tmp_path / "k.pt2"), "-o", str(path)]) == 0
+    library, one = ctypes.CDLL(path), mj.MemRef(np.ones(()))
+
+    def call(_):
+        if is_plain:
+            library.main(*map(ctypes.c_int64, one._as_parameter_))
+        else:
+            library.k_main(one, None)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(call, range(2000)))
+    counts = (ctypes.c_double * 200_000).in_dll(library, "n" if is_plain else "k_n")
+    assert set(counts) == {2000}
 
 
 def test_signed_arguments_refuse_unsigned_data():
@@ -456,3 +506,23 @@ def test_a_file_that_is_damaged_or_no_exported_program(capfd):
     assert "Traceback" not in capfd.readouterr().err
     with pytest.raises(mj.LoadError, match=r"mlirjit\.compile"):
         mj.load(whole)
+
+
+def test_each_part_of_a_compound_assumption_is_checked():
+    def model(x, y):
+        torch._check((x.shape[0] == y.shape[0]) | (x.shape[0] > 6))
+        return x.sum() + y.sum() if (x.shape[0] % 2 == 0) & (y.shape[0] % 3 == 0) else x.sum()
+
+    ones, sizes = torch.ones, ({0: Dim.AUTO},) * 2
+    module = matches_torch(model, ones(8), ones(9), dynamic=sizes, others=[(ones(6), ones(6))])
+    for a, b in [(7, 9), (8, 7), (4, 9)]:
+        with pytest.raises(ValueError, match="was exported for"):
+            module.main(ones(a), ones(b))
+
+
+def test_weights_that_differ_only_by_a_lazy_sign_are_not_tied():
+    model, z = nn.Linear(8, 1), torch.randn(8, dtype=torch.complex64)
+    model.register_buffer("plus", z.imag)
+    model.register_buffer("minus", z.conj().imag)
+    model.forward = lambda x: model.plus * x + 2 * model.minus
+    matches_torch(model, torch.ones(8))

@@ -11,9 +11,9 @@ from typing import Any
 import sympy
 import torch
 
-from mlirjit._importers.torch.arrays import reduce
+from mlirjit._importers.torch.arrays import reduce, summing_dtype
 from mlirjit._importers.torch.table import Call, rule
-from mlirjit._importers.torch.tensors import ZERO_DIVISION_ERROR, Operand, Tensor, where
+from mlirjit._importers.torch.tensors import ZERO_DIVISION_ERROR, DType, Operand, Tensor, where
 
 
 def _define(names: str, formula: Callable[..., Tensor]) -> None:
@@ -88,7 +88,6 @@ _SAME = {
     "erfinv erf_inv": "chlo.erf_inv",
     "special_i1e bessel_i1e": "chlo.bessel_i1e",
     "neg": "negate",
-    "mul": "multiply",
     "bitwise_and": "and",
     "bitwise_or": "or",
     "bitwise_xor": "xor",
@@ -108,7 +107,6 @@ _FORMULAS: dict[str, Callable[..., Tensor]] = {
     "exp2": lambda x: x.block.scalar(2, x.dtype).apply("power", x),
     "fmod": lambda x, y: x.fmod(_divisor(y)),
     "remainder": lambda x, y: x % _divisor(y),
-    "floor_divide": lambda x, y: x // _divisor(y),
     "fmax": lambda x, y: where(x.isnan(), y, where(y.isnan(), x, x.maximum(y))),
     "fmin": lambda x, y: where(x.isnan(), y, where(y.isnan(), x, x.minimum(y))),
     # StableHLO has NaN at these poles.
@@ -150,9 +148,13 @@ def _example(value: Operand) -> Any:
     return value
 
 
+def promoted(a: Operand, b: Operand) -> DType:
+    """A number, or a tensor with no axes, does not widen a tensor of its own kind."""
+    return torch.result_type(_example(a), _example(b))
+
+
 def _compare(test: Callable[..., Tensor], call: Call, a: Operand, b: Operand) -> Tensor:
-    dtype = torch.result_type(_example(a), _example(b))
-    return test(*(call.block.scalar(x, dtype).widened() for x in (a, b)))
+    return test(*(call.block.scalar(x, promoted(a, b)).widened() for x in (a, b)))
 
 
 def _register() -> None:
@@ -236,9 +238,26 @@ def _sub(call: Call, a: Operand, b: Operand, alpha: Operand = 1) -> Tensor:
     return call.operand(a) - _scaled(call, b, alpha)
 
 
+def _factor(call: Call, value: Operand) -> Tensor:
+    """PyTorch does not round a second operand with no axes to a small float."""
+    if isinstance(value, Tensor) and not value.rank:
+        return value.to(summing_dtype(call.dtype))
+    return call.operand(value)
+
+
+@rule("mul", "prims.mul")
+def _mul(call: Call, a: Operand, b: Operand) -> Tensor:
+    return call.operand(a) * _factor(call, b)
+
+
+@rule("floor_divide")
+def _floor_divide(call: Call, a: Operand, b: Operand) -> Tensor:
+    return _div(call, a, b, "floor")
+
+
 @rule("div", "true_divide", "prims.div")
 def _div(call: Call, a: Operand, b: Operand, rounding_mode: str | None = None) -> Tensor:
-    x, y = call.operand(a), _divisor(call.operand(b))
+    x, y = call.operand(a), _divisor(_factor(call, b))
     if rounding_mode == "floor":
         return x // y
     return _truncated(x / y) if rounding_mode else x / y

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import functools
 import io
 import math
 import sys
@@ -200,6 +202,27 @@ def _check_ranges(
                 block.require(actual <= bounds.upper, VALUE_ERROR, message, actual, bounds.upper)
 
 
+class _WithoutBranches(ast.NodeTransformer):
+    """`and`, `or`, `not` and `if` would each be decided once, by the example's sizes."""
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        op = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
+        parts: list[ast.expr] = [*map(self.visit, node.values)]
+        return functools.reduce(lambda a, b: ast.BinOp(a, op, b), parts)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        if not isinstance(node.op, ast.Not):
+            return self.generic_visit(node)
+        return self._call("sym_not", node.operand)
+
+    def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
+        return self._call("sym_ite", node.test, node.body, node.orelse)
+
+    def _call(self, name: str, *arguments: ast.expr) -> ast.expr:
+        function = ast.Attribute(ast.Name("torch", ast.Load()), name, ast.Load())
+        return ast.Call(function, [*map(self.visit, arguments)], [])
+
+
 def _check_guards(writer: FunctionWriter, program: Any, examples: list[Any]) -> None:
     """What else the tracing assumed of the sizes, which PyTorch keeps as Python."""
     if not (guards := getattr(program, "_guards_code", ())):
@@ -223,7 +246,7 @@ def _check_guards(writer: FunctionWriter, program: Any, examples: list[Any]) -> 
     }
     for guard in guards:
         try:
-            holds = eval(guard, scope)
+            holds = eval(ast.unparse(_WithoutBranches().visit(ast.parse(guard))), scope)
         except (LookupError, NameError, AttributeError):
             raise Unsupported(f"that assumes {guard}") from None
         writer.block.require(holds, VALUE_ERROR, f"the program was exported for {guard}")

@@ -147,7 +147,8 @@ class FunctionWriter:
         if tensor.numel() <= _MOST_WRITTEN:
             return literal(tensor)
         # Tied weights are one.
-        key = (tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype, tensor.is_conj())
+        signs = tensor.is_conj(), tensor.is_neg()
+        key = (tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype, signs)
         if key not in self._constants:
             self._constants[key] = f"dense_resource<mlirjit_weight_{len(self.weights)}>"
             self.weights.append(bytes_of(tensor))

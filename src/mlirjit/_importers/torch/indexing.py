@@ -11,6 +11,7 @@ import torch
 
 from mlirjit._importers.torch import arrays
 from mlirjit._importers.torch.arrays import at_least_1d, checked, flattened, reduce, reshape
+from mlirjit._importers.torch.elementwise import promoted
 from mlirjit._importers.torch.table import Call, rule
 from mlirjit._importers.torch.tensors import (
     VALUE_ERROR,
@@ -214,30 +215,23 @@ def _put(call: Call, x: Tensor, index: Tensor, values: Tensor, accumulates: bool
     return _index_put(call, flattened(x), [flattened(index)], flattened(values), accumulates)
 
 
-def _search(edges: Tensor, values: Tensor, is_right: bool) -> Tensor:
+def _search(edges: Tensor, value: Operand, is_right: bool) -> Tensor:
     """By bisection. NaN is the largest."""
-    block, size = edges.block, edges.shape[-1]
+    block, size, dtype = edges.block, edges.shape[-1], promoted(edges, value)
+    edges, values = edges.to(dtype), block.scalar(value, dtype)
     rows = [block.iota(values.shape, axis) for axis in range(edges.rank - 1)]
     found = block.full(values.shape, 0, torch.int64)
     for bit in reversed(range(size.bit_length() if isinstance(size, int) else 40)):
         further = found + 2**bit
         edge = arrays.lookup(edges, values.shape, [*rows, further.minimum(size).maximum(1) - 1])
-        edge, value = (x.to(torch.promote_types(edges.dtype, values.dtype)) for x in (edge, values))
-        found = where(
-            (further <= size) & ~(edge > value if is_right else edge >= value), further, found
-        )
+        is_past = edge > values if is_right else edge >= values
+        found = where((further <= size) & ~is_past, further, found)
     return found
-
-
-def _number(call: Call, value: Operand) -> Tensor:
-    if isinstance(value, Tensor):
-        return value
-    return call.block.scalar(value, torch.int64 if isinstance(value, int) else torch.float64)
 
 
 @rule("bucketize")
 def _bucketize(call: Call, values: Operand, edges: Tensor, _: bool, is_right: bool) -> Tensor:
-    return _search(edges, _number(call, values), is_right)
+    return _search(edges, values, is_right)
 
 
 @rule("searchsorted")
@@ -251,7 +245,7 @@ def _searchsorted(
     order: Tensor | None,
 ) -> Tensor:
     edges = _gather(call, edges, -1, order) if order else edges
-    return _search(edges, _number(call, values), is_right or side == "right")
+    return _search(edges, values, is_right or side == "right")
 
 
 def _count(places: Tensor, size: Size) -> Tensor:
@@ -286,7 +280,12 @@ def _histc(call: Call, x: Tensor, bins: int, low: float, high: float) -> Tensor:
 
 def _bags(index: Tensor, offsets: Tensor, padding: int) -> Tensor:
     """The bag of each index, or -1, for which StableHLO leaves out an update."""
-    starts = _count(checked(offsets, index.count + 1), index.count)
+    offsets = checked(offsets, index.count + 1)
+    is_first = offsets.block.iota(offsets.shape).eq(0)
+    is_valid = where(is_first, offsets.eq(0), offsets >= arrays.pad(offsets, 0, [1], [-1]))
+    message = "the offsets of the bags must start at 0, and never decrease"
+    offsets.block.require(reduce(is_valid, "and"), VALUE_ERROR, message)
+    starts = _count(offsets, index.count)
     return where(index.eq(padding), -1, arrays.accumulate(starts, "add", 0) - 1)
 
 

@@ -199,6 +199,8 @@ def _resize(call: Call, x: Tensor, _: Any, aligns_corners: bool, *factors: float
             step = where(count > 1, (size - 1) / (count - 1), 0)
         else:
             step = block.scalar(1 / factor, x.dtype) if factor else size / count
+        # PyTorch leaves an axis alone if its size stays, whatever the factor.
+        step = where(count.eq(size), 1, step)
         new, old = (block.iota([call.shape[axis], x.shape[axis]], i).to(x.dtype) for i in (0, 1))
         gap = abs((old + 0.5 - (new + 0.5) * step) / step.maximum(1))
         weights = (1 - gap).maximum(0)

@@ -57,6 +57,9 @@ _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
 
 def dtype_of(value: Any) -> Any:
     value = sympy.sympify(value)
+    # SymPy calls 0.0 an integer.
+    if value.is_Float:
+        return torch.float64
     if isinstance(value, sympy.logic.boolalg.Boolean) and not isinstance(value, sympy.Symbol):
         return torch.bool
     return torch.int64 if value.is_integer else torch.float64

@@ -324,7 +324,11 @@ class Tensor:
         wraps = self.is_inexact and not (dtype.is_floating_point or dtype.is_complex)
         if wraps and dtype != torch.bool and dtype.itemsize < 4:
             return self.to(torch.int64).to(dtype)
-        return self.block.op("convert", [self], self.shape, dtype)
+        x = self
+        # It has no infinity. StableHLO gives NaN for what is too large, and so does older PyTorch.
+        if dtype == torch.float8_e4m3fn and not torch.tensor(1e9).to(dtype).float().isnan():
+            x = self.to(torch.float32).clamp(torch.finfo(dtype).min, torch.finfo(dtype).max)
+        return self.block.op("convert", [x], self.shape, dtype)
 
     def widened(self) -> Tensor:
         """In the dtype that PyTorch computes with."""
