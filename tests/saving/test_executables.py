@@ -287,7 +287,8 @@ def test_the_abi_keeps_what_version_1_imports():
     # A new import needs a new version, so that an older release can say why it cannot load a file.
     declared = set(re.findall(r"^MLIRJIT_API .*?(mlirjit_\w+)\(", header, re.M))
     assert ABI_VERSION == 2
-    version_2 = "warn dealloc note_call destination track track_copy hold alloc_in_arena"
+    version_2 = """warn dealloc note_call destination track track_copy hold alloc_in_arena
+        alloc_coroutine free_coroutine"""
     assert declared - names == {f"mlirjit_{name}" for name in version_2.split()}
 
 
@@ -314,3 +315,19 @@ def test_a_build_cannot_undo_what_a_function_was_jitted_with(options):
         assert mj.load(mj.build({"f": jitted.specialize(1.0)}, **options)).f(1.0) == 2
         with pytest.raises(ValueError, match="jit it again"):
             mj.build(jitted.specialize(1.0), **{k: not v for k, v in options.items()})
+
+
+@pytest.mark.parametrize("others", [[], ["define void @g() { ret void }"]])
+@pytest.mark.parametrize("folder", ["/home/private", "dir"])
+def test_debug_information_loses_its_folders(folder, others):
+    source = """define i32 @f() !dbg !3 { ret i32 1, !dbg !DILocation(line: 1, scope: !3) }
+    !llvm.dbg.cu = !{!0}
+    !llvm.module.flags = !{!2}
+    !0 = distinct !DICompileUnit(language: DW_LANG_C99, file: !1, emissionKind: FullDebug)
+    !1 = !DIFile(filename: "private/a.c", directory: "FOLDER")
+    !2 = !{i32 2, !"Debug Info Version", i32 3}
+    !3 = distinct !DISubprogram(name: "f", file: !1, type: !DISubroutineType(types: !{}), unit: !0,
+                                spFlags: DISPFlagDefinition)"""
+    executable = mj.build([source.replace("FOLDER", folder), *others])
+    assert mj.load(executable).f() == 1
+    assert b"/private" not in bytes(executable) and b"private/" not in bytes(executable)

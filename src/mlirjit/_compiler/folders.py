@@ -10,11 +10,14 @@ from mlirjit._compiler.driver import compile_to
 
 _STRING = rb'"(?:[^"\\\n]++|\\.)*+"'
 # Only a location has a line number after a string. Other strings and comments are stepped over.
-_MLIR_PATHS = rb"(?P<path>%s)(?=\s*:\s*\d)|%s|//[^\n]*+" % (_STRING, _STRING)
+_MLIR_PATHS = (
+    rb"(?P<path>%s)(?=\s*:\s*\d)|di_file<(?P<file>%s)\s*in\s*(?P<folder>%s)|%s|//[^\n]*+"
+    % ((_STRING,) * 4)
+)
 _BYTECODE_PATH = rb"/[\w.-]{1,255}\.[a-z]{1,8}\0"
 _LLVM_PATHS = (
-    rb"(?:filename|directory)\s*[:=]\s*(?P<path>%s)|^; ModuleID = '(?P<comment>.*)'|%s|;[^\n]*+"
-    % (_STRING, _STRING)
+    rb"filename\s*[:=]\s*(?P<path>%s)|directory\s*:\s*(?P<folder>%s)"
+    rb"|^; ModuleID = '(?P<comment>.*)'|%s|;[^\n]*+" % ((_STRING,) * 3)
 )
 
 
@@ -37,11 +40,13 @@ def _without_folders(source: Source) -> bytes:
         content = compile_to("input", source, Options(portable=True)).code
 
     def shorten(match: re.Match[bytes]) -> bytes:
-        if not match.lastgroup:
-            return match[0]
-        path = match[match.lastgroup].strip(b'"')
-        is_folder = match[0].startswith(b"directory")
-        return match[0].replace(path, b"" if is_folder else os.path.basename(path))
+        text = match[0]
+        for group in sorted(filter(match.group, match.groupdict()), key=match.start, reverse=True):
+            quote = b'"' * (group != "comment")
+            kept = b"" if group == "folder" else os.path.basename(match[group].strip(b'"'))
+            start, end = (place - match.start() for place in match.span(group))
+            text = text[:start] + quote + kept + quote + text[end:]
+        return text
 
     pattern = _LLVM_PATHS if source.is_llvm else _MLIR_PATHS
     return re.sub(pattern, shorten, content, flags=re.MULTILINE)
