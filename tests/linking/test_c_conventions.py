@@ -229,3 +229,14 @@ def test_the_ctypes_entry_checks_what_python_gives_it():
 def test_the_ctypes_entry_describes_a_memref_as_its_type_needs(type_):
     f = mj.compile(calls("h", [type_], ["f64"]), symbols={"h": np.sum}).f
     assert f.ctypes(mj.MemRef(np.arange(9.0)[:4])) == 6
+
+
+@pytest.mark.parametrize("spelling", ["double complex", "double _Complex"])
+def test_a_complex_number_in_a_signature_is_not_taken_for_a_named_double(spelling):
+    cexp = ctypes.CFUNCTYPE(None)(("cexp", ctypes.CDLL("libm.so.6")))
+    given = {
+        "h": pytest.importorskip("scipy").LowLevelCallable(cexp, None, f"{spelling} ({spelling})")
+    }
+    assert mj.compile(calls("h", ["complex<f64>"], ["complex<f64>"]), symbols=given).f(0j) == 1
+    with pytest.raises(mj.LinkError, match="is declared as"):
+        mj.compile(calls("h", ["f64"], ["f64"]), symbols=given)

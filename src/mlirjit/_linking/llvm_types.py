@@ -101,10 +101,13 @@ def parse_c(text: str) -> FunctionType | None:
 def from_c(text: str) -> str:
     if "*" in text or "[" in text:
         return "ptr"
-    words = [word for word in text.split() if word not in ("const", "signed", "unsigned")]
+    given = ["_Complex" if word == "complex" else word for word in text.split()]
+    words = [word for word in given if word not in ("const", "signed", "unsigned")]
     if words and (blas := re.fullmatch(r"__pyx_t_5scipy_6linalg_\w+_([sd])", words[0])):
         return "float" if blas[1] == "s" else "double"
     # The last word may be the parameter's name.
-    without_name = _WORDS.get(" ".join(words[:-1])) if len(words) > 1 else None
+    may_be_named = len(words) > 1 and words[-1] != "_Complex"
+    without_name = _WORDS.get(" ".join(words[:-1])) if may_be_named else None
     type_ = _WORDS.get(" ".join(words)) or without_name or UNKNOWN
-    return UNSIGNED.get(type_, type_) if "unsigned" in text or "uint" in text else type_
+    is_unsigned = "unsigned" in given or "".join(words).startswith("uint")
+    return UNSIGNED.get(type_, type_) if is_unsigned else type_

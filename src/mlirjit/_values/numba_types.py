@@ -180,7 +180,7 @@ class DictType(Type):
 _CLASSES = {"b": Boolean, "i": Integer, "u": Integer, "f": Float, "c": Complex}
 _ALIASES = {
     **dict.fromkeys(["boolean", "bool_", "bool", "b1"], "?"),
-    **{name: name for name in "intp uintp intc uintc byte short ushort double".split()},  # noqa: SIM905
+    **{name: name for name in "intp uintp intc uintc short ushort double".split()},  # noqa: SIM905
     **{code: code for code in "i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()},  # noqa: SIM905
     **dict.fromkeys(["int_", "long_", "longlong", "ssize_t"], "i8"),
     **dict.fromkeys(["uint", "ulong", "ulonglong", "size_t"], "u8"),
