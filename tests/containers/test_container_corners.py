@@ -131,11 +131,6 @@ def test_numbers_that_only_move_keep_their_types(body):
     assert repr(outcome(mj.jit(function), given, {})) == repr(outcome(function, given, {}))
 
 
-def test_a_changed_entry_takes_the_type_of_its_dict():
-    mj.jit(function_of("a[b] += 1"))(mixed := {1: 3, 2: 0.5, 3: 7}, 1)
-    assert repr(mixed) == "{1: 4.0, 2: 0.5, 3: 7}"
-
-
 def test_a_store_to_a_yielded_view_reaches_the_argument():
     def rows(a):
         for i in range(len(a)):
@@ -306,3 +301,49 @@ def test_an_items_own_order_is_never_ignored():
     for f in (nested, queued, lambda n: min((BySecond(0, n), 1), (BySecond(1, 0), 2))[1]):
         with pytest.raises(mj.CompileError, match="its own order"):
             mj.jit(f)(3)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a[1] += 1",
+        "a[1] += 0.5; a[2] = 4; a[0] = 7.0",
+        "for k in range(3): a[k] *= 2",
+        "a[1] /= 1; a[0] = float(a[0])",
+        "a[1], a[2] = a[2], -abs(a[1])",
+        "t = 0\nfor k in range(b): t += a[k]\na[2] = t",
+        "t = a[1]\nfor k in mj.prange(b): t += k\nreturn t",
+        "try: x = a[1]; x += 1; a[9]\nexcept LookupError: a[2] = x",
+        "def g(x, n): return g(x + 1, n - 1) if n else x\na[1] = g(a[1], b)",
+        "return a[1] // 2, a[1] ** 2, max(a[0], a[2]), round(a[1], 1), f'{a[1]} {a[2]}'",
+        "return isinstance(a[1], int), isinstance(a[2], int), [a[k] + 1 for k in range(3)]",
+        "return a[1] - 2 in a",
+        "a[0] = 2**60 + 1; a[0] += 2",
+    ],
+)
+@pytest.mark.parametrize("numbers", [{0: 7, 1: 3, 2: 0.5}, [7, 3, 0.5]], ids=["dict", "list"])
+def test_an_argument_keeps_its_ints_beside_floats(body, numbers):
+    function = function_of(body)
+    function.__globals__["mj"] = mj
+    given = numbers, 2
+    assert repr(outcome(mj.jit(function), given, {})) == repr(outcome(function, given, {}))
+
+
+@pytest.mark.parametrize(
+    ("body", "numbers"),
+    [
+        ("a[2] = 0.5; a[1] += 1", {1: 3, 2: 1}),
+        ("a[1] += 1", {1: 2**60 + 1, 2: 0.5, 3: None, 4: True}),
+        ("a[1] = a[1][0] + 1, a[2][0] + 1", {1: (1, 2.5), 2: (0.5, 1)}),
+        ("a[1][0] += 1", {1: [3, 0.5]}),
+        ("a.sort(); a.append(a[-1] + 1)", [3, 0.5, 7, 1.0]),
+    ],
+)
+def test_ints_beside_floats_in_other_places(body, numbers):
+    function, given = function_of(body), (numbers, 0)
+    assert repr(outcome(mj.jit(function), given, {})) == repr(outcome(function, given, {}))
+
+
+def test_an_int_beside_floats_is_not_rounded_as_a_key():
+    with pytest.raises(OverflowError, match="cannot hold it exactly"):
+        mj.jit(function_of("return a[0] in b"))([2**60 + 1, 0.5], {2**60})

@@ -1,6 +1,7 @@
 """Order of evaluation, iterators, identity and wrappers, each against plain Python."""
 
 import collections
+import enum
 import functools
 import itertools
 import operator
@@ -15,12 +16,13 @@ import mlirjit as mj
 from mlirjit.numba import njit, vectorize
 
 Point = collections.namedtuple("Point", "x y")
+Level = enum.IntEnum("Level", "LOW HIGH")
 MODULES = {x.__name__: x for x in (collections, functools, itertools, operator, random)}
 
 
 def function_of(body, **names):
     function = define("def f(a, b):\n" + "".join(f"    {line}\n" for line in body.split("\n")))
-    function.__globals__.update(MODULES, mj=mj, Point=Point, **names)
+    function.__globals__.update(MODULES, mj=mj, Point=Point, Level=Level, **names)
     return function
 
 
@@ -39,6 +41,9 @@ def assert_prints_alike(body, a, b=0):
         ("return a[Point(1, 2)]", {(1, 2): 3}, 0),
         ("return (1, 2) == a[0], a[0] != b, range(2) == a[0]", np.ones(2), [1.0, 2.0]),
         ("return bool(zip((), ()))", 0, 0),
+        ("row = a[b]; row[0] = 9; a[b] += 1; return row", np.ones((2, 2)), np.array(1)),
+        ("m = Level.LOW if a else Level.HIGH; return round(m), sum((m,))", 1, 0),
+        ("try: import no_such_module\nexcept ImportError as e: return str(e)\nreturn ''", 0, 0),
     ],
 )
 def test_expressions(body, a, b):
@@ -53,6 +58,30 @@ def test_a_slice_whose_bounds_are_none_on_some_paths(items):
 
     for given in itertools.product((False, True), (False, True), (0, 2, -1)):
         agrees(cut, items, *given)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = a[b]; done.append(1); result = f'{y.sum()}'",
+        "y = b ** -b; done.append(1); result = f'{y.sum()}'",
+        "result = f'{a[0]:d}'",
+        "result = '%d' % math.nan",
+    ],
+)
+def test_an_error_in_try_comes_where_it_is_caused(body):
+    handled = "except (IndexError, ValueError): return 'caught', done\nreturn result, done"
+    assert_prints_alike(f"done = [0]\ntry: {body}\n{handled}", np.ones(2), np.array([9]))
+
+
+def test_a_formatted_string_shows_an_array_as_it_was(capsys):
+    mj.jit(function_of("text = '%s' % (a,); a[0] = 9; print(text)"))(np.zeros(2), 0)
+    assert capsys.readouterr().out == "%s\n" % (np.zeros(2),)  # noqa: UP031
+
+
+@pytest.mark.parametrize("value", [2.5, -1.5, np.nan])
+def test_a_list_of_floats_stored_as_integers(value):
+    agrees(function_of("a[:2] = [b, 1]"), np.zeros(3, np.uint8), value)
 
 
 def test_deleting_a_variable_twice():

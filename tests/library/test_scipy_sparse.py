@@ -101,3 +101,25 @@ def test_what_a_module_cannot_take():
         call(sparse.csr_array(A.T))
     with pytest.raises(ValueError, match="sum_duplicates"):
         call(sparse.csr_array(([1.0, 2.0], [1, 0], [0, 2]), shape=(1, 5)))
+
+
+@pytest.mark.parametrize("factor", [2, 0.5, np.float64(3)])
+@pytest.mark.parametrize("kind", KINDS)
+def test_scaling_and_summing(kind, factor):
+    def scale(a, factor):
+        return factor * a, a * factor, a.sum(), (a * factor).sum()
+
+    a = kind(A.astype(np.float32))
+    got, expected = mj.jit(scale)(a, factor), scale(a, factor)
+    assert_same(got[2:], expected[2:], rtol=1e-5)
+    for own, theirs in zip(got[:2], expected[:2], strict=True):
+        assert type(own) is type(theirs)
+        assert_same(own.toarray(), theirs.toarray())
+        own.data[:] = 0
+        own.eliminate_zeros()
+    assert_same(a.toarray(), A.astype(np.float32))
+
+
+def test_a_sum_in_which_duplicates_could_wrap_is_refused():
+    with pytest.raises(mj.CompileError, match="narrow integers cannot be summed"):
+        mj.jit(lambda a: a.sum())(sparse.csr_array(np.eye(2, dtype=np.int8)))

@@ -4,16 +4,26 @@ cdef void release(object capsule) noexcept:
     runtime.mlirjit_release(PyCapsule_GetPointer(capsule, "mlirjit.allocation"))
 
 
-cdef object kept_unless_changed(object old, object new):
+cdef bint has_exact_ints(Format own) except -1:
+    """Whether its words say which of its numbers are ints, and which floats."""
+    if own is None or own.form != GROUP and own.form != MAYBE:
+        return False
+    return "float or int" in own.details or any([has_exact_ints(part) for part in own.parts])
+
+
+cdef object kept_unless_changed(object old, object new, bint is_exact=False):
     """An item that was only converted on its way in stays what it was."""
+    if is_exact and (type(old) is int and isinstance(new, float)
+                     or isinstance(old, float) and type(new) is int):
+        return new
     if isinstance(old, NUMBERS) and isinstance(new, NUMBERS):
         return old if old == new and (new or repr(complex(old)) == repr(complex(new))) else new
     if type(old) is type(new) is tuple and len(old) == len(new):
-        return tuple([kept_unless_changed(a, b) for a, b in zip(old, new)])
+        return tuple([kept_unless_changed(a, b, is_exact) for a, b in zip(old, new)])
     return new
 
 
-cdef int restore_items(object owner, list new) except -1:
+cdef int restore_items(object owner, list new, bint is_exact) except -1:
     """Puts back the objects that were only converted on their way in, even numbers that moved."""
     cdef dict moved = {}
     cdef list changed = []
@@ -21,7 +31,7 @@ cdef int restore_items(object owner, list new) except -1:
     usual = type(new[0]) if new else None
     for i, old in enumerate(owner):
         if i < len(new):
-            new[i] = kept_unless_changed(old, new[i])
+            new[i] = kept_unless_changed(old, new[i], is_exact)
             if new[i] is old:
                 continue
             changed.append(i)
@@ -29,7 +39,7 @@ cdef int restore_items(object owner, list new) except -1:
             moved.setdefault(old, collections.deque()).append(old)
     for i in itertools.chain(changed, range(i + 1, len(new))) if moved else ():
         if isinstance(new[i], NUMBERS) and (equals := moved.get(new[i])):
-            new[i] = kept_unless_changed(equals.popleft(), new[i])
+            new[i] = kept_unless_changed(equals.popleft(), new[i], is_exact)
     return 0
 
 
@@ -73,11 +83,12 @@ cdef class Boxer:
             return 0
         if own.form == LIST:
             new = [self.box(first, items.items + i * width) for i in range(items.length)]
-            restore_items(owner, new)
+            restore_items(owner, new, has_exact_ints(first))
             owner.clear()
             owner.extend(new)
             return 0
         old = dict(owner) if own.form == DICT else {}
+        cdef bint is_exact = own.form == DICT and has_exact_ints(own.parts[1])
         keys = {key: key for key in owner}
         owner.clear()
         for i in range(table.first, table.end):
@@ -91,7 +102,7 @@ cdef class Boxer:
                 owner.add(key)
             else:
                 value = self.box(own.parts[1], entry + 1 + width)
-                owner[key] = kept_unless_changed(old.get(key), value) if old else value
+                owner[key] = kept_unless_changed(old.get(key), value, is_exact) if old else value
         return 0
 
     cdef object number(self, Format own, const int64_t *words):
@@ -201,6 +212,8 @@ cdef class Boxer:
             return self.exchange.options(own)[words[0]]
         if own.form == CONSTANT:
             return self.exchange.find(own.details["name"]) if "name" in own.details else None
+        if "float or int" in own.details:
+            return <object>words[2] if words[1] else self.number(own.parts[0], words)
         items = []
         for part in own.parts:
             items.append(self.box(part, words))

@@ -190,6 +190,10 @@ cdef int unbox(Exchange exchange, Format own, object value, int64_t *words) exce
             if not own.parts:
                 refuse(value, "None")
             unbox(exchange, own.parts[0], value, words + 1)
+    elif own.form == GROUP and "float or int" in own.details:
+        words[1] = isinstance(value, (int, numpy.signedinteger)) and type(value) is not bool
+        words[2] = PyNumber_Index(value) if words[1] else 0
+        unbox_number(own.parts[0], float(value) if words[1] else value, words)
     elif own.form == GROUP or own.form == VIEWED or own.form == RANGE:
         items = value if own.form == GROUP else (
             (value.start, value.stop, value.step, len(value)) if own.form == RANGE

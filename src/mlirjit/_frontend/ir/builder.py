@@ -129,6 +129,8 @@ class Builder(ScalarOps):
         self.is_quiet = False
         # Set inside `with np.errstate(over="ignore")`.
         self.ignores_overflow = False
+        # Set inside `try`, where an error must come from the expression that causes it.
+        self.is_in_try = False
         self.is_kernel = self.has_barrier = False
         # Whether it calls a Module that may have state, or symbols that do.
         self.calls_outside = False

@@ -108,7 +108,7 @@ def _dense(x: Any) -> Any:
     return x
 
 
-@overload(*_members("__matmul__", "dot"), *_members("__mul__", classes=_CLASSES[1::2]))
+@overload(*_members("__matmul__", "dot"))
 def _matmul(a: Any, other: Any) -> Any:
     _require_known(a)
     x = _dense(other)
@@ -133,9 +133,46 @@ def _add_by_rows(y: Any, indptr: Any, indices: Any, data: Any, x: Any) -> None:
             y[row] = total
 
 
-@overload(*_members("__rmatmul__"), *_members("__rmul__", classes=_CLASSES[1::2]))
+@overload(*_members("__rmatmul__"))
 def _rmatmul(a: Any, other: Any) -> Any:
     return (a.T @ _dense(other).T).T
+
+
+def _scaled(a: Any, factor: Any) -> Any:
+    _require_known(a)
+    if not isinstance(factor, int | float | complex | np.number | np.bool_):
+        refuse("a sparse array's * takes only a number here", "write @ for a product")
+    data = a.data * factor
+    if a.format == "coo":
+        coords = a.coords[0].copy(), a.coords[1].copy()
+        return _like(a, "coo", data=data, coords=coords, has_canonical_format=False)
+    return _like(a, a.format, data=data, indices=a.indices.copy(), indptr=a.indptr.copy())
+
+
+def _is_product(a: Any, other: Any) -> Any:
+    """`*` is `@` for SciPy's older classes."""
+    return isinstance(a, scipy.sparse.spmatrix) and isinstance(other, np.ndarray)
+
+
+@overload(*_members("__mul__"))
+def _mul(a: Any, other: Any) -> Any:
+    return a @ other if _is_product(a, other) else _scaled(a, other)
+
+
+@overload(*_members("__rmul__"))
+def _rmul(a: Any, other: Any) -> Any:
+    return other @ a if _is_product(a, other) else _scaled(a, other)
+
+
+@overload(*_members("sum"))
+def _sum(a: Any) -> Any:
+    _require_known(a)
+    # SciPy first adds up duplicate entries in their own dtype, where narrow ones may wrap.
+    if np.issubdtype(a.dtype, np.inexact) or a.dtype.itemsize == 8:
+        return a.data[: a.nnz].sum()
+    return refuse(
+        "a sparse matrix of bools or narrow integers cannot be summed", "use .astype(int)"
+    )
 
 
 @overload(*_members("diagonal"))

@@ -15,7 +15,7 @@ from mlirjit._frontend.values.buffers import buffer_type
 from mlirjit._frontend.values.choices import OneOf, in_each_case
 from mlirjit._frontend.values.coercions import as_dtype, promoted_as
 from mlirjit._frontend.values.enums import enum_of
-from mlirjit._frontend.values.merging import choose
+from mlirjit._frontend.values.merging import choose, for_each_type
 from mlirjit._frontend.values.model import Dynamic, describe, is_static, model_of
 from mlirjit._frontend.values.numbers import Scalar, number
 from mlirjit._frontend.values.trees import leaves_of
@@ -27,6 +27,8 @@ _BUFFERS: dict[str, list[type]] = {"bytes": [bytes], "memoryview": [memoryview]}
 def _classes_of(value: Any) -> list[type]:
     """Those that it may have in Python."""
     if isinstance(value, Scalar):
+        if value.is_float_or_int:
+            return [*_classes_of(value.with_plain(None)), int]
         if value.narrow is not None or value.plain:
             own = value.dtype if value.narrow is None else value.narrow
             return [own.type, PYTHON_TYPES.get(value.dtype.kind, int)]
@@ -62,6 +64,8 @@ def _isinstance(builder: Builder, value: Any, classes: Any, /) -> Any:
             lambda: _isinstance(builder, value.value, classes),
             lambda: _isinstance(builder, None, classes),
         )
+    if isinstance(value, Scalar) and value.is_float_or_int:
+        return for_each_type([value], lambda own: _isinstance(builder, own, classes))
     if not all(map(is_static, leaves_of(classes))):
         raise Refusal("isinstance() takes a class, a union or a tuple of them")
     try:

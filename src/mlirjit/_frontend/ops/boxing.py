@@ -44,6 +44,9 @@ class Formats:
         return [slot.root.number for slot in slots]
 
     def _of_number(self, x: Scalar) -> dict[str, Any]:
+        if x.plain:
+            parts = [x.with_plain(None), Scalar(self.builder, bool), x.plain[1]]
+            return {"form": "group", "float or int": True, "parts": list(map(self.of, parts))}
         if x.constant is not None:
             return {"form": "constant"}
         is_python = x.is_python or self.builder.host.gives_python_numbers

@@ -27,7 +27,7 @@ from mlirjit._frontend.values.arrays import Array, Axes, GenericBody, Shape, Vie
 from mlirjit._frontend.values.coercions import as_scalar
 from mlirjit._frontend.values.lazy_arrays import LazyArray
 from mlirjit._frontend.values.linalg import assign, expression, require_equal, trailing
-from mlirjit._frontend.values.merging import for_each_type
+from mlirjit._frontend.values.merging import as_float_or_int, for_each_type
 from mlirjit._frontend.values.model import describe, model_of, own_operator
 from mlirjit._frontend.values.numbers import (
     FLOAT64,
@@ -343,6 +343,8 @@ def operate(builder: Builder, name: str, *values: Any) -> Any:
             numba_arithmetic.operate, name, apply=functools.partial(apply, builder)
         )
         return for_each_type(values, lambda *operands: as_numba(operands))
+    if any(value.is_float_or_int for value in values):
+        return for_each_type(values, lambda *own: as_float_or_int(operate(builder, name, *own)))
     if all(value.is_python for value in values):
         return python_numbers.operate(name, *values)
     if any(value.plain for value in values) and (

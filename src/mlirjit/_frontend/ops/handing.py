@@ -32,7 +32,7 @@ def template_of(
     def of_each(items: Sequence[Any]) -> list[Template]:
         return [template_of(builder, item, leaf, is_result) for item in items]
 
-    if isinstance(value, Scalar) and value.plain and value.may_not_fit:
+    if isinstance(value, Scalar) and value.plain and (value.may_not_fit or value.is_float_or_int):
         return ["either", *of_each([*value.plain, value.with_plain(None)])]
     if isinstance(value, Array) and value.is_real is not None:
         return ["narrowed", *of_each([value.is_real]), leaf(value)]

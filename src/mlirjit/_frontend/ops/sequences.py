@@ -17,6 +17,7 @@ from mlirjit._frontend.values.linalg import assign, require_equal
 from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import describe, model_of
 from mlirjit._frontend.values.numbers import FLOAT64, Scalar, number
+from mlirjit._frontend.values.python_numbers import truncated
 from mlirjit._frontend.values.values import Sequential
 
 _RAGGED = "these items have different shapes, so they do not make an array"
@@ -62,7 +63,9 @@ def from_nested(builder: Builder, value: Any, dtype: DType | None = None) -> Vie
         for at, leaf in leaves:
             indices = [number(builder, i) for i in at]
             if isinstance(leaf, Scalar):
-                result.store(indices, leaf.to(dtype))
+                # NumPy takes a Python float through `int`, which raises for a NaN.
+                is_cut = leaf.type is float and dtype.kind in "iu"
+                result.store(indices, (truncated(leaf) if is_cut else leaf).to(dtype))
             else:
                 assign(result.part_at(indices), leaf.operand())
     return result

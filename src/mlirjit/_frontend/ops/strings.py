@@ -19,10 +19,12 @@ from mlirjit._frontend.ops.boxing import has_objects, received
 from mlirjit._frontend.ops.elementwise import snapshot
 from mlirjit._frontend.ops.handing import handed_over
 from mlirjit._frontend.values import heap
+from mlirjit._frontend.values.arrays import Array
 from mlirjit._frontend.values.coercions import as_integer
 from mlirjit._frontend.values.merging import unifies
 from mlirjit._frontend.values.model import Dynamic, describe, lifts, varies
 from mlirjit._frontend.values.numbers import LONGEST, Scalar, number, sequence_index
+from mlirjit._frontend.values.trees import leaves_of, shaped_like
 from mlirjit._frontend.values.values import Method, Sequential
 
 # Those that emit code, by their names. library/strings.py fills it in.
@@ -187,15 +189,20 @@ def by_python(builder: Builder, kind: str, *parts: Any, gives: Any) -> Any:
     )
 
 
+def _as_it_is_now(value: Any) -> Any:
+    return shaped_like(value, map(snapshot, leaves_of(value)))
+
+
 def text(builder: Builder, kind: str, *parts: Any) -> Any:
     """It shows an array or a container as that is now."""
     if kind == "join" and all(isinstance(part, str) for part in parts):
         return "".join(parts)
-    pieces = [snapshot(x) for x in parts]
-    lazy = LazyStr(builder, kind, pieces)
-    return (
-        as_str(builder, lazy) if any(has_objects(x) and not is_string(x) for x in parts) else lazy
-    )
+    lazy = LazyStr(builder, kind, list(map(_as_it_is_now, parts)))
+    may_change = any(has_objects(x) and not is_string(x) for x in parts)
+    may_raise = kind == "percent" or (kind == "field" and parts[-1] != "")
+    has_arrays = any(isinstance(x, Array) for x in leaves_of(parts))
+    is_caught = builder.is_in_try and may_raise and not has_arrays
+    return as_str(builder, lazy) if may_change or is_caught else lazy
 
 
 def string_method(owner: Any, name: str) -> Method:

@@ -53,10 +53,12 @@ class _Patterns:
     def _word(self) -> Scalar:
         return Scalar(self.builder, int)
 
-    def _slot(self, path: Hashable, kinds: Iterable[Any]) -> Slot:
+    def _slot(self, path: Hashable, kinds: Iterable[Any], keeps_ints: bool = False) -> Slot:
         """If one container may come by two paths, all that are alike have one slot."""
-        path = frozenset(kinds) if self.may_overlap else path
+        path = (frozenset(kinds), keeps_ints) if self.may_overlap else path
         slot = slot_at(self.builder, ("argument", path))
+        if keeps_ints and not self.builder.numba:
+            slot.root.keeps_ints |= int in classes_in(frozenset(kinds))
         for kind in sorted(kinds, key=repr):
             slot.hold(self.builder, self.of(kind, (path, "item")))
         return slot
@@ -108,13 +110,13 @@ class _Patterns:
         return FixedList(self._tuple(path, tuple, kinds), [fact])
 
     def _list(self, path: Hashable, kind: Any, kinds: Any) -> List:
-        return List(self._word(), (self._slot(path, kinds),), kind)
+        return List(self._word(), (self._slot(path, kinds, keeps_ints=True),), kind)
 
     def _set(self, path: Hashable, kind: Any, kinds: Any) -> Set:
         return Set(self._word(), (self._slot(path, kinds),), kind)
 
     def _dict(self, path: Hashable, kind: Any, keys: Any, values: Any, factory: Any = None) -> Dict:
-        slots = self._slot((path, "key"), keys), self._slot(path, values)
+        slots = self._slot((path, "key"), keys), self._slot(path, values, keeps_ints=True)
         return Dict(self._word(), slots, kind, factory)
 
     def _typed(self, path: Hashable, dtypes: Any, kind: Any) -> Any:

@@ -17,7 +17,7 @@ from mlirjit._frontend.ir.scalars import Value, part_of
 from mlirjit._frontend.ir.ssa import SSAValue
 from mlirjit._frontend.values.arrays import View, allocate, constant_array
 from mlirjit._frontend.values.control import when
-from mlirjit._frontend.values.merging import choose, map_leaves, unflatten
+from mlirjit._frontend.values.merging import choose, flatten, map_leaves, unflatten
 from mlirjit._frontend.values.model import Dynamic, Handle, model_of
 from mlirjit._frontend.values.numba_arithmetic import cast
 from mlirjit._frontend.values.numbers import FLOAT64, INT64, Scalar, number
@@ -151,6 +151,11 @@ def words_of(builder: Builder, pattern: Any, value: Any, arena: Any = None) -> l
     if isinstance(pattern, Scalar):
         if pattern.constant is not None:
             return []
+        if pattern.plain:
+            as_float, is_int, as_int = (ssa.name for ssa in flatten(builder, pattern, value))
+            real, tag = Scalar(builder, FLOAT64, as_float), Scalar(builder, bool, is_int)
+            first = words_of(builder, real, real, arena)
+            return [*first, tag.converted(int), Scalar(builder, int, as_int)]
         own = carried_as(value, pattern.dtype)
         return arena.put(own) if arena and own.dtype.kind in "fc" else words_of_number(own, builder)
     if isinstance(pattern, Handle):

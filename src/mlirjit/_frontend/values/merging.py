@@ -19,7 +19,7 @@ from mlirjit._frontend.ir.scalars import mlir_type
 from mlirjit._frontend.ir.ssa import SSAValue, listed
 from mlirjit._frontend.values.control import emit_if
 from mlirjit._frontend.values.model import Dynamic, Handle, describe, is_static, model_of
-from mlirjit._frontend.values.numbers import HIGHEST, LOWEST, UINT64, Scalar, number
+from mlirjit._frontend.values.numbers import FLOAT64, HIGHEST, LOWEST, UINT64, Scalar, number
 from mlirjit._frontend.values.promotion import carried_as, common_type
 from mlirjit._frontend.values.values import Maybe, Missing, rebuilt
 
@@ -48,11 +48,18 @@ def _is_near_small(bound: int) -> bool:
 
 
 def _plain_part(x: Scalar) -> tuple[Scalar, Any]:
-    is_signed = x.dtype.kind == "i"
-    return x.plain or (
-        number(x.builder, is_signed),
-        x.converted(int) if is_signed else Missing.NOTHING,
-    )
+    if x.plain or x.dtype.kind != "i":
+        return x.plain or (number(x.builder, False), Missing.NOTHING)
+    is_hole = not x.name and x.constant is None
+    own = Scalar(x.builder, int).within(x.low, x.high) if is_hole else x.converted(int)
+    return number(x.builder, True), own
+
+
+def as_float_or_int(x: Any) -> Any:
+    """A signed integer in the form in which it stays one when it meets a float."""
+    if not isinstance(x, Scalar) or x.dtype.kind != "i":
+        return x
+    return x.converted(float).with_plain(_plain_part(x))
 
 
 def _join_scalars(builder: Builder, a: Scalar, b: Scalar) -> Scalar:
@@ -65,7 +72,8 @@ def _join_scalars(builder: Builder, a: Scalar, b: Scalar) -> Scalar:
         return a
     hole = _hole(common_type(a, b), a, b)
     # No type of 64 bits holds both a uint64 and a signed integer, so both are carried.
-    if hole.dtype == UINT64 and any(x.dtype.kind == "i" or x.plain for x in (a, b)):
+    is_both = hole.dtype == UINT64 and any(x.dtype.kind == "i" or x.plain for x in (a, b))
+    if is_both or (hole.dtype == FLOAT64 and (a.is_float_or_int or b.is_float_or_int)):
         return hole.with_plain(join(builder, _plain_part(a), _plain_part(b)))
     return hole
 

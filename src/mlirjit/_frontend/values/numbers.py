@@ -65,7 +65,8 @@ class Scalar(Dynamic):
     wrapped: Scalar | None = None
     # For a number that is carried in 64 bits, as it may be Python's: the dtype that NumPy gives it.
     narrow: DType | None = None
-    # For a uint64 that is a Python int on some paths: whether it is, and that int.
+    # For a uint64 or a float64 that is a Python int on some paths: whether it is, and that int.
+    # Only a float from a caller's container is such, and what is computed from one.
     plain: tuple[Scalar, Scalar] | None = None
     # For a Python number that is a member of an enum on every path: that enum.
     enum: Any = None
@@ -138,6 +139,10 @@ class Scalar(Dynamic):
         return both
 
     @property
+    def is_float_or_int(self) -> bool:
+        return self.plain is not None and self.dtype == FLOAT64
+
+    @property
     def may_not_fit(self) -> bool:
         """Whether its dtype may be unable to hold the Python int that it stands for."""
         if self.plain is None:
@@ -187,6 +192,8 @@ class Scalar(Dynamic):
         return self.builder.cast(self.value, dtype)
 
     def converted(self, type_: Type) -> Scalar:
+        if self.is_float_or_int:
+            return self.with_plain(None).converted(type_)
         if self.narrow is not None:
             if not (type_ is int and self.is_exact_int):
                 return self.with_narrow(None).converted(type_)

@@ -143,6 +143,7 @@ def _add_sub_mul(name: str, a: Scalar, b: Scalar) -> Scalar:
     is_plain = a.wrapped is None and b.wrapped is None
     if LOWEST <= low <= high <= HIGHEST or not builder.checks_numbers:
         result: Scalar = copy.copy(unchecked(a, b))
+        result.enum = None
     else:
         text = f"arith.{name[:3]}i {a.value.name}, {b.value.name} {{mlirjit.exact}} : i64"
         result = Scalar(builder, int, builder.pure(text)).within(

@@ -12,11 +12,28 @@ from mlirjit._frontend.ir.refusal import Refusal
 from mlirjit._frontend.values.arrays import ArrayPattern
 from mlirjit._frontend.values.merging import join, key_of
 from mlirjit._frontend.values.model import Handle, Static, describe, model_of
-from mlirjit._frontend.values.numbers import Scalar, number
+from mlirjit._frontend.values.numbers import FLOAT64, Scalar, number
 from mlirjit._frontend.values.read_only import is_mark
-from mlirjit._frontend.values.values import Maybe, Missing
+from mlirjit._frontend.values.values import Maybe, Missing, rebuilt
 
 _POSITION = re.compile(r'"((?:[^"\\]|\\.)*)":(\d+):')
+
+
+def _float_or_int(hole: Scalar) -> Scalar:
+    return hole.with_plain((Scalar(hole.builder, bool), Scalar(hole.builder, int)))
+
+
+def _keeping_ints(joined: Any, *patterns: Any) -> Any:
+    """The join of these patterns, in which an int that has met a float stays an int."""
+    sides = [x.value if isinstance(x, Maybe) else x for x in patterns]
+    if isinstance(joined, Maybe):
+        return joined.with_parts([joined.is_there, _keeping_ints(joined.value, *sides)])
+    if isinstance(joined, tuple):
+        columns = zip(joined, *(x for x in sides if isinstance(x, tuple)), strict=True)
+        return rebuilt(joined, [_keeping_ints(*column) for column in columns])
+    is_float = isinstance(joined, Scalar) and joined.dtype == FLOAT64
+    has_int = any(isinstance(x, Scalar) and x.type is int for x in sides)
+    return _float_or_int(joined) if is_float and has_int else joined
 
 
 def stored_form(builder: Builder, value: Any) -> Any:
@@ -28,7 +45,7 @@ def stored_form(builder: Builder, value: Any) -> Any:
     if isinstance(value, Scalar):
         hole = value.renamed()
         hole.enum = value.enum
-        return hole
+        return _float_or_int(hole) if value.is_float_or_int else hole
     if isinstance(value, Handle):
         return Handle(value.type, frozenset([SHARED, *filter(is_mark, value.origins)]))
     if getattr(value, "is_closure", False):
@@ -57,6 +74,8 @@ class Slot:
         self.number = len(facts.slots)
         # If it is declared, each number is converted to it.
         self.dtype: Any = None
+        # Set if the caller's ints lie in it: those are not carried as floats.
+        self.keeps_ints = False
         self._pattern: Any = Missing.NOTHING
         # Where the first value was stored, and the last walk that relied on the pattern.
         self._place, self._used_in = "", 0
@@ -105,6 +124,7 @@ class Slot:
         before = self.root._pattern
         wider = stored_form(builder, join(builder, before, pattern))
         root = self.root
+        wider = _keeping_ints(wider, before, pattern) if root.keeps_ints else wider
         if key_of(wider) != key_of(before):
             self._facts.is_stale |= root._used_in == self._facts.walk
             root._pattern, root._place = wider, root._place or place
@@ -116,6 +136,7 @@ class Slot:
         if first.derivative_depth != second.derivative_depth:
             raise Refusal("is a container from inside a derivative, or one from outside it")
         second._parent = first
+        first.keeps_ints |= second.keeps_ints
         self._facts.is_stale |= self._facts.walk in (first._used_in, second._used_in)
         try:
             first._widen(builder, second._pattern, second._place)

@@ -99,7 +99,10 @@ class Expressions:
         try:
             if (visit := getattr(self, f"visit_{type(node).__name__}", None)) is None:
                 raise Refusal(*hint_for_syntax(node))
-            return visit(node)
+            value = visit(node)
+            if builder.is_in_try and isinstance(value, LazyArray) and value.may_fault:
+                value.stored()
+            return value
         except Refusal as refusal:
             raise self.error(refusal, node) from None
         finally:

@@ -180,7 +180,8 @@ class Handlers(Statements):
         def attempt() -> None:
             outer, self.mirrors = self.mirrors, (*self.mirrors, cells)
             try:
-                walk()
+                with builder.overriding(is_in_try=True):
+                    walk()
             finally:
                 self.mirrors = outer
             heap.runtime(builder, "mlirjit_end_try", handler)

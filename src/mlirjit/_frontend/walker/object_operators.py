@@ -304,8 +304,9 @@ def call_builtin(calls: Host, builder: Builder, function: Any, arguments: Sequen
     first = arguments[0]
     if function is bool and len(arguments) == 1:
         return truth(calls, builder, first)
-    if function in (int, float, abs) and enum_of(first) is not None:
-        return calls.call(builder, function, [as_member(first, None)], {}, function.__name__)
+    if function in (int, float, abs, round) and enum_of(first) is not None:
+        plain = [as_member(first, None), *arguments[1:]]
+        return calls.call(builder, function, plain, {}, function.__name__)
     if function in (any, all) and isinstance(first, tuple | list):
         for value in filter(is_static, leaves_of(first)):
             truth(calls, builder, value)

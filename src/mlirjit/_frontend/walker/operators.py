@@ -22,6 +22,7 @@ from mlirjit._frontend.ops import registry, strings
 from mlirjit._frontend.ops.elementwise import (
     apply,
     as_array,
+    copy_of,
     is_python_sequence,
     operate,
     write_out,
@@ -277,7 +278,11 @@ def attribute(builder: Builder, captures: Captures, owner: Any, name: str) -> An
 def item(builder: Builder, captures: Captures, owner: Any, key: Any) -> Any:
     owner = owner.as_array(builder) if isinstance(owner, NumberOrArray) else owner
     if isinstance(owner, Array):
-        return Subscript(owner, key).get()
+        found = (place := Subscript(owner, key)).get()
+        # An index that is an array gives a copy, even if it has no axes.
+        items = key if isinstance(key, tuple) else [key]
+        is_copy = place.is_view and any(isinstance(x, Array) for x in items)
+        return copy_of(found) if is_copy else found
     if isinstance(owner, Module) and isinstance(key, str):
         if key not in owner:
             raise Refusal(f"the module has no public function {key!r}")

@@ -120,6 +120,10 @@ def _combiner(nodes: Sequence[ast.AST], name: str, callees: Callees) -> str | No
     return updates[0][0] if is_only_updated and len({kind for kind, _ in updates}) == 1 else None
 
 
+def _has_one_type(pattern: Any) -> bool:
+    return isinstance(pattern, Scalar) and not (pattern.may_not_fit or pattern.is_float_or_int)
+
+
 def plan(
     builder: Builder,
     liveness: Liveness,
@@ -142,7 +146,7 @@ def plan(
         combiner = _combiner(nodes, name, callees)
         if combiner and name in captured:
             reason = f"a nested function or a comprehension reads `{name}`"
-        elif combiner and isinstance(pattern, Scalar) and not pattern.may_not_fit:
+        elif combiner and _has_one_type(pattern):
             combiners.append(combiner)
         elif combiner:
             reason = f"`{name}` cannot be reduced in parts"

@@ -388,9 +388,15 @@ class Statements(Expressions):
             else:
                 raise Refusal("only a variable or an item can be deleted")
 
+    def _imported(self, name: str) -> Any:
+        try:
+            return importlib.import_module(name)
+        except ImportError as error:
+            messages.raise_exception(self.builder, type(error), [str(error)])
+
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:
-            module, package = importlib.import_module(alias.name), alias.name.partition(".")[0]
+            module, package = self._imported(alias.name), alias.name.partition(".")[0]
             self.variables[alias.asname or package] = (
                 module if alias.asname else sys.modules[package]
             )
@@ -398,7 +404,7 @@ class Statements(Expressions):
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
         if node.level or not node.module:
             raise Refusal("a relative import cannot be compiled", "move it to the top of the file")
-        module = importlib.import_module(node.module)
+        module = self._imported(node.module)
         for alias in node.names:
             self.variables[alias.asname or alias.name] = operators.attribute(
                 self.builder, self.calls.captures, module, alias.name

@@ -20,6 +20,7 @@ from mlirjit._frontend.values.merging import choose
 from mlirjit._frontend.values.model import describe, is_static, with_article
 from mlirjit._frontend.values.numba_arithmetic import cast
 from mlirjit._frontend.values.numbers import LONGEST, Scalar, number, require
+from mlirjit._frontend.values.promotion import carried_as
 from mlirjit._frontend.values.values import Maybe, Missing, rebuilt
 from mlirjit._values.meanings import overrides
 
@@ -49,6 +50,9 @@ def as_key(builder: Builder, key: Any, is_stored: bool) -> Any:
     if is_string(key):
         return as_str(builder, key)
     if isinstance(key, Scalar) and key.dtype.kind in "fc":
+        if key.plain:
+            # As a key it is a float, which must not round the int.
+            carried_as(key.plain[0].select(key.plain[1], 0), key.dtype)
         if is_stored:
             is_number = apply(builder, "equal", key, key).converted(bool)
             require(is_number, ValueError, "a NaN cannot be a key in compiled code")
@@ -74,8 +78,9 @@ def _in_type_of(builder: Builder, pattern: Any, key: Any) -> tuple[Any, Scalar]:
         return rebuilt(pattern, list(items)), functools.reduce(Scalar.__and__, fits)
     if not (isinstance(key, Scalar) and isinstance(pattern, Scalar)) or key.dtype.kind == "c":
         return key, number(builder, True)
-    own = pattern.renamed(builder.cast(key.value, pattern.dtype).name)
-    own.enum = pattern.enum
+    # The pattern may be from an earlier walk, and so have another Builder.
+    own = Scalar(builder, pattern.type, builder.cast(key.value, pattern.dtype).name)
+    own.narrow, own.enum = pattern.narrow, pattern.enum
     if key.dtype == pattern.dtype:
         return own, number(builder, True)
     sides = (
