@@ -7,12 +7,15 @@ from __future__ import annotations
 
 import ast
 import dis
+import functools
 import importlib
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
+from mlirjit._base.overloads import OVERLOADS, TYPED_OVERLOADS
 from mlirjit._base.pickling import CannotPickle
 from mlirjit._errors import CompileError
 from mlirjit._frontend.program.calls import is_users
@@ -138,6 +141,15 @@ def _bare_function(record: Record) -> FunctionType:
     return function
 
 
+def _overloaded_original(record: Record) -> Any:
+    """The helper of that name here, if it has an overload, which would never apply to a copy."""
+    module, _, path = record["names"]
+    found = functools.reduce(
+        lambda owner, name: getattr(owner, name, None), path.split("."), sys.modules.get(module)
+    )
+    return found if id(found) in OVERLOADS or id(found) in TYPED_OVERLOADS else None
+
+
 def restore_jitted(records: Sequence[Record]) -> Any:
     functions = list(map(_bare_function, records))
     made: dict[int, Any] = {}
@@ -151,7 +163,9 @@ def restore_jitted(records: Sequence[Record]) -> Any:
             function.__kwdefaults__ = all_found(record["keywords"]) or None
             compile_ = kernel if record.get("kernel") else jit
             made[value] = (
-                compile_(function, **record["options"]) if "options" in record else function
+                compile_(function, **record["options"])
+                if "options" in record
+                else _overloaded_original(record) or function
             )
             if "dialect" in record:
                 made[value]._dialect = record["dialect"]

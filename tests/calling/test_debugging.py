@@ -117,3 +117,15 @@ def test_a_name_alone_is_kept_beside_the_line():
     with pytest.raises(AssertionError, match="in my check") as fault:
         mj.compile(source).f(False)
     assert (fault.value.message, fault.value.line) == ("no", 2)
+
+
+def test_a_forked_child_leaves_the_listing(tmp_path):
+    script = f"""
+        import os, sys, mlirjit
+        module = mlirjit.compile({identity("i32")!r}, debug=True)
+        if not os.fork():
+            sys.exit()
+        os.wait()
+        os.remove(f"/tmp/perf-{{os.getpid()}}.map")
+        print(len(os.listdir(os.environ["TMPDIR"])))"""
+    assert run_python(script, TMPDIR=str(tmp_path)) == "1\n"

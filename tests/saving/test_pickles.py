@@ -305,3 +305,17 @@ def test_a_private_global_with_no_value_is_bound_or_has_its_own_storage():
     assert mj.compile(source, symbols={"count": np.array(40)}).f(2) == 42
     module = mj.compile(source)
     assert (module.f(2), again(module).f(1), module.f(5)) == (2, 3, 7)
+
+
+def _plain(x):
+    return x + 1
+
+
+@mj.overload(_plain)
+def _instead(x):
+    return 10 * _plain(x)
+
+
+def test_a_restored_function_finds_the_overload_of_its_helper():
+    jitted = mj.jit(lambda x: _plain(x))
+    assert pickle.loads(pickle.dumps(jitted))(1) == jitted(1) == 20

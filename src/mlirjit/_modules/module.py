@@ -224,7 +224,7 @@ def load_source(source: Source, options: Options, linker: Linker) -> Module:
             os.remove(listing)
         raise
     if listing:
-        weakref.finalize(library, os.remove, listing)
+        weakref.finalize(library, _remove_listing, listing, os.getpid())
     return module_of(library)
 
 
@@ -236,6 +236,12 @@ def _save_listing(source: Source) -> str:
     with open(handle, "wb") as file:
         file.write(source.content)
     return path
+
+
+def _remove_listing(path: str, owner: int) -> None:
+    """A forked child leaves it to its parent."""
+    if os.getpid() == owner and os.path.exists(path):
+        os.remove(path)
 
 
 def write_object(module: Module, path: PathLike) -> None:
