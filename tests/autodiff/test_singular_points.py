@@ -96,6 +96,10 @@ def matern(x):
     return ((1 + r) * np.exp(-r)).sum()
 
 
+def size_of_norm(x):
+    return abs(np.linalg.norm(x)) ** 2
+
+
 def cosine(x):
     return (2 + x[0]) * np.cos(3 * np.linalg.norm(x))
 
@@ -104,7 +108,7 @@ def cosine(x):
     "function",
     [
         *(stored_norms, stored_hypot, stored_spectrum, through_branches, carried, overwritten),
-        *(listed, through_recursion, in_parallel, weighted, matern, cosine),
+        *(listed, through_recursion, in_parallel, weighted, matern, size_of_norm, cosine),
     ],
 )
 @each_mode
@@ -195,6 +199,30 @@ def test_squares_that_cancel_are_not_a_norm(root, mode):
     a = np.array([2.0, -2.0])
     assert mode(root)(np.ones(2), a).tolist() == [np.inf, -np.inf]
     assert mode(root)(np.zeros(2), np.abs(a)).tolist() == [0, 0]
+
+
+@each_mode
+def test_a_function_that_is_flat_in_a_weighted_root_has_no_known_slope(mode):
+    # The slope by the weight is -2, which is the limit of zero times an infinity.
+    slopes = mode(lambda x: np.cos(np.sqrt(x[0] * x[1] * x[1])))(np.array([0.0, 2.0]))
+    np.testing.assert_equal(slopes + 0, [np.nan, 0])
+
+
+def test_a_kernel_has_slopes_by_its_length_scales():
+    points = np.array([[0.0, 1.0], [3.0, 5.0], [1.0, 1.0]])
+
+    def kernel(scales):
+        r = np.sqrt(((points[:, None] - points[None]) ** 2 / scales).sum(axis=2))
+        return ((1 + r) * np.exp(-r)).sum()
+
+    assert mj.check_grad(kernel, np.array([2.0, 3.0]))
+
+
+@pytest.mark.parametrize("size", [2, 30])
+@each_mode
+def test_a_norm_of_any_order_has_no_slope_at_zero(mode, size):
+    assert not mode(lambda x: np.linalg.norm(x, 3))(np.zeros(size)).any()
+    assert not mode(lambda x, p: np.linalg.norm(x, p))(np.zeros(size), 2.5).any()
 
 
 def root_of_stored_cubes(x):

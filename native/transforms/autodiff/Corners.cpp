@@ -348,7 +348,6 @@ void markRoot(Operation *root, double exponent) {
     marked(root, marks::norm);
   } else if (exponent >= 0.5) {
     // A higher root may have a slope though every factor is zero, as `(x * x * x) ** (1 / 3)` does.
-    marked(root, marks::strongZero);
     sum.markProducts();
   }
 }
@@ -478,11 +477,13 @@ bool isNorm(Operation *op) {
 
 bool isCurvedNorm(Operation *op) {
   return (isa<math::SqrtOp>(op) || exponentOf(op) == 0.5) &&
-         (op->hasAttr(marks::norm) || op->hasAttr(marks::strongZero)) &&
-         mayBeUsedNonlinearly(op->getResult(0));
+         (isNorm(op) || isSumOfPowers(op->getOperand(0))) && mayBeUsedNonlinearly(op->getResult(0));
 }
 
-bool isSumOfPowers(Value value) { return SumOfSquares().add(value); }
+bool isSumOfPowers(Value value) {
+  SumOfSquares sum;
+  return sum.add(value) && sum.hasWeights();
+}
 
 bool areEqual(Value a, Value b) { return areEquivalent(a, b) && readSameContents(a, b); }
 

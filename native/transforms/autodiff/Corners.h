@@ -18,7 +18,8 @@ bool isNorm(mlir::Operation *op);
 /// non-linearly.
 bool isCurvedNorm(mlir::Operation *op);
 
-/// Whether it is a sum of powers above the first, which has no slope where they are all zero.
+/// Whether it is a sum of odd powers or of weighted squares: flat where they are all zero, though
+/// that need not be its minimum.
 bool isSumOfPowers(mlir::Value value);
 
 /// The values that `value` may be a copy of, one step back through memory, control flow or a cast.

@@ -25,8 +25,20 @@ bool keepsMultiple(OpOperand &use) {
   Operation *op = use.getOwner();
   if (isa<DivFOp>(op))
     return !use.getOperandNumber();
-  return isa<MulFOp, NegFOp, ExtFOp, TruncFOp, SelectOp>(op) ||
+  return isa<MulFOp, NegFOp, ExtFOp, TruncFOp, SelectOp, math::AbsFOp>(op) ||
          !(hasRule(op) || isArrayOp(op) || isa<func::CallOp>(op));
+}
+
+/// One operand's term in the chain rule, with the partial derivative raised to `power`.
+Expr chained(Builder &builder, OpOperand &use, Value derivative, int power) {
+  Operation *op = use.getOwner();
+  Partial partial = partialOf(builder, op, use.getOperandNumber());
+  // An abs is taken from the right, which is where a norm lies.
+  partial.isFlat = nullptr;
+  Expr term = Expr(builder, derivative).cast(getElementTypeOrSelf(op->getResult(0).getType()));
+  for (int i = 0; i < power; ++i)
+    term = partial.times(builder, term, /*isReverse=*/false);
+  return partial.gate ? Expr(builder, partial.gate).select(term, term.real(0)) : term;
 }
 
 /// The squares are zeros. Where their value is a multiple of a norm that is zero, they have the
@@ -57,11 +69,7 @@ private:
     for (OpOperand &use : op->getOpOperands()) {
       if (!tangents.contains(use.get()) || !keepsMultiple(use))
         continue;
-      Partial partial = partialOf(builder, op, use.getOperandNumber());
-      Expr term = Expr(builder, tangents[use.get()]).cast(getElementTypeOrSelf(result));
-      term = partial.times(builder, partial.times(builder, term, false), false);
-      if (partial.gate)
-        term = Expr(builder, partial.gate).select(term, term.real(0));
+      Expr term = chained(builder, use, tangents[use.get()], 2);
       square = square ? Expr(builder, square) + term : term;
     }
     if (Expr own(builder, result); square)
@@ -71,18 +79,13 @@ private:
   const SetVector<Operation *> &roots;
 };
 
-/// The chain rule for one op. Null if none of its operands has a slope.
+/// The chain rule for one op, in forward mode. Null if none of its operands has a slope.
 Value slopeAfter(Builder &builder, Operation *op, const DenseMap<Value, Value> &slopes) {
   Value sum;
   for (OpOperand &use : op->getOpOperands()) {
     if (!slopes.lookup(use.get()) || !hasRule(op) || isIgnored(use))
       continue;
-    Partial partial = partialOf(builder, op, use.getOperandNumber());
-    Expr term =
-        Expr(builder, slopes.at(use.get())).cast(getElementTypeOrSelf(op->getResult(0).getType()));
-    term = partial.times(builder, term, /*isReverse=*/false);
-    if (partial.gate)
-      term = Expr(builder, partial.gate).select(term, term.real(0));
+    Expr term = chained(builder, use, slopes.at(use.get()), 1);
     sum = sum ? Expr(builder, sum) + term : term;
   }
   return sum;
@@ -215,6 +218,9 @@ bool keepCurvatureOfNorms(ArrayRef<func::FuncOp> functions, const Activity &acti
       // The mark keeps a further derivative from adding the same terms again.
       if (isCurvedNorm(op) && !op->hasAttr(marks::curved)) {
         roots.insert(marked(op, marks::curved));
+        // A weighted root has an infinite slope, whose product with zero is in these terms.
+        if (!isNorm(op))
+          marked(op, marks::strongZero);
         norms.push_back(op->getResult(0));
       }
     }

@@ -45,6 +45,9 @@ private:
     // Memory and control flow keep only the tangent, so this goes by what was put there.
     if (!op || !hasRule(op))
       return sumsOfPowers.contains(value) ? (Expr(builder, value) == 0).get() : Value();
+    // A weighted norm has a kink where this product is flat, and its slope is taken as zero.
+    if (op->hasAttr(marks::norm))
+      return nullptr;
     if (isa<MulFOp, DivFOp>(op)) {
       Value a = op->getOperand(0), b = op->getOperand(1);
       Value byA = both(of(a), Expr(builder, b) != 0);
@@ -52,8 +55,9 @@ private:
       Value movesA = moves(a), byBoth = both(movesA, moves(b));
       return either(either(byA, byB), byBoth);
     }
+    // An abs counts, since its slope at the kink is a convention that both modes follow.
     bool isLinear = isa<AddFOp, SubFOp, NegFOp, ExtFOp, TruncFOp, SelectOp, MaximumFOp, MinimumFOp,
-                        MaxNumFOp, MinNumFOp, math::ClampFOp>(op);
+                        MaxNumFOp, MinNumFOp, math::ClampFOp, math::AbsFOp>(op);
     Value any;
     for (OpOperand &use : op->getOpOperands()) {
       Value own = isIgnored(use) ? Value() : isLinear ? of(use.get()) : moves(use.get());

@@ -189,7 +189,7 @@ Expr Partial::times(Builder &builder, Value derivative, bool isReverse) const {
       own = (exceptWhere ? stays | Expr(builder, exceptWhere) : stays).select(own, own.real(0));
     }
     if (stopsInfinity && isReverse)
-      value = ((own == 0) & (value.apply<math::AbsFOp>(value.get()) == value.real(HUGE_VAL)))
+      value = ((own == 0) & !(value.apply<math::AbsFOp>(value.get()) < value.real(HUGE_VAL)))
                   .select(value.real(0), value);
     value = value * own;
   }

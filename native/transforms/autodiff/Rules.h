@@ -21,7 +21,7 @@ struct Partial {
   bool keepsZero = false;
   /// Where this i1 is true, it does not after all.
   mlir::Value exceptWhere = nullptr;
-  /// Whether a factor of zero gives zero, even if the adjoint is infinite.
+  /// Whether a factor of zero gives zero, even if the adjoint is not finite.
   bool stopsInfinity = false;
 
   /// Multiplies a tangent or an adjoint by the factors. The caller applies the gate.
