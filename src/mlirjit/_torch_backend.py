@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import sympy
 import torch
+from torch._C._dynamo.guards import compute_overlapping_tensors
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._subclasses.fake_tensor import unset_fake_temporarily
@@ -64,6 +65,22 @@ def _as_tensor(array: Any, dtype: Any) -> Any:
     return torch.from_numpy(array)
 
 
+def _check_overlap(inputs: Sequence[Input], arguments: Sequence[Any]) -> None:
+    """PyTorch handles arguments that overlap when it traces, but has no guard for later ones."""
+    by_storage: dict[int, list[Input]] = {}
+    for each in inputs:
+        if each.order is not None and (tensor := arguments[each.position]).numel():
+            by_storage.setdefault(tensor.untyped_storage().data_ptr(), []).append(each)
+    for group in by_storage.values():
+        if len(group) > 1 and any(each.is_written for each in group):
+            tensors = [arguments[each.position] for each in group]
+            if any(group[i].is_written for i in compute_overlapping_tensors(tensors, False)):
+                raise ValueError(
+                    "a tensor that this function changes overlaps another of its arguments, which "
+                    "it did not when it was compiled; pass a copy"
+                )
+
+
 class _Compiled:
     def __init__(self, options: Options, module: Any, _: Sequence[Any]) -> None:
         with unset_fake_temporarily():
@@ -81,6 +98,7 @@ class _Compiled:
         # The last array for each argument, which does not keep its memory alive. To make those of
         # all its parameters again would take as long as a small model runs.
         self._arrays: dict[int, tuple[Any, Any]] = {}
+        self._writes = any(each.is_written for each in traced.inputs)
         self._count = sum(output.is_result for output in traced.outputs)
         # Where each symbol's value is among the arguments: a number, or the size of an axis.
         self._symbols = {
@@ -119,6 +137,8 @@ class _Compiled:
         return array
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
+        if self._writes:
+            _check_overlap(self._inputs, arguments)
         copies: list[tuple[Any, Any]] = []
         given = [self._pass(each, arguments[each.position], copies) for each in self._inputs]
         given += [

@@ -298,6 +298,12 @@ def test_a_filter_leaves_an_axis_alone_if_its_size_stays(mode):
     matches_torch(resize, floats(1, 2, 5, 6))
 
 
+@pytest.mark.parametrize(("mode", "rank"), [("linear", 1), ("bilinear", 2), ("trilinear", 3)])
+def test_interpolation_leaves_an_axis_alone_if_its_size_stays(mode, rank):
+    x = floats(1, 2, *(5, 20, 3)[:rank])
+    matches_torch(lambda x: torch.nn.functional.interpolate(x, None, 1.15, mode), x)
+
+
 def test_a_constant_result_of_zero_stays_a_float():
     _, zero = mj.compile(exported(lambda x: (x, 0.0), floats(1))).main(floats(1))
     assert type(zero) is float

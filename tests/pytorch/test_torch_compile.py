@@ -59,6 +59,21 @@ def test_buffers_change_in_place():
     assert_close([logs[0], *ours.buffers()], [logs[1], *eager.buffers()])
 
 
+def test_a_changed_argument_that_overlaps_another_on_a_later_call():
+    def function(a, b):
+        a.mul_(2)
+        return a + b
+
+    ours, x = compiled(function), torch.arange(8.0)
+    assert ours(x[:4], x[4:]).tolist() == [4, 7, 10, 13]
+    with pytest.raises(ValueError, match="overlap"):
+        ours(x[:4], x[2:6])
+    assert x.tolist() == [0, 2, 4, 6, 4, 5, 6, 7]
+    torch.compiler.reset()
+    y = x.clone()
+    assert_close([ours(x[:4], x[2:6]), x], [function(y[:4], y[2:6]), y])
+
+
 def test_results_keep_their_dtypes_strides_and_aliases():
     def function(x, image):
         return (x.T * 2).bfloat16(), x[1], image.relu(), x.sum() > 0

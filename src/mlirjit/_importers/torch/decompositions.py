@@ -66,8 +66,25 @@ def _for_lists() -> dict[Any, Any]:
     }
 
 
+def _interpolate(x: Any, sizes: Any, aligns_corners: bool, factors: Any) -> Any:
+    """Eager PyTorch leaves an axis alone if its size stays, whatever the factor."""
+    from torch._decomp.decompositions import _upsample_linear, upsample_compute_output_size
+    from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+    sizes = upsample_compute_output_size(x.shape, sizes, factors)
+    steps = [
+        None if not factors or statically_known_true(old == new) else factors[axis]
+        for axis, (old, new) in enumerate(zip(x.shape[2:], sizes, strict=True))
+    ]
+    return _upsample_linear(x, sizes, aligns_corners, steps)
+
+
 def table() -> dict[Any, Any]:
     """With those that PyTorch's dispatcher would apply, of which a user may have added some."""
     composite = torch.export.default_decompositions().materialize()
     wanted = {op: function for op, function in composite.items() if not find_rule(op)}
-    return _for_lists() | _for_primitives() | wanted
+    linear = {
+        getattr(torch.ops.aten, f"upsample_{name}").vec: _interpolate
+        for name in ("linear1d", "bilinear2d", "trilinear3d")
+    }
+    return _for_lists() | _for_primitives() | wanted | linear

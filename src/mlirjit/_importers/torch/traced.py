@@ -41,7 +41,7 @@ def _inverse(order: list[int]) -> list[int]:
 class Traced(FunctionWriter):
     """`main` takes the `inputs`, and then a tensor for each of the `draws`."""
 
-    # PyTorch's guards see to that.
+    # The backend checks the tensors themselves, some of which it copies.
     _checks_overlap = False
 
     def __init__(self, graph: Any) -> None:
