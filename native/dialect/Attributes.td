@@ -155,7 +155,7 @@ defvar AutodiffMarks = [
   // On an abs: its slope at zero, 1 or -1. On a maximum or a minimum: the operand that wins a tie.
   Mark<"side", "side", I64Attr>,
   // On an abs that is used non-linearly: its slope at zero is 0, but second derivatives pass
-  // through.
+  // through. On a norm: its second-order terms have been added.
   Mark<"curved">,
   // On an op of the linear program that stands for a factorisation's derivative.
   Mark<"linearizes">,

@@ -26,4 +26,9 @@ template <typename Op> Op marked(Op op, llvm::StringRef mark) {
   return op;
 }
 
+/// Keeps a loop from being unrolled or vectorised, and returns it.
+template <typename Op> Op leftAsWritten(Op loop) {
+  return marked(marked(loop, marks::rolled), marks::scalar);
+}
+
 } // namespace mlirjit

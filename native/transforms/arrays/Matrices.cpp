@@ -71,7 +71,7 @@ Values shortFold(Builder &builder, Value matrix, Expr lower, Expr upper, ValueRa
                  function_ref<Values(Expr, ValueRange)> body) {
   Values results = fold(builder, lower, upper, initial, body);
   if (!typeOf(matrix).hasStaticShape())
-    marked(marked(&*std::prev(builder.getInsertionPoint()), marks::rolled), marks::scalar);
+    leftAsWritten(&*std::prev(builder.getInsertionPoint()));
   return results;
 }
 

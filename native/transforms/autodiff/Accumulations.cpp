@@ -217,10 +217,7 @@ void splitAccumulations(scf::ForOp loop) {
         }
         return last;
       },
-      [&] {
-        return Values(
-            marked(marked(builder.clone(*loop), marks::rolled), marks::scalar)->getResults());
-      });
+      [&] { return Values(leftAsWritten(builder.clone(*loop))->getResults()); });
   loop->replaceAllUsesWith(results);
   loop.erase();
 }

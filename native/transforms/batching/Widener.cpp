@@ -319,7 +319,7 @@ Values Widener::emitLaneLoop(ArrayRef<Operation *> ops, scf::ForOp carrier, Valu
   else
     results = arrays::fold(builder, Expr::index(builder, 0), {builder, count}, carried, body);
   if (width)
-    marked(marked(&*std::prev(builder.getInsertionPoint()), marks::rolled), marks::scalar);
+    leftAsWritten(&*std::prev(builder.getInsertionPoint()));
   bind(outputs, holders);
   for (auto [value, lanes] : spilled.getValueMap())
     made.map(value, lanes);

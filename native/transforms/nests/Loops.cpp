@@ -25,7 +25,7 @@ bool isCold(Operation *loop) { return loop->hasAttr(marks::scalar); }
 void markCold(Operation *root) {
   root->walk([](Operation *op) {
     if (isa<LoopLikeOpInterface>(op))
-      marked(marked(op, marks::rolled), marks::scalar);
+      leftAsWritten(op);
   });
 }
 

@@ -135,7 +135,7 @@ private:
     };
     auto op = scf::ForOp::create(builder, begin.get(), end.get(), zero.integer(1).get(),
                                  initial.get(), body);
-    return {builder, marked(marked(op, marks::rolled), marks::scalar).getResult(0)};
+    return {builder, leftAsWritten(op).getResult(0)};
   }
 
   Expr forEachEntry(const Rows &matrix, Expr row, Expr initial, Step step) {

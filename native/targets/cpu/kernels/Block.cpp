@@ -231,8 +231,7 @@ private:
     auto made = scf::ForOp::create(builder, bounds[0], bounds[1], bounds[2],
                                    threads.uniformOf(carried, loop.getInitArgs()), body,
                                    loop.getUnsignedCmp());
-    threads.bind(loop.getResults(), carried,
-                 marked(marked(made, marks::rolled), marks::scalar).getResults());
+    threads.bind(loop.getResults(), carried, leftAsWritten(made).getResults());
     mayHaveMissed |= before;
   }
 

@@ -88,8 +88,7 @@ void SpmdVectorizer::emitFor(scf::ForOp inner) {
     auto made = scf::ForOp::create(
         builder, vector::ReductionOp::create(builder, vector::CombiningKind::MINSI, starts.get()),
         scalar(inner.getUpperBound()).get(), scalar(step).get(), initial, body);
-    return mapping.map(inner.getResults(),
-                       marked(marked(made, marks::rolled), marks::scalar).getResults());
+    return mapping.map(inner.getResults(), leftAsWritten(made).getResults());
   }
   // A divergent loop runs until no lane is active, and a lane that has left keeps its last values.
   // The loop also carries the trip number and the mask.

@@ -54,7 +54,7 @@ void vectorizeThreadLoop(scf::ForOp loop, const Uniformity &uniformity, int64_t 
   if (!keepsRemainder)
     return loop.erase();
   loop.setLowerBound(steps * width);
-  loop.walk([&](scf::ForOp inner) { marked(marked(inner, marks::rolled), marks::scalar); });
+  loop.walk([&](scf::ForOp inner) { leftAsWritten(inner); });
 }
 
 } // namespace
