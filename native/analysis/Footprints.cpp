@@ -20,6 +20,19 @@ static bool viewsHeap(Operation *op) {
   return routine && routine.getCallee() == "heap.view";
 }
 
+/// What the calls of a function pass for `value`, if that is one of its arguments.
+static SmallVector<Value> passedFor(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  auto function = dyn_cast<func::FuncOp>(value.getParentBlock()->getParentOp());
+  SmallVector<Value> passed;
+  if (argument && function && argument.getOwner()->isEntryBlock())
+    for (auto call : collect<func::CallOp>(function->getParentOp()))
+      if (call.getCallee() == function.getName())
+        passed.push_back(call.getOperand(argument.getArgNumber()));
+  return passed;
+}
+
+/// An argument from Python may be there too, but then the host runs the call on one thread.
 static bool mayBeInHeap(Value buffer, const BufferUses &uses) {
   SetVector<Value> reached;
   reached.insert(buffer);
@@ -27,6 +40,7 @@ static bool mayBeInHeap(Value buffer, const BufferUses &uses) {
     if (viewsHeap(reached[i].getDefiningOp()) || uses.mayBe(reached[i], BufferUses::Collected))
       return true;
     reached.insert_range(sourcesOf(reached[i]));
+    reached.insert_range(passedFor(reached[i]));
   }
   return false;
 }
@@ -114,6 +128,8 @@ void Footprints::add(Footprint footprint, DenseSet<Value> &seen) {
 }
 
 Operation *Footprints::findHeapUpdate(const BufferUses &uses) const {
+  if (inHeap.empty())
+    return nullptr;
   SmallVector<const Footprint *> shared(llvm::make_pointer_range(inHeap));
   for (const Footprint &footprint : found)
     if (mayBeInHeap(footprint.base, uses))

@@ -77,7 +77,7 @@ int32_t mlirjit_run(mlirjit_call *call, const mlirjit_host *host, mlirjit_entry 
   call->host = host;
   call->arguments = arguments;
   call->argument_slots = argument_slots;
-  call->is_long = false;
+  call->is_long = call->is_serial = false;
   call->lock = 0;
   call->async_tasks = 0;
   call->shadow = NULL;

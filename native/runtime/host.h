@@ -88,6 +88,8 @@ struct mlirjit_call {
   void *host_data[2];
   mlirjit_loan *loans;
   mlirjit_held *held;
+  /* The host may set this, to have the call's parallel loops run in order. */
+  bool is_serial;
 
   const mlirjit_host *host;
   const mlirjit_slot *arguments;

@@ -255,7 +255,7 @@ void mlirjit_parallel_for(mlirjit_task task, void *captures, int64_t count, int6
   mlirjit_thread *thread = mlirjit_current_thread();
   int64_t worthwhile = smaller(count, work / (MLIRJIT_MIN_PARALLEL_WORK / 2));
   int threads = worthwhile > 1 ? (int)smaller(worthwhile, mlirjit_get_num_threads()) : 1;
-  if (threads == 1 || !thread || !try_lock(&pool.busy)) {
+  if (threads == 1 || !thread || thread->call->is_serial || !try_lock(&pool.busy)) {
     task(thread ? &thread->frame : mlirjit_current_frame(), captures, 0, count);
     return;
   }

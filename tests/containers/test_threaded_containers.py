@@ -214,3 +214,31 @@ def test_an_update_of_a_containers_array_keeps_its_order(function, container):
     function(container(expected), KEYS.ravel())
     np.testing.assert_array_equal(found, expected)
     assert "mlirjit_parallel_for" not in jitted.ir("llvm")
+
+
+def beside_a_list(arrays, first, keys):
+    for i in mj.prange(len(keys)):
+        first[keys[i] % 2] = arrays[i % len(arrays)][keys[i] % 2] + 1
+
+
+def passes_an_item(arrays, keys, depth):
+    in_a_recursion(arrays, arrays[0], keys, depth)
+
+
+def in_a_recursion(arrays, first, keys, depth):
+    beside_a_list(arrays, first, keys)
+    if depth:
+        in_a_recursion(arrays, first, keys, depth - 1)
+
+
+def test_an_update_through_a_containers_array_and_an_argument():
+    keys, jitted = np.arange(1_000_000) // 3, mj.jit(beside_a_list)
+    for _ in range(3):
+        counts = np.zeros(3)
+        jitted([counts[1:], counts[1:]], counts[1:], keys)
+        assert counts[1:].tolist() == np.bincount(keys % 2).tolist()
+    assert "mlirjit_parallel_for" in jitted.ir("llvm")
+    helped, counts = mj.jit(passes_an_item), np.zeros(2)
+    helped([counts, counts], keys, 2)
+    assert counts.tolist() == (3 * np.bincount(keys % 2)).tolist()
+    assert "mlirjit_parallel_for" not in helped.ir("llvm")

@@ -11,7 +11,8 @@ from cpython.object cimport PyObject, PyObject_GenericSetAttr
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
-from libc.string cimport memset
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, memset
 
 from mlirjit._native cimport ndarray as np
 from mlirjit._native cimport runtime
@@ -102,8 +103,20 @@ cdef int64_t *new_words(int64_t count) except NULL:
     return <int64_t *>count
 
 
+cdef (uintptr_t, uintptr_t) byte_bounds(PyArrayObject *array) noexcept:
+    cdef uintptr_t low = <uintptr_t>np.PyArray_BYTES(array), high = low + np.PyArray_ITEMSIZE(array)
+    cdef npy_intp reach
+    for axis in range(np.PyArray_NDIM(array)):
+        if np.PyArray_DIMS(array)[axis] == 0:
+            return 0, 0
+        reach = (np.PyArray_DIMS(array)[axis] - 1) * np.PyArray_STRIDES(array)[axis]
+        low, high = low + min(reach, 0), high + max(reach, 0)
+    return low, high
+
+
 include "formats.pxi"
 include "recipes.pxi"
+include "memo.pxi"
 
 
 cdef enum:
@@ -117,6 +130,7 @@ cdef struct Recent:
     const char *site
     const char *classes
     int64_t status, is_match
+    Memo *memo
 
 
 @cython.final
@@ -138,11 +152,15 @@ cdef class Exchange:
     cdef list lent, copies, sources, errors
     cdef Invocation *invocation
     cdef bint is_lending
+    cdef int64_t evaluations
 
     def __cinit__(self):
         self.objects, self.strings, self.addresses, self.boxed = {}, {}, {}, {}
         self.arrays, self.owners, self.classes, self.recipes = {}, {}, {}, {}
         self.lent, self.copies, self.sources, self.errors = [], [], [], []
+
+    def __dealloc__(self):
+        free(self.recent.memo)
 
     cdef object find(self, str name):
         if (found := templates.find_class(name, self.classes)) is None:
@@ -223,10 +241,27 @@ cdef class Exchange:
         if self.arrays.get(address):
             return self.arrays[address][0][0]
         for array, _ in itertools.chain.from_iterable(self.arrays.values()):
-            low, high = numpy.lib.array_utils.byte_bounds(array)
+            low, high = byte_bounds(<PyArrayObject *>array)
             if low <= address < high:
                 return array
         return None
+
+    cdef bint holds_an_argument(self) except -1:
+        """Whether an array in a container may share memory with one that is passed beside it."""
+        cdef uintptr_t low, high, start, end
+        if self.invocation == NULL or not self.arrays:
+            return False
+        for i in range((<Function>self.invocation.function).arguments.count):
+            argument = <object>self.invocation.arrays[i]
+            if not isinstance(argument, numpy.ndarray):
+                continue
+            low, high = byte_bounds(<PyArrayObject *>argument)
+            for held in self.arrays.values():
+                for array, _ in <list>held:
+                    start, end = byte_bounds(<PyArrayObject *>array)
+                    if start < high and low < end:
+                        return True
+        return False
 
     cdef list views_of(self, Format own, object value):
         """The plain arrays or numbers that records or times consist of."""
@@ -271,6 +306,7 @@ include "boxing.pxi"
 
 cdef void forget_unmarked(mlirjit_heap *heap) noexcept with gil:
     cdef Exchange exchange = <Exchange>heap.host
+    free(exchange.recent.memo)
     memset(&exchange.recent, 0, sizeof(Recent))
     for cell in [x for x in exchange.objects if not mlirjit_is_marked(heap, <void *><int64_t>x)]:
         value = exchange.objects.pop(cell)
@@ -331,12 +367,16 @@ cdef int64_t do_unbox(Exchange exchange, const char *text, int64_t *value,
     own, description = read_formats(text)
     exchange.is_lending = True
     try:
-        return unbox(exchange, own, <object><PyObject *>value, words)
+        unbox(exchange, own, <object><PyObject *>value, words)
     except (TypeError, ValueError, OverflowError) as error:
         error.args = (f"{description['label']}: {error}",)
         raise
     finally:
         exchange.is_lending = False
+    # The compiler cannot see an update that goes through both names.
+    if exchange.holds_an_argument():
+        runtime.mlirjit_current_call().is_serial = True
+    return 0
 
 
 cdef int64_t do_box(Exchange exchange, const char *text, int64_t *words, int64_t *unused) except -1:
@@ -351,11 +391,16 @@ cdef int64_t do_evaluate(Exchange exchange, const char *text, int64_t *given,
     cdef const int64_t *unread = given
     cdef Py_ssize_t count
     cdef Recipe recipe
+    cdef Format own
     key = <uintptr_t>text
     if (found := exchange.recipes.get(key)) is None:
         found = exchange.recipes[key] = read_recipe(text)
     own, recipe, count = <tuple>found
-    return unbox(exchange, own, recipe.build(&unread, given + count, exchange.classes), words)
+    unbox(exchange, own, recipe.build(&unread, given + count, exchange.classes), words)
+    exchange.evaluations += 1
+    if (own.form == STR or own.form <= REAL) and exchange.evaluations > MEMO_AFTER:
+        remember(&exchange.recent.memo, text, given, count, words[0])
+    return 0
 
 
 cdef int64_t do_constant(Exchange exchange, const char *text, int64_t *a, int64_t *b) except -1:
@@ -423,7 +468,9 @@ cdef int64_t box_value(const char *text, int64_t *words) noexcept nogil:
 
 
 cdef void evaluate(const char *text, int64_t *given, int64_t *words) noexcept nogil:
-    in_python(do_evaluate, text, given, words)
+    cdef Recent *recent = current_recent()
+    if recent == NULL or not recall(recent.memo, text, given, words):
+        in_python(do_evaluate, text, given, words)
 
 
 cdef extern from *:

@@ -47,6 +47,7 @@ cdef extern from "runtime/host.h" nogil:
         mlirjit_callers callers
         void *host_data[2]
         mlirjit_loan *loans
+        bint is_serial
         const mlirjit_host *host
         const mlirjit_slot *arguments
 

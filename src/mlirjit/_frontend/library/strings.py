@@ -6,7 +6,7 @@ from typing import Any
 
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
-from mlirjit._frontend.library.containers.lists import List, as_list, new_list
+from mlirjit._frontend.library.containers.lists import List, as_list, new_list, written
 from mlirjit._frontend.library.prelude import lifted
 from mlirjit._frontend.ops.registry import implements
 from mlirjit._frontend.ops.strings import (
@@ -64,7 +64,7 @@ def _method(name: str, gives: type) -> None:
             result = getattr(str, name)(*known)
         except (TypeError, ValueError) as error:
             builder.fail(type(error), str(error))
-        return result if gives is list else lifted(builder, result)
+        return written(builder, result) if gives is list else lifted(builder, result)
 
     STRING_METHODS[name] = call
 
