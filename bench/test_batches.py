@@ -22,7 +22,7 @@ from workers import Expression, Refused, Worker
 
 import mlirjit as mj
 
-# Each kind of work: its files in the batch, its name in the tables, and its peer.
+# Each kind of work: how its files' names start, its name in the tables, and its peer.
 KINDS = {
     "library_call": (["libraries"], "Calls of Numba libraries", "Numba"),
     "model": (["models"], "Pretrained models", "the better of ONNX Runtime and PyTorch"),
@@ -47,8 +47,8 @@ def programs(config, origin, kind):
     if config.getoption("quick") and kind in ("library_call", "model"):
         return {}
     folder = config.getoption("batch") if origin == "unseen" else Path(__file__).with_name(origin)
-    paths = [Path(folder, f"{stem}.py") for stem in KINDS[kind][0]]
-    modules = [load(path) for path in paths if path.exists()]
+    paths = [path for stem in KINDS[kind][0] for path in sorted(Path(folder).glob(f"{stem}*.py"))]
+    modules = [load(path) for path in paths]
     if kind == "library_call":
         return {
             f"{home}: {name}": (module, home, text)

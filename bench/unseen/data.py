@@ -1,578 +1,638 @@
-"""Fifteen Numba programs for data, finance, graphs, planning, text, games, audio and images."""
+"""Numba programs from data work, finance, operations, text, games, audio and images."""
 
 import heapq
 import math
 
-import numba
 import numpy as np
+from numba import prange
 from numba.extending import register_jitable
 
 
-def cohort_retention(customer, day, amount, period, horizon):
-    month = day // period
-    first = {}
-    for c, m in zip(customer, month):
-        if c not in first or m < first[c]:
-            first[c] = m
-    active = np.zeros((month.max() + 1, horizon))
-    revenue = np.zeros_like(active)
-    seen = set()
-    for row in range(len(customer)):
-        cohort = first[customer[row]]
-        age = month[row] - cohort
-        if age >= horizon:
-            continue
-        revenue[cohort, age] += amount[row]
-        if (customer[row], age) not in seen:
-            seen.add((customer[row], age))
-            active[cohort, age] += 1
-    size = np.maximum(active[:, :1], 1.0)
-    for cohort in range(len(revenue)):
-        revenue[cohort] = np.cumsum(revenue[cohort])
-    return active / size, revenue / size
-
-
-def make_cohort_retention(rng):
-    ids, joined = rng.integers(10**8, 10**9, 6000), rng.integers(0, 600, 6000)
-    who = rng.integers(0, 6000, 30000)
-    day = joined[who] + rng.exponential(90, 30000).astype(np.int64)
-    keep = day < 720
-    return cohort_retention, (ids[who][keep], day[keep], rng.lognormal(3, 0.7, keep.sum()), 30, 12)
-
-
-def demand_forecast(sales, grid, season, horizon):
-    items, n = sales.shape
-    forecast = np.empty((items, horizon))
-    rmse = np.empty(items)
-    for item in numba.prange(items):
-        y = sales[item]
-        best = np.inf
-        for g in range(len(grid)):
-            alpha, beta, gamma = grid[g]
-            level = y[:season].mean()
-            trend = (y[season : 2 * season].mean() - level) / season
-            seasonal = y[:season] - level
-            sse = 0.0
-            for t in range(season, n):
-                error = y[t] - (level + trend + seasonal[t % season])
-                sse += error * error
-                level += trend + alpha * error
-                trend += alpha * beta * error
-                seasonal[t % season] += gamma * error
-            if sse < best:
-                best = sse
-                for h in range(horizon):
-                    value = level + (h + 1) * trend + seasonal[(n + h) % season]
-                    forecast[item, h] = max(value, 0.0)
-        rmse[item] = math.sqrt(best / (n - season))
-    return forecast, rmse
-
-
-def make_demand_forecast(rng):
-    weekly = np.tile(rng.uniform(0.6, 1.5, (30, 7)), 52)
-    sales = rng.poisson(40 * weekly * np.exp(np.cumsum(rng.normal(0, 0.02, (30, 364)), axis=1)))
-    grid = [(a, b, g) for a in (0.05, 0.1, 0.2, 0.4) for b in (0.01, 0.1) for g in (0.05, 0.1, 0.3)]
-    return demand_forecast, (sales.astype(np.float64), np.array(grid), 7, 28)
-
-
 @register_jitable
-def chord_distance(p, a, b):
-    dx, dy = b[0] - a[0], b[1] - a[1]
-    t = ((p[0] - a[0]) * dx + (p[1] - a[1]) * dy) / max(dx * dx + dy * dy, 1e-12)
-    t = min(1.0, max(0.0, t))
-    return math.hypot(p[0] - a[0] - t * dx, p[1] - a[1] - t * dy)
+def write_varint(buffer, position, value):
+    while value >= 0x80:
+        buffer[position] = (value & 0x7F) | 0x80
+        value >>= 7
+        position += 1
+    buffer[position] = value
+    return position + 1
 
 
-def simplify_gps_track(lat, lon, tolerance):
-    radius = 6371000.0
-    x = radius * np.radians(lon - lon[0]) * np.cos(np.radians(lat.mean()))
-    y = radius * np.radians(lat - lat[0])
-    points = np.column_stack((x, y))
-    keep = np.zeros(len(lat), dtype=np.bool_)
-    keep[0] = keep[-1] = True
-    pending = [(0, len(lat) - 1)]
-    while pending:
-        start, end = pending.pop()
-        worst, split = tolerance, -1
-        for i in range(start + 1, end):
-            d = chord_distance(points[i], points[start], points[end])
-            if d > worst:
-                worst, split = d, i
-        if split >= 0:
-            keep[split] = True
-            pending.append((start, split))
-            pending.append((split, end))
-    return np.nonzero(keep)[0], np.hypot(np.diff(x[keep]), np.diff(y[keep])).sum()
+def encode_column(values, block):
+    out = np.zeros(values.size * 9 + 32, dtype=np.uint8)
+    position = write_varint(out, 0, values[0])
+    deltas = np.diff(values)
+    widths = []
+    for start in range(0, deltas.size, block):
+        chunk = deltas[start : start + block]
+        base = chunk.min()
+        position = write_varint(out, position, (base << 1) ^ (base >> 63))
+        span = chunk.max() - base
+        width = 0
+        while span >> width:
+            width += 1
+        widths.append(width)
+        out[position] = width
+        position += 1
+        pending = filled = 0
+        for delta in chunk:
+            pending |= (delta - base) << filled
+            filled += width
+            while filled >= 8:
+                out[position] = pending & 0xFF
+                position += 1
+                pending >>= 8
+                filled -= 8
+        if filled:
+            out[position] = pending
+            position += 1
+    a, b = 1, 0
+    for byte in out[:position]:
+        a = (a + int(byte)) % 65521
+        b = (b + a) % 65521
+    return out[:position], np.bincount(np.array(widths)), (b << 16) | a
 
 
-def make_simplify_gps_track(rng):
-    heading = np.cumsum(rng.normal(0, 0.1, 10000))
-    lat = 46.5 + np.cumsum(4e-5 * np.cos(heading)) + rng.normal(0, 1e-5, 10000)
-    lon = 8.0 + np.cumsum(6e-5 * np.sin(heading)) + rng.normal(0, 1e-5, 10000)
-    return simplify_gps_track, (lat, lon, 8.0)
+def make_encode_column(rng):
+    gaps = rng.integers(-20, 400, 150_000) + (rng.random(150_000) < 0.002) * 90_000
+    return encode_column, (1_700_000_000_000 + np.cumsum(gaps), 128)
 
 
-@register_jitable
-def bond_value(coupon, years, tenors, zeros):
-    times = np.arange(1, 2 * years + 1) / 2
-    discount = np.exp(-np.interp(times, tenors, zeros) * times)
-    return coupon / 2 * discount.sum() + discount[-1]
+def merge_customers(email, phone, device, spend):
+    parent = np.arange(email.size)
 
+    def find(i):
+        while parent[i] != i:
+            parent[i] = parent[parent[i]]
+            i = parent[i]
+        return i
 
-@register_jitable
-def bootstrap_curve(tenors, par):
-    zeros = par.copy()
-    for i in range(len(tenors)):
-        for _ in range(5):
-            value = bond_value(par[i], tenors[i], tenors, zeros)
-            zeros[i] += 1e-5
-            slope = (bond_value(par[i], tenors[i], tenors, zeros) - value) / 1e-5
-            zeros[i] -= 1e-5 + (value - 1.0) / slope
-    return zeros
-
-
-def key_rate_risk(tenors, par, coupons, maturities, notionals):
-    values = np.zeros(len(tenors) + 1)
-    for scenario in range(len(values)):
-        quotes = par.copy()
-        if scenario > 0:
-            quotes[scenario - 1] += 1e-4
-        zeros = bootstrap_curve(tenors, quotes)
-        for coupon, years, notional in zip(coupons, maturities, notionals):
-            values[scenario] += notional * bond_value(coupon, years, tenors, zeros)
-    dv01 = values[0] - values[1:]
-    return values[0], dv01, dv01.sum() / values[0] * 1e4
-
-
-def make_key_rate_risk(rng):
-    tenors = np.array([1, 2, 3, 5, 7, 10, 15, 20, 30])
-    par = 0.042 - 0.015 * np.exp(-tenors / 6) + rng.normal(0, 3e-4, 9)
-    book = rng.uniform(0.01, 0.06, 200), rng.integers(1, 31, 200), rng.uniform(1e5, 5e6, 200)
-    return key_rate_risk, (tenors, par, *book)
-
-
-def capital_gains(trades, last_price):
-    lots = [[(0, 0, 0.0) for _ in range(0)] for _ in range(len(last_price))]
-    gains = np.zeros((trades[-1]["day"] // 365 + 1, 2))
-    for trade in trades:
-        queue = lots[trade["asset"]]
-        day, shares, price = trade["day"], trade["shares"], trade["price"]
-        if shares > 0:
-            queue.append((day, shares, price + trade["fee"] / shares))
-            continue
-        remaining = -shares
-        proceeds = price - trade["fee"] / remaining
-        while remaining > 0 and len(queue) > 0:
-            bought, held, basis = queue[0]
-            sold = min(held, remaining)
-            gains[day // 365, int(day - bought > 365)] += sold * (proceeds - basis)
-            remaining -= sold
-            if sold == held:
-                queue.pop(0)
+    first_seen = {}
+    for row in range(email.size):
+        for field, value in enumerate((email[row], phone[row], device[row])):
+            if value < 0:
+                continue
+            key = (field, value)
+            if key in first_seen:
+                a, b = find(row), find(first_seen[key])
+                parent[max(a, b)] = min(a, b)
             else:
-                queue[0] = (bought, held - sold, basis)
-    unrealised = np.zeros(len(last_price))
-    for asset, queue in enumerate(lots):
-        for _, held, basis in queue:
-            unrealised[asset] += held * (last_price[asset] - basis)
-    return gains, unrealised
+                first_seen[key] = row
+    roots = np.array([find(row) for row in range(email.size)])
+    customers = np.unique(roots)
+    customer_id = np.searchsorted(customers, roots)
+    totals = np.bincount(customer_id, spend)
+    return customer_id, totals, np.percentile(totals, (50.0, 90.0, 99.0))
 
 
-def make_capital_gains(rng):
-    n = 40000
-    fields = [("day", "i8"), ("asset", "i4"), ("shares", "i8"), ("price", "f8"), ("fee", "f4")]
-    trades = np.zeros(n, np.dtype(fields, align=True))
-    prices = 50 * np.exp(np.cumsum(rng.normal(2e-4, 0.012, (2920, 150)), axis=0))
-    trades["day"], trades["asset"] = np.sort(rng.integers(0, 2920, n)), rng.integers(0, 150, n)
-    trades["shares"] = rng.integers(1, 200, n) * rng.choice([1, -1], n, p=[0.58, 0.42])
-    trades["price"], trades["fee"] = prices[trades["day"], trades["asset"]], 1.5
-    return capital_gains, (trades, prices[-1])
+def make_merge_customers(rng):
+    person = rng.integers(0, 4000, 12000)
+    columns = []
+    for variants, missing in ((2, 0.2), (1, 0.5), (3, 0.3)):
+        ids = person * 4 + rng.integers(0, variants, person.size)
+        columns.append(np.where(rng.random(person.size) < missing, -1, ids))
+    return merge_customers, (*columns, rng.lognormal(3.5, 0.9, person.size))
 
 
-def risk_parity_backtest(returns, lookback, rebalance, shrinkage, cost):
-    days, n = returns.shape
-    weights = np.zeros(n)
-    daily = np.zeros(days - lookback)
-    for t in range(lookback, days):
-        if (t - lookback) % rebalance == 0:
-            cov = np.cov(returns[t - lookback : t].T)
-            cov = (1 - shrinkage) * cov + shrinkage * np.diag(np.diag(cov))
-            x = 1 / np.sqrt(np.diag(cov))
-            x /= np.sqrt(x @ cov @ x)
-            for _ in range(6):
-                gradient = cov @ x - 1 / (n * x)
-                x -= np.linalg.solve(cov + np.diag(1 / (n * x**2)), gradient)
-            target = x / x.sum()
-            daily[t - lookback] -= cost * np.abs(target - weights).sum()
-            weights = target
-        growth = weights @ returns[t]
-        daily[t - lookback] += growth
-        weights = weights * (1 + returns[t]) / (1 + growth)
-    equity = np.cumprod(1 + daily)
-    peak, drawdown = 1.0, 0.0
-    for value in equity:
-        peak = max(peak, value)
-        drawdown = max(drawdown, 1 - value / peak)
-    return equity, np.sqrt(252) * daily.mean() / daily.std(), drawdown
+def trade_cost_report(quote_time, bid, ask, trade_time, price, size, venue, horizon):
+    now = np.searchsorted(quote_time, trade_time, side="right") - 1
+    later = np.searchsorted(quote_time, trade_time + horizon, side="right") - 1
+    usable = (now >= 0) & (ask[now] > bid[now])
+    mid = (bid + ask) / 2
+    before, after = mid[now[usable]], mid[later[usable]]
+    paid, shares, where = price[usable], size[usable], venue[usable]
+    side = np.sign(paid - before)
+    for i in range(1, side.size):
+        if side[i] == 0:
+            side[i] = side[i - 1] if paid[i] == paid[i - 1] else np.sign(paid[i] - paid[i - 1])
+    effective = 2e4 * side * (paid - before) / before
+    impact = 2e4 * side * (after - before) / before
+    report = np.zeros((venue.max() + 1, 4))
+    for v in range(len(report)):
+        mask = where == v
+        if not mask.any():
+            continue
+        weights = shares[mask]
+        report[v, 0] = weights.sum()
+        report[v, 1] = np.average(effective[mask], weights=weights)
+        report[v, 2] = np.average(impact[mask], weights=weights)
+        report[v, 3] = np.median(effective[mask])
+    return report, (side * shares).sum()
 
 
-def make_risk_parity_backtest(rng):
-    returns = rng.normal(3e-4, 0.006, (1500, 3)) @ rng.uniform(0, 1, (3, 20))
-    returns += rng.normal(size=(1500, 20)) * rng.uniform(0.003, 0.02, 20)
-    return risk_parity_backtest, (returns, 126, 21, 0.2, 0.001)
+def make_trade_cost_report(rng):
+    quote_time = np.cumsum(rng.integers(1, 900, 50000))
+    bid = 15000 + np.cumsum(rng.integers(-1, 2, 50000))
+    ask = bid + rng.integers(0, 5, 50000)
+    trade_time = np.sort(rng.integers(0, quote_time[-1], 20000))
+    at = np.maximum(np.searchsorted(quote_time, trade_time) - 1, 0)
+    price = rng.integers(bid[at], ask[at] + 1)
+    size = (rng.geometric(0.3, 20000) * 100).astype(np.int32)
+    venue = rng.integers(0, 6, 20000).astype(np.int8)
+    return trade_cost_report, (quote_time, bid, ask, trade_time, price, size, venue, 30000)
 
 
-def network_brokers(edges, n):
-    adjacent = [[np.int64(v) for v in range(0)] for _ in range(n)]
-    for u, v in edges:
-        adjacent[u].append(v)
-        adjacent[v].append(u)
-    betweenness = np.zeros(n)
-    harmonic = np.zeros(n)
-    for source in range(n):
-        distance = np.full(n, -1, np.int32)
-        paths = np.zeros(n)
-        distance[source], paths[source] = 0, 1.0
-        order = [source]
-        head = 0
-        while head < len(order):
-            u = order[head]
-            head += 1
-            for v in adjacent[u]:
-                if distance[v] < 0:
-                    distance[v] = distance[u] + 1
-                    order.append(v)
-                if distance[v] == distance[u] + 1:
-                    paths[v] += paths[u]
-        dependency = np.zeros(n)
-        for v in order[:0:-1]:
-            for u in adjacent[v]:
-                if distance[u] == distance[v] - 1:
-                    dependency[u] += paths[u] / paths[v] * (1 + dependency[v])
-            betweenness[v] += dependency[v]
-            harmonic[source] += 1 / distance[v]
-    return betweenness / ((n - 1) * (n - 2)), harmonic / (n - 1)
+def american_options(spot, rate, strikes, expiries, vols, is_call, steps):
+    value = np.empty(strikes.size)
+    delta = np.empty(strikes.size)
+    for k in prange(strikes.size):
+        dt = expiries[k] / steps
+        up = math.exp(vols[k] * math.sqrt(dt))
+        discount = math.exp(-rate * dt)
+        p = (1.0 / discount - 1.0 / up) / (up - 1.0 / up)
+        sign = 1.0 if is_call[k] else -1.0
+        prices = spot * up ** np.arange(-steps, steps + 1.0, 2.0)
+        node = np.maximum(sign * (prices - strikes[k]), 0.0)
+        for level in range(steps - 1, -1, -1):
+            if level == 0:
+                delta[k] = (node[1] - node[0]) / (prices[1] - prices[0])
+            for j in range(level + 1):
+                prices[j] *= up
+                hold = discount * (p * node[j + 1] + (1.0 - p) * node[j])
+                node[j] = max(hold, sign * (prices[j] - strikes[k]))
+        value[k] = node[0]
+    return value, delta
 
 
-def make_network_brokers(rng):
-    edges = {(v, int(v * r**2)) for v in range(1, 220) for r in rng.random(3)}
-    return network_brokers, (np.array(sorted(edges)), 220)
-
-
-def project_schedule(duration, needs, capacity, indptr, successors):
-    n = len(duration)
-    tail = duration.copy()
-    for task in range(n - 1, -1, -1):
-        after = successors[indptr[task] : indptr[task + 1]]
-        if after.size:
-            tail[task] += tail[after].max()
-    waiting = np.bincount(successors, minlength=n)
-    ready = [(-tail[task], task) for task in range(n) if waiting[task] == 0]
-    heapq.heapify(ready)
-    used = np.zeros((duration.sum() + 1, len(capacity)), np.int64)
-    start = np.zeros(n, np.int64)
-    while ready:
-        _, task = heapq.heappop(ready)
-        begin = t = start[task]
-        while t < begin + duration[task]:
-            if np.any(used[t] + needs[task] > capacity):
-                begin = t + 1
-            t += 1
-        start[task] = begin
-        used[begin:t] += needs[task]
-        for other in successors[indptr[task] : indptr[task + 1]]:
-            start[other] = max(start[other], t)
-            waiting[other] -= 1
-            if waiting[other] == 0:
-                heapq.heappush(ready, (-tail[other], other))
-    makespan = (start + duration).max()
-    return start, makespan, used.sum(axis=0) / (capacity * makespan)
-
-
-def make_project_schedule(rng):
-    n = 400
-    after = [sorted({j for j in i + rng.integers(1, 60, 2) if j < n}) for i in range(n)]
-    indptr = np.cumsum([0] + [len(a) for a in after])
-    successors = np.array([j for a in after for j in a])
-    duration, needs = rng.integers(1, 12, n), rng.integers(0, 6, (n, 4))
-    return project_schedule, (duration, needs, np.array([14, 12, 16, 12]), indptr, successors)
-
-
-def battery_dispatch(price, net_load, levels, step_kwh, max_steps, efficiency, wear, export_ratio):
-    def bill(t, move):
-        energy = move * step_kwh
-        grid = net_load[t] + (energy / efficiency if move > 0 else energy * efficiency)
-        tariff = price[t] if grid > 0 else export_ratio * price[t]
-        return grid * tariff + wear * energy**2
-
-    n = len(price)
-    value = -price.mean() * export_ratio * step_kwh * np.arange(levels)
-    policy = np.zeros((n, levels), np.int8)
-    for t in range(n - 1, -1, -1):
-        updated = np.full(levels, np.inf)
-        for level in range(levels):
-            for move in range(max(-max_steps, -level), min(max_steps, levels - 1 - level) + 1):
-                total = bill(t, move) + value[level + move]
-                if total < updated[level]:
-                    updated[level] = total
-                    policy[t, level] = move
-        value = updated
-    charge = np.zeros(n + 1, np.int64)
-    saving = 0.0
-    for t in range(n):
-        action = policy[t, charge[t]]
-        charge[t + 1] = charge[t] + action
-        saving += bill(t, 0) - bill(t, action)
-    return charge * step_kwh, saving
-
-
-def make_battery_dispatch(rng):
-    day = 2 * np.pi * np.arange(672) / 48
-    price = 0.25 - 0.1 * np.sin(day) + rng.normal(0, 0.03, 672)
-    net_load = rng.gamma(3, 0.15, 672) - 1.6 * np.maximum(-np.cos(day), 0) * rng.random(672)
-    return battery_dispatch, (price, net_load, 81, 0.125, 10, 0.95, 0.01, 0.3)
-
-
-def keyword_scores(text, stopwords, top):
-    stop = set(stopwords.split())
-    phrases = []
-    for sentence in text.lower().replace(",", ".").split("."):
-        words = sentence.split()
-        begin = 0
-        for i in range(len(words) + 1):
-            if i == len(words) or words[i] in stop or not words[i].isalpha():
-                if i > begin:
-                    phrases.append(" ".join(words[begin:i]))
-                begin = i + 1
-    frequency = {}
-    degree = {}
-    for phrase in phrases:
-        words = phrase.split(" ")
-        for word in words:
-            if word not in frequency:
-                frequency[word] = 0
-                degree[word] = 0
-            frequency[word] += 1
-            degree[word] += len(words)
-    scores = []
-    for phrase in set(phrases):
-        scores.append(sum([degree[word] / frequency[word] for word in phrase.split(" ")]))
-    scores.sort(reverse=True)
-    return np.array(scores[:top]), len(scores), len(frequency)
-
-
-def make_keyword_scores(rng):
-    stopwords = "the of and a to in is for with on that by are from"
-    syllables = ["ta", "ren", "mi", "sol", "ver", "ka", "lun", "dor", "pe", "ix", "no", "bra"]
-    vocabulary = ["".join(rng.choice(syllables, rng.integers(2, 5))) for _ in range(300)]
-    pool = vocabulary + stopwords.split() * 14 + ["42", "2020", "however,", "overall,"] * 4
-    sentences = [" ".join(rng.choice(pool, rng.integers(8, 24))).capitalize() for _ in range(160)]
-    return keyword_scores, (". ".join(sentences) + ".", stopwords, 25)
-
-
-def near_duplicates(text, offsets, multipliers, shifts, width, threshold):
-    docs, hashes = len(offsets) - 1, len(multipliers)
-    prime = 2147483647
-    signature = np.full((docs, hashes), prime, np.int64)
-    for d in numba.prange(docs):
-        for start in range(offsets[d], offsets[d + 1] - width + 1):
-            shingle = 0
-            for byte in text[start : start + width]:
-                shingle = (shingle * 257 + np.int64(byte)) % prime
-            for h in range(hashes):
-                value = (multipliers[h] * shingle + shifts[h]) % prime
-                if value < signature[d, h]:
-                    signature[d, h] = value
-    original = np.arange(docs)
-    similarity = np.zeros(docs)
-    for d in numba.prange(docs):
-        for earlier in range(d):
-            share = np.sum(signature[d] == signature[earlier]) / hashes
-            if share > threshold and share > similarity[d]:
-                original[d] = earlier
-                similarity[d] = share
-    return original, similarity
-
-
-def make_near_duplicates(rng):
-    docs = [rng.integers(97, 123, rng.integers(120, 300), dtype=np.uint8) for _ in range(90)]
-    for source in rng.integers(0, 90, 30):
-        docs.append(np.where(rng.random(len(docs[source])) < 0.02, np.uint8(32), docs[source]))
-    offsets = np.cumsum([0] + [len(d) for d in docs])
-    multipliers, shifts = rng.integers(1, 2**31 - 1, (2, 48))
-    return near_duplicates, (np.concatenate(docs), offsets, multipliers, shifts, 5, 0.55)
-
-
-def crate_puzzle(level):
-    width = level.find("\n")
-    walls = goals = crates = player = 0
-    for cell, char in enumerate(level.replace("\n", "")):
-        if char == "#":
-            walls |= 1 << cell
-        elif char == ".":
-            goals |= 1 << cell
-        elif char == "$":
-            crates |= 1 << cell
-        elif char == "@":
-            player = cell
-    frontier = [(player, crates)]
-    seen = {(player, crates)}
-    moves = 0
-    while frontier:
-        upcoming = []
-        for player, crates in frontier:
-            if crates == goals:
-                return moves, len(seen)
-            for step in (-1, 1, -width, width):
-                cell, moved = player + step, crates
-                if (walls >> cell) & 1:
-                    continue
-                if (crates >> cell) & 1:
-                    if ((walls | crates) >> (cell + step)) & 1:
-                        continue
-                    moved ^= (1 << cell) | (1 << (cell + step))
-                if (cell, moved) not in seen:
-                    seen.add((cell, moved))
-                    upcoming.append((cell, moved))
-        frontier = upcoming
-        moves += 1
-    return -1, len(seen)
-
-
-def make_crate_puzzle(rng):
-    rows = ["########", "#.  #  #", "#  $   #", "# #$ #.#", "#  $ @ #", "#.  #  #", "########"]
-    return crate_puzzle, ("\n".join(rows),)
-
-
-def dice_game_strategy(goal, sides, sweeps):
-    win = np.full((goal, goal, goal), 0.5)
-    hold_at = np.zeros((goal, goal), np.int32)
-    for total in range(2 * goal - 2, -1, -1):
-        for _ in range(sweeps):
-            for mine in range(max(0, total - goal + 1), min(goal - 1, total) + 1):
-                theirs = total - mine
-                bust = 1.0 - win[theirs, mine, 0]
-                hold_at[mine, theirs] = goal - mine
-                for turn in range(goal - mine - 1, -1, -1):
-                    roll = bust
-                    for face in range(2, sides + 1):
-                        if mine + turn + face >= goal:
-                            roll += 1.0
-                        else:
-                            roll += win[mine, theirs, turn + face]
-                    roll /= sides
-                    hold = 1.0 - win[theirs, mine + turn, 0] if turn > 0 else 0.0
-                    if hold > roll:
-                        hold_at[mine, theirs] = turn
-                    win[mine, theirs, turn] = max(hold, roll)
-    return win[:, :, 0].copy(), hold_at
-
-
-def make_dice_game_strategy(rng):
-    return dice_game_strategy, (40, 6, 10)
+def make_american_options(rng):
+    n = 160
+    chain = (rng.uniform(80, 120, n), rng.uniform(0.2, 2.0, n), rng.uniform(0.18, 0.5, n))
+    return american_options, (100.0, 0.04, *chain, rng.random(n) < 0.4, 200)
 
 
 @register_jitable
-def fft_in_place(z, twiddle):
-    n = len(z)
-    j = 0
-    for i in range(1, n):
-        bit = n >> 1
-        while j & bit:
-            j ^= bit
-            bit >>= 1
-        j |= bit
-        if i < j:
-            z[i], z[j] = z[j], z[i]
-    half = 1
-    while half < n:
-        stride = n // (2 * half)
-        for block in range(0, n, 2 * half):
-            for k in range(half):
-                a, b = z[block + k], z[block + k + half] * twiddle[k * stride]
-                z[block + k], z[block + k + half] = a + b, a - b
-        half *= 2
+def develop_triangle(cumulative):
+    n = len(cumulative)
+    factors = np.empty(n - 1)
+    square = cumulative.copy()
+    for age in range(n - 1):
+        known = n - age - 1
+        factors[age] = cumulative[:known, age + 1].sum() / cumulative[:known, age].sum()
+        square[known:, age + 1] = square[known:, age] * factors[age]
+    return square, factors
 
 
-def speech_cepstra(pcm, rate, size, hop, bands, coefficients):
-    signal = pcm.astype(np.float64) / 32768
-    signal = signal[1:] - 0.97 * signal[:-1]
-    mel = np.linspace(0.0, 2595 * np.log10(1 + rate / 1400), bands + 2)
-    edges = 700 * (10 ** (mel / 2595) - 1)
-    freqs = np.arange(size // 2 + 1) * rate / size
-    bank = np.empty((bands, len(freqs)))
-    for b in range(bands):
-        rising = (freqs - edges[b]) / (edges[b + 1] - edges[b])
-        falling = (edges[b + 2] - freqs) / (edges[b + 2] - edges[b + 1])
-        bank[b] = np.clip(np.minimum(rising, falling), 0.0, 1.0)
-    window = np.hamming(size)
-    twiddle = np.exp(-2j * np.pi * np.arange(size // 2) / size)
-    energy = np.empty((1 + (len(signal) - size) // hop, bands))
-    for frame in range(len(energy)):
-        z = (signal[frame * hop : frame * hop + size] * window).astype(np.complex128)
-        fft_in_place(z, twiddle)
-        spectrum = z[: len(freqs)]
-        energy[frame] = bank @ (spectrum.real**2 + spectrum.imag**2)
-    basis = np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, np.arange(coefficients)))
-    cepstra = np.log(energy + 1e-10) @ basis
-    return cepstra - cepstra.sum(axis=0) / len(cepstra)
+def claims_reserve(paid, draws):
+    n = len(paid)
+    square, factors = develop_triangle(paid)
+    latest = np.diag(np.fliplr(paid))
+    fitted = np.zeros((n, n))
+    residuals = []
+    for year in range(n):
+        age = n - year - 1
+        fitted[year, age] = latest[year]
+        for j in range(age - 1, -1, -1):
+            fitted[year, j] = fitted[year, j + 1] / factors[j]
+        for j in range(age, -1, -1):
+            actual = paid[year, j]
+            if j > 0:
+                fitted[year, j] -= fitted[year, j - 1]
+                actual -= paid[year, j - 1]
+            residuals.append((actual - fitted[year, j]) / math.sqrt(fitted[year, j]))
+    pool = np.array(residuals) * math.sqrt(len(residuals) / (len(residuals) - 2 * n + 1))
+    reserves = np.empty(len(draws))
+    for b in range(len(draws)):
+        pseudo = np.zeros((n, n))
+        to_date = 0.0
+        for i in range(n):
+            mean = fitted[i, : n - i]
+            pseudo[i, : n - i] = np.cumsum(mean + pool[draws[b, i, : n - i]] * np.sqrt(mean))
+            to_date += pseudo[i, n - i - 1]
+        reserves[b] = develop_triangle(pseudo)[0][:, -1].sum() - to_date
+    return square[:, -1] - latest, reserves.std(), np.quantile(reserves, 0.995)
 
 
-def make_speech_cepstra(rng):
-    t = np.arange(32000) / 16000
-    phase = 2 * np.pi * np.cumsum(140 + 30 * np.sin(5 * t)) / 16000
-    voice = sum(np.sin(k * phase) / k for k in range(1, 20)) * np.sin(7 * t) ** 2
-    pcm = (7000 * voice + rng.normal(0, 150, len(t))).astype(np.int16)
-    return speech_cepstra, (pcm, 16000, 512, 160, 26, 13)
+def make_claims_reserve(rng):
+    n = 12
+    increments = np.outer(rng.uniform(800, 1200, n), 0.7 ** np.arange(n))
+    paid = np.cumsum(increments * rng.gamma(40, 1 / 40, (n, n)), axis=1)
+    paid[np.add.outer(np.arange(n), np.arange(n)) >= n] = 0.0
+    draws = rng.integers(0, n * (n + 1) // 2, (600, n, n)).astype(np.int16)
+    return claims_reserve, (paid, draws)
 
 
-def bilateral_denoise(image, radius, sigma_space, sigma_colour):
-    height, width, _ = image.shape
-    offsets = np.arange(-radius, radius + 1)
-    spatial = np.exp(-(offsets**2) / (2 * sigma_space**2))
-    colour = np.exp(-(np.arange(766) ** 2) / (2 * sigma_colour**2))
-    out = np.empty(image.shape, np.float32)
-    for y in numba.prange(height):
-        for x in range(width):
-            red = green = blue = norm = 0.0
-            for dy in range(-radius, radius + 1):
-                row = min(max(y + dy, 0), height - 1)
-                for dx in range(-radius, radius + 1):
-                    pixel = image[row, min(max(x + dx, 0), width - 1)]
-                    distance = 0
-                    for c in range(3):
-                        distance += abs(np.int32(pixel[c]) - np.int32(image[y, x, c]))
-                    weight = spatial[dy + radius] * spatial[dx + radius] * colour[distance]
-                    red += weight * pixel[0]
-                    green += weight * pixel[1]
-                    blue += weight * pixel[2]
-                    norm += weight
-            out[y, x, 0] = red / (255 * norm)
-            out[y, x, 1] = green / (255 * norm)
-            out[y, x, 2] = blue / (255 * norm)
+def emergency_department(arrival, acuity, treatment, patience, doctors):
+    free_at = [0.0 for _ in range(doctors)]
+    waiting = [(0, 0.0, 0)][:0]
+    wait = np.full(arrival.size, -1.0)
+    walked_out = longest_queue = upcoming = 0
+    while upcoming < arrival.size or len(waiting) > 0:
+        clock = free_at[0]
+        if len(waiting) == 0:
+            clock = max(clock, arrival[upcoming])
+        while upcoming < arrival.size and arrival[upcoming] <= clock:
+            heapq.heappush(waiting, (np.int64(acuity[upcoming]), arrival[upcoming], upcoming))
+            upcoming += 1
+        longest_queue = max(longest_queue, len(waiting))
+        level, since, patient = heapq.heappop(waiting)
+        start = max(clock, since)
+        if level > 2 and start - since > patience[patient]:
+            walked_out += 1
+            continue
+        wait[patient] = start - since
+        heapq.heapreplace(free_at, start + treatment[patient])
+    mean_wait = np.array([wait[(acuity == a) & (wait >= 0)].mean() for a in range(1, 6)])
+    return mean_wait, walked_out, longest_queue, np.histogram(wait, 12, (0.0, 240.0))[0]
+
+
+def make_emergency_department(rng):
+    n = 20000
+    arrival = np.cumsum(rng.exponential(5.0, n))
+    acuity = rng.choice([1, 2, 3, 4, 5], n, p=[0.03, 0.17, 0.4, 0.3, 0.1]).astype(np.int8)
+    treatment = rng.gamma(3.0, (60 - 8 * acuity) / 3.0)
+    return emergency_department, (arrival, acuity, treatment, rng.uniform(45, 240, n), 7)
+
+
+def cut_steel_bars(lengths, demand, stock, kerf):
+    remaining = demand.copy()
+    capacity = stock + kerf
+    patterns = []
+    repeats = []
+    while np.any(remaining > 0):
+        last_piece = np.full(capacity + 1, -1, dtype=np.int16)
+        reachable = np.zeros(capacity + 1, dtype=np.bool_)
+        reachable[0] = True
+        for item in np.argsort(lengths)[::-1]:
+            if remaining[item] == 0:
+                continue
+            need = lengths[item] + kerf
+            used = np.zeros(capacity + 1, dtype=np.int16)
+            for total in range(need, capacity + 1):
+                if reachable[total] or not reachable[total - need]:
+                    continue
+                if used[total - need] < remaining[item]:
+                    reachable[total] = True
+                    used[total] = used[total - need] + 1
+                    last_piece[total] = item
+        fill = np.flatnonzero(reachable)[-1]
+        pattern = np.zeros_like(remaining)
+        while fill > 0:
+            pattern[last_piece[fill]] += 1
+            fill -= lengths[last_piece[fill]] + kerf
+        times = min([left // cut for left, cut in zip(remaining, pattern) if cut > 0])
+        remaining -= times * pattern
+        patterns.append(pattern)
+        repeats.append(times)
+    plan = np.empty((len(patterns), lengths.size), dtype=np.int64)
+    for i, pattern in enumerate(patterns):
+        plan[i] = pattern
+    return plan, np.array(repeats), 1.0 - (lengths * demand).sum() / (sum(repeats) * stock)
+
+
+def make_cut_steel_bars(rng):
+    lengths = rng.choice(np.arange(350, 2900), 20, replace=False)
+    return cut_steel_bars, (lengths, rng.integers(5, 80, 20), 6000, 4)
+
+
+@register_jitable
+def iban_remainder(account):
+    remainder = 0
+    for ch in account[4:] + account[:4]:
+        if ch.isdigit():
+            remainder = (remainder * 10 + ord(ch) - ord("0")) % 97
+        else:
+            remainder = (remainder * 100 + ord(ch) - ord("A") + 10) % 97
+    return remainder
+
+
+def validate_payees(text, countries, lengths):
+    lines = text.splitlines()
+    status = np.zeros(len(lines), dtype=np.uint8)
+    accepted = np.zeros(len(countries), dtype=np.int64)
+    seen = set()
+    for row, line in enumerate(lines):
+        name, separator, raw = line.partition(";")
+        account = raw.strip().replace(" ", "").upper()
+        if not separator or not name.strip() or not account.isalnum():
+            status[row] = 1
+        elif account[:2] not in countries:
+            status[row] = 2
+        else:
+            country = countries.index(account[:2])
+            if len(account) != lengths[country]:
+                status[row] = 3
+            elif iban_remainder(account) != 1:
+                status[row] = 4
+            elif account in seen:
+                status[row] = 5
+            else:
+                seen.add(account)
+                accepted[country] += 1
+    return status, accepted
+
+
+def make_validate_payees(rng):
+    countries, lengths = ("DE", "FR", "ES", "BE", "AT"), (22, 27, 24, 16, 20)
+    lines = []
+    for i in range(450):
+        c = rng.integers(5)
+        body = "".join(map(str, rng.integers(0, 10, lengths[c] - 4)))
+        good = f"{countries[c]}{98 - iban_remainder(countries[c] + '00' + body):02d}{body}"
+        spaced = " ".join(good[k : k + 4] for k in range(0, len(good), 4))
+        forms = (good, spaced, spaced.lower(), good[:-1], good[:-1] + "7", "XX" + body, "n/a")
+        lines.append(f"Supplier {i}; {forms[rng.choice([0, 0, 0, 1, 1, 1, 2, 3, 4, 5, 6])]}")
+    lines += lines[::20]
+    return validate_payees, ("\n".join(lines), countries, lengths)
+
+
+def wrap_paragraphs(text, width):
+    wrapped = []
+    raggedness = 0
+    for paragraph in text.split("\n\n"):
+        words = paragraph.split()
+        sizes = [len(word) for word in words]
+        n = len(words)
+        cost = [0] * (n + 1)
+        cut = [n] * (n + 1)
+        for i in range(n - 1, -1, -1):
+            cost[i] = 1 << 40
+            used = -1
+            for j in range(i, n):
+                used += sizes[j] + 1
+                if used > width and j > i:
+                    break
+                penalty = 0 if j == n - 1 else (width - used) ** 2
+                if sizes[j] == 1:
+                    penalty += 25
+                if penalty + cost[j + 1] < cost[i]:
+                    cost[i] = penalty + cost[j + 1]
+                    cut[i] = j + 1
+        raggedness += cost[0]
+        i = 0
+        while i < n:
+            wrapped.append(" ".join(words[i : cut[i]]))
+            i = cut[i]
+        wrapped.append("")
+    page = np.full((len(wrapped), width), ord(" "), dtype=np.uint8)
+    for row, line in enumerate(wrapped):
+        for col, ch in enumerate(line[:width]):
+            page[row, col] = ord(ch)
+    return page, raggedness
+
+
+def make_wrap_paragraphs(rng):
+    letters = list("eeetttaaooiinnsshrdlcumwfgypb")
+    vocabulary = ["".join(rng.choice(letters, 1 + rng.poisson(3.8))) for _ in range(600)]
+    paragraphs = [" ".join(rng.choice(vocabulary, rng.integers(40, 160))) for _ in range(50)]
+    return wrap_paragraphs, ("\n\n".join(paragraphs), 66)
+
+
+@register_jitable
+def tightest_cell(grid):
+    used = np.zeros((3, 9), dtype=np.int64)
+    for (r, c), digit in np.ndenumerate(grid):
+        if digit:
+            bit = 1 << (int(digit) - 1)
+            used[0, r] |= bit
+            used[1, c] |= bit
+            used[2, r // 3 * 3 + c // 3] |= bit
+    best, fewest = (-1, -1, 0), 10
+    for cell in range(81):
+        r, c = divmod(cell, 9)
+        if grid[r, c]:
+            continue
+        options = ~(used[0, r] | used[1, c] | used[2, r // 3 * 3 + c // 3]) & 0x1FF
+        count, rest = 0, options
+        while rest:
+            rest &= rest - 1
+            count += 1
+        if count <= 1:
+            return r, c, options
+        if count < fewest:
+            best, fewest = (r, c, options), count
+    return best
+
+
+def sudoku_solutions(puzzle, limit):
+    first = puzzle.copy()
+    stack = [puzzle.copy()]
+    found = nodes = 0
+    while len(stack) > 0 and found < limit:
+        grid = stack.pop()
+        nodes += 1
+        r, c, options = tightest_cell(grid)
+        if r < 0:
+            if not found:
+                first = grid
+            found += 1
+            continue
+        for digit in range(9, 0, -1):
+            if options >> (digit - 1) & 1:
+                trial = grid.copy()
+                trial[r, c] = digit
+                stack.append(trial)
+    return found, nodes, first
+
+
+def make_sudoku_solutions(rng):
+    r, c = (
+        np.concatenate([3 * band + rng.permutation(3) for band in rng.permutation(3)])
+        for _ in range(2)
+    )
+    grid = (rng.permutation(9) + 1)[(3 * (r[:, None] % 3) + r[:, None] // 3 + c) % 9]
+    grid.flat[rng.choice(81, 60, replace=False)] = 0
+    return sudoku_solutions, (grid.astype(np.int8), 500)
+
+
+@register_jitable
+def wordle_feedback(guess, answer, spare):
+    spare[:] = 0
+    for g, a in zip(guess, answer):
+        if g != a:
+            spare[a] += 1
+    code = 0
+    for g, a in zip(guess, answer):
+        code *= 3
+        if g == a:
+            code += 2
+        elif spare[g] > 0:
+            spare[g] -= 1
+            code += 1
+    return code
+
+
+def wordle_openers(guesses, answers):
+    information = np.empty(len(guesses))
+    worst_case = np.empty(len(guesses), dtype=np.int32)
+    for g in prange(len(guesses)):
+        buckets = np.zeros(3**5, dtype=np.int32)
+        spare = np.empty(26, dtype=np.int8)
+        for answer in answers:
+            buckets[wordle_feedback(guesses[g], answer, spare)] += 1
+        share = buckets[buckets > 0] / len(answers)
+        information[g] = -np.sum(share * np.log2(share))
+        worst_case[g] = buckets.max()
+    return information, worst_case, guesses[np.argmin(worst_case)].copy()
+
+
+def make_wordle_openers(rng):
+    frequency = 1.0 / np.arange(3, 29)
+    words = rng.choice(26, (600, 5), p=frequency / frequency.sum()).astype(np.uint8)
+    return wordle_openers, (words[:150].copy(), words)
+
+
+def adpcm_encode(pcm, step_sizes):
+    index_shift = (-1, -1, -1, -1, 2, 4, 6, 8)
+    frames, channels = pcm.shape
+    codes = np.empty((channels, frames), dtype=np.uint8)
+    snr = np.empty(channels)
+    for ch in range(channels):
+        predicted = index = signal = noise = 0
+        for t in range(frames):
+            sample = int(pcm[t, ch])
+            step = int(step_sizes[index])
+            gap = abs(sample - predicted)
+            code, change = 0, step >> 3
+            for bit in (4, 2, 1):
+                if gap >= step:
+                    code |= bit
+                    gap -= step
+                    change += step
+                step >>= 1
+            index = min(max(index + index_shift[code], 0), step_sizes.size - 1)
+            if sample < predicted:
+                code |= 8
+                change = -change
+            predicted = min(max(predicted + change, -32768), 32767)
+            codes[ch, t] = code
+            signal += sample * sample
+            noise += (sample - predicted) ** 2
+        snr[ch] = 10.0 * math.log10(signal / max(noise, 1))
+    return (codes[:, ::2] + 16 * codes[:, 1::2]).astype(np.uint8), snr
+
+
+def make_adpcm_encode(rng):
+    t = np.arange(44100)[:, None] / 44100
+    tone = 9000 * np.sin(2 * np.pi * t * (220, 330)) + 4000 * np.sin(2 * np.pi * 1250 * t)
+    pcm = (tone * np.exp(-t) + rng.normal(0, 200, tone.shape)).astype(np.int16)
+    return adpcm_encode, (pcm, np.round(np.geomspace(7, 32767, 89)).astype(np.int32))
+
+
+@register_jitable
+def comb_filter(signal, delay, feedback, damping):
+    line = np.zeros(delay, dtype=np.float32)
+    out = np.empty_like(signal)
+    smoothed = np.float32(0.0)
+    for t, x in enumerate(signal):
+        slot = t % delay
+        out[t] = line[slot]
+        smoothed = out[t] + damping * (smoothed - out[t])
+        line[slot] = x + feedback * smoothed
     return out
 
 
-def make_bilateral_denoise(rng):
-    scene = np.kron(rng.uniform(30, 225, (6, 8, 3)), np.ones((16, 16, 1)))
-    image = np.clip(scene + rng.normal(0, 10, scene.shape), 0, 255).astype(np.uint8)
-    return bilateral_denoise, (image, 4, 2.0, 45.0)
+def room_reverb(dry, comb_delays, allpass_delays, feedback, damping, mix):
+    half = np.float32(0.5)
+    stereo = np.empty((dry.size, 2), dtype=np.float32)
+    for side, spread in enumerate((0, 23)):
+        wet = np.zeros_like(dry)
+        for delay in comb_delays:
+            wet += comb_filter(dry, delay + spread, feedback, damping)
+        for delay in allpass_delays:
+            lag = delay + spread
+            state = wet.copy()
+            for t in range(lag, wet.size):
+                state[t] += half * state[t - lag]
+            wet = -half * state
+            wet[lag:] += state[:-lag]
+        stereo[:, side] = dry + mix * wet
+    peak = np.abs(stereo).max()
+    return stereo / peak, peak
+
+
+def make_room_reverb(rng):
+    t = np.arange(30000)
+    dry = (0.3 * rng.normal(size=t.size) * np.exp(-(t % 7500) / 900)).astype(np.float32)
+    combs = (1116, 1188, 1277, 1356, 1422, 1491)
+    return room_reverb, (dry, combs, (556, 441, 341), *np.float32([0.84, 0.2, 0.05]))
+
+
+def develop_raw(mosaic, black, gains, color_matrix, tone_curve):
+    height, width = mosaic.shape
+    linear = np.empty((height, width), dtype=np.float32)
+    for y in prange(height):
+        for x in range(width):
+            linear[y, x] = max(np.int32(mosaic[y, x]) - black, 0) * gains[(y & 1) + (x & 1)]
+    image = np.zeros((height - 2, width - 2, 3), dtype=np.uint8)
+    clipped = 0
+    for y in prange(1, height - 1):
+        for x in range(1, width - 1):
+            here = linear[y, x]
+            across = 0.5 * (linear[y, x - 1] + linear[y, x + 1])
+            down = 0.5 * (linear[y - 1, x] + linear[y + 1, x])
+            if (y & 1) != (x & 1):
+                g = here
+                r, b = (down, across) if y & 1 else (across, down)
+            else:
+                dx = abs(linear[y, x - 1] - linear[y, x + 1])
+                dy = abs(linear[y - 1, x] - linear[y + 1, x])
+                g = across if dx < dy else down
+                corners = 0.25 * linear[y - 1 : y + 2 : 2, x - 1 : x + 2 : 2].sum()
+                r, b = (corners, here) if y & 1 else (here, corners)
+            for c in range(3):
+                level = int(
+                    color_matrix[c, 0] * r + color_matrix[c, 1] * g + color_matrix[c, 2] * b
+                )
+                if level >= tone_curve.size:
+                    clipped += 1
+                image[y - 1, x - 1, c] = tone_curve[min(max(level, 0), tone_curve.size - 1)]
+    return image, clipped
+
+
+def make_develop_raw(rng):
+    y, x = np.mgrid[:320, :480]
+    scene = 1300 + 1100 * np.sin(x / 37) * np.cos(y / 23)
+    mosaic = (rng.poisson(scene) + 64).astype(np.uint16)
+    matrix = np.array([[26, -7, -3], [-4, 23, -3], [1, -9, 24]]) / 16
+    curve = (255 * np.linspace(0, 1, 4096) ** (1 / 2.2)).astype(np.uint8)
+    return develop_raw, (mosaic, 64, (1.875, 1.0, 1.5), matrix, curve)
+
+
+def deskew_scan(gray, angles):
+    counts = np.bincount(gray.ravel(), minlength=256)
+    below = np.cumsum(counts) / gray.size
+    moment = np.cumsum(counts * np.arange(256)) / gray.size
+    between = (moment[-1] * below - moment) ** 2 / np.maximum(below * (1.0 - below), 1e-9)
+    threshold = np.argmax(between)
+    ys, xs = np.nonzero(gray <= threshold)
+    height, width = gray.shape
+    sharpness = np.zeros(angles.size, dtype=np.int64)
+    for a in prange(angles.size):
+        slope = math.tan(math.radians(angles[a]))
+        profile = np.zeros(height + 2 * width, dtype=np.int64)
+        for y, x in zip(ys, xs):
+            profile[y - round(x * slope) + width] += 1
+        sharpness[a] = np.sum(np.diff(profile) ** 2)
+    skew = angles[np.argmax(sharpness)]
+    straight = np.full_like(gray, 255)
+    for col in range(width):
+        shift = round(col * math.tan(math.radians(skew)))
+        top, bottom = max(0, -shift), min(height, height - shift)
+        straight[top:bottom, col] = gray[top + shift : bottom + shift, col]
+    return straight, skew, threshold, sharpness
+
+
+def make_deskew_scan(rng):
+    y, x = np.mgrid[:400, :320]
+    ink = ((y - x * rng.uniform(0.02, 0.06)) % 22 < 8) & (rng.random(y.shape) < 0.45)
+    gray = np.clip(np.where(ink, 70, 200) + rng.normal(0, 22, y.shape), 0, 255)
+    return deskew_scan, (gray.astype(np.uint8), np.linspace(-5.0, 5.0, 51))
 
 
 PROGRAMS = {
-    "cohort_retention": make_cohort_retention,
-    "demand_forecast": make_demand_forecast,
-    "simplify_gps_track": make_simplify_gps_track,
-    "key_rate_risk": make_key_rate_risk,
-    "capital_gains": make_capital_gains,
-    "risk_parity_backtest": make_risk_parity_backtest,
-    "network_brokers": make_network_brokers,
-    "project_schedule": make_project_schedule,
-    "battery_dispatch": make_battery_dispatch,
-    "keyword_scores": make_keyword_scores,
-    "near_duplicates": make_near_duplicates,
-    "crate_puzzle": make_crate_puzzle,
-    "dice_game_strategy": make_dice_game_strategy,
-    "speech_cepstra": make_speech_cepstra,
-    "bilateral_denoise": make_bilateral_denoise,
+    "encode_column": make_encode_column,
+    "merge_customers": make_merge_customers,
+    "trade_cost_report": make_trade_cost_report,
+    "american_options": make_american_options,
+    "claims_reserve": make_claims_reserve,
+    "emergency_department": make_emergency_department,
+    "cut_steel_bars": make_cut_steel_bars,
+    "validate_payees": make_validate_payees,
+    "wrap_paragraphs": make_wrap_paragraphs,
+    "sudoku_solutions": make_sudoku_solutions,
+    "wordle_openers": make_wordle_openers,
+    "adpcm_encode": make_adpcm_encode,
+    "room_reverb": make_room_reverb,
+    "develop_raw": make_develop_raw,
+    "deskew_scan": make_deskew_scan,
 }
