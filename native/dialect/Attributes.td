@@ -152,7 +152,8 @@ defvar AutodiffMarks = [
   // On a load: its memory may be overwritten before the reverse sweep. On a linalg op: an array
   // that says so of each operand.
   Mark<"overwritten", "overwritten", AnyAttr>,
-  // On an abs: its slope at zero, 1 or -1. On a maximum or a minimum: the operand that wins a tie.
+  // On an abs: its slope at zero, 1 or -1, or 0 for that zero's sign. On a maximum or a minimum:
+  // the operand that wins a tie.
   Mark<"side", "side", I64Attr>,
   // On an abs that is used non-linearly: its slope at zero is 0, but second derivatives pass
   // through. On a norm: its second-order terms have been added.

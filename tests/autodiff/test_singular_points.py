@@ -156,6 +156,21 @@ def test_an_abs_or_a_copied_sign_keeps_its_curvature(square, mode):
     assert [outer(mode(square))(0.0) for outer in MODES] == [2, 2]
 
 
+@pytest.mark.parametrize(
+    "odd",
+    [
+        lambda x: math.copysign(math.log1p(abs(x)), x),
+        lambda x: np.copysign(1.0, x) * np.expm1(np.abs(x)),
+        lambda x: np.copysign(-np.tanh(abs(x)), x),
+        lambda x: np.copysign(x, x),
+    ],
+)
+@each_mode
+def test_an_odd_function_that_copies_a_sign(odd, mode):
+    assert [mode(odd)(x) for x in (0.0, -0.0)] == [1, 1]
+    assert mode(odd)(-0.5) == pytest.approx((odd(-0.499999) - odd(-0.500001)) / 2e-6)
+
+
 @pytest.mark.parametrize("name", ["hypot", "copysign"])
 def test_a_call_of_libm_keeps_its_curvature(name):
     module = mj.compile(f"""func.func private @{name}(f64, f64) -> f64

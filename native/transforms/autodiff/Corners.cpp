@@ -107,6 +107,18 @@ bool takeOneSide(Operation *abs, ArrayRef<std::pair<Operation *, Difference>> ch
   return true;
 }
 
+/// Makes `abs(x)` follow the sign bit of a zero, as `copysign(..., x)` does. Then an odd function
+/// that is written for the positive numbers, as in `copysign(log1p(abs(x)), x)`, has its slope.
+void followCopiedSigns(ArrayRef<Operation *> ops) {
+  auto copies = llvm::filter_to_vector(ops, llvm::IsaPred<math::CopySignOp>);
+  for (Operation *abs : llvm::make_filter_range(ops, isAbs))
+    for (Operation *copy : copies)
+      if (Difference::of(abs->getOperand(0), nullptr)
+              .signOf(Difference::of(copy->getOperand(1), nullptr)) == 1)
+        for (Operation *op : {abs, copy})
+          op->setAttr(marks::side, OpBuilder(op).getI64IntegerAttr(0));
+}
+
 /// Where a use passes its value on unchanged: to memory, from memory, or through control flow.
 /// Nothing if it may do anything else with it.
 std::optional<Values> destinationsOf(OpOperand &use) {
@@ -451,6 +463,7 @@ void markCorners(func::FuncOp function) {
   for (Operation *op : ops)
     if (isMinMax(op) || isa<arith::CmpFOp>(op))
       choices.emplace_back(op, Difference::of(op->getOperand(0), op->getOperand(1)));
+  followCopiedSigns(ops);
   bool hasGrowth = llvm::any_of(ops, growsFast);
   for (Operation *op : ops) {
     double exponent = isa<math::SqrtOp>(op) ? 0.5 : exponentOf(op).value_or(1);

@@ -51,6 +51,8 @@ Partial absolute(At at) {
   bool isCurved = at.op->hasAttr(marks::curved);
   if (!slope && !isCurved)
     return by(at.sign(at.x));
+  if (slope && slope.getInt() == 0)
+    return by(at.f<math::CopySignOp>(at.number(1), at.x));
   Partial partial = by((at.x == 0).select(at.number(slope ? slope.getInt() : 1), at.sign(at.x)));
   partial.isFlat = isCurved ? (at.x == 0).get() : Value();
   return partial;
