@@ -4,6 +4,7 @@ import collections
 import enum
 import functools
 import itertools
+import math
 import operator
 import random
 import types
@@ -282,3 +283,91 @@ def test_numbas_statistics_are_doubles_under_any_name():
     x, names = np.linspace(0, 1, 7, dtype=np.float32), types.SimpleNamespace(spread=np.std)
     assert njit(lambda x: names.spread(x))(x) == njit(lambda x: np.std(x))(x)
     assert njit(lambda x: names.spread(x))(x) == pytest.approx(np.std(x, dtype=float), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "power", ["a ** 0.5", "a ** -0.5", "a ** 1.5", "a ** b", "a ** -math.inf", "math.pow(a, 0.5)"]
+)
+@pytest.mark.parametrize("kind", [float, np.float64, np.float32])
+def test_powers_of_zeros_and_infinities(power, kind):
+    function = function_of(f"return {power}", math=math)
+    jitted = mj.jit(function)
+    for base in (-0.0, 0.0, -math.inf, math.inf, math.nan, 4.0):
+        got, expected = (outcome(f, (kind(base), 0.5), {})[0] for f in (jitted, function))
+        if isinstance(expected, Exception):
+            assert isinstance(got, type(expected))
+        else:
+            assert repr(got) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    "call", ["max(a[i], m)", "min(a[i], m)", "max(a[i], a[1], m)", "max(m, a[i])"]
+)
+def test_an_extreme_in_a_prange_meets_nans(call):
+    jitted = mj.jit(function_of(f"m = b\nfor i in mj.prange(len(a)): m = {call}\nreturn m"))
+    for place in (0, 50_000, -3, -1):
+        x = np.random.default_rng(0).normal(size=100_000)
+        x[place] = np.nan
+        agrees(jitted, x, np.float64(0))
+        agrees(jitted, x, np.float64("nan"))
+
+
+@pytest.mark.parametrize(
+    "use",
+    ["sum(i)", "next(i)", "[x for x in i]", "2 in i", "max(i, key=abs)", "list(zip(i, 'ab'))"],
+)
+def test_a_flat_iterator_never_starts_again(use):
+    x = np.arange(6.0).reshape(2, 3).T
+    assert_prints_alike(f"def g(i): return {use}\nreturn g(a.flat), g(a.flat)", x)
+    for twice in (f"{use}, {use}", f"[{use} for _ in range(b)]"):
+        with pytest.raises(mj.CompileError, match=r"(?s):2:.*only once"):
+            mj.jit(function_of(f"def g(i): return {twice}\nreturn g(a.flat)"))(x, 2)
+
+
+@pytest.mark.parametrize("op", ["+", "-", "*", "/", "**", "==", "!="])
+@pytest.mark.parametrize("other", [np.float64(0), np.float64(2), np.float32(2), np.int64(2)])
+def test_a_python_complex_takes_a_float64_as_a_float(op, other):
+    function = function_of(f"return a {op} b")
+    got, expected = (outcome(f, (1j, other), {})[0] for f in (mj.jit(function), function))
+    if isinstance(expected, Exception):
+        assert isinstance(got, type(expected))
+    else:
+        assert type(got) is type(expected)
+        assert got == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return int(np.maximum(a[b], 2)), isinstance(np.abs(a[b]), float), np.sqrt(a[b])",
+        "return np.ones(2, np.float32) * a[b], np.arange(3) / a[b], np.arange(3) < a[b]",
+        "return np.full(2, a[b], float), np.array((a[b], a[1])), np.linspace(0, a[b], 3)",
+        "x = np.zeros(2, np.int64); x[0] = a[b]; x[1:] = a[b]; return x",
+        "d = {float(a[b]): 1}; d[float(a[b])] += 1; return d",
+    ],
+)
+def test_numpy_takes_an_int_from_among_floats(body):
+    for place in (0, 1):
+        assert_prints_alike(body, [2**60 + 1, 0.5], place)
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "np.arange(3) * a[b]",
+        "np.where(np.ones(2), a[b], 0)",
+        "np.full(2, a[b])",
+        "np.arange(a[b])",
+        "np.array((a[b], 1))",
+        "{a[b]: 1}",
+        "{(a[b], 1)}",
+    ],
+)
+def test_an_int_from_among_floats_never_passes_for_a_float(result):
+    assert_prints_alike(f"return {result}", [3, 0.5], 1)
+    with pytest.raises(TypeError, match=r":2:.*also holds floats"):
+        mj.jit(function_of(f"return {result}"))([3, 0.5], 0)
+
+
+def test_an_int_from_among_floats_updates_a_key_that_is_there():
+    assert_prints_alike("for x in a: b[x] += 1", [3, 0.5], {3: 0, 0.5: 0})

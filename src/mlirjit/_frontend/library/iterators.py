@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +22,7 @@ from mlirjit._frontend.values.model import Dynamic
 from mlirjit._frontend.values.numbers import Scalar, from_value, size_of
 from mlirjit._frontend.values.python_numbers import operate
 from mlirjit._frontend.values.read_only import read_only, require_writable
-from mlirjit._frontend.values.values import Grid, Sequential, unravelled
+from mlirjit._frontend.values.values import Grid, Iterator, Sequential, unravelled
 
 
 @implements(np.ndindex)
@@ -64,19 +63,19 @@ def _nditer(
 
 
 @dataclass(eq=False)
-class Flat(Dynamic):
-    """`array.flat`. Each loop over it starts from the first element."""
+class Flat(Iterator, Dynamic):
+    """`array.flat`. It keeps no position, so it can be gone through only once."""
 
     view: Any
+
+    def __post_init__(self) -> None:
+        self.loop_depth = self.view.builder.loop_depth
 
     def describe(self) -> str:
         return "a flat iterator"
 
-    def parts(self) -> Sequence[Any]:
-        return [self.view]
-
-    def with_parts(self, parts: Sequence[Any]) -> Flat:
-        return Flat(parts[0])
+    def python_type(self) -> type:
+        return np.flatiter
 
     @property
     def _line(self) -> View | None:

@@ -18,6 +18,7 @@ from mlirjit._frontend.values.coercions import as_integer, as_scalar
 from mlirjit._frontend.values.control import repeat, repeat_while
 from mlirjit._frontend.values.numbers import FLOAT64, Scalar, check, number, require
 from mlirjit._frontend.values.python_numbers import (
+    as_by_pow,
     check_range,
     compare_real,
     operate,
@@ -117,7 +118,7 @@ def _log(builder: Builder, x: Any, base: Any = None, /) -> Scalar:
 @implements(math.pow)
 def _pow(builder: Builder, x: Any, y: Any, /) -> Scalar:
     base, exponent = _real(x), _real(y)
-    result = _computed("power", base, exponent)
+    result = as_by_pow(_computed("power", base, exponent), base, exponent)
     is_special = ~_all_finite(base, exponent)
     check(
         is_special

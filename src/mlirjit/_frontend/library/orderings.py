@@ -8,6 +8,7 @@ import numpy as np
 
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.library.iterators import Flat
 from mlirjit._frontend.library.prelude import is_sequence
 from mlirjit._frontend.ops.iteration import as_sequential
 from mlirjit._frontend.ops.registry import intrinsic, overload
@@ -25,6 +26,7 @@ _LONGEST_INSERTED = 63
 
 def reusable(items: Any) -> Any:
     """An iterator's items, which can then be gone through again."""
+    items = items.iterate(items.view.builder) if isinstance(items, Flat) else items
     return Sequential(items.count, items.item) if isinstance(items, Sequential) else items
 
 

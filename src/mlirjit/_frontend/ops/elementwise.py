@@ -65,6 +65,11 @@ _QUICK = {
     "signbit",
     *COMPARISONS,
 }
+_OF_COMPLEX = ("add", "subtract", "multiply", "divide", "power", "equal", "not_equal")
+_INT_AMONG_FLOATS = (
+    "this int comes from a container that also holds floats, so it cannot decide an array's dtype; "
+    "convert it with int() or float()"
+)
 _NO_BROADCAST = "operands could not be broadcast together: an axis has sizes {0} and {1}"
 
 
@@ -261,6 +266,20 @@ def _widened_as(result: Scalar, name: str, operands: Sequence[Scalar | Array]) -
     return result.with_narrow(signature_for(name, operands, True)[-1] if is_wide else None)
 
 
+def _as_int(x: Scalar | Array) -> Scalar | Array:
+    return x.plain[1] if isinstance(x, Scalar) and x.plain and x.is_float_or_int else x
+
+
+def require_a_float(values: Sequence[Any]) -> None:
+    """For values that give an array its dtype, which cannot depend on whether they are ints."""
+    numbers = [x for x in values if isinstance(x, Scalar | Array)]
+    are_ints = [
+        x.plain[0] for x in numbers if isinstance(x, Scalar) and x.plain and x.is_float_or_int
+    ]
+    if are_ints and all(_as_int(x).dtype.kind in "biu" for x in numbers):
+        require(~functools.reduce(Scalar.__and__, are_ints), TypeError, _INT_AMONG_FLOATS)
+
+
 def apply(builder: Builder, name: str, *values: Any) -> Any:
     operands = [as_operand(builder, value) for value in values]
     if any(x.dtype == UINT64 for x in operands):
@@ -270,6 +289,12 @@ def apply(builder: Builder, name: str, *values: Any) -> Any:
         name in COMPARISONS and all(x.dtype.kind in "biu" for x in operands)
     )
     *takes, gives = signature_for(name, operands, is_narrow)
+    as_ints = list(map(_as_int, operands))
+    if any(x is not y for x, y in zip(as_ints, operands, strict=True)):
+        if all(isinstance(x, Scalar) for x in operands):
+            return for_each_type(operands, lambda *own: as_float_or_int(apply(builder, name, *own)))
+        if signature_for(name, as_ints, is_narrow)[-1] != gives:
+            require_a_float(operands[name == "where" :])
     ready = [
         x.to(dtype) if isinstance(x, Scalar) else x
         for x, dtype in zip(operands, takes, strict=True)
@@ -320,6 +345,11 @@ def _on_widened(builder: Builder, name: str, operands: Sequence[Scalar]) -> Scal
     return apply(builder, name, *operands)  # type: ignore[no-any-return]
 
 
+def _is_a_float(x: Scalar) -> bool:
+    """NumPy's float64 is a subclass of `float`, so Python's complex numbers take it as one."""
+    return x.dtype == FLOAT64 and (x.narrow is None or x.narrow == FLOAT64)
+
+
 def is_python_sequence(value: Any) -> bool:
     """Whether it has no arithmetic of its own, though NumPy takes it for an array."""
     kind = model_of(value).python_type()
@@ -347,16 +377,19 @@ def operate(builder: Builder, name: str, *values: Any) -> Any:
         return for_each_type(values, lambda *own: as_float_or_int(operate(builder, name, *own)))
     if all(value.is_python for value in values):
         return python_numbers.operate(name, *values)
+    if values[0].type is complex and name in _OF_COMPLEX and _is_a_float(values[-1]):
+        return python_numbers.operate(name, values[0], values[-1].converted(float))
     if any(value.plain for value in values) and (
         all(value.is_python or value.is_exact_int or value.plain for value in values)
         or (name in COMPARISONS and any(value.may_not_fit for value in values))
     ):
         return for_each_type(values, functools.partial(operate, builder, name))
     if any(map(_is_widened, values)):
-        return _on_widened(builder, name, values)
-    result = apply(builder, name, *values)
-    warn_if_wrapped(name, values, result)
-    return result
+        result = _on_widened(builder, name, values)
+    else:
+        result = apply(builder, name, *values)
+        warn_if_wrapped(name, values, result)
+    return python_numbers.as_by_pow(result, *values) if name == "power" else result
 
 
 def require_castable(dtype: DType, target: DType) -> None:

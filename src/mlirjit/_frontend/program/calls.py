@@ -28,6 +28,7 @@ from mlirjit._frontend.library.containers import lists, objects
 from mlirjit._frontend.library.containers.fields import dict_of
 from mlirjit._frontend.library.numba_library import as_declared, matching
 from mlirjit._frontend.ops import registry
+from mlirjit._frontend.ops.elementwise import require_a_float
 from mlirjit._frontend.ops.iteration import Range, is_streamed, present
 from mlirjit._frontend.ops.streams import Stream
 from mlirjit._frontend.program import numba_calls
@@ -81,6 +82,14 @@ def python_function_of(value: Any) -> Any:
     if isinstance(value, FunctionType) and "_jitted" not in vars(value):
         return value
     return function if getattr(value, "__wrapped__", function) is function else value
+
+
+# For those that infer a dtype: the first argument that it comes from, and the place of `dtype`.
+_DTYPE_PLACES = {
+    **dict.fromkeys(map(id, (np.array, np.asarray, np.asanyarray, np.atleast_1d)), (0, 1)),
+    id(np.full): (1, 2),
+    id(np.arange): (0, 3),
+}
 
 
 def _takes_buffers_for_arrays(function: Any) -> bool:
@@ -330,6 +339,10 @@ class Calls:
             result = object_operators.call_builtin(self, builder, function, arguments)
             if result is not ABSENT:
                 return result
+        if id(function) in _DTYPE_PLACES and not builder.place_in_library:
+            first, place = _DTYPE_PLACES[id(function)]
+            if len(arguments) <= place and keywords.get("dtype") is None:
+                require_a_float(leaves_of((*arguments[first:], *keywords.values())))
         if arguments and isinstance(arguments[0], lists.List):
             implementation = registry.FOR_LISTS.get(id(function), implementation)
         if id(function) in registry.STREAMED:

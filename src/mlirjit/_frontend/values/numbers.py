@@ -162,7 +162,7 @@ class Scalar(Dynamic):
 
     def to(self, dtype: DType) -> Value:
         """As an operand of NumPy's: a Python int must fit."""
-        if self.plain and self.may_not_fit:
+        if self.plain and (self.may_not_fit or (self.is_float_or_int and dtype.kind in "iu")):
             is_plain, plain = self.plain
             exact = is_plain.select(plain, 0).to(dtype)
             return self.builder.select(is_plain.value, exact, self.with_plain(None).to(dtype))

@@ -15,6 +15,7 @@ import numpy as np
 from mlirjit._frontend.ir.arithmetic import MIRRORED, compare_exactly
 from mlirjit._frontend.ir.builder import Builder
 from mlirjit._frontend.ir.refusal import Refusal
+from mlirjit._frontend.ir.traced import Traced, where
 from mlirjit._frontend.ir.ufunc_table import (
     ARITHMETIC,
     COMPARISONS,
@@ -54,6 +55,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
 }
 _BITWISE = {"bitwise_and": "andi", "bitwise_or": "ori", "bitwise_xor": "xori"}
 _MOST_BITS = 4096
+_NO_SLOPE = "-inf to the power of 0.5 has no derivative"
 
 
 def compare_real(x: Scalar, relation: str, limit: float) -> Scalar:
@@ -253,6 +255,28 @@ def _integer_power(base: Scalar, exponent: Scalar) -> Scalar:
     return repeat_while([number(builder, 1), base, exponent], lambda state: state[2] > 0, step)[0]
 
 
+def _is_finite_negative(x: Scalar) -> Scalar:
+    if x.type is int:
+        return x < 0
+    if x.type is complex:
+        return number(x.builder, False)
+    return compare_real(x, "lt", 0) & compare_real(x, "gt", -math.inf)
+
+
+def as_by_pow(power: Scalar, base: Scalar, exponent: Scalar) -> Scalar:
+    """A power of 0.5 is a root, as for NumPy's arrays. C's `pow` differs at -0.0 and -inf."""
+    builder = power.builder
+    if exponent.constant != 0.5 or base.dtype.kind != "f" or power.dtype.kind != "f":
+        return power
+    x = Traced(builder, base.to(power.dtype))
+    if builder.derivative_depth:
+        # The rules for a root of squares must see it bare.
+        check(Scalar(builder, bool, (~x.equals(-math.inf)).value.name), ValueError, _NO_SLOPE)
+        return power
+    root = where(x.equals(-math.inf), math.inf, abs(Traced(builder, power.value)))
+    return power.renamed(root.value.name)
+
+
 def _real_power(base: Scalar, exponent: Scalar) -> Scalar:
     builder = base.builder
     if exponent.type is complex:
@@ -261,7 +285,7 @@ def _real_power(base: Scalar, exponent: Scalar) -> Scalar:
         check(is_nonzero(base) | is_fine, ZeroDivisionError, "0.0 to a negative or complex power")
     elif exponent.constant is None or exponent.constant < 0:
         check(
-            is_nonzero(base) | ~compare_real(exponent.converted(float), "lt", 0),
+            is_nonzero(base) | ~_is_finite_negative(exponent),
             ZeroDivisionError,
             "0.0 cannot be raised to a negative power",
         )
@@ -273,12 +297,10 @@ def _real_power(base: Scalar, exponent: Scalar) -> Scalar:
     ):
         floor = builder.op("math.floor", exponent.value)
         is_fraction = Scalar(builder, bool, builder.compare("lt", floor, exponent.value).name)
-        is_negative = (
-            compare_real(base.converted(float), "lt", 0) if base.low < 0 else number(builder, False)
-        )
         message = "a negative number to a fractional power is complex; convert it with complex()"
-        check(~(is_negative & is_fraction), ValueError, message)
+        check(~(_is_finite_negative(base) & is_fraction), ValueError, message)
     result = _by_rule("power", base if base.type is complex else base.converted(float), exponent)
+    result = as_by_pow(result, base, exponent)
     if not _is_finite_power(base, exponent):
         check_range(result, [base, exponent], "numerical result out of range")
     return result

@@ -18,6 +18,7 @@ from mlirjit._frontend.library.containers import dicts, iterables, objects
 from mlirjit._frontend.library.containers.base import NAN_SOUGHT, has_nan
 from mlirjit._frontend.library.containers.objects import Instance
 from mlirjit._frontend.library.containers.sums import NumberOrArray
+from mlirjit._frontend.library.iterators import Flat
 from mlirjit._frontend.ops import registry, strings
 from mlirjit._frontend.ops.elementwise import (
     apply,
@@ -177,7 +178,7 @@ def _contains(builder: Builder, items: Any, wanted: Any) -> Scalar:
             f"`in` can look for a number among bytes and their kin, but not for {describe(wanted)}",
             "loop over the items",
         )
-    if isinstance(items, FixedIterator):
+    if isinstance(items, FixedIterator | Flat):
         use_up(builder, items)
     if isinstance(items, tuple | list):
         if (is_nan := has_nan(builder, wanted)).constant is not False:

@@ -120,6 +120,16 @@ def _combiner(nodes: Sequence[ast.AST], name: str, callees: Callees) -> str | No
     return updates[0][0] if is_only_updated and len({kind for kind, _ in updates}) == 1 else None
 
 
+def _forgets_at_nan(node: ast.AST, name: str, callees: Callees) -> bool:
+    """`max` keeps its first argument beside a NaN, so `m = max(x, m)` starts again after one."""
+    return (
+        isinstance(node, ast.Call)
+        and node in callees
+        and _called_extreme(node, callees) in _COMPARISONS
+        and any(_is_name(operand, name) for operand in node.args[1:])
+    )
+
+
 def _has_one_type(pattern: Any) -> bool:
     return isinstance(pattern, Scalar) and not (pattern.may_not_fit or pattern.is_float_or_int)
 
@@ -148,6 +158,9 @@ def plan(
             reason = f"a nested function or a comprehension reads `{name}`"
         elif combiner and _has_one_type(pattern):
             combiners.append(combiner)
+            may_be_nan = pattern.dtype.kind == "f" and not builder.numba
+            if may_be_nan and any(_forgets_at_nan(node, name, callees) for node in nodes):
+                reason = f"a NaN would replace `{name}`, which is not first in max() or min()"
         elif combiner:
             reason = f"`{name}` cannot be reduced in parts"
         elif name not in liveness.read_before_assigned(loop):

@@ -63,7 +63,7 @@ class Dict(Table):
         return run(builder, _looked_up, self, key)
 
     def set_item(self, builder: Builder, key: Any, value: Any) -> None:
-        sought = self.stored_key(builder, as_key(builder, key, True))
+        sought = self.stored_key(builder, self.key_to_add(builder, key))
         words = heap.encoded(builder, self.slots[1], value)
         entry = heap.fetch(builder, "mlirjit_dict_add", self.address, sought, *self._widths)
         heap.put(entry, 1 + self.key_width, Word.ITEM, words)

@@ -134,7 +134,7 @@ def _indexable(builder: Builder, items: Any) -> Any:
         return items.indexed
     if isinstance(items, DictView):
         return items.indexed(builder)
-    use_up(builder, items if isinstance(items, Sequential) else None)
+    use_up(builder, items if isinstance(items, Sequential | Flat) else None)
     own = as_sequential(builder, items)
     return Sequential(own.count, own.item, own.watched, own.has_item)
 
@@ -209,7 +209,7 @@ def _iter(builder: Builder, iterable: Any, /) -> Any:
 
 @implements(next)
 def _next(builder: Builder, iterator: Any, /, *default: Any) -> Any:
-    if not isinstance(iterator, Iterator | Flat):
+    if not isinstance(iterator, Iterator):
         raise Refusal(f"next() takes an iterator, and not {describe(iterator)}", "use iter()")
     if isinstance(iterator, _Resumable) and iterator.loop_depth is not None:
         iterator = run(builder, _remaining, *iterator.cursor)

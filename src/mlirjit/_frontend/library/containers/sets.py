@@ -47,7 +47,7 @@ class Set(Table):
         return self.search(builder, key := as_key(builder, key, False), look)
 
     def add(self, builder: Builder, item: Any) -> None:
-        key = as_key(builder, item, True)
+        key = self.key_to_add(builder, item)
         words, code = self.stored_key(builder, key), run(builder, _hash, key)
         heap.runtime(builder, "mlirjit_set_add", self.address, words, code, self.width)
         self.note_change()

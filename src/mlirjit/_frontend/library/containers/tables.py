@@ -21,11 +21,16 @@ from mlirjit._frontend.values.model import describe, is_static, with_article
 from mlirjit._frontend.values.numba_arithmetic import cast
 from mlirjit._frontend.values.numbers import LONGEST, Scalar, number, require
 from mlirjit._frontend.values.promotion import carried_as
+from mlirjit._frontend.values.trees import leaves_of
 from mlirjit._frontend.values.values import Maybe, Missing, rebuilt
 from mlirjit._values.meanings import overrides
 
 _END, _ENTRIES, _FIRST = 1, 2, 3
 HEADER_WORDS = 7
+_INT_AS_NEW_KEY = (
+    "this int comes from a container that also holds floats, so it cannot be a new key; "
+    "convert it with int() or float()"
+)
 
 
 def _require_plain_tuples(key: Any) -> None:
@@ -97,6 +102,15 @@ class Table(Container):
     @property
     def width(self) -> int:
         return 1 + sum(heap.width_of(slot.pattern) for slot in self.slots)
+
+    def key_to_add(self, builder: Builder, key: Any) -> Any:
+        """A key has one form, so an int from among floats could only be added as a float."""
+        flags = [x.plain[0] for x in leaves_of(key) if getattr(x, "is_float_or_int", False)]
+        if flags:
+            is_int = functools.reduce(Scalar.__or__, flags)
+            fits = choose(is_int, lambda: self.contains(builder, key), lambda: ~is_int)
+            require(fits, TypeError, _INT_AS_NEW_KEY)
+        return as_key(builder, key, True)
 
     def stored_key(self, builder: Builder, key: Any) -> Any:
         if self.slots[0].root.dtype is not None and isinstance(key, Scalar):
