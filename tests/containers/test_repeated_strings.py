@@ -40,3 +40,12 @@ def failures(text, period):
 def test_results_are_pythons(function, period):
     text = "The 11 cats. Été, the 1 Cat."
     assert mj.jit(function)(text, period) == function(text, period)
+
+
+def test_a_long_constant_is_split_at_run_time():
+    sizes = []
+    for count in (100, 2000):
+        jitted, text = mj.jit(changed_lists), "a " * count
+        assert jitted(text, 3) == changed_lists(text, 3)
+        sizes.append(jitted.ir("llvm").count("\n"))
+    assert sizes[0] == sizes[1]

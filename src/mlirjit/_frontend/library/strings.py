@@ -22,6 +22,8 @@ from mlirjit._frontend.ops.strings import (
 from mlirjit._frontend.values.coercions import as_integer
 from mlirjit._frontend.values.numbers import Scalar, number, require
 
+# A constant that splits into more is split at run time, since each piece would take code.
+_MOST_PIECES = 64
 _RESULTS = {
     str: "capitalize casefold center ljust lower lstrip removeprefix removesuffix replace rjust "
     "rstrip strip swapcase title upper zfill join",
@@ -57,14 +59,17 @@ def _method(name: str, gives: type) -> None:
     def call(builder: Builder, owner: Any, *arguments: Any) -> Any:
         if name == "join" and len(arguments) == 1 and not isinstance(arguments[0], tuple | list):
             arguments = (as_list(builder, arguments[0]),)
-        if (known := _known((owner, *arguments))) is ...:
-            pattern = _pattern_for(builder, gives)
-            return by_python(builder, "method", name, owner, *arguments, gives=pattern)
-        try:
-            result = getattr(str, name)(*known)
-        except (TypeError, ValueError) as error:
-            builder.fail(type(error), str(error))
-        return written(builder, result) if gives is list else lifted(builder, result)
+        if (known := _known((owner, *arguments))) is not ...:
+            try:
+                result = getattr(str, name)(*known)
+            except (TypeError, ValueError) as error:
+                builder.fail(type(error), str(error))
+            if gives is not list:
+                return lifted(builder, result)
+            if len(result) <= _MOST_PIECES:
+                return written(builder, result)
+        pattern = _pattern_for(builder, gives)
+        return by_python(builder, "method", name, owner, *arguments, gives=pattern)
 
     STRING_METHODS[name] = call
 
