@@ -377,7 +377,7 @@ def call_on_viewed(builder: Builder, function: Any, arguments: Sequence[Any], ke
     if function is np.datetime64 or function is np.timedelta64:
         if isinstance(first, str):
             return lifted_time(builder, function(first, *rest))
-        dtype = function("NaT", *rest).dtype
+        dtype = function("NaT", *rest).dtype if rest else np.dtype(function)
         if isinstance(first, Times) and first.dtype.kind == dtype.kind:
             return first.cast(builder, dtype)
         if isinstance(first, Times) or (function is np.datetime64 and not rest):
